@@ -1,0 +1,42 @@
+"""Memory for kernels: NumPy views, which kernels take, of Arrow's buffers, which arrays keep."""
+
+import threading
+from typing import Any, TypeAlias
+
+import numpy as np
+import numpy.typing as npt
+import pyarrow as pa
+
+from colstore import limits
+
+Bytes: TypeAlias = "bytes | bytearray | memoryview | npt.NDArray[np.uint8]"
+Vector: TypeAlias = npt.NDArray[Any]
+
+# Readable bytes after every allocation, so that a kernel may load and store whole words.
+PADDING = 64
+_KEPT_SCRATCH_BYTES = 64 << 20
+_scratch = threading.local()
+
+
+def empty(count: int, dtype: npt.DTypeLike = np.uint8) -> Vector:
+    """Uninitialised values from Arrow's pool, followed by PADDING spare bytes."""
+    size = count * np.dtype(dtype).itemsize
+    limits.check("the memory needed for one buffer, in bytes,", size, limits.usable_memory())
+    return np.frombuffer(pa.allocate_buffer(size + PADDING), dtype, count)
+
+
+def scratch(purpose: str, size: int) -> Vector:
+    """This thread's reusable bytes, padded like `empty`; valid until `purpose` is asked again."""
+    if size > _KEPT_SCRATCH_BYTES:
+        return empty(size)
+    kept: Vector | None = _scratch.__dict__.get(purpose)
+    if kept is None or len(kept) < size:
+        kept = _scratch.__dict__[purpose] = empty(size + size // 4)
+    return kept[:size]
+
+
+def view(buffer: "pa.Buffer | Bytes | None", dtype: npt.DTypeLike = np.uint8) -> Vector:
+    """The buffer's whole values, with no copy. A missing buffer is empty."""
+    if buffer is None:
+        return np.empty(0, dtype)
+    return np.frombuffer(buffer, dtype, memoryview(buffer).nbytes // np.dtype(dtype).itemsize)

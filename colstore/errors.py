@@ -1,0 +1,60 @@
+"""Every error that colstore raises. A failure of the operating system stays an OSError."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+
+class ColstoreError(Exception):
+    """The root of colstore's errors. The message says what, where, and what to do."""
+
+
+class CorruptFileError(ColstoreError):
+    """A file's bytes do not follow its format, or fail their checksum."""
+
+
+class UnsupportedError(ColstoreError):
+    """A valid file, type, codec or option that colstore does not handle."""
+
+
+class SchemaError(ColstoreError):
+    """Columns, types or values that do not fit what was asked for."""
+
+
+class QueryError(ColstoreError):
+    """A statement or filter that cannot be parsed, bound or computed."""
+
+
+class LimitError(ColstoreError):
+    """Input beyond one of the documented limits."""
+
+
+class TimestampRangeError(SchemaError):
+    """A timestamp does not fit int64 nanoseconds; reading `column` as microseconds may work."""
+
+    def __init__(self, message: str, column: str) -> None:
+        super().__init__(message, column)
+        self.column = column
+
+    def __str__(self) -> str:
+        return str(self.args[0])
+
+
+@contextmanager
+def located(place: str) -> Iterator[None]:
+    """Put `place` before the message of any ColstoreError raised inside."""
+    try:
+        yield
+    except ColstoreError as error:
+        error.args = (f"{place}: {error.args[0]}", *error.args[1:])
+        raise
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """The end of a message about an unknown name: the nearest known one, or else a few of them."""
+    import difflib
+
+    names = {candidate.lower(): candidate for candidate in known}
+    if nearest := difflib.get_close_matches(name.lower(), names, n=1):
+        return f"did you mean {names[nearest[0]]!r}?"
+    shown = list(names.values())
+    return "choose from " + ", ".join(map(repr, shown[:12])) + (", ..." if len(shown) > 12 else "")

@@ -1,0 +1,1 @@
+"""One typed expression tree and its evaluator, for filters, partitions and SQL; and pruning."""

@@ -1,0 +1,138 @@
+"""The one place that fetches a file's bytes, coalesces nearby ranges and counts the cost."""
+
+import os
+import threading
+from collections.abc import Sequence
+from typing import BinaryIO, NamedTuple, Self
+
+import numpy as np
+
+from colstore import buffers
+from colstore.buffers import Vector
+from colstore.errors import CorruptFileError
+from colstore.io.location import Location
+from colstore.io.stats import ScanStats
+from colstore.threads import Workers
+
+# Unwanted bytes worth reading to save a request, and the first read from the end of a file.
+_LOCAL_GAP, _REMOTE_GAP = 256, 8 << 20
+_LOCAL_TAIL, _REMOTE_TAIL = 4 << 10, 1 << 20
+_REMOTE_REQUESTS = 8
+
+
+class ByteRange(NamedTuple):
+    offset: int
+    length: int
+
+
+class Source:
+    """An open file that many threads may read at once.
+
+    Fetched bytes are uint8 vectors, with `buffers.PADDING` readable bytes after them.
+    """
+
+    def __init__(
+        self, file: Location | BinaryIO, stats: ScanStats | None = None, size: int | None = None
+    ) -> None:
+        """`size`, where a listing gave it, saves a remote store a request."""
+        self.stats = ScanStats() if stats is None else stats
+        self.location = file if isinstance(file, Location) else None
+        self.name = str(file if self.location else getattr(file, "name", "<file>"))
+        self.is_remote = self.location is not None and not self.location.is_local
+        self._lock = threading.Lock()
+        self._tail: Vector = buffers.empty(0)
+        if not isinstance(file, Location):
+            self._file = file
+            self.size = file.seek(0, os.SEEK_END)
+        elif file.is_local:
+            self._file = open(file.path, "rb", buffering=0)  # noqa: SIM115
+            self.size = os.fstat(self._file.fileno()).st_size
+        else:
+            self._file = file.filesystem.open_input_file(file.path)
+            self.size = self._file.size() if size is None else size  # type: ignore[attr-defined]
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Close the file, unless it is the caller's own."""
+        if self.location is not None:
+            self._file.close()
+
+    def tail(self, length: int) -> Vector:
+        """The last `length` bytes, or all if there are fewer. Later fetches reuse them."""
+        length = min(length, self.size)
+        held = self._tail
+        if length > len(held):
+            first = _REMOTE_TAIL if self.is_remote else _LOCAL_TAIL
+            grown = buffers.empty(min(max(length, first), self.size))
+            missing = len(grown) - len(held)
+            self._read_into(self.size - len(grown), grown[:missing])
+            grown[missing:] = held
+            held = self._tail = grown
+        return held[len(held) - length :]
+
+    def read(self, offset: int, length: int) -> Vector:
+        return self.fetch([(offset, length)])[0]
+
+    def fetch(self, ranges: Sequence[tuple[int, int]]) -> list[Vector]:
+        """The bytes of each (offset, length), in the order given. Ask for all at once."""
+        gap = _REMOTE_GAP if self.is_remote else _LOCAL_GAP
+        spans: list[list[int]] = []
+        span_of = [-1] * len(ranges)
+        for index in sorted(range(len(ranges)), key=ranges.__getitem__):
+            offset, length = ranges[index]
+            if offset < 0 or length < 0 or offset + length > self.size:
+                raise CorruptFileError(
+                    f"{length:,} bytes at offset {offset:,} lie outside the file's "
+                    f"{self.size:,}; it is truncated or damaged"
+                )
+            if length:
+                if not spans or offset > spans[-1][1] + gap:
+                    spans.append([offset, offset])
+                spans[-1][1] = max(spans[-1][1], offset + length)
+                span_of[index] = len(spans) - 1
+        fetched = Workers(_REMOTE_REQUESTS if self.is_remote else 1).map(self._read_span, spans)
+        return [
+            fetched[span][offset - spans[span][0] :][:length] if length else self._tail[:0]
+            for (offset, length), span in zip(ranges, span_of, strict=True)
+        ]
+
+    def _read_span(self, span: list[int]) -> Vector:
+        start, stop = span
+        held = self._tail
+        held_from = self.size - len(held)
+        if start >= held_from:
+            return held[start - held_from : stop - held_from]
+        out = buffers.empty(stop - start)
+        missing = min(stop, held_from) - start
+        self._read_into(start, out[:missing])
+        out[missing:] = held[: len(out) - missing]
+        return out
+
+    def _read_into(self, offset: int, out: Vector) -> None:
+        filled = 0
+        while filled < len(out):
+            count = self._read_some(offset + filled, out[filled:])
+            if not count:
+                raise CorruptFileError(
+                    f"the file ends at byte {offset + filled:,} of {self.size:,}; "
+                    "it shrank while it was being read"
+                )
+            filled += count
+            self.stats.add(bytes_read=count, requests=1)
+
+    def _read_some(self, offset: int, out: Vector) -> int:
+        if self.is_remote:
+            data = self._file.read_at(len(out), offset)  # type: ignore[attr-defined]
+        elif self.location is not None:
+            return os.preadv(self._file.fileno(), [out.data], offset)
+        else:
+            with self._lock:
+                self._file.seek(offset)
+                data = self._file.read(len(out))
+        out[: len(data)] = np.frombuffer(data, np.uint8)
+        return len(data)

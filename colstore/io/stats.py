@@ -1,0 +1,37 @@
+"""What a scan cost."""
+
+import threading
+from dataclasses import asdict, dataclass
+
+_lock = threading.Lock()
+
+
+@dataclass
+class ScanStats:
+    """Bytes and rows that a scan read, and what it skipped at each level."""
+
+    bytes_read: int = 0
+    bytes_total: int = 0
+    requests: int = 0
+    rows_decoded: int = 0
+    rows_returned: int = 0
+    partitions_skipped: int = 0
+    buckets_skipped: int = 0
+    files_skipped: int = 0
+    splits_skipped: int = 0
+    """ORC stripes and Parquet row groups."""
+    zones_skipped: int = 0
+    """ORC row index entries and Parquet pages, by their statistics."""
+    bloom_skipped: int = 0
+    """Zones that their statistics kept and a bloom filter ruled out."""
+    malformed_values: int = 0
+    empty_rows_skipped: int = 0
+
+    def add(self, **counts: int) -> None:
+        """Add to the named counts, from any thread."""
+        with _lock:
+            for name, count in counts.items():
+                setattr(self, name, getattr(self, name) + count)
+
+    def as_dict(self) -> dict[str, int]:
+        return asdict(self)

@@ -1,0 +1,25 @@
+"""Per-value loops, in Cython's pure Python mode. They are compiled at install and release the GIL.
+
+A kernel takes buffers and integers and returns a status; its caller allocates and raises.
+"""
+
+import sys
+from importlib import machinery
+from types import ModuleType
+
+
+class _Unbuilt(machinery.SourceFileLoader):
+    """Stands in for Python's loader: uncompiled, a kernel would be 10,000 times slower."""
+
+    def exec_module(self, module: ModuleType) -> None:
+        raise ImportError(
+            f"colstore's kernels are not compiled for this Python ({self.name} is missing): "
+            "run `pip install .` in the checkout"
+        )
+
+
+sys.path_importer_cache[__path__[0]] = machinery.FileFinder(
+    __path__[0],
+    (machinery.ExtensionFileLoader, machinery.EXTENSION_SUFFIXES),
+    (_Unbuilt, machinery.SOURCE_SUFFIXES),
+)

@@ -1,0 +1,16 @@
+/* What Python has no spelling for: unaligned words, bit counts and 128-bit integers. */
+#include <stdint.h>
+#include <string.h>
+
+#if __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
+#error "colstore needs a little-endian machine"
+#endif
+
+typedef __int128 int128 __attribute__((aligned(1)));
+typedef unsigned __int128 uint128 __attribute__((aligned(1)));
+
+static inline uint32_t load32(const void *p) { uint32_t v; memcpy(&v, p, 4); return v; }
+static inline uint64_t load64(const void *p) { uint64_t v; memcpy(&v, p, 8); return v; }
+static inline void store32(void *p, uint32_t v) { memcpy(p, &v, 4); }
+static inline void store64(void *p, uint64_t v) { memcpy(p, &v, 8); }
+static inline int bit_width(uint64_t v) { return v ? 64 - __builtin_clzll(v) : 0; }

@@ -1,0 +1,154 @@
+"""The logical plan. Nodes are immutable, and a column's name is unique within a plan."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal, TypeAlias
+
+import pyarrow as pa
+
+from colstore.expr.tree import Expr
+
+if TYPE_CHECKING:
+    from colstore.table.dataset import Dataset
+
+JoinKind: TypeAlias = Literal["inner", "left", "right", "full", "semi", "anti"]
+
+
+@dataclass(frozen=True, eq=False)
+class Scan:
+    name: str
+    """The table's name or alias in the query."""
+    dataset: "Dataset"
+    columns: tuple[tuple[str, str], ...]
+    """(name in the plan, name in the dataset) pairs."""
+    filter: Expr | None = None
+    """Over the dataset's own names. The scan returns exactly the matching rows."""
+
+    @property
+    def schema(self) -> pa.Schema:
+        stored = self.dataset.schema
+        return pa.schema([stored.field(source).with_name(name) for name, source in self.columns])
+
+
+@dataclass(frozen=True, eq=False)
+class Values:
+    """Rows in memory: VALUES, a SELECT with no FROM, or registered data."""
+
+    name: str
+    table: pa.Table
+
+    @property
+    def schema(self) -> pa.Schema:
+        return self.table.schema
+
+
+@dataclass(frozen=True, eq=False)
+class _Unary:
+    child: "Plan"
+
+    @property
+    def schema(self) -> pa.Schema:
+        return self.child.schema
+
+
+@dataclass(frozen=True, eq=False)
+class Filter(_Unary):
+    condition: Expr
+
+
+@dataclass(frozen=True, eq=False)
+class Project(_Unary):
+    outputs: tuple[tuple[str, Expr], ...]
+
+    @property
+    def schema(self) -> pa.Schema:
+        return pa.schema([(name, expr.type) for name, expr in self.outputs])
+
+
+@dataclass(frozen=True)
+class AggregateCall:
+    """count, sum, avg, min, max, var_pop, var_samp, stddev_pop, stddev_samp, collect_list or
+    collect_set. Arguments have the type that is accumulated; count(*) has none."""
+
+    function: str
+    args: tuple[Expr, ...]
+    type: pa.DataType
+    distinct: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Aggregate(_Unary):
+    """GROUP BY, or SELECT DISTINCT if there are no aggregates. With no keys it gives one row."""
+
+    keys: tuple[tuple[str, Expr], ...]
+    aggregates: tuple[tuple[str, AggregateCall], ...]
+
+    @property
+    def schema(self) -> pa.Schema:
+        outputs: list[tuple[str, Expr | AggregateCall]] = [*self.keys, *self.aggregates]
+        return pa.schema([(name, output.type) for name, output in outputs])
+
+
+@dataclass(frozen=True)
+class JoinKey:
+    """Both sides have the same type. `null_safe` is `<=>`."""
+
+    left: Expr
+    right: Expr
+    null_safe: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Join:
+    """Rows match where all keys are equal and `condition` is true; no keys is a cross join."""
+
+    kind: JoinKind
+    left: "Plan"
+    right: "Plan"
+    keys: tuple[JoinKey, ...]
+    condition: Expr | None = None
+    hinted: Literal["left", "right"] | None = None
+    """The side that a MAPJOIN hint names."""
+
+    @property
+    def schema(self) -> pa.Schema:
+        sides = [self.left] if self.kind in ("semi", "anti") else [self.left, self.right]
+        return pa.schema([field.with_nullable(True) for side in sides for field in side.schema])
+
+
+@dataclass(frozen=True)
+class SortKey:
+    column: str
+    descending: bool
+    nulls_first: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Sort(_Unary):
+    keys: tuple[SortKey, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Limit(_Unary):
+    count: int
+    offset: int = 0
+
+
+@dataclass(frozen=True, eq=False)
+class SingleRow(_Unary):
+    """A scalar subquery: its one row, NULLs if it has none, and an error if it has more."""
+
+
+@dataclass(frozen=True, eq=False)
+class Union:
+    """UNION ALL, by position. The children have the same types, and the first gives the names."""
+
+    children: tuple["Plan", ...]
+
+    @property
+    def schema(self) -> pa.Schema:
+        return pa.schema([field.with_nullable(True) for field in self.children[0].schema])
+
+
+Plan: TypeAlias = (
+    Scan | Values | Filter | Project | Aggregate | Join | Sort | Limit | SingleRow | Union
+)

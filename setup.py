@@ -1,0 +1,60 @@
+"""Compiles the kernels. Everything else is in pyproject.toml."""
+
+import os
+from pathlib import Path
+
+from Cython.Build import cythonize
+from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
+
+KERNELS = Path("colstore/kernels")
+# One copy of Cython's memoryview support, instead of one per kernel, halves the build.
+SHARED = "colstore.kernels._shared"
+# Decoders rely on wrapping integers and read one buffer at several widths. Fused multiply-add
+# would make floating-point results depend on the CPU.
+FLAGS = ["-O3", "-g0", "-fwrapv", "-fno-strict-aliasing", "-ffp-contract=off"]
+DIRECTIVES = {
+    "language_level": 3,
+    "boundscheck": False,
+    "wraparound": False,
+    "cdivision": True,
+    "initializedcheck": False,
+    "auto_pickle": False,
+    "binding": False,
+}
+
+
+class BuildInPlace(build_ext):
+    """Leaves the modules in the checkout too, where `import colstore` finds the source first."""
+
+    def run(self) -> None:
+        self.inplace = True
+        self.parallel = os.cpu_count()
+        super().run()
+
+
+def extensions(sources: list[Path]) -> list[Extension]:
+    kernels = [
+        Extension(
+            f"colstore.kernels.{source.stem}",
+            [str(source)],
+            include_dirs=[str(KERNELS)],
+            depends=[str(header) for header in KERNELS.glob("*.h")],
+            extra_compile_args=FLAGS,
+        )
+        for source in sources
+    ]
+    Path("build").mkdir(exist_ok=True)
+    return cythonize(
+        [Extension(SHARED, ["build/_shared.c"], extra_compile_args=["-O2", "-g0"]), *kernels],
+        build_dir="build",
+        compiler_directives=DIRECTIVES,
+        shared_utility_qualified_name=SHARED,
+    )
+
+
+if __name__ == "__main__":
+    setup(
+        ext_modules=extensions(sorted(KERNELS.glob("[a-z]*.py"))),
+        cmdclass={"build_ext": BuildInPlace},
+    )
