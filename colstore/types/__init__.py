@@ -1,0 +1,1 @@
+"""Arrow's types against Hive's, and against what a file can store."""

@@ -1,0 +1,227 @@
+"""Exact conversion of arrays between an Arrow type and the type that stores it.
+
+Arrow's own cast stops at many pairs, at any depth; this goes through the nesting itself.
+"""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import types
+
+from colstore import buffers, limits
+from colstore.errors import LimitError, SchemaError
+from colstore.types.storage import children, is_any_list, plain_type
+
+
+class _TooLargeError(Exception):
+    """More bytes, elements or entries than the offsets or indices reach."""
+
+
+def convert(column: pa.Array | pa.ChunkedArray, kind: pa.DataType) -> pa.ChunkedArray:
+    chunked = isinstance(column, pa.ChunkedArray)
+    try:
+        pieces = [
+            piece
+            for chunk in (column.chunks if chunked else [column])
+            for piece in _convert_in_pieces(chunk, kind)
+        ]
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError, pa.ArrowTypeError) as error:
+        raise SchemaError(f"{column.type} cannot be held exactly as {kind}: {error}") from None
+    return pa.chunked_array(pieces, kind) if chunked or len(pieces) > 1 else pieces[0]
+
+
+def _convert_in_pieces(array: pa.Array, kind: pa.DataType) -> list[pa.Array]:
+    try:
+        return [_convert(array, kind)]
+    except (_TooLargeError, pa.ArrowCapacityError):
+        if len(array) == 1:
+            raise LimitError(
+                f"one value is over the limit of {limits.VALUE_BYTES:,} bytes"
+            ) from None
+    half = len(array) // 2
+    return _convert_in_pieces(array[:half], kind) + _convert_in_pieces(array[half:], kind)
+
+
+def _convert(array: pa.Array, kind: pa.DataType) -> pa.Array:
+    source = array.type
+    if source == kind:
+        return array
+    if isinstance(source, pa.BaseExtensionType):
+        return _convert(array.storage, kind)
+    if isinstance(kind, pa.BaseExtensionType):
+        return pa.ExtensionArray.from_storage(kind, _convert(array, kind.storage_type))
+    if types.is_null(source) or (types.is_null(kind) and array.null_count == len(array)):
+        return pa.nulls(len(array), kind)
+    if types.is_dictionary(source) and not types.is_dictionary(kind):
+        return _convert(_decode_dictionary(array), kind)
+    if types.is_run_end_encoded(source):
+        ends = array.run_ends.to_numpy()
+        runs = np.searchsorted(ends, np.arange(len(array)) + array.offset, "right")
+        return _convert(array.values, kind).take(runs)
+    if types.is_dictionary(kind):
+        return _encode_dictionary(array, kind)
+    if types.is_run_end_encoded(kind):
+        values = _convert(array, kind.value_type)
+        ends = pa.array(np.arange(1, len(array) + 1), kind.run_end_type)
+        return pa.RunEndEncodedArray.from_arrays(ends, values, kind)
+    if types.is_struct(source) and types.is_struct(kind) and source.num_fields == kind.num_fields:
+        return _convert_struct(array, kind)
+    if types.is_union(source) and types.is_union(kind) and source.num_fields == kind.num_fields:
+        return _convert_union(array, kind)
+    if (is_any_list(source) and is_any_list(kind)) or (types.is_map(source) and types.is_map(kind)):
+        return _convert_list(array, kind)
+    return _convert_primitive(array, kind)
+
+
+def _validity(array: pa.Array) -> pa.Buffer | None:
+    return array.is_valid().buffers()[1] if array.null_count else None
+
+
+def _decode_dictionary(array: pa.Array) -> pa.Array:
+    values = _convert(array.dictionary, plain_type(array.type))
+    # Repeats may take the values past 2 GiB.
+    if types.is_string(values.type):
+        values = values.cast(pa.large_string())
+    elif types.is_binary(values.type):
+        values = values.cast(pa.large_binary())
+    return values.take(array.indices)
+
+
+def _encode_dictionary(array: pa.Array, kind: pa.DataType) -> pa.Array:
+    capacity = 1 << (kind.index_type.bit_width - types.is_signed_integer(kind.index_type))
+    if not types.is_dictionary(array.type) or len(array.dictionary) > capacity:
+        array = _convert(array, plain_type(kind))
+        if types.is_nested(array.type):  # Arrow cannot hash these.
+            positions = pa.array(np.arange(len(array)), mask=array.is_null().to_numpy(False))
+            array = pa.DictionaryArray.from_arrays(positions, array)
+        else:
+            array = array.dictionary_encode()
+    if len(array.dictionary) > capacity:  # Chunks with small dictionaries were stored as one.
+        raise _TooLargeError
+    values = _convert(array.dictionary, kind.value_type)
+    indices = array.indices.cast(kind.index_type)
+    return pa.DictionaryArray.from_arrays(indices, values, ordered=kind.ordered, safe=False)
+
+
+def _convert_struct(array: pa.Array, kind: pa.DataType) -> pa.Array:
+    members = []
+    for index, field in enumerate(kind):
+        member = array.field(index)
+        if member.type != field.type:
+            member = _convert_visible(member, array, field.type)
+        members.append(member)
+    return pa.Array.from_buffers(kind, len(array), [_validity(array)], children=members)
+
+
+def _convert_visible(member: pa.Array, parent: pa.Array, kind: pa.DataType) -> pa.Array:
+    """What lies under a null parent is no value, so it must not fail the conversion."""
+    try:
+        return _convert(member, kind)
+    except pa.ArrowInvalid:
+        if not parent.null_count:
+            raise
+    visible = pa.array(np.arange(len(parent)), mask=parent.is_null().to_numpy(False))
+    return _convert(member.take(visible), kind)
+
+
+def _convert_union(array: pa.Array, kind: pa.DataType) -> pa.Array:
+    rows = slice(array.offset, array.offset + len(array))
+    codes = buffers.view(array.buffers()[1], np.int8)[rows]
+    new_codes, offsets = np.empty(len(array), np.int8), np.empty(len(array), np.int32)
+    members = []
+    for index, field in enumerate(kind):
+        chosen = codes == array.type.type_codes[index]
+        positions = np.flatnonzero(chosen)
+        new_codes[positions] = kind.type_codes[index]
+        offsets[positions] = np.arange(len(positions))
+        if array.type.mode == "dense":
+            positions = buffers.view(array.buffers()[2], np.int32)[rows][positions]
+        taken = pa.array(positions)
+        if kind.mode == "sparse":
+            taken = taken.take(pa.array(offsets, mask=~chosen))
+        member = array.field(index)
+        members.append(_convert(_convert(member, plain_type(member.type)).take(taken), field.type))
+    parts = [None, pa.py_buffer(new_codes), pa.py_buffer(offsets)][: kind.num_buffers]
+    return pa.Array.from_buffers(kind, len(array), parts, children=members)
+
+
+def _convert_list(array: pa.Array, kind: pa.DataType) -> pa.Array:
+    if types.is_map(array.type):
+        entries = pa.list_(array.type.field(0))
+        array = pa.Array.from_buffers(
+            entries, len(array), array.buffers()[:2], -1, array.offset, [array.values]
+        )
+    lengths = pc.list_value_length(array).fill_null(0).to_numpy()
+    element = pa.struct(children(kind)) if types.is_map(kind) else kind.value_type
+    elements = array.flatten()
+    if types.is_fixed_size_list(kind):
+        present = array.is_valid().to_numpy(False)
+        if (lengths[present] != kind.list_size).any():
+            raise pa.ArrowInvalid(f"a list does not have {kind.list_size} elements")
+        if array.null_count:
+            slots = np.repeat(present, kind.list_size)
+            elements = elements.take(pa.array(np.cumsum(slots) - 1, mask=~slots))
+        parts = []
+    else:
+        large = types.is_large_list(kind) or types.is_large_list_view(kind)
+        if not large and len(elements) > limits.VALUE_BYTES:
+            raise _TooLargeError
+        offsets = np.zeros(len(array) + 1, np.int64 if large else np.int32)
+        np.cumsum(lengths, out=offsets[1:])
+        parts = [offsets, lengths.astype(offsets.dtype)][: kind.num_buffers - 1]
+    return pa.Array.from_buffers(
+        kind,
+        len(array),
+        [_validity(array), *map(pa.py_buffer, parts)],
+        children=[_convert(elements, element)],
+    )
+
+
+def _convert_primitive(array: pa.Array, kind: pa.DataType) -> pa.Array:
+    source = array.type
+    if kind in (pa.string(), pa.binary()) and not types.is_primitive(source):
+        return _narrow_bytes(array, kind)
+    if types.is_date64(source) and types.is_date32(kind):
+        return _checked_cast(array, kind)
+    if types.is_floating(source) and types.is_floating(kind) and source.bit_width > kind.bit_width:
+        return _checked_cast(array, kind)
+    if types.is_integer(source) and types.is_temporal(kind):
+        array = array.cast(pa.int32() if kind.bit_width == 32 else pa.int64())
+    if types.is_integer(source) and types.is_decimal(kind):
+        # Arrow judges this cast by the integer's width, not by the values.
+        array = array.cast(pa.decimal128(20, 0))
+    converted = array.cast(kind)
+    if types.is_time(kind):
+        converted.validate(full=True)
+    return converted
+
+
+def _checked_cast(array: pa.Array, kind: pa.DataType) -> pa.Array:
+    """For casts that Arrow lets round."""
+    converted = array.cast(kind)
+    same = pc.equal(array, converted.cast(array.type))
+    if types.is_floating(array.type):
+        same = pc.or_(same, pc.is_nan(array))
+    if same.false_count:
+        raise pa.ArrowInvalid(f"{array[pc.index(same, False).as_py()]} would change")
+    return converted
+
+
+def _narrow_bytes(array: pa.Array, kind: pa.DataType) -> pa.Array:
+    """Strings or bytes in any layout, under 32-bit offsets."""
+    source = array.type
+    if array.get_total_buffer_size() <= limits.VALUE_BYTES and not _is_view(source):
+        return array.cast(kind)
+    if _is_view(source):
+        views = buffers.view(array.buffers()[1], np.int32)[4 * array.offset :]
+        if views[: 4 * len(array) : 4].sum(dtype=np.int64) > limits.VALUE_BYTES:
+            raise _TooLargeError
+        return array.cast(kind)
+    if array.nbytes - 8 * (len(array) + 1) > limits.VALUE_BYTES:
+        raise _TooLargeError
+    # The copy counts its offsets from zero.
+    return pa.concat_arrays([array]).cast(kind)
+
+
+def _is_view(kind: pa.DataType) -> bool:
+    return bool(types.is_string_view(kind) or types.is_binary_view(kind))

@@ -1,0 +1,161 @@
+"""The nearest type that a file can store, and the note that gets the Arrow type back."""
+
+import binascii
+from collections import Counter
+from collections.abc import Callable, Sequence
+
+import pyarrow as pa
+from pyarrow import types
+
+from colstore import limits
+from colstore.errors import SchemaError
+
+_PLAIN = {
+    pa.large_string().id: pa.string(),
+    pa.string_view().id: pa.string(),
+    pa.large_binary().id: pa.binary(),
+    pa.binary_view().id: pa.binary(),
+    pa.date64().id: pa.date32(),
+}
+_HIVE = {
+    pa.null().id: pa.string(),
+    pa.uint8().id: pa.int16(),
+    pa.uint16().id: pa.int32(),
+    pa.uint32().id: pa.int64(),
+    pa.uint64().id: pa.decimal128(20, 0),
+    pa.float16().id: pa.float32(),
+    pa.time32("s").id: pa.int32(),
+    pa.time64("us").id: pa.int64(),
+    pa.duration("s").id: pa.int64(),
+    pa.binary(1).id: pa.binary(),
+}
+_LISTS = {
+    build(pa.null()).id: build
+    for build in (pa.list_, pa.large_list, pa.list_view, pa.large_list_view)
+}
+_CONTINUATION = b"\xff\xff\xff\xff"
+
+
+def is_any_list(kind: pa.DataType) -> bool:
+    return kind.id in _LISTS or bool(types.is_fixed_size_list(kind))
+
+
+def children(kind: pa.DataType) -> list[pa.Field]:
+    """A list's element, a map's key and value, or the members of a struct or union."""
+    if types.is_map(kind):
+        return [kind.key_field, kind.item_field]
+    return [kind.field(index) for index in range(kind.num_fields)]
+
+
+def with_children(kind: pa.DataType, fields: Sequence[pa.Field]) -> pa.DataType:
+    """The same kind of nested type, over other `children`."""
+    if types.is_map(kind):
+        return pa.map_(*fields, keys_sorted=kind.keys_sorted)
+    if types.is_struct(kind):
+        return pa.struct(fields)
+    if types.is_union(kind):
+        return pa.union(fields, kind.mode, kind.type_codes)
+    if types.is_fixed_size_list(kind):
+        return pa.list_(fields[0], kind.list_size)
+    return _LISTS[kind.id](fields[0])
+
+
+def map_leaves(kind: pa.DataType, change: Callable[[pa.DataType], pa.DataType]) -> pa.DataType:
+    """A plain type with each of its primitive types changed."""
+    if not types.is_nested(kind):
+        return change(kind)
+    changed = [field.with_type(map_leaves(field.type, change)) for field in children(kind)]
+    return with_children(kind, changed)
+
+
+def plain_type(kind: pa.DataType) -> pa.DataType:
+    """The type without Arrow's choices of layout: dictionary, large, view, extension and so on."""
+    if types.is_dictionary(kind) or types.is_run_end_encoded(kind):
+        return plain_type(kind.value_type)
+    if isinstance(kind, pa.BaseExtensionType):
+        return plain_type(kind.storage_type)
+    if is_any_list(kind):
+        return pa.list_(plain_field(kind.value_field))
+    if types.is_union(kind):
+        return pa.dense_union([plain_field(field) for field in kind])
+    if types.is_nested(kind):
+        return with_children(kind, [plain_field(field) for field in children(kind)])
+    if types.is_decimal(kind):
+        # Files hold only scales from 0 to the precision.
+        scale = max(kind.scale, 0)
+        precision = max(kind.precision - kind.scale, 0) + scale
+        if precision <= 76:
+            return (pa.decimal128 if precision <= 38 else pa.decimal256)(precision, scale)
+    return _PLAIN.get(kind.id, kind)
+
+
+def plain_field(field: pa.Field) -> pa.Field:
+    return field.with_type(plain_type(field.type))
+
+
+def hive_field(field: pa.Field) -> pa.Field:
+    """The plain field in Hive's types. Timestamps keep their unit and zone.
+
+    What Hive has nothing near (intervals, decimals over 38 digits) is left for the format to refuse.
+    """
+    return field.with_type(map_leaves(plain_type(field.type), lambda t: _HIVE.get(t.id, t)))
+
+
+def check_schema(schema: pa.Schema) -> None:
+    """Refuse repeated names, and a schema past the limits."""
+    level, depth, total = list(schema), 0, 0
+    _check_names(schema.names, "the table")
+    while level:
+        total += len(level)
+        limits.check("the number of columns", total, limits.COLUMNS)
+        limits.check(f"the nesting of {level[0].name!r}", depth, limits.NESTING)
+        below = []
+        for field in level:
+            kind = field.type
+            while types.is_dictionary(kind) or isinstance(kind, pa.BaseExtensionType):
+                kind = kind.value_type if types.is_dictionary(kind) else kind.storage_type
+            if types.is_struct(kind):
+                _check_names([member.name for member in kind], f"the struct {field.name!r}")
+            below += children(kind)
+        level, depth = below, depth + 1
+
+
+def _check_names(names: Sequence[str], owner: str) -> None:
+    if len(set(names)) < len(names):
+        name = Counter(names).most_common(1)[0][0]
+        raise SchemaError(f"{owner} has more than one column named {name!r}; rename one")
+
+
+def encode_schema(schema: pa.Schema) -> bytes:
+    """The schema as Arrow's writers note it in a file: base64 of an IPC message."""
+    return binascii.b2a_base64(schema.serialize(), newline=False)
+
+
+def decode_schema(note: bytes) -> pa.Schema | None:
+    """Undo `encode_schema`. A note is only a hint, so one that cannot be read is None."""
+    try:
+        message = binascii.a2b_base64(note)
+        # Some writers leave out the prefix.
+        if not message.startswith(_CONTINUATION):
+            if int.from_bytes(message[:4], "little") != len(message) - 4:
+                message = len(message).to_bytes(4, "little") + message
+            message = _CONTINUATION + message
+        schema = pa.ipc.read_schema(pa.py_buffer(message))
+        str(schema)  # Names that are not UTF-8 fail only when first used.
+    except (ValueError, OSError, pa.ArrowException):
+        return None
+    return schema
+
+
+def convert_column(column: pa.Array | pa.ChunkedArray, kind: pa.DataType) -> pa.ChunkedArray:
+    """The same values as another type: to a stored type, or back. SchemaError if any would change.
+
+    An array gives an array and a chunked array a chunked one; but large strings, and others that
+    32-bit offsets cannot reach at once, always give a chunked one.
+    """
+    if column.type == kind:
+        return column
+    # pyarrow.compute is slow to import, and most reads convert nothing.
+    from colstore.types.conversion import convert
+
+    return convert(column, kind)
