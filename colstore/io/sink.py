@@ -1,8 +1,15 @@
 """Where a format's writer puts its bytes."""
 
+import os
+from contextlib import suppress
 from typing import Protocol
 
 from colstore.buffers import Bytes
+from colstore.io.files import naming
+from colstore.io.location import Location
+
+_BUFFER_BYTES = 64 << 10
+_WRITEBACK_BYTES = 4 << 20
 
 
 class Sink(Protocol):
@@ -12,3 +19,60 @@ class Sink(Protocol):
         """Append all of `data`, which the caller may then reuse."""
 
     def tell(self) -> int: ...
+
+
+class FileSink:
+    """A new file at any location. End it with `finish` or `discard`."""
+
+    def __init__(self, location: Location) -> None:
+        self.location = location
+        self._size = self._written_back = 0
+        with naming(location):
+            if location.is_local:
+                self._file = open(location.path, "wb", buffering=_BUFFER_BYTES)  # noqa: SIM115
+            else:
+                self._file = location.filesystem.open_output_stream(location.path, compression=None)
+
+    def write(self, data: Bytes, /) -> None:
+        view = memoryview(data)  # type: ignore[arg-type]
+        with naming(self.location):
+            # A store uploads in the background, and may keep what it is given.
+            self._file.write(view if self.location.is_local else view.tobytes())
+        self._size += view.nbytes
+        if self._size - self._written_back >= _WRITEBACK_BYTES:
+            self._start_writeback()
+
+    def _start_writeback(self) -> None:
+        """Have the disk work while we encode, so that the final fsync finds little left to do."""
+        start, self._written_back = self._written_back, self._size
+        if self.location.is_local and hasattr(os, "posix_fadvise"):
+            # Linux starts writing the range's dirty pages, and drops only those already clean.
+            with suppress(OSError):
+                length = self._size - start
+                os.posix_fadvise(self._file.fileno(), start, length, os.POSIX_FADV_DONTNEED)
+
+    def tell(self) -> int:
+        return self._size
+
+    def finish(self) -> None:
+        """Close the file, with its bytes safely stored."""
+        with naming(self.location):
+            if self.location.is_local:
+                self._file.flush()
+                os.fsync(self._file.fileno())
+            self._file.close()
+
+    def discard(self) -> None:
+        """Close the file, in whatever state. The caller removes it."""
+        with suppress(OSError):
+            self._file.close()
+
+
+def write_bytes(location: Location, data: bytes) -> None:
+    """Store a small file durably, though not atomically."""
+    sink = FileSink(location)
+    try:
+        sink.write(data)
+        sink.finish()
+    finally:
+        sink.discard()

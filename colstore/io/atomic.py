@@ -1,0 +1,119 @@
+"""Replacing one file so that a reader sees the old bytes or the new, whole."""
+
+import errno
+import itertools
+import os
+import stat
+import zlib
+from contextlib import suppress
+
+from colstore.errors import UnsupportedError
+from colstore.io import claims, files
+from colstore.io.location import Location
+from colstore.io.sink import write_bytes
+
+
+def resolve_links(location: Location) -> Location:
+    """Where the bytes really are, still shown under the user's name."""
+    if not location.is_local:
+        return location
+    return Location(os.path.realpath(location.path), location.shown)
+
+
+def short_name(name: str) -> str:
+    """The name, or a stand-in for it if it leaves no room for a prefix and a suffix."""
+    encoded = os.fsencode(name)
+    return name if len(encoded) <= 200 else f"{name[:40]}-{zlib.crc32(encoded):08x}"
+
+
+class Replacement:
+    """A hidden file beside `target`. Write it at `.temporary`, then `publish` or `discard` it.
+
+    A link is followed, and the old file's permissions and owner are kept.
+    """
+
+    def __init__(self, target: Location) -> None:
+        self._target = resolve_links(target)
+        self._descriptor: int | None = None
+        self._is_open = True
+        self._stem = (self._target.parent / f".{short_name(self._target.name)}").path
+        if target.is_local:
+            with files.naming(target):
+                self._old = self._old_status()
+                path = self._claim_slot()
+        else:
+            files.make_folders(target.parent)
+            path = f"{self._stem}.{claims.new_token()}.tmp"
+        self.temporary = Location(path, target.shown, target.filesystem)
+
+    def _old_status(self) -> os.stat_result | None:
+        try:
+            status = os.stat(self._target.path)
+        except FileNotFoundError:
+            return None
+        if not stat.S_ISREG(status.st_mode):
+            raise UnsupportedError(f"{self._target}: not a regular file, so it is not replaced")
+        if not os.access(self._target.path, os.W_OK):
+            raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
+        return status
+
+    def _claim_slot(self) -> str:
+        """Numbered names let a killed writer's file be found without listing the folder."""
+        paths = (f"{self._stem}.{slot}.tmp" for slot in itertools.count())
+        mode = 0o666 if self._old is None else 0o600
+        while self._descriptor is None:
+            path = next(paths)
+            _clear_if_abandoned(path)
+            with suppress(FileExistsError):
+                flags = os.O_CREAT | os.O_EXCL
+                self._descriptor = claims.lock_file(path, flags, wait=False, mode=mode)
+        while _clear_if_abandoned(next(paths)):
+            pass
+        return path
+
+    def publish(self) -> None:
+        if self._descriptor is not None and self._old is not None:
+            for owner in (self._old.st_uid, -1):  # Only root may give a file away.
+                with suppress(OSError):
+                    os.fchown(self._descriptor, owner, self._old.st_gid)
+                    break
+            with files.naming(self._target):
+                os.fchmod(self._descriptor, stat.S_IMODE(self._old.st_mode))
+        files.move(self.temporary, self._target)
+        self._close()
+        files.sync_folder(self._target.parent)
+
+    def discard(self) -> None:
+        """Remove the hidden file, unless it has been published."""
+        if self._is_open:
+            with suppress(OSError):
+                files.remove_file(self.temporary)
+            self._close()
+
+    def _close(self) -> None:
+        self._is_open = False
+        if self._descriptor is not None:
+            claims.unlock_file(self._descriptor)
+
+
+def _clear_if_abandoned(path: str) -> bool:
+    """Remove a temporary file whose writer has died. Says whether there was a file at all."""
+    try:
+        descriptor = claims.lock_file(path, 0, wait=False)
+    except OSError:
+        return os.path.lexists(path)
+    if descriptor is not None:
+        with suppress(OSError):
+            os.unlink(path)
+        claims.unlock_file(descriptor)
+    return True
+
+
+def replace_bytes(location: Location, data: bytes) -> None:
+    """Store a small file atomically."""
+    replacement = Replacement(location)
+    try:
+        write_bytes(replacement.temporary, data)
+        replacement.publish()
+    finally:
+        replacement.discard()

@@ -1,0 +1,185 @@
+"""File operations that mean the same on the local disk and on a pyarrow filesystem."""
+
+import errno
+import os
+import stat
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any, Literal, NamedTuple
+
+from colstore.io.location import Location
+
+
+class Entry(NamedTuple):
+    """Something in a folder, by its path below that folder."""
+
+    path: str
+    is_folder: bool
+    size: int
+    modified: int | None
+    """In nanoseconds."""
+
+
+@contextmanager
+def naming(name: object) -> Iterator[None]:
+    """Make an OSError raised inside one line that names the file, as the user knows it."""
+    try:
+        yield
+    except OSError as error:
+        cause = " ".join(str(error.strerror or error).split())
+        if error.errno is not None:
+            raise OSError(error.errno, cause, str(name)) from None
+        if isinstance(error, FileNotFoundError):
+            raise not_found(name) from None
+        raise OSError(f"{name}: {cause}") from None
+
+
+def not_found(name: object) -> FileNotFoundError:
+    return FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), str(name))
+
+
+def _local_entry(path: str, status: os.stat_result) -> Entry:
+    return Entry(path, stat.S_ISDIR(status.st_mode), status.st_size, status.st_mtime_ns)
+
+
+def _remote_entry(path: str, info: Any) -> Entry:
+    return Entry(path, not info.is_file, info.size or 0, info.mtime_ns)
+
+
+def entry_of(location: Location) -> Entry | None:
+    """What is at `location`, if anything."""
+    with naming(location):
+        if not location.is_local:
+            info = location.filesystem.get_file_info(location.path)
+            return None if info.type.name == "NotFound" else _remote_entry(location.name, info)
+        try:
+            return _local_entry(location.name, os.stat(location.path))
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+
+
+def kind_of(location: Location) -> Literal["file", "folder"] | None:
+    entry = entry_of(location)
+    return None if entry is None else "folder" if entry.is_folder else "file"
+
+
+def list_folder(folder: Location) -> list[Entry]:
+    """What the folder itself holds; nothing if it is missing."""
+    return walk(folder, lambda _: False) if folder.is_local else _list_remote(folder, False)
+
+
+def walk(folder: Location, enters: Callable[[str], bool] = lambda _: True) -> list[Entry]:
+    """Everything below the folder, by way of the subfolders whose names `enters` accepts."""
+    if not folder.is_local:
+        return [
+            entry
+            for entry in _list_remote(folder, True)
+            if all(map(enters, entry.path.split("/")[:-1]))
+        ]
+    found: list[Entry] = []
+    waiting = [""]
+    while waiting:
+        prefix = waiting.pop()
+        # What another process removes meanwhile is simply not listed.
+        with naming(folder / prefix), suppress(FileNotFoundError):
+            with os.scandir(os.path.join(folder.path, prefix)) as items:
+                listed = list(items)
+            for item in listed:
+                try:
+                    found.append(_local_entry(prefix + item.name, item.stat()))
+                except FileNotFoundError:
+                    if item.is_symlink():  # Reading it will say that its target is missing.
+                        found.append(Entry(prefix + item.name, False, 1, None))
+                    continue
+                if found[-1].is_folder and enters(item.name):
+                    waiting.append(f"{prefix}{item.name}/")
+    return found
+
+
+def _list_remote(folder: Location, recursive: bool) -> list[Entry]:
+    from pyarrow.fs import FileSelector
+
+    selector = FileSelector(folder.path, allow_not_found=True, recursive=recursive)
+    with naming(folder):
+        listed = folder.filesystem.get_file_info(selector)
+    # Some fsspec filesystems put a slash before what they list.
+    start = len(folder.path.strip("/"))
+    entries = (_remote_entry(info.path.lstrip("/")[start:].strip("/"), info) for info in listed)
+    return [entry for entry in entries if entry.path]
+
+
+def read_bytes(location: Location) -> bytes | None:
+    """All of a small file, or None if it is missing."""
+    with suppress(FileNotFoundError, NotADirectoryError), naming(location):
+        if location.is_local:
+            with open(location.path, "rb") as file:
+                return file.read()
+        with location.filesystem.open_input_file(location.path) as file:
+            return bytes(file.read())
+    return None
+
+
+def make_folders(folder: Location) -> None:
+    with naming(folder):
+        if folder.is_local:
+            os.makedirs(folder.path, exist_ok=True)
+        elif not _has_only_keys(folder):
+            folder.filesystem.create_dir(folder.path)
+
+
+def _has_only_keys(location: Location) -> bool:
+    """An object store needs no folders made."""
+    return location.filesystem.type_name in ("s3", "gcs")
+
+
+def move(source: Location, target: Location) -> None:
+    """Replace `target`, which a reader sees whole or not at all. A store copies, then deletes."""
+    with naming(target):
+        if source.is_local:
+            os.replace(source.path, target.path)
+        else:
+            source.filesystem.move(source.path, target.path)
+
+
+def remove_file(location: Location) -> None:
+    """It is no error if the file is missing."""
+    with suppress(FileNotFoundError), naming(location):
+        if location.is_local:
+            os.unlink(location.path)
+        else:
+            location.filesystem.delete_file(location.path)
+
+
+def remove_tree(folder: Location) -> None:
+    """Remove a folder and all that it holds, if it is there. A link is removed, not followed."""
+    import shutil
+
+    with suppress(FileNotFoundError), naming(folder):
+        if not folder.is_local:
+            folder.filesystem.delete_dir(folder.path)
+        elif os.path.islink(folder.path):
+            os.unlink(folder.path)
+        else:
+            shutil.rmtree(folder.path)
+
+
+def remove_if_empty(folder: Location) -> None:
+    with suppress(OSError):
+        if folder.is_local:
+            os.rmdir(folder.path)
+        elif not list_folder(folder):
+            folder.filesystem.delete_dir(folder.path)
+
+
+def sync_folder(folder: Location) -> None:
+    """Make the folder's renames and removals outlast a power cut."""
+    if folder.is_local:
+        with naming(folder):
+            descriptor = os.open(folder.path, os.O_RDONLY)
+            try:
+                os.fsync(descriptor)
+            except OSError as error:
+                if error.errno != errno.EINVAL:  # Some network filesystems cannot sync a folder.
+                    raise
+            finally:
+                os.close(descriptor)
