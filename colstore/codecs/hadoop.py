@@ -1,0 +1,221 @@
+"""Hadoop's codec streams, which wrap whole text files and the buffers of a SequenceFile.
+
+gzip, bzip2, zstd and brotli are their standard streams, and "zlib" is RFC 1950. Every other codec,
+plug-ins included, is framed as Hadoop's BlockCompressorStream does, with big-endian lengths:
+
+    stream := block*
+    block  := raw length (4 bytes), chunk*      chunks follow until the raw length is reached
+    chunk  := stored length (4 bytes), one call's output of the codec
+
+Streams joined end to end read as one, so a file's blocks can be compressed in parallel.
+"""
+
+import io
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
+from typing import Any
+
+import pyarrow as pa
+
+from colstore import buffers
+from colstore.buffers import Bytes
+from colstore.codecs import Compression, codec_names
+from colstore.errors import CorruptFileError, UnsupportedError, suggestion
+
+SUFFIXES = {
+    ".gz": "gzip",
+    ".deflate": "zlib",
+    ".bz2": "bzip2",
+    ".zst": "zstd",
+    ".snappy": "snappy",
+    ".lz4": "lz4",
+    ".lzo_deflate": "lzo",
+    ".br": "brotli",
+}
+_CLASSES = {
+    "zlib": "org.apache.hadoop.io.compress.DefaultCodec",
+    "gzip": "org.apache.hadoop.io.compress.GzipCodec",
+    "bzip2": "org.apache.hadoop.io.compress.BZip2Codec",
+    "zstd": "org.apache.hadoop.io.compress.ZStandardCodec",
+    "snappy": "org.apache.hadoop.io.compress.SnappyCodec",
+    "lz4": "org.apache.hadoop.io.compress.Lz4Codec",
+    "lzo": "com.hadoop.compression.lzo.LzoCodec",
+}
+# What is left of a class name without its package and "Codec", where that is not our name.
+_CLASS_STEMS = {"default": "zlib", "deflate": "zlib", "zstandard": "zstd", "jdkgzip": "gzip"}
+_STANDARD_STREAMS = ("none", "gzip", "bzip2", "zstd", "brotli")
+
+# Hadoop's reader has a 256 KiB buffer, which must hold a Snappy chunk that did not shrink.
+_CHUNK_BYTES = 218_422
+_LARGEST_CHUNK = 64 << 20
+_OUTPUT_BYTES = 1 << 20
+# A decompressor copies its unused input at the end of each member, so it is given little at once.
+_INPUT_BYTES = 64 << 10
+_ZLIB_HEADER = b"\x78\x9c"
+_LZ4_FRAME_MAGIC = b"\x04\x22\x4d\x18"
+
+
+def suffix_of(codec: str) -> str:
+    """The file suffix that selects `codec`. A plug-in's is its name."""
+    suffixes = {name: suffix for suffix, name in SUFFIXES.items()}
+    return "" if codec == "none" else suffixes.get(codec, f".{codec}")
+
+
+def codec_of_file(name: str) -> str:
+    """The codec that a file's suffix selects, or "none"."""
+    lower = name.lower()
+    named = (codec for codec in codec_names() if codec != "none")
+    return next((codec for codec in named if lower.endswith(suffix_of(codec).lower())), "none")
+
+
+def class_of(codec: str) -> str:
+    """The class name for a SequenceFile's header. Hadoop has none for brotli or a plug-in."""
+    return _CLASSES.get(codec, f"colstore.{codec}")
+
+
+def codec_of_class(name: str) -> str:
+    """Our name for a Hadoop codec class, with or without its package; our own names pass."""
+    known = {codec.lower(): codec for codec in codec_names()}
+    stem = name.strip().lower().removeprefix("colstore.")
+    if stem not in known:
+        stem = stem.rpartition(".")[2].removesuffix("codec")
+        stem = _CLASS_STEMS.get(stem, stem)
+    if stem not in known:
+        raise UnsupportedError(f"unknown codec {name!r}; {suggestion(stem, known.values())}")
+    return known[stem]
+
+
+def compress_block(data: Bytes, compression: Compression) -> Bytes:
+    """`data` as one whole stream. An empty one must stand alone: Hadoop takes it for the end."""
+    if compression.name == "none":
+        return data
+    if compression.name in _STANDARD_STREAMS:
+        return compression.compress(data)
+    raw = memoryview(data)  # type: ignore[arg-type]
+    parts: list[Any] = []
+    if compression.name == "zlib":
+        parts += [_ZLIB_HEADER, compression.compress(raw), zlib.adler32(raw).to_bytes(4)]
+        return b"".join(parts)
+    for start in range(0, len(raw), _CHUNK_BYTES):
+        chunk = raw[start : start + _CHUNK_BYTES]
+        stored = compression.compress(chunk)
+        parts += [len(chunk).to_bytes(4), len(stored).to_bytes(4), stored]
+    return b"".join(parts) or bytes(4)
+
+
+def decompress_stream(pieces: Iterable[Bytes], compression: Compression) -> Iterator[Bytes]:
+    """The content of the joined streams that `pieces` make up, in parts of bounded size."""
+    if compression.name == "none":
+        return iter(pieces)
+    stored = _Pieces(pieces)
+    match compression.name:
+        case "gzip" | "zlib":
+            from isal import igzip_lib
+
+            flag = igzip_lib.DECOMP_GZIP if compression.name == "gzip" else igzip_lib.DECOMP_ZLIB
+            return _members(stored, compression, lambda: igzip_lib.IgzipDecompressor(flag))
+        case "bzip2":
+            import bz2
+
+            return _members(stored, compression, bz2.BZ2Decompressor)
+        case "zstd" | "brotli":
+            return _frames(stored, compression)
+    return _blocks(stored, compression)
+
+
+class _Pieces(io.RawIOBase):
+    """Pieces of any size, as a file. `read` is short only at the end."""
+
+    def __init__(self, pieces: Iterable[Any]) -> None:
+        self._pieces = iter(pieces)
+        self._held = memoryview(b"")
+        self.position = 0
+
+    def readable(self) -> bool:
+        return True
+
+    def read(self, size: int = -1, /) -> bytes:
+        parts = []
+        while size:
+            if not self._held:
+                if (piece := next(self._pieces, None)) is None:
+                    break
+                self._held = memoryview(piece)
+            parts.append(self._held[:size])
+            self._held = self._held[size:]
+            size -= len(parts[-1])
+            self.position += len(parts[-1])
+        return b"".join(parts)
+
+    def unread(self, data: bytes) -> None:
+        self._pieces = chain([self._held], self._pieces)
+        self._held = memoryview(data)
+        self.position -= len(data)
+
+
+def _damaged(stored: _Pieces, compression: Compression, cause: object) -> CorruptFileError:
+    return CorruptFileError(
+        f"the {compression.name} stream is truncated, damaged or not {compression.name}, "
+        f"at or before its byte {stored.position:,}: {cause}"
+    )
+
+
+def _members(
+    stored: _Pieces, compression: Compression, start_member: Callable[[], Any]
+) -> Iterator[Bytes]:
+    """Decompress with objects that behave as `bz2.BZ2Decompressor` does."""
+    from isal.igzip_lib import IsalError
+
+    data = b""
+    while data := data or stored.read(_INPUT_BYTES):
+        member = start_member()
+        while not member.eof:
+            try:
+                raw = member.decompress(data, _OUTPUT_BYTES)
+            except (OSError, IsalError) as error:
+                raise _damaged(stored, compression, error) from None
+            if raw:
+                yield raw
+            data = b""
+            if not raw and not member.eof and not (data := stored.read(_INPUT_BYTES)):
+                raise _damaged(stored, compression, "it ends too soon")
+        data = member.unused_data
+
+
+def _frames(stored: _Pieces, compression: Compression) -> Iterator[Bytes]:
+    """Arrow's stream is the one at hand that both bounds its output and notices a cut frame."""
+    stream = pa.CompressedInputStream(pa.PythonFile(stored, "r"), compression.name)
+    while True:
+        try:
+            raw = stream.read(_OUTPUT_BYTES)
+        except (OSError, pa.ArrowInvalid) as error:
+            if getattr(error, "errno", None) is not None:
+                raise
+            raise _damaged(stored, compression, error) from None
+        if not raw:
+            return
+        yield raw
+
+
+def _blocks(stored: _Pieces, compression: Compression) -> Iterator[Bytes]:
+    def exactly(size: int) -> bytes:
+        if len(data := stored.read(size)) < size:
+            raise _damaged(stored, compression, "it ends inside a block")
+        return data
+
+    while header := stored.read(4):
+        if compression.name == "lz4" and header == _LZ4_FRAME_MAGIC and stored.position == 4:
+            # The lz4 command uses the same suffix for its own framing.
+            stored.unread(header)
+            yield from _frames(stored, compression)
+            return
+        remaining = int.from_bytes(header + exactly(4 - len(header)))
+        while remaining:
+            size = int.from_bytes(exactly(4))
+            if remaining >= 2**31 or not 0 < size <= _LARGEST_CHUNK:
+                raise _damaged(stored, compression, "its lengths are not Hadoop's block framing")
+            out = buffers.empty(min(remaining, _LARGEST_CHUNK))
+            filled = compression.decompress_into(exactly(size), out)
+            remaining -= filled
+            yield out if filled == len(out) else out[:filled].tobytes()
