@@ -1,0 +1,1 @@
+"""Advice from measurement: `compare`, `compare_settings` and `skew`, and their reports."""

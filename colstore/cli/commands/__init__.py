@@ -1,0 +1,1 @@
+"""One module per command. Each parses its flags, makes one call, and prints."""

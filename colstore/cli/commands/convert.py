@@ -1,0 +1,102 @@
+"""`colstore convert`."""
+
+from typing import Any
+
+import click
+
+import colstore
+from colstore.advise.terminal import counted, duration, paragraph, size
+from colstore.cli import options, output
+from colstore.cli.cluster import client_of
+from colstore.cli.progress import progress
+
+
+@click.command(short_help="Write a file or table in another format or layout.")
+@options.sources("SRC...")
+@click.argument("path", metavar="DST")
+@click.option("--format", metavar="NAME", help=f"{options.FORMATS}.  [default: by DST's suffix]")
+@click.option(
+    "--compression",
+    metavar="CODEC[:LEVEL]",
+    help="none, snappy, zlib, gzip, lz4, zstd, brotli, bzip2 or lzo.  "
+    "[default: zstd for ORC and Parquet, else none]",
+)
+@options.compat
+@options.columns
+@options.where
+@options.list_option("--sort-by", help='Sort the rows; "a,b desc" sorts b downwards.')
+@options.list_option("--bloom-filters", help="Add bloom filters on these columns.")
+@options.list_option("--partition-by", help="Write a folder for each value of these columns.")
+@options.list_option("--bucket-by", help="Hash the rows to --buckets files by these columns.")
+@click.option("--buckets", type=click.IntRange(1), metavar="N", help="The number of buckets.")
+@click.option("--target-size", metavar="SIZE", help="The size of a table's files, such as 256MB.")
+@options.pair_option(
+    "--property",
+    "properties",
+    help="A table property, such as orc.stripe.size=16777216. "
+    "One that DST's format has no use for applies to SRC.",
+)
+@click.option("--overwrite", is_flag=True, help="Replace DST.")
+@click.option("--overwrite-partitions", is_flag=True, help="Replace the partitions that SRC has.")
+@click.option("--append", is_flag=True, help="Add to the table at DST.")
+@click.option("--verify", is_flag=True, help="Read back and compare before publishing.")
+@options.schema
+@click.option("--source-format", metavar="NAME", help="SRC's format.  [default: from the content]")
+@options.text_properties("--source-property", "source_properties", "A table property of SRC.")
+@options.timestamp_unit
+@options.threads
+@options.scheduler
+@options.as_json
+def convert(
+    path: str,
+    overwrite: bool,
+    overwrite_partitions: bool,
+    append: bool,
+    scheduler: str | None,
+    as_json: bool,
+    **arguments: Any,
+) -> None:
+    """Write the rows of SRC to DST, which appears whole or not at all.
+
+    SRC is a file, a table's folder, a glob or a URI.
+
+    \b
+    Examples:
+      colstore convert flights.csv flights.orc --verify
+      colstore convert flights.orc by_month --format parquet --partition-by month
+    """
+    mode = _mode(
+        path, overwrite=overwrite, overwrite_partitions=overwrite_partitions, append=append
+    )
+    with client_of(scheduler) as client, progress("converting") as meter:
+        done = colstore.convert(
+            path=path,
+            mode=mode,
+            client=client,
+            progress=lambda rows, read, total: meter(read, total or None, counted(rows, "row")),
+            **arguments,
+        )
+    if as_json:
+        output.show_json(done.as_dict())
+        return
+    files = f" in {done.files:,} files" if done.files != 1 else ""
+    summary = (
+        f"{done.path}: {counted(done.rows, 'row')}{files}, {done.format} {done.compression}, "
+        f"{size(done.source_bytes)} -> {size(done.output_bytes)} in {duration(done.seconds)}"
+    )
+    output.show(paragraph(summary + ", verified" * done.verified, indent="  "))
+
+
+def _mode(path: str, **flags: bool) -> str | None:
+    from colstore.io import files, locate
+
+    modes = [mode for mode, given in flags.items() if given]
+    if len(modes) > 1:
+        raise click.UsageError("give only one of --overwrite, --overwrite-partitions and --append")
+    if modes:
+        return modes[0]
+    target = locate(path)
+    kind = files.kind_of(target)
+    if kind == "file":
+        raise FileExistsError(f"{target} exists; give --overwrite to replace it")
+    return None

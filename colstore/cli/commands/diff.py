@@ -1,0 +1,63 @@
+"""`colstore diff`."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import colstore
+from colstore.advise.terminal import counted, paragraph
+from colstore.cli import options, output
+from colstore.cli.progress import progress
+
+if TYPE_CHECKING:
+    from colstore.table.diff import Diff
+
+
+@click.command(short_help="Compare the schemas and rows of two files or tables.")
+@click.argument("a")
+@click.argument("b")
+@click.option(
+    "-n",
+    "--limit",
+    type=click.IntRange(0),
+    default=10,
+    metavar="N",
+    help="How many differences to show.  [default: 10]",
+)
+@options.reading
+@options.as_json
+def diff(a: str, b: str, as_json: bool, **arguments: Any) -> None:
+    """Compare A with B, row by row and in order, whatever their formats.
+
+    Exits with 1 if they differ.
+
+    \b
+    Example:
+      colstore diff flights.csv flights.parquet
+    """
+    with progress("comparing"):
+        found = colstore.diff(a, b, **arguments)
+    if as_json:
+        output.show_json(found.as_dict())
+    else:
+        output.show(_lines(found))
+    if not found.equal:
+        raise click.exceptions.Exit(1)
+
+
+def _lines(found: "Diff") -> Iterator[str]:
+    if found.equal:
+        yield f"same: {counted(found.rows_a, 'row')}"
+        return
+    for difference in found.schema_differences:
+        yield from paragraph(difference, "schema: ")
+    if found.rows_a != found.rows_b:
+        yield f"rows: {found.rows_a:,} in A, {found.rows_b:,} in B"
+    if found.differing_rows:
+        yield f"values: different in {counted(found.differing_rows, 'row')}"
+    for each in found.differences:
+        yield ""
+        yield from paragraph(f"row {each.row:,}, column {each.column}", indent="  ")
+        yield from paragraph(each.a, "  A  ")
+        yield from paragraph(each.b, "  B  ")

@@ -1,0 +1,118 @@
+"""The two views of `inspect`: by column, and by region of the file."""
+
+import dataclasses
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+
+from colstore.advise import terminal
+from colstore.advise.terminal import Heading, counted, paragraph, size
+from colstore.errors import SchemaError, suggestion
+from colstore.formats.description import ColumnSummary, Region
+from colstore.table.inspect import Inspection
+
+
+def only_columns(found: Inspection, names: Sequence[str] | None) -> Inspection:
+    if names is None:
+        return found
+    known = {column.name.lower(): column for column in found.columns}
+    for name in names:
+        if name.lower() not in known:
+            raise SchemaError(f"{found.path}: no column {name!r}; {suggestion(name, known)}")
+    return dataclasses.replace(found, columns=[known[name.lower()] for name in names])
+
+
+def column_view(found: Inspection) -> Iterator[str]:
+    yield from _title(found)
+    if not found.is_table and found.files:
+        yield from paragraph(_details(found.files[0][1].details), "  ")
+    columns = sorted(found.columns, key=lambda column: -column.stored_bytes)
+    yield ""
+    yield from _space(columns, found.size)
+    yield ""
+    yield from _contents(columns)
+
+
+def _title(found: Inspection) -> list[str]:
+    facts = list(dict.fromkeys(f"{file.format} {file.compression}" for _, file in found.files))
+    facts.append(size(found.size))
+    if found.rows is not None:
+        facts.append(counted(found.rows, "row"))
+    if found.is_table:
+        facts.append(counted(found.file_count, "file"))
+    if found.partitions:
+        facts.append(counted(found.partitions, "partition"))
+    return paragraph(f"{found.path}: {', '.join(facts)}", indent="  ")
+
+
+def _space(columns: Sequence[ColumnSummary], total: int) -> list[str]:
+    largest = max((column.stored_bytes for column in columns), default=0) or 1
+    headings = [
+        Heading("column", shrinks=True),
+        Heading("type", shrinks=True),
+        Heading("raw", right=True),
+        Heading("stored", right=True),
+        Heading("share", right=True),
+        Heading(""),
+    ]
+    rows = [
+        (
+            column.name,
+            column.type,
+            size(column.raw_bytes),
+            size(column.stored_bytes),
+            f"{column.stored_bytes / (total or 1):.1%}",
+            terminal.bar(column.stored_bytes / largest, 14),
+        )
+        for column in columns
+    ]
+    return terminal.table(headings, rows)
+
+
+def _contents(columns: Sequence[ColumnSummary]) -> list[str]:
+    headings = [
+        Heading("column", shrinks=True),
+        Heading("encoding", shrinks=True),
+        Heading("nulls", right=True),
+        Heading("min", shrinks=True),
+        Heading("max", shrinks=True),
+    ]
+    rows = [
+        (
+            column.name,
+            ", ".join(column.encodings),
+            "-" if column.nulls is None else f"{column.nulls:,}",
+            "-" if column.minimum is None else column.minimum,
+            "-" if column.maximum is None else column.maximum,
+        )
+        for column in columns
+    ]
+    return terminal.table(headings, rows)
+
+
+def region_view(found: Inspection, depth: int | None) -> Iterator[str]:
+    yield from _title(found)
+    for name, file in found.files:
+        digits = max(len(f"{file.size:,}"), len("offset"))
+        yield ""
+        if found.is_table:
+            yield from paragraph(name)
+        yield f"{'offset':>{digits}}  {'bytes':>{digits}}  region"
+        for level, region in _walk(file.regions, depth):
+            numbers = f"{region.offset:{digits},}  {region.length:{digits},}  " + "  " * level
+            text = f"{region.name}: {_details(region.details)}" if region.details else region.name
+            yield from paragraph(text, numbers, " " * (len(numbers) + 4))
+        yield f"{'':{digits}}  {sum(r.length for r in file.regions):{digits},}  in all"
+    if found.file_count > len(found.files):
+        yield f"\n{counted(found.file_count - len(found.files), 'more file')} not shown"
+
+
+def _walk(
+    regions: Sequence[Region], depth: int | None, level: int = 0
+) -> Iterator[tuple[int, Region]]:
+    if level != depth:
+        for region in regions:
+            yield from itertools.chain([(level, region)], _walk(region.children, depth, level + 1))
+
+
+def _details(details: Mapping[str, object]) -> str:
+    return ", ".join(f"{key}={terminal.cut(str(value), 200)}" for key, value in details.items())

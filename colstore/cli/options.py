@@ -1,0 +1,139 @@
+"""Flags that several commands share, and how their text becomes the API's arguments."""
+
+import re
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
+
+import click
+
+Decorator: TypeAlias = Callable[[Callable[..., Any]], Callable[..., Any]]
+
+_NAME = re.compile(r"(?:`[^`]*`|[^,])+")
+_QUOTED = re.compile(r"`((?:[^`]|``)*)`")
+
+
+def split_names(text: str) -> list[str]:
+    """The items of a comma-separated list. Backquotes keep a comma or a space in a name."""
+    return [
+        _QUOTED.sub(lambda quoted: quoted[1].replace("``", "`"), item.strip())
+        for item in _NAME.findall(text)
+    ]
+
+
+def names(context: click.Context, flag: click.Parameter, given: Sequence[str]) -> list[str] | None:
+    found = [name for text in given for name in split_names(text)]
+    if given and not found:
+        raise click.BadParameter("it names nothing", context, flag)
+    return found or None
+
+
+def pairs(context: click.Context, flag: click.Parameter, given: Sequence[str]) -> dict[str, str]:
+    for text in given:
+        if "=" not in text[1:]:
+            raise click.BadParameter(f"{text!r} is not of the form {flag.metavar}", context, flag)
+    return dict(text.split("=", 1) for text in given)
+
+
+def _condition(_: click.Context, __: click.Parameter, given: Sequence[str]) -> str | None:
+    if len(given) < 2:
+        return given[0] if given else None
+    # The line end closes any comment.
+    return " AND ".join(f"({text}\n)" for text in given)
+
+
+def _one_or_many(_: click.Context, __: click.Parameter, given: Sequence[str]) -> str | list[str]:
+    return given[0] if len(given) == 1 else list(given)
+
+
+def list_option(*declarations: str, help: str, metavar: str = "A,B", **more: Any) -> Decorator:
+    return click.option(
+        *declarations, multiple=True, callback=names, metavar=metavar, help=help, **more
+    )
+
+
+def pair_option(*declarations: str, help: str, metavar: str = "KEY=VALUE") -> Decorator:
+    return click.option(*declarations, multiple=True, callback=pairs, metavar=metavar, help=help)
+
+
+def together(*decorators: Decorator) -> Decorator:
+    def apply(function: Callable[..., Any]) -> Callable[..., Any]:
+        for decorator in reversed(decorators):
+            function = decorator(function)
+        return function
+
+    return apply
+
+
+def sources(metavar: str = "PATH...", required: bool = True) -> Decorator:
+    return click.argument(
+        "source", nargs=-1, required=required, metavar=metavar, callback=_one_or_many
+    )
+
+
+def text_properties(flag: str, name: str, help: str) -> Decorator:
+    """A flag for table properties, and --encoding, which adds to them."""
+
+    def add_encoding(context: click.Context, _: click.Parameter, encoding: str | None) -> None:
+        if encoding is not None:
+            context.params[name]["serialization.encoding"] = encoding
+
+    return together(
+        # Eager, so that the properties are there by the time that --encoding is handled.
+        click.option(
+            flag, name, multiple=True, callback=pairs, is_eager=True, metavar="KEY=VALUE", help=help
+        ),
+        click.option(
+            "--encoding",
+            callback=add_encoding,
+            expose_value=False,
+            metavar="NAME",
+            help="The character set of text or CSV that is read, such as cp1252 or gb18030.",
+        ),
+    )
+
+
+FORMATS = "orc, parquet, textfile, sequencefile or csv"
+
+as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+columns = list_option("--columns", help="Only these columns; a.b is a field of a struct.")
+where = click.option(
+    "--where",
+    "filters",
+    multiple=True,
+    callback=_condition,
+    metavar="CONDITION",
+    help="Only the rows that meet this HiveQL condition.",
+)
+schema = click.option(
+    "--schema",
+    metavar="COLUMNS",
+    help='The columns, as "id int, name string" or as a CREATE TABLE statement.',
+)
+threads = click.option(
+    "--threads", type=click.IntRange(1), metavar="N", help="[default: one per usable CPU]"
+)
+timestamp_unit = click.option(
+    "--timestamp-unit",
+    type=click.Choice(["s", "ms", "us", "ns"]),
+    help="Floor ORC, INT96 and text timestamps to this unit.",
+)
+compat = click.option(
+    "--compat",
+    type=click.Choice(["standard", "legacy", "latest"]),
+    default="standard",
+    help="Who must read it: Spark 3.4+ and Trino (standard), or Hive 2 and 3 (legacy).",
+)
+scheduler = click.option(
+    "--scheduler", metavar="ADDRESS", help="Run on the Dask cluster at this address."
+)
+
+opening = together(
+    schema,
+    click.option("--format", metavar="NAME", help=f"{FORMATS}.  [default: from the content]"),
+    text_properties("--property", "properties", "A table property, such as field.delim=';'."),
+    threads,
+)
+"""What it takes to open a file: the API's `schema`, `format`, `properties` and `threads`."""
+
+reading = together(columns, where, opening, timestamp_unit)
+"""The options of `colstore.scan`, under the same names."""

@@ -1,0 +1,49 @@
+"""What the commands write, and where."""
+
+import dataclasses
+import json
+import math
+import sys
+from collections.abc import Iterable, Mapping
+
+from colstore.advise.terminal import printable
+
+
+def show(lines: Iterable[str]) -> None:
+    """Print lines that are already `printable`."""
+    sys.stdout.writelines(line + "\n" for line in lines)
+
+
+def show_json(report: object) -> None:
+    """Print a report of dataclasses, mappings and lists as one JSON document, in ASCII."""
+    print(json.dumps(_jsonable(report), indent=2, allow_nan=False))
+
+
+def _jsonable(value: object) -> object:
+    if dataclasses.is_dataclass(value):
+        value = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    if isinstance(value, Mapping):
+        return {key: _jsonable(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_jsonable(item) for item in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return json.dumps(value)
+    return value
+
+
+def remark(*lines: str) -> None:
+    """Tell the user something that is not the command's result."""
+    sys.stdout.flush()
+    sys.stderr.writelines(printable(line) + "\n" for line in lines)
+
+
+def complain(message: str) -> None:
+    print("colstore:", printable(" ".join(message.split("\n"))), file=sys.stderr)
+
+
+def describe(error: BaseException) -> str:
+    if isinstance(error, MemoryError):
+        return "out of memory"
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    return str(error)
