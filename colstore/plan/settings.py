@@ -1,0 +1,238 @@
+"""The settings, under Hive's names and with Hive's defaults. docs/settings.md has the same list."""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from colstore import limits
+from colstore.codecs import Compression, parse_compression
+from colstore.codecs.hadoop import codec_of_class
+from colstore.errors import ColstoreError, QueryError, suggestion
+
+_OUTPUT = "mapreduce.output.fileoutputformat.compress"
+_DEFAULT_CODEC = "org.apache.hadoop.io.compress.DefaultCodec"
+_MOST_REDUCERS = 100_000
+_LEAST_MEMORY = 64 << 10
+
+
+def _choice(*choices: str) -> Callable[[str], str]:
+    def parse(text: str) -> str:
+        for choice in choices:
+            if text.lower() == choice.lower():
+                return choice
+        raise ValueError("use " + " or ".join(choices))
+
+    return parse
+
+
+def _flag(text: str) -> bool:
+    return _choice("true", "false")(text) == "true"
+
+
+def _whole(least: int, most: int = 2**63 - 1) -> Callable[[str], int]:
+    def parse(text: str) -> int:
+        if not re.fullmatch(r"-?[0-9]{1,19}", text) or not least <= int(text) <= most:
+            raise ValueError(f"use a whole number from {least} to {most}")
+        return int(text)
+
+    return parse
+
+
+def _share(text: str) -> float:
+    if not re.fullmatch(r"([0-9]+\.?[0-9]*|\.[0-9]+)([eE]-?[0-9]+)?", text) or float(text) > 1:
+        raise ValueError("use a share from 0 to 1")
+    return float(text)
+
+
+def _size(text: str) -> int:
+    match = re.fullmatch(r"([0-9]{1,19}(?:\.[0-9]+)?) *(?:([kmgt])i?)?b?", text.lower())
+    if not match:
+        raise ValueError("use a number of bytes, such as 25000000 or 64MB")
+    return int(float(match[1]) * 1024 ** " kmgt".index(match[2] or " "))
+
+
+def _memory(text: str) -> int:
+    if _size(text) < _LEAST_MEMORY:
+        raise ValueError("use at least 64KB")
+    return _size(text)
+
+
+def _codec(text: str) -> Compression:
+    name, colon, level = text.partition(":")
+    try:
+        return parse_compression(text)
+    except ColstoreError:
+        return parse_compression(codec_of_class(name) + colon + level)
+
+
+_compression_type = _choice("NONE", "RECORD", "BLOCK")
+
+# Each setting's default and parser. An empty default means that it is not set.
+_KNOWN: dict[str, tuple[str, Callable[[str], Any]]] = {
+    "colstore.join.key.filter": ("true", _flag),
+    "colstore.memory.limit": ("", _memory),
+    "colstore.text.malformed": ("", _choice("error", "null")),
+    "colstore.threads": ("", _whole(1, 4096)),
+    "hive.auto.convert.join": ("true", _flag),
+    "hive.auto.convert.join.noconditionaltask": ("true", _flag),
+    "hive.auto.convert.join.noconditionaltask.size": ("10000000", _size),
+    "hive.default.fileformat": ("TextFile", _choice("TextFile", "SequenceFile", "ORC", "Parquet")),
+    "hive.exec.compress.intermediate": ("false", _flag),
+    "hive.exec.compress.output": ("false", _flag),
+    "hive.exec.dynamic.partition": ("true", _flag),
+    "hive.exec.dynamic.partition.mode": ("nonstrict", _choice("strict", "nonstrict")),
+    "hive.exec.orc.default.compress": ("", _codec),
+    "hive.exec.reducers.bytes.per.reducer": ("256000000", _size),
+    "hive.exec.reducers.max": ("1009", _whole(1, _MOST_REDUCERS)),
+    "hive.exec.scratchdir": ("", str),
+    "hive.groupby.mapaggr.checkinterval": ("100000", _whole(1)),
+    "hive.groupby.position.alias": ("false", _flag),
+    "hive.groupby.skewindata": ("false", _flag),
+    "hive.ignore.mapjoin.hint": ("false", _flag),
+    "hive.intermediate.compression.codec": ("", _codec),
+    "hive.map.aggr": ("true", _flag),
+    "hive.map.aggr.hash.force.flush.memory.threshold": ("0.9", _share),
+    "hive.map.aggr.hash.min.reduction": ("0.5", _share),
+    "hive.map.aggr.hash.percentmemory": ("0.5", _share),
+    "hive.mapjoin.localtask.max.memory.usage": ("0.9", _share),
+    "hive.mapjoin.smalltable.filesize": ("25000000", _size),
+    "hive.optimize.bucketmapjoin": ("false", _flag),
+    "hive.optimize.countdistinct": ("true", _flag),
+    "hive.optimize.groupby": ("true", _flag),
+    "hive.optimize.skewjoin": ("false", _flag),
+    "hive.orderby.position.alias": ("true", _flag),
+    "hive.skewjoin.key": ("100000", _whole(0)),
+    "mapreduce.job.reduces": ("-1", _whole(-1, _MOST_REDUCERS)),
+    "mapreduce.map.output.compress": ("false", _flag),
+    "mapreduce.map.output.compress.codec": (_DEFAULT_CODEC, _codec),
+    _OUTPUT: ("false", _flag),
+    f"{_OUTPUT}.codec": (_DEFAULT_CODEC, _codec),
+    f"{_OUTPUT}.type": ("RECORD", _compression_type),
+    "orc.compress": ("", _codec),
+    "parquet.compression": ("", _codec),
+}
+
+_ALIASES = {
+    "hive.smalltable.filesize": "hive.mapjoin.smalltable.filesize",
+    "mapred.reduce.tasks": "mapreduce.job.reduces",
+    "mapred.compress.map.output": "mapreduce.map.output.compress",
+    "mapred.map.output.compression.codec": "mapreduce.map.output.compress.codec",
+    "mapred.output.compress": _OUTPUT,
+    "mapred.output.compression.codec": f"{_OUTPUT}.codec",
+    "mapred.output.compression.type": f"{_OUTPUT}.type",
+}
+
+# Settings that Hive scripts carry, and why each changes nothing here.
+_WITHOUT_EFFECT = {
+    _OUTPUT: "as in Hive, the switch is hive.exec.compress.output",
+    "io.seqfile.compression.type": f"as in Hive, the setting is {_OUTPUT}.type",
+    "hive.intermediate.compression.type": "rows between stages are always compressed in blocks",
+    "hive.map.groupby.sorted": "hive.optimize.groupby alone finishes a group-by in the mappers",
+    "hive.enforce.bucketing": "buckets are always enforced",
+    "hive.enforce.sorting": "SORTED BY is always enforced",
+    "hive.exec.max.dynamic.partitions": "there is no limit on partitions",
+    "hive.exec.max.dynamic.partitions.pernode": "there is no limit on partitions",
+    "hive.exec.parallel": "stages run one after another",
+    "hive.execution.engine": "there is one engine",
+    "hive.cbo.enable": "joins are always reordered",
+    "hive.optimize.ppd": "filters are always pushed into scans",
+    "hive.stats.autogather": "statistics come from the files",
+    "hive.vectorized.execution.enabled": "execution is always vectorised",
+}
+
+# A setting, and the switches of which one must be on for it to matter.
+_NEEDS = {
+    "hive.auto.convert.join.noconditionaltask": ("hive.auto.convert.join",),
+    "hive.auto.convert.join.noconditionaltask.size": ("hive.auto.convert.join.noconditionaltask",),
+    "hive.groupby.mapaggr.checkinterval": ("hive.map.aggr",),
+    "hive.intermediate.compression.codec": ("hive.exec.compress.intermediate",),
+    "hive.map.aggr.hash.force.flush.memory.threshold": ("hive.map.aggr",),
+    "hive.map.aggr.hash.min.reduction": ("hive.map.aggr",),
+    "hive.map.aggr.hash.percentmemory": ("hive.map.aggr",),
+    "hive.skewjoin.key": ("hive.optimize.skewjoin",),
+    "mapreduce.map.output.compress.codec": ("mapreduce.map.output.compress",),
+    f"{_OUTPUT}.codec": ("hive.exec.compress.output", "hive.exec.compress.intermediate"),
+    f"{_OUTPUT}.type": ("hive.exec.compress.output",),
+}
+
+
+def _canonical(key: str) -> str:
+    name = key.strip().lower()
+    name = _ALIASES.get(name, name)
+    if name not in _KNOWN and name not in _WITHOUT_EFFECT:
+        known = [*_KNOWN, *_ALIASES, *_WITHOUT_EFFECT]
+        raise QueryError(f"unknown setting {key!r}; {suggestion(name, known)}")
+    return name
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What SET has changed. `settings[key]` is the parsed value, or None for one not set."""
+
+    changed: Mapping[str, str] = field(default_factory=dict)
+
+    @staticmethod
+    def names() -> list[str]:
+        return list(_KNOWN)
+
+    def with_value(self, key: str, text: str) -> "Settings":
+        """A copy with one more change. `notice` says whether it has any effect."""
+        name, text = _canonical(key), text.strip()
+        default, parse = _KNOWN.get(name, ("", str))
+        try:
+            if text or default:
+                parse(text)
+        except (ValueError, ColstoreError) as error:
+            raise QueryError(f"{name} cannot be {text!r}: {error}") from None
+        return Settings({**self.changed, name: text})
+
+    def value(self, key: str) -> str:
+        """The setting as SET shows it."""
+        name = _canonical(key)
+        text = self.changed.get(name, _KNOWN[name][0] if name in _KNOWN else "")
+        if name == "colstore.memory.limit":
+            return text or str(self.memory_limit)
+        if name == "hive.exec.scratchdir" and "://" in text:
+            from colstore.io.location import redact
+
+            return redact(text)
+        return text
+
+    def __getitem__(self, name: str) -> Any:
+        default, parse = _KNOWN[name]
+        text = self.changed.get(name, default)
+        return parse(text) if text else None
+
+    def notice(self, key: str) -> str | None:
+        """Why the setting has no effect as things stand, or None if it has one."""
+        name = _canonical(key)
+        if name in _WITHOUT_EFFECT:
+            return f"{name} has no effect: {_WITHOUT_EFFECT[name]}"
+        if name in _NEEDS and not any(self[switch] for switch in _NEEDS[name]):
+            return f"{name} has no effect while {_NEEDS[name][0]} is false"
+        return None
+
+    def notices(self) -> list[str]:
+        """The notice of every changed setting that has one."""
+        return [notice for name in self.changed if (notice := self.notice(name))]
+
+    @property
+    def memory_limit(self) -> int:
+        return self["colstore.memory.limit"] or limits.usable_memory() // 2
+
+    @property
+    def shuffle_compression(self) -> Compression | None:
+        return self._codec_if(
+            "mapreduce.map.output.compress", "mapreduce.map.output.compress.codec"
+        )
+
+    @property
+    def intermediate_compression(self) -> Compression | None:
+        """As in Hive, the output codec serves unless the intermediate one is set."""
+        own = "hive.intermediate.compression.codec"
+        name = own if self[own] else f"{_OUTPUT}.codec"
+        return self._codec_if("hive.exec.compress.intermediate", name)
+
+    def _codec_if(self, switch: str, name: str) -> Compression | None:
+        return self[name] if self[switch] and self[name].name != "none" else None
