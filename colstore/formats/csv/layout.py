@@ -1,0 +1,195 @@
+"""Where the table is in a CSV file: its separator, and its header under any title."""
+
+import csv
+import io
+import re
+from collections import Counter
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from colstore.errors import SchemaError
+from colstore.formats.csv.options import HEADER_ROWS, SEPARATOR, CsvOptions
+
+SAMPLE_BYTES = 1 << 20
+_SEPARATORS = "\t;|,"
+_SAMPLE_ROWS = 100
+_FIGURE = re.compile(r"[-+(\u2212]?[.,]?[0-9][0-9.,:/\u00a0 TZeE+-]*\)?")
+_PERIOD = re.compile(r"(1[89]|2[01])[0-9]{2}|[0-9]+[-/][0-9/-]+")
+_NO_VALUE = {"", "na", "n/a", "#n/a", "null", "nan", "none"}
+
+
+class _Row(NamedTuple):
+    cells: list[str]
+    end: int
+    """Characters from the start of the text to the end of this row."""
+
+    @property
+    def filled(self) -> int:
+        return sum(bool(cell.strip()) for cell in self.cells)
+
+
+@dataclass(frozen=True)
+class Layout:
+    separator: str
+    spaced: bool
+    """A space follows each separator."""
+    header: list[str] | None
+    width: int
+    preamble: str
+    """The text before the first row of data."""
+
+
+def find_layout(text: str, options: CsvOptions, declared: list[str] | None) -> Layout:
+    """`text` is the start of the file, and `declared` the names in a given schema."""
+    start = 0
+    separator = options.separator
+    if hint := re.match(r'"?sep=([\t -~])"?(\r\n?|\n)', text):  # Excel's convention.
+        separator, start = separator or hint[1], hint.end()
+    if options.title_lines is not None:
+        titles = re.compile(
+            rf"(?:[^\r\n]*(?:\r\n?|\n|\Z)){{{min(options.title_lines, len(text))}}}"
+        )
+        start = titles.match(text).end()  # type: ignore[union-attr]
+    separator = separator or max(_SEPARATORS, key=lambda s: _regularity(_rows(text, start, s), s))
+    if options.title_lines is not None and options.header_rows is not None and declared:
+        # A header of empty names, or a row of NULLs, holds nothing that could be found.
+        if not options.header_rows:
+            return Layout(separator, False, None, len(declared), text[:start])
+        header = separator.join('"' + name.replace('"', '""') + '"' for name in declared) + "\n"
+        if options.header_rows == 1 and text.startswith(header, start):
+            return Layout(separator, False, declared, len(declared), text[: start + len(header)])
+    rows = _rows(text, start, separator)
+    if options.title_lines is None and (skipped := _title_rows(rows, declared)):
+        start, rows = rows[skipped - 1].end, rows[skipped:]
+    if not rows:
+        if declared is None:
+            raise SchemaError(
+                "the file has no header and no rows; give a schema to read it as empty"
+            )
+        return Layout(separator, False, None, len(declared), text[:start])
+
+    first = rows[0].cells
+    spaced = separator != " " and len(first) > 1 and all(cell[:1] == " " for cell in first[1:])
+    spaced = spaced and f'{separator}" ' not in text[start : rows[0].end]
+    header_rows = options.header_rows
+    if header_rows is None:
+        header_rows = _header_rows(rows, declared)
+    if not header_rows:
+        return Layout(separator, spaced, None, len(declared or first), text[:start])
+    names = _rows(text[: rows[0].end], start, separator, spaced)[0].cells
+    return Layout(separator, spaced, names, len(names), text[: rows[:header_rows][-1].end])
+
+
+def _rows(text: str, start: int, separator: str, spaced: bool = False) -> list[_Row]:
+    """The first rows that hold anything."""
+    stream = io.StringIO(text, newline="")
+    stream.seek(start)
+    rows: list[_Row] = []
+    try:
+        for cells in csv.reader(
+            iter(stream.readline, ""), delimiter=separator, skipinitialspace=spaced
+        ):
+            if (row := _Row(cells, stream.tell())).filled:
+                rows.append(row)
+            if len(rows) == _SAMPLE_ROWS:
+                break
+    except csv.Error:
+        pass  # A field too long for the csv module ends the sample.
+    return rows
+
+
+def _regularity(rows: list[_Row], separator: str) -> tuple[int, int, int]:
+    """How well a separator fits: rows of one width, few stray quotes, and many columns.
+
+    Commas come last among equals, since decimal commas and addresses are regular too.
+    """
+    widths = Counter(len(row.cells) for row in rows if len(row.cells) > 1)
+    width, count = widths.most_common(1)[0] if widths else (1, 0)
+    if 2 * count < len(rows) and len(rows[0].cells) == 1:
+        return 0, 0, separator == ","
+    strays = sum(cell.count('"') % 2 for row in rows for cell in row.cells)
+    return count, -strays, 0 if separator == "," else width
+
+
+def _is_figure(cell: str) -> bool:
+    return _FIGURE.fullmatch(cell.strip()) is not None
+
+
+def _figure_columns(rows: list[_Row], width: int) -> list[int]:
+    """The columns that hold numbers or dates in these rows."""
+    found = []
+    for index in range(width):
+        cells = [row.cells[index] for row in rows if len(row.cells) > index]
+        cells = [cell for cell in cells if cell.strip().lower() not in _NO_VALUE]
+        if cells and 10 * sum(map(_is_figure, cells)) >= 7 * len(cells):
+            found.append(index)
+    return found
+
+
+def _titles_over(row: _Row, rows: list[_Row]) -> int:
+    """How many of the row's cells are words above a column of figures."""
+    cells = (row.cells[index] for index in _figure_columns(rows, len(row.cells)))
+    return sum(cell.strip().lower() not in _NO_VALUE and not _is_figure(cell) for cell in cells)
+
+
+def _title_rows(rows: list[_Row], declared: list[str] | None) -> int:
+    """How many rows stand above the header. Each has fewer cells than the header does."""
+    if not rows or _names_any(rows[0], declared):
+        return 0
+    widths = Counter(len(row.cells) for row in rows)
+    width = max(widths, key=lambda candidate: (widths[candidate], candidate))
+    fullest = 0
+    for number, row in enumerate(rows[:30]):
+        if len(row.cells) >= width and row.filled > fullest:
+            if not number and row.filled >= max(width - 1, 2):
+                return 0
+            wordy = not any(_is_figure(cell) and not _PERIOD.fullmatch(cell) for cell in row.cells)
+            if (
+                number
+                and wordy
+                and (2 * fullest <= row.filled or _titles_over(row, rows[number + 1 :]))
+            ):
+                return number
+        fullest = max(fullest, row.filled)
+    return 0
+
+
+def _names_any(row: _Row, declared: list[str] | None) -> bool:
+    names = {name.strip().casefold() for name in declared or ()}
+    return any(cell.strip().casefold() in names for cell in row.cells)
+
+
+def _header_rows(rows: list[_Row], declared: list[str] | None) -> int:
+    first, width = rows[0], len(rows[0].cells)
+    if width == 1 and len(rows) > 1 and all(len(row.cells) > 1 for row in rows[1:]):
+        raise SchemaError(
+            f"the first row has one field and the others more; set {SEPARATOR} to the separator "
+            "(or to another character, if there is one column)"
+        )
+    columns = _figure_columns(rows[2:], width) if len(rows) > 3 else []
+    if len(columns) > 1 and not any(_is_figure(first.cells[index]) for index in columns):
+        under = rows[1].cells
+        if not any(map(_is_figure, under)) and _titles_over(rows[1], rows[2:]):
+            raise SchemaError(
+                f"the row under the header ({_brief(under)}) looks like units, not data; "
+                f"set {HEADER_ROWS} to 2 to skip it, or to 1 to read it as data"
+            )
+    if _names_any(first, declared) or _titles_over(first, rows[1:]):
+        return 1
+    figures = [cell.strip() for cell in first.cells if _is_figure(cell)]
+    if declared is not None and figures:
+        return 0
+    periods = (
+        len(figures) > 1 and not _is_figure(first.cells[0]) and all(map(_PERIOD.fullmatch, figures))
+    )
+    numbered = len(figures) > 1 and figures == [str(n) for n in range(len(figures))]
+    if declared is None and (not figures or periods or numbered):
+        return 1
+    raise SchemaError(
+        f"cannot tell whether the first row ({_brief(first.cells)}) is a header; "
+        f"set {HEADER_ROWS} to 1 if it is, or to 0 if it is data"
+    )
+
+
+def _brief(cells: list[str]) -> str:
+    return ", ".join(repr(cell[:20]) for cell in cells[:4]) + (", ..." if len(cells) > 4 else "")

@@ -1,0 +1,174 @@
+import datetime
+import decimal
+import gzip
+import math
+
+import pyarrow as pa
+import pytest
+
+import colstore as cs
+
+CLEAN = """\
+id,name,price,day,ok,zip
+1,Zoë Müller,1234.5,2024-01-15,true,00123
+2,"Dan, Jr",-2.25,2024-02-03,false,90210
+3,,,2024-12-31,,10001
+"""
+EXPECTED = pa.table(
+    {
+        "id": [1, 2, 3],
+        "name": ["Zoë Müller", "Dan, Jr", None],
+        "price": [1234.5, -2.25, None],
+        "day": [datetime.date(2024, *day) for day in ((1, 15), (2, 3), (12, 31))],
+        "ok": [True, False, None],
+        "zip": ["00123", "90210", "10001"],
+    }
+)
+HEADER, *ROWS = CLEAN.splitlines()
+
+
+def separated(separator, text=CLEAN):
+    return text.replace(",", separator).replace(f"Dan{separator} ", "Dan, ")
+
+
+def dated(*days, text=CLEAN):
+    for old, new in zip(("2024-01-15", "2024-02-03", "2024-12-31"), days, strict=True):
+        text = text.replace(old, new)
+    return text
+
+
+SAVED = {
+    "clean": CLEAN,
+    "crlf": CLEAN.replace("\n", "\r\n"),
+    "cr": CLEAN.replace("\n", "\r"),
+    "no final line end": CLEAN.rstrip(),
+    "bom": "\ufeff" + CLEAN,
+    "tabs": separated("\t"),
+    "bars": separated("|"),
+    "spaces after": separated(", "),
+    "decimal commas": separated(";").replace(".", ","),
+    "thousands points": separated(";").replace(".", ",").replace("1234", "1.234"),
+    "thousands commas": CLEAN.replace("1234.5", '"1,234.5"').replace("-2.25", "(2.25)"),
+    "sep line": "sep=;\n" + separated(";"),
+    "title": "Sales, by day\n\n" + CLEAN,
+    "padded title": "Sales,,,,,\nExported,2024-05-01,,,,\n,,,,,\n" + CLEAN,
+    "group names": "Who,,What,,,Where\n" + CLEAN,
+    "empty rows": "\n".join(["", HEADER, ROWS[0], "", "  ", ROWS[1], ",,,,,", ROWS[2], "", ""]),
+    "trailing separator": CLEAN.replace("\n", ",\n"),
+    "header spaces": CLEAN.replace("id,name", "id ,name "),
+    "na": CLEAN.replace("3,,,", "3,,NA,").replace("31,,", "31,NULL,").replace("true", "TRUE"),
+    "day first": dated("15/01/2024", "03/02/2024", "31/12/2024"),
+    "month first": dated("1/15/2024", "2/3/2024", "12/31/2024"),
+    "dots": dated("15.01.2024", "3.2.2024", "31.12.2024"),
+    "year slashes": dated("2024/1/15", "2024/2/3", "2024年12月31日"),
+    "month names": dated("15 Jan 2024", '"February 3, 2024"', "31-DEC-2024"),
+    "windows": CLEAN.encode("cp1252"),
+    "utf-16": separated("\t").encode("utf-16"),
+}
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, name="t.csv", schema=None, **properties):
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return cs.read_table(tmp_path / name, schema=schema, properties=properties)
+
+    return read
+
+
+@pytest.mark.parametrize("way", SAVED)
+def test_the_same_table_however_it_was_saved(read, way):
+    assert read(SAVED[way]) == EXPECTED
+
+
+def test_compressed_and_upper_case(read):
+    assert read(gzip.compress(CLEAN.encode()), "T.CSV.GZ") == EXPECTED
+
+
+def test_encodings_are_found_or_named(read):
+    assert read("姓名,城市\n张三,北京\n".encode("gbk")).to_pylist() == [
+        {"姓名": "张三", "城市": "北京"}
+    ]
+    polish = read("a\nŁódź\n".encode("cp1250"), **{"serialization.encoding": "cp1250"})
+    assert polish["a"].to_pylist() == ["Łódź"]
+
+
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        (['""', "x", "NA"], ["", "x", "NA"]),
+        (["1", '""', "n/a"], [1, None, None]),
+        (['"a\r\nb"', '"say ""hi"""', '5" disk'], ["a\r\nb", 'say "hi"', '5" disk']),
+        (["9223372036854775807", "-1"], [2**63 - 1, -1]),
+        (["9223372036854775808", "1"], ["9223372036854775808", "1"]),
+        (["9007199254740993", "0.5"], [decimal.Decimal(9007199254740993), decimal.Decimal("0.5")]),
+        (["0.30000000000000004", "1e3", "-inf"], [0.1 + 0.2, 1000.0, -math.inf]),
+        (["+4915112345678", "+4915112345679"], ["+4915112345678", "+4915112345679"]),
+        (["192.168.100.200", "0x10"], ["192.168.100.200", "0x10"]),
+        (["192.168.100.200"], ["192.168.100.200"]),
+        (["12E456", "1E5"], ["12E456", "1E5"]),
+        (["1.2.24", "1.3.25"], ["1.2.24", "1.3.25"]),
+        (["2024-02-30", "2024-02-01"], ["2024-02-30", "2024-02-01"]),
+        (["Nan", "Inf"], ["Nan", "Inf"]),
+        (
+            ["1/13/2024 12:05 AM", "1/2/2024 1:05:09.5 pm"],
+            [datetime.datetime(2024, 1, 13, 0, 5), datetime.datetime(2024, 1, 2, 13, 5, 9, 500000)],
+        ),
+        (["2024-01-01T01:00+01:00"], [datetime.datetime(2024, 1, 1, tzinfo=datetime.UTC)]),
+    ],
+)
+def test_values_keep_their_meaning(read, cells, values):
+    assert read("n,v\n" + "".join(f"1,{cell}\n" for cell in cells))["v"].to_pylist() == values
+
+
+@pytest.mark.parametrize(
+    ("text", "message", "option", "first"),
+    [
+        ("d\n01/02/2024\n", "day or the month", ("colstore.csv.date.order", "dmy"), "2024-02-01"),
+        ("d\n1/31/24\n", "two-digit year", ("colstore.csv.date.order", "mdy"), "2024-01-31"),
+        ("v;w\n1.234;x\n", "decimal mark", ("colstore.csv.decimal.mark", ","), "1234"),
+        ('v,w\n"1,234",x\n', "decimal mark", ("colstore.csv.decimal.mark", "."), "1234"),
+        ("1,Ann\n2,Bo\n", "is a header", ("colstore.csv.header.rows", "0"), "1"),
+        ("a,b\nkg,m\n1,2\n3,4\n", "units", ("colstore.csv.header.rows", "2"), "1"),
+        ("a,b\n1,2\nTotal,2\n", "line 3 .* totals", ("skip.footer.line.count", "1"), "1"),
+        (
+            'a,b\n1,"x\ny"\n2\n',
+            "line 4 .* 1 field, not 2",
+            ("colstore.text.malformed", "null"),
+            "1",
+        ),
+    ],
+)
+def test_what_is_ambiguous_names_its_option(read, text, message, option, first):
+    with pytest.raises(cs.ColstoreError, match=f"t.csv.*{message}.*{option[0]}"):
+        read(text)
+    assert str(read(text, **dict([option]))[0][0]) == first
+
+
+def test_another_column_settles_it(read):
+    table = read("a;b;c;d\n01/02/2024;13/02/2024;1.234;0,5\n")
+    assert (table["a"][0].as_py(), table["c"][0].as_py()) == (datetime.date(2024, 2, 1), 1234)
+
+
+def test_an_open_quote_loses_no_rows(read):
+    with pytest.raises(cs.CorruptFileError, match="line 2: a quote opens"):
+        read('a,b\n1,"x\n2,y\n')
+
+
+def test_a_type_or_encoding_that_changes_far_down(read):
+    table = read(b"a,b\n" + b"1,2\n" * 1_100_000 + "café,2.5\n".encode("cp1252"))
+    assert table.slice(1_099_999).to_pydict() == {"a": ["1", "café"], "b": [2.0, 2.5]}
+
+
+def test_a_declared_schema(read):
+    table = read("B,a\nx,007\ny,12.0\n", schema="a int, b string, c date")
+    assert table.to_pydict() == {"a": [7, 12], "b": ["x", "y"], "c": [None, None]}
+    assert read("1,x\n2,y\n", schema="a int, b string").num_rows == 2
+    with pytest.raises(cs.SchemaError, match=r"line 3, column 'a': '1\.5'"):
+        read("a\n1\n1.5\n", schema="a int")
+    assert (
+        read("a\n1\nx\n", schema="a int", **{"colstore.text.malformed": "null"})["a"].null_count
+        == 1
+    )
+    far = read("t\n9999-12-31 00:00:00\n", schema="t timestamp")
+    assert far["t"][0].as_py() == datetime.datetime(9999, 12, 31)

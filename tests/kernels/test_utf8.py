@@ -1,0 +1,17 @@
+import numpy as np
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from colstore.kernels import utf8
+
+EDGES = st.lists(
+    st.sampled_from(b"a\x80\x8f\x90\x9f\xa0\xbf\xc1\xc2\xe0\xed\xf0\xf4\xf5"), max_size=4
+)
+
+
+@settings(max_examples=400)
+@given(st.lists(st.text().map(str.encode) | EDGES.map(bytes), max_size=4))
+def test_it_agrees_with_pythons_decoder(values):
+    bad = [n for n, value in enumerate(values) if value.decode(errors="ignore").encode() != value]
+    offsets = np.cumsum([0, *map(len, values)], dtype=np.int32)
+    assert utf8.first_invalid(b"".join(values), offsets) == (bad[0] if bad else -1)
