@@ -1,0 +1,52 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+KERNELS := $(wildcard colstore/kernels/*.py colstore/kernels/*.pxd colstore/kernels/*.h)
+FUZZ_INPUTS ?= 1000000
+
+.PHONY: demo test test-slow interop bench fuzz lint clean
+.PRECIOUS: $(VENV)/with-%
+
+demo: $(VENV)/built $(VENV)/with-demo
+	@$(BIN)/python examples/flights.py demo-output
+
+test: $(VENV)/built $(VENV)/with-test
+	$(BIN)/python -m pytest -q -n auto --maxprocesses 4
+
+test-slow: $(VENV)/built $(VENV)/with-test
+	$(BIN)/python -m pytest -q -m slow
+
+interop: $(VENV)/built $(VENV)/with-interop
+	@command -v java >/dev/null || { echo "make interop needs Java 17 on the PATH." >&2; exit 1; }
+	$(BIN)/python -m pytest -q tests/interop
+
+bench: $(VENV)/built $(VENV)/with-bench
+	@$(BIN)/python -m bench $(ARGS)
+
+fuzz: $(VENV)/built $(VENV)/with-test
+	$(BIN)/python -m tests.fuzz --inputs $(FUZZ_INPUTS)
+
+lint: $(VENV)/with-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+clean:
+	rm -rf $(VENV) build dist demo-output bench/data colstore.egg-info colstore/kernels/*.so
+
+$(VENV)/made:
+	@sh scripts/check-tools.sh "$(PYTHON)"
+	$(PYTHON) -m venv $(VENV)
+	$(PIP) --upgrade "pip>=26.2"
+	@touch $@
+
+$(VENV)/built: $(VENV)/made pyproject.toml setup.py $(KERNELS)
+	@echo "Compiling the kernels; this takes a minute or two."
+	$(PIP) --editable .
+	@touch $@
+
+$(VENV)/with-%: $(VENV)/made pyproject.toml
+	$(PIP) --only-deps ".[$*]"
+	@touch $@

@@ -1,0 +1,1 @@
+"""colstore beside its peers: every figure is a ratio from one run, taken in turns."""

@@ -1,0 +1,79 @@
+"""Finding one order in 2M rows of lineitem, and what checksums cost."""
+
+import time
+from collections.abc import Iterator
+from functools import partial
+
+import pyarrow.compute as pc
+from pyarrow import orc
+
+import colstore as cs
+from bench import data
+from bench.measure import US, Row, check, duck, in_turns, speed, verdict
+from colstore.codecs import crc32
+
+
+def rows(repeats: int) -> Iterator[Row]:
+    table, database = data.lineitem(), duck()
+    keys = [table["l_orderkey"][row].as_py() for row in range(1234, table.num_rows, 123_457)]
+    key = keys[len(keys) // 2]
+    condition = f"l_orderkey = {key}"
+    for name, suffix in (("ORC", "orc"), ("Parquet", "parquet")):
+        path, peers_path = data.scratch(f"ours.{suffix}"), data.scratch(f"theirs.{suffix}")
+        cs.write_table(table, path)
+        ours = partial(cs.read_table, path, filters=condition)
+        if name == "ORC":
+            peer, target = "pyarrow", 30
+            orc.write_table(table, peers_path, compression="zstd")
+
+            def find(path):
+                whole = orc.read_table(path)
+                return whole.filter(pc.equal(whole["l_orderkey"], key))
+        else:
+            peer, target = "DuckDB", 1
+            database.from_arrow(table).to_parquet(str(peers_path), compression="zstd")
+
+            def find(path):
+                return database.sql(f"FROM '{path}' WHERE {condition}").to_arrow_table()
+
+        check(ours(), find(path), f"{name} lookup")
+        contenders = {
+            US: ours,
+            f"{peer} on our file": partial(find, path),
+            f"{peer} on its own": partial(find, peers_path),
+        }
+        yield speed(f"{name} lookup", in_turns(contenders, 2 * repeats), target)
+
+        share = max(_share_read(path, key) for key in keys)
+        note = f"the most, of {len(keys)} keys"
+        yield Row(
+            f"{name} lookup, bytes read",
+            f"{share:.2%}",
+            "",
+            "",
+            verdict("at most 3%", share <= 0.03),
+            note,
+        )
+        yield _checksum_row(name, path, repeats)
+
+
+def _share_read(path, key: int) -> float:
+    scan = cs.scan(path, filters=f"l_orderkey = {key}")
+    scan.to_table()
+    return scan.stats.bytes_read / path.stat().st_size
+
+
+def _checksum_row(name: str, path, repeats: int) -> Row:
+    """CRC-32 of the whole file, in pieces smaller than its chunks or pages, beside a scan."""
+    content = memoryview(path.read_bytes())
+    checking = scanning = 0.0
+    for _ in range(repeats):
+        start = time.process_time()
+        for offset in range(0, len(content), 8192):
+            crc32(content[offset : offset + 8192])
+        middle = time.process_time()
+        cs.read_table(path)
+        checking, scanning = checking + middle - start, scanning + time.process_time() - middle
+    share = checking / scanning
+    target = verdict("under 5%", share < 0.05)
+    return Row(f"{name} checksums", f"{share:.1%}", "", "", target, "of a scan's CPU time")
