@@ -113,7 +113,7 @@ def exclusive(lock: Location) -> Iterator[None]:
 
 
 def _win_election(lock: Location) -> Claim:
-    """Stand, then look for rivals: a store's listings are consistent, so two never both see none."""
+    """Stand, then look for rivals. Listings are consistent, so two never both see none."""
     while True:
         claim = Claim(lock.parent / f"{lock.name}.{new_token()}")
         try:

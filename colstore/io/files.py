@@ -1,7 +1,9 @@
 """File operations that mean the same on the local disk and on a pyarrow filesystem."""
 
 import errno
+import functools
 import os
+import posixpath
 import stat
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -69,13 +71,14 @@ def list_folder(folder: Location) -> list[Entry]:
 
 
 def walk(folder: Location, enters: Callable[[str], bool] = lambda _: True) -> list[Entry]:
-    """Everything below the folder, by way of the subfolders whose names `enters` accepts."""
+    """Everything below the folder, by way of the subfolders whose paths `enters` accepts."""
     if not folder.is_local:
-        return [
-            entry
-            for entry in _list_remote(folder, True)
-            if all(map(enters, entry.path.split("/")[:-1]))
-        ]
+
+        @functools.cache
+        def is_reached(path: str) -> bool:
+            return not path or (is_reached(posixpath.dirname(path)) and enters(path))
+
+        return [e for e in _list_remote(folder, True) if is_reached(posixpath.dirname(e.path))]
     found: list[Entry] = []
     waiting = [""]
     while waiting:
@@ -91,7 +94,7 @@ def walk(folder: Location, enters: Callable[[str], bool] = lambda _: True) -> li
                     if item.is_symlink():  # Reading it will say that its target is missing.
                         found.append(Entry(prefix + item.name, False, 1, None))
                     continue
-                if found[-1].is_folder and enters(item.name):
+                if found[-1].is_folder and enters(prefix + item.name):
                     waiting.append(f"{prefix}{item.name}/")
     return found
 

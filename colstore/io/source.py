@@ -3,13 +3,14 @@
 import os
 import threading
 from collections.abc import Sequence
-from typing import BinaryIO, NamedTuple, Self
+from typing import Any, BinaryIO, NamedTuple, Self
 
 import numpy as np
 
 from colstore import buffers
 from colstore.buffers import Vector
 from colstore.errors import CorruptFileError
+from colstore.io.files import naming
 from colstore.io.location import Location
 from colstore.io.stats import ScanStats
 from colstore.threads import Workers
@@ -25,31 +26,56 @@ class ByteRange(NamedTuple):
     length: int
 
 
+def _open(location: Location) -> Any:
+    if location.is_local:
+        return open(location.path, "rb", buffering=0)
+    return location.filesystem.open_input_file(location.path)
+
+
 class Source:
     """An open file that many threads may read at once.
 
     Fetched bytes are uint8 vectors, with `buffers.PADDING` readable bytes after them.
     """
 
-    def __init__(
-        self, file: Location | BinaryIO, stats: ScanStats | None = None, size: int | None = None
-    ) -> None:
-        """`size`, where a listing gave it, saves a remote store a request."""
+    def __init__(self, file: Location | BinaryIO, stats: ScanStats | None = None) -> None:
         self.stats = ScanStats() if stats is None else stats
         self.location = file if isinstance(file, Location) else None
         self.name = str(file if self.location else getattr(file, "name", "<file>"))
         self.is_remote = self.location is not None and not self.location.is_local
         self._lock = threading.Lock()
         self._tail: Vector = buffers.empty(0)
-        if not isinstance(file, Location):
-            self._file = file
-            self.size = file.seek(0, os.SEEK_END)
-        elif file.is_local:
-            self._file = open(file.path, "rb", buffering=0)  # noqa: SIM115
-            self.size = os.fstat(self._file.fileno()).st_size
-        else:
-            self._file = file.filesystem.open_input_file(file.path)
-            self.size = self._file.size() if size is None else size  # type: ignore[attr-defined]
+        with naming(self.name):
+            self._file: Any = _open(file) if isinstance(file, Location) else file
+            self.version = self._version_of(self._file)
+            """The size first, then whatever else changes when the file does."""
+        self.size: int = self.version[0]
+
+    def _version_of(self, file: Any) -> tuple[Any, ...]:
+        if self.location is None:
+            with self._lock:
+                file.seek(0, os.SEEK_END)
+                return (file.tell(),)
+        if self.is_remote:
+            return file.size(), file.metadata().get("ETag")
+        status = os.fstat(file.fileno())
+        return status.st_size, status.st_mtime_ns
+
+    def has_changed(self) -> bool:
+        """Whether reads may have met other bytes than the file had when it was opened.
+
+        A local file that was replaced by a rename has not. On a store, asking takes a request.
+        """
+        with naming(self.name):
+            if self.location is None or not self.is_remote:
+                return self._version_of(self._file) != self.version
+            if self.size <= min(len(self._tail), _REMOTE_TAIL):  # One request fetched it all.
+                return False
+            try:
+                with _open(self.location) as file:
+                    return self._version_of(file) != self.version
+            except FileNotFoundError:
+                return True
 
     def __enter__(self) -> Self:
         return self
@@ -116,7 +142,8 @@ class Source:
     def _read_into(self, offset: int, out: Vector) -> None:
         filled = 0
         while filled < len(out):
-            count = self._read_some(offset + filled, out[filled:])
+            with naming(self.name):
+                count = self._read_some(offset + filled, out[filled:])
             if not count:
                 raise CorruptFileError(
                     f"the file ends at byte {offset + filled:,} of {self.size:,}; "
@@ -127,7 +154,7 @@ class Source:
 
     def _read_some(self, offset: int, out: Vector) -> int:
         if self.is_remote:
-            data = self._file.read_at(len(out), offset)  # type: ignore[attr-defined]
+            data = self._file.read_at(len(out), offset)
         elif self.location is not None:
             return os.preadv(self._file.fileno(), [out.data], offset)
         else:

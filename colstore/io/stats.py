@@ -1,9 +1,14 @@
 """What a scan cost."""
 
+import os
 import threading
 from dataclasses import asdict, dataclass
 
 _lock = threading.Lock()
+# Else a child could inherit it from a thread that the child does not have.
+os.register_at_fork(
+    before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
+)
 
 
 @dataclass
@@ -32,6 +37,13 @@ class ScanStats:
         with _lock:
             for name, count in counts.items():
                 setattr(self, name, getattr(self, name) + count)
+
+    def take(self) -> dict[str, int]:
+        """The counts that are not zero, which then start again from zero."""
+        with _lock:
+            counts = {name: count for name, count in vars(self).items() if count}
+            vars(self).update(dict.fromkeys(counts, 0))
+        return counts
 
     def as_dict(self) -> dict[str, int]:
         return asdict(self)

@@ -14,6 +14,7 @@ from colstore.types.storage import check_schema, decode_schema, encode_schema
 
 DEFINITION_NAME = "_colstore.json"
 VERSION = 1
+_MISSHAPEN = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError)
 
 
 @dataclass(frozen=True)
@@ -98,14 +99,7 @@ def parsing(data: bytes, location: Location) -> Iterator[dict[str, Any]]:
                 f"({VERSION}); upgrade colstore"
             )
         yield document
-    except (
-        ValueError,
-        LookupError,
-        TypeError,
-        AttributeError,
-        ArithmeticError,
-        RecursionError,
-    ) as error:
+    except _MISSHAPEN as error:
         raise CorruptFileError(f"{location}: damaged ({error!r}); restore or remove it") from None
 
 

@@ -1,5 +1,6 @@
 """What a table's folder holds as of its last commit, even one that is not carried out yet."""
 
+import posixpath
 import re
 import time
 from collections.abc import Callable
@@ -69,16 +70,21 @@ def is_visible(name: str, is_folder: bool) -> bool:
     return name[0] not in "_." or (is_folder and name[0] == "_" and "=" in name)
 
 
-def list_entries(root: Location) -> list[Entry]:
-    """Everything in the table's visible folders, hidden files included."""
-    entries = files.walk(root, lambda name: is_visible(name, True))
-    for entry in entries:
-        if entry.is_folder and _ACID.fullmatch(entry.path.rpartition("/")[2]):
+def list_entries(root: Location, accepts: Callable[[str], bool] = lambda _: True) -> list[Entry]:
+    """Everything in the visible folders whose paths are accepted, hidden files included."""
+
+    def enters(path: str) -> bool:
+        name = posixpath.basename(path)
+        if not is_visible(name, True) or not accepts(path):
+            return False
+        if _ACID.fullmatch(name):
             raise UnsupportedError(
-                f"{root}: {entry.path} makes this a Hive ACID (transactional) table, whose deltas "
+                f"{root}: {path} makes this a Hive ACID (transactional) table, whose deltas "
                 "colstore does not merge; have Hive copy it to a table that is not transactional"
             )
-    return entries
+        return True
+
+    return files.walk(root, enters)
 
 
 def visible_files(entries: list[Entry]) -> list[Entry]:

@@ -1,0 +1,147 @@
+"""One file seen as part of its table: under the table's names and types, with its partition."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import TypeAlias
+
+import numpy as np
+import numpy.typing as npt
+import pyarrow as pa
+
+from colstore.errors import SchemaError
+from colstore.expr.zones import ColumnPath, Zones
+from colstore.table.conform import conform, missing, narrow
+from colstore.table.evolution import is_positional
+from colstore.table.names import Names
+from colstore.table.rows import assemble, to_flags
+from colstore.types.storage import convert_column, plain_type
+
+ZoneSource: TypeAlias = Callable[[Sequence[ColumnPath]], Mapping[ColumnPath, Zones]]
+
+
+def exact_zones(values: pa.Array, edges: npt.NDArray[np.int64]) -> Zones:
+    """Zones that each hold one known value, as a partition does."""
+    values = convert_column(values, plain_type(values.type))
+    is_null = to_flags(values.is_null())
+    is_nan = np.zeros(len(values), np.bool_)
+    if pa.types.is_floating(values.type):
+        is_nan = to_flags(values.is_null(nan_is_null=True)) & ~is_null
+        values = pa.array(values.to_numpy(False), values.type, mask=is_null | is_nan)
+    return Zones(edges, values, values, is_null, ~is_null, is_nan)
+
+
+class Adapter:
+    """Says what to ask a file for, and turns its answers into the table's terms."""
+
+    def __init__(
+        self,
+        stored: pa.Schema,
+        table: pa.Schema,
+        partition: Mapping[str, pa.Scalar],
+        *,
+        by_position: bool,
+        floors: bool,
+    ) -> None:
+        self._stored, self._table, self._partition = stored, table, partition
+        self._names = Names(stored)
+        self._by_position = by_position or is_positional(stored)
+        self._floors = floors
+
+    def _stored_field(self, name: str) -> pa.Field | None:
+        if name in self._partition:
+            return None
+        index = self._names.match(name, self._table)
+        if self._by_position and (index is None or not name.startswith("_col")):
+            position = self._table.get_field_index(name)
+            index = position if position < len(self._stored) else None
+        return None if index is None else self._stored.field(index)
+
+    def request(self, wanted: pa.Schema) -> "Request":
+        stored = [self._stored_field(field.name) for field in wanted]
+        fields = [narrow(f, w.type) for f, w in zip(stored, wanted, strict=True) if f is not None]
+        return Request(self, wanted, pa.schema(fields), [f and f.name for f in stored])
+
+    def column(self, table: pa.Table, name: str | None, field: pa.Field) -> pa.ChunkedArray:
+        """The table's column `field`, given what the file returned and calls `name`."""
+        if name is not None:
+            return conform(table.column(name), field, self._floors)
+        if field.name in self._partition:
+            return pa.repeat(self._partition[field.name], table.num_rows)
+        return missing(field, table.num_rows)
+
+    def zones(
+        self, source: ZoneSource, paths: Sequence[ColumnPath], rows: int
+    ) -> dict[ColumnPath, Zones]:
+        """What is known of the table's `paths` over `rows` rows of the file."""
+        found: dict[ColumnPath, Zones] = {}
+        wanted: dict[ColumnPath, tuple[ColumnPath, pa.Field]] = {}
+        for path in paths:
+            field, stored = self._table.field(path[0]), self._stored_field(path[0])
+            if stored is None:
+                if len(path) == 1 and not pa.types.is_nested(plain_type(field.type)):
+                    value = self._partition.get(field.name)
+                    values = pa.nulls(1, field.type) if value is None else pa.repeat(value, 1)
+                    found[path] = exact_zones(values, np.array([0, rows], np.int64))
+            elif (leaf := _follow(path, field, stored)) is not None:
+                wanted[leaf[0]] = path, leaf[1]
+        for stored_path, zones in (source(list(wanted)) if wanted else {}).items():
+            path, field = wanted[stored_path]
+            if (conformed := self._conform_zones(zones, field)) is not None:
+                found[path] = conformed
+        return found
+
+    def _conform_zones(self, zones: Zones, field: pa.Field) -> Zones | None:
+        kind = plain_type(field.type)
+        if plain_type(zones.lower.type) == kind:
+            return zones
+        # Conforming keeps the order of values, but not their hashes.
+        try:
+            lower, upper = (
+                conform(pa.chunked_array([bound]), field.with_type(kind), self._floors)
+                for bound in (zones.lower, zones.upper)
+            )
+        except SchemaError:
+            return None
+        return replace(zones, lower=lower.chunk(0), upper=upper.chunk(0), bloom=None)
+
+
+def _follow(
+    path: ColumnPath, field: pa.Field, stored: pa.Field
+) -> tuple[ColumnPath, pa.Field] | None:
+    """The file's own path for the table's, and the table's field at the end of it."""
+    names = [stored.name]
+    for name in path[1:]:
+        if not (pa.types.is_struct(field.type) and pa.types.is_struct(stored.type)):
+            return None
+        if (index := Names(stored.type).match(name, field.type)) is None:
+            return None
+        field, stored = field.type.field(name), stored.type.field(index)
+        names.append(stored.name)
+    return tuple(names), field
+
+
+class Request:
+    """Some of the table's columns, and the file's `fields` that give them."""
+
+    def __init__(
+        self, adapter: Adapter, wanted: pa.Schema, fields: pa.Schema, names: list[str | None]
+    ) -> None:
+        self._adapter, self._names = adapter, names
+        self.wanted, self.fields = wanted, fields
+
+    def encodable(self, columns: frozenset[str]) -> frozenset[str]:
+        """The file's names for those of `columns` that need no conversion."""
+        return frozenset(
+            name
+            for name, field in zip(self._names, self.wanted, strict=True)
+            if field.name in columns and name and self.fields.field(name).type == field.type
+        )
+
+    def conform(self, table: pa.Table, encoded: frozenset[str]) -> pa.Table:
+        if table.schema.equals(self.wanted, check_metadata=True):
+            return table
+        columns = [
+            table.column(name) if name in encoded else self._adapter.column(table, name, field)
+            for name, field in zip(self._names, self.wanted, strict=True)
+        ]
+        return assemble(columns, self.wanted, table.num_rows)

@@ -1,0 +1,95 @@
+"""Which format a file is, from its name and its bytes."""
+
+import re
+
+from colstore.errors import CorruptFileError, UnsupportedError
+from colstore.formats import NAMES, get_format
+from colstore.io import Source
+
+SUFFIXES = {
+    ".orc": "orc",
+    ".parquet": "parquet",
+    ".txt": "textfile",
+    ".seq": "sequencefile",
+    ".csv": "csv",
+    ".tsv": "csv",
+}
+TEXT_FORMATS = ("textfile", "csv")
+COLUMNAR_FORMATS = ("orc", "parquet")
+_SAMPLE_BYTES = 4 << 10
+# Bytes 1 to 8 are Hive's separators; then come tab, the line ends and form feed.
+_BINARY = re.compile(rb"[\x00\x0e-\x1a\x1c-\x1f]")
+
+
+def split_suffixes(name: str) -> tuple[str, str | None]:
+    """A name's own suffix in lower case, and the codec that a further one stands for."""
+    stem, dot, last = name.lower().rpartition("/")[2].rpartition(".")
+    suffix = dot and dot + last
+    if not suffix or suffix in SUFFIXES:
+        return suffix, None
+    from colstore.codecs.hadoop import codec_of_file
+
+    codec = codec_of_file(name)
+    return (suffix, None) if codec == "none" else (split_suffixes(stem)[0], codec)
+
+
+def format_by_name(name: str) -> str | None:
+    suffix, codec = split_suffixes(name)
+    found = SUFFIXES.get(suffix)
+    return found if codec is None or found in TEXT_FORMATS else None
+
+
+def _format_by_end(source: Source) -> str | None:
+    end = bytes(source.tail(4))
+    return "parquet" if end in (b"PAR1", b"PARE") else "orc" if end[:3] == b"ORC" else None
+
+
+def _format_by_start(start: bytes) -> str | None:
+    magics = {b"ORC": "orc", b"PAR1": "parquet", b"SEQ": "sequencefile"}
+    return next((name for magic, name in magics.items() if start.startswith(magic)), None)
+
+
+def _start(source: Source) -> bytes:
+    return bytes(source.read(0, min(source.size, _SAMPLE_BYTES)))
+
+
+def format_by_magic(source: Source) -> str | None:
+    """A format that marks its files. Only the likely one is asked, so only it is imported."""
+    likely = _format_by_end(source)
+    if likely and (likely == format_by_name(source.name) or get_format(likely).sniff(source)):
+        return likely
+    likely = _format_by_start(_start(source))
+    return likely if likely and get_format(likely).sniff(source) else None
+
+
+def damaged_format(source: Source) -> str | None:
+    """The binary format that a file resembles, if it is not text either."""
+    named, start = format_by_name(source.name), _start(source)
+    begins = _format_by_start(start)
+    if begins and begins == named:
+        return begins
+    if not _BINARY.search(start):
+        return None
+    return begins or (None if named in TEXT_FORMATS else named or _format_by_end(source))
+
+
+def check_is_text(source: Source) -> None:
+    if resembled := damaged_format(source):
+        raise CorruptFileError(f"it is not text, and looks like {resembled}; read it as that")
+
+
+def guess_format(source: Source, has_schema: bool) -> str:
+    """The format of a file that has neither a definition nor sound magic bytes."""
+    named = format_by_name(source.name)
+    if found := damaged_format(source) or (named if named in TEXT_FORMATS else None):
+        return found
+    if not source.size:
+        return named or ("textfile" if has_schema else "orc")
+    if has_schema or get_format("textfile").sniff(source):
+        return "textfile"
+    if named:
+        return named  # Its reader says what is wrong.
+    raise UnsupportedError(
+        f"not a file of any known format ({', '.join(NAMES)}); "
+        "for text, pass format= or schema=, or give it a suffix"
+    )

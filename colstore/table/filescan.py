@@ -1,0 +1,228 @@
+"""Scanning one file: prune by its statistics, decode the filter's columns, then the others."""
+
+import functools
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from colstore import limits
+from colstore.errors import CorruptFileError, LimitError
+from colstore.expr import ranges
+from colstore.expr.tree import Expr
+from colstore.expr.walk import paths_of
+from colstore.expr.zones import Mask, RowRanges
+from colstore.formats.protocols import ColumnarReader, Reader, ReadRequest, Split, rows_only
+from colstore.io import ScanStats
+from colstore.table.adapter import Adapter, Request, ZoneSource
+from colstore.table.conform import conform
+from colstore.table.names import project
+from colstore.table.rows import assemble, concatenate, filter_rows, from_numpy, to_flags
+from colstore.threads import Workers
+
+# Decoding this many unwanted rows costs about as much as seeking past them.
+_SEEK_ROWS = 4096
+_FIRST_WINDOW_ROWS = 16_384
+# Far beyond what any encoding and codec make of real rows.
+_MOST_ROWS_PER_BYTE = 1 << 20
+
+
+@dataclass(frozen=True, eq=False)
+class ScanPlan:
+    """What a scan wants of every file."""
+
+    table: pa.Schema
+    output: pa.Schema
+    filter: Expr | None
+    encoded: frozenset[str]
+    floors: bool
+    memory_limit: int | None = None
+    """Given where every row is to be held in memory."""
+
+    def check_size(self, split: Split) -> None:
+        """Refuse at once what would otherwise take hours to prove too large."""
+        if self.memory_limit is None or split.rows is None or not len(self.output):
+            return
+        if self.filter is not None and split.rows <= split.length * _MOST_ROWS_PER_BYTE:
+            return
+        if split.rows * self._least_row_bits // 8 > self.memory_limit:
+            raise LimitError(
+                f"it claims {split.rows:,} rows, which do not fit in {self.memory_limit:,} bytes "
+                "of memory; stream them with scan(), or read fewer columns"
+            )
+
+    @functools.cached_property
+    def _least_row_bits(self) -> int:
+        return sum(
+            kind.bit_width if pa.types.is_primitive(kind) and kind != pa.null() else 8
+            for kind in self.output.types
+        )
+
+
+class FileScan:
+    """A plan applied to one open file. Many threads may use it at once."""
+
+    def __init__(
+        self,
+        reader: Reader,
+        is_columnar: bool,
+        plan: ScanPlan,
+        partition: Mapping[str, pa.Scalar],
+        by_position: bool,
+    ) -> None:
+        self.plan, self._reader = plan, reader
+        self._columnar: ColumnarReader | None = reader if is_columnar else None  # type: ignore[assignment]
+        self._adapter = Adapter(
+            reader.schema, plan.table, partition, by_position=by_position, floors=plan.floors
+        )
+        self._paths = [] if plan.filter is None else sorted(paths_of(plan.filter))
+        early, late = self._divide()
+        self._early, self._late = self._adapter.request(early), self._adapter.request(late)
+
+    def _divide(self) -> tuple[pa.Schema, pa.Schema]:
+        """The columns to decode for every row, and those to decode only where the filter holds."""
+        output = self.plan.output
+        if self.plan.filter is None:
+            return output, pa.schema([])
+        if self._columnar is None:
+            names = [*output.names, *(path[0] for path in self._paths)]
+            return project(self.plan.table, [(name,) for name in names]), pa.schema([])
+        early = project(self.plan.table, self._paths)
+        done = {field.name: field.type for field in early}
+        return early, pa.schema([field for field in output if done.get(field.name) != field.type])
+
+    def splits(self, stats: ScanStats) -> Sequence[Split]:
+        """The splits that may hold a matching row."""
+        splits = self._reader.splits()
+        if self._columnar is None or not self._paths or not splits:
+            return splits
+        edges = np.cumsum([0, *(split.rows or 0 for split in splits)], dtype=np.int64)
+        # Only what is skipped within a split counts as zones.
+        coarse, total = ScanStats(), int(edges[-1])
+        rows = self._survivors(self._columnar.file_zones, total, coarse)
+        if len(rows):
+            rows = self._survivors(self._columnar.split_zones, total, coarse)
+        kept = [splits[number] for number in np.flatnonzero(ranges.overlaps(rows, edges))]
+        stats.add(
+            files_skipped=int(not kept),
+            splits_skipped=len(splits) - len(kept),
+            bloom_skipped=coarse.bloom_skipped,
+        )
+        return kept
+
+    def _survivors(self, source: ZoneSource, rows: int, stats: ScanStats) -> RowRanges:
+        from colstore.expr.pruning import surviving_rows
+
+        assert self.plan.filter is not None
+        zones = self._adapter.zones(source, self._paths, rows)
+        return surviving_rows(self.plan.filter, zones, rows, stats)
+
+    def read(
+        self, split: Split, workers: Workers, stats: ScanStats, limit: int | None
+    ) -> Iterator[pa.Table]:
+        """The split's matching rows. With a `limit`, little more is read than that takes."""
+        if self.plan.filter is not None:
+            yield from self._read_matching(split, workers, stats, limit)
+            return
+        rows = None
+        if self._columnar is not None and limit is not None and limit < (split.rows or 0):
+            rows = ranges.everything(limit)
+        for table in self._decode(self._early, split, rows, workers):
+            stats.add(rows_decoded=table.num_rows)
+            yield table
+
+    def _decode(
+        self, request: Request, split: Split, rows: RowRanges | None, workers: Workers
+    ) -> Iterator[pa.Table]:
+        count = split.rows if rows is None else ranges.count(rows)
+        encoded = self.plan.encoded and request.encodable(self.plan.encoded)
+        if count is not None and not len(request.fields):
+            step = limits.PIECE_ROWS
+            tables = (rows_only(min(step, count - start)) for start in range(0, count, step))
+        else:
+            asked = ReadRequest(request.fields, None if count == split.rows else rows, encoded)
+            tables = self._reader.read(split, asked, workers)
+        return map(functools.partial(request.conform, encoded=encoded), tables)
+
+    def _read_matching(
+        self, split: Split, workers: Workers, stats: ScanStats, limit: int | None
+    ) -> Iterator[pa.Table]:
+        from colstore.expr.evaluate import matches
+
+        assert self.plan.filter is not None
+        for window in self._windows(split, stats, limit):
+            for early in self._decode(self._early, split, window, workers):
+                stats.add(rows_decoded=early.num_rows)
+                rows = None
+                if window is not None:
+                    rows, window = _divide_rows(window, early.num_rows)
+                keep = matches(self.plan.filter, early)
+                if keep.true_count:
+                    yield self._complete(early, keep, split, rows, workers)
+
+    def _windows(
+        self, split: Split, stats: ScanStats, limit: int | None
+    ) -> Iterator[RowRanges | None]:
+        """The rows that statistics cannot rule out: at once, or for a limit in growing parts."""
+        if self._columnar is None:
+            yield None
+            return
+        index = functools.partial(self._columnar.index_zones, split)
+        rows = self._survivors(index, split.rows or 0, stats)
+        size = (split.rows or 0) if limit is None else max(limit, _FIRST_WINDOW_ROWS)
+        while len(rows):
+            window, rows = _divide_rows(rows, size)
+            yield window
+            size *= 4
+
+    def _complete(
+        self,
+        early: pa.Table,
+        keep: pa.BooleanArray,
+        split: Split,
+        rows: RowRanges | None,
+        workers: Workers,
+    ) -> pa.Table:
+        """The output columns of the rows to `keep`, among the `rows` that `early` holds."""
+        output, late_names = self.plan.output, set(self._late.wanted.names)
+        needed = early.select([name for name in output.names if name not in late_names])
+        parts = [filter_rows(needed, keep, workers)]
+        if late_names:
+            assert rows is not None
+            near, wanted = _rows_around(rows, to_flags(keep))
+            late = concatenate(
+                list(self._decode(self._late, split, near, workers)), self._late.wanted
+            )
+            if late.num_rows != len(wanted):
+                raise CorruptFileError(f"split {split.number}: its columns differ in length")
+            parts.append(filter_rows(late, from_numpy(wanted), workers))
+        columns = [parts[field.name in late_names].column(field.name) for field in output]
+        if self._columnar is None:  # A row format gives whole structs.
+            columns = [
+                self._trim(column, field) for column, field in zip(columns, output, strict=True)
+            ]
+        return assemble(columns, output, keep.true_count)
+
+    def _trim(self, column: pa.ChunkedArray, field: pa.Field) -> pa.ChunkedArray:
+        return column if field.name in self.plan.encoded else conform(column, field)
+
+
+def _divide_rows(rows: RowRanges, count: int) -> tuple[RowRanges, RowRanges]:
+    """The first `count` rows, and the rest."""
+    if count >= ranges.count(rows):
+        return rows, ranges.NOTHING
+    head = ranges.first(rows, count)
+    stop = int(head[-1, 1]) if len(head) else 0
+    return head, ranges.window(rows, stop, int(rows[-1, 1])) + stop
+
+
+def _rows_around(rows: RowRanges, keep: Mask) -> tuple[RowRanges, Mask]:
+    """The kept rows with the short gaps between them, and which of all those are the kept ones."""
+    if np.count_nonzero(keep) * 2 > len(keep):
+        return rows, keep
+    runs = ranges.from_mask(keep)
+    is_far = np.flatnonzero(runs[1:, 0] - runs[:-1, 1] > _SEEK_ROWS)
+    spans = np.stack([runs[np.r_[0, is_far + 1], 0], runs[np.r_[is_far, -1], 1]], axis=1)
+    near = ranges.to_mask(spans, len(keep))
+    return ranges.select(rows, near), keep[near]

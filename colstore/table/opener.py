@@ -1,0 +1,169 @@
+"""Opening data files, and keeping a few of them open so that a footer is parsed once."""
+
+import os
+import threading
+import weakref
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import pyarrow as pa
+
+from colstore.errors import ColstoreError, located
+from colstore.formats import get_format
+from colstore.formats.protocols import Reader, ReadOptions
+from colstore.io import Location, ScanStats, Source
+from colstore.table import detection
+from colstore.table.definition import Definition
+from colstore.table.evolution import Timestamps
+from colstore.table.listing import DataFile
+from colstore.table.sidecar import read_sidecar
+
+_KEPT_OPEN = 16
+
+_lock = threading.RLock()
+os.register_at_fork(
+    before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
+)
+
+
+@dataclass(frozen=True)
+class ReadSettings:
+    """What the caller said of the files, and what the table's definition says."""
+
+    format: str | None = None
+    schema: pa.Schema | None = None
+    """The declared columns of the files: the caller's, or else the definition's."""
+    properties: Mapping[str, str] = field(default_factory=dict)
+    definition: Definition | None = None
+    fallback_properties: Mapping[str, str] = field(default_factory=dict)
+    """For files that have no definition."""
+    timestamps: Timestamps = field(default_factory=Timestamps)
+
+
+@dataclass(eq=False)
+class OpenFile:
+    source: Source
+    reader: Reader
+    format: str
+    properties: Mapping[str, str]
+    users: int = 0
+    is_ending: bool = False
+    """Whether a scan's last task for this file has finished."""
+    prepared: Any = None
+    """What the last scan worked out about this file."""
+
+
+class FileChangedError(ColstoreError):
+    def __init__(self, message: str = "it was changed or removed during the scan; read it again"):
+        super().__init__(message)
+
+
+def open_source(file: DataFile, stats: ScanStats) -> Source:
+    """The file's bytes, provided that it is still the one that was listed."""
+    source = None
+    if file.staged is not None:
+        with suppress(FileNotFoundError):
+            source = Source(replace(file.staged, shown=str(file)), stats)
+    try:
+        source = source or Source(file.location, stats)
+    except FileNotFoundError:
+        if file.modified is None and file.staged is None:
+            raise
+        raise FileChangedError from None
+    is_timed = file.modified is not None and not source.is_remote
+    if source.size != file.size or (is_timed and source.version[1] != file.modified):
+        source.close()
+        raise FileChangedError
+    return source
+
+
+def identify(file: DataFile, source: Source, settings: ReadSettings) -> tuple[str, ReadOptions]:
+    """The file's format, and the options to open it with."""
+    format_name = settings.format
+    if format_name is None:
+        format_name = detection.format_by_magic(source)
+    definition = settings.definition
+    is_unmarked = format_name is None or format_name in detection.TEXT_FORMATS
+    if is_unmarked and definition is None and file.may_have_sidecar:
+        assert isinstance(file.location, Location)
+        definition = read_sidecar(file.location, source)
+    schema = settings.schema
+    if schema is None and definition is not None:
+        schema = definition.data_schema
+    format_name = format_name or (definition.format if definition else None)
+    if format_name is None:
+        format_name = detection.guess_format(source, schema is not None)
+    elif format_name in detection.TEXT_FORMATS:
+        detection.check_is_text(source)
+    stored = definition.properties if definition else settings.fallback_properties
+    timestamps = settings.timestamps
+    properties = {**stored, **settings.properties}
+    return format_name, ReadOptions(
+        schema, properties, timestamps.unit, timestamps.microsecond_columns
+    )
+
+
+def open_file(file: DataFile, settings: ReadSettings, stats: ScanStats) -> OpenFile:
+    source = open_source(file, stats)
+    try:
+        format_name, options = identify(file, source, settings)
+        reader = get_format(format_name).open(source, options)
+        return OpenFile(source, reader, format_name, options.properties)
+    except BaseException:
+        source.close()
+        raise
+
+
+class Opener:
+    """Shared by a dataset and its tasks. A pickled one starts with nothing open."""
+
+    def __init__(self, settings: ReadSettings) -> None:
+        self.settings = settings
+        self.cost = ScanStats()
+        """What reading has cost since someone last took the counts."""
+        self._open: dict[DataFile, OpenFile] = {}
+        weakref.finalize(self, _close_idle, self._open, 0)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Opener, (self.settings,)
+
+    @contextmanager
+    def open(self, file: DataFile) -> Iterator[OpenFile]:
+        """The open file. A ColstoreError raised inside is given the file's name."""
+        with located(str(file)):
+            opened = self._share(file) or self._share(
+                file, open_file(file, self.settings, self.cost)
+            )
+            assert opened is not None
+            try:
+                yield opened
+            finally:
+                with _lock:
+                    opened.users -= 1
+                _close_idle(self._open, _KEPT_OPEN)
+
+    def _share(self, file: DataFile, fresh: OpenFile | None = None) -> OpenFile | None:
+        with _lock:
+            opened = self._open.pop(file, fresh)
+            if opened is not None:
+                opened.users += 1
+                self._open[file] = opened  # Last, as the most recently used.
+        if fresh is not None and fresh is not opened:  # Another thread got there first.
+            fresh.source.close()
+        return opened
+
+    def close(self) -> None:
+        """Close the files that are not being read. They open again if needed."""
+        _close_idle(self._open, 0)
+
+
+def _close_idle(files: dict[DataFile, OpenFile], kept: int) -> None:
+    if len(files) <= kept:
+        return
+    with _lock:
+        idle = [file for file, opened in files.items() if not opened.users]
+        closing = [files.pop(file) for file in idle[: len(files) - kept]]
+    for opened in closing:
+        opened.source.close()

@@ -1,0 +1,95 @@
+"""Joining, filtering and reordering tables of any Arrow type, or of no columns at all."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from colstore import buffers
+from colstore.buffers import Vector
+from colstore.expr.zones import Mask
+from colstore.formats.protocols import rows_only
+from colstore.threads import Workers
+from colstore.types.storage import convert_column, plain_type
+
+# Below this, handing columns to other threads costs more than it saves.
+_PARALLEL_ROWS = 20_000
+
+
+def assemble(columns: Sequence[pa.ChunkedArray], schema: pa.Schema, count: int) -> pa.Table:
+    """A table of the schema, except that a column which is still encoded stays so."""
+    if not len(schema):
+        return rows_only(count)
+    for index, (column, kind) in enumerate(zip(columns, schema.types, strict=True)):
+        if column.type != kind:
+            schema = schema.set(index, schema.field(index).with_type(column.type))
+    return pa.Table.from_arrays(columns, schema=schema)
+
+
+def concatenate(tables: Sequence[pa.Table], schema: pa.Schema) -> pa.Table:
+    """The tables' chunks as one table, with no copy."""
+    if not len(schema):
+        return rows_only(sum(table.num_rows for table in tables))
+    if not tables:
+        return pa.Table.from_batches([], schema)
+    return tables[0] if len(tables) == 1 else pa.concat_tables(tables)
+
+
+def to_flags(mask: pa.BooleanArray | pa.ChunkedArray) -> Mask:
+    """A boolean column without NULLs, as NumPy's."""
+    array = mask.combine_chunks() if isinstance(mask, pa.ChunkedArray) else mask
+    bits = buffers.view(array.buffers()[1])
+    flags = np.unpackbits(bits, count=array.offset + len(array), bitorder="little")
+    return flags[array.offset :].view(np.bool_)
+
+
+def from_numpy(values: Vector) -> pa.Array:
+    """As `pa.array`, which would import pandas."""
+    kind = pa.from_numpy_dtype(values.dtype)
+    data = np.packbits(values, bitorder="little") if kind == pa.bool_() else values
+    return pa.Array.from_buffers(kind, len(values), [None, pa.py_buffer(data)])
+
+
+def filter_rows(table: pa.Table, keep: pa.BooleanArray, workers: Workers) -> pa.Table:
+    count = keep.true_count
+    if count == table.num_rows:
+        return table
+    return _per_column(table, lambda column: column.filter(keep), count, workers)
+
+
+def take_rows(table: pa.Table, positions: pa.Array, workers: Workers) -> pa.Table:
+    return _per_column(table, lambda column: _take(column, positions), len(positions), workers)
+
+
+def _take(column: pa.ChunkedArray, positions: pa.Array) -> pa.ChunkedArray:
+    if pa.types.is_dictionary(column.type) and column.num_chunks > 1:
+        # Taking unites the chunks' dictionaries, which narrow indices may not reach.
+        wide = pa.dictionary(pa.int32(), column.type.value_type, column.type.ordered)
+        return convert_column(convert_column(column, wide).take(positions), column.type)
+    return column.take(positions)
+
+
+def _per_column(
+    table: pa.Table,
+    change: Callable[[pa.ChunkedArray], pa.ChunkedArray],
+    count: int,
+    workers: Workers,
+) -> pa.Table:
+    def apply(column: pa.ChunkedArray) -> pa.ChunkedArray:
+        try:
+            return change(column)
+        except pa.ArrowNotImplementedError:  # String views and run-end encoding, at any depth.
+            plain = convert_column(column, plain_type(column.type))
+            return convert_column(change(plain), column.type)
+
+    if table.num_rows < _PARALLEL_ROWS:
+        return assemble([apply(column) for column in table.columns], table.schema, count)
+    return assemble(workers.map(apply, table.columns), table.schema, count)
+
+
+def slices(table: pa.Table, size: int) -> list[pa.Table]:
+    """The table in pieces of about `size` bytes."""
+    if table.get_total_buffer_size() <= size:
+        return [table]
+    rows = max(1, table.num_rows * size // max(1, table.nbytes))
+    return [table.slice(start, rows) for start in range(0, table.num_rows, rows)]
