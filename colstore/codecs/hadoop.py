@@ -11,6 +11,7 @@ Streams joined end to end read as one, so a file's blocks can be compressed in p
 """
 
 import io
+import os
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
@@ -64,9 +65,13 @@ def suffix_of(codec: str) -> str:
 
 def codec_of_file(name: str) -> str:
     """The codec that a file's suffix selects, or "none"."""
-    lower = name.lower()
-    named = (codec for codec in codec_names() if codec != "none")
-    return next((codec for codec in named if lower.endswith(suffix_of(codec).lower())), "none")
+    suffix = os.path.splitext(name)[1].lower()
+    if suffix in SUFFIXES:
+        return SUFFIXES[suffix]
+    # Listing the installed plug-ins takes tens of milliseconds.
+    if suffix in ("", ".txt", ".csv", ".tsv"):
+        return "none"
+    return next((codec for codec in codec_names() if suffix_of(codec) == suffix), "none")
 
 
 def class_of(codec: str) -> str:
@@ -76,14 +81,20 @@ def class_of(codec: str) -> str:
 
 def codec_of_class(name: str) -> str:
     """Our name for a Hadoop codec class, with or without its package; our own names pass."""
-    known = {codec.lower(): codec for codec in codec_names()}
-    stem = name.strip().lower().removeprefix("colstore.")
-    if stem not in known:
-        stem = stem.rpartition(".")[2].removesuffix("codec")
-        stem = _CLASS_STEMS.get(stem, stem)
-    if stem not in known:
-        raise UnsupportedError(f"unknown codec {name!r}; {suggestion(stem, known.values())}")
-    return known[stem]
+    last = name.strip().lower().rpartition(".")[2]
+    stem = last.removesuffix("codec")
+    stem = _CLASS_STEMS.get(stem, stem)
+    if stem in _CLASSES:
+        return stem
+    for candidate in (last, stem):
+        if candidate in codec_names():
+            return candidate
+    raise UnsupportedError(f"unknown codec {name!r}; {suggestion(stem, codec_names())}")
+
+
+def has_checksum(codec: str) -> bool:
+    """Whether every stream of the codec has one. zstd leaves that to the writer."""
+    return codec in ("gzip", "zlib", "bzip2")
 
 
 def compress_block(data: Bytes, compression: Compression) -> Bytes:

@@ -1,0 +1,86 @@
+"""What TEXTFILE and SequenceFile writers share: encoding and compressing batches in parallel."""
+
+from collections.abc import Callable, Iterator
+from contextlib import closing
+
+import pyarrow as pa
+
+from colstore.buffers import Bytes
+from colstore.formats.text.encode import RowEncoder
+from colstore.formats.text.primitives import Cells
+from colstore.threads import Workers
+from colstore.types.storage import convert_column, hive_field
+
+BATCH_BYTES = 2 << 20
+_BATCH_BYTES_PER_COLUMN = 4 << 10
+# Dictionaries and runs hide how large their rows are, until they are expanded.
+_BATCH_ROWS = 1 << 16
+
+
+class BatchWriter:
+    """Gathers small tables and cuts up large ones. `pack` runs on any thread, `emit` in order."""
+
+    def __init__(
+        self,
+        schema: pa.Schema,
+        encoder: RowEncoder,
+        pack: Callable[[Cells, int], Bytes],
+        emit: Callable[[Bytes], object],
+        workers: Workers,
+    ) -> None:
+        """`pack` is given some rows, and the number of rows before them."""
+        self._encoder, self._pack, self._emit, self._workers = encoder, pack, emit, workers
+        self._stored = pa.schema([hive_field(field) for field in schema])
+        self._batch_bytes = min(max(BATCH_BYTES, len(schema) * _BATCH_BYTES_PER_COLUMN), 64 << 20)
+        self._waiting: list[pa.Table] = []
+        self._waiting_bytes = 0
+        self.rows = 0
+
+    def write(self, table: pa.Table) -> None:
+        if table.num_rows:
+            self._waiting.append(table)
+            # Each piece has a cost of its own, which a stream of single rows must not pile up.
+            self._waiting_bytes += table.nbytes + 256 * table.num_columns
+        if self._waiting_bytes >= self._batch_bytes:
+            self.flush()
+
+    def flush(self) -> None:
+        if not self._waiting:
+            return
+        table, size = pa.concat_tables(self._waiting), self._waiting_bytes
+        self._waiting, self._waiting_bytes = [], 0
+        count = max(-(-size // self._batch_bytes), -(-table.num_rows // _BATCH_ROWS))
+        step = -(-table.num_rows // count)
+        batches = (
+            (table.slice(start, step), self.rows + start)
+            for start in range(0, table.num_rows, step)
+        )
+        ahead = 2 * self._workers.threads
+        with closing(self._workers.stream(self._encode, batches, ahead)) as results:
+            for packed in results:
+                for piece in packed:
+                    self._emit(piece)
+        self.rows += table.num_rows
+
+    def _encode(self, batch: tuple[pa.Table, int]) -> list[Bytes]:
+        table, first_row = batch
+        return [
+            self._pack(self._encoder.encode(piece, row), row)
+            for piece, row in self._pieces(self._in_stored_types(table), first_row)
+        ]
+
+    def _in_stored_types(self, table: pa.Table) -> pa.Table:
+        if table.schema.types == self._stored.types:
+            return table
+        columns = zip(table.columns, self._stored, strict=True)
+        converted = [convert_column(column, field.type) for column, field in columns]
+        return pa.Table.from_arrays(converted, names=self._stored.names)
+
+    def _pieces(self, table: pa.Table, first_row: int) -> Iterator[tuple[pa.Table, int]]:
+        """Halve a batch whose rows are far larger than the average."""
+        if table.num_rows == 1 or table.nbytes <= 8 * self._batch_bytes:
+            yield table, first_row
+        else:
+            half = table.num_rows // 2
+            yield from self._pieces(table.slice(0, half), first_row)
+            yield from self._pieces(table.slice(half), first_row + half)

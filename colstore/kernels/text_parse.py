@@ -1,0 +1,450 @@
+"""Hive's spellings of booleans, integers, decimals, dates and timestamps (LazySimpleSerDe).
+
+Each kernel takes fields as `text_split` describes them, fills `out` with what Hive reads (zero for
+NULL) and `verdicts` with a verdict for each, and returns the set of verdicts as bits. The usual
+spelling is read a word at a time, and any other by a plain loop.
+"""
+
+import cython
+from cython.cimports.colstore.kernels.machine import (
+    add_overflows,
+    int128,
+    load64,
+    mul_overflows,
+)
+from cython.cimports.colstore.kernels.text_digits import (
+    ABSENT,
+    ALTERED,
+    EXACT,
+    FLOORED,
+    JUNK,
+    OUT_OF_RANGE,
+    all_digits,
+    is_digit,
+    is_null,
+    read_digits,
+    read_exponent,
+)
+from cython.cimports.libc.stdint import int16_t, int32_t, int64_t, uint8_t, uint64_t
+
+POWERS = cython.declare(int128[39])
+POWERS[0] = 1
+for _power in range(1, 39):
+    POWERS[_power] = POWERS[_power - 1] * 10
+# The days before each month of a common year; December's end is last.
+DAYS_BEFORE = cython.declare(
+    int32_t[14], [0, 0, 31, 59, 90, 120, 151, 181, 212, 243, 273, 304, 334, 365]
+)
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _is_word(text: cython.p_const_uchar, length: int64_t, word: cython.p_const_char) -> cython.bint:
+    i: int64_t = 0
+    while i < length and text[i] | 32 == word[i]:
+        i += 1
+    return i == length and word[i] == 0
+
+
+def parse_booleans(
+    data: cython.const[uint8_t][::1],
+    starts: cython.const[int32_t][::1],
+    stops: cython.const[int32_t][::1],
+    marker: cython.const[uint8_t][::1],
+    extended: cython.bint,
+    out: uint8_t[::1],
+    verdicts: uint8_t[::1],
+) -> int:
+    """A byte for each. `extended` adds t, f, 1 and 0."""
+    seen: cython.int = 0
+    verdict: cython.int
+    i: int64_t
+    length: int64_t
+    with cython.nogil:
+        for i in range(starts.shape[0]):
+            text = cython.address(data[starts[i]])
+            length = stops[i] - starts[i] - 1
+            verdict = EXACT
+            out[i] = 0
+            if length == 0 or is_null(text, length, cython.address(marker[0]), marker.shape[0]):
+                verdict = ABSENT
+            elif extended and length == 1 and text[0] in b"tT1fF0":
+                out[i] = text[0] in b"tT1"
+            elif _is_word(text, length, b"true"):
+                out[i] = 1
+            elif not _is_word(text, length, b"false"):
+                verdict = JUNK
+            verdicts[i] = verdict
+            seen |= 1 << verdict
+    return seen
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def _any_integer(
+    text: cython.p_const_uchar, length: int64_t, largest: int64_t, value: cython.pointer[int64_t]
+) -> cython.int:
+    negative: cython.bint = text[0] == 45
+    first: int64_t = negative or text[0] == 43
+    at: int64_t = first
+    magnitude: int128 = 0
+    verdict: cython.int = EXACT
+    i: int64_t
+    while at < length and is_digit(text[at]):
+        magnitude = magnitude * 10 + (text[at] - 48)
+        if magnitude - negative > largest:
+            return JUNK
+        at += 1
+    if (at < length and text[at] != 46) or (at == first and at + 1 >= length):
+        return JUNK
+    for i in range(at + 1, length):
+        if not is_digit(text[i]):
+            return JUNK
+        if text[i] != 48:
+            verdict = ALTERED
+    value[0] = cython.cast(int64_t, -magnitude if negative else magnitude)
+    return verdict
+
+
+def parse_integers(
+    data: cython.const[uint8_t][::1],
+    starts: cython.const[int32_t][::1],
+    stops: cython.const[int32_t][::1],
+    marker: cython.const[uint8_t][::1],
+    width: cython.int,
+    out: uint8_t[::1],
+    verdicts: uint8_t[::1],
+) -> int:
+    """Signed integers of `width` bytes. A fraction is cut off."""
+    base = cython.address(data[0])
+    null = cython.address(marker[0])
+    null_length: int64_t = marker.shape[0]
+    wide_until: int64_t = data.shape[0] - 9
+    values = cython.address(out[0])
+    largest: int64_t = cython.cast(uint64_t, -1) >> (65 - 8 * width)
+    seen: cython.int = 0
+    verdict: cython.int
+    i: int64_t
+    length: int64_t
+    negative: int64_t
+    value: int64_t
+    other: int64_t
+    with cython.nogil:
+        for i in range(starts.shape[0]):
+            text = base + starts[i]
+            length = stops[i] - starts[i] - 1
+            verdict = EXACT
+            if length == 0 or is_null(text, length, null, null_length):
+                verdict = ABSENT
+                value = 0
+            else:
+                negative = text[0] == 45
+                value = -1
+                if starts[i] <= wide_until:
+                    value = read_digits(text + negative, length - negative)
+                if 0 <= value <= largest:
+                    value = (value ^ -negative) + negative
+                else:
+                    other = 0
+                    verdict = _any_integer(text, length, largest, cython.address(other))
+                    value = other
+            if width == 8:
+                cython.cast(cython.pointer[int64_t], values)[i] = value
+            elif width == 4:
+                cython.cast(cython.pointer[int32_t], values)[i] = value
+            elif width == 2:
+                cython.cast(cython.pointer[int16_t], values)[i] = value
+            else:
+                values[i] = value
+            verdicts[i] = verdict
+            seen |= 1 << verdict
+    return seen
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def _any_decimal(
+    text: cython.p_const_uchar,
+    length: int64_t,
+    precision: cython.int,
+    scale: cython.int,
+    value: cython.pointer[int128],
+) -> cython.int:
+    negative: cython.bint = text[0] == 45
+    first: int64_t = negative or text[0] == 43
+    end: int64_t = first
+    point: int64_t = -1
+    exponent: int64_t = 0
+    while end < length and (is_digit(text[end]) or (text[end] == 46 and point < 0)):
+        if text[end] == 46:
+            point = end
+        end += 1
+    if end - first == (point >= 0):
+        return JUNK
+    if end < length and (
+        text[end] | 32 != 101
+        or read_exponent(text, end + 1, length, cython.address(exponent)) != length
+    ):
+        return JUNK
+    wanted: int64_t = (point if point >= 0 else end) - first + exponent + scale
+    magnitude: int128 = 0
+    verdict: cython.int = EXACT
+    i: int64_t
+    for i in range(first, end):
+        if i == point:
+            continue
+        if wanted > 0:
+            if magnitude >= POWERS[precision - 1]:
+                return JUNK
+            magnitude = magnitude * 10 + (text[i] - 48)
+        elif text[i] != 48:
+            verdict = ALTERED
+            magnitude += wanted == 0 and text[i] >= 53
+        wanted -= 1
+    if magnitude != 0:
+        wanted = max(wanted, 0)
+        if wanted >= precision or magnitude >= POWERS[precision - wanted]:
+            return JUNK
+        magnitude *= POWERS[wanted]
+    value[0] = -magnitude if negative else magnitude
+    return verdict
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _padded_decimal(text: cython.p_const_uchar, length: int64_t, scale: cython.int) -> int128:
+    """The unscaled value of digits that are padded to the scale, or -1."""
+    if scale == 0:
+        return read_digits(text, length)
+    point: int64_t = length - scale - 1
+    if point < 1 or text[point] != 46:
+        return -1
+    whole: int64_t = read_digits(text, point)
+    fraction: int64_t = read_digits(text + point + 1, scale)
+    if whole | fraction < 0:
+        return -1
+    return cython.cast(int128, whole) * cython.cast(int64_t, POWERS[scale]) + fraction
+
+
+def parse_decimals(
+    data: cython.const[uint8_t][::1],
+    starts: cython.const[int32_t][::1],
+    stops: cython.const[int32_t][::1],
+    marker: cython.const[uint8_t][::1],
+    precision: cython.int,
+    scale: cython.int,
+    out: uint8_t[::1],
+    verdicts: uint8_t[::1],
+) -> int:
+    """128-bit decimals, with 0 <= scale <= precision <= 38. Extra digits round half away from 0."""
+    base = cython.address(data[0])
+    null = cython.address(marker[0])
+    null_length: int64_t = marker.shape[0]
+    wide_until: int64_t = data.shape[0] - 8
+    values = cython.cast(cython.pointer[int128], cython.address(out[0]))
+    limit: int128 = POWERS[precision]
+    seen: cython.int = 0
+    verdict: cython.int
+    i: int64_t
+    length: int64_t
+    negative: int64_t
+    value: int128
+    with cython.nogil:
+        for i in range(starts.shape[0]):
+            text = base + starts[i]
+            length = stops[i] - starts[i] - 1
+            verdict = EXACT
+            if length == 0 or is_null(text, length, null, null_length):
+                verdict = ABSENT
+                values[i] = 0
+            else:
+                negative = text[0] == 45
+                value = -1
+                if stops[i] <= wide_until:
+                    value = _padded_decimal(text + negative, length - negative, scale)
+                if 0 <= value < limit:
+                    values[i] = (value ^ -negative) + negative
+                else:
+                    values[i] = 0
+                    verdict = _any_decimal(text, length, precision, scale, values + i)
+            verdicts[i] = verdict
+            seen |= 1 << verdict
+    return seen
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _read_parts(
+    text: cython.p_const_uchar,
+    length: int64_t,
+    separator: uint8_t,
+    parts: cython.pointer[cython.uint],
+) -> int64_t:
+    """Read three numbers with `separator` between them. Returns their end, or -1."""
+    at: int64_t = 0
+    first: int64_t
+    i: cython.int
+    for i in range(3):
+        first = at
+        parts[i] = 0
+        while at < length and at - first < 8 and is_digit(text[at]):
+            parts[i] = parts[i] * 10 + text[at] - 48
+            at += 1
+        if at == first or (i < 2 and (at == length or text[at] != separator)):
+            return -1
+        # A date's year has four digits, and its month and day two at most.
+        if separator == 45 and (at != 4 if i == 0 else at - first > 2):
+            return -1
+        at += i < 2
+    return at
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _date(text: cython.p_const_uchar, length: int64_t, days: cython.pointer[int64_t]) -> cython.int:
+    parts = cython.declare(cython.uint[3])
+    word: uint64_t = 0xFF
+    if length == 10 and text[4] == 45 and text[7] == 45:
+        word = load64(text)
+        word = word << 32 >> 32 | (word >> 40 & 0xFFFF) << 32 | load64(text + 2) >> 48 << 48
+        word ^= cython.cast(uint64_t, 0x3030303030303030)
+    if all_digits(word):
+        word = word * 2561 >> 8
+        parts[0] = (word & 0xFF) * 100 + (word >> 16 & 0xFF)
+        parts[1] = word >> 32 & 0xFF
+        parts[2] = word >> 48 & 0xFF
+    elif _read_parts(text, length, 45, parts) != length:
+        return JUNK
+    year: cython.uint = parts[0]
+    month: cython.uint = parts[1]
+    day: cython.int = parts[2]
+    if month < 1 or month > 12 or day < 1 or day > 31:
+        return JUNK
+    # Leap days are counted from 400 years earlier, to keep the division unsigned.
+    leap_years: cython.uint = year + 400 - (month < 3)
+    leap_days: cython.int = leap_years // 4 - leap_years // 100 + leap_years // 400
+    days[0] = cython.cast(int64_t, year) * 365 + leap_days + DAYS_BEFORE[month] + day - 719625
+    if day <= DAYS_BEFORE[month + 1] - DAYS_BEFORE[month]:
+        return EXACT
+    is_leap: cython.bint = year % 4 == 0 and (year % 100 != 0 or year % 400 == 0)
+    return EXACT if day == 29 and is_leap else ALTERED
+
+
+def parse_dates(
+    data: cython.const[uint8_t][::1],
+    starts: cython.const[int32_t][::1],
+    stops: cython.const[int32_t][::1],
+    marker: cython.const[uint8_t][::1],
+    out: uint8_t[::1],
+    verdicts: uint8_t[::1],
+) -> int:
+    """32-bit days since 1970, in the proleptic calendar. 30 February rolls over."""
+    base = cython.address(data[0])
+    null = cython.address(marker[0])
+    null_length: int64_t = marker.shape[0]
+    values = cython.cast(cython.pointer[int32_t], cython.address(out[0]))
+    seen: cython.int = 0
+    verdict: cython.int
+    i: int64_t
+    length: int64_t
+    days: int64_t
+    with cython.nogil:
+        for i in range(starts.shape[0]):
+            text = base + starts[i]
+            length = stops[i] - starts[i] - 1
+            days = 0
+            verdict = ABSENT
+            if length != 0 and not is_null(text, length, null, null_length):
+                verdict = _date(text, length, cython.address(days))
+            values[i] = days
+            verdicts[i] = verdict
+            seen |= 1 << verdict
+    return seen
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _timestamp(
+    text: cython.p_const_uchar, length: int64_t, digits: cython.int, value: cython.pointer[int64_t]
+) -> cython.int:
+    while length > 0 and text[0] <= 32:
+        text += 1
+        length -= 1
+    while length > 0 and text[length - 1] <= 32:
+        length -= 1
+    space: int64_t = 8
+    while space < length and text[space] != 32:
+        space += 1
+    days: int64_t = 0
+    verdict: cython.int = JUNK if space >= length else _date(text, space, cython.address(days))
+    if verdict == JUNK:
+        return JUNK
+    text += space + 1
+    length -= space + 1
+    clock = cython.declare(cython.uint[3])
+    end: int64_t = _read_parts(text, length, 58, clock)
+    if end < 0 or (end < length and (text[end] != 46 or not 2 <= length - end <= 10)):
+        return JUNK
+    if clock[0] > 23 or clock[1] > 59 or clock[2] > 59:
+        verdict = ALTERED
+    fraction: int64_t = 0
+    floored: cython.bint = False
+    i: int64_t
+    for i in range(end + 1, length):
+        if not is_digit(text[i]):
+            return JUNK
+        if i - end <= digits:
+            fraction += (text[i] - 48) * cython.cast(int64_t, POWERS[digits - (i - end)])
+        elif text[i] != 48:
+            floored = True
+    seconds: int64_t = ((days * 24 + clock[0]) * 60 + clock[1]) * 60 + clock[2]
+    unit: int64_t = cython.cast(int64_t, POWERS[digits])
+    # Borrow a second before 1970, so that the earliest values do not overflow on the way.
+    early: int64_t = seconds < 0
+    if mul_overflows(seconds + early, unit, value) or add_overflows(
+        value[0], fraction - early * unit, value
+    ):
+        value[0] = 0
+        return OUT_OF_RANGE
+    return FLOORED if floored and verdict == EXACT else verdict
+
+
+def parse_timestamps(
+    data: cython.const[uint8_t][::1],
+    starts: cython.const[int32_t][::1],
+    stops: cython.const[int32_t][::1],
+    marker: cython.const[uint8_t][::1],
+    digits: cython.int,
+    out: uint8_t[::1],
+    verdicts: uint8_t[::1],
+) -> int:
+    """64-bit counts since 1970, in the unit that has `digits` (0 to 9) digits of fraction."""
+    null = cython.address(marker[0])
+    values = cython.cast(cython.pointer[int64_t], cython.address(out[0]))
+    seen: cython.int = 0
+    verdict: cython.int
+    i: int64_t
+    length: int64_t
+    with cython.nogil:
+        for i in range(starts.shape[0]):
+            text = cython.address(data[starts[i]])
+            length = stops[i] - starts[i] - 1
+            values[i] = 0
+            verdict = ABSENT
+            if length != 0 and not is_null(text, length, null, marker.shape[0]):
+                verdict = _timestamp(text, length, digits, values + i)
+            verdicts[i] = verdict
+            seen |= 1 << verdict
+    return seen
