@@ -1,6 +1,11 @@
-"""The logical plan. Nodes are immutable, and a column's name is unique within a plan."""
+"""The logical plan.
+
+Nodes are immutable. A name means one column throughout a plan, and a column keeps its name as it
+passes through. Only the root, a Project to the user's names, may reuse or repeat one.
+"""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Literal, TypeAlias
 
 import pyarrow as pa
@@ -23,7 +28,7 @@ class Scan:
     filter: Expr | None = None
     """Over the dataset's own names. The scan returns exactly the matching rows."""
 
-    @property
+    @cached_property
     def schema(self) -> pa.Schema:
         stored = self.dataset.schema
         return pa.schema([stored.field(source).with_name(name) for name, source in self.columns])
@@ -36,7 +41,7 @@ class Values:
     name: str
     table: pa.Table
 
-    @property
+    @cached_property
     def schema(self) -> pa.Schema:
         return self.table.schema
 
@@ -45,7 +50,7 @@ class Values:
 class _Unary:
     child: "Plan"
 
-    @property
+    @cached_property
     def schema(self) -> pa.Schema:
         return self.child.schema
 
@@ -59,7 +64,7 @@ class Filter(_Unary):
 class Project(_Unary):
     outputs: tuple[tuple[str, Expr], ...]
 
-    @property
+    @cached_property
     def schema(self) -> pa.Schema:
         return pa.schema([(name, expr.type) for name, expr in self.outputs])
 
@@ -82,7 +87,7 @@ class Aggregate(_Unary):
     keys: tuple[tuple[str, Expr], ...]
     aggregates: tuple[tuple[str, AggregateCall], ...]
 
-    @property
+    @cached_property
     def schema(self) -> pa.Schema:
         outputs: list[tuple[str, Expr | AggregateCall]] = [*self.keys, *self.aggregates]
         return pa.schema([(name, output.type) for name, output in outputs])
@@ -109,7 +114,7 @@ class Join:
     hinted: Literal["left", "right"] | None = None
     """The side that a MAPJOIN hint names."""
 
-    @property
+    @cached_property
     def schema(self) -> pa.Schema:
         sides = [self.left] if self.kind in ("semi", "anti") else [self.left, self.right]
         return pa.schema([field.with_nullable(True) for side in sides for field in side.schema])
@@ -144,7 +149,7 @@ class Union:
 
     children: tuple["Plan", ...]
 
-    @property
+    @cached_property
     def schema(self) -> pa.Schema:
         return pa.schema([field.with_nullable(True) for field in self.children[0].schema])
 

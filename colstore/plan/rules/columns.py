@@ -1,0 +1,66 @@
+"""Dropping each column as soon as nothing above needs it."""
+
+from collections.abc import Iterable, Set
+from dataclasses import replace
+
+from colstore.expr.tree import Call, Expr
+from colstore.expr.walk import columns_of, is_deterministic, substitute
+from colstore.formats.protocols import rows_only
+from colstore.plan.logical import Aggregate, Filter, Join, Plan, Project, Scan, Sort, Union, Values
+from colstore.plan.rules.shapes import map_children, names_of, passed_through
+
+
+def prune_columns(plan: Plan) -> Plan:
+    return _keep(plan, names_of(plan))
+
+
+def _keep(plan: Plan, needed: Set[str]) -> Plan:
+    """The plan with exactly those of its columns that are needed, in their order."""
+    plan = _prune_inputs(plan, needed)
+    if names_of(plan) <= needed:
+        return plan
+    return _project(plan, tuple(output for output in passed_through(plan) if output[0] in needed))
+
+
+def _used_by(exprs: Iterable[Expr | None]) -> set[str]:
+    return {name for expr in exprs if expr is not None for name in columns_of(expr)}
+
+
+def _prune_inputs(plan: Plan, needed: Set[str]) -> Plan:
+    match plan:
+        case Scan():
+            return replace(plan, columns=tuple(pair for pair in plan.columns if pair[0] in needed))
+        case Values(name, table):
+            return Values(name, table.select([n for n in table.column_names if n in needed]))
+        case Project(child, outputs):
+            outputs = tuple(output for output in outputs if output[0] in needed)
+            return _project(_keep(child, _used_by(expr for _, expr in outputs)), outputs)
+        case Aggregate(child, keys, aggregates):
+            aggregates = tuple(output for output in aggregates if output[0] in needed)
+            if not keys and not aggregates:
+                return Values("one row", rows_only(1))
+            inputs = [key for _, key in keys] + [arg for _, a in aggregates for arg in a.args]
+            return Aggregate(_keep(child, _used_by(inputs)), keys, aggregates)
+        case Union(branches):
+            places = [place for place, name in enumerate(plan.schema.names) if name in needed]
+            return Union(tuple(_keep(b, {b.schema[i].name for i in places}) for b in branches))
+        case Filter(_, condition):
+            needed = needed | columns_of(condition)
+        case Sort(_, order):
+            needed = needed | {key.column for key in order}
+        case Join():
+            sides = [side for key in plan.keys for side in (key.left, key.right)]
+            needed = needed | _used_by([*sides, plan.condition])
+    return map_children(plan, lambda child: _keep(child, needed))
+
+
+def _project(child: Plan, outputs: tuple[tuple[str, Expr], ...]) -> Plan:
+    """A Project, left out if it changes nothing, and merged with one below if either only picks."""
+    if isinstance(child, Project):
+        below = [expr for _, expr in child.outputs if isinstance(expr, Call)]
+        only_picks = not any(isinstance(expr, Call) for _, expr in outputs)
+        if not below or (only_picks and all(map(is_deterministic, below))):
+            definitions = dict(child.outputs)
+            outputs = tuple((name, substitute(expr, definitions)) for name, expr in outputs)
+            child = child.child
+    return child if outputs == passed_through(child) else Project(child, outputs)
