@@ -1,0 +1,1 @@
+"""HiveQL: parsing, binding, the catalog and sessions."""

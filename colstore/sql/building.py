@@ -1,0 +1,88 @@
+"""What the parts of the binder share: names for new columns, and small pieces of plan."""
+
+import itertools
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Protocol
+
+import pyarrow as pa
+from sqlglot import exp
+
+from colstore.expr.evaluate import evaluate
+from colstore.expr.tree import Call, Column, Expr, Literal
+from colstore.expr.typing import cast
+from colstore.formats.protocols import rows_only
+from colstore.plan.logical import Plan, Project
+from colstore.plan.rules.shapes import passed_through
+from colstore.sql.clauses import pointing_at
+from colstore.sql.expressions import bind_expression
+from colstore.sql.scope import Context, Relation, Scope
+
+
+class Names:
+    """Hands out column names, each once in a plan, and as near the wanted one as can be."""
+
+    def __init__(self) -> None:
+        self._taken: set[str] = set()
+        self._numbers: dict[str, Iterator[int]] = defaultdict(lambda: itertools.count(2))
+
+    def column(self, wanted: str, type: pa.DataType) -> Column:
+        name = wanted
+        while name in self._taken:
+            name = f"{wanted}_{next(self._numbers[wanted])}"
+        self._taken.add(name)
+        return Column(name, type)
+
+    def column_for(self, wanted: str, expr: Expr) -> Column:
+        """The column that holds an expression: itself, if it is one."""
+        return expr if isinstance(expr, Column) else self.column(wanted, expr.type)
+
+
+class QueryBinder(Protocol):
+    """What the binders of clauses need from the binder of whole queries."""
+
+    names: Names
+
+    def query(self, node: exp.Expr, context: Context) -> Relation: ...
+
+    def table(self, node: exp.Table, context: Context) -> Relation: ...
+
+
+def extended(plan: Plan, computed: Iterable[tuple[Column, Expr]]) -> Plan:
+    """The plan with more columns. Those that nothing reads are pruned later."""
+    added = {column.name: expr for column, expr in computed if column != expr}
+    return Project(plan, passed_through(plan) + tuple(added.items())) if added else plan
+
+
+def replace_parts(expr: Expr, columns: Mapping[Expr, Column]) -> Expr:
+    """The expression, reading from `columns` the parts of it that they already hold."""
+    if not isinstance(expr, Call) or not columns:
+        return expr
+    if expr in columns:
+        return columns[expr]
+    return replace(expr, args=tuple(replace_parts(arg, columns) for arg in expr.args))
+
+
+def bind_constant(node: exp.Expr) -> Expr:
+    """An expression that reads no column."""
+    nothing = Scope()
+    return bind_expression(
+        node, lambda part: nothing.resolve(part, ()) if isinstance(part, exp.Column) else None
+    )
+
+
+def constant_as(node: exp.Expr, type: pa.DataType) -> pa.Scalar:
+    expr = bind_constant(node)
+    with pointing_at(node):
+        expr = cast(expr, type)
+        return expr.value if isinstance(expr, Literal) else evaluate(expr, rows_only(1))[0]
+
+
+def constant_rows(rows: Sequence[Sequence[exp.Expr]], columns: Sequence[Column]) -> pa.Table:
+    """The rows of a VALUES list, which are all as wide as `columns`."""
+    arrays = [
+        pa.array([constant_as(cell, column.type) for cell in cells], column.type)
+        for column, cells in zip(columns, zip(*rows, strict=True), strict=True)
+    ]
+    return pa.table(arrays, [column.name for column in columns])

@@ -1,0 +1,257 @@
+"""The tables that a session can name: a warehouse's folders, and what was registered."""
+
+import os
+import re
+import shutil
+import tempfile
+import uuid
+import weakref
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import pyarrow as pa
+
+from colstore.errors import QueryError, suggestion
+from colstore.io import Location, files
+from colstore.io.location import locate, redact
+from colstore.io.sink import write_bytes
+from colstore.table.dataset import Dataset, open_dataset
+from colstore.table.definition import DEFINITION_NAME, Definition, read_definition, write_definition
+from colstore.table.frames import as_tables
+from colstore.table.listing import list_source
+from colstore.table.rows import concatenate
+from colstore.table.state import RECORD_NAME, is_visible
+from colstore.types.storage import check_schema, convert_column, plain_type
+
+_EXTERNAL_MARK = "_colstore.external"
+"""Marks a table's folder whose files are not the warehouse's to delete. It outlasts DROP."""
+
+_TABLE_NAME = re.compile(r"[^\W_]\w{0,127}")
+
+
+@dataclass(frozen=True)
+class RegisteredFiles:
+    source: Any
+    options: Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class StoredTable:
+    """A table of the warehouse. A folder that Hive wrote has no definition."""
+
+    folder: Location
+    location: Location
+    """Where its files are."""
+    definition: Definition | None
+
+    @property
+    def is_external(self) -> bool:
+        is_marked = files.kind_of(self.folder / _EXTERNAL_MARK) is not None
+        return is_marked or bool(self.definition and self.definition.location)
+
+
+class Catalog:
+    """With no `warehouse`, a temporary one is made on first use and removed by `close`."""
+
+    def __init__(self, warehouse: str | os.PathLike[str] | None, filesystem: Any) -> None:
+        self._filesystem = filesystem
+        self._registered: dict[str, pa.Table | RegisteredFiles] = {}
+        self._warehouse = None if warehouse is None else locate(warehouse, filesystem)
+        self._removal: weakref.finalize[..., Catalog] | None = None
+        if self._warehouse and files.kind_of(self._warehouse) == "file":
+            raise QueryError(f"{self._warehouse}: a warehouse is a folder of tables, not a file")
+
+    @property
+    def warehouse(self) -> Location:
+        if self._warehouse is None:
+            path = tempfile.mkdtemp(prefix="colstore-warehouse-")
+            self._removal = weakref.finalize(self, _remove_if_ours, path, os.getpid())
+            self._warehouse = locate(path)
+        return self._warehouse
+
+    def close(self) -> None:
+        self._registered.clear()
+        if self._removal is not None:
+            self._removal()
+
+    def locate(self, path: str, *, local: bool = False) -> Location:
+        """A path in a statement. One in the warehouse's bucket gets its endpoint and keys."""
+        if local or path.startswith("file://"):
+            return locate(path)
+        home = self._warehouse
+        store = home and re.match(r"[^/]+://[^/]+", home.shown)
+        if home and store and path.startswith(f"{store[0]}/") and redact(path) == path:
+            root = home.path.removesuffix(home.shown[store.end() :])
+            return Location(root + path[store.end() :].rstrip("/"), path, home.filesystem)
+        return locate(path, self._filesystem)
+
+    def register(self, name: str, source: Any, options: Mapping[str, Any]) -> None:
+        if isinstance(source, str | os.PathLike | list | tuple) or hasattr(source, "read"):
+            options = {"filesystem": self._filesystem, **options}
+            if isinstance(source, str | os.PathLike):
+                source = locate(source, options["filesystem"])  # The working folder may change.
+            list_source(source, options["filesystem"])
+            self._registered[name.lower()] = RegisteredFiles(source, options)
+            return
+        if options:
+            raise QueryError(
+                f"{', '.join(options)}: these options are for files, not for rows in memory"
+            )
+        schema, tables = as_tables(source)
+        check_schema(schema)
+        rows = concatenate(list(tables), schema)
+        columns = [convert_column(column, plain_type(column.type)) for column in rows.columns]
+        self._registered[name.lower()] = pa.table(columns, rows.column_names)
+
+    def names(self) -> list[str]:
+        stored = (name for name, folder in self._folders().items() if _holds_table(folder))
+        return sorted({*self._registered, *stored})
+
+    def _folders(self) -> dict[str, Location]:
+        entries = files.list_folder(self._warehouse) if self._warehouse else []
+        found = sorted(e.path for e in entries if e.is_folder and _TABLE_NAME.fullmatch(e.path))
+        return {name.lower(): self.warehouse / name for name in found}
+
+    def _folder_of(self, name: str) -> Location:
+        """The folder that a table has or would have, which is always inside the warehouse."""
+        if not _TABLE_NAME.fullmatch(name):
+            raise QueryError(
+                f"{name!r} cannot name a table: use up to 128 letters, digits and _, and no _ first"
+            )
+        folder = self.warehouse / name.lower()
+        return folder if files.kind_of(folder) else self._folders().get(name.lower(), folder)
+
+    def exists(self, name: str) -> bool:
+        if name.lower() in self._registered:
+            return True
+        return bool(_TABLE_NAME.fullmatch(name)) and _holds_table(self._folder_of(name))
+
+    def stored(self, name: str) -> StoredTable:
+        if name.lower() in self._registered:
+            raise QueryError(
+                f"{name!r} is registered, so it is read-only; declare its folder with "
+                "CREATE EXTERNAL TABLE, or copy it with CREATE TABLE AS"
+            )
+        if _TABLE_NAME.fullmatch(name):
+            folder = self._folder_of(name)
+            definition = read_definition(folder) if files.kind_of(folder) == "folder" else None
+            if definition and definition.location:
+                return StoredTable(folder, self.locate(definition.location), definition)
+            if definition or _holds_table(folder):
+                return StoredTable(folder, folder, definition)
+        known = self.names()
+        advice = suggestion(name, known) if known else "there are no tables yet"
+        raise QueryError(f"unknown table {name!r}; {advice}")
+
+    def open(self, name: str, **options: Any) -> Dataset | pa.Table:
+        """The table as it is now. The caller closes a Dataset."""
+        match self._registered.get(name.lower()):
+            case None:
+                table = self.stored(name)
+                is_elsewhere = table.definition and table.definition.location
+                definition = table.definition if is_elsewhere else None
+                return open_dataset(table.location, definition=definition, **options)
+            case RegisteredFiles(source, own):
+                properties = {**options.get("properties", {}), **(own.get("properties") or {})}
+                return open_dataset(source, **{**options, **own, "properties": properties})
+            case rows:
+                return rows
+
+    def definition_of(self, name: str) -> Definition:
+        """What was declared, or else what the files or rows show."""
+        if name.lower() not in self._registered and (found := self.stored(name).definition):
+            return found
+        if isinstance(table := self.open(name), pa.Table):
+            return Definition(table.schema)
+        table.close()
+        return table.definition
+
+    def facts(self, name: str) -> dict[str, str]:
+        """Whose a table's files are, and where, with no secret shown."""
+        if name.lower() in self._registered:
+            return {"Table type": "REGISTERED"}
+        table = self.stored(name)
+        kind = "EXTERNAL_TABLE" if table.is_external else "MANAGED_TABLE"
+        return {"Table type": kind, "Location": str(table.location)}
+
+    def location_of_new(self, name: str, location: str | None, external: bool) -> Location:
+        """Where a new table's files would be. Only an external table may take over files."""
+        folder = self._folder_of(name)
+        kind = files.kind_of(folder)
+        if name.lower() in self._registered or (kind == "folder" and read_definition(folder)):
+            raise QueryError(f"the table {name!r} already exists")
+        found = folder if location is None else self.locate(location)
+        takes_over = external and is_within(found, folder)
+        if kind == "file" or (_holds_files(folder) and not takes_over):
+            raise QueryError(
+                f"{folder} already exists and holds files; declare them with CREATE EXTERNAL TABLE"
+            )
+        return found
+
+    def declare(
+        self, name: str, definition: Definition, location: Location, external: bool
+    ) -> None:
+        """Enter a table whose files are at the place that `location_of_new` gave."""
+        folder = self._folder_of(name)
+        if external:
+            if files.kind_of(location) is None:
+                files.make_folders(location)
+            files.make_folders(folder)
+            write_bytes(folder / _EXTERNAL_MARK, b"")
+        if definition.location and location.is_local and "://" not in definition.location:
+            definition = replace(definition, location=location.path)
+        write_definition(folder, definition)
+
+    def drop(self, name: str) -> None:
+        """Forget the table, and delete its files only if they are the warehouse's own."""
+        if self._registered.pop(name.lower(), None) is not None:
+            return
+        table = self.stored(name)
+        if table.is_external:
+            return _forget(table.folder)
+        if table.definition is None:
+            raise QueryError(f"colstore did not write {table.folder}, so it will not delete it")
+        for other, folder in self._folders().items():
+            found = files.kind_of(folder / _EXTERNAL_MARK) and read_definition(folder)
+            if found and found.location and is_within(self.locate(found.location), table.folder):
+                raise QueryError(f"the external table {other!r} has its files there; drop it first")
+        doomed = table.folder
+        if doomed.is_local:  # A kill half way must not leave a table with half its rows.
+            doomed = self.warehouse / f"_dropped.{uuid.uuid4().hex}"
+            files.move(table.folder, doomed)
+        files.remove_tree(doomed)
+
+
+def _remove_if_ours(path: str, process: int) -> None:
+    if os.getpid() == process:  # A forked child leaves the warehouse to its parent.
+        shutil.rmtree(path, ignore_errors=True)
+
+
+def _holds_files(folder: Location) -> bool:
+    entries = files.list_folder(folder) if files.kind_of(folder) == "folder" else []
+    return any(is_visible(entry.path, entry.is_folder) for entry in entries)
+
+
+def _holds_table(folder: Location) -> bool:
+    if files.kind_of(folder / RECORD_NAME) or files.kind_of(folder / DEFINITION_NAME):
+        return True
+    return _holds_files(folder) and not files.kind_of(folder / _EXTERNAL_MARK)
+
+
+def _forget(folder: Location) -> None:
+    write_bytes(folder / _EXTERNAL_MARK, b"")
+    if files.kind_of(folder / RECORD_NAME) and (definition := read_definition(folder)):
+        write_definition(folder, definition)  # This finishes a commit whose writer died.
+    files.remove_file(folder / DEFINITION_NAME)
+    if not _holds_files(folder):
+        files.remove_file(folder / _EXTERNAL_MARK)
+        files.remove_if_empty(folder)
+
+
+def is_within(inner: Location, outer: Location) -> bool:
+    """Whether one place is the other, or lies below it."""
+    if inner.is_local != outer.is_local:
+        return False
+    below, above = (os.path.realpath(p.path) if p.is_local else p.path for p in (inner, outer))
+    return f"{below}/".startswith(f"{above.rstrip('/')}/")

@@ -1,0 +1,219 @@
+"""CREATE TABLE, to and from a table's Definition."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import pyarrow as pa
+from sqlglot import exp
+
+from colstore.errors import QueryError, SchemaError, UnsupportedError, suggestion
+from colstore.sql.cursor import Cursor, Name
+from colstore.sql.parser import split_statements
+from colstore.sql.storage_clauses import (
+    read_properties,
+    read_storage,
+    spell_properties,
+    spell_storage,
+)
+from colstore.table.definition import Definition
+from colstore.types.hive import parse_field, quote_name, quote_string, type_name
+
+COMMENT_KEY = b"comment"
+"""The metadata of a field that holds its COMMENT. A table's is a property, as in Hive."""
+
+
+@dataclass(frozen=True)
+class CreateTable:
+    """With a `query` or `like`, the definition has no columns yet.
+
+    A table with a LOCATION counts as external, so that DROP leaves its files.
+    """
+
+    name: Name
+    definition: Definition
+    external: bool
+    if_not_exists: bool
+    query: exp.Expr | None = None
+    like: Name | None = None
+
+
+def parse_create_table(text: str) -> Definition:
+    """The table that one CREATE TABLE statement defines. With no STORED AS, it has no format."""
+    statements = split_statements(text)
+    if len(statements) != 1:
+        raise QueryError(f"expected one CREATE TABLE statement, found {len(statements)}")
+    create = read_create_table(Cursor(statements[0]))
+    if create.query is not None or create.like is not None:
+        raise create.name.error("this CREATE TABLE must list its columns")
+    return create.definition
+
+
+def read_create_table(cursor: Cursor) -> CreateTable:
+    cursor.refuse("CREATE TEMPORARY", "CREATE TRANSACTIONAL")
+    cursor.expect("CREATE")
+    external = cursor.accept("EXTERNAL")
+    if cursor.word and not cursor.sees("TABLE"):
+        raise cursor.error(f"CREATE {cursor.word} is not supported")
+    cursor.expect("TABLE")
+    if_not_exists = cursor.accept("IF NOT EXISTS")
+    name = cursor.table_name()
+    like = cursor.table_name() if cursor.accept("LIKE") else None
+
+    definition = Definition(pa.schema([])) if like else _read_layout(cursor)
+    format, properties = read_storage(cursor)
+    location = cursor.string() if cursor.accept("LOCATION") else None
+    if location and not location.text:
+        raise location.error("LOCATION is empty")
+    place = cursor.here()
+    if cursor.accept("TBLPROPERTIES"):
+        properties |= read_properties(cursor)
+    external |= properties.pop("EXTERNAL", "").lower() == "true" or location is not None
+    if (version := properties.pop("bucketing_version", "1")) not in ("1", "2"):
+        raise place.error(f"bucketing_version is 1 or 2, not {version!r}")
+    definition = replace(
+        definition,
+        format=format,
+        properties={**definition.properties, **properties},
+        bucketing_version=int(version),
+        location=location.text if location else None,
+    )
+
+    query = cursor.query() if not like and cursor.accept("AS") else None
+    cursor.finish()
+    if query is not None and definition.schema.names:
+        raise name.error("CREATE TABLE AS takes its columns from the query; create, then INSERT")
+    if query is None and like is None and not definition.data_schema.names:
+        raise name.error("a table needs a list of columns, or AS and a query")
+    return CreateTable(name, definition, external, if_not_exists, query, like)
+
+
+def _read_layout(cursor: Cursor) -> Definition:
+    seen: set[str] = set()
+    columns = cursor.several(lambda: _read_column(cursor, seen)) if cursor.sees("(") else []
+    properties = {"comment": cursor.string().text} if cursor.accept("COMMENT") else {}
+    partitions = []
+    if cursor.accept("PARTITIONED BY"):
+        partitions = cursor.several(lambda: _read_column(cursor, seen))
+    definition = Definition(
+        pa.schema(columns + partitions),
+        properties=properties,
+        partition_by=tuple(column.name for column in partitions),
+    )
+    if cursor.accept("CLUSTERED BY"):
+        definition = _read_buckets(cursor, definition)
+    if cursor.accept("SKEWED BY"):
+        definition = _read_skew(cursor, definition)
+    return definition
+
+
+def _read_column(cursor: Cursor, seen: set[str]) -> pa.Field:
+    cursor.refuse("PRIMARY KEY", "FOREIGN KEY", "CONSTRAINT")
+    name = cursor.name()
+    if name.text.lower() in seen:
+        raise name.error(f"there are two columns named {name.text!r}")
+    seen.add(name.text.lower())
+    written = cursor.type_text()
+    try:
+        column = parse_field(name.text, written.text)
+    except SchemaError as error:
+        raise written.error(f"the type of {name.text!r}: {error}") from None
+    if not cursor.accept("COMMENT"):
+        return column
+    return column.with_metadata({**(column.metadata or {}), COMMENT_KEY: cursor.string().text})
+
+
+def _read_data_column(cursor: Cursor, definition: Definition) -> str:
+    name, known = cursor.name(), definition.data_schema.names
+    for column in known:
+        if column.lower() == name.text.lower():
+            return str(column)
+    raise name.error(
+        f"the table's files have no column {name.text!r}; {suggestion(name.text, known)}"
+    )
+
+
+def _read_buckets(cursor: Cursor, definition: Definition) -> Definition:
+    def sort_key() -> tuple[str, bool]:
+        column = _read_data_column(cursor, definition)
+        return column, not cursor.accept("ASC") and cursor.accept("DESC")
+
+    key = cursor.several(lambda: _read_data_column(cursor, definition))
+    order = cursor.several(sort_key) if cursor.accept("SORTED BY") else []
+    cursor.expect("INTO")
+    place = cursor.here()
+    if (buckets := cursor.integer()) < 1:
+        raise place.error("a table needs at least one bucket")
+    cursor.expect("BUCKETS")
+    return replace(definition, bucket_by=tuple(key), buckets=buckets, sort_by=tuple(order))
+
+
+def _read_skew(cursor: Cursor, definition: Definition) -> Definition:
+    def value() -> tuple[str, ...]:
+        place = cursor.here()
+        parts = cursor.several(cursor.constant) if cursor.sees("(") else [cursor.constant()]
+        if len(parts) != len(key):
+            raise place.error(f"each skewed value needs {len(key)} parts, one for each column")
+        return tuple(parts)
+
+    key = cursor.several(lambda: _read_data_column(cursor, definition))
+    cursor.expect("ON")
+    values = cursor.several(value)
+    cursor.refuse("STORED AS DIRECTORIES")
+    return replace(definition, skewed_by=tuple(key), skewed_values=tuple(values))
+
+
+def create_table_statement(name: str, definition: Definition, location: str | None = None) -> str:
+    """The statement that declares the table to Hive. With a location, the table is external.
+
+    Hive has no words for the order of a table without buckets, so that is left out.
+    """
+    if definition.format == "csv":
+        raise UnsupportedError("Hive has no table format that reads CSV as colstore does")
+    location = definition.location if location is None else location
+    columns = ",\n".join(f"  {_spell_column(column)}" for column in definition.data_schema)
+    external = "" if location is None else "EXTERNAL "
+    lines = [f"CREATE {external}TABLE {quote_name(name)} (\n{columns}\n)"]
+    if definition.partition_by:
+        partitions = (_spell_column(definition.schema.field(n)) for n in definition.partition_by)
+        lines.append(f"PARTITIONED BY ({', '.join(partitions)})")
+    if definition.bucket_by:
+        lines.append(_spell_buckets(definition))
+    if definition.skewed_by:
+        lines.append(_spell_skew(definition))
+    storage, properties = spell_storage(definition.format, definition.properties)
+    lines += storage
+    if location is not None:
+        lines.append(f"LOCATION {quote_string(location)}")
+    if definition.bucket_by:
+        properties["bucketing_version"] = str(definition.bucketing_version)
+    if properties:
+        lines.append(f"TBLPROPERTIES {spell_properties(properties)}")
+    return "\n".join(lines)
+
+
+def comment_of(column: pa.Field) -> str:
+    return str((column.metadata or {}).get(COMMENT_KEY, b"").decode(errors="replace"))
+
+
+def _spell_column(column: pa.Field) -> str:
+    kind = type_name(column, zoned=False, quoted=True)
+    comment = f" COMMENT {quote_string(text)}" if (text := comment_of(column)) else ""
+    return f"{quote_name(column.name)} {kind}{comment}"
+
+
+def _spell_names(names: Sequence[str]) -> str:
+    return f"({', '.join(map(quote_name, names))})"
+
+
+def _spell_buckets(definition: Definition) -> str:
+    order = [f"{quote_name(name)} {'DESC' if down else 'ASC'}" for name, down in definition.sort_by]
+    sorting = f" SORTED BY ({', '.join(order)})" if order else ""
+    key = _spell_names(definition.bucket_by)
+    return f"CLUSTERED BY {key}{sorting} INTO {definition.buckets} BUCKETS"
+
+
+def _spell_skew(definition: Definition) -> str:
+    values = [", ".join(map(quote_string, value)) for value in definition.skewed_values]
+    if len(definition.skewed_by) > 1:
+        values = [f"({value})" for value in values]
+    return f"SKEWED BY {_spell_names(definition.skewed_by)} ON ({', '.join(values)})"

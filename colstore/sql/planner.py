@@ -1,0 +1,229 @@
+"""From a statement with a query in it to an optimised plan, and the place where its rows go."""
+
+from collections import Counter
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from functools import partial
+
+import pyarrow as pa
+from sqlglot import exp
+
+from colstore.errors import QueryError
+from colstore.expr.functions import call
+from colstore.expr.tree import Column, Expr, Literal, literal
+from colstore.expr.typing import cast
+from colstore.expr.walk import conjoin, describe_type
+from colstore.io import Location, ScanStats
+from colstore.plan.logical import Plan, Project, Values
+from colstore.plan.rules import optimize
+from colstore.plan.settings import Settings
+from colstore.sql.binder import Binder, as_plan
+from colstore.sql.building import constant_rows
+from colstore.sql.catalog import Catalog, is_within
+from colstore.sql.cursor import Name
+from colstore.sql.ddl import CreateTable
+from colstore.sql.output import output_notices, with_format, write_spec
+from colstore.sql.parser import error_at
+from colstore.sql.partitions import check_dynamic, find_column, static_values
+from colstore.sql.scope import Context, Relation
+from colstore.sql.select import Positions
+from colstore.sql.statements import Insert, InsertDirectory, Runnable, Select
+from colstore.table.dataset import Dataset
+from colstore.table.definition import Definition
+from colstore.table.write import WriteSpec
+from colstore.types.storage import plain_type
+
+
+@dataclass(frozen=True)
+class Job:
+    plan: Plan
+    target: tuple[Location, WriteSpec] | None = None
+    notices: tuple[str, ...] = ()
+    afterwards: Callable[[], None] = lambda: None
+
+    @property
+    def description(self) -> list[str]:
+        """What EXPLAIN says of the target."""
+        if self.target is None:
+            return []
+        location, spec = self.target
+        return [
+            f"Output: {location} as {spec.format}, compression {spec.compression or 'by default'}"
+        ]
+
+
+class Planner:
+    """Plans one statement. The tables that it opens stay open until `cleanup` closes."""
+
+    def __init__(
+        self,
+        catalog: Catalog,
+        settings: Settings,
+        microsecond_columns: frozenset[str],
+        cleanup: ExitStack,
+    ) -> None:
+        self._catalog, self._settings, self._cleanup = catalog, settings, cleanup
+        self._microsecond_columns = microsecond_columns
+        self._opened: dict[str, Dataset | pa.Table] = {}
+        positions = settings["hive.groupby.position.alias"], settings["hive.orderby.position.alias"]
+        self._binder = Binder(self._open, Positions(*positions))
+
+    def plan(self, command: Runnable) -> Job | None:
+        """None if IF NOT EXISTS leaves nothing to do."""
+        job: Job | None
+        match command:
+            case Select(query):
+                job = Job(as_plan(self._bind(query)))
+            case Insert():
+                job = self._insert(command)
+            case InsertDirectory():
+                job = self._insert_directory(command)
+            case CreateTable():
+                job = self._create_table_as(command)
+        if job is None:
+            return None
+        plan = optimize(job.plan, filter_in_scans=self._settings["hive.optimize.ppd"])
+        return replace(job, plan=plan)
+
+    def _open(self, name: str) -> Dataset | pa.Table:
+        """Every mention of a table in a statement sees the same files."""
+        if name.lower() not in self._opened:
+            malformed = self._settings["colstore.text.malformed"]
+            self._opened[name.lower()] = table = self._catalog.open(
+                name,
+                properties={"colstore.text.malformed": malformed} if malformed else {},
+                microsecond_columns=self._microsecond_columns,
+            )
+            if isinstance(table, Dataset):
+                self._cleanup.callback(table.close)
+        return self._opened[name.lower()]
+
+    def _bind(self, query: exp.Expr) -> Relation:
+        return self._binder.query(query, Context())
+
+    def _writing(
+        self,
+        plan: Plan,
+        location: Location,
+        definition: Definition,
+        mode: str | None,
+        **options: object,
+    ) -> Job:
+        definition = with_format(replace(definition, location=None), self._settings)
+        spec = write_spec(definition, mode, self._settings, **options)
+        return Job(plan, (location, spec), tuple(output_notices(definition, self._settings)))
+
+    def _create_table_as(self, create: CreateTable) -> Job | None:
+        assert create.query is not None
+        with create.name.blamed():
+            if create.if_not_exists and self._catalog.exists(create.name.text):
+                return None
+            location = self._catalog.location_of_new(
+                create.name.text, create.definition.location, create.external
+            )
+        relation = self._bind(create.query)
+        if repeated := _repeated([name for name, _ in relation.outputs]):
+            raise create.name.error(f"the query gives two columns named {repeated!r}; use an alias")
+        plan = _storable(relation)
+        definition = with_format(replace(create.definition, schema=plan.schema), self._settings)
+        job = self._writing(plan, location, definition, None)
+        if not create.external:  # The commit itself defines the table.
+            return job
+        declare = partial(self._catalog.declare, create.name.text, definition, location, True)
+        return replace(job, afterwards=declare)
+
+    def _insert_directory(self, insert: InsertDirectory) -> Job:
+        if not insert.path.text:
+            raise insert.path.error("the directory's name is empty")
+        location = self._catalog.locate(insert.path.text, local=insert.local)
+        if is_within(self._catalog.warehouse, location):
+            raise insert.path.error("this directory holds the warehouse; write to another")
+        relation = self._bind(insert.query)
+        if _repeated([name for name, _ in relation.outputs]):
+            numbered = ((f"_col{place}", c) for place, (_, c) in enumerate(relation.outputs))
+            relation = replace(relation, outputs=tuple(numbered))
+        plan = _storable(relation)
+        definition = Definition(plan.schema, insert.format, insert.properties)
+        return self._writing(plan, location, definition, "overwrite")
+
+    def _insert(self, insert: Insert) -> Job | None:
+        with insert.table.blamed():
+            table = self._catalog.stored(insert.table.text)
+        definition = self._catalog.definition_of(insert.table.text)
+        static = static_values(insert.table, insert.partition, definition)
+        check_dynamic(insert.table, len(static), definition, self._settings)
+        one_partition = static if static and len(static) == len(definition.partition_by) else {}
+        if insert.if_not_exists and self._has_files(insert.table, one_partition):
+            return None
+
+        filled = _filled_columns(insert, [f for f in definition.schema if f.name not in static])
+        relation = self._inserted_rows(insert, filled)
+        values: dict[str, Expr] = {name: Literal(value) for name, value in static.items()}
+        values |= {f.name: column for f, (_, column) in zip(filled, relation.outputs, strict=True)}
+        outputs = tuple(
+            (f.name, _converted(values.get(f.name, literal(None)), f, insert.table))
+            for f in definition.schema
+        )
+        mode = "overwrite_partitions" if definition.partition_by else "overwrite"
+        return self._writing(
+            Project(relation.plan, outputs),
+            table.location,
+            definition,
+            mode if insert.overwrite else "append",
+            static_partition=one_partition,
+        )
+
+    def _has_files(self, table: Name, partition: dict[str, pa.Scalar]) -> bool:
+        if not partition:
+            raise table.error("IF NOT EXISTS needs a value for every partition column")
+        dataset = self._open(table.text)
+        same = conjoin(call("<=>", Column(k, v.type), Literal(v)) for k, v in partition.items())
+        return any(True for _ in dataset.tasks([], same, ScanStats()))
+
+    def _inserted_rows(self, insert: Insert, filled: list[pa.Field]) -> Relation:
+        wanted = f"{insert.table.text} takes {len(filled)} columns here"
+        if not isinstance(insert.source, list):
+            relation = self._bind(insert.source)
+            if len(relation.outputs) != len(filled):
+                raise insert.table.error(f"{wanted}, and the query gives {len(relation.outputs)}")
+            return relation
+        for row in insert.source:
+            if len(row) != len(filled):
+                raise error_at(row[0], f"{wanted}, and this row has {len(row)}")
+        columns = [self._binder.names.column(f.name, plain_type(f.type)) for f in filled]
+        rows = Values("VALUES", constant_rows(insert.source, columns))
+        return Relation(rows, tuple((column.name, column) for column in columns))
+
+
+def _repeated(names: list[str]) -> str | None:
+    name, count = Counter(name.lower() for name in names).most_common(1)[0]
+    return name if count > 1 else None
+
+
+def _storable(relation: Relation) -> Plan:
+    """The relation's plan, with a column of bare NULLs as strings."""
+    outputs = tuple(
+        (name, cast(column, pa.string()) if pa.types.is_null(column.type) else column)
+        for name, column in relation.outputs
+    )
+    return Project(relation.plan, outputs)
+
+
+def _filled_columns(insert: Insert, fields: list[pa.Field]) -> list[pa.Field]:
+    """The columns that the rows give, in their order."""
+    if not insert.columns:
+        return fields
+    by_name = {field.name: field for field in fields}
+    names = [find_column(name, list(by_name), "column") for name in insert.columns]
+    if len(set(names)) < len(names):
+        raise insert.table.error(f"the column {_repeated(names)!r} is listed twice")
+    return [by_name[name] for name in names]
+
+
+def _converted(value: Expr, field: pa.Field, table: Name) -> Expr:
+    try:
+        return cast(value, plain_type(field.type))
+    except QueryError:
+        types = f"is {describe_type(field.type)}, and the query gives {describe_type(value.type)}"
+        raise table.error(f"the column {field.name!r} {types}") from None

@@ -1,0 +1,204 @@
+"""Sessions: a warehouse, its settings, and the statements that run against them."""
+
+import os
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from dataclasses import replace
+from typing import Any, Self
+
+from colstore.errors import LimitError, QueryError
+from colstore.exec.driver import Execution, execute
+from colstore.plan.explain import explain
+from colstore.plan.settings import Settings
+from colstore.sql import statements
+from colstore.sql.catalog import Catalog
+from colstore.sql.cursor import Name
+from colstore.sql.ddl import CreateTable, create_table_statement
+from colstore.sql.describe import describe, matching_tables
+from colstore.sql.load import load_files
+from colstore.sql.output import with_format
+from colstore.sql.parser import Statement, split_statements
+from colstore.sql.planner import Job, Planner
+from colstore.sql.result import Result, lines_result
+from colstore.table.restart import with_timestamp_restart
+
+
+def connect(
+    warehouse: str | os.PathLike[str] | None = None, *, client: Any = None, filesystem: Any = None
+) -> "Session":
+    """Open a session on a warehouse: a folder, or a URI, with one folder for each table.
+
+    With no warehouse, a temporary one lasts as long as the session. With a Dask `client`, tasks
+    run on its workers. `filesystem`, from pyarrow or fsspec, serves every path in the session.
+    """
+    return Session(warehouse, client=client, filesystem=filesystem)
+
+
+class Session:
+    """Runs HiveQL. Get one from `connect`; it is also a context manager.
+
+    Attributes:
+        settings: What SET has changed.
+        progress: If set, called with a stage's label, its finished tasks and all its tasks.
+    """
+
+    def __init__(
+        self,
+        warehouse: str | os.PathLike[str] | None = None,
+        *,
+        client: Any = None,
+        filesystem: Any = None,
+    ) -> None:
+        self.settings = Settings()
+        self.progress: Callable[[str, int, int], None] | None = None
+        self._catalog = Catalog(warehouse, filesystem)
+        self._client = client
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Forget what was registered, and remove a temporary warehouse."""
+        self._catalog.close()
+
+    def register(self, name: str, source: Any, **options: Any) -> None:
+        """Name some data for this session's queries, in place of any table of that name.
+
+        `source` is what `read_table` takes, with its options `schema`, `format`, `properties`,
+        `timestamp_unit` and `filesystem`; or Arrow data or a pandas frame. Files are listed
+        afresh by each statement, and no statement changes them.
+        """
+        self._catalog.register(name, source, options)
+
+    def sql(self, text: str) -> Result:
+        """Run the statements in `text`, and give the last one's result.
+
+        A setting that they change and that has no effect gives a warning.
+        """
+        before, result = self.settings.notices(), None
+        for result in self.run(text):  # noqa: B007
+            pass
+        if result is None:
+            raise QueryError("there is no statement to run")
+        # A later SET in the script may have switched on what an earlier one needed.
+        standing = [notice for notice in self.settings.notices() if notice not in before]
+        for notice in standing:
+            warnings.warn(notice, stacklevel=2)
+        result.notices = list(dict.fromkeys([*standing, *result.notices]))
+        return result
+
+    def run(self, text: str) -> Iterator[Result]:
+        """Run the statements in `text` one at a time, as their results are asked for."""
+        for statement in split_statements(text):
+            try:
+                result = self._run(statement)
+            except RecursionError:
+                raise LimitError("the query has too many joins or levels of subquery") from None
+            yield result
+
+    def _run(self, statement: Statement) -> Result:
+        match command := statements.read_command(statement):
+            case statements.Set():
+                return self._set(command, statement)
+            case statements.Explain(inner, analyze):
+                return self._with_job(inner, self._analyze if analyze else self._explain)
+            case CreateTable(query=None):
+                self._create(command)
+            case statements.Load():
+                load_files(command, self._catalog)
+            case statements.Drop(table, if_exists):
+                with table.blamed():
+                    if not if_exists or self._catalog.exists(table.text):
+                        self._catalog.drop(table.text)
+            case statements.Describe():
+                return self._describe(command)
+            case statements.ShowTables(pattern):
+                return Result(matching_tables(self._catalog.names(), pattern))
+            case statements.ShowCreateTable(table):
+                return self._show_create_table(table)
+            case _:
+                return self._with_job(command, self._rows)
+        return Result()
+
+    def _set(self, command: statements.Set, statement: Statement) -> Result:
+        with Name(command.key, statement, None).blamed():
+            if command.value is None:
+                keys = [command.key] if command.key else Settings.names()
+                return lines_result("set", "\n".join(f"{k}={self.settings.value(k)}" for k in keys))
+            self.settings = self.settings.with_value(command.key, command.value)
+        notice = self.settings.notice(command.key)
+        return Result(notices=[notice] if notice else [])
+
+    def _with_job(self, command: statements.Runnable, use: Callable[[Job], Result]) -> Result:
+        def attempt(microsecond_columns: frozenset[str]) -> Result:
+            with ExitStack() as cleanup:
+                planner = Planner(self._catalog, self.settings, microsecond_columns, cleanup)
+                job = planner.plan(command)
+                return Result() if job is None else use(job)
+
+        return with_timestamp_restart(attempt)
+
+    def _execute(self, job: Job) -> Execution:
+        # Threads spill to the local disk; workers need storage that all of them see.
+        scratch = None if self._client is None else self._catalog.warehouse / "_scratch"
+        execution = execute(
+            job.plan,
+            self.settings,
+            target=job.target,
+            client=self._client,
+            scratch=scratch,
+            progress=self.progress,
+        )
+        job.afterwards()
+        return execution
+
+    def _rows(self, job: Job) -> Result:
+        execution = self._execute(job)
+        return Result(None if job.target else execution.table, execution, notices=job.notices)
+
+    def _explain(self, job: Job) -> Result:
+        text = "\n".join([explain(job.plan, self.settings), *job.description, *job.notices])
+        return lines_result("Explain", text, plan=text)
+
+    def _analyze(self, job: Job) -> Result:
+        execution = self._execute(job)
+        text = "\n".join([execution.analysis(), *job.description, *job.notices])
+        return lines_result("Explain", text, execution)
+
+    def _create(self, create: CreateTable) -> None:
+        name, definition = create.name.text, create.definition
+        with create.name.blamed():
+            if create.if_not_exists and self._catalog.exists(name):
+                return
+            location = self._catalog.location_of_new(name, definition.location, create.external)
+        if create.like is not None:
+            with create.like.blamed():
+                model = self._catalog.definition_of(create.like.text)
+            format = definition.format or model.format
+            kept = model.properties if format == model.format else {}
+            properties = {**kept, **definition.properties}
+            definition = replace(
+                model, format=format, properties=properties, location=definition.location
+            )
+        self._catalog.declare(
+            name, with_format(definition, self.settings), location, create.external
+        )
+
+    def _describe(self, command: statements.Describe) -> Result:
+        with command.table.blamed():
+            definition = self._catalog.definition_of(command.table.text)
+            facts = self._catalog.facts(command.table.text) if command.detailed else None
+        return Result(describe(definition, command.column, facts))
+
+    def _show_create_table(self, name: Name) -> Result:
+        with name.blamed():
+            table = self._catalog.stored(name.text)
+        definition = self._catalog.definition_of(name.text)
+        location = str(table.location) if table.is_external else None
+        return lines_result(
+            "createtab_stmt", create_table_statement(name.text, definition, location)
+        )
