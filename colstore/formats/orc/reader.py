@@ -1,0 +1,186 @@
+"""An open ORC file."""
+
+import dataclasses
+import functools
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from colstore import limits
+from colstore.errors import UnsupportedError, located
+from colstore.expr.zones import ColumnPath, RowRanges, Zones
+from colstore.formats.description import Description, Verification
+from colstore.formats.orc import properties, sizes
+from colstore.formats.orc.column_readers import Interpretation
+from colstore.formats.orc.pieces import StripeScan
+from colstore.formats.orc.proto import Calendar, Kind
+from colstore.formats.orc.schema import TIMESTAMPS, Column, noted_field, read_tree
+from colstore.formats.orc.stripe import Stripe
+from colstore.formats.orc.tail import Tail
+from colstore.formats.orc.zones import Judge
+from colstore.formats.protocols import ReadOptions, ReadRequest, Split, rows_only
+from colstore.io import Source
+from colstore.threads import Workers
+from colstore.types import storage
+
+_ACID_FIELDS = ["operation", "originaltransaction", "bucket", "rowid", "currenttransaction", "row"]
+_NANOSECOND_RANGE_MILLIS = 2**63 // 10**6
+_CACHED_STRIPES = 16
+
+
+class OrcReader:
+    """Reads the tail when it is made, and each stripe's footer when that is first needed."""
+
+    def __init__(self, source: Source, options: ReadOptions) -> None:
+        self.tail = tail = Tail(source)
+        self._options = options
+        self.root = read_tree(tail.footer.types)
+        # A file of anything but rows has one column.
+        tops = self.root.children if self.root.kind == Kind.STRUCT else (self.root,)
+        names = [column.field.name.lower() for column in tops]
+        if names == _ACID_FIELDS and not tail.provenance.is_ours:
+            raise UnsupportedError(
+                "the file is part of a Hive ACID table, whose updates and deletes are in other "
+                "files; copy the table to a non-transactional one in Hive first"
+            )
+        fields, columns = zip(*map(self._type_column, tops), strict=True) if tops else ((), ())
+        metadata = {item.key: item.value for item in tail.footer.metadata}
+        self.schema = pa.schema(fields, metadata or None)
+        storage.check_schema(self.schema)
+        self.columns: dict[str, Column] = {column.field.name: column for column in columns}
+        self.num_rows = tail.rows
+        self._interpretation = Interpretation(
+            is_hybrid=self._is_hybrid(),
+            default_zone=options.properties.get(properties.DEFAULT_ZONE, "UTC"),
+            floors=options.timestamp_unit is not None,
+        )
+        self.judge = Judge(tail, self.schema, self.columns, self._interpretation.is_hybrid)
+        self.stripe = functools.lru_cache(_CACHED_STRIPES)(functools.partial(Stripe, tail))
+
+    def _is_hybrid(self) -> bool:
+        if self.tail.footer.calendar != Calendar.UNKNOWN:
+            return bool(self.tail.footer.calendar == Calendar.JULIAN_GREGORIAN)
+        proleptic = properties.flag(self._options.properties, properties.PROLEPTIC_BY_DEFAULT)
+        return self.tail.provenance.is_java if proleptic is None else not proleptic
+
+    def _type_column(self, column: Column) -> tuple[pa.Field, Column]:
+        """A top-level column's field, and the column as it is decoded."""
+        # Another writer may have carried our note over to other values.
+        if self.tail.provenance.is_ours:
+            noted = noted_field(column, self.tail.footer.types[column.id])
+            if noted is not None:
+                return noted, column.with_field(storage.hive_field(noted))
+        column = self._with_units(column, column.field.name in self._options.microsecond_columns)
+        return column.field, column
+
+    def _with_units(self, column: Column, needs_range: bool) -> Column:
+        if column.children:
+            return column.with_children([self._with_units(c, needs_range) for c in column.children])
+        if column.kind not in TIMESTAMPS:
+            return column
+        if column.id < len(self.tail.footer.statistics):
+            known = self.tail.footer.statistics[column.id].timestamp_statistics
+            bounds = known.minimum_utc, known.maximum_utc, known.minimum, known.maximum
+            needs_range |= max(map(abs, bounds)) > _NANOSECOND_RANGE_MILLIS + 1
+        unit = self._options.timestamp_unit or ("us" if needs_range else "ns")
+        return column._replace(
+            field=column.field.with_type(pa.timestamp(unit, column.field.type.tz))
+        )
+
+    def splits(self) -> Sequence[Split]:
+        return [
+            Split(n, s.offset, s.index_length + s.data_length + s.footer_length, s.number_of_rows)
+            for n, s in enumerate(self.tail.footer.stripes)
+        ]
+
+    def read(self, split: Split, request: ReadRequest, workers: Workers) -> Iterator[pa.Table]:
+        total = self.tail.footer.stripes[split.number].number_of_rows
+        rows = np.array([[0, total]]) if request.rows is None else request.rows
+        count = int((rows[:, 1] - rows[:, 0]).sum())
+        if not count or not len(request.fields):
+            for start in range(0, count, limits.PIECE_ROWS):
+                yield rows_only(min(limits.PIECE_ROWS, count - start))
+            return
+        with located(f"stripe {split.number}"):
+            yield from self.tables(
+                self.scan(split.number, request, workers), rows, request, workers
+            )
+
+    def tables(
+        self, scan: StripeScan, rows: RowRanges, request: ReadRequest, workers: Workers
+    ) -> Iterator[pa.Table]:
+        """The scan's pieces in the types of the request."""
+        return map(functools.partial(_as_table, request, workers), scan.pieces(rows))
+
+    def scan(self, number: int, request: ReadRequest, workers: Workers) -> StripeScan:
+        """A pass over a stripe that gives columns in their stored types."""
+        columns = [self.columns[field.name] for field in request.fields]
+        for at, field in enumerate(request.fields):
+            if columns[at].children:
+                columns[at] = columns[at].with_field(storage.hive_field(field))
+        stripe = self.stripe(number)
+        return StripeScan(
+            stripe, self.root, columns, request.encoded, self._interpretation, workers
+        )
+
+    def file_zones(self, columns: Sequence[ColumnPath]) -> Mapping[ColumnPath, Zones]:
+        return self.judge.file_zones(columns)
+
+    def split_zones(self, columns: Sequence[ColumnPath]) -> Mapping[ColumnPath, Zones]:
+        return self.judge.stripe_zones(columns)
+
+    def index_zones(
+        self, split: Split, columns: Sequence[ColumnPath]
+    ) -> Mapping[ColumnPath, Zones]:
+        with located(f"stripe {split.number}"):
+            return self.judge.group_zones(self.stripe(split.number), columns)
+
+    def decoded_bytes(self, column: str) -> int:
+        return sizes.decoded_bytes(self.columns[column], self.num_rows, self.tail.footer.statistics)
+
+    def describe(self) -> Description:
+        from colstore.formats.orc.describe import describe
+
+        return describe(self)
+
+    def verify(self, workers: Workers) -> Verification:
+        from colstore.formats.orc.verify import verify
+
+        # No sound file fails to read in this unit.
+        options = dataclasses.replace(self._options, timestamp_unit="us")
+        return verify(OrcReader(self.tail.source, options), workers)
+
+
+def _as_table(request: ReadRequest, workers: Workers, arrays: list[pa.ChunkedArray]) -> pa.Table:
+    fields = list(request.fields)
+    for at, field in enumerate(fields):
+        if field.name in request.encoded and pa.types.is_dictionary(arrays[at].type):
+            fields[at] = field.with_type(arrays[at].type)
+
+    def restore(at: int) -> None:
+        arrays[at] = storage.convert_column(arrays[at], fields[at].type)
+
+    workers.map(restore, [at for at, field in enumerate(fields) if arrays[at].type != field.type])
+    return pa.Table.from_arrays(arrays, schema=pa.schema(fields, request.fields.metadata))
+
+
+class EmptyReader:
+    """A file of no bytes, which Hive leaves for an empty bucket."""
+
+    num_rows = 0
+
+    def __init__(self, options: ReadOptions) -> None:
+        self.schema = pa.schema([]) if options.schema is None else options.schema
+
+    def splits(self) -> Sequence[Split]:
+        return []
+
+    def read(self, split: Split, request: ReadRequest, workers: Workers) -> Iterator[pa.Table]:
+        return iter([])
+
+    def describe(self) -> Description:
+        return Description("orc", "none", 0, 0, {}, [], [])
+
+    def verify(self, workers: Workers) -> Verification:
+        return Verification([], ["whether the file was always empty"], [])

@@ -1,0 +1,13 @@
+from colstore.buffers import Vector
+
+def encode_integers(
+    values: Vector,
+    edges: Vector,
+    signed: bool,
+    aligned: bool,
+    patched: bool,
+    least_repeat: int,
+    out: Vector,
+    starts: Vector,
+) -> None: ...
+def encode_bytes(values: Vector, edges: Vector, out: Vector, starts: Vector) -> None: ...
