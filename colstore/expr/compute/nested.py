@@ -1,0 +1,122 @@
+"""Functions on arrays, maps and structs."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from colstore.buffers import Vector
+from colstore.errors import QueryError
+from colstore.expr.compute import predicates
+from colstore.expr.compute.casts import as_list
+from colstore.expr.compute.values import Value, flags, integers, validity, wrap
+
+
+def field(values: pa.Array, name: str, *, type: pa.DataType) -> pa.Array:
+    """A struct's field, or that field of each struct in an array."""
+    if pa.types.is_struct(values.type):
+        return pc.struct_field(values, [values.type.get_field_index(name)])
+    return _with_items(values, field(values.flatten(), name, type=type.value_type), type)
+
+
+def index(values: Value, key: Value) -> pa.Array:
+    """`array[i]`, counting from 0, or `map[key]`; NULL if there is no such element."""
+    if isinstance(values, pa.Scalar):
+        if pa.types.is_map(values.type):
+            keys, items = map(predicates.canonical, (values.values.field(0), key))
+            return values.values.field(1).take(pc.index_in(items, keys, skip_nulls=True))
+        places = integers(key)
+        inside = (places >= 0) & (places < len(values))
+        return values.values.take(wrap(places, pa.int64(), key, inside))
+    lists = as_list(values)
+    if pa.types.is_map(values.type):
+        keys, items = lists.flatten().flatten()
+        places = _first_match(lists, keys, key)
+        return items.take(wrap(places, pa.int64(), places >= 0))
+    places = key.as_py() if isinstance(key, pa.Scalar) else integers(key)
+    inside = (places >= 0) & (places < _lengths(lists))
+    return lists.values.take(wrap(integers(lists.offsets)[:-1] + places, pa.int64(), key, inside))
+
+
+def size(values: pa.Array) -> pa.Array:
+    """The number of elements, which Hive gives as -1 for NULL."""
+    return pc.list_value_length(as_list(values)).fill_null(-1)
+
+
+def array_contains(values: pa.Array, sought: pa.Array) -> pa.Array:
+    return wrap(_first_match(values, values.flatten(), sought) >= 0, pa.bool_())
+
+
+def map_part(part: int, values: pa.Array, *, type: pa.DataType) -> pa.Array:
+    """The keys (0) or the values (1) of each map."""
+    entries = as_list(values)
+    return _with_items(entries, entries.flatten().field(part), type)
+
+
+def sort_array(values: pa.Array) -> pa.Array:
+    """Ascending, with NULL first and NaN last."""
+    items = values.flatten()
+    ranks = np.where(flags(pc.is_null(items)), 0, integers(pc.rank(items)))
+    return _with_items(values, items.take(np.lexsort((ranks, _owners(values)))), values.type)
+
+
+def make_array(*columns: pa.Array, type: pa.DataType) -> pa.Array:
+    offsets = np.arange(len(columns[0]) + 1) * len(columns)
+    return _lists(type, offsets, None, _interleave(columns))
+
+
+def make_map(*columns: pa.Array, type: pa.DataType) -> pa.Array:
+    """From keys and values in turn. Of equal keys, the last one's value is kept."""
+    keys, items = _interleave(columns[0::2]), _interleave(columns[1::2])
+    if keys.null_count:
+        raise QueryError("a key of map() is NULL")
+    rows, width = len(columns[0]), len(columns) // 2
+    names = integers(pc.dictionary_encode(predicates.canonical(keys)).indices)
+    identities = np.repeat(np.arange(rows), width) * len(keys) + names
+    first = np.unique(identities, return_index=True)[1]
+    last = len(keys) - 1 - np.unique(identities[::-1], return_index=True)[1]
+    order = np.argsort(first)
+    kept = [keys.take(first[order]), items.take(last[order])]
+    entries = pa.StructArray.from_arrays(kept, fields=[type.key_field, type.item_field])
+    return _lists(type, np.searchsorted(first[order], np.arange(rows + 1) * width), None, entries)
+
+
+def make_struct(*columns: pa.Array, type: pa.DataType) -> pa.Array:
+    return pa.StructArray.from_arrays(columns, fields=list(type))
+
+
+def _interleave(columns: tuple[pa.Array, ...]) -> pa.Array:
+    order = np.arange(len(columns) * len(columns[0])).reshape(len(columns), -1).T.ravel()
+    return pa.concat_arrays(columns).take(order)
+
+
+def _lengths(lists: pa.Array) -> Vector:
+    return integers(pc.list_value_length(lists))
+
+
+def _owners(lists: pa.Array) -> Vector:
+    """The row of each element of `lists.flatten()`."""
+    return np.repeat(np.arange(len(lists)), _lengths(lists))
+
+
+def _first_match(lists: pa.Array, items: pa.Array, sought: Value) -> Vector:
+    """For each row, where in the flattened `items` its first equal element is, or -1."""
+    owners = _owners(lists)
+    sought = sought if isinstance(sought, pa.Scalar) else sought.take(owners)
+    places = np.full(len(lists), -1, np.int64)
+    if len(items):
+        equal = np.flatnonzero(flags(predicates.compare("=", items, sought)))
+        equal = equal[np.diff(owners[equal], prepend=-1) > 0]
+        places[owners[equal]] = equal
+    return places
+
+
+def _with_items(lists: pa.Array, items: pa.Array, type: pa.DataType) -> pa.Array:
+    """Lists of the same lengths, over other flattened items."""
+    return _lists(type, np.cumsum(np.append(0, _lengths(lists))), validity(lists), items)
+
+
+def _lists(
+    type: pa.DataType, offsets: Vector, valid: pa.Buffer | None, items: pa.Array
+) -> pa.Array:
+    parts = [valid, pa.py_buffer(offsets.astype(np.int32))]
+    return pa.Array.from_buffers(type, len(offsets) - 1, parts, children=[items])

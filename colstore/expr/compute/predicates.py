@@ -1,0 +1,94 @@
+"""Comparisons and IN. NaN equals itself and is above everything; the two zeros are equal."""
+
+import functools
+import math
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from colstore import buffers
+from colstore.expr.compute import decimals
+from colstore.expr.compute.values import Value, null_unless, text_buffers, wrap_bits
+from colstore.kernels import expr_match
+
+MIRRORED = {"=": "=", "!=": "!=", "<": ">", "<=": ">=", ">": "<", ">=": "<=", "<=>": "<=>"}
+NEGATED = {"=": "!=", "!=": "=", "<": ">=", "<=": ">", ">": "<=", ">=": "<"}
+_KERNELS = {
+    "=": pc.equal,
+    "!=": pc.not_equal,
+    "<": pc.less,
+    "<=": pc.less_equal,
+    ">": pc.greater,
+    ">=": pc.greater_equal,
+}
+_TEXT = frozenset({pa.string().id, pa.binary().id})
+# Up to this many members, comparing with each is faster than hashing.
+_FEW_MEMBERS = 8
+
+
+def compare(operator: str, left: Value, right: Value) -> pa.Array:
+    """Compare values of one type, of which at least one is an array and neither a NULL scalar."""
+    if isinstance(left, pa.Scalar):
+        return compare(MIRRORED[operator], right, left)
+    type = left.type
+    if pa.types.is_decimal128(type):
+        return decimals.compare(operator, left, right)
+    if pa.types.is_floating(type):
+        return _compare_floats(operator, left, right)
+    if type.id in _TEXT and operator in ("=", "!=") and isinstance(right, pa.Scalar):
+        same = _equals_any(left, pa.repeat(right, 1))
+        return same if operator == "=" else pc.invert(same)
+    return _KERNELS[operator](left, right)
+
+
+def null_safe_equal(left: pa.Array, right: pa.Array) -> pa.Array:
+    """`<=>`: NULL equals NULL, and nothing else."""
+    return pc.coalesce(compare("=", left, right), pc.and_(pc.is_null(left), pc.is_null(right)))
+
+
+def is_in(values: pa.Array, members: pa.ListScalar) -> pa.Array:
+    """IN: where nothing matches, a NULL member makes the answer NULL."""
+    known = members.values.drop_null()
+    if values.type.id in _TEXT and len(known) <= _FEW_MEMBERS:
+        found = _equals_any(values, known)
+    elif not len(known):
+        found = wrap_bits(np.zeros((len(values) + 7) // 8, np.uint8), len(values), values)
+    elif len(known) <= _FEW_MEMBERS:
+        found = functools.reduce(pc.or_, [compare("=", values, member) for member in known])
+    else:
+        found = pc.is_in(canonical(values), value_set=canonical(known))
+        found = null_unless(found, pc.is_valid(values)) if values.null_count else found
+    return null_unless(found, found) if len(known) < len(members) else found
+
+
+def canonical(values: pa.Array) -> pa.Array:
+    """Floats with one zero and one NaN, so that equal values have equal bits."""
+    if not pa.types.is_floating(values.type):
+        return values
+    zero, nan = pa.scalar(0.0, values.type), pa.scalar(math.nan, values.type)
+    return pc.if_else(pc.is_nan(values), nan, pc.add(values, zero))
+
+
+def extreme(operator: str, *columns: pa.Array) -> pa.Array:
+    """greatest (for ">") or least (for "<"), which are NULL if any argument is."""
+    return functools.reduce(lambda a, b: pc.if_else(compare(operator, b, a), b, a), columns)
+
+
+def _equals_any(values: pa.Array, members: pa.Array) -> pa.Array:
+    bits = buffers.empty((len(values) + 7) // 8)
+    bits[:] = 0
+    expr_match.equals_any(*text_buffers(values), *text_buffers(members), bits)
+    return wrap_bits(bits, len(values), values)
+
+
+def _compare_floats(operator: str, left: pa.Array, right: Value) -> pa.Array:
+    if operator in (">", ">=", "!="):
+        return pc.invert(_compare_floats(NEGATED[operator], left, right))
+    ordinary = _KERNELS[operator](left, right)
+    if isinstance(right, pa.Scalar) and not math.isnan(right.as_py()):
+        return ordinary
+    top = pc.is_nan(right)
+    if operator != "<=":
+        top = (pc.and_ if operator == "=" else pc.and_not)(top, pc.is_nan(left))
+    return pc.or_(ordinary, top)

@@ -1,0 +1,97 @@
+"""Values from text and text from values, as Hive's casts read and spell them."""
+
+from collections.abc import Callable
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from colstore import buffers, limits
+from colstore.buffers import Vector
+from colstore.errors import QueryError
+from colstore.expr.compute.values import flags, integers, text_buffers, validity, vector, wrap
+from colstore.kernels import text_floats, text_parse, text_spell
+
+FRACTION_DIGITS = {"s": 0, "ms": 3, "us": 6, "ns": 9}
+# The parsers' verdicts.
+_ROUNDED, _OUT_OF_RANGE, _FLOORED = 1, 4, 5
+_BLANKS = "".join(map(chr, range(33)))
+_LONGEST_SPELLING = 48
+_LEADING_DATE = r"^\s*(?P<date>[0-9]{4}-[0-9]{1,2}-[0-9]{1,2})(?:[^0-9]|$)"
+
+
+def parse(texts: pa.Array, type: pa.DataType) -> pa.Array:
+    """Strings as numbers, dates or timestamps; NULL where they spell none."""
+    if pa.types.is_integer(type):
+        return _parse(text_parse.parse_integers, texts, type, type.byte_width)[0]
+    if pa.types.is_floating(type):
+        return _parse(text_floats.parse_floats, texts, type, type.byte_width)[0]
+    if pa.types.is_decimal(type):
+        trimmed = pc.ascii_trim(texts, _BLANKS)
+        return _parse(text_parse.parse_decimals, trimmed, type, type.precision, type.scale)[0]
+    return _parse_dates(texts) if pa.types.is_date(type) else parse_timestamps(texts, type)
+
+
+def parse_timestamps(texts: pa.Array, type: pa.DataType, dates_too: bool = True) -> pa.Array:
+    """Strings as timestamps, floored to the type's unit. A date alone is its midnight."""
+    digits = FRACTION_DIGITS[type.unit]
+    result, verdicts = _parse(text_parse.parse_timestamps, texts, type, digits)
+    if dates_too and result.null_count > texts.null_count:
+        trimmed = pc.ascii_trim(texts, _BLANKS)
+        midnights = pc.binary_join_element_wise(trimmed, "00:00:00", " ")
+        completed = pc.if_else(pc.match_substring(trimmed, " "), trimmed, midnights)
+        result, verdicts = _parse(text_parse.parse_timestamps, completed, type, digits)
+    if (outside := (verdicts == _OUT_OF_RANGE) & flags(pc.is_valid(texts))).any():
+        raise QueryError(
+            f"{texts[int(outside.argmax())].as_py()!r} is outside the years 1677 to 2262, which "
+            "nanosecond timestamps span; cast it to a date instead"
+        )
+    return result
+
+
+def spell(values: pa.Array) -> pa.Array:
+    """Numbers, dates or timestamps as strings. Decimals lose their trailing zeros."""
+    type = values.type
+    if pa.types.is_floating(type):
+        return _spell(text_floats.spell_floats, values, vector(values), type.byte_width)
+    if pa.types.is_decimal128(type):
+        padded = _spell(text_spell.spell_decimals, values, vector(values), type.scale)
+        return pc.ascii_rtrim(pc.ascii_rtrim(padded, "0"), ".") if type.scale else padded
+    if pa.types.is_date(type):
+        return _spell(text_spell.spell_dates, values, vector(values))
+    if pa.types.is_timestamp(type):
+        ticks = integers(values).view(np.uint8)
+        return _spell(text_spell.spell_timestamps, values, ticks, FRACTION_DIGITS[type.unit])
+    return values.cast(pa.string())
+
+
+def _parse_dates(texts: pa.Array) -> pa.Array:
+    dates = _parse(text_parse.parse_dates, texts, pa.date32())[0]
+    if dates.null_count == texts.null_count:
+        return dates
+    leading = pc.struct_field(pc.extract_regex(texts, _LEADING_DATE), 0)
+    return pc.coalesce(dates, _parse(text_parse.parse_dates, leading, pa.date32())[0])
+
+
+def _parse(
+    kernel: Callable[..., int], texts: pa.Array, type: pa.DataType, *options: int
+) -> tuple[pa.Array, Vector]:
+    data, offsets = text_buffers(texts)
+    out, verdicts = buffers.empty(len(texts) * type.byte_width), buffers.empty(len(texts))
+    kernel(data, offsets[:-1], offsets[1:] + 1, b"", *options, out, verdicts)
+    return wrap(out, type, texts, (verdicts <= _ROUNDED) | (verdicts == _FLOORED)), verdicts
+
+
+def _spell(kernel: Callable[..., None], values: pa.Array, data: Vector, *options: int) -> pa.Array:
+    room = _LONGEST_SPELLING * len(values)
+    if room > limits.VALUE_BYTES:
+        half = len(values) // 2
+        return pa.concat_arrays([spell(values[:half]), spell(values[half:])])
+    out, offsets = buffers.empty(room), buffers.empty(len(values) + 1, np.int32)
+    kernel(data, *options, out, offsets)
+    parts = [validity(values), pa.py_buffer(offsets), pa.py_buffer(out[: offsets[-1]].copy())]
+    spelled = pa.Array.from_buffers(pa.string(), len(values), parts)
+    if np.diff(offsets).all():
+        return spelled
+    # The kernels leave out years before 1 and after 9999.
+    return pc.if_else(pc.equal(spelled, ""), values.cast(pa.string()), spelled)

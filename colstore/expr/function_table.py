@@ -1,0 +1,266 @@
+"""Every operator and function: how its call is bound, and what computes it."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from colstore.expr import operators, signatures
+from colstore.expr.compute import (
+    arithmetic,
+    casts,
+    date_patterns,
+    dates,
+    nested,
+    patterns,
+    predicates,
+    strings,
+)
+from colstore.expr.compute.decimals import Rounding
+from colstore.expr.compute.values import Value
+from colstore.expr.signatures import (
+    Binder,
+    bigint,
+    bigint_or_binary,
+    binary,
+    boolean,
+    clock,
+    collection,
+    date_pattern,
+    double,
+    integer,
+    moment,
+    moment_or_string,
+    plain,
+    regex,
+    string,
+    string_or_binary,
+    takes,
+    whole,
+)
+
+BOOLEAN, INT, BIGINT, DOUBLE = pa.bool_(), pa.int32(), pa.int64(), pa.float64()
+STRING, BINARY, DATE = pa.string(), pa.binary(), pa.date32()
+date = moment(DATE)
+
+
+@dataclass(frozen=True)
+class Function:
+    """`run` takes one array for each argument, all of one length and none empty, except that:"""
+
+    bind: Binder | None
+    """None where only a dedicated builder makes the call."""
+    run: Callable[..., pa.Array] | None = None
+    """None where binding leaves another function, or the evaluator does the work itself."""
+    fixed: tuple[int, ...] = ()
+    """These arguments come as Python values; rows that differ in them are run apart."""
+    scalars: bool = False
+    """Constant arguments come as scalars, but at least one argument is an array."""
+    typed: bool = False
+    """The result's type comes as the keyword `type`."""
+    strict: bool = True
+    """The result is NULL wherever an argument is, so `run` never sees a NULL constant."""
+
+
+def _calculate(operator: str, left: Value, right: Value, *, type: pa.DataType) -> pa.Array:
+    if pa.types.is_temporal(type):
+        return dates.calculate(operator, left, right)
+    return arithmetic.calculate(operator, left, right, type=type)
+
+
+def _hash(*columns: pa.Array) -> pa.Array:
+    from colstore.expr.hive_hash import hive_hash
+
+    return hive_hash(list(columns), 1)
+
+
+def _of_double(run: Callable[..., pa.Array]) -> Function:
+    return Function(takes(double), run)
+
+
+def _of_string(run: Callable[..., pa.Array], gives: pa.DataType = STRING) -> Function:
+    return Function(takes(string, gives=gives), run)
+
+
+_LOGIC = {
+    **{
+        name: Function(signatures.comparison, partial(predicates.compare, name), scalars=True)
+        for name in predicates.NEGATED
+    },
+    "<=>": Function(signatures.comparison, predicates.null_safe_equal, strict=False),
+    "in": Function(signatures.membership, predicates.is_in, scalars=True),
+    "and": Function(signatures.connective),
+    "or": Function(signatures.connective),
+    "not": Function(takes(boolean), pc.invert),
+    "isnull": Function(takes(plain, gives=BOOLEAN), pc.is_null, strict=False),
+    "isnotnull": Function(takes(plain, gives=BOOLEAN), pc.is_valid, strict=False),
+    "case": Function(signatures.case),
+    "if": Function(signatures.if_else),
+    "coalesce": Function(signatures.coalesce),
+    "nvl": Function(signatures.coalesce),
+    "nullif": Function(signatures.nullif),
+    "greatest": Function(signatures.extreme, partial(predicates.extreme, ">")),
+    "least": Function(signatures.extreme, partial(predicates.extreme, "<")),
+    "cast": Function(None, casts.cast_values, typed=True),
+}
+
+_NUMBERS = {
+    **{
+        name: Function(operators.arithmetic, partial(_calculate, name), scalars=True, typed=True)
+        for name in "+-*/%"
+    },
+    "div": Function(takes(bigint, bigint), arithmetic.integer_divide, scalars=True),
+    "pmod": Function(operators.pmod, arithmetic.positive_modulo, typed=True),
+    "&": Function(operators.bitwise, pc.bit_wise_and, scalars=True),
+    "|": Function(operators.bitwise, pc.bit_wise_or, scalars=True),
+    "^": Function(operators.bitwise, pc.bit_wise_xor, scalars=True),
+    "~": Function(operators.bitwise, pc.bit_wise_not),
+    "shiftleft": Function(takes(whole, integer), partial(arithmetic.shift, np.left_shift)),
+    "shiftright": Function(takes(whole, integer), partial(arithmetic.shift, np.right_shift)),
+    "negative": Function(operators.negative, arithmetic.negate),
+    "positive": Function(signatures.converted(plain)),
+    "abs": Function(operators.absolute, arithmetic.absolute),
+    "sign": Function(operators.sign, arithmetic.sign, typed=True),
+    **{
+        name: Function(operators.round_to, partial(arithmetic.round_to, mode), (1,), typed=True)
+        for name, mode in (("round", Rounding.HALF_UP), ("bround", Rounding.HALF_EVEN))
+    },
+    **{
+        name: Function(operators.round_whole, partial(arithmetic.round_whole, mode), typed=True)
+        for name, mode in (("floor", Rounding.FLOOR), ("ceil", Rounding.CEILING))
+    },
+    "pow": Function(takes(double, double), pc.power, scalars=True),
+    "sqrt": _of_double(arithmetic.square_root),
+    "exp": _of_double(pc.exp),
+    "log": Function(takes(double, double, optional=1), arithmetic.log),
+    **{
+        name: _of_double(partial(arithmetic.logarithm, getattr(pc, name)))
+        for name in ("ln", "log2", "log10")
+    },
+    **{
+        name: _of_double(partial(arithmetic.elementwise, getattr(np, name)))
+        for name in ("sin", "cos", "tan", "asin", "acos", "atan", "degrees", "radians")
+    },
+    "pi": Function(signatures.constant(math.pi)),
+    "e": Function(signatures.constant(math.e)),
+    "rand": Function(signatures.rand),
+    "hash": Function(takes(plain, gives=INT, repeated=True), _hash, strict=False),
+}
+
+_STRINGS = {
+    "like": Function(takes(string, string, gives=BOOLEAN), patterns.like, (1,)),
+    "rlike": Function(takes(string, regex, gives=BOOLEAN), patterns.rlike, (1,)),
+    "regexp_replace": Function(takes(string, regex, string), patterns.regexp_replace, (1, 2)),
+    "regexp_extract": Function(
+        takes(string, regex, integer, optional=1), patterns.regexp_extract, (1, 2)
+    ),
+    "split": Function(takes(string, regex, gives=pa.list_(STRING)), patterns.split, (1,)),
+    "length": Function(takes(string_or_binary, gives=INT), strings.length),
+    "octet_length": Function(takes(string_or_binary, gives=INT), pc.binary_length),
+    "upper": _of_string(strings.upper),
+    "lower": _of_string(strings.lower),
+    "initcap": _of_string(strings.initcap),
+    "trim": _of_string(partial(pc.ascii_trim, characters=" ")),
+    "ltrim": _of_string(partial(pc.ascii_ltrim, characters=" ")),
+    "rtrim": _of_string(partial(pc.ascii_rtrim, characters=" ")),
+    "reverse": _of_string(pc.utf8_reverse),
+    "ascii": _of_string(strings.first_byte, INT),
+    "lpad": Function(takes(string, integer, string), partial(strings.pad, True), (1, 2)),
+    "rpad": Function(takes(string, integer, string), partial(strings.pad, False), (1, 2)),
+    "substr": Function(
+        takes(string_or_binary, integer, integer, optional=1), strings.substr, (1, 2)
+    ),
+    "substring_index": Function(takes(string, string, integer), strings.substring_index, (1, 2)),
+    "concat": Function(signatures.concat, strings.concat, scalars=True),
+    "concat_ws": Function(
+        takes(string, signatures.strings, repeated=True), strings.concat_ws, strict=False
+    ),
+    "instr": Function(takes(string, string, gives=INT), strings.instr, scalars=True),
+    "locate": Function(takes(string, string, integer, gives=INT, optional=1), strings.locate, (2,)),
+    "replace": Function(takes(string, string, string), strings.replace, scalars=True),
+    "translate": Function(takes(string, string, string), strings.translate, (1, 2)),
+    "repeat": Function(takes(string, integer), strings.repeat),
+    "space": Function(takes(integer, gives=STRING), strings.space),
+    "md5": Function(takes(binary, gives=STRING), partial(strings.digest, "md5")),
+    "sha1": Function(takes(binary, gives=STRING), partial(strings.digest, "sha1")),
+    "sha2": Function(takes(binary, integer, gives=STRING), strings.sha2, (1,)),
+    "crc32": Function(takes(binary, gives=BIGINT), strings.crc32),
+    "base64": Function(takes(binary, gives=STRING), strings.to_base64),
+    "hex": Function(takes(bigint_or_binary, gives=STRING), strings.to_hex),
+    "unhex": _of_string(strings.from_hex, BINARY),
+}
+
+_DATES = {
+    **{
+        name: Function(takes(date, gives=INT), partial(dates.calendar_field, name))
+        for name in dates.CALENDAR_FIELDS
+    },
+    **{
+        name: Function(takes(clock, gives=INT), partial(dates.clock_field, name))
+        for name in dates.CLOCK_FIELDS
+    },
+    "to_date": Function(signatures.converted(date)),
+    "datediff": Function(takes(date, date, gives=INT), dates.datediff),
+    "date_add": Function(takes(date, bigint), partial(dates.add_days, 1)),
+    "date_sub": Function(takes(date, bigint), partial(dates.add_days, -1)),
+    "add_months": Function(takes(date, integer, gives=STRING), dates.add_months),
+    "last_day": Function(takes(date, gives=STRING), dates.last_day),
+    "trunc": Function(takes(date, string, gives=STRING), dates.trunc, (1,)),
+    "months_between": Function(
+        takes(*[moment(pa.timestamp("s"))] * 2, gives=DOUBLE), dates.months_between
+    ),
+    "date_format": Function(
+        takes(moment(pa.timestamp("ms")), date_pattern, gives=STRING),
+        date_patterns.date_format,
+        (1,),
+    ),
+    "from_unixtime": Function(
+        takes(bigint, date_pattern, gives=STRING, optional=1), date_patterns.from_unixtime, (1,)
+    ),
+    "unix_timestamp": Function(
+        takes(moment_or_string, date_pattern, gives=BIGINT, optional=1),
+        date_patterns.unix_timestamp,
+        (1,),
+    ),
+    "interval_months": Function(
+        takes(integer, gives=pa.month_day_nano_interval()), dates.interval_of_months
+    ),
+    "interval_seconds": Function(takes(bigint, gives=pa.duration("us")), dates.interval_of_seconds),
+}
+
+_NESTED = {
+    "field": Function(signatures.field, nested.field, (1,), typed=True),
+    "index": Function(signatures.index, nested.index, scalars=True),
+    "size": Function(takes(collection, gives=INT), nested.size, strict=False),
+    "array_contains": Function(signatures.array_contains, nested.array_contains, strict=False),
+    "sort_array": Function(signatures.sort_array, nested.sort_array),
+    "map_keys": Function(signatures.map_part, partial(nested.map_part, 0), typed=True),
+    "map_values": Function(signatures.map_part, partial(nested.map_part, 1), typed=True),
+    "array": Function(signatures.make_array, nested.make_array, typed=True, strict=False),
+    "map": Function(signatures.make_map, nested.make_map, typed=True, strict=False),
+    "struct": Function(signatures.make_struct, nested.make_struct, typed=True, strict=False),
+    "named_struct": Function(signatures.make_struct),
+}
+
+FUNCTIONS = {**_LOGIC, **_NUMBERS, **_STRINGS, **_DATES, **_NESTED}
+
+ALIASES = {
+    "==": "=",
+    "<>": "!=",
+    "mod": "%",
+    "power": "pow",
+    "ceiling": "ceil",
+    "regexp": "rlike",
+    "char_length": "length",
+    "character_length": "length",
+    "ucase": "upper",
+    "lcase": "lower",
+    "substring": "substr",
+    "sha": "sha1",
+    "dayofmonth": "day",
+    "to_unix_timestamp": "unix_timestamp",
+}

@@ -1,0 +1,35 @@
+"""Building calls: arguments are checked and converted, and constants are computed at once."""
+
+import contextlib
+
+from colstore.errors import QueryError, located, suggestion
+from colstore.expr.comparisons import member_of
+from colstore.expr.evaluate import constant_value
+from colstore.expr.function_table import ALIASES, FUNCTIONS
+from colstore.expr.tree import Call, Expr, Literal
+
+__all__ = ["call", "function_names", "member_of"]
+
+
+def call(name: str, *args: Expr) -> Expr:
+    """The expression for an operator or function, with Hive's implicit conversions made explicit.
+
+    `in` takes a value and then its members; `case` takes conditions and results in turn, then
+    perhaps a default.
+    """
+    key = ALIASES.get(name.lower(), name.lower())
+    function = FUNCTIONS.get(key)
+    if function is None or function.bind is None:
+        raise QueryError(f"there is no function {name!r}; {suggestion(name, function_names())}")
+    with located(name) if name[0].isalpha() and key != "field" else contextlib.nullcontext():
+        bound = function.bind(key, args)
+    if isinstance(bound, Call) and key != "rand" and all(isinstance(a, Literal) for a in args):
+        # A call that fails may be in a branch that no row reaches.
+        with contextlib.suppress(QueryError):
+            return Literal(constant_value(bound))
+    return bound
+
+
+def function_names() -> list[str]:
+    """The names that can be called with parentheses."""
+    return sorted(name for name in [*FUNCTIONS, *ALIASES] if name[0].isalpha())

@@ -1,0 +1,376 @@
+"""How functions check their arguments, convert them as Hive does, and find their result's type.
+
+A binder takes a function's name and arguments and returns the expression for the call. A parameter
+takes one argument and returns it converted.
+"""
+
+import random
+from collections.abc import Callable, Sequence
+from typing import TypeAlias
+
+import pyarrow as pa
+from pyarrow import types
+
+from colstore.errors import QueryError, suggestion
+from colstore.expr import comparisons
+from colstore.expr.compute.date_patterns import parse_pattern
+from colstore.expr.compute.patterns import compile_regex
+from colstore.expr.tree import NULL, Call, Expr, Literal, literal
+from colstore.expr.typing import (
+    cast,
+    common_type_of,
+    comparison_type,
+    is_bytes,
+    is_moment,
+    is_number,
+    working_type,
+)
+from colstore.expr.walk import describe_type
+from colstore.types.storage import is_any_list, plain_type
+
+Binder: TypeAlias = Callable[[str, Sequence[Expr]], Expr]
+Parameter: TypeAlias = Callable[[Expr], Expr]
+
+
+def takes(
+    *parameters: Parameter,
+    gives: pa.DataType | None = None,
+    optional: int = 0,
+    repeated: bool = False,
+) -> Binder:
+    """The binder of a fixed signature. Without `gives`, the result is like the first argument."""
+
+    def bind(name: str, args: Sequence[Expr]) -> Expr:
+        check_count(args, len(parameters) - optional, None if repeated else len(parameters))
+        last = len(parameters) - 1
+        converted = tuple(parameters[min(at, last)](arg) for at, arg in enumerate(args))
+        return Call(name, converted, converted[0].type if gives is None else gives)
+
+    return bind
+
+
+def check_count(args: Sequence[Expr], least: int, most: int | None) -> None:
+    if len(args) < least or (most is not None and len(args) > most):
+        wanted = (
+            f"at least {least}" if most is None else f"{least} to {most}" if most > least else least
+        )
+        raise QueryError(f"takes {wanted} argument{'s' * ((most or least) != 1)}, not {len(args)}")
+
+
+def wrong_type(arg: Expr, wanted: str) -> QueryError:
+    return QueryError(f"expected {wanted}, not {describe_type(arg.type)}")
+
+
+def match_name(name: str, names: Sequence[str]) -> int | None:
+    """Where `name` is among `names`, ignoring case unless it is there exactly."""
+    if name in names:
+        return names.index(name)
+    found = [at for at, other in enumerate(names) if other.lower() == name.lower()]
+    if len(found) > 1:
+        choices = " or ".join(repr(names[at]) for at in found)
+        raise QueryError(f"{name!r} could be {choices}; spell it exactly")
+    return found[0] if found else None
+
+
+def plain(arg: Expr) -> Expr:
+    """Anything, in a plain layout."""
+    return cast(arg, plain_type(arg.type))
+
+
+def boolean(arg: Expr) -> Expr:
+    return _one_of(arg, types.is_boolean, pa.bool_(), "a boolean")
+
+
+def integer(arg: Expr) -> Expr:
+    return _one_of(arg, types.is_integer, pa.int32(), "an integer")
+
+
+def bigint(arg: Expr) -> Expr:
+    return _one_of(arg, types.is_integer, pa.int64(), "an integer")
+
+
+def whole(arg: Expr) -> Expr:
+    """An integer, of at least 32 bits."""
+    narrow = types.is_integer(type := working_type(arg.type)) and type.bit_width <= 32
+    return integer(arg) if narrow else bigint(arg)
+
+
+def number(arg: Expr) -> Expr:
+    """Any number; a string or a bare NULL counts as a double."""
+    type = working_type(arg.type)
+    if types.is_decimal256(type):
+        raise QueryError("cannot compute with more than 38 digits; cast to double or decimal(38)")
+    return cast(arg, type) if is_number(type) else double(arg)
+
+
+def double(arg: Expr) -> Expr:
+    return _one_of(arg, lambda t: is_number(t) or types.is_string(t), pa.float64(), "a number")
+
+
+def string(arg: Expr) -> Expr:
+    if types.is_boolean(plain_type(arg.type)):
+        # Only CAST spells booleans in capitals.
+        return Call("lower", (cast(arg, pa.string()),), pa.string())
+    return _one_of(arg, lambda t: not types.is_nested(t), pa.string(), "a string")
+
+
+def binary(arg: Expr) -> Expr:
+    return _one_of(arg, lambda t: is_bytes(t) or types.is_string(t), pa.binary(), "a string")
+
+
+def string_or_binary(arg: Expr) -> Expr:
+    return binary(arg) if is_bytes(plain_type(arg.type)) else string(arg)
+
+
+def bigint_or_binary(arg: Expr) -> Expr:
+    return bigint(arg) if is_number(plain_type(arg.type)) else binary(arg)
+
+
+def strings(arg: Expr) -> Expr:
+    """A string or an array of strings."""
+    return cast(arg, pa.list_(pa.string())) if is_any_list(plain_type(arg.type)) else string(arg)
+
+
+def regex(arg: Expr) -> Expr:
+    return _checked_pattern(arg, compile_regex)
+
+
+def date_pattern(arg: Expr) -> Expr:
+    return _checked_pattern(arg, parse_pattern)
+
+
+def moment(type: pa.DataType) -> Parameter:
+    """A date, a timestamp or a string that spells one, as `type`."""
+    return lambda arg: _one_of(
+        arg, lambda t: is_moment(t) or types.is_string(t), type, "a date or timestamp"
+    )
+
+
+def moment_or_string(arg: Expr) -> Expr:
+    return plain(arg) if is_moment(plain_type(arg.type)) else moment(pa.string())(arg)
+
+
+def clock(arg: Expr) -> Expr:
+    """What has a time of day. In Hive a date has none."""
+    type = plain_type(arg.type)
+    if types.is_date(type):
+        return literal(None, pa.string())
+    return plain(arg) if types.is_time(type) else moment_or_string(arg)
+
+
+def array(arg: Expr) -> Expr:
+    if not is_any_list(plain_type(arg.type)):
+        raise wrong_type(arg, "an array")
+    return plain(arg)
+
+
+def collection(arg: Expr) -> Expr:
+    """An array or a map."""
+    if types.is_null(arg.type):
+        return cast(arg, pa.list_(pa.string()))
+    return plain(arg) if types.is_map(plain_type(arg.type)) else array(arg)
+
+
+def constant(value: float) -> Binder:
+    def bind(_: str, args: Sequence[Expr]) -> Expr:
+        check_count(args, 0, 0)
+        return literal(value)
+
+    return bind
+
+
+def converted(parameter: Parameter) -> Binder:
+    """The binder of a function that is no more than its argument's conversion."""
+
+    def bind(_: str, args: Sequence[Expr]) -> Expr:
+        check_count(args, 1, 1)
+        return parameter(args[0])
+
+    return bind
+
+
+def comparison(name: str, args: Sequence[Expr]) -> Expr:
+    check_count(args, 2, 2)
+    return comparisons.compare(name, *args)
+
+
+def membership(_: str, args: Sequence[Expr]) -> Expr:
+    check_count(args, 2, None)
+    return comparisons.in_list(args[0], args[1:])
+
+
+def connective(name: str, args: Sequence[Expr]) -> Expr:
+    """AND or OR, flattened, and without the constants that change nothing."""
+    check_count(args, 1, None)
+    decisive = name == "or"
+    operands: list[Expr] = []
+    for arg in map(boolean, args):
+        if isinstance(arg, Literal) and arg.value.is_valid:
+            if arg.value.as_py() == decisive:
+                return arg
+        else:
+            operands += arg.args if isinstance(arg, Call) and arg.function == name else [arg]
+    if len(operands) > 1:
+        return Call(name, tuple(operands), pa.bool_())
+    return operands[0] if operands else literal(not decisive)
+
+
+def case(_: str, args: Sequence[Expr]) -> Expr:
+    """Conditions and results in turn, then perhaps a default."""
+    check_count(args, 2, None)
+    parts = [*args, NULL] if len(args) % 2 == 0 else list(args)
+    type = common_type_of([*parts[1::2], parts[-1]])
+    parts[0:-1:2] = map(boolean, parts[0:-1:2])
+    parts[1::2] = [cast(result, type) for result in parts[1::2]]
+    return Call("case", (*parts[:-1], cast(parts[-1], type)), type)
+
+
+def if_else(name: str, args: Sequence[Expr]) -> Expr:
+    check_count(args, 3, 3)
+    return case(name, args)
+
+
+def coalesce(name: str, args: Sequence[Expr]) -> Expr:
+    check_count(args, *((2, 2) if name == "nvl" else (1, None)))
+    type = common_type_of(args)
+    return Call("coalesce", tuple(cast(arg, type) for arg in args), type)
+
+
+def nullif(name: str, args: Sequence[Expr]) -> Expr:
+    check_count(args, 2, 2)
+    return case(name, [comparisons.compare("=", *args), NULL, args[0]])
+
+
+def extreme(name: str, args: Sequence[Expr]) -> Expr:
+    """greatest and least."""
+    check_count(args, 2, None)
+    type = common_type_of(args)
+    if types.is_string(type) and any(is_number(plain_type(arg.type)) for arg in args):
+        type = pa.float64()
+    type = comparison_type(type, type)
+    return Call(name, tuple(cast(arg, type) for arg in args), type)
+
+
+def rand(name: str, args: Sequence[Expr]) -> Expr:
+    """The seed is drawn here, once, so that a task that runs again draws the same numbers."""
+    check_count(args, 0, 1)
+    seed = bigint(args[0]) if args else literal(random.SystemRandom().getrandbits(63))
+    if not isinstance(seed, Literal):
+        raise QueryError("the seed must be a constant")
+    return Call(name, (seed,), pa.float64())
+
+
+def concat(name: str, args: Sequence[Expr]) -> Expr:
+    bytewise = all(is_bytes(plain_type(arg.type)) for arg in args)
+    return takes(binary if bytewise else string, repeated=True)(name, args)
+
+
+def field(name: str, args: Sequence[Expr]) -> Expr:
+    """`s.f`; of an array of structs, it is the array of their fields."""
+    check_count(args, 2, 2)
+    parent, wanted = args[0], _name(args[1])
+    parent = parent if types.is_struct(parent.type) else plain(parent)
+    listed = is_any_list(parent.type)
+    struct = parent.type.value_type if listed else parent.type
+    if not types.is_struct(struct):
+        raise QueryError(f"{describe_type(parent.type)} has no field {wanted!r}")
+    at = match_name(wanted, struct.names)
+    if at is None:
+        raise QueryError(f"there is no field {wanted!r}; {suggestion(wanted, struct.names)}")
+    type = plain_type(struct[at].type)
+    return Call(name, (parent, literal(struct[at].name)), pa.list_(type) if listed else type)
+
+
+def index(name: str, args: Sequence[Expr]) -> Expr:
+    check_count(args, 2, 2)
+    parent, key = collection(args[0]), args[1]
+    if not types.is_map(parent.type):
+        return Call(name, (parent, bigint(key)), parent.type.value_type)
+    type = comparison_type(parent.type.key_type, key.type)
+    parent = cast(parent, pa.map_(type, parent.type.item_field))
+    return Call(name, (parent, cast(key, type)), parent.type.item_type)
+
+
+def array_contains(name: str, args: Sequence[Expr]) -> Expr:
+    check_count(args, 2, 2)
+    items = array(args[0])
+    type = comparison_type(items.type.value_type, args[1].type)
+    return Call(name, (cast(items, pa.list_(type)), cast(args[1], type)), pa.bool_())
+
+
+def sort_array(name: str, args: Sequence[Expr]) -> Expr:
+    check_count(args, 1, 1)
+    item = array(args[0]).type.value_type
+    type = pa.list_(comparison_type(item, item))
+    return Call(name, (cast(args[0], type),), type)
+
+
+def map_part(name: str, args: Sequence[Expr]) -> Expr:
+    """map_keys and map_values."""
+    check_count(args, 1, 1)
+    parent = plain(args[0])
+    if not types.is_map(parent.type):
+        raise wrong_type(parent, "a map")
+    part = parent.type.key_type if name == "map_keys" else parent.type.item_type
+    return Call(name, (parent,), pa.list_(part))
+
+
+def make_array(name: str, args: Sequence[Expr]) -> Expr:
+    type = _element_type(args)
+    if not args:
+        return literal([], pa.list_(type))
+    return Call(name, tuple(cast(arg, type) for arg in args), pa.list_(type))
+
+
+def make_map(name: str, args: Sequence[Expr]) -> Expr:
+    _check_pairs(args, "keys")
+    key, item = _element_type(args[0::2]), _element_type(args[1::2])
+    type = pa.map_(comparison_type(key, key), item)
+    if not args:
+        return literal([], type)
+    parts = tuple(cast(arg, item if at % 2 else type.key_type) for at, arg in enumerate(args))
+    return Call(name, parts, type)
+
+
+def make_struct(name: str, args: Sequence[Expr]) -> Expr:
+    """struct, whose fields are col1, col2 and so on, and named_struct."""
+    check_count(args, 1, None)
+    names = [f"col{at + 1}" for at in range(len(args))]
+    if name == "named_struct":
+        _check_pairs(args, "names")
+        names, args = [_name(arg).lower() for arg in args[0::2]], args[1::2]
+    if len(set(names)) < len(names):
+        raise QueryError("two fields have the same name")
+    members = tuple(map(plain, args))
+    return Call("struct", members, pa.struct(zip(names, [m.type for m in members], strict=True)))
+
+
+def _one_of(
+    arg: Expr, accepts: Callable[[pa.DataType], bool], type: pa.DataType, wanted: str
+) -> Expr:
+    if arg.type != type and not types.is_null(arg.type) and not accepts(plain_type(arg.type)):
+        raise wrong_type(arg, wanted)
+    return cast(arg, type)
+
+
+def _checked_pattern(arg: Expr, check: Callable[[str], object]) -> Expr:
+    pattern = string(arg)
+    if isinstance(pattern, Literal) and pattern.value.is_valid:
+        check(pattern.value.as_py())
+    return pattern
+
+
+def _name(arg: Expr) -> str:
+    if not (isinstance(arg, Literal) and types.is_string(arg.type) and arg.value.is_valid):
+        raise QueryError("a field's name must be a constant string")
+    return str(arg.value.as_py())
+
+
+def _element_type(args: Sequence[Expr]) -> pa.DataType:
+    type = common_type_of(args)
+    return pa.string() if types.is_null(type) else type
+
+
+def _check_pairs(args: Sequence[Expr], firsts: str) -> None:
+    if len(args) % 2:
+        raise QueryError(f"takes {firsts} and values in turn, so an even number of arguments")

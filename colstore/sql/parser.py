@@ -1,0 +1,138 @@
+"""HiveQL text to sqlglot trees: scripts are split into statements, and errors point into them.
+
+sqlglot reads the clauses of a query; `colstore.sql.grammar` reads the expressions in them.
+"""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+
+from sqlglot import exp
+from sqlglot.errors import ParseError, TokenError
+from sqlglot.tokens import Token
+
+from colstore.errors import QueryError
+from colstore.sql.grammar import DIALECT, PLACE, Grammar, error_in
+
+__all__ = [
+    "DIALECT",
+    "Statement",
+    "error_at",
+    "error_in",
+    "parse",
+    "parse_expression",
+    "parse_tokens",
+    "split_statements",
+    "tokenize",
+]
+
+_COMMENT = r"--[^\n\r]*|/\*.*?\*/"
+_QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|`[^`]*+`"""
+_LEADING = re.compile(rf"(?:[\s;\ufeff]|{_COMMENT})*+", re.DOTALL)
+# An unclosed quote or comment runs to the end, where the tokenizer reports it.
+_BODY = re.compile(rf"""(?:{_COMMENT}|{_QUOTED}|(?:['"`]|/\*).*|[^;])*+""", re.DOTALL)
+_CLOSED = re.compile(rf"""(?:{_COMMENT}|{_QUOTED}|(?!/\*)[^'"`])*+""", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Statement:
+    """One statement of a script, without the comments before it or the semicolon after it."""
+
+    text: str
+    script: str
+    start: int
+    """Where `text` begins in `script`."""
+
+    @cached_property
+    def tokens(self) -> list[Token]:
+        """The tokens, with offsets into `text`."""
+        return _tokenize(self.text, self.script, self.start)
+
+    def parse(self, first: int = 0, stop: int | None = None) -> exp.Expr:
+        """The query or expression that `tokens[first:stop]` spell."""
+        tokens = self.tokens[first:stop]
+        if not tokens:
+            raise error_in(self.script, self.start + len(self.text), "the statement ends too soon")
+        return _parse(tokens, self.text, self.script, self.start)
+
+    def error(self, message: str, token: Token | None = None) -> QueryError:
+        """An error that points at `token`, or else at the start of the statement."""
+        return error_in(self.script, self.start + (token.start if token else 0), message)
+
+
+def split_statements(script: str) -> list[Statement]:
+    """The statements between the semicolons. Nothing is parsed yet."""
+    statements = []
+    end = 0
+    while (start := _end_of(_LEADING, script, end)) < len(script):
+        end = _end_of(_BODY, script, start)
+        statements.append(Statement(script[start:end].rstrip(), script, start))
+    return statements
+
+
+def parse(text: str) -> list[exp.Expr]:
+    """One tree for each statement."""
+    return [statement.parse() for statement in split_statements(text)]
+
+
+def parse_expression(text: str) -> exp.Expr:
+    """The tree of one expression, which must be all of `text`."""
+    return _parse(tokenize(text), text, text, 0, only_expression=True)
+
+
+def tokenize(text: str) -> list[Token]:
+    """The tokens of `text`. SET, SHOW and EXPLAIN are tokens like any other."""
+    return _tokenize(text, text, 0)
+
+
+def parse_tokens(tokens: list[Token], text: str) -> exp.Expr:
+    """The query or expression that some of the tokens of `text` spell."""
+    return _parse(tokens, text, text, 0)
+
+
+def error_at(node: exp.Expr, message: str) -> QueryError:
+    """An error that points at `node`, or at the nearest node whose place is known."""
+    around: exp.Expr | None = node
+    while around is not None:
+        for inner in around.walk():
+            if place := inner.meta.get(PLACE):
+                return error_in(place[0], place[1], message)
+        around = around.parent
+    return QueryError(message)
+
+
+def _end_of(pattern: re.Pattern[str], text: str, start: int) -> int:
+    found = pattern.match(text, start)
+    return found.end() if found else start
+
+
+def _tokenize(text: str, script: str, start: int) -> list[Token]:
+    try:
+        return DIALECT.tokenize(text)
+    except TokenError:
+        at = _end_of(_CLOSED, text, 0)
+        if at < len(text):
+            raise error_in(script, start + at, "this quote or comment is never closed") from None
+        raise error_in(script, start, "this is not HiveQL") from None
+
+
+def _parse(
+    tokens: list[Token], text: str, script: str, start: int, only_expression: bool = False
+) -> exp.Expr:
+    grammar = Grammar(script, start)
+    try:
+        trees = (
+            grammar.parse_condition(tokens, text)
+            if only_expression
+            else grammar.parse(tokens, text)
+        )
+    except ParseError as error:
+        if isinstance(error.__cause__, QueryError):
+            raise error.__cause__ from None
+        nested = isinstance(error.__cause__, RecursionError)
+        message = "the query is nested too deeply" if nested else "this is not HiveQL"
+        raise error_in(script, start + tokens[0].start, message) from None
+    if len(trees) != 1 or trees[0] is None:
+        at = tokens[0].start if tokens else len(text)
+        raise error_in(script, start + at, "expected one query or expression")
+    return trees[0]
