@@ -1,1 +1,74 @@
 """ORC, Parquet, Hive TEXTFILE and SequenceFile, and a small executor with Hive's strategies."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from colstore.errors import (
+    ColstoreError,
+    CorruptFileError,
+    LimitError,
+    QueryError,
+    SchemaError,
+    UnsupportedError,
+)
+from colstore.version import VERSION
+
+if TYPE_CHECKING:
+    from colstore.advise.compare import compare
+    from colstore.advise.skew import skew
+    from colstore.advise.vary import compare_settings
+    from colstore.api import Writer, convert, diff, inspect, read_table, scan, verify, write_table
+    from colstore.codecs import Codec, register_codec
+    from colstore.io import ScanStats
+    from colstore.sql.session import connect
+    from colstore.table.scan import Scan
+
+__version__ = VERSION
+__all__ = [
+    "Codec",
+    "ColstoreError",
+    "CorruptFileError",
+    "LimitError",
+    "QueryError",
+    "Scan",
+    "ScanStats",
+    "SchemaError",
+    "UnsupportedError",
+    "Writer",
+    "compare",
+    "compare_settings",
+    "connect",
+    "convert",
+    "diff",
+    "inspect",
+    "read_table",
+    "register_codec",
+    "scan",
+    "skew",
+    "verify",
+    "write_table",
+]
+
+# Each name is imported when it is first used; those not listed here are in `api`.
+_MODULES = {
+    "Codec": "codecs",
+    "Scan": "table.scan",
+    "ScanStats": "io",
+    "compare": "advise.compare",
+    "compare_settings": "advise.vary",
+    "connect": "sql.session",
+    "register_codec": "codecs",
+    "skew": "advise.skew",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    module = importlib.import_module(f"{__name__}.{_MODULES.get(name, 'api')}")
+    globals()[name] = found = getattr(module, name)
+    return found
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

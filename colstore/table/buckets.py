@@ -13,6 +13,7 @@ from colstore.errors import ColstoreError
 from colstore.expr.tree import Expr
 from colstore.table.definition import Definition
 from colstore.table.listing import DataFile
+from colstore.types.hive import char_type
 from colstore.types.storage import plain_type
 
 # Hive's file names have six digits.
@@ -51,7 +52,12 @@ def is_bucketed(files: list[DataFile], table: Definition, stored: Definition) ->
     if not table.bucket_by:
         return False
     for name in table.bucket_by:
-        if name not in table.schema.names or table.schema.field(name) != stored.schema.field(name):
+        if name not in table.schema.names:
+            return False
+        read, written = table.schema.field(name), stored.schema.field(name)
+        if plain_type(read.type) != plain_type(written.type) or char_type(read) != char_type(
+            written
+        ):
             return False
     numbers = (bucket_of_file(file.name) for file in files)
     return all(number is not None and number < (table.buckets or 0) for number in numbers)

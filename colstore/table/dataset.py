@@ -24,6 +24,7 @@ from colstore.table.opener import Opener, OpenFile, ReadSettings
 from colstore.table.properties import check_not_transactional, check_properties
 from colstore.table.task import ScanTask
 from colstore.threads import Workers
+from colstore.types.storage import plain_field
 
 # In a table of many files, one under this size is a single task.
 _SMALL_FILE_BYTES = 4 << 20
@@ -160,7 +161,21 @@ def _text_bytes(file: DataFile) -> int:
     return file.size * (_TEXT_COMPRESSION_RATIO if split_suffixes(file.name)[1] else 1)
 
 
-def open_dataset(
+def open_dataset(source: Sources, *, plain_types: bool = False, **options: Any) -> Dataset:
+    """List `source` and settle its schema. `options` are those of `find_files`.
+
+    With `plain_types`, columns come without Arrow's choices of layout, such as string views.
+    """
+    listing, settings, keys = find_files(source, **options)
+    opener = Opener(settings)
+    found = _describe_files(listing, opener)
+    found = _with_keys(found, keys) if len(keys) else found
+    if plain_types:
+        found = replace(found, schema=pa.schema(map(plain_field, found.schema)))
+    return Dataset(listing, found, Layout(listing, found, settings.definition), opener)
+
+
+def find_files(
     source: Sources,
     *,
     definition: Definition | None = None,
@@ -171,8 +186,8 @@ def open_dataset(
     timestamp_unit: str | None = None,
     microsecond_columns: frozenset[str] = frozenset(),
     filesystem: Any = None,
-) -> Dataset:
-    """List `source` and settle its schema.
+) -> tuple[Listing, ReadSettings, pa.Schema]:
+    """The files, how to open them, and the partition columns. No data file is opened.
 
     `definition` stands in for the stored one; `schema`, `format` and `properties` overrule either.
     `fallback_properties` are for files that have no definition at all.
@@ -199,10 +214,7 @@ def open_dataset(
             fallback_properties or {},
             timestamps,
         )
-    opener = Opener(settings)
-    found = _describe_files(listing, opener)
-    found = _with_keys(found, keys) if len(keys) else found
-    return Dataset(listing, found, Layout(listing, found, defined), opener)
+    return listing, settings, keys
 
 
 def _list(source: Sources, filesystem: Any, is_defined: bool) -> Listing:

@@ -2,7 +2,7 @@
 
 import datetime
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from urllib.parse import unquote
 
@@ -26,9 +26,6 @@ _KEY_TYPES = (
     types.is_date,
     types.is_timestamp,
 )
-
-Spelling = Mapping[str, str | None]
-"""What a path says of each partition column, by the column's name in lower case."""
 
 
 def escape(text: str) -> str:
@@ -62,7 +59,7 @@ def folder_names(field: pa.Field, values: pa.Array) -> list[str]:
             f"partition column {field.name!r} holds {shown!r}, which would read back as NULL; "
             "replace it with NULL or another value"
         )
-    if _spell(parse_values(field, texts)) != texts:
+    if respell(field, texts) != texts:
         raise SchemaError(f"partition column {field.name!r} has a value that no name can spell")
     key = escape(field.name.lower())
     names = [f"{key}={NULL_PARTITION if text is None else escape(text)}" for text in texts]
@@ -73,6 +70,11 @@ def folder_names(field: pa.Field, values: pa.Array) -> list[str]:
                 f"({_NAME_BYTES} bytes); partition by something shorter"
             )
     return names
+
+
+def respell(field: pa.Field, texts: Sequence[str | None]) -> list[str | None]:
+    """The texts as we would write their values."""
+    return _spell(parse_values(field.with_type(plain_type(field.type)), texts))
 
 
 def _spell(values: pa.Array | pa.ChunkedArray) -> list[str | None]:

@@ -1,0 +1,453 @@
+"""The public functions for reading and writing. docs/python-api.md describes their options."""
+
+from __future__ import annotations
+
+import os
+import re
+import weakref
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+from typing import TYPE_CHECKING, Any, Self
+
+import pyarrow as pa
+
+from colstore.errors import ColstoreError, SchemaError, located
+from colstore.io import Location, locate
+from colstore.table.dataset import Dataset, open_dataset
+from colstore.table.frames import as_tables
+from colstore.table.names import Names, as_list
+from colstore.table.properties import check_properties
+from colstore.table.restart import with_timestamp_restart
+from colstore.table.scan import Scan
+from colstore.threads import Workers
+
+if TYPE_CHECKING:
+    from typing import TypeAlias
+
+    from colstore.expr.tree import Expr
+    from colstore.table.convert import Conversion, Progress, Runner
+    from colstore.table.diff import Diff
+    from colstore.table.inspect import Inspection
+    from colstore.table.listing import Path, Sources
+    from colstore.table.spec import WriteResult, WriteSpec
+    from colstore.table.verify import VerifyReport
+    from colstore.table.write import Output
+
+    Columns: TypeAlias = str | Sequence[str] | None
+    Filters: TypeAlias = str | Sequence[Any] | None
+    Schema: TypeAlias = pa.Schema | str | None
+    Properties: TypeAlias = Mapping[str, object] | None
+
+
+def scan(
+    source: Sources,
+    *,
+    columns: Columns = None,
+    filters: Filters = None,
+    schema: Schema = None,
+    format: str | None = None,
+    properties: Properties = None,
+    timestamp_unit: str | None = None,
+    limit: int | None = None,
+    filesystem: Any = None,
+    threads: int | None = None,
+) -> Scan:
+    """Stream the rows that `read_table` would return, as record batches, in bounded memory.
+
+    DuckDB, Polars, pandas and `write_table` take the result through the Arrow C stream.
+    """
+    dataset = _open(source, schema, format, properties, timestamp_unit, filesystem)
+    return _scan(dataset, columns, filters, limit, threads)
+
+
+def read_table(
+    source: Sources,
+    *,
+    columns: Columns = None,
+    filters: Filters = None,
+    schema: Schema = None,
+    format: str | None = None,
+    properties: Properties = None,
+    timestamp_unit: str | None = None,
+    limit: int | None = None,
+    filesystem: Any = None,
+    threads: int | None = None,
+) -> pa.Table:
+    """Read a file, a table's folder, a glob, a URI, a list of those, or an open binary file.
+
+    Args:
+        columns: The columns to read; "a.b" gives the struct `a` with only its field `b`.
+        filters: A HiveQL condition, or pyarrow's lists of tuples. Exactly its rows are returned.
+        schema: A pyarrow schema, "id int, tags array<string>", or a CREATE TABLE statement.
+        format: "orc", "parquet", "textfile", "sequencefile" or "csv"; found if left out.
+        properties: Hive's table properties, such as "field.delim".
+        timestamp_unit: The unit for timestamps that have none stored; finer values are floored.
+        limit: Stop after this many rows.
+        filesystem: One from pyarrow or fsspec.
+        threads: By default, one for each CPU that the process may use.
+    """
+
+    def read(microseconds: frozenset[str]) -> pa.Table:
+        dataset = _open(
+            source, schema, format, properties, timestamp_unit, filesystem, microseconds
+        )
+        return _scan(dataset, columns, filters, limit, threads).to_table()
+
+    return with_timestamp_restart(read)
+
+
+def write_table(
+    data: Any,
+    path: Path,
+    *,
+    format: str | None = None,
+    compression: str | None = None,
+    compat: str = "standard",
+    sort_by: str | Sequence[Any] | None = None,
+    bloom_filters: Columns = None,
+    partition_by: Columns = None,
+    bucket_by: Columns = None,
+    buckets: int | None = None,
+    properties: Properties = None,
+    mode: str | None = None,
+    target_size: int | str | None = None,
+    verify: bool = False,
+    filesystem: Any = None,
+    threads: int | None = None,
+) -> WriteResult:
+    """Write a pandas frame, or anything with the Arrow C stream interface: all of it or none.
+
+    Args:
+        format: By default the suffix tells; a folder without one is ORC.
+        compression: A codec, with a level as in "zstd:9".
+        compat: "standard", "legacy" (for Hive 2 and 3) or "latest".
+        sort_by: Columns, each as "name" or "name desc". NULL is the least value.
+        bloom_filters: Columns that lookups will use, in ORC and Parquet.
+        partition_by: Columns that become `name=value` folders.
+        bucket_by: Columns whose hash, as Hive's, picks one of `buckets` files.
+        properties: Hive's table properties, such as "orc.stripe.size".
+        mode: For a folder that is not empty: "append", "overwrite" or "overwrite_partitions".
+        target_size: Write a folder of files of about this size, in bytes or like "256MB".
+        verify: Read the result back and compare it before publishing it.
+    """
+    from colstore.table.write import write
+
+    location, spec = _target(locals())
+    with located(str(location)):
+        if isinstance(data, Scan):
+            schema, tables = data.schema, data.tables()
+        else:
+            keeps_order = not (sort_by or partition_by or bucket_by or mode == "append")
+            schema, tables = as_tables(data, keeps_order)  # type: ignore[assignment]
+    return write(tables, schema, location, spec, Workers(threads))
+
+
+class Writer:
+    """Writes data piece by piece, with the options of `write_table`.
+
+    Nothing is visible until it is closed. If its `with` block raises, nothing is written.
+    """
+
+    def __init__(
+        self,
+        path: Path,
+        schema: pa.Schema | str,
+        *,
+        format: str | None = None,
+        compression: str | None = None,
+        compat: str = "standard",
+        sort_by: str | Sequence[Any] | None = None,
+        bloom_filters: Columns = None,
+        partition_by: Columns = None,
+        bucket_by: Columns = None,
+        buckets: int | None = None,
+        properties: Properties = None,
+        mode: str | None = None,
+        target_size: int | str | None = None,
+        verify: bool = False,
+        filesystem: Any = None,
+        threads: int | None = None,
+    ) -> None:
+        from colstore.table.write import begin
+
+        location, spec = _target(locals())
+        self._name = str(location)
+        with located(self._name):
+            declared = _declared(schema)
+            if "definition" in declared:
+                spec = spec.with_defaults(declared["definition"])
+        self.schema: pa.Schema = declared.get("schema", None)
+        if self.schema is None:
+            self.schema = declared["definition"].schema
+        self.result: WriteResult | None = None
+        """What was stored, once the writer is closed."""
+        self._output = begin(location, self.schema, spec, Workers(threads))
+        self._release = weakref.finalize(self, _close_output, self._output, os.getpid())
+
+    def write(self, data: Any) -> None:
+        """Add rows. Their columns go by name, and must convert exactly to the schema's types."""
+        from colstore.table.staging import conform_rows
+
+        self._check_open()
+        try:
+            with located(self._name):
+                schema, tables = as_tables(data)
+                _check_same_columns(schema, self.schema)
+            for table in tables:
+                with located(self._name):
+                    table = conform_rows(table, self.schema)
+                self._output.write(table)
+        except BaseException:
+            self.abort()
+            raise
+
+    def close(self) -> None:
+        """Publish the rows."""
+        if self.result is None:
+            self._check_open()
+            try:
+                self.result = self._output.commit()
+            finally:
+                self._release()
+
+    def abort(self) -> None:
+        """Drop the rows, and leave the target as it was. So does an error in `write`."""
+        self._release()
+
+    def _check_open(self) -> None:
+        if not self._release.alive:
+            state = "is closed" if self.result else "has failed or was aborted; it wrote nothing"
+            raise ColstoreError(f"{self._name}: the writer {state}")
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        if kind is None:
+            self.close()
+        self.abort()
+
+
+def convert(
+    source: Sources,
+    path: Path,
+    *,
+    columns: Columns = None,
+    filters: Filters = None,
+    schema: Schema = None,
+    source_format: str | None = None,
+    source_properties: Properties = None,
+    timestamp_unit: str | None = None,
+    format: str | None = None,
+    compression: str | None = None,
+    compat: str = "standard",
+    sort_by: str | Sequence[Any] | None = None,
+    bloom_filters: Columns = None,
+    partition_by: Columns = None,
+    bucket_by: Columns = None,
+    buckets: int | None = None,
+    properties: Properties = None,
+    mode: str | None = None,
+    target_size: int | str | None = None,
+    verify: bool = False,
+    client: Any = None,
+    progress: Progress | None = None,
+    filesystem: Any = None,
+    threads: int | None = None,
+) -> Conversion:
+    """Stream `source` into `path`, with the options of `read_table` and of `write_table`.
+
+    A folder goes to a folder, keeps its partitions and buckets, and has its small files merged.
+
+    Args:
+        properties: For the target, and for a source that has no definition of its own.
+        source_properties: For the source alone; `properties` then go to the target alone.
+        client: A Dask client, whose workers then do the work.
+        progress: Called with the rows done, the bytes read, and the source's size.
+    """
+    from colstore.table.convert import convert as run_conversion
+
+    location, spec = _target(locals())
+    with located(str(location)):
+        shared = check_properties(properties) if source_properties is None else {}
+
+    def run(microseconds: frozenset[str]) -> Conversion:
+        dataset = _open(
+            source,
+            schema,
+            source_format,
+            source_properties,
+            timestamp_unit,
+            filesystem,
+            microseconds,
+            shared,
+        )
+        names, condition = _names(columns), _bind(filters, dataset)
+        runner = None if client is None else _cluster_runner(client)
+        workers = Workers(threads)
+        return run_conversion(dataset, names, condition, location, spec, workers, progress, runner)
+
+    return with_timestamp_restart(run)
+
+
+def inspect(
+    path: Sources,
+    *,
+    schema: Schema = None,
+    format: str | None = None,
+    properties: Properties = None,
+    filesystem: Any = None,
+) -> Inspection:
+    """What takes the space in a file or table: its columns, and each file's regions."""
+    from colstore.table.inspect import inspect as describe
+
+    with closing(_open(path, schema, format, properties, None, filesystem)) as dataset:
+        return describe(dataset)
+
+
+def verify(
+    path: Sources,
+    *,
+    schema: Schema = None,
+    format: str | None = None,
+    properties: Properties = None,
+    filesystem: Any = None,
+    threads: int | None = None,
+) -> VerifyReport:
+    """Check a file or table: checksums, structure, and statistics against the data.
+
+    Damage is reported, not raised: see the result's `ok`, `damage` and `unchecked`.
+    """
+    from colstore.table.verify import verify as check
+
+    options = {"format": format, "properties": properties, "filesystem": filesystem}
+    return check(path, Workers(threads), **_declared(schema), **options)
+
+
+def diff(
+    a: Sources,
+    b: Sources,
+    *,
+    columns: Columns = None,
+    filters: Filters = None,
+    schema: Schema = None,
+    format: str | None = None,
+    properties: Properties = None,
+    timestamp_unit: str | None = None,
+    limit: int = 10,
+    filesystem: Any = None,
+    threads: int | None = None,
+) -> Diff:
+    """Compare two tables' schemas and their rows in order, and keep the first `limit` differences.
+
+    The read options apply to both.
+    """
+    from colstore.table.diff import diff_tables
+
+    def run(microseconds: frozenset[str]) -> Diff:
+        options = schema, format, properties, timestamp_unit, filesystem, microseconds
+        x, y = (_scan(_open(side, *options), columns, filters, None, threads) for side in (a, b))
+        with closing(x.tables()) as first, closing(y.tables()) as second:
+            return diff_tables(x.schema, first, y.schema, second, limit, Workers(threads))
+
+    return with_timestamp_restart(run)
+
+
+def _declared(schema: Schema) -> dict[str, Any]:
+    """What a `schema=` argument comes to, as options of `open_dataset`."""
+    if schema is None:
+        return {}
+    if not isinstance(schema, str):
+        from colstore.types.storage import check_schema
+
+        try:
+            schema = schema if isinstance(schema, pa.Schema) else pa.schema(schema)
+        except (TypeError, ValueError):
+            raise SchemaError(
+                f"schema= takes a pyarrow schema or text, not {schema!r:.60}"
+            ) from None
+        check_schema(schema)
+        return {"schema": schema}
+    if re.match(r"(\s|--.*\n)*create\s+(\w+\s+){0,2}table\b", schema, re.IGNORECASE):
+        from colstore.sql.ddl import parse_create_table
+
+        return {"definition": parse_create_table(schema)}
+    from colstore.types.hive import parse_schema
+
+    return {"schema": parse_schema(schema)}
+
+
+def _open(
+    source: Sources,
+    schema: Schema,
+    format: str | None,
+    properties: Properties,
+    timestamp_unit: str | None,
+    filesystem: Any,
+    microsecond_columns: frozenset[str] = frozenset(),
+    fallback_properties: Mapping[str, str] | None = None,
+) -> Dataset:
+    return open_dataset(
+        source,
+        **_declared(schema),
+        format=format,
+        properties=properties,
+        fallback_properties=fallback_properties,
+        timestamp_unit=timestamp_unit,
+        microsecond_columns=microsecond_columns,
+        filesystem=filesystem,
+    )
+
+
+def _scan(
+    dataset: Dataset, columns: Columns, filters: Filters, limit: int | None, threads: int | None
+) -> Scan:
+    return Scan(dataset, _names(columns), _bind(filters, dataset), limit, Workers(threads))
+
+
+def _names(columns: Columns) -> list[str] | None:
+    return None if columns is None else as_list(columns)
+
+
+def _bind(filters: Filters, dataset: Dataset) -> Expr | None:
+    if filters is None:
+        return None
+    from colstore.sql.conditions import bind_filter
+
+    with located(dataset.name):
+        return bind_filter(filters, dataset.schema)
+
+
+def _target(arguments: Mapping[str, Any]) -> tuple[Location, WriteSpec]:
+    """Where and how to write, from a function's arguments, which are named as a WriteSpec's."""
+    from colstore.table.spec import WriteSpec
+
+    path = arguments["path"]
+    options = {name: value for name, value in arguments.items() if name in WriteSpec.__match_args__}
+    as_folder = isinstance(path, str) and path.partition("?")[0].endswith("/")
+    return locate(path, arguments["filesystem"]), WriteSpec(**options, as_folder=as_folder)
+
+
+def _cluster_runner(client: Any) -> Runner:
+    import functools
+
+    from colstore.exec.convert import convert_on_cluster
+
+    return functools.partial(convert_on_cluster, client)
+
+
+def _check_same_columns(given: pa.Schema, wanted: pa.Schema) -> None:
+    if given.names != wanted.names:
+        found = sorted(
+            -1 if (n := Names(wanted).index(name)) is None else n for name in given.names
+        )
+        if found != list(range(len(wanted))):
+            raise SchemaError(
+                f"the data's columns ({', '.join(given.names):.200}) are not the writer's "
+                f"({', '.join(wanted.names):.200})"
+            )
+
+
+def _close_output(output: Output, owner: int) -> None:
+    if os.getpid() == owner:  # A forked child must leave its parent's files alone.
+        output.close()

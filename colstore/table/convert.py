@@ -1,0 +1,120 @@
+"""Copying a dataset's rows into another format or layout, as a stream."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import asdict, dataclass, replace
+from typing import Any, TypeAlias
+
+import pyarrow as pa
+
+from colstore.expr.tree import Expr
+from colstore.io import Location, ScanStats, files
+from colstore.table.dataset import Dataset
+from colstore.table.detection import format_by_name
+from colstore.table.properties import BUCKETING_VERSION
+from colstore.table.scan import Scan
+from colstore.table.write import WriteResult, WriteSpec, is_folder_target, write
+from colstore.threads import Workers
+
+Progress: TypeAlias = Callable[[int, int, int], object]
+"""Told the rows done, the bytes read, and the source's size in bytes."""
+Runner: TypeAlias = Callable[
+    [Dataset, Sequence[str] | None, Expr | None, Location, WriteSpec], WriteResult
+]
+"""Does a conversion's work somewhere else."""
+
+
+@dataclass(frozen=True)
+class Conversion:
+    """What `convert` did."""
+
+    source: str
+    path: str
+    format: str
+    compression: str
+    rows: int
+    files: int
+    source_bytes: int
+    output_bytes: int
+    seconds: float
+    verified: bool
+    stats: ScanStats
+    """What reading the source cost in this process."""
+
+    def as_dict(self) -> dict[str, Any]:
+        """Values that JSON can hold."""
+        return asdict(self)
+
+
+def conversion_spec(
+    dataset: Dataset, columns: Sequence[str] | None, location: Location, spec: WriteSpec
+) -> WriteSpec:
+    """The options, completed so that a folder goes to a folder and keeps its layout."""
+    is_file = format_by_name(location.name) is not None or files.kind_of(location) == "file"
+    if not dataset.is_table or (is_file and not is_folder_target(location, spec)):
+        return spec
+    spec = replace(spec, as_folder=True)
+    if spec.mode in ("append", "overwrite_partitions") and files.list_folder(location):
+        return spec  # The target's own layout holds.
+    source, names = dataset.definition, set(dataset.select(columns).names)
+    if spec.format is None and format_by_name(location.name) is None:
+        spec = replace(spec, format=source.format)
+    if spec.partition_by is None:
+        spec = replace(spec, partition_by=[key for key in source.partition_by if key in names])
+    is_silent = spec.bucket_by is None and spec.buckets is None
+    if is_silent and dataset.is_bucketed and names.issuperset(source.bucket_by):
+        properties = {BUCKETING_VERSION: source.bucketing_version, **(spec.properties or {})}
+        spec = replace(
+            spec, bucket_by=source.bucket_by, buckets=source.buckets, properties=properties
+        )
+    # Merging sorted files would otherwise lose their order.
+    if spec.sort_by is None and names.issuperset(name for name, _ in source.sort_by):
+        spec = replace(spec, sort_by=source.sort_by or None)
+    return spec
+
+
+def convert(
+    dataset: Dataset,
+    columns: Sequence[str] | None,
+    filter: Expr | None,
+    location: Location,
+    spec: WriteSpec,
+    workers: Workers,
+    progress: Progress | None = None,
+    runner: Runner | None = None,
+) -> Conversion:
+    """Reading runs ahead on other threads while this one writes."""
+    started = time.perf_counter()
+    spec = conversion_spec(dataset, columns, location, spec)
+    with Scan(dataset, columns, filter, workers=workers) as scan:
+        if runner is not None:
+            result = runner(dataset, columns, filter, location, spec)
+        else:
+            with closing(scan.tables()) as tables:
+                rows = tables if progress is None else _reporting(tables, scan.stats, progress)
+                result = write(rows, scan.schema, location, spec, workers)
+    return Conversion(
+        dataset.name,
+        str(location),
+        result.format,
+        result.compression,
+        result.rows,
+        result.files,
+        dataset.stored_bytes,
+        result.stored_bytes,
+        time.perf_counter() - started,
+        spec.verify,
+        scan.stats,
+    )
+
+
+def _reporting(
+    tables: Iterator[pa.Table], stats: ScanStats, progress: Progress
+) -> Iterator[pa.Table]:
+    rows = 0
+    for table in tables:
+        rows += table.num_rows
+        yield table
+        del table
+        progress(rows, min(stats.bytes_read, stats.bytes_total), stats.bytes_total)

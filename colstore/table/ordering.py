@@ -1,0 +1,123 @@
+"""The order of rows under some keys. Strings go by their bytes, and NaN is the greatest number.
+
+Each key becomes unsigned integers that compare as it does. Those are packed into words above each
+row's position, which makes NumPy's fast unstable sort a stable one.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from pyarrow import types
+
+from colstore import buffers
+from colstore.buffers import Vector
+from colstore.errors import SchemaError
+from colstore.table.rows import from_numpy, to_flags
+from colstore.types.storage import convert_column, plain_type
+
+_SIGN = np.uint64(1 << 63)
+
+
+class SortKey(NamedTuple):
+    column: str
+    descending: bool
+    nulls_first: bool
+
+
+def check_sortable(field: pa.Field) -> None:
+    kind = plain_type(field.type)
+    if types.is_struct(kind):
+        for member in kind:
+            check_sortable(member.with_name(field.name))
+    elif types.is_nested(kind) or types.is_interval(kind):
+        raise SchemaError(f"cannot sort by {field.name!r}: {kind} has no order")
+
+
+def row_order(table: pa.Table, keys: Sequence[tuple[str, bool, bool]]) -> pa.Array:
+    """The rows' positions in sorted order. Equal rows keep theirs."""
+    codes: list[Vector] = []
+    for name, descending, nulls_first in keys if table.num_rows else ():
+        check_sortable(table.schema.field(name))
+        column = table.column(name)
+        codes += _codes(convert_column(column, plain_type(column.type)), descending, nulls_first)
+    return from_numpy(stable_order(codes, table.num_rows))
+
+
+def stable_order(codes: Sequence[Vector], count: int) -> Vector:
+    """The order that sorts by the first vector of uint64 codes, then the second, and so on."""
+    position_bits = max(count - 1, 1).bit_length()
+    order = None
+    for word in _words(codes, 64 - position_bits):
+        word = (word if order is None else word[order]) << np.uint64(position_bits)
+        word |= np.arange(count, dtype=np.uint64)
+        word.sort()
+        word &= np.uint64((1 << position_bits) - 1)
+        order = word.view(np.int64) if order is None else order[word.view(np.int64)]
+    return np.arange(count) if order is None else order
+
+
+def _words(codes: Sequence[Vector], width: int) -> Iterator[Vector]:
+    """All the codes' bits that vary, `width` at a time, from the least significant."""
+    word, used = None, 0
+    for code in reversed(codes):
+        code = code - code.min()
+        remaining = int(code.max()).bit_length()
+        while remaining:
+            taken = min(remaining, width - used)
+            part = (code & np.uint64((1 << taken) - 1)) << np.uint64(used)
+            word = part if word is None else word | part
+            code >>= np.uint64(taken)
+            remaining, used = remaining - taken, used + taken
+            if used == width:
+                yield word
+                word, used = None, 0
+    if word is not None:
+        yield word
+
+
+def _codes(column: pa.ChunkedArray, descending: bool, nulls_first: bool) -> Iterator[Vector]:
+    if column.null_count == len(column):
+        return
+    is_null = to_flags(column.is_null()) if column.null_count else None
+    if is_null is not None:
+        yield (is_null != nulls_first).astype(np.uint64)
+    if types.is_struct(column.type):
+        for member in column.flatten():
+            yield from _codes(member, descending, nulls_first)
+        return
+    code = _value_codes(column)
+    if is_null is not None:
+        code[is_null] = code[np.argmin(is_null)]
+    yield ~code if descending else code
+
+
+def _value_codes(column: pa.ChunkedArray) -> Vector:
+    """Whatever lies under a NULL gets some code too."""
+    kind = column.type
+    if types.is_floating(kind):
+        with np.errstate(invalid="ignore"):
+            values = _values(column, "f").astype(np.float64) + 0.0  # The sum is never -0.0.
+        values[np.isnan(values)] = np.nan
+        bits = values.view(np.uint64)
+        return np.where(bits >= _SIGN, ~bits, bits | _SIGN)
+    if types.is_unsigned_integer(kind):
+        return _values(column, "u").astype(np.uint64)
+    if types.is_integer(kind) or types.is_temporal(kind):
+        return _values(column, "i").astype(np.int64).view(np.uint64) ^ _SIGN
+    import pyarrow.compute as pc
+
+    if column.nbytes > 1 << 30 and (types.is_string(kind) or types.is_binary(kind)):
+        column = column.cast(pa.large_binary())
+    encoded = column.dictionary_encode()
+    ranks = buffers.view(pc.rank(encoded.chunks[-1].dictionary).buffers()[1], np.uint64)
+    indices = _values(pa.chunked_array([chunk.indices for chunk in encoded.chunks]), "i")
+    return ranks.take(indices, mode="clip")
+
+
+def _values(column: pa.ChunkedArray, letter: str) -> Vector:
+    dtype = f"{letter}{column.type.byte_width}"
+    return np.concatenate(
+        [buffers.view(c.buffers()[1], dtype)[c.offset :][: len(c)] for c in column.chunks]
+    )
