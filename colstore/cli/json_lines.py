@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from colstore import buffers
+from colstore.advise.values import FRACTION_DIGITS, temporal_text
 from colstore.buffers import Vector
-from colstore.cli.values import FRACTION_DIGITS, temporal_text
 from colstore.types.storage import convert_column, plain_type
 
 Texts: TypeAlias = pa.Array

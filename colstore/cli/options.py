@@ -1,5 +1,6 @@
 """Flags that several commands share, and how their text becomes the API's arguments."""
 
+import os
 import re
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
@@ -92,6 +93,34 @@ def text_properties(flag: str, name: str, help: str) -> Decorator:
     )
 
 
+class Seconds(click.ParamType[float]):
+    """A time such as 30, 30s or 2m."""
+
+    name = "seconds"
+
+    def convert(
+        self, value: Any, param: click.Parameter | None, ctx: click.Context | None
+    ) -> float:
+        found = re.fullmatch(r"(\d+\.?\d*|\.\d+) *(s|m|min|h|)", str(value))
+        if found is None or not float(found[1]):
+            self.fail(f"{value!r} is not a time such as 30, 30s or 2m", param, ctx)
+        return float(found[1]) * {"m": 60, "min": 60, "h": 3600}.get(found[2], 1)
+
+
+def with_threads(settings: dict[str, str], threads: int | None) -> dict[str, str]:
+    return settings if threads is None else settings | {"colstore.threads": str(threads)}
+
+
+def _check_page(_: click.Context, __: click.Parameter, path: str | None) -> str | None:
+    """Fail now, and not after the measuring, if the page could not be written."""
+    if path is not None:
+        from colstore.advise.report import templates
+
+        templates()
+        os.listdir(os.path.dirname(path) or ".")
+    return path
+
+
 FORMATS = "orc, parquet, textfile, sequencefile or csv"
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
@@ -125,6 +154,14 @@ compat = click.option(
 )
 scheduler = click.option(
     "--scheduler", metavar="ADDRESS", help="Run on the Dask cluster at this address."
+)
+tables = pair_option("--table", "tables", metavar="NAME=PATH", help="Name a file or table for SQL.")
+hiveconf = pair_option("--hiveconf", "settings", help="Set a setting, as SET does.")
+html = click.option(
+    "--html",
+    type=click.Path(dir_okay=False, writable=True),
+    callback=_check_page,
+    help="Also write the report as one self-contained page.",
 )
 
 opening = together(

@@ -5,13 +5,32 @@ import json
 import math
 import sys
 from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from colstore.advise.terminal import printable
+
+if TYPE_CHECKING:
+    from colstore.advise.report import Report
 
 
 def show(lines: Iterable[str]) -> None:
     """Print lines that are already `printable`."""
     sys.stdout.writelines(line + "\n" for line in lines)
+
+
+def show_text(text: str) -> None:
+    """Print text of several lines."""
+    show(map(printable, text.split("\n")))
+
+
+def show_report(report: "Report", as_json: bool, html: str | None) -> None:
+    if html is not None:
+        Path(html).write_text(report.to_html(), encoding="utf-8", errors="backslashreplace")
+    if as_json:
+        show_json(report.as_dict())
+    else:
+        show(report.lines())
 
 
 def show_json(report: object) -> None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import pyarrow as pa
 
 from colstore.advise import terminal
-from colstore.cli.values import to_text
+from colstore.advise.values import to_text
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,7 @@
 """A progress bar on standard error, where that is a terminal."""
 
+import os
+import stat
 import sys
 import threading
 import time
@@ -30,10 +32,14 @@ class Meter:
 
 
 @contextmanager
-def progress(label: str) -> Iterator[Meter]:
-    """Show the meter while the block runs, and then erase it. The block prints nothing."""
+def progress(label: str, beside_output: bool = False) -> Iterator[Meter]:
+    """Show the meter while the block runs, and then erase it.
+
+    A block that prints is `beside_output`: it gets a meter only if its output goes to a file, since
+    a terminal or a pager would show the two mixed.
+    """
     meter = Meter(label)
-    if not sys.stderr.isatty():
+    if not sys.stderr.isatty() or (beside_output and not _prints_to_file()):
         yield meter
         return
     finished = threading.Event()
@@ -44,6 +50,10 @@ def progress(label: str) -> Iterator[Meter]:
     finally:
         finished.set()
         painter.join()
+
+
+def _prints_to_file() -> bool:
+    return stat.S_ISREG(os.fstat(sys.stdout.fileno()).st_mode)
 
 
 def _paint(meter: Meter, finished: threading.Event) -> None:

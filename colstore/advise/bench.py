@@ -1,0 +1,162 @@
+"""Writes layouts to a scratch folder, reads them back, and gives their costs."""
+
+import itertools
+import math
+import os
+import re
+import time
+from collections.abc import Iterable, Sequence
+from contextlib import closing
+from dataclasses import replace
+
+import pyarrow as pa
+
+from colstore.advise.candidates import Candidate, Layout, ScanCost
+from colstore.advise.forecast import file_name, is_splittable, spec_of
+from colstore.advise.origin import Origin
+from colstore.advise.samples import Samples
+from colstore.advise.survey import Survey
+from colstore.advise.trial import Trial, filtered_cost, scan_cost
+from colstore.advise.workloads import ScanWorkload, Workload
+from colstore.formats.protocols import Compat
+from colstore.io import files, locate
+from colstore.table.dataset import Dataset
+from colstore.table.detection import COLUMNAR_FORMATS
+from colstore.table.inspect import inspect
+from colstore.table.scan import Scan
+from colstore.table.write import write
+from colstore.threads import Workers
+
+# A pilot writes this fraction of the sample, to learn how slow a codec is.
+_PILOT = 32
+# A sample under this size is quick in any codec.
+_SMALL_BYTES = 1 << 20
+# A trial is written once and scanned about this often.
+_SCANS = 3
+
+
+class Bench:
+    def __init__(
+        self,
+        dataset: Dataset,
+        survey: Survey,
+        workloads: Sequence[Workload],
+        scratch: str,
+        compat: Compat,
+        bandwidth: float | None,
+        workers: Workers,
+    ) -> None:
+        self.dataset, self.survey, self.workloads, self.workers = (
+            dataset,
+            survey,
+            workloads,
+            workers,
+        )
+        self.samples = Samples(survey, dataset.definition.partition_by, workers)
+        self.compat = compat
+        self._scratch, self._bandwidth = scratch, bandwidth
+        self._numbers = itertools.count()
+        self._paces: dict[tuple[str, str], float] = {}
+
+    def size(self, layout: Layout, rows: pa.Table, workers: Workers) -> int:
+        """The bytes that the rows take in that layout."""
+        path, size, _ = self._write(layout, [rows], workers)
+        self.remove(path)
+        return size
+
+    def pace(self, layout: Layout) -> float:
+        """About how many seconds a trial of the whole sample takes."""
+        key = (layout.format, layout.compression)
+        if key not in self._paces and self.survey.pieces.nbytes > _SMALL_BYTES:
+            pilot = replace(layout, sort_by=())
+            path, _, seconds = self._write(pilot, [self.samples.rows((), _PILOT)], self.workers)
+            scan = ScanWorkload("", None, None).run(Origin(path), self.workers)
+            self.remove(path)
+            self._paces[key] = (seconds + _SCANS * scan.seconds) * _PILOT
+        return self._paces.get(key, 0)
+
+    def attempt(self, layout: Layout, seconds: float) -> Trial:
+        """Write and read as much of the sample as about `seconds` allow."""
+        excess = 0 if math.isinf(seconds) else self.pace(layout) / max(seconds, 1e-3)
+        thinning = min(2 ** math.ceil(math.log2(excess)), _PILOT) if excess > 1 else 1
+        rows = self.samples.rows(layout.sort_by, thinning)
+        scale = self.survey.rows / rows.num_rows if rows.num_rows else 1
+        size_scale = scale
+        if thinning > 1 and layout.format in COLUMNAR_FORMATS:
+            # Dictionaries and footers weigh more in fewer rows; a quick codec shows how much.
+            quick = replace(layout, compression="snappy" if self.compat == "legacy" else "zstd")
+            sample = self.samples.rows(layout.sort_by)
+            growth = self.size(quick, sample, self.workers) / self.size(quick, rows, self.workers)
+            size_scale = growth * self.survey.rows / sample.num_rows
+        return self._trial(layout, rows, scale, size_scale)
+
+    def attempt_in_full(self, layout: Layout) -> Trial:
+        """Write and read the whole table."""
+        return self._trial(layout, self.survey.pieces if self.survey.is_whole else None, 1, 1)
+
+    def _trial(self, layout: Layout, rows: pa.Table | None, scale: float, by: float) -> Trial:
+        tables = Scan(self.dataset, workers=self.workers).tables() if rows is None else [rows]
+        path, size, seconds = self._write(layout, tables, self.workers)
+        with closing(Origin(path).open()) as written:
+            columns = {c.name: round(c.stored_bytes * by) for c in inspect(written).columns}
+        trial = Trial(layout, rows, path, scale, size * by, columns, [seconds])
+        self.scan(trial)
+        for index, workload in enumerate(self.workloads):
+            if scale != 1 and isinstance(workload, ScanWorkload) and workload.filter is not None:
+                everything = replace(workload, filter=None)
+                trial.unfiltered[index] = everything.run(Origin(path), self.workers)
+        return trial
+
+    def scan(self, trial: Trial) -> None:
+        """Time every workload once more."""
+        origin = Origin(trial.path)
+        trial.runs.append([workload.run(origin, self.workers) for workload in self.workloads])
+
+    def rewrite(self, trial: Trial) -> None:
+        """Time the write once more."""
+        path, _, seconds = self._write(trial.layout, [trial.rows], self.workers)
+        self.remove(path)
+        trial.writes.append(seconds)
+
+    def _write(
+        self, layout: Layout, tables: Iterable[pa.Table], workers: Workers
+    ) -> tuple[str, int, float]:
+        # A folder of its own also takes the definition file that text leaves beside it.
+        folder = os.path.join(self._scratch, str(next(self._numbers)))
+        os.mkdir(folder)
+        path = os.path.join(folder, file_name("trial", layout, self.dataset))
+        spec = spec_of(layout, self.dataset, locate(path), self.compat)
+        started = time.perf_counter()
+        # As a stream, since that is how `convert` gives the rows.
+        written = write(iter(tables), self.dataset.schema, locate(path), spec, workers)
+        return path, written.stored_bytes, time.perf_counter() - started
+
+    def explain(self, error: Exception) -> str:
+        """The error's message, without the name of a scratch file."""
+        return re.sub(rf"{re.escape(self._scratch)}\S*:? ?", "", str(error))
+
+    def remove(self, path: str | None) -> None:
+        if path is not None:
+            files.remove_tree(locate(path).parent)
+
+    def candidate(self, trial: Trial) -> Candidate:
+        """The trial's figures for the whole table."""
+        return Candidate(
+            trial.layout,
+            round(trial.bytes),
+            trial.write_seconds,
+            tuple(self._cost(trial, index) for index in range(len(self.workloads))),
+            is_splittable(trial.layout),
+            trial.scale != 1,
+            self._bandwidth,
+            trial.column_bytes,
+        )
+
+    def _cost(self, trial: Trial, index: int) -> ScanCost:
+        runs = [each[index] for each in trial.runs]
+        if index not in trial.unfiltered:
+            return scan_cost(runs, trial.scale)
+        filtered = {each.column for each in self.workloads[index].filtered()}
+        is_clustered = bool(filtered.intersection(trial.layout.sort_by[:1]))
+        matches = self.survey.shares[index] * self.survey.rows
+        return filtered_cost(runs, trial.unfiltered[index], trial.scale, matches, is_clustered)

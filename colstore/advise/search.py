@@ -1,0 +1,226 @@
+"""Which layouts are tried, in what order, and for how long.
+
+First every format and codec that was asked for. Then sort orders, on each columnar format's best
+codec. Then bloom filters, stronger codecs and other stripe sizes, on the best layout so far.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from colstore.advise.baseline import Baseline
+from colstore.advise.bench import Bench
+from colstore.advise.budget import Budget
+from colstore.advise.candidates import Goal, Layout, Refusal
+from colstore.advise.recommend import choose, score
+from colstore.advise.slices import Order
+from colstore.advise.sort_search import greedy_orders
+from colstore.advise.survey import is_sortable
+from colstore.advise.trial import Trial
+from colstore.errors import LimitError, SchemaError, UnsupportedError
+from colstore.table.detection import COLUMNAR_FORMATS
+from colstore.threads import Workers
+
+# The share of the budget by which each phase ends. The rest is slack for the slowest step.
+PLAIN, ORDERS, SORTED, TUNED, TIMED = 0.36, 0.58, 0.68, 0.82, 0.9
+
+_ESCAPING = (("escape.delim", "\\"), ("serialization.escape.crlf", "true"))
+_LEVELS = {
+    "size": {"zstd": (9, 19), "brotli": (9,), "zlib": (9,), "gzip": (9,)},
+    "balanced": {"zstd": (1, 9)},
+    "scan": {"zstd": (1,), "lz4": (9,)},
+}
+_BLOCK_PROPERTY = {"orc": "orc.stripe.size", "parquet": "parquet.block.size"}
+_BLOCK_BYTES = (4 << 20, 16 << 20, 512 << 20)
+_SORT_COLUMNS, _FILTER_KEYS = 32, 3
+_ROUNDS, _WRITES = 5, 3
+_SCRATCH_BYTES, _FEWEST_FILES = 2 << 30, 3
+
+
+class Search:
+    def __init__(self, bench: Bench, baseline: Baseline, goal: Goal, budget: Budget) -> None:
+        self._bench, self._baseline, self._goal, self._budget = bench, baseline, goal, budget
+        self.trials: dict[Layout, Trial] = {}
+        self.refused: list[Refusal] = []
+        self.notes: list[str] = []
+        self._needed: dict[str, tuple[tuple[str, str], ...]] = {}
+        """The properties without which a format cannot hold the table."""
+
+    def plain(self, layouts: Sequence[Layout]) -> None:
+        """Try them all, whatever the budget. The quickest go first and leave time to the rest."""
+        self._budget.announce("timing the codecs")
+        waiting = sorted(layouts, key=self._pace)
+        for done, layout in enumerate(waiting):
+            self._try(layout, self._budget.left(PLAIN) / (len(waiting) - done))
+
+    def sort_orders(self) -> None:
+        formats = {layout.format for layout in self.trials}
+        starts = [self._best(name) for name in COLUMNAR_FORMATS if name in formats]
+        starts = sorted(starts or [self._best()], key=self._score)
+        orders = list(self._orders(starts[0].layout))
+        if not self._bench.survey.is_whole and orders:
+            self._budget.announce("sampling the sorted table")
+            self._bench.samples.prepare(orders)
+        layouts = [replace(start.layout, sort_by=order) for start in starts for order in orders]
+        for done, layout in enumerate(layouts):
+            if done < len(orders) or self._budget.left(SORTED) > 0:
+                self._try(layout, math.inf)
+
+    def tune(self, codecs: Sequence[Layout]) -> None:
+        """`codecs` are the plain layouts, whose codecs may be used."""
+        if blooms := self._equality_columns():
+            for start in dict.fromkeys([self._best(), self._best(in_order=True)]):
+                if start.layout.format in COLUMNAR_FORMATS:
+                    self._try_in_time(replace(start.layout, bloom_filters=blooms), may_fail=True)
+        start = self._best().layout
+        for compression in self._compressions(start.format, codecs):
+            self._try_in_time(replace(start, compression=compression))
+        self._block_sizes(self._best())
+
+    def measure_in_full(self) -> None:
+        """Replace every estimate with a measurement."""
+        for layout, trial in list(self.trials.items()):
+            if trial.scale != 1:
+                self._bench.remove(self.trials.pop(layout).path)
+                self._try(layout, None)
+
+    def confirm(self) -> None:
+        """Where the table is in memory, measure the best estimates for real as time allows."""
+        if not self._bench.survey.is_whole:
+            return
+        for trial in sorted(self.trials.values(), key=self._score):
+            cost = trial.write_seconds + trial.scale * sum(run.seconds for run in trial.runs[0])
+            if trial.scale != 1 and cost < self._budget.left(TUNED):
+                self._bench.remove(self.trials.pop(trial.layout).path)
+                self._try(trial.layout, None)
+
+    def time_in_turns(self, at_least: int) -> None:
+        """Repeat the timings round by round, so that a slow moment falls on all alike."""
+        kept = sorted((t for t in self.trials.values() if t.path is not None), key=self._score)
+        for number in range(2, _ROUNDS + 1):
+            self._budget.announce(f"timing the scans, round {number}")
+            # When time is short, only those that may win are repeated.
+            left = math.inf if number <= at_least else self._budget.left(TIMED)
+            left /= _ROUNDS + 1 - number if number > 3 else 4 - number
+            for trial in kept:
+                left -= sum(run.seconds for run in trial.runs[-1])
+                if left > 0:
+                    self._bench.scan(trial)
+            if self._baseline.runs and sum(run.seconds for run in self._baseline.runs[-1]) < left:
+                self._baseline.scan()
+        self._budget.announce("timing the writes")
+        for trial in kept * (_WRITES - 1):
+            if trial.rows is not None and 2 * trial.writes[-1] < self._budget.left(TUNED):
+                self._bench.rewrite(trial)
+
+    def _score(self, trial: Trial) -> float:
+        return score(self._bench.candidate(trial), self._goal)
+
+    def _best(self, format: str | None = None, in_order: bool = False) -> Trial:
+        found = [
+            self._bench.candidate(trial)
+            for layout, trial in self.trials.items()
+            if format in (None, layout.format) and not (in_order and layout.sort_by)
+        ]
+        return self.trials[choose(found, self._goal)[0].layout]
+
+    def _pace(self, layout: Layout) -> float:
+        try:
+            return self._bench.pace(layout)
+        except (SchemaError, UnsupportedError, LimitError):
+            return 0  # Its trial will give the reason.
+
+    def _try(self, layout: Layout, seconds: float | None, may_fail: bool = False) -> Trial | None:
+        """Measure the layout within about `seconds`, or else in full; or note why it cannot be."""
+        if not layout.properties:
+            layout = replace(layout, properties=self._needed.get(layout.format, ()))
+        if layout in self.trials:
+            return None
+        self._budget.announce(f"writing {layout}")
+        try:
+            if seconds is None:
+                trial = self._bench.attempt_in_full(layout)
+            else:
+                trial = self._bench.attempt(layout, seconds)
+        except (SchemaError, UnsupportedError, LimitError) as error:
+            if _ESCAPING[0][0] in str(error) and not layout.properties:
+                self._needed[layout.format] = _ESCAPING
+                return self._try(layout, seconds)
+            if not may_fail:
+                self.refused.append(Refusal(layout, self._bench.explain(error)))
+            return None
+        self.trials[layout] = trial
+        self._free_disk()
+        return trial
+
+    def _try_in_time(self, layout: Layout, may_fail: bool = False) -> Trial | None:
+        left = self._budget.left(TUNED)
+        return self._try(layout, left / 2, may_fail) if left > 0 else None
+
+    def _free_disk(self) -> None:
+        kept = [trial for trial in self.trials.values() if trial.path is not None]
+        while sum(t.bytes / t.scale for t in kept) > _SCRATCH_BYTES and len(kept) > _FEWEST_FILES:
+            worst = max(kept, key=self._score)
+            self._bench.remove(worst.path)
+            worst.path = None
+            kept.remove(worst)
+
+    def _sortable(self) -> list[str]:
+        dataset = self._bench.dataset
+        return [field.name for field in dataset.definition.data_schema if is_sortable(field.type)]
+
+    def _equality_columns(self) -> tuple[str, ...]:
+        found = (each for workload in self._bench.workloads for each in workload.filtered())
+        sortable = self._sortable()
+        names = (each.column for each in found if each.by_equality and each.column in sortable)
+        return tuple(dict.fromkeys(names))
+
+    def _orders(self, layout: Layout) -> Iterator[Order]:
+        """Orders that let the workloads' filters skip rows, and those that save the most bytes."""
+        sortable = self._sortable()
+        found = (each.column for workload in self._bench.workloads for each in workload.filtered())
+        ranked = dict.fromkeys([*self._equality_columns(), *found])
+        keys = tuple(name for name in ranked if name in sortable)[:_FILTER_KEYS]
+        yield from dict.fromkeys([*((key,) for key in keys), *([keys] if keys else [])])
+        survey = self._bench.survey
+        if survey.rows < 2:
+            return
+        self._budget.announce("searching for a sort order")
+        probe = min(
+            (trial for trial in self.trials.values() if trial.layout.format == layout.format),
+            key=lambda trial: trial.bytes**3 * trial.write_seconds,
+        )
+        sizes = probe.column_bytes
+        columns = sorted(sortable, key=lambda name: -sizes.get(name, 0))[:_SORT_COLUMNS]
+
+        def size_of(order: Order) -> int:
+            return self._bench.size(replace(probe.layout, sort_by=order), survey.pieces, Workers(1))
+
+        start = () if self._goal == "size" else keys[:1]
+        seconds = self._budget.left(ORDERS) - (0 if survey.is_whole else survey.seconds)
+        better, is_done = greedy_orders(start, columns, size_of, seconds, self._bench.workers)
+        if not is_done:
+            self.notes.append(
+                "the search for a sort order ran out of time; raise --budget for more"
+            )
+        yield from dict.fromkeys([*better[-1:], *better[:1]])
+
+    def _compressions(self, format: str, codecs: Sequence[Layout]) -> Iterator[str]:
+        """The format's best few codecs, and other levels of those that were given none."""
+        plain = [
+            t for layout, t in self.trials.items() if layout in codecs and layout.format == format
+        ]
+        names = [trial.layout.compression for trial in sorted(plain, key=self._score)[:3]]
+        levels = _LEVELS[self._goal]
+        for name in sorted(names, key=lambda name: name != "zstd"):
+            yield name
+            yield from (f"{name}:{level}" for level in levels.get(name, ()))
+
+    def _block_sizes(self, start: Trial) -> None:
+        if (key := _BLOCK_PROPERTY.get(start.layout.format)) is None:
+            return
+        for size in _BLOCK_BYTES:
+            trial = self._try_in_time(replace(start.layout, properties=((key, str(size)),)))
+            if trial is not None and trial.bytes == start.bytes:  # It made the same file.
+                self._bench.remove(self.trials.pop(trial.layout).path)
+                return

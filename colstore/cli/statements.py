@@ -1,0 +1,96 @@
+"""Running a script's statements and printing what each gives."""
+
+import json
+import sys
+import time
+from typing import BinaryIO
+
+import pyarrow as pa
+
+from colstore.advise.terminal import counted, duration
+from colstore.cli import output
+from colstore.cli.json_lines import json_lines, tab_separated
+from colstore.cli.preview import preview
+from colstore.cli.progress import progress
+from colstore.cli.rows import write_rows
+from colstore.errors import QueryError
+from colstore.sql.result import Result
+from colstore.sql.session import Session
+
+_TERMINAL_ROWS = 1000
+
+
+def read_script(file: BinaryIO) -> str:
+    try:
+        return file.read().decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise QueryError(f"{file.name}: byte {error.start:,} is not UTF-8; save it so") from None
+
+
+class Printer:
+    """Rows go to standard output, and everything about them to standard error."""
+
+    def __init__(self, session: Session, as_json: bool, stats: bool) -> None:
+        self._session, self._as_json, self._stats = session, as_json, stats
+        self._noticed: set[str] = set()
+
+    def run(self, script: str) -> None:
+        results = self._session.run(script)
+        while True:
+            started = time.perf_counter()
+            with progress("running") as meter:
+                self._session.progress = lambda label, done, total: meter(done, total, label)
+                result = next(results, None)
+            if result is None:
+                return
+            self._show(result, time.perf_counter() - started)
+
+    def finish(self) -> None:
+        """Name the settings that have had no effect, now that no later SET can give them one."""
+        self._notice(self._session.settings.notices())
+
+    def _notice(self, notices: list[str]) -> None:
+        output.remark(*(f"note: {text}" for text in notices if text not in self._noticed))
+        self._noticed.update(notices)
+
+    def _show(self, result: Result, seconds: float) -> None:
+        table, is_terminal = result.to_table(), sys.stdout.isatty() and not self._as_json
+        if self._as_json and result.has_rows:
+            write_rows([_with_distinct_names(table)], json_lines)
+        elif result.text is not None:
+            output.show_text(result.text)
+        elif result.has_rows and is_terminal:
+            output.show(preview(table.slice(0, _TERMINAL_ROWS)))
+        elif result.has_rows:
+            write_rows([table], tab_separated)
+        if result.stages:
+            self._notice([*result.notices, *self._session.settings.notices()])
+        if is_terminal and result.text is None:
+            output.remark(f"({_summary(result)}, {duration(seconds)})")
+        if self._stats and result.counters:
+            counters = dict(result.counters)
+            lines = (f"{name:<28} {count:>14,}" for name, count in counters.items())
+            output.remark(*([json.dumps(counters)] if self._as_json else lines))
+
+
+def _summary(result: Result) -> str:
+    if result.rows_written is not None:
+        return f"{counted(result.rows_written, 'row')} written"
+    if not result.has_rows:
+        return "OK"
+    rows = result.to_table().num_rows
+    if rows > _TERMINAL_ROWS:
+        return f"the first {_TERMINAL_ROWS:,} of {rows:,} rows; a pipe or --json gets all"
+    return counted(rows, "row")
+
+
+def _with_distinct_names(table: pa.Table) -> pa.Table:
+    """JSON readers keep only the last of two members with one name."""
+    taken, names = set(table.column_names), dict[str, None]()
+    for name in table.column_names:
+        distinct, number = name, 1
+        while distinct in names or (number > 1 and distinct in taken):
+            number += 1
+            distinct = f"{name}_{number}"
+        names[distinct] = None
+    return table.rename_columns(list(names))
