@@ -1,0 +1,175 @@
+"""An Arrow schema as schema elements, and back again with the help of the ARROW:schema note."""
+
+from collections.abc import Callable, Mapping, Sequence
+
+import pyarrow as pa
+from pyarrow import types
+
+from colstore.errors import UnsupportedError
+from colstore.formats.parquet import logical
+from colstore.formats.parquet.schema import FIELD_ID_KEY, Leaf, Node
+from colstore.formats.parquet.structs import Converted, Repetition, Type
+from colstore.formats.parquet.thrift import Fields
+from colstore.types import storage
+
+NOTE_KEY = b"ARROW:schema"
+# These tell how one file's dates and times were stored, and would be false of any other file.
+CALENDAR_KEYS = (
+    b"org.apache.spark.version",
+    b"org.apache.spark.legacy",
+    b"org.apache.spark.timeZone",
+    b"writer.date.",
+    b"writer.time.",
+    b"writer.zone.",
+)
+# Spark, Avro and Hive take these for the truth, though the columns may since have changed.
+_SCHEMA_KEYS = (b"org.apache.spark.", b"parquet.avro.", b"avro.schema", b"writer.model.", NOTE_KEY)
+
+NanosecondRule = Callable[[tuple[int, ...]], str]
+"""Given the child numbers that lead to a nanosecond timestamp: "ns", "us" or "INT96"."""
+
+
+def to_elements(schema: pa.Schema, legacy: bool, nanoseconds: NanosecondRule) -> list[Fields]:
+    """The schema elements, depth first. Lists and maps always have three levels."""
+    elements: list[Fields] = [{"name": b"schema", "num_children": len(schema)}]
+
+    def add(field: pa.Field, name: str, route: tuple[int, ...]) -> None:
+        kind = _bare(field.type)
+        repetition = Repetition.OPTIONAL if field.nullable else Repetition.REQUIRED
+        element: Fields = {"repetition_type": repetition, "name": name.encode()}
+        if (field_id := (field.metadata or {}).get(FIELD_ID_KEY, b"")[:10]).isdigit():
+            element["field_id"] = int(field_id) if int(field_id) < 2**31 else None
+        members = storage.children(kind)
+        names = [member.name for member in members]
+        if types.is_map(kind) or storage.is_any_list(kind):
+            mark = "MAP" if types.is_map(kind) else "LIST"
+            group, *names = ("key_value", "key", "value") if mark == "MAP" else ("list", "element")
+            element |= {"num_children": 1, "converted_type": Converted[mark]}
+            repeated = {"repetition_type": Repetition.REPEATED, "name": group.encode()}
+            elements.append(element | {"logicalType": {mark: {}}})
+            elements.append(repeated | {"num_children": len(members)})
+        elif types.is_struct(kind) and members:
+            elements.append(element | {"num_children": len(members)})
+        else:
+            try:
+                elements.append(_primitive(kind, legacy, nanoseconds, route) | element)
+            except UnsupportedError as error:
+                raise UnsupportedError(f"column {schema.field(route[0]).name!r}: {error}") from None
+        for number, (member, member_name) in enumerate(zip(members, names, strict=True)):
+            add(member, member_name, (*route, number))
+
+    for number, field in enumerate(schema):
+        add(field, field.name, (number,))
+    return [{key: value for key, value in e.items() if value is not None} for e in elements]
+
+
+def _bare(kind: pa.DataType) -> pa.DataType:
+    """The type inside any dictionary, run-end or extension type, but for UUID and JSON."""
+    if types.is_dictionary(kind) or types.is_run_end_encoded(kind):
+        return _bare(kind.value_type)
+    if isinstance(kind, pa.JsonType):
+        return pa.json_()
+    if isinstance(kind, pa.BaseExtensionType) and not isinstance(kind, pa.UuidType):
+        return _bare(kind.storage_type)
+    return kind
+
+
+def _primitive(
+    kind: pa.DataType, legacy: bool, nanoseconds: NanosecondRule, route: tuple[int, ...]
+) -> Fields:
+    if legacy:
+        return logical.element_of(_hive_type(kind), True)
+    if types.is_timestamp(kind) and kind.unit == "ns":
+        if (unit := nanoseconds(route)) == "INT96":
+            return {"type": Type.INT96}
+        kind = pa.timestamp(unit, kind.tz)
+    is_annotated = isinstance(kind, pa.BaseExtensionType)
+    return logical.element_of(kind if is_annotated else storage.plain_type(kind), False)
+
+
+def _hive_type(kind: pa.DataType) -> pa.DataType:
+    return storage.hive_field(pa.field("", kind)).type
+
+
+def key_values(schema: pa.Schema) -> list[Fields]:
+    """The footer's metadata. The note holds all of the schema's, even what is left out here."""
+    pairs = {
+        key: value
+        for key, value in (schema.metadata or {}).items()
+        if not key.startswith(CALENDAR_KEYS + _SCHEMA_KEYS) and _is_text(key + b" " + value)
+    }
+    pairs[NOTE_KEY] = storage.encode_schema(schema)
+    # Without this, Hive 3.1.3 and later take dates before 1582 as Julian.
+    pairs[b"writer.date.proleptic"] = b"true"
+    return [{"key": key, "value": value} for key, value in pairs.items()]
+
+
+def _is_text(data: bytes) -> bool:
+    return data.decode(errors="ignore").encode() == data
+
+
+def restore(
+    nodes: Sequence[Node],
+    pairs: Mapping[bytes, bytes],
+    is_ours: bool,
+    int96_unit: Callable[[Leaf], str],
+) -> pa.Schema:
+    """The file's Arrow schema. Each INT96 leaf gets its noted unit, or else `int96_unit`."""
+    note = storage.decode_schema(pairs[NOTE_KEY]) if NOTE_KEY in pairs else None
+    noted = {} if note is None else dict(zip(note.names, note, strict=True))
+    fields = []
+    for node in nodes:
+        field = noted.get(node.name)
+        if field is not None and adopt(node, field):
+            field = field if is_ours else _in_stored_units(node, field)
+            fields.append(field if field.nullable == node.nullable else field.with_nullable(True))
+            continue
+        for leaf in node.leaves:
+            if leaf.physical == Type.INT96 and types.is_timestamp(leaf.type):
+                leaf.type, leaf.is_noted = pa.timestamp(int96_unit(leaf)), False
+        fields.append(node.natural())
+    metadata = {**({} if note is None else note.metadata or {}), **pairs}
+    kept = {k: v for k, v in metadata.items() if not k.startswith((*CALENDAR_KEYS, NOTE_KEY))}
+    return pa.schema(fields, kept or None)
+
+
+def _in_stored_units(node: Node, field: pa.Field) -> pa.Field:
+    """Other writers note the unit from before they coerced it, and read back the stored one."""
+    kind, stored = field.type, node.leaves[0].type
+    if types.is_timestamp(kind):
+        return field.with_type(pa.timestamp(stored.unit, kind.tz))
+    if types.is_time(kind):
+        return field.with_type(stored)
+    if node.shape == "leaf" or _bare(kind) is not kind:
+        return field
+    members = list(map(_in_stored_units, node.children, storage.children(kind)))
+    return field.with_type(storage.with_children(kind, members))
+
+
+def adopt(node: Node, field: pa.Field) -> bool:
+    """Whether `field` could have been stored as `node`. INT96 leaves take their type from it."""
+    if node.shape == "leaf" and field.type == node.leaves[0].type and node.leaves[0].width != 12:
+        return True
+    kind = _bare(field.type)
+    if node.shape == "leaf":
+        return not kind.num_fields and _adopt_leaf(node.leaves[0], storage.plain_type(kind))
+    is_shape = {"struct": types.is_struct, "list": storage.is_any_list, "map": types.is_map}
+    members = storage.children(kind)
+    if not is_shape[node.shape](kind) or len(members) != len(node.children):
+        return False
+    return all(
+        (node.shape != "struct" or child.name == member.name)
+        and (member.nullable or not child.nullable)
+        and adopt(child, member)
+        for child, member in zip(node.children, members, strict=True)
+    )
+
+
+def _adopt_leaf(leaf: Leaf, kind: pa.DataType) -> bool:
+    if types.is_timestamp(kind) and types.is_timestamp(leaf.type):
+        if leaf.physical == Type.INT96:
+            leaf.type, leaf.is_noted = kind, True
+        return (kind.tz is None) == (leaf.type.tz is None)
+    if types.is_time(kind) and types.is_time(leaf.type):
+        return True
+    return bool(leaf.type in (kind, _hive_type(kind)))

@@ -1,0 +1,120 @@
+"""CRC-32s over every byte of a file that colstore writes, in a block that no offset points to.
+
+    PAR1 | regions ... | table | trailer | footer | footer length | PAR1
+
+A region is the leading magic, a page, a bloom filter or an index. The table has, for each, its
+length and the CRC of the file from the start to the region's end. So one pass over any run of
+regions checks them all, starting from the entry before the run.
+"""
+
+import struct
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+import numpy as np
+
+from colstore.buffers import Bytes, Vector
+from colstore.codecs import crc32
+from colstore.errors import CorruptFileError
+from colstore.formats.parquet.structs import MAGIC
+from colstore.io import Sink, Source
+
+# The table's entries, its CRC, the CRC of everything after the trailer, and a magic.
+TRAILER = struct.Struct("<III8s")
+_TRAILER_MAGIC = b"\x89CSCRC\x00\x01"
+_ENTRY = struct.Struct("<II")
+_WRITE_BYTES = 1 << 20
+
+
+class CheckedSink:
+    """Writes a file region by region, and ends it with the checksum block and the footer."""
+
+    def __init__(self, sink: Sink) -> None:
+        self.position = 0
+        self._sink = sink
+        self._crc = 0
+        self._table = bytearray()
+        self._waiting = bytearray()
+        self.write(MAGIC)
+
+    def write(self, region: Bytes) -> int:
+        """Append a region, and return its offset."""
+        self._crc = crc32(region, self._crc)
+        self._table += _ENTRY.pack(len(region), self._crc)
+        self._waiting += memoryview(region)
+        if len(self._waiting) >= _WRITE_BYTES:
+            self._sink.write(self._waiting)
+            self._waiting = bytearray()
+        self.position += len(region)
+        return self.position - len(region)
+
+    def finish(self, footer: bytes) -> None:
+        tail = footer + len(footer).to_bytes(4, "little") + MAGIC
+        entries = len(self._table) // _ENTRY.size
+        trailer = TRAILER.pack(entries, crc32(self._table), crc32(tail), _TRAILER_MAGIC)
+        self._sink.write(self._waiting + self._table + trailer + tail)
+
+
+class CheckedSource:
+    """Fetches a file's bytes, and checks them if it has a checksum block."""
+
+    def __init__(self, source: Source, tail_length: int) -> None:
+        """`tail_length` counts the footer and the eight bytes after it."""
+        self.source = source
+        self.data_end = source.size - tail_length
+        tail = source.tail(tail_length + TRAILER.size)
+        trailer = tail[:-tail_length].tobytes()
+        self.has_checksums = len(trailer) == TRAILER.size and trailer.endswith(_TRAILER_MAGIC)
+        if self.has_checksums:
+            self._entries, self._table_crc, footer_crc, _ = TRAILER.unpack(trailer)
+            self.data_end -= TRAILER.size + self._entries * _ENTRY.size
+            if crc32(tail[TRAILER.size :]) != footer_crc:
+                raise CorruptFileError("the footer fails its checksum; the file is damaged")
+
+    @cached_property
+    def _table(self) -> tuple[Vector, Vector]:
+        """Where each region starts and the CRC up to there, and the same for the end."""
+        stored = self.source.read(self.data_end, self._entries * _ENTRY.size)
+        edges, crcs = table = np.zeros((2, self._entries + 1), np.int64)
+        table[:, 1:] = stored.view("<u4").reshape(-1, 2).T
+        edges = edges.cumsum()
+        if crc32(stored) != self._table_crc or edges[-1] != self.data_end:
+            raise CorruptFileError("the table of checksums is damaged")
+        return edges, crcs
+
+    def fetch(self, ranges: Sequence[tuple[int, int]]) -> list[Vector]:
+        """The bytes of each (offset, length), which must lie before the footer."""
+        for offset, length in ranges:
+            if offset < 0 or length < 0 or offset + length > self.data_end:
+                raise CorruptFileError(
+                    f"the metadata points to {length:,} bytes at offset {offset:,}, "
+                    f"but the data ends at {self.data_end:,}"
+                )
+        if not self.has_checksums or not ranges:
+            return self.source.fetch(ranges)
+        edges, crcs = self._table
+        firsts = edges.searchsorted([offset for offset, _ in ranges], "right") - 1
+        lasts = edges.searchsorted([offset + length for offset, length in ranges])
+        starts, stops = edges[firsts].tolist(), edges[lasts].tolist()
+        widened = self.source.fetch([(a, b - a) for a, b in zip(starts, stops, strict=True)])
+        checks = zip(widened, starts, crcs[firsts].tolist(), crcs[lasts].tolist(), strict=True)
+        found = []
+        for (data, start, before, after), (offset, length) in zip(checks, ranges, strict=True):
+            if crc32(data, before) != after:
+                raise CorruptFileError(
+                    f"bytes {start:,} to {start + len(data):,} fail their checksum; "
+                    "`colstore verify` names what is damaged"
+                )
+            found.append(data[offset - start : offset - start + length])
+        return found
+
+    def damaged_regions(self) -> Iterator[tuple[int, int]]:
+        """The (offset, length) of each region that fails its checksum."""
+        edges, crcs = (column.tolist() for column in self._table)
+        block, block_start = self.source.read(0, 0), 0
+        for start, stop, before, after in zip(edges, edges[1:], crcs, crcs[1:], strict=False):
+            if stop > block_start + len(block):
+                length = min(max(stop - start, 8 << 20), self.data_end - start)
+                block, block_start = self.source.read(start, length), start
+            if crc32(block[start - block_start : stop - block_start], before) != after:
+                yield start, stop - start

@@ -1,0 +1,81 @@
+"""Parquet's codecs, and how each frames a page."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+
+from colstore.buffers import Bytes
+from colstore.codecs import Compression
+from colstore.errors import CorruptFileError, UnsupportedError
+from colstore.formats.parquet.structs import Codec
+
+Decompress = Callable[[memoryview, memoryview], int]
+
+WRITTEN = {
+    "none": Codec.UNCOMPRESSED,
+    "snappy": Codec.SNAPPY,
+    "gzip": Codec.GZIP,
+    "lz4": Codec.LZ4_RAW,
+    "zstd": Codec.ZSTD,
+    "brotli": Codec.BROTLI,
+    "lzo": Codec.LZO,
+}
+LEGACY = ("none", "snappy", "gzip")
+NAMES: dict[int, str] = {codec: name for name, codec in WRITTEN.items()} | {Codec.LZ4: "lz4"}
+_LZ4_FRAME_MAGIC = b"\x04\x22\x4d\x18"
+# No stream of these codecs grows more than so many times. Brotli has no useful bound.
+_GREATEST_RATIOS = {"none": 1, "snappy": 32, "gzip": 1100, "lz4": 256, "lzo": 256, "zstd": 1 << 16}
+
+
+def greatest_ratio(codec: int) -> int:
+    return _GREATEST_RATIOS.get(NAMES.get(codec, ""), 1 << 31)
+
+
+def compressor(compression: Compression) -> Callable[[Bytes], Bytes]:
+    if compression.name != "lzo":
+        return compression.compress
+    from colstore.codecs.hadoop import compress_block
+
+    return partial(compress_block, compression=compression)
+
+
+def decompressor(codec: int) -> Decompress:
+    """A function that fills the start of its second argument, and returns that length."""
+    if codec not in NAMES:
+        raise UnsupportedError(f"the pages use codec number {codec}, which colstore does not know")
+    compression = Compression(NAMES[codec])
+    if codec in (Codec.LZ4, Codec.LZO):
+        return partial(_any_framing, compression)
+    return compression.decompress_into
+
+
+def _any_framing(compression: Compression, data: memoryview, out: memoryview) -> int:
+    """Writers have given these codecs Hadoop's framing, LZ4's own, and none."""
+    with suppress(CorruptFileError):
+        if _hadoop_blocks(compression, data, out):
+            return len(out)
+    if compression.name == "lz4" and data[:4] == _LZ4_FRAME_MAGIC:
+        import lz4.frame
+
+        with suppress(RuntimeError):
+            body = lz4.frame.LZ4FrameDecompressor().decompress(data, max_length=len(out) + 1)
+            if len(body) == len(out):
+                out[:] = body
+            return len(body)
+    return compression.decompress_into(data, out)
+
+
+def _hadoop_blocks(compression: Compression, data: memoryview, out: memoryview) -> bool:
+    """Each block is its big-endian size, then chunks that each begin with their stored size."""
+    at = filled = block_end = 0
+    while at + 4 <= len(data):
+        size = int.from_bytes(data[at : at + 4])
+        at += 4
+        if filled == block_end:
+            block_end += size
+        elif block_end > len(out) or not 0 < size <= len(data) - at:
+            return False
+        else:
+            filled += compression.decompress_into(data[at : at + size], out[filled:block_end])
+            at += size
+    return at == len(data) and filled == block_end == len(out)

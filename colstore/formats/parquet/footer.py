@@ -1,0 +1,107 @@
+"""A file's footer. Row groups are indexed when it is opened, and column chunks parsed on demand."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from colstore import limits
+from colstore.buffers import Vector
+from colstore.errors import CorruptFileError, UnsupportedError, located
+from colstore.formats.parquet import schema, structs, thrift
+from colstore.formats.parquet.checksums import CheckedSource
+from colstore.formats.parquet.structs import ENCRYPTED_MAGIC, MAGIC
+from colstore.io import Source
+
+_SMALLEST_FILE = 12
+_ENCRYPTED = "the file is encrypted, and colstore does not read encrypted Parquet"
+
+
+def is_parquet(source: Source) -> bool:
+    """Whether the file ends in the magic, after the length of a footer that it can hold."""
+    tail = source.tail(8).tobytes()
+    fits = int.from_bytes(tail[:4], "little") <= source.size - _SMALLEST_FILE
+    return fits and tail[4:] in (MAGIC, ENCRYPTED_MAGIC)
+
+
+class Footer:
+    def __init__(self, source: Source) -> None:
+        if not is_parquet(source):
+            raise CorruptFileError(
+                "it does not end with a Parquet footer; it is truncated, damaged or not Parquet"
+            )
+        tail = source.tail(8).tobytes()
+        if tail[4:] == ENCRYPTED_MAGIC:
+            raise UnsupportedError(_ENCRYPTED)
+        length = int.from_bytes(tail[:4], "little")
+        limits.check("the size of the footer, in bytes,", length, limits.FOOTER_BYTES)
+        self.file = CheckedSource(source, length + 8)
+        self.data = source.tail(length + 8)[:length]
+        with located("footer"):
+            fields, _ = thrift.decode(structs.FILE_META_DATA, self.data, row_groups=structs.GROUP)
+            if "encryption_algorithm" in fields:
+                raise UnsupportedError(_ENCRYPTED)
+            self.nodes = schema.parse(fields["schema"])
+        self.leaves = [leaf for node in self.nodes for leaf in node.leaves]
+        self.version: int | None = fields.get("version")
+        self.root_name: bytes = fields["schema"][0]["name"]
+        self.created_by: str = fields.get("created_by", b"").decode(errors="replace")
+        self.column_orders: list[thrift.Fields] = fields.get("column_orders", [])
+        self.key_values: dict[bytes, bytes] = {
+            pair["key"]: pair.get("value", b"") for pair in fields.get("key_value_metadata", ())
+        }
+        self.groups: Vector = fields["row_groups"]
+        self.group_rows: list[int] = self.groups["rows"].tolist()
+        self.num_rows = sum(self.group_rows)
+        self._chunk_starts: dict[int, Vector] = {}
+        match = re.match(r"(\S+) version (\d{1,6})\.(\d{1,6})\.(\d{1,6})", self.created_by[:200])
+        self._writer = match[1] if match else self.created_by.partition(" ")[0]
+        self._writer_version = tuple(map(int, match.groups()[1:])) if match else ()
+        self._check(fields["num_rows"])
+
+    def _check(self, claimed_rows: int) -> None:
+        if self._writer == "colstore" and not self.file.has_checksums:
+            raise CorruptFileError("colstore wrote the file, but its checksum block is damaged")
+        # One old writer left the file's count at zero.
+        if claimed_rows not in (0, self.num_rows) or min(self.group_rows, default=0) < 0:
+            raise CorruptFileError(
+                f"the footer claims {claimed_rows:,} rows, but its row groups {self.num_rows:,}"
+            )
+        limits.check("the number of rows", self.num_rows, 2**62)
+
+    def is_older(self, writer: str, *version: int) -> bool:
+        """Whether `writer` wrote the file before `version`. An unnamed writer may have."""
+        return self._writer in (writer, "") and self._writer_version < version
+
+    def chunks(self, group: int, leaves: Sequence[int] | slice = slice(None)) -> Vector:
+        """The `structs.CHUNK` records of some leaves in one row group."""
+        return structs.CHUNK.read_each(self.data, self._starts(group)[leaves])
+
+    def column_chunks(self, leaf: int) -> Vector:
+        """The `structs.CHUNK` records of one leaf in each row group."""
+        starts = [self._starts(group)[leaf] for group in range(len(self.groups))]
+        return structs.CHUNK.read_each(self.data, np.array(starts, np.int64))
+
+    def _starts(self, group: int) -> Vector:
+        if (starts := self._chunk_starts.get(group)) is None:
+            with located(f"footer, row group {group}"):
+                at = int(self.groups["columns"][group])
+                places, _ = structs.CHUNK_PLACE.read_list(self.data, at)
+                if len(places) != len(self.leaves):
+                    raise CorruptFileError(
+                        f"it has {len(places):,} columns, but the schema has {len(self.leaves):,}"
+                    )
+            starts = self._chunk_starts[group] = places["start"].copy()
+        return starts
+
+    def binary(self, place: Sequence[int]) -> bytes | None:
+        """The bytes at a record's (position, length), if it has them."""
+        start, length = place
+        return None if start < 0 else self.data[start : start + length].tobytes()
+
+
+def chunk_range(chunk: np.void) -> tuple[int, int]:
+    """A chunk's offset and length. Writers disagree about the dictionary's offset."""
+    data, dictionary = int(chunk["data_offset"]), int(chunk["dictionary_offset"])
+    starts_with_dictionary = 0 < dictionary < data or data == 0 < dictionary
+    return dictionary if starts_with_dictionary else data, int(chunk["compressed_size"])

@@ -1,0 +1,198 @@
+"""Values in their physical type, and in the Arrow type that it stands for."""
+
+import numpy as np
+import pyarrow as pa
+from pyarrow import types
+
+from colstore import buffers
+from colstore.buffers import Vector
+from colstore.errors import CorruptFileError, SchemaError
+from colstore.formats.parquet import times
+from colstore.formats.parquet.schema import Leaf
+from colstore.formats.parquet.structs import Type
+from colstore.kernels import parquet_decimals, validity
+
+_NUMBERS = {
+    Type.BOOLEAN: pa.uint8(),
+    Type.INT32: pa.int32(),
+    Type.INT64: pa.int64(),
+    Type.FLOAT: pa.float32(),
+    Type.DOUBLE: pa.float64(),
+}
+_DAY_LENGTHS = {"ms": 86_400 * 10**3, "us": 86_400 * 10**6, "ns": 86_400 * 10**9}
+_TOO_MANY_DIGITS = "a value has more digits than its type, {}"
+
+
+def arrow_width(leaf: Leaf) -> int:
+    """The bytes of a decoded value: one for a boolean until it is packed, and 0 for a string."""
+    if types.is_null(leaf.type) or types.is_boolean(leaf.type):
+        return 1
+    return 0 if types.is_string(leaf.type) or types.is_binary(leaf.type) else leaf.type.byte_width
+
+
+def same_layout(leaf: Leaf) -> bool:
+    """Whether stored values can be decoded straight into the Arrow buffer."""
+    is_decimal = types.is_decimal(leaf.type)
+    return leaf.physical == Type.BOOLEAN or (arrow_width(leaf) == leaf.width and not is_decimal)
+
+
+def from_physical(leaf: Leaf, stored: Vector, out: Vector, rules: times.TimeRules) -> None:
+    """Fill `out` from padded values of fixed width. With `same_layout`, they are `out` itself."""
+    kind = leaf.type
+    if types.is_decimal(kind):
+        _read_decimals(leaf, stored, out)
+    elif leaf.physical == Type.INT96:
+        out.view(np.int64)[:] = times.from_int96(leaf, stored, rules)
+    elif leaf.physical == Type.INT32 and kind.bit_width < 32:
+        numbers = stored.view(np.int32)
+        # Some writers sign-extend unsigned values.
+        half = 1 << kind.bit_width - 1
+        _check_range(numbers, -half, half if types.is_signed_integer(kind) else 2 * half, kind)
+        np.copyto(out.view(f"i{kind.byte_width}"), numbers, "unsafe")
+    elif types.is_time(kind):
+        _check_range(out.view(f"i{leaf.width}"), 0, _DAY_LENGTHS[kind.unit], kind)
+    elif rules.rebases(leaf):
+        times.rebase(leaf, out.view(f"i{leaf.width}"), rules)
+
+
+def _check_range(numbers: Vector, start: int, stop: int, kind: pa.DataType) -> None:
+    if len(numbers) and not start <= numbers.min() <= numbers.max() < stop:
+        raise CorruptFileError(f"a value is outside the range of its type, {kind}")
+
+
+def _read_decimals(leaf: Leaf, stored: Vector, out: Vector) -> None:
+    kind, width = leaf.type, leaf.width
+    if leaf.physical == Type.FIXED_LEN_BYTE_ARRAY:
+        if width > 16 or kind.precision > 38:
+            offsets = np.arange(0, len(stored) + 1, width, np.int32)
+            return decimals_from_strings(leaf, stored, offsets, out)
+        fits = parquet_decimals.from_big_endian(stored, width, kind.precision, out)
+    elif kind.precision > 38:
+        raise CorruptFileError(f"{leaf.physical.name} cannot hold the type {kind}")
+    else:
+        fits = parquet_decimals.widen(stored, width, min(10**kind.precision, 2**63) - 1, out)
+    if not fits:
+        raise CorruptFileError(_TOO_MANY_DIGITS.format(kind))
+
+
+def decimals_from_strings(leaf: Leaf, text: Vector, offsets: Vector, out: Vector) -> None:
+    fits = parquet_decimals.align(text, offsets, leaf.type.byte_width, out)
+    if not (fits and _is_valid(array_of(leaf.type, len(offsets) - 1, None, out))):
+        raise CorruptFileError(_TOO_MANY_DIGITS.format(leaf.type))
+
+
+def _is_valid(array: pa.Array) -> bool:
+    try:
+        array.validate(full=True)
+    except pa.ArrowInvalid:
+        return False
+    return True
+
+
+def array_of(kind: pa.DataType, count: int, *vectors: Vector | None) -> pa.Array:
+    """An array on the given buffers, the validity bitmap first."""
+    wrapped = [None if vector is None else pa.py_buffer(vector) for vector in vectors]
+    return pa.Array.from_buffers(kind, count, wrapped)
+
+
+def bitmap(flags: Vector) -> Vector:
+    return np.packbits(flags, bitorder="little")
+
+
+class Values:
+    """Physical values with no nulls: numbers (a boolean takes a byte), or byte strings."""
+
+    def __init__(self, array: pa.Array, index_bits: int = 0) -> None:
+        """`index_bits` is the width that the numbers need, if they are dictionary indices."""
+        self.array, self.index_bits = array, index_bits
+        self.count = len(array)
+        first, stop = array.offset, array.offset + len(array)
+        self.data = buffers.view(array.buffers()[-1])
+        self.offsets: Vector | None = None
+        self.numbers: Vector | None = None
+        self.width: int = 0 if types.is_binary(array.type) else array.type.byte_width
+        if not self.width:
+            offsets = buffers.view(array.buffers()[1], np.int32)[first : stop + 1]
+            self.offsets = offsets if len(offsets) else np.zeros(1, np.int32)
+            return
+        self.data = self.data[first * self.width : stop * self.width]
+        if not types.is_fixed_size_binary(array.type):
+            letter = "f" if types.is_floating(array.type) else "i"
+            letter = "u" if types.is_unsigned_integer(array.type) else letter
+            self.numbers = self.data.view(f"{letter}{self.width}")
+
+    def string_offsets(self) -> Vector:
+        """Where each value starts in `data`, whatever its type."""
+        if self.offsets is not None:
+            return self.offsets
+        return np.arange(0, len(self.data) + 1, self.width, np.int32)
+
+    def plain_size(self, edges: Vector) -> Vector:
+        """The PLAIN bytes before each of some positions, give or take a constant."""
+        return edges * self.width if self.offsets is None else self.offsets[edges] + 4 * edges
+
+    def take(self, positions: Vector) -> "Values":
+        kind = pa.int32() if positions.dtype == np.int32 else pa.int64()
+        return Values(self.array.take(array_of(kind, len(positions), None, positions)))
+
+
+def to_physical(leaf: Leaf, array: pa.Array) -> Values:
+    """The values of an array of the leaf's type that are not null."""
+    kind = leaf.type
+    if types.is_null(kind):
+        return Values(array_of(pa.int32(), 0, None, buffers.empty(0)))
+    if leaf.physical == Type.BYTE_ARRAY:
+        return Values(_dense_strings(array.view(pa.binary())))
+    if types.is_boolean(kind):
+        return Values(array.drop_null().cast(pa.uint8()))
+    count = len(array) - array.null_count
+    data = _dense_fixed(array, count)
+    stored = _NUMBERS.get(leaf.physical) or pa.binary(leaf.width)
+    if types.is_decimal(kind):
+        data = _write_decimals(leaf, data, count)
+    elif leaf.physical == Type.INT96:
+        data = times.to_int96(data.view(np.int64), kind.unit)
+    elif types.is_integer(kind) and kind.bit_width < 32:
+        letter = "i" if types.is_signed_integer(kind) else "u"
+        data = data.view(f"{letter}{kind.byte_width}").astype(np.int32)
+    elif types.is_unsigned_integer(kind) or types.is_float16(kind):
+        stored = kind
+    elif types.is_time(kind) and not _is_valid(array):
+        raise SchemaError("a time of day is negative, or 24 hours or more")
+    return Values(array_of(stored, count, None, data))
+
+
+def _dense_fixed(array: pa.Array, count: int) -> Vector:
+    width = array.type.byte_width
+    bits, values = array.buffers()
+    data = buffers.view(values)[array.offset * width : (array.offset + len(array)) * width]
+    if count == len(array):
+        return data
+    dense = buffers.empty(count * width)
+    validity.gather(data, width, buffers.view(bits), array.offset, len(array), dense)
+    return dense
+
+
+def _dense_strings(array: pa.Array) -> pa.Array:
+    if not array.null_count:
+        return array
+    bits, offsets, text = array.buffers()
+    ends = buffers.view(offsets, np.int32)[array.offset : array.offset + len(array) + 1]
+    dense = buffers.empty(len(array) - array.null_count + 1, np.int32)
+    if not validity.gather_offsets(ends, buffers.view(bits), array.offset, dense):
+        return array.drop_null()
+    return array_of(pa.binary(), len(dense) - 1, None, dense, buffers.view(text))
+
+
+def _write_decimals(leaf: Leaf, data: Vector, count: int) -> Vector:
+    kind = leaf.type
+    out = buffers.empty(count * leaf.width)
+    if leaf.physical == Type.FIXED_LEN_BYTE_ARRAY:
+        fits = _is_valid(array_of(kind, count, None, data))
+        little_endian = data.reshape(count, kind.byte_width)
+        out.reshape(count, leaf.width)[:] = little_endian[:, leaf.width - 1 :: -1]
+    else:
+        fits = parquet_decimals.narrow(data, leaf.width, 10**kind.precision - 1, out)
+    if not fits:
+        raise SchemaError(_TOO_MANY_DIGITS.format(kind))
+    return out

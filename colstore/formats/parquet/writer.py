@@ -1,0 +1,288 @@
+"""A Parquet file, written in batches of rows that are encoded into row groups held in memory."""
+
+import warnings
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+from pyarrow import types
+
+from colstore import buffers
+from colstore.errors import SchemaError, UnsupportedError, located, suggestion
+from colstore.formats.parquet import arrow_schema, bloom, nesting, physical, structs, thrift
+from colstore.formats.parquet import schema as parquet_schema
+from colstore.formats.parquet.checksums import CheckedSink
+from colstore.formats.parquet.chunk_writer import ChunkWriter
+from colstore.formats.parquet.schema import Node
+from colstore.formats.parquet.settings import Settings
+from colstore.formats.parquet.thrift import Fields
+from colstore.formats.protocols import WriteOptions
+from colstore.io import Sink
+from colstore.threads import Workers
+from colstore.types import storage
+from colstore.version import VERSION
+
+CREATED_BY = f"colstore version {VERSION} (build {VERSION})"
+_BATCH_BYTES = 64 << 20
+_MOST_BATCH_ROWS = 1 << 21
+_PARALLEL_BYTES = 1 << 18
+# What parquet-java and pyarrow accept by default.
+_OTHERS_FOOTER_BYTES, _OTHERS_LIST_SIZE = 100 << 20, 1_000_000
+
+
+class ParquetWriter:
+    def __init__(
+        self,
+        sink: Sink,
+        schema: pa.Schema,
+        settings: Settings,
+        options: WriteOptions,
+        workers: Workers,
+    ) -> None:
+        storage.check_schema(schema)
+        if not len(schema):
+            raise UnsupportedError("a Parquet file needs at least one column")
+        self._schema, self._settings, self._options = schema, settings, options
+        self._workers = workers
+        self._lay_out(options.all_rows)
+        self._sink = CheckedSink(sink)
+        self._waiting: list[pa.Table] = []
+        self._waiting_bytes = 0
+        self._chunks: list[ChunkWriter] = []
+        self._group_rows = 0
+        self._stored_per_raw = 1.0
+        self._groups: list[Fields] = []
+        # For each chunk so far: its encoded metadata, column index and offset index.
+        self._written: list[tuple[bytes, bytes | None, bytes]] = []
+
+    def _lay_out(self, all_rows: pa.Table | None) -> None:
+        """Settle the file's schema. Knowing `all_rows` may let nanoseconds be microseconds."""
+        self._may_change = False
+
+        def nanoseconds(route: tuple[int, ...]) -> str:
+            if self._settings.compat == "latest":
+                return "ns"
+            self._may_change = all_rows is None
+            is_exact = all_rows is not None and _has_no_nanoseconds(all_rows, route)
+            return "us" if is_exact else "INT96"
+
+        is_legacy = self._settings.compat == "legacy"
+        self._elements = arrow_schema.to_elements(self._schema, is_legacy, nanoseconds)
+        self._nodes = parquet_schema.parse(self._elements)
+        for node, field in zip(self._nodes, self._schema, strict=True):
+            arrow_schema.adopt(node, field)
+        self._leaves = [leaf for node in self._nodes for leaf in node.leaves]
+        self._with_bloom = _bloom_leaves(self._nodes, self._options.bloom_filters)
+
+    def write(self, table: pa.Table) -> None:
+        if not table.num_rows:
+            return
+        self._waiting.append(table)
+        self._waiting_bytes += _raw_size(table)
+        wanted = self._settings.block_size if self._may_change else self._batch_bytes()
+        if self._waiting_bytes > wanted:
+            self._may_change = False
+            self._encode_waiting(False)
+
+    def close(self) -> None:
+        if self._may_change:
+            self._lay_out(pa.concat_tables(self._waiting or [self._schema.empty_table()]))
+        if self._waiting:
+            self._encode_waiting(True)
+        self._close_group()
+        self._write_footer()
+
+    def _batch_bytes(self) -> int:
+        """How much more to encode before seeing whether the row group is full."""
+        room = self._settings.block_size - sum(chunk.stored_size for chunk in self._chunks)
+        return min(_BATCH_BYTES, int(room / self._stored_per_raw))
+
+    def _encode_waiting(self, is_last: bool) -> None:
+        table, size = pa.concat_tables(self._waiting), self._waiting_bytes
+        row_size, page_rows = max(size / table.num_rows, 1), self._settings.page_rows
+        while table.num_rows:
+            rows = max(min(int(self._batch_bytes() / row_size), _MOST_BATCH_ROWS), 1)
+            rows -= rows % page_rows if rows > page_rows else 0
+            rows = min(rows, self._settings.block_rows - self._group_rows)
+            if rows > table.num_rows and not is_last:
+                break
+            self._encode(table.slice(0, rows))
+            table = table.slice(rows)
+        self._waiting = [table] if table.num_rows else []
+        self._waiting_bytes = int(table.num_rows * row_size)
+
+    def _encode(self, table: pa.Table) -> None:
+        sizes = [_raw_size(column) for column in table.columns]
+        if (
+            sum(sizes) > 4 * _BATCH_BYTES and table.num_rows > 1
+        ):  # These rows are far above average.
+            self._encode(table.slice(0, table.num_rows // 2))
+            self._encode(table.slice(table.num_rows // 2))
+            return
+        if not self._chunks:
+            self._chunks = [
+                ChunkWriter(leaf, self._settings, leaf.number in self._with_bloom)
+                for leaf in self._leaves
+            ]
+        before = [
+            sum(self._chunks[leaf.number].stored_size for leaf in n.leaves) for n in self._nodes
+        ]
+        order = sorted(range(len(sizes)), key=lambda at: (-before[at], -sizes[at]))
+        workers = self._workers if sum(sizes) > _PARALLEL_BYTES else Workers(1)
+        workers.map(partial(self._encode_column, table, workers), order)
+        self._group_rows += table.num_rows
+        stored = sum(chunk.stored_size for chunk in self._chunks)
+        self._stored_per_raw = max((stored - sum(before)) / max(sum(sizes), 1), 1 / 64)
+        is_full = stored >= self._settings.block_size * 0.95
+        if is_full or self._group_rows >= self._settings.block_rows:
+            self._close_group()
+
+    def _encode_column(self, table: pa.Table, workers: Workers, number: int) -> None:
+        node, column = self._nodes[number], table.column(number)
+        with located(f"column {node.name!r}"):
+            if node.shape == "leaf" and types.is_dictionary(column.type):
+                self._seed(node, column)
+            column = storage.convert_column(column, node.stored.type)
+            array = column.chunk(0) if column.num_chunks == 1 else pa.concat_arrays(column.chunks)
+            workers.map(
+                lambda found: self._chunks[found[0].number].add(found[1], len(array), workers),
+                nesting.shred(node, array),
+            )
+
+    def _seed(self, node: Node, column: pa.ChunkedArray) -> None:
+        leaf, last = node.leaves[0], None
+        for chunk in column.chunks:
+            entries = chunk.dictionary
+            if entries.nbytes <= self._settings.dictionary_size and (
+                last is None or entries != last
+            ):
+                try:
+                    values = physical.to_physical(leaf, storage.convert_column(entries, leaf.type))
+                except SchemaError:
+                    return  # Only an entry that some row uses has to fit.
+                self._chunks[leaf.number].seed(values)
+                last = entries
+
+    def _close_group(self) -> None:
+        if not self._chunks:
+            return
+        start = self._sink.position
+        chunks, self._chunks = self._chunks, []
+        (self._workers if self._with_bloom else Workers(1)).map(ChunkWriter.seal, chunks)
+        chunks.reverse()
+        written = [chunks.pop().write(self._sink) for _ in self._leaves]
+        self._groups.append(
+            {
+                "total_byte_size": sum(c.meta_data["total_uncompressed_size"] for c in written),
+                "num_rows": self._group_rows,
+                "sorting_columns": _sorting_columns(self._nodes, self._options.sorted_by) or None,
+                "file_offset": start,
+                "total_compressed_size": self._sink.position - start,
+                "ordinal": len(self._groups) if len(self._groups) < 2**15 else None,
+            }
+        )
+        for meta_data, bloom_filter, column_index, offset_index in written:
+            if bloom_filter is not None:
+                meta_data["bloom_filter_offset"] = self._sink.write(bloom_filter)
+                meta_data["bloom_filter_length"] = len(bloom_filter)
+            encoded = thrift.encode(structs.COLUMN_META_DATA, meta_data)
+            self._written.append((encoded, column_index, offset_index))
+        self._group_rows = 0
+
+    def _write_indexes(self) -> Iterator[bytes]:
+        """Write all column indexes and then all offset indexes, and give each ColumnChunk."""
+        places = [index and self._sink.write(index) for _, index, _ in self._written]
+        for (meta_data, column_index, offset_index), place in zip(
+            self._written, places, strict=True
+        ):
+            chunk = {
+                "file_offset": 0,
+                "meta_data": meta_data,
+                "offset_index_offset": self._sink.write(offset_index),
+                "offset_index_length": len(offset_index),
+                "column_index_offset": place,
+                "column_index_length": column_index and len(column_index),
+            }
+            yield thrift.encode(structs.COLUMN_CHUNK, chunk)
+
+    def _write_footer(self) -> None:
+        chunks, width = list(self._write_indexes()), len(self._leaves)
+        fields = {
+            "version": 1,
+            "schema": self._elements,
+            "num_rows": sum(group["num_rows"] for group in self._groups),
+            "row_groups": [
+                {"columns": chunks[number * width : (number + 1) * width], **group}
+                for number, group in enumerate(self._groups)
+            ],
+            "key_value_metadata": arrow_schema.key_values(self._schema),
+            "created_by": CREATED_BY.encode(),
+            "column_orders": [{"TYPE_ORDER": {}}] * width,
+        }
+        footer = thrift.encode(structs.FILE_META_DATA, fields)
+        if len(footer) > _OTHERS_FOOTER_BYTES * 0.9 or len(self._groups) > _OTHERS_LIST_SIZE * 0.9:
+            warnings.warn(
+                f"a Parquet footer of {len(footer):,} bytes and {len(self._groups):,} row groups "
+                "may be more than other readers accept; raise parquet.block.size",
+                stacklevel=2,
+            )
+        self._sink.finish(footer)
+
+
+def _raw_size(data: pa.Table | pa.ChunkedArray) -> int:
+    """Roughly the bytes of the rows once any dictionary is undone."""
+    if isinstance(data, pa.Table):
+        return sum(map(_raw_size, data.columns))
+    if not types.is_dictionary(data.type):
+        return int(data.nbytes)
+    return sum(
+        len(chunk) * (4 + chunk.dictionary.nbytes // max(len(chunk.dictionary), 1))
+        for chunk in data.chunks
+    )
+
+
+def _has_no_nanoseconds(table: pa.Table, route: tuple[int, ...]) -> bool:
+    """Whether the timestamps that `route` leads to are all whole microseconds."""
+    column = table.column(route[0])
+    for array in storage.convert_column(column, storage.plain_type(column.type)).chunks:
+        for number in route[1:]:
+            if types.is_map(array.type):
+                array = array.cast(pa.list_(array.type.field(0))).flatten()
+            array = array.flatten()[number] if types.is_struct(array.type) else array.flatten()
+        array = array.drop_null() if array.null_count else array
+        values = buffers.view(array.buffers()[1], np.int64)[array.offset :][: len(array)]
+        for start in range(0, len(values), 1 << 16):
+            some = values[start : start + (1 << 16)]
+            if (some // 1000 * 1000 != some).any():
+                return False
+    return True
+
+
+def _bloom_leaves(nodes: Sequence[Node], names: Sequence[str]) -> set[int]:
+    """A name is a column or a dotted path, and stands for every leaf under it."""
+    found: set[int] = set()
+    for name in names:
+        leaves = [
+            leaf for node in nodes for leaf in node.leaves if f"{leaf.name}.".startswith(f"{name}.")
+        ]
+        if not leaves:
+            known = suggestion(name, (node.name for node in nodes))
+            raise SchemaError(f"there is no column {name!r} to give a bloom filter; {known}")
+        found.update(leaf.number for leaf in leaves if bloom.has_keys(leaf))
+    return found
+
+
+def _sorting_columns(nodes: Sequence[Node], keys: Sequence[tuple[str, bool]]) -> list[Fields]:
+    """The keys, up to the first that is not a primitive column of this file."""
+    leaves = (
+        {node.name: node.leaves[0].number for node in nodes if node.shape == "leaf"} if keys else {}
+    )
+    columns = []
+    for name, descending in keys:
+        if name not in leaves:
+            break
+        columns.append(
+            {"column_idx": leaves[name], "descending": descending, "nulls_first": not descending}
+        )
+    return columns

@@ -1,0 +1,282 @@
+"""A column chunk's page records: which pages a read needs, and their levels.
+
+`pages` is always the int64 view of an array of Page records.
+"""
+
+import cython
+from cython.cimports.colstore.kernels.machine import bit_width, load32, load64, swap64
+from cython.cimports.colstore.kernels.parquet_shared import (
+    BATCH,
+    BIT_PACKED,
+    DATA_PAGE,
+    DATA_PAGE_V2,
+    DICTIONARY_PAGE,
+    RLE,
+    Batch,
+    Cursor,
+    Page,
+    Runs,
+    highest,
+    next_run,
+    open_runs,
+    page_count,
+    read_runs,
+)
+from cython.cimports.libc.stdint import INT32_MAX, int64_t, uint8_t, uint32_t
+from cython.cimports.libc.string import memset
+
+Pages = cython.typedef(cython.pointer[Page])
+
+
+@cython.cfunc
+def _is_sound(page: Pages) -> cython.bint:
+    if not (0 <= page.num_values <= INT32_MAX and 0 <= page.uncompressed_size <= INT32_MAX):
+        return False
+    if page.type != DATA_PAGE_V2:
+        page.definition_length = page.repetition_length = 0
+        page.is_compressed = True
+    size: int64_t = min(page.compressed_size, page.uncompressed_size)
+    return (
+        0 <= page.encoding < 64
+        and 0 <= page.repetition_length <= size
+        and 0 <= page.definition_length <= size - page.repetition_length
+    )
+
+
+def survey(pages: int64_t[::1], limit: int64_t) -> tuple:
+    """Check the headers, and move dictionary and data pages to the front, up to `limit` values.
+
+    Rows are numbered as if each value were one. Returns the pages kept (or, for a bad one, -1 less
+    its number), their values, and a mask with a bit for each encoding of the data pages.
+    """
+    page = cython.cast(Pages, cython.address(pages[0]))
+    kept: int64_t = 0
+    values: int64_t = 0
+    encodings: cython.ulonglong = 0
+    i: int64_t
+    for i in range(page_count(pages.shape[0])):
+        is_data: cython.bint = page[i].type == DATA_PAGE or page[i].type == DATA_PAGE_V2
+        if is_data and values >= limit:
+            break
+        if not is_data and (page[i].type != DICTIONARY_PAGE or values >= limit):
+            continue
+        if not _is_sound(page + i) or (kept and not is_data):
+            return -1 - i, 0, 0
+        page[i].first_row = values
+        page[i].rows = page[i].num_values if is_data else 0
+        if page[i].rows:
+            values += page[i].rows
+            encodings |= cython.cast(cython.ulonglong, 1) << page[i].encoding
+        elif is_data:
+            continue
+        page[kept] = page[i]
+        kept += 1
+    return kept, values, encodings
+
+
+def choose(
+    pages: cython.const[int64_t][::1],
+    ranges: cython.const[int64_t][::1],
+    whole: cython.bint,
+    chosen: int64_t[::1],
+) -> tuple:
+    """Copy the pages that hold any of the rows, and lay their bodies out end to end.
+
+    Each takes its values from the first wanted row to the last, or all of them if `whole`.
+    Returns the number of pages, of values taken, and of bytes.
+    """
+    page = cython.cast(Pages, cython.address(pages[0]))
+    out = cython.cast(Pages, cython.address(chosen[0]))
+    count: int64_t = 0
+    values: int64_t = 0
+    size: int64_t = 0
+    first: int64_t = 0
+    i: int64_t
+    for i in range(page_count(min(pages.shape[0], chosen.shape[0]))):
+        start: int64_t = page[i].first_row
+        stop: int64_t = start + page[i].rows
+        while first < ranges.shape[0] and ranges[first + 1] <= start:
+            first += 2
+        if first == ranges.shape[0] or ranges[first] >= stop:
+            continue
+        last: int64_t = first
+        while last + 2 < ranges.shape[0] and ranges[last + 2] < stop:
+            last += 2
+        out[count] = page[i]
+        out[count].skip, out[count].take = 0, page[i].num_values
+        if not whole:
+            out[count].skip = max(ranges[first] - start, 0)
+            out[count].take = min(ranges[last + 1], stop) - start - out[count].skip
+        out[count].at = size
+        size += page[i].uncompressed_size
+        out[count].stop = size
+        values += out[count].take
+        count += 1
+    return count, values, size
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def _find_levels(
+    data: cython.pointer[cython.const[uint8_t]],
+    page: Pages,
+    encoding: int64_t,
+    length: int64_t,
+    width: cython.int,
+    levels: cython.pointer[Cursor],
+) -> cython.bint:
+    """Locate the levels at the start of what is left of the page. `length` is for V2."""
+    at: int64_t = page.at
+    if page.type == DATA_PAGE:
+        if encoding == BIT_PACKED:
+            length = (page.num_values * width + 7) >> 3
+        elif encoding == RLE:
+            length = load32(data + at)
+            at += 4
+        else:
+            return False
+    if length > page.stop - at:
+        return False
+    levels.at, levels.end = data + at, data + at + length
+    return True
+
+
+def pass_full_levels(data: cython.const[uint8_t][::1], pages: int64_t[::1], top: uint32_t) -> bool:
+    """If each page's definition levels are one run of `top`, move past them and say so."""
+    page = cython.cast(Pages, cython.address(pages[0]))
+    base = cython.address(data[0])
+    levels = cython.declare(Cursor)
+    runs = cython.declare(Runs)
+    count: int64_t = page_count(pages.shape[0])
+    i: int64_t
+    for i in range(count):
+        if page[i].definition_encoding == BIT_PACKED or not _find_levels(
+            base, page + i, page[i].definition_encoding, page[i].definition_length, 0,
+            cython.address(levels),
+        ):  # fmt: skip
+            return False
+        open_runs(cython.address(runs), levels.at, levels.end, bit_width(top))
+        if not next_run(cython.address(runs)) or runs.packed != cython.NULL:
+            return False
+        if runs.value != top or runs.left < page[i].num_values:
+            return False
+    for i in range(count):
+        _find_levels(base, page + i, RLE, page[i].definition_length, 0, cython.address(levels))
+        page[i].at = levels.end - base
+    return True
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def _read_hybrid(
+    runs: cython.pointer[Runs], top: uint32_t, out: cython.pointer[uint8_t], count: int64_t
+) -> int64_t:
+    """Read levels, or pass them if `out` is NULL. Returns how many equal `top`, or -1."""
+    batch = cython.declare(Batch)
+    full: int64_t = 0
+    some: int64_t
+    i: int64_t
+    while count:
+        if not next_run(runs):
+            return -1
+        some = min(count, runs.left)
+        if runs.packed == cython.NULL:
+            if runs.value > top:
+                return -1
+            if out != cython.NULL:
+                memset(out, runs.value, some)
+            full += some if runs.value == top else 0
+            runs.left -= some
+        else:
+            some = min(some, BATCH)
+            read_runs(runs, batch, some)
+            if runs.width > 1 and highest(batch, some) > top:
+                return -1
+            found: uint32_t = 0
+            for i in range(some):
+                found += batch[i] == top
+            full += found
+            if out != cython.NULL:
+                for i in range(some):
+                    out[i] = batch[i]
+        if out != cython.NULL:
+            out += some
+        count -= some
+    return full
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def _read_bit_packed(
+    bits: cython.pointer[cython.const[uint8_t]],
+    first: int64_t,
+    top: uint32_t,
+    out: cython.pointer[uint8_t],
+    count: int64_t,
+) -> int64_t:
+    """As `_read_hybrid`, for the deprecated encoding, which fills bytes from the top bit down."""
+    width: cython.int = bit_width(top)
+    full: int64_t = 0
+    i: int64_t
+    for i in range(count):
+        at: int64_t = (first + i) * width
+        level: uint32_t = swap64(load64(bits + (at >> 3))) << (at & 7) >> (64 - width)
+        if level > top:
+            return -1
+        full += level == top
+        if out != cython.NULL:
+            out[i] = level
+    return full
+
+
+def read_levels(
+    data: cython.const[uint8_t][::1],
+    pages: int64_t[::1],
+    is_definition: cython.bint,
+    top: uint32_t,
+    out: uint8_t[::1],
+) -> int:
+    """Read each page's wanted levels, none above `top`, and move past them.
+
+    After definition levels, `skip` and `take` count values that are not null. Returns how many
+    levels equal `top`, or -1 less the number of a bad page.
+    """
+    page = cython.cast(Pages, cython.address(pages[0]))
+    base = cython.address(data[0])
+    to = cython.address(out[0])
+    levels = cython.declare(Cursor)
+    runs = cython.declare(Runs)
+    total: int64_t = 0
+    passed: int64_t
+    taken: int64_t
+    i: int64_t
+    with cython.nogil:
+        for i in range(page_count(pages.shape[0])):
+            encoding: int64_t = page.repetition_encoding
+            length: int64_t = page.repetition_length
+            if is_definition:
+                encoding, length = page.definition_encoding, page.definition_length
+            if not _find_levels(
+                base, page, encoding, length, bit_width(top), cython.address(levels)
+            ):
+                passed = taken = -1
+            elif page.type == DATA_PAGE and encoding == BIT_PACKED:
+                passed = _read_bit_packed(levels.at, 0, top, cython.NULL, page.skip)
+                taken = _read_bit_packed(levels.at, page.skip, top, to, page.take)
+            else:
+                open_runs(cython.address(runs), levels.at, levels.end, bit_width(top))
+                passed = _read_hybrid(cython.address(runs), top, cython.NULL, page.skip)
+                taken = -1 if passed < 0 else _read_hybrid(cython.address(runs), top, to, page.take)
+            if passed < 0 or taken < 0:
+                total = -1 - i
+                break
+            to += page.take
+            total += taken
+            page.at = levels.end - base
+            if is_definition:
+                page.skip, page.take = passed, taken
+            page += 1
+    return total
