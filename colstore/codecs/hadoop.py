@@ -22,6 +22,7 @@ import pyarrow as pa
 from colstore import buffers
 from colstore.buffers import Bytes
 from colstore.codecs import Compression, codec_names
+from colstore.codecs.builtin import Zstd
 from colstore.errors import CorruptFileError, UnsupportedError, suggestion
 
 SUFFIXES = {
@@ -45,7 +46,7 @@ _CLASSES = {
 }
 # What is left of a class name without its package and "Codec", where that is not our name.
 _CLASS_STEMS = {"default": "zlib", "deflate": "zlib", "zstandard": "zstd", "jdkgzip": "gzip"}
-_STANDARD_STREAMS = ("none", "gzip", "bzip2", "zstd", "brotli")
+_STANDARD_STREAMS = ("gzip", "bzip2", "zstd", "brotli")
 
 # Hadoop's reader has a 256 KiB buffer, which must hold a Snappy chunk that did not shrink.
 _CHUNK_BYTES = 218_422
@@ -101,9 +102,14 @@ def compress_block(data: Bytes, compression: Compression) -> Bytes:
     """`data` as one whole stream. An empty one must stand alone: Hadoop takes it for the end."""
     if compression.name == "none":
         return data
+    raw = memoryview(data)  # type: ignore[arg-type]
+    if isinstance(compression.codec, Zstd):
+        import zstandard
+
+        # ORC and Parquet have checksums of their own; here only the frame's guards the rows.
+        return zstandard.ZstdCompressor(compression.level or 3, write_checksum=True).compress(raw)
     if compression.name in _STANDARD_STREAMS:
         return compression.compress(data)
-    raw = memoryview(data)  # type: ignore[arg-type]
     parts: list[Any] = []
     if compression.name == "zlib":
         parts += [_ZLIB_HEADER, compression.compress(raw), zlib.adler32(raw).to_bytes(4)]
@@ -179,7 +185,8 @@ def _members(
     from isal.igzip_lib import IsalError
 
     data = b""
-    while data := data or stored.read(_INPUT_BYTES):
+    # ISA-L loses its place in a gzip header that is cut in two, so a member starts well supplied.
+    while data := data if len(data) > _INPUT_BYTES // 2 else data + stored.read(_INPUT_BYTES):
         member = start_member()
         while not member.eof:
             try:

@@ -1,7 +1,7 @@
 # What the text kernels share: verdicts, the NULL test, and decimal digits eight at a time.
-from libc.stdint cimport int64_t, uint8_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 
-from colstore.kernels.machine cimport load64, store64, trailing_zeros
+from colstore.kernels.machine cimport load64, prefetch, store64, trailing_zeros
 
 # colstore.formats.text.fields.Verdict says what each means.
 cdef enum:
@@ -37,14 +37,30 @@ cdef inline bint all_digits(uint64_t values) noexcept nogil:
     return (values | values + 0x7676767676767676ULL) & 0x8080808080808080ULL == 0
 
 
-cdef inline int64_t read_short(const uint8_t *text, int64_t count) noexcept nogil:
-    """The number in 1 to 8 digits, or -1. It loads 8 bytes."""
-    cdef uint64_t word = (load64(text) ^ 0x3030303030303030ULL) << (64 - 8 * count)
+cdef inline void look_ahead(
+    const uint8_t *data, const int32_t *starts, int64_t index, int64_t count
+) noexcept nogil:
+    """A column's fields are a row apart, by too uneven a step for the CPU to foresee."""
+    if index + 16 < count:
+        prefetch(data + starts[index + 16])
+
+
+cdef inline uint64_t load_digits(const uint8_t *text, int64_t count) noexcept nogil:
+    """The values of 1 to 8 digits, one to a byte, the last in the highest. It loads 8 bytes."""
+    return (load64(text) ^ 0x3030303030303030ULL) << (64 - 8 * count)
+
+
+cdef inline int64_t add_digits(uint64_t word) noexcept nogil:
+    """The number that `load_digits` loaded, or -1 if it was not all digits."""
     if not all_digits(word):
         return -1
     word = (word * 2561 >> 8) & 0x00FF00FF00FF00FFULL
     word = (word * 6553601 >> 16) & 0x0000FFFF0000FFFFULL
     return word * 42949672960001ULL >> 32
+
+
+cdef inline int64_t read_short(const uint8_t *text, int64_t count) noexcept nogil:
+    return add_digits(load_digits(text, count))
 
 
 cdef inline int64_t read_digits(const uint8_t *text, int64_t count) noexcept nogil:

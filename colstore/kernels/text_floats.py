@@ -21,6 +21,7 @@ from cython.cimports.colstore.kernels.text_digits import (
     JUNK,
     is_digit,
     is_null,
+    look_ahead,
     put_number,
     read_exponent,
     read_short,
@@ -243,6 +244,7 @@ def parse_floats(
     bits: uint64_t
     with cython.nogil:
         for i in range(starts.shape[0]):
+            look_ahead(base, cython.address(starts[0]), i, starts.shape[0])
             text = base + starts[i]
             length = stops[i] - starts[i] - 1
             bits = 0

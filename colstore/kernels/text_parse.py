@@ -1,8 +1,8 @@
 """Hive's spellings of booleans, integers, decimals, dates and timestamps (LazySimpleSerDe).
 
 Each kernel takes fields as `text_split` describes them, fills `out` with what Hive reads (zero for
-NULL) and `verdicts` with a verdict for each, and returns the set of verdicts as bits. The usual
-spelling is read a word at a time, and any other by a plain loop.
+NULL) and `verdicts` with a verdict for each, and returns the set of them as bits, in which EXACT may be missing.
+The usual spelling is read a word at a time, and any other by a plain loop.
 """
 
 import cython
@@ -19,13 +19,17 @@ from cython.cimports.colstore.kernels.text_digits import (
     FLOORED,
     JUNK,
     OUT_OF_RANGE,
+    add_digits,
     all_digits,
     is_digit,
     is_null,
+    load_digits,
+    look_ahead,
     read_digits,
     read_exponent,
 )
 from cython.cimports.libc.stdint import int16_t, int32_t, int64_t, uint8_t, uint64_t
+from cython.cimports.libc.string import memset
 
 POWERS = cython.declare(int128[39])
 POWERS[0] = 1
@@ -109,6 +113,21 @@ def _any_integer(
     return verdict
 
 
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _store(values: cython.p_uchar, i: int64_t, width: cython.int, value: int64_t) -> cython.void:
+    if width == 8:
+        cython.cast(cython.pointer[int64_t], values)[i] = value
+    elif width == 4:
+        cython.cast(cython.pointer[int32_t], values)[i] = value
+    elif width == 2:
+        cython.cast(cython.pointer[int16_t], values)[i] = value
+    else:
+        values[i] = value
+
+
 def parse_integers(
     data: cython.const[uint8_t][::1],
     starts: cython.const[int32_t][::1],
@@ -122,43 +141,35 @@ def parse_integers(
     base = cython.address(data[0])
     null = cython.address(marker[0])
     null_length: int64_t = marker.shape[0]
-    wide_until: int64_t = data.shape[0] - 9
     values = cython.address(out[0])
-    largest: int64_t = cython.cast(uint64_t, -1) >> (65 - 8 * width)
+    largest: uint64_t = cython.cast(uint64_t, -1) >> (65 - 8 * width)
+    # Where the marker cannot be a number, a field that is one need not be compared with it.
+    could_be_number: cython.bint = null_length > 0 and is_digit(null[null_length - 1])
+    wide_until: int64_t = -1 if could_be_number else data.shape[0] - 9
     seen: cython.int = 0
     verdict: cython.int
     i: int64_t
     length: int64_t
     negative: int64_t
+    magnitude: uint64_t
     value: int64_t
-    other: int64_t
     with cython.nogil:
+        memset(cython.address(verdicts[0]), EXACT, starts.shape[0])
         for i in range(starts.shape[0]):
+            look_ahead(base, cython.address(starts[0]), i, starts.shape[0])
             text = base + starts[i]
             length = stops[i] - starts[i] - 1
-            verdict = EXACT
-            if length == 0 or is_null(text, length, null, null_length):
-                verdict = ABSENT
-                value = 0
-            else:
+            if starts[i] <= wide_until:
                 negative = text[0] == 45
-                value = -1
-                if starts[i] <= wide_until:
-                    value = read_digits(text + negative, length - negative)
-                if 0 <= value <= largest:
-                    value = (value ^ -negative) + negative
-                else:
-                    other = 0
-                    verdict = _any_integer(text, length, largest, cython.address(other))
-                    value = other
-            if width == 8:
-                cython.cast(cython.pointer[int64_t], values)[i] = value
-            elif width == 4:
-                cython.cast(cython.pointer[int32_t], values)[i] = value
-            elif width == 2:
-                cython.cast(cython.pointer[int16_t], values)[i] = value
-            else:
-                values[i] = value
+                magnitude = read_digits(text + negative, length - negative)
+                if magnitude <= largest:
+                    _store(values, i, width, (magnitude ^ -negative) + negative)
+                    continue
+            value = 0
+            verdict = ABSENT
+            if length != 0 and not is_null(text, length, null, null_length):
+                verdict = _any_integer(text, length, largest, cython.address(value))
+            _store(values, i, width, value)
             verdicts[i] = verdict
             seen |= 1 << verdict
     return seen
@@ -225,6 +236,10 @@ def _padded_decimal(text: cython.p_const_uchar, length: int64_t, scale: cython.i
     point: int64_t = length - scale - 1
     if point < 1 or text[point] != 46:
         return -1
+    if length <= 8:
+        word: uint64_t = load_digits(text, length)
+        below: int64_t = 64 - 8 * scale
+        return add_digits(word >> below << below | word << (72 - below) >> (64 - below))
     whole: int64_t = read_digits(text, point)
     fraction: int64_t = read_digits(text + point + 1, scale)
     if whole | fraction < 0:
@@ -257,6 +272,7 @@ def parse_decimals(
     value: int128
     with cython.nogil:
         for i in range(starts.shape[0]):
+            look_ahead(base, cython.address(starts[0]), i, starts.shape[0])
             text = base + starts[i]
             length = stops[i] - starts[i] - 1
             verdict = EXACT
@@ -360,6 +376,7 @@ def parse_dates(
     days: int64_t
     with cython.nogil:
         for i in range(starts.shape[0]):
+            look_ahead(base, cython.address(starts[0]), i, starts.shape[0])
             text = base + starts[i]
             length = stops[i] - starts[i] - 1
             days = 0
@@ -394,7 +411,18 @@ def _timestamp(
     text += space + 1
     length -= space + 1
     clock = cython.declare(cython.uint[3])
-    end: int64_t = _read_parts(text, length, 58, clock)
+    layout: cython.p_const_char = b"00:00:00"
+    word: uint64_t = 0xFF
+    if (length == 8 or (length > 8 and text[8] == 46)) and text[2] == 58 and text[5] == 58:
+        word = load64(text) ^ load64(layout)
+    end: int64_t = 8
+    if all_digits(word):
+        word = word * 10 + (word >> 8)
+        clock[0] = word & 0xFF
+        clock[1] = word >> 24 & 0xFF
+        clock[2] = word >> 48 & 0xFF
+    else:
+        end = _read_parts(text, length, 58, clock)
     if end < 0 or (end < length and (text[end] != 46 or not 2 <= length - end <= 10)):
         return JUNK
     if clock[0] > 23 or clock[1] > 59 or clock[2] > 59:
@@ -439,6 +467,7 @@ def parse_timestamps(
     length: int64_t
     with cython.nogil:
         for i in range(starts.shape[0]):
+            look_ahead(cython.address(data[0]), cython.address(starts[0]), i, starts.shape[0])
             text = cython.address(data[starts[i]])
             length = stops[i] - starts[i] - 1
             values[i] = 0

@@ -86,7 +86,7 @@ def spell_decimals(
     magnitude: uint128
     small: uint64_t
     i: int64_t
-    for i in range(min(scale, 8)):
+    for _ in range(min(scale, 8)):
         unit *= 10
     with cython.nogil:
         offsets[0] = 0
@@ -182,7 +182,7 @@ def spell_timestamps(
     end: cython.p_uchar = first
     unit: int64_t = 1
     i: int64_t
-    for i in range(digits):
+    for _ in range(digits):
         unit *= 10
     with cython.nogil:
         offsets[0] = 0

@@ -5,7 +5,7 @@ needs 32 bytes more than `measure` gives.
 """
 
 import cython
-from cython.cimports.colstore.kernels.text_digits import ABSENT, ALTERED, EXACT, is_null
+from cython.cimports.colstore.kernels.text_digits import ABSENT, ALTERED, EXACT, is_null, look_ahead
 from cython.cimports.libc.stdint import int32_t, int64_t, uint8_t, uint32_t
 from cython.cimports.libc.string import memcpy, memset
 
@@ -75,6 +75,7 @@ def parse_strings(
     with cython.nogil:
         offsets[0] = 0
         for i in range(starts.shape[0]):
+            look_ahead(base, cython.address(starts[0]), i, starts.shape[0])
             text = base + starts[i]
             length = stops[i] - starts[i] - 1
             verdict = EXACT

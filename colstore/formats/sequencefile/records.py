@@ -112,7 +112,7 @@ class RecordFile:
             )
             if count:
                 yield functools.partial(self._unpack, at, count, out[:filled])
-            at, length = at + used, min(2 * length, size)
+            at, length = at + used, min(8 * length, size)
 
     def blocks(self, wanted: range) -> Iterator[tuple[int, int, list[range]]]:
         """Each block's offset, its count of records, and where its four buffers lie."""

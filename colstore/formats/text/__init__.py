@@ -12,8 +12,6 @@ from colstore.formats.text.reader import TextReader, content
 from colstore.io import Sink, Source
 from colstore.threads import Workers
 
-__all__ = ["FORMAT", "is_text"]
-
 _SAMPLE_BYTES = 32 << 10
 
 
@@ -30,11 +28,6 @@ def _looks_like_text(start: bytes) -> bool:
     """Text may have a few stray bytes, but compressed or packed data is full of them."""
     strays = re.findall("[\x00\x0e-\x1f\ufffd]", start.decode(errors="replace"))
     return len(strays) <= len(start) // 50 + (b"\0" not in start)
-
-
-def is_text(source: Source) -> bool:
-    """Whether the file starts as text, once decompressed as its suffix says."""
-    return _looks_like_text(_start(source))
 
 
 class TextFormat:

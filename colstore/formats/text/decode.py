@@ -109,7 +109,7 @@ def _array(
 ) -> pa.Array:
     validity, nulls = None, 0
     if seen & (1 << Verdict.ABSENT | 1 << Verdict.JUNK):
-        valid = verdicts >> 1 != 1  # Neither ABSENT nor JUNK.
+        valid = verdicts & 2 == 0  # Only ABSENT and JUNK have this bit.
         nulls = len(valid) - np.count_nonzero(valid)
         validity = pa.py_buffer(np.packbits(valid, bitorder="little"))
     held = [validity, *map(pa.py_buffer, parts)]

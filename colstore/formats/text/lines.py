@@ -27,7 +27,7 @@ def block_ranges(start: int, stop: int, size: int, *, gently: bool) -> Iterator[
     length = min(_FIRST_BLOCK_BYTES, size) if gently else size
     while start < stop:
         yield range(start, min(start + length, stop))
-        start, length = start + length, min(2 * length, size)
+        start, length = start + length, min(8 * length, size)
 
 
 def split_lines(block: Vector, most: int = limits.PIECE_ROWS) -> Iterator[Fields]:
@@ -108,7 +108,7 @@ def stream_lines(pieces: Iterable[Bytes], size: int) -> Iterator[Vector]:
         feed = held.rfind(b"\n", searched)
         if end := max(feed, held.rfind(b"\r", max(feed, searched), -1)) + 1:
             yield buffers.view(held)[:end]
-            held, wanted = held[end:], min(2 * wanted, size)
+            held, wanted = held[end:], min(8 * wanted, size)
         limits.check("the length of a line, in bytes,", len(held), longest_row())
         searched = max(len(held) - 1, 0)
     if held:

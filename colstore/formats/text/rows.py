@@ -30,7 +30,7 @@ Result = TypeVar("Result")
 
 SPLIT_BYTES = 16 << 20
 # A block and its field offsets should stay in a core's cache, yet outweigh each column's calls.
-_BLOCK_BYTES = 2 << 20
+_BLOCK_BYTES = 1 << 20
 _BLOCK_BYTES_PER_COLUMN = 8 << 10
 _SAMPLE_BYTES = 1 << 20
 # Missing fields take no bytes, so rows are also limited by the values that they make.
@@ -77,10 +77,12 @@ class RowReader(ABC):
             results = ((rows.size, work(rows)) for rows in block(most))
             return chain(list(islice(results, 1)), results)
 
-        done = 0
+        blocks, done = iter(self._blocks(split, size)), 0
+        # Nothing is read ahead of the file's first rows, which may be all that is wanted.
+        first = map(start, islice(blocks, split.number == 0))
         try:
-            with closing(workers.stream(start, self._blocks(split, size))) as started:
-                for count, result in chain.from_iterable(started):
+            with closing(workers.stream(start, blocks, workers.threads + 1)) as rest:
+                for count, result in chain.from_iterable(chain(first, rest)):
                     done += count
                     yield result
         except RowError as fault:

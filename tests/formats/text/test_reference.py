@@ -82,7 +82,7 @@ def test_writer_gives_hives_bytes(entry):
 
 def test_far_timestamps_ask_for_a_unit():
     data = (reference.DATA / "hive/text/far.txt").read_bytes()
-    with pytest.raises(TimestampRangeError, match='line 1, .*timestamp_unit="us"') as caught:
+    with pytest.raises(TimestampRangeError, match=r'line 1, .*timestamp_unit="us"') as caught:
         read(data, "ts timestamp")
     assert caught.value.column == "ts"
     with pytest.raises(SchemaError, match='timestamp_unit="us"') as caught:
