@@ -47,6 +47,21 @@ class Values:
 
 
 @dataclass(frozen=True, eq=False)
+class Shared:
+    """The rows of a plan that runs once, however many of these have the very same `source`."""
+
+    name: str
+    source: "Plan"
+    columns: tuple[tuple[str, str], ...]
+    """(name in the plan, name in the source) pairs."""
+
+    @cached_property
+    def schema(self) -> pa.Schema:
+        given = self.source.schema
+        return pa.schema([given.field(source).with_name(name) for name, source in self.columns])
+
+
+@dataclass(frozen=True, eq=False)
 class _Unary:
     child: "Plan"
 
@@ -155,5 +170,5 @@ class Union:
 
 
 Plan: TypeAlias = (
-    Scan | Values | Filter | Project | Aggregate | Join | Sort | Limit | SingleRow | Union
+    Scan | Values | Shared | Filter | Project | Aggregate | Join | Sort | Limit | SingleRow | Union
 )

@@ -6,7 +6,18 @@ from dataclasses import replace
 from colstore.expr.tree import Call, Expr
 from colstore.expr.walk import columns_of, is_deterministic, substitute
 from colstore.formats.protocols import rows_only
-from colstore.plan.logical import Aggregate, Filter, Join, Plan, Project, Scan, Sort, Union, Values
+from colstore.plan.logical import (
+    Aggregate,
+    Filter,
+    Join,
+    Plan,
+    Project,
+    Scan,
+    Shared,
+    Sort,
+    Union,
+    Values,
+)
 from colstore.plan.rules.shapes import map_children, names_of, passed_through
 
 
@@ -28,7 +39,7 @@ def _used_by(exprs: Iterable[Expr | None]) -> set[str]:
 
 def _prune_inputs(plan: Plan, needed: Set[str]) -> Plan:
     match plan:
-        case Scan():
+        case Scan() | Shared():
             return replace(plan, columns=tuple(pair for pair in plan.columns if pair[0] in needed))
         case Values(name, table):
             return Values(name, table.select([n for n in table.column_names if n in needed]))

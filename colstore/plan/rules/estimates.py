@@ -17,6 +17,7 @@ from colstore.plan.logical import (
     Limit,
     Plan,
     Scan,
+    Shared,
     SingleRow,
     Union,
     Values,
@@ -41,11 +42,21 @@ class Estimator:
     def __init__(self, plan: Plan) -> None:
         self._rows: dict[Plan, float] = {}
         self._origins: dict[str, tuple[Scan | Values, str]] = {}
+        self._known_bounds: dict[Expr, tuple[float, float] | None] = {}
+        self._trace(plan, set())
+
+    def _trace(self, plan: Plan, seen: set[Plan]) -> None:
         for node in nodes(plan):
             if isinstance(node, Scan):
                 self._origins.update((name, (node, stored)) for name, stored in node.columns)
             elif isinstance(node, Values):
                 self._origins.update((name, (node, name)) for name in node.schema.names)
+            elif isinstance(node, Shared):
+                if node.source not in seen:
+                    seen.add(node.source)
+                    self._trace(node.source, seen)
+                traced = [pair for pair in node.columns if pair[1] in self._origins]
+                self._origins.update((name, self._origins[inner]) for name, inner in traced)
 
     def rows(self, plan: Plan) -> float:
         if plan not in self._rows:
@@ -58,6 +69,8 @@ class Estimator:
                 return plan.dataset.estimated_rows()
             case Values():
                 return float(plan.table.num_rows)
+            case Shared():
+                return self.rows(plan.source)
             case SingleRow():
                 return 1
             case Limit(child, count):
@@ -98,10 +111,13 @@ class Estimator:
         return min(self.table_rows(expr, plan), self._integers_spanned(expr))
 
     def domain(self, equal: Sequence[tuple[Expr, Plan]], *, sample: bool = False) -> float:
-        """How many values some join keys share. `sample` reads a few rows if footers cannot say."""
-        most = min(self.distinct(*member) for member in equal)
+        """How many values some join keys share, going by the smallest table among them.
+
+        With `sample`, a few rows are read if its footers cannot say.
+        """
+        expr, plan = min(equal, key=lambda member: self.table_rows(*member))
+        most = self.distinct(expr, plan)
         if sample and most > _SAMPLE_ROWS / 4:
-            expr, plan = min(equal, key=lambda member: self.table_rows(*member))
             rows, origin = self.table_rows(expr, plan), self._origin(expr)
             if origin and self._integers_spanned(expr) > _SPARSE * rows:
                 return max(1.0, min(most, _extrapolate_distinct(_first_values(*origin), rows)))
@@ -163,6 +179,11 @@ class Estimator:
         return self._origins.get(expr.name) if isinstance(expr, Column) else None
 
     def _bounds(self, expr: Expr) -> tuple[float, float] | None:
+        if expr not in self._known_bounds:
+            self._known_bounds[expr] = self._read_bounds(expr)
+        return self._known_bounds[expr]
+
+    def _read_bounds(self, expr: Expr) -> tuple[float, float] | None:
         match self._origin(expr):
             case (Scan(dataset=dataset), name) if _is_measurable(expr.type):
                 low, high = map(_as_number, dataset.column_bounds(name) or (None, None))

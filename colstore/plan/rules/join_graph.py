@@ -48,6 +48,9 @@ class _EqualSet:
     def first_in(self, relations: int) -> int:
         return next(number for number in self.members if relations >> number & 1)
 
+    def member_in(self, relations: int) -> Expr:
+        return self.members[self.first_in(relations)]
+
 
 class JoinGraph:
     """Relations to be inner-joined, and the conditions between them."""
@@ -167,7 +170,7 @@ class JoinGraph:
         a, b = tree.sides
         left, right = self._build(a), self._build(b)
         keys = [
-            JoinKey(*(each.members[each.first_in(side.relations)] for side in (a, b)))
+            JoinKey(each.member_in(a.relations), each.member_in(b.relations))
             for each in self._equal_sets
             if each.relations & a.relations and each.relations & b.relations
         ]

@@ -12,6 +12,7 @@ from colstore.plan.logical import (
     Plan,
     Project,
     Scan,
+    Shared,
     SingleRow,
     Union,
     Values,
@@ -20,7 +21,7 @@ from colstore.plan.logical import (
 
 def children(plan: Plan) -> tuple[Plan, ...]:
     match plan:
-        case Scan() | Values():
+        case Scan() | Values() | Shared():
             return ()
         case Join():
             return plan.left, plan.right
@@ -31,7 +32,7 @@ def children(plan: Plan) -> tuple[Plan, ...]:
 
 def map_children(plan: Plan, rule: Callable[[Plan], Plan]) -> Plan:
     match plan:
-        case Scan() | Values():
+        case Scan() | Values() | Shared():
             return plan
         case Join():
             return replace(plan, left=rule(plan.left), right=rule(plan.right))
@@ -52,7 +53,7 @@ def names_of(plan: Plan) -> frozenset[str]:
     return frozenset(plan.schema.names)
 
 
-def passed_through(plan: Plan) -> tuple[tuple[str, Expr], ...]:
+def passed_through(plan: Plan) -> tuple[tuple[str, Column], ...]:
     """The outputs of a Project that changes nothing."""
     return tuple((field.name, Column(field.name, field.type)) for field in plan.schema)
 
