@@ -1,6 +1,6 @@
 """Queries to logical plans: WITH, UNION, LIMIT, and the tables that names stand for."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import reduce
 
@@ -9,16 +9,17 @@ from sqlglot import exp
 
 from colstore import limits
 from colstore.expr.typing import cast, common_type
-from colstore.plan.logical import Aggregate, Limit, Plan, Project, Scan, Union, Values
-from colstore.sql.building import Names
+from colstore.plan.logical import Aggregate, Limit, Plan, Project, Scan, Shared, Union, Values
+from colstore.plan.rules.shapes import nodes
+from colstore.sql.building import Names, shared
 from colstore.sql.clauses import expect, only, pointing_at, unsupported, whole_number
 from colstore.sql.from_clause import Source, bind_from, renamed
 from colstore.sql.parser import error_at
-from colstore.sql.scope import Context, Entry, Relation, Scope
+from colstore.sql.scope import CommonTable, Context, Entry, Relation, Scope
 from colstore.sql.select import Positions, SelectBinder
 from colstore.table.dataset import Dataset
 
-# Each mention of a WITH query is planned afresh, so a short text can ask for very many.
+# A mention of a WITH query may be planned afresh, so a short text can ask for very many.
 MAX_QUERIES = 10_000
 _AROUND = ("with_", "order", "limit", "offset")
 _OF_SELECT = ("expressions", "distinct", "hint", "from_", "joins", "where", "group", "having")
@@ -38,6 +39,7 @@ class Binder:
         self.names = Names()
         self._open_table, self._positions = open_table, positions
         self._queries = 0
+        self._shared: dict[CommonTable, Iterator[Relation]] = {}
 
     def query(self, node: exp.Expr, context: Context) -> Relation:
         self._queries += 1
@@ -66,8 +68,7 @@ class Binder:
         if node.db.lower() not in ("", "default"):
             raise error_at(node, "databases are not supported: a warehouse holds only `default`")
         if not node.db and (found := context.common_tables.get(node.name.lower())):
-            definition, visible = found
-            return renamed(self.query(definition.this, visible), definition.args["alias"])
+            return self._common_table(found)
         with pointing_at(node):
             table = self._open_table(node.name)
         outputs = tuple((f.name, self.names.column(f.name, f.type)) for f in table.schema)
@@ -76,6 +77,20 @@ class Binder:
             return Relation(Values(node.alias_or_name, table.rename_columns(names)), outputs)
         columns = tuple((column.name, name) for name, column in outputs)
         return Relation(Scan(node.alias_or_name, table, columns), outputs)
+
+    def _common_table(self, table: CommonTable) -> Relation:
+        """Planned afresh at each mention, so that filters reach into it, unless it groups."""
+        if table not in self._shared:
+            node = table.definition
+            relation = renamed(self.query(node.this, table.context), node.args["alias"])
+            groups = any(isinstance(part, Aggregate | Shared) for part in nodes(relation.plan))
+            mentions = (
+                t for t in node.root().find_all(exp.Table) if t.name.lower() == node.alias.lower()
+            )
+            if not groups or len(list(mentions)) < 2:
+                return relation
+            self._shared[table] = shared(node.alias, relation, self.names)
+        return next(self._shared[table])
 
     def _sorted(self, relation: Relation, order: exp.Expr | None, context: Context) -> Relation:
         if order is None:
@@ -127,7 +142,7 @@ def _operands(union: exp.Union) -> list[exp.Expr]:
 
 
 def _with_common_tables(clause: exp.Expr | None, context: Context) -> Context:
-    """Each WITH query sees those before it, and is bound wherever it is named."""
+    """Each WITH query sees those before it. It is bound only where it is named."""
     defined = set()
     for node in expect(clause, exp.With, "expressions").expressions if clause else ():
         definition = expect(node, exp.CTE, "this", "alias")
@@ -136,7 +151,7 @@ def _with_common_tables(clause: exp.Expr | None, context: Context) -> Context:
         if (name := definition.alias.lower()) in defined:
             raise error_at(definition, f"WITH defines {name!r} twice")
         defined.add(name)
-        tables = {**context.common_tables, name: (definition, context)}
+        tables = {**context.common_tables, name: CommonTable(definition, context)}
         context = replace(context, common_tables=tables)
     return context
 

@@ -9,15 +9,17 @@ from typing import Protocol
 import pyarrow as pa
 from sqlglot import exp
 
+from colstore.errors import QueryError
 from colstore.expr.evaluate import evaluate
 from colstore.expr.tree import Call, Column, Expr, Literal
 from colstore.expr.typing import cast
 from colstore.formats.protocols import rows_only
-from colstore.plan.logical import Plan, Project
+from colstore.plan.logical import Plan, Project, Shared
 from colstore.plan.rules.shapes import passed_through
 from colstore.sql.clauses import pointing_at
 from colstore.sql.expressions import bind_expression
 from colstore.sql.scope import Context, Relation, Scope
+from colstore.types.storage import convert_column
 
 
 class Names:
@@ -55,6 +57,16 @@ def extended(plan: Plan, computed: Iterable[tuple[Column, Expr]]) -> Plan:
     return Project(plan, passed_through(plan) + tuple(added.items())) if added else plan
 
 
+def shared(name: str, relation: Relation, names: Names) -> Iterator[Relation]:
+    """The relation's rows again and again, under new names, though its plan runs only once."""
+    columns = dict.fromkeys(column for _, column in relation.outputs)
+    source = Project(relation.plan, tuple((column.name, column) for column in columns))
+    while True:
+        fresh = {column: names.column(column.name, column.type) for column in columns}
+        plan = Shared(name, source, tuple((new.name, old.name) for old, new in fresh.items()))
+        yield Relation(plan, tuple((shown, fresh[column]) for shown, column in relation.outputs))
+
+
 def replace_parts(expr: Expr, columns: Mapping[Expr, Column]) -> Expr:
     """The expression, reading from `columns` the parts of it that they already hold."""
     if not isinstance(expr, Call) or not columns:
@@ -81,8 +93,22 @@ def constant_as(node: exp.Expr, type: pa.DataType) -> pa.Scalar:
 
 def constant_rows(rows: Sequence[Sequence[exp.Expr]], columns: Sequence[Column]) -> pa.Table:
     """The rows of a VALUES list, which are all as wide as `columns`."""
-    arrays = [
-        pa.array([constant_as(cell, column.type) for cell in cells], column.type)
-        for column, cells in zip(columns, zip(*rows, strict=True), strict=True)
-    ]
+    cells = zip(*rows, strict=True)
+    arrays = [_constants(each, column.type) for column, each in zip(columns, cells, strict=True)]
     return pa.table(arrays, [column.name for column in columns])
+
+
+def _constants(cells: Sequence[exp.Expr], type: pa.DataType) -> pa.Array:
+    """An array of the type, or of microseconds if a timestamp lies beyond nanoseconds' range."""
+    values = []
+    for cell in cells:
+        try:
+            values.append(constant_as(cell, type))
+        except QueryError:
+            if not pa.types.is_timestamp(type):
+                raise
+            values.append(constant_as(cell, pa.timestamp("us", type.tz)))
+    if all(value.type == type for value in values):
+        return pa.array(values, type)
+    wider = pa.timestamp("us", type.tz)
+    return pa.concat_arrays([convert_column(pa.repeat(value, 1), wider) for value in values])

@@ -13,7 +13,7 @@ from colstore.expr.tree import Expr
 from colstore.expr.typing import common_type
 from colstore.expr.walk import conjoin
 from colstore.formats.protocols import rows_only
-from colstore.plan.logical import Join, JoinKind, Plan, Values
+from colstore.plan.logical import Filter, Join, JoinKind, Plan, Values
 from colstore.plan.rules.shapes import names_of
 from colstore.sql.aggregates import refuse_aggregates
 from colstore.sql.building import QueryBinder, bind_constant, constant_rows
@@ -143,13 +143,17 @@ class _FromClause:
         right = self.item(join.this)
         scope = Scope([*left.scope.entries, *right.scope.entries])
         condition: Expr | None = None
-        subqueries = Subqueries(self._binder, scope, self._context, names_of(right.plan))
+        apart = frozenset() if kind == "inner" else names_of(right.plan)
+        subqueries = Subqueries(self._binder, scope, self._context, apart)
         if using := join.args.get("using"):
             condition, scope = _bind_using(using, kind, left.scope, right.scope)
         elif on := join.args.get("on"):
             condition = as_condition(subqueries.bind(on, refuse_aggregates("ON")), on)
-        sides = subqueries.attach_to_sides(left.plan, right.plan)
-        plan = Join(kind, *sides, (), condition, self._hinted_side(left, right))
+        hinted = self._hinted_side(left, right)
+        if kind == "inner" and subqueries and condition:  # There, ON means what WHERE does.
+            pairs = Join(kind, left.plan, right.plan, (), None, hinted)
+            return Source(Filter(subqueries.attach(pairs), condition), scope)
+        plan = Join(kind, *subqueries.attach_to_sides(left.plan, right.plan), (), condition, hinted)
         return Source(plan, left.scope if kind in ("semi", "anti") else scope)
 
     def _hinted_side(self, left: Source, right: Source) -> Literal["left", "right"] | None:

@@ -1,14 +1,11 @@
 """LOAD DATA: files join a table as they are, in one commit."""
 
-from contextlib import closing
 from dataclasses import replace
 
 from colstore.io import Location, files
 from colstore.sql.catalog import Catalog, is_within
 from colstore.sql.partitions import static_values
 from colstore.sql.statements import Load
-from colstore.table.dataset import open_dataset
-from colstore.table.definition import Definition
 from colstore.table.listing import list_source
 from colstore.table.write import TableWrite, WriteSpec
 
@@ -27,7 +24,6 @@ def load_files(load: Load, catalog: Catalog) -> None:
     sources = _sources(load, catalog)
     if not load.local and any(is_within(source, table.location) for source in sources):
         raise load.path.error("these files are in the table already")
-    _check_readable(sources, definition)
 
     mode = ("overwrite_partitions" if partition else "overwrite") if load.overwrite else "append"
     spec = WriteSpec.for_table(definition, mode, static_partition=partition)
@@ -50,10 +46,3 @@ def _sources(load: Load, catalog: Catalog) -> list[Location]:
     if any("=" in file.folder for file in listed):
         raise load.path.error("this folder holds partitions; load each by itself")
     return [file.location for file in listed if isinstance(file.location, Location)]
-
-
-def _check_readable(sources: list[Location], definition: Definition) -> None:
-    """A file of another format would leave the whole table unreadable."""
-    unpartitioned = Definition(definition.data_schema, definition.format, definition.properties)
-    with closing(open_dataset(sources, definition=unpartitioned)) as dataset:
-        dataset.count_rows()

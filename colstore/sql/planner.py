@@ -12,11 +12,12 @@ from sqlglot import exp
 from colstore.errors import QueryError
 from colstore.expr.functions import call
 from colstore.expr.tree import Column, Expr, Literal, literal
-from colstore.expr.typing import cast
+from colstore.expr.typing import cast, is_moment
 from colstore.expr.walk import conjoin, describe_type
 from colstore.io import Location, ScanStats
 from colstore.plan.logical import Plan, Project, Values
 from colstore.plan.rules import optimize
+from colstore.plan.rules.shapes import passed_through
 from colstore.plan.settings import Settings
 from colstore.sql.binder import Binder, as_plan
 from colstore.sql.building import constant_rows
@@ -83,7 +84,9 @@ class Planner:
                 job = self._create_table_as(command)
         if job is None:
             return None
-        plan = optimize(job.plan, filter_in_scans=self._settings["hive.optimize.ppd"])
+        plan = optimize(
+            job.plan, filter_in_scans=self._settings.value("hive.optimize.ppd") != "false"
+        )
         return replace(job, plan=plan)
 
     def _open(self, name: str) -> Dataset | pa.Table:
@@ -94,6 +97,7 @@ class Planner:
                 name,
                 properties={"colstore.text.malformed": malformed} if malformed else {},
                 microsecond_columns=self._microsecond_columns,
+                plain_types=True,
             )
             if isinstance(table, Dataset):
                 self._cleanup.callback(table.close)
@@ -193,7 +197,7 @@ class Planner:
                 raise error_at(row[0], f"{wanted}, and this row has {len(row)}")
         columns = [self._binder.names.column(f.name, plain_type(f.type)) for f in filled]
         rows = Values("VALUES", constant_rows(insert.source, columns))
-        return Relation(rows, tuple((column.name, column) for column in columns))
+        return Relation(rows, passed_through(rows))
 
 
 def _repeated(names: list[str]) -> str | None:
@@ -222,8 +226,12 @@ def _filled_columns(insert: Insert, fields: list[pa.Field]) -> list[pa.Field]:
 
 
 def _converted(value: Expr, field: pa.Field, table: Name) -> Expr:
+    target = plain_type(field.type)
+    if pa.types.is_timestamp(target) and target.unit == "ns" and is_moment(value.type):
+        # A coarser unit reaches dates that nanoseconds do not, and the table takes it as it is.
+        target = pa.timestamp(getattr(value.type, "unit", "us"), target.tz)
     try:
-        return cast(value, plain_type(field.type))
+        return cast(value, target)
     except QueryError:
         types = f"is {describe_type(field.type)}, and the query gives {describe_type(value.type)}"
         raise table.error(f"the column {field.name!r} {types}") from None

@@ -67,7 +67,7 @@ class Scope:
         if len(parts) > 1 and (entry := self.find(parts[1], parts[0].name.lower())):
             return bind_fields(entry.expr, parts[2:])
         entry = self.find(parts[0])
-        return entry and bind_fields(entry.expr, parts[1:])
+        return bind_fields(entry.expr, parts[1:]) if entry else None
 
     def resolve(self, node: exp.Column, outer: Sequence["Scope"]) -> Expr:
         """Like `lookup`, but an error if the column is not here."""
@@ -111,11 +111,19 @@ def _advice(name: str, known: Sequence[str]) -> str:
     return suggestion(name, known) if known else "there is no FROM clause"
 
 
+@dataclass(frozen=True, eq=False)
+class CommonTable:
+    """A query that WITH names, and what it sees."""
+
+    definition: exp.CTE
+    context: "Context"
+
+
 @dataclass(frozen=True)
 class Context:
     """What a query sees of the queries around it."""
 
-    common_tables: Mapping[str, tuple[exp.CTE, "Context"]] = field(default_factory=dict)
+    common_tables: Mapping[str, CommonTable] = field(default_factory=dict)
     outer: tuple[Scope, ...] = ()
     """Only to tell a correlated subquery from a misspelt column."""
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from sqlglot import exp
 
-from colstore.expr.tree import Call, Column, Expr, Literal
+from colstore.expr.tree import Column, Expr, Literal
 from colstore.expr.walk import columns_of
 from colstore.plan.logical import Aggregate, AggregateCall, Filter, Plan, Sort, SortKey
 from colstore.plan.rules.shapes import names_of
@@ -80,7 +80,7 @@ class SelectBinder:
             plan = Filter(plan, rewrite(having))
         computed = list(zip(columns, map(rewrite, selected), strict=True))
         plan = self._distinct(extended(plan, computed), columns)
-        held = {expr: column for column, expr in computed if isinstance(expr, Call)}
+        held = {expr: column for column, expr in computed}
         plan = self._sort(plan, [(n, replace_parts(rewrite(e), held)) for n, e in ordering])
         return Relation(plan, tuple(zip((item.name for item in self._items), columns, strict=True)))
 
@@ -122,7 +122,8 @@ class SelectBinder:
     def _key_part(self, node: exp.Expr) -> None:
         refuse_aggregates("GROUP BY")(node)
         if (
-            _is_bare_name(node)
+            isinstance(node, exp.Column)
+            and not node.table
             and self._source.scope.find(node.this) is None
             and any(item.name.lower() == node.name.lower() for item in self._items)
         ):
@@ -148,7 +149,7 @@ class SelectBinder:
         aliases = self._aliases(selected)
 
         def first(node: exp.Expr) -> Expr | None:
-            if _is_bare_name(node) and aliases.named(node.name):
+            if isinstance(node, exp.Column) and not node.table and aliases.named(node.name):
                 entries = self._source.scope.named(node.name)
                 if not any(entry.expr in self._keys for entry in entries):
                     return aliases.lookup(node)
@@ -211,7 +212,7 @@ class SelectBinder:
             for node in clause.walk(prune=is_aggregate):
                 if isinstance(node, exp.Column) and node.name.lower() == name.lower():
                     return error_at(node, message)
-        return error_at(clauses[0], message)
+        return error_at(self._select.expressions[0], message)
 
     def _distinct(self, plan: Plan, columns: list[Column]) -> Plan:
         if (distinct := self._select.args.get("distinct")) is None:
@@ -222,7 +223,8 @@ class SelectBinder:
         return Aggregate(plan, tuple({column.name: column for column in columns}.items()), ())
 
     def _sort(self, plan: Plan, ordering: list[tuple[exp.Ordered, Expr]]) -> Plan:
-        computed, keys = [], {}
+        computed = []
+        keys: dict[str, SortKey] = {}
         for node, expr in ordering:
             if not columns_of(expr) <= names_of(plan):
                 raise error_at(
@@ -234,10 +236,6 @@ class SelectBinder:
                 direction = bool(node.args.get("desc")), bool(node.args.get("nulls_first"))
                 keys.setdefault(column.name, SortKey(column.name, *direction))
         return Sort(extended(plan, computed), tuple(keys.values())) if keys else plan
-
-
-def _is_bare_name(node: exp.Expr) -> bool:
-    return isinstance(node, exp.Column) and not node.table
 
 
 def _expand_stars(select: exp.Select, scope: Scope) -> list[_Item]:

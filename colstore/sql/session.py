@@ -22,6 +22,7 @@ from colstore.sql.parser import Statement, split_statements
 from colstore.sql.planner import Job, Planner
 from colstore.sql.result import Result, lines_result
 from colstore.table.restart import with_timestamp_restart
+from colstore.table.spec import check_layout
 
 
 def connect(
@@ -184,6 +185,9 @@ class Session:
             definition = replace(
                 model, format=format, properties=properties, location=definition.location
             )
+        if not create.external:
+            with create.name.blamed():
+                check_layout(definition)
         self._catalog.declare(
             name, with_format(definition, self.settings), location, create.external
         )

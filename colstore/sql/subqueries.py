@@ -26,12 +26,12 @@ from colstore.plan.logical import (
     Project,
     SingleRow,
 )
-from colstore.plan.rules.shapes import is_one_row, names_of
-from colstore.sql.building import QueryBinder, extended
+from colstore.plan.rules.shapes import is_one_row, names_of, passed_through
+from colstore.sql.building import QueryBinder, extended, shared
 from colstore.sql.clauses import only, pointing_at
 from colstore.sql.expressions import as_condition, bind_expression
 from colstore.sql.parser import error_at
-from colstore.sql.scope import Context, Scope
+from colstore.sql.scope import Context, Relation, Scope
 
 Resolve = Callable[[exp.Expr], Expr | None]
 
@@ -89,12 +89,14 @@ class Subqueries:
             if not (isinstance(test, exp.In) and test.args.get("query")) or first(part):
                 parts.append(as_condition(self.bind(part, first), part))
                 continue
-            value, plan, member = self._operands(test, first)
-            self._steps.append(_Step(plan, "anti" if negated else "semi", value, member))
-            if negated:
-                is_empty, has_null = self._counts(test, member.type)
-                unknown = call("or", call("isnull", value), has_null)
-                parts.append(call("or", is_empty, call("not", unknown)))
+            value, members = self._operands(test, first)
+            if not negated:
+                self._look_up("semi", value, members)
+                continue
+            copies = shared("members", members, self._binder.names)
+            self._look_up("anti", value, next(copies))
+            is_empty, is_unknown = self._counts(value, next(copies))
+            parts.append(call("or", is_empty, call("not", is_unknown)))
         return conjoin(parts) or TRUE
 
     def attach(self, plan: Plan, rewrite: Callable[[Expr], Expr] = lambda expr: expr) -> Plan:
@@ -123,54 +125,62 @@ class Subqueries:
         self._steps.append(_Step(plan if is_one_row(plan) else SingleRow(plan)))
         return column
 
-    def _operands(self, node: exp.In, first: Resolve) -> tuple[Expr, Plan, Expr]:
-        """The tested value, the subquery, and its column, in the type that they compare as."""
+    def _operands(self, node: exp.In, first: Resolve) -> tuple[Expr, Relation]:
+        """The tested value and the subquery, in the type that they compare as."""
         only(node, "this", "query")
         if isinstance(node.this, exp.Tuple):
             raise error_at(node, "IN with several columns is not supported; use LEFT SEMI JOIN")
         value = self.bind(node.this, first)
-        plan, member = self._one_column(node.args["query"])
+        plan, given = self._one_column(node.args["query"])
         with pointing_at(node):
-            kind = comparison_type(value.type, member.type)
-            kind = pa.bool_() if pa.types.is_null(kind) else kind
-            value = cast(value, kind)
-            if not (columns_of(value) and is_deterministic(value)) and not self._straddles(value):
-                stored = self._binder.names.column("tested", kind)
-                self._steps.append(_Step(None, value=value, column=stored))
-                value = stored
-            return value, plan, cast(member, kind)
+            kind = comparison_type(value.type, given.type)
+            value, converted = cast(value, kind), cast(given, kind)
+        if not (columns_of(value) and is_deterministic(value)) and not self._straddles(value):
+            stored = self._binder.names.column("tested", kind)
+            self._steps.append(_Step(None, value=value, column=stored))
+            value = stored
+        member = self._binder.names.column_for("member", converted)
+        return value, Relation(Project(plan, ((member.name, converted),)), (("", member),))
 
     def _straddles(self, value: Expr) -> bool:
         used = columns_of(value)
         return bool(used & self._right and used - self._right)
 
-    def _membership(self, node: exp.In, first: Resolve) -> Expr:
-        value, plan, member = self._operands(node, first)
-        if self._straddles(value):
-            # No input of the join can look the value up, so every pair gets the list.
-            members = self._binder.names.column("members", pa.list_(member.type))
-            collect = AggregateCall("collect_set", (member,), members.type)
-            self._steps.append(_Step(Aggregate(plan, (), ((members.name, collect),))))
-            found = call("array_contains", members, value)
-        else:
-            match = self._binder.names.column("member", member.type)
-            distinct = Aggregate(plan, ((match.name, member),), ())
-            self._steps.append(_Step(distinct, "left", value, match))
-            found = call("isnotnull", match)
-        is_empty, has_null = self._counts(node, member.type)
-        unknown = call("or", call("isnull", value), has_null)
-        return call("case", is_empty, FALSE, found, TRUE, unknown, literal(None, pa.bool_()), FALSE)
+    def _look_up(self, kind: JoinKind, value: Expr, members: Relation) -> Column:
+        member = members.outputs[0][1]
+        self._steps.append(_Step(members.plan, kind, value, member))
+        return member
 
-    def _counts(self, node: exp.In, kind: pa.DataType) -> tuple[Expr, Expr]:
-        """Whether the subquery has no rows, and whether it has a NULL once cast to `kind`."""
-        plan, member = self._one_column(node.args["query"])
-        rows, values = (self._binder.names.column(name, pa.int64()) for name in ("rows", "values"))
+    def _membership(self, node: exp.In, first: Resolve) -> Expr:
+        value, members = self._operands(node, first)
+        distinct = replace(members, plan=Aggregate(members.plan, passed_through(members.plan), ()))
+        copies = shared("members", distinct, self._binder.names)
+        if self._straddles(value):
+            found = call("array_contains", self._as_list(next(copies)), value)
+        else:
+            found = call("isnotnull", self._look_up("left", value, next(copies)))
+        is_empty, is_unknown = self._counts(value, next(copies))
+        unknown = literal(None, pa.bool_())
+        return call("case", is_empty, FALSE, found, TRUE, is_unknown, unknown, FALSE)
+
+    def _as_list(self, members: Relation) -> Column:
+        """For a value made of both inputs of an outer join, which neither can look up."""
+        member = members.outputs[0][1]
+        column = self._binder.names.column("members", pa.list_(member.type))
+        collect = AggregateCall("collect_list", (member,), column.type)
+        self._steps.append(_Step(Aggregate(members.plan, (), ((column.name, collect),))))
+        return column
+
+    def _counts(self, value: Expr, members: Relation) -> tuple[Expr, Expr]:
+        """Whether there are no members, and whether the value or any of them is NULL."""
+        rows, known = (self._binder.names.column(name, pa.int64()) for name in ("rows", "known"))
         counts = (
             (rows.name, AggregateCall("count", (), pa.int64())),
-            (values.name, AggregateCall("count", (cast(member, kind),), pa.int64())),
+            (known.name, AggregateCall("count", (members.outputs[0][1],), pa.int64())),
         )
-        self._steps.append(_Step(Aggregate(plan, (), counts)))
-        return call("=", rows, literal(0, pa.int64())), call("<", values, rows)
+        self._steps.append(_Step(Aggregate(members.plan, (), counts)))
+        is_unknown = call("or", call("isnull", value), call("<", known, rows))
+        return call("=", rows, literal(0, pa.int64())), is_unknown
 
 
 def _apply(step: _Step, plan: Plan) -> Plan:

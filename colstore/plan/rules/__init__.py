@@ -1,7 +1,6 @@
 """Rewrites that keep a plan's rows and make it cheaper. `optimize` gives their order."""
 
 from dataclasses import replace
-from functools import cache
 
 from colstore.plan.logical import Plan, Shared
 from colstore.plan.rules.columns import prune_columns
