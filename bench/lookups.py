@@ -26,7 +26,7 @@ def rows(repeats: int) -> Iterator[Row]:
             peer, target = "pyarrow", 30
             orc.write_table(table, peers_path, compression="zstd")
 
-            def find(path):
+            def find(path, key=key):
                 whole = orc.read_table(path)
                 return whole.filter(pc.equal(whole["l_orderkey"], key))
         else:

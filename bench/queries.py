@@ -65,7 +65,7 @@ def _suite(title, queries: Mapping[str, str], at_most, session, database, repeat
 
 
 def check_answer(ours: pa.Table, theirs: pa.Table, name: str) -> None:
-    """The same rows in any order. Where Hive divides decimals, to six places, DuckDB uses doubles."""
+    """The same rows in any order. Hive divides decimals to six places, and DuckDB as doubles."""
     ours, theirs = _ordered(ours), _ordered(theirs)
     for mine, other in zip(ours.columns, theirs.columns, strict=True):
         if pa.types.is_floating(other.type):

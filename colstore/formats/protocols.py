@@ -28,6 +28,8 @@ class ReadOptions:
     """The unit for timestamps that have no stored Arrow unit; finer values are floored."""
     microsecond_columns: frozenset[str] = frozenset()
     """Top-level columns that raised TimestampRangeError: read as microseconds, never floored."""
+    plain_types: bool = False
+    """A reader may give each column as its `plain_field`, to save restoring views and the like."""
 
 
 @dataclass(frozen=True)

@@ -96,7 +96,7 @@ def plain_field(field: pa.Field) -> pa.Field:
 def hive_field(field: pa.Field) -> pa.Field:
     """The plain field in Hive's types. Timestamps keep their unit and zone.
 
-    What Hive has nothing near (intervals, decimals over 38 digits) is left for the format to refuse.
+    Intervals and decimals over 38 digits are left for the format to refuse.
     """
     return field.with_type(map_leaves(plain_type(field.type), lambda t: _HIVE.get(t.id, t)))
 

@@ -42,7 +42,7 @@ class Block:
                 column_names=[str(index) for index in range(self.layout.width)],
             ),
             csv.ParseOptions(
-                self.layout.separator, newlines_in_values=True, ignore_empty_lines=False
+                delimiter=self.layout.separator, newlines_in_values=True, ignore_empty_lines=False
             ),
             csv.ConvertOptions(
                 include_columns=wanted,

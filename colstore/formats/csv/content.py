@@ -54,7 +54,9 @@ class Content:
 def _detect(piece: bytes) -> str:
     import chardet
 
+    # The library judges by the start of what it is given, and ASCII tells it nothing.
+    first = len(piece) - len(piece.lstrip(bytes(range(128))))
     return (
-        chardet.detect(piece, max_bytes=len(piece), include_encodings=_LIKELY)["encoding"]
+        chardet.detect(piece[max(first - 64, 0) :], include_encodings=_LIKELY)["encoding"]
         or "utf-8"
     )

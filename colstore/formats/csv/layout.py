@@ -138,7 +138,7 @@ def _title_rows(rows: list[_Row], declared: list[str] | None) -> int:
         return 0
     widths = Counter(len(row.cells) for row in rows)
     width = max(widths, key=lambda candidate: (widths[candidate], candidate))
-    fullest = 0
+    fullest, most = 0, max(row.filled for row in rows)
     for number, row in enumerate(rows[:30]):
         if len(row.cells) >= width and row.filled > fullest:
             if not number and row.filled >= max(width - 1, 2):
@@ -147,6 +147,7 @@ def _title_rows(rows: list[_Row], declared: list[str] | None) -> int:
             if (
                 number
                 and wordy
+                and 2 * row.filled > most
                 and (2 * fullest <= row.filled or _titles_over(row, rows[number + 1 :]))
             ):
                 return number

@@ -151,7 +151,8 @@ class CsvReader:
                 f'{place} is outside the range of nanoseconds; use timestamp_unit="us"', field.name
             )
         raise SchemaError(
-            f"{place} is not a {type_name(field)}; mend it, change the schema, or set {MALFORMED}=null"
+            f"{place} is not a {type_name(field)}; mend it, change the schema, "
+            f"or set {MALFORMED}=null"
         )
 
     def describe(self) -> Description:
@@ -194,7 +195,8 @@ def check_flat(field: pa.Field) -> pa.DataType:
     kind = plain_type(field.type)
     if pa.types.is_nested(kind) or pa.types.is_interval(kind):
         raise SchemaError(
-            f"column {field.name!r}: CSV cannot hold {field.type}; leave it out, or use another format"
+            f"column {field.name!r}: CSV cannot hold {field.type}; "
+            "leave it out, or use another format"
         )
     return field.type
 

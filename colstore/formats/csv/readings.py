@@ -15,7 +15,7 @@ _NO_VALUE = ["", "na", "n/a", "#n/a", "#na", "<na>", "null", "none", "\\n"]
 
 
 def cleaned(strings: pa.Array) -> pa.Array:
-    """Without surrounding spaces, and with NA and the like as NULL: for columns that are not text."""
+    """For columns that are not text: no surrounding spaces, and NA and the like as NULL."""
     trimmed = pc.utf8_trim_whitespace(strings)
     missing = pc.is_in(pc.ascii_lower(trimmed), pa.array(_NO_VALUE))
     return (
@@ -90,9 +90,8 @@ def _parse(values: pa.Array, kind: pa.DataType) -> pa.Array:
             return values.cast(kind if types.is_integer(kind) else pa.int64())
         except pa.ArrowInvalid:  # A spreadsheet may write 12 as 12.0.
             return values.cast(pa.decimal128(38, 0))
-    if types.is_timestamp(kind) and kind.tz:
+    if types.is_timestamp(kind) and kind.tz and pc.ends_with(values, "Z").false_count:
         # A value with no offset is UTC.
-        if pc.ends_with(values, "Z").false_count:
-            values = pc.replace_substring_regex(values, r"^([-0-9]{10})$", r"\1 00:00")
-            values = pc.replace_substring_regex(values, r"^([-0-9]{10}[ T][0-9:.]+)$", r"\1Z")
+        values = pc.replace_substring_regex(values, r"^([-0-9]{10})$", r"\1 00:00")
+        values = pc.replace_substring_regex(values, r"^([-0-9]{10}[ T][0-9:.]+)$", r"\1Z")
     return values.cast(kind)

@@ -1,5 +1,6 @@
 """Writes CSV: a header, then values unchanged, with strings quoted."""
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv, types
@@ -75,7 +76,9 @@ class CsvWriter:
 
     def _encode(self, table: pa.Table, header: bool = False) -> tuple[memoryview, Bytes]:
         out = pa.BufferOutputStream()
-        csv.write_csv(table, out, csv.WriteOptions(header, delimiter=self._separator))
+        csv.write_csv(
+            table, out, csv.WriteOptions(include_header=header, delimiter=self._separator)
+        )
         text = memoryview(out.getvalue()).cast("B")
         return text, compress_block(text, self._compression) if len(text) else b""
 
@@ -90,7 +93,7 @@ class CsvWriter:
             for chunk in table[name].chunks:
                 evidence.add(chunk)
         floats = (column for column in table.columns if types.is_floating(column.type))
-        if any(pc.all(pc.is_finite(column)).as_py() is False for column in floats):
+        if any(_has_special(chunk) for column in floats for chunk in column.chunks):
             return True
         if not all(column.null_count for column in table.columns):
             return False
@@ -127,6 +130,12 @@ class CsvWriter:
             keys.EMPTY_ROWS: "keep",
         }
         return Sidecar(self._schema, properties)
+
+
+def _has_special(floats: pa.Array) -> bool:
+    """NaN and infinities alone would read as text, and -0 as an integer."""
+    values = floats.drop_null().to_numpy()
+    return bool((~np.isfinite(values) | (np.signbit(values) & (values == 0))).any())
 
 
 def _printed_type(kind: pa.DataType) -> pa.DataType:
