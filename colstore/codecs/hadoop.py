@@ -18,6 +18,7 @@ from itertools import chain
 from typing import Any
 
 import pyarrow as pa
+from isal import igzip_lib
 
 from colstore import buffers
 from colstore.buffers import Bytes
@@ -50,6 +51,8 @@ _STANDARD_STREAMS = ("gzip", "bzip2", "zstd", "brotli")
 
 # Hadoop's reader has a 256 KiB buffer, which must hold a Snappy chunk that did not shrink.
 _CHUNK_BYTES = 218_422
+# aircompressor's LZO stream fails on a chunk of over 64 KiB. LZO's window is only 48 KiB.
+_LZO_CHUNK_BYTES = 60_000
 _LARGEST_CHUNK = 64 << 20
 _OUTPUT_BYTES = 1 << 20
 # A decompressor copies its unused input at the end of each member, so it is given little at once.
@@ -114,8 +117,9 @@ def compress_block(data: Bytes, compression: Compression) -> Bytes:
     if compression.name == "zlib":
         parts += [_ZLIB_HEADER, compression.compress(raw), zlib.adler32(raw).to_bytes(4)]
         return b"".join(parts)
-    for start in range(0, len(raw), _CHUNK_BYTES):
-        chunk = raw[start : start + _CHUNK_BYTES]
+    step = _LZO_CHUNK_BYTES if compression.name == "lzo" else _CHUNK_BYTES
+    for start in range(0, len(raw), step):
+        chunk = raw[start : start + step]
         stored = compression.compress(chunk)
         parts += [len(chunk).to_bytes(4), len(stored).to_bytes(4), stored]
     return b"".join(parts) or bytes(4)
@@ -128,8 +132,6 @@ def decompress_stream(pieces: Iterable[Bytes], compression: Compression) -> Iter
     stored = _Pieces(pieces)
     match compression.name:
         case "gzip" | "zlib":
-            from isal import igzip_lib
-
             flag = igzip_lib.DECOMP_GZIP if compression.name == "gzip" else igzip_lib.DECOMP_ZLIB
             return _members(stored, compression, lambda: igzip_lib.IgzipDecompressor(flag))
         case "bzip2":
@@ -182,8 +184,6 @@ def _members(
     stored: _Pieces, compression: Compression, start_member: Callable[[], Any]
 ) -> Iterator[Bytes]:
     """Decompress with objects that behave as `bz2.BZ2Decompressor` does."""
-    from isal.igzip_lib import IsalError
-
     data = b""
     # ISA-L loses its place in a gzip header that is cut in two, so a member starts well supplied.
     while data := data if len(data) > _INPUT_BYTES // 2 else data + stored.read(_INPUT_BYTES):
@@ -191,7 +191,7 @@ def _members(
         while not member.eof:
             try:
                 raw = member.decompress(data, _OUTPUT_BYTES)
-            except (OSError, IsalError) as error:
+            except (OSError, igzip_lib.IsalError) as error:  # type: ignore[misc]
                 raise _damaged(stored, compression, error) from None
             if raw:
                 yield raw

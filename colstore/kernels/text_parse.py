@@ -1,8 +1,8 @@
 """Hive's spellings of booleans, integers, decimals, dates and timestamps (LazySimpleSerDe).
 
 Each kernel takes fields as `text_split` describes them, fills `out` with what Hive reads (zero for
-NULL) and `verdicts` with a verdict for each, and returns the set of them as bits, in which EXACT may be missing.
-The usual spelling is read a word at a time, and any other by a plain loop.
+NULL) and `verdicts` with a verdict for each, and returns the set of them as bits, in which EXACT
+may be missing. The usual spelling is read a word at a time, and any other by a plain loop.
 """
 
 import cython

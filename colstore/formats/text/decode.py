@@ -110,7 +110,7 @@ def _array(
     validity, nulls = None, 0
     if seen & (1 << Verdict.ABSENT | 1 << Verdict.JUNK):
         valid = verdicts & 2 == 0  # Only ABSENT and JUNK have this bit.
-        nulls = len(valid) - np.count_nonzero(valid)
+        nulls = len(valid) - int(np.count_nonzero(valid))
         validity = pa.py_buffer(np.packbits(valid, bitorder="little"))
     held = [validity, *map(pa.py_buffer, parts)]
     return pa.Array.from_buffers(kind, len(verdicts), held, nulls, children=members)

@@ -21,7 +21,7 @@ from colstore.formats.text.fields import Fields
 from colstore.formats.text.survey import Survey
 from colstore.io import Source
 from colstore.threads import Workers
-from colstore.types.storage import map_leaves, plain_type
+from colstore.types.storage import map_leaves, plain_field, plain_type
 
 Block: TypeAlias = Callable[[int], Iterator[Fields]]
 """Fetches some rows, on any thread, and gives them in batches of at most so many."""
@@ -47,6 +47,8 @@ class RowReader(ABC):
         self._source, self._options, self._dialect = source, options, dialect
         self._declared = self._guess_schema() if options.schema is None else options.schema
         dialect.separators_for(self._declared)
+        if options.plain_types:
+            self._declared = pa.schema(map(plain_field, self._declared), self._declared.metadata)
         self.schema = _with_units(self._declared, options)
 
     @abstractmethod
