@@ -1,8 +1,8 @@
 """Decoders for ORC's run length encodings of integers and bytes.
 
-Each decodes whole runs from the start of `data`, drops the first `skip` values, and stops when `out`
-is full or the next run is incomplete. It returns a position in the row index's sense: the bytes
-that are finished with, and how many values of the next run are. `data` needs 64 spare bytes.
+Each decodes whole runs from the start of `data`, drops the first `skip` values, and stops when
+`out` is full or the next run is incomplete. It returns a position in the row index's sense: the
+bytes that are finished with, and how many values of the next run are. `data` needs 64 spare bytes.
 """
 
 import cython
@@ -42,10 +42,10 @@ def _varint(data: Input, at: int64_t, size: int64_t, value: Values) -> int64_t:
 @cython.nogil
 @cython.exceptval(check=False)
 def _unpack_width(data: Input, width: int64_t, count: int64_t, out: Values) -> cython.void:
-    group: int64_t
+    _group: int64_t
     i: int64_t
     word: uint64_t
-    for group in range((count + 7) >> 3):
+    for _group in range((count + 7) >> 3):
         word = swap64(load64(data))
         for i in range(8):
             if width <= 8:

@@ -10,7 +10,7 @@ import struct
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from itertools import accumulate, pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -78,13 +78,13 @@ def _cuts(size: int, starts: Sequence[int], block_size: int) -> list[int]:
 
 def frame(data: Bytes, starts: Sequence[int], framing: Framing, workers: Workers) -> Framed:
     """Store `data`, in which a row group begins at each of `starts`."""
-    view, compression = memoryview(data), framing.compression
+    view, compression = buffers.view(data).data, framing.compression
 
     def store(span: tuple[int, int]) -> bytes:
         raw = view[span[0] : span[1]]
         if compression is None:
             return bytes(raw)
-        body = compression.compress(raw)
+        body: Any = compression.compress(raw)
         is_original = len(body) >= len(raw)
         body = raw if is_original else body
         return b"".join([(len(body) << 1 | is_original).to_bytes(_HEADER, "little"), body])
@@ -114,7 +114,7 @@ class Extent(NamedTuple):
 
 
 class InStream:
-    """Reads a stream from any position, fetching, checking and expanding only the chunks it needs."""
+    """Reads a stream from any position. It fetches and checks only the chunks that it needs."""
 
     def __init__(self, source: Source, extent: Extent, framing: Framing) -> None:
         self.extent, self.framing = extent, framing
@@ -147,7 +147,7 @@ class InStream:
         self._held = _NOTHING
 
     def decode(self, step: Callable[[Vector], tuple[int, bool]]) -> None:
-        """Offer `step` more and more bytes. It says how many it has used, and whether it is done."""
+        """Offer `step` more and more bytes. It says how many it used, and whether it is done."""
         data, is_scratch = self._held, False
         while True:
             if len(data):
@@ -237,7 +237,7 @@ class InStream:
         self._next += size
         return chunk
 
-    def _stored(self, start: int, size: int) -> Bytes:
+    def _stored(self, start: int, size: int) -> bytes | memoryview:
         """Bytes of the stream as stored. None is fetched twice in a row."""
         at, stop = start - self._fetched_at, start + size
         have = self._fetched[at : at + size] if at >= 0 else self._fetched[:0]

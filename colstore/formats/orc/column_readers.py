@@ -1,7 +1,7 @@
 """Turns a column's streams into Arrow arrays, a run of rows at a time.
 
-Streams hold nothing for a NULL, or for a row whose parent is NULL. So each reader decodes its values
-to the front of their final buffer, and then spreads them out by its validity bitmap.
+Streams hold nothing for a NULL, or for a row whose parent is NULL. So each reader decodes its
+values to the front of their final buffer, and then spreads them out by its validity bitmap.
 """
 
 from collections.abc import Iterator, Sequence
@@ -81,7 +81,8 @@ class ColumnReader:
         """Go to one row index entry, expecting to read no further than the `following` one."""
         at = 0
         for decoder in self.decoders:
-            decoder.seek(positions[at : at + decoder.position_count], following and following[at])  # type: ignore[arg-type]
+            horizon = None if following is None else following[at]
+            decoder.seek(positions[at : at + decoder.position_count], horizon)
             at += decoder.position_count
 
     def read(self, rows: int, parent: Vector | None = None) -> pa.Array:

@@ -126,7 +126,7 @@ class DecimalDecoder(Decoder):
     """Varints of up to 128 bits."""
 
     def read_into(self, out: Vector) -> int:
-        """Fill pairs of int64, and return a number of bits that holds any of them, with its sign."""
+        """Fill pairs of int64, and return bits enough for any of them, with its sign."""
         widest = 0
 
         def step(data: Vector) -> tuple[int, bool]:

@@ -155,6 +155,6 @@ class _Survey:
             stored_bytes=sum(self._stored[number] for number in ids),
             raw_bytes=reader.decoded_bytes(field.name),
             nulls=None if values is None else max(reader.num_rows - values, 0),
-            minimum=zones and _text(zones.lower[0]),
-            maximum=zones and _text(zones.upper[0]),
+            minimum=_text(zones.lower[0]) if zones else None,
+            maximum=_text(zones.upper[0]) if zones else None,
         )

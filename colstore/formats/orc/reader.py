@@ -15,7 +15,14 @@ from colstore.formats.orc import properties, sizes
 from colstore.formats.orc.column_readers import Interpretation
 from colstore.formats.orc.pieces import StripeScan
 from colstore.formats.orc.proto import Calendar, Kind
-from colstore.formats.orc.schema import TIMESTAMPS, Column, noted_field, read_tree
+from colstore.formats.orc.schema import (
+    CATEGORIES_NOTE,
+    TIMESTAMPS,
+    Column,
+    attribute,
+    noted_field,
+    read_tree,
+)
 from colstore.formats.orc.stripe import Stripe
 from colstore.formats.orc.tail import Tail
 from colstore.formats.orc.zones import Judge
@@ -111,7 +118,7 @@ class OrcReader:
         self, scan: StripeScan, rows: RowRanges, request: ReadRequest, workers: Workers
     ) -> Iterator[pa.Table]:
         """The scan's pieces in the types of the request."""
-        return map(functools.partial(_as_table, request, workers), scan.pieces(rows))
+        return map(functools.partial(self._as_table, request, workers), scan.pieces(rows))
 
     def scan(self, number: int, request: ReadRequest, workers: Workers) -> StripeScan:
         """A pass over a stripe that gives columns in their stored types."""
@@ -151,18 +158,27 @@ class OrcReader:
         options = dataclasses.replace(self._options, timestamp_unit="us")
         return verify(OrcReader(self.tail.source, options), workers)
 
+    def _as_table(
+        self, request: ReadRequest, workers: Workers, arrays: list[pa.ChunkedArray]
+    ) -> pa.Table:
+        fields = list(request.fields)
+        for at, field in enumerate(fields):
+            if field.name in request.encoded and pa.types.is_dictionary(arrays[at].type):
+                fields[at] = field.with_type(arrays[at].type)
 
-def _as_table(request: ReadRequest, workers: Workers, arrays: list[pa.ChunkedArray]) -> pa.Table:
-    fields = list(request.fields)
-    for at, field in enumerate(fields):
-        if field.name in request.encoded and pa.types.is_dictionary(arrays[at].type):
-            fields[at] = field.with_type(arrays[at].type)
+        def restore(at: int) -> None:
+            arrays[at] = self._restored(arrays[at], fields[at])
 
-    def restore(at: int) -> None:
-        arrays[at] = storage.convert_column(arrays[at], fields[at].type)
+        workers.map(restore, [n for n, field in enumerate(fields) if arrays[n].type != field.type])
+        return pa.Table.from_arrays(arrays, schema=pa.schema(fields, request.fields.metadata))
 
-    workers.map(restore, [at for at, field in enumerate(fields) if arrays[at].type != field.type])
-    return pa.Table.from_arrays(arrays, schema=pa.schema(fields, request.fields.metadata))
+    def _restored(self, values: pa.ChunkedArray, field: pa.Field) -> pa.ChunkedArray:
+        note = attribute(self.tail.footer.types[self.columns[field.name].id], CATEGORIES_NOTE)
+        if note is None or not pa.types.is_dictionary(field.type):
+            return storage.convert_column(values, field.type)
+        from colstore.formats.orc import categories
+
+        return categories.restore(values, field.type, note)
 
 
 class EmptyReader:

@@ -14,6 +14,8 @@ from colstore.types import hive, storage
 
 ARROW_NOTE = b"ARROW:field"
 """The attribute in which a top-level column of ours keeps its exact Arrow field."""
+CATEGORIES_NOTE = b"ARROW:dictionary"
+_NOTES = (ARROW_NOTE, CATEGORIES_NOTE)
 _SPARK_TYPE = b"spark.sql.catalyst.type"
 
 _PRIMITIVES = {
@@ -69,7 +71,7 @@ class Column(NamedTuple):
         return self._replace(field=self.field.with_type(kind), children=tuple(children))
 
     def with_field(self, field: pa.Field) -> "Column":
-        """The column with the names and units of a `hive_field`, less any struct fields it lacks."""
+        """The column with the names and units of a `hive_field`, less the fields it lacks."""
         if self.kind == Kind.STRUCT:
             by_name = {child.field.name: child for child in self.children}
             children = tuple(by_name[member.name].with_field(member) for member in field.type)
@@ -113,7 +115,7 @@ def _child_names(kind: Kind, message: Message) -> Sequence[str]:
 
 
 def _read_field(name: str, kind: Kind, message: Message, children: list[pa.Field]) -> pa.Field:
-    attributes = {pair.key: pair.value for pair in message.attributes if pair.key != ARROW_NOTE}
+    attributes = {pair.key: pair.value for pair in message.attributes if pair.key not in _NOTES}
     if kind == Kind.LONG and attributes.get(_SPARK_TYPE) == b"timestamp_ntz":
         stored = pa.timestamp("us")
     elif kind in _READ_AS:
@@ -136,9 +138,13 @@ def _read_field(name: str, kind: Kind, message: Message, children: list[pa.Field
     return field
 
 
+def attribute(message: Message, key: bytes) -> bytes | None:
+    return next((pair.value for pair in message.attributes if pair.key == key), None)
+
+
 def noted_field(column: Column, message: Message) -> pa.Field | None:
     """The Arrow field that the column was written from, if its note fits the stored type."""
-    note = next((pair.value for pair in message.attributes if pair.key == ARROW_NOTE), None)
+    note = attribute(message, ARROW_NOTE)
     noted = None if note is None else storage.decode_schema(note)
     if noted is None or noted.names != [column.field.name]:
         return None
@@ -205,7 +211,7 @@ def _attributes(field: pa.Field) -> list[dict[str, bytes]]:
     return [
         {"key": key, "value": value}
         for key, value in metadata.items()
-        if key not in (ARROW_NOTE, hive.CHAR_TYPE_KEY) and is_utf8(key) and is_utf8(value)
+        if key not in (*_NOTES, hive.CHAR_TYPE_KEY) and is_utf8(key) and is_utf8(value)
     ]
 
 

@@ -49,7 +49,6 @@ def _paths(column: Column, parent: ColumnPath = ()) -> Iterator[ColumnPath]:
 
 def _values_at(table: pa.Table, path: ColumnPath) -> pa.ChunkedArray:
     values = table.column(path[0])
-    values = storage.convert_column(values, storage.plain_type(values.type))
     for name in path[1:]:
         values = values.flatten()[values.type.get_field_index(name)]
     return values
@@ -81,7 +80,7 @@ def _contradiction(zones: Zones, zone: int, values: pa.ChunkedArray) -> str | No
 
 def _same(a: pa.Table, b: pa.Table) -> bool:
     """NaN does not equal itself, but prints the same."""
-    return all(x.equals(y) or str(x.chunks) == str(y.chunks) for x, y in zip(a, b, strict=True))
+    return all(x.equals(y) or str(x) == str(y) for x, y in zip(a, b, strict=True))
 
 
 class _Check:
@@ -90,6 +89,7 @@ class _Check:
     def __init__(self, reader: OrcReader, workers: Workers) -> None:
         self._reader, self._workers = reader, workers
         self._paths = [path for column in reader.columns.values() for path in _paths(column)]
+        self._fields = pa.schema([storage.plain_field(field) for field in reader.schema])
         self._counts: Counter[int] = Counter()
         self._levels: dict[str, Mapping[ColumnPath, Zones]] = {}
         self._stripe_statistics: Sequence[Message] = []
@@ -136,7 +136,7 @@ class _Check:
 
     def _check_rows(self, stripe: Stripe, split: Split, first_row: int) -> None:
         reader = self._reader
-        request = ReadRequest(reader.schema)
+        request = ReadRequest(self._fields)
         scan = reader.scan(stripe.number, request, self._workers)
         groups = reader.judge.group_zones(stripe, self._paths)
         start, first_rows = 0, []
@@ -189,15 +189,15 @@ class _Check:
             claimed = optional(known[number], "number_of_values") if number < len(known) else None
             if claimed and claimed != count:
                 raise CorruptFileError(
-                    f"column {number} has {count:,} values, and its {level} statistics say {claimed:,}"
+                    f"column {number} has {count:,} values; the {level} statistics say {claimed:,}"
                 )
 
     def _check_seeks(self, stripe: Stripe, split: Split, expected: pa.Table) -> None:
         """Seek to every row group, and compare its first row with what reading onward gave."""
         starts = np.arange(0, stripe.rows, stripe.stride)
-        request = ReadRequest(self._reader.schema, np.column_stack([starts, starts + 1]))
+        request = ReadRequest(self._fields, np.column_stack([starts, starts + 1]))
         found = pa.concat_tables(self._reader.read(split, request, self._workers))
         if not found.equals(expected):
             for group in range(stripe.groups):
-                if not _same(found.slice(group, 1), expected.slice(group, 1)):
+                if not _same(found.take([group]), expected.take([group])):
                     raise CorruptFileError(f"the row index of row group {group} points astray")

@@ -9,13 +9,14 @@ from colstore import limits
 from colstore.codecs import Compression, crc32
 from colstore.errors import SchemaError, UnsupportedError, located, suggestion
 from colstore.formats.orc import proto, statistics
+from colstore.formats.orc.categories import Categories
 from colstore.formats.orc.chunks import PLAIN_BLOCK, Framed, Framing
 from colstore.formats.orc.column_writers import ColumnWriter, Context, Part, write_columns
 from colstore.formats.orc.encoders import Encoder
 from colstore.formats.orc.properties import read_layout
 from colstore.formats.orc.proto import MAGIC, Calendar, Kind, Message, StreamKind
 from colstore.formats.orc.provenance import SOFTWARE, WRITER_ID
-from colstore.formats.orc.schema import Column, is_utf8, write_tree
+from colstore.formats.orc.schema import CATEGORIES_NOTE, Column, is_utf8, write_tree
 from colstore.formats.orc.statistics import Summary
 from colstore.formats.orc.tail import write_postscript
 from colstore.formats.protocols import WriteOptions
@@ -52,11 +53,18 @@ class OrcWriter:
         self._footer = self._start_footer(types, schema.metadata or {})
         self._metadata = proto.new("Metadata")
         self._summaries = [Summary(0, False)] * len(types)
+        self._categories = {
+            at: Categories(field.type, self._stored_schema.field(at).type)
+            for at, field in enumerate(schema)
+            if pa.types.is_dictionary(field.type)
+        }
         self._held: list[pa.Table] = []
         self._held_rows = self._held_bytes = self._offset = 0
         self._write([MAGIC])
 
     def write(self, table: pa.Table) -> None:
+        for at, categories in self._categories.items():
+            categories.add(table.column(at))
         needs_conversion = table.schema.types != self._stored_schema.types
         step = _CONVERTED_ROWS if needs_conversion else max(table.num_rows, 1)
         for start in range(0, table.num_rows, step):
@@ -66,6 +74,11 @@ class OrcWriter:
     def close(self) -> None:
         self._write_stripe()
         footer = self._footer
+        for at, categories in self._categories.items():
+            if note := categories.note():
+                footer.types[self._root.children[at].id].attributes.add(
+                    key=CATEGORIES_NOTE, value=note
+                )
         footer.content_length = self._offset
         footer.number_of_rows = self._summaries[0].values
         self._record(footer.statistics, self._summaries)

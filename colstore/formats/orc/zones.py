@@ -69,18 +69,18 @@ class Judge:
         return zones
 
     def targets(self, paths: Sequence[ColumnPath]) -> dict[ColumnPath, Target]:
-        found = {}
-        for path in paths:
-            column = self._columns.get(path[0])
-            kind = column and storage.plain_type(self._schema.field(path[0]).type)
-            for name in path[1:]:
-                if column is None or column.kind != Kind.STRUCT or kind.get_field_index(name) < 0:
-                    column = None
-                    break
-                column, kind = column.children[kind.get_field_index(name)], kind.field(name).type
-            if column is not None and column.kind != Kind.UNION:
-                found[path] = Target(column, kind)
-        return found
+        found = {path: self._target(path) for path in paths}
+        return {path: target for path, target in found.items() if target is not None}
+
+    def _target(self, path: ColumnPath) -> Target | None:
+        if (column := self._columns.get(path[0])) is None:
+            return None
+        kind = storage.plain_type(self._schema.field(path[0]).type)
+        for name in path[1:]:
+            if column.kind != Kind.STRUCT or (at := kind.get_field_index(name)) < 0:
+                return None
+            column, kind = column.children[at], kind.field(at).type
+        return None if column.kind == Kind.UNION else Target(column, kind)
 
     def _merged_zones(
         self, paths: Sequence[ColumnPath], rows: Sequence[int], known: Sequence[Sequence[Message]]
@@ -128,7 +128,7 @@ class Judge:
             bloom=probe,
         )
 
-    def _bounds(self, column: Column, statistics: Message) -> tuple[Any, Any]:
+    def _bounds(self, column: Column, statistics: Message) -> tuple[Any, ...]:
         """Numbers as the stored type holds them, or bytes. None is unknown."""
         if column.kind in _INTEGERS:
             return _pair(statistics.int_statistics)

@@ -4,9 +4,12 @@ import io
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.orc
 
 from colstore.codecs import parse_compression
 from colstore.formats.orc import FORMAT
+from colstore.formats.orc.chunks import frame
+from colstore.formats.orc.tail import Tail
 from colstore.formats.protocols import ReadOptions, ReadRequest, WriteOptions
 from colstore.io import Source
 from colstore.threads import Workers
@@ -44,3 +47,27 @@ def read_from(reader, fields=None, rows=None, encoded=(), threads=1):
 
 def read(data, **options):
     return read_from(open_orc(data, **options))
+
+
+def edited(data, edit):
+    """The file after `edit(footer, postscript)`, as if Java's latest version had written it."""
+    tail = Tail(Source(io.BytesIO(data)))
+    footer, postscript = tail.footer, tail.postscript
+    if tail.is_sealed:
+        footer.writer, footer.software_version, postscript.writer_version = 0, b"2.3.0", 9
+        postscript.ClearField("checksum")
+    edit(footer, postscript)
+    stored = b"".join(frame(footer.SerializeToString(), [], tail.framing, Workers(1)).parts)
+    postscript.footer_length = len(stored)
+    ending = postscript.SerializeToString()
+    return data[: tail.footer_offset] + stored + ending + bytes([len(ending)])
+
+
+def write_with_pyarrow(table, **options):
+    sink = io.BytesIO()
+    pyarrow.orc.write_table(table, sink, **options)
+    return sink.getvalue()
+
+
+def read_with_pyarrow(data):
+    return pyarrow.orc.read_table(pa.BufferReader(data))

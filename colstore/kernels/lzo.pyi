@@ -1,0 +1,3 @@
+from colstore.buffers import Bytes, Vector
+
+def compress(data: Bytes, out: Vector) -> int: ...

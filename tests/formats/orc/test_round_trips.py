@@ -1,0 +1,234 @@
+"""Our writer against other readers, other writers against our reader, and both of ours."""
+
+import datetime
+import decimal
+import io
+import zoneinfo
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyorc
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from colstore.errors import SchemaError, TimestampRangeError, UnsupportedError
+from colstore.formats.orc import FORMAT
+from colstore.threads import Workers
+from colstore.types import hive
+from tests.formats.orc.helpers import (
+    edited,
+    open_orc,
+    read,
+    read_from,
+    read_with_pyarrow,
+    write,
+    write_with_pyarrow,
+)
+from tests.strategies import HIVE_TYPES, OTHER_TYPES, assert_same, nested_types, tables
+
+SHARED_CODECS = st.sampled_from(["none", "zlib", "snappy", "lz4", "zstd"])
+LAYOUTS = st.fixed_dictionaries(
+    {
+        "orc.row.index.stride": st.sampled_from([0, 1, 3, 10_000]),
+        "orc.stripe.row.count": st.sampled_from([11, 1000]),
+        "orc.compress.size": st.sampled_from([16, 4096]),
+    }
+)
+
+
+@given(tables(nested_types()), SHARED_CODECS | st.just("lzo"), LAYOUTS)
+def test_pyarrow_reads_ours(table, codec, layout):
+    assert_same(read_with_pyarrow(write(table, codec, layout)), table)
+
+
+@given(tables(nested_types()), SHARED_CODECS, st.sampled_from(["0.11", "0.12"]), st.booleans())
+def test_we_read_pyarrows(table, codec, version, dictionary):
+    data = write_with_pyarrow(
+        table.take(np.arange(len(table))),
+        compression="uncompressed" if codec == "none" else codec,
+        file_version=version,
+        dictionary_key_size_threshold=float(dictionary),
+    )
+    assert_same(read(data), table)
+
+
+@given(
+    tables(nested_types(HIVE_TYPES + OTHER_TYPES, every_layout=True)),
+    st.sampled_from(FORMAT.codecs("standard")),
+    LAYOUTS,
+)
+def test_every_arrow_type_survives(table, codec, layout):
+    blooms = ("*",) if layout["orc.row.index.stride"] else ()
+    reader = open_orc(write(table, codec, layout, threads=2, bloom_filters=blooms))
+    assert_same(read_from(reader, threads=2), table)
+    assert reader.verify(Workers(1)).damage == []
+    assert [column.name for column in reader.describe().columns] == table.column_names
+
+
+@pytest.mark.parametrize("kind", HIVE_TYPES + OTHER_TYPES, ids=str)
+def test_a_column_of_nothing_but_nulls(kind):
+    table = pa.table({"a": pa.nulls(5, kind), "b": pa.nulls(5, pa.list_(kind))})
+    data = write(table, bloom_filters=("a",))
+    assert_same(read(data), table)
+    assert [column.null_count for column in read_with_pyarrow(data)] == [5, 5]
+
+
+UNION_ROWS = st.lists(
+    st.tuples(st.none() | st.integers(-(2**31), 2**31 - 1) | st.text(max_size=5)), max_size=30
+)
+
+
+@given(UNION_ROWS)
+def test_unions_with_pyorc(rows):
+    sink = io.BytesIO()
+    with pyorc.Writer(sink, "struct<u:uniontype<int,string>>") as writer:
+        writer.writerows(rows)
+    table = read(sink.getvalue())
+    table.validate(full=True)
+    assert [(value,) for value in table["u"].to_pylist()] == rows
+    assert list(pyorc.Reader(io.BytesIO(write(table[1:])))) == rows[1:]
+
+
+def test_sparse_unions_and_runs_survive():
+    variants = [pa.array([1, None, 3, 4]), pa.array(["a", "b", None, "d"])]
+    sparse = pa.UnionArray.from_sparse(
+        pa.array([5, 5, 9, 9], pa.int8()), variants, ["n", "s"], [5, 9]
+    )
+    runs = pa.RunEndEncodedArray.from_arrays(pa.array([3, 4], pa.int32()), pa.array(["x", None]))
+    table = pa.table({"union": sparse, "runs": runs})
+    assert_same(read(write(table)), table)
+
+
+@given(
+    st.sampled_from(["America/Los_Angeles", "Asia/Kolkata", "Australia/Lord_Howe"]),
+    st.lists(
+        st.datetimes(datetime.datetime(1971, 1, 1), datetime.datetime(2100, 1, 1)), min_size=1
+    ),
+)
+def test_the_writers_zone_gives_the_wall_clock(name, moments):
+    zone, sink = zoneinfo.ZoneInfo(name), io.BytesIO()
+    instants = [moment.replace(tzinfo=datetime.UTC) for moment in moments]
+    schema = "struct<wall:timestamp,instant:timestamp with local time zone>"
+    with pyorc.Writer(sink, schema, timezone=zone) as writer:
+        writer.writerows([(instant, instant) for instant in instants])
+    table = read(sink.getvalue(), timestamp_unit="us")
+    assert table["instant"].to_pylist() == instants
+    assert table["wall"].to_pylist() == [i.astimezone(zone).replace(tzinfo=None) for i in instants]
+
+
+def test_fractions_around_1970_are_exact():
+    nanos = [s * 10**9 + n for s in (-2, -1, 0) for n in (0, 1, 999_999, 10**6, 5 * 10**8)]
+    table = pa.table({"t": pa.array([*nanos, -(2**63), 2**63 - 1], pa.timestamp("ns"))})
+    assert read(write(table)).equals(table)
+    assert read_with_pyarrow(write(table[:-2])).equals(table[:-2])
+    assert read(write_with_pyarrow(table[:-2])).equals(table[:-2])
+
+
+def test_timestamps_beyond_nanoseconds():
+    table = pa.table({"t": [datetime.datetime(9999, 12, 31, 1, 2, 3, 456_789)]})
+    foreign = edited(write(table), lambda *_: None)
+    assert read(foreign).equals(table)
+    assert read(foreign, timestamp_unit="ms")["t"][0].as_py().microsecond == 456_000
+    bare = edited(foreign, lambda footer, _: footer.ClearField("statistics"))
+    with pytest.raises(TimestampRangeError, match='timestamp_unit="us"') as raised:
+        read(bare)
+    assert read(bare, microsecond_columns=frozenset([raised.value.column])).equals(table)
+
+
+def test_char_is_padded_in_the_file_only():
+    schema = hive.parse_schema("c char(3), v varchar(3)")
+    table = pa.table([["é", "é", None, "é", "abc"]] * 2, schema)
+    data = write(table)
+    assert str(pyorc.Reader(io.BytesIO(data)).schema) == "struct<c:char(3),v:varchar(3)>"
+    assert read_with_pyarrow(data)["c"][0].as_py() == "é  "
+    assert read(data).equals(table, check_metadata=True)
+    with pytest.raises(SchemaError, match=r"4 characters does not fit varchar\(3\)"):
+        write(pa.table([["a"], ["abcd"]], schema))
+
+
+def test_metadata_nullability_and_a_pandas_frame_survive():
+    levels = pd.Categorical(["high", "low"], ["low", "unused", "high"], ordered=True)
+    frame = pd.DataFrame({"level": levels, "n": [1, 2]}, pd.Index(["x", "y"], name="key"))
+    pd.testing.assert_frame_equal(read(write(pa.Table.from_pandas(frame))).to_pandas(), frame)
+    field = pa.field("a", pa.int32(), False, {"unit": "m", "raw": b"\xff"})
+    table = pa.table([[1]], pa.schema([field], {"owner": b"\x00\xfe"}))
+    assert read(write(table)).equals(table, check_metadata=True)
+    other = pyorc.Reader(io.BytesIO(write(table)))
+    assert other.user_metadata == {"owner": b"\x00\xfe"}
+    assert other.schema["a"].attributes["unit"] == "m"
+
+
+def test_a_note_that_another_writer_carried_over_is_ignored():
+    carried = read_with_pyarrow(write(pa.table({"a": pa.array([1], pa.uint8())})))
+    assert b"ARROW:field" in carried.schema.field("a").metadata
+    table = pa.table([[-300]], carried.schema)
+    assert read(write_with_pyarrow(table)).equals(table)
+    assert read(write(table)).equals(table)
+
+
+def test_others_read_sensible_values():
+    table = pa.table({"a": pa.array([2**64 - 1], pa.uint64()), "b": pa.array([200], pa.uint8())})
+    assert read_with_pyarrow(write(table)).to_pylist() == [
+        {"a": decimal.Decimal(2**64 - 1), "b": 200}
+    ]
+
+
+def test_legacy_is_what_hive_2_reads():
+    table = pa.table({"t": pa.array([1], pa.timestamp("us", "UTC"))})
+    data = write(table, "gzip", compat="legacy")
+    other = pyorc.Reader(io.BytesIO(data))
+    assert (other.writer_id, other.writer_version) == ("ORC_JAVA_WRITER", 4)
+    assert (str(other.schema), other.compression.name) == ("struct<t:timestamp>", "ZLIB")
+    assert read(data).equals(table)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"compression": "bzip2"}, "no codec 'bzip2'; use none, zlib"),
+        ({"compat": "legacy"}, "no codec 'zstd'; use none, zlib, snappy$"),
+        ({"properties": {"orc.compress.size": 2**23}}, "orc.compress.size must be a number"),
+        ({"properties": {"orc.stripe.size": "big"}}, "orc.stripe.size must be a number"),
+        ({"properties": {"orc.create.index": "no"}}, "true or false"),
+        ({"properties": {"orc.write.format": "0.11"}}, "only be 0.12"),
+        (
+            {"properties": {"orc.create.index": False}, "bloom_filters": ("a",)},
+            "need the row index",
+        ),
+    ],
+)
+def test_options_that_are_refused(arguments, message):
+    with pytest.raises(UnsupportedError, match=message):
+        write(pa.table({"a": [1]}), **arguments)
+
+
+@pytest.mark.parametrize("kind", [pa.month_day_nano_interval(), pa.decimal256(39, 0)], ids=str)
+def test_types_that_are_refused(kind):
+    with pytest.raises(UnsupportedError, match="no type that holds"):
+        write(pa.table({"a": pa.nulls(1, pa.list_(kind))}))
+
+
+def test_values_that_could_not_be_read_back_are_refused():
+    with pytest.raises(SchemaError, match="not UTF-8"):
+        write(pa.table({"a": pa.array([b"\xff"]).view(pa.string())}))
+    wide = pa.array([1000], pa.decimal128(4)).buffers()
+    with pytest.raises(SchemaError, match="more digits"):
+        write(pa.table({"a": pa.Array.from_buffers(pa.decimal128(3), 1, wide)}))
+
+
+def test_what_lies_under_a_null_is_not_written():
+    mask, offsets = pa.array([False, True, False]), pa.array([0, 1, 2, 3], pa.int32())
+    strings = pa.array(["a", "secret", "c"])
+    hidden = [pa.py_buffer(b"\x05"), *strings.buffers()[1:]]
+    table = pa.table(
+        {
+            "s": pa.Array.from_buffers(pa.string(), 3, hidden),
+            "l": pa.ListArray.from_arrays(offsets, strings, mask=mask),
+            "r": pa.StructArray.from_arrays([strings], ["x"], mask=mask),
+        }
+    )
+    data = write(table, "none")
+    assert b"secret" not in data
+    assert read_with_pyarrow(data).equals(table)

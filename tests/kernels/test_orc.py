@@ -1,0 +1,252 @@
+"""The ORC kernels, against the specification's examples and plain Python."""
+
+import itertools
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from colstore import buffers
+from colstore.formats.orc.encoders import SHORTEST, STYLES, run_length_encode
+from colstore.kernels import orc_decode, orc_encode, orc_statistics, orc_values
+
+WIDTHS = [*range(1, 25), 26, 28, 30, 32, 40, 48, 56, 64]
+PATCHED = [2030, 2000, 2020, 1000000, *range(2040, 2200, 10)]
+EXAMPLES = [
+    (1, "610007", [7] * 100),
+    (1, "61ff64", list(range(100, 0, -1))),
+    (1, "fb020306070b", [2, 3, 6, 7, 11]),
+    (2, "0a2710", [10000] * 5),
+    (2, "5e035ca1ab1edeadbeef", [23713, 43806, 57005, 48879]),
+    (2, "8e132b2107d01e00147028323c46505a646e78828c96a0aab4befce8", PATCHED),
+    (2, "c609020222424246", [2, 3, 5, 7, 11, 13, 17, 19, 23, 29]),
+]
+
+
+def padded(data):
+    out = buffers.empty(len(data))
+    out[:] = np.frombuffer(bytes(data), np.uint8)
+    return out
+
+
+def decode(data, count, version=2, signed=False, skip=0):
+    out = np.zeros(count, np.int64)
+    status = orc_decode.decode_integers(padded(data), skip, out.view(np.uint8), 8, version, signed)
+    return out[: status[2]].tolist(), status[0], status[1]
+
+
+def encode(values, signed, style):
+    edges = np.array([0, len(values)])
+    return bytes(run_length_encode(np.array(values, np.int64), edges, signed, style)[0])
+
+
+def wrap(number):
+    return (number + 2**63) % 2**64 - 2**63
+
+
+def unzigzag(number):
+    return number >> 1 ^ -(number & 1)
+
+
+def varint(number):
+    groups = [number >> shift & 127 for shift in range(0, max(number.bit_length(), 1), 7)]
+    return bytes([group | 128 for group in groups[:-1]] + groups[-1:])
+
+
+def plain_decode(data, signed):
+    """Each run's kind and values, insisting on what Java and C++ insist on."""
+    rest = iter(data)
+
+    def fields(count, width):
+        bits = "".join(f"{next(rest):08b}" for _ in range(-(-count * width // 8)))
+        return [int(bits[n * width : (n + 1) * width], 2) for n in range(count)]
+
+    def number():
+        byte = next(rest)
+        return byte if byte < 128 else byte - 128 | number() << 7
+
+    sign = unzigzag if signed else int
+    for head in rest:
+        kind, width = head >> 6, WIDTHS[head >> 1 & 31]
+        if kind == 0:
+            yield kind, [sign(*fields(1, 8 * ((head >> 3) + 1)))] * ((head & 7) + 3)
+            continue
+        count = (head & 1) * 256 + next(rest) + 1
+        if kind == 1:
+            yield kind, [*map(sign, fields(count, width))]
+        elif kind == 3:
+            base, step = sign(number()), unzigzag(number())
+            assert width == 1 or step
+            sizes = fields(count - 2, width) if width > 1 else [abs(step)] * (count - 2)
+            steps = [size if step > 0 else -size for size in sizes]
+            yield kind, [*itertools.accumulate([base, step, *steps])]
+        else:
+            (size, code), (gap, length) = divmod(next(rest), 32), divmod(next(rest), 32)
+            negative, base = divmod(*fields(1, 8 * size + 8), 1 << (8 * size + 7))
+            values, at = fields(count, width), 0
+            entries = fields(length, min(w for w in WIDTHS if w > gap + WIDTHS[code]))
+            assert base < 2**56 and entries[-1] != 255 << WIDTHS[code]
+            for step, patch in (divmod(entry, 1 << WIDTHS[code]) for entry in entries):
+                at += step
+                values[at] |= patch << width
+            yield kind, [value + (-base if negative else base) for value in values]
+
+
+@st.composite
+def sequences(draw):
+    random, values = draw(st.randoms(use_true_random=True)), []
+    for _ in range(random.randint(1, 4)):
+        count = random.choice([1, 2, 3, 10, 11, 100, 513, 700])
+        base = random.choice([1, -1]) * random.getrandbits(random.choice([0, 8, 30, 54, 63]))
+        bits = random.choice([0, 1, 2, random.randint(3, 20), random.randint(21, 64)])
+        run = [random.getrandbits(bits) for _ in range(count)]
+        for _ in range(random.choice([0, 0, 1, 2, 29, 40])):
+            run[random.choice([-1, random.randrange(count)])] = random.getrandbits(bits + 20)
+        shape = random.choice(["noise", "noise", "up", "down", "line"])
+        if shape != "noise":
+            run = itertools.accumulate([run[0]] * count if shape == "line" else run)
+        values += [wrap(base - value if shape == "down" else base + value) for value in run]
+    return values
+
+
+@pytest.mark.parametrize(("version", "data", "values"), EXAMPLES)
+def test_the_specifications_examples(version, data, values):
+    data = bytes.fromhex(data)
+    assert decode(data, len(values), version) == (values, len(data), 0)
+    assert decode(data, 2, version, skip=1) == (values[1:3], 0, 3)
+    for length in range(len(data)):
+        assert decode(data[:length], len(values), version) == ([], 0, 0)
+
+
+@pytest.mark.parametrize(("_", "data", "values"), EXAMPLES[3:])
+def test_the_writer_picks_the_specifications_kind(_, data, values):
+    assert encode(values, False, SHORTEST)[0] >> 6 == int(data[:2], 16) >> 6
+
+
+@settings(max_examples=300)
+@given(sequences(), st.booleans(), st.sampled_from(STYLES))
+def test_integers(values, signed, style):
+    data = encode(values, signed, style)
+    assert [wrap(value) for _, run in plain_decode(data, signed) for value in run] == values
+    assert decode(data, len(values), signed=signed) == (values, len(data), 0)
+    head, used, skip = decode(data, len(values) // 2, signed=signed)
+    assert head + decode(data[used:], len(values), signed=signed, skip=skip)[0] == values
+
+
+@pytest.mark.parametrize("code", range(32))
+def test_every_width(code):
+    values = [
+        0,
+        2 ** WIDTHS[code] - 1,
+        1,
+        *(n * 0x9E3779B97F4A7C15 % 2 ** WIDTHS[code] for n in range(37)),
+    ]
+    bits = "".join(f"{value:0{WIDTHS[code]}b}" for value in values)
+    data = bytes([0x40 | code << 1, len(values) - 1]) + int(bits, 2).to_bytes(len(bits) // 8)
+    assert decode(data, len(values))[0] == [wrap(value) for value in values]
+
+
+@pytest.mark.parametrize("data", ["8000002100 00 e0", "c200 00 02", "8000 1f 01" + "00" * 16])
+def test_malformed_runs(data):
+    assert decode(bytes.fromhex(data), 1)[1] == orc_decode.MALFORMED
+
+
+@pytest.mark.parametrize(("width", "most"), [(2, 2**15), (4, 2**31), (orc_decode.OFFSETS, 2**30)])
+def test_values_that_do_not_fit(width, most):
+    for value, fits in [(most - 1, True), (most, False), (-most - 1, False)]:
+        out = np.zeros(2 * width or 12, np.uint8)
+        data = padded(encode([value] * 2, True, SHORTEST))
+        used, _, _ = orc_decode.decode_integers(data, 0, out, width, 2, True)
+        assert used == (len(data) if fits else orc_decode.OUT_OF_RANGE)
+
+
+@given(
+    st.lists(st.tuples(st.binary(max_size=3), st.sampled_from([1, 2, 3, 131]))), st.integers(0, 9)
+)
+def test_bytes(runs, skip):
+    values = b"".join(part * times for part, times in runs)
+    out, starts = buffers.empty(2 * len(values)), np.zeros(2, np.int64)
+    orc_encode.encode_bytes(padded(values), np.array([0, len(values)]), out, starts)
+    plain, rest = b"", bytes(out[: starts[1]])
+    while rest:
+        size = 1 if rest[0] < 128 else 256 - rest[0]
+        plain += rest[1 : 1 + size] * (rest[0] + 3 if rest[0] < 128 else 1)
+        rest = rest[1 + size :]
+    back = np.zeros(len(values[skip:]), np.uint8)
+    orc_decode.decode_bytes(out[: starts[1]], skip, back)
+    assert (plain, bytes(back)) == (values, values[skip:])
+
+
+def words(numbers):
+    return padded(b"".join(n.to_bytes(16, "little", signed=True) for n in numbers)).view(np.int64)
+
+
+DECIMALS = st.sampled_from([60, 10**4, 10**9, 10**19, 10**38 - 1]).flatmap(
+    lambda most: st.lists(st.integers(-most, most), min_size=1)
+)
+
+
+@given(DECIMALS, st.sampled_from([1, 70]))
+def test_decimals(numbers, times):
+    numbers *= times
+    out, back = buffers.empty(19 * len(numbers)), words([0] * len(numbers))
+    size = orc_values.encode_decimals(words(numbers), out)
+    assert bytes(out[:size]) == b"".join(varint(2 * n if n >= 0 else ~(2 * n)) for n in numbers)
+    used, filled, bits = orc_values.decode_decimals(out[:size], back)
+    assert (used, filled, bytes(back)) == (size, len(numbers), bytes(words(numbers)))
+    assert max(map(abs, numbers)) <= 2**bits // 2
+    assert orc_values.decode_decimals(out[: size - 1], back)[1] == len(numbers) - 1
+    low, high, total = orc_statistics.summarise_decimals(words(numbers))
+    assert (low, high) == (min(numbers), max(numbers))
+    assert total == sum(numbers) or (total is None and sum(map(abs, numbers)) >= 2**127)
+
+
+@pytest.mark.parametrize("data", [b"\x80" * 18 + b"\x04", b"\x80" * 30 + b"\x01", b"\x80" * 99])
+def test_a_decimal_over_128_bits(data):
+    assert orc_values.decode_decimals(padded(data), words([0]))[0] == -1
+
+
+@settings(max_examples=200)
+@given(DECIMALS, st.integers(-45, 45), st.integers(2, 38))
+def test_rescaling(numbers, scale, precision):
+    number, values = numbers[0], words(numbers[:1])
+    failed = orc_values.rescale_decimals(values, np.array([scale], np.int16), precision, 2)
+    size = (abs(number) * 10 ** (52 - scale) + 5 * 10**49) // 10**50
+    assert (failed == 0) == (size >= 10**precision)
+    assert failed == 0 or bytes(values) == bytes(words([size if number > 0 else -size]))
+
+
+@pytest.mark.parametrize(
+    ("nanos", "second", "stored"),
+    [(1000, 0, 0x0A), (100_000, 0, 0x0C), (100, 0, 0x09), (10, 0, 80), (-1_500_000_000, -1, 0x2F)],
+)
+def test_nanoseconds(nanos, second, stored):
+    seconds, fractions = np.zeros(1, np.int64), np.zeros(1, np.int64)
+    orc_values.encode_timestamps(np.array([nanos]), 10**9, 0, seconds, fractions)
+    assert (seconds[0], fractions[0]) == (second, stored)
+    assert orc_values.decode_timestamps(seconds, fractions, 0)
+    assert (seconds[0], fractions[0]) == divmod(nanos, 10**9)
+    assert not orc_values.decode_timestamps(seconds, np.array([10 << 3 | 7]), 0)
+
+
+@given(sequences(), st.lists(st.binary(max_size=2).map(lambda b: b * 5), min_size=1))
+def test_summaries(numbers, texts):
+    out = np.zeros(4, np.int64)
+    orc_statistics.summarise_integers(np.array(numbers), np.array([0, len(numbers)]), out)
+    low, high, upper, lower = out.tolist()
+    assert (low, high, (upper << 32) + lower) == (min(numbers), max(numbers), sum(numbers))
+    offsets = np.cumsum([0, *map(len, texts)], dtype=np.int32)
+    orc_statistics.summarise_strings(b"".join(texts), offsets, np.array([0, len(texts)]), out)
+    assert (texts[out[0]], texts[out[1]]) == (min(texts), max(texts))
+
+
+@given(DECIMALS, st.integers(0, 38))
+def test_a_decimal_is_hashed_as_its_text(numbers, scale):
+    parts = [("-" * (n < 0), *divmod(abs(n), 10**scale)) for n in numbers]
+    texts = [f"{s}{whole}.{rest:0{scale}}".rstrip("0").rstrip(".") for s, whole, rest in parts]
+    hashes = np.zeros((2, len(texts)), np.uint64)
+    offsets = np.cumsum([0, *map(len, texts)], dtype=np.int32)
+    orc_statistics.hash_strings("".join(texts).encode(), offsets, hashes[0])
+    orc_statistics.hash_decimals(words(numbers), scale, hashes[1])
+    assert hashes[0].tolist() == hashes[1].tolist()
