@@ -61,6 +61,21 @@ def member_of(value: Expr, members: pa.Array) -> Expr:
     return _memberships(value, [members])[0]
 
 
+def merge_equalities(alternatives: Sequence[Expr]) -> list[Expr]:
+    """The operands of an OR, with `x = 1 OR x = 2 OR x = 3` as one IN."""
+    groups = defaultdict(list)
+    for at, test in enumerate(alternatives):
+        match test:
+            case Call("=", (value, Literal())):
+                groups[value].append(at)
+    merged = dict(enumerate(alternatives))
+    for value, places in groups.items():
+        if len(places) > 2:
+            tests = [merged.pop(at) for at in places]
+            merged[places[0]] = in_list(value, [t.args[1] for t in tests if isinstance(t, Call)])
+    return [merged[at] for at in sorted(merged)]
+
+
 def _read(constant: pa.Scalar, type: pa.DataType) -> pa.Scalar:
     if constant.is_valid and types.is_string(constant.type) and grid_of(type):
         return constant if types.is_duration(type) else read_like(constant, type)
@@ -87,7 +102,7 @@ def _compare_on_grid(operator: str, value: Expr, constant: pa.Scalar) -> Expr | 
 
 def _memberships(value: Expr, arrays: list[pa.Array]) -> list[Expr]:
     """One IN for each type that `value` must take to be compared with the members."""
-    by_type = defaultdict(list)
+    by_type: dict[pa.DataType, list[pa.Array]] = defaultdict(list)
     for members in arrays:
         known = members.drop_null()
         converted = _convert_members(known, value.type)

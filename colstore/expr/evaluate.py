@@ -13,9 +13,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import types
 
-from colstore import buffers
+from colstore.buffers import Vector
 from colstore.errors import LimitError, QueryError
 from colstore.expr.compute.casts import relayout
+from colstore.expr.compute.choices import choose, look_up
 from colstore.expr.compute.values import (
     Value,
     as_array,
@@ -29,7 +30,6 @@ from colstore.expr.compute.values import (
 from colstore.expr.function_table import FUNCTIONS, Function
 from colstore.expr.tree import Call, Column, Expr, Literal
 from colstore.expr.walk import columns_of, conjuncts, nodes
-from colstore.kernels import expr_match
 from colstore.types.storage import plain_type
 
 # With under this share of the rows left, picking them out costs less than testing all strings.
@@ -195,7 +195,7 @@ class _Rows:
             remaining = pc.and_not(remaining, chosen)
         value = self.branch(call.args[-1], remaining)
         for chosen, result in choices:
-            value = _choose(chosen, result, value)
+            value = choose(chosen, result, value)
         return value
 
     def coalesce(self, call: Call) -> pa.Array:
@@ -203,7 +203,7 @@ class _Rows:
         for alternative in call.args[1:]:
             if value.null_count:
                 missing = pc.is_null(value)
-                value = _choose(missing, self.branch(alternative, missing), value)
+                value = choose(missing, self.branch(alternative, missing), value)
         return value
 
 
@@ -211,7 +211,7 @@ class _SomeRows(_Rows):
     """Some of a batch's rows. Its branches are never tried on rows that do not reach them, so a
     failure deep inside nested branches is not met again at every level."""
 
-    def __init__(self, parent: _Rows, places: buffers.Vector) -> None:
+    def __init__(self, parent: _Rows, places: Vector) -> None:
         super().__init__(parent.batch, parent.seed)
         self.parent, self.places, self.count = parent, places, len(places)
 
@@ -248,16 +248,6 @@ def _or_false(value: Value) -> Value:
     return pc.and_kleene(value, pc.is_valid(value)) if value.null_count else value
 
 
-def _choose(mask: pa.Array, chosen: Value, other: Value) -> pa.Array:
-    if not types.is_nested(chosen.type):
-        return pc.if_else(mask, chosen, other)
-    # Arrow's if_else does not take every nested type.
-    first, second = as_array(chosen), as_array(other)
-    rows = np.arange(len(mask))
-    places = np.where(flags(mask), rows % len(first), len(first) + rows % len(second))
-    return pa.concat_arrays([first, second]).take(places)
-
-
 def _apply(call: Call, args: list[Value]) -> Value:
     function = FUNCTIONS[call.function]
     varying = []
@@ -292,11 +282,7 @@ def _run_on_dictionary(
         # The entry that failed may be one that no row uses.
         return None
     if types.is_boolean(results.type) and not results.null_count:
-        bits = buffers.empty((len(indices) + 7) // 8)
-        keys = numbers(indices)
-        keys = keys.view(np.uint32) if keys.itemsize == 4 else keys.astype(np.uint32)
-        expr_match.look_up(flags(results).view(np.uint8), keys, bits)
-        return wrap_bits(bits, len(indices), indices)
+        return look_up(flags(results), numbers(indices), indices)
     if types.is_string(results.type):
         return pa.DictionaryArray.from_arrays(indices, results, safe=False)
     return results.take(indices)

@@ -39,7 +39,11 @@ def arithmetic(name: str, args: Sequence[Expr]) -> Expr:
     type = common_type(left.type, right.type)
     if types.is_decimal(type):
         left, right = _as_decimal(left), _as_decimal(right)
-        return Call(name, (left, right), decimal_result(name, left.type, right.type))
+        type = decimal_result(name, left.type, right.type)
+        if name in "+-" and type.precision < MOST_DIGITS:
+            # With constants already at the result's scale, the kernel need not multiply.
+            left, right = (cast(x, type) if isinstance(x, Literal) else x for x in (left, right))
+        return Call(name, (left, right), type)
     type = pa.float64() if name == "/" else type
     return Call(name, (cast(left, type), cast(right, type)), type)
 

@@ -140,7 +140,7 @@ class _Judge:
     def _spread(self, zones: Zones, answers: Mask) -> Mask:
         """From a column's zones to the runs. Rows that no zone covers are unknown."""
         places = np.searchsorted(zones.edges, self.edges[:-1], "right")
-        return np.concatenate([[True], answers, [True]])[places]  # type: ignore[no-any-return]
+        return np.concatenate([[True], answers, [True]])[places]
 
     def _everywhere(self, answer: bool) -> Mask:
         return np.full(len(self.edges) - 1, answer)

@@ -210,6 +210,8 @@ def connective(name: str, args: Sequence[Expr]) -> Expr:
                 return arg
         else:
             operands += arg.args if isinstance(arg, Call) and arg.function == name else [arg]
+    if name == "or":
+        operands = comparisons.merge_equalities(operands)
     if len(operands) > 1:
         return Call(name, tuple(operands), pa.bool_())
     return operands[0] if operands else literal(not decisive)

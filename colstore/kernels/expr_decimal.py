@@ -9,10 +9,11 @@ import cython
 from cython.cimports.colstore.kernels.machine import (
     add_overflows128,
     int128,
+    load64,
     mul_overflows128,
     uint128,
 )
-from cython.cimports.libc.stdint import int64_t, uint8_t
+from cython.cimports.libc.stdint import int64_t, uint8_t, uint64_t
 
 Values = cython.typedef(cython.pointer[cython.const[int128]])
 
@@ -20,6 +21,7 @@ HALF_UP = cython.declare(cython.int, 0)
 HALF_EVEN = cython.declare(cython.int, 1)
 FLOOR = cython.declare(cython.int, 2)
 CEILING = cython.declare(cython.int, 3)
+_GATHER_BITS = cython.declare(uint64_t, 0x0102040810204080)
 
 
 @cython.cfunc
@@ -98,11 +100,18 @@ def add(
     y: int128 = 0
     i: int64_t
     with cython.nogil:
-        for i in range(out.shape[0] >> 4):
-            x = a[i * a_step]
-            y = b[i * b_step]
-            wide |= _is_wide(x) | _is_wide(y)
-            result[i] = _narrow_product(x, a_factor) + _narrow_product(y, b_factor)
+        if a_factor == 1 and (b_factor == 1 or b_factor == -1):
+            for i in range(out.shape[0] >> 4):
+                x = a[i * a_step]
+                y = b[i * b_step]
+                wide |= _is_wide(x) | _is_wide(y)
+                result[i] = x + y if b_factor == 1 else x - y
+        else:
+            for i in range(out.shape[0] >> 4):
+                x = a[i * a_step]
+                y = b[i * b_step]
+                wide |= _is_wide(x) | _is_wide(y)
+                result[i] = _narrow_product(x, a_factor) + _narrow_product(y, b_factor)
         if wide:
             for i in range(out.shape[0] >> 4):
                 failed |= _scaled(a[i * a_step], a_factor, cython.address(x))
@@ -239,6 +248,32 @@ def between(
             for j in range(count & 7):
                 byte |= (cython.cast(uint128, a[(count & ~7) + j] - low) <= span) << j
             out[count >> 3] = byte
+
+
+def between_narrow(
+    values: cython.const[int64_t][::1], low: int64_t, high: int64_t, bits: uint8_t[::1]
+) -> None:
+    """`between`, for values of at most 18 digits, given as pairs of words. It vectorises."""
+    words = cython.address(values[0])
+    out = cython.address(bits[0])
+    count: int64_t = values.shape[0] >> 1
+    span: uint64_t = high - low
+    inside = cython.declare(uint8_t[256])
+    start: int64_t
+    size: int64_t
+    block: int64_t
+    j: int64_t
+    with cython.nogil:
+        for block in range((count + 255) >> 8):
+            start = block << 8
+            size = min(256, count - start)
+            for j in range(size):
+                inside[j] = cython.cast(uint64_t, words[2 * (start + j)] - low) <= span
+            for j in range(size, 256):
+                inside[j] = 0
+            for j in range((size + 7) >> 3):
+                # The product gathers the low bits of eight bytes in its top byte.
+                out[(start >> 3) + j] = load64(inside + 8 * j) * _GATHER_BITS >> 56
 
 
 def compare(

@@ -1,8 +1,9 @@
-"""Tests of whole columns that give Arrow bitmaps: LIKE, short IN lists and dictionary look-ups."""
+"""Making Arrow bitmaps (LIKE, short IN lists, table look-ups), and choosing values by one."""
 
 import cython
 from cython.cimports.colstore.kernels.expr_libc import memmem
-from cython.cimports.libc.stdint import int32_t, int64_t, uint8_t, uint32_t
+from cython.cimports.colstore.kernels.machine import get_bit, load32, load64, store32, store64
+from cython.cimports.libc.stdint import int32_t, int64_t, uint8_t, uint32_t, uint64_t
 
 Text = cython.typedef(cython.pointer[cython.const[uint8_t]])
 
@@ -91,23 +92,36 @@ def equals_any(
     text = cython.address(data[0])
     ends = cython.address(offsets[0])
     out = cython.address(bits[0])
+    count: int64_t = offsets.shape[0] - 1
+    last_word: int64_t = data.shape[0] - 8
     member: Text
     length: int64_t
+    head: uint64_t
+    mask: uint64_t
+    same: cython.bint
     i: int64_t
     m: int64_t
     with cython.nogil:
         for m in range(bounds.shape[0] - 1):
             member = cython.address(members[0]) + bounds[m]
             length = bounds[m + 1] - bounds[m]
-            for i in range(offsets.shape[0] - 1):
-                if ends[i + 1] - ends[i] == length and _same(text + ends[i], member, length):
-                    out[i >> 3] |= 1 << (i & 7)
+            head = mask = 0
+            for i in range(min(length, 8)):
+                head |= cython.cast(uint64_t, member[i]) << 8 * i
+                mask |= cython.cast(uint64_t, 0xFF) << 8 * i
+            for i in range(count):
+                same = ends[i + 1] - ends[i] == length
+                if ends[i] <= last_word:
+                    same &= load64(text + ends[i]) & mask == head
+                if (length > 8 or ends[i] > last_word) and same:
+                    same = _same(text + ends[i], member, length)
+                out[i >> 3] |= same << (i & 7)
 
 
 def look_up(
     flags: cython.const[uint8_t][::1], indices: cython.const[uint32_t][::1], bits: uint8_t[::1]
 ) -> None:
-    """Set bit i to flags[indices[i]], which is 0 or 1. An index past the end takes the last flag."""
+    """Set bit i to flags[indices[i]], which is 0 or 1. An index too large takes the last one."""
     table = cython.address(flags[0])
     keys = cython.address(indices[0])
     out = cython.address(bits[0])
@@ -127,3 +141,32 @@ def look_up(
             for j in range(count & 7):
                 byte |= table[min(keys[(count & ~7) + j], last)] << j
             out[count >> 3] = byte
+
+
+def choose(
+    bits: cython.const[uint8_t][::1],
+    chosen: cython.const[uint8_t][::1],
+    other: cython.const[uint8_t][::1],
+    width: int64_t,
+    out: uint8_t[::1],
+) -> None:
+    """Values of 4, 8 or 16 bytes: `chosen` where the bit is set. A single value is repeated."""
+    mask = cython.address(bits[0])
+    sources = cython.declare(Text[2])
+    steps = cython.declare(int64_t[2])
+    sources[0], sources[1] = cython.address(other[0]), cython.address(chosen[0])
+    steps[0] = width if other.shape[0] > width else 0
+    steps[1] = width if chosen.shape[0] > width else 0
+    result = cython.address(out[0])
+    value: Text
+    bit: cython.int
+    i: int64_t
+    with cython.nogil:
+        for i in range(out.shape[0] // width):
+            bit = get_bit(mask, i)
+            value = sources[bit] + i * steps[bit]
+            if width == 4:
+                store32(result + 4 * i, load32(value))
+            else:
+                store64(result + width * i, load64(value))
+                store64(result + width * i + width - 8, load64(value + width - 8))

@@ -77,7 +77,7 @@ def interval(amount: Expr, unit: str) -> Expr:
     total = sum(
         decimal.Decimal(part) * size for part, size in zip(found.groups(), sizes, strict=True)
     )
-    total = -total if text[0] == "-" else total
+    total = decimal.Decimal(-total if text[0] == "-" else total)
     if total == math.floor(total):
         return call(build, literal(int(total)))
     if abs(total) >= 2**63 // 10**9:

@@ -14,7 +14,7 @@ from sqlglot.dialects.hive import Hive
 from sqlglot.errors import ParseError
 from sqlglot.parser import SENTINEL_NONE
 from sqlglot.parsers.hive import HiveParser
-from sqlglot.tokens import Token, TokenType
+from sqlglot.tokenizer_core import Token, TokenType
 
 from colstore import limits
 from colstore.errors import QueryError

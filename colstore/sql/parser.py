@@ -9,7 +9,7 @@ from functools import cached_property
 
 from sqlglot import exp
 from sqlglot.errors import ParseError, TokenError
-from sqlglot.tokens import Token
+from sqlglot.tokenizer_core import Token
 
 from colstore.errors import QueryError
 from colstore.sql.grammar import DIALECT, PLACE, Grammar, error_in

@@ -150,7 +150,7 @@ def _field_regex(at: int, parts: tuple[_Field | str, ...]) -> str:
         # A number's width counts only where another number follows it directly.
         following = parts[at + 1] if at + 1 < len(parts) else ""
         abuts = not isinstance(following, str) and following[0] in _READ_AS_NUMBERS
-        body = rf"\d{{{min(count, 9)}}}" if abuts and not _names(*following) else r"\d{1,9}"  # type: ignore[arg-type]
+        body = rf"\d{{{min(count, 9)}}}" if abuts and not _names(*following) else r"\d{1,9}"
     return rf"[ \t]*(?P<f{at}>{body})"
 
 

@@ -33,7 +33,8 @@ def first_day_of(months: Vector) -> Vector:
 
 
 def day_of_year(days: Vector) -> Vector:
-    return days - first_day_of(months_of(days) // 12 * 12) + 1
+    ordinals: Vector = days - first_day_of(months_of(days) // 12 * 12) + 1
+    return ordinals
 
 
 CALENDAR_FIELDS: dict[str, Callable[[Vector], Vector]] = {
@@ -142,7 +143,7 @@ def _move(days: Vector, months: Vector) -> Vector:
 
 
 def _is_last_day(days: Vector) -> Vector:
-    return np.not_equal(months_of(days), months_of(days + 1))  # type: ignore[no-any-return]
+    return np.not_equal(months_of(days), months_of(days + 1))
 
 
 def _dates(days: Vector, *sources: pa.Array) -> pa.Array:

@@ -23,6 +23,7 @@ from colstore.kernels import expr_decimal
 
 MOST_DIGITS = 38
 _LARGEST = 2**127 - 1
+_NARROW_DIGITS, _NARROW = 18, 10**18
 _EXACT_POWERS_OF_TEN = 22
 
 
@@ -129,7 +130,11 @@ def to_doubles(values: pa.Array) -> pa.Array | None:
 def between(values: pa.Array, low: int, high: int) -> pa.Array:
     """Which unscaled values lie from `low` to `high`."""
     bits = buffers.empty((len(values) + 7) // 8)
-    expr_decimal.between(vector(values), _pack(low, high), bits)
+    narrow = max(low, -_NARROW), min(high, _NARROW)
+    if values.type.precision <= _NARROW_DIGITS and narrow[0] <= narrow[1]:
+        expr_decimal.between_narrow(vector(values, np.int64), *narrow, bits)
+    else:
+        expr_decimal.between(vector(values), _pack(low, high), bits)
     return wrap_bits(bits, len(values), values)
 
 
@@ -169,7 +174,8 @@ def _calculate_unbounded(operator: str, a: Vector, b: Vector) -> Vector:
     if operator == "/":
         return _half_up(np.where(b < 0, -a, a), abs(b))
     if operator == "%":
-        return np.where(a < 0, -(abs(a) % abs(b)), abs(a) % abs(b))
+        sizes: Vector = abs(a) % abs(b)
+        return np.where(a < 0, -sizes, sizes)
     result: Vector = a * b if operator == "*" else a + b
     return result
 

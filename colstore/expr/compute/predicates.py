@@ -9,7 +9,8 @@ import pyarrow.compute as pc
 
 from colstore import buffers
 from colstore.expr.compute import decimals
-from colstore.expr.compute.values import Value, null_unless, text_buffers, wrap_bits
+from colstore.expr.compute.choices import look_up
+from colstore.expr.compute.values import Value, null_unless, numbers, text_buffers, wrap_bits
 from colstore.kernels import expr_match
 
 MIRRORED = {"=": "=", "!=": "!=", "<": ">", "<=": ">=", ">": "<", ">=": "<=", "<=>": "<=>"}
@@ -25,6 +26,7 @@ _KERNELS = {
 _TEXT = frozenset({pa.string().id, pa.binary().id})
 # Up to this many members, comparing with each is faster than hashing.
 _FEW_MEMBERS = 8
+_TABLE_BYTES_PER_ROW = 16
 
 
 def compare(operator: str, left: Value, right: Value) -> pa.Array:
@@ -54,6 +56,8 @@ def is_in(values: pa.Array, members: pa.ListScalar) -> pa.Array:
         found = _equals_any(values, known)
     elif not len(known):
         found = wrap_bits(np.zeros((len(values) + 7) // 8, np.uint8), len(values), values)
+    elif len(known) > 2 and (tabulated := _in_narrow_range(values, known)) is not None:
+        found = tabulated
     elif len(known) <= _FEW_MEMBERS:
         found = functools.reduce(pc.or_, [compare("=", values, member) for member in known])
     else:
@@ -73,6 +77,20 @@ def canonical(values: pa.Array) -> pa.Array:
 def extreme(operator: str, *columns: pa.Array) -> pa.Array:
     """greatest (for ">") or least (for "<"), which are NULL if any argument is."""
     return functools.reduce(lambda a, b: pc.if_else(compare(operator, b, a), b, a), columns)
+
+
+def _in_narrow_range(values: pa.Array, members: pa.Array) -> pa.Array | None:
+    """IN by a table of flags, for integers or dates that lie close together."""
+    if not (pa.types.is_integer(values.type) or pa.types.is_date(values.type)):
+        return None
+    keys = numbers(members)
+    least = keys.min()
+    span = int(keys.max()) - int(least)
+    if span > _TABLE_BYTES_PER_ROW * len(values):
+        return None
+    table = np.zeros(span + 2, np.bool_)
+    table[(keys - least).view(f"u{keys.itemsize}")] = True
+    return look_up(table, numbers(values) - least, values)
 
 
 def _equals_any(values: pa.Array, members: pa.Array) -> pa.Array:
