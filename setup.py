@@ -12,7 +12,8 @@ KERNELS = Path("colstore/kernels")
 SHARED = "colstore.kernels._shared"
 # Decoders rely on wrapping integers and read one buffer at several widths. Fused multiply-add
 # would make floating-point results depend on the CPU.
-FLAGS = ["-O3", "-g0", "-fwrapv", "-fno-strict-aliasing", "-ffp-contract=off"]
+FLAGS = ["-fwrapv", "-fno-strict-aliasing", "-ffp-contract=off"]
+FLAGS += os.environ.get("COLSTORE_OPTIMIZE", "-O3 -g0").split()
 DIRECTIVES = {
     "language_level": 3,
     "boundscheck": False,

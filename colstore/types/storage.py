@@ -111,13 +111,17 @@ def check_schema(schema: pa.Schema) -> None:
         limits.check(f"the nesting of {level[0].name!r}", depth, limits.NESTING)
         below = []
         for field in level:
-            kind = field.type
-            while types.is_dictionary(kind) or isinstance(kind, pa.BaseExtensionType):
-                kind = kind.value_type if types.is_dictionary(kind) else kind.storage_type
+            kind = _unwrapped(field.type)
             if types.is_struct(kind):
                 _check_names([member.name for member in kind], f"the struct {field.name!r}")
             below += children(kind)
         level, depth = below, depth + 1
+
+
+def _unwrapped(kind: pa.DataType) -> pa.DataType:
+    while types.is_dictionary(kind) or isinstance(kind, pa.BaseExtensionType):
+        kind = kind.value_type if types.is_dictionary(kind) else kind.storage_type
+    return kind
 
 
 def _check_names(names: Sequence[str], owner: str) -> None:
@@ -141,7 +145,12 @@ def decode_schema(note: bytes) -> pa.Schema | None:
                 message = len(message).to_bytes(4, "little") + message
             message = _CONTINUATION + message
         schema = pa.ipc.read_schema(pa.py_buffer(message))
-        str(schema)  # Names that are not UTF-8 fail only when first used.
+        fields = list(schema)
+        for field in fields:
+            kind = _unwrapped(field.type)
+            # Names and zones that are not UTF-8 fail only when they are first used.
+            _ = field.name, getattr(kind, "tz", None)
+            fields += children(kind)
     except (ValueError, OSError, pa.ArrowException):
         return None
     return schema

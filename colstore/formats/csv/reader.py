@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from colstore import limits
 from colstore.errors import ColstoreError, SchemaError, TimestampRangeError
@@ -161,7 +162,7 @@ class CsvReader:
         for block in self._blocks():
             columns = block.strings(range(layout.width))
             rows += len(block.lines)
-            raw += [column.total_values_length + len(column) for column in columns]
+            raw += [pc.sum(pc.binary_length(c), min_count=0).as_py() + len(c) for c in columns]
             nulls += [column.null_count for column in columns]
         # Rows are compressed together, so a column's stored bytes are its share of the text.
         stored = raw * min(size / max(raw.sum(), 1), 1)

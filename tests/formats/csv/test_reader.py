@@ -172,3 +172,9 @@ def test_a_declared_schema(read):
     )
     far = read("t\n9999-12-31 00:00:00\n", schema="t timestamp")
     assert far["t"][0].as_py() == datetime.datetime(9999, 12, 31)
+
+
+def test_inspect_counts_each_columns_text(tmp_path):
+    (tmp_path / "t.csv").write_text("a,b\n1,xyz\n2,\n")
+    found = cs.inspect(tmp_path / "t.csv")
+    assert [(c.name, c.raw_bytes, c.nulls) for c in found.columns] == [("a", 4, 0), ("b", 5, 1)]

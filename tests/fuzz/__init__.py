@@ -1,0 +1,1 @@
+"""A mutation fuzzer for every parser. `make fuzz` runs it on kernels built with sanitizers."""
