@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 import weakref
 from collections.abc import Mapping, Sequence
 from contextlib import closing
@@ -13,8 +12,10 @@ import pyarrow as pa
 
 from colstore.errors import ColstoreError, SchemaError, located
 from colstore.io import Location, locate
+from colstore.sql.declared import declared
 from colstore.table.dataset import Dataset, open_dataset
 from colstore.table.frames import as_tables
+from colstore.table.listing import name_of
 from colstore.table.names import Names, as_list
 from colstore.table.properties import check_properties
 from colstore.table.restart import with_timestamp_restart
@@ -172,13 +173,10 @@ class Writer:
 
         location, spec = _target(locals())
         self._name = str(location)
-        with located(self._name):
-            declared = _declared(schema)
-            if "definition" in declared:
-                spec = spec.with_defaults(declared["definition"])
-        self.schema: pa.Schema = declared.get("schema", None)
-        if self.schema is None:
-            self.schema = declared["definition"].schema
+        options = _declared(schema, location)
+        if (table := options.get("definition")) is not None:
+            spec = spec.with_defaults(table)
+        self.schema: pa.Schema = options["schema"] if table is None else table.schema
         self.result: WriteResult | None = None
         """What was stored, once the writer is closed."""
         self._output = begin(location, self.schema, spec, Workers(threads))
@@ -321,7 +319,7 @@ def verify(
     from colstore.table.verify import verify as check
 
     options = {"format": format, "properties": properties, "filesystem": filesystem}
-    return check(path, Workers(threads), **_declared(schema), **options)
+    return check(path, Workers(threads), **_declared(schema, path), **options)
 
 
 def diff(
@@ -353,28 +351,9 @@ def diff(
     return with_timestamp_restart(run)
 
 
-def _declared(schema: Schema) -> dict[str, Any]:
-    """What a `schema=` argument comes to, as options of `open_dataset`."""
-    if schema is None:
-        return {}
-    if not isinstance(schema, str):
-        from colstore.types.storage import check_schema
-
-        try:
-            schema = schema if isinstance(schema, pa.Schema) else pa.schema(schema)
-        except (TypeError, ValueError):
-            raise SchemaError(
-                f"schema= takes a pyarrow schema or text, not {schema!r:.60}"
-            ) from None
-        check_schema(schema)
-        return {"schema": schema}
-    if re.match(r"(\s|--.*\n)*create\s+(\w+\s+){0,2}table\b", schema, re.IGNORECASE):
-        from colstore.sql.ddl import parse_create_table
-
-        return {"definition": parse_create_table(schema)}
-    from colstore.types.hive import parse_schema
-
-    return {"schema": parse_schema(schema)}
+def _declared(schema: Schema, source: Sources) -> dict[str, Any]:
+    with located(name_of(source)):
+        return declared(schema)
 
 
 def _open(
@@ -389,7 +368,7 @@ def _open(
 ) -> Dataset:
     return open_dataset(
         source,
-        **_declared(schema),
+        **_declared(schema, source),
         format=format,
         properties=properties,
         fallback_properties=fallback_properties,

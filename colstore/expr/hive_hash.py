@@ -95,7 +95,7 @@ def _hash_nested(array: pa.Array, kind: pa.DataType) -> Vector:
             _hash(*pair, 1) for pair in zip(elements.flatten(), children(kind), strict=True)
         )
         sums = np.cumsum(np.concatenate([codes[:1], keys ^ items]), dtype=np.uint32)
-        return np.diff(sums[offsets])
+        return np.asarray(np.diff(sums[offsets]))
     bucket_hash.fold(_hash(elements, kind.value_field, 1).view(np.int32), offsets, 0, codes)
     return codes
 

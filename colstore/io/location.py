@@ -44,7 +44,9 @@ class Location:
 
 
 def redact(uri: str) -> str:
-    """The URI without its user, password and query."""
+    """A URI without its user, password and query; a plain path as it is."""
+    if not _URI.match(uri):
+        return uri
     scheme, _, rest = uri.partition("://")
     return f"{scheme}://{re.sub(r'^[^/]*@|^[^/:]*:[^?]*@', '', rest).partition('?')[0]}"
 
@@ -61,7 +63,7 @@ def locate(path: "str | os.PathLike[str] | Location", filesystem: Any = None) ->
     import pyarrow as pa
     from pyarrow import fs
 
-    shown = (redact(text) if is_uri else text).rstrip("/")
+    shown = redact(text).rstrip("/")
     if filesystem is None:
         try:
             filesystem, inner = fs.FileSystem.from_uri(text)

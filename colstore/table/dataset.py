@@ -1,4 +1,4 @@
-"""Files that read as one table: their schema, partitions and buckets, and the tasks to scan them."""
+"""Files that read as one table, and the tasks that scan them."""
 
 import functools
 from collections.abc import Iterator, Mapping, Sequence
@@ -10,11 +10,10 @@ import pyarrow as pa
 from colstore.errors import UnsupportedError, located, suggestion
 from colstore.expr.tree import Expr
 from colstore.formats import get_format
-from colstore.formats.protocols import ColumnarReader
 from colstore.io import Location, ScanStats, locate
 from colstore.table import layout
 from colstore.table.definition import Definition
-from colstore.table.detection import COLUMNAR_FORMATS, split_suffixes
+from colstore.table.detection import split_suffixes
 from colstore.table.evolution import UNITS, Timestamps, merge_schemas
 from colstore.table.filescan import ScanPlan
 from colstore.table.layout import Layout
@@ -128,13 +127,13 @@ class Dataset:
 
         def size(file: DataFile, opened: OpenFile) -> float:
             stored = opened.reader.schema
-            if not isinstance(opened.reader, ColumnarReader):
+            if (columnar := opened.columnar) is None:
                 return _text_bytes(file) * len(wanted) / max(len(stored), 1)
             found = map(Names(stored).index, wanted)
             return sum(
                 _TEXT_FIELD_BYTES * (opened.reader.num_rows or 0)
                 if index is None
-                else opened.reader.decoded_bytes(stored.field(index).name)
+                else columnar.decoded_bytes(stored.field(index).name)
                 for index in found
             )
 
@@ -146,9 +145,8 @@ class Dataset:
         if name in self.definition.partition_by:
             bounds += self.layout.values.column(name)
         for _, opened in () if bounds else self._samples():
-            if opened.format in COLUMNAR_FORMATS and name in opened.reader.schema.names:
-                assert isinstance(opened.reader, ColumnarReader)
-                for zones in opened.reader.file_zones([(name,)]).values():
+            if opened.columnar is not None and name in opened.reader.schema.names:
+                for zones in opened.columnar.file_zones([(name,)]).values():
                     bounds += [*zones.lower, *zones.upper]
         try:
             values = [bound.as_py() for bound in bounds if bound.is_valid]
@@ -161,16 +159,13 @@ def _text_bytes(file: DataFile) -> int:
     return file.size * (_TEXT_COMPRESSION_RATIO if split_suffixes(file.name)[1] else 1)
 
 
-def open_dataset(source: Sources, *, plain_types: bool = False, **options: Any) -> Dataset:
-    """List `source` and settle its schema. `options` are those of `find_files`.
-
-    With `plain_types`, columns come without Arrow's choices of layout, such as string views.
-    """
+def open_dataset(source: Sources, **options: Any) -> Dataset:
+    """List `source` and settle its schema. `options` are those of `find_files`."""
     listing, settings, keys = find_files(source, **options)
     opener = Opener(settings)
     found = _describe_files(listing, opener)
     found = _with_keys(found, keys) if len(keys) else found
-    if plain_types:
+    if settings.plain_types:
         found = replace(found, schema=pa.schema(map(plain_field, found.schema)))
     return Dataset(listing, found, Layout(listing, found, settings.definition), opener)
 
@@ -185,21 +180,22 @@ def find_files(
     fallback_properties: Mapping[str, str] | None = None,
     timestamp_unit: str | None = None,
     microsecond_columns: frozenset[str] = frozenset(),
+    plain_types: bool = False,
     filesystem: Any = None,
 ) -> tuple[Listing, ReadSettings, pa.Schema]:
     """The files, how to open them, and the partition columns. No data file is opened.
 
     `definition` stands in for the stored one; `schema`, `format` and `properties` overrule either.
-    `fallback_properties` are for files that have no definition at all.
+    `fallback_properties` are for files that have no definition at all. With `plain_types`, columns
+    come without Arrow's choices of layout, such as string views.
     """
     listing = _list(source, filesystem, is_defined=definition is not None)
     defined = definition or listing.definition
     timestamps = Timestamps(timestamp_unit, microsecond_columns)
     with located(listing.name):
         if timestamp_unit not in (None, *UNITS):
-            raise UnsupportedError(
-                f"unknown timestamp_unit {timestamp_unit!r}; {suggestion(str(timestamp_unit), UNITS)}"
-            )
+            advice = suggestion(str(timestamp_unit), UNITS)
+            raise UnsupportedError(f"unknown timestamp_unit {timestamp_unit!r}; {advice}")
         if defined is not None:
             check_not_transactional(defined.properties)
         declared = defined.schema if schema is None and defined is not None else schema
@@ -213,6 +209,7 @@ def find_files(
             defined,
             fallback_properties or {},
             timestamps,
+            plain_types,
         )
     return listing, settings, keys
 

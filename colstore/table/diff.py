@@ -1,5 +1,6 @@
 """Comparing two streams of rows, position by position, in bounded memory."""
 
+import functools
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, field
 from typing import Any
@@ -204,10 +205,10 @@ def _as_type(column: pa.ChunkedArray, field: pa.Field) -> pa.ChunkedArray:
 
 def _differs(a: pa.Array, b: pa.Array, field: pa.Field) -> Mask:
     valid_a, valid_b = to_flags(a.is_valid()), to_flags(b.is_valid())
-    both = valid_a & valid_b
-    if not both.any():
-        return valid_a != valid_b
-    return (valid_a != valid_b) | (both & _values_differ(a, b, field))
+    differs: Mask = valid_a != valid_b
+    if (both := valid_a & valid_b).any():
+        differs |= both & _values_differ(a, b, field)
+    return differs
 
 
 def _values_differ(a: pa.Array, b: pa.Array, field: pa.Field) -> Mask:
@@ -217,7 +218,7 @@ def _values_differ(a: pa.Array, b: pa.Array, field: pa.Field) -> Mask:
     kind = a.type
     if types.is_struct(kind):
         members = map(_differs, a.flatten(), b.flatten(), kind)
-        return np.any([np.zeros(len(a), np.bool_), *members], axis=0)
+        return functools.reduce(np.logical_or, members, np.zeros(len(a), np.bool_))
     if holds_elements(kind):
         return _elements_differ(a, b)
     if types.is_union(kind):
@@ -226,7 +227,8 @@ def _values_differ(a: pa.Array, b: pa.Array, field: pa.Field) -> Mask:
         )
     if types.is_floating(kind):
         x, y = a.to_numpy(False), b.to_numpy(False)
-        return ~(((x == y) & (np.signbit(x) == np.signbit(y))) | (np.isnan(x) & np.isnan(y)))
+        same: Mask = (x == y) & (np.signbit(x) == np.signbit(y)) | np.isnan(x) & np.isnan(y)
+        return ~same
     if (char_type(field) or ("",))[0] == "char":  # Some formats store its padding, and some do not.
         a, b = pc.utf8_rtrim(a, " "), pc.utf8_rtrim(b, " ")
     return to_flags(pc.not_equal(a, b).fill_null(False))

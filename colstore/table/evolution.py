@@ -152,4 +152,4 @@ def _widen(a: pa.DataType, b: pa.DataType, guessed: bool) -> pa.DataType | None:
 def _whole_digits(kind: pa.DataType) -> int:
     if types.is_decimal(kind):
         return int(kind.precision - kind.scale)
-    return _INTEGER_DIGITS[kind.bit_width] + (kind == pa.uint64())
+    return 20 if kind == pa.uint64() else _INTEGER_DIGITS[kind.bit_width]

@@ -1,6 +1,8 @@
 """Scanning one file: prune by its statistics, decode the filter's columns, then the others."""
 
 import functools
+import itertools
+import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -13,11 +15,13 @@ from colstore.expr import ranges
 from colstore.expr.tree import Expr
 from colstore.expr.walk import paths_of
 from colstore.expr.zones import Mask, RowRanges
-from colstore.formats.protocols import ColumnarReader, Reader, ReadRequest, Split, rows_only
+from colstore.formats.protocols import ReadRequest, Split, rows_only
 from colstore.io import ScanStats
 from colstore.table.adapter import Adapter, Request, ZoneSource
 from colstore.table.conform import conform
 from colstore.table.names import project
+from colstore.table.opener import OpenFile
+from colstore.table.properties import BY_POSITION, is_true
 from colstore.table.rows import assemble, concatenate, filter_rows, from_numpy, to_flags
 from colstore.threads import Workers
 
@@ -64,15 +68,12 @@ class FileScan:
     """A plan applied to one open file. Many threads may use it at once."""
 
     def __init__(
-        self,
-        reader: Reader,
-        is_columnar: bool,
-        plan: ScanPlan,
-        partition: Mapping[str, pa.Scalar],
-        by_position: bool,
+        self, opened: OpenFile, plan: ScanPlan, partition: Mapping[str, pa.Scalar]
     ) -> None:
-        self.plan, self._reader = plan, reader
-        self._columnar: ColumnarReader | None = reader if is_columnar else None  # type: ignore[assignment]
+        reader = opened.reader
+        self.plan, self._reader, self._name = plan, reader, opened.source.name
+        self._columnar = opened.columnar
+        by_position = opened.format == "orc" and is_true(opened.properties, BY_POSITION)
         self._adapter = Adapter(
             reader.schema, plan.table, partition, by_position=by_position, floors=plan.floors
         )
@@ -100,10 +101,10 @@ class FileScan:
         edges = np.cumsum([0, *(split.rows or 0 for split in splits)], dtype=np.int64)
         # Only what is skipped within a split counts as zones.
         coarse, total = ScanStats(), int(edges[-1])
-        rows = self._survivors(self._columnar.file_zones, total, coarse)
-        if len(rows):
-            rows = self._survivors(self._columnar.split_zones, total, coarse)
-        kept = [splits[number] for number in np.flatnonzero(ranges.overlaps(rows, edges))]
+        rows = self._survivors(self._columnar.split_zones, total, coarse)
+        if ranges.count(rows) == total:  # Some writers leave statistics for the whole file only.
+            rows = self._survivors(self._columnar.file_zones, total, coarse)
+        kept = list(itertools.compress(splits, ranges.overlaps(rows, edges)))
         stats.add(
             files_skipped=int(not kept),
             splits_skipped=len(splits) - len(kept),
@@ -116,7 +117,7 @@ class FileScan:
 
         assert self.plan.filter is not None
         zones = self._adapter.zones(source, self._paths, rows)
-        return surviving_rows(self.plan.filter, zones, rows, stats)
+        return surviving_rows(self.plan.filter, zones, rows, stats, "zones_skipped")
 
     def read(
         self, split: Split, workers: Workers, stats: ScanStats, limit: int | None
@@ -137,6 +138,7 @@ class FileScan:
     ) -> Iterator[pa.Table]:
         count = split.rows if rows is None else ranges.count(rows)
         encoded = self.plan.encoded and request.encodable(self.plan.encoded)
+        tables: Iterator[pa.Table]
         if count is not None and not len(request.fields):
             step = limits.PIECE_ROWS
             tables = (rows_only(min(step, count - start)) for start in range(0, count, step))
@@ -151,13 +153,17 @@ class FileScan:
         from colstore.expr.evaluate import matches
 
         assert self.plan.filter is not None
+        # For rand(): the same numbers on a retry, and others for every other piece.
+        seeds = itertools.count(
+            zlib.crc32(f"{self._name}/{split.number}".encode(errors="replace")) << 24
+        )
         for window in self._windows(split, stats, limit):
             for early in self._decode(self._early, split, window, workers):
                 stats.add(rows_decoded=early.num_rows)
                 rows = None
                 if window is not None:
                     rows, window = _divide_rows(window, early.num_rows)
-                keep = matches(self.plan.filter, early)
+                keep = matches(self.plan.filter, early, next(seeds))
                 if keep.true_count:
                     yield self._complete(early, keep, split, rows, workers)
 

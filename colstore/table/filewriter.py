@@ -1,12 +1,12 @@
 """Encoding rows into one file, or into a series of files of about a given size."""
 
-import io
 from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
 import pyarrow as pa
 
+from colstore.buffers import Bytes
 from colstore.errors import CorruptFileError
 from colstore.formats import get_format
 from colstore.formats.protocols import Sidecar
@@ -33,9 +33,19 @@ def scratch_folder(beside: Location) -> str | None:
     return beside.parent.path if beside.is_local else None
 
 
+class _CountingSink:
+    size = 0
+
+    def write(self, data: Bytes, /) -> None:
+        self.size += memoryview(data).nbytes
+
+    def tell(self) -> int:
+        return self.size
+
+
 def trial(recipe: Recipe, sample: pa.Table | None, workers: Workers) -> tuple[int, Sidecar | None]:
-    """Write a file in memory: its size and its sidecar. With no rows, this checks the recipe."""
-    sink = io.BytesIO()
+    """Encode a file and drop it: its size and its sidecar. With no rows, this checks the recipe."""
+    sink = _CountingSink()
     writer = get_format(recipe.format).create(sink, recipe.schema, recipe.options, workers)
     if sample is not None:
         writer.write(sample)

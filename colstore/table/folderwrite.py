@@ -35,7 +35,7 @@ DEFAULT_FORMAT = "orc"
 
 
 class TableWrite:
-    """Run `.task` anywhere, any number of times; then `commit` some of its manifests, or `abort`."""
+    """Run `.task` anywhere, many times; then `commit` some of its manifests, or `abort`."""
 
     def __init__(self, location: Location, schema: pa.Schema, spec: WriteSpec) -> None:
         self._root, self._spec = location, spec

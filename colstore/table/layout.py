@@ -9,7 +9,7 @@ from colstore.errors import SchemaError, located
 from colstore.expr import ranges
 from colstore.expr.tree import Expr
 from colstore.expr.walk import columns_of, conjoin, conjuncts, is_deterministic
-from colstore.expr.zones import Mask
+from colstore.expr.zones import ColumnPath, Mask, Zones
 from colstore.io import ScanStats
 from colstore.table import buckets
 from colstore.table.adapter import exact_zones
@@ -38,7 +38,7 @@ def partition_keys(
             known.setdefault(name.lower(), name)
     if not known:
         return pa.schema([])
-    sources = [s for s in (declared, definition and definition.schema) if s is not None]
+    sources = [s for s in (declared, definition.schema if definition else None) if s is not None]
 
     def field_for(key: str, name: str) -> pa.Field:
         for schema in sources:
@@ -107,7 +107,8 @@ class Layout:
         from colstore.expr.pruning import surviving_rows
 
         keys, count = frozenset(self._definition.partition_by), self.values.num_rows
-        settled, remaining = [], []
+        settled: list[Expr] = []
+        remaining: list[Expr] = []
         for part in conjuncts(filter):
             is_settled = columns_of(part) <= keys and is_deterministic(part)
             (settled if is_settled else remaining).append(part)
@@ -117,6 +118,8 @@ class Layout:
         rest = conjoin(remaining)
         if rest is not None and (used := columns_of(rest) & keys):
             edges = np.arange(count + 1, dtype=np.int64)
-            zones = {(name,): exact_zones(self.values[name].chunk(0), edges) for name in used}
+            zones: dict[ColumnPath, Zones] = {
+                (name,): exact_zones(self.values[name].chunk(0), edges) for name in used
+            }
             keep = keep & ranges.to_mask(surviving_rows(rest, zones, count, ScanStats()), count)
         return keep, rest

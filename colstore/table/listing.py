@@ -11,6 +11,7 @@ from typing import Any, BinaryIO, TypeAlias
 from colstore.errors import SchemaError, UnsupportedError
 from colstore.io import Location, files, locate
 from colstore.io.files import Entry
+from colstore.io.location import redact
 from colstore.table.definition import DEFINITION_NAME, Definition
 from colstore.table.sidecar import sidecar_name
 from colstore.table.state import State, list_entries, snapshot, visible_files
@@ -32,9 +33,7 @@ class DataFile:
     """Where a committed file is until it has been moved to `location`."""
 
     def __str__(self) -> str:
-        if isinstance(self.location, Location):
-            return str(self.location)
-        return str(getattr(self.location, "name", "<file>"))
+        return name_of(self.location)
 
     @property
     def name(self) -> str:
@@ -50,6 +49,15 @@ class Listing:
     """False for one file that was named outright."""
 
 
+def name_of(source: Sources) -> str:
+    """What to call a source in a message."""
+    if isinstance(source, list | tuple) and source:
+        return name_of(source[0])
+    if isinstance(source, str | os.PathLike):
+        return redact(os.fspath(source))
+    return str(source if isinstance(source, Location) else getattr(source, "name", "<file>"))
+
+
 def list_source(source: Sources, filesystem: Any = None) -> Listing:
     if isinstance(source, str | os.PathLike | Location):
         return _list_location(locate(source, filesystem))
@@ -57,16 +65,15 @@ def list_source(source: Sources, filesystem: Any = None) -> Listing:
         return _list_open_file(source)
     if isinstance(source, list | tuple) and source:
         return _combine([list_source(part, filesystem) for part in source])
+    given = "an empty list" if isinstance(source, list | tuple) else f"a {type(source).__name__}"
     raise UnsupportedError(
-        f"cannot read {'an empty list' if isinstance(source, list | tuple) else type(source).__name__}: "
-        "give a path, folder, glob or URI, a list of those, or a binary file"
+        f"cannot read {given}: give a path, folder, glob or URI, a list of those, or a binary file"
     )
 
 
 def _list_open_file(file: Any) -> Listing:
     if not isinstance(file.read(0), bytes) or not getattr(file, "seekable", lambda: True)():
-        name = getattr(file, "name", "<file>")
-        raise UnsupportedError(f"{name}: an open file must be binary and seekable")
+        raise UnsupportedError(f"{name_of(file)}: an open file must be binary and seekable")
     file.seek(0, os.SEEK_END)
     found = DataFile(file, file.tell())
     return Listing(str(found), [found], is_table=False)

@@ -6,13 +6,13 @@ import weakref
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, cast
 
 import pyarrow as pa
 
 from colstore.errors import ColstoreError, located
 from colstore.formats import get_format
-from colstore.formats.protocols import Reader, ReadOptions
+from colstore.formats.protocols import ColumnarReader, Reader, ReadOptions
 from colstore.io import Location, ScanStats, Source
 from colstore.table import detection
 from colstore.table.definition import Definition
@@ -40,6 +40,7 @@ class ReadSettings:
     fallback_properties: Mapping[str, str] = field(default_factory=dict)
     """For files that have no definition."""
     timestamps: Timestamps = field(default_factory=Timestamps)
+    plain_types: bool = False
 
 
 @dataclass(eq=False)
@@ -53,6 +54,12 @@ class OpenFile:
     """Whether a scan's last task for this file has finished."""
     prepared: Any = None
     """What the last scan worked out about this file."""
+
+    @property
+    def columnar(self) -> ColumnarReader | None:
+        """The reader, if it has statistics."""
+        is_columnar = self.format in detection.COLUMNAR_FORMATS
+        return cast(ColumnarReader, self.reader) if is_columnar else None
 
 
 class FileChangedError(ColstoreError):
@@ -101,7 +108,7 @@ def identify(file: DataFile, source: Source, settings: ReadSettings) -> tuple[st
     timestamps = settings.timestamps
     properties = {**stored, **settings.properties}
     return format_name, ReadOptions(
-        schema, properties, timestamps.unit, timestamps.microsecond_columns
+        schema, properties, timestamps.unit, timestamps.microsecond_columns, settings.plain_types
     )
 
 

@@ -9,7 +9,7 @@ Result = TypeVar("Result")
 
 
 def with_timestamp_restart(run: Callable[[frozenset[str]], Result]) -> Result:
-    """Call `run` with the columns to read as microseconds, adding each one that proves to need it."""
+    """Call `run` with the columns to read as microseconds, adding each that proves to need it."""
     columns: frozenset[str] = frozenset()
     while True:
         try:

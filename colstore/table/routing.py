@@ -1,4 +1,4 @@
-"""Gathering rows by partition and bucket, on disk if need be, so that one file is open at a time."""
+"""Gathering rows by partition and bucket, on disk if need be, so that few files are open."""
 
 from collections.abc import Iterator
 from typing import NamedTuple

@@ -67,7 +67,7 @@ class Scan:
         self.close()
 
     def close(self) -> None:
-        """Close the scan's files now. They are also closed after each pass, or when it is dropped."""
+        """Close its files now. They also close after each pass, and when it is dropped."""
         self.dataset.close()
 
     def __iter__(self) -> Iterator[pa.RecordBatch]:

@@ -141,7 +141,8 @@ class Sorter:
 
     def _store(self, tables: Iterable[pa.Table]) -> _Run:
         spill = self._spill = self._spill or Spill(self._folder)
-        start, blocks, firsts = spill.size, [], []
+        start, firsts = spill.size, []
+        blocks: list[Piece] = []
         for table in tables:
             parts = slices(table, self._block_bytes)
             blocks += map(spill.put, parts)

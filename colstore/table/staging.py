@@ -102,7 +102,7 @@ class WriteTask:
     def copy(
         self, attempt_name: str, file: Location, partition: Mapping[str, pa.Scalar] | None = None
     ) -> Manifest:
-        """Stage a copy of a file that is already in the table's format. Its rows are not counted."""
+        """Stage a copy of a file that has the table's format. Its rows are not counted."""
         if self.definition.bucket_by:
             raise UnsupportedError(
                 f"{file}: rows must be hashed into a bucketed table; INSERT them"
@@ -216,7 +216,8 @@ class Attempt:
             writer.close()
 
     def manifest(self, written: list[tuple[Place, list[WrittenFile]]]) -> Manifest:
-        staged, properties = [], {}
+        staged = []
+        properties: dict[str, str] = {}
         suffix = self._task.suffix
         for place, group in written:
             for file in group:

@@ -9,11 +9,9 @@ import pyarrow as pa
 from colstore.errors import ColstoreError
 from colstore.formats.protocols import Split
 from colstore.io import ScanStats
-from colstore.table.detection import COLUMNAR_FORMATS
 from colstore.table.filescan import FileScan, ScanPlan
 from colstore.table.listing import DataFile
 from colstore.table.opener import FileChangedError, Opener, OpenFile
-from colstore.table.properties import BY_POSITION, is_true
 from colstore.threads import Workers
 
 
@@ -57,10 +55,7 @@ class ScanTask:
     def _prepare(self, opened: OpenFile) -> FileScan:
         scan: FileScan | None = opened.prepared
         if scan is None or scan.plan is not self.plan:
-            is_columnar = opened.format in COLUMNAR_FORMATS
-            by_position = opened.format == "orc" and is_true(opened.properties, BY_POSITION)
-            scan = FileScan(opened.reader, is_columnar, self.plan, self.partition, by_position)
-            opened.prepared = scan
+            scan = opened.prepared = FileScan(opened, self.plan, self.partition)
         return scan
 
     def run(

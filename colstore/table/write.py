@@ -119,7 +119,7 @@ class _FileOutput:
             check_movable(self._file, written.size)
         name, told = self._recipe.format, written.sidecar
         if name in TEXT_FORMATS:
-            definition = told and Definition(told.schema, name, told.properties)
+            definition = Definition(told.schema, name, told.properties) if told else None
             if definition is None and format_by_name(self._file.name) != name:
                 definition = Definition(self._recipe.schema, name, self._recipe.options.properties)
             sidecar.publish(self._file, self._replacement, definition)

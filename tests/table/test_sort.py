@@ -1,0 +1,90 @@
+import math
+import random
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import colstore as cs
+from colstore.table import staging
+from colstore.table.sort import parse_sort_keys, sort_table, sort_tables
+from tests.strategies import HIVE_TYPES, OTHER_TYPES, assert_same, tables
+
+
+def comparable(scalar):
+    if isinstance(scalar, pa.DictionaryScalar | pa.ExtensionScalar):
+        scalar = scalar.value
+    value = scalar.value if pa.types.is_temporal(scalar.type) else scalar.as_py()
+    if pa.types.is_floating(scalar.type):
+        return (1, 0) if math.isnan(value) else (0, value)
+    return value
+
+
+def expected_order(table, keys):
+    order = list(range(table.num_rows))
+    for name, descending, nulls_first in reversed(keys):
+        column = table[name]
+        nulls = [row for row in order if not column[row].is_valid]
+        rest = [row for row in order if column[row].is_valid]
+        rest.sort(key=lambda row: comparable(column[row]), reverse=descending)
+        order = nulls + rest if nulls_first else rest + nulls
+    return order
+
+
+@given(tables(st.sampled_from(HIVE_TYPES + OTHER_TYPES)), st.data())
+def test_order_is_pythons_stable_one(table, data):
+    keys = [
+        (name, data.draw(st.booleans()), data.draw(st.booleans())) for name in table.column_names
+    ]
+    numbered = table.append_column("row", pa.array(range(table.num_rows), pa.int64()))
+    assert sort_table(numbered, keys)["row"].to_pylist() == expected_order(table, keys)
+
+
+def test_null_is_least_and_nan_greatest():
+    table = pa.table({"x": [1.0, math.nan, None, -math.inf, math.inf, -math.nan]})
+    ascending = [None, -math.inf, 1.0, math.inf, math.nan, math.nan]
+    for text, expected in (("x", ascending), ("X DESC", ascending[::-1])):
+        assert_same(
+            sort_table(table, parse_sort_keys(text, table.schema)), pa.table({"x": expected})
+        )
+
+
+@pytest.mark.parametrize("rows", [20_000, 150_000])
+@pytest.mark.parametrize("shape", ["random", "sorted", "one key"])
+def test_external_sort_equals_one_in_memory(rows, shape, tmp_path):
+    generator = random.Random(rows)
+    values = {
+        "random": [generator.choice([None, *range(50)]) for _ in range(rows)],
+        "sorted": list(range(rows, 0, -1)),
+        "one key": [7] * rows,
+    }[shape]
+    table = pa.table({"k": values, "row": range(rows)})
+    keys, spilled = [("k", True, False)], []
+    pieces = [table.slice(start, 7000) for start in range(0, rows, 7000)]
+    result = list(sort_tables(pieces, keys, 60_000, tmp_path, on_spill=spilled.append))
+    assert pa.concat_tables(result).equals(table.sort_by([("k", "descending")]))
+    assert sum(spilled) > table.nbytes * (2 if rows > 100_000 else 1)
+    assert max(piece.num_rows for piece in result) <= 2 * 64 * 1100
+    assert not list(tmp_path.iterdir())
+
+
+def test_sort_by_spills_and_is_recorded(tmp_path, monkeypatch):
+    monkeypatch.setattr(staging, "SORT_MEMORY_BYTES", 100_000)
+    table = pa.table({"a": [n % 7 for n in range(20_000)], "b": [str(n) for n in range(20_000)]})
+    cs.write_table(table, tmp_path / "t.parquet", sort_by=["a desc", "b"])
+    file = pq.ParquetFile(tmp_path / "t.parquet")
+    assert file.read().equals(table.sort_by([("a", "descending"), ("b", "ascending")]))
+    recorded = file.metadata.row_group(0).sorting_columns
+    assert [(key.column_index, key.descending) for key in recorded] == [(0, True), (1, False)]
+
+
+@pytest.mark.parametrize(
+    ("sort_by", "message"),
+    [("nme", "did you mean 'name'"), ("xs", "has no order"), ([("name", "up")], "'asc'")],
+)
+def test_bad_keys_are_refused(sort_by, message, tmp_path):
+    with pytest.raises(cs.SchemaError, match=message):
+        cs.write_table(pa.table({"name": ["a"], "xs": [[1]]}), tmp_path / "t.orc", sort_by=sort_by)
+    assert not list(tmp_path.iterdir())
