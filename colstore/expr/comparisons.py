@@ -30,7 +30,9 @@ def compare(operator: str, left: Expr, right: Expr) -> Expr:
     if isinstance(right, Literal):
         constant = _read(right.value, left.type)
         if not constant.is_valid:
-            return _test("isnull", left) if operator == "<=>" else UNKNOWN
+            if operator != "<=>":
+                return UNKNOWN
+            return FALSE if right.value.is_valid else _test("isnull", left)
         if on_grid := _compare_on_grid(operator, left, constant):
             return on_grid
     return _test(operator, cast(left, type), cast(right, type))

@@ -19,6 +19,7 @@ from colstore.expr.compute import (
     patterns,
     predicates,
     strings,
+    text,
 )
 from colstore.expr.compute.decimals import Rounding
 from colstore.expr.compute.values import Value
@@ -30,22 +31,22 @@ from colstore.expr.signatures import (
     boolean,
     clock,
     collection,
+    date,
     date_pattern,
     double,
     integer,
-    moment,
     moment_or_string,
     plain,
     regex,
     string,
     string_or_binary,
     takes,
+    timestamp,
     whole,
 )
 
 BOOLEAN, INT, BIGINT, DOUBLE = pa.bool_(), pa.int32(), pa.int64(), pa.float64()
-STRING, BINARY, DATE = pa.string(), pa.binary(), pa.date32()
-date = moment(DATE)
+STRING, BINARY = pa.string(), pa.binary()
 
 
 @dataclass(frozen=True)
@@ -203,18 +204,16 @@ _DATES = {
         name: Function(takes(clock, gives=INT), partial(dates.clock_field, name))
         for name in dates.CLOCK_FIELDS
     },
-    "to_date": Function(signatures.converted(date)),
+    "to_date": Function(signatures.converted(date), text.parse_dates),
     "datediff": Function(takes(date, date, gives=INT), dates.datediff),
     "date_add": Function(takes(date, bigint), partial(dates.add_days, 1)),
     "date_sub": Function(takes(date, bigint), partial(dates.add_days, -1)),
     "add_months": Function(takes(date, integer, gives=STRING), dates.add_months),
     "last_day": Function(takes(date, gives=STRING), dates.last_day),
     "trunc": Function(takes(date, string, gives=STRING), dates.trunc, (1,)),
-    "months_between": Function(
-        takes(*[moment(pa.timestamp("s"))] * 2, gives=DOUBLE), dates.months_between
-    ),
+    "months_between": Function(takes(timestamp, timestamp, gives=DOUBLE), dates.months_between),
     "date_format": Function(
-        takes(moment(pa.timestamp("ms")), date_pattern, gives=STRING),
+        takes(timestamp, date_pattern, gives=STRING),
         date_patterns.date_format,
         (1,),
     ),

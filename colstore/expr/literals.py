@@ -10,6 +10,7 @@ import math
 import re
 from dataclasses import dataclass
 
+import numpy as np
 import pyarrow as pa
 from pyarrow import types
 
@@ -61,7 +62,8 @@ class Grid:
             if not math.isfinite(value):
                 return (-_BEYOND_EVERY_GRID if value < 0 else _BEYOND_EVERY_GRID), 1
             # Beside a decimal, the double 0.1 means what it is spelled as.
-            value = decimal.Decimal(repr(value)) if types.is_decimal(self.type) else value
+            if types.is_decimal(self.type):
+                value = decimal.Decimal(str(np.float32(value) if type.bit_width == 32 else value))
         numerator, denominator = value.as_integer_ratio()
         return numerator, denominator
 

@@ -4,6 +4,7 @@ A binder takes a function's name and arguments and returns the expression for th
 takes one argument and returns it converted.
 """
 
+import functools
 import random
 from collections.abc import Callable, Sequence
 from typing import TypeAlias
@@ -15,6 +16,7 @@ from colstore.errors import QueryError, suggestion
 from colstore.expr import comparisons
 from colstore.expr.compute.date_patterns import parse_pattern
 from colstore.expr.compute.patterns import compile_regex
+from colstore.expr.compute.text import parse_dates
 from colstore.expr.tree import NULL, Call, Expr, Literal, literal
 from colstore.expr.typing import (
     cast,
@@ -139,15 +141,28 @@ def date_pattern(arg: Expr) -> Expr:
     return _checked_pattern(arg, parse_pattern)
 
 
-def moment(type: pa.DataType) -> Parameter:
-    """A date, a timestamp or a string that spells one, as `type`."""
-    return lambda arg: _one_of(
-        arg, lambda t: is_moment(t) or types.is_string(t), type, "a date or timestamp"
-    )
-
-
 def moment_or_string(arg: Expr) -> Expr:
-    return plain(arg) if is_moment(plain_type(arg.type)) else moment(pa.string())(arg)
+    if is_moment(plain_type(arg.type)):
+        return plain(arg)
+    return _one_of(arg, types.is_string, pa.string(), "a date or timestamp")
+
+
+def date(arg: Expr) -> Expr:
+    """The day of a date or timestamp, or the date that a string begins with."""
+    value = moment_or_string(arg)
+    if not types.is_string(value.type):
+        return cast(value, pa.date32())
+    if isinstance(value, Literal):
+        return Literal(parse_dates(pa.repeat(value.value, 1))[0])
+    return Call("to_date", (value,), pa.date32())
+
+
+def timestamp(arg: Expr) -> Expr:
+    """In milliseconds. A string that only begins with a date is that day's midnight."""
+    value, type = moment_or_string(arg), pa.timestamp("ms")
+    if types.is_string(value.type):
+        return Call("coalesce", (cast(value, type), cast(date(value), type)), type)
+    return cast(value, type)
 
 
 def clock(arg: Expr) -> Expr:
@@ -247,8 +262,8 @@ def extreme(name: str, args: Sequence[Expr]) -> Expr:
     """greatest and least."""
     check_count(args, 2, None)
     type = common_type_of(args)
-    if types.is_string(type) and any(is_number(plain_type(arg.type)) for arg in args):
-        type = pa.float64()
+    if types.is_string(type):
+        type = functools.reduce(comparison_type, (arg.type for arg in args))
     type = comparison_type(type, type)
     return Call(name, tuple(cast(arg, type) for arg in args), type)
 

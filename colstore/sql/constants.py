@@ -9,7 +9,9 @@ import pyarrow as pa
 from colstore.errors import QueryError
 from colstore.expr.functions import call
 from colstore.expr.literals import decimal_scalar, integer_scalar, read_like
+from colstore.expr.signatures import bigint
 from colstore.expr.tree import Expr, Literal, literal
+from colstore.expr.typing import cast
 
 _NUMBER = re.compile(
     r"([0-9]{1,999}(\.[0-9]{0,999})?(E[-+]?[0-9]{1,9})?)(Y|S|L|D|F|BD)?", re.IGNORECASE
@@ -69,7 +71,8 @@ def interval(amount: Expr, unit: str) -> Expr:
     if not isinstance(amount, Literal) or not amount.value.is_valid:
         if len(sizes) > 1:
             raise QueryError(f"an interval of {unit} must be a constant string")
-        return call(build, call("*", call("div", amount, literal(1)), literal(sizes[0])))
+        whole = cast(amount, pa.int64()) if pa.types.is_string(amount.type) else bigint(amount)
+        return call(build, call("*", whole, literal(sizes[0])))
     text = str(amount.value).strip()
     found = re.fullmatch(f"[-+]?{form}", text)
     if found is None:

@@ -5,6 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import types
 
+from colstore import limits
 from colstore.errors import QueryError, SchemaError
 from colstore.expr.compute import decimals, text
 from colstore.expr.compute.values import (
@@ -39,9 +40,10 @@ def relayout(values: pa.Array, type: pa.DataType) -> pa.Array:
         result = convert_column(values, type)
     except SchemaError as error:
         raise QueryError(f"cannot cast to {describe_type(type)}: {error}") from None
-    if isinstance(result, pa.ChunkedArray):
-        return result.chunk(0) if result.num_chunks == 1 else result.combine_chunks()
-    return result
+    if not isinstance(result, pa.ChunkedArray):
+        return result
+    limits.check("the size of one batch of a column, in bytes,", result.nbytes, limits.VALUE_BYTES)
+    return result.combine_chunks()
 
 
 def ticks_per_day(type: pa.DataType) -> int:

@@ -53,7 +53,7 @@ _OF_MILLISECONDS: dict[str, Callable[[Vector], Vector]] = {
 }
 _FIXED = {"G": "AD", "z": "UTC", "Z": "+0000", "X": "Z"}
 _READ_AS_NUMBERS = "yMLdDHkKhmsS"
-_ZONE = r"Z|(?:UTC|GMT)?[-+]\d\d:?(?:\d\d)?|UTC|GMT"
+_ZONE = r"(?:UTC|GMT)?[-+]\d\d:?(?:\d\d)?|[A-Za-z]+"
 
 
 @functools.lru_cache(maxsize=256)
@@ -159,6 +159,9 @@ def _read_field(letter: str, count: int, texts: pa.Array) -> Vector:
         starts = pc.ascii_capitalize(pc.utf8_slice_codeunits(texts, 0, 3))
         return integers(pc.index_in(starts, pa.array([name.capitalize() for name in names])))
     if letter in "zZX":
+        named = texts.filter(pc.invert(pc.match_substring_regex(texts, r"\d|^(Z|UTC|GMT)$")))
+        if len(named):
+            raise QueryError(f"unix_timestamp reads UTC and offsets, not {named[0].as_py()!r}")
         digits = pc.ascii_rpad(pc.replace_substring_regex(texts, r"\D", ""), 4, "0")
         hours, minutes = np.divmod(integers(digits.cast(pa.int64())), 100)
         return np.where(flags(pc.match_substring(texts, "-")), -1, 1) * (hours * 60 + minutes)  # type: ignore[no-any-return]

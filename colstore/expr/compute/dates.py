@@ -98,11 +98,12 @@ def trunc(dates: pa.Array, unit: str) -> pa.Array:
 
 
 def months_between(later: pa.Array, earlier: pa.Array) -> pa.Array:
-    """Of timestamps in seconds. Parts of a month count as parts of 31 days."""
-    a, b = integers(later) // SECONDS_PER_DAY, integers(earlier) // SECONDS_PER_DAY
+    """Of timestamps in milliseconds. Parts of a month count as parts of 31 days."""
+    ends, beginnings = integers(later) // 1000, integers(earlier) // 1000
+    a, b = ends // SECONDS_PER_DAY, beginnings // SECONDS_PER_DAY
     starts = first_day_of(months_of(a)) - first_day_of(months_of(b))
     whole = (a - b == starts) | (_is_last_day(a) & _is_last_day(b))
-    seconds = integers(later) - integers(earlier) - starts * SECONDS_PER_DAY
+    seconds = ends - beginnings - starts * SECONDS_PER_DAY
     months = months_of(a) - months_of(b) + np.where(whole, 0, seconds / (31 * SECONDS_PER_DAY))
     return wrap(np.round(months, 8), pa.float64(), later, earlier)
 

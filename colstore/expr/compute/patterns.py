@@ -7,6 +7,7 @@ A regular expression runs in Arrow's RE2, in linear time, wherever that agrees w
 import functools
 import re
 import warnings
+from collections.abc import Mapping
 from dataclasses import dataclass
 from re import _parser  # type: ignore[attr-defined]
 
@@ -27,7 +28,7 @@ _REGEX_TOKEN = re.compile(
     rf"{_ESCAPE}|\[\^?\]?(?:\\.|[^\]\\])*\]|\(\?<[a-zA-Z]\w*>|\(\?[a-zA-Z-]*|\{{\d+,?\d*\}}|.",
     re.DOTALL,
 )
-_REPLACEMENT_TOKEN = re.compile(r"\\.|\$[0-9]|.", re.DOTALL)
+_REPLACEMENT_TOKEN = re.compile(r"\\.|\$[0-9]{1,2}|\$\{\w+\}|.", re.DOTALL)
 _LINE_ENDS = "\n\r\x85\u2028\u2029"
 _BLANKS = r" \t\n\x0b\f\r"
 _ASCII_CLASSES = {
@@ -79,15 +80,16 @@ class Regex:
 
     source: str
     groups: int
+    names: Mapping[str, int]
     re2: str | None
     python: re.Pattern[str] | None
     may_match_nothing: bool
     sees_line_ends: bool
     sees_words: bool
 
-    def engine_for(self, values: pa.Array, repeats: bool = False) -> str | re.Pattern[str]:
+    def engine_for(self, values: pa.Array, differs: bool = False) -> str | re.Pattern[str]:
         """RE2's pattern if it gives Java's answers on these values, and else Python's."""
-        differs = (repeats and self.may_match_nothing) or (
+        differs = differs or (
             self.sees_line_ends
             and pc.any(pc.match_substring_regex(values, f"[{_LINE_ENDS}]\\z")).as_py()
         )
@@ -125,6 +127,7 @@ def compile_regex(pattern: str) -> Regex:
     return Regex(
         pattern,
         compiled.groups,
+        compiled.groupindex,
         None if flags and python else re2,
         python,
         may_match_nothing=shortest == 0,
@@ -160,16 +163,15 @@ def regexp_extract(values: pa.Array, pattern: str, group: int = 1) -> pa.Array:
 def regexp_replace(values: pa.Array, pattern: str, replacement: str) -> pa.Array:
     """Replace every match; $1 stands for the first group."""
     regex = compile_regex(pattern)
-    engine = regex.engine_for(values, repeats=True)
-    template = ""
-    for token in _REPLACEMENT_TOKEN.findall(replacement):
-        if token in ("$", "\\"):
-            raise QueryError(f"in the replacement {replacement!r}, put a backslash before {token}")
-        if token[0] == "$":
-            _check_group(regex, int(token[1]))
-            template += f"\\{token[1]}" if isinstance(engine, str) else f"\\g<{token[1]}>"
-        else:
-            template += token[-1].replace("\\", "\\\\")
+    parts = _replacement_parts(regex, replacement)
+    # RE2's replacements can name only the first nine groups.
+    needs_python = regex.may_match_nothing or any(isinstance(p, int) and p > 9 for p in parts)
+    engine = regex.engine_for(values, needs_python)
+    group = "\\{}" if isinstance(engine, str) else "\\g<{}>"
+    template = "".join(
+        group.format(part) if isinstance(part, int) else part.replace("\\", "\\\\")
+        for part in parts
+    )
     if isinstance(engine, str):
         return pc.replace_substring_regex(values, engine, template)
     return each_distinct(values, functools.partial(engine.sub, template), pa.string())
@@ -180,7 +182,7 @@ def split(values: pa.Array, pattern: str) -> pa.Array:
     if plain := re.fullmatch(r"[^\\.$^|()\[\]{}?*+]+|\\(\W)", pattern):
         return pc.split_pattern(values, plain[1] or pattern)
     regex = compile_regex(pattern)
-    engine = regex.engine_for(values, repeats=True)
+    engine = regex.engine_for(values, regex.may_match_nothing)
     # Arrow starts afresh after each match, so that ^ and \b would match where they should not.
     if isinstance(engine, str) and (
         regex.python is None or not re.search(r"(?<!\[)\^|\\[AbB]", pattern)
@@ -193,6 +195,26 @@ def split(values: pa.Array, pattern: str) -> pa.Array:
 def _split(pattern: re.Pattern[str], text: str) -> list[str]:
     cuts = [at for match in pattern.finditer(text) if match.end() for at in match.span()]
     return [text[start:stop] for start, stop in np.reshape([0, *cuts, len(text)], (-1, 2))]
+
+
+def _replacement_parts(regex: Regex, replacement: str) -> list[str | int]:
+    """Pieces of text, and the numbers of the groups between them."""
+    parts: list[str | int] = []
+    for token in _REPLACEMENT_TOKEN.findall(replacement):
+        if token[0] != "$" and token != "\\":
+            parts.append(token[-1])
+        elif token[2:-1] in regex.names:
+            parts.append(regex.names[token[2:-1]])
+        elif token[1:].isdigit():
+            # A further digit belongs to the number only if there is such a group.
+            end = 3 if 9 < int(token[1:]) <= regex.groups else 2
+            _check_group(regex, int(token[1:end]))
+            parts += [int(token[1:end]), token[end:]]
+        else:
+            raise QueryError(
+                f"in the replacement {replacement!r}, put a backslash before {token[0]}"
+            )
+    return parts
 
 
 def _check_group(regex: Regex, group: int) -> None:

@@ -95,8 +95,7 @@ def concat_ws(separator: pa.Array, *parts: pa.Array) -> pa.Array:
     for part in parts:
         if pa.types.is_list(part.type):
             spelled = pa.ListArray.from_arrays(_offsets(part), part.values.fill_null("null"))
-            filled = pc.greater(pc.list_value_length(part), 0)
-            part = null_unless(pc.binary_join(spelled, separator), filled)
+            part = null_unless(pc.binary_join(spelled, separator), pc.is_valid(part))
         joined = pc.coalesce(pc.binary_join_element_wise(joined, part, separator), joined, part)
     return null_unless(joined.fill_null(""), pc.is_valid(separator))
 
@@ -134,7 +133,9 @@ def substring_index(values: pa.Array, separator: str, count: int) -> pa.Array:
     if not separator or not count:
         return _slice(values, 0, 0)
     if count < 0:
-        return pc.utf8_reverse(substring_index(pc.utf8_reverse(values), separator[::-1], -count))
+        return each_distinct(
+            values, lambda s: separator.join(s.split(separator)[count:]), values.type
+        )
     pieces = pc.split_pattern(values, separator, max_splits=count)
     return pc.binary_join(pc.list_slice(pieces, 0, count), separator)
 

@@ -17,7 +17,7 @@ FRACTION_DIGITS = {"s": 0, "ms": 3, "us": 6, "ns": 9}
 _ROUNDED, _OUT_OF_RANGE, _FLOORED = 1, 4, 5
 _BLANKS = "".join(map(chr, range(33)))
 _LONGEST_SPELLING = 48
-_LEADING_DATE = r"^\s*(?P<date>[0-9]{4}-[0-9]{1,2}-[0-9]{1,2})(?:[^0-9]|$)"
+_LEADING_DATE = r"^\s*(?P<date>[0-9]{4}-[0-9]{1,2}-[0-9]{1,2})"
 
 
 def parse(texts: pa.Array, type: pa.DataType) -> pa.Array:
@@ -29,7 +29,7 @@ def parse(texts: pa.Array, type: pa.DataType) -> pa.Array:
     if pa.types.is_decimal(type):
         trimmed = pc.ascii_trim(texts, _BLANKS)
         return _parse(text_parse.parse_decimals, trimmed, type, type.precision, type.scale)[0]
-    return _parse_dates(texts) if pa.types.is_date(type) else parse_timestamps(texts, type)
+    return parse_dates(texts, r"\s|$") if pa.types.is_date(type) else parse_timestamps(texts, type)
 
 
 def parse_timestamps(texts: pa.Array, type: pa.DataType, dates_too: bool = True) -> pa.Array:
@@ -37,7 +37,7 @@ def parse_timestamps(texts: pa.Array, type: pa.DataType, dates_too: bool = True)
     digits = FRACTION_DIGITS[type.unit]
     result, verdicts = _parse(text_parse.parse_timestamps, texts, type, digits)
     if dates_too and result.null_count > texts.null_count:
-        trimmed = pc.ascii_trim(texts, _BLANKS)
+        trimmed = pc.replace_substring_regex(pc.ascii_trim(texts, _BLANKS), r"(\.\d{9})\d+$", r"\1")
         midnights = pc.binary_join_element_wise(trimmed, "00:00:00", " ")
         completed = pc.if_else(pc.match_substring(trimmed, " "), trimmed, midnights)
         result, verdicts = _parse(text_parse.parse_timestamps, completed, type, digits)
@@ -65,11 +65,12 @@ def spell(values: pa.Array) -> pa.Array:
     return values.cast(pa.string())
 
 
-def _parse_dates(texts: pa.Array) -> pa.Array:
+def parse_dates(texts: pa.Array, followed_by: str = r"\D|$") -> pa.Array:
+    """The dates that the strings begin with."""
     dates = _parse(text_parse.parse_dates, texts, pa.date32())[0]
     if dates.null_count == texts.null_count:
         return dates
-    leading = pc.struct_field(pc.extract_regex(texts, _LEADING_DATE), 0)
+    leading = pc.struct_field(pc.extract_regex(texts, f"{_LEADING_DATE}(?:{followed_by})"), 0)
     return pc.coalesce(dates, _parse(text_parse.parse_dates, leading, pa.date32())[0])
 
 

@@ -1,0 +1,122 @@
+"""Splitting scripts, keeping calls as typed, refusing slips, and very long or deep expressions."""
+
+import pickle
+
+import pyarrow as pa
+import pytest
+from sqlglot import exp
+
+from colstore import limits
+from colstore.errors import LimitError, QueryError
+from colstore.expr.evaluate import matches
+from colstore.expr.pruning import surviving_rows
+from colstore.expr.walk import paths_of, substitute, to_sql
+from colstore.sql.conditions import bind_filter
+from colstore.sql.parser import error_at, parse, parse_expression, split_statements
+
+TABLE = pa.table({"a": [1, 2, 70_000]})
+
+
+def test_scripts_split_only_at_bare_semicolons():
+    script = "-- it's; first\nSET a=b c;; select ';\\';', `;` /* ; */ ;\n show tables -- done;"
+    statements = split_statements(script)
+    texts = ["SET a=b c", "select ';\\';', `;` /* ; */", "show tables -- done;"]
+    assert [statement.text for statement in statements] == texts
+    assert [token.text for token in statements[2].tokens] == ["show", "tables"]
+
+
+def test_errors_point_into_the_script():
+    tree = split_statements("select 1;\nexplain select\n  a, oops from t")[1].parse(1)
+    assert str(error_at(tree.expressions[1], "no")) == "line 3, column 6, at 'oops from t': no"
+
+
+@pytest.mark.parametrize(
+    "name", ["date_sub", "Variance", "if", "log", "date_format", "map", "left"]
+)
+def test_calls_stay_as_typed(name):
+    node = parse_expression(f"{name}(a, 'yyyy', 3, 4)")
+    assert isinstance(node, exp.Anonymous)
+    assert (node.name, [arg.name for arg in node.expressions]) == (name, ["a", "yyyy", "3", "4"])
+
+
+def test_hints_survive():
+    hint = parse("select /*+ MAPJOIN(b) */ 1 from a")[0].args["hint"]
+    assert [column.name for column in hint.find_all(exp.Identifier)] == ["b"]
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "abs(a,) = 1",
+        "coalesce(a,,1) = 1",
+        "a in ()",
+        "a between 1 2",
+        "case when a = 1 true end",
+        "a like 'x' escape '!'",
+        "abs(distinct a) = 1",
+        "abs(a order by a) = 1",
+        "abs(a) over () = 1",
+        "abs(a) ignore nulls = 1",
+        "abs(a) filter (where true) = 1",
+        "abs(a as b) = 1",
+        "cast(a as int format 'x') = 1",
+        "cast(a as nothing) = 1",
+        "cast(a as) = 1",
+        "a::int = 1",
+        "a = 0x1F",
+        "a = 300Y",
+        "a = 1e",
+        "a = 'open",
+        "a = 1 /* open",
+        "a = any (select 1)",
+        "a = date 'soon'",
+        "extract(eon from current_date) = 1",
+        "a[1:2] = 1",
+        "a.",
+        "(a, a) in ((1, 2, 3))",
+        "current_date + interval '1' week > current_date",
+    ],
+)
+def test_nothing_is_ignored(sql):
+    with pytest.raises(QueryError, match="line 1, column"):
+        bind_filter(sql, TABLE.schema)
+
+
+SHAPES = {
+    "parentheses": lambda n: "(" * n + "a = 1" + ")" * n,
+    "calls": lambda n: "abs(" * n + "a" + ")" * n + " = 1",
+    "sums": lambda n: "a" + " + 0" * n + " = 1",
+    "nots": lambda n: "not not " * (n // 2) + "a = 1",
+    "cases": lambda n: "case when a < 5 then " * n + "a = 1" + " end" * n,
+    "subscripts": lambda n: "array(" * (n // 2) + "a" + ")" * (n // 2) + "[0]" * (n // 2) + " = 1",
+}
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_depth_is_limited_without_running_out_of_stack(shape):
+    expr = bind_filter(SHAPES[shape](limits.EXPRESSION_DEPTH - 4), TABLE.schema)
+    assert matches(expr, TABLE).to_pylist() == [True, False, False]
+    assert pickle.loads(pickle.dumps(expr)) == substitute(expr, {})
+    assert paths_of(expr) == {("a",)}
+    assert "`a`" in to_sql(expr)
+    assert surviving_rows(expr, {}, 3).tolist() == [[0, 3]]
+    with pytest.raises(LimitError, match="depth"):
+        bind_filter(SHAPES[shape](2000), TABLE.schema)
+
+
+def test_deep_subqueries_are_refused():
+    with pytest.raises((QueryError, LimitError), match=r"nested too deeply|depth"):
+        parse("select * from (" * 500 + "select 1" + ") t" * 500)
+
+
+def test_long_chains():
+    anded = " and ".join(f"a != {n}" for n in range(2, 2000))
+    assert matches(bind_filter(anded, TABLE.schema), TABLE).to_pylist() == [True, False, True]
+    ored = " or ".join(f"a = {n}" for n in range(2, 2000))
+    assert matches(bind_filter(ored, TABLE.schema), TABLE).to_pylist() == [False, True, False]
+
+
+@pytest.mark.slow
+def test_in_with_100_000_members():
+    expr = bind_filter(f"a in ({', '.join(map(str, range(2, 100_002)))})", TABLE.schema)
+    assert matches(expr, TABLE).to_pylist() == [False, True, True]
