@@ -32,7 +32,10 @@ _PILOT = 32
 # A sample under this size is quick in any codec.
 _SMALL_BYTES = 1 << 20
 # A trial is written once and scanned about this often.
-_SCANS = 3
+_SCANS = 2
+# These need no pilot. Every format takes the last.
+_QUICK_CODECS = ("zstd", "none", "lz4", "snappy")
+_QUICK = _QUICK_CODECS[-1]
 
 
 class Bench:
@@ -56,7 +59,9 @@ class Bench:
         self.compat = compat
         self._scratch, self._bandwidth = scratch, bandwidth
         self._numbers = itertools.count()
-        self._paces: dict[tuple[str, str], float] = {}
+        self._pilots: dict[Layout, float] = {}
+        self._quick_paces: dict[str, float] = {}
+        self._known_row_bytes: dict[tuple[Layout, int], float] = {}
 
     def size(self, layout: Layout, rows: pa.Table, workers: Workers) -> int:
         """The bytes that the rows take in that layout."""
@@ -65,30 +70,49 @@ class Bench:
         return size
 
     def pace(self, layout: Layout) -> float:
-        """About how many seconds a trial of the whole sample takes."""
-        key = (layout.format, layout.compression)
-        if key not in self._paces and self.survey.pieces.nbytes > _SMALL_BYTES:
-            pilot = replace(layout, sort_by=())
+        """About how many seconds a trial of the whole sample takes, as far as is known yet."""
+        if self.survey.pieces.nbytes < _SMALL_BYTES:
+            return 0
+        seconds = self._quick_paces.get(layout.format, 0)
+        if layout.compression not in _QUICK_CODECS:
+            slow, quick = (self._pilot(layout, codec) for codec in (layout.compression, _QUICK))
+            seconds += max(slow - quick, 0) * _PILOT
+        return seconds
+
+    def _pilot(self, layout: Layout, codec: str) -> float:
+        pilot = Layout(layout.format, codec, properties=layout.properties)
+        if pilot not in self._pilots:
             path, _, seconds = self._write(pilot, [self.samples.rows((), _PILOT)], self.workers)
             scan = ScanWorkload("", None, None).run(Origin(path), self.workers)
             self.remove(path)
-            self._paces[key] = (seconds + _SCANS * scan.seconds) * _PILOT
-        return self._paces.get(key, 0)
+            self._pilots[pilot] = seconds + _SCANS * scan.seconds
+        return self._pilots[pilot]
 
     def attempt(self, layout: Layout, seconds: float) -> Trial:
         """Write and read as much of the sample as about `seconds` allow."""
-        excess = 0 if math.isinf(seconds) else self.pace(layout) / max(seconds, 1e-3)
-        thinning = min(2 ** math.ceil(math.log2(excess)), _PILOT) if excess > 1 else 1
+        excess = 0 if math.isinf(seconds) else self.pace(layout) / seconds
+        thinning = min(2 ** round(math.log2(excess)), _PILOT) if excess > 1 else 1
         rows = self.samples.rows(layout.sort_by, thinning)
-        scale = self.survey.rows / rows.num_rows if rows.num_rows else 1
-        size_scale = scale
+        scale = size_scale = self.survey.rows / rows.num_rows if rows.num_rows else 1
         if thinning > 1 and layout.format in COLUMNAR_FORMATS:
             # Dictionaries and footers weigh more in fewer rows; a quick codec shows how much.
-            quick = replace(layout, compression="snappy" if self.compat == "legacy" else "zstd")
-            sample = self.samples.rows(layout.sort_by)
-            growth = self.size(quick, sample, self.workers) / self.size(quick, rows, self.workers)
-            size_scale = growth * self.survey.rows / sample.num_rows
-        return self._trial(layout, rows, scale, size_scale)
+            quick = replace(layout, compression=_QUICK if self.compat == "legacy" else "zstd")
+            size_scale *= self._row_bytes(quick, 1) / self._row_bytes(quick, thinning)
+        trial = self._trial(layout, rows, scale, size_scale)
+        if thinning == 1:
+            self._known_row_bytes[layout, 1] = trial.stored_bytes / max(rows.num_rows, 1)
+            if layout.compression in _QUICK_CODECS:
+                taken = trial.writes[0] + sum(run.seconds for run in trial.runs[0])
+                self._quick_paces[layout.format] = taken
+        return trial
+
+    def _row_bytes(self, layout: Layout, thinning: int) -> float:
+        if (layout, thinning) not in self._known_row_bytes:
+            rows = self.samples.rows(layout.sort_by, thinning)
+            self._known_row_bytes[layout, thinning] = self.size(layout, rows, self.workers) / len(
+                rows
+            )
+        return self._known_row_bytes[layout, thinning]
 
     def attempt_in_full(self, layout: Layout) -> Trial:
         """Write and read the whole table."""
@@ -97,9 +121,7 @@ class Bench:
     def _trial(self, layout: Layout, rows: pa.Table | None, scale: float, by: float) -> Trial:
         tables = Scan(self.dataset, workers=self.workers).tables() if rows is None else [rows]
         path, size, seconds = self._write(layout, tables, self.workers)
-        with closing(Origin(path).open()) as written:
-            columns = {c.name: round(c.stored_bytes * by) for c in inspect(written).columns}
-        trial = Trial(layout, rows, path, scale, size * by, columns, [seconds])
+        trial = Trial(layout, rows, path, size, scale, size * by, [seconds])
         self.scan(trial)
         for index, workload in enumerate(self.workloads):
             if scale != 1 and isinstance(workload, ScanWorkload) and workload.filter is not None:
@@ -111,6 +133,14 @@ class Bench:
         """Time every workload once more."""
         origin = Origin(trial.path)
         trial.runs.append([workload.run(origin, self.workers) for workload in self.workloads])
+
+    def weigh_columns(self, trial: Trial) -> None:
+        """Fill in the trial's `column_bytes`, if its file is still there."""
+        if trial.path is not None and not trial.column_bytes:
+            growth = trial.bytes / max(trial.stored_bytes, 1)
+            with closing(Origin(trial.path).open()) as written:
+                columns = inspect(written).columns
+            trial.column_bytes = {each.name: round(each.stored_bytes * growth) for each in columns}
 
     def rewrite(self, trial: Trial) -> None:
         """Time the write once more."""
@@ -155,7 +185,11 @@ class Bench:
     def _cost(self, trial: Trial, index: int) -> ScanCost:
         runs = [each[index] for each in trial.runs]
         if index not in trial.unfiltered:
-            return scan_cost(runs, trial.scale)
+            cost = scan_cost(runs, trial.scale)
+            # A small file's footer and first read do not grow with its rows.
+            return replace(
+                cost, bytes_read=min(cost.bytes_read, max(round(trial.bytes), runs[0].bytes_read))
+            )
         filtered = {each.column for each in self.workloads[index].filtered()}
         is_clustered = bool(filtered.intersection(trial.layout.sort_by[:1]))
         matches = self.survey.shares[index] * self.survey.rows

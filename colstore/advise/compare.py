@@ -138,6 +138,7 @@ def _compare(
         search.measure_in_full()
     search.confirm()
     search.time_in_turns(at_least=3 if request.full else 1)
+    search.weigh_columns()
 
     candidates = sorted(map(bench.candidate, search.trials.values()), key=lambda each: each.bytes)
     best, ties = choose(candidates, request.goal)
@@ -218,6 +219,7 @@ def _bytes_per_second(bandwidth: float | str | None) -> float | None:
         number, prefix, binary, bits = found.groups()
         power = " kmgt".index(prefix.lower() or " ")
         rate = float(number) * (1024 if binary else 1000) ** power / (8 if bits else 1)
+    search.weigh_columns()
     if not 0 < rate < math.inf:
         raise UnsupportedError(f"bandwidth {bandwidth!r} is not a rate such as 100MB/s or 1Gbit/s")
     return rate

@@ -22,6 +22,7 @@ from colstore.table.properties import COMPRESSION
 from colstore.table.spec import WriteSpec, define
 from colstore.types.hive import column_list, quote_name, quote_string
 
+_DELIMITED = {"textfile", "sequencefile", None}
 _HIVE_CODECS = {
     ("orc", "gzip"): "zlib",
     ("parquet", "zlib"): "gzip",
@@ -82,14 +83,20 @@ def command(
         "--source-format": origin.format,
         "--timestamp-unit": origin.timestamp_unit,
     }
-    read_with = (origin.properties or {}).items()
+    read_with = dict(origin.properties or {})
+    if (
+        not read_with
+        and layout.properties
+        and {layout.format, dataset.definition.format} <= _DELIMITED
+    ):
+        read_with["comment"] = ""  # With no --source-property, the source would be unescaped too.
     return [
         ("colstore", "convert"),
         *((path_word(path),) for path in _paths(origin, dataset)),
         (target,),
         *((flag, value) for flag, value in flags.items() if value),
         *(("--property", f"{key}={value}") for key, value in layout.properties),
-        *(("--source-property", f"{key}={value}") for key, value in read_with),
+        *(("--source-property", f"{key}={value}") for key, value in read_with.items()),
     ]
 
 

@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from colstore.errors import located
+from colstore.sql.declared import declared
 from colstore.table.dataset import Dataset, open_dataset
 from colstore.table.scan import Scan
 from colstore.threads import Workers
@@ -29,6 +31,7 @@ class Origin:
 
     def open(self) -> Dataset:
         options = self.options
+        options |= declared(options.pop("schema", None))
         return open_dataset(self.source, microsecond_columns=self.microsecond_columns, **options)
 
     def scan(self, columns: Sequence[str] | None, filters: Any, workers: Workers) -> Scan:
@@ -36,5 +39,6 @@ class Origin:
         if filters:
             from colstore.sql.conditions import bind_filter
 
-            condition = bind_filter(filters, dataset.schema)
+            with located(dataset.name):
+                condition = bind_filter(filters, dataset.schema)
         return Scan(dataset, columns, condition, workers=workers)

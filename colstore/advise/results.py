@@ -168,7 +168,7 @@ class Comparison(Report):
         for phrase, letter in letters.items():
             yield from paragraph(phrase, f"{letter} ")
         if any(each.estimated for each in everything):
-            yield f"~ estimated from at most {counted(self.sampled_rows, 'row')}; --full measures all"
+            yield f"~ estimated from at most {self.sampled_rows:,} rows; --full measures all"
         for refusal in self.refused:
             yield from paragraph(f"{refusal.layout}: {refusal.reason}", "! ")
         for note in self.notes:

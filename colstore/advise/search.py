@@ -24,9 +24,11 @@ from colstore.threads import Workers
 # The share of the budget by which each phase ends. The rest is slack for the slowest step.
 PLAIN, ORDERS, SORTED, TUNED, TIMED = 0.36, 0.58, 0.68, 0.82, 0.9
 
+_LEAST_SHARE = 0.005
+
 _ESCAPING = (("escape.delim", "\\"), ("serialization.escape.crlf", "true"))
 _LEVELS = {
-    "size": {"zstd": (9, 19), "brotli": (9,), "zlib": (9,), "gzip": (9,)},
+    "size": {"zstd": (9, 19), "zlib": (9,), "gzip": (9,)},
     "balanced": {"zstd": (1, 9)},
     "scan": {"zstd": (1,), "lz4": (9,)},
 }
@@ -49,9 +51,10 @@ class Search:
     def plain(self, layouts: Sequence[Layout]) -> None:
         """Try them all, whatever the budget. The quickest go first and leave time to the rest."""
         self._budget.announce("timing the codecs")
-        waiting = sorted(layouts, key=self._pace)
+        waiting = sorted(layouts, key=lambda each: (each.compression != "zstd", self._pace(each)))
         for done, layout in enumerate(waiting):
-            self._try(layout, self._budget.left(PLAIN) / (len(waiting) - done))
+            share = self._budget.left(PLAIN) / (len(waiting) - done)
+            self._try(layout, max(share, self._budget.seconds * _LEAST_SHARE))
 
     def sort_orders(self) -> None:
         formats = {layout.format for layout in self.trials}
@@ -113,6 +116,14 @@ class Search:
             if trial.rows is not None and 2 * trial.writes[-1] < self._budget.left(TUNED):
                 self._bench.rewrite(trial)
 
+    def weigh_columns(self) -> None:
+        """Find where the bytes go in each format's smallest unsorted layout, and in the best."""
+        self._budget.announce("weighing the columns")
+        largest_first = sorted(self.trials.values(), key=lambda trial: -trial.bytes)
+        smallest = {t.layout.format: t for t in largest_first if t.path and not t.layout.sort_by}
+        for trial in (*smallest.values(), self._best()):
+            self._bench.weigh_columns(trial)
+
     def _score(self, trial: Trial) -> float:
         return score(self._bench.candidate(trial), self._goal)
 
@@ -155,11 +166,11 @@ class Search:
 
     def _try_in_time(self, layout: Layout, may_fail: bool = False) -> Trial | None:
         left = self._budget.left(TUNED)
-        return self._try(layout, left / 2, may_fail) if left > 0 else None
+        return self._try(layout, left * 0.7, may_fail) if left > 0 else None
 
     def _free_disk(self) -> None:
         kept = [trial for trial in self.trials.values() if trial.path is not None]
-        while sum(t.bytes / t.scale for t in kept) > _SCRATCH_BYTES and len(kept) > _FEWEST_FILES:
+        while sum(t.stored_bytes for t in kept) > _SCRATCH_BYTES and len(kept) > _FEWEST_FILES:
             worst = max(kept, key=self._score)
             self._bench.remove(worst.path)
             worst.path = None
@@ -190,6 +201,7 @@ class Search:
             (trial for trial in self.trials.values() if trial.layout.format == layout.format),
             key=lambda trial: trial.bytes**3 * trial.write_seconds,
         )
+        self._bench.weigh_columns(probe)
         sizes = probe.column_bytes
         columns = sorted(sortable, key=lambda name: -sizes.get(name, 0))[:_SORT_COLUMNS]
 

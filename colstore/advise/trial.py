@@ -23,12 +23,13 @@ class Trial:
     """What was written; None for the whole source, as a stream."""
     path: str | None
     """None once the file has been removed."""
+    stored_bytes: int
     scale: float
     """The table's rows over those written."""
     bytes: float
     """For the whole table, as are `column_bytes`."""
-    column_bytes: Mapping[str, int]
     writes: list[float]
+    column_bytes: Mapping[str, int] = field(default_factory=dict)
     runs: list[list[Run]] = field(default_factory=list)
     """Each round's run of every workload."""
     unfiltered: dict[int, Run] = field(default_factory=dict)

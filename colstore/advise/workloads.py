@@ -15,7 +15,6 @@ from colstore.expr.tree import Expr
 from colstore.expr.walk import columns_of, conjuncts, to_sql
 from colstore.sql.conditions import bind_filter
 from colstore.sql.parser import split_statements
-from colstore.sql.session import connect
 from colstore.table.dataset import Dataset
 from colstore.table.names import Names
 from colstore.table.scan import Scan
@@ -69,6 +68,8 @@ class QueryWorkload:
         return iter(self.conditions)
 
     def run(self, origin: Origin, workers: Workers) -> Run:
+        from colstore.sql.session import connect  # The executor is slow to load.
+
         with connect() as session:
             session.settings = session.settings.with_value("colstore.threads", str(workers.threads))
             for name, source in self.others.items():

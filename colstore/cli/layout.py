@@ -2,7 +2,10 @@
 
 import dataclasses
 import itertools
+import json
+import math
 from collections.abc import Iterator, Mapping, Sequence
+from typing import TypeGuard
 
 from colstore.advise import terminal
 from colstore.advise.terminal import Heading, counted, paragraph, size
@@ -97,22 +100,36 @@ def region_view(found: Inspection, depth: int | None) -> Iterator[str]:
         if found.is_table:
             yield from paragraph(name)
         yield f"{'offset':>{digits}}  {'bytes':>{digits}}  region"
-        for level, region in _walk(file.regions, depth):
-            numbers = f"{region.offset:{digits},}  {region.length:{digits},}  " + "  " * level
-            text = f"{region.name}: {_details(region.details)}" if region.details else region.name
-            yield from paragraph(text, numbers, " " * (len(numbers) + 4))
+        for region in file.regions:
+            yield from _region_lines(region, digits, 0, depth or math.inf)
         yield f"{'':{digits}}  {sum(r.length for r in file.regions):{digits},}  in all"
     if found.file_count > len(found.files):
         yield f"\n{counted(found.file_count - len(found.files), 'more file')} not shown"
 
 
-def _walk(
-    regions: Sequence[Region], depth: int | None, level: int = 0
-) -> Iterator[tuple[int, Region]]:
-    if level != depth:
-        for region in regions:
-            yield from itertools.chain([(level, region)], _walk(region.children, depth, level + 1))
+def _region_lines(region: Region, digits: int, level: int, depth: float) -> Iterator[str]:
+    """The region and those inside it. A list of records, such as index entries, is a level too."""
+    lists = {key: value for key, value in region.details.items() if _is_records(value)}
+    facts = _details({key: value for key, value in region.details.items() if key not in lists})
+    lead = f"{region.offset:{digits},}  {region.length:{digits},}  " + "  " * level
+    margin = " " * len(lead)
+    yield from paragraph(f"{region.name}: {facts}" if facts else region.name, lead, margin + "    ")
+    if level + 1 < depth:
+        for record in itertools.chain.from_iterable(lists.values()):
+            yield from paragraph(_details(record), margin + "  - ")
+        for child in region.children:
+            yield from _region_lines(child, digits, level + 1, depth)
+
+
+def _is_records(value: object) -> TypeGuard[list[Mapping[str, object]]]:
+    return isinstance(value, list) and bool(value) and isinstance(value[0], Mapping)
 
 
 def _details(details: Mapping[str, object]) -> str:
-    return ", ".join(f"{key}={terminal.cut(str(value), 200)}" for key, value in details.items())
+    return " ".join(f"{key}={terminal.cut(_spell(value), 200)}" for key, value in details.items())
+
+
+def _spell(value: object) -> str:
+    if isinstance(value, str) and " " not in value:
+        return value
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))

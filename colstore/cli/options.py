@@ -9,6 +9,8 @@ import click
 
 Decorator: TypeAlias = Callable[[Callable[..., Any]], Callable[..., Any]]
 
+ENCODING = "serialization.encoding"
+
 _NAME = re.compile(r"(?:`[^`]*`|[^,])+")
 _QUOTED = re.compile(r"`((?:[^`]|``)*)`")
 
@@ -52,8 +54,12 @@ def list_option(*declarations: str, help: str, metavar: str = "A,B", **more: Any
     )
 
 
-def pair_option(*declarations: str, help: str, metavar: str = "KEY=VALUE") -> Decorator:
-    return click.option(*declarations, multiple=True, callback=pairs, metavar=metavar, help=help)
+def pair_option(
+    *declarations: str, help: str, metavar: str = "KEY=VALUE", **more: Any
+) -> Decorator:
+    return click.option(
+        *declarations, multiple=True, callback=pairs, metavar=metavar, help=help, **more
+    )
 
 
 def together(*decorators: Decorator) -> Decorator:
@@ -71,26 +77,14 @@ def sources(metavar: str = "PATH...", required: bool = True) -> Decorator:
     )
 
 
-def text_properties(flag: str, name: str, help: str) -> Decorator:
-    """A flag for table properties, and --encoding, which adds to them."""
+def _add_encoding(context: click.Context, _: click.Parameter, name: str | None) -> None:
+    if name is not None:
+        context.params["properties"][ENCODING] = name
 
-    def add_encoding(context: click.Context, _: click.Parameter, encoding: str | None) -> None:
-        if encoding is not None:
-            context.params[name]["serialization.encoding"] = encoding
 
-    return together(
-        # Eager, so that the properties are there by the time that --encoding is handled.
-        click.option(
-            flag, name, multiple=True, callback=pairs, is_eager=True, metavar="KEY=VALUE", help=help
-        ),
-        click.option(
-            "--encoding",
-            callback=add_encoding,
-            expose_value=False,
-            metavar="NAME",
-            help="The character set of text or CSV that is read, such as cp1252 or gb18030.",
-        ),
-    )
+def encoding(**more: Any) -> Decorator:
+    help = "The character set of text or CSV that is read, such as cp1252 or gb18030."
+    return click.option("--encoding", metavar="NAME", help=help, **more)
 
 
 class Seconds(click.ParamType[float]):
@@ -164,13 +158,16 @@ html = click.option(
     help="Also write the report as one self-contained page.",
 )
 
-opening = together(
+identifying = together(
     schema,
     click.option("--format", metavar="NAME", help=f"{FORMATS}.  [default: from the content]"),
-    text_properties("--property", "properties", "A table property, such as field.delim=';'."),
-    threads,
+    # Eager, so that the properties are there by the time that --encoding adds to them.
+    pair_option(
+        "--property", "properties", is_eager=True, help="A table property, such as field.delim=';'."
+    ),
+    encoding(callback=_add_encoding, expose_value=False),
 )
-"""What it takes to open a file: the API's `schema`, `format`, `properties` and `threads`."""
+opening = together(identifying, threads)
 
 reading = together(columns, where, opening, timestamp_unit)
 """The options of `colstore.scan`, under the same names."""

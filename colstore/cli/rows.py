@@ -59,8 +59,9 @@ def print_scan(
 
 def stats_lines(stats: ScanStats) -> Iterator[str]:
     """The bytes and rows, and every other count that is not zero."""
+    share = stats.bytes_read / max(stats.bytes_total, 1)
     remarks = {
-        "bytes_read": f"{size(stats.bytes_read)}, {stats.bytes_read / max(stats.bytes_total, 1):.1%}",
+        "bytes_read": f"{size(stats.bytes_read)}, {share:.1%}",
         "bytes_total": size(stats.bytes_total),
         "splits_skipped": "stripes or row groups",
         "zones_skipped": "index entries or pages, by their statistics",

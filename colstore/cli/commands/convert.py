@@ -34,7 +34,7 @@ from colstore.cli.progress import progress
     "--property",
     "properties",
     help="A table property, such as orc.stripe.size=16777216. "
-    "One that DST's format has no use for applies to SRC.",
+    "It applies to DST, and to a SRC that has no definition of its own.",
 )
 @click.option("--overwrite", is_flag=True, help="Replace DST.")
 @click.option("--overwrite-partitions", is_flag=True, help="Replace the partitions that SRC has.")
@@ -42,7 +42,12 @@ from colstore.cli.progress import progress
 @click.option("--verify", is_flag=True, help="Read back and compare before publishing.")
 @options.schema
 @click.option("--source-format", metavar="NAME", help="SRC's format.  [default: from the content]")
-@options.text_properties("--source-property", "source_properties", "A table property of SRC.")
+@options.pair_option(
+    "--source-property",
+    "source_properties",
+    help="A table property of SRC alone; --property is then of DST alone.",
+)
+@options.encoding()
 @options.timestamp_unit
 @options.threads
 @options.scheduler
@@ -52,6 +57,8 @@ def convert(
     overwrite: bool,
     overwrite_partitions: bool,
     append: bool,
+    source_properties: dict[str, str],
+    encoding: str | None,
     scheduler: str | None,
     as_json: bool,
     **arguments: Any,
@@ -68,10 +75,15 @@ def convert(
     mode = _mode(
         path, overwrite=overwrite, overwrite_partitions=overwrite_partitions, append=append
     )
+    if encoding is not None:
+        source_properties = (source_properties or arguments["properties"]) | {
+            options.ENCODING: encoding
+        }
     with client_of(scheduler) as client, progress("converting") as meter:
         done = colstore.convert(
             path=path,
             mode=mode,
+            source_properties=source_properties or None,
             client=client,
             progress=lambda rows, read, total: meter(read, total or None, counted(rows, "row")),
             **arguments,
@@ -89,6 +101,7 @@ def convert(
 
 def _mode(path: str, **flags: bool) -> str | None:
     from colstore.io import files, locate
+    from colstore.table.state import is_visible
 
     modes = [mode for mode, given in flags.items() if given]
     if len(modes) > 1:
@@ -99,4 +112,8 @@ def _mode(path: str, **flags: bool) -> str | None:
     kind = files.kind_of(target)
     if kind == "file":
         raise FileExistsError(f"{target} exists; give --overwrite to replace it")
+    if kind == "folder" and any(is_visible(e.path, e.is_folder) for e in files.list_folder(target)):
+        raise FileExistsError(
+            f"{target} is not empty; give --append, --overwrite or --overwrite-partitions"
+        )
     return None
