@@ -111,6 +111,16 @@ def _bitset(file: CheckedSource, offset: int, data: Vector) -> Vector | None:
     )
 
 
+def stored_length(file: CheckedSource, chunk: np.void) -> int:
+    """The bytes of a chunk's filter with its header, which older footers leave out."""
+    offset, length = int(chunk["bloom_offset"]), int(chunk["bloom_length"])
+    if length > 0:
+        return length
+    [data] = file.fetch([(offset, min(_HEADER_BYTES, file.data_end - offset))])
+    header, end = thrift.decode(structs.BLOOM_FILTER_HEADER, data)
+    return end + int(header["numBytes"])
+
+
 def count_held(bitset: Vector, hashes: Vector) -> int:
     """How many of the keys the filter may hold."""
     return parquet_summaries.may_hold(bitset, hashes)

@@ -14,6 +14,7 @@ from colstore.formats.parquet import decoding, pages, physical
 from colstore.formats.parquet.decoding import Body, words
 from colstore.formats.parquet.footer import Footer, chunk_range
 from colstore.formats.parquet.nesting import Shredded
+from colstore.formats.parquet.pieces import TooManyRowsError
 from colstore.formats.parquet.schema import Leaf
 from colstore.formats.parquet.structs import PAGE, Encoding, PageType
 from colstore.formats.parquet.times import TimeRules
@@ -220,7 +221,7 @@ class ChunkReader:
     def _read_repetition(self, body: Body, count: int) -> tuple[Vector, Vector]:
         """The levels of whole pages, and how many rows start in each."""
         if count >= 2**31:
-            raise decoding.TooManyRowsError("one row has more list elements than Arrow can hold")
+            raise TooManyRowsError("one row has more list elements than Arrow can hold")
         repetition = buffers.empty(count)
         self._read_levels(body, False, self.leaf.levels.depth, repetition)
         sizes = body.pages["num_values"]

@@ -10,8 +10,9 @@ from pyarrow import types
 
 from colstore import buffers, limits
 from colstore.buffers import Vector
-from colstore.errors import CorruptFileError, LimitError, UnsupportedError
+from colstore.errors import CorruptFileError, UnsupportedError
 from colstore.formats.parquet import physical
+from colstore.formats.parquet.pieces import TooManyRowsError
 from colstore.formats.parquet.schema import Leaf
 from colstore.formats.parquet.structs import PAGE, Encoding, Type, name_of
 from colstore.formats.parquet.times import TimeRules
@@ -36,10 +37,6 @@ _BESIDE_PLAIN = {
     Type.FIXED_LEN_BYTE_ARRAY: _DELTA_STRINGS | mask_of(Encoding.BYTE_STREAM_SPLIT),
 }
 _DELTA_STRINGS_PER_PAGE = 1 << 27
-
-
-class TooManyRowsError(LimitError):
-    """The rows asked for do not fit one Arrow array; fewer may."""
 
 
 class Entries(NamedTuple):

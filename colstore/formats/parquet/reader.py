@@ -5,7 +5,6 @@ from functools import cached_property
 from itertools import islice
 from typing import TYPE_CHECKING
 
-import numpy as np
 import pyarrow as pa
 from pyarrow import types
 
@@ -17,8 +16,8 @@ from colstore.expr.zones import ColumnPath, RowRanges, Zones
 from colstore.formats.description import Description, Verification
 from colstore.formats.parquet import arrow_schema, nesting, pages, times
 from colstore.formats.parquet.chunk_reader import ChunkReader, estimated_bytes
-from colstore.formats.parquet.decoding import TooManyRowsError
 from colstore.formats.parquet.footer import Footer, chunk_range
+from colstore.formats.parquet.pieces import piece_rows, pieces, read_in_halves
 from colstore.formats.parquet.schema import Leaf, Node
 from colstore.formats.protocols import ReadOptions, ReadRequest, Split, rows_only
 from colstore.io import Source
@@ -28,7 +27,6 @@ from colstore.types import storage
 if TYPE_CHECKING:
     from colstore.formats.parquet.zones import FileZones
 
-_PIECE_BYTES = 128 << 20
 # Below this much work, a second thread costs more than it saves.
 _PARALLEL_BYTES = 1 << 20
 # Above this, each thread fetches its own chunks of a local file.
@@ -86,7 +84,7 @@ class ParquetReader:
             with located(f"row group {split.number}"):
                 group = _GroupReader(self, split.number, request, rows, workers)
                 for piece in pieces(rows, group.piece_rows):
-                    yield from group.read(piece)
+                    yield from read_in_halves(group.read, piece)
 
     def chunk_readers(
         self, group: int, leaves: Sequence[Leaf], chunks: Vector, indexed: bool
@@ -151,23 +149,6 @@ class ParquetReader:
         return verify(self, workers)
 
 
-def pieces(rows: RowRanges, span: int) -> Iterator[RowRanges]:
-    """The rows in runs that each lie within `span` consecutive rows."""
-    while len(rows):
-        stop = int(rows[0, 0]) + span
-        if rows[-1, 1] <= stop:
-            yield rows
-            return
-        yield np.minimum(rows[: rows[:, 0].searchsorted(stop)], stop)
-        rows = np.maximum(rows[rows[:, 1].searchsorted(stop, "right") :], stop)
-
-
-def piece_rows(rows: int, decoded_bytes: int) -> int:
-    """How many rows of a row group to decode at once, so that the pieces are about even."""
-    count = max(-(-rows // limits.PIECE_ROWS), min(-(-decoded_bytes // _PIECE_BYTES), 1024), 1)
-    return -(-rows // count)
-
-
 class _GroupReader:
     """One request's columns of one row group."""
 
@@ -199,20 +180,7 @@ class _GroupReader:
         costs = [size + 8 * reader.length for size, reader in zip(sizes, readers, strict=True)]
         self._readers = [readers[at] for at in sorted(range(len(costs)), key=lambda at: -costs[at])]
 
-    def read(self, rows: RowRanges) -> Iterator[pa.Table]:
-        try:
-            table = self._read(rows)
-        except TooManyRowsError:
-            if (span := int(rows[-1, 1] - rows[0, 0])) == 1:
-                raise
-            table = None
-        if table is not None:
-            yield table
-            return
-        for half in pieces(rows, -(-span // 2)):
-            yield from self.read(half)
-
-    def _read(self, rows: RowRanges) -> pa.Table:
+    def read(self, rows: RowRanges) -> pa.Table:
         count = ranges.count(rows)
         wanted = [reader.byte_ranges(rows, self._last_row) for reader in self._readers]
         every = [place for places in wanted for place in places]

@@ -1,0 +1,210 @@
+"""Checking a whole Parquet file: checksums, structure, and statistics against the data."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from itertools import pairwise
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import types
+
+from colstore.buffers import Vector
+from colstore.errors import CorruptFileError, located
+from colstore.expr import ranges
+from colstore.formats.description import Region, Verification
+from colstore.formats.parquet import bloom, pages, physical, structs, thrift, zones
+from colstore.formats.parquet.chunk_reader import estimated_bytes
+from colstore.formats.parquet.describe import data_regions
+from colstore.formats.parquet.footer import Footer, chunk_range
+from colstore.formats.parquet.pieces import piece_rows, pieces, read_in_halves
+from colstore.formats.parquet.schema import Leaf
+from colstore.formats.protocols import ReadRequest
+from colstore.threads import Workers
+
+if TYPE_CHECKING:
+    from colstore.formats.parquet.reader import ParquetReader
+
+_MOST_FINDINGS = 100
+_DATA_PAGES = (structs.PageType.DATA_PAGE, structs.PageType.DATA_PAGE_V2)
+
+
+def verify(file: "ParquetReader", workers: Workers) -> Verification:
+    # Whether INT96 values fit in nanoseconds is no concern of the file's.
+    file = type(file)(file.footer.file.source, replace(file.options, timestamp_unit="us"))
+    footer = file.footer
+    damage: list[str] = []
+    if footer.file.source.read(0, 4).tobytes() != structs.MAGIC:
+        damage.append("the file does not begin with PAR1")
+    if footer.file.has_checksums:
+        with _noting(damage):
+            damage += _failed_checksums(footer)
+        if damage:
+            return Verification(["checksums over every byte"], ["structure and statistics"], damage)
+    checks: list[_ChunkCheck] = []
+    for split in file.splits():
+        with _noting(damage), located(f"row group {split.number}"):
+            leaves = footer.leaves if split.rows else []
+            done = workers.map(partial(_check_chunk, file, split.number), leaves)
+            checks += done
+            damage += [finding for check in done for finding in check.damage]
+        nested = [f for f, node in zip(file.schema, footer.nodes, strict=True) if node.children]
+        with _noting(damage):
+            if nested and not damage:
+                for _ in file.read(split, ReadRequest(pa.schema(nested)), workers):
+                    pass
+    return Verification(*_coverage(footer, checks), damage[:_MOST_FINDINGS])
+
+
+@contextmanager
+def _noting(damage: list[str]) -> Iterator[None]:
+    try:
+        yield
+    except CorruptFileError as error:
+        damage.append(str(error))
+
+
+def _coverage(footer: Footer, checks: Sequence["_ChunkCheck"]) -> tuple[list[str], list[str]]:
+    """What was checked, and what could not be."""
+    checked, unchecked = ["structure: every page decodes"], []
+    bare = sum(check.pages_without_crc for check in checks)
+    if footer.file.has_checksums:
+        checked.insert(0, "checksums over every byte")
+    else:
+        unchecked.append(
+            "the bytes of the footer, page headers and indexes: they have no checksums"
+        )
+    if bare < sum(check.pages for check in checks):
+        checked.append("page CRCs")
+    if bare:
+        unchecked.append(f"the bytes of {bare:,} pages: they have no CRC")
+    checked += sorted({f"{part} against the data" for check in checks for part in check.parts})
+    return checked, unchecked
+
+
+def _failed_checksums(footer: Footer) -> list[str]:
+    failed = list(footer.file.damaged_regions())
+    regions = list(data_regions(footer, with_pages=False)) if failed else []
+    return [
+        f"{_place(regions, offset) or 'data'}: bytes {offset:,} to {offset + length:,} "
+        "fail their checksum"
+        for offset, length in failed[:_MOST_FINDINGS]
+    ]
+
+
+def _place(regions: Sequence[Region], offset: int) -> str:
+    for region in regions:
+        if region.offset <= offset < region.offset + region.length:
+            inner = _place(region.children, offset)
+            return f"{region.name}, {inner}" if inner else region.name
+    return ""
+
+
+def _check_chunk(file: "ParquetReader", group: int, leaf: Leaf) -> "_ChunkCheck":
+    check = _ChunkCheck(file, group, leaf)
+    with _noting(check.damage), located(f"row group {group}, column {leaf.name!r}"):
+        check.run()
+    return check
+
+
+class _ChunkCheck:
+    """Reads a chunk page by page if it has an index, and compares what it finds with the claims."""
+
+    def __init__(self, file: "ParquetReader", group: int, leaf: Leaf) -> None:
+        self.damage: list[str] = []
+        self.parts: set[str] = set()
+        self.pages = self.pages_without_crc = 0
+        self._file, self._group, self._leaf = file, group, leaf
+        self._zones = zones.FileZones(file)
+        self._chunks = file.footer.chunks(group, [leaf.number])
+        self._rows = file.footer.group_rows[group]
+
+    def run(self) -> None:
+        file, leaf, chunk = self._file, self._leaf, self._chunks[0]
+        [reader] = file.chunk_readers(self._group, [leaf], self._chunks, False)
+        reader.check_crcs = True
+        fetched = file.footer.file.fetch(reader.byte_ranges(ranges.everything(1), self._rows))
+        edges = self._check_pages(fetched[0])
+        reader.read(ranges.everything(1), fetched)
+        [index] = self._zones.column_indexes(self._chunks)
+        if index is not None and zones.index_pages(index) != len(edges) - 1:
+            raise CorruptFileError("its column index does not have one entry for each page")
+        page_bounds = None if index is None else self._zones.page_bounds(leaf, index)
+        bounds = self._zones.chunk_bounds(leaf, self._chunks)
+        [bitset] = bloom.read_filters(file.footer.file, self._chunks)
+        span = piece_rows(self._rows, estimated_bytes(leaf, chunk))
+        counts = np.zeros((len(edges) - 1, 3), np.int64)  # Nulls, NaNs and values.
+        for page, (start, stop) in enumerate(pairwise(edges.tolist())):
+            for piece in pieces(np.array([[start, stop]]), span):
+                for found in read_in_halves(partial(reader.read, fetched=[]), piece):
+                    values = found.values.drop_null()
+                    counts[page] += found.entries - len(values), _nans(values), len(values)
+                    self._check_bounds(values, bounds, 0, "statistics")
+                    if page_bounds is not None:
+                        self._check_bounds(values, page_bounds, page, "page index")
+                    if bitset is not None:
+                        self._check_bloom(values, bitset)
+        totals = counts.sum(axis=0, keepdims=True)
+        self._check_counts([chunk["null_count"]], [chunk["nan_count"]], totals, "statistics")
+        if index is not None:
+            self._check_counts(
+                index.get("null_counts"), index.get("nan_counts"), counts, "page index"
+            )
+
+    def _check_pages(self, data: Vector) -> Vector:
+        """Compare the pages with any offset index, and give the rows at which it has them start."""
+        found, chunk = pages.walk(data), self._chunks[0]
+        self.pages = len(found)
+        self.pages_without_crc = int((found["crc"] == thrift.MISSING).sum())
+        if chunk["offset_index_offset"] <= 0:
+            return np.array([0, self._rows])
+        [index] = self._file.offset_indexes(self._group, self._chunks)
+        found = found[np.isin(found["type"], _DATA_PAGES) & (found["num_values"] > 0)]
+        if index is None or not (
+            np.array_equal(index.starts, found["start"] + chunk_range(chunk)[0])
+            and np.array_equal(
+                index.stops - index.starts, found["end"] + found["compressed_size"] - found["start"]
+            )
+            and (
+                self._leaf.levels.depth or np.array_equal(np.diff(index.edges), found["num_values"])
+            )
+        ):
+            raise CorruptFileError("its offset index does not match its pages")
+        return index.edges
+
+    def _check_bounds(
+        self, values: pa.Array, bounds: tuple[pa.Array, pa.Array], zone: int, part: str
+    ) -> None:
+        for bound, beyond in zip(bounds, (pc.less, pc.greater), strict=True):
+            if bound[zone].is_valid:
+                self.parts.add(part)
+                if beyond(zones.comparable(values), zones.comparable(bound)[zone]).true_count:
+                    raise CorruptFileError(f"a value lies outside the bounds in its {part}")
+
+    def _check_bloom(self, values: pa.Array, bitset: Vector) -> None:
+        if bloom.has_keys(self._leaf) and not self._file.rules.rebases(self._leaf):
+            self.parts.add("bloom filters")
+            hashes = bloom.hashes_of(physical.to_physical(self._leaf, values))
+            if bloom.count_held(bitset, hashes) < len(hashes):
+                raise CorruptFileError("its bloom filter lacks a value that it holds")
+
+    def _check_counts(
+        self, nulls: Sequence[int] | None, nans: Sequence[int] | None, counts: Vector, part: str
+    ) -> None:
+        # Writers disagree about whether an empty or null list counts as a null.
+        nulls = None if self._leaf.levels.depth else nulls
+        for what, claims, found in (("nulls", nulls, counts[:, 0]), ("NaNs", nans, counts[:, 1])):
+            for claimed, actual in zip(claims or (), found.tolist(), strict=False):
+                if claimed >= 0:
+                    self.parts.add(part)
+                    if claimed != actual:
+                        raise CorruptFileError(
+                            f"it has {actual:,} {what} where its {part} count {claimed:,}"
+                        )
+
+
+def _nans(values: pa.Array) -> int:
+    return int(pc.is_nan(values).true_count) if types.is_floating(values.type) else 0

@@ -1,0 +1,276 @@
+"""Damaged, lying and unusual files: the right rows or a clear error."""
+
+import random
+from contextlib import suppress
+from itertools import islice
+
+import lz4.block
+import lz4.frame
+import numpy as np
+import pyarrow as pa
+import pytest
+
+from colstore import limits
+from colstore.errors import ColstoreError, CorruptFileError, UnsupportedError
+from colstore.formats.parquet import pieces
+from colstore.formats.parquet.structs import Codec, Converted, Encoding, Type
+from colstore.threads import Workers
+from tests.formats.parquet import files
+from tests.formats.parquet.files import element, handmade, page, runs, varint
+from tests.formats.parquet.test_round_trip import varied
+
+TABLE = pa.table({"n": [1, None, 1, 1], "s": [["a"], [], None, ["b", None]]})
+INT32 = element("n", Type.INT32)
+
+
+def ints(*values):
+    return np.int32(values).tobytes()
+
+
+def values(data, **options):
+    return files.read(data, **options).column(0).to_pylist()
+
+
+def small_file(codec):
+    return files.write(TABLE, codec, bloom_filters=("n",), settings={"page.row.count.limit": 2})
+
+
+@pytest.mark.parametrize(
+    "codec",
+    ["zstd"]
+    + [
+        pytest.param(name, marks=pytest.mark.slow)
+        for name in ("none", "snappy", "gzip", "lz4", "brotli", "lzo")
+    ],
+)
+def test_every_flipped_bit_and_truncation(codec):
+    data = small_file(codec)
+    for position in range(8 * len(data)):
+        flipped = bytearray(data)
+        flipped[position >> 3] ^= 1 << (position & 7)
+        with suppress(ColstoreError):
+            assert files.read(flipped).equals(TABLE), position
+    for length in range(1, len(data)):
+        with pytest.raises(ColstoreError):
+            files.read(data[:length])
+
+
+def test_partial_reads_and_verify_catch_a_flip_in_every_byte():
+    data = small_file("none")
+    for position in range(files.opened(data).footer.file.data_end + 100):
+        flipped = bytearray(data)
+        flipped[position] ^= 1
+        with suppress(ColstoreError):
+            assert files.read(flipped, rows=[3, 4]).equals(TABLE[3:])
+        with suppress(CorruptFileError):
+            assert files.opened(flipped).verify(Workers(1)).damage
+
+
+def test_verify_names_the_damage():
+    data = bytearray(small_file("zstd"))
+    assert files.opened(data).verify(Workers(1)).unchecked == []
+    data[files.metadata(data).row_group(0).column(1).data_page_offset + 3] ^= 4
+    [finding] = files.opened(data).verify(Workers(1)).damage
+    assert finding.startswith("row group 0, column s.list.element")
+
+
+def test_other_writers_page_crcs_are_checked():
+    table = pa.table({"s": ["needle"]})
+    options = {"compression": "none", "write_statistics": False}
+    data = files.arrow_write(table, write_page_checksum=True, **options)
+    with pytest.raises(CorruptFileError, match="row group 0: column 's': a page fails its CRC"):
+        files.read(data.replace(b"needle", b"noodle"))
+    report = files.opened(files.arrow_write(table, **options)).verify(Workers(1))
+    assert "the bytes of 2 pages: they have no CRC" in report.unchecked
+
+
+@pytest.mark.parametrize(
+    ("claim", "finding"),
+    [
+        ({"null_count": 2}, "1 nulls where"),
+        ({"min_value": bytes(8), "max_value": bytes(8)}, "outside"),
+    ],
+)
+def test_verify_compares_statistics_with_the_data(claim, finding):
+    data = files.with_footer(
+        files.arrow_write(TABLE), lambda f: files.first_chunk(f).update(statistics=claim)
+    )
+    assert finding in files.opened(data).verify(Workers(1)).damage[0]
+
+
+def exercise(data):
+    reader = files.opened(data)
+    paths = [(name,) for name in reader.schema.names]
+    for action in (
+        lambda: list(islice(files.read_pieces(reader), 3)),
+        lambda: list(files.read_pieces(reader, rows=[3, 9, 20, 31], encoded=["few"])),
+        lambda: [reader.index_zones(split, paths) for split in reader.splits()],
+        reader.describe,
+    ):
+        with suppress(ColstoreError):
+            action()
+
+
+@pytest.mark.parametrize("rounds", [25, pytest.param(3000, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("version", ["1.0", "2.0"])
+def test_random_damage_to_files_with_no_checksums(version, rounds):
+    table, chance = varied(100)[:40], random.Random(version)
+    delta = {
+        "wild": "DELTA_BINARY_PACKED",
+        "sorted": "DELTA_BYTE_ARRAY",
+        "text": "DELTA_LENGTH_BYTE_ARRAY",
+    }
+    data = files.arrow_write(
+        table,
+        compression="none",
+        data_page_version=version,
+        use_dictionary=["few", "runs", "price"],
+        column_encoding=delta,
+        write_page_index=True,
+        max_rows_per_page=15,
+    )
+    for _ in range(rounds):
+        damaged = bytearray(data)
+        for _ in range(chance.choice([1, 3, 10])):
+            damaged[chance.randrange(len(data))] = chance.choice(
+                [0, 1, 127, 255, chance.randrange(256)]
+            )
+        with suppress(ColstoreError):
+            exercise(bytes(damaged))
+
+
+def test_a_tiny_file_of_a_trillion_rows_streams():
+    pages = [page(runs((2 * 10**9, 0)), 2 * 10**9)] * 500
+    reader = files.opened(handmade([INT32], pages, 10**12))
+    for piece in islice(files.read_pieces(reader), 2):
+        assert limits.PIECE_ROWS // 2 < piece["n"].null_count <= limits.PIECE_ROWS
+    assert next(files.read_pieces(reader, pa.schema([]))).num_rows == limits.PIECE_ROWS
+    assert next(files.read_pieces(reader, rows=[10**12 - 2, 10**12]))["n"].null_count == 2
+
+
+@pytest.mark.parametrize("indexed", [False, True])
+def test_a_large_row_group_comes_in_pieces(indexed, monkeypatch):
+    monkeypatch.setattr(pieces, "_PIECE_BYTES", 50_000)
+    table = varied()
+    data = files.arrow_write(table, max_rows_per_page=170, write_page_index=indexed)
+    found = list(files.read_pieces(files.opened(data), rows=[5, 3000]))
+    assert len(found) > 5
+    assert pa.concat_tables(found).equals(table[5:])
+
+
+@pytest.mark.parametrize(
+    ("pages", "message"),
+    [
+        ([page(runs((2, 1)) + ints(1, 2), 2)], "after 2 values of 3"),
+        ([page(runs((3, 1)) + ints(1, 2), 3)], "PLAIN values are damaged"),
+        ([page(runs((3, 2)), 3)], "definition levels"),
+        ([page(runs((3, 1)), 3, size=2**31 - 1)], "claim to expand"),
+        ([page(ints(5), 2**30, dictionary=True)], "cannot hold"),
+        ([page(runs((3, 1)) + b"\x01\x06\x00", 3, Encoding.RLE_DICTIONARY)], "DICTIONARY values"),
+    ],
+)
+def test_claims_are_checked(pages, message):
+    with pytest.raises(CorruptFileError, match=message):
+        files.read(handmade([INT32], pages, 3))
+
+
+@pytest.mark.parametrize(
+    ("annotated", "body"),
+    [
+        (element("s", Type.BYTE_ARRAY, 0, converted_type=Converted.UTF8), ints(1) + b"\xff"),
+        (element("n", Type.INT32, 0, converted_type=Converted.INT_8), ints(300)),
+        (element("t", Type.INT32, 0, converted_type=Converted.TIME_MILLIS), ints(-1)),
+        (element("d", Type.INT32, 0, converted_type=Converted.DECIMAL, precision=2), ints(100)),
+    ],
+)
+def test_values_outside_their_type(annotated, body):
+    with pytest.raises(CorruptFileError, match=r"UTF-8|its type"):
+        files.read(handmade([annotated], [page(body, 1)], 1))
+
+
+def test_what_is_unsupported_is_named():
+    with pytest.raises(UnsupportedError, match="encoding ALP"):
+        files.read(handmade([element("x", Type.DOUBLE, 0)], [page(b"x", 1, Encoding.ALP)], 1))
+    data = files.arrow_write(TABLE)
+    plain_footer = files.with_footer(data, lambda f: f.update(encryption_algorithm={}))
+    for encrypted in (b"PARE" + data[4:-4] + b"PARE", plain_footer):
+        with pytest.raises(UnsupportedError, match="encrypted"):
+            files.opened(encrypted)
+
+
+def test_a_file_that_names_colstore_needs_its_checksums():
+    data = files.with_footer(
+        files.arrow_write(TABLE), lambda f: f.update(created_by=b"colstore version 0.1.0")
+    )
+    with pytest.raises(CorruptFileError, match="checksum block"):
+        files.opened(data)
+
+
+def test_bit_packed_levels_and_indices_of_width_zero():
+    pages = [
+        page(ints(42), 1, dictionary=True),
+        page(
+            b"\xa0\x00" + varint(2 << 1), 3, Encoding.PLAIN_DICTIONARY, levels=Encoding.BIT_PACKED
+        ),
+    ]
+    assert values(handmade([INT32], pages, 3)) == [42, None, 42]
+
+
+def test_lz4_in_three_framings():
+    body = ints(*range(50))
+    halves = [lz4.block.compress(half, store_size=False) for half in (body[:100], body[100:])]
+    hadoop = len(body).to_bytes(4) + b"".join(len(half).to_bytes(4) + half for half in halves)
+    for stored in (hadoop, lz4.frame.compress(body), lz4.block.compress(body, store_size=False)):
+        pages = [page(stored, 50, size=len(body))]
+        data = handmade([element("n", Type.INT32, 0)], pages, 50, codec=Codec.LZ4)
+        assert values(data) == list(range(50))
+
+
+def test_a_row_may_span_pages():
+    def part(repetition, *numbers):
+        return page(runs(*repetition) + runs((len(numbers), 1)) + ints(*numbers), len(numbers))
+
+    pages = [part([(2, 0)], 1, 2), part([(2, 1)], 3, 4), part([(1, 1), (1, 0)], 5, 6)]
+    data = handmade([element("n", Type.INT32, 2)], pages, 3, 6)
+    expected = [[1], [2, 3, 4, 5], [6]]
+    assert values(data) == expected
+    assert [values(data, rows=[n, n + 1])[0] for n in range(3)] == expected
+
+
+def test_an_old_writers_prefixes_carry_across_pages():
+    def single(number):
+        return b"\x80\x01\x04\x01" + varint(2 * number)
+
+    parts = [single(0) + single(3) + b"abc", single(2) + single(1) + b"x"]
+    pages = [page(part, 1, Encoding.DELTA_BYTE_ARRAY) for part in parts]
+    data = handmade(
+        [element("s", Type.BYTE_ARRAY, 0)], pages, 2, created_by=b"parquet-mr version 1.7.0"
+    )
+    assert (values(data), values(data, rows=[1, 2])) == ([b"abc", b"abx"], [b"abx"])
+
+
+@pytest.mark.parametrize(
+    ("name", "inner", "expected"),
+    [
+        ("array", 0, [{"n": 7}]),
+        ("l_tuple", 0, [{"n": 7}]),
+        ("bag", 0, [7]),
+        ("bag", 2, [{"n": [7]}]),
+    ],
+)
+def test_old_list_layouts(name, inner, expected):
+    elements = [
+        element("l", None, 0, num_children=1, converted_type=Converted.LIST),
+        element(name, None, 2, num_children=1),
+        element("n", Type.INT32, inner),
+    ]
+    body = runs((1, 0)) + runs((1, 1 + bool(inner))) + ints(7)
+    assert values(handmade(elements, [page(body, 1)], 1)) == [expected]
+
+
+def test_a_note_that_does_not_fit_is_ignored():
+    note = files.metadata(files.arrow_write(pa.table({"n": ["text"]}))).metadata[b"ARROW:schema"]
+    for value in (note, b"junk", None):
+        pairs = [{"key": b"ARROW:schema", "value": value}]
+        data = handmade([INT32], [page(runs((1, 1)) + ints(7), 1)], 1, key_value_metadata=pairs)
+        assert values(data) == [7]

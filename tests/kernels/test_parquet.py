@@ -1,0 +1,210 @@
+"""Parquet's kernels against a few lines of plain Python, and the specification's worked bytes."""
+
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+
+from colstore import buffers
+from colstore.formats.parquet.structs import PAGE, Encoding
+from colstore.kernels import (
+    parquet_decimals,
+    parquet_encoders,
+    parquet_levels,
+    parquet_pages,
+    parquet_strings,
+    parquet_summaries,
+    parquet_values,
+)
+from tests.formats.parquet.files import vector
+
+
+def one_page(data, encoding, skip, take):
+    page = np.zeros(1, PAGE.dtype)
+    page["encoding"], page["stop"], page["skip"], page["take"] = encoding, len(data), skip, take
+    return vector(data), page.view(np.int64)
+
+
+def encoded(encode, *arguments):
+    out = buffers.empty(40_000)
+    return out[: encode(*arguments, out)].tobytes()
+
+
+def take_varint(stream):
+    value = shift = 0
+    while (byte := next(stream)) > 127:
+        value, shift = value | (byte & 127) << shift, shift + 7
+    return value | byte << shift
+
+
+def take_signed(stream):
+    number = take_varint(stream)
+    return number >> 1 ^ -(number & 1)
+
+
+def take_packed(stream, count, width):
+    bits = int.from_bytes(bytes(next(stream) for _ in range(-(-count * width // 8))), "little")
+    return [bits >> n * width & (1 << width) - 1 for n in range(count)]
+
+
+def plain_runs(data, width, count):
+    stream, values = iter(data), []
+    while len(values) < count:
+        size, is_packed = divmod(take_varint(stream), 2)
+        if is_packed:
+            values += take_packed(stream, 8 * size, width)
+        else:
+            values += take_packed(stream, 1, width) * size
+    return values[:count]
+
+
+def plain_deltas(data, bits):
+    stream = iter(data)
+    block, miniblocks, count = (take_varint(stream) for _ in range(3))
+    values = [take_signed(stream)]
+    while len(values) < count:
+        least = take_signed(stream)
+        for width in [next(stream) for _ in range(miniblocks)]:
+            assert width <= bits
+            for delta in take_packed(stream, block // miniblocks, width):
+                values.append(values[-1] + least + delta)
+    return [(value + 2 ** (bits - 1)) % 2**bits - 2 ** (bits - 1) for value in values[:count]]
+
+
+def test_the_specifications_bit_packed_run():
+    assert encoded(parquet_encoders.encode_runs, np.arange(8, dtype=np.int32), 3, 8) == bytes(
+        [0b11, 0b10001000, 0b11000110, 0b11111010]
+    )
+
+
+def test_runs_of_every_width():
+    random = np.random.default_rng(0)
+    for width in range(33):
+        values = random.integers(0, 2**width, 300).repeat(random.choice([1, 1, 1, 7, 20], 300))
+        data = encoded(parquet_encoders.encode_runs, values.astype(np.int32), width, 8)
+        assert plain_runs(data, width, len(values)) == values.tolist()
+        for skip in (0, 3, 290):
+            page = one_page(
+                bytes([width]) + data, Encoding.RLE_DICTIONARY, skip, len(values) - skip
+            )
+            out = buffers.empty(4 * (len(values) - skip))
+            assert parquet_values.read_indices(*page, 2**width, out) == -1
+            assert out.view(np.uint32).tolist() == values[skip:].tolist()
+            assert parquet_values.read_indices(*page, int(values[skip:].max()), out) == 0
+
+
+def test_deltas_of_every_width():
+    random = np.random.default_rng(0)
+    for size, width in [(size, width) for size in (4, 8) for width in range(8 * size + 1)]:
+        steps = random.integers(0, 2**width, 1100 + width, np.uint64)
+        values = steps.cumsum().astype(f"i{size}")
+        data = encoded(parquet_encoders.encode_deltas, values.view(np.uint8), size, width % 3 == 0)
+        assert plain_deltas(data, 8 * size) == values.tolist()
+        skip = width * 17 % 1050
+        out = buffers.empty(size * 40)
+        page = one_page(data, Encoding.DELTA_BINARY_PACKED, skip, 40)
+        assert parquet_values.read_fixed(*page, size, out) == -1
+        assert out.view(f"i{size}").tolist() == values[skip : skip + 40].tolist()
+
+
+def test_unused_miniblock_widths_and_padding_are_arbitrary():
+    data = b"\x80\x01\x04\x03\x0e" + b"\x03" + b"\x02\xff\xff\xff" + b"\xf7" + b"\xff" * 7
+    out = buffers.empty(12)
+    assert (
+        parquet_values.read_fixed(*one_page(data, Encoding.DELTA_BINARY_PACKED, 0, 3), 4, out) == -1
+    )
+    assert out.view(np.int32).tolist() == [7, 8, 7]
+
+
+def test_the_specifications_deprecated_bit_packing():
+    data, words = one_page(bytes([0b00000101, 0b00111001, 0b01110111]), 0, 0, 8)
+    page, out = words.view(PAGE.dtype), buffers.empty(8)
+    page["definition_encoding"], page["num_values"] = Encoding.BIT_PACKED, 8
+    assert parquet_pages.read_levels(data, words, True, 7, out) == 1
+    assert out.tolist() == list(range(8))
+
+
+def packed(values):
+    return vector(b"".join(values)), np.cumsum([0, *map(len, values)]).astype(np.int32)
+
+
+strings = st.lists(st.text("ab\0", max_size=60).map(str.encode), min_size=1, max_size=30)
+
+
+@given(strings.map(sorted), st.integers(0, 30))
+def test_prefixed_strings(values, skip):
+    skip %= len(values)
+    prefixes, lengths = np.empty((2, len(values)), np.int32)
+    suffixes = encoded(parquet_encoders.split_prefixes, *packed(values), prefixes, lengths)
+    parts = [
+        encoded(parquet_encoders.encode_deltas, n.view(np.uint8), 4, False)
+        for n in (prefixes, lengths)
+    ]
+    page = one_page(b"".join(parts) + suffixes, Encoding.DELTA_BYTE_ARRAY, skip, len(values) - skip)
+    offsets = buffers.empty(len(values) - skip + 1, np.int32)
+    arguments = *page, *packed([]), buffers.empty(8 * len(values)), offsets
+    text = buffers.empty(parquet_strings.measure(*arguments))
+    assert parquet_strings.copy(*arguments, text) == len(text)
+    assert text.tobytes() == b"".join(values[skip:])
+    assert np.diff(offsets).tolist() == list(map(len, values[skip:]))
+
+
+@given(strings)
+def test_extremes(values):
+    low, high = np.empty((2, 1), np.int64)
+    parquet_summaries.find_extremes(*packed(values), np.array([0, len(values)]), False, low, high)
+    assert (values[low[0]], values[high[0]]) == (min(values), max(values))
+
+
+def test_xxh64_agrees_with_zstds_checksum():
+    import zstandard
+
+    values = [bytes(range(length)) for length in range(100)]
+    hashes = np.empty(len(values), np.uint64)
+    parquet_summaries.hash_strings(*packed(values), hashes)
+    frames = map(zstandard.ZstdCompressor(write_checksum=True).compress, values)
+    assert hashes.astype("<u4").tobytes() == b"".join(frame[-4:] for frame in frames)
+    assert hashes[0] == 0xEF46DB3751D8E999
+
+
+@given(
+    st.integers(1, 16).flatmap(lambda n: st.lists(st.binary(min_size=n, max_size=n), min_size=1)),
+    st.integers(1, 38),
+)
+def test_big_endian_decimals(values, precision):
+    numbers = [int.from_bytes(value, signed=True) for value in values]
+    expected = b"".join(number.to_bytes(16, "little", signed=True) for number in numbers)
+    data, offsets = packed(values)
+    out, aligned = buffers.empty(len(expected)), buffers.empty(len(expected))
+    fits = parquet_decimals.from_big_endian(data, len(values[0]), precision, out)
+    assert fits == all(abs(number) < 10**precision for number in numbers)
+    assert parquet_decimals.align(data, offsets, 16, aligned)
+    assert out.tobytes() == aligned.tobytes() == expected
+    fits = parquet_decimals.narrow(out, 8, 2**63 - 1, narrow := buffers.empty(8 * len(values)))
+    assert fits == all(abs(number) < 2**63 for number in numbers)
+    assert parquet_decimals.widen(narrow, 8, 2**63 - 1, out) or not fits
+    assert (out.tobytes() == expected) or not fits
+
+
+@given(st.lists(st.none() | st.integers(0, 40), min_size=1, max_size=40))
+def test_list_levels(lengths):
+    pairs = [
+        pair
+        for n in lengths
+        for pair in ([(0, 2)] + [(1, 2)] * (n - 1) if n else [(0, int(n is not None))])
+    ]
+    repetition, definition = buffers.empty(len(pairs)), buffers.empty(len(pairs))
+    is_valid = np.array([n is not None for n in lengths])
+    zeros, raised = np.zeros((2, len(lengths)), np.uint8)
+    parquet_levels.add_validity(zeros, 0, np.packbits(is_valid, bitorder="little"), 0, raised)
+    sizes = np.int32([n for n in lengths if n is not None])
+    parquet_levels.add_list(zeros, raised, 0, 1, sizes, repetition, definition)
+    assert list(zip(repetition, definition, strict=True)) == pairs
+    valid, offsets = buffers.empty(len(pairs)), buffers.empty(len(lengths) + 1, np.int32)
+    assert parquet_levels.undo_list(repetition, definition, 0, 0, 1, valid, offsets) == len(lengths)
+    assert valid[: len(lengths)].tolist() == is_valid.tolist()
+    assert np.diff(offsets).tolist() == [n or 0 for n in lengths]
+    starts = np.empty(1, np.int64)
+    assert parquet_levels.find_rows(repetition, np.array([len(lengths) - 1]), starts) == len(
+        lengths
+    )
+    assert starts[0] == len(pairs) - (lengths[-1] or 1)
