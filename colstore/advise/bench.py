@@ -14,11 +14,11 @@ import pyarrow as pa
 from colstore.advise.candidates import Candidate, Layout, ScanCost
 from colstore.advise.forecast import file_name, is_splittable, spec_of
 from colstore.advise.origin import Origin
+from colstore.advise.request import Request
 from colstore.advise.samples import Samples
 from colstore.advise.survey import Survey
 from colstore.advise.trial import Trial, filtered_cost, scan_cost
 from colstore.advise.workloads import ScanWorkload, Workload
-from colstore.formats.protocols import Compat
 from colstore.io import files, locate
 from colstore.table.dataset import Dataset
 from colstore.table.detection import COLUMNAR_FORMATS
@@ -45,8 +45,7 @@ class Bench:
         survey: Survey,
         workloads: Sequence[Workload],
         scratch: str,
-        compat: Compat,
-        bandwidth: float | None,
+        request: Request,
         workers: Workers,
     ) -> None:
         self.dataset, self.survey, self.workloads, self.workers = (
@@ -56,8 +55,7 @@ class Bench:
             workers,
         )
         self.samples = Samples(survey, dataset.definition.partition_by, workers)
-        self.compat = compat
-        self._scratch, self._bandwidth = scratch, bandwidth
+        self._scratch, self._request = scratch, request
         self._numbers = itertools.count()
         self._pilots: dict[Layout, float] = {}
         self._quick_paces: dict[str, float] = {}
@@ -96,7 +94,9 @@ class Bench:
         scale = size_scale = self.survey.rows / rows.num_rows if rows.num_rows else 1
         if thinning > 1 and layout.format in COLUMNAR_FORMATS:
             # Dictionaries and footers weigh more in fewer rows; a quick codec shows how much.
-            quick = replace(layout, compression=_QUICK if self.compat == "legacy" else "zstd")
+            quick = replace(
+                layout, compression=_QUICK if self._request.compat == "legacy" else "zstd"
+            )
             size_scale *= self._row_bytes(quick, 1) / self._row_bytes(quick, thinning)
         trial = self._trial(layout, rows, scale, size_scale)
         if thinning == 1:
@@ -155,7 +155,7 @@ class Bench:
         folder = os.path.join(self._scratch, str(next(self._numbers)))
         os.mkdir(folder)
         path = os.path.join(folder, file_name("trial", layout, self.dataset))
-        spec = spec_of(layout, self.dataset, locate(path), self.compat)
+        spec = spec_of(layout, self.dataset, locate(path), self._request.compat)
         started = time.perf_counter()
         # As a stream, since that is how `convert` gives the rows.
         written = write(iter(tables), self.dataset.schema, locate(path), spec, workers)
@@ -178,8 +178,9 @@ class Bench:
             tuple(self._cost(trial, index) for index in range(len(self.workloads))),
             is_splittable(trial.layout),
             trial.scale != 1,
-            self._bandwidth,
+            self._request.bandwidth,
             trial.column_bytes,
+            trial.layout.compression in self._request.unrecommended,
         )
 
     def _cost(self, trial: Trial, index: int) -> ScanCost:

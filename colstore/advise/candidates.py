@@ -70,6 +70,8 @@ class Candidate:
     """Whether the figures are scaled up from a sample."""
     bandwidth: float | None = None
     column_bytes: Mapping[str, int] = field(default_factory=dict)
+    needs_library: bool = False
+    """Hive and Spark do not ship its codec and nobody asked for it, so it is not recommended."""
 
     @property
     def format(self) -> str:
@@ -114,6 +116,7 @@ class Candidate:
             **{name: getattr(self, name) if self.scans else None for name in timed},
             "splittable": self.splittable,
             "estimated": self.estimated,
+            "needs_library": self.needs_library,
             "scans": [asdict(scan) for scan in self.scans],
             "column_bytes": dict(self.column_bytes),
         }

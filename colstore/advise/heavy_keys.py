@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from colstore.buffers import Vector
-from colstore.table.rows import from_numpy, to_flags
+from colstore.exec.keys import KeyTable
 
 
 class Counted(NamedTuple):
@@ -37,7 +37,7 @@ class HeavyKeys:
         held = len(self)
         keys = [pa.concat_arrays(pair) for pair in zip(self._keys, columns, strict=True)]
         # The held keys come first and are distinct, so they keep their numbers.
-        numbers, firsts = _number(keys)
+        numbers, firsts = KeyTable(2 * held).add(keys, len(keys[0]))
         rows = np.bincount(numbers[held:], minlength=len(firsts))
         rows[:held] += self._rows
         missed = np.concatenate([self._missed, np.full(len(firsts) - held, self.floor)])
@@ -56,22 +56,3 @@ class HeavyKeys:
             )
             for at in np.argsort(-self._rows, kind="stable")[:count].tolist()
         ]
-
-
-def _number(keys: Sequence[pa.Array]) -> tuple[Vector, Vector]:
-    """Each row's key as a number, in order of first appearance, and each key's first row."""
-    numbers = np.zeros(len(keys[0]), np.int64)
-    for index, key in enumerate(keys):
-        if pa.types.is_floating(key.type):
-            values = key.cast(pa.float64()).to_numpy(zero_copy_only=False) + 0.0  # Never -0.0.
-            values[np.isnan(values)] = np.nan
-            key = pa.array(values, mask=to_flags(key.is_null()))
-        codes = _codes(key)
-        numbers = _codes(from_numpy(numbers * len(key) + codes)) if index else codes
-    is_new = np.diff(np.maximum.accumulate(numbers), prepend=-1) > 0
-    return numbers, np.flatnonzero(is_new)
-
-
-def _codes(key: pa.Array) -> Vector:
-    codes: Vector = key.dictionary_encode(null_encoding="encode").indices.to_numpy()
-    return codes.astype(np.int64)

@@ -25,6 +25,7 @@ def score(candidate: Candidate, goal: Goal, noise: int = 0) -> float:
 
 def choose(candidates: Sequence[Candidate], goal: Goal) -> tuple[Candidate, list[Candidate]]:
     """The best candidate, and those that tie with it. Among ties the smallest wins."""
+    candidates = [each for each in candidates if not each.needs_library] or candidates
     leader = min(candidates, key=lambda each: score(each, goal))
     tied = [each for each in candidates if _matches(each, leader, goal)]
     sorting = 1 if goal == "size" else _WORTH_SORTING

@@ -79,7 +79,13 @@ class Comparison(Report):
     @property
     def trade_offs(self) -> list[Candidate]:
         """The candidates that no other beats on both size and scan time."""
-        return recommend.trade_offs(self.candidates)
+        return recommend.trade_offs([each for each in self.candidates if not each.needs_library])
+
+    @property
+    def sampling(self) -> str:
+        """What the estimated figures rest on."""
+        rows = "some of the" if self.sampled_rows == self.rows else f"at most {self.sampled_rows:,}"
+        return f"estimated from {rows} rows; --full measures all"
 
     def ratio(self, candidate: Candidate) -> float:
         """The source's size over the candidate's."""
@@ -89,7 +95,7 @@ class Comparison(Report):
         """Whose columns are shown: each format's smallest in the source's order, and the pick."""
         shown: dict[str, Candidate] = {}
         for each in self.candidates:
-            if each.column_bytes and not each.sort_by:
+            if each.column_bytes and not each.sort_by and not each.needs_library:
                 shown.setdefault(each.format, each)
         if (
             self.recommended.column_bytes
@@ -142,7 +148,12 @@ class Comparison(Report):
         yield from paragraph(title, indent="  ")
         for workload in self.workloads:
             yield from paragraph(workload, "scan: ")
-        for section in (self._layout_lines, self._column_lines, self._advice_lines):
+        for section in (
+            self._layout_lines,
+            self._column_lines,
+            self._ddl_lines,
+            self._advice_lines,
+        ):
             if found := list(section()):
                 yield from ("", *found)
 
@@ -168,7 +179,7 @@ class Comparison(Report):
         for phrase, letter in letters.items():
             yield from paragraph(phrase, f"{letter} ")
         if any(each.estimated for each in everything):
-            yield f"~ estimated from at most {self.sampled_rows:,} rows; --full measures all"
+            yield from paragraph(self.sampling, "~ ")
         for refusal in self.refused:
             yield from paragraph(f"{refusal.layout}: {refusal.reason}", "! ")
         for note in self.notes:
@@ -207,16 +218,27 @@ class Comparison(Report):
         title, rule, codec_line, *body = terminal.table(headings, [codecs, *rows])
         yield from (title, codec_line, rule, *body)
 
+    def _ddl_lines(self) -> Iterator[str]:
+        """The DDL, with as many columns on each line as fit."""
+        lines = ["-- The recommended layout, in Hive:"]
+        for line in map(terminal.printable, self.ddl.split("\n")):
+            joined = f"{lines[-1]} {line.lstrip()}"
+            if lines[-1].endswith(",") and terminal.width(joined) <= terminal.page_width():
+                lines[-1] = joined
+            else:
+                lines.append(line)
+        return iter(lines)
+
     def _advice_lines(self) -> Iterator[str]:
         yield from paragraph(f"Recommended for {self.goal}: {self.recommended.layout}", indent="  ")
         yield from paragraph(self.reason)
         if self.changes_row_order:
             yield "The command below changes the order of the rows; nothing has been changed yet."
         yield ""
-        yield from map(terminal.printable, self.ddl.split("\n"))
-        yield ""
         yield from shell.command_lines(self.phrases, terminal.page_width())
 
 
 def _remarks(candidate: Candidate) -> list[str]:
-    return candidate.layout.tuning + ["does not split"] * (not candidate.splittable)
+    library = "Hive and Spark need an extra library for it; name it in --codecs to allow it"
+    remarks = {"does not split": not candidate.splittable, library: candidate.needs_library}
+    return candidate.layout.tuning + [text for text, applies in remarks.items() if applies]

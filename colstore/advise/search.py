@@ -119,10 +119,13 @@ class Search:
     def weigh_columns(self) -> None:
         """Find where the bytes go in each format's smallest unsorted layout, and in the best."""
         self._budget.announce("weighing the columns")
-        largest_first = sorted(self.trials.values(), key=lambda trial: -trial.bytes)
+        largest_first = sorted(self._usable(), key=lambda trial: -trial.bytes)
         smallest = {t.layout.format: t for t in largest_first if t.path and not t.layout.sort_by}
         for trial in (*smallest.values(), self._best()):
             self._bench.weigh_columns(trial)
+
+    def _usable(self) -> list[Trial]:
+        return [t for t in self.trials.values() if not self._bench.candidate(t).needs_library]
 
     def _score(self, trial: Trial) -> float:
         return score(self._bench.candidate(trial), self._goal)
@@ -219,9 +222,7 @@ class Search:
 
     def _compressions(self, format: str, codecs: Sequence[Layout]) -> Iterator[str]:
         """The format's best few codecs, and other levels of those that were given none."""
-        plain = [
-            t for layout, t in self.trials.items() if layout in codecs and layout.format == format
-        ]
+        plain = [t for t in self._usable() if t.layout in codecs and t.layout.format == format]
         names = [trial.layout.compression for trial in sorted(plain, key=self._score)[:3]]
         levels = _LEVELS[self._goal]
         for name in sorted(names, key=lambda name: name != "zstd"):

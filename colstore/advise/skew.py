@@ -76,7 +76,7 @@ def _measure(scan: Scan, reducers: int, top: int, progress: Progress | None) -> 
     loads = np.zeros(reducers, np.int64)
     null_rows = 0
     for table in scan.tables():
-        for batch in pa.table(map(plain, table.columns), fields).to_batches(_BATCH_ROWS):
+        for batch in pa.table([*map(plain, table.columns)], schema=fields).to_batches(_BATCH_ROWS):
             heavy.add(batch.columns)
             loads += np.bincount(reducer_of(batch.columns, reducers), minlength=reducers)
             if nulls := [to_flags(column.is_null()) for column in batch if column.null_count]:

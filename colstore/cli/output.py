@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import math
+import re
 import sys
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -12,6 +13,9 @@ from colstore.advise.terminal import printable
 
 if TYPE_CHECKING:
     from colstore.advise.report import Report
+
+# Python's options, as the library's messages name them. Each has a flag of the same name.
+_OPTION = re.compile(r"\b(format|schema|timestamp_unit)=(?:\"[^\"]*\"|(?![\w/]))")
 
 
 def show(lines: Iterable[str]) -> None:
@@ -65,4 +69,4 @@ def describe(error: BaseException) -> str:
         return "out of memory"
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
-    return str(error)
+    return _OPTION.sub(lambda found: f"{found[0]} (--{found[1].replace('_', '-')})", str(error))

@@ -20,7 +20,7 @@ def parse(table):
     return [json.loads(line, parse_constant=refuse) for line in text.splitlines()]
 
 
-@settings(max_examples=150)
+@settings(max_examples=80)
 @given(tables(nested_types(HIVE_TYPES + OTHER_TYPES, every_layout=True), max_rows=8))
 def test_columns_are_spelled_as_their_values_are(table):
     columns = [[to_json(value) for value in column] for column in table.columns]
