@@ -271,7 +271,7 @@ def _run_on_dictionary(
 ) -> pa.Array | None:
     """None where the column is better decoded first."""
     indices, entries = args[at].indices, args[at].dictionary
-    if not 0 < len(entries) <= len(indices):
+    if not 0 < len(entries) <= len(indices) or call.type != plain_type(call.type):
         return None
     if indices.null_count and not function.strict:
         indices = indices.cast(pa.int32()).fill_null(len(entries))

@@ -66,7 +66,10 @@ def error_in(text: str, offset: int, message: str) -> QueryError:
     """A one-line error that gives the line and column of `offset`, and quotes from there."""
     line = text.count("\n", 0, offset) + 1
     column = offset - text.rfind("\n", 0, offset)
+    # A URL may hold a secret, so the quotation stops at its scheme.
+    before = text[max(offset - 1000, 0) : offset]
     rest = " ".join(text[offset : offset + 4 * _CONTEXT].split())
+    rest = "..." if re.search(r":/\S*\Z", before) else re.sub(r"//.+", "//...", rest)
     near = f"at {rest[:_CONTEXT] + '...' * (len(rest) > _CONTEXT)!r}" if rest else "at the end"
     return QueryError(f"line {line}, column {column}, {near}: {message}")
 

@@ -14,18 +14,6 @@ from sqlglot.tokenizer_core import Token
 from colstore.errors import QueryError
 from colstore.sql.grammar import DIALECT, PLACE, Grammar, error_in
 
-__all__ = [
-    "DIALECT",
-    "Statement",
-    "error_at",
-    "error_in",
-    "parse",
-    "parse_expression",
-    "parse_tokens",
-    "split_statements",
-    "tokenize",
-]
-
 _COMMENT = r"--[^\n\r]*|/\*.*?\*/"
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|`[^`]*+`"""
 _LEADING = re.compile(rf"(?:[\s;\ufeff]|{_COMMENT})*+", re.DOTALL)
@@ -77,17 +65,7 @@ def parse(text: str) -> list[exp.Expr]:
 
 def parse_expression(text: str) -> exp.Expr:
     """The tree of one expression, which must be all of `text`."""
-    return _parse(tokenize(text), text, text, 0, only_expression=True)
-
-
-def tokenize(text: str) -> list[Token]:
-    """The tokens of `text`. SET, SHOW and EXPLAIN are tokens like any other."""
-    return _tokenize(text, text, 0)
-
-
-def parse_tokens(tokens: list[Token], text: str) -> exp.Expr:
-    """The query or expression that some of the tokens of `text` spell."""
-    return _parse(tokens, text, text, 0)
+    return _parse(_tokenize(text, text, 0), text, text, 0, only_expression=True)
 
 
 def error_at(node: exp.Expr, message: str) -> QueryError:

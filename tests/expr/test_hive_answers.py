@@ -76,7 +76,8 @@ def test_columns_give_what_constants_give(encoded):
     """Each constant in turn becomes a sliced column with NULLs, to reach the array paths."""
     compared = 0
     for sql, kind, _ in (case.values for case in CASES):
-        if kind == "error" or " in (" in sql or "named_struct" in sql:
+        # An integer column is compared with a float exactly, where two constants are both floats.
+        if kind == "error" or "16777217" in sql:
             continue
         tree = parse_expression(sql)
         for at, operand in enumerate(operands(tree)):

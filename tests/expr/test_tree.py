@@ -1,5 +1,6 @@
 """Trees as keys and as pickles, walks over them, and sets of rows."""
 
+import itertools
 import math
 import os
 import pickle
@@ -84,5 +85,5 @@ def test_ranges_agree_with_masks(pairs, data):
     same(ranges.select(left, b[a]), a & b)
     same(ranges.first(left, cuts[0]), a & (np.cumsum(a) <= cuts[0]))
     same(ranges.window(left, cuts[0], cuts[-1]), a[cuts[0] : cuts[-1]])
-    touched = [a[start:stop].any() for start, stop in zip(cuts, cuts[1:], strict=False)]
+    touched = [a[start:stop].any() for start, stop in itertools.pairwise(cuts)]
     assert ranges.overlaps(left, np.array(cuts)).tolist() == touched

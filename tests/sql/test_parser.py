@@ -39,6 +39,13 @@ def test_calls_stay_as_typed(name):
     assert (node.name, [arg.name for arg in node.expressions]) == (name, ["a", "yyyy", "3", "4"])
 
 
+@pytest.mark.parametrize("sql", ["select a b 's3://key:secret@x'", "select s3://key:secret@x"])
+def test_errors_do_not_quote_urls(sql):
+    with pytest.raises(QueryError) as caught:
+        parse(sql)
+    assert "secret" not in str(caught.value)
+
+
 def test_hints_survive():
     hint = parse("select /*+ MAPJOIN(b) */ 1 from a")[0].args["hint"]
     assert [column.name for column in hint.find_all(exp.Identifier)] == ["b"]

@@ -181,7 +181,7 @@ def _calculate_unbounded(operator: str, a: Vector, b: Vector) -> Vector:
 
 
 def _half_up(values: Vector, divisors: Vector) -> Vector:
-    sizes = (2 * abs(values) + divisors) // (2 * divisors)
+    sizes: Vector = (2 * abs(values) + divisors) // (2 * divisors)
     return np.where(values < 0, -sizes, sizes)
 
 
