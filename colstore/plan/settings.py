@@ -100,7 +100,9 @@ _KNOWN: dict[str, tuple[str, Callable[[str], Any]]] = {
     "hive.optimize.bucketmapjoin": ("false", _flag),
     "hive.optimize.countdistinct": ("true", _flag),
     "hive.optimize.groupby": ("true", _flag),
+    "hive.optimize.ppd": ("true", _flag),
     "hive.optimize.skewjoin": ("false", _flag),
+    "hive.optimize.skewjoin.compiletime": ("false", _flag),
     "hive.orderby.position.alias": ("true", _flag),
     "hive.skewjoin.key": ("100000", _whole(0)),
     "mapreduce.job.reduces": ("-1", _whole(-1, _MOST_REDUCERS)),
@@ -136,7 +138,6 @@ _WITHOUT_EFFECT = {
     "hive.exec.parallel": "stages run one after another",
     "hive.execution.engine": "there is one engine",
     "hive.cbo.enable": "joins are always reordered",
-    "hive.optimize.ppd": "filters are always pushed into scans",
     "hive.stats.autogather": "statistics come from the files",
     "hive.vectorized.execution.enabled": "execution is always vectorised",
 }

@@ -1,0 +1,364 @@
+"""The states of aggregates, for all groups at once.
+
+Each has Hive's steps: `iterate` takes rows, `terminate_partial` gives a column with one state per
+group, and `merge` takes such a column. `terminate`, at the end, turns states into a result.
+A partial column is as narrow as its values allow, so its type may differ from batch to batch.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from colstore import buffers
+from colstore.buffers import Vector
+from colstore.errors import QueryError
+from colstore.exec import batches, words
+from colstore.exec.batches import array_of, valid_rows, values_of, zeros
+from colstore.exec.keys import group_rows
+from colstore.expr.walk import describe_type
+from colstore.kernels import aggregate
+from colstore.plan.operators import Result, State
+
+_WIDE = pa.decimal128(38, 0)
+_MOMENTS = pa.binary(24)
+
+
+def _present(ids: Vector, column: pa.Array) -> tuple[Vector, pa.Array]:
+    valid = valid_rows([column])
+    return (ids, column) if valid is None else (ids[valid], column.drop_null())
+
+
+def _grown(states: Vector, count: int) -> Vector:
+    if count <= len(states):
+        return states
+    larger = buffers.empty(max(count, 2 * len(states)), states.dtype)
+    larger[: len(states)] = states
+    larger[len(states) :] = 0
+    return larger
+
+
+class Accumulator:
+    """`groups` is how many groups there are; `resize` comes before the rows that bring new ones."""
+
+    def __init__(self, state: State) -> None:
+        self.state = state
+        self.groups = 0
+
+    @property
+    def nbytes(self) -> int:
+        raise NotImplementedError
+
+    def resize(self, groups: int) -> None:
+        self.groups = groups
+
+    def partial_of_rows(self, columns: Sequence[pa.Array], rows: int) -> pa.Array:
+        """The state of each row on its own."""
+        return columns[0]
+
+    def iterate(self, ids: Vector, columns: Sequence[pa.Array]) -> None:
+        self.merge(ids, self.partial_of_rows(columns, len(ids)))
+
+    def merge(self, ids: Vector, partial: pa.Array) -> None:
+        raise NotImplementedError
+
+    def terminate_partial(self) -> pa.Array:
+        raise NotImplementedError
+
+
+class Count(Accumulator):
+    """The rows in which no argument is NULL."""
+
+    def __init__(self, state: State) -> None:
+        super().__init__(state)
+        self._counts = np.empty(0, np.int64)
+
+    @property
+    def nbytes(self) -> int:
+        return self._counts.nbytes
+
+    @property
+    def counts(self) -> Vector:
+        return self._counts[: self.groups]
+
+    def resize(self, groups: int) -> None:
+        self.groups, self._counts = groups, _grown(self._counts, groups)
+
+    def partial_of_rows(self, columns: Sequence[pa.Array], rows: int) -> pa.Array:
+        valid = valid_rows(columns)
+        return array_of(np.ones(rows, np.int8) if valid is None else valid.view(np.int8), pa.int8())
+
+    def iterate(self, ids: Vector, columns: Sequence[pa.Array]) -> None:
+        if any(column.null_count for column in columns):
+            super().iterate(ids, columns)
+        elif self.groups == 1:
+            self._counts[0] += len(ids)
+        else:
+            aggregate.count_rows(ids, self._counts)
+
+    def merge(self, ids: Vector, partial: pa.Array) -> None:
+        aggregate.add_counts(ids, values_of(partial, f"i{partial.type.byte_width}"), self._counts)
+
+    def terminate_partial(self) -> pa.Array:
+        return array_of(self.counts, pa.int64())
+
+
+class Sum(Accumulator):
+    """Integers and unscaled decimals add up in 128 bits, and floating point in doubles."""
+
+    def __init__(self, state: State) -> None:
+        super().__init__(state)
+        self._is_exact = not pa.types.is_floating(state.type)
+        self._sums = np.empty(0, np.int64 if self._is_exact else np.float64)
+        # Until a group might be without a value, `_filled` says how many have one: the first so many.
+        self._filled = 0
+        self._counts: Vector | None = None
+
+    @property
+    def nbytes(self) -> int:
+        return self._sums.nbytes + (0 if self._counts is None else self._counts.nbytes)
+
+    def resize(self, groups: int) -> None:
+        if self._filled < self.groups:
+            self._start_counting()
+        self.groups, self._sums = groups, _grown(self._sums, groups << self._is_exact)
+        if self._counts is not None:
+            self._counts = _grown(self._counts, groups)
+
+    def _start_counting(self) -> Vector:
+        if self._counts is None:
+            self._counts = zeros(self.groups, np.int64)
+            self._counts[: self._filled] = 1
+        return self._counts
+
+    def partial_of_rows(self, columns: Sequence[pa.Array], rows: int) -> pa.Array:
+        return _narrowed(columns[0]) if pa.types.is_decimal128(columns[0].type) else columns[0]
+
+    def iterate(self, ids: Vector, columns: Sequence[pa.Array]) -> None:
+        self.merge(ids, columns[0])
+
+    def merge(self, ids: Vector, partial: pa.Array) -> None:
+        if partial.null_count or self.state.distinct or self._counts is not None:
+            ids, partial = _present(ids, partial)
+            aggregate.count_rows(ids, self._start_counting())
+        self._filled = self.groups
+        kind = partial.type
+        if not self._is_exact:
+            aggregate.add_doubles(
+                ids, values_of(partial.cast(pa.float64()), np.float64), self._sums
+            )
+        elif kind in (pa.int8(), pa.int32(), pa.int64()):
+            aggregate.add_integers(ids, values_of(partial, f"i{kind.byte_width}"), self._sums)
+        elif not pa.types.is_decimal128(kind):
+            self.merge(ids, _as_summable(partial))
+        elif aggregate.add_wide(ids, values_of(partial, np.int64, 2), self._sums):
+            raise QueryError("a sum overflows decimal(38); cast its argument to double")
+
+    @property
+    def sums(self) -> Vector:
+        return self._sums[: self.groups << self._is_exact]
+
+    @property
+    def valid(self) -> Vector | None:
+        if self._counts is None and self._filled == self.groups:
+            return None
+        return self._start_counting()[: self.groups] > 0
+
+    def terminate_partial(self) -> pa.Array:
+        if not self._is_exact:
+            return array_of(self.sums, pa.float64(), self.valid)
+        return _narrowed(array_of(self.sums, _WIDE, self.valid))
+
+
+def _as_summable(column: pa.Array) -> pa.Array:
+    if pa.types.is_decimal(column.type):
+        raise QueryError(f"cannot add up {column.type}; cast it to decimal(38) or double")
+    return column.cast(_WIDE if column.type == pa.uint64() else pa.int64())
+
+
+def _narrowed(column: pa.Array) -> pa.Array:
+    """A decimal column's unscaled values, as int64 if they all fit."""
+    narrow = buffers.empty(len(column), np.int64)
+    if aggregate.narrow(values_of(column, np.int64, 2), narrow):
+        return array_of(narrow, pa.int64(), valid_rows([column]))
+    return column
+
+
+class Moments(Accumulator):
+    """Count, mean and sum of squared deviations, for the variances."""
+
+    def __init__(self, state: State) -> None:
+        super().__init__(state)
+        self._states = np.empty(0, np.float64)
+
+    @property
+    def nbytes(self) -> int:
+        return self._states.nbytes
+
+    def resize(self, groups: int) -> None:
+        self.groups, self._states = groups, _grown(self._states, 3 * groups)
+
+    def partial_of_rows(self, columns: Sequence[pa.Array], rows: int) -> pa.Array:
+        moments, valid = zeros(3 * rows, np.float64), valid_rows(columns)
+        moments[0::3] = 1 if valid is None else valid
+        moments[1::3] = values_of(columns[0].cast(pa.float64(), safe=False), np.float64)
+        return array_of(moments, _MOMENTS)
+
+    def merge(self, ids: Vector, partial: pa.Array) -> None:
+        aggregate.merge_moments(ids, values_of(partial, np.float64, 3), self._states)
+
+    def terminate_partial(self) -> pa.Array:
+        return array_of(self._states[: 3 * self.groups], _MOMENTS)
+
+
+class _Collector(Accumulator):
+    """Holds values together with their groups."""
+
+    def __init__(self, state: State) -> None:
+        super().__init__(state)
+        self._ids = [np.empty(0, np.int32)]
+        self._values = [pa.nulls(0, state.type)]
+        self._rows = self._bytes = 0
+
+    @property
+    def nbytes(self) -> int:
+        return self._bytes
+
+    def _hold(self, ids: Vector, column: pa.Array) -> None:
+        ids, column = _present(ids, batches.decode_column(column))
+        if len(ids):
+            self._ids.append(ids)
+            self._values.append(column)
+            self._rows += len(ids)
+            self._bytes += ids.nbytes + column.nbytes
+
+    def _release(self) -> tuple[Vector, pa.Array]:
+        held = np.concatenate(self._ids), pa.concat_arrays(self._values)
+        del self._ids[1:], self._values[1:]
+        self._rows = self._bytes = 0
+        return held
+
+
+class Extreme(_Collector):
+    """min or max. Candidates pile up until they outnumber the groups twice, and then compete."""
+
+    def merge(self, ids: Vector, partial: pa.Array) -> None:
+        self._hold(ids, partial)
+        if self._rows > 2 * self.groups:
+            best, values = self._best()
+            groups = batches.rows_where(best >= 0)
+            self._hold(groups, batches.take_column(values, best[groups]))
+
+    def _best(self) -> tuple[Vector, pa.Array]:
+        ids, values = self._release()
+        best, greatest = np.full(self.groups, -1, np.int32), self.state.kind == "max"
+        if not len(ids):
+            return best, values
+        if words.is_bytes(values.type):
+            aggregate.best_strings(ids, *batches.strings_of(values), greatest, best)
+        elif (ordered := words.ordered_words(values)) is not None:
+            aggregate.best_integers(ids, ordered, False, greatest, best)
+        elif pa.types.is_decimal128(values.type):
+            aggregate.best_integers(ids, values_of(values, np.int64, 2), True, greatest, best)
+        else:
+            aggregate.best_integers(ids, _ranks(values), False, greatest, best)
+        return best, values
+
+    def terminate_partial(self) -> pa.Array:
+        best, values = self._best()
+        return without_negative_zero(values.take(array_of(best, pa.int32(), best >= 0)))
+
+
+def _ranks(values: pa.Array) -> Vector:
+    from colstore.table.sort import sort_table
+
+    table = pa.table({"value": values, "row": np.arange(len(values))})
+    ranks = np.empty(len(values), np.int64)
+    ranks[sort_table(table, [("value", False, True)])["row"].to_numpy()] = np.arange(len(values))
+    return ranks
+
+
+def without_negative_zero(column: pa.Array) -> pa.Array:
+    """Either zero could stand for both, so all strategies give the same one."""
+    if column.type not in (pa.float32(), pa.float64()):
+        return column
+    with np.errstate(invalid="ignore"):
+        values = values_of(column, f"f{column.type.byte_width}") + 0
+    return array_of(values, column.type, valid_rows([column]))
+
+
+class Collect(_Collector):
+    """A list of the values that are not NULL, in the order they came."""
+
+    def partial_of_rows(self, columns: Sequence[pa.Array], rows: int) -> pa.Array:
+        column, valid = batches.decode_column(columns[0]), valid_rows(columns)
+        ends = np.zeros(rows + 1, np.int32)
+        np.cumsum(np.ones(rows, bool) if valid is None else valid, out=ends[1:])
+        return pa.ListArray.from_arrays(array_of(ends, pa.int32()), column.drop_null())
+
+    def iterate(self, ids: Vector, columns: Sequence[pa.Array]) -> None:
+        self._hold(ids, without_negative_zero(columns[0]) if self.state.distinct else columns[0])
+
+    def merge(self, ids: Vector, partial: pa.Array) -> None:
+        items, ends = words.list_parts(partial)
+        self._hold(np.repeat(ids, np.diff(ends)), items)
+
+    def terminate_partial(self) -> pa.Array:
+        ids, values = self._release()
+        starts, rows = group_rows(ids, self.groups)
+        items = batches.take_column(values, rows)
+        return pa.ListArray.from_arrays(array_of(starts, pa.int32()), items)
+
+
+def accumulator_of(state: State) -> Accumulator:
+    kinds = {"count": Count, "sum": Sum, "moments": Moments, "list": Collect}
+    return kinds.get(state.kind, Extreme)(state)
+
+
+def terminate(result: Result, states: Sequence[Accumulator]) -> pa.Array:
+    """An aggregate's value for each group."""
+    match states:
+        case [Sum() as total]:
+            return _scaled(result, total, None)
+        case [Sum() as total, Count() as count]:
+            return _scaled(result, total, count.counts)
+        case [Moments() as moments]:
+            return _variance(result.function, moments.terminate_partial())
+    column = states[0].terminate_partial()
+    return column if column.type == result.type else column.cast(result.type)
+
+
+def _scaled(result: Result, total: Sum, counts: Vector | None) -> pa.Array:
+    """The sums, or with counts the averages, in the result's type."""
+    sums, valid, kind = total.sums, total.valid, result.type
+    scale = getattr(total.state.type, "scale", 0)
+    if pa.types.is_floating(kind):
+        if not pa.types.is_floating(total.state.type):
+            exact = array_of(sums, pa.decimal128(38, scale))
+            sums = values_of(pc.cast(exact, pa.float64(), safe=False), np.float64)
+        return array_of(
+            sums if counts is None else sums / np.maximum(counts, 1), pa.float64(), valid
+        )
+    if pa.types.is_decimal(kind):
+        overflowed = False
+        if counts is not None:
+            sums = sums.copy()
+            overflowed = aggregate.divide_wide(sums, counts, 10 ** (kind.scale - scale))
+        if not overflowed and aggregate.within_digits(sums, kind.precision):
+            return array_of(sums, kind, valid)
+    elif (column := total.terminate_partial()).type == kind:
+        return column
+    raise QueryError(
+        f"{result.text} overflows {describe_type(kind)}; cast its argument to a wider decimal, "
+        "or to double"
+    )
+
+
+def _variance(function: str, partial: pa.Array) -> pa.Array:
+    moments = values_of(partial, np.float64, 3)
+    counts, squares = moments[0::3], moments[2::3]
+    # As in Hive 2, the sample variance of one value is 0.
+    variance = squares / np.maximum(counts - function.endswith("_samp"), 1)
+    values = np.sqrt(variance) if function.startswith("stddev") else variance
+    return array_of(values, pa.float64(), counts > 0)

@@ -1,0 +1,202 @@
+"""Record batches, as operators use them.
+
+Columns have plain types, except that a string column may be dictionary-encoded in one batch and
+not in the next. Such a dictionary has int32 indices and no NULL entry.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+import numpy.typing as npt
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from colstore import buffers
+from colstore.buffers import Vector
+from colstore.kernels import hash_rows
+
+# Large enough that Python's share of the time vanishes, and small enough to stay in cache.
+BATCH_ROWS = 1 << 17
+# Far below what Arrow's 32-bit offsets reach.
+BATCH_BYTES = 64 << 20
+SMALL_DICTIONARY = 1024
+
+_TAG = b"tag"
+_GATHERED = {32: (np.uint32, 1), 64: (np.uint64, 1), 128: (np.uint64, 2)}
+
+
+def make(
+    columns: Sequence[pa.Array], names: Sequence[str], rows: int, tag: int = 0
+) -> pa.RecordBatch:
+    """A batch, which has its rows even with no columns."""
+    if not columns:
+        return pa.RecordBatch.from_arrays([pa.nulls(rows)], [""]).select([])
+    return pa.RecordBatch.from_arrays(columns, names, metadata={_TAG: str(tag)} if tag else None)
+
+
+def tag_of(batch: pa.RecordBatch) -> int:
+    return int((batch.schema.metadata or {}).get(_TAG, 0))
+
+
+def with_columns(batch: pa.RecordBatch, columns: Sequence[pa.Array], rows: int) -> pa.RecordBatch:
+    return make(columns, batch.schema.names, rows, tag_of(batch))
+
+
+def pick(batch: pa.RecordBatch, names: Iterable[str]) -> list[pa.Array]:
+    return [batch.column(name) for name in names]
+
+
+def empty(schema: pa.Schema) -> pa.RecordBatch:
+    return make([pa.nulls(0, field.type) for field in schema], schema.names, 0)
+
+
+def values_of(array: pa.Array, dtype: npt.DTypeLike, width: int = 1) -> Vector:
+    """A fixed-width array's memory, `width` items to a row. NULL rows hold anything."""
+    start = array.offset * width
+    return buffers.view(array.buffers()[1], dtype)[start : start + len(array) * width]
+
+
+def strings_of(array: pa.Array) -> tuple[Vector, Vector]:
+    """A string or binary array's bytes and offsets."""
+    _, offsets, data = array.buffers()
+    ends = buffers.view(offsets, np.int32)[array.offset : array.offset + len(array) + 1]
+    return buffers.view(data), ends
+
+
+def array_of(values: Vector, kind: pa.DataType, valid: Vector | None = None) -> pa.Array:
+    """An array over the same memory."""
+    bitmap = None if valid is None else pa.py_buffer(np.packbits(valid, bitorder="little"))
+    count = values.nbytes // kind.byte_width
+    return pa.Array.from_buffers(kind, count, [bitmap, pa.py_buffer(values)])
+
+
+def mask_of(booleans: pa.Array) -> Vector:
+    """A boolean array's values, as NumPy's."""
+    bits = np.unpackbits(buffers.view(booleans.buffers()[1]), bitorder="little")
+    return bits[booleans.offset : booleans.offset + len(booleans)].view(bool)
+
+
+def valid_rows(columns: Iterable[pa.Array]) -> Vector | None:
+    """Which rows have no NULL in any of the columns; None if that is all of them."""
+    masks = [mask_of(column.is_valid()) for column in columns if column.null_count]
+    return np.logical_and.reduce(masks) if masks else None
+
+
+def rows_where(mask: Vector) -> Vector:
+    return np.flatnonzero(mask).astype(np.int32)
+
+
+def zeros(count: int, dtype: npt.DTypeLike) -> Vector:
+    values = buffers.empty(count, dtype)
+    values.fill(0)
+    return values
+
+
+def gather(values: Vector, rows: Vector, width: int = 1) -> Vector:
+    """`values[rows]`, for items of four or eight bytes and int32 rows that are known to exist."""
+    out = buffers.empty(len(rows) * width, values.dtype)
+    unsigned = np.uint32 if values.itemsize == 4 else np.uint64
+    hash_rows.gather(values.view(unsigned), width, rows, out.view(unsigned))
+    return out
+
+
+def take_column(column: pa.Array, rows: Vector) -> pa.Array:
+    """The given int32 rows, which are known to exist."""
+    if isinstance(column, pa.DictionaryArray):
+        return encoded(take_column(column.indices, rows), column.dictionary)
+    kind = column.type
+    if column.null_count == 0 and (pa.types.is_primitive(kind) or pa.types.is_decimal(kind)):
+        dtype, width = _GATHERED.get(kind.bit_width, (None, 0))
+        if width:
+            return array_of(gather(values_of(column, dtype, width), rows, width), kind)
+    return pc.take(column, array_of(rows, pa.int32()), boundscheck=False)
+
+
+def take(batch: pa.RecordBatch, rows: Vector) -> pa.RecordBatch:
+    return with_columns(batch, [take_column(column, rows) for column in batch.columns], len(rows))
+
+
+def encoded(indices: pa.Array, dictionary: pa.Array) -> pa.Array:
+    return pa.DictionaryArray.from_arrays(indices, dictionary, safe=False)
+
+
+def decode_column(column: pa.Array, keep: int = -1) -> pa.Array:
+    """The column without its dictionary, unless that has at most `keep` entries."""
+    if isinstance(column, pa.DictionaryArray) and len(column.dictionary) > keep:
+        return pc.take(column.dictionary, column.indices, boundscheck=False)
+    return column
+
+
+def decode(batch: pa.RecordBatch, keep: int = -1) -> pa.RecordBatch:
+    columns = batch.columns
+    if not any(isinstance(column, pa.DictionaryArray) for column in columns):
+        return batch
+    return with_columns(batch, [decode_column(column, keep) for column in columns], len(batch))
+
+
+def size_of(batch: pa.RecordBatch) -> int:
+    """The batch's bytes once decoded, taking a dictionary's entries to be used equally often."""
+    size = 0
+    for column in batch.columns:
+        if isinstance(column, pa.DictionaryArray):
+            size += len(column) * column.dictionary.nbytes // max(len(column.dictionary), 1)
+        else:
+            size += column.nbytes
+    return size
+
+
+def concat(batches: Sequence[pa.RecordBatch]) -> pa.RecordBatch:
+    """One batch from several whose columns differ at most in being encoded."""
+    if len(batches) == 1:
+        return batches[0]
+    if not batches[0].num_columns:
+        return make([], [], sum(map(len, batches)))
+    if not all(batch.schema.equals(batches[0].schema) for batch in batches):
+        batches = [decode(batch) for batch in batches]
+    return pa.concat_batches(batches)
+
+
+def slices(batch: pa.RecordBatch, rows: int, size: int) -> Iterator[pa.RecordBatch]:
+    """Even parts of about `rows` rows and `size` bytes at most."""
+    if total := len(batch):
+        parts = max(-(-total // rows), -(-size_of(batch) // size))
+        step = -(-total // parts)
+        for start in range(0, total, step):
+            yield batch if parts == 1 else batch.slice(start, min(step, total - start))
+
+
+def coalesce(
+    batches: Iterable[tuple[pa.RecordBatch, int]], rows: int, size: int
+) -> Iterator[tuple[pa.RecordBatch, int]]:
+    """Join (batch, bytes) pairs, up to `rows` rows and `size` bytes. Each tag keeps its order."""
+    waiting: dict[int, _Pending] = {}
+    for batch, batch_size in batches:
+        pending = waiting.setdefault(tag_of(batch), _Pending())
+        if pending.batches and (
+            pending.rows + len(batch) > rows
+            or pending.size + batch_size > size
+            or not batch.schema.equals(pending.batches[0].schema)
+        ):
+            yield pending.release()
+        pending.add(batch, batch_size)
+        if pending.rows > rows // 2 and len(pending.batches) == 1:
+            yield pending.release()
+    for pending in waiting.values():
+        if pending.batches:
+            yield pending.release()
+
+
+class _Pending:
+    def __init__(self) -> None:
+        self.batches: list[pa.RecordBatch] = []
+        self.rows = self.size = 0
+
+    def add(self, batch: pa.RecordBatch, size: int) -> None:
+        self.batches.append(batch)
+        self.rows += len(batch)
+        self.size += size
+
+    def release(self) -> tuple[pa.RecordBatch, int]:
+        whole = concat(self.batches), self.size
+        self.batches, self.rows, self.size = [], 0, 0
+        return whole

@@ -1,0 +1,31 @@
+"""Converting a table on a cluster."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from colstore.exec.driver import execute
+from colstore.expr.tree import Expr
+from colstore.io import Location
+from colstore.plan.logical import Scan
+from colstore.plan.settings import Settings
+from colstore.table.dataset import Dataset
+from colstore.table.write import WriteResult, WriteSpec, is_folder_target
+
+
+def convert_on_cluster(
+    client: Any,
+    dataset: Dataset,
+    columns: Sequence[str] | None,
+    filter: Expr | None,
+    location: Location,
+    spec: WriteSpec,
+) -> WriteResult:
+    """Workers read, filter and write a folder's files. A single file has one writer, the driver."""
+    names = dataset.select(columns).names
+    scan = Scan(dataset.name, dataset, tuple(zip(names, names, strict=True)), filter)
+    scratch = location if is_folder_target(location, spec) else location.parent
+    target = location, spec
+    written: WriteResult = execute(
+        scan, Settings(), target=target, client=client, scratch=scratch
+    ).written
+    return written

@@ -1,0 +1,239 @@
+"""The driver: it runs each stage as the planner closes it, and alone commits what is written."""
+
+import itertools
+import time
+from collections import Counter
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from typing import Any, TypeAlias
+from weakref import WeakKeyDictionary
+
+import numpy as np
+import pyarrow as pa
+
+from colstore.exec import blocks
+from colstore.exec.join_table import MOST_TABLE_BYTES, ROW_OVERHEAD, SharedTable
+from colstore.exec.keys import KeySet, integers_of
+from colstore.exec.report import Execution, StageReport, totals
+from colstore.exec.runner import Assignment, Runner, ThreadRunner
+from colstore.exec.shuffle import merge_partitions
+from colstore.exec.splits import Split, combine, splits_of
+from colstore.exec.task import Resources, Task
+from colstore.exec.work import Outcome, Pipeline, Work, as_table
+from colstore.io import Location, ScanStats, locate
+from colstore.plan.explain import describe, notices
+from colstore.plan.logical import Plan, Scan
+from colstore.plan.operators import JoinInput
+from colstore.plan.planner import run_stages
+from colstore.plan.rules.shapes import nodes
+from colstore.plan.settings import Settings
+from colstore.plan.stages import Reduce, Rows, Stage, TableScan
+from colstore.table.write import TableWrite, WriteSpec, is_folder_target
+from colstore.table.write import write as write_rows
+from colstore.threads import Workers, usable_cpus
+
+Progress: TypeAlias = Callable[[str, int, int], object]
+"""Takes a label, and how many of its tasks are done out of how many."""
+
+# Each task that writes a table makes its own files, so it takes this much input at least and at most.
+_WRITER_BYTES = 32 << 20, 256 << 20
+
+
+def execute(
+    plan: Plan,
+    settings: Settings,
+    *,
+    target: tuple[Location, WriteSpec] | None = None,
+    client: Any = None,
+    scratch: Location | None = None,
+    progress: Progress | None = None,
+) -> Execution:
+    """Run an optimised plan, on threads or on a Dask client's cluster.
+
+    With a `target`, the rows go into that table, whose columns are the plan's. Scratch files go in
+    a new folder inside hive.exec.scratchdir, or else inside `scratch`; it is gone on return.
+    """
+    if settings["hive.exec.scratchdir"]:
+        scratch = locate(settings["hive.exec.scratchdir"])
+    threads = settings["colstore.threads"] or usable_cpus()
+    parent = scratch.path if scratch is not None and scratch.is_local else None
+    resources = Resources(settings, settings.memory_limit, threads, parent)
+    with ExitStack() as cleanup:
+        cleanup.callback(resources.close)
+        write = None
+        if target is not None and is_folder_target(*target):
+            write = TableWrite(target[0], plan.schema, target[1])
+            cleanup.callback(write.abort)
+        runner: Runner = ThreadRunner(resources)
+        if client is not None:
+            from colstore.exec.cluster import ClusterRunner
+
+            runner = ClusterRunner(client, settings, scratch, _needed_by_workers(plan, write))
+        driver = _Driver(runner, resources, plan.schema, write and write.task, progress)
+        with closing(runner):
+            into = write and (write.task.root, write.task.definition)
+            rows = run_stages(plan, settings, driver, into)
+            made = (batch for block in rows.blocks for batch in block.batches())
+            written = None
+            if target is not None and write is None:
+                tables = (as_table([batch], plan.schema) for batch in made)
+                written = write_rows(tables, plan.schema, *target, Workers(threads))
+            table = as_table(list(made), plan.schema)
+        if write is not None:
+            written = write.commit(driver.manifests)
+    driver.stages[-1].counters["output_bytes"] = written.stored_bytes if written else rows.size
+    return Execution(table, written, driver.stages, driver.reports, notices(settings))
+
+
+def _needed_by_workers(plan: Plan, write: TableWrite | None) -> list[Location]:
+    """A file of each table, and the folder that new files go to, if it is one that can be seen."""
+    scans = [node for node in nodes(plan) if isinstance(node, Scan)]
+    firsts = [file for scan in scans for file in scan.dataset.files[:1] if file.staged is None]
+    needed = [file.location for file in firsts if isinstance(file.location, Location)]
+    return needed + ([write.task.staging] if write and write.task.staging.is_local else [])
+
+
+class _Driver:
+    """The planner's backend."""
+
+    runs = True
+
+    def __init__(
+        self,
+        runner: Runner,
+        resources: Resources,
+        schema: pa.Schema,
+        writer: Any,
+        progress: Progress | None,
+    ) -> None:
+        self._runner, self._resources, self._schema = runner, resources, schema
+        self._writer, self._progress = writer, progress
+        self._task = Task("driver", 0, resources, Workers(1))
+        self._uncounted: Counter[str] = self._task.counters
+        """Counts that the next stage will take."""
+        self._tables: WeakKeyDictionary[SharedTable, int] = WeakKeyDictionary()
+        """The map joins' tables that are still in use, with their bytes."""
+        self.slots = runner.slots
+        self.stages: list[StageReport] = []
+        self.reports: list[StageReport] = []
+        self.manifests: list[Any] = []
+
+    def run(self, stage: Stage, expected: Rows) -> Rows:
+        started, report = time.perf_counter(), StageReport(stage.name)
+        outcomes = self._map(stage, report)
+        if stage.reduce:
+            outcomes = self._reduce(stage, stage.reduce, outcomes, report)
+        report.lines = list(describe(stage, len(report.reducer_rows)))
+        report.seconds = time.perf_counter() - started
+        self.reports.append(report)
+        if stage.sink.kind == "local":
+            self._uncounted.update(report.counters)
+            self._uncounted["map_tasks"] = 0
+        else:
+            report.counters = totals([report.counters, self._uncounted])
+            self._uncounted.clear()
+            self.stages.append(report)
+        self.manifests += [each.manifest for each in outcomes if each.manifest is not None]
+        made = tuple(block for outcome in outcomes for block in outcome.blocks)
+        return Rows(stage.name, sum(block.rows for block in made), blocks.size_of(made), made)
+
+    def _map(self, stage: Stage, report: StageReport) -> list[Outcome]:
+        stats, splits = ScanStats(), []
+        for number, given in enumerate(stage.inputs):
+            found = splits_of(given.source, stats, self.slots)
+            if stage.sink.kind == "table" and not stage.reduce:
+                share = sum(split.size for split in found) // self.slots
+                found = combine(found, min(max(share, _WRITER_BYTES[0]), _WRITER_BYTES[1]))
+            splits += [(number, split) for split in found]
+        pipelines = tuple(Pipeline(given.operators, given.shuffle) for given in stage.inputs)
+        work = Work(
+            f"{stage.name}-map", pipelines, splits, stage.sink, self._schema, writer=self._writer
+        )
+        if reduce := stage.reduce:
+            work = replace(work, partitions=reduce.partitions, compression=reduce.compression)
+        tasks: list[Assignment] = [(number, None) for number in range(len(splits))]
+        enough = None if stage.reduce else stage.sink.enough_rows
+        outcomes = self._run_tasks(work, tasks, enough)
+        report.counters = {**stats.as_dict(), "map_tasks": len(outcomes)}
+        report.add(outcomes)
+        return outcomes
+
+    def _reduce(
+        self, stage: Stage, reduce: Reduce, mapped: list[Outcome], report: StageReport
+    ) -> list[Outcome]:
+        runs = [[b for each in mapped if each.tag == tag for b in each.blocks] for tag in (0, 1)]
+        rows, sizes = np.zeros(reduce.partitions, np.int64), np.zeros(reduce.partitions)
+        for run in itertools.chain(*runs):
+            counts = np.diff(run.starts)
+            rows += counts
+            sizes += counts * max(run.row_bytes, 1)
+        ranges = list(itertools.pairwise(range(reduce.partitions + 1)))
+        if reduce.merges_partitions:
+            ranges = merge_partitions(sizes, self._reducer_bytes(stage, sizes.sum()))
+        report.reducer_rows = [int(rows[start:stop].sum()) for start, stop in ranges]
+        tasks: list[Assignment] = [
+            (number, [blocks.partition(each, *ranges[number]) for each in runs])
+            for number in sorted(range(len(ranges)), key=lambda n: -report.reducer_rows[n])
+            if report.reducer_rows[number] or len(ranges) == 1
+        ]
+        pipelines = (Pipeline(reduce.operators),)
+        work = Work(
+            f"{stage.name}-reduce", pipelines, (), stage.sink, self._schema, writer=self._writer
+        )
+        outcomes = self._run_tasks(work, tasks, None)
+        for each in runs:
+            blocks.remove(each)
+        report.counters["reduce_tasks"] = len(ranges)
+        report.add(outcomes)
+        numbers = [number for number, _ in tasks]
+        return [outcomes[place] for place in np.argsort(numbers).tolist()]
+
+    def _reducer_bytes(self, stage: Stage, total: float) -> float:
+        least = _WRITER_BYTES[0] if stage.sink.kind == "table" else self._runner.reducer_bytes
+        wanted = min(least, max(total / self.slots, least / 4))
+        return float(min(wanted, self._resources.settings["hive.exec.reducers.bytes.per.reducer"]))
+
+    def _run_tasks(
+        self, work: Work, tasks: Sequence[Assignment], enough: int | None
+    ) -> list[Outcome]:
+        """With `enough` rows to stop at, tasks run in waves that double in size."""
+        finished = itertools.count(1)
+
+        def done() -> None:
+            if self._progress:
+                self._progress(work.name, next(finished), len(tasks))
+
+        outcomes: list[Outcome] = []
+        while len(outcomes) < len(tasks):
+            wave = len(tasks) if enough is None else max(len(outcomes), 1)
+            outcomes += self._runner.run(work, tasks[len(outcomes) :][:wave], done)
+            if enough is not None and sum(b.rows for o in outcomes for b in o.blocks) >= enough:
+                break
+        return outcomes
+
+    def hash_table(self, rows: Rows, side: JoinInput, room: float) -> SharedTable | None:
+        needed = 0
+        for block in rows.blocks:
+            needed += block.size + ROW_OVERHEAD * block.rows
+            if sum(self._tables.values()) + needed > room or needed > MOST_TABLE_BYTES:
+                return None
+        table = SharedTable(rows.blocks, side)
+        self._tables[table] = needed
+        self._resources.hold(table, needed)
+        return table
+
+    def key_set(self, rows: Rows, column: str) -> KeySet | None:
+        if 8 * rows.rows > self._task.budget:
+            return None
+        columns = (batch.column(column) for batch in blocks.read(rows.blocks, self._task))
+        return KeySet([integers_of(each.drop_null()).copy() for each in columns])
+
+    def splits(self, scan: TableScan) -> list[Split]:
+        stats = ScanStats()
+        found = splits_of(scan, stats, self.slots)
+        self._uncounted.update(stats.as_dict())
+        return found
+
+    def count(self, counter: str, amount: int = 1) -> None:
+        self._uncounted[counter] += amount

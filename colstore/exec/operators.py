@@ -1,0 +1,192 @@
+"""Running a plan's operators. Each takes batches and gives batches, none of them empty."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TypeAlias
+
+import numpy as np
+import pyarrow as pa
+
+from colstore.errors import QueryError
+from colstore.exec import batches, blocks, group_by, ordering
+from colstore.exec.batches import pick, rows_where
+from colstore.exec.blocks import Block, Output
+from colstore.exec.join_table import JoinTable, table_bytes
+from colstore.exec.joins import Matcher, alone, join_blocks
+from colstore.exec.keys import KeyTable, integers_of
+from colstore.exec.task import Task
+from colstore.expr.evaluate import evaluate_all, matches
+from colstore.expr.tree import Column
+from colstore.plan import operators as ops
+from colstore.plan.operators import Mode, Operator, other
+
+Batches: TypeAlias = Iterable[pa.RecordBatch]
+
+# A key filter is tried on this many rows of a batch, and skipped if it keeps more than this share.
+_SAMPLE_ROWS, _USEFUL_SHARE = 1024, 0.75
+
+
+def run(operator: Operator, given: Batches, task: Task) -> Batches:
+    match operator:
+        case ops.Select():
+            return (_select(operator, batch, task) for batch in given)
+        case ops.Where():
+            return filter(len, (_where(operator, batch, task) for batch in given))
+        case ops.KeyFilter():
+            return filter(len, (_filter_keys(operator, batch, task) for batch in given))
+        case ops.Head(count, offset):
+            return _head(given, count, offset)
+        case ops.OrderBy(keys, None):
+            return ordering.sort(keys, given, task)
+        case ops.OrderBy(keys, int(count)):
+            return ordering.top(keys, count, given, task)
+        case ops.OneRow(schema):
+            return _one_row(given, schema)
+        case ops.Expand(grouping):
+            return group_by.expand(grouping, given)
+        case ops.GroupBy(Mode.HASH, grouping):
+            return group_by.aggregate_in_mapper(grouping, given, task)
+        case ops.GroupBy():
+            return _aggregate_stream(operator, given, task)
+        case ops.MatchedRows():
+            return _matched_rows(operator, given, task)
+        case ops.RemainingRows():
+            return _remaining_rows(operator, given, task)
+        case ops.MapJoin():
+            return _map_join(operator, given, task)
+        case ops.BucketMapJoin():
+            return _bucket_map_join(operator, given, task)
+    assert isinstance(operator, ops.HeavyKeys)
+    return filter(len, (_heavy_keys(operator, batch) for batch in given))
+
+
+def reduce(operator: Operator, by_tag: Sequence[Sequence[Block]], task: Task) -> Batches:
+    """Run a reducer's first operator, which may need to read its input more than once."""
+    match operator:
+        case ops.CommonJoin(spec):
+            return join_blocks(spec, {"left": by_tag[0], "right": by_tag[1]}, task)
+        case ops.GroupBy(mode, grouping) if mode is not Mode.HASH:
+            return group_by.aggregate(grouping, mode, by_tag[0], task)
+    return run(operator, blocks.read(by_tag[0], task), task)
+
+
+def _select(select: ops.Select, batch: pa.RecordBatch, task: Task) -> pa.RecordBatch:
+    computed = [expr for _, expr in select.outputs if not isinstance(expr, Column)]
+    values = iter(evaluate_all(computed, batch, task.seed()) if computed else ())
+    columns = [
+        batch.column(expr.name) if isinstance(expr, Column) else next(values)
+        for _, expr in select.outputs
+    ]
+    return batches.make(columns, [name for name, _ in select.outputs], len(batch))
+
+
+def _where(where: ops.Where, batch: pa.RecordBatch, task: Task) -> pa.RecordBatch:
+    rows = rows_where(batches.mask_of(matches(where.condition, batch, task.seed())))
+    kept = batch.select(where.keep)
+    return kept if len(rows) == len(batch) else batches.take(kept, rows)
+
+
+def _filter_keys(operator: ops.KeyFilter, batch: pa.RecordBatch, task: Task) -> pa.RecordBatch:
+    """A NULL key's row may go either way here; the join drops it."""
+    tests = []
+    for name, members in operator.sets:
+        keys = integers_of(batch.column(name))
+        sample = np.ascontiguousarray(keys[:: len(keys) // _SAMPLE_ROWS + 1])
+        if (share := len(members.select(sample)) / len(sample)) <= _USEFUL_SHARE:
+            tests.append((share, keys, members))
+    rows = None
+    for _, keys, members in sorted(tests, key=lambda test: test[0]):
+        if rows is None:
+            rows = members.select(keys)
+        else:
+            rows = batches.gather(rows, members.select(batches.gather(keys, rows)))
+    if rows is None:
+        return batch
+    task.counters["key_filtered_rows"] += len(batch) - len(rows)
+    return batches.take(batch, rows)
+
+
+def _head(given: Batches, count: int, offset: int) -> Iterator[pa.RecordBatch]:
+    for batch in given if count else ():
+        if (rows := min(len(batch) - offset, count)) > 0:
+            yield batch.slice(offset, rows)
+            count -= rows
+        offset = max(0, offset - len(batch))
+        if not count:
+            return
+
+
+def _one_row(given: Batches, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
+    found = list(given)
+    if sum(map(len, found)) > 1:
+        raise QueryError("a scalar subquery gave more than one row; aggregate it, or add LIMIT 1")
+    yield (
+        found[0] if found else batches.make([pa.nulls(1, f.type) for f in schema], schema.names, 1)
+    )
+
+
+def _aggregate_stream(
+    operator: ops.GroupBy, given: Batches, task: Task
+) -> Iterator[pa.RecordBatch]:
+    runs = Output(task).write(given)
+    yield from group_by.aggregate(operator.grouping, operator.mode, runs, task)
+    blocks.remove(runs)
+
+
+def _map_join(join: ops.MapJoin, given: Batches, task: Task) -> Iterator[pa.RecordBatch]:
+    table = join.table.get(task)
+    if table.rows or join.spec.keeps_unmatched(other(join.hashed)):
+        matcher = Matcher(join.spec, join.hashed, table, task)
+        for batch in given:
+            yield from matcher.join(batch)
+
+
+def _matched_rows(join: ops.MatchedRows, given: Batches, task: Task) -> Iterator[pa.RecordBatch]:
+    matcher = Matcher(join.spec, join.hashed, join.table.get(task), task)
+    for batch in given:
+        yield from matcher.match(batch, None, gives_pairs=False)
+    if len(rows := rows_where(matcher.matched_rows())):
+        yield batches.make([batches.array_of(rows, pa.int32())], ["#row"], len(rows))
+
+
+def _remaining_rows(
+    join: ops.RemainingRows, given: Batches, task: Task
+) -> Iterator[pa.RecordBatch]:
+    table = join.table.get(task)
+    matched = np.zeros(table.rows, bool)
+    for batch in given:
+        matched[batches.values_of(batch.column("#row"), np.int32)] = True
+    yield from alone(join.spec, join.hashed, table.batch, matched)
+
+
+def _bucket_map_join(
+    join: ops.BucketMapJoin, given: Batches, task: Task
+) -> Iterator[pa.RecordBatch]:
+    assert task.bucket is not None
+    splits = [s for s in join.splits if s.bucket % join.modulus == task.bucket % join.modulus]
+    task.counters["buckets_loaded"] += len(splits)
+    loaded: Batches = (batch for split in splits for batch in split.read(task))
+    for operator in join.operators:
+        loaded = run(operator, loaded, task)
+    small = Output(task).write(loaded)
+    if table_bytes(small) <= task.budget:
+        table = JoinTable(list(blocks.read(small, task)), join.spec.side(join.hashed))
+        matcher = Matcher(join.spec, join.hashed, table, task)
+        for batch in given:
+            yield from matcher.join(batch)
+    else:
+        big = Output(task).write(given)
+        yield from join_blocks(join.spec, {join.hashed: small, other(join.hashed): big}, task)
+        blocks.remove(big)
+    blocks.remove(small)
+
+
+def _heavy_keys(operator: ops.HeavyKeys, batch: pa.RecordBatch) -> pa.RecordBatch:
+    columns = pick(batch, operator.keys)
+    ids, firsts = KeyTable().add(columns, len(batch))
+    counts = np.bincount(ids)
+    is_heavy = counts > operator.share * len(batch)
+    if (valid := batches.valid_rows(pick(batch, operator.strict_keys))) is not None:
+        is_heavy &= valid[firsts]
+    heavy = [batches.take_column(column, firsts[is_heavy]) for column in columns]
+    totals = batches.array_of(counts[is_heavy], pa.int64())
+    return batches.make([*heavy, totals], [*operator.keys, "#count"], len(totals))

@@ -1,0 +1,69 @@
+"""ORDER BY, with and without a LIMIT."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from colstore.exec import batches
+from colstore.exec.batches import BATCH_ROWS
+from colstore.exec.task import Task
+from colstore.exec.words import ordered_words
+from colstore.plan.logical import SortKey
+from colstore.table.sort import sort_table, sort_tables
+
+
+def _plain_keys(keys: Sequence[SortKey]) -> list[tuple[str, bool, bool]]:
+    return [(key.column, key.descending, key.nulls_first) for key in keys]
+
+
+def _tables(given: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
+    return (pa.Table.from_batches([batches.decode(batch)]) for batch in given)
+
+
+def _batches(table: pa.Table, task: Task) -> Iterator[pa.RecordBatch]:
+    for batch in table.to_batches():
+        task.check()
+        yield from batches.slices(batch, BATCH_ROWS, task.batch_bytes)
+
+
+def sort(
+    keys: Sequence[SortKey], given: Iterable[pa.RecordBatch], task: Task
+) -> Iterator[pa.RecordBatch]:
+    """All rows in order, by way of sorted runs in scratch files if they exceed the budget."""
+
+    def count_spill(size: int) -> None:
+        task.check()
+        task.counters.update(spills=1, spilled_bytes=size)
+
+    # As a path, the resources make their folder only if the sort spills.
+    for table in sort_tables(
+        _tables(given), _plain_keys(keys), task.budget, task.resources, task.workers, count_spill
+    ):
+        yield from _batches(table, task)
+
+
+def top(
+    keys: Sequence[SortKey], count: int, given: Iterable[pa.RecordBatch], task: Task
+) -> Iterator[pa.RecordBatch]:
+    """The first `count` rows in order."""
+    held: list[pa.Table] = []
+    for table in _tables(_contenders(batch, keys[0], count) for batch in (given if count else ())):
+        held.append(table)
+        if sum(map(len, held)) > max(2 * count, BATCH_ROWS // 4):
+            held = [sort_table(pa.concat_tables(held), _plain_keys(keys))[:count]]
+    if held:
+        yield from _batches(sort_table(pa.concat_tables(held), _plain_keys(keys))[:count], task)
+
+
+def _contenders(batch: pa.RecordBatch, key: SortKey, count: int) -> pa.RecordBatch:
+    """Drop the rows that `count` others beat on the first key alone, where that is cheap to tell."""
+    column = batch.column(key.column)
+    if len(batch) < 4 * count or isinstance(column, pa.DictionaryArray):
+        return batch
+    if (order := ordered_words(column)) is None:
+        return batch
+    order = ~order if key.descending else order
+    if (valid := batches.valid_rows([column])) is not None:
+        order = np.where(valid, order, -(2**63) if key.nulls_first else 2**63 - 1)
+    return batches.take(batch, batches.rows_where(order <= np.partition(order, count)[count]))

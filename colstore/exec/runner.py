@@ -1,0 +1,57 @@
+"""Running tasks on this machine's threads."""
+
+from collections.abc import Callable, Sequence
+from typing import Protocol, TypeAlias
+
+from colstore.exec.task import CancelledError, Resources, Task
+from colstore.exec.work import Outcome, ReducerInput, Work
+from colstore.threads import Workers
+
+Assignment: TypeAlias = tuple[int, ReducerInput | None]
+"""A task's number and, for a reduce task, its input."""
+
+
+class Runner(Protocol):
+    slots: int
+    """How many tasks run at once."""
+    reducer_bytes: int
+    """A reducer is worth its overhead from this many bytes."""
+
+    def run(
+        self, work: Work, tasks: Sequence[Assignment], done: Callable[[], None]
+    ) -> list[Outcome]:
+        """Each task's outcome, in order. `done` is called as each one finishes."""
+
+    def close(self) -> None:
+        """Stop what still runs, and remove what tasks left for each other."""
+
+
+class ThreadRunner:
+    reducer_bytes = 2 << 20
+
+    def __init__(self, resources: Resources) -> None:
+        self._resources = resources
+        self.slots = resources.threads
+
+    def run(
+        self, work: Work, tasks: Sequence[Assignment], done: Callable[[], None]
+    ) -> list[Outcome]:
+        # With few tasks, each may use the idle threads to decode, sort or encode.
+        inner = Workers(self.slots if len(tasks) < 4 * self.slots else 1)
+
+        def run_one(assignment: Assignment) -> Outcome | None:
+            number, reducing = assignment
+            try:
+                outcome = work.run(Task(work.name, number, self._resources, inner), reducing)
+            except CancelledError:
+                return None  # The task that failed has the error worth raising.
+            done()
+            return outcome
+
+        outcomes = Workers(self.slots).map(run_one, tasks)
+        if self._resources.cancelled:
+            raise CancelledError("the query was cancelled")
+        return [outcome for outcome in outcomes if outcome]
+
+    def close(self) -> None:
+        self._resources.stop()

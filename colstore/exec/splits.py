@@ -1,0 +1,145 @@
+"""What each map task reads."""
+
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import pyarrow as pa
+
+from colstore.exec import batches, blocks
+from colstore.exec.batches import BATCH_ROWS
+from colstore.exec.blocks import Block
+from colstore.exec.task import Task
+from colstore.exec.words import is_bytes
+from colstore.expr.walk import conjoin
+from colstore.io import ScanStats
+from colstore.plan.logical import Values
+from colstore.plan.stages import Rows, Source, TableScan
+from colstore.table.task import ScanTask
+from colstore.types.storage import convert_column, plain_type
+
+_SPLIT_ROWS = 2 * BATCH_ROWS
+_SPLIT_BYTES = 4 << 20
+# A key range costs a test on every row, so it must spare the scan at least this share of its bytes.
+_RANGE_SAVING = 0.2
+
+
+@dataclass(frozen=True, eq=False)
+class _TableRows:
+    """Part of a table in memory. A slice would be pickled with all of the table's buffers."""
+
+    table: pa.Table
+    start: int
+
+    def run(self, *_: object) -> list[pa.Table]:
+        return [self.table[self.start : self.start + _SPLIT_ROWS]]
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    """Scan tasks, tables in memory, or blocks, which are read in order."""
+
+    parts: tuple[Any, ...]
+    size: int
+    columns: tuple[tuple[str, str], ...] = ()
+    """(name in the plan, name in the part) pairs."""
+    bucket: int | None = None
+
+    def read(self, task: Task) -> Iterator[pa.RecordBatch]:
+        if self.parts and isinstance(self.parts[0], Block):
+            yield from blocks.read(self.parts, task)
+            return
+        stats = ScanStats()
+        try:
+            for part in self.parts:
+                task.check()
+                for table in part.run(task.workers, stats):
+                    for batch in self._plain_batches(table):
+                        for piece in batches.slices(batch, BATCH_ROWS, task.batch_bytes):
+                            task.check()
+                            yield piece
+        finally:
+            task.counters.update(stats.as_dict())
+
+    def _plain_batches(self, table: pa.Table) -> Iterable[pa.RecordBatch]:
+        if not self.columns:
+            return [batches.make([], [], table.num_rows)]
+        columns = [_plain(table.column(stored)) for _, stored in self.columns]
+        return pa.Table.from_arrays(columns, [name for name, _ in self.columns]).to_batches()
+
+
+def _plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    kind = column.type
+    if (
+        pa.types.is_dictionary(kind)
+        and kind.index_type == pa.int32()
+        and is_bytes(kind.value_type)
+        and not any(chunk.dictionary.null_count for chunk in column.chunks)
+    ):
+        return column
+    return convert_column(column, plain_type(kind))
+
+
+def splits_of(source: Source, stats: ScanStats, slots: int) -> list[Split]:
+    if isinstance(source, TableScan):
+        return _scan_splits(source, stats)
+    if isinstance(source, Values):
+        names, total = tuple((name, name) for name in source.schema.names), source.table.num_rows
+        parts = [_TableRows(source.table, start) for start in range(0, total, _SPLIT_ROWS)]
+        size = source.table.nbytes // max(len(parts), 1)
+        return [Split((part,), size, names) for part in parts]
+    return _block_splits(source, slots)
+
+
+def _block_splits(rows: Rows, slots: int) -> list[Split]:
+    if rows.in_one_task:
+        return [Split(rows.blocks, rows.size)]
+    splits = [Split((block,), block.size) for block in rows.blocks]
+    return combine(splits, max(_SPLIT_BYTES, rows.size // (16 * slots)))
+
+
+def _scan_splits(scan: TableScan, stats: ScanStats) -> list[Split]:
+    dataset, stored = scan.dataset, list(dict.fromkeys(name for _, name in scan.columns))
+    encoded = frozenset(name for name in stored if dataset.schema.field(name).type == pa.string())
+    pruned = ScanStats()
+    tasks = list(dataset.tasks(stored, scan.filter, pruned, encoded))
+    if scan.key_range is not None and len(tasks) > 1:
+        narrowed = ScanStats()
+        fewer = list(
+            dataset.tasks(stored, conjoin([scan.filter, scan.key_range]), narrowed, encoded)
+        )
+        narrowed.add(bytes_read=pruned.bytes_read, requests=pruned.requests)
+        pruned.bytes_read, pruned.requests = narrowed.bytes_read, narrowed.requests
+        if _stored_bytes(fewer) <= (1 - _RANGE_SAVING) * _stored_bytes(tasks):
+            tasks, pruned = fewer, narrowed
+    stats.add(**pruned.as_dict())
+    if not scan.by_bucket:
+        return [Split((task,), task.stored_bytes, scan.columns) for task in tasks]
+    tasks.sort(key=lambda task: task.bucket or 0)
+    buckets = [tuple(group) for _, group in itertools.groupby(tasks, lambda task: task.bucket)]
+    return [Split(each, _stored_bytes(each), scan.columns, each[0].bucket) for each in buckets]
+
+
+def _stored_bytes(tasks: Iterable[ScanTask]) -> int:
+    return sum(task.stored_bytes for task in tasks)
+
+
+def combine(splits: Sequence[Split], target: int) -> list[Split]:
+    """Join neighbours up to `target` bytes. A bucket stays a split of its own."""
+    groups: list[list[Split]] = []
+    size = 0
+    for split in splits:
+        if not groups or split.bucket is not None or size >= target:
+            groups.append([])
+            size = 0
+        groups[-1].append(split)
+        size += split.size
+    return [
+        replace(
+            group[0],
+            parts=tuple(part for split in group for part in split.parts),
+            size=sum(split.size for split in group),
+        )
+        for group in groups
+    ]

@@ -1,0 +1,153 @@
+"""A stage's map and reduce tasks, as plain data that any thread or process can run."""
+
+import time
+from collections import Counter
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+import pyarrow as pa
+
+from colstore.codecs import Compression
+from colstore.exec import batches, blocks, operators
+from colstore.exec.blocks import Block, Output
+from colstore.exec.shuffle import router_of, without_null_keys
+from colstore.exec.splits import Split
+from colstore.exec.task import Task
+from colstore.plan.explain import REDUCE, Step
+from colstore.plan.operators import Operator
+from colstore.plan.stages import Shuffle, Sink
+from colstore.types.storage import convert_column
+
+ReducerInput: TypeAlias = Sequence[Sequence[Block]]
+"""A reducer's blocks, by tag."""
+
+
+@dataclass
+class Outcome:
+    """All that comes back from a task. On a cluster, its blocks only say where the rows are."""
+
+    counters: Counter[str]
+    blocks: list[Block] = field(default_factory=list)
+    tag: int = 0
+    manifest: Any = None
+    """The files that it staged for a table."""
+    rows: Counter[Step] = field(default_factory=Counter)
+    seconds: dict[Step, float] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    operators: tuple[Operator, ...]
+    shuffle: Shuffle | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Work:
+    """What all tasks of one phase of a stage share."""
+
+    name: str
+    pipelines: tuple[Pipeline, ...]
+    splits: Sequence[tuple[int, Split]]
+    """For each map task, its pipeline's number and what it reads."""
+    sink: Sink
+    schema: pa.Schema
+    """Of the query's result."""
+    partitions: int = 1
+    compression: Compression | None = None
+    """Of the shuffle."""
+    writer: Any = None
+    """The TableWrite's task, if the sink is a table."""
+
+    def run(self, task: Task, reducing: ReducerInput | None) -> Outcome:
+        outcome = Outcome(task.counters)
+        # Closing each step at once releases files and memory even while an error is still held.
+        with task.resources.running(), ExitStack() as steps:
+            task.check()
+            if reducing is None:
+                number, split = self.splits[task.number]
+                task.bucket, pipeline = split.bucket, self.pipelines[number]
+                first, rest, place = split.read(task), pipeline.operators, 0
+            else:
+                number, pipeline = REDUCE, self.pipelines[0]
+                first, rest, place = (
+                    _start_reducer(pipeline, reducing, task),
+                    pipeline.operators[1:],
+                    1,
+                )
+            stream = steps.enter_context(closing(_metered(first, (number, place), outcome)))
+            for later, operator in enumerate(rest, place + 1):
+                made = operators.run(operator, stream, task)
+                stream = steps.enter_context(closing(_metered(made, (number, later), outcome)))
+            if pipeline.shuffle:
+                self._shuffle(stream, pipeline.shuffle, task, outcome)
+            else:
+                self._drain(stream, task, outcome)
+        return outcome
+
+    def _shuffle(
+        self, given: Iterable[pa.RecordBatch], shuffle: Shuffle, task: Task, outcome: Outcome
+    ) -> None:
+        router = router_of(shuffle, self.partitions, task)
+        output = Output(task, self.partitions, router, self.compression, task.shared)
+        outcome.blocks, outcome.tag = output.write(without_null_keys(given, shuffle)), shuffle.tag
+        task.counters.update(
+            map_output_records=output.rows,
+            map_output_bytes=output.size,
+            shuffle_bytes=output.stored,
+        )
+
+    def _drain(self, given: Iterable[pa.RecordBatch], task: Task, outcome: Outcome) -> None:
+        if self.sink.kind == "table":
+            tables = (as_table([batch], self.schema) for batch in given)
+            outcome.manifest = self.writer.write(task.attempt, tables, task.workers)
+        elif self.sink.kind == "result" and task.shared is None:
+            outcome.blocks = [Block.of(batches.decode(batch)) for batch in given]
+        else:
+            output = Output(task, compression=self.sink.compression, shared=task.shared)
+            outcome.blocks = output.write(given)
+            if self.sink.kind == "intermediate":
+                task.counters.update(
+                    intermediate_bytes=output.stored, intermediate_raw_bytes=output.size
+                )
+
+
+def _start_reducer(pipeline: Pipeline, given: ReducerInput, task: Task) -> Iterable[pa.RecordBatch]:
+    if pipeline.operators:
+        return operators.reduce(pipeline.operators[0], given, task)
+    return blocks.read(given[0], task)
+
+
+def _metered(
+    given: Iterable[pa.RecordBatch], step: Step, outcome: Outcome
+) -> Generator[pa.RecordBatch, None, None]:
+    """Count a step's rows, and the time spent in it and in the steps before it."""
+    made: Iterator[pa.RecordBatch] = iter(given)
+    outcome.seconds[step] = 0.0
+    try:
+        while True:
+            started = time.perf_counter()
+            batch = next(made, None)
+            outcome.seconds[step] += time.perf_counter() - started
+            if batch is None:
+                return
+            outcome.rows[step] += len(batch)
+            yield batch
+    finally:
+        if isinstance(made, Generator):
+            made.close()
+
+
+def as_table(given: Sequence[pa.RecordBatch], schema: pa.Schema) -> pa.Table:
+    """The batches' columns, by position, under the schema's names and in its very types."""
+    if not len(schema):
+        return pa.Table.from_batches([batches.make([], [], sum(map(len, given)))])
+    columns = []
+    for place, wanted in enumerate(schema):
+        chunks = []
+        for batch in given:
+            converted = convert_column(batches.decode_column(batch.column(place)), wanted.type)
+            chunks += converted.chunks if isinstance(converted, pa.ChunkedArray) else [converted]
+        columns.append(pa.chunked_array(chunks, wanted.type))
+    return pa.Table.from_arrays(columns, schema=schema)
