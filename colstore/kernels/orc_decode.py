@@ -7,8 +7,16 @@ bytes that are finished with, and how many values of the next run are. `data` ne
 
 import cython
 from cython.cimports.colstore.kernels.machine import load64, swap64, unzigzag
-from cython.cimports.colstore.kernels.orc_widths import decoded_width, fixed_width
-from cython.cimports.libc.stdint import int8_t, int16_t, int32_t, int64_t, uint8_t, uint64_t
+from cython.cimports.colstore.kernels.orc_integers import decoded_width, fixed_width
+from cython.cimports.libc.stdint import (
+    int8_t,
+    int16_t,
+    int32_t,
+    int64_t,
+    uint8_t,
+    uint16_t,
+    uint64_t,
+)
 from cython.cimports.libc.string import memcpy, memset
 
 Input = cython.typedef(cython.pointer[cython.const[uint8_t]])
@@ -41,45 +49,71 @@ def _varint(data: Input, at: int64_t, size: int64_t, value: Values) -> int64_t:
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def _unpack_width(data: Input, width: int64_t, count: int64_t, out: Values) -> cython.void:
+def _unpack_width(
+    data: Input, width: int64_t, count: int64_t, signed: cython.bint, out: Values
+) -> cython.void:
     _group: int64_t
     i: int64_t
     word: uint64_t
+    field: uint64_t
     for _group in range((count + 7) >> 3):
         word = swap64(load64(data))
         for i in range(8):
             if width <= 8:
-                out[i] = word << (i * width) >> (64 - width)
+                field = word << (i * width) >> (64 - width)
             else:
-                word = swap64(load64(data + (i * width >> 3)))
-                out[i] = word << (i * width & 7) >> (64 - width)
+                field = swap64(load64(data + (i * width >> 3))) << (i * width & 7) >> (64 - width)
+            out[i] = unzigzag(field) if signed else cython.cast(int64_t, field)
         data += width
         out += 8
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _unpack_any(
+    data: Input, width: int64_t, count: int64_t, signed: cython.bint, out: Values
+) -> cython.void:
+    """Constant widths get their own loops, and whole bytes get vector ones."""
+    pair: uint16_t
+    i: int64_t
+    if width == 8 and count > 32:
+        for i in range(count):
+            out[i] = cython.cast(int8_t, data[i] >> 1 ^ -(data[i] & 1)) if signed else data[i]
+    elif width == 16 and count > 32:
+        for i in range(count):
+            pair = data[2 * i] << 8 | data[2 * i + 1]
+            out[i] = cython.cast(int16_t, pair >> 1 ^ -(pair & 1)) if signed else pair
+    elif width == 1:
+        _unpack_width(data, 1, count, signed, out)
+    elif width == 2:
+        _unpack_width(data, 2, count, signed, out)
+    elif width == 4:
+        _unpack_width(data, 4, count, signed, out)
+    elif width == 8:
+        _unpack_width(data, 8, count, signed, out)
+    elif width == 24:
+        _unpack_width(data, 24, count, signed, out)
+    elif width == 32:
+        _unpack_width(data, 32, count, signed, out)
+    else:
+        _unpack_width(data, width, count, signed, out)
 
 
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(check=False)
 def _unpack(data: Input, width: int64_t, count: int64_t, out: Values) -> cython.void:
-    """Big-endian bit fields, in whole groups of eight. Constant widths get their own loops."""
-    i: int64_t
-    if width == 8 and count > 32:
-        for i in range(count):
-            out[i] = data[i]
-    elif width == 1:
-        _unpack_width(data, 1, count, out)
-    elif width == 2:
-        _unpack_width(data, 2, count, out)
-    elif width == 4:
-        _unpack_width(data, 4, count, out)
-    elif width == 16:
-        _unpack_width(data, 16, count, out)
-    elif width == 24:
-        _unpack_width(data, 24, count, out)
-    elif width == 32:
-        _unpack_width(data, 32, count, out)
-    else:
-        _unpack_width(data, width, count, out)
+    """Big-endian bit fields. Writes up to seven values too many."""
+    _unpack_any(data, width, count, False, out)
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def _unpack_signed(data: Input, width: int64_t, count: int64_t, out: Values) -> cython.void:
+    _unpack_any(data, width, count, True, out)
 
 
 @cython.cfunc
@@ -194,11 +228,10 @@ def _run_v2(data: Input, size: int64_t, signed: cython.bint, out: Values, count:
         return _patched_base(data, size, length, out)
     width = decoded_width(data[0] >> 1 & 31)
     end: int64_t = 2 + ((length * width + 7) >> 3)
-    if end <= size:
+    if end <= size and signed:
+        _unpack_signed(data + 2, width, length, out)
+    elif end <= size:
         _unpack(data + 2, width, length, out)
-        if signed:
-            for i in range((length + 7) & ~7):
-                out[i] = unzigzag(out[i])
     return end
 
 
@@ -310,6 +343,29 @@ def decode_integers(
                 skip = 0
             filled += taken
     return at, skip, filled
+
+
+def skip_repeats(data: cython.const[uint8_t][::1], value: uint8_t, most: int64_t) -> tuple:
+    """Pass whole RLE v2 runs of one stored value under 128, up to `most` values.
+
+    Returns (bytes used, values passed).
+    """
+    at: int64_t = 0
+    passed: int64_t = 0
+    count: int64_t
+    length: int64_t
+    while at + 2 <= data.shape[0] and value < 128:
+        if data[at] < 8 and data[at + 1] == value:
+            count, length = data[at] + 3, 2
+        elif at + 4 <= data.shape[0] and data[at] >> 1 == 0x60 and data[at + 2] == value:
+            count, length = ((data[at] & 1) << 8 | data[at + 1]) + 1, 0 if data[at + 3] else 4
+        else:
+            break
+        if not length or passed + count > most:
+            break
+        at += length
+        passed += count
+    return at, passed
 
 
 def decode_bytes(data: cython.const[uint8_t][::1], skip: int64_t, out: uint8_t[::1]) -> tuple:

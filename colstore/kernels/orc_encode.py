@@ -6,7 +6,12 @@ which each edge falls, so that a row index entry never has values to skip.
 
 import cython
 from cython.cimports.colstore.kernels.machine import bit_width, store64, swap64, zigzag
-from cython.cimports.colstore.kernels.orc_widths import decoded_width, fixed_width, width_code
+from cython.cimports.colstore.kernels.orc_integers import (
+    decoded_width,
+    find_extremes,
+    fixed_width,
+    width_code,
+)
 from cython.cimports.libc.stdint import int64_t, uint8_t, uint64_t
 from cython.cimports.libc.string import memcpy
 
@@ -226,12 +231,10 @@ def _patched_base(
 @cython.exceptval(check=False)
 def _literals(values: Values, count: int64_t, style: Style, out: Output) -> Output:
     """Up to 512 values, as whichever kind of run is shortest."""
-    low: int64_t = values[0]
-    high: int64_t = values[0]
+    low: int64_t = 0
+    high: int64_t = 0
     i: int64_t
-    for i in range(count):
-        low = min(low, values[i])
-        high = max(high, values[i])
+    find_extremes(values, count, cython.address(low), cython.address(high))
     if low == high:
         return _repeat(low, count, style, out)
     widest: uint64_t = low | high

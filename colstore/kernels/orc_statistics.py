@@ -11,6 +11,7 @@ from cython.cimports.colstore.kernels.machine import (
     swap64,
     uint128,
 )
+from cython.cimports.colstore.kernels.orc_integers import find_extremes
 from cython.cimports.libc.math import INFINITY
 from cython.cimports.libc.stdint import int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from cython.cimports.libc.string import memcmp, memcpy
@@ -54,11 +55,12 @@ def summarise_integers(
     total: int64_t
     with cython.nogil:
         for group in range(edges.shape[0] - 1):
-            low = high = source[edges[group]] if edges[group] < edges[group + 1] else 0
-            upper_sum = total = 0
+            upper_sum = total = low = high = 0
+            i = edges[group]
+            find_extremes(
+                source + i, edges[group + 1] - i, cython.address(low), cython.address(high)
+            )
             for i in range(edges[group], edges[group + 1]):
-                low = min(low, source[i])
-                high = max(high, source[i])
                 upper_sum += source[i] >> 32
                 total += source[i]
             out[4 * group] = low

@@ -250,3 +250,16 @@ def test_a_decimal_is_hashed_as_its_text(numbers, scale):
     orc_statistics.hash_strings("".join(texts).encode(), offsets, hashes[0])
     orc_statistics.hash_decimals(words(numbers), scale, hashes[1])
     assert hashes[0].tolist() == hashes[1].tolist()
+
+
+@given(
+    st.lists(st.tuples(st.integers(3, 4), st.sampled_from([3, 10, 11, 512]))), st.integers(0, 999)
+)
+def test_skipping_repeats(runs, most):
+    encoded = [encode([value] * count, False, SHORTEST) for value, count in runs]
+    used = passed = 0
+    for data, (value, count) in zip(encoded, runs, strict=True):
+        if value != 4 or passed + count > most:
+            break
+        used, passed = used + len(data), passed + count
+    assert orc_decode.skip_repeats(padded(b"".join(encoded)), 4, most) == (used, passed)

@@ -68,6 +68,7 @@ class ColumnReader:
             self._present = BooleanDecoder(self._open(StreamKind.PRESENT))
             self.decoders.append(self._present)
         self._start()
+        self.position_count = sum(decoder.position_count for decoder in self.decoders)
 
     def walk(self) -> Iterator["ColumnReader"]:
         yield self
@@ -79,9 +80,11 @@ class ColumnReader:
 
     def seek(self, positions: Sequence[int], following: Sequence[int] | None) -> None:
         """Go to one row index entry, expecting to read no further than the `following` one."""
+        if {len(positions), len(following or positions)} != {self.position_count}:
+            raise CorruptFileError("the row index has entries of different lengths; it is damaged")
         at = 0
         for decoder in self.decoders:
-            horizon = None if following is None else following[at]
+            horizon = following[at] if following else None
             decoder.seek(positions[at : at + decoder.position_count], horizon)
             at += decoder.position_count
 
@@ -192,10 +195,11 @@ class _Decimals(_FixedWidth):
         words = out.view(np.int64)
         bits = self._data.read_into(words)
         scales = buffers.scratch("orc scales", len(words)).view(np.int16)
-        self._scales.read_into(scales)
+        # Most writers give every value the type's scale, and then there is nothing to do.
         may_overflow = 1 << bits >= 2 * 10**self.type.precision
-        if len(scales) and (may_overflow or not scales.min() == self.type.scale == scales.max()):
-            self._rescale(words, scales)
+        same = 0 if may_overflow else self._scales.skip_repeats(2 * self.type.scale, len(scales))
+        self._scales.read_into(scales[same:])
+        self._rescale(words[2 * same :], scales[same:])
 
     def _rescale(self, words: Vector, scales: Vector) -> None:
         if orc_values.rescale_decimals(words, scales, self.type.precision, self.type.scale) >= 0:

@@ -104,6 +104,20 @@ class IntegerDecoder(RunDecoder):
             self._read(out, orc_decode.OFFSETS)
         return int(out[-1])
 
+    def skip_repeats(self, stored: int, most: int) -> int:
+        """Pass some of the next `most` values if they are all `stored`, and count those."""
+        passed = 0
+
+        def step(data: Vector) -> tuple[int, bool]:
+            nonlocal passed
+            used, count = orc_decode.skip_repeats(data, stored, min(self.skip + most, 1 << 62))
+            passed, self.skip = max(count - self.skip, 0), max(self.skip - count, 0)
+            return used, True
+
+        if most and self._version == 2:
+            self.stream.decode(step)
+        return passed
+
     def _read(self, out: Vector, width: int) -> None:
         is_offsets = width == orc_decode.OFFSETS
 

@@ -204,5 +204,4 @@ class StripeScan:
 
 
 def _can_seek(reader: ColumnReader, entries: Sequence[Message]) -> bool:
-    count = sum(decoder.position_count for decoder in reader.decoders)
-    return bool(entries) and all(len(entry.positions) == count for entry in entries)
+    return bool(entries) and len(entries[0].positions) == reader.position_count

@@ -77,7 +77,8 @@ class OrcReader:
         if self.tail.provenance.is_ours:
             noted = noted_field(column, self.tail.footer.types[column.id])
             if noted is not None:
-                return noted, column.with_field(storage.hive_field(noted))
+                field = storage.plain_field(noted) if self._options.plain_types else noted
+                return field, column.with_field(storage.hive_field(noted))
         column = self._with_units(column, column.field.name in self._options.microsecond_columns)
         return column.field, column
 
@@ -155,7 +156,7 @@ class OrcReader:
         from colstore.formats.orc.verify import verify
 
         # No sound file fails to read in this unit.
-        options = dataclasses.replace(self._options, timestamp_unit="us")
+        options = dataclasses.replace(self._options, timestamp_unit="us", plain_types=True)
         return verify(OrcReader(self.tail.source, options), workers)
 
     def _as_table(

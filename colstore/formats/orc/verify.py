@@ -18,7 +18,6 @@ from colstore.formats.orc.schema import Column
 from colstore.formats.orc.stripe import Stripe
 from colstore.formats.protocols import ReadRequest, Split
 from colstore.threads import Workers
-from colstore.types import storage
 
 
 def verify(reader: OrcReader, workers: Workers) -> Verification:
@@ -89,7 +88,6 @@ class _Check:
     def __init__(self, reader: OrcReader, workers: Workers) -> None:
         self._reader, self._workers = reader, workers
         self._paths = [path for column in reader.columns.values() for path in _paths(column)]
-        self._fields = pa.schema([storage.plain_field(field) for field in reader.schema])
         self._counts: Counter[int] = Counter()
         self._levels: dict[str, Mapping[ColumnPath, Zones]] = {}
         self._stripe_statistics: Sequence[Message] = []
@@ -136,7 +134,7 @@ class _Check:
 
     def _check_rows(self, stripe: Stripe, split: Split, first_row: int) -> None:
         reader = self._reader
-        request = ReadRequest(self._fields)
+        request = ReadRequest(reader.schema)
         scan = reader.scan(stripe.number, request, self._workers)
         groups = reader.judge.group_zones(stripe, self._paths)
         start, first_rows = 0, []
@@ -195,7 +193,7 @@ class _Check:
     def _check_seeks(self, stripe: Stripe, split: Split, expected: pa.Table) -> None:
         """Seek to every row group, and compare its first row with what reading onward gave."""
         starts = np.arange(0, stripe.rows, stripe.stride)
-        request = ReadRequest(self._fields, np.column_stack([starts, starts + 1]))
+        request = ReadRequest(self._reader.schema, np.column_stack([starts, starts + 1]))
         found = pa.concat_tables(self._reader.read(split, request, self._workers))
         if not found.equals(expected):
             for group in range(stripe.groups):
