@@ -39,16 +39,6 @@ def to_indices(ranges: RowRanges) -> npt.NDArray[np.int64]:
     return np.arange(lengths.sum(), dtype=np.int64) + np.repeat(skipped, lengths)
 
 
-def union(left: RowRanges, right: RowRanges) -> RowRanges:
-    """The rows in either."""
-    return _covered(left, right, times=1)
-
-
-def intersect(left: RowRanges, right: RowRanges) -> RowRanges:
-    """The rows in both."""
-    return _covered(left, right, times=2)
-
-
 def overlaps(ranges: RowRanges, edges: npt.NDArray[np.int64]) -> Mask:
     """Which zones hold any of the rows."""
     begun = np.searchsorted(ranges[:, 0], edges[1:], "left")
@@ -76,13 +66,6 @@ def first(ranges: RowRanges, rows: int) -> RowRanges:
     """The first `rows` rows, or all if there are fewer."""
     beyond = np.maximum(np.cumsum(ranges[:, 1] - ranges[:, 0]) - rows, 0)
     return _tidy(np.stack([ranges[:, 0], ranges[:, 1] - beyond], axis=1))
-
-
-def _covered(left: RowRanges, right: RowRanges, times: int) -> RowRanges:
-    points = np.concatenate([left.ravel(), right.ravel()])
-    order = np.argsort(points, kind="stable")
-    depth = np.cumsum(1 - 2 * (order & 1))
-    return from_mask(depth[:-1] >= times, points[order])
 
 
 def _tidy(pairs: RowRanges) -> RowRanges:

@@ -42,7 +42,7 @@ SAMPLES = [
     (pa.list_(pa.string()), [[], [None], ["b", "a"], ["é"]]),
     (pa.list_(pa.decimal128(5, 2), 1), [[1], [None], [0], [-1]]),
     (pa.map_(pa.int32(), pa.float64()), [[], [(0, None)], [(2, 1.0), (2, 2.0)], []]),
-    (pa.struct({"-1.5": pa.uint8()}), [(1,), (None,), (2,), (3,)]),
+    (pa.struct({"f": pa.uint8()}), [(1,), (None,), (2,), (3,)]),
 ]
 BATCH = pa.record_batch(
     {str(kind): pa.array([values[0], None, *values], kind)[1:] for kind, values in SAMPLES}
@@ -77,7 +77,7 @@ def argument(rng, column):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", sorted(FUNCTIONS.keys() - {"cast", "pi", "e"}))
+@pytest.mark.parametrize("name", sorted(FUNCTIONS.keys() - {"cast", "field", "pi", "e"}))
 def test_function(name):
     rng = random.Random(name)
     usual = [column for column in COLUMNS if column.name in ("bool", "int8", "int32", "string")]

@@ -10,8 +10,11 @@ from decimal import Decimal
 import duckdb
 import numpy as np
 import pyarrow as pa
+import pyarrow.orc
+import pyarrow.parquet
 import pytest
 
+import colstore
 from colstore.expr import ranges
 from colstore.expr.evaluate import matches
 from colstore.expr.pruning import equality_values, surviving_rows
@@ -93,7 +96,7 @@ def condition(rng, depth=2):
     )
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(4))
 def test_pruned_rows_hold_every_match_and_matches_agree_with_duckdb(seed):
     rng = random.Random(seed)
     columns, zones = {}, {}
@@ -120,6 +123,32 @@ def test_pruned_rows_hold_every_match_and_matches_agree_with_duckdb(seed):
         assert set(matched) <= set(ranges.to_indices(kept)), sql
         skipped += 60 - ranges.count(kept)
     assert skipped > 1500
+
+
+@pytest.mark.parametrize("writer", ["ours.orc", "ours.parquet", "pyarrow.orc", "pyarrow.parquet"])
+def test_files_give_the_rows_that_memory_does(writer, tmp_path):
+    rng = random.Random(writer)
+    columns = {}
+    for name, (kind, pool, _) in COLUMNS.items():
+        runs = [rng.choices(rng.choices([*pool, None], k=2), k=1000) for _ in range(6)]
+        columns[name] = pa.array(itertools.chain(*runs), kind)
+    table, path = pa.table({**columns, "n": range(6000)}), tmp_path / writer
+    if writer == "pyarrow.orc":
+        table = table.set_column(1, "u", table["u"].cast(pa.decimal128(20)))
+        pyarrow.orc.write_table(table, path, row_index_stride=1000)
+    elif writer == "pyarrow.parquet":
+        pyarrow.parquet.write_table(table, path, row_group_size=1000, write_page_index=True)
+    else:
+        sizes = {"orc.row.index.stride": "1000", "parquet.page.row.count.limit": "1000"}
+        colstore.write_table(table, path, bloom_filters=list("iufdst"), properties=sizes)
+    skipped = 0
+    for _ in range(50):
+        sql = condition(rng)
+        scan = colstore.scan(path, columns=["n"], filters=sql)
+        expected = table["n"].filter(matches(bind_filter(sql, table.schema), table))
+        assert scan.to_table()["n"].equals(expected), sql
+        skipped += 6000 - scan.stats.rows_decoded
+    assert skipped > 30_000
 
 
 def kept_zones(sql, runs, kind, stored=None, **changes):

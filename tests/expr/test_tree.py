@@ -70,7 +70,7 @@ def test_walks():
 def test_ranges_agree_with_masks(pairs, data):
     rows = len(pairs)
     a, b = np.array(pairs, np.bool_).reshape(rows, 2).T
-    left, right = ranges.from_mask(a), ranges.from_mask(b)
+    left = ranges.from_mask(a)
     cuts = sorted(data.draw(st.lists(st.integers(0, rows), min_size=2, max_size=6)))
 
     def same(found, mask):
@@ -80,8 +80,6 @@ def test_ranges_agree_with_masks(pairs, data):
     assert ranges.to_mask(left, rows).tolist() == a.tolist()
     assert ranges.to_indices(left).tolist() == np.flatnonzero(a).tolist()
     assert ranges.count(left) == a.sum()
-    same(ranges.union(left, right), a | b)
-    same(ranges.intersect(left, right), a & b)
     same(ranges.select(left, b[a]), a & b)
     same(ranges.first(left, cuts[0]), a & (np.cumsum(a) <= cuts[0]))
     same(ranges.window(left, cuts[0], cuts[-1]), a[cuts[0] : cuts[-1]])
