@@ -141,7 +141,7 @@ def _number(
         table.entries += 1
         slots[at].key, slots[at].entry, slots[at].row = key, table.entries, row
         # Small tables stay sparse: a mispredicted probe costs more than their cache lines.
-        if (table.entries << (3 if bits < 16 else 1)) >> bits:
+        if (table.entries << (3 if bits < 14 else 2 if bits < 16 else 1)) >> bits:
             if not _grow(cython.address(table)):
                 table.entries = _NO_MEMORY
                 break
@@ -194,6 +194,37 @@ def number_fixed(
     if entries == _NO_MEMORY:
         raise MemoryError
     return entries
+
+
+def mark_integers(
+    data: cython.const[uint8_t][::1],
+    width: int64_t,
+    low: int64_t,
+    indices: int32_t[::1],
+    seen: uint8_t[::1],
+) -> bool:
+    """Number signed integers of 4 or 8 bytes by their distance from `low`, and flag it in `seen`.
+
+    This needs no hashing. Returns false as soon as a distance is outside `seen`.
+    """
+    values = cython.address(data[0])
+    index = cython.address(indices[0])
+    flags = cython.address(seen[0])
+    count: int64_t = min(indices.shape[0], data.shape[0] // width)
+    span: uint64_t = seen.shape[0]
+    distance: uint64_t = 0
+    i: int64_t
+    with cython.nogil:
+        for i in range(count):
+            if width == 8:
+                distance = load64(values + 8 * i) - low
+            else:
+                distance = cython.cast(int32_t, load32(values + 4 * i)) - low
+            if distance >= span:
+                break
+            index[i] = distance
+            flags[distance] = 1
+    return distance < span
 
 
 def renumber(indices: int32_t[::1], numbers: cython.const[int32_t][::1]) -> None:

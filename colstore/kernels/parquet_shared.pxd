@@ -179,11 +179,17 @@ cdef inline bint open_indices(Runs *runs, const uint8_t *data, const Page *page)
 
 
 cdef inline uint32_t highest(const uint32_t *values, int64_t count) noexcept nogil:
-    cdef uint32_t most = 0
-    cdef int64_t i
-    for i in range(count):
-        most = max(most, values[i])
-    return most
+    # Four quarters at once, so that no step waits for the one before.
+    cdef uint32_t a = 0, b = 0, c = 0, d = 0
+    cdef int64_t quarter = count >> 2, i
+    for i in range(quarter):
+        a = max(a, values[i])
+        b = max(b, values[quarter + i])
+        c = max(c, values[2 * quarter + i])
+        d = max(d, values[3 * quarter + i])
+    for i in range(4 * quarter, count):
+        a = max(a, values[i])
+    return max(max(a, b), max(c, d))
 
 
 cdef inline uint64_t add_deltas(

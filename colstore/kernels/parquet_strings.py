@@ -25,15 +25,16 @@ from cython.cimports.colstore.kernels.parquet_shared import (
     read_deltas,
     read_runs,
 )
-from cython.cimports.libc.stdint import int32_t, int64_t, uint8_t, uint32_t
+from cython.cimports.libc.stdint import INT32_MAX, int32_t, int64_t, uint8_t, uint32_t
 from cython.cimports.libc.string import memcpy, memmove
 
 Pages = cython.typedef(cython.pointer[Page])
 Source = cython.typedef(cython.pointer[cython.const[uint8_t]])
 Target = cython.typedef(cython.pointer[uint8_t])
 Numbers = cython.typedef(cython.pointer[uint32_t])
-# `length` is that of every entry, or -1 if they differ.
-Entries = cython.struct(text=Source, offsets=Numbers, count=int64_t, length=int64_t)
+Entries = cython.struct(
+    text=Source, offsets=Numbers, count=int64_t, shortest=int64_t, longest=int64_t
+)
 
 
 @cython.cfunc
@@ -64,8 +65,8 @@ def _measure_entries(data: Source, page: Pages, entries: Entries, index: Numbers
             or highest(index, some) >= entries.count
         ):
             return -1
-        if entries.length >= 0:
-            size += some * entries.length
+        if entries.longest <= max(8, entries.shortest):  # Close enough, as an upper bound.
+            size += some * entries.longest
         else:
             for i in range(some):
                 size += entries.offsets[index[i] + 1] - entries.offsets[index[i]]
@@ -146,11 +147,10 @@ def _open_entries(text: cython.const[uint8_t][::1], offsets: cython.const[int32_
     entries.text = cython.address(text[0])
     entries.offsets = cython.cast(Numbers, cython.address(offsets[0]))
     entries.count = offsets.shape[0] - 1
-    entries.length = offsets[1] - offsets[0] if entries.count else -1
+    entries.shortest, entries.longest = INT32_MAX, 0
     for i in range(entries.count):
-        if offsets[i + 1] - offsets[i] != entries.length:
-            entries.length = -1
-            break
+        entries.shortest = min(entries.shortest, offsets[i + 1] - offsets[i])
+        entries.longest = max(entries.longest, offsets[i + 1] - offsets[i])
     return entries
 
 
@@ -205,17 +205,20 @@ def _copy_entries(
     start: uint32_t = cython.cast(uint32_t, size)
     length: uint32_t
     i: int64_t
-    if entries.length == 1:
+    if entries.shortest == entries.longest <= 8:
+        length = entries.longest
         for i in range(count):
-            out[size + i] = entries.text[ends[i]]
+            memcpy(out + size + i * length, entries.text + ends[i] * length, 8)
         for i in range(count):
-            start += 1
+            start += length
             ends[i] = start
-        return size + count
+        return size + count * length
     for i in range(count):
         start = entries.offsets[ends[i]]
         length = entries.offsets[ends[i] + 1] - start
-        if length <= 32:
+        if entries.longest <= 8:
+            memcpy(out + size, entries.text + start, 8)
+        elif length <= 32:
             memcpy(out + size, entries.text + start, 32)
         else:
             memcpy(out + size, entries.text + start, length)

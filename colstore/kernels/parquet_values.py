@@ -6,7 +6,7 @@ with each page's `take` values, and returns the number of the first bad page, or
 """
 
 import cython
-from cython.cimports.colstore.kernels.machine import load32
+from cython.cimports.colstore.kernels.machine import load32, load64, store64
 from cython.cimports.colstore.kernels.parquet_shared import (
     BATCH,
     BYTE_STREAM_SPLIT,
@@ -136,9 +136,19 @@ def _gather(
     """Four at a time, so it reads up to three indices and writes three values too many."""
     i: int64_t
     j: int64_t
-    for i in range((count + 3) >> 2):
-        for j in range(4):
-            memcpy(out + (4 * i + j) * width, entries + index[4 * i + j] * width, width)
+    for i in range(0, count, 4):
+        if width == 8:  # Loading all before storing any lets the stores be paired.
+            a = load64(entries + 8 * cython.cast(int64_t, index[i]))
+            b = load64(entries + 8 * cython.cast(int64_t, index[i + 1]))
+            c = load64(entries + 8 * cython.cast(int64_t, index[i + 2]))
+            d = load64(entries + 8 * cython.cast(int64_t, index[i + 3]))
+            store64(out + 8 * i, a)
+            store64(out + 8 * i + 8, b)
+            store64(out + 8 * i + 16, c)
+            store64(out + 8 * i + 24, d)
+        else:
+            for j in range(i, i + 4):
+                memcpy(out + j * width, entries + index[j] * width, width)
 
 
 @cython.cfunc

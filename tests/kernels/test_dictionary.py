@@ -59,6 +59,17 @@ def test_an_index_out_of_range_is_reported():
         assert dictionary.expand_offsets(*arguments) == -1
 
 
+@given(st.lists(st.integers(-9, 9)), st.sampled_from([4, 8]))
+def test_integers_are_marked(values, width):
+    indices, seen = np.empty(len(values), np.int32), np.zeros(14, np.uint8)
+    data = np.array(values, f"i{width}").tobytes()
+    fits = dictionary.mark_integers(data, width, -7, indices, seen)
+    assert fits == all(-7 <= value < 7 for value in values)
+    if fits:
+        assert list(indices - 7) == values
+        assert list(np.flatnonzero(seen) - 7) == sorted(set(values))
+
+
 def test_renumber():
     indices = np.int32([2, 0, 2, 1])
     dictionary.renumber(indices, np.int32([7, 8, 9]))

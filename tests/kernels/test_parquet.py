@@ -94,7 +94,7 @@ def test_runs_of_every_width():
 
 def test_deltas_of_every_width():
     random = np.random.default_rng(0)
-    for size, width in [(size, width) for size in (4, 8) for width in range(8 * size + 1)]:
+    for size, width in [(n, bits) for n in (4, 8) for bits in range(8 * n + 1)]:
         steps = random.integers(0, 2**width, 1100 + width, np.uint64)
         values = steps.cumsum().astype(f"i{size}")
         data = encoded(parquet_encoders.encode_deltas, values.view(np.uint8), size, width % 3 == 0)

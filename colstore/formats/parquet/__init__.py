@@ -20,7 +20,7 @@ class Parquet:
         return footer.is_parquet(source)
 
     def codecs(self, compat: Compat) -> Sequence[str]:
-        return compression.LEGACY if compat == "legacy" else tuple(compression.WRITTEN)
+        return compression.writable(compat == "legacy")
 
     def open(self, source: Source, options: ReadOptions) -> Reader:
         return ParquetReader(source, options)

@@ -20,7 +20,11 @@ from colstore.kernels import parquet_summaries
 
 _BLOCK_BYTES = 32
 _HEADER_BYTES = 64
-_KINDS = {"algorithm": {"BLOCK": {}}, "hash": {"XXHASH": {}}, "compression": {"UNCOMPRESSED": {}}}
+_KINDS: thrift.Fields = {
+    "algorithm": {"BLOCK": {}},
+    "hash": {"XXHASH": {}},
+    "compression": {"UNCOMPRESSED": {}},
+}
 
 
 def has_keys(leaf: Leaf) -> bool:
@@ -83,7 +87,7 @@ def _twins(numbers: Vector) -> Vector:
     twins = [0.0, -0.0] * bool((numbers == 0).any()) + [math.nan] * bool(np.isnan(numbers).any())
     data = np.array(twins, numbers.dtype).view(np.uint8)
     hashes = np.empty(len(twins), np.uint64)
-    offsets = np.arange(0, len(data) + 1, numbers.itemsize, np.int32)
+    offsets = np.arange(0, len(data) + 1, numbers.itemsize, dtype=np.int32)
     parquet_summaries.hash_strings(data, offsets, hashes)
     return hashes
 

@@ -62,7 +62,7 @@ class ChunkReader:
     def _check(self, chunk: np.void) -> None:
         if chunk["file_path"][1] > 0:
             raise UnsupportedError("its data is in another file; read the data files themselves")
-        if chunk["type"] != self.leaf.physical or min(self.start, self.length) < 0:
+        if int(chunk["type"]) != self.leaf.physical or min(self.start, self.length) < 0:
             raise CorruptFileError("its metadata is missing, or does not match the schema")
         if self._num_values < self.rows or (self._num_values > self.rows and not self._is_repeated):
             raise CorruptFileError(f"it claims {self._num_values:,} values for {self.rows:,} rows")
@@ -107,7 +107,7 @@ class ChunkReader:
             raise CorruptFileError(f"the header of page {-1 - kept} is damaged")
         decoding.check_encodings(self.leaf, encodings)
         found = found[:kept]
-        if kept and found["type"][0] == PageType.DICTIONARY_PAGE:
+        if kept and found["type"].item(0) == PageType.DICTIONARY_PAGE:
             if self._dictionary is None:
                 self._dictionary = self._read_dictionary(data, found[:1])
             found = found[1:]
@@ -140,7 +140,7 @@ class ChunkReader:
         return self._held
 
     def _read_dictionary(self, data: Vector, page: Vector) -> decoding.Entries:
-        if page["encoding"][0] not in (Encoding.PLAIN, Encoding.PLAIN_DICTIONARY):
+        if page["encoding"].item(0) not in (Encoding.PLAIN, Encoding.PLAIN_DICTIONARY):
             raise CorruptFileError("its dictionary page is not PLAIN")
         if types.is_null(self.leaf.type):
             return decoding.NO_ENTRIES

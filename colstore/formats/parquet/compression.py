@@ -20,11 +20,15 @@ WRITTEN = {
     "brotli": Codec.BROTLI,
     "lzo": Codec.LZO,
 }
-LEGACY = ("none", "snappy", "gzip")
 NAMES: dict[int, str] = {codec: name for name, codec in WRITTEN.items()} | {Codec.LZ4: "lz4"}
 _LZ4_FRAME_MAGIC = b"\x04\x22\x4d\x18"
 # No stream of these codecs grows more than so many times. Brotli has no useful bound.
 _GREATEST_RATIOS = {"none": 1, "snappy": 32, "gzip": 1100, "lz4": 256, "lzo": 256, "zstd": 1 << 16}
+
+
+def writable(legacy: bool) -> tuple[str, ...]:
+    """The codecs' names; "zlib" means GZIP. Hive 2 has no others than the legacy ones."""
+    return ("none", "snappy", "gzip", "zlib") if legacy else (*WRITTEN, "zlib")
 
 
 def greatest_ratio(codec: int) -> int:

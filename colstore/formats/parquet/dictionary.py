@@ -41,8 +41,10 @@ def size_of(values: Values) -> int:
 
 def number(values: Values, most_bytes: int) -> Numbered | None:
     """None if the distinct values are too many, or take more than `most_bytes`."""
-    found = _number(values, min(_MOST_ENTRIES, most_bytes // (values.width or 4)))
-    if found is None:
+    most = min(_MOST_ENTRIES, most_bytes // (values.width or 4))
+    if (close := _number_close_integers(values)) is not None:
+        return close if close.entries.count <= most else None
+    if (found := _number(values, most)) is None:
         return None
     indices, firsts = found
     entries = values.take(firsts)
@@ -56,6 +58,23 @@ def number(values: Values, most_bytes: int) -> Numbered | None:
     ranks[order] = np.arange(len(order))
     dictionary.renumber(indices, ranks)
     return Numbered(entries.take(order), indices)
+
+
+def _number_close_integers(values: Values) -> Numbered | None:
+    """Integers that all lie near the first need neither hashing nor sorting."""
+    numbers, reach = values.numbers, min(values.count, _MOST_ENTRIES)
+    if numbers is None or numbers.dtype.kind != "i" or abs(int(numbers[0])) > 2**62:
+        return None
+    low, seen = int(numbers[0]) - reach, np.zeros(2 * reach, np.uint8)
+    indices = buffers.empty(values.count, np.int32)
+    if not dictionary.mark_integers(values.data, values.width, low, indices, seen):
+        return None
+    distances = np.flatnonzero(seen.view(bool))
+    ranks = np.empty(len(seen), np.int32)
+    ranks[distances] = np.arange(len(distances))
+    dictionary.renumber(indices, ranks)
+    entries = (distances + low).astype(numbers.dtype)
+    return Numbered(Values(array_of(values.array.type, len(entries), None, entries)), indices)
 
 
 def merge(entries: Values | None, more: Values) -> tuple[Values, Vector | None]:

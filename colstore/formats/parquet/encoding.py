@@ -131,6 +131,7 @@ def index_encoders(bits: int, settings: Settings) -> list[Encoder]:
     encoding = Encoding.PLAIN_DICTIONARY if is_legacy else Encoding.RLE_DICTIONARY
     if settings.compression.name == "none":
         return [Encoder(encoding, _room, partial(_indices, int, _LEAST_RUN_UNCOMPRESSED))]
+    widths: list[Callable[[int], int]]
     widths = [_whole_bytes] if _whole_bytes(bits) == bits else [int, _whole_bytes]
     return [
         Encoder(

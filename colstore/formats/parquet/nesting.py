@@ -125,7 +125,9 @@ def _list_layout(node: Node, leaf: Shredded) -> tuple[Vector, Vector]:
     assert leaf.repetition is not None
     valid = buffers.empty(leaf.entries)
     # The kernel writes each entry's offset one slot ahead, which the padding has room for.
-    offsets = buffers.empty(np.count_nonzero(leaf.repetition <= node.levels.depth) + 1, np.int32)
+    offsets = buffers.empty(
+        int(np.count_nonzero(leaf.repetition <= node.levels.depth)) + 1, np.int32
+    )
     definition = _definition(node, leaf)
     slots = parquet_levels.undo_list(leaf.repetition, definition, *node.levels, valid, offsets)
     if slots < 0:
@@ -190,7 +192,7 @@ def _add_list(
 ) -> tuple[Vector, Vector | None]:
     depth, _, present = node.levels
     count = len(lengths if definition is None else definition)
-    total = count + size - np.count_nonzero(lengths)
+    total = count + size - int(np.count_nonzero(lengths))
     levels = buffers.empty(total), buffers.empty(total)
     parquet_levels.add_list(
         np.zeros(count, np.uint8) if repetition is None else repetition,

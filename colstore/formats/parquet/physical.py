@@ -64,7 +64,7 @@ def _read_decimals(leaf: Leaf, stored: Vector, out: Vector) -> None:
     kind, width = leaf.type, leaf.width
     if leaf.physical == Type.FIXED_LEN_BYTE_ARRAY:
         if width > 16 or kind.precision > 38:
-            offsets = np.arange(0, len(stored) + 1, width, np.int32)
+            offsets = np.arange(0, len(stored) + 1, width, dtype=np.int32)
             return decimals_from_strings(leaf, stored, offsets, out)
         fits = parquet_decimals.from_big_endian(stored, width, kind.precision, out)
     elif kind.precision > 38:
@@ -125,7 +125,7 @@ class Values:
         """Where each value starts in `data`, whatever its type."""
         if self.offsets is not None:
             return self.offsets
-        return np.arange(0, len(self.data) + 1, self.width, np.int32)
+        return np.arange(0, len(self.data) + 1, self.width, dtype=np.int32)
 
     def plain_size(self, edges: Vector) -> Vector:
         """The PLAIN bytes before each of some positions, give or take a constant."""

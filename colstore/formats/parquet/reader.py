@@ -47,6 +47,8 @@ class ParquetReader:
         self.schema = arrow_schema.restore(
             footer.nodes, footer.key_values, footer.file.has_checksums, int96_unit
         )
+        if options.plain_types:
+            self.schema = pa.schema(map(storage.plain_field, self.schema), self.schema.metadata)
         self.num_rows = footer.num_rows
         self.nodes = {node.name: node for node in footer.nodes}
         if len(self.nodes) < len(footer.nodes) or any(node.children for node in footer.nodes):

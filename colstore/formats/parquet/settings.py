@@ -66,7 +66,7 @@ class Settings:
         codec = options.compression
         if codec.name == "zlib":
             codec = replace(codec, name="gzip")
-        allowed = compression.LEGACY if options.compat == "legacy" else tuple(compression.WRITTEN)
+        allowed = compression.writable(options.compat == "legacy")
         if codec.name not in allowed:
             which = "legacy Parquet" if options.compat == "legacy" else "Parquet"
             raise UnsupportedError(

@@ -208,7 +208,7 @@ class ParquetWriter:
 
     def _write_footer(self) -> None:
         chunks, width = list(self._write_indexes()), len(self._leaves)
-        fields = {
+        fields: Fields = {
             "version": 1,
             "schema": self._elements,
             "num_rows": sum(group["num_rows"] for group in self._groups),

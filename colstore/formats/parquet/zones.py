@@ -54,9 +54,9 @@ class FileZones:
                 zones.edges[[0, -1]],
                 _extreme(zones.lower, zones.may_have_value, "ascending"),
                 _extreme(zones.upper, zones.may_have_value, "descending"),
-                zones.may_be_null.any(keepdims=True),
-                zones.may_have_value.any(keepdims=True),
-                zones.may_be_nan.any(keepdims=True),
+                np.array([zones.may_be_null.any()]),
+                np.array([zones.may_have_value.any()]),
+                np.array([zones.may_be_nan.any()]),
             )
             for path, zones in self.of_groups(columns).items()
             if len(zones.lower)
