@@ -12,6 +12,14 @@ cdef enum:
     OUT_OF_RANGE = 4
     FLOORED = 5
 
+# The kinds of column that text_parse takes.
+cdef enum:
+    BOOLEAN
+    INTEGER
+    DECIMAL
+    DATE
+    TIMESTAMP
+
 
 cdef inline bint is_null(
     const uint8_t *text, int64_t length, const uint8_t *marker, int64_t marker_length

@@ -1,8 +1,8 @@
 """Hive's spellings of booleans, integers, decimals, dates and timestamps (LazySimpleSerDe).
 
-Each kernel takes fields as `text_split` describes them, fills `out` with what Hive reads (zero for
-NULL) and `verdicts` with a verdict for each, and returns the set of them as bits, in which EXACT
-may be missing. The usual spelling is read a word at a time, and any other by a plain loop.
+Fields are as `text_split` describes them. `out` gets what Hive reads (zero for NULL) and `verdicts`
+a verdict for each. The result is the set of verdicts as bits, from which EXACT may be missing. The
+usual spelling is read a word at a time, and any other by a plain loop.
 """
 
 import cython
@@ -15,22 +15,42 @@ from cython.cimports.colstore.kernels.machine import (
 from cython.cimports.colstore.kernels.text_digits import (
     ABSENT,
     ALTERED,
+    DATE,
+    DECIMAL,
     EXACT,
     FLOORED,
+    INTEGER,
     JUNK,
     OUT_OF_RANGE,
+    TIMESTAMP,
     add_digits,
     all_digits,
     is_digit,
     is_null,
     load_digits,
-    look_ahead,
     read_digits,
     read_exponent,
 )
 from cython.cimports.libc.stdint import int16_t, int32_t, int64_t, uint8_t, uint64_t
+from cython.cimports.libc.stdlib import free, malloc
 from cython.cimports.libc.string import memset
 
+Column = cython.struct(
+    kind=uint8_t,
+    size=cython.int,
+    scale=cython.int,
+    starts=cython.pointer[cython.const[int32_t]],
+    stops=cython.pointer[cython.const[int32_t]],
+    out=cython.p_uchar,
+    verdicts=cython.p_uchar,
+    seen=cython.int,
+)
+Text = cython.struct(
+    data=cython.p_const_uchar,
+    wide_until=int64_t,
+    marker=cython.p_const_uchar,
+    marker_length=int64_t,
+)
 POWERS = cython.declare(int128[39])
 POWERS[0] = 1
 for _power in range(1, 39):
@@ -52,37 +72,20 @@ def _is_word(text: cython.p_const_uchar, length: int64_t, word: cython.p_const_c
     return i == length and word[i] == 0
 
 
-def parse_booleans(
-    data: cython.const[uint8_t][::1],
-    starts: cython.const[int32_t][::1],
-    stops: cython.const[int32_t][::1],
-    marker: cython.const[uint8_t][::1],
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def _boolean(
+    text: cython.p_const_uchar,
+    length: int64_t,
     extended: cython.bint,
-    out: uint8_t[::1],
-    verdicts: uint8_t[::1],
-) -> int:
-    """A byte for each. `extended` adds t, f, 1 and 0."""
-    seen: cython.int = 0
-    verdict: cython.int
-    i: int64_t
-    length: int64_t
-    with cython.nogil:
-        for i in range(starts.shape[0]):
-            text = cython.address(data[starts[i]])
-            length = stops[i] - starts[i] - 1
-            verdict = EXACT
-            out[i] = 0
-            if length == 0 or is_null(text, length, cython.address(marker[0]), marker.shape[0]):
-                verdict = ABSENT
-            elif extended and length == 1 and text[0] in b"tT1fF0":
-                out[i] = text[0] in b"tT1"
-            elif _is_word(text, length, b"true"):
-                out[i] = 1
-            elif not _is_word(text, length, b"false"):
-                verdict = JUNK
-            verdicts[i] = verdict
-            seen |= 1 << verdict
-    return seen
+    value: cython.pointer[int64_t],
+) -> cython.int:
+    if extended and length == 1:
+        value[0] = text[0] in b"tT1"
+        return EXACT if text[0] in b"tT1fF0" else JUNK
+    value[0] = _is_word(text, length, b"true")
+    return EXACT if value[0] or _is_word(text, length, b"false") else JUNK
 
 
 @cython.cfunc
@@ -126,53 +129,6 @@ def _store(values: cython.p_uchar, i: int64_t, width: cython.int, value: int64_t
         cython.cast(cython.pointer[int16_t], values)[i] = value
     else:
         values[i] = value
-
-
-def parse_integers(
-    data: cython.const[uint8_t][::1],
-    starts: cython.const[int32_t][::1],
-    stops: cython.const[int32_t][::1],
-    marker: cython.const[uint8_t][::1],
-    width: cython.int,
-    out: uint8_t[::1],
-    verdicts: uint8_t[::1],
-) -> int:
-    """Signed integers of `width` bytes. A fraction is cut off."""
-    base = cython.address(data[0])
-    null = cython.address(marker[0])
-    null_length: int64_t = marker.shape[0]
-    values = cython.address(out[0])
-    largest: uint64_t = cython.cast(uint64_t, -1) >> (65 - 8 * width)
-    # Where the marker cannot be a number, a field that is one need not be compared with it.
-    could_be_number: cython.bint = null_length > 0 and is_digit(null[null_length - 1])
-    wide_until: int64_t = -1 if could_be_number else data.shape[0] - 9
-    seen: cython.int = 0
-    verdict: cython.int
-    i: int64_t
-    length: int64_t
-    negative: int64_t
-    magnitude: uint64_t
-    value: int64_t
-    with cython.nogil:
-        memset(cython.address(verdicts[0]), EXACT, starts.shape[0])
-        for i in range(starts.shape[0]):
-            look_ahead(base, cython.address(starts[0]), i, starts.shape[0])
-            text = base + starts[i]
-            length = stops[i] - starts[i] - 1
-            if starts[i] <= wide_until:
-                negative = text[0] == 45
-                magnitude = read_digits(text + negative, length - negative)
-                if magnitude <= largest:
-                    _store(values, i, width, (magnitude ^ -negative) + negative)
-                    continue
-            value = 0
-            verdict = ABSENT
-            if length != 0 and not is_null(text, length, null, null_length):
-                verdict = _any_integer(text, length, largest, cython.address(value))
-            _store(values, i, width, value)
-            verdicts[i] = verdict
-            seen |= 1 << verdict
-    return seen
 
 
 @cython.cfunc
@@ -247,53 +203,6 @@ def _padded_decimal(text: cython.p_const_uchar, length: int64_t, scale: cython.i
     return cython.cast(int128, whole) * cython.cast(int64_t, POWERS[scale]) + fraction
 
 
-def parse_decimals(
-    data: cython.const[uint8_t][::1],
-    starts: cython.const[int32_t][::1],
-    stops: cython.const[int32_t][::1],
-    marker: cython.const[uint8_t][::1],
-    precision: cython.int,
-    scale: cython.int,
-    out: uint8_t[::1],
-    verdicts: uint8_t[::1],
-) -> int:
-    """128-bit decimals, with 0 <= scale <= precision <= 38. Extra digits round half away from 0."""
-    base = cython.address(data[0])
-    null = cython.address(marker[0])
-    null_length: int64_t = marker.shape[0]
-    wide_until: int64_t = data.shape[0] - 8
-    values = cython.cast(cython.pointer[int128], cython.address(out[0]))
-    limit: int128 = POWERS[precision]
-    seen: cython.int = 0
-    verdict: cython.int
-    i: int64_t
-    length: int64_t
-    negative: int64_t
-    value: int128
-    with cython.nogil:
-        for i in range(starts.shape[0]):
-            look_ahead(base, cython.address(starts[0]), i, starts.shape[0])
-            text = base + starts[i]
-            length = stops[i] - starts[i] - 1
-            verdict = EXACT
-            if length == 0 or is_null(text, length, null, null_length):
-                verdict = ABSENT
-                values[i] = 0
-            else:
-                negative = text[0] == 45
-                value = -1
-                if stops[i] <= wide_until:
-                    value = _padded_decimal(text + negative, length - negative, scale)
-                if 0 <= value < limit:
-                    values[i] = (value ^ -negative) + negative
-                else:
-                    values[i] = 0
-                    verdict = _any_decimal(text, length, precision, scale, values + i)
-            verdicts[i] = verdict
-            seen |= 1 << verdict
-    return seen
-
-
 @cython.cfunc
 @cython.inline
 @cython.nogil
@@ -356,39 +265,6 @@ def _date(text: cython.p_const_uchar, length: int64_t, days: cython.pointer[int6
     return EXACT if day == 29 and is_leap else ALTERED
 
 
-def parse_dates(
-    data: cython.const[uint8_t][::1],
-    starts: cython.const[int32_t][::1],
-    stops: cython.const[int32_t][::1],
-    marker: cython.const[uint8_t][::1],
-    out: uint8_t[::1],
-    verdicts: uint8_t[::1],
-) -> int:
-    """32-bit days since 1970, in the proleptic calendar. 30 February rolls over."""
-    base = cython.address(data[0])
-    null = cython.address(marker[0])
-    null_length: int64_t = marker.shape[0]
-    values = cython.cast(cython.pointer[int32_t], cython.address(out[0]))
-    seen: cython.int = 0
-    verdict: cython.int
-    i: int64_t
-    length: int64_t
-    days: int64_t
-    with cython.nogil:
-        for i in range(starts.shape[0]):
-            look_ahead(base, cython.address(starts[0]), i, starts.shape[0])
-            text = base + starts[i]
-            length = stops[i] - starts[i] - 1
-            days = 0
-            verdict = ABSENT
-            if length != 0 and not is_null(text, length, null, null_length):
-                verdict = _date(text, length, cython.address(days))
-            values[i] = days
-            verdicts[i] = verdict
-            seen |= 1 << verdict
-    return seen
-
-
 @cython.cfunc
 @cython.inline
 @cython.nogil
@@ -449,31 +325,162 @@ def _timestamp(
     return FLOORED if floored and verdict == EXACT else verdict
 
 
-def parse_timestamps(
-    data: cython.const[uint8_t][::1],
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _largest(width: cython.int) -> uint64_t:
+    return cython.cast(uint64_t, -1) >> (65 - 8 * width)
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _usual_integers(column: Column, given: Text, first: int64_t, stop: int64_t) -> int64_t:
+    """Read plain integers from `first` on, and return where one is not."""
+    largest: uint64_t = _largest(column.size)
+    i: int64_t
+    for i in range(first, stop):
+        if column.stops[i] > given.wide_until:
+            return i
+        text = given.data + column.starts[i]
+        length: int64_t = column.stops[i] - column.starts[i] - 1
+        negative: int64_t = text[0] == 45
+        magnitude: uint64_t = read_digits(text + negative, length - negative)
+        if magnitude > largest:
+            return i
+        _store(column.out, i, column.size, (magnitude ^ -negative) + negative)
+    return stop
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _usual_decimals(column: Column, given: Text, first: int64_t, stop: int64_t) -> int64_t:
+    limit: int128 = POWERS[column.size]
+    i: int64_t
+    for i in range(first, stop):
+        if column.stops[i] > given.wide_until:
+            return i
+        text = given.data + column.starts[i]
+        length: int64_t = column.stops[i] - column.starts[i] - 1
+        negative: int64_t = text[0] == 45
+        unscaled: int128 = _padded_decimal(text + negative, length - negative, column.scale)
+        if not 0 <= unscaled < limit:
+            return i
+        cython.cast(cython.pointer[int128], column.out)[i] = (unscaled ^ -negative) + negative
+    return stop
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _any_field(column: Column, given: Text, i: int64_t) -> cython.int:
+    text = given.data + column.starts[i]
+    length: int64_t = column.stops[i] - column.starts[i] - 1
+    absent: cython.bint = length == 0 or is_null(text, length, given.marker, given.marker_length)
+    if column.kind == DECIMAL:
+        out = cython.cast(cython.pointer[int128], column.out) + i
+        out[0] = 0
+        return ABSENT if absent else _any_decimal(text, length, column.size, column.scale, out)
+    value: int64_t = 0
+    verdict: cython.int
+    if absent:
+        verdict = ABSENT
+    elif column.kind == DATE:
+        verdict = _date(text, length, cython.address(value))
+    elif column.kind == TIMESTAMP:
+        verdict = _timestamp(text, length, column.scale, cython.address(value))
+    elif column.kind == INTEGER:
+        verdict = _any_integer(text, length, _largest(column.size), cython.address(value))
+    else:
+        verdict = _boolean(text, length, column.scale, cython.address(value))
+    _store(column.out, i, column.size, value)
+    return verdict
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def _parse_tile(column: Column, given: Text, i: int64_t, stop: int64_t) -> cython.int:
+    seen: cython.int = 0
+    memset(column.verdicts + i, EXACT, stop - i)
+    while i < stop:
+        if column.kind == INTEGER:
+            i = _usual_integers(column, given, i, stop)
+        elif column.kind == DECIMAL:
+            i = _usual_decimals(column, given, i, stop)
+        if i < stop:
+            verdict: cython.int = _any_field(column, given, i)
+            column.verdicts[i] = verdict
+            seen |= 1 << verdict
+            i += 1
+    return seen
+
+
+@cython.cfunc
+def _borrow(
+    kind: str,
+    size: cython.int,
+    scale: cython.int,
     starts: cython.const[int32_t][::1],
     stops: cython.const[int32_t][::1],
-    marker: cython.const[uint8_t][::1],
-    digits: cython.int,
     out: uint8_t[::1],
     verdicts: uint8_t[::1],
-) -> int:
-    """64-bit counts since 1970, in the unit that has `digits` (0 to 9) digits of fraction."""
-    null = cython.address(marker[0])
-    values = cython.cast(cython.pointer[int64_t], cython.address(out[0]))
-    seen: cython.int = 0
-    verdict: cython.int
-    i: int64_t
-    length: int64_t
-    with cython.nogil:
-        for i in range(starts.shape[0]):
-            look_ahead(cython.address(data[0]), cython.address(starts[0]), i, starts.shape[0])
-            text = cython.address(data[starts[i]])
-            length = stops[i] - starts[i] - 1
-            values[i] = 0
-            verdict = ABSENT
-            if length != 0 and not is_null(text, length, null, marker.shape[0]):
-                verdict = _timestamp(text, length, digits, values + i)
-            verdicts[i] = verdict
-            seen |= 1 << verdict
-    return seen
+) -> Column:
+    return Column(
+        kind=("boolean", "integer", "decimal", "date", "timestamp").index(kind),
+        size=size,
+        scale=scale,
+        starts=cython.address(starts[0]),
+        stops=cython.address(stops[0]),
+        out=cython.address(out[0]),
+        verdicts=cython.address(verdicts[0]),
+        seen=0,
+    )
+
+
+def parse_columns(
+    data: cython.const[uint8_t][::1], marker: cython.const[uint8_t][::1], columns: list
+) -> list:
+    """Parse columns of one length, each `(kind, size, scale, starts, stops, out, verdicts)`.
+
+    kind         size                  scale
+    "boolean"    1 byte                1 to allow t, f, 1 and 0
+    "integer"    1, 2, 4 or 8 bytes
+    "decimal"    precision, up to 38   up to the precision
+    "date"       4 bytes
+    "timestamp"  8 bytes               the unit's digits of fraction
+
+    All take a few rows in turn, so that those come from memory once and not once for each column.
+    """
+    width: int64_t = len(columns)
+    count: int64_t = len(columns[0][3]) if width else 0
+    given = cython.declare(Text)
+    given.data = cython.address(data[0])
+    given.marker = cython.address(marker[0])
+    given.marker_length = marker.shape[0]
+    # Numbers are read a word at a time before the NULL test, unless the marker might be one.
+    could_be_number: cython.bint = marker.shape[0] > 0 and is_digit(marker[marker.shape[0] - 1])
+    given.wide_until = -1 if could_be_number else data.shape[0] - 9
+    borrowed = cython.cast(cython.pointer[Column], malloc((width + 1) * cython.sizeof(Column)))
+    if borrowed == cython.NULL:
+        raise MemoryError
+    first: int64_t
+    k: int64_t
+    try:
+        for k in range(width):
+            kind, size, scale, starts, stops, out, verdicts = columns[k]
+            borrowed[k] = _borrow(kind, size, scale, starts, stops, out, verdicts)
+        with cython.nogil:
+            for first in range(0, count, 1024):
+                for k in range(width):
+                    borrowed[k].seen |= _parse_tile(
+                        borrowed[k], given, first, min(first + 1024, count)
+                    )
+        return [borrowed[k].seen for k in range(width)]
+    finally:
+        free(borrowed)

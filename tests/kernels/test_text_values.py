@@ -26,8 +26,7 @@ def parse(texts, kind, properties=None):
     texts = [text.encode() if isinstance(text, str) else text for text in texts]
     stops = np.cumsum([0] + [len(text) + 1 for text in texts], dtype=np.int32)
     fields = Fields(buffers.view(b"7".join(texts)).copy(), stops[:-1], stops[1:])
-    verdicts = np.empty(len(texts), np.uint8)
-    parts, seen = primitives.parse(fields, kind, Dialect.of(properties or {}), verdicts)
+    parts, verdicts, seen = primitives.parse([(fields, kind)], Dialect.of(properties or {}))[0]
     assert seen | 1 == sum(1 << verdict for verdict in {0, *verdicts.tolist()})
     array = pa.Array.from_buffers(kind, len(texts), [None, *map(pa.py_buffer, parts)])
     if pa.types.is_temporal(kind):

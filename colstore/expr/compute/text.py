@@ -23,24 +23,24 @@ _LEADING_DATE = r"^\s*(?P<date>[0-9]{4}-[0-9]{1,2}-[0-9]{1,2})"
 def parse(texts: pa.Array, type: pa.DataType) -> pa.Array:
     """Strings as numbers, dates or timestamps; NULL where they spell none."""
     if pa.types.is_integer(type):
-        return _parse(text_parse.parse_integers, texts, type, type.byte_width)[0]
+        return _parse(texts, type, "integer", type.byte_width)[0]
     if pa.types.is_floating(type):
-        return _parse(text_floats.parse_floats, texts, type, type.byte_width)[0]
+        return _parse(texts, type, "float", type.byte_width)[0]
     if pa.types.is_decimal(type):
         trimmed = pc.ascii_trim(texts, _BLANKS)
-        return _parse(text_parse.parse_decimals, trimmed, type, type.precision, type.scale)[0]
+        return _parse(trimmed, type, "decimal", type.precision, type.scale)[0]
     return parse_dates(texts, r"\s|$") if pa.types.is_date(type) else parse_timestamps(texts, type)
 
 
 def parse_timestamps(texts: pa.Array, type: pa.DataType, dates_too: bool = True) -> pa.Array:
     """Strings as timestamps, floored to the type's unit. A date alone is its midnight."""
     digits = FRACTION_DIGITS[type.unit]
-    result, verdicts = _parse(text_parse.parse_timestamps, texts, type, digits)
+    result, verdicts = _parse(texts, type, "timestamp", 8, digits)
     if dates_too and result.null_count > texts.null_count:
         trimmed = pc.replace_substring_regex(pc.ascii_trim(texts, _BLANKS), r"(\.\d{9})\d+$", r"\1")
         midnights = pc.binary_join_element_wise(trimmed, "00:00:00", " ")
         completed = pc.if_else(pc.match_substring(trimmed, " "), trimmed, midnights)
-        result, verdicts = _parse(text_parse.parse_timestamps, completed, type, digits)
+        result, verdicts = _parse(completed, type, "timestamp", 8, digits)
     if (outside := (verdicts == _OUT_OF_RANGE) & flags(pc.is_valid(texts))).any():
         raise QueryError(
             f"{texts[int(outside.argmax())].as_py()!r} is outside the years 1677 to 2262, which "
@@ -67,19 +67,23 @@ def spell(values: pa.Array) -> pa.Array:
 
 def parse_dates(texts: pa.Array, followed_by: str = r"\D|$") -> pa.Array:
     """The dates that the strings begin with."""
-    dates = _parse(text_parse.parse_dates, texts, pa.date32())[0]
+    dates = _parse(texts, pa.date32(), "date", 4)[0]
     if dates.null_count == texts.null_count:
         return dates
     leading = pc.struct_field(pc.extract_regex(texts, f"{_LEADING_DATE}(?:{followed_by})"), 0)
-    return pc.coalesce(dates, _parse(text_parse.parse_dates, leading, pa.date32())[0])
+    return pc.coalesce(dates, _parse(leading, pa.date32(), "date", 4)[0])
 
 
 def _parse(
-    kernel: Callable[..., int], texts: pa.Array, type: pa.DataType, *options: int
+    texts: pa.Array, type: pa.DataType, kind: str, size: int, scale: int = 0
 ) -> tuple[pa.Array, Vector]:
     data, offsets = text_buffers(texts)
     out, verdicts = buffers.empty(len(texts) * type.byte_width), buffers.empty(len(texts))
-    kernel(data, offsets[:-1], offsets[1:] + 1, b"", *options, out, verdicts)
+    starts, stops = offsets[:-1], offsets[1:] + 1
+    if kind == "float":
+        text_floats.parse_floats(data, starts, stops, b"", size, out, verdicts)
+    else:
+        text_parse.parse_columns(data, b"", [(kind, size, scale, starts, stops, out, verdicts)])
     return wrap(out, type, texts, (verdicts <= _ROUNDED) | (verdicts == _FLOORED)), verdicts
 
 

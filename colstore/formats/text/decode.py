@@ -1,5 +1,6 @@
 """Turns rows of Hive text into a table: cut at one level's separator, then a column at a time."""
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -47,6 +48,10 @@ class _Node:
     """`stored`, perhaps with fewer struct fields."""
     level: int
 
+    @functools.cached_property
+    def is_primitive(self) -> bool:
+        return not self.stored.type.num_fields
+
     def child(self, name: str, stored: pa.Field, wanted: pa.Field, levels: int = 1) -> "_Node":
         return _Node(self.column, self.path + name, stored, wanted, self.level + levels)
 
@@ -70,7 +75,7 @@ class RowDecoder:
         """Raises RowError for the first field that is at fault."""
         batch = _Batch(self, rows.data)
         columns = batch.columns(rows)
-        arrays = [batch.decode(columns[index], node) for index, node, _ in self._columns]
+        arrays = batch.decode([(columns[index], node) for index, node, _ in self._columns])
         if batch.faults:
             place, error = min(batch.faults, key=lambda fault: fault[0])
             raise RowError(int(np.searchsorted(rows.starts, place, "right")) - 1, error)
@@ -176,26 +181,35 @@ class _Batch:
             self._malformed(extra, verdicts == Verdict.ALTERED, f"{width + 1:,}", problem)
         return columns
 
-    def decode(self, fields: Fields, node: _Node, hidden: Vector | None = None) -> pa.Array:
-        """`hidden` flags the fields of NULL structs."""
+    def decode(
+        self, columns: Sequence[tuple[Fields, _Node]], hidden: Vector | None = None
+    ) -> list[pa.Array]:
+        """Decode columns of the same rows. `hidden` flags the rows that are NULL structs."""
+        flat = [(fields, node.wanted.type) for fields, node in columns if node.is_primitive]
+        parsed, arrays = iter(primitives.parse(flat, self._dialect)), []
+        for fields, node in columns:
+            if node.is_primitive:
+                array = self._primitive(fields, node, next(parsed))
+            else:
+                array = self._nested(fields, node)
+            if not node.wanted.nullable and array.null_count:
+                missing = primitives.bits(array.buffers()[0], 0, len(array)) == 0
+                wrong = missing if hidden is None else missing & ~hidden
+                self._fault(fields, wrong, repr(node.path), "is NULL, which its schema forbids")
+            arrays.append(array)
+        return arrays
+
+    def _nested(self, fields: Fields, node: _Node) -> pa.Array:
         kind = node.wanted.type
-        if not kind.num_fields and not types.is_struct(kind):
-            array = self._primitive(fields, node)
-        elif types.is_map(kind):
-            array = self._map(fields, node)
-        elif types.is_struct(kind):
-            array = self._struct(fields, node)
-        elif types.is_union(kind):
-            array = self._union(fields, node)
-        else:
-            offsets, items, verdicts, seen = self._text.items(fields, node.level)
-            item = node.child("[]", node.stored.type.value_field, kind.value_field)
-            array = _array(kind, verdicts, seen, [offsets], [self.decode(items, item)])
-        if not node.wanted.nullable and array.null_count:
-            missing = primitives.bits(array.buffers()[0], 0, len(array)) == 0
-            wrong = missing if hidden is None else missing & ~hidden
-            self._fault(fields, wrong, repr(node.path), "is NULL, which the schema does not allow")
-        return array
+        if types.is_map(kind):
+            return self._map(fields, node)
+        if types.is_struct(kind):
+            return self._struct(fields, node)
+        if types.is_union(kind):
+            return self._union(fields, node)
+        offsets, items, verdicts, seen = self._text.items(fields, node.level)
+        item = node.child("[]", node.stored.type.value_field, kind.value_field)
+        return _array(kind, verdicts, seen, [offsets], self.decode([(items, item)]))
 
     def _fault(
         self, fields: Fields, wrong: Vector, column: str, problem: str, retry: str | None = None
@@ -215,10 +229,9 @@ class _Batch:
             advice = f"correct the schema or the file, or set {MALFORMED}=null to read as Hive does"
             self._fault(fields, wrong, column, f"{problem}; {advice}")
 
-    def _primitive(self, fields: Fields, node: _Node) -> pa.Array:
+    def _primitive(self, fields: Fields, node: _Node, parsed: primitives.Parsed) -> pa.Array:
         kind = node.wanted.type
-        verdicts = buffers.empty(fields.size)
-        parts, seen = primitives.parse(fields, kind, self._dialect, verdicts)
+        parts, verdicts, seen = parsed
         if seen & ~(1 << Verdict.EXACT | 1 << Verdict.ABSENT):
             self._judge(fields, node, verdicts)
         if not types.is_string(kind):
@@ -286,11 +299,12 @@ class _Batch:
         if seen & 1 << Verdict.ALTERED:
             problem = f"has more than the struct's {stored.num_fields:,} fields"
             self._malformed(fields, verdicts == Verdict.ALTERED, repr(node.path), problem)
-        hidden, arrays = verdicts == Verdict.ABSENT, []
+        columns = []
         for field in wanted:
             index = stored.get_field_index(field.name)
             member = node.child(f".{field.name}", stored.field(index), field)
-            arrays.append(self.decode(members[index], member, hidden))
+            columns.append((members[index], member))
+        arrays = self.decode(columns, hidden=verdicts == Verdict.ABSENT)
         return _array(wanted, verdicts, seen, members=arrays)
 
     def _map(self, fields: Fields, node: _Node) -> pa.Array:
@@ -299,21 +313,20 @@ class _Batch:
         (key_fields, value_fields), _, _ = self._text.members(
             entries, node.level + 1, 2, nullable=False, takes_rest=True
         )
-        counted = self.malformed
-        keys = self._primitive(key_fields, node.child(" key", stored.key_field, wanted.key_field))
+        (parsed,) = primitives.parse([(key_fields, wanted.key_type)], self._dialect)
+        key = node.child(" key", stored.key_field, wanted.key_field)
+        keys = self._primitive(key_fields, key, parsed)
         keep = first_keys(keys, offsets)
         if keys.null_count:
             keep &= primitives.bits(keys.buffers()[0], 0, len(keys)).view(np.bool_)
         if not keep.all():
             # An entry whose key is junk has been counted already.
-            counted = self.malformed - counted
-            problem = "has a NULL key, or repeats one"
-            self._malformed(entries, ~keep, repr(node.path), problem)
-            self.malformed -= min(counted, keys.null_count)
+            wrong = ~keep & (parsed.verdicts != Verdict.JUNK)
+            self._malformed(entries, wrong, repr(node.path), "has a NULL key, or repeats one")
             offsets = np.cumsum(np.insert(keep, 0, False), dtype=np.int32)[offsets]
             keys, value_fields = keys.filter(pa.array(keep)), value_fields.select(keep)
         value = node.child(" value", stored.item_field, wanted.item_field, levels=2)
-        pairs = [keys, self.decode(value_fields, value)]
+        pairs = [keys, *self.decode([(value_fields, value)])]
         held = pa.Array.from_buffers(wanted.field(0).type, len(keys), [None], 0, children=pairs)
         return _array(wanted, verdicts, seen, [offsets], [held])
 
@@ -323,8 +336,7 @@ class _Batch:
         (tag_fields, values), verdicts, _ = self._text.members(
             fields, node.level, 2, nullable=True, takes_rest=True
         )
-        tag_verdicts = buffers.empty(fields.size)
-        (tags,), _ = primitives.parse(tag_fields, pa.int8(), self._dialect, tag_verdicts)
+        (tags,), tag_verdicts, _ = primitives.parse([(tag_fields, pa.int8())], self._dialect)[0]
         unknown = (tag_verdicts != Verdict.EXACT) | (tags >= kind.num_fields)
         wrong = unknown & (verdicts != Verdict.ABSENT)
         self._malformed(fields, wrong, repr(node.path), "does not start with a union's tag")
@@ -335,6 +347,6 @@ class _Batch:
             chosen = np.flatnonzero(tags == tag)
             offsets[chosen] = np.arange(len(chosen))
             member = node.child(f".{tag}", node.stored.type.field(tag), field)
-            members.append(self.decode(values.select(chosen), member))
+            members += self.decode([(values.select(chosen), member)])
         held = [None, pa.py_buffer(tags), pa.py_buffer(offsets)]
         return pa.Array.from_buffers(kind, fields.size, held, 0, children=members)

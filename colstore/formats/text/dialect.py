@@ -126,7 +126,7 @@ def _byte(properties: Mapping[str, str], name: str, default: int) -> int:
     # Hive would take the backslash of a typed `\t`, and the low byte of a wide character.
     if re.fullmatch(r"\\(t|[0-7]{1,3}|[xu][0-9a-fA-F]+)", text) or text[:1] > "\xff":
         raise UnsupportedError(
-            f"{name} must be one byte, not '{text}'; give the character itself or its number "
+            f"{name} must be one byte, not {text!r}; give the character itself or its number "
             "(9 is a tab)"
         )
     return ord(text[0]) if text else default

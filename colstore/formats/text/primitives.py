@@ -1,5 +1,6 @@
 """Chooses the kernel that parses or spells each primitive type, and gives it room."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -42,35 +43,58 @@ def room(count: int, size: int, valid: Vector = NO_NULLS) -> Cells:
     return Cells(buffers.empty(size), buffers.empty(count + 1, np.int32), valid)
 
 
-def parse(
-    fields: Fields, kind: pa.DataType, dialect: Dialect, verdicts: Vector
-) -> tuple[list[Vector], int]:
-    """An array's buffers after the validity bitmap, and the set of the verdicts given."""
-    given = (*fields, dialect.null)
-    if types.is_string(kind) or types.is_binary(kind):
-        data, offsets, _ = room(fields.size, text_strings.measure(fields.starts, fields.stops))
-        if types.is_string(kind):
-            escape = -1 if dialect.escape is None else dialect.escape
-            seen = text_strings.parse_strings(*given, escape, data, offsets, verdicts)
+class Parsed(NamedTuple):
+    parts: list[Vector]
+    """An array's buffers after the validity bitmap."""
+    verdicts: Vector
+    seen: int
+    """The set of the verdicts."""
+
+
+def parse(columns: Sequence[tuple[Fields, pa.DataType]], dialect: Dialect) -> list[Parsed]:
+    """Parse primitive columns of the same rows."""
+    results, together = {}, {}
+    for number, (fields, kind) in enumerate(columns):
+        verdicts = np.empty(fields.size, np.uint8)
+        if options := _options(kind, dialect):
+            out = buffers.empty(fields.size * -(-kind.bit_width // 8))
+            together[number] = (*options, fields.starts, fields.stops, out, verdicts)
         else:
-            seen = text_strings.parse_binary(*given, data, offsets, verdicts)
-        return [offsets, data[: offsets[-1]]], seen
-    if types.is_boolean(kind):
-        out = buffers.empty(fields.size)
-        seen = text_parse.parse_booleans(*given, dialect.extended_booleans, out, verdicts)
-        return [np.packbits(out, bitorder="little")], seen
-    out = buffers.empty(fields.size * kind.byte_width)
+            results[number] = _parse_alone(fields, kind, dialect, verdicts)
+    if together:
+        sets = text_parse.parse_columns(columns[0][0].data, dialect.null, list(together.values()))
+        for (number, (name, *_, out, verdicts)), seen in zip(together.items(), sets, strict=True):
+            values = np.packbits(out, bitorder="little") if name == "boolean" else out
+            results[number] = Parsed([values], verdicts, seen)
+    return [results[number] for number in range(len(columns))]
+
+
+def _options(kind: pa.DataType, dialect: Dialect) -> tuple[str, int, int] | None:
+    """How `text_parse.parse_columns` is told of a type, if it takes that type."""
     if types.is_integer(kind):
-        seen = text_parse.parse_integers(*given, kind.byte_width, out, verdicts)
-    elif types.is_floating(kind):
+        return "integer", kind.byte_width, 0
+    if types.is_decimal(kind):
+        return "decimal", kind.precision, kind.scale
+    if types.is_date(kind):
+        return "date", 4, 0
+    if types.is_timestamp(kind):
+        return "timestamp", 8, FRACTION_DIGITS[kind.unit]
+    return ("boolean", 1, dialect.extended_booleans) if types.is_boolean(kind) else None
+
+
+def _parse_alone(fields: Fields, kind: pa.DataType, dialect: Dialect, verdicts: Vector) -> Parsed:
+    given = (*fields, dialect.null)
+    if types.is_floating(kind):
+        out = buffers.empty(fields.size * kind.byte_width)
         seen = text_floats.parse_floats(*given, kind.byte_width, out, verdicts)
-    elif types.is_decimal(kind):
-        seen = text_parse.parse_decimals(*given, kind.precision, kind.scale, out, verdicts)
-    elif types.is_date(kind):
-        seen = text_parse.parse_dates(*given, out, verdicts)
+        return Parsed([out], verdicts, seen)
+    data, offsets, _ = room(fields.size, text_strings.measure(fields.starts, fields.stops))
+    if types.is_string(kind):
+        escape = -1 if dialect.escape is None else dialect.escape
+        seen = text_strings.parse_strings(*given, escape, data, offsets, verdicts)
     else:
-        seen = text_parse.parse_timestamps(*given, FRACTION_DIGITS[kind.unit], out, verdicts)
-    return [out], seen
+        seen = text_strings.parse_binary(*given, data, offsets, verdicts)
+    return Parsed([offsets, data[: offsets[-1]]], verdicts, seen)
 
 
 def bits(buffer: pa.Buffer, offset: int, count: int) -> Vector:

@@ -29,8 +29,8 @@ Block: TypeAlias = Callable[[int], Iterator[Fields]]
 Result = TypeVar("Result")
 
 SPLIT_BYTES = 16 << 20
-# A block and its field offsets should stay in a core's cache, yet outweigh each column's calls.
-_BLOCK_BYTES = 1 << 20
+# Enough to outweigh the Python calls that each column costs.
+_BLOCK_BYTES = 4 << 20
 _BLOCK_BYTES_PER_COLUMN = 8 << 10
 _SAMPLE_BYTES = 1 << 20
 # Missing fields take no bytes, so rows are also limited by the values that they make.
@@ -142,7 +142,7 @@ class RowReader(ABC):
         }
         stored_bytes = None
         if compression != "none":
-            stored_bytes = self._source.size
+            stored_bytes = sum(split.length for split in self.splits())
             details["stored sizes"] = "shared out by raw size, as columns are compressed together"
         columns = survey.columns(stored_bytes)
         size = self._source.size
