@@ -77,14 +77,17 @@ def _unpack_any(
 ) -> cython.void:
     """Constant widths get their own loops, and whole bytes get vector ones."""
     pair: uint16_t
+    value: int32_t
     i: int64_t
     if width == 8 and count > 32:
         for i in range(count):
-            out[i] = cython.cast(int8_t, data[i] >> 1 ^ -(data[i] & 1)) if signed else data[i]
+            value = cython.cast(int8_t, data[i] >> 1 ^ -(data[i] & 1))
+            out[i] = value if signed else data[i]
     elif width == 16 and count > 32:
         for i in range(count):
             pair = data[2 * i] << 8 | data[2 * i + 1]
-            out[i] = cython.cast(int16_t, pair >> 1 ^ -(pair & 1)) if signed else pair
+            value = cython.cast(int16_t, pair >> 1 ^ -(pair & 1))
+            out[i] = value if signed else pair
     elif width == 1:
         _unpack_width(data, 1, count, signed, out)
     elif width == 2:

@@ -145,6 +145,7 @@ def test_every_width(code):
     bits = "".join(f"{value:0{WIDTHS[code]}b}" for value in values)
     data = bytes([0x40 | code << 1, len(values) - 1]) + int(bits, 2).to_bytes(len(bits) // 8)
     assert decode(data, len(values))[0] == [wrap(value) for value in values]
+    assert decode(data, len(values), signed=True)[0] == [unzigzag(value) for value in values]
 
 
 @pytest.mark.parametrize("data", ["8000002100 00 e0", "c200 00 02", "8000 1f 01" + "00" * 16])

@@ -24,7 +24,8 @@ class Orc:
         return has_postscript(source)
 
     def codecs(self, compat: Compat) -> Sequence[str]:
-        return _LEGACY_CODECS if compat == "legacy" else proto.CODECS
+        """Asked for gzip, the writer uses ORC's ZLIB."""
+        return (*(_LEGACY_CODECS if compat == "legacy" else proto.CODECS), "gzip")
 
     def open(self, source: Source, options: ReadOptions) -> Reader:
         return OrcReader(source, options) if source.size else EmptyReader(options)
@@ -35,7 +36,7 @@ class Orc:
         from colstore.formats.orc.writer import OrcWriter
 
         name, known = options.compression.name, self.codecs(options.compat)
-        if name not in known and name != "gzip":
+        if name not in known:
             raise UnsupportedError(
                 f"ORC with compat={options.compat!r} has no codec {name!r}; use {', '.join(known)}"
             )

@@ -10,7 +10,7 @@ import struct
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from itertools import accumulate, pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -48,7 +48,7 @@ class Framing(NamedTuple):
             chunk = chunk[_HEADER:]
         if len(chunk) > self.block_size:
             raise CorruptFileError(f"a chunk is longer than the block size of {self.block_size:,}")
-        out[: len(chunk)] = chunk  # type: ignore[assignment]
+        out[: len(chunk)] = chunk
         return len(chunk)
 
 
@@ -78,13 +78,13 @@ def _cuts(size: int, starts: Sequence[int], block_size: int) -> list[int]:
 
 def frame(data: Bytes, starts: Sequence[int], framing: Framing, workers: Workers) -> Framed:
     """Store `data`, in which a row group begins at each of `starts`."""
-    view, compression = buffers.view(data).data, framing.compression
+    view, compression = memoryview(data), framing.compression
 
     def store(span: tuple[int, int]) -> bytes:
         raw = view[span[0] : span[1]]
         if compression is None:
             return bytes(raw)
-        body: Any = compression.compress(raw)
+        body = compression.compress(raw)
         is_original = len(body) >= len(raw)
         body = raw if is_original else body
         return b"".join([(len(body) << 1 | is_original).to_bytes(_HEADER, "little"), body])

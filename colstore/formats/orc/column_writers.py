@@ -1,6 +1,5 @@
 """Turns one stripe of a column into streams, a row index and statistics."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
 from typing import NamedTuple
@@ -63,7 +62,7 @@ class ColumnWriter:
         array = self._prepared(part)
         self._slots = np.diff(part.edges) if part.slots is None else part.slots
         edges = self._write_present(array, part.edges)
-        extremes = _WRITERS[self.column.kind](self, array, edges)
+        extremes = self._write_values(array, edges)
         counts = np.diff(edges).tolist()
         groups = [
             Summary(count, count < slots, *(extremes[group] if count and extremes else ()))
@@ -103,6 +102,20 @@ class ColumnWriter:
         if dense_edges[-1] < len(array):
             self.data_streams[StreamKind.PRESENT] = self._encoder.booleans(valid, edges)
         return dense_edges
+
+    def _write_values(self, array: pa.Array, edges: Vector) -> Extremes:
+        writers = {
+            Kind.BOOLEAN: self._booleans,
+            **dict.fromkeys((Kind.FLOAT, Kind.DOUBLE), self._floats),
+            **dict.fromkeys(STRINGS, self._strings),
+            **dict.fromkeys(TIMESTAMPS, self._timestamps),
+            **dict.fromkeys((Kind.LIST, Kind.MAP), self._list),
+            Kind.BINARY: self._binary,
+            Kind.DECIMAL: self._decimals,
+            Kind.STRUCT: self._struct,
+            Kind.UNION: self._union,
+        }
+        return writers.get(self.column.kind, self._integers)(array, edges)
 
     def _write_row_index(self, groups: list[Summary]) -> None:
         index = proto.new("RowIndex")
@@ -180,7 +193,7 @@ class ColumnWriter:
         self.encoding.kind, self.encoding.dictionary_size = Encoding.DICTIONARY_V2, len(entries)
         whole = np.array([0, len(entries)])
         lengths = self._encoder.integers(np.diff(entry_offsets), whole, signed=False)
-        self.data_streams = self.data_streams | {
+        self.data_streams |= {
             StreamKind.DATA: self._encoder.integers(indices, edges, signed=False),
             StreamKind.LENGTH: lengths._replace(positions=[]),
             StreamKind.DICTIONARY_DATA: self._encoder.plain(entry_data[: entry_offsets[-1]]),
@@ -284,22 +297,6 @@ def _number_strings(
     ranks[buffers.view(order.buffers()[1], np.int64)[:size]] = np.arange(size)
     dictionary.renumber(indices, ranks)
     return indices.astype(np.int64), entries.take(order)
-
-
-_WRITERS: dict[Kind, Callable[[ColumnWriter, pa.Array, Vector], Extremes]] = {
-    Kind.BOOLEAN: ColumnWriter._booleans,
-    **dict.fromkeys(
-        (Kind.BYTE, Kind.SHORT, Kind.INT, Kind.LONG, Kind.DATE), ColumnWriter._integers
-    ),
-    **dict.fromkeys((Kind.FLOAT, Kind.DOUBLE), ColumnWriter._floats),
-    **dict.fromkeys(STRINGS, ColumnWriter._strings),
-    **dict.fromkeys(TIMESTAMPS, ColumnWriter._timestamps),
-    **dict.fromkeys((Kind.LIST, Kind.MAP), ColumnWriter._list),
-    Kind.BINARY: ColumnWriter._binary,
-    Kind.DECIMAL: ColumnWriter._decimals,
-    Kind.STRUCT: ColumnWriter._struct,
-    Kind.UNION: ColumnWriter._union,
-}
 
 
 def write_columns(parts: list[Part], context: Context) -> list[ColumnWriter]:

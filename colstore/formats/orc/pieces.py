@@ -12,22 +12,18 @@ from colstore.errors import LimitError, located
 from colstore.expr.zones import RowRanges
 from colstore.formats.orc import sizes
 from colstore.formats.orc.chunks import prefetch
-from colstore.formats.orc.column_readers import (
-    ColumnReader,
-    Context,
-    DictionaryStrings,
-    Interpretation,
-    open_column,
-)
+from colstore.formats.orc.column_reader import ColumnReader, Context, Interpretation
 from colstore.formats.orc.decoders import OversizeError
+from colstore.formats.orc.nested_readers import open_column
 from colstore.formats.orc.proto import Kind, Message, StreamKind
 from colstore.formats.orc.schema import Column
+from colstore.formats.orc.string_readers import DictionaryReader
 from colstore.formats.orc.stripe import Stripe
 from colstore.threads import Workers
 
-# What a piece is expected to take, and what one of its arrays may before the piece is cut down.
+# What a piece is expected to take, and what its strings and lists may before it is cut down.
 PIECE_BYTES = 192 << 20
-ARRAY_BYTES = 512 << 20
+MOST_PIECE_BYTES = 768 << 20
 
 
 class Segment(NamedTuple):
@@ -94,7 +90,8 @@ class StripeScan:
         workers: Workers,
     ) -> None:
         self._stripe, self._root, self._columns = stripe, root, columns
-        self._encoded, self._interpretation, self._workers = encoded, interpretation, workers
+        self._encoded, self._workers = encoded, workers
+        self._context = Context(stripe, interpretation, workers)
         self._indexes: Mapping[int, Sequence[Message]] = {}
         self._readers: list[ColumnReader] = []
         self._null_rows: ColumnReader | None = None
@@ -114,10 +111,12 @@ class StripeScan:
         while len(rows):
             done = decoding = 0
             try:
-                self._open(limits.VALUE_BYTES if most_rows == 1 else ARRAY_BYTES)
+                self._open()
                 stride = self._prepare(rows)
                 for piece in plan_pieces(rows, stride, most_rows):
                     decoding = sum(segment.stop - segment.start for segment in piece)
+                    spare = limits.usable_memory() // 2 if most_rows == 1 else MOST_PIECE_BYTES
+                    self._context.spare_bytes = spare
                     arrays = [self._read_piece(piece)]
                     done = piece[-1].stop
                     if len(arrays[0][0]):
@@ -126,7 +125,8 @@ class StripeScan:
             except OversizeError:
                 if most_rows == 1:
                     raise LimitError(
-                        f"one value is over the limit of {limits.VALUE_BYTES:,} bytes"
+                        f"one value is over the limit of {limits.VALUE_BYTES:,} bytes, "
+                        "or one row needs over half of the memory"
                     ) from None
                 most_rows = max(1, decoding // 4)
                 rows = np.maximum(rows[rows[:, 1] > done], done)
@@ -137,12 +137,11 @@ class StripeScan:
         tops = [*self._readers, self._null_rows] if self._null_rows else self._readers
         return [node for reader in tops for node in reader.walk()]
 
-    def _open(self, array_bytes: int) -> None:
-        context = Context(self._stripe, self._interpretation, self._workers, array_bytes)
-        self._readers = []
+    def _open(self) -> None:
+        context, self._readers = self._context, []
         for column in self._columns:
             reader = open_column(column, context, column.field.name)
-            if isinstance(reader, DictionaryStrings):
+            if isinstance(reader, DictionaryReader):
                 reader.stays_encoded = column.field.name in self._encoded
             self._readers.append(reader)
         if self._root.kind == Kind.STRUCT and self._stripe.has(0, StreamKind.PRESENT):

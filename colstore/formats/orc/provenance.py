@@ -62,6 +62,9 @@ class Provenance(NamedTuple):
             column.kind == Kind.BYTE or self.release < (1, 6, 12) or self.release == (1, 7, 0)
         ):
             return False
+        # Only these writers are known to hash a CHAR with its padding.
+        if column.kind == Kind.CHAR and self.writer not in (_JAVA, _CPP, WRITER_ID):
+            return False
         if stream == StreamKind.BLOOM_FILTER_UTF8:
             return column.kind not in TIMESTAMPS or bloom_encoding == 1
         if column.kind in STRINGS:

@@ -12,7 +12,7 @@ from colstore.errors import UnsupportedError, located
 from colstore.expr.zones import ColumnPath, RowRanges, Zones
 from colstore.formats.description import Description, Verification
 from colstore.formats.orc import properties, sizes
-from colstore.formats.orc.column_readers import Interpretation
+from colstore.formats.orc.column_reader import Interpretation
 from colstore.formats.orc.pieces import StripeScan
 from colstore.formats.orc.proto import Calendar, Kind
 from colstore.formats.orc.schema import (

@@ -188,7 +188,7 @@ def test_legacy_is_what_hive_2_reads():
     ("arguments", "message"),
     [
         ({"compression": "bzip2"}, "no codec 'bzip2'; use none, zlib"),
-        ({"compat": "legacy"}, "no codec 'zstd'; use none, zlib, snappy$"),
+        ({"compat": "legacy"}, "no codec 'zstd'; use none, zlib, snappy, gzip$"),
         ({"properties": {"orc.compress.size": 2**23}}, "orc.compress.size must be a number"),
         ({"properties": {"orc.stripe.size": "big"}}, "orc.stripe.size must be a number"),
         ({"properties": {"orc.create.index": "no"}}, "true or false"),
