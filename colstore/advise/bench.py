@@ -19,7 +19,7 @@ from colstore.advise.samples import Samples
 from colstore.advise.survey import Survey
 from colstore.advise.trial import Trial, filtered_cost, scan_cost
 from colstore.advise.workloads import ScanWorkload, Workload
-from colstore.io import files, locate
+from colstore.io import ScanStats, files, locate
 from colstore.table.dataset import Dataset
 from colstore.table.detection import COLUMNAR_FORMATS
 from colstore.table.inspect import inspect
@@ -141,6 +141,11 @@ class Bench:
             with closing(Origin(trial.path).open()) as written:
                 columns = inspect(written).columns
             trial.column_bytes = {each.name: round(each.stored_bytes * growth) for each in columns}
+
+    def blocks(self, trial: Trial) -> int:
+        """How many stripes or row groups the trial wrote."""
+        with closing(Origin(trial.path).open()) as written:
+            return sum(1 for _ in written.tasks(None, None, ScanStats()))
 
     def rewrite(self, trial: Trial) -> None:
         """Time the write once more."""

@@ -1,5 +1,6 @@
 """The geometry of the page's chart of size against scan time. The template draws it."""
 
+import itertools
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -12,7 +13,9 @@ WIDTH, HEIGHT = 920, 400
 LEFT, RIGHT, TOP, BOTTOM = 68, 908, 12, 354
 # Label text is 12 px; no font that the page names is wider than this on average.
 _LETTER, _LINE = 6.6, 14
-_LABEL_PLACES = [(12, 4), (-12, 4), (9, -10), (9, 18), (-9, -10), (-9, 18), (6, 32), (6, -24)]
+# Where a label may go, from its mark.
+_PLACES = [(7, 4), (-7, 4)]
+_STRONG_PLACES = [(13, 4), (-13, 4), *((x, y) for y in (-12, 21, -26, 35) for x in (4, -4))]
 
 Box = tuple[float, float, float, float]
 
@@ -56,11 +59,14 @@ def scatter(report: Comparison) -> Scatter:
     frontier = [place(each) for each in report.trade_offs]
     recommended = place(report.recommended)
     source = place(report.baseline) if report.baseline.scans else None
-    named = [(source, "the source")] if source else []
-    others = [mark for mark in (*frontier, *marks) if mark.candidate is not report.recommended]
-    for mark in {id(mark.candidate): mark for mark in (recommended, *others)}.values():
-        named.append((mark, _short_name(mark.candidate)))
-    labels = _labels(named, [*marks, *filter(None, [source])], [source, recommended])
+    # The colour tells the format, so only the marks that matter most spell it out.
+    named = [(recommended, _short_name(report.recommended), True)]
+    named += [(source, "the source", True)] if source else []
+    for mark in sorted(marks, key=lambda mark: mark.candidate not in report.trade_offs):
+        if mark.candidate is not report.recommended:
+            named.append((mark, mark.candidate.compression, False))
+    taken = [(m.x - 6, m.y - 6, m.x + 6, m.y + 6) for m in (*marks, source) if m is not None]
+    labels = _labels(named, taken + _along(frontier))
     return Scatter(x_ticks, y_ticks, marks, frontier, recommended, source, labels)
 
 
@@ -93,16 +99,22 @@ def _axis(
     ]
 
 
-def _labels(
-    named: Sequence[tuple[Mark, str]], marks: Sequence[Mark], strong: Sequence[Mark | None]
-) -> list[Label]:
+def _along(line: Sequence[Mark]) -> list[Box]:
+    """Small boxes along a line, so that no label is put across it."""
+    points = [
+        (a.x + (b.x - a.x) * step / 20, a.y + (b.y - a.y) * step / 20)
+        for a, b in itertools.pairwise(line)
+        for step in range(20)
+    ]
+    return [(x - 1, y - 1, x + 1, y + 1) for x, y in points]
+
+
+def _labels(named: Sequence[tuple[Mark, str, bool]], taken: list[Box]) -> list[Label]:
     """Label each mark that has room beside it; the earlier ones choose first."""
-    taken: list[Box] = [(mark.x - 6, mark.y - 6, mark.x + 6, mark.y + 6) for mark in marks]
     labels = []
-    for mark, text in named:
-        is_strong = any(mark is each for each in strong)
+    for mark, text, is_strong in named:
         length = len(text) * _LETTER * (1.1 if is_strong else 1)
-        for across, down in _LABEL_PLACES if is_strong else _LABEL_PLACES[:2]:
+        for across, down in _STRONG_PLACES if is_strong else _PLACES:
             x, y = mark.x + across - (length if across < 0 else 0), mark.y + down
             box = (x, y - _LINE + 3, x + length, y + 3)
             if _is_inside(box) and not any(_overlap(box, other) for other in taken):

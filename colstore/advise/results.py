@@ -92,7 +92,7 @@ class Comparison(Report):
         return self.baseline.bytes / max(candidate.bytes, 1)
 
     def by_column(self) -> dict[str, Candidate]:
-        """Whose columns are shown: each format's smallest in the source's order, and the pick."""
+        """Whose columns are shown: one unsorted candidate of each format, and the recommended."""
         shown: dict[str, Candidate] = {}
         for each in self.candidates:
             if each.column_bytes and not each.sort_by and not each.needs_library:

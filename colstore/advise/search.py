@@ -1,7 +1,7 @@
 """Which layouts are tried, in what order, and for how long.
 
 First every format and codec that was asked for. Then sort orders, on each columnar format's best
-codec. Then bloom filters, stronger codecs and other stripe sizes, on the best layout so far.
+codec. Then bloom filters, other stripe sizes and stronger codecs, on the best layout so far.
 """
 
 import math
@@ -13,13 +13,10 @@ from colstore.advise.bench import Bench
 from colstore.advise.budget import Budget
 from colstore.advise.candidates import Goal, Layout, Refusal
 from colstore.advise.recommend import choose, score
-from colstore.advise.slices import Order
-from colstore.advise.sort_search import greedy_orders
-from colstore.advise.survey import is_sortable
+from colstore.advise.sort_search import filter_orders, filtered_columns, small_orders
 from colstore.advise.trial import Trial
 from colstore.errors import LimitError, SchemaError, UnsupportedError
 from colstore.table.detection import COLUMNAR_FORMATS
-from colstore.threads import Workers
 
 # The share of the budget by which each phase ends. The rest is slack for the slowest step.
 PLAIN, ORDERS, SORTED, TUNED, TIMED = 0.36, 0.58, 0.68, 0.82, 0.9
@@ -27,14 +24,13 @@ PLAIN, ORDERS, SORTED, TUNED, TIMED = 0.36, 0.58, 0.68, 0.82, 0.9
 _LEAST_SHARE = 0.005
 
 _ESCAPING = (("escape.delim", "\\"), ("serialization.escape.crlf", "true"))
-_LEVELS = {
+_LEVELS: dict[Goal, dict[str, tuple[int, ...]]] = {
     "size": {"zstd": (9, 19), "zlib": (9,), "gzip": (9,)},
     "balanced": {"zstd": (1, 9)},
     "scan": {"zstd": (1,), "lz4": (9,)},
 }
 _BLOCK_PROPERTY = {"orc": "orc.stripe.size", "parquet": "parquet.block.size"}
 _BLOCK_BYTES = (4 << 20, 16 << 20, 512 << 20)
-_SORT_COLUMNS, _FILTER_KEYS = 32, 3
 _ROUNDS, _WRITES = 5, 3
 _SCRATCH_BYTES, _FEWEST_FILES = 2 << 30, 3
 
@@ -60,25 +56,39 @@ class Search:
         formats = {layout.format for layout in self.trials}
         starts = [self._best(name) for name in COLUMNAR_FORMATS if name in formats]
         starts = sorted(starts or [self._best()], key=self._score)
-        orders = list(self._orders(starts[0].layout))
-        if not self._bench.survey.is_whole and orders:
-            self._budget.announce("sampling the sorted table")
-            self._bench.samples.prepare(orders)
+        orders = filter_orders(self._bench)
+        self._budget.announce("searching for a sort order")
+        # Many orders are written, so the codec must be quick as well as good.
+        alike = (
+            trial for trial in self._usable() if trial.layout.format == starts[0].layout.format
+        )
+        probe = min(alike, key=lambda t: t.bytes**3 * t.write_seconds, default=starts[0])
+        first = orders[0] if orders and self._goal != "size" else ()
+        smaller, is_done = small_orders(self._bench, probe, first, self._budget.left(ORDERS))
+        if not is_done:
+            self.notes.append(
+                "the search for a sort order was cut short; --budget gives it more time"
+            )
+        orders = list(dict.fromkeys([*orders, *smaller]))
+        self._budget.announce("sampling the sorted table")
+        self._bench.samples.prepare(orders)
         layouts = [replace(start.layout, sort_by=order) for start in starts for order in orders]
         for done, layout in enumerate(layouts):
             if done < len(orders) or self._budget.left(SORTED) > 0:
-                self._try(layout, math.inf)
+                self._try(
+                    layout, max(self._budget.left(TUNED) / len(layouts), self._budget.seconds / 30)
+                )
 
     def tune(self, codecs: Sequence[Layout]) -> None:
         """`codecs` are the plain layouts, whose codecs may be used."""
-        if blooms := self._equality_columns():
+        if blooms := tuple(filtered_columns(self._bench, by_equality=True)):
             for start in dict.fromkeys([self._best(), self._best(in_order=True)]):
                 if start.layout.format in COLUMNAR_FORMATS:
                     self._try_in_time(replace(start.layout, bloom_filters=blooms), may_fail=True)
-        start = self._best().layout
-        for compression in self._compressions(start.format, codecs):
-            self._try_in_time(replace(start, compression=compression))
         self._block_sizes(self._best())
+        best = self._best().layout
+        for compression in self._compressions(best.format, codecs):
+            self._try_in_time(replace(best, compression=compression))
 
     def measure_in_full(self) -> None:
         """Replace every estimate with a measurement."""
@@ -117,11 +127,17 @@ class Search:
                 self._bench.rewrite(trial)
 
     def weigh_columns(self) -> None:
-        """Find where the bytes go in each format's smallest unsorted layout, and in the best."""
+        """Find where the bytes go in the best layout, and in an unsorted one of each format."""
         self._budget.announce("weighing the columns")
-        largest_first = sorted(self._usable(), key=lambda trial: -trial.bytes)
-        smallest = {t.layout.format: t for t in largest_first if t.path and not t.layout.sort_by}
-        for trial in (*smallest.values(), self._best()):
+
+        def preference(trial: Trial) -> tuple[bool, float]:
+            # Once rows are compressed together, no column has a size of its own.
+            layout = trial.layout
+            return layout.format in COLUMNAR_FORMATS or layout.compression == "none", -trial.bytes
+
+        ranked = sorted(self._usable(), key=preference)
+        shown = {t.layout.format: t for t in ranked if t.path and not t.layout.sort_by}
+        for trial in (*shown.values(), self._best()):
             self._bench.weigh_columns(trial)
 
     def _usable(self) -> list[Trial]:
@@ -179,47 +195,6 @@ class Search:
             worst.path = None
             kept.remove(worst)
 
-    def _sortable(self) -> list[str]:
-        dataset = self._bench.dataset
-        return [field.name for field in dataset.definition.data_schema if is_sortable(field.type)]
-
-    def _equality_columns(self) -> tuple[str, ...]:
-        found = (each for workload in self._bench.workloads for each in workload.filtered())
-        sortable = self._sortable()
-        names = (each.column for each in found if each.by_equality and each.column in sortable)
-        return tuple(dict.fromkeys(names))
-
-    def _orders(self, layout: Layout) -> Iterator[Order]:
-        """Orders that let the workloads' filters skip rows, and those that save the most bytes."""
-        sortable = self._sortable()
-        found = (each.column for workload in self._bench.workloads for each in workload.filtered())
-        ranked = dict.fromkeys([*self._equality_columns(), *found])
-        keys = tuple(name for name in ranked if name in sortable)[:_FILTER_KEYS]
-        yield from dict.fromkeys([*((key,) for key in keys), *([keys] if keys else [])])
-        survey = self._bench.survey
-        if survey.rows < 2:
-            return
-        self._budget.announce("searching for a sort order")
-        probe = min(
-            (trial for trial in self.trials.values() if trial.layout.format == layout.format),
-            key=lambda trial: trial.bytes**3 * trial.write_seconds,
-        )
-        self._bench.weigh_columns(probe)
-        sizes = probe.column_bytes
-        columns = sorted(sortable, key=lambda name: -sizes.get(name, 0))[:_SORT_COLUMNS]
-
-        def size_of(order: Order) -> int:
-            return self._bench.size(replace(probe.layout, sort_by=order), survey.pieces, Workers(1))
-
-        start = () if self._goal == "size" else keys[:1]
-        seconds = self._budget.left(ORDERS) - (0 if survey.is_whole else survey.seconds)
-        better, is_done = greedy_orders(start, columns, size_of, seconds, self._bench.workers)
-        if not is_done:
-            self.notes.append(
-                "the search for a sort order ran out of time; raise --budget for more"
-            )
-        yield from dict.fromkeys([*better[-1:], *better[:1]])
-
     def _compressions(self, format: str, codecs: Sequence[Layout]) -> Iterator[str]:
         """The format's best few codecs, and other levels of those that were given none."""
         plain = [t for t in self._usable() if t.layout in codecs and t.layout.format == format]
@@ -230,10 +205,15 @@ class Search:
             yield from (f"{name}:{level}" for level in levels.get(name, ()))
 
     def _block_sizes(self, start: Trial) -> None:
-        if (key := _BLOCK_PROPERTY.get(start.layout.format)) is None:
+        """Smaller stripes or row groups, and a larger one if the sample fills more than one."""
+        key = _BLOCK_PROPERTY.get(start.layout.format)
+        if key is None or start.path is None:
             return
+        blocks = self._bench.blocks(start)
         for size in _BLOCK_BYTES:
             trial = self._try_in_time(replace(start.layout, properties=((key, str(size)),)))
-            if trial is not None and trial.bytes == start.bytes:  # It made the same file.
-                self._bench.remove(self.trials.pop(trial.layout).path)
+            if trial is None or trial.path is None:
+                continue
+            if trial.scale != start.scale or self._bench.blocks(trial) == blocks:
+                self._bench.remove(self.trials.pop(trial.layout).path)  # It tells nothing new.
                 return

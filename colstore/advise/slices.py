@@ -15,9 +15,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from colstore.advise.survey import Survey, Visit, plain
+from colstore.advise.survey import Survey, Visit, copied, plain
 from colstore.buffers import Vector
-from colstore.table.rows import filter_rows, from_numpy, to_flags
+from colstore.table.rows import concatenate, filter_rows, from_numpy, to_flags
 from colstore.threads import Workers
 
 Order: TypeAlias = tuple[str, ...]
@@ -36,12 +36,12 @@ def sorted_slices(survey: Survey, orders: Sequence[Order], workers: Workers) -> 
         for position, table in survey.revisit(visit, workers):
             select = functools.partial(_select, table, position)
             for kept, rows in zip(found, workers.map(select, wanted), strict=True):
-                kept.append(rows)
+                kept += [copied(rows)] if rows.num_rows else []
         return found
 
     visited = list(workers.stream(collect, survey.visits, ahead=2))
     return [
-        pa.concat_tables(table for found in visited for table in found[index])
+        concatenate([table for found in visited for table in found[index]], survey.pieces.schema)
         for index in range(len(orders))
     ]
 

@@ -1,22 +1,85 @@
-"""The greedy search for a sort order that makes a table small."""
+"""Sort orders worth trying: those that let filters skip rows, and those that save bytes."""
 
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
+from colstore.advise.bench import Bench
 from colstore.advise.slices import Order
+from colstore.advise.survey import is_sortable
+from colstore.advise.trial import Trial
 from colstore.threads import Workers
 
-_DEPTH = 4
+_DEPTH, _FILTER_KEYS = 4, 3
+# How many of the largest columns are tried as keys, and how many as a large table's first key.
+_COLUMNS, _FIRST_KEYS = 32, 6
+# Each thread holds a sorted copy of the sample.
+_THREADS = 8
 # A further key must save this share of the bytes to be worth having.
 _LEAST_GAIN = 0.005
 # A round may use this share of the time that is left, so that later keys get some too.
 _ROUND_SHARE = 0.5
 
 
+def _sortable(bench: Bench) -> list[str]:
+    stored = bench.dataset.definition.data_schema
+    return [field.name for field in stored if is_sortable(field.type)]
+
+
+def filtered_columns(bench: Bench, by_equality: bool) -> list[str]:
+    """The columns that the workloads compare with constants, or those that they test otherwise."""
+    sortable = _sortable(bench)
+    found = (each for workload in bench.workloads for each in workload.filtered())
+    names = (each.column for each in found if each.by_equality == by_equality)
+    return [name for name in dict.fromkeys(names) if name in sortable]
+
+
+def filter_orders(bench: Bench) -> list[Order]:
+    """Each filtered column alone, and then all of them, with equalities before ranges."""
+    ranked = dict.fromkeys(filtered_columns(bench, True) + filtered_columns(bench, False))
+    keys = tuple(ranked)[:_FILTER_KEYS]
+    return [(key,) for key in keys] + [keys] * (len(keys) > 1)
+
+
+def small_orders(
+    bench: Bench, probe: Trial, start: Order, seconds: float
+) -> tuple[list[Order], bool]:
+    """The best order that begins with `start`, its first key, and whether time sufficed."""
+    survey, deadline = bench.survey, time.perf_counter() + seconds
+    if survey.rows < 2:
+        return [], True
+    bench.weigh_columns(probe)
+    columns = sorted(_sortable(bench), key=lambda name: -probe.column_bytes.get(name, 0))[:_COLUMNS]
+
+    def row_bytes(order: Order, sampled_for: Order) -> float:
+        rows = bench.samples.rows(sampled_for)
+        return bench.size(replace(probe.layout, sort_by=order), rows, Workers(1)) / rows.num_rows
+
+    workers = Workers(min(bench.workers.threads, _THREADS))
+    if not survey.is_whole:
+        deadline -= survey.seconds  # What is found needs another pass over the source.
+        affordable = int((seconds - 2 * survey.seconds) / survey.seconds * 1.5)
+        if not start and affordable > 0:
+            # A key with many values repeats too little in a sample to show what it would save.
+            firsts: list[Order] = [
+                (),
+                *((name,) for name in columns[: min(affordable, _FIRST_KEYS)]),
+            ]
+            bench.samples.prepare(firsts)
+            sizes = workers.map(lambda order: row_bytes(order, order), firsts)
+            start = firsts[sizes.index(min(sizes))]
+    left = deadline - time.perf_counter()
+    found, is_done = greedy_orders(
+        start, columns, lambda order: row_bytes(order, start), left, workers
+    )
+    found = [start] * bool(start) + found
+    return found[-1:] + found[:1], is_done
+
+
 def greedy_orders(
     start: Order,
     columns: Sequence[str],
-    size_of: Callable[[Order], int],
+    size_of: Callable[[Order], float],
     seconds: float,
     workers: Workers,
 ) -> tuple[list[Order], bool]:
@@ -28,7 +91,7 @@ def greedy_orders(
     deadline = time.perf_counter() + seconds
     is_done = True
 
-    def measure(orders: Sequence[Order], share: float) -> dict[Order, int]:
+    def measure(orders: Sequence[Order], share: float) -> dict[Order, float]:
         nonlocal is_done
         stop = deadline - (1 - share) * (deadline - time.perf_counter())
         sizes = workers.map(lambda each: size_of(each) if time.perf_counter() < stop else 0, orders)

@@ -1,7 +1,7 @@
 """One pass over a table, or over as much of it as time allows, that keeps two samples of it."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 
@@ -12,13 +12,13 @@ from colstore.expr.evaluate import matches
 from colstore.expr.tree import Expr
 from colstore.io import ScanStats
 from colstore.table.dataset import Dataset
-from colstore.table.rows import to_flags
+from colstore.table.rows import from_numpy, take_rows, to_flags
 from colstore.table.task import ScanTask
 from colstore.threads import Workers
 from colstore.types.storage import convert_column, plain_type
 
-PIECES = 16
-_SCATTERED_ROWS = 20_000
+_PIECES = 16
+_SCATTERED_ROWS, _GAUGE_ROWS = 20_000, 4096
 _GOLDEN = (5**0.5 - 1) / 2
 # A row's position is its task's number in the high bits, and its place in the task in the others.
 _ROW_BITS = 40
@@ -119,7 +119,7 @@ def survey(
 
 def _tables(
     tasks: Sequence[ScanTask], workers: Workers, stats: ScanStats
-) -> Iterator[tuple[int, pa.Table]]:
+) -> Generator[tuple[int, pa.Table], None, None]:
     for number in spread(len(tasks)):
         for table in tasks[number].run(workers, stats):
             if table.num_rows:
@@ -127,8 +127,12 @@ def _tables(
 
 
 def copied(table: pa.Table) -> pa.Table:
-    """The rows in memory of their own, so that a slice does not keep its whole stripe alive."""
-    columns = [pa.concat_arrays(column.chunks) for column in table.columns]
+    """The rows in memory of their own, so that a few do not keep their whole stripe alive."""
+    # String views and dictionaries would still share their values, unless made plain first.
+    columns = [
+        convert_column(pa.concat_arrays(plain(column).chunks), column.type)
+        for column in table.columns
+    ]
     return pa.Table.from_arrays(columns, schema=table.schema)
 
 
@@ -145,8 +149,9 @@ class _Pieces:
         return self._step > 1
 
     def add(self, position: int, table: pa.Table) -> None:
-        run_bytes = self._room // PIECES
-        row_bytes = max(1, table.nbytes // table.num_rows)
+        run_bytes = self._room // _PIECES
+        head = table.slice(0, _GAUGE_ROWS)
+        row_bytes = max(1, sum(plain(column).nbytes for column in head.columns) // head.num_rows)
         start = 0
         while start < table.num_rows:
             run, used = divmod(self._passed, run_bytes)
@@ -179,7 +184,8 @@ class _Scattered:
         if self._chance == 1 and table.num_rows > 2 * _SCATTERED_ROWS:
             self._thin(_SCATTERED_ROWS / table.num_rows)
         rows = np.flatnonzero(self._random.random(table.num_rows) < self._chance)
-        columns = [plain(table[name]).take(rows) for name in self._names]
+        taken = take_rows(table.select(self._names), from_numpy(rows), Workers(1))
+        columns = map(plain, taken.columns)
         picked = pa.Table.from_arrays([*columns, rows + position], [*self._names, ""])
         self._kept.append(picked)
         self._rows, self._bytes = self._rows + picked.num_rows, self._bytes + picked.nbytes

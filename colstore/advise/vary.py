@@ -150,8 +150,10 @@ def _variant(
     return Variant(
         values,
         seconds,
-        0,
-        *(result.counters[f"{name}_bytes"] for name in ("shuffle", "intermediate", "output")),
+        noise_seconds=0,
+        shuffle_bytes=result.counters["shuffle_bytes"],
+        intermediate_bytes=result.counters["intermediate_bytes"],
+        output_bytes=result.counters["output_bytes"],
         busiest_reducer_rows=max(busiest),
         imbalance=max(busiest) / statistics.mean(busiest) if loads else None,
         rows=rows,

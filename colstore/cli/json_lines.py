@@ -204,7 +204,8 @@ def _unions(array: pa.Array) -> Texts:
     tags = buffers.view(array.buffers()[1], np.int8)[: len(array)]
     dense = array.type.mode == "dense"
     places = buffers.view(array.buffers()[2], np.int32) if dense else np.arange(len(array))
-    members, starts = [], np.zeros(128, np.int64)
+    members: list[Texts] = []
+    starts = np.zeros(128, np.int64)
     for index, tag in enumerate(array.type.type_codes):
         starts[tag] = sum(map(len, members))
         members.append(_join(f'{{"tag":{tag},"value":', _json(array.field(index)), "}"))

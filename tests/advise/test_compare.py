@@ -98,7 +98,7 @@ def test_the_terminal_report_fits_and_stays_text(nasty):
     assert all(width(line) <= 80 for line in report.split("\n"))
     assert str(nasty).replace("\n", "").isprintable()
     assert "modelled" in report
-    assert "changes the order of the rows" in report
+    assert "changes the order of the rows" in str(nasty)
 
 
 def test_the_page_is_self_contained_and_stays_text(nasty):

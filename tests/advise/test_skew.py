@@ -59,7 +59,10 @@ def test_the_load_is_the_executors_and_the_advice_evens_it(hot):
         session.sql("".join(f"SET {key}={value};" for key, value in found.settings.items()))
         session.sql("SET hive.auto.convert.join=false")
         for query in (group_by, join):
-            assert max(max(s.reducer_rows, default=0) for s in session.sql(query).stages) < 4000
+            loads = [
+                s.reducer_rows for s in session.sql(query).stages if sum(s.reducer_rows) > 1000
+            ]
+            assert 0 < max(max(load) / np.mean(load) for load in loads) <= 1.5
 
 
 def test_an_even_key_needs_no_setting(hot):

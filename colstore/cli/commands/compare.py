@@ -58,6 +58,7 @@ _ONLY_LAYOUTS = ("formats", "codecs", "columns", "filters", "goal", "bandwidth",
 @click.pass_context
 def compare(
     context: click.Context,
+    /,
     vary: dict[str, str],
     settings: dict[str, str],
     html: str | None,
