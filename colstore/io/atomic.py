@@ -5,7 +5,8 @@ import itertools
 import os
 import stat
 import zlib
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext, suppress
 
 from colstore.errors import UnsupportedError
 from colstore.io import claims, files
@@ -24,6 +25,18 @@ def short_name(name: str) -> str:
     """The name, or a stand-in for it if it leaves no room for a prefix and a suffix."""
     encoded = os.fsencode(name)
     return name if len(encoded) <= 200 else f"{name[:40]}-{zlib.crc32(encoded):08x}"
+
+
+@contextmanager
+def after_commit() -> Iterator[None]:
+    """Have an OSError raised inside say that the write must not be repeated."""
+    try:
+        yield
+    except OSError as error:
+        cause = f"{error.strerror or error} (the new rows are published all the same)"
+        if error.errno is None:
+            raise OSError(cause) from None
+        raise OSError(error.errno, cause, error.filename) from None
 
 
 class Replacement:
@@ -71,7 +84,8 @@ class Replacement:
             pass
         return path
 
-    def publish(self) -> None:
+    def publish(self, is_commit: bool = True) -> None:
+        """Put the file in place. With `is_commit`, that completes what the user asked for."""
         if self._descriptor is not None and self._old is not None:
             for owner in (self._old.st_uid, -1):  # Only root may give a file away.
                 with suppress(OSError):
@@ -81,7 +95,8 @@ class Replacement:
                 os.fchmod(self._descriptor, stat.S_IMODE(self._old.st_mode))
         files.move(self.temporary, self._target)
         self._close()
-        files.sync_folder(self._target.parent)
+        with after_commit() if is_commit else nullcontext():
+            files.sync_folder(self._target.parent)
 
     def discard(self) -> None:
         """Remove the hidden file, unless it has been published."""
@@ -114,6 +129,6 @@ def replace_bytes(location: Location, data: bytes) -> None:
     replacement = Replacement(location)
     try:
         write_bytes(replacement.temporary, data)
-        replacement.publish()
+        replacement.publish(is_commit=False)
     finally:
         replacement.discard()

@@ -1,7 +1,7 @@
 """One file seen as part of its table: under the table's names and types, with its partition."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 import numpy as np
@@ -56,10 +56,19 @@ class Adapter:
             index = position if position < len(self._stored) else None
         return None if index is None else self._stored.field(index)
 
-    def request(self, wanted: pa.Schema) -> "Request":
+    def request(self, wanted: pa.Schema, encoded: frozenset[str] = frozenset()) -> "Request":
+        """`encoded` are the string columns that may stay as dictionaries."""
         stored = [self._stored_field(field.name) for field in wanted]
-        fields = [narrow(f, w.type) for f, w in zip(stored, wanted, strict=True) if f is not None]
-        return Request(self, wanted, pa.schema(fields), [f and f.name for f in stored])
+        pairs = [(f, w) for f, w in zip(stored, wanted, strict=True) if f is not None]
+        return Request(
+            self,
+            wanted,
+            pa.schema([narrow(f, w.type) for f, w in pairs]),
+            [None if field is None else field.name for field in stored],
+            frozenset(
+                f.name for f, w in pairs if w.name in encoded and f.type == w.type == pa.string()
+            ),
+        )
 
     def column(self, table: pa.Table, name: str | None, field: pa.Field) -> pa.ChunkedArray:
         """The table's column `field`, given what the file returned and calls `name`."""
@@ -120,28 +129,23 @@ def _follow(
     return tuple(names), field
 
 
+@dataclass(frozen=True)
 class Request:
     """Some of the table's columns, and the file's `fields` that give them."""
 
-    def __init__(
-        self, adapter: Adapter, wanted: pa.Schema, fields: pa.Schema, names: list[str | None]
-    ) -> None:
-        self._adapter, self._names = adapter, names
-        self.wanted, self.fields = wanted, fields
+    adapter: Adapter
+    wanted: pa.Schema
+    fields: pa.Schema
+    names: list[str | None]
+    """What the file calls each wanted column, if it has it."""
+    encoded: frozenset[str]
 
-    def encodable(self, columns: frozenset[str]) -> frozenset[str]:
-        """The file's names for those of `columns` that need no conversion."""
-        return frozenset(
-            name
-            for name, field in zip(self._names, self.wanted, strict=True)
-            if field.name in columns and name and self.fields.field(name).type == field.type
-        )
-
-    def conform(self, table: pa.Table, encoded: frozenset[str]) -> pa.Table:
+    def conform(self, table: pa.Table) -> pa.Table:
+        """What the file returned, as the `wanted` columns."""
         if table.schema.equals(self.wanted, check_metadata=True):
             return table
         columns = [
-            table.column(name) if name in encoded else self._adapter.column(table, name, field)
-            for name, field in zip(self._names, self.wanted, strict=True)
+            table.column(name) if name in self.encoded else self.adapter.column(table, name, field)
+            for name, field in zip(self.names, self.wanted, strict=True)
         ]
         return assemble(columns, self.wanted, table.num_rows)

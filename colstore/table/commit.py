@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from colstore.errors import ColstoreError
 from colstore.io import Location, claims, files
-from colstore.io.atomic import replace_bytes
+from colstore.io.atomic import after_commit
 from colstore.io.sink import write_bytes
 from colstore.table.definition import DEFINITION_NAME, Definition, dump, to_document
 from colstore.table.state import (
@@ -21,6 +21,7 @@ from colstore.table.state import (
 from colstore.threads import Workers
 
 _LOCK_NAME = "_colstore.lock"
+_NEXT_DEFINITION_NAME = "_colstore.next"
 _OWNER_NAME = "_owner"
 # Long enough that no stall or wrong clock costs a live writer on a store its files.
 STAGING_LEASE_SECONDS = 3600.0
@@ -41,7 +42,9 @@ class Transaction:
         self.token = claims.new_token()
         self.staging = root / f"{STAGING_PREFIX}{self.token}"
         self._owner: claims.Claim | None = None
-        self._made_root = files.kind_of(root) is None
+        self._is_closed = False
+        # Only a local folder can be removed with no risk that another writer has just filled it.
+        self._made_root = root.is_local and files.kind_of(root) is None
         try:
             self._begin()
         except BaseException:
@@ -91,12 +94,8 @@ class Transaction:
             write_bytes(self.staging / RECORD_NAME, dump(document))
             files.sync_folder(self.staging)
             files.move(self.staging / RECORD_NAME, self.root / RECORD_NAME)
-            try:
+            with after_commit():
                 _carry_out(self.root, state)
-            except OSError as error:
-                note = "the write is committed all the same, and the next one will tidy up"
-                cause = f"{error.strerror or error}; {note}"
-                raise OSError(error.errno, cause, error.filename or str(self.root)) from None
 
     def _check_staged(self, additions: list[Addition]) -> None:
         sizes = {f"{self.staging.name}/{e.path}": e.size for e in files.walk(self.staging)}
@@ -109,6 +108,9 @@ class Transaction:
 
     def close(self) -> None:
         """Remove what was staged, unless a commit that is not yet carried out needs it."""
+        if self._is_closed:
+            return
+        self._is_closed = True
         if self._owner is not None:
             self._owner.release()
         with suppress(OSError, ColstoreError):  # Whatever stays, the next writer removes.
@@ -145,7 +147,9 @@ def _carry_out(root: Location, state: State) -> None:
     for folder in filled | emptied:
         with suppress(FileNotFoundError):
             files.sync_folder(root / folder)
-    replace_bytes(root / DEFINITION_NAME, dump(_document(state)))
+    write_bytes(root / _NEXT_DEFINITION_NAME, dump(_document(state)))
+    files.move(root / _NEXT_DEFINITION_NAME, root / DEFINITION_NAME)
+    files.sync_folder(root)
     files.remove_file(root / RECORD_NAME)
 
 

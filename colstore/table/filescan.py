@@ -79,7 +79,12 @@ class FileScan:
         )
         self._paths = [] if plan.filter is None else sorted(paths_of(plan.filter))
         early, late = self._divide()
-        self._early, self._late = self._adapter.request(early), self._adapter.request(late)
+        # What only the filter reads need never be expanded from its dictionary.
+        unseen = (
+            frozenset(early.names) - frozenset(plan.output.names) if self._paths else frozenset()
+        )
+        self._early = self._adapter.request(early, plan.encoded | unseen)
+        self._late = self._adapter.request(late, plan.encoded)
 
     def _divide(self) -> tuple[pa.Schema, pa.Schema]:
         """The columns to decode for every row, and those to decode only where the filter holds."""
@@ -137,15 +142,16 @@ class FileScan:
         self, request: Request, split: Split, rows: RowRanges | None, workers: Workers
     ) -> Iterator[pa.Table]:
         count = split.rows if rows is None else ranges.count(rows)
-        encoded = self.plan.encoded and request.encodable(self.plan.encoded)
         tables: Iterator[pa.Table]
         if count is not None and not len(request.fields):
             step = limits.PIECE_ROWS
             tables = (rows_only(min(step, count - start)) for start in range(0, count, step))
         else:
-            asked = ReadRequest(request.fields, None if count == split.rows else rows, encoded)
+            asked = ReadRequest(
+                request.fields, None if count == split.rows else rows, request.encoded
+            )
             tables = self._reader.read(split, asked, workers)
-        return map(functools.partial(request.conform, encoded=encoded), tables)
+        return map(request.conform, tables)
 
     def _read_matching(
         self, split: Split, workers: Workers, stats: ScanStats, limit: int | None

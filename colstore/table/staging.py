@@ -148,7 +148,7 @@ def conform_rows(table: pa.Table, schema: pa.Schema) -> pa.Table:
     if table.schema.equals(schema, check_metadata=True):
         return table
     adapter = Adapter(table.schema, schema, {}, by_position=False, floors=False)
-    return adapter.request(schema).conform(table, frozenset())
+    return adapter.request(schema).conform(table)
 
 
 class Attempt:

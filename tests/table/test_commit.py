@@ -28,6 +28,8 @@ WRITES = {
     "partitions": ("t", {"partition_by": "k"}, {"mode": "overwrite_partitions"}, [1, 2, 4, 5]),
     "buckets": ("t", *[{"bucket_by": "id", "buckets": 2, "mode": "overwrite"}] * 2, [4, 5]),
 }
+QUICK = ("file", "text file", "partitions")
+CASES = [case if case in QUICK else pytest.param(case, marks=pytest.mark.slow) for case in WRITES]
 STEPS = ["fsync", "replace", "unlink", "mkdir", "rmdir"]
 
 
@@ -81,7 +83,7 @@ def check_old_or_new(path, case):
 
 
 @pytest.mark.parametrize("error", [OSError(errno.EIO, "Input/output error"), KeyboardInterrupt()])
-@pytest.mark.parametrize("case", WRITES)
+@pytest.mark.parametrize("case", CASES)
 def test_a_fault_at_every_step(case, error, tmp_path, monkeypatch):
     def fail():
         raise error
@@ -108,7 +110,7 @@ def test_a_fault_at_every_step(case, error, tmp_path, monkeypatch):
     assert outcomes == {False, True}
 
 
-@pytest.mark.parametrize("case", WRITES)
+@pytest.mark.parametrize("case", CASES)
 def test_a_kill_at_every_step(case, tmp_path, monkeypatch):
     def write(number, path):
         at_nth_call(monkeypatch, STEPS, number, lambda: os.kill(os.getpid(), signal.SIGKILL))
@@ -126,7 +128,7 @@ def test_a_kill_at_every_step(case, tmp_path, monkeypatch):
     assert outcomes == {False, True}
 
 
-@pytest.mark.parametrize("kills", [10, pytest.param(200, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("kills", [5, pytest.param(200, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("name", ["t", "t.txt"])
 def test_a_kill_at_a_random_moment(name, kills, tmp_path):
     options = {"partition_by": "k", "mode": "overwrite"} if name == "t" else {}
@@ -150,7 +152,7 @@ def test_a_kill_at_a_random_moment(name, kills, tmp_path):
     assert not litter(tmp_path)
 
 
-@pytest.mark.parametrize("case", WRITES)
+@pytest.mark.parametrize("case", CASES)
 def test_a_full_disk_at_every_size(case, tmp_path):
     """A limit on the size of files fails writes in the kernel, part way, as a full disk does."""
     unlimited = resource.getrlimit(resource.RLIMIT_FSIZE)

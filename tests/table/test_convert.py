@@ -83,7 +83,7 @@ def test_verify_stops_a_faulty_writer_from_publishing(options, tmp_path, monkeyp
 
     monkeypatch.setattr(get_format("orc"), "create", create_faulty)
     with pytest.raises(
-        cs.CorruptFileError, match="did not read back as written .*row 0, column 'id'"
+        cs.CorruptFileError, match=r"did not read back as written .*row 0, column 'id'"
     ):
         cs.convert(tmp_path / "in.parquet", target, verify=True, **options)
     assert cs.read_table(target).equals(TABLE[:2])

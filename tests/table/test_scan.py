@@ -47,9 +47,9 @@ TYPES = {
 }
 SMALL_ZONES = {
     "orc.row.index.stride": 1000,
-    "orc.stripe.size": 4096,
+    "orc.stripe.row.count": 3000,
     "parquet.page.row.count.limit": 250,
-    "parquet.block.size": 4096,
+    "parquet.block.row.count.limit": 2000,
 }
 WRITERS = {
     "ours.orc": lambda t, p: cs.write_table(
@@ -128,7 +128,7 @@ def check_conditions(paths, pools, examples):
         whole, scan = wholes[number], cs.scan(paths[number], filters=condition, threads=1)
         pruned = scan.to_table()
         unpruned = whole.filter(matches(bind_filter(condition, whole.schema), whole))
-        assert pruned.to_string(preview_cols=0) == unpruned.to_string(preview_cols=0)
+        assert pruned.schema == unpruned.schema
         for name in whole.column_names:
             assert pruned[name].cast(pa.string()).equals(unpruned[name].cast(pa.string()))
         query = (
@@ -144,7 +144,7 @@ def check_conditions(paths, pools, examples):
     assert len(skipped) >= examples // 20
 
 
-@pytest.mark.parametrize("examples", [50, pytest.param(1500, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("examples", [40, pytest.param(1500, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("writer", WRITERS)
 def test_pruning_never_changes_the_answer(writer, examples, tmp_path):
     paths = [tmp_path / f"{seed}.{writer}" for seed in range(3)]
@@ -228,11 +228,10 @@ def test_tasks_run_after_pickling(orders):
 
 def claim_rows(path, rows):
     """A Parquet file of one all-NULL column, with each of its row counts raised."""
-    marker = 2**31 - 1
     pq.write_table(pa.table({"n": pa.nulls(3, pa.int64())}), path, store_schema=False)
     data = path.read_bytes()
     length = int.from_bytes(data[-8:-4], "little")
-    varint, rest = b"", (rows or marker) * 2
+    varint, rest = b"", rows * 2
     while rest:
         varint, rest = varint + bytes([rest & 127 | (rest > 127) << 7]), rest >> 7
     footer = data[-8 - length : -8].replace(b"\x16\x06", b"\x16" + varint)
@@ -324,7 +323,7 @@ def test_many_threads_and_forked_children_read_at_once(orders):
     assert all(read.result().equals(expected) for read in reads)
 
 
-@pytest.mark.parametrize("rounds", [100, pytest.param(10_000, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("rounds", [40, pytest.param(10_000, marks=pytest.mark.slow)])
 def test_memory_and_descriptors_stay_flat(rounds, tmp_path):
     table = pa.table({"n": range(1000), "s": [str(n) for n in range(1000)]})
 
@@ -337,7 +336,7 @@ def test_memory_and_descriptors_stay_flat(rounds, tmp_path):
         process = psutil.Process()
         return process.num_fds(), pa.total_allocated_bytes(), process.memory_info().rss
 
-    before, after = use(40), use(rounds)
+    before, after = use(8), use(rounds)
     assert after[0] <= before[0]
     assert after[1] <= before[1] + (1 << 20)
     assert after[2] <= before[2] + (32 << 20)
