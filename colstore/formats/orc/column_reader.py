@@ -17,6 +17,7 @@ from colstore.formats.orc.decoders import (
     BooleanDecoder,
     Decoder,
     IntegerDecoder,
+    OversizeError,
 )
 from colstore.formats.orc.proto import Encoding, StreamKind
 from colstore.formats.orc.schema import Column
