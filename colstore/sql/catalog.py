@@ -74,6 +74,7 @@ class Catalog:
         self._registered.clear()
         if self._removal is not None:
             self._removal()
+            self._warehouse = self._removal = None
 
     def locate(self, path: str, *, local: bool = False) -> Location:
         """A path in a statement. One in the warehouse's bucket gets its endpoint and keys."""

@@ -43,16 +43,6 @@ class Job:
     notices: tuple[str, ...] = ()
     afterwards: Callable[[], None] = lambda: None
 
-    @property
-    def description(self) -> list[str]:
-        """What EXPLAIN says of the target."""
-        if self.target is None:
-            return []
-        location, spec = self.target
-        return [
-            f"Output: {location} as {spec.format}, compression {spec.compression or 'by default'}"
-        ]
-
 
 class Planner:
     """Plans one statement. The tables that it opens stay open until `cleanup` closes."""
@@ -84,9 +74,7 @@ class Planner:
                 job = self._create_table_as(command)
         if job is None:
             return None
-        plan = optimize(
-            job.plan, filter_in_scans=self._settings.value("hive.optimize.ppd") != "false"
-        )
+        plan = optimize(job.plan, filter_in_scans=self._settings["hive.optimize.ppd"])
         return replace(job, plan=plan)
 
     def _open(self, name: str) -> Dataset | pa.Table:

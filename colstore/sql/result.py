@@ -61,7 +61,7 @@ class Result:
 
     def __repr__(self) -> str:
         if self.text is not None:
-            return "\n".join(map(_printable, self.text.split("\n")))
+            return "\n".join(map(_printable, [*self.text.split("\n"), *self.notices]))
         rows = self._preview()
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]

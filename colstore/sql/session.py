@@ -145,7 +145,7 @@ class Session:
 
     def _execute(self, job: Job) -> Execution:
         # Threads spill to the local disk; workers need storage that all of them see.
-        scratch = None if self._client is None else self._catalog.warehouse / "_scratch"
+        scratch = None if self._client is None else self._catalog.warehouse
         execution = execute(
             job.plan,
             self.settings,
@@ -162,13 +162,14 @@ class Session:
         return Result(None if job.target else execution.table, execution, notices=job.notices)
 
     def _explain(self, job: Job) -> Result:
-        text = "\n".join([explain(job.plan, self.settings), *job.description, *job.notices])
-        return lines_result("Explain", text, plan=text)
+        definition = job.target and job.target[1].definition
+        into = (job.target[0], definition) if job.target and definition else None
+        text = explain(job.plan, self.settings, into)
+        return lines_result("Explain", text, plan=text, notices=job.notices)
 
     def _analyze(self, job: Job) -> Result:
         execution = self._execute(job)
-        text = "\n".join([execution.analysis(), *job.description, *job.notices])
-        return lines_result("Explain", text, execution)
+        return lines_result("Explain", execution.analysis(), execution, notices=job.notices)
 
     def _create(self, create: CreateTable) -> None:
         name, definition = create.name.text, create.definition

@@ -119,6 +119,7 @@ def _push_into_join(join: Join, where: Sequence[Expr]) -> Plan:
     on_left, on = _take_side(on, left, kind in _ON_GOES_LEFT)
     on_right, on = _take_side(on, right, kind in _ON_GOES_RIGHT)
     keys, condition = split_keys(on, left, right)
+    keys = (*join.keys, *keys)
 
     to_left, to_right = [*on_left, *where_left], [*on_right, *where_right]
     from_left = list(implied_by_keys(to_left, [(key.left, key.right) for key in keys]))
@@ -126,7 +127,7 @@ def _push_into_join(join: Join, where: Sequence[Expr]) -> Plan:
     to_left += from_right if kind in _ON_GOES_LEFT else []
     to_right += from_left if kind in _ON_GOES_RIGHT else []
     sides = push_filters(join.left, to_left), push_filters(join.right, to_right)
-    return filtered(Join(kind, *sides, (*join.keys, *keys), condition, join.hinted), where)
+    return filtered(Join(kind, *sides, keys, condition, join.hinted), where)
 
 
 def _take_side(
