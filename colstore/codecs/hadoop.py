@@ -105,7 +105,7 @@ def compress_block(data: Bytes, compression: Compression) -> Bytes:
     """`data` as one whole stream. An empty one must stand alone: Hadoop takes it for the end."""
     if compression.name == "none":
         return data
-    raw = memoryview(data)  # type: ignore[arg-type]
+    raw = memoryview(data)
     if isinstance(compression.codec, Zstd):
         import zstandard
 

@@ -47,9 +47,8 @@ class SequenceReader(RowReader):
         if header.kind == "BLOCK":
             blocks = enumerate(self._file.blocks(body))
             regions += [_block_region(number, *block) for number, block in blocks]
-        if (end := regions[-1].offset + regions[-1].length) < body.stop:
-            name = "sync" if header.kind == "BLOCK" else "records and syncs"
-            regions.append(Region(name, end, body.stop - end))
+        elif body:
+            regions.append(Region("records and syncs", body.start, len(body)))
         return self._describe("sequencefile", header.compression.name, details, regions)
 
     def verify(self, workers: Workers) -> Verification:

@@ -41,7 +41,7 @@ def pack_values(values: Cells, header: Header, block_bytes: int = BLOCK_BYTES) -
         ends = np.linspace(0, texts.total_bytes, min(count, texts.size) + 1)
         edges = np.unique(np.searchsorted(texts.offsets, ends)).tolist()
         blocks = (_block(texts.data, texts.offsets[a : b + 1], header) for a, b in pairwise(edges))
-        return b"".join(part for block in blocks for part in block)  # type: ignore[misc]
+        return b"".join(part for block in blocks for part in block)
     if header.kind == "RECORD":
         texts = _compress_each(texts, header)
     out = buffers.empty(texts.total_bytes + 32 * texts.size)
@@ -121,9 +121,6 @@ class RecordFile:
             with located(f"the block at byte {offset:,}"):
                 if cursor.take(len(self._header.sync)) != self._header.sync:
                     raise CorruptFileError("it does not start with the file's sync marker")
-                # Hadoop's `sync()` may write a marker that no block follows.
-                if cursor.position == wanted.stop:
-                    return
                 count, parts = cursor.vint(), []
                 for _ in range(4):
                     length = cursor.vint()
@@ -149,7 +146,7 @@ class RecordFile:
             return stored
         raw = bytearray()
         for piece in decompress_stream([stored], self._header.compression):
-            raw.extend(memoryview(piece))  # type: ignore[arg-type]
+            raw.extend(memoryview(piece))
             limits.check("the size of a block, in bytes,", len(raw), longest_row())
         return buffers.view(raw)
 

@@ -98,6 +98,19 @@ def widest_row(rows: Fields, dialect: Dialect) -> int:
     return int(np.diff(offsets).max(initial=1))
 
 
+def _likely_cause(text: bytes, node: _Node) -> str:
+    if text.lower() == node.column.encode().lower():
+        return " (for a header, set skip.header.line.count)"
+    if text.startswith(b'"'):
+        return " (quotes mean nothing in Hive text; the format csv has them)"
+    if any(text.count(separator) > 1 for separator in b"\t,;|"):
+        return " (for another separator, set field.delim or collection.delim)"
+    if types.is_temporal(node.wanted.type):
+        clock = " 13:45:00" if types.is_timestamp(node.wanted.type) else ""
+        return f" (Hive's spelling is 2024-12-31{clock})"
+    return ""
+
+
 def _restore(array: pa.Array, kind: pa.DataType, column: str) -> pa.Array:
     try:
         return convert_column(array, kind)
@@ -244,7 +257,9 @@ class _Batch:
 
     def _judge(self, fields: Fields, node: _Node, verdicts: Vector) -> None:
         column, name = repr(node.path), type_name(node.stored)
-        self._malformed(fields, verdicts == Verdict.JUNK, column, f"is not a valid {name}")
+        junk = verdicts == Verdict.JUNK
+        cause = _likely_cause(fields.text(int(junk.argmax())), node)
+        self._malformed(fields, junk, column, f"is not a valid {name}{cause}")
         self._malformed(fields, verdicts == Verdict.ALTERED, column, f"is no exact {name}")
         if types.is_timestamp(node.wanted.type):
             unit = node.wanted.type.unit

@@ -101,7 +101,7 @@ def stream_lines(pieces: Iterable[Bytes], size: int) -> Iterator[Vector]:
     """Regroup a stream as blocks of whole lines, of about `size` bytes after the first few."""
     held, searched, wanted = bytearray(), 0, min(_FIRST_BLOCK_BYTES, size)
     for piece in pieces:
-        held.extend(memoryview(piece))  # type: ignore[arg-type]
+        held.extend(memoryview(piece))
         if len(held) < wanted:
             continue
         # A CR at the very end may be half of a CRLF.

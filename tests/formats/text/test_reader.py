@@ -69,6 +69,10 @@ def test_an_error_names_its_line_in_any_split(threads):
     ("kind", "text", "hives", "message"),
     [
         ("int", b"1.5", 1, "'1.5' is no exact int"),
+        ("int", b"C", None, "for a header, set skip.header.line.count"),
+        ("int", b'"1"', None, "quotes mean nothing"),
+        ("int", b"1,2,3", None, "set field.delim"),
+        ("date", b"1/2/2024", None, "spelling is 2024-12-31"),
         ("tinyint", b"128", None, "'128' is not a valid tinyint"),
         ("double", b"1e400", float("inf"), "'1e400' is no exact double"),
         ("varchar(2)", "数据仓".encode(), "数据", r"too long for varchar\(2\)"),
