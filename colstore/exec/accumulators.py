@@ -19,7 +19,7 @@ from colstore.exec.batches import array_of, valid_rows, values_of, zeros
 from colstore.exec.keys import group_rows
 from colstore.expr.walk import describe_type
 from colstore.kernels import aggregate
-from colstore.plan.operators import Result, State
+from colstore.plan.operators import Grouping, Result, State
 
 _WIDE = pa.decimal128(38, 0)
 _MOMENTS = pa.binary(24)
@@ -107,21 +107,20 @@ class Count(Accumulator):
 class Sum(Accumulator):
     """Integers and unscaled decimals add up in 128 bits, and floating point in doubles."""
 
-    def __init__(self, state: State) -> None:
+    def __init__(self, state: State, sees_every_group: bool) -> None:
+        """`sees_every_group` promises that the rows which make groups all come here too."""
         super().__init__(state)
         self._is_exact = not pa.types.is_floating(state.type)
         self._sums = np.empty(0, np.int64 if self._is_exact else np.float64)
-        # Until a group might be without a value, `_filled` says how many have one: the first so many.
+        # Values are counted only once a group might have none. Until then, the first so many do.
         self._filled = 0
-        self._counts: Vector | None = None
+        self._counts: Vector | None = None if sees_every_group else np.empty(0, np.int64)
 
     @property
     def nbytes(self) -> int:
         return self._sums.nbytes + (0 if self._counts is None else self._counts.nbytes)
 
     def resize(self, groups: int) -> None:
-        if self._filled < self.groups:
-            self._start_counting()
         self.groups, self._sums = groups, _grown(self._sums, groups << self._is_exact)
         if self._counts is not None:
             self._counts = _grown(self._counts, groups)
@@ -139,7 +138,7 @@ class Sum(Accumulator):
         self.merge(ids, columns[0])
 
     def merge(self, ids: Vector, partial: pa.Array) -> None:
-        if partial.null_count or self.state.distinct or self._counts is not None:
+        if partial.null_count or self._counts is not None:
             ids, partial = _present(ids, partial)
             aggregate.count_rows(ids, self._start_counting())
         self._filled = self.groups
@@ -262,21 +261,14 @@ class Extreme(_Collector):
         elif pa.types.is_decimal128(values.type):
             aggregate.best_integers(ids, values_of(values, np.int64, 2), True, greatest, best)
         else:
-            aggregate.best_integers(ids, _ranks(values), False, greatest, best)
+            aggregate.best_integers(
+                ids, values_of(pc.rank(values), np.int64), False, greatest, best
+            )
         return best, values
 
     def terminate_partial(self) -> pa.Array:
         best, values = self._best()
         return without_negative_zero(values.take(array_of(best, pa.int32(), best >= 0)))
-
-
-def _ranks(values: pa.Array) -> Vector:
-    from colstore.table.sort import sort_table
-
-    table = pa.table({"value": values, "row": np.arange(len(values))})
-    ranks = np.empty(len(values), np.int64)
-    ranks[sort_table(table, [("value", False, True)])["row"].to_numpy()] = np.arange(len(values))
-    return ranks
 
 
 def without_negative_zero(column: pa.Array) -> pa.Array:
@@ -311,8 +303,10 @@ class Collect(_Collector):
         return pa.ListArray.from_arrays(array_of(starts, pa.int32()), items)
 
 
-def accumulator_of(state: State) -> Accumulator:
-    kinds = {"count": Count, "sum": Sum, "moments": Moments, "list": Collect}
+def accumulator_of(state: State, grouping: Grouping) -> Accumulator:
+    if state.kind == "sum":
+        return Sum(state, sees_every_group=not grouping.distincts)
+    kinds = {"count": Count, "moments": Moments, "list": Collect}
     return kinds.get(state.kind, Extreme)(state)
 
 

@@ -22,7 +22,7 @@ BATCH_BYTES = 64 << 20
 SMALL_DICTIONARY = 1024
 
 _TAG = b"tag"
-_GATHERED = {32: (np.uint32, 1), 64: (np.uint64, 1), 128: (np.uint64, 2)}
+_GATHERED = {32: ("u4", 1), 64: ("u8", 1), 128: ("u8", 2)}
 
 
 def make(
@@ -106,7 +106,7 @@ def take_column(column: pa.Array, rows: Vector) -> pa.Array:
         return encoded(take_column(column.indices, rows), column.dictionary)
     kind = column.type
     if column.null_count == 0 and (pa.types.is_primitive(kind) or pa.types.is_decimal(kind)):
-        dtype, width = _GATHERED.get(kind.bit_width, (None, 0))
+        dtype, width = _GATHERED.get(kind.bit_width, ("", 0))
         if width:
             return array_of(gather(values_of(column, dtype, width), rows, width), kind)
     return pc.take(column, array_of(rows, pa.int32()), boundscheck=False)

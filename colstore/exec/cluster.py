@@ -52,7 +52,7 @@ class ClusterRunner:
 
     def _publish(self, work: Work) -> Location:
         """Store what the tasks share, for each worker to load once."""
-        import cloudpickle
+        import cloudpickle  # type: ignore[import-untyped]
 
         if work.name not in self._jobs:
             job = worker.Job(work, self._settings, registered_codecs(), self._needed)

@@ -36,7 +36,7 @@ from colstore.threads import Workers, usable_cpus
 Progress: TypeAlias = Callable[[str, int, int], object]
 """Takes a label, and how many of its tasks are done out of how many."""
 
-# Each task that writes a table makes its own files, so it takes this much input at least and at most.
+# The least and most input for a task that writes a table, since each makes files of its own.
 _WRITER_BYTES = 32 << 20, 256 << 20
 
 
@@ -72,7 +72,7 @@ def execute(
             runner = ClusterRunner(client, settings, scratch, _needed_by_workers(plan, write))
         driver = _Driver(runner, resources, plan.schema, write and write.task, progress)
         with closing(runner):
-            into = write and (write.task.root, write.task.definition)
+            into = (write.task.root, write.task.definition) if write else None
             rows = run_stages(plan, settings, driver, into)
             made = (batch for block in rows.blocks for batch in block.batches())
             written = None

@@ -30,7 +30,9 @@ class _Groups:
 
     def __init__(self, grouping: Grouping, keys: Sequence[str], numbers: Iterable[int]) -> None:
         self.keys = keys
-        self.states = {number: accumulator_of(grouping.states[number]) for number in numbers}
+        self.states = {
+            number: accumulator_of(grouping.states[number], grouping) for number in numbers
+        }
         self.table = KeyTable()
         self._key_batches: list[pa.RecordBatch] = []
         self._key_bytes = 0

@@ -86,9 +86,9 @@ class JoinTable:
 
     def take(self, name: str, rows: Vector) -> pa.Array:
         column = self.batch.column(name)
-        if self.rows <= min(SMALL_DICTIONARY, len(rows)) and is_bytes(column.type):
-            if not column.null_count:
-                return batches.encoded(batches.array_of(rows, pa.int32()), column)
+        is_small = self.rows <= min(SMALL_DICTIONARY, len(rows))
+        if is_small and is_bytes(column.type) and not column.null_count:
+            return batches.encoded(batches.array_of(rows, pa.int32()), column)
         return batches.take_column(column, rows)
 
 

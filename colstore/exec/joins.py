@@ -20,7 +20,7 @@ _MOST_SPILL_LEVELS = 3
 
 
 class Matcher:
-    """One task's use of a table. It notes which of the hashed rows have matched, if that matters."""
+    """One task's use of a table. It notes which hashed rows have matched, if that matters."""
 
     def __init__(self, spec: JoinSpec, hashed: Side, table: JoinTable, task: Task) -> None:
         self._spec, self._hashed, self._probing = spec, hashed, other(hashed)
@@ -114,8 +114,8 @@ def alone(
 def join_blocks(
     spec: JoinSpec, sides: Mapping[Side, Sequence[Block]], task: Task, depth: int = 0
 ) -> Iterator[pa.RecordBatch]:
-    """Hash the smaller side. If that exceeds the task's budget, split both sides by key into scratch
-    files; and where that does not help, as with one huge key, hash it a piece at a time."""
+    """Hash the smaller side. If that exceeds the task's budget, split both sides by key into
+    scratch files; where that does not help, as with one huge key, hash it a piece at a time."""
     sizes = {side: table_bytes(given) for side, given in sides.items()}
     hashed: Side = "left" if sizes["left"] < sizes["right"] else "right"
     if not sizes[hashed] and not spec.keeps_unmatched(other(hashed)):

@@ -179,8 +179,9 @@ class _Strings:
             hash_table.rehash(old, 1, self._slots, 1)
         needed = self._used + size + 4 * count
         if needed > len(self._arena):
-            old, self._arena = self._arena, buffers.empty(max(needed, 2 * self._used))
-            self._arena[: self._used] = old[: self._used]
+            larger = buffers.empty(max(needed, 2 * self._used))
+            larger[: self._used] = self._arena[: self._used]
+            self._arena = larger
 
 
 class KeySet:

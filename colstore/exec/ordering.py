@@ -57,7 +57,7 @@ def top(
 
 
 def _contenders(batch: pa.RecordBatch, key: SortKey, count: int) -> pa.RecordBatch:
-    """Drop the rows that `count` others beat on the first key alone, where that is cheap to tell."""
+    """Drop the rows that `count` others beat on the first key alone, where that is quick."""
     column = batch.column(key.column)
     if len(batch) < 4 * count or isinstance(column, pa.DictionaryArray):
         return batch

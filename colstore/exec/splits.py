@@ -62,7 +62,7 @@ class Split:
         finally:
             task.counters.update(stats.as_dict())
 
-    def _plain_batches(self, table: pa.Table) -> Iterable[pa.RecordBatch]:
+    def _plain_batches(self, table: pa.Table) -> Any:
         if not self.columns:
             return [batches.make([], [], table.num_rows)]
         columns = [_plain(table.column(stored)) for _, stored in self.columns]

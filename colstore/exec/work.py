@@ -62,6 +62,7 @@ class Work:
 
     def run(self, task: Task, reducing: ReducerInput | None) -> Outcome:
         outcome = Outcome(task.counters)
+        first: Iterable[pa.RecordBatch]
         # Closing each step at once releases files and memory even while an error is still held.
         with task.resources.running(), ExitStack() as steps:
             task.check()
@@ -145,7 +146,7 @@ def as_table(given: Sequence[pa.RecordBatch], schema: pa.Schema) -> pa.Table:
         return pa.Table.from_batches([batches.make([], [], sum(map(len, given)))])
     columns = []
     for place, wanted in enumerate(schema):
-        chunks = []
+        chunks: list[pa.Array] = []
         for batch in given:
             converted = convert_column(batches.decode_column(batch.column(place)), wanted.type)
             chunks += converted.chunks if isinstance(converted, pa.ChunkedArray) else [converted]

@@ -28,7 +28,7 @@ class Job:
 
 @dataclass
 class _Query:
-    """A query's latest job in this process. Its tasks share the job's hash tables and open files."""
+    """A query's latest job in this process. Its tasks share its hash tables and open files."""
 
     place: Location
     job: Job

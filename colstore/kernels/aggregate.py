@@ -92,10 +92,11 @@ def within_digits(values: cython.const[int64_t][::1], digits: int64_t) -> cython
     """Whether every 128-bit value has at most `digits` digits, which is 38 or fewer."""
     given = cython.cast(Wide, cython.address(values[0]))
     bound: int128 = 1
+    _digit: int64_t
     outside: cython.bint = False
     i: int64_t
     with cython.nogil:
-        for i in range(digits):
+        for _digit in range(digits):
             bound *= 10
         for i in range(values.shape[0] >> 1):
             outside |= (given[i] >= bound) | (given[i] <= -bound)

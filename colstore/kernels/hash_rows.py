@@ -109,7 +109,7 @@ def first_rows(
 
 
 def fill_direct(table: int32_t[::1], low: int64_t, keys: cython.const[Integer][::1]) -> cython.bint:
-    """Put each key's row at its distance from `low`, over -1. Returns whether the keys all differ."""
+    """Put each key's row at its distance from `low`, over -1. Returns whether all differ."""
     unused: int32_t = -1
     i: int64_t
     with cython.nogil:

@@ -1,12 +1,14 @@
 """Flows: rows on their way through stages that are not yet closed."""
 
+import functools
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from colstore.expr.tree import Column
+from colstore.expr.walk import substitute
 from colstore.plan.logical import Filter, Plan, Project, Scan, Values
-from colstore.plan.operators import Operator
+from colstore.plan.operators import Operator, Select
 from colstore.plan.settings import Settings
 from colstore.plan.sizes import Sizes
 from colstore.plan.stages import Backend, MapInput, Reduce, Rows, Shuffle, Sink, Source, Stage
@@ -44,7 +46,10 @@ class Flow:
         return Flow((Branch(source),))
 
     def then(self, *operators: Operator) -> "Flow":
-        branches = [Branch(each.source, each.operators + operators) for each in self.branches]
+        branches = [
+            Branch(each.source, functools.reduce(_appended, operators, each.operators))
+            for each in self.branches
+        ]
         return replace(self, branches=tuple(branches))
 
     @property
@@ -53,6 +58,15 @@ class Flow:
             case (Branch(Shuffled(partitions=1) | Rows(in_one_task=True)),):
                 return True
         return False
+
+
+def _appended(operators: tuple[Operator, ...], new: Operator) -> tuple[Operator, ...]:
+    """A Select that only picks columns is folded into a Select that follows it."""
+    match operators[-1:], new:
+        case (Select(picked),), Select(outputs) if all(isinstance(e, Column) for _, e in picked):
+            folded = tuple((name, substitute(expr, dict(picked))) for name, expr in outputs)
+            return (*operators[:-1], Select(folded))
+    return (*operators, new)
 
 
 def unite(flows: Iterable[Flow]) -> Flow:

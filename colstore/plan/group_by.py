@@ -123,7 +123,7 @@ def bucket_keys(plan: Plan, keys: list[Expr]) -> list[int] | None:
     """Where each of the table's bucket columns is among `keys`, if all are."""
     if (scan := bucketed_scan(plan)) is None:
         return None
-    places = {}
+    places: dict[str, int] = {}
     for place, key in enumerate(keys):
         # 0.0 and -0.0 are equal keys, but Hive puts them in different buckets.
         usable = isinstance(key, Column) and not _holds_floats(key.type)

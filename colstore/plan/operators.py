@@ -91,7 +91,7 @@ class OneRow(Operator):
 
 
 class Mode(enum.Enum):
-    """Hive's group-by modes: how plain and DISTINCT aggregates take their input, and what comes out."""
+    """Hive's modes: how plain and DISTINCT aggregates take their input, and what comes out."""
 
     COMPLETE = ("iterate", "iterate", "terminate")
     PARTIAL1 = ("iterate", "iterate", "terminatePartial")
@@ -103,11 +103,11 @@ class Mode(enum.Enum):
 
     @property
     def merges_plain(self) -> bool:
-        return self.value[0] == "merge"
+        return str(self.value[0]) == "merge"
 
     @property
     def merges_distinct(self) -> bool:
-        return self.value[1] == "merge"
+        return str(self.value[1]) == "merge"
 
     @property
     def terminates(self) -> bool:

@@ -171,7 +171,7 @@ def _canonical(key: str) -> str:
 class Settings:
     """What SET has changed. `settings[key]` is the parsed value, or None for one not set."""
 
-    changed: Mapping[str, str] = field(default_factory=dict)
+    changed: Mapping[str, str] = field(default_factory=dict, repr=False)
 
     @staticmethod
     def names() -> list[str]:

@@ -30,11 +30,11 @@ from colstore.plan.operators import (
     Where,
     other,
 )
-from colstore.plan.stages import Rows, Shuffle, Sink, TableScan
+from colstore.plan.stages import MapInput, Rows, Shuffle, Sink, TableScan
 
 _SIDES: tuple[Side, Side] = ("left", "right")
 _LOCAL = Sink("local")
-# Counting ignores a key where it is rare, and so falls short by at most this share of the threshold.
+# Counting ignores a key where it is rare, so may fall short by this share of the threshold.
 _COUNT_ERROR = 1 / 16
 
 
@@ -58,7 +58,8 @@ def plan_shuffle_join(stager: Stager, sides: JoinSides, why: list[str]) -> Flow:
 
 
 def _common_join(stager: Stager, sides: JoinSides, why: list[str]) -> Flow:
-    spec, inputs = sides.spec, []
+    spec = sides.spec
+    inputs: list[MapInput] = []
     for tag, side in enumerate(_SIDES):
         shuffle = Shuffle(
             (spec.side(side).keys,),

@@ -1,0 +1,110 @@
+import re
+
+import pyarrow as pa
+import pytest
+
+import colstore as cs
+from colstore.codecs import registry
+from tests.exec.support import COMMON, Reversing, dimension, facts, rows_of, session_with
+
+TWO_STAGES = COMMON + "SELECT name, id, sum(v) FROM f JOIN d ON f.k = d.k GROUP BY name, id"
+
+
+@pytest.fixture
+def session():
+    return session_with({"f": facts(20_000, 300, hot_share=0.5), "d": dimension(300)})
+
+
+def text_of(result):
+    return "\n".join(result.to_table().column(0).to_pylist())
+
+
+@pytest.mark.parametrize("codec", ["org.apache.hadoop.io.compress.SnappyCodec", "zstd:5", "gzip"])
+def test_each_switch_compresses_only_its_own_rows(session, codec):
+    plain = session.sql(TWO_STAGES)
+    before = plain.counters
+    assert before["shuffle_bytes"] == before["map_output_bytes"]
+    shuffle = session.sql(
+        f"""SET mapreduce.map.output.compress=true;
+        SET mapreduce.map.output.compress.codec={codec}; {TWO_STAGES}"""
+    )
+    both = session.sql(
+        f"""SET hive.exec.compress.intermediate=true;
+        SET hive.intermediate.compression.codec={codec}; {TWO_STAGES}"""
+    )
+    assert shuffle.counters["shuffle_bytes"] < 0.7 * before["shuffle_bytes"]
+    assert shuffle.counters["map_output_bytes"] == pytest.approx(
+        before["map_output_bytes"], rel=0.01
+    )
+    assert shuffle.counters["intermediate_bytes"] == pytest.approx(
+        before["intermediate_bytes"], rel=0.01
+    )
+    assert both.counters["intermediate_bytes"] < 0.7 * before["intermediate_bytes"]
+    assert rows_of(plain) == rows_of(shuffle) == rows_of(both)
+
+
+def test_a_plug_in_codec_compresses_the_shuffle(session, monkeypatch):
+    monkeypatch.setitem(registry._registered, "reversing", Reversing())
+    expected = rows_of(session.sql(TWO_STAGES))
+    result = session.sql(
+        f"""SET mapreduce.map.output.compress=true;
+        SET mapreduce.map.output.compress.codec=reversing; {TWO_STAGES}"""
+    )
+    assert "compressed with reversing" in result.plan
+    assert rows_of(result) == expected
+
+
+def test_a_querys_counters_are_the_sum_of_its_stages(session):
+    result = session.sql(f"SET mapreduce.job.reduces=5; {TWO_STAGES}")
+    assert [len(stage.reducer_rows) for stage in result.stages] == [5, 5]
+    for stage in result.stages:
+        assert sum(stage.reducer_rows) == stage.counters["map_output_records"]
+    for name, total in result.counters.items():
+        assert total == sum(stage.counters.get(name, 0) for stage in result.stages)
+
+
+def test_explain_gives_reasons_and_runs_nothing(session):
+    session.sql("SET hive.auto.convert.join.noconditionaltask=false")
+    text = text_of(
+        session.sql("EXPLAIN SELECT sum(id * 9223372036854775807) FROM f JOIN d ON f.k = d.k")
+    )
+    for part in ["MapJoin(inner", "conditional task", "backup task", "GroupBy(mode=HASH)"]:
+        assert part in text
+
+
+def test_explain_analyze_has_rows_and_a_bar_per_reducer(session):
+    session.sql(f"SET mapreduce.job.reduces=4; {COMMON}")
+    text = text_of(session.sql("EXPLAIN ANALYZE SELECT id, name FROM f JOIN d ON f.k = d.k"))
+    assert re.search(r"CommonJoin\(.*\[20,000 rows, [0-9.]+ ms\]", text)
+    bars = sorted(map(len, re.findall("█+", text)))
+    assert len(bars) == 4 and bars[-1] > 3 * bars[-2]
+
+
+def test_a_plan_holds_no_control_characters(session):
+    session.register("t", pa.table({"a\x1b[2J": [1]}))
+    assert "\x1b" not in session.sql("SELECT DISTINCT * FROM t").plan
+
+
+def test_a_limit_starts_only_the_tasks_that_it_needs(tmp_path):
+    cs.write_table(facts(20_000, 9), tmp_path / "t.orc", properties={"orc.stripe.row.count": 1000})
+    result = session_with({"t": tmp_path / "t.orc"}).sql("SELECT id FROM t LIMIT 1500")
+    assert result.to_table()["id"].to_pylist() == list(range(1500))
+    assert result.stages[0].counters["map_tasks"] == 2
+
+
+@pytest.mark.parametrize("order", ["x", "x DESC", "x NULLS LAST", "x DESC NULLS FIRST"])
+def test_top_n_is_the_start_of_the_sort(order):
+    values = [None, float("nan"), -0.0, 0.0, float("inf"), *map(float, range(-40, 40))] * 3
+    session = session_with({"t": pa.table({"x": values, "id": range(len(values))})})
+    query = f"SELECT id FROM t ORDER BY {order}, id DESC"
+    assert session.sql(f"{query} LIMIT 11").to_table() == session.sql(query).to_table()[:11]
+
+
+def test_many_tasks_write_one_file_per_bucket(tmp_path):
+    session = session_with({"f": facts(300_000, 50)}, tmp_path)
+    result = session.sql("""CREATE TABLE t (k int, v bigint) CLUSTERED BY (k) INTO 3 BUCKETS
+        STORED AS ORC; INSERT INTO t SELECT k, sum(v) FROM f GROUP BY k, id""")
+    files = sorted((tmp_path / "t").glob("0*"))
+    assert [file.name for file in files] == ["000000_0", "000001_0", "000002_0"]
+    assert result.counters["output_bytes"] == sum(file.stat().st_size for file in files)
+    assert rows_of(session.sql("SELECT count(*) FROM t")) == [(300_000,)]
