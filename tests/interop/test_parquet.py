@@ -123,9 +123,10 @@ def test_sparks_legacy_calendar(spark, configure, zone, kind, tmp_path):
     configure("spark.sql.parquet.outputTimestampType", kind)
     configure("spark.sql.parquet.datetimeRebaseModeInWrite", "LEGACY")
     configure("spark.sql.parquet.int96RebaseModeInWrite", "LEGACY")
-    days = "'0001-01-02', '1000-01-01', '1582-10-04', '1582-10-15', '1850-06-01', '1899-06-01', '2024-02-29'"
+    days = "0001-01-02 1000-01-01 1582-10-04 1582-10-15 1850-06-01 1899-06-01 2024-02-29"
     frame = spark.sql(
-        f"SELECT date(d) AS day, timestamp(d || ' 12:00:00.5') AS t FROM explode(array({days})) AS t(d)"
+        "SELECT date(d) AS day, timestamp(d || ' 12:00:00.5') AS t "
+        f"FROM explode(split('{days}', ' ')) AS t(d)"
     ).coalesce(1)
     table = files.read(spark_file(frame, tmp_path / "t"), timestamp_unit="us")
     expected = frame.selectExpr("unix_date(day)", "unix_micros(t)").collect()

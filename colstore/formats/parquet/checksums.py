@@ -9,7 +9,6 @@ regions checks them all, starting from the entry before the run.
 
 import struct
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 
 import numpy as np
 
@@ -61,6 +60,7 @@ class CheckedSource:
     def __init__(self, source: Source, tail_length: int) -> None:
         """`tail_length` counts the footer and the eight bytes after it."""
         self.source = source
+        self._loaded: tuple[Vector, Vector] | None = None
         self.data_end = source.size - tail_length
         tail = source.tail(tail_length + TRAILER.size)
         trailer = tail[:-tail_length].tobytes()
@@ -71,15 +71,17 @@ class CheckedSource:
             if crc32(tail[TRAILER.size :]) != footer_crc:
                 raise CorruptFileError("the footer fails its checksum; the file is damaged")
 
-    @cached_property
     def _table(self) -> tuple[Vector, Vector]:
         """Where each region starts and the CRC up to there, and the same for the end."""
+        if self._loaded is not None:
+            return self._loaded
         stored = self.source.read(self.data_end, self._entries * _ENTRY.size)
         edges, crcs = table = np.zeros((2, self._entries + 1), np.int64)
         table[:, 1:] = stored.view("<u4").reshape(-1, 2).T
         edges = edges.cumsum()
         if crc32(stored) != self._table_crc or edges[-1] != self.data_end:
             raise CorruptFileError("the table of checksums is damaged")
+        self._loaded = edges, crcs
         return edges, crcs
 
     def fetch(self, ranges: Sequence[tuple[int, int]]) -> list[Vector]:
@@ -92,7 +94,7 @@ class CheckedSource:
                 )
         if not self.has_checksums or not ranges:
             return self.source.fetch(ranges)
-        edges, crcs = self._table
+        edges, crcs = self._table()
         firsts = edges.searchsorted([offset for offset, _ in ranges], "right") - 1
         lasts = edges.searchsorted([offset + length for offset, length in ranges])
         starts, stops = edges[firsts].tolist(), edges[lasts].tolist()
@@ -110,7 +112,7 @@ class CheckedSource:
 
     def damaged_regions(self) -> Iterator[tuple[int, int]]:
         """The (offset, length) of each region that fails its checksum."""
-        edges, crcs = (column.tolist() for column in self._table)
+        edges, crcs = (column.tolist() for column in self._table())
         block, block_start = self.source.read(0, 0), 0
         for start, stop, before, after in zip(edges, edges[1:], crcs, crcs[1:], strict=False):
             if stop > block_start + len(block):

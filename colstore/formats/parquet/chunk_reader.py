@@ -10,7 +10,7 @@ from colstore.buffers import Vector
 from colstore.errors import CorruptFileError, UnsupportedError
 from colstore.expr import ranges
 from colstore.expr.zones import RowRanges
-from colstore.formats.parquet import decoding, pages, physical
+from colstore.formats.parquet import decoding, pages
 from colstore.formats.parquet.decoding import Body, words
 from colstore.formats.parquet.footer import Footer, chunk_range
 from colstore.formats.parquet.nesting import Shredded
@@ -274,7 +274,7 @@ def _renumbered(rows: RowRanges, starts: Vector, counts: Vector) -> RowRanges:
 def estimated_bytes(leaf: Leaf, chunk: np.void) -> int:
     """Roughly what a chunk takes once it is decoded."""
     values = max(int(chunk["num_values"]), 0)
-    if width := physical.arrow_width(leaf):
+    if width := leaf.arrow_width:
         return values * width
     # Without size statistics, nothing tells how long a dictionary's strings are.
     text = int(chunk["string_bytes"])

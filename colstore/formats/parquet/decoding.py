@@ -101,7 +101,7 @@ def read_values(
         numbers = physical.array_of(pa.int32(), slots, bits, indices)
         return pa.DictionaryArray.from_arrays(numbers, to_array(leaf, dictionary), safe=False)
     values = _read(leaf, body, count, slots, dictionary, rules)
-    if bits is not None and (width := physical.arrow_width(leaf)):
+    if bits is not None and (width := leaf.arrow_width):
         validity.spread(values.data, width, bits, slots)
     elif bits is not None:
         validity.spread_offsets(values.offsets, bits)
@@ -109,7 +109,7 @@ def read_values(
 
 
 def to_array(leaf: Leaf, values: Entries, bits: Vector | None = None) -> pa.Array:
-    if not physical.arrow_width(leaf):
+    if not leaf.arrow_width:
         return physical.array_of(leaf.type, values.size, bits, values.offsets, values.data)
     data = physical.bitmap(values.data) if types.is_boolean(leaf.type) else values.data
     return physical.array_of(leaf.type, values.size, bits, data)
@@ -131,7 +131,7 @@ def _read(
     leaf: Leaf, body: Body, count: int, slots: int, dictionary: Entries, rules: TimeRules
 ) -> Entries:
     """The values at the front of buffers that have room for `slots`."""
-    width = physical.arrow_width(leaf)
+    width = leaf.arrow_width
     if not width:
         strings = _read_strings(body, slots, dictionary)
         is_unchecked = body.encodings & ~_INDICES and types.is_string(leaf.type)

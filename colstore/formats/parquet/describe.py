@@ -80,11 +80,9 @@ def _encodings(footer: Footer, chunk: np.void) -> list[str]:
 
 
 def _sort_keys(footer: Footer, group: int) -> list[str]:
-    if (at := int(footer.groups["sorting"][group])) < 0:
-        return []
     return [
         footer.leaves[key["column_idx"]].name + " desc" * key["descending"]
-        for key in thrift.decode_value(structs.SORTING_COLUMNS, footer.data, at)
+        for key in footer.groups[group].get("sorting_columns", ())
         if 0 <= key["column_idx"] < len(footer.leaves)
     ]
 

@@ -33,12 +33,6 @@ def _number(values: Values, most: int) -> tuple[Vector, Vector] | None:
     return None if count < 0 else (indices, firsts[:count])
 
 
-def size_of(values: Values) -> int:
-    """Their PLAIN bytes."""
-    start, stop = values.plain_size(np.array([0, values.count]))
-    return int(stop - start)
-
-
 def number(values: Values, most_bytes: int) -> Numbered | None:
     """None if the distinct values are too many, or take more than `most_bytes`."""
     most = min(_MOST_ENTRIES, most_bytes // (values.width or 4))
@@ -48,7 +42,7 @@ def number(values: Values, most_bytes: int) -> Numbered | None:
         return None
     indices, firsts = found
     entries = values.take(firsts)
-    if size_of(entries) > most_bytes:
+    if entries.size > most_bytes:
         return None
     if entries.numbers is None:
         order = buffers.view(pc.sort_indices(entries.array).buffers()[1], np.int64)[: len(firsts)]

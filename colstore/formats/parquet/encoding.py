@@ -1,22 +1,20 @@
-"""The ways to encode a page's values, and the choice among them by trying a sample."""
+"""The ways to encode a page's values, and its levels."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from colstore import buffers
-from colstore.buffers import Bytes, Vector
-from colstore.formats.parquet import thrift
+from colstore.buffers import Vector
 from colstore.formats.parquet.physical import Values, bitmap
 from colstore.formats.parquet.schema import Leaf
 from colstore.formats.parquet.settings import Settings
 from colstore.formats.parquet.structs import Encoding, Type
 from colstore.kernels import parquet_encoders
+from colstore.kernels.thrift_objects import put_varint
 
-SAMPLE_VALUES = 4096
-_SAMPLE_BYTES = 64 << 10
 # Shorter runs save little, and break up the packed bytes that a codec and a reader do best on.
 _LEAST_RUN = 64
 _LEAST_RUN_UNCOMPRESSED = 16
@@ -24,15 +22,24 @@ _LEAST_RUN_UNCOMPRESSED = 16
 
 class Encoder(NamedTuple):
     encoding: Encoding
-    room: Callable[[Values, int, int], int]
-    """The most bytes that the values from `start` to `stop` can take."""
     encode: Callable[[Values, int, int, Vector], int]
-    """Puts them at the start of a padded buffer, and returns their length."""
+    """Puts the values from `start` to `stop` in a padded buffer, and returns their length."""
     handicap: float = 1.0
     """What its size is multiplied by when choosing, because it is slower to read."""
 
+    @property
+    def is_of_indices(self) -> bool:
+        return self.encoding in (Encoding.PLAIN_DICTIONARY, Encoding.RLE_DICTIONARY)
+
+    def body(self, values: Values, start: int, stop: int, levels: bytes = b"") -> Vector:
+        """A page's body, in scratch memory."""
+        out = buffers.scratch("parquet.page", len(levels) + _room(values, start, stop))
+        out.data[: len(levels)] = levels
+        return out[: len(levels) + self.encode(values, start, stop, out[len(levels) :])]
+
 
 def _room(values: Values, start: int, stop: int) -> int:
+    """The most bytes that any encoder's kernels can need."""
     if values.offsets is None:
         return (stop - start) * (values.width + 1) + 1100
     return int(values.offsets[stop] - values.offsets[start]) + 10 * (stop - start) + 2200
@@ -99,13 +106,13 @@ def _whole_bytes(bits: int) -> int:
     return 1 << (bits - 1).bit_length() if bits <= 8 else -(-bits // 8) * 8
 
 
-PLAIN = Encoder(Encoding.PLAIN, _room, _plain)
-_BOOLEANS = Encoder(Encoding.PLAIN, _room, _booleans)
-_DELTAS = Encoder(Encoding.DELTA_BINARY_PACKED, _room, partial(_deltas, False))
-_BYTE_DELTAS = Encoder(Encoding.DELTA_BINARY_PACKED, _room, partial(_deltas, True), 1.02)
-_SPLIT_STREAMS = Encoder(Encoding.BYTE_STREAM_SPLIT, _room, _split_streams, 1.02)
-_DELTA_LENGTHS = Encoder(Encoding.DELTA_LENGTH_BYTE_ARRAY, _room, _delta_lengths)
-_DELTA_STRINGS = Encoder(Encoding.DELTA_BYTE_ARRAY, _room, _delta_strings, 1.1)
+PLAIN = Encoder(Encoding.PLAIN, _plain)
+_BOOLEANS = Encoder(Encoding.PLAIN, _booleans)
+_DELTAS = Encoder(Encoding.DELTA_BINARY_PACKED, partial(_deltas, False))
+_BYTE_DELTAS = Encoder(Encoding.DELTA_BINARY_PACKED, partial(_deltas, True), 1.02)
+_SPLIT_STREAMS = Encoder(Encoding.BYTE_STREAM_SPLIT, _split_streams, 1.02)
+_DELTA_LENGTHS = Encoder(Encoding.DELTA_LENGTH_BYTE_ARRAY, _delta_lengths)
+_DELTA_STRINGS = Encoder(Encoding.DELTA_BYTE_ARRAY, _delta_strings, 1.1)
 
 
 def direct_encoders(leaf: Leaf, settings: Settings) -> list[Encoder]:
@@ -130,42 +137,13 @@ def index_encoders(bits: int, settings: Settings) -> list[Encoder]:
     is_legacy = settings.compat == "legacy"
     encoding = Encoding.PLAIN_DICTIONARY if is_legacy else Encoding.RLE_DICTIONARY
     if settings.compression.name == "none":
-        return [Encoder(encoding, _room, partial(_indices, int, _LEAST_RUN_UNCOMPRESSED))]
+        return [Encoder(encoding, partial(_indices, int, _LEAST_RUN_UNCOMPRESSED))]
     widths: list[Callable[[int], int]]
     widths = [_whole_bytes] if _whole_bytes(bits) == bits else [int, _whole_bytes]
     return [
-        Encoder(
-            encoding, _room, partial(_indices, width, _LEAST_RUN), 0.97 if width is int else 0.99
-        )
+        Encoder(encoding, partial(_indices, width, _LEAST_RUN), 0.97 if width is int else 0.99)
         for width in widths
     ]
-
-
-def encoded(encoder: Encoder, values: Values, start: int, stop: int, levels: bytes = b"") -> Vector:
-    """A page's body, in scratch memory."""
-    out = buffers.scratch("parquet.page", len(levels) + encoder.room(values, start, stop))
-    out.data[: len(levels)] = levels
-    return out[: len(levels) + encoder.encode(values, start, stop, out[len(levels) :])]
-
-
-def sample_of(values: Values) -> tuple[int, int]:
-    """A run from the middle, which keeps whatever order the values have."""
-    size = int(np.diff(values.plain_size(np.array([0, values.count])))[0])
-    count = max(1, min(SAMPLE_VALUES, values.count, values.count * _SAMPLE_BYTES // max(size, 1)))
-    start = (values.count - count) // 2
-    return start, start + count
-
-
-def smallest(
-    encoders: Sequence[Encoder],
-    values: Values,
-    sample: tuple[int, int],
-    compress: Callable[[Bytes], Bytes],
-) -> tuple[float, Encoder]:
-    """The encoder that does best on the sample, and the size that all the values would have."""
-    scale = values.count / (sample[1] - sample[0])
-    sizes = [len(compress(encoded(one, values, *sample))) * one.handicap for one in encoders]
-    return min(sizes) * scale, encoders[sizes.index(min(sizes))]
 
 
 def encode_levels(levels: Vector | None, count: int, top: int) -> bytes:
@@ -174,7 +152,7 @@ def encode_levels(levels: Vector | None, count: int, top: int) -> bytes:
         return b""
     if levels is None:
         run = bytearray()
-        thrift.put_varint(run, count << 1)
+        put_varint(run, count << 1)
         data = bytes(run) + bytes([top])
     else:
         out = buffers.scratch("parquet.levels", 5 * count + 48)

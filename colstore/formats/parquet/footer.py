@@ -1,4 +1,4 @@
-"""A file's footer. Row groups are indexed when it is opened, and column chunks parsed on demand."""
+"""A file's footer. Column chunks are only located when it is opened, and parsed on demand."""
 
 import re
 from collections.abc import Sequence
@@ -38,7 +38,9 @@ class Footer:
         self.file = CheckedSource(source, length + 8)
         self.data = source.tail(length + 8)[:length]
         with located("footer"):
-            fields, _ = thrift.decode(structs.FILE_META_DATA, self.data, row_groups=structs.GROUP)
+            fields, _ = thrift.decode(
+                structs.FILE_META_DATA, self.data, columns=structs.CHUNK_PLACE
+            )
             if "encryption_algorithm" in fields:
                 raise UnsupportedError(_ENCRYPTED)
             self.nodes = schema.parse(fields["schema"])
@@ -50,14 +52,15 @@ class Footer:
         self.key_values: dict[bytes, bytes] = {
             pair["key"]: pair.get("value", b"") for pair in fields.get("key_value_metadata", ())
         }
-        self.groups: Vector = fields["row_groups"]
-        self.group_rows: list[int] = self.groups["rows"].tolist()
+        self.groups: list[thrift.Fields] = fields["row_groups"]
+        self.group_rows: list[int] = [group["num_rows"] for group in self.groups]
         self.num_rows = sum(self.group_rows)
-        self._chunk_starts: dict[int, Vector] = {}
         match = re.match(r"(\S+) version (\d{1,6})\.(\d{1,6})\.(\d{1,6})", self.created_by[:200])
         self._writer = match[1] if match else self.created_by.partition(" ")[0]
         self._writer_version = tuple(map(int, match.groups()[1:])) if match else ()
         self._check(fields["num_rows"])
+        starts = [group.pop("columns")["start"] for group in self.groups]
+        self._chunk_starts = np.array(starts, np.int64).reshape(len(starts), len(self.leaves))
 
     def _check(self, claimed_rows: int) -> None:
         if self._writer == "colstore" and not self.file.has_checksums:
@@ -68,6 +71,12 @@ class Footer:
                 f"the footer claims {claimed_rows:,} rows, but its row groups {self.num_rows:,}"
             )
         limits.check("the number of rows", self.num_rows, 2**62)
+        for number, group in enumerate(self.groups):
+            if len(group["columns"]) != len(self.leaves):
+                raise CorruptFileError(
+                    f"row group {number} has {len(group['columns']):,} columns, "
+                    f"but the schema has {len(self.leaves):,}"
+                )
 
     def is_older(self, writer: str, *version: int) -> bool:
         """Whether `writer` wrote the file before `version`. An unnamed writer may have."""
@@ -75,24 +84,11 @@ class Footer:
 
     def chunks(self, group: int, leaves: Sequence[int] | slice = slice(None)) -> Vector:
         """The `structs.CHUNK` records of some leaves in one row group."""
-        return structs.CHUNK.read_each(self.data, self._starts(group)[leaves])
+        return structs.CHUNK.read_each(self.data, self._chunk_starts[group][leaves])
 
     def column_chunks(self, leaf: int) -> Vector:
         """The `structs.CHUNK` records of one leaf in each row group."""
-        starts = [self._starts(group)[leaf] for group in range(len(self.groups))]
-        return structs.CHUNK.read_each(self.data, np.array(starts, np.int64))
-
-    def _starts(self, group: int) -> Vector:
-        if (starts := self._chunk_starts.get(group)) is None:
-            with located(f"footer, row group {group}"):
-                at = int(self.groups["columns"][group])
-                places, _ = structs.CHUNK_PLACE.read_list(self.data, at)
-                if len(places) != len(self.leaves):
-                    raise CorruptFileError(
-                        f"it has {len(places):,} columns, but the schema has {len(self.leaves):,}"
-                    )
-            starts = self._chunk_starts[group] = places["start"].copy()
-        return starts
+        return structs.CHUNK.read_each(self.data, self._chunk_starts[:, leaf].copy())
 
     def binary(self, place: Sequence[int]) -> bytes | None:
         """The bytes at a record's (position, length), if it has them."""

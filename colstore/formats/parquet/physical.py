@@ -23,17 +23,10 @@ _DAY_LENGTHS = {"ms": 86_400 * 10**3, "us": 86_400 * 10**6, "ns": 86_400 * 10**9
 _TOO_MANY_DIGITS = "a value has more digits than its type, {}"
 
 
-def arrow_width(leaf: Leaf) -> int:
-    """The bytes of a decoded value: one for a boolean until it is packed, and 0 for a string."""
-    if types.is_null(leaf.type) or types.is_boolean(leaf.type):
-        return 1
-    return 0 if types.is_string(leaf.type) or types.is_binary(leaf.type) else leaf.type.byte_width
-
-
 def same_layout(leaf: Leaf) -> bool:
     """Whether stored values can be decoded straight into the Arrow buffer."""
     is_decimal = types.is_decimal(leaf.type)
-    return leaf.physical == Type.BOOLEAN or (arrow_width(leaf) == leaf.width and not is_decimal)
+    return leaf.physical == Type.BOOLEAN or (leaf.arrow_width == leaf.width and not is_decimal)
 
 
 def from_physical(leaf: Leaf, stored: Vector, out: Vector, rules: times.TimeRules) -> None:
@@ -120,6 +113,13 @@ class Values:
             letter = "f" if types.is_floating(array.type) else "i"
             letter = "u" if types.is_unsigned_integer(array.type) else letter
             self.numbers = self.data.view(f"{letter}{self.width}")
+
+    @property
+    def size(self) -> int:
+        """The bytes that they take as PLAIN."""
+        if self.offsets is None:
+            return len(self.data)
+        return int(self.offsets[-1] - self.offsets[0]) + 4 * self.count
 
     def string_offsets(self) -> Vector:
         """Where each value starts in `data`, whatever its type."""

@@ -64,8 +64,9 @@ class ParquetReader:
     @cached_property
     def _splits(self) -> list[Split]:
         found = []
-        groups = self.footer.groups[["rows", "offset", "length"]].tolist()
-        for number, (rows, offset, length) in enumerate(groups):
+        for number, group in enumerate(self.footer.groups):
+            rows = group["num_rows"]
+            offset, length = group.get("file_offset", -1), group.get("total_compressed_size", -1)
             if min(offset, length) < 0:
                 spans = [chunk_range(chunk) for chunk in self.footer.chunks(number)]
                 offset = min((start for start, _ in spans), default=0)

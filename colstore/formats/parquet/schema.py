@@ -49,7 +49,15 @@ class Leaf:
     is_noted: bool = False
     """Whether an INT96 column's unit is the one that its values had when they were written."""
 
-    @property
+    @cached_property
+    def arrow_width(self) -> int:
+        """The bytes of a decoded value: 1 for a boolean until it is packed, and 0 for a string."""
+        if types.is_null(self.type) or types.is_boolean(self.type):
+            return 1
+        is_string = types.is_string(self.type) or types.is_binary(self.type)
+        return 0 if is_string else int(self.type.byte_width)
+
+    @cached_property
     def name(self) -> str:
         return ".".join(self.path)
 
@@ -156,7 +164,7 @@ class _Parser:
             return Node(element.name, "list", False, at, item.leaves, [item])
         nullable = element.fields.get("repetition_type") == Repetition.OPTIONAL
         return self.value(
-            element, nullable, at._replace(present=at.present + nullable), path, depth
+            element, nullable, Levels(at.depth, at.exists, at.present + nullable), path, depth
         )
 
     def value(

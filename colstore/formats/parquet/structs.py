@@ -161,7 +161,7 @@ COLUMN_CHUNK = Struct(
     column_index_offset=(6, I64),
     column_index_length=(7, I32),
 )
-SORTING_COLUMNS = ListOf(
+_SORTING_COLUMNS = ListOf(
     Struct(
         "SortingColumn",
         "column_idx descending",
@@ -170,12 +170,13 @@ SORTING_COLUMNS = ListOf(
         nulls_first=(3, BOOL),
     )
 )
-ROW_GROUP = Struct(
+_ROW_GROUP = Struct(
     "RowGroup",
+    "columns num_rows",
     columns=(1, ListOf(COLUMN_CHUNK)),
     total_byte_size=(2, I64),
     num_rows=(3, I64),
-    sorting_columns=(4, SORTING_COLUMNS),
+    sorting_columns=(4, _SORTING_COLUMNS),
     file_offset=(5, I64),
     total_compressed_size=(6, I64),
     ordinal=(7, I16),
@@ -187,7 +188,7 @@ FILE_META_DATA = Struct(
     version=(1, I32),
     schema=(2, ListOf(SCHEMA_ELEMENT)),
     num_rows=(3, I64),
-    row_groups=(4, ListOf(ROW_GROUP)),
+    row_groups=(4, ListOf(_ROW_GROUP)),
     key_value_metadata=(5, ListOf(Struct("KeyValue", "key", key=(1, BINARY), value=(2, BINARY)))),
     created_by=(6, BINARY),
     column_orders=(7, ListOf(_COLUMN_ORDER)),
@@ -216,14 +217,6 @@ BLOOM_FILTER_HEADER = Struct(
     compression=(4, Struct("BloomFilterCompression", UNCOMPRESSED=(1, _EMPTY))),
 )
 
-GROUP = Layout(
-    ROW_GROUP,
-    columns="columns",
-    rows="num_rows",
-    sorting="sorting_columns",
-    offset="file_offset",
-    length="total_compressed_size",
-)
 CHUNK_PLACE = Layout(COLUMN_CHUNK)
 CHUNK = Layout(
     COLUMN_CHUNK,

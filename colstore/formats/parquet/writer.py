@@ -64,7 +64,8 @@ class ParquetWriter:
             if self._settings.compat == "latest":
                 return "ns"
             self._may_change = all_rows is None
-            is_exact = all_rows is not None and _has_no_nanoseconds(all_rows, route)
+            name = self._schema.field(route[0]).name
+            is_exact = all_rows is not None and _has_no_nanoseconds(all_rows[name], route[1:])
             return "us" if is_exact else "INT96"
 
         is_legacy = self._settings.compat == "legacy"
@@ -161,7 +162,7 @@ class ParquetWriter:
                     values = physical.to_physical(leaf, storage.convert_column(entries, leaf.type))
                 except SchemaError:
                     return  # Only an entry that some row uses has to fit.
-                self._chunks[leaf.number].seed(values)
+                self._chunks[leaf.number].choice.seed(values)
                 last = entries
 
     def _close_group(self) -> None:
@@ -242,11 +243,10 @@ def _raw_size(data: pa.Table | pa.ChunkedArray) -> int:
     )
 
 
-def _has_no_nanoseconds(table: pa.Table, route: tuple[int, ...]) -> bool:
+def _has_no_nanoseconds(column: pa.ChunkedArray, route: tuple[int, ...]) -> bool:
     """Whether the timestamps that `route` leads to are all whole microseconds."""
-    column = table.column(route[0])
     for array in storage.convert_column(column, storage.plain_type(column.type)).chunks:
-        for number in route[1:]:
+        for number in route:
             if types.is_map(array.type):
                 array = array.cast(pa.list_(array.type.field(0))).flatten()
             array = array.flatten()[number] if types.is_struct(array.type) else array.flatten()

@@ -10,6 +10,7 @@ from colstore.codecs import parse_compression
 from colstore.formats.parquet import FORMAT, structs, thrift
 from colstore.formats.protocols import ReadOptions, ReadRequest, WriteOptions
 from colstore.io import Source
+from colstore.kernels.thrift_objects import put_varint
 from colstore.threads import Workers
 
 
@@ -90,7 +91,7 @@ def first_chunk(fields):
 
 def varint(value):
     out = bytearray()
-    thrift.put_varint(out, value)
+    put_varint(out, value)
     return bytes(out)
 
 
