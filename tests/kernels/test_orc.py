@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from colstore import buffers
 from colstore.formats.orc.encoders import SHORTEST, STYLES, run_length_encode
-from colstore.kernels import orc_decode, orc_encode, orc_statistics, orc_values
+from colstore.kernels import orc_chunks, orc_decode, orc_encode, orc_statistics, orc_values
 
 WIDTHS = [*range(1, 25), 26, 28, 30, 32, 40, 48, 56, 64]
 PATCHED = [2030, 2000, 2020, 1000000, *range(2040, 2200, 10)]
@@ -264,3 +264,13 @@ def test_skipping_repeats(runs, most):
             break
         used, passed = used + len(data), passed + count
     assert orc_decode.skip_repeats(padded(b"".join(encoded)), 4, most) == (used, passed)
+
+
+@given(st.lists(st.tuples(st.binary(), st.booleans())), st.integers(0, 5), st.integers(0, 3))
+def test_joining_chunks(chunks, most, cut):
+    stored = b"".join((2 * len(body) + flag).to_bytes(3, "little") + body for body, flag in chunks)
+    whole = chunks[: len(chunks) - (cut > 0)][:most]
+    bodies = [body for body, _ in itertools.takewhile(lambda chunk: not chunk[1], whole)]
+    out = np.zeros(len(stored), np.uint8)
+    used, size = orc_chunks.join_chunks(stored[: len(stored) - cut], most, out)
+    assert (bytes(out[:size]), used) == (b"".join(bodies), size + 3 * len(bodies))

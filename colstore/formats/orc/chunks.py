@@ -10,15 +10,17 @@ import struct
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from itertools import accumulate, pairwise
-from typing import NamedTuple
+from typing import NamedTuple, TypeGuard
 
 import numpy as np
 
 from colstore import buffers, limits
 from colstore.buffers import Bytes, Vector
 from colstore.codecs import Compression, crc32
+from colstore.codecs.builtin import Zstd
 from colstore.errors import CorruptFileError
 from colstore.io import Source
+from colstore.kernels import orc_chunks
 from colstore.threads import Workers
 
 PLAIN_BLOCK = 64 << 10
@@ -28,7 +30,7 @@ _CHECKSUM = struct.Struct("<II")
 # and larger ones make a lookup read more.
 _LEAST_CHUNK = 64 << 10
 # Decompressed bytes are decoded while they are still in the cache.
-_WINDOW = 256 << 10
+_WINDOW = 512 << 10
 _LOCAL_READ, _REMOTE_READ = 1 << 20, 16 << 20
 _PREFETCH_BYTES = 256 << 20
 _NOTHING = buffers.empty(0)
@@ -164,7 +166,7 @@ class InStream:
         while filled < len(out):
             if not len(self._held):
                 if not self._drop and len(out) - filled >= self.framing.block_size:
-                    filled += self.framing.expand(self._next_chunk(), room[filled:])
+                    filled += self._expand(room[filled:])
                     continue
                 self._held = _copy(self._refill(_NOTHING, 0))
             taken = self._held[: len(out) - filled]
@@ -211,12 +213,26 @@ class InStream:
         window = buffers.scratch("orc window", filled + wanted + self.framing.block_size)
         window[:filled] = left
         room = window.data
-        filled += self.framing.expand(self._next_chunk(), room[filled:])
+        filled += self._expand(room[filled:])
         while filled < wanted and self._next < self._horizon:
-            filled += self.framing.expand(self._next_chunk(), room[filled:])
+            filled += self._expand(room[filled:])
         dropped = min(self._drop, filled)
         self._drop -= dropped
         return window[dropped:filled]
+
+    def _expand(self, out: memoryview) -> int:
+        """Put one chunk or more at the start of `out`, which has room for a block at least."""
+        compression, at = self.framing.compression, self._next - self._fetched_at
+        most = len(out) // self.framing.block_size
+        # zstd takes joined frames, and each call that is saved is a wait for the GIL saved.
+        if most > 1 and at >= 0 and self._checksums is None and _takes_joined_frames(compression):
+            stored = self._fetched[at:][: min(max(self._horizon - self._next, 0), _LOCAL_READ)]
+            joined = buffers.scratch("orc frames", len(stored))
+            used, size = orc_chunks.join_chunks(stored, most, joined)
+            if size:
+                self._next += used
+                return compression.decompress_into(joined[:size], out)
+        return self.framing.expand(self._next_chunk(), out)
 
     def _next_chunk(self) -> Bytes:
         start, checksum = self._next, None
@@ -253,6 +269,11 @@ class InStream:
         self.supply(offset, self._source.read(offset, max(stop, ahead) - start))
         rest = self._fetched[: stop - start]
         return b"".join([have, rest]) if len(have) else rest
+
+
+def _takes_joined_frames(compression: Compression | None) -> TypeGuard[Compression]:
+    """A plug-in that replaces zstd has promised no such thing."""
+    return compression is not None and type(compression.codec) is Zstd
 
 
 def _copy(data: Vector) -> Vector:

@@ -24,6 +24,7 @@ from colstore.threads import Workers
 # What a piece is expected to take, and what its strings and lists may before it is cut down.
 PIECE_BYTES = 192 << 20
 MOST_PIECE_BYTES = 768 << 20
+_SHORT_STREAM = 4 << 10
 
 
 class Segment(NamedTuple):
@@ -148,7 +149,7 @@ class StripeScan:
             self._null_rows = open_column(self._root._replace(children=()), context, "")
 
     def _prepare(self, rows: RowRanges) -> int:
-        """Read the indexes if they help, and batch remote reads. Returns the stride to seek by."""
+        """Read the indexes if they help, and batch the reads. Returns the stride to seek by."""
         stripe, nodes = self._stripe, self._nodes()
         first, last = int(rows[0, 0]), int(rows[-1, 1])
         self._indexes = {}
@@ -157,9 +158,12 @@ class StripeScan:
             indexes = stripe.row_indexes(node.column.id for node in seeking)
             if all(_can_seek(node, indexes[node.column.id]) for node in seeking):
                 self._indexes = indexes
+        streams = [stream for node in nodes for stream in node.streams()]
         if stripe.tail.source.is_remote:
             self._seek(nodes, first, last)
-            prefetch(stripe.tail.source, [stream for node in nodes for stream in node.streams()])
+        else:  # Long streams are best read a little at a time, by the thread that decodes them.
+            streams = [stream for stream in streams if stream.extent.length <= _SHORT_STREAM]
+        prefetch(stripe.tail.source, streams)
         return stripe.stride if self._indexes else 0
 
     def _seek(self, nodes: Sequence[ColumnReader], start: int, stop: int) -> None:
@@ -178,9 +182,16 @@ class StripeScan:
                 arrays = map(self._read_segment, [reader] * len(piece), piece, masks, parents)
                 return pa.chunked_array(list(arrays))
 
-        order = sorted(range(len(self._readers)), key=self._row_bytes.__getitem__, reverse=True)
+        order = sorted(range(len(self._readers)), key=self._cost, reverse=True)
         arrays = self._workers.map(read, [self._readers[number] for number in order])
         return [array for _, array in sorted(zip(order, arrays, strict=True))]
+
+    def _cost(self, number: int) -> float:
+        """Decompressing a stored byte takes several times as long as writing a decoded one."""
+        streams = (stream for node in self._readers[number].walk() for stream in node.streams())
+        return self._row_bytes[number] * self._stripe.rows + 8 * sum(
+            s.extent.length for s in streams
+        )
 
     def _read_null_rows(self, segment: Segment) -> Vector | None:
         """A whole row can be NULL, which makes each of its columns so."""

@@ -9,7 +9,7 @@ import pytest
 
 from colstore import limits
 from colstore.errors import ColstoreError, CorruptFileError, LimitError, UnsupportedError
-from colstore.formats.orc import FORMAT, bloom, encoders, statistics
+from colstore.formats.orc import FORMAT, bloom, encoders, proto, statistics
 from colstore.formats.protocols import ReadRequest
 from colstore.io import Source
 from colstore.threads import Workers
@@ -36,11 +36,6 @@ MIXED = pa.table(
         ),
     }
 )
-QUICK = ("none", "zstd")
-CODECS = [
-    pytest.param(codec, marks=() if codec in QUICK else pytest.mark.slow)
-    for codec in FORMAT.codecs("standard")
-]
 
 
 def flipped(data, bit):
@@ -49,10 +44,11 @@ def flipped(data, bit):
     return bytes(damaged)
 
 
-@pytest.mark.parametrize("codec", CODECS)
-def test_every_flipped_bit_is_caught(codec):
+@pytest.mark.parametrize("step", [17, pytest.param(1, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("codec", proto.CODECS)
+def test_every_flipped_bit_is_caught(codec, step):
     data = write(SMALL, codec, {"orc.row.index.stride": 8}, bloom_filters=("n",))
-    for bit in range(8 * len(data)):
+    for bit in range(0, 8 * len(data), step):
         with contextlib.suppress(ColstoreError):
             reader = open_orc(flipped(data, bit))
             assert read_from(reader).equals(SMALL)
@@ -60,7 +56,7 @@ def test_every_flipped_bit_is_caught(codec):
             assert reader.verify(Workers(1)).damage
 
 
-@pytest.mark.parametrize("codec", FORMAT.codecs("standard"))
+@pytest.mark.parametrize("codec", proto.CODECS)
 def test_every_truncation_is_caught(codec):
     data = write(SMALL, codec)
     for length in range(1, len(data)):
@@ -68,7 +64,7 @@ def test_every_truncation_is_caught(codec):
             read(data[:length])
 
 
-@pytest.mark.parametrize("codec", QUICK)
+@pytest.mark.parametrize("codec", ["none", "zstd"])
 def test_a_partial_read_checks_just_its_own_chunks(codec):
     table = pa.table({"x": np.random.default_rng(0).random(100_000)})
     data = write(table, codec)

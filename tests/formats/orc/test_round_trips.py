@@ -14,7 +14,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from colstore.errors import SchemaError, TimestampRangeError, UnsupportedError
-from colstore.formats.orc import FORMAT
+from colstore.formats.orc import FORMAT, writer
 from colstore.threads import Workers
 from colstore.types import hive
 from tests.formats.orc.helpers import (
@@ -83,8 +83,8 @@ UNION_ROWS = st.lists(
 @given(UNION_ROWS)
 def test_unions_with_pyorc(rows):
     sink = io.BytesIO()
-    with pyorc.Writer(sink, "struct<u:uniontype<int,string>>") as writer:
-        writer.writerows(rows)
+    with pyorc.Writer(sink, "struct<u:uniontype<int,string>>") as other:
+        other.writerows(rows)
     table = read(sink.getvalue())
     table.validate(full=True)
     assert [(value,) for value in table["u"].to_pylist()] == rows
@@ -111,8 +111,8 @@ def test_the_writers_zone_gives_the_wall_clock(name, moments):
     zone, sink = zoneinfo.ZoneInfo(name), io.BytesIO()
     instants = [moment.replace(tzinfo=datetime.UTC) for moment in moments]
     schema = "struct<wall:timestamp,instant:timestamp with local time zone>"
-    with pyorc.Writer(sink, schema, timezone=zone) as writer:
-        writer.writerows([(instant, instant) for instant in instants])
+    with pyorc.Writer(sink, schema, timezone=zone) as other:
+        other.writerows([(instant, instant) for instant in instants])
     table = read(sink.getvalue(), timestamp_unit="us")
     assert table["instant"].to_pylist() == instants
     assert table["wall"].to_pylist() == [i.astimezone(zone).replace(tzinfo=None) for i in instants]
@@ -232,3 +232,31 @@ def test_what_lies_under_a_null_is_not_written():
     data = write(table, "none")
     assert b"secret" not in data
     assert read_with_pyarrow(data).equals(table)
+
+
+def test_a_row_that_is_null_altogether():
+    sink = io.BytesIO()
+    with pyorc.Writer(sink, "struct<a:int>", row_index_stride=4) as other:
+        other.writerows([(n,) if n % 3 else None for n in range(20)])
+    table = read_from(open_orc(sink.getvalue()), rows=np.arange(20) > 13)
+    assert table["a"].to_pylist() == [14, None, 16, 17, None, 19]
+
+
+def test_a_stripe_footer_without_a_zone_or_its_empty_streams(monkeypatch):
+    def sparse_footer(writers, streams, real=writer._stripe_footer):
+        footer = real(writers, [stream for stream in streams if stream[2].length])
+        footer.ClearField("writer_timezone")
+        return footer
+
+    monkeypatch.setattr(writer, "_stripe_footer", sparse_footer)
+    noon = datetime.datetime(2020, 7, 1, 12)
+    table = pa.table({"t": [noon] * 9, "s": pa.nulls(9, pa.string())})
+    data = write(table, properties={"orc.row.index.stride": 4})
+    assert read_from(open_orc(data), rows=np.arange(9) > 7).equals(table[8:])
+    summer = read(data, properties={"colstore.orc.timezone": "PST"})
+    assert summer["t"][0].as_py() == noon.replace(hour=13)
+
+
+def test_plain_types_on_request():
+    table = pa.table({"s": pa.array(["a"], pa.string_view()), "n": pa.array([1], pa.uint8())})
+    assert read(write(table), plain_types=True).schema.types == [pa.string(), pa.uint8()]

@@ -1,0 +1,3 @@
+from colstore.buffers import Bytes, Vector
+
+def join_chunks(stored: Bytes, most: int, out: Vector) -> tuple[int, int]: ...
