@@ -84,6 +84,10 @@ def _plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
 def splits_of(source: Source, stats: ScanStats, slots: int) -> list[Split]:
     if isinstance(source, TableScan):
         return _scan_splits(source, stats)
+    if isinstance(source, Values) and not source.table.num_columns:
+        # A table with no columns loses its rows when pickled.
+        source = Values(source.name, pa.table({"#row": pa.nulls(source.table.num_rows)}))
+        return [replace(split, columns=()) for split in splits_of(source, stats, slots)]
     if isinstance(source, Values):
         names, total = tuple((name, name) for name in source.schema.names), source.table.num_rows
         parts = [_TableRows(source.table, start) for start in range(0, total, _SPLIT_ROWS)]

@@ -125,6 +125,10 @@ def test_a_killed_worker_loses_and_repeats_no_row(
     assert rows_of(remote.sql("SELECT * FROM t") if inserts else result) == expected
 
 
+def test_rows_with_no_columns_reach_the_workers(remote):
+    assert rows_of(remote.sql("SELECT 2 UNION ALL SELECT count(*) FROM d")) == [(2,), (300,)]
+
+
 def test_a_failure_keeps_its_error_and_the_old_rows(remote):
     remote.sql("CREATE TABLE t STORED AS ORC AS SELECT k FROM d")
     with pytest.raises(cs.QueryError, match="overflow"):
