@@ -167,6 +167,11 @@ def _same_measure(a: pa.DataType, b: pa.DataType) -> bool:
 
 
 def _same_shape(a: pa.DataType, b: pa.DataType) -> bool:
+    if types.is_struct(a) and types.is_struct(b):
+        # Fields convert by position, which would swap two that have each other's names.
+        ours, theirs = ([name.lower() for name in kind.names] for kind in (a, b))
+        if any(x != y and x in theirs for x, y in zip(ours, theirs, strict=False)):
+            return False
     return bool(types.is_nested(a) and a.id == b.id and a.num_fields == b.num_fields)
 
 
