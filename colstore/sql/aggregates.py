@@ -26,6 +26,13 @@ def is_aggregate(node: exp.Expr) -> bool:
     return isinstance(node, exp.Anonymous) and node.name.lower() in _FUNCTIONS
 
 
+def has_order(kind: pa.DataType) -> bool:
+    """Primitive values have one, and so do structs of them."""
+    if types.is_struct(kind):
+        return all(has_order(field.type) for field in kind)
+    return not (types.is_nested(kind) or types.is_interval(kind))
+
+
 def refuse_aggregates(place: str) -> Callable[[exp.Expr], None]:
     """A resolver for a part of a query that is computed row by row."""
 
@@ -67,7 +74,7 @@ def _types(function: str, given: pa.DataType) -> tuple[pa.DataType, pa.DataType]
     if function in ("collect_list", "collect_set"):
         return given, pa.list_(given)
     if function in ("min", "max"):
-        if types.is_nested(given):
+        if not has_order(given):
             raise QueryError(f"{function}() of {describe_type(given)} is not supported")
         return given, given
     if function == "sum" and given == pa.uint64():

@@ -108,7 +108,5 @@ def _constants(cells: Sequence[exp.Expr], type: pa.DataType) -> pa.Array:
             if not pa.types.is_timestamp(type):
                 raise
             values.append(constant_as(cell, pa.timestamp("us", type.tz)))
-    if all(value.type == type for value in values):
-        return pa.array(values, type)
-    wider = pa.timestamp("us", type.tz)
-    return pa.concat_arrays([convert_column(pa.repeat(value, 1), wider) for value in values])
+    widest = next((value.type for value in values if value.type != type), type)
+    return pa.concat_arrays([convert_column(pa.repeat(value, 1), widest) for value in values])

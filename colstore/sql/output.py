@@ -9,7 +9,9 @@ from typing import Any
 
 from colstore.plan.settings import Settings
 from colstore.table.definition import Definition
-from colstore.table.write import WriteSpec
+from colstore.table.filewriter import trial
+from colstore.table.spec import WriteSpec, check_layout, make_recipe
+from colstore.threads import Workers
 
 _SWITCH = "hive.exec.compress.output"
 _CODEC = "mapreduce.output.fileoutputformat.compress.codec"
@@ -25,6 +27,13 @@ def with_format(definition: Definition, settings: Settings) -> Definition:
     is_delimited = any(key.endswith(".delim") for key in definition.properties)
     default = "textfile" if is_delimited else settings["hive.default.fileformat"].lower()
     return replace(definition, format=definition.format or default)
+
+
+def check_writable(definition: Definition) -> None:
+    """Refuse now a table that every INSERT would refuse."""
+    assert definition.format is not None
+    check_layout(definition)
+    trial(make_recipe(definition, definition.format, WriteSpec()), None, Workers(1))
 
 
 def write_spec(definition: Definition, mode: Any, settings: Settings, **options: Any) -> WriteSpec:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 
 if TYPE_CHECKING:
-    from colstore.exec.driver import Execution
+    from colstore.exec.report import Execution
 
 _SHOWN_ROWS = 20
 _SHOWN_COLUMNS = 30
@@ -124,6 +124,9 @@ def _spell(value: pa.Scalar) -> str:
         # Python's own types hold neither nanoseconds nor years after 9999.
         text = str(value.cast(pa.string()))
         return text.rstrip("0").rstrip(".") if "." in text else text
+    if isinstance(value, pa.MapScalar):
+        entries = value.values[:_SHOWN_CHARACTERS]
+        return "{" + ", ".join(f"{_spell(entry[0])}: {_spell(entry[1])}" for entry in entries) + "}"
     if isinstance(value, pa.ListScalar):
         return f"[{', '.join(map(_spell, value.values[:_SHOWN_CHARACTERS]))}]"
     if isinstance(value, pa.StructScalar):

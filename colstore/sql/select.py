@@ -10,10 +10,10 @@ from dataclasses import dataclass
 from sqlglot import exp
 
 from colstore.expr.tree import Column, Expr, Literal
-from colstore.expr.walk import columns_of
+from colstore.expr.walk import columns_of, describe_type
 from colstore.plan.logical import Aggregate, AggregateCall, Filter, Plan, Sort, SortKey
 from colstore.plan.rules.shapes import names_of
-from colstore.sql.aggregates import bind_aggregate, is_aggregate, refuse_aggregates
+from colstore.sql.aggregates import bind_aggregate, has_order, is_aggregate, refuse_aggregates
 from colstore.sql.building import QueryBinder, extended, replace_parts
 from colstore.sql.clauses import expect, only, whole_number
 from colstore.sql.from_clause import Source
@@ -230,6 +230,8 @@ class SelectBinder:
                 raise error_at(
                     node, "after SELECT DISTINCT, ORDER BY can only use what is selected"
                 )
+            if not has_order(expr.type):
+                raise error_at(node, f"ORDER BY {describe_type(expr.type)} is not supported")
             if not isinstance(expr, Literal):
                 column = self._names.column_for("order", expr)
                 computed.append((column, expr))

@@ -7,8 +7,9 @@ from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any, Self
 
-from colstore.errors import LimitError, QueryError
-from colstore.exec.driver import Execution, execute
+from colstore.errors import LimitError, QueryError, located
+from colstore.exec.driver import execute
+from colstore.exec.report import Execution
 from colstore.plan.explain import explain
 from colstore.plan.settings import Settings
 from colstore.sql import statements
@@ -17,12 +18,11 @@ from colstore.sql.cursor import Name
 from colstore.sql.ddl import CreateTable, create_table_statement
 from colstore.sql.describe import describe, matching_tables
 from colstore.sql.load import load_files
-from colstore.sql.output import with_format
+from colstore.sql.output import check_writable, with_format
 from colstore.sql.parser import Statement, split_statements
 from colstore.sql.planner import Job, Planner
 from colstore.sql.result import Result, lines_result
 from colstore.table.restart import with_timestamp_restart
-from colstore.table.spec import check_layout
 
 
 def connect(
@@ -186,12 +186,11 @@ class Session:
             definition = replace(
                 model, format=format, properties=properties, location=definition.location
             )
+        definition = with_format(definition, self.settings)
         if not create.external:
-            with create.name.blamed():
-                check_layout(definition)
-        self._catalog.declare(
-            name, with_format(definition, self.settings), location, create.external
-        )
+            with located(name):
+                check_writable(definition)
+        self._catalog.declare(name, definition, location, create.external)
 
     def _describe(self, command: statements.Describe) -> Result:
         with command.table.blamed():

@@ -71,7 +71,7 @@ def test_reads_what_hive_shows():
     found = parse_create_table("""
         CREATE TABLE `t`(`id` bigint)
         ROW FORMAT SERDE 'org.apache.hadoop.hive.serde2.lazy.LazySimpleSerDe'
-        WITH SERDEPROPERTIES ('colelction.delim'='|', 'field.delim'='\\t', 'serialization.format'='\\t')
+        WITH SERDEPROPERTIES ('colelction.delim'='|', 'serialization.format'='\\t')
         STORED AS INPUTFORMAT 'org.apache.hadoop.mapred.TextInputFormat'
         OUTPUTFORMAT 'org.apache.hadoop.hive.ql.io.HiveIgnoreKeyTextOutputFormat'
         TBLPROPERTIES ('numRows'='3', 'transient_lastDdlTime'='1700000000');

@@ -91,7 +91,8 @@ def test_a_setting_with_no_effect_says_so(session):
 
 
 def test_a_directory_is_replaced_unless_it_is_not_a_table(session, tmp_path):
-    into = f"insert overwrite local directory '{tmp_path}/out' row format delimited fields terminated by ','"
+    commas = "row format delimited fields terminated by ','"
+    into = f"insert overwrite local directory '{tmp_path}/out' {commas}"
     session.sql(f"{into} select 1, 'a'; {into} select 2 as x, 'b' as x")
     assert [path.read_text() for path in (tmp_path / "out").glob("part-*")] == ["2,b\n"]
     (tmp_path / "out/letter.docx").write_bytes(b"PK\3\4\0")
@@ -146,6 +147,29 @@ def test_refuses(session, statement, message):
     with pytest.raises(QueryError, match=message):
         session.sql(statement)
     assert rows(session, "select * from t") == []
+
+
+def test_values_may_be_nested_and_null(session):
+    session.sql("""
+        create table t (a array<bigint>, m map<string,double>, s struct<x:int,y:int>);
+        insert into t values (array(1), map('k', 2), named_struct('x', 3, 'y', 4)), (null, null, null)
+    """)
+    assert rows_of(session.sql("select * from t").to_table()) == [
+        ([1], [("k", 2.0)], {"x": 3, "y": 4}),
+        (None, None, None),
+    ]
+    with pytest.raises(QueryError, match="the query gives struct<y:int,x:int>"):
+        session.sql("insert into t (s) select named_struct('y', 4, 'x', 3)")
+
+
+@pytest.mark.parametrize(
+    "clause",
+    ["stored as orc tblproperties ('orc.compress'='FOO')", "partitioned by (a array<int>)"],
+)
+def test_a_table_that_could_take_no_rows_is_not_made(session, clause):
+    with pytest.raises(ColstoreError):
+        session.sql(f"create table t (n int) {clause}")
+    assert rows(session, "show tables") == []
 
 
 def test_explain_writes_nothing_and_explain_analyze_does(session):

@@ -104,7 +104,7 @@ class Estimator:
     def table_rows(self, expr: Expr, plan: Plan) -> float:
         """The rows, before any filter, of the table that an expression over `plan` comes from."""
         origin = self._origin(expr)
-        return self.rows(origin[0] if origin else plan)
+        return max(1.0, self._count(origin[0])) if origin else self.rows(plan)
 
     def distinct(self, expr: Expr, plan: Plan) -> float:
         """At most how many values an expression over `plan` takes, before any filter."""

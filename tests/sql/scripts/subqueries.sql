@@ -21,8 +21,6 @@ select emp.id from emp where emp.dept not in (select id from dept);
 --> int
 select emp.id from emp where emp.dept is not null and emp.dept not in (select id from dept where id is not null);
 --> int
---> 5
---> 7
 --> 6
 --> 9
 select emp.id from emp where emp.id not in (select id from nobody);

@@ -1,0 +1,42 @@
+"""A warehouse on the tests' own S3 server."""
+
+import pytest
+
+import colstore as cs
+from tests.io.test_stores import bucket, s3  # noqa: F401
+from tests.sql.harness import rows_of
+
+
+@pytest.fixture
+def uri(s3, bucket):  # noqa: F811
+    return lambda path: s3.uri(f"{bucket}/{path}")
+
+
+def test_a_warehouse_lends_its_keys_to_paths_in_its_bucket(uri, bucket):  # noqa: F811
+    session = cs.connect(uri("warehouse"))
+    session.sql(f"""
+        create table t (n int) partitioned by (p int) stored as orc;
+        insert into t values (1, 1), (2, 2);
+        create external table e (n int) location 's3://{bucket}/elsewhere';
+        insert overwrite table e select n from t where p = 2;
+        drop table t""")
+    later = cs.connect(uri("warehouse"))
+    assert rows_of(later.sql("show tables").to_table()) == [("e",)]
+    assert rows_of(later.sql("select * from e").to_table()) == [(2,)]
+
+
+def test_a_secret_is_never_shown(session, uri):
+    create = f"create external table e (n int) location '{uri('elsewhere')}'"
+    session.sql(create)
+    statements = (
+        "show create table e",
+        "describe formatted e",
+        "explain analyze insert into e select 1",
+    )
+    shown = [str(session.sql(statement).to_table().to_pylist()) for statement in statements]
+    for statement in (create, f"load data inpath '{uri('missing')}' into table e"):
+        with pytest.raises((cs.QueryError, FileNotFoundError)) as caught:
+            session.sql(statement)
+        shown.append(str(caught.value))
+    assert all("s3://" in text and "Secret" not in text for text in shown[:3])
+    assert not any("dummy" in text for text in shown)
