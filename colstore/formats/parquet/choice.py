@@ -34,7 +34,7 @@ class Choice:
         codec = settings.compression
         self.compress = self._compress_indices = compression.compressor(codec)
         if codec.name == "zstd" and codec.level is None:
-            # Indices gain from entropy coding, and next to nothing from a longer search for matches.
+            # Indices gain from entropy coding, and hardly at all from a longer search.
             self._compress_indices = compression.compressor(replace(codec, level=1))
 
     def compressor(self, encoder: Encoder) -> Callable[[Bytes], Bytes]:

@@ -70,6 +70,13 @@ def read_plain(leaf: Leaf, data: Vector, count: int, rules: TimeRules) -> Entrie
     least_bits = 1 if leaf.physical == Type.BOOLEAN else 8 * (leaf.width or 4)
     if count * least_bits > 8 * len(data):
         raise CorruptFileError(f"{len(data):,} bytes cannot hold {count:,} values")
+    if leaf.width:
+        out = buffers.empty(count * leaf.arrow_width)
+        stored = data[: count * leaf.width]
+        if physical.same_layout(leaf):
+            out[:] = stored
+        physical.from_physical(leaf, stored, out, rules)
+        return Entries(count, out, NO_ENTRIES.offsets)
     page = np.zeros(1, PAGE.dtype)
     page["stop"], page["take"] = len(data), count
     return _read(leaf, Body(data, page, 1 << Encoding.PLAIN), count, count, NO_ENTRIES, rules)
@@ -117,7 +124,7 @@ def to_array(leaf: Leaf, values: Entries, bits: Vector | None = None) -> pa.Arra
 
 def words(pages: Vector) -> Vector:
     """Page records as the kernels take them."""
-    return pages.view(np.int64)
+    return np.ndarray(len(pages) * PAGE.slots, np.int64, pages)
 
 
 def _check(bad: int, pages: Vector) -> None:

@@ -30,7 +30,7 @@ def same_layout(leaf: Leaf) -> bool:
 
 
 def from_physical(leaf: Leaf, stored: Vector, out: Vector, rules: times.TimeRules) -> None:
-    """Fill `out` from padded values of fixed width. With `same_layout`, they are `out` itself."""
+    """Fill `out` from padded values of fixed width. With `same_layout`, `out` has them already."""
     kind = leaf.type
     if types.is_decimal(kind):
         _read_decimals(leaf, stored, out)

@@ -81,7 +81,7 @@ class Layout:
         records = buffers.empty(most * self.slots, np.int64)
         body_slot = self.dtype.fields[body][1] // 8 if body else 0  # type: ignore[index]
         count = kernel.flatten(data, at, self._plan, records, self.slots, body_slot)
-        return records[: count * self.slots].view(self.dtype)
+        return np.ndarray(count, self.dtype, records)
 
     def read_list(self, data: Vector, at: int) -> tuple[Vector, int]:
         """The list of structs at `at`, and where it ends."""
@@ -99,7 +99,7 @@ class Layout:
         records = np.empty(len(starts) * self.slots, np.int64)
         if kernel.flatten_at(data, starts, self._plan, records, self.slots) < len(starts):
             raise CorruptFileError(f"a {self.title} is not valid Thrift")
-        return records.view(self.dtype)
+        return np.ndarray(len(starts), self.dtype, records)
 
 
 def decode(struct: Struct, data: Vector, at: int = 0, **flat: Layout) -> tuple[Fields, int]:

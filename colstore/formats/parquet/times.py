@@ -70,13 +70,19 @@ def time_rules(
     return replace(rules, wall_zone=properties.get(ZONE_PROPERTY, rules.wall_zone), floors=floors)
 
 
+def first_unmoved(leaf: Leaf) -> int:
+    """The date or instant from which `rebase` changes nothing."""
+    is_date = types.is_date32(leaf.type)
+    return _YEAR_1900 // _DAY if is_date else _YEAR_1900 * _PER_SECOND[leaf.type.unit]
+
+
 def rebase(leaf: Leaf, values: Vector, rules: TimeRules) -> None:
     """Move hybrid dates or instants to the proleptic calendar, in place."""
     if types.is_date32(leaf.type):
         values[:] = calendars.rebase_days(values)
         return
     per_second = _PER_SECOND[leaf.type.unit]
-    if len(values) and values.min() < _YEAR_1900 * per_second:
+    if len(values) and values.min() < first_unmoved(leaf):
         seconds = values // per_second
         values += (_rebase_instants(seconds, rules.calendar_zone) - seconds) * per_second
 
@@ -97,7 +103,7 @@ def from_int96(leaf: Leaf, stored: Vector, rules: TimeRules) -> Vector:
     """The values as int64, in the leaf's unit."""
     pairs = stored.view(_INT96)
     nanos = pairs["nanos"].copy()
-    seconds = nanos // _BILLION
+    seconds: Vector = nanos // _BILLION
     nanos -= seconds * _BILLION
     seconds += (pairs["day"].astype(np.int64) - _JULIAN_EPOCH) * _DAY
     if not len(seconds):

@@ -16,7 +16,7 @@ from colstore.buffers import Vector
 from colstore.errors import CorruptFileError, located
 from colstore.expr import ranges
 from colstore.formats.description import Region, Verification
-from colstore.formats.parquet import bloom, pages, physical, structs, thrift, zones
+from colstore.formats.parquet import bloom, bounds, pages, physical, structs, thrift, zones
 from colstore.formats.parquet.chunk_reader import estimated_bytes
 from colstore.formats.parquet.describe import data_regions
 from colstore.formats.parquet.footer import Footer, chunk_range
@@ -132,8 +132,10 @@ class _ChunkCheck:
         [index] = self._zones.column_indexes(self._chunks)
         if index is not None and zones.index_pages(index) != len(edges) - 1:
             raise CorruptFileError("its column index does not have one entry for each page")
-        page_bounds = None if index is None else self._zones.page_bounds(leaf, index)
-        bounds = self._zones.chunk_bounds(leaf, self._chunks)
+        page_bounds = (
+            None if index is None else bounds.of_pages(file.footer, leaf, index, file.rules)
+        )
+        chunk_bounds = bounds.of_chunks(file.footer, leaf, self._chunks, file.rules)
         [bitset] = bloom.read_filters(file.footer.file, self._chunks)
         span = piece_rows(self._rows, estimated_bytes(leaf, chunk))
         counts = np.zeros((len(edges) - 1, 3), np.int64)  # Nulls, NaNs and values.
@@ -142,7 +144,7 @@ class _ChunkCheck:
                 for found in read_in_halves(partial(reader.read, fetched=[]), piece):
                     values = found.values.drop_null()
                     counts[page] += found.entries - len(values), _nans(values), len(values)
-                    self._check_bounds(values, bounds, 0, "statistics")
+                    self._check_bounds(values, chunk_bounds, 0, "statistics")
                     if page_bounds is not None:
                         self._check_bounds(values, page_bounds, page, "page index")
                     if bitset is not None:
@@ -175,13 +177,11 @@ class _ChunkCheck:
             raise CorruptFileError("its offset index does not match its pages")
         return index.edges
 
-    def _check_bounds(
-        self, values: pa.Array, bounds: tuple[pa.Array, pa.Array], zone: int, part: str
-    ) -> None:
-        for bound, beyond in zip(bounds, (pc.less, pc.greater), strict=True):
+    def _check_bounds(self, values: pa.Array, claims: bounds.Bounds, zone: int, part: str) -> None:
+        for bound, beyond in zip(claims, (pc.less, pc.greater), strict=True):
             if bound[zone].is_valid:
                 self.parts.add(part)
-                if beyond(zones.comparable(values), zones.comparable(bound)[zone]).true_count:
+                if beyond(bounds.comparable(values), bounds.comparable(bound)[zone]).true_count:
                     raise CorruptFileError(f"a value lies outside the bounds in its {part}")
 
     def _check_bloom(self, values: pa.Array, bitset: Vector) -> None:

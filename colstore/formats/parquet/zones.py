@@ -9,44 +9,42 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import types
 
-from colstore import buffers
 from colstore.buffers import Vector
-from colstore.errors import CorruptFileError, SchemaError, located
+from colstore.errors import SchemaError, located
 from colstore.expr.zones import ColumnPath, Mask, Zones
-from colstore.formats.parquet import bloom, decoding, physical, structs, thrift
+from colstore.formats.parquet import bloom, bounds, physical, structs, thrift
 from colstore.formats.parquet.schema import Leaf
-from colstore.formats.parquet.structs import Type
-from colstore.formats.parquet.times import TimeRules
 from colstore.types import storage
 
 if TYPE_CHECKING:
     from colstore.formats.parquet.reader import ParquetReader
 
-_BYTES = (Type.BYTE_ARRAY, Type.FIXED_LEN_BYTE_ARRAY)
-# Before this, a hybrid calendar or an old zone offset may have moved a value: 1900, in days.
-_FIRST_UNMOVED_DAY = -25_567
+_Column = tuple[Leaf, pa.DataType]
 
 
 class FileZones:
     def __init__(self, file: "ParquetReader") -> None:
         self._file, self._footer = file, file.footer
+        self._columns: dict[ColumnPath, _Column | None] = {}
         self._of_groups: dict[ColumnPath, Zones] = {}
 
-    def _leaves(self, columns: Sequence[ColumnPath]) -> dict[ColumnPath, tuple[Leaf, pa.DataType]]:
-        """The leaf and plain type of each path that leads through structs to a primitive."""
-        found = {}
+    def _leaves(self, columns: Sequence[ColumnPath]) -> dict[ColumnPath, _Column]:
         for path in columns:
-            if (node := self._file.nodes.get(path[0])) is None:
-                continue
-            kind = storage.plain_type(self._file.schema.field(path[0]).type)
-            for name in path[1:]:
-                members = node.children if node.shape == "struct" else []
-                if (node := next((child for child in members if child.name == name), None)) is None:
-                    break
-                kind = kind.field(name).type
-            if node is not None and node.shape == "leaf":
-                found[path] = node.leaves[0], kind
-        return found
+            if path not in self._columns:
+                self._columns[path] = self._find(path)
+        return {path: found for path in columns if (found := self._columns[path])}
+
+    def _find(self, path: ColumnPath) -> _Column | None:
+        """The leaf and plain type, if the path leads through structs to a primitive."""
+        if (node := self._file.nodes.get(path[0])) is None:
+            return None
+        kind = storage.plain_type(self._file.schema.field(path[0]).type)
+        for name in path[1:]:
+            members = node.children if node.shape == "struct" else []
+            if (node := next((child for child in members if child.name == name), None)) is None:
+                return None
+            kind = kind.field(name).type
+        return (node.leaves[0], kind) if node.shape == "leaf" else None
 
     def of_file(self, columns: Sequence[ColumnPath]) -> dict[ColumnPath, Zones]:
         return {
@@ -71,7 +69,7 @@ class FileZones:
             has_bloom = has_bloom and bool((chunks["bloom_offset"] > 0).any())
             self._of_groups[path] = Zones(
                 edges,
-                *_in_type(self.chunk_bounds(leaf, chunks), kind),
+                *_in_type(bounds.of_chunks(self._footer, leaf, chunks, self._file.rules), kind),
                 *_possibilities(leaf, edges, chunks["null_count"], chunks["nan_count"]),
                 partial(self._probe, leaf, chunks) if has_bloom else None,
             )
@@ -92,7 +90,7 @@ class FileZones:
                 )
                 found[path] = Zones(
                     pages.edges,
-                    *_in_type(self.page_bounds(leaf, index), kind),
+                    *_in_type(bounds.of_pages(self._footer, leaf, index, self._file.rules), kind),
                     *_possibilities(leaf, pages.edges, nulls, nans),
                 )
         return found
@@ -105,69 +103,6 @@ class FileZones:
                 thrift.decode(structs.COLUMN_INDEX, next(fetched))[0] if min(place) > 0 else None
                 for place in places
             ]
-
-    def _has_order(self, leaf: Leaf) -> bool:
-        """Whether the footer says that min_value and max_value follow the type's own order."""
-        orders = self._footer.column_orders
-        order = orders[leaf.number] if len(orders) == len(self._footer.leaves) else {}
-        is_total = "IEEE_754_TOTAL_ORDER" in order and types.is_floating(leaf.type)
-        return leaf.is_ordered and ("TYPE_ORDER" in order or is_total)
-
-    def chunk_bounds(self, leaf: Leaf, chunks: Vector) -> tuple[pa.Array, pa.Array]:
-        footer = self._footer
-        is_signed = leaf.physical not in _BYTES and not types.is_unsigned_integer(leaf.type)
-        # PARQUET-251: the bounds of byte strings were taken from buffers that had been reused.
-        is_sound = leaf.physical not in _BYTES or not footer.is_older("parquet-mr", 1, 8, 0)
-        is_sound = is_sound and leaf.is_ordered
-        was_signed = footer.is_older("parquet-mr", 1, 10, 0) or footer.is_older(
-            "parquet-cpp", 1, 3, 0
-        )
-        has_order = self._has_order(leaf) and (is_signed or not was_signed)
-        pairs = []
-        for old_low, old_high, low, high in chunks[
-            ["min", "max", "min_value", "max_value"]
-        ].tolist():
-            pair = footer.binary(low), footer.binary(high)
-            if not has_order or pair == (None, None):
-                pair = footer.binary(old_low), footer.binary(old_high)
-                pair = pair if is_signed or pair[0] == pair[1] else (None, None)
-            pairs.append(pair if is_sound else (None, None))
-        return self._decode(leaf, pairs)
-
-    def page_bounds(self, leaf: Leaf, index: thrift.Fields) -> tuple[pa.Array, pa.Array]:
-        has_order = self._has_order(leaf)
-        pages = zip(index["null_pages"], index["min_values"], index["max_values"], strict=True)
-        return self._decode(
-            leaf,
-            [(None, None) if null or not has_order else (low, high) for null, low, high in pages],
-        )
-
-    def _decode(
-        self, leaf: Leaf, pairs: Sequence[tuple[bytes | None, bytes | None]]
-    ) -> tuple[pa.Array, pa.Array]:
-        """Bounds in the leaf's type. A pair that makes no sense is unknown."""
-        if types.is_null(leaf.type) or not pairs:
-            return pa.nulls(len(pairs), leaf.type), pa.nulls(len(pairs), leaf.type)
-        plain = [_plain_bound(leaf, bound) for pair in pairs for bound in pair]
-        known = np.array([bound is not None for bound in plain])
-        try:
-            both = _decode_plain(leaf, plain)
-        except (CorruptFileError, SchemaError):
-            return pa.nulls(len(pairs), leaf.type), pa.nulls(len(pairs), leaf.type)
-        if types.is_floating(leaf.type):
-            numbers = both.data.view(f"f{leaf.width}").reshape(-1, 2)
-            known &= np.repeat(~np.isnan(numbers).any(axis=1), 2)
-            numbers[:] = np.where(numbers == 0, [-0.0, 0.0], numbers)
-        elif self._file.rules.rebases(leaf):
-            per_day = {"ms": 86_400_000, "us": 86_400 * 10**6, "ns": 86_400 * 10**9}
-            first = _FIRST_UNMOVED_DAY * per_day.get(getattr(leaf.type, "unit", ""), 1)
-            known &= np.repeat(both.data.view(f"i{leaf.width}")[::2] >= first, 2)
-        array = decoding.to_array(leaf, both, physical.bitmap(known))
-        lower, upper = (_take(array, np.arange(side, len(array), 2)) for side in (0, 1))
-        is_crossed = pc.greater(comparable(lower), comparable(upper))
-        if is_crossed.true_count:
-            return pa.nulls(len(pairs), leaf.type), pa.nulls(len(pairs), leaf.type)
-        return lower, upper
 
     def _probe(self, leaf: Leaf, chunks: Vector, values: pa.Array, wanted: Mask) -> Mask:
         try:
@@ -195,39 +130,11 @@ def index_pages(index: thrift.Fields) -> int:
     return lengths.pop() if len(lengths) == 1 else -1
 
 
-def comparable(array: pa.Array) -> pa.Array:
-    """Arrow has no comparisons of float16."""
-    return array.cast(pa.float32()) if types.is_float16(array.type) else array
-
-
-def _take(array: pa.Array, positions: Vector) -> pa.Array:
-    return array.take(physical.array_of(pa.int64(), len(positions), None, positions))
-
-
-def _plain_bound(leaf: Leaf, bound: bytes | None) -> bytes | None:
-    if bound is None or leaf.physical != Type.BYTE_ARRAY:
-        return bound if bound is not None and len(bound) == max(leaf.width, 1) else None
-    if types.is_string(leaf.type) and bound.decode(errors="ignore").encode() != bound:
-        return None
-    return len(bound).to_bytes(4, "little") + bound
-
-
-def _decode_plain(leaf: Leaf, bounds: list[bytes | None]) -> decoding.Entries:
-    """Missing bounds become zeros."""
-    data = buffers.empty(sum(len(bound or b"") or leaf.width or 4 for bound in bounds))
-    if leaf.physical == Type.BOOLEAN:
-        flags = np.array([bound not in (None, b"\0") for bound in bounds])
-        return decoding.NO_ENTRIES._replace(size=len(bounds), data=flags)
-    zero = bytes(leaf.width or 4)
-    data.data[:] = b"".join(bound or zero for bound in bounds)
-    return decoding.read_plain(leaf, data, len(bounds), TimeRules(floors=True))
-
-
-def _in_type(bounds: tuple[pa.Array, pa.Array], kind: pa.DataType) -> tuple[pa.Array, pa.Array]:
+def _in_type(found: bounds.Bounds, kind: pa.DataType) -> bounds.Bounds:
     try:
-        return storage.convert_column(bounds[0], kind), storage.convert_column(bounds[1], kind)
+        return storage.convert_column(found[0], kind), storage.convert_column(found[1], kind)
     except SchemaError:
-        return pa.nulls(len(bounds[0]), kind), pa.nulls(len(bounds[0]), kind)
+        return bounds.unknown(len(found[0]), kind)
 
 
 def _possibilities(
@@ -235,15 +142,18 @@ def _possibilities(
 ) -> tuple[Mask, Mask, Mask]:
     """Which zones may hold a null, a value and a NaN. A negative count is unknown."""
     may_be_null = (nulls != 0) & (leaf.levels.present > 0)
-    may_have_value = (nulls != np.diff(edges)) | (leaf.levels.present == 0)
+    may_have_value = (nulls != edges[1:] - edges[:-1]) | (leaf.levels.present == 0)
     if types.is_null(leaf.type):
         may_be_null, may_have_value = np.ones(len(nulls), bool), np.zeros(len(nulls), bool)
     return may_be_null, may_have_value, may_have_value & (nans != 0) & types.is_floating(leaf.type)
 
 
-def _extreme(bounds: pa.Array, has_value: Mask, order: str) -> pa.Array:
+def _extreme(side: pa.Array, has_value: Mask, order: str) -> pa.Array:
     """The one bound that encloses those of all zones which have values."""
-    bounds = _take(bounds, np.flatnonzero(has_value))
-    if bounds.null_count or not len(bounds):
-        return pa.nulls(1, bounds.type)
-    return bounds.take(pc.array_sort_indices(comparable(bounds), order=order)[:1])
+    if not has_value.all():
+        side = side.filter(
+            physical.array_of(pa.bool_(), len(side), None, physical.bitmap(has_value))
+        )
+    if side.null_count or not len(side):
+        return pa.nulls(1, side.type)
+    return side.take(pc.array_sort_indices(bounds.comparable(side), order=order)[:1])

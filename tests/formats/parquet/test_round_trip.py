@@ -329,3 +329,21 @@ def test_values_that_break_their_type_are_refused():
 def test_bad_properties_are_refused(setting):
     with pytest.raises(UnsupportedError, match="must be"):
         files.write(pa.table({"n": [1]}), settings=setting)
+
+
+def test_chunks_whose_dictionaries_together_overflow_the_index_type():
+    kind = pa.dictionary(pa.int8(), pa.string())
+    chunks = [pa.array([f"{part} {n}" for n in range(100)], kind) for part in range(3)]
+    table = pa.table({"c": pa.chunked_array(chunks)})
+    found = files.read(files.write(table))
+    assert (found.schema, found.to_pylist()) == (table.schema, table.to_pylist())
+
+
+def test_a_dictionary_that_starts_after_a_batch_of_nulls(tmp_path):
+    duckdb, polars = pytest.importorskip("duckdb"), pytest.importorskip("polars")
+    table, path = pa.table({"s": [None] * 9000 + ["a", "b"] * 3000}), tmp_path / "t.parquet"
+    path.write_bytes(data := files.write(table, settings={"block.size": 20_000}))
+    assert_same(files.read(data), table)
+    assert_same(files.arrow_read(data), table)
+    assert_same_values(polars.read_parquet(path).to_arrow(), table)
+    assert_same_values(duckdb.read_parquet(str(path)).to_arrow_table(), table)

@@ -1,0 +1,113 @@
+"""The bounds in a file's statistics and column indexes as arrays. What is distrusted is null."""
+
+from collections.abc import Sequence
+from typing import TypeAlias
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import types
+
+from colstore import buffers
+from colstore.buffers import Vector
+from colstore.errors import CorruptFileError
+from colstore.formats.parquet import decoding, physical, thrift
+from colstore.formats.parquet.footer import Footer
+from colstore.formats.parquet.schema import Leaf
+from colstore.formats.parquet.structs import Type
+from colstore.formats.parquet.times import TimeRules, first_unmoved
+
+Bounds: TypeAlias = tuple[pa.Array, pa.Array]
+_Pair: TypeAlias = tuple[bytes | None, bytes | None]
+
+_BYTES = (Type.BYTE_ARRAY, Type.FIXED_LEN_BYTE_ARRAY)
+_UNKNOWN: _Pair = None, None
+_AS_STORED = TimeRules()
+
+
+def of_chunks(footer: Footer, leaf: Leaf, chunks: Vector, rules: TimeRules) -> Bounds:
+    # PARQUET-251: the bounds of byte strings were taken from buffers that had been reused.
+    if not leaf.is_ordered or (leaf.physical in _BYTES and footer.is_older("parquet-mr", 1, 8, 0)):
+        return unknown(len(chunks), leaf.type)
+    is_signed = leaf.physical not in _BYTES and not types.is_unsigned_integer(leaf.type)
+    compared_as_signed = footer.is_older("parquet-mr", 1, 10, 0)
+    compared_as_signed |= footer.is_older("parquet-cpp", 1, 3, 0)
+    has_order = _has_order(footer, leaf) and (is_signed or not compared_as_signed)
+    places = chunks[["min", "max", "min_value", "max_value"]].tolist()
+    pairs = []
+    for old_low, old_high, low, high in places:
+        pair = footer.binary(low), footer.binary(high)
+        if not has_order or pair == _UNKNOWN:
+            pair = footer.binary(old_low), footer.binary(old_high)
+            pair = pair if is_signed or pair[0] == pair[1] else _UNKNOWN
+        pairs.append(pair)
+    return _decode(leaf, pairs, rules)
+
+
+def of_pages(footer: Footer, leaf: Leaf, index: thrift.Fields, rules: TimeRules) -> Bounds:
+    if not _has_order(footer, leaf):
+        return unknown(len(index["null_pages"]), leaf.type)
+    pages = zip(index["null_pages"], index["min_values"], index["max_values"], strict=True)
+    return _decode(leaf, [_UNKNOWN if null else (low, high) for null, low, high in pages], rules)
+
+
+def unknown(count: int, kind: pa.DataType) -> Bounds:
+    return pa.nulls(count, kind), pa.nulls(count, kind)
+
+
+def comparable(array: pa.Array) -> pa.Array:
+    """Arrow has no comparisons of float16."""
+    return array.cast(pa.float32()) if types.is_float16(array.type) else array
+
+
+def _has_order(footer: Footer, leaf: Leaf) -> bool:
+    """Whether the footer says that min_value and max_value follow the type's own order."""
+    orders = footer.column_orders
+    order = orders[leaf.number] if len(orders) == len(footer.leaves) else {}
+    is_total = "IEEE_754_TOTAL_ORDER" in order and types.is_floating(leaf.type)
+    return leaf.is_ordered and ("TYPE_ORDER" in order or is_total)
+
+
+def _decode(leaf: Leaf, pairs: Sequence[_Pair], rules: TimeRules) -> Bounds:
+    count = len(pairs)
+    if types.is_null(leaf.type) or not count:
+        return unknown(count, leaf.type)
+    plain = _as_plain(leaf, [pair[side] for side in (0, 1) for pair in pairs])
+    try:
+        both = _decode_plain(leaf, plain)
+    except CorruptFileError:
+        return unknown(count, leaf.type)
+    known = np.array([bound is not None for bound in plain]).reshape(2, count)
+    if types.is_floating(leaf.type):
+        numbers = both.data.view(f"f{leaf.width}").reshape(2, count)
+        known &= ~np.isnan(numbers).any(axis=0)
+        numbers[:] = np.where(numbers == 0, [[-0.0], [0.0]], numbers)
+    elif rules.rebases(leaf):
+        numbers = both.data.view(f"i{leaf.width}").reshape(2, count)
+        known &= numbers.min(axis=0) >= first_unmoved(leaf)
+    array = decoding.to_array(leaf, both, physical.bitmap(known))
+    lower, upper = array.slice(0, count), array.slice(count)
+    is_crossed = pc.greater(comparable(lower), comparable(upper)).true_count
+    return unknown(count, leaf.type) if is_crossed else (lower, upper)
+
+
+def _as_plain(leaf: Leaf, bounds: list[bytes | None]) -> list[bytes | None]:
+    """Each bound as a PLAIN value, or None if it cannot be one."""
+    if leaf.physical != Type.BYTE_ARRAY:
+        width = leaf.width or 1
+        return [bound if bound and len(bound) == width else None for bound in bounds]
+    if types.is_string(leaf.type):  # A bound may have been cut inside a character.
+        bounds = [b if not b or b.decode(errors="ignore").encode() == b else None for b in bounds]
+    return [None if bound is None else len(bound).to_bytes(4, "little") + bound for bound in bounds]
+
+
+def _decode_plain(leaf: Leaf, bounds: list[bytes | None]) -> decoding.Entries:
+    """Missing bounds become zeros."""
+    if leaf.physical == Type.BOOLEAN:
+        flags = np.array([bound not in (None, b"\0") for bound in bounds])
+        return decoding.NO_ENTRIES._replace(size=len(bounds), data=flags)
+    zero = bytes(leaf.width or 4)
+    joined = b"".join([bound or zero for bound in bounds])
+    data = buffers.empty(len(joined))
+    data.data[:] = joined
+    return decoding.read_plain(leaf, data, len(bounds), _AS_STORED)
