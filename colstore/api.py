@@ -18,7 +18,7 @@ from colstore.table.frames import as_tables
 from colstore.table.listing import name_of
 from colstore.table.names import Names, as_list
 from colstore.table.properties import check_properties
-from colstore.table.restart import with_timestamp_restart
+from colstore.table.restart import with_change_restart, with_timestamp_restart
 from colstore.table.scan import Scan
 from colstore.threads import Workers
 
@@ -94,7 +94,7 @@ def read_table(
         )
         return _scan(dataset, columns, filters, limit, threads).to_table()
 
-    return with_timestamp_restart(read)
+    return with_change_restart(lambda: with_timestamp_restart(read))
 
 
 def write_table(

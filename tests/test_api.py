@@ -254,3 +254,16 @@ def test_a_plain_read_imports_nothing_heavy(name, tmp_path):
     )
     output = subprocess.check_output([sys.executable, "-c", code, tmp_path / name], text=True)
     assert not {"pandas", "sqlglot", "pyarrow.compute", "rich"} & set(output.split())
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_null_in_a_column_declared_not_null_is_refused(name, tmp_path):
+    schema = pa.schema([pa.field("x", pa.float64(), nullable=False)])
+    with pytest.raises(cs.SchemaError, match="declared not null"):
+        cs.write_table(pa.table([TABLE["x"]], schema=schema), tmp_path / name)
+
+
+def test_an_empty_path_is_not_the_working_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(cs.UnsupportedError, match="path is empty"):
+        cs.write_table(TABLE, "", mode="overwrite")

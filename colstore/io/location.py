@@ -56,6 +56,8 @@ def locate(path: "str | os.PathLike[str] | Location", filesystem: Any = None) ->
     if isinstance(path, Location):
         return path
     text = os.fspath(path)
+    if not text:  # It would mean the working folder, which an unset variable must not.
+        raise UnsupportedError("the path is empty")
     is_uri = _URI.match(text) is not None
     if filesystem is None and not is_uri:
         return Location(os.path.abspath(os.path.expanduser(text)), text.rstrip("/") or text)

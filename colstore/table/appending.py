@@ -8,7 +8,7 @@ from colstore.errors import SchemaError
 from colstore.io import Location
 from colstore.table.dataset import open_dataset
 from colstore.table.definition import Definition
-from colstore.table.detection import COLUMNAR_FORMATS
+from colstore.table.detection import COLUMNAR_FORMATS, TEXT_FORMATS
 from colstore.table.evolution import ConflictError, is_positional, merge
 from colstore.table.listing import list_folder
 from colstore.table.names import Names
@@ -26,6 +26,12 @@ def infer_definition(root: Location, schema: pa.Schema, spec: WriteSpec) -> Defi
         return None
     properties = check_properties(spec.properties)
     found = open_dataset(root, fallback_properties=properties).definition
+    if found.format == "csv" or (found.format is None and spec.format in TEXT_FORMATS):
+        # One definition would give all of the files the new ones' delimiters and encoding.
+        raise SchemaError(
+            f"{root}: its files need not be spelled alike, so rows cannot be appended to them; "
+            "convert the folder to a table first"
+        )
     if found.format in ("textfile", "sequencefile") and is_positional(found.data_schema):
         return open_dataset(
             root, schema=schema, format=found.format, properties=properties

@@ -21,6 +21,7 @@ from colstore.table.listing import DataFile, Listing, Sources, list_source
 from colstore.table.names import Names, select
 from colstore.table.opener import Opener, OpenFile, ReadSettings
 from colstore.table.properties import check_not_transactional, check_properties
+from colstore.table.restart import with_change_restart
 from colstore.table.task import ScanTask
 from colstore.threads import Workers
 from colstore.types.storage import plain_field
@@ -161,7 +162,10 @@ def _text_bytes(file: DataFile) -> int:
 
 def open_dataset(source: Sources, **options: Any) -> Dataset:
     """List `source` and settle its schema. `options` are those of `find_files`."""
-    listing, settings, keys = find_files(source, **options)
+    return with_change_restart(lambda: _open(*find_files(source, **options)))
+
+
+def _open(listing: Listing, settings: ReadSettings, keys: pa.Schema) -> Dataset:
     opener = Opener(settings)
     found = _describe_files(listing, opener)
     found = _with_keys(found, keys) if len(keys) else found
@@ -210,6 +214,7 @@ def find_files(
             fallback_properties or {},
             timestamps,
             plain_types,
+            is_declared=schema is not None or definition is not None,
         )
     return listing, settings, keys
 

@@ -41,6 +41,8 @@ class TableWrite:
         self._root, self._spec = location, spec
         self._keeps_rows = spec.mode in ("append", "overwrite_partitions")
         schema = without_range_index(schema)
+        if files.kind_of(location) == "file":
+            raise UnsupportedError(f"{location}: it is a file, and this write needs a folder")
         stored = read_state(location).definition
         existing = stored
         if self._keeps_rows and stored is None:
@@ -60,8 +62,6 @@ class TableWrite:
     def _check_target(self, stored: Definition | None) -> None:
         """Refuse now what the commit would refuse after all the work."""
         self._spec.check_mode()
-        if files.kind_of(self._root) == "file":
-            raise UnsupportedError("it is a file, and a table of several files needs a folder")
         if self._spec.mode is None:
             self._check_empty(stored)
         elif self._spec.mode != "append":

@@ -29,7 +29,10 @@ def as_tables(data: Any, keeps_order: bool = True) -> tuple[pa.Schema, Iterable[
         )
     # Python's own readers are used as they are, so that their errors keep their classes.
     if not isinstance(data, pa.RecordBatchReader):
-        data = pa.RecordBatchReader.from_stream(data)
+        try:
+            data = pa.RecordBatchReader.from_stream(data)
+        except pa.ArrowInvalid as error:
+            raise UnsupportedError(f"the {type(data).__name__} is not a table: {error}") from None
     return data.schema, (pa.Table.from_batches([batch]) for batch in data)
 
 

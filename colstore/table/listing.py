@@ -65,7 +65,7 @@ def list_source(source: Sources, filesystem: Any = None) -> Listing:
         return _list_open_file(source)
     if isinstance(source, list | tuple) and source:
         return _combine([list_source(part, filesystem) for part in source])
-    given = "an empty list" if isinstance(source, list | tuple) else f"a {type(source).__name__}"
+    given = "an empty list" if isinstance(source, list | tuple) else f"type {type(source).__name__}"
     raise UnsupportedError(
         f"cannot read {given}: give a path, folder, glob or URI, a list of those, or a binary file"
     )

@@ -10,7 +10,7 @@ from typing import Any, cast
 
 import pyarrow as pa
 
-from colstore.errors import ColstoreError, located
+from colstore.errors import located
 from colstore.formats import get_format
 from colstore.formats.protocols import ColumnarReader, Reader, ReadOptions
 from colstore.io import Location, ScanStats, Source
@@ -18,6 +18,7 @@ from colstore.table import detection
 from colstore.table.definition import Definition
 from colstore.table.evolution import Timestamps
 from colstore.table.listing import DataFile
+from colstore.table.restart import FileChangedError
 from colstore.table.sidecar import read_sidecar
 
 _KEPT_OPEN = 16
@@ -41,6 +42,8 @@ class ReadSettings:
     """For files that have no definition."""
     timestamps: Timestamps = field(default_factory=Timestamps)
     plain_types: bool = False
+    is_declared: bool = False
+    """Whether the caller gave the schema, which then overrules one stored beside a file."""
 
 
 @dataclass(eq=False)
@@ -60,11 +63,6 @@ class OpenFile:
         """The reader, if it has statistics."""
         is_columnar = self.format in detection.COLUMNAR_FORMATS
         return cast(ColumnarReader, self.reader) if is_columnar else None
-
-
-class FileChangedError(ColstoreError):
-    def __init__(self, message: str = "it was changed or removed during the scan; read it again"):
-        super().__init__(message)
 
 
 def open_source(file: DataFile, stats: ScanStats) -> Source:
@@ -91,14 +89,11 @@ def identify(file: DataFile, source: Source, settings: ReadSettings) -> tuple[st
     format_name = settings.format
     if format_name is None:
         format_name = detection.format_by_magic(source)
-    definition = settings.definition
+    definition, schema = settings.definition, settings.schema
     is_unmarked = format_name is None or format_name in detection.TEXT_FORMATS
-    if is_unmarked and definition is None and file.may_have_sidecar:
-        assert isinstance(file.location, Location)
-        definition = read_sidecar(file.location, source)
-    schema = settings.schema
-    if schema is None and definition is not None:
-        schema = definition.data_schema
+    is_overruled = settings.is_declared and definition is not None
+    if is_unmarked and not is_overruled and (own := _own_definition(file, source)):
+        definition, schema = own, schema if settings.is_declared else own.schema
     format_name = format_name or (definition.format if definition else None)
     if format_name is None:
         format_name = detection.guess_format(source, schema is not None)
@@ -110,6 +105,17 @@ def identify(file: DataFile, source: Source, settings: ReadSettings) -> tuple[st
     return format_name, ReadOptions(
         schema, properties, timestamps.unit, timestamps.microsecond_columns, settings.plain_types
     )
+
+
+def _own_definition(file: DataFile, source: Source) -> Definition | None:
+    if not file.may_have_sidecar or not isinstance(file.location, Location):
+        return None
+    definition = read_sidecar(file.location, source)
+    if definition is None:  # It may have gone because the file has just been replaced.
+        with Source(file.location) as current:
+            if current.version != source.version:
+                raise FileChangedError
+    return definition
 
 
 def open_file(file: DataFile, settings: ReadSettings, stats: ScanStats) -> OpenFile:

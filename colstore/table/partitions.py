@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import types
 
-from colstore.errors import SchemaError
+from colstore.errors import SchemaError, TimestampRangeError
 from colstore.types.storage import convert_column, plain_type
 
 NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
@@ -36,7 +36,7 @@ def parse_folder(folder: str) -> dict[str, str | None]:
     """The names and values in a path of folders. Other folders in it say nothing."""
     pairs = (part.partition("=") for part in folder.split("/"))
     return {
-        unquote(name): None if value == NULL_PARTITION else unquote(value)
+        unquote(name): None if value == NULL_PARTITION else unquote(value, errors="surrogateescape")
         for name, equals, value in pairs
         if name and equals
     }
@@ -104,9 +104,10 @@ def parse_values(field: pa.Field, texts: Sequence[str | None]) -> pa.Array:
             try:
                 _parse([text], kind)
             except (ValueError, pa.ArrowException):
-                raise SchemaError(
-                    f"the partition value {text!r} of {field.name!r} is not a {kind}"
-                ) from None
+                message = f"the partition value {text!r} of {field.name!r} is not a {kind}"
+                if types.is_timestamp(kind) and kind.unit == "ns":
+                    raise TimestampRangeError(message, field.name) from None
+                raise SchemaError(message) from None
         raise
     converted = convert_column(values, field.type)
     if isinstance(converted, pa.ChunkedArray):

@@ -9,6 +9,7 @@ COMPRESSION = {"orc": "orc.compress", "parquet": "parquet.compression"}
 BUCKETING_VERSION = "bucketing_version"
 BY_POSITION = "orc.force.positional.evolution"
 _TRANSACTIONAL = "transactional"
+_MALFORMED = "colstore.text.malformed"
 _OWN = frozenset({*COMPRESSION.values(), BUCKETING_VERSION, BY_POSITION, _TRANSACTIONAL, "comment"})
 
 
@@ -45,6 +46,6 @@ def check_not_transactional(properties: Mapping[str, str]) -> None:
 
 
 def used_by(format_name: str, properties: Mapping[str, str]) -> dict[str, str]:
-    """The properties that mean something to a table of this format."""
+    """The properties that a table of this format keeps. Leniency is for one read, so it is not."""
     known = get_format(format_name).properties | {"comment", COMPRESSION.get(format_name)}
-    return {key: value for key, value in properties.items() if key in known}
+    return {key: value for key, value in properties.items() if key in known and key != _MALFORMED}

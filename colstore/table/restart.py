@@ -1,9 +1,12 @@
-"""Starting a read again when a timestamp turns out not to fit nanoseconds."""
+"""Starting a read again: when a timestamp does not fit nanoseconds, or a file has changed."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import TypeVar
 
-from colstore.errors import TimestampRangeError
+from colstore.errors import ColstoreError, TimestampRangeError
+
+_ATTEMPTS = 5
 
 Result = TypeVar("Result")
 
@@ -18,3 +21,18 @@ def with_timestamp_restart(run: Callable[[frozenset[str]], Result]) -> Result:
             if error.column in columns:
                 raise
             columns |= {error.column}
+
+
+class FileChangedError(ColstoreError):
+    """A file is no longer the one that was listed or opened."""
+
+    def __init__(self, message: str = "it was changed or removed during the scan; read it again"):
+        super().__init__(message)
+
+
+def with_change_restart(run: Callable[[], Result]) -> Result:
+    """Call `run`, and again a few times if another writer overtakes it."""
+    for _ in range(_ATTEMPTS - 1):
+        with suppress(FileChangedError):
+            return run()
+    return run()

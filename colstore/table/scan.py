@@ -99,9 +99,17 @@ class Scan:
             with closing(self.tables()) as tables:
                 return concatenate([budget.spend(table) for table in tables], self.schema)
 
+        # After an error or Ctrl-C, the other threads do not finish their tasks.
+        stopped = threading.Event()
+
         def read(task: ScanTask) -> list[pa.Table]:
-            with closing(task.run(self._workers, self.stats)) as tables:
-                return [budget.spend(table) for table in tables]
+            try:
+                with closing(task.run(self._workers, self.stats)) as tables:
+                    wanted = itertools.takewhile(lambda _: not stopped.is_set(), tables)
+                    return [budget.spend(table) for table in wanted]
+            except BaseException:
+                stopped.set()
+                raise
 
         pieces: list[pa.Table] = []
         try:
@@ -109,6 +117,7 @@ class Scan:
             while group := list(itertools.islice(tasks, _TASKS_AT_ONCE)):
                 pieces += itertools.chain.from_iterable(self._workers.map(read, group))
         finally:
+            stopped.set()
             self.close()
         return self._labelled(concatenate(pieces, self.schema))
 

@@ -115,8 +115,8 @@ def define(schema: pa.Schema, spec: WriteSpec, format_name: str) -> Definition:
     properties = check_properties(spec.properties)
     keys = _columns(schema, spec.partition_by, "to partition by")
     stored = pa.schema([column for column in schema if column.name not in keys])
-    if not len(stored):
-        raise SchemaError("there is no column to store" + (" but the partitions'" if keys else ""))
+    if keys and not len(stored):
+        raise SchemaError("there is no column to store but the partitions'")
     version = properties.get(BUCKETING_VERSION, "1")
     if version not in ("1", "2"):
         raise UnsupportedError(f"{BUCKETING_VERSION} must be 1 or 2, not {version!r}")
@@ -145,6 +145,8 @@ def _columns(schema: pa.Schema, names: str | Sequence[str] | None, purpose: str)
 def check_layout(definition: Definition) -> None:
     for name in definition.partition_by:
         partitions.check_key(definition.schema.field(name))
+        if sum(other.lower() == name.lower() for other in definition.schema.names) > 1:
+            raise SchemaError(f"cannot partition by {name!r}: another column differs only in case")
         if name in definition.bucket_by:
             raise SchemaError(f"{name!r} cannot be both a partition column and a bucket key")
     count = definition.buckets

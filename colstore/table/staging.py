@@ -145,10 +145,13 @@ def _safe(name: str) -> str:
 
 def conform_rows(table: pa.Table, schema: pa.Schema) -> pa.Table:
     """The table's columns under the schema's names and types; NULL for one that it lacks."""
-    if table.schema.equals(schema, check_metadata=True):
-        return table
-    adapter = Adapter(table.schema, schema, {}, by_position=False, floors=False)
-    return adapter.request(schema).conform(table)
+    if not table.schema.equals(schema, check_metadata=True):
+        adapter = Adapter(table.schema, schema, {}, by_position=False, floors=False)
+        table = adapter.request(schema).conform(table)
+    for field in schema:
+        if not field.nullable and table.column(field.name).null_count:
+            raise SchemaError(f"column {field.name!r} holds NULL, and is declared not null")
+    return table
 
 
 class Attempt:

@@ -11,7 +11,8 @@ from colstore.formats.protocols import Split
 from colstore.io import ScanStats
 from colstore.table.filescan import FileScan, ScanPlan
 from colstore.table.listing import DataFile
-from colstore.table.opener import FileChangedError, Opener, OpenFile
+from colstore.table.opener import Opener, OpenFile
+from colstore.table.restart import FileChangedError
 from colstore.threads import Workers
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from colstore.errors import ColstoreError, CorruptFileError, TimestampRangeError
+from colstore.errors import ColstoreError, CorruptFileError, TimestampRangeError, UnsupportedError
 from colstore.io import ScanStats
 from colstore.table.dataset import find_files
 from colstore.table.evolution import Timestamps
@@ -63,6 +63,8 @@ def verify(source: Sources, workers: Workers, **options: Any) -> VerifyReport:
     except CorruptFileError as error:  # The table's definition or its commit record.
         path, _, fault = str(error).partition(": ")
         return VerifyReport(path, [FileVerification(path, [], ["the data files"], [fault])])
+    if not listing.files and settings.definition is None:
+        raise UnsupportedError(f"{listing.name}: it holds no data files and no definition")
     return VerifyReport(listing.name, [_verify_file(f, settings, workers) for f in listing.files])
 
 

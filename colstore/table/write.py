@@ -140,7 +140,7 @@ class _FileOutput:
 
 def _plan_file(name: str, schema: pa.Schema, spec: WriteSpec) -> tuple[Definition, Recipe]:
     spec.check_mode()
-    if spec.mode == "append":
+    if spec.mode in ("append", "overwrite_partitions"):
         raise UnsupportedError("a file cannot be appended to; append to a table's folder instead")
     named = spec.format or format_by_name(name)
     if named is None:

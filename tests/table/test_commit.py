@@ -320,3 +320,29 @@ def test_odd_targets(tmp_path):
     longest = tmp_path / ("n" * 251 + ".txt")
     cs.write_table(OLD, longest)
     assert cs.read_table(longest).equals(OLD)
+
+
+@pytest.mark.parametrize("name", ["t.txt", "t.orc"])
+def test_a_reader_never_sees_a_file_without_its_schema(name, tmp_path, monkeypatch):
+    """The file is replaced just before each of the reader's calls in turn."""
+    for number in itertools.count(1):
+        cs.write_table(OLD, tmp_path / name)
+        with monkeypatch.context() as patch:
+            replace = lambda: cs.write_table(NEW, tmp_path / name)  # noqa: E731
+            calls = at_nth_call(patch, ["stat", "fstat", "preadv"], number, replace)
+            table = cs.read_table(tmp_path / name, threads=1)
+        assert table.equals(OLD) or table.equals(NEW)
+        if len(calls) < number:
+            break
+    assert number > 3
+
+
+def test_appending_keeps_each_files_own_spelling(tmp_path):
+    cs.write_table(OLD, tmp_path / "a.txt", properties={"field.delim": ","})
+    cs.write_table(OLD, tmp_path / "b.txt", properties={"field.delim": "|"})
+    cs.write_table(NEW, tmp_path, mode="append")
+    assert cs.read_table(tmp_path)["k"].to_pylist() == [*"aabaab", "b", "c"]
+    (tmp_path / "csv").mkdir()
+    (tmp_path / "csv" / "a.csv").write_text("id;k\n1;a\n")
+    with pytest.raises(cs.SchemaError, match="convert the folder"):
+        cs.write_table(OLD, tmp_path / "csv", mode="append")

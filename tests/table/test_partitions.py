@@ -216,3 +216,8 @@ def test_a_key_whose_hash_is_not_confirmed_is_refused(tmp_path):
             properties={"bucketing_version": 2},
         )
     assert not list(tmp_path.iterdir())
+
+
+def test_a_key_that_differs_from_another_column_only_in_case_is_refused(tmp_path):
+    with pytest.raises(cs.SchemaError, match="only in case"):
+        cs.write_table(pa.table({"a": [1], "A": [2]}), tmp_path, partition_by="A")
