@@ -232,7 +232,7 @@ class ColumnWriter:
         array, offsets = arrays.dense_offsets(array)
         self._lengths(offsets, edges)
         elements = array.values[offsets[0] : offsets[-1]]
-        members = [elements] if self.column.kind == Kind.LIST else elements.flatten()
+        members = [elements] if self.column.kind == Kind.LIST else map(elements.field, (0, 1))
         element_edges = (offsets[edges] - offsets[0]).astype(np.int64)
         self.children = [
             Part(child, member, element_edges)

@@ -22,7 +22,7 @@ from colstore.formats.orc.stripe import Stripe
 from colstore.threads import Workers
 
 # What a piece is expected to take, and what its strings and lists may before it is cut down.
-PIECE_BYTES = 192 << 20
+PIECE_BYTES = 96 << 20
 MOST_PIECE_BYTES = 768 << 20
 _SHORT_STREAM = 4 << 10
 

@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
@@ -25,11 +26,13 @@ from colstore.formats.orc.schema import (
 )
 from colstore.formats.orc.stripe import Stripe
 from colstore.formats.orc.tail import Tail
-from colstore.formats.orc.zones import Judge
 from colstore.formats.protocols import ReadOptions, ReadRequest, Split, rows_only
 from colstore.io import Source
 from colstore.threads import Workers
 from colstore.types import storage
+
+if TYPE_CHECKING:
+    from colstore.formats.orc.zones import Judge
 
 _ACID_FIELDS = ["operation", "originaltransaction", "bucket", "rowid", "currenttransaction", "row"]
 _NANOSECOND_RANGE_MILLIS = 2**63 // 10**6
@@ -62,8 +65,13 @@ class OrcReader:
             default_zone=options.properties.get(properties.DEFAULT_ZONE, "UTC"),
             floors=options.timestamp_unit is not None,
         )
-        self.judge = Judge(tail, self.schema, self.columns, self._interpretation.is_hybrid)
         self.stripe = functools.lru_cache(_CACHED_STRIPES)(functools.partial(Stripe, tail))
+
+    @functools.cached_property
+    def judge(self) -> "Judge":
+        from colstore.formats.orc.zones import Judge
+
+        return Judge(self.tail, self.schema, self.columns, self._interpretation.is_hybrid)
 
     def _is_hybrid(self) -> bool:
         if self.tail.footer.calendar != Calendar.UNKNOWN:

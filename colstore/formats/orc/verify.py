@@ -41,7 +41,9 @@ def verify(reader: OrcReader, workers: Workers) -> Verification:
 
 
 def _paths(column: Column, parent: ColumnPath = ()) -> Iterator[ColumnPath]:
-    yield (path := (*parent, column.field.name))
+    path = (*parent, column.field.name)
+    if column.kind != Kind.UNION:  # It has no zones, and Arrow aborts if a struct's NULLs reach it.
+        yield path
     for child in column.children if column.kind == Kind.STRUCT else ():
         yield from _paths(child, path)
 
@@ -49,7 +51,7 @@ def _paths(column: Column, parent: ColumnPath = ()) -> Iterator[ColumnPath]:
 def _values_at(table: pa.Table, path: ColumnPath) -> pa.ChunkedArray:
     values = table.column(path[0])
     for name in path[1:]:
-        values = values.flatten()[values.type.get_field_index(name)]
+        values = pc.struct_field(values, [values.type.get_field_index(name)])
     return values
 
 

@@ -260,3 +260,13 @@ def test_a_stripe_footer_without_a_zone_or_its_empty_streams(monkeypatch):
 def test_plain_types_on_request():
     table = pa.table({"s": pa.array(["a"], pa.string_view()), "n": pa.array([1], pa.uint8())})
     assert read(write(table), plain_types=True).schema.types == [pa.string(), pa.uint8()]
+
+
+def test_a_union_under_a_null_struct_and_in_a_list():
+    tags, offsets = pa.array([0, 1, 0], pa.int8()), pa.array([0, 0, 1], pa.int32())
+    union = pa.UnionArray.from_dense(tags, offsets, [pa.array([1, 2]), pa.array(["a"])])
+    struct = pa.StructArray.from_arrays([union], ["u"], mask=pa.array([False, True, False]))
+    table = pa.table({"s": struct, "l": pa.ListArray.from_arrays([0, 1, 3, 3], union)})
+    reader = open_orc(write(table, properties={"orc.row.index.stride": 2}))
+    assert read_from(reader).equals(table)
+    assert reader.verify(Workers(1)).damage == []
