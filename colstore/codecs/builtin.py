@@ -6,6 +6,7 @@ import cramjam
 import deflate
 import lz4.block
 
+from colstore import buffers
 from colstore.buffers import Bytes
 from colstore.codecs.protocol import Codec
 
@@ -15,7 +16,7 @@ _idle_compressors: dict[int, list[Any]] = {}
 def _copy_into(data: Bytes, out: memoryview) -> int:
     if len(data) > len(out):
         raise ValueError(f"it expands to {len(data):,} bytes")
-    out[: len(data)] = data  # type: ignore[assignment]
+    out[: len(data)] = data
     return len(data)
 
 
@@ -135,9 +136,11 @@ class Lzo:
     levels = range(0)
 
     def compress(self, data: Bytes, level: int | None) -> Bytes:
-        from lzallright import LZOCompressor
+        # ORC's C++ reader misreads the shortest matches, which lzallright writes.
+        from colstore.kernels import lzo
 
-        return LZOCompressor().compress(bytes(data))
+        out = buffers.scratch("lzo", len(data) + len(data) // 8 + 16)
+        return out[: lzo.compress(data, out)].tobytes()
 
     def decompress_into(self, data: Bytes, out: memoryview) -> int:
         from lzallright import LZOCompressor

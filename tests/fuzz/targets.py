@@ -43,10 +43,10 @@ def footers(folder):
 def decode_footer(data, _, random):
     fetched = buffers.empty(len(data))
     fetched[:] = buffers.view(data)
-    flat = random.choice([{}, {"row_groups": structs.GROUP}])
+    flat = random.choice([{}, {"columns": structs.CHUNK_PLACE}])
     fields, _ = thrift.decode(structs.FILE_META_DATA, fetched, **flat)
-    for at in fields["row_groups"]["columns"] if flat else ():
-        structs.CHUNK.read_list(fetched, int(at))
+    for group in fields["row_groups"] if flat else ():
+        structs.CHUNK.read_each(fetched, group["columns"]["start"].copy())
 
 
 def streams(folder):
