@@ -2,6 +2,7 @@
 
 import duckdb
 import pyarrow as pa
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -117,13 +118,18 @@ def check(database, query, strategy):
         assert_rows(rows_of(session.sql(query).to_table()), expected, note=query)
 
 
-@settings(max_examples=80)
 @given(databases, selections(), strategies)
 def test_joins_and_subqueries(database, query, strategy):
     check(database, query, strategy)
 
 
-@settings(max_examples=80)
 @given(databases, aggregations(), strategies)
 def test_aggregations(database, query, strategy):
+    check(database, query, strategy)
+
+
+@pytest.mark.slow
+@settings(max_examples=1000)
+@given(databases, selections() | aggregations(), strategies)
+def test_many_more(database, query, strategy):
     check(database, query, strategy)

@@ -6,6 +6,8 @@ import colstore as cs
 from tests.io.test_stores import bucket, s3  # noqa: F401
 from tests.sql.harness import rows_of
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def uri(s3, bucket):  # noqa: F811

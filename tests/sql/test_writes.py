@@ -152,7 +152,8 @@ def test_refuses(session, statement, message):
 def test_values_may_be_nested_and_null(session):
     session.sql("""
         create table t (a array<bigint>, m map<string,double>, s struct<x:int,y:int>);
-        insert into t values (array(1), map('k', 2), named_struct('x', 3, 'y', 4)), (null, null, null)
+        insert into t values (array(1), map('k', 2), named_struct('x', 3, 'y', 4)),
+                             (null, null, null)
     """)
     assert rows_of(session.sql("select * from t").to_table()) == [
         ([1], [("k", 2.0)], {"x": 3, "y": 4}),
