@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from colstore.errors import CorruptFileError, UnsupportedError
 from colstore.io import Location, files
+from colstore.io.location import redact
 from colstore.types.storage import check_schema, decode_schema, encode_schema
 
 DEFINITION_NAME = "_colstore.json"
@@ -34,7 +35,7 @@ class Definition:
     """(column, descending) pairs: the order of the rows within each file."""
     skewed_by: tuple[str, ...] = ()
     skewed_values: tuple[tuple[str, ...], ...] = ()
-    location: str | None = None
+    location: str | None = field(default=None, repr=False)
     """Where an external table's files are."""
 
     @property
@@ -46,16 +47,18 @@ class Definition:
         return pa.schema(stored, self.schema.metadata)
 
     def as_dict(self) -> dict[str, Any]:
-        """Values that JSON can hold."""
+        """Values that JSON can hold, for a report: without a URI's secrets."""
         return {
             "columns": [{"name": column.name, "type": str(column.type)} for column in self.schema],
             **{name: value for name, value in vars(self).items() if name != "schema"},
             "properties": dict(self.properties),
+            "location": self.location and redact(self.location),
         }
 
 
 def to_document(definition: Definition) -> dict[str, Any]:
-    return {**definition.as_dict(), "arrow_schema": encode_schema(definition.schema).decode()}
+    schema = encode_schema(definition.schema).decode()
+    return {**definition.as_dict(), "location": definition.location, "arrow_schema": schema}
 
 
 def from_document(document: Mapping[str, Any]) -> Definition:

@@ -9,12 +9,12 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from colstore import limits
+from colstore import buffers, limits
 from colstore.errors import CorruptFileError, LimitError
 from colstore.expr import ranges
 from colstore.expr.tree import Expr
 from colstore.expr.walk import paths_of
-from colstore.expr.zones import Mask, RowRanges
+from colstore.expr.zones import RowRanges
 from colstore.formats.protocols import ReadRequest, Split, rows_only
 from colstore.io import ScanStats
 from colstore.table.adapter import Adapter, Request, ZoneSource
@@ -22,11 +22,13 @@ from colstore.table.conform import conform
 from colstore.table.names import project
 from colstore.table.opener import OpenFile
 from colstore.table.properties import BY_POSITION, is_true
-from colstore.table.rows import assemble, concatenate, filter_rows, from_numpy, to_flags
+from colstore.table.rows import assemble, concatenate, filter_rows
 from colstore.threads import Workers
 
-# Decoding this many unwanted rows costs about as much as seeking past them.
-_SEEK_ROWS = 4096
+# Decoding 4,096 unwanted rows costs about as much as seeking past them. This is their bitmap.
+_SEEK_BYTES = 4096 // 8
+# After so many splits in a row whose index ruled nothing out, only one in so many is asked.
+_INDEX_PATIENCE = 6
 _FIRST_WINDOW_ROWS = 16_384
 # Far beyond what any encoding and codec make of real rows.
 _MOST_ROWS_PER_BYTE = 1 << 20
@@ -78,6 +80,7 @@ class FileScan:
             reader.schema, plan.table, partition, by_position=by_position, floors=plan.floors
         )
         self._paths = [] if plan.filter is None else sorted(paths_of(plan.filter))
+        self._index_misses = 0
         early, late = self._divide()
         # What only the filter reads need never be expanded from its dictionary.
         unseen = (
@@ -180,9 +183,14 @@ class FileScan:
         if self._columnar is None:
             yield None
             return
-        index = functools.partial(self._columnar.index_zones, split)
-        rows = self._survivors(index, split.rows or 0, stats)
-        size = (split.rows or 0) if limit is None else max(limit, _FIRST_WINDOW_ROWS)
+        total = split.rows or 0
+        rows, misses = ranges.everything(total), self._index_misses
+        if misses < _INDEX_PATIENCE or misses % _INDEX_PATIENCE == 0:
+            rows = self._survivors(
+                functools.partial(self._columnar.index_zones, split), total, stats
+            )
+        self._index_misses = misses + 1 if ranges.count(rows) == total else 0
+        size = total if limit is None else max(limit, _FIRST_WINDOW_ROWS)
         while len(rows):
             window, rows = _divide_rows(rows, size)
             yield window
@@ -202,13 +210,13 @@ class FileScan:
         parts = [filter_rows(needed, keep, workers)]
         if late_names:
             assert rows is not None
-            near, wanted = _rows_around(rows, to_flags(keep))
+            near, wanted = _rows_around(rows, keep)
             late = concatenate(
                 list(self._decode(self._late, split, near, workers)), self._late.wanted
             )
             if late.num_rows != len(wanted):
                 raise CorruptFileError(f"split {split.number}: its columns differ in length")
-            parts.append(filter_rows(late, from_numpy(wanted), workers))
+            parts.append(filter_rows(late, wanted, workers))
         columns = [parts[field.name in late_names].column(field.name) for field in output]
         if self._columnar is None:  # A row format gives whole structs.
             columns = [
@@ -229,12 +237,19 @@ def _divide_rows(rows: RowRanges, count: int) -> tuple[RowRanges, RowRanges]:
     return head, ranges.window(rows, stop, int(rows[-1, 1])) + stop
 
 
-def _rows_around(rows: RowRanges, keep: Mask) -> tuple[RowRanges, Mask]:
-    """The kept rows with the short gaps between them, and which of all those are the kept ones."""
-    if np.count_nonzero(keep) * 2 > len(keep):
+def _rows_around(rows: RowRanges, keep: pa.BooleanArray) -> tuple[RowRanges, pa.BooleanArray]:
+    """The kept rows with the short gaps between them, and which of all those are the kept ones.
+
+    It goes by the bytes of the mask's bitmap, so eight rows at a time.
+    """
+    start, stop = keep.offset, keep.offset + len(keep)
+    bits = buffers.view(keep.buffers()[1])[: -(-stop // 8)]
+    stretches = bits[: len(bits) - len(bits) % _SEEK_BYTES].view(np.uint64)
+    if len(stretches) and stretches.reshape(-1, _SEEK_BYTES // 8).any(axis=1).all():
         return rows, keep
-    runs = ranges.from_mask(keep)
-    is_far = np.flatnonzero(runs[1:, 0] - runs[:-1, 1] > _SEEK_ROWS)
-    spans = np.stack([runs[np.r_[0, is_far + 1], 0], runs[np.r_[is_far, -1], 1]], axis=1)
-    near = ranges.to_mask(spans, len(keep))
-    return ranges.select(rows, near), keep[near]
+    used = np.flatnonzero(bits)
+    is_far = np.flatnonzero(np.diff(used) > _SEEK_BYTES)
+    spans = np.stack([used[np.r_[0, is_far + 1]], used[np.r_[is_far, -1]] + 1], axis=1)
+    spans = ranges.window(spans * 8, start, stop)
+    wanted = pa.concat_arrays([keep[first:last] for first, last in spans.tolist()])
+    return ranges.select(rows, ranges.to_mask(spans, len(keep))), wanted

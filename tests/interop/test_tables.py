@@ -71,9 +71,8 @@ def test_hive_reads_partitions_of_buckets(hive, format, compression, tmp_path):
 def test_rows_are_in_the_buckets_where_hive_looks_for_them(hive, tmp_path):
     cs.write_table(TABLE, tmp_path, format="textfile", bucket_by=["name", "id", "day"], buckets=5)
     name = declare(hive, tmp_path, "textfile", "(id int, name string, k string, day date)")
-    hive.sql(
-        "create temporary function hive_hash as 'org.apache.hadoop.hive.ql.udf.generic.GenericUDFHash'"
-    )
+    function = "org.apache.hadoop.hive.ql.udf.generic.GenericUDFHash"
+    hive.sql(f"create temporary function hive_hash as '{function}'")
     bucket = "(hive_hash(name, id, day) & 2147483647) % 5"
     rows = hive.sql(f"select {bucket} as bucket, input_file_name() as file from {name}").collect()
     assert len(rows) == 32
