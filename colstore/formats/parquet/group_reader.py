@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 _PARALLEL_BYTES = 1 << 20
 # Above this, each thread fetches its own chunks of a local file.
 _ONE_FETCH_BYTES = 1 << 20
+# Above this, a row group is fetched piece by piece, if it has an offset index.
+_HELD_BYTES = 32 << 20
 
 
 class GroupReader:
@@ -51,10 +53,12 @@ class GroupReader:
         leaves = list({leaf.number: leaf for node in self._nodes for leaf in node.leaves}.values())
         chunks = file.footer.chunks(group, [leaf.number for leaf in leaves])
         self._total, self._last_row = file.footer.group_rows[group], int(rows[-1, 1])
-        readers = file.chunk_readers(group, leaves, chunks, ranges.count(rows) < self._total)
         sizes = [estimated_bytes(leaf, chunk) for leaf, chunk in zip(leaves, chunks, strict=True)]
         self._decoded_bytes = sum(sizes)
         self.piece_rows = piece_rows(self._total, self._decoded_bytes)
+        is_large = self.piece_rows < self._total and chunks["compressed_size"].sum() > _HELD_BYTES
+        indexed = bool(is_large) or ranges.count(rows) < self._total
+        readers = file.chunk_readers(group, leaves, chunks, indexed)
         costs = [size + 8 * reader.length for size, reader in zip(sizes, readers, strict=True)]
         self._readers = [readers[at] for at in sorted(range(len(costs)), key=lambda at: -costs[at])]
 

@@ -11,7 +11,9 @@ from colstore.expr.zones import RowRanges
 
 Result = TypeVar("Result")
 
-_PIECE_BYTES = 128 << 20
+_PIECE_BYTES = 64 << 20
+# Most writers end a page at each multiple of this, and a page is best left whole.
+_USUAL_PAGE_ROWS = 20_000
 # Sizes in a footer are only claims, which must not make a piece of each row.
 _MOST_PIECES_BY_SIZE = 1024
 
@@ -34,7 +36,10 @@ def pieces(rows: RowRanges, span: int) -> Iterator[RowRanges]:
 def piece_rows(rows: int, decoded_bytes: int) -> int:
     """How many rows of a row group to decode at once, so that the pieces are about even."""
     by_size = min(-(-decoded_bytes // _PIECE_BYTES), _MOST_PIECES_BY_SIZE)
-    return -(-rows // max(-(-rows // limits.PIECE_ROWS), by_size, 1))
+    even = -(-rows // max(-(-rows // limits.PIECE_ROWS), by_size, 1))
+    if even < _USUAL_PAGE_ROWS or even == rows:
+        return even
+    return min(even + -even % _USUAL_PAGE_ROWS, limits.PIECE_ROWS)
 
 
 def read_in_halves(read: Callable[[RowRanges], Result], rows: RowRanges) -> Iterator[Result]:
