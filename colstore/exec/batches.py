@@ -22,7 +22,13 @@ BATCH_BYTES = 64 << 20
 SMALL_DICTIONARY = 1024
 
 _TAG = b"tag"
-_GATHERED = {32: ("u4", 1), 64: ("u8", 1), 128: ("u8", 2)}
+_STRINGS = (pa.string().id, pa.binary().id)
+# The commonest types of fixed width, as a NumPy type and how many of those make a value.
+_GATHERED = {
+    **{kind.id: ("u4", 1) for kind in (pa.int32(), pa.float32(), pa.date32())},
+    **{kind.id: ("u8", 1) for kind in (pa.int64(), pa.float64(), pa.timestamp("ns"))},
+    pa.decimal128(38).id: ("u8", 2),
+}
 
 
 def make(
@@ -105,10 +111,9 @@ def take_column(column: pa.Array, rows: Vector) -> pa.Array:
     if isinstance(column, pa.DictionaryArray):
         return encoded(take_column(column.indices, rows), column.dictionary)
     kind = column.type
-    if column.null_count == 0 and (pa.types.is_primitive(kind) or pa.types.is_decimal(kind)):
-        dtype, width = _GATHERED.get(kind.bit_width, ("", 0))
-        if width:
-            return array_of(gather(values_of(column, dtype, width), rows, width), kind)
+    if kind.id in _GATHERED and not column.null_count:
+        dtype, width = _GATHERED[kind.id]
+        return array_of(gather(values_of(column, dtype, width), rows, width), kind)
     return pc.take(column, array_of(rows, pa.int32()), boundscheck=False)
 
 
@@ -136,13 +141,19 @@ def decode(batch: pa.RecordBatch, keep: int = -1) -> pa.RecordBatch:
 
 def size_of(batch: pa.RecordBatch) -> int:
     """The batch's bytes once decoded, taking a dictionary's entries to be used equally often."""
-    size = 0
-    for column in batch.columns:
-        if isinstance(column, pa.DictionaryArray):
-            size += len(column) * column.dictionary.nbytes // max(len(column.dictionary), 1)
-        else:
-            size += column.nbytes
-    return size
+    return sum(map(_column_bytes, batch.columns))
+
+
+def _column_bytes(column: pa.Array) -> int:
+    # Array.nbytes is slow, and releases the GIL.
+    kind, rows = column.type, len(column)
+    if isinstance(column, pa.DictionaryArray):
+        entries = column.dictionary
+        return rows * _column_bytes(entries) // max(len(entries), 1)
+    if kind.id in _STRINGS and rows:
+        ends = memoryview(column.buffers()[1]).cast("B")[: 4 * (column.offset + rows + 1)].cast("i")
+        return 4 * rows + ends[-1] - ends[column.offset]
+    return int(rows * kind.byte_width if kind.id in _GATHERED else column.nbytes)
 
 
 def concat(batches: Sequence[pa.RecordBatch]) -> pa.RecordBatch:

@@ -23,10 +23,12 @@ from colstore.exec.batches import BATCH_ROWS, SMALL_DICTIONARY
 from colstore.exec.keys import group_rows
 from colstore.exec.task import Task
 from colstore.io import Location, Source, files
+from colstore.threads import Workers
 
 Router: TypeAlias = Callable[[pa.RecordBatch], Vector]
 """Gives each row's partition."""
 
+_REMOTE_REQUESTS = 8
 _RUN_ROWS = 1 << 24
 _RUN_BYTES = 256 << 20
 
@@ -89,8 +91,6 @@ class Block:
             data = replace(
                 data, offsets=data.offsets[start : stop + 1], lengths=data.lengths[start:stop]
             )
-            if isinstance(data.place, Location):
-                return Block(data, self.starts[start : stop + 1], self.row_bytes)
         return Block(data, self.starts[start : stop + 1], self.row_bytes, self)
 
     def batches(self) -> Iterator[pa.RecordBatch]:
@@ -108,16 +108,21 @@ def partition(runs: Sequence[Block], start: int, stop: int) -> list[Block]:
     return [run.part(start, stop) for run in runs if run.starts[stop] > run.starts[start]]
 
 
-def read(blocks: Iterable[Block], task: Task) -> Iterator[pa.RecordBatch]:
+def read(blocks: Sequence[Block], task: Task) -> Iterator[pa.RecordBatch]:
     """The blocks' rows in order, in batches of a good size."""
+    loaded: Iterable[Iterable[pa.RecordBatch]] = map(Block.batches, blocks)
+    if task.shared and not task.shared.is_local and blocks:
+        # A store answers slowly, so several requests are under way at once.
+        ahead = min(_REMOTE_REQUESTS, task.batch_bytes // max(1, *(b.size for b in blocks)) + 1)
+        loaded = Workers(_REMOTE_REQUESTS).stream(lambda b: list(b.batches()), blocks, ahead)
 
     def pieces() -> Iterator[tuple[pa.RecordBatch, int]]:
-        for block in blocks:
+        for block, given in zip(blocks, loaded, strict=True):
             step = max(1, min(BATCH_ROWS, int(task.batch_bytes / max(block.row_bytes, 1))))
-            for batch in block.batches():
+            for batch in given:
                 for start in range(0, len(batch), step):
                     task.check()
-                    piece = batch.slice(start, min(step, len(batch) - start))
+                    piece = batch if len(batch) <= step else batch[start : start + step]
                     yield piece, int(len(piece) * block.row_bytes)
 
     return (batch for batch, _ in batches.coalesce(pieces(), BATCH_ROWS, task.batch_bytes))

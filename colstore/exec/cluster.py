@@ -1,10 +1,11 @@
 """Running tasks as Dask futures. Rows and plans go through shared storage; a future carries only
-a task's number, where its input is, and where its output went.
+a task's number, and brings back its counters and where its output went.
 
 Dask reruns the tasks of a worker that dies. Each attempt writes files of its own, and the driver
 uses one attempt's, so nothing is lost or repeated.
 """
 
+import os
 import pickle
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -14,7 +15,6 @@ from colstore.codecs import registered_codecs
 from colstore.errors import ColstoreError, UnsupportedError
 from colstore.exec import worker
 from colstore.exec.blocks import open_scratch_file
-from colstore.exec.runner import Assignment
 from colstore.exec.task import CancelledError, scratch_name
 from colstore.exec.work import Outcome, Work
 from colstore.io import Location, files
@@ -65,12 +65,20 @@ class ClusterRunner:
                 ) from None
             is_first = not self._jobs
             self._jobs[work.name] = place = self._folder / f"{work.name}.job"
-            files.make_folders(self._folder)
+            self._make_folder()
             with files.naming(place), open_scratch_file(place) as file:
                 file.write(data)
             if is_first:
                 self._check_workers(place)
         return self._jobs[work.name]
+
+    def _make_folder(self) -> None:
+        if self._folder.is_local:
+            # Jobs are pickles, and may hold a store's keys.
+            with files.naming(self._folder):
+                os.makedirs(self._folder.path, mode=0o700, exist_ok=True)
+        else:
+            files.make_folders(self._folder)
 
     def _check_workers(self, job: Location) -> None:
         # Defined here, it travels whole, and so works where colstore is missing or different.
@@ -92,16 +100,12 @@ class ClusterRunner:
             if answer is not None and not isinstance(answer, OSError):
                 raise ColstoreError(f"the worker {address} {answer}")
 
-    def run(
-        self, work: Work, tasks: Sequence[Assignment], done: Callable[[], None]
-    ) -> list[Outcome]:
+    def run(self, work: Work, tasks: Sequence[int], done: Callable[[], None]) -> list[Outcome]:
         import distributed
 
         job = self._publish(work)
-        keys = [f"{work.name}-{self._folder.name[-12:]}-{number}" for number, _ in tasks]
-        self._futures = self._client.map(
-            worker.run_task, [pickle.dumps((job, *task)) for task in tasks], key=keys
-        )
+        keys = [f"{work.name}-{self._folder.name[-12:]}-{number}" for number in tasks]
+        self._futures = self._client.map(worker.run_task, tasks, key=keys, job=pickle.dumps(job))
         outcomes: dict[str, Outcome] = {}
         try:
             for finished in distributed.as_completed(

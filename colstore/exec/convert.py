@@ -6,8 +6,8 @@ from typing import Any
 from colstore.exec.driver import execute
 from colstore.expr.tree import Expr
 from colstore.io import Location
-from colstore.plan.logical import Scan
 from colstore.plan.settings import Settings
+from colstore.plan.stages import FieldScan
 from colstore.table.dataset import Dataset
 from colstore.table.write import WriteResult, WriteSpec, is_folder_target
 
@@ -22,7 +22,7 @@ def convert_on_cluster(
 ) -> WriteResult:
     """Workers read, filter and write a folder's files. A single file has one writer, the driver."""
     names = dataset.select(columns).names
-    scan = Scan(dataset.name, dataset, tuple(zip(names, names, strict=True)), filter)
+    scan = FieldScan(dataset.name, dataset, tuple(zip(names, names, strict=True)), filter, columns)
     scratch = location if is_folder_target(location, spec) else location.parent
     target = location, spec
     written: WriteResult = execute(

@@ -16,11 +16,11 @@ from colstore.exec import blocks
 from colstore.exec.join_table import MOST_TABLE_BYTES, ROW_OVERHEAD, SharedTable
 from colstore.exec.keys import KeySet, integers_of
 from colstore.exec.report import Execution, StageReport, totals
-from colstore.exec.runner import Assignment, Runner, ThreadRunner
+from colstore.exec.runner import Runner, ThreadRunner
 from colstore.exec.shuffle import merge_partitions
 from colstore.exec.splits import Split, combine, splits_of
 from colstore.exec.task import Resources, Task
-from colstore.exec.work import Outcome, Pipeline, Work, as_table
+from colstore.exec.work import MapInputs, Outcome, Pipeline, ReduceInputs, Work, as_table
 from colstore.io import Location, ScanStats, locate
 from colstore.plan.explain import describe, notices
 from colstore.plan.logical import Plan, Scan
@@ -28,7 +28,7 @@ from colstore.plan.operators import JoinInput
 from colstore.plan.planner import run_stages
 from colstore.plan.rules.shapes import nodes
 from colstore.plan.settings import Settings
-from colstore.plan.stages import Reduce, Rows, Stage, TableScan
+from colstore.plan.stages import MapInput, Reduce, Rows, Stage, TableScan
 from colstore.table.write import TableWrite, WriteSpec, is_folder_target
 from colstore.table.write import write as write_rows
 from colstore.threads import Workers, usable_cpus
@@ -38,6 +38,8 @@ Progress: TypeAlias = Callable[[str, int, int], object]
 
 # The least and most input for a task that writes a table, since each makes files of its own.
 _WRITER_BYTES = 32 << 20, 256 << 20
+# Every reducer reads from every map task, so beyond this many tasks their splits are combined.
+_MOST_MAP_TASKS = 1024
 
 
 def execute(
@@ -138,23 +140,30 @@ class _Driver:
         made = tuple(block for outcome in outcomes for block in outcome.blocks)
         return Rows(stage.name, sum(block.rows for block in made), blocks.size_of(made), made)
 
+    def _work(self, stage: Stage, phase: str, inputs: MapInputs | ReduceInputs) -> Work:
+        return Work(f"{stage.name}-{phase}", inputs, stage.sink, self._schema, self._writer)
+
+    def _splits(self, stage: Stage, given: MapInput, stats: ScanStats) -> list[Split]:
+        found = splits_of(given.source, stats, self.slots)
+        total = sum(split.size for split in found)
+        if stage.sink.kind == "table" and not stage.reduce:
+            return combine(found, min(max(total // self.slots, _WRITER_BYTES[0]), _WRITER_BYTES[1]))
+        most = max(_MOST_MAP_TASKS, 4 * self.slots)
+        return combine(found, total // most) if len(found) > most else found
+
     def _map(self, stage: Stage, report: StageReport) -> list[Outcome]:
-        stats, splits = ScanStats(), []
-        for number, given in enumerate(stage.inputs):
-            found = splits_of(given.source, stats, self.slots)
-            if stage.sink.kind == "table" and not stage.reduce:
-                share = sum(split.size for split in found) // self.slots
-                found = combine(found, min(max(share, _WRITER_BYTES[0]), _WRITER_BYTES[1]))
-            splits += [(number, split) for split in found]
-        pipelines = tuple(Pipeline(given.operators, given.shuffle) for given in stage.inputs)
-        work = Work(
-            f"{stage.name}-map", pipelines, splits, stage.sink, self._schema, writer=self._writer
-        )
+        stats = ScanStats()
+        splits = [
+            (number, split)
+            for number, given in enumerate(stage.inputs)
+            for split in self._splits(stage, given, stats)
+        ]
+        pipelines = [Pipeline(given.operators, given.shuffle) for given in stage.inputs]
+        work = self._work(stage, "map", MapInputs(pipelines, splits))
         if reduce := stage.reduce:
             work = replace(work, partitions=reduce.partitions, compression=reduce.compression)
-        tasks: list[Assignment] = [(number, None) for number in range(len(splits))]
         enough = None if stage.reduce else stage.sink.enough_rows
-        outcomes = self._run_tasks(work, tasks, enough)
+        outcomes = self._run_tasks(work, range(len(splits)), enough)
         report.counters = {**stats.as_dict(), "map_tasks": len(outcomes)}
         report.add(outcomes)
         return outcomes
@@ -172,31 +181,22 @@ class _Driver:
         if reduce.merges_partitions:
             ranges = merge_partitions(sizes, self._reducer_bytes(stage, sizes.sum()))
         report.reducer_rows = [int(rows[start:stop].sum()) for start, stop in ranges]
-        tasks: list[Assignment] = [
-            (number, [blocks.partition(each, *ranges[number]) for each in runs])
-            for number in sorted(range(len(ranges)), key=lambda n: -report.reducer_rows[n])
-            if report.reducer_rows[number] or len(ranges) == 1
-        ]
-        pipelines = (Pipeline(reduce.operators),)
-        work = Work(
-            f"{stage.name}-reduce", pipelines, (), stage.sink, self._schema, writer=self._writer
-        )
+        tasks = [n for n, count in enumerate(report.reducer_rows) if count or len(ranges) == 1]
+        tasks.sort(key=report.reducer_rows.__getitem__, reverse=True)
+        work = self._work(stage, "reduce", ReduceInputs(reduce.operators, runs, ranges))
         outcomes = self._run_tasks(work, tasks, None)
         for each in runs:
             blocks.remove(each)
         report.counters["reduce_tasks"] = len(ranges)
         report.add(outcomes)
-        numbers = [number for number, _ in tasks]
-        return [outcomes[place] for place in np.argsort(numbers).tolist()]
+        return [outcomes[place] for place in np.argsort(tasks).tolist()]
 
     def _reducer_bytes(self, stage: Stage, total: float) -> float:
         least = _WRITER_BYTES[0] if stage.sink.kind == "table" else self._runner.reducer_bytes
         wanted = min(least, max(total / self.slots, least / 4))
         return float(min(wanted, self._resources.settings["hive.exec.reducers.bytes.per.reducer"]))
 
-    def _run_tasks(
-        self, work: Work, tasks: Sequence[Assignment], enough: int | None
-    ) -> list[Outcome]:
+    def _run_tasks(self, work: Work, tasks: Sequence[int], enough: int | None) -> list[Outcome]:
         """With `enough` rows to stop at, tasks run in waves that double in size."""
         finished = itertools.count(1)
 

@@ -1,14 +1,11 @@
 """Running tasks on this machine's threads."""
 
 from collections.abc import Callable, Sequence
-from typing import Protocol, TypeAlias
+from typing import Protocol
 
 from colstore.exec.task import CancelledError, Resources, Task
-from colstore.exec.work import Outcome, ReducerInput, Work
+from colstore.exec.work import Outcome, Work
 from colstore.threads import Workers
-
-Assignment: TypeAlias = tuple[int, ReducerInput | None]
-"""A task's number and, for a reduce task, its input."""
 
 
 class Runner(Protocol):
@@ -17,10 +14,8 @@ class Runner(Protocol):
     reducer_bytes: int
     """A reducer is worth its overhead from this many bytes."""
 
-    def run(
-        self, work: Work, tasks: Sequence[Assignment], done: Callable[[], None]
-    ) -> list[Outcome]:
-        """Each task's outcome, in order. `done` is called as each one finishes."""
+    def run(self, work: Work, tasks: Sequence[int], done: Callable[[], None]) -> list[Outcome]:
+        """The outcomes of the tasks with these numbers. `done` is called as each one finishes."""
 
     def close(self) -> None:
         """Stop what still runs, and remove what tasks left for each other."""
@@ -33,19 +28,17 @@ class ThreadRunner:
         self._resources = resources
         self.slots = resources.threads
 
-    def run(
-        self, work: Work, tasks: Sequence[Assignment], done: Callable[[], None]
-    ) -> list[Outcome]:
+    def run(self, work: Work, tasks: Sequence[int], done: Callable[[], None]) -> list[Outcome]:
         # With few tasks, each may use the idle threads to decode, sort or encode.
         inner = Workers(self.slots if len(tasks) < 4 * self.slots else 1)
 
-        def run_one(assignment: Assignment) -> Outcome | None:
-            number, reducing = assignment
+        def run_one(number: int) -> Outcome | None:
             try:
-                outcome = work.run(Task(work.name, number, self._resources, inner), reducing)
+                with self._resources.running():
+                    outcome = work.run(Task(work.name, number, self._resources, inner))
+                    done()
             except CancelledError:
                 return None  # The task that failed has the error worth raising.
-            done()
             return outcome
 
         outcomes = Workers(self.slots).map(run_one, tasks)

@@ -60,7 +60,7 @@ class Split:
                             task.check()
                             yield piece
         finally:
-            task.counters.update(stats.as_dict())
+            task.counters.update({name: count for name, count in vars(stats).items() if count})
 
     def _plain_batches(self, table: pa.Table) -> Any:
         if not self.columns:
@@ -107,7 +107,7 @@ def _scan_splits(scan: TableScan, stats: ScanStats) -> list[Split]:
     dataset, stored = scan.dataset, list(dict.fromkeys(name for _, name in scan.columns))
     encoded = frozenset(name for name in stored if dataset.schema.field(name).type == pa.string())
     pruned = ScanStats()
-    tasks = list(dataset.tasks(stored, scan.filter, pruned, encoded))
+    tasks = list(dataset.tasks(scan.paths or stored, scan.filter, pruned, encoded))
     if scan.key_range is not None and len(tasks) > 1:
         narrowed = ScanStats()
         fewer = list(

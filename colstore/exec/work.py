@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import Any
 
 import pyarrow as pa
 
@@ -19,9 +19,6 @@ from colstore.plan.explain import REDUCE, Step
 from colstore.plan.operators import Operator
 from colstore.plan.stages import Shuffle, Sink
 from colstore.types.storage import convert_column
-
-ReducerInput: TypeAlias = Sequence[Sequence[Block]]
-"""A reducer's blocks, by tag."""
 
 
 @dataclass
@@ -44,41 +41,56 @@ class Pipeline:
 
 
 @dataclass(frozen=True, eq=False)
+class MapInputs:
+    pipelines: Sequence[Pipeline]
+    splits: Sequence[tuple[int, Split]]
+    """For each task, its pipeline's number and what it reads."""
+
+    def start(self, task: Task) -> tuple[Step, Iterable[pa.RecordBatch], Pipeline]:
+        """The task's first step, that step's rows, and the rest of its pipeline."""
+        number, split = self.splits[task.number]
+        task.bucket = split.bucket
+        return (number, 0), split.read(task), self.pipelines[number]
+
+
+@dataclass(frozen=True, eq=False)
+class ReduceInputs:
+    operators: tuple[Operator, ...]
+    runs_by_tag: Sequence[Sequence[Block]]
+    ranges: Sequence[tuple[int, int]]
+    """For each task, its partitions."""
+
+    def start(self, task: Task) -> tuple[Step, Iterable[pa.RecordBatch], Pipeline]:
+        given = [blocks.partition(runs, *self.ranges[task.number]) for runs in self.runs_by_tag]
+        if not self.operators:
+            return (REDUCE, 0), blocks.read(given[0], task), Pipeline(())
+        made = operators.reduce(self.operators[0], given, task)
+        return (REDUCE, 1), made, Pipeline(self.operators[1:])
+
+
+@dataclass(frozen=True, eq=False)
 class Work:
-    """What all tasks of one phase of a stage share."""
+    """One phase of a stage. With this, a task needs only its number."""
 
     name: str
-    pipelines: tuple[Pipeline, ...]
-    splits: Sequence[tuple[int, Split]]
-    """For each map task, its pipeline's number and what it reads."""
+    inputs: MapInputs | ReduceInputs
     sink: Sink
     schema: pa.Schema
     """Of the query's result."""
+    writer: Any
+    """The TableWrite's task, if the sink is a table."""
     partitions: int = 1
     compression: Compression | None = None
     """Of the shuffle."""
-    writer: Any = None
-    """The TableWrite's task, if the sink is a table."""
 
-    def run(self, task: Task, reducing: ReducerInput | None) -> Outcome:
+    def run(self, task: Task) -> Outcome:
+        task.check()
         outcome = Outcome(task.counters)
-        first: Iterable[pa.RecordBatch]
+        (number, place), first, pipeline = self.inputs.start(task)
         # Closing each step at once releases files and memory even while an error is still held.
-        with task.resources.running(), ExitStack() as steps:
-            task.check()
-            if reducing is None:
-                number, split = self.splits[task.number]
-                task.bucket, pipeline = split.bucket, self.pipelines[number]
-                first, rest, place = split.read(task), pipeline.operators, 0
-            else:
-                number, pipeline = REDUCE, self.pipelines[0]
-                first, rest, place = (
-                    _start_reducer(pipeline, reducing, task),
-                    pipeline.operators[1:],
-                    1,
-                )
+        with ExitStack() as steps:
             stream = steps.enter_context(closing(_metered(first, (number, place), outcome)))
-            for later, operator in enumerate(rest, place + 1):
+            for later, operator in enumerate(pipeline.operators, place + 1):
                 made = operators.run(operator, stream, task)
                 stream = steps.enter_context(closing(_metered(made, (number, later), outcome)))
             if pipeline.shuffle:
@@ -112,12 +124,6 @@ class Work:
                 task.counters.update(
                     intermediate_bytes=output.stored, intermediate_raw_bytes=output.size
                 )
-
-
-def _start_reducer(pipeline: Pipeline, given: ReducerInput, task: Task) -> Iterable[pa.RecordBatch]:
-    if pipeline.operators:
-        return operators.reduce(pipeline.operators[0], given, task)
-    return blocks.read(given[0], task)
 
 
 def _metered(

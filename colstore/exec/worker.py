@@ -97,13 +97,14 @@ def _query_of(place: Location) -> _Query:
         return query
 
 
-def run_task(pickled: bytes) -> Outcome | None:
+def run_task(number: int, job: bytes) -> Outcome | None:
     """None if another task of the query has failed here, whose error is the one to show."""
-    place, number, reducing = pickle.loads(pickled)
+    place: Location = pickle.loads(job)
     query = _query_of(place)
     task = Task(query.job.work.name, number, query.resources, Workers(1), place.parent)
     try:
-        return query.job.work.run(task, reducing)
+        with query.resources.running():
+            return query.job.work.run(task)
     except CancelledError:
         return None
 

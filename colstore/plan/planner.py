@@ -16,7 +16,7 @@ from colstore.plan.joins import JoinPlanner, KeySets, filtered_column
 from colstore.plan.logical import Plan
 from colstore.plan.operators import Head, KeyFilter, OneRow, OrderBy, Select, Where
 from colstore.plan.settings import Settings
-from colstore.plan.stages import Backend, KeySet, Rows, Shuffle, Sink, TableScan
+from colstore.plan.stages import Backend, FieldScan, KeySet, Rows, Shuffle, Sink, TableScan
 from colstore.table.definition import Definition
 from colstore.table.names import Names
 from colstore.types.storage import plain_field
@@ -156,5 +156,6 @@ def _scan(plan: logical.Scan, sets: KeySets) -> Flow:
             for test, bound in ((">=", keys.low), ("<=", keys.high)):
                 value = pa.scalar(max(-most - 1, min(bound, most)), kind)
                 bounds.append(call(test, Column(stored, kind), Literal(value)))
-    scan = TableScan(plan.name, plan.dataset, plan.columns, plan.filter, conjoin(bounds))
+    paths = plan.paths if isinstance(plan, FieldScan) else None
+    scan = TableScan(plan.name, plan.dataset, plan.columns, plan.filter, conjoin(bounds), paths)
     return _filtered(Flow.of(scan), sets)

@@ -1,6 +1,8 @@
 """Stages: map tasks, then perhaps a shuffle and reduce tasks. All of it is plain data."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias
 
 import pyarrow as pa
@@ -8,11 +10,22 @@ import pyarrow as pa
 from colstore.codecs import Compression
 from colstore.expr.tree import Expr
 from colstore.expr.walk import to_sql
-from colstore.plan.logical import Values
+from colstore.plan.logical import Scan, Values
 from colstore.plan.operators import JoinInput, Operator, listed
 
 if TYPE_CHECKING:
     from colstore.table.dataset import Dataset
+
+
+@dataclass(frozen=True, eq=False)
+class FieldScan(Scan):
+    """A scan of some fields of structs, which `convert` may ask for and SQL does not."""
+
+    paths: Sequence[str] | None = None
+
+    @cached_property
+    def schema(self) -> pa.Schema:
+        return self.dataset.select(self.paths)
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +37,8 @@ class TableScan:
     filter: Expr | None
     key_range: Expr | None = None
     """Only rows within it can join; it is applied where that lets the scan skip data."""
+    paths: Sequence[str] | None = None
+    """What to read, if it is less than the whole of each column."""
     by_bucket: bool = False
     """One task takes all of a bucket's files."""
 

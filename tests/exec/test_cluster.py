@@ -2,6 +2,7 @@ import os
 import sys
 from pathlib import Path
 
+import pyarrow as pa
 import pytest
 from distributed import Client, LocalCluster
 
@@ -182,6 +183,14 @@ def test_convert(client, tables, tmp_path, name, options):
     assert cs.read_table(tmp_path / name).sort_by("id") == expected
     assert done.rows == expected.num_rows
     assert list(tmp_path.rglob("_scratch*")) == []
+
+
+def test_convert_takes_fields_of_structs(client, tmp_path):
+    cs.write_table(pa.table({"s": [{"a": 1, "b": 2}, {"a": 3, "b": 4}]}), tmp_path / "t.orc")
+    cs.convert(
+        tmp_path / "t.orc", tmp_path / "u.orc", columns=["s.a"], filters="s.b > 2", client=client
+    )
+    assert cs.read_table(tmp_path / "u.orc").to_pylist() == [{"s": {"a": 3}}]
 
 
 def test_the_shuffle_goes_through_an_object_store(client, tables, s3, bucket):  # noqa: F811
