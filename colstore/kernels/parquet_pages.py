@@ -23,7 +23,7 @@ from cython.cimports.colstore.kernels.parquet_shared import (
     read_runs,
 )
 from cython.cimports.libc.stdint import INT32_MAX, int64_t, uint8_t, uint32_t
-from cython.cimports.libc.string import memset
+from cython.cimports.libc.string import memcpy, memset
 
 Pages = cython.typedef(cython.pointer[Page])
 
@@ -80,16 +80,15 @@ def choose(
     whole: cython.bint,
     chosen: int64_t[::1],
 ) -> tuple:
-    """Copy the pages that hold any of the rows, and lay their bodies out end to end.
+    """Copy the pages that hold any of the rows.
 
     Each takes its values from the first wanted row to the last, or all of them if `whole`.
-    Returns the number of pages, of values taken, and of bytes.
+    Returns the number of pages, and of values taken.
     """
     page = cython.cast(Pages, cython.address(pages[0]))
     out = cython.cast(Pages, cython.address(chosen[0]))
     count: int64_t = 0
     values: int64_t = 0
-    size: int64_t = 0
     first: int64_t = 0
     i: int64_t
     for i in range(page_count(min(pages.shape[0], chosen.shape[0]))):
@@ -107,12 +106,62 @@ def choose(
         if not whole:
             out[count].skip = max(ranges[first] - start, 0)
             out[count].take = min(ranges[last + 1], stop) - start - out[count].skip
-        out[count].at = size
-        size += page[i].uncompressed_size
-        out[count].stop = size
         values += out[count].take
         count += 1
-    return count, values, size
+    return count, values
+
+
+def lay_out(pages: int64_t[::1], has_codec: cython.bint) -> tuple:
+    """Give each page its place: first all that the codec expands, then all that is stored as it is.
+
+    Returns the sizes of the former before and after it is expanded, and of everything; or -1s if a
+    page is shorter than it claims.
+    """
+    page = cython.cast(Pages, cython.address(pages[0]))
+    packed: int64_t = 0
+    size: int64_t = 0
+    levels: int64_t
+    i: int64_t
+    for i in range(page_count(pages.shape[0])):
+        levels = page[i].repetition_length + page[i].definition_length
+        if not has_codec or page[i].uncompressed_size == levels:
+            page[i].is_compressed = False
+        if page[i].is_compressed:
+            packed += page[i].compressed_size - levels
+            page[i].at = size
+            page[i].stop = size = size + page[i].uncompressed_size - levels
+    expanded: int64_t = size
+    for i in range(page_count(pages.shape[0])):
+        page[i].levels = size
+        size += page[i].repetition_length + page[i].definition_length
+        if not page[i].is_compressed:
+            if page[i].compressed_size < page[i].uncompressed_size:
+                return -1, -1, -1
+            page[i].at = size
+            page[i].stop = size = page[i].levels + page[i].uncompressed_size
+    return packed, expanded, size
+
+
+def gather(
+    data: cython.const[uint8_t][::1],
+    pages: cython.const[int64_t][::1],
+    out: uint8_t[::1],
+    packed: uint8_t[::1],
+) -> None:
+    """Copy what is not compressed to its place in `out`, and the rest to `packed` unless empty."""
+    page = cython.cast(Pages, cython.address(pages[0]))
+    to = cython.address(packed[0])
+    with cython.nogil:
+        for _ in range(page_count(pages.shape[0])):
+            body = cython.address(data[page.end])
+            plain: int64_t = page.repetition_length + page.definition_length
+            if not page.is_compressed:
+                plain = page.uncompressed_size
+            elif packed.shape[0]:
+                memcpy(to, body + plain, page.compressed_size - plain)
+                to += page.compressed_size - plain
+            memcpy(cython.address(out[page.levels]), body, plain)
+            page += 1
 
 
 @cython.cfunc
@@ -121,25 +170,28 @@ def choose(
 def _find_levels(
     data: cython.pointer[cython.const[uint8_t]],
     page: Pages,
-    encoding: int64_t,
-    length: int64_t,
+    is_definition: cython.bint,
     width: cython.int,
     levels: cython.pointer[Cursor],
-) -> cython.bint:
-    """Locate the levels at the start of what is left of the page. `length` is for V2."""
+) -> int64_t:
+    """Locate a page's levels, and return their encoding, or -1."""
     at: int64_t = page.at
-    if page.type == DATA_PAGE:
-        if encoding == BIT_PACKED:
-            length = (page.num_values * width + 7) >> 3
-        elif encoding == RLE:
-            length = load32(data + at)
-            at += 4
-        else:
-            return False
-    if length > page.stop - at:
-        return False
+    length: int64_t
+    if page.type == DATA_PAGE_V2:
+        at = page.levels + (page.repetition_length if is_definition else 0)
+        length = page.definition_length if is_definition else page.repetition_length
+        levels.at, levels.end = data + at, data + at + length
+        return RLE
+    encoding: int64_t = page.definition_encoding if is_definition else page.repetition_encoding
+    if encoding == BIT_PACKED:
+        length = (page.num_values * width + 7) >> 3
+    else:
+        length = load32(data + at)
+        at += 4
+    if length > page.stop - at or (encoding != RLE and encoding != BIT_PACKED):
+        return -1
     levels.at, levels.end = data + at, data + at + length
-    return True
+    return encoding
 
 
 def pass_full_levels(data: cython.const[uint8_t][::1], pages: int64_t[::1], top: uint32_t) -> bool:
@@ -151,10 +203,7 @@ def pass_full_levels(data: cython.const[uint8_t][::1], pages: int64_t[::1], top:
     count: int64_t = page_count(pages.shape[0])
     i: int64_t
     for i in range(count):
-        if page[i].definition_encoding == BIT_PACKED or not _find_levels(
-            base, page + i, page[i].definition_encoding, page[i].definition_length, 0,
-            cython.address(levels),
-        ):  # fmt: skip
+        if _find_levels(base, page + i, True, 0, cython.address(levels)) != RLE:
             return False
         open_runs(cython.address(runs), levels.at, levels.end, bit_width(top))
         if not next_run(cython.address(runs)) or runs.packed != cython.NULL:
@@ -162,8 +211,8 @@ def pass_full_levels(data: cython.const[uint8_t][::1], pages: int64_t[::1], top:
         if runs.value != top or runs.left < page[i].num_values:
             return False
     for i in range(count):
-        _find_levels(base, page + i, RLE, page[i].definition_length, 0, cython.address(levels))
-        page[i].at = levels.end - base
+        if page[i].type == DATA_PAGE:
+            page[i].at += 4 + cython.cast(int64_t, load32(base + page[i].at))
     return True
 
 
@@ -252,18 +301,16 @@ def read_levels(
     total: int64_t = 0
     passed: int64_t
     taken: int64_t
+    encoding: int64_t
     i: int64_t
     with cython.nogil:
         for i in range(page_count(pages.shape[0])):
-            encoding: int64_t = page.repetition_encoding
-            length: int64_t = page.repetition_length
-            if is_definition:
-                encoding, length = page.definition_encoding, page.definition_length
-            if not _find_levels(
-                base, page, encoding, length, bit_width(top), cython.address(levels)
-            ):
+            encoding = _find_levels(
+                base, page, is_definition, bit_width(top), cython.address(levels)
+            )
+            if encoding < 0:
                 passed = taken = -1
-            elif page.type == DATA_PAGE and encoding == BIT_PACKED:
+            elif encoding == BIT_PACKED:
                 passed = _read_bit_packed(levels.at, 0, top, cython.NULL, page.skip)
                 taken = _read_bit_packed(levels.at, page.skip, top, to, page.take)
             else:
@@ -275,7 +322,8 @@ def read_levels(
                 break
             to += page.take
             total += taken
-            page.at = levels.end - base
+            if page.type == DATA_PAGE:
+                page.at = levels.end - base
             if is_definition:
                 page.skip, page.take = passed, taken
             page += 1

@@ -32,7 +32,7 @@ ctypedef uint32_t Batch[BATCH + 8]
 cdef struct Page:
     int64_t start, end, type, uncompressed_size, compressed_size, crc, num_values, encoding
     int64_t definition_encoding, repetition_encoding, definition_length, repetition_length
-    int64_t is_compressed, first_row, rows, at, stop, skip, take
+    int64_t is_compressed, first_row, rows, levels, at, stop, skip, take
 
 
 @cython.cdivision(True)

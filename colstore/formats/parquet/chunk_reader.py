@@ -11,9 +11,10 @@ from colstore.errors import CorruptFileError, UnsupportedError
 from colstore.expr import ranges
 from colstore.expr.zones import RowRanges
 from colstore.formats.parquet import decoding, pages
-from colstore.formats.parquet.decoding import Body, words
+from colstore.formats.parquet.decoding import Body
 from colstore.formats.parquet.footer import Footer, chunk_range
 from colstore.formats.parquet.nesting import Shredded
+from colstore.formats.parquet.pages import words
 from colstore.formats.parquet.pieces import TooManyRowsError
 from colstore.formats.parquet.schema import Leaf
 from colstore.formats.parquet.structs import PAGE, Encoding, PageType
@@ -21,7 +22,6 @@ from colstore.formats.parquet.times import TimeRules
 from colstore.kernels import parquet_levels, parquet_pages
 
 _FIRST_FETCH_BYTES = 128 << 10
-# A page this large is kept, so that the next piece of the row group need not decompress it again.
 _KEPT_PAGE_BYTES = 16 << 20
 
 
@@ -50,7 +50,7 @@ class ChunkReader:
         self._dictionary: decoding.Entries | None = None
         self._held: _Held | None = None
         self._wanted_pages: Vector | None = None
-        self._kept_page: tuple[int, Vector] | None = None
+        self._kept_page: tuple[int, Vector, Vector] | None = None
         # Without an index, the rows of a repeated column's pages are learnt as they are read.
         self._first_rows = [0]
         self._check(chunk)
@@ -144,33 +144,36 @@ class ChunkReader:
             raise CorruptFileError("its dictionary page is not PLAIN")
         if types.is_null(self.leaf.type):
             return decoding.NO_ENTRIES
-        size = int(page["uncompressed_size"][0])
-        page["at"], page["stop"] = 0, size
-        body = self._decompress(data, page, size)
+        body = self._decompress(data, page)
         return decoding.read_plain(self.leaf, body, int(page["num_values"][0]), self._rules)
 
-    def _decompress(self, data: Vector, chosen: Vector, size: int) -> Vector:
-        pages.check_size(data, self._codec, size)
-        is_kept = size > _KEPT_PAGE_BYTES and len(chosen) == 1 and self.index is None
-        if is_kept and self._kept_page and self._kept_page[0] == chosen["start"][0]:
-            return self._kept_page[1]
-        out = buffers.empty(size) if is_kept else buffers.scratch("parquet.pages", size)
-        pages.decompress(data, chosen, self._codec, self.check_crcs, out)
-        self._kept_page = (int(chosen["start"][0]), out) if is_kept else None
-        return out
+    def _decompress(self, data: Vector, chosen: Vector) -> Vector:
+        if self.check_crcs:
+            pages.check_crcs(data, chosen)
+        return pages.decompress(data, chosen, self._codec)
+
+    def _decompress_once(self, data: Vector, page: Vector) -> Vector:
+        """Keep a giant page, which the next piece of the row group is likely to need too."""
+        places = page[["levels", "at", "stop"]]
+        if self._kept_page is None or self._kept_page[0] != page["start"].item():
+            body = pages.joined([self._decompress(data, page), data[:0]])
+            self._kept_page = page["start"].item(), places.copy(), body
+        places[:] = self._kept_page[1]
+        return self._kept_page[2]
 
     def _choose(self, held: _Held, rows: RowRanges) -> tuple[Body, int]:
         """Decompress the pages that hold the rows; also give the values taken from them."""
         chosen = np.empty(len(held.pages), PAGE.dtype)
-        count, values, size = parquet_pages.choose(
+        count, values = parquet_pages.choose(
             words(held.pages), rows.ravel(), self._is_repeated, words(chosen)
         )
-        data = self._decompress(held.data, chosen[:count], size)
-        return Body(data, chosen[:count], held.encodings), values
+        chosen = chosen[:count]
+        is_giant = count == 1 and chosen["uncompressed_size"].item() > _KEPT_PAGE_BYTES
+        expand = self._decompress_once if is_giant and self.index is None else self._decompress
+        return Body(expand(held.data, chosen), chosen, held.encodings), values
 
     def _read_flat(self, rows: RowRanges, encoded: bool) -> Shredded:
         body, count = self._choose(self._hold_values(int(rows[-1, 1])), rows)
-        body.pages["at"] += body.pages["repetition_length"]  # Some V2 pages have them regardless.
         if len(rows) == 1:
             return self._decode(body, count, None, encoded)
         local = _renumbered(rows, body.pages["first_row"] + body.pages["skip"], body.pages["take"])

@@ -23,7 +23,7 @@ WRITTEN = {
 NAMES: dict[int, str] = {codec: name for name, codec in WRITTEN.items()} | {Codec.LZ4: "lz4"}
 _LZ4_FRAME_MAGIC = b"\x04\x22\x4d\x18"
 # No stream of these codecs grows more than so many times. Brotli has no useful bound.
-_GREATEST_RATIOS = {"none": 1, "snappy": 32, "gzip": 1100, "lz4": 256, "lzo": 256, "zstd": 1 << 16}
+_GREATEST_RATIOS = {"snappy": 32, "gzip": 1100, "lz4": 256, "lzo": 256, "zstd": 1 << 16}
 
 
 def writable(legacy: bool) -> tuple[str, ...]:

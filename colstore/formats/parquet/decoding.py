@@ -12,6 +12,7 @@ from colstore import buffers, limits
 from colstore.buffers import Vector
 from colstore.errors import CorruptFileError, UnsupportedError
 from colstore.formats.parquet import physical
+from colstore.formats.parquet.pages import words
 from colstore.formats.parquet.pieces import TooManyRowsError
 from colstore.formats.parquet.schema import Leaf
 from colstore.formats.parquet.structs import PAGE, Encoding, Type, name_of
@@ -120,11 +121,6 @@ def to_array(leaf: Leaf, values: Entries, bits: Vector | None = None) -> pa.Arra
         return physical.array_of(leaf.type, values.size, bits, values.offsets, values.data)
     data = physical.bitmap(values.data) if types.is_boolean(leaf.type) else values.data
     return physical.array_of(leaf.type, values.size, bits, data)
-
-
-def words(pages: Vector) -> Vector:
-    """Page records as the kernels take them."""
-    return np.ndarray(len(pages) * PAGE.slots, np.int64, pages)
 
 
 def _check(bad: int, pages: Vector) -> None:

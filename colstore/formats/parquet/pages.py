@@ -1,5 +1,7 @@
 """Finding, checking and decompressing the pages of a column chunk."""
 
+from contextlib import suppress
+
 import numpy as np
 
 from colstore import buffers
@@ -7,10 +9,11 @@ from colstore.buffers import Vector
 from colstore.codecs import crc32
 from colstore.errors import CorruptFileError
 from colstore.formats.parquet import compression, structs, thrift
-from colstore.formats.parquet.structs import PAGE
+from colstore.formats.parquet.structs import PAGE, Codec
+from colstore.kernels import parquet_pages
 
-_BODY = ["end", "compressed_size", "crc", "at", "stop"]
-_BODY += ["repetition_length", "definition_length", "is_compressed"]
+_SMALL_PAGE_BYTES = 256 << 10
+_BODY = ["end", "compressed_size", "repetition_length", "definition_length", "at", "stop"]
 
 
 def walk(data: Vector) -> Vector:
@@ -21,26 +24,42 @@ def walk(data: Vector) -> Vector:
     return pages
 
 
-def decompress(data: Vector, pages: Vector, codec: int, check_crcs: bool, out: Vector) -> None:
-    """Put each page's body in `out`, from its `at` to its `stop`."""
-    expand = compression.decompressor(codec)
-    stored, room = data.data, out.data
-    for start, size, crc, at, stop, repetition, definition, is_packed in pages[_BODY].tolist():
-        body = stored[start : start + size]
-        if check_crcs and crc != thrift.MISSING and crc32(body) != crc & 0xFFFFFFFF:
+def words(pages: Vector) -> Vector:
+    """Page records as the kernels take them."""
+    return np.ndarray(len(pages) * PAGE.slots, np.int64, pages)
+
+
+def check_crcs(data: Vector, pages: Vector) -> None:
+    if pages["crc"].max(initial=thrift.MISSING) == thrift.MISSING:
+        return
+    for start, size, crc in pages[["end", "compressed_size", "crc"]].tolist():
+        if crc != thrift.MISSING and crc32(data.data[start : start + size]) != crc & 0xFFFFFFFF:
             raise CorruptFileError("a page fails its CRC; the file is damaged")
-        # The levels of a V2 page are never compressed.
-        if plain := (repetition + definition if is_packed else min(size, stop - at)):
-            room[at : at + plain] = body[:plain]
-            body, at = body[plain:], at + plain
-        if at < stop and (length := expand(body, room[at:stop]) if body else 0) != stop - at:
-            raise CorruptFileError(f"a page gives {length:,} bytes where it claims {stop - at:,}")
 
 
-def check_size(data: Vector, codec: int, size: int) -> None:
-    """Refuse, before allocating, a size that the stored bytes cannot expand to."""
-    if size > len(data) * compression.greatest_ratio(codec):
-        raise CorruptFileError(f"pages claim to expand from {len(data):,} bytes to {size:,}")
+def decompress(data: Vector, pages: Vector, codec: int) -> Vector:
+    """The pages' bodies in scratch memory, at the places that this notes in their records."""
+    records = words(pages)
+    packed, expanded, size = parquet_pages.lay_out(records, codec != Codec.UNCOMPRESSED)
+    if size < 0 or expanded > packed * compression.greatest_ratio(codec):
+        raise CorruptFileError("pages claim to expand to more than their stored bytes can")
+    out = buffers.scratch("parquet.pages", size)
+    # Frames in a row are one zstd stream. For small pages, one call costs far less than one each.
+    at_once = codec == Codec.ZSTD and expanded < len(pages) * _SMALL_PAGE_BYTES and len(pages) > 1
+    frames = buffers.scratch("parquet.frames", packed if at_once else 0)
+    if size > expanded or at_once:
+        parquet_pages.gather(data, records, out, frames)
+    if not expanded:
+        return out
+    expand, stored, room = compression.decompressor(codec), data.data, out.data
+    with suppress(CorruptFileError):
+        if at_once and expand(frames.data, room[:expanded]) == expanded:
+            return out
+    for start, length, repetition, definition, at, stop in pages[_BODY].tolist():
+        body = stored[start + repetition + definition : start + length]
+        if at < expanded and (found := expand(body, room[at:stop])) != stop - at:
+            raise CorruptFileError(f"a page gives {found:,} bytes where it claims {stop - at:,}")
+    return out
 
 
 def joined(parts: list[Vector]) -> Vector:

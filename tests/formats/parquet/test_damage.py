@@ -12,7 +12,7 @@ import pytest
 
 from colstore import limits
 from colstore.errors import ColstoreError, CorruptFileError, UnsupportedError
-from colstore.formats.parquet import pieces
+from colstore.formats.parquet import chunk_reader, pieces
 from colstore.formats.parquet.structs import Codec, Converted, Encoding, Type
 from colstore.threads import Workers
 from tests.formats.parquet import files
@@ -274,3 +274,16 @@ def test_a_note_that_does_not_fit_is_ignored():
         pairs = [{"key": b"ARROW:schema", "value": value}]
         data = handmade([INT32], [page(runs((1, 1)) + ints(7), 1)], 1, key_value_metadata=pairs)
         assert values(data) == [7]
+
+
+def test_a_giant_page_is_decompressed_once(monkeypatch):
+    monkeypatch.setattr(pieces, "_PIECE_BYTES", 4000)
+    monkeypatch.setattr(chunk_reader, "_KEPT_PAGE_BYTES", 1000)
+    calls = []
+    original = chunk_reader.pages.decompress
+    monkeypatch.setattr(
+        chunk_reader.pages, "decompress", lambda *a: calls.append(1) or original(*a)
+    )
+    table = varied().select(["wild", "text"])
+    assert files.read(files.arrow_write(table, use_dictionary=False)).equals(table)
+    assert len(calls) == 2
