@@ -14,7 +14,7 @@ from colstore.errors import ColstoreError, SchemaError, located
 from colstore.io import Location, locate
 from colstore.sql.declared import declared
 from colstore.table.dataset import Dataset, open_dataset
-from colstore.table.frames import as_tables
+from colstore.table.frames import as_tables, detached
 from colstore.table.listing import name_of
 from colstore.table.names import Names, as_list
 from colstore.table.properties import check_properties
@@ -194,7 +194,8 @@ class Writer:
             for table in tables:
                 with located(self._name):
                     table = conform_rows(table, self.schema)
-                self._output.write(table)
+                # Rows wait here for a full stripe, while the caller may refill its arrays.
+                self._output.write(detached(table))
         except BaseException:
             self.abort()
             raise

@@ -6,6 +6,7 @@ import subprocess
 import sys
 
 import duckdb
+import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
@@ -267,3 +268,12 @@ def test_an_empty_path_is_not_the_working_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     with pytest.raises(cs.UnsupportedError, match="path is empty"):
         cs.write_table(TABLE, "", mode="overwrite")
+
+
+def test_a_caller_may_refill_its_array_after_each_write(tmp_path):
+    values = np.zeros(2, np.int64)
+    with cs.Writer(tmp_path / "t.orc", "n bigint") as writer:
+        for number in range(3):
+            values[:] = number
+            writer.write(pa.table({"n": values}))
+    assert cs.read_table(tmp_path / "t.orc")["n"].to_pylist() == [0, 0, 1, 1, 2, 2]

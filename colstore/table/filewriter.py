@@ -12,7 +12,7 @@ from colstore.formats import get_format
 from colstore.formats.protocols import Sidecar
 from colstore.io import Location
 from colstore.io.sink import FileSink
-from colstore.table.rows import slices
+from colstore.table.rows import compacted, retyped, slices
 from colstore.table.spec import Recipe
 from colstore.table.spill import Piece, Spill
 from colstore.threads import Workers
@@ -48,7 +48,7 @@ def trial(recipe: Recipe, sample: pa.Table | None, workers: Workers) -> tuple[in
     sink = _CountingSink()
     writer = get_format(recipe.format).create(sink, recipe.schema, recipe.options, workers)
     if sample is not None:
-        writer.write(sample)
+        writer.write(retyped(sample, recipe.schema))
     sidecar = writer.close()
     return sink.tell(), sidecar
 
@@ -76,10 +76,11 @@ class FileWriter:
             raise
 
     def write(self, table: pa.Table) -> None:
-        self._writer.write(table)
+        """Add rows of the recipe's schema, or such rows `compacted`."""
+        self._writer.write(retyped(table, self._recipe.schema))
         self._rows += table.num_rows
         if self._copy is not None:
-            self._copied += map(self._copy.put, slices(table, _PIECE_BYTES))
+            self._copied += map(self._copy.put, slices(compacted(table), _PIECE_BYTES))
 
     def finish(self) -> WrittenFile:
         sidecar = self._writer.close()

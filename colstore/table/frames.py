@@ -47,6 +47,17 @@ def _from_frame(frame: Any, keeps_order: bool) -> pa.Table:
         raise SchemaError(f"the frame does not convert to Arrow: {cause}") from None
 
 
+def detached(table: pa.Table) -> pa.Table:
+    """The table with its own copy of the columns that NumPy or pandas may share, and write over."""
+    columns = [
+        pa.concat_arrays(column.chunks)
+        if pa.types.is_primitive(column.type) and column.num_chunks
+        else column
+        for column in table.columns
+    ]
+    return pa.Table.from_arrays(columns, schema=table.schema) if columns else table
+
+
 def without_range_index(schema: pa.Schema) -> pa.Schema:
     """The schema without pandas' note of a RangeIndex, which would now label the wrong rows."""
     metadata = schema.metadata or {}

@@ -12,7 +12,7 @@ from colstore.table.buckets import bucket_numbers
 from colstore.table.definition import Definition
 from colstore.table.ordering import stable_order
 from colstore.table.partitions import folder_names
-from colstore.table.rows import from_numpy, slices, take_rows
+from colstore.table.rows import compacted, from_numpy, slices, take_rows
 from colstore.table.spill import Piece, Spill
 from colstore.threads import Workers
 from colstore.types.storage import convert_column, plain_type
@@ -42,7 +42,7 @@ class Router:
         return self._spill is not None
 
     def add(self, table: pa.Table) -> None:
-        for piece in slices(table, _PIECE_BYTES) if table.num_rows else ():
+        for piece in slices(compacted(table), _PIECE_BYTES) if table.num_rows else ():
             if self._pending_bytes >= MEMORY_BYTES:
                 self._spill = self._spill or Spill(self._folder)
                 for place, rows in self._divide_pending():
@@ -57,7 +57,7 @@ class Router:
         return list(self._pieces)
 
     def rows(self, place: Place) -> Iterator[pa.Table]:
-        """The place's rows in their order, without the partition columns."""
+        """The place's rows in their order, `compacted` and without the partition columns."""
         for piece in self._pieces[place]:
             yield self._spill.get(piece) if self._spill and isinstance(piece, Piece) else piece
 

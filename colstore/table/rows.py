@@ -10,7 +10,7 @@ from colstore.buffers import Vector
 from colstore.expr.zones import Mask
 from colstore.formats.protocols import rows_only
 from colstore.threads import Workers
-from colstore.types.storage import convert_column, plain_type
+from colstore.types.storage import convert_column, plain_field, plain_type
 
 # Below this, handing columns to other threads costs more than it saves.
 _PARALLEL_ROWS = 20_000
@@ -35,6 +35,23 @@ def concatenate(tables: Sequence[pa.Table], schema: pa.Schema) -> pa.Table:
     return tables[0] if len(tables) == 1 else pa.concat_tables(tables)
 
 
+def retyped(table: pa.Table, schema: pa.Schema) -> pa.Table:
+    """The same values under another schema."""
+    if table.schema.equals(schema):
+        return table
+    columns = map(convert_column, table.columns, schema.types)
+    return pa.Table.from_arrays(list(columns), schema=schema)
+
+
+def compacted(table: pa.Table) -> pa.Table:
+    """The table in types of which a slice holds only its own bytes, as one of views does not.
+
+    A dictionary whose order means something is kept.
+    """
+    fields = [f if getattr(f.type, "ordered", False) else plain_field(f) for f in table.schema]
+    return retyped(table, pa.schema(fields, table.schema.metadata))
+
+
 def to_flags(mask: pa.BooleanArray | pa.ChunkedArray) -> Mask:
     """A boolean column without NULLs, as NumPy's."""
     array = mask.combine_chunks() if isinstance(mask, pa.ChunkedArray) else mask
@@ -54,6 +71,9 @@ def filter_rows(table: pa.Table, keep: pa.BooleanArray, workers: Workers) -> pa.
     count = keep.true_count
     if count == table.num_rows:
         return table
+    # Arrow takes faster than it filters, unless it must first join chunks or most rows stay.
+    if count * 2 <= table.num_rows and {column.num_chunks for column in table.columns} == {1}:
+        return take_rows(table, from_numpy(np.flatnonzero(to_flags(keep))), workers)
     return _per_column(table, lambda column: column.filter(keep), count, workers)
 
 

@@ -18,11 +18,12 @@ from colstore.table.detection import SUFFIXES, TEXT_FORMATS, format_by_magic, sp
 from colstore.table.filewriter import FileWriter, RollingWriter, WrittenFile, scratch_folder
 from colstore.table.partitions import folder_names
 from colstore.table.routing import Place, Router
+from colstore.table.rows import compacted
 from colstore.table.sort import Sorter
 from colstore.table.spec import Recipe
 from colstore.threads import Workers
 
-SORT_MEMORY_BYTES = 384 << 20
+SORT_MEMORY_BYTES = 240 << 20
 _FILES_AT_ONCE = 4
 _COPY_BYTES = 8 << 20
 # S3 moves a file by copying it, and copies no more than this in one request.
@@ -240,7 +241,12 @@ class _PlaceWriter:
 
     def __init__(self, sorter: Sorter | None, writer: RollingWriter) -> None:
         self._sorter, self._writer = sorter, writer
-        self.write = writer.write if sorter is None else sorter.add
+
+    def write(self, table: pa.Table) -> None:
+        if self._sorter is None:
+            self._writer.write(table)
+        else:
+            self._sorter.add(compacted(table))
 
     def finish(self) -> list[WrittenFile]:
         for table in self._sorter.sorted() if self._sorter else ():

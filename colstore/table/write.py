@@ -17,6 +17,7 @@ from colstore.table.detection import SUFFIXES, TEXT_FORMATS, format_by_name, spl
 from colstore.table.filewriter import FileWriter
 from colstore.table.folderwrite import TableWrite
 from colstore.table.frames import without_range_index
+from colstore.table.rows import compacted
 from colstore.table.spec import Recipe, WriteResult, WriteSpec, define, make_recipe
 from colstore.table.staging import Attempt, check_movable, conform_rows, make_sorter
 from colstore.threads import Workers
@@ -109,7 +110,10 @@ class _FileOutput:
             table = conform_rows(table, self._recipe.schema)
             self._all_rows = table if is_all else None
             encoder = self._encoder()  # Made first, to refuse a type before any sorting.
-            (encoder.write if self._sorter is None else self._sorter.add)(table)
+            if self._sorter is None:
+                encoder.write(table)
+            else:
+                self._sorter.add(compacted(table))
 
     def commit(self) -> WriteResult:
         with located(str(self._file)):

@@ -4,13 +4,14 @@ import random
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import colstore as cs
 from colstore.table import staging
 from colstore.table.sort import parse_sort_keys, sort_table, sort_tables
-from tests.strategies import HIVE_TYPES, OTHER_TYPES, assert_same, tables
+from colstore.table.spill import Spill
+from tests.strategies import HIVE_TYPES, OTHER_TYPES, assert_same, nested_types, tables
 
 
 def comparable(scalar):
@@ -88,3 +89,26 @@ def test_bad_keys_are_refused(sort_by, message, tmp_path):
     with pytest.raises(cs.SchemaError, match=message):
         cs.write_table(pa.table({"name": ["a"], "xs": [[1]]}), tmp_path / "t.orc", sort_by=sort_by)
     assert not list(tmp_path.iterdir())
+
+
+@given(tables(nested_types(HIVE_TYPES + OTHER_TYPES, every_layout=True), max_columns=3))
+@settings(max_examples=20)
+def test_every_type_survives_sorting_and_routing(tmp_path_factory, table):
+    path, count = tmp_path_factory.mktemp("routed"), table.num_rows
+    table = table.append_column("row", pa.array(range(count), pa.int64()))
+    table = table.append_column(
+        "half", pa.array([2 * n >= count for n in range(count)], pa.bool_())
+    )
+    backwards = pa.concat_tables([table[:0], *(table.slice(n, 1) for n in reversed(range(count)))])
+    cs.write_table(backwards, path, partition_by="half", sort_by="row", verify=True)
+    assert_same(cs.read_table(path), table)
+
+
+def test_slices_of_views_do_not_each_spill_the_whole(tmp_path, monkeypatch):
+    monkeypatch.setattr(staging, "SORT_MEMORY_BYTES", 300_000)
+    spilled, put = [], Spill.put
+    monkeypatch.setattr(Spill, "put", lambda *a: spilled.append(put(*a)) or spilled[-1])
+    table = pa.table({"s": pa.array([f"{n:040}" for n in range(20_000)], pa.string_view())})
+    cs.write_table(table, tmp_path / "t.orc", sort_by="s")
+    assert cs.read_table(tmp_path / "t.orc").equals(table)
+    assert 0 < sum(piece.length for piece in spilled) < 2 * table.nbytes
