@@ -247,8 +247,8 @@ LOCATION = Layout(
     _PAGE_LOCATION, offset="offset", length="compressed_page_size", first_row="first_row_index"
 )
 # The kernels' Page, slot for slot. `start` and `end` bound the header. A page starts `rows` rows
-# from `first_row` on. Once it is decompressed, its unread bytes run from `at` to `stop` (a V2 page's
-# levels lie apart, at `levels`), and a read passes `skip` of its values and wants the next `take`.
+# from `first_row` on. Once it is decompressed, its unread bytes run from `at` to `stop`, and a V2
+# page's levels lie apart, at `levels`. A read passes `skip` of its values and wants the next `take`.
 PAGE = Layout(
     PAGE_HEADER,
     type="type",

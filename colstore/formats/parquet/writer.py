@@ -16,6 +16,7 @@ from colstore.formats.parquet.checksums import CheckedSink
 from colstore.formats.parquet.chunk_writer import ChunkWriter
 from colstore.formats.parquet.schema import Node
 from colstore.formats.parquet.settings import Settings
+from colstore.formats.parquet.sizes import plain_size
 from colstore.formats.parquet.thrift import Fields
 from colstore.formats.protocols import WriteOptions
 from colstore.io import Sink
@@ -80,7 +81,7 @@ class ParquetWriter:
         if not table.num_rows:
             return
         self._waiting.append(table)
-        self._waiting_bytes += _raw_size(table)
+        self._waiting_bytes += sum(map(plain_size, table.columns))
         wanted = self._settings.block_size if self._may_change else self._batch_bytes()
         if self._waiting_bytes > wanted:
             self._may_change = False
@@ -88,7 +89,9 @@ class ParquetWriter:
 
     def close(self) -> None:
         if self._may_change:
-            self._lay_out(pa.concat_tables(self._waiting or [self._schema.empty_table()]))
+            self._lay_out(
+                pa.concat_tables(self._waiting or [pa.Table.from_batches([], self._schema)])
+            )
         if self._waiting:
             self._encode_waiting(True)
         self._close_group()
@@ -114,10 +117,9 @@ class ParquetWriter:
         self._waiting_bytes = int(table.num_rows * row_size)
 
     def _encode(self, table: pa.Table) -> None:
-        sizes = [_raw_size(column) for column in table.columns]
-        if (
-            sum(sizes) > 4 * _BATCH_BYTES and table.num_rows > 1
-        ):  # These rows are far above average.
+        sizes = list(map(plain_size, table.columns))
+        is_far_above_average = sum(sizes) > 4 * _BATCH_BYTES
+        if is_far_above_average and table.num_rows > 1:
             self._encode(table.slice(0, table.num_rows // 2))
             self._encode(table.slice(table.num_rows // 2))
             return
@@ -229,18 +231,6 @@ class ParquetWriter:
                 stacklevel=2,
             )
         self._sink.finish(footer)
-
-
-def _raw_size(data: pa.Table | pa.ChunkedArray) -> int:
-    """Roughly the bytes of the rows once any dictionary is undone."""
-    if isinstance(data, pa.Table):
-        return sum(map(_raw_size, data.columns))
-    if not types.is_dictionary(data.type):
-        return int(data.nbytes)
-    return sum(
-        len(chunk) * (4 + chunk.dictionary.nbytes // max(len(chunk.dictionary), 1))
-        for chunk in data.chunks
-    )
 
 
 def _has_no_nanoseconds(column: pa.ChunkedArray, route: tuple[int, ...]) -> bool:

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from colstore.errors import LimitError, SchemaError, UnsupportedError
 from colstore.expr import ranges
+from colstore.formats.parquet.sizes import plain_size
 from colstore.types import hive, storage
 from tests.formats.parquet import files
 from tests.strategies import HIVE_TYPES, OTHER_TYPES, assert_same, nested_types, tables
@@ -347,3 +348,25 @@ def test_a_dictionary_that_starts_after_a_batch_of_nulls(tmp_path):
     assert_same(files.arrow_read(data), table)
     assert_same_values(polars.read_parquet(path).to_arrow(), table)
     assert_same_values(duckdb.read_parquet(str(path)).to_arrow_table(), table)
+
+
+def test_a_slice_of_views_is_not_taken_for_its_whole_buffer():
+    views = pa.array([f"{n:050}" for n in range(4000)], pa.string_view())
+    table = pa.table({"s": views, "nested": pa.StructArray.from_arrays([views], ["v"])})
+    data = files.write(table, "none", batch=100, settings={"block.size": 100_000})
+    [group] = [r for r in files.opened(data).describe().regions if r.name == "row group 0"]
+    assert len(group.children[0].children) < 10
+    assert plain_size(table["s"][:10]) == plain_size(table["nested"][5:15]) == 540
+
+
+def test_run_ends_tensors_and_sorted_maps():
+    table = pa.table(
+        {
+            "runs": pa.RunEndEncodedArray.from_arrays([1, 2], ["a", None]),
+            "tensor": pa.FixedShapeTensorArray.from_numpy_ndarray(np.ones((2, 2, 2))),
+            "map": pa.array([[("a", 1)], None], pa.map_(pa.string(), pa.int8(), keys_sorted=True)),
+            "huge": pa.array([-(10**50), 0], pa.decimal256(60, 2)),
+        }
+    )
+    [found] = files.read_pieces(files.opened(files.write(table)))
+    assert found.equals(table)
