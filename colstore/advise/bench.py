@@ -31,6 +31,8 @@ from colstore.threads import Workers
 _PILOT = 32
 # A sample under this size is quick in any codec.
 _SMALL_BYTES = 1 << 20
+# With fewer rows the time goes on the columns, and a part of the rows would save none.
+_FEW_ROWS = 2000
 # A trial is written once and scanned about this often.
 _SCANS = 2
 # These need no pilot. Every format takes the last.
@@ -56,6 +58,8 @@ class Bench:
         )
         self.samples = Samples(survey, dataset.definition.partition_by, workers)
         self._scratch, self._request = scratch, request
+        size, rows = survey.pieces.nbytes, survey.pieces.num_rows
+        self._is_small = size < _SMALL_BYTES or (rows < _FEW_ROWS and size < 16 * _SMALL_BYTES)
         self._numbers = itertools.count()
         self._pilots: dict[Layout, float] = {}
         self._quick_paces: dict[str, float] = {}
@@ -69,7 +73,7 @@ class Bench:
 
     def pace(self, layout: Layout) -> float:
         """About how many seconds a trial of the whole sample takes, as far as is known yet."""
-        if self.survey.pieces.nbytes < _SMALL_BYTES:
+        if self._is_small:
             return 0
         seconds = self._quick_paces.get(layout.format, 0)
         if layout.compression not in _QUICK_CODECS:

@@ -165,15 +165,11 @@ class Comparison(Report):
         titles = ("size", "modelled" if modelled else "ratio", "write", "scan", "read")
         headings = [Heading("  layout", shrinks=True), *(Heading(t, right=True) for t in titles)]
         rows = [self._cells(each, letters) for each in everything]
-        spare = terminal.page_width() - len(terminal.table(headings, rows)[1]) - len(terminal.GAP)
         # Uncompressed text would leave the other bars too short to tell apart.
         longest = min(max(each.bytes for each in everything), 4 * self.candidates[0].bytes) or 1
-        if spare > 3:
-            headings.insert(2, Heading(""))
-            for row, each in zip(rows, everything, strict=True):
-                drawn = terminal.bar(each.bytes / longest, min(spare, 24))
-                row.insert(2, drawn if each.bytes <= longest else drawn[:-1] + "»")
-        yield from terminal.table(headings, rows)
+        yield from terminal.table_with_bars(
+            headings, rows, 2, [e.bytes / longest for e in everything]
+        )
         yield ""
         yield "> recommended" + "   = a tie with it" * bool(self.ties)
         for phrase, letter in letters.items():

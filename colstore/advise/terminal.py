@@ -9,6 +9,7 @@ from dataclasses import dataclass
 GAP = "  "
 _EIGHTHS = " ▏▎▍▌▋▊▉"
 _NARROWEST = 8
+_SHORTEST_BAR, _LONGEST_BAR = 4, 24
 # Controls, direction overrides and other invisible marks, line separators, and lone surrogates.
 _ACTING = frozenset({"Cc", "Cf", "Zl", "Zp", "Cs"})
 
@@ -82,6 +83,23 @@ def table(headings: Sequence[Heading], rows: Iterable[Sequence[str]]) -> list[st
     return [line(row, widths, [heading.right for heading in headings]) for row in cells]
 
 
+def table_with_bars(
+    headings: Sequence[Heading], rows: Sequence[Sequence[str]], at: int, shares: Sequence[float]
+) -> list[str]:
+    """`table`, with a column of bars at index `at` in whatever room the others leave."""
+    plain = table(headings, rows)
+    cells = min(page_width() - len(plain[1]) - len(GAP), _LONGEST_BAR)
+    if cells < _SHORTEST_BAR:
+        return plain
+    return table(
+        [*headings[:at], Heading(""), *headings[at:]],
+        (
+            [*row[:at], bar(share, cells), *row[at:]]
+            for row, share in zip(rows, shares, strict=True)
+        ),
+    )
+
+
 def paragraph(text: str, first: str = "", indent: str | None = None) -> list[str]:
     """`text` wrapped to the page, after `first`, with the other lines indented to match."""
     text = printable(text)
@@ -97,8 +115,10 @@ def paragraph(text: str, first: str = "", indent: str | None = None) -> list[str
 
 
 def bar(share: float, cells: int) -> str:
-    """A bar of `share` of `cells`. Anything above zero can be seen."""
-    whole, eighths = divmod(max(share > 0, round(min(share, 1) * cells * 8)), 8)
+    """A bar of `share` of `cells`. Anything above zero can be seen, and one too long is marked."""
+    if share > 1:
+        return "█" * (cells - 1) + "»"
+    whole, eighths = divmod(max(share > 0, round(share * cells * 8)), 8)
     return ("█" * whole + _EIGHTHS[eighths].strip()).ljust(cells)
 
 

@@ -81,7 +81,10 @@ class SettingsComparison(Report):
         titles = ("time", "shuffle", "between", "output", "busiest reducer")
         headings = [Heading(f"({number})", shrinks=True) for number in range(1, len(keys) + 1)]
         headings = [Heading(""), *headings, *(Heading(title, right=True) for title in titles)]
-        yield from terminal.table(headings, map(self._cells, self.variants))
+        rows = [self._cells(each) for each in self.variants]
+        slowest = max(each.seconds for each in self.variants)
+        shares = [each.seconds / slowest for each in self.variants]
+        yield from terminal.table_with_bars(headings, rows, len(keys) + 2, shares)
         yield ""
         yield from paragraph(self.verdict)
         for notice in self.notices:

@@ -111,6 +111,10 @@ def _check_page(_: click.Context, __: click.Parameter, path: str | None) -> str 
         from colstore.advise.report import templates
 
         templates()
+        if os.path.isfile(path) and not path.lower().endswith((".html", ".htm")):
+            raise click.BadParameter(
+                f"{path} exists and is not an .html file, so it is not replaced"
+            )
         os.listdir(os.path.dirname(path) or ".")
     return path
 
@@ -133,7 +137,7 @@ schema = click.option(
     help='The columns, as "id int, name string" or as a CREATE TABLE statement.',
 )
 threads = click.option(
-    "--threads", type=click.IntRange(1), metavar="N", help="[default: one per usable CPU]"
+    "--threads", type=click.IntRange(1), metavar="N", help="By default, one for each usable CPU."
 )
 timestamp_unit = click.option(
     "--timestamp-unit",

@@ -45,6 +45,7 @@ def test_version(cli):
         (["sql", "-e", "SELECT 1\nFROM nowhere"], 1, "nowhere"),
         (["sql", "--hiveconf", "hive.map.agr=false", "-e", "SELECT 1"], 1, "hive.map.aggr"),
         (["compare", "trips.orc", "--html", "no/page.html"], 1, "no"),
+        (["compare", "trips.orc", "--html", "trips.orc"], 2, "not replaced"),
         (["haed"], 2, "did you mean 'head'"),
         (["head"], 2, "PATH"),
         (["head", "trips.orc", "--property", "x"], 2, "KEY=VALUE"),

@@ -1,6 +1,7 @@
 import os
 import pty
 import subprocess
+import sys
 
 import pytest
 
@@ -62,3 +63,23 @@ def test_the_prompt_takes_several_lines_and_outlives_an_error(spawn, tmp_path, m
     assert b"'nope'" in shown
     assert b"42" in shown
     assert "answer" in (tmp_path / "history").read_text()
+
+
+@pytest.mark.slow
+def test_a_scheduler_runs_the_work(cli, trips):
+    from distributed import LocalCluster
+
+    options = {"n_workers": 1, "processes": True, "host": "127.0.0.1", "dashboard_address": None}
+    with LocalCluster(**options) as cluster:
+        remote = ("--scheduler", cluster.scheduler_address)
+        cli("convert", "trips.orc", "tables/t/", "--format", "parquet", *remote)
+        done = cli("sql", "--warehouse", "tables", "-e", BY_CITY, *remote)
+        assert cluster.scheduler.n_tasks > 1
+    assert done.out == "NULL\t100\nLima\t100\nOslo\t100\n"
+
+
+def test_a_scheduler_without_dask_says_what_to_install(cli, monkeypatch):
+    monkeypatch.setitem(sys.modules, "distributed", None)
+    assert (
+        "[dask]" in cli("sql", "-e", "SELECT 1", "--scheduler", "tcp://127.0.0.1:1", status=1).err
+    )
