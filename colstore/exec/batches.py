@@ -21,6 +21,7 @@ BATCH_ROWS = 1 << 17
 BATCH_BYTES = 64 << 20
 SMALL_DICTIONARY = 1024
 
+_SCRAP_ROWS = BATCH_ROWS // 4
 _TAG = b"tag"
 _STRINGS = (pa.string().id, pa.binary().id)
 # The commonest types of fixed width, as a NumPy type and how many of those make a value.
@@ -127,9 +128,11 @@ def encoded(indices: pa.Array, dictionary: pa.Array) -> pa.Array:
 
 def decode_column(column: pa.Array, keep: int = -1) -> pa.Array:
     """The column without its dictionary, unless that has at most `keep` entries."""
-    if isinstance(column, pa.DictionaryArray) and len(column.dictionary) > keep:
+    if not isinstance(column, pa.DictionaryArray) or len(column.dictionary) <= keep:
+        return column
+    if column.null_count:
         return pc.take(column.dictionary, column.indices, boundscheck=False)
-    return column
+    return take_column(column.dictionary, values_of(column.indices, np.int32))
 
 
 def decode(batch: pa.RecordBatch, keep: int = -1) -> pa.RecordBatch:
@@ -147,13 +150,15 @@ def size_of(batch: pa.RecordBatch) -> int:
 def _column_bytes(column: pa.Array) -> int:
     # Array.nbytes is slow, and releases the GIL.
     kind, rows = column.type, len(column)
+    if kind.id in _GATHERED:
+        return int(rows * kind.byte_width)
     if isinstance(column, pa.DictionaryArray):
         entries = column.dictionary
         return rows * _column_bytes(entries) // max(len(entries), 1)
     if kind.id in _STRINGS and rows:
         ends = memoryview(column.buffers()[1]).cast("B")[: 4 * (column.offset + rows + 1)].cast("i")
         return 4 * rows + ends[-1] - ends[column.offset]
-    return int(rows * kind.byte_width if kind.id in _GATHERED else column.nbytes)
+    return int(column.nbytes)
 
 
 def concat(batches: Sequence[pa.RecordBatch]) -> pa.RecordBatch:
@@ -195,6 +200,13 @@ def coalesce(
     for pending in waiting.values():
         if pending.batches:
             yield pending.release()
+
+
+def without_scraps(batches: Iterable[pa.RecordBatch], size: int) -> Iterator[pa.RecordBatch]:
+    """Join the small batches that a filter leaves, so that later steps have fewer to handle."""
+    lightened = (decode(b, SMALL_DICTIONARY) if len(b) <= _SCRAP_ROWS else b for b in batches)
+    for batch, _ in coalesce(((b, size_of(b)) for b in lightened), 2 * _SCRAP_ROWS, size):
+        yield batch
 
 
 class _Pending:

@@ -38,7 +38,9 @@ Progress: TypeAlias = Callable[[str, int, int], object]
 
 # The least and most input for a task that writes a table, since each makes files of its own.
 _WRITER_BYTES = 32 << 20, 256 << 20
-# Every reducer reads from every map task, so beyond this many tasks their splits are combined.
+# With more splits than this, neighbours share a task.
+_SPLITS_PER_SLOT = 4
+# Every reducer reads from every map task, so tasks grow rather than get many more than this.
 _MOST_MAP_TASKS = 1024
 
 
@@ -147,9 +149,14 @@ class _Driver:
         found = splits_of(given.source, stats, self.slots)
         total = sum(split.size for split in found)
         if stage.sink.kind == "table" and not stage.reduce:
-            return combine(found, min(max(total // self.slots, _WRITER_BYTES[0]), _WRITER_BYTES[1]))
-        most = max(_MOST_MAP_TASKS, 4 * self.slots)
-        return combine(found, total // most) if len(found) > most else found
+            share = min(max(total // self.slots, _WRITER_BYTES[0]), _WRITER_BYTES[1])
+            return combine(found, lambda _: share)
+        largest = self._resources.settings["mapreduce.input.fileinputformat.split.maxsize"]
+        if len(found) <= _SPLITS_PER_SLOT * self.slots or stage.sink.enough_rows or not largest:
+            return found
+        largest = max(largest, total / max(_MOST_MAP_TASKS, 4 * self.slots))
+        # Tasks get smaller towards the end, so that all slots finish together.
+        return combine(found, lambda left: min(largest, left / (2 * self.slots)))
 
     def _map(self, stage: Stage, report: StageReport) -> list[Outcome]:
         stats = ScanStats()

@@ -32,7 +32,8 @@ def run(operator: Operator, given: Batches, task: Task) -> Batches:
         case ops.Where():
             return filter(len, (_where(operator, batch, task) for batch in given))
         case ops.KeyFilter():
-            return filter(len, (_filter_keys(operator, batch, task) for batch in given))
+            kept = filter(len, (_filter_keys(operator, batch, task) for batch in given))
+            return batches.without_scraps(kept, task.batch_bytes)
         case ops.Head(count, offset):
             return _head(given, count, offset)
         case ops.OrderBy(keys, None):

@@ -1,7 +1,7 @@
 """What each map task reads."""
 
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,7 +11,6 @@ from colstore.exec import batches, blocks
 from colstore.exec.batches import BATCH_ROWS
 from colstore.exec.blocks import Block
 from colstore.exec.task import Task
-from colstore.exec.words import is_bytes
 from colstore.expr.walk import conjoin
 from colstore.io import ScanStats
 from colstore.plan.logical import Values
@@ -23,6 +22,10 @@ _SPLIT_ROWS = 2 * BATCH_ROWS
 _SPLIT_BYTES = 4 << 20
 # A key range costs a test on every row, so it must spare the scan at least this share of its bytes.
 _RANGE_SAVING = 0.2
+_ALWAYS_PLAIN = {
+    kind.id
+    for kind in (pa.int32(), pa.int64(), pa.float64(), pa.decimal128(38), pa.date32(), pa.string())
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,8 +51,12 @@ class Split:
 
     def read(self, task: Task) -> Iterator[pa.RecordBatch]:
         if self.parts and isinstance(self.parts[0], Block):
-            yield from blocks.read(self.parts, task)
-            return
+            return blocks.read(self.parts, task)
+        if len(self.parts) == 1:
+            return self._scan(task)
+        return batches.without_scraps(self._scan(task), task.batch_bytes)
+
+    def _scan(self, task: Task) -> Iterator[pa.RecordBatch]:
         stats = ScanStats()
         try:
             for part in self.parts:
@@ -71,10 +78,10 @@ class Split:
 
 def _plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
     kind = column.type
-    if (
+    if kind.id in _ALWAYS_PLAIN or (
         pa.types.is_dictionary(kind)
         and kind.index_type == pa.int32()
-        and is_bytes(kind.value_type)
+        and kind.value_type == pa.string()
         and not any(chunk.dictionary.null_count for chunk in column.chunks)
     ):
         return column
@@ -100,7 +107,7 @@ def _block_splits(rows: Rows, slots: int) -> list[Split]:
     if rows.in_one_task:
         return [Split(rows.blocks, rows.size)]
     splits = [Split((block,), block.size) for block in rows.blocks]
-    return combine(splits, max(_SPLIT_BYTES, rows.size // (16 * slots)))
+    return combine(splits, lambda _: max(_SPLIT_BYTES, rows.size // (16 * slots)))
 
 
 def _scan_splits(scan: TableScan, stats: ScanStats) -> list[Split]:
@@ -129,16 +136,17 @@ def _stored_bytes(tasks: Iterable[ScanTask]) -> int:
     return sum(task.stored_bytes for task in tasks)
 
 
-def combine(splits: Sequence[Split], target: int) -> list[Split]:
-    """Join neighbours up to `target` bytes. A bucket stays a split of its own."""
+def combine(splits: Sequence[Split], target: Callable[[int], float]) -> list[Split]:
+    """Join neighbours. `target` gives a task's bytes, from the bytes that are not yet in a task.
+    A bucket stays a task of its own."""
     groups: list[list[Split]] = []
-    size = 0
+    left, room = sum(split.size for split in splits), 0.0
     for split in splits:
-        if not groups or split.bucket is not None or size >= target:
+        if not groups or split.bucket is not None or split.size >= room:
             groups.append([])
-            size = 0
+            room = target(left)
         groups[-1].append(split)
-        size += split.size
+        left, room = left - split.size, room - split.size
     return [
         replace(
             group[0],

@@ -22,8 +22,10 @@ class Line(NamedTuple):
 
     def __str__(self) -> str:
         # Names and literals come from users and files, and must not act on a terminal.
-        shown = (c if c.isprintable() else c.encode("unicode_escape").decode() for c in self.text)
-        return "  " * self.depth + "".join(shown)
+        text = self.text
+        if not text.isprintable():
+            text = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+        return "  " * self.depth + text
 
 
 def explain(plan: Plan, settings: Settings, target: Target | None = None) -> str:

@@ -105,6 +105,7 @@ _KNOWN: dict[str, tuple[str, Callable[[str], Any]]] = {
     "hive.optimize.skewjoin.compiletime": ("false", _flag),
     "hive.orderby.position.alias": ("true", _flag),
     "hive.skewjoin.key": ("100000", _whole(0)),
+    "mapreduce.input.fileinputformat.split.maxsize": ("256000000", _size),
     "mapreduce.job.reduces": ("-1", _whole(-1, _MOST_REDUCERS)),
     "mapreduce.map.output.compress": ("false", _flag),
     "mapreduce.map.output.compress.codec": (_DEFAULT_CODEC, _codec),
@@ -117,6 +118,7 @@ _KNOWN: dict[str, tuple[str, Callable[[str], Any]]] = {
 
 _ALIASES = {
     "hive.smalltable.filesize": "hive.mapjoin.smalltable.filesize",
+    "mapred.max.split.size": "mapreduce.input.fileinputformat.split.maxsize",
     "mapred.reduce.tasks": "mapreduce.job.reduces",
     "mapred.compress.map.output": "mapreduce.map.output.compress",
     "mapred.map.output.compression.codec": "mapreduce.map.output.compress.codec",

@@ -45,7 +45,7 @@ class TableScan:
     def __str__(self) -> str:
         parts = [self.name, f"columns={listed([stored for _, stored in self.columns])}"]
         parts += [f"filter={to_sql(self.filter)}"] if self.filter else []
-        parts += [f"key range={to_sql(self.key_range)}"] if self.key_range else []
+        parts += [f"key bounds={to_sql(self.key_range)}"] if self.key_range else []
         return f"TableScan({', '.join(parts)}{', a task per bucket' * self.by_bucket})"
 
 

@@ -92,6 +92,15 @@ def test_a_limit_starts_only_the_tasks_that_it_needs(tmp_path):
     assert result.stages[0].counters["map_tasks"] == 2
 
 
+def test_many_small_splits_share_tasks_and_keep_their_order(tmp_path):
+    cs.write_table(facts(40_000, 9), tmp_path / "t.orc", properties={"orc.stripe.row.count": 1000})
+    session = session_with({"t": tmp_path / "t.orc"})
+    combined = session.sql("SET colstore.threads=2; SELECT id FROM t")
+    apart = session.sql("SET mapreduce.input.fileinputformat.split.maxsize=0; SELECT id FROM t")
+    assert 2 < combined.counters["map_tasks"] < 20 and apart.counters["map_tasks"] == 40
+    assert combined.to_table()["id"].to_pylist() == list(range(40_000))
+
+
 @pytest.mark.parametrize("order", ["x", "x DESC", "x NULLS LAST", "x DESC NULLS FIRST"])
 def test_top_n_is_the_start_of_the_sort(order):
     values = [None, float("nan"), -0.0, 0.0, float("inf"), *map(float, range(-40, 40))] * 3
