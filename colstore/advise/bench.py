@@ -129,8 +129,7 @@ class Bench:
         self.scan(trial)
         for index, workload in enumerate(self.workloads):
             if scale != 1 and isinstance(workload, ScanWorkload) and workload.filter is not None:
-                everything = replace(workload, filter=None)
-                trial.unfiltered[index] = everything.run(Origin(path), self.workers)
+                trial.unfiltered[index] = workload.unfiltered().run(Origin(path), self.workers)
         return trial
 
     def scan(self, trial: Trial) -> None:

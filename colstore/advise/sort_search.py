@@ -53,7 +53,7 @@ def small_orders(
 
     def row_bytes(order: Order, sampled_for: Order) -> float:
         rows = bench.samples.rows(sampled_for)
-        return bench.size(replace(probe.layout, sort_by=order), rows, Workers(1)) / rows.num_rows
+        return bench.size(replace(probe.layout, sort_by=order), rows, Workers(1)) / len(rows)
 
     workers = Workers(min(bench.workers.threads, _THREADS))
     if not survey.is_whole:
