@@ -34,7 +34,7 @@ class FileSink:
                 self._file = location.filesystem.open_output_stream(location.path, compression=None)
 
     def write(self, data: Bytes, /) -> None:
-        view = memoryview(data)  # type: ignore[arg-type]
+        view = memoryview(data)
         with naming(self.location):
             # A store uploads in the background, and may keep what it is given.
             self._file.write(view if self.location.is_local else view.tobytes())

@@ -217,7 +217,7 @@ def _values_differ(a: pa.Array, b: pa.Array, field: pa.Field) -> Mask:
 
     kind = a.type
     if types.is_struct(kind):
-        members = map(_differs, a.flatten(), b.flatten(), kind)
+        members = (_differs(a.field(n), b.field(n), member) for n, member in enumerate(kind))
         return functools.reduce(np.logical_or, members, np.zeros(len(a), np.bool_))
     if holds_elements(kind):
         return _elements_differ(a, b)

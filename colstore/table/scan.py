@@ -20,7 +20,7 @@ from colstore.table.task import ScanTask
 from colstore.threads import Workers
 
 # What may be decoded before it is asked for: in all, and by one task.
-_AHEAD_BYTES, _TASK_AHEAD_BYTES = 256 << 20, 16 << 20
+_AHEAD_BYTES, _TASK_AHEAD_BYTES = 128 << 20, 16 << 20
 _TYPICAL_COMPRESSION_RATIO = 6
 _TASKS_AT_ONCE = 1024
 

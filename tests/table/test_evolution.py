@@ -121,3 +121,21 @@ def test_hives_files_under_their_declared_schemas(entry):
     assert table.num_rows == entry["rows"]
     if not is_far and "expected" in entry:
         assert hive_rows(table) == hive_expected(entry)
+
+
+def test_a_union_in_a_null_struct(tmp_path):
+    union = pa.UnionArray.from_dense(
+        pa.array([0, 0], "int8"), pa.array([0, 1], "int32"), [pa.array([1, 2])]
+    )
+    for name in "ab":
+        struct = pa.StructArray.from_arrays(
+            [union, pa.array([0.5, 1.5])], ["u", name], mask=pa.array([False, True])
+        )
+        cs.write_table(pa.table({"s": struct}), tmp_path / f"{name}.orc", verify=True)
+    assert cs.read_table(tmp_path)["s"].to_pylist() == [
+        {"u": 1, "a": 0.5, "b": None},
+        None,
+        {"u": 1, "a": None, "b": 0.5},
+        None,
+    ]
+    assert cs.diff(tmp_path / "a.orc", tmp_path / "b.orc").differing_rows == 1
