@@ -156,7 +156,9 @@ class ChunkReader:
         """Keep a giant page, which the next piece of the row group is likely to need too."""
         places = page[["levels", "at", "stop"]]
         if self._kept_page is None or self._kept_page[0] != page["start"].item():
-            body = pages.joined([self._decompress(data, page), data[:0]])
+            scratch = self._decompress(data, page)
+            body = buffers.empty(len(scratch))
+            body[:] = scratch
             self._kept_page = page["start"].item(), places.copy(), body
         places[:] = self._kept_page[1]
         return self._kept_page[2]

@@ -248,7 +248,7 @@ LOCATION = Layout(
 )
 # The kernels' Page, slot for slot. `start` and `end` bound the header. A page starts `rows` rows
 # from `first_row` on. Once it is decompressed, its unread bytes run from `at` to `stop`, and a V2
-# page's levels lie apart, at `levels`. A read passes `skip` of its values and wants the next `take`.
+# page's levels lie apart, at `levels`. A read passes `skip` values and wants the next `take`.
 PAGE = Layout(
     PAGE_HEADER,
     type="type",

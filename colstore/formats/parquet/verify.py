@@ -17,9 +17,10 @@ from colstore.errors import CorruptFileError, located
 from colstore.expr import ranges
 from colstore.formats.description import Region, Verification
 from colstore.formats.parquet import bloom, bounds, pages, physical, structs, thrift, zones
-from colstore.formats.parquet.chunk_reader import estimated_bytes
+from colstore.formats.parquet.chunk_reader import ChunkReader, estimated_bytes
 from colstore.formats.parquet.describe import data_regions
 from colstore.formats.parquet.footer import Footer, chunk_range
+from colstore.formats.parquet.nesting import Shredded
 from colstore.formats.parquet.pieces import piece_rows, pieces, read_in_halves
 from colstore.formats.parquet.schema import Leaf
 from colstore.formats.protocols import ReadRequest
@@ -118,43 +119,53 @@ class _ChunkCheck:
         self.parts: set[str] = set()
         self.pages = self.pages_without_crc = 0
         self._file, self._group, self._leaf = file, group, leaf
-        self._zones = zones.FileZones(file)
         self._chunks = file.footer.chunks(group, [leaf.number])
         self._rows = file.footer.group_rows[group]
 
     def run(self) -> None:
-        file, leaf, chunk = self._file, self._leaf, self._chunks[0]
-        [reader] = file.chunk_readers(self._group, [leaf], self._chunks, False)
-        reader.check_crcs = True
-        fetched = file.footer.file.fetch(reader.byte_ranges(ranges.everything(1), self._rows))
-        edges = self._check_pages(fetched[0])
-        reader.read(ranges.everything(1), fetched)
-        [index] = self._zones.column_indexes(self._chunks)
-        if index is not None and zones.index_pages(index) != len(edges) - 1:
-            raise CorruptFileError("its column index does not have one entry for each page")
-        page_bounds = (
-            None if index is None else bounds.of_pages(file.footer, leaf, index, file.rules)
+        footer, leaf, chunk, rules = (
+            self._file.footer,
+            self._leaf,
+            self._chunks[0],
+            self._file.rules,
         )
-        chunk_bounds = bounds.of_chunks(file.footer, leaf, self._chunks, file.rules)
-        [bitset] = bloom.read_filters(file.footer.file, self._chunks)
-        span = piece_rows(self._rows, estimated_bytes(leaf, chunk))
-        counts = np.zeros((len(edges) - 1, 3), np.int64)  # Nulls, NaNs and values.
-        for page, (start, stop) in enumerate(pairwise(edges.tolist())):
-            for piece in pieces(np.array([[start, stop]]), span):
-                for found in read_in_halves(partial(reader.read, fetched=[]), piece):
-                    values = found.values.drop_null()
-                    counts[page] += found.entries - len(values), _nans(values), len(values)
-                    self._check_bounds(values, chunk_bounds, 0, "statistics")
-                    if page_bounds is not None:
-                        self._check_bounds(values, page_bounds, page, "page index")
-                    if bitset is not None:
-                        self._check_bloom(values, bitset)
+        [reader] = self._file.chunk_readers(self._group, [leaf], self._chunks, False)
+        reader.check_crcs = True
+        fetched = footer.file.fetch(reader.byte_ranges(ranges.everything(1), self._rows))
+        reader.read(ranges.everything(1), fetched)  # From here on, it holds the whole chunk.
+        edges = self._check_pages(fetched[0])
+        index = self._column_index(len(edges) - 1)
+        page_bounds = bounds.of_pages(footer, leaf, index, rules) if index else None
+        chunk_bounds = bounds.of_chunks(footer, leaf, self._chunks, rules)
+        [bitset] = bloom.read_filters(footer.file, self._chunks)
+        counts = np.zeros((len(edges) - 1, 2), np.int64)  # Each page's nulls and NaNs.
+        for page, found in self._read_pages(reader, edges):
+            values = found.values.drop_null()
+            counts[page] += found.entries - len(values), _nans(values)
+            self._check_bounds(values, chunk_bounds, 0, "statistics")
+            if page_bounds is not None:
+                self._check_bounds(values, page_bounds, page, "page index")
+            if bitset is not None:
+                self._check_bloom(values, bitset)
         totals = counts.sum(axis=0, keepdims=True)
         self._check_counts([chunk["null_count"]], [chunk["nan_count"]], totals, "statistics")
-        if index is not None:
-            self._check_counts(
-                index.get("null_counts"), index.get("nan_counts"), counts, "page index"
-            )
+        self._check_counts(index.get("null_counts"), index.get("nan_counts"), counts, "page index")
+
+    def _read_pages(self, reader: ChunkReader, edges: Vector) -> Iterator[tuple[int, Shredded]]:
+        span = piece_rows(self._rows, estimated_bytes(self._leaf, self._chunks[0]))
+        for page, rows in enumerate(pairwise(edges.tolist())):
+            for piece in pieces(np.array([rows]), span):
+                for found in read_in_halves(partial(reader.read, fetched=[]), piece):
+                    yield page, found
+
+    def _column_index(self, page_count: int) -> thrift.Fields:
+        """Empty if there is none, or no offset index to say which rows its entries are for."""
+        [index] = zones.FileZones(self._file).column_indexes(self._chunks)
+        if index is None or self._chunks[0]["offset_index_offset"] <= 0:
+            return {}
+        if zones.index_pages(index) != page_count:
+            raise CorruptFileError("its column index does not have one entry for each page")
+        return index
 
     def _check_pages(self, data: Vector) -> Vector:
         """Compare the pages with any offset index, and give the rows at which it has them start."""
@@ -165,14 +176,12 @@ class _ChunkCheck:
             return np.array([0, self._rows])
         [index] = self._file.offset_indexes(self._group, self._chunks)
         found = found[np.isin(found["type"], _DATA_PAGES) & (found["num_values"] > 0)]
-        if index is None or not (
-            np.array_equal(index.starts, found["start"] + chunk_range(chunk)[0])
-            and np.array_equal(
-                index.stops - index.starts, found["end"] + found["compressed_size"] - found["start"]
-            )
-            and (
-                self._leaf.levels.depth or np.array_equal(np.diff(index.edges), found["num_values"])
-            )
+        starts = found["start"] + chunk_range(chunk)[0]
+        stops = found["end"] + chunk_range(chunk)[0] + found["compressed_size"]
+        if (
+            index is None
+            or not np.array_equal([index.starts, index.stops], [starts, stops])
+            or not (self._leaf.levels.depth or (np.diff(index.edges) == found["num_values"]).all())
         ):
             raise CorruptFileError("its offset index does not match its pages")
         return index.edges

@@ -287,3 +287,22 @@ def test_a_giant_page_is_decompressed_once(monkeypatch):
     table = varied().select(["wild", "text"])
     assert files.read(files.arrow_write(table, use_dictionary=False)).equals(table)
     assert len(calls) == 2
+
+
+def test_verify_compares_indexes_and_bloom_filters_with_the_data():
+    def findings(part, change):
+        """Of one of our files, with its checksums cut away and some of its bytes changed."""
+        ours = files.write(pa.table({"n": range(5, 9)}), bloom_filters=("n",))
+        data = bytearray(files.with_footer(ours, lambda fields: fields.update(created_by=b"other")))
+        data[data.index(b"CSCRC")] = 0
+        chunk = files.opened(data).footer.chunks(0)[0]
+        start, stop = chunk[f"{part}_offset"], chunk[f"{part}_offset"] + chunk[f"{part}_length"]
+        data[start:stop] = change(data[start:stop])
+        return " ".join(files.opened(data).verify(Workers(1)).damage)
+
+    assert findings("bloom", bytes) == ""
+    assert "bloom filter lacks" in findings("bloom", lambda old: old[:-32] + bytes(32))
+    assert "its page index" in findings("column_index", lambda old: old.replace(b"\5\0", b"\6\0"))
+    assert "offset index" in findings(
+        "offset_index", lambda old: old.replace(b"\x16\x08", b"\x16\x0a")
+    )
