@@ -41,6 +41,8 @@ _QUICK = _QUICK_CODECS[-1]
 
 
 class Bench:
+    """Makes trials for one table, from the samples that its survey took."""
+
     def __init__(
         self,
         dataset: Dataset,

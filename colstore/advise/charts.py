@@ -14,8 +14,8 @@ LEFT, RIGHT, TOP, BOTTOM = 68, 908, 12, 354
 # Label text is 12 px; no font that the page names is wider than this on average.
 _LETTER, _LINE = 6.6, 14
 # Where a label may go, from its mark.
-_PLACES = [(7, 4), (-7, 4)]
-_STRONG_PLACES = [(13, 4), (-13, 4), *((x, y) for y in (-12, 21, -26, 35) for x in (4, -4))]
+_PLACES = [(8, 4), (-8, 4)]
+_STRONG_PLACES = [(14, 4), (-14, 4), *((0, down) for down in (-15, 24, -22, -30, 34, -42))]
 
 Box = tuple[float, float, float, float]
 
@@ -32,6 +32,7 @@ class Label:
     x: float
     y: float
     text: str
+    anchor: str
     strong: bool
 
 
@@ -115,11 +116,15 @@ def _labels(named: Sequence[tuple[Mark, str, bool]], taken: list[Box]) -> list[L
     for mark, text, is_strong in named:
         length = len(text) * _LETTER * (1.1 if is_strong else 1)
         for across, down in _STRONG_PLACES if is_strong else _PLACES:
-            x, y = mark.x + across - (length if across < 0 else 0), mark.y + down
-            box = (x, y - _LINE + 3, x + length, y + 3)
+            x, y = mark.x + across, mark.y + down
+            left = x - length if across < 0 else x - length / 2 if across == 0 else x
+            if across == 0 and left < LEFT + 4:
+                x, left = LEFT + 4 + length / 2, LEFT + 4
+            box = (left, y - _LINE + 3, left + length, y + 3)
             if _is_inside(box) and not any(_overlap(box, other) for other in taken):
                 taken.append(box)
-                labels.append(Label(round(x + length / 2, 1), y, text, is_strong))
+                anchor = "end" if across < 0 else "middle" if across == 0 else "start"
+                labels.append(Label(round(x, 1), round(y, 1), text, anchor, is_strong))
                 break
     return labels
 

@@ -15,13 +15,14 @@ from colstore.advise.candidates import Goal, Layout, Refusal
 from colstore.advise.recommend import choose, score
 from colstore.advise.sort_search import filter_orders, filtered_columns, small_orders
 from colstore.advise.trial import Trial
+from colstore.advise.workloads import Run
 from colstore.errors import LimitError, SchemaError, UnsupportedError
 from colstore.table.detection import COLUMNAR_FORMATS
 
 # The share of the budget by which each phase ends. The rest is slack for the slowest step.
-PLAIN, ORDERS, SORTED, TUNED, TIMED = 0.36, 0.58, 0.68, 0.82, 0.9
-
-_LEAST_SHARE = 0.005
+PLAIN, ORDERS, SORTED, TUNED, TIMED = 0.34, 0.56, 0.65, 0.79, 0.87
+# However late it is, a plain layout and a sorted one get these shares of the budget.
+_LEAST_SHARE, _LEAST_SORTED_SHARE = 0.005, 0.03
 
 _ESCAPING = (("escape.delim", "\\"), ("serialization.escape.crlf", "true"))
 _LEVELS: dict[Goal, dict[str, tuple[int, ...]]] = {
@@ -35,7 +36,13 @@ _ROUNDS, _WRITES = 5, 3
 _SCRATCH_BYTES, _FEWEST_FILES = 2 << 30, 3
 
 
+def _taken(runs: Sequence[Run]) -> float:
+    return sum(run.seconds for run in runs)
+
+
 class Search:
+    """Call the phases in the order given here; `trials` holds what they measured."""
+
     def __init__(self, bench: Bench, baseline: Baseline, goal: Goal, budget: Budget) -> None:
         self._bench, self._baseline, self._goal, self._budget = bench, baseline, goal, budget
         self.trials: dict[Layout, Trial] = {}
@@ -75,9 +82,8 @@ class Search:
         layouts = [replace(start.layout, sort_by=order) for start in starts for order in orders]
         for done, layout in enumerate(layouts):
             if done < len(orders) or self._budget.left(SORTED) > 0:
-                self._try(
-                    layout, max(self._budget.left(TUNED) / len(layouts), self._budget.seconds / 30)
-                )
+                share = self._budget.left(TUNED) / len(layouts)
+                self._try(layout, max(share, self._budget.seconds * _LEAST_SORTED_SHARE))
 
     def tune(self, codecs: Sequence[Layout]) -> None:
         """`codecs` are the plain layouts, whose codecs may be used."""
@@ -102,7 +108,7 @@ class Search:
         if not self._bench.survey.is_whole:
             return
         for trial in sorted(self.trials.values(), key=self._score):
-            cost = trial.write_seconds + trial.scale * sum(run.seconds for run in trial.runs[0])
+            cost = trial.write_seconds + trial.scale * _taken(trial.runs[0])
             if trial.scale != 1 and cost < self._budget.left(TUNED):
                 self._bench.remove(self.trials.pop(trial.layout).path)
                 self._try(trial.layout, None)
@@ -112,15 +118,14 @@ class Search:
         kept = sorted((t for t in self.trials.values() if t.path is not None), key=self._score)
         for number in range(2, _ROUNDS + 1):
             self._budget.announce(f"timing the scans, round {number}")
-            # When time is short, only those that may win are repeated.
-            left = math.inf if number <= at_least else self._budget.left(TIMED)
-            left /= _ROUNDS + 1 - number if number > 3 else 4 - number
+            # When time is short, a round gets half of it, for those that are likeliest to win.
+            left = math.inf if number <= at_least else self._budget.left(TIMED) / 2
+            if self._baseline.runs and _taken(self._baseline.runs[-1]) < left / 2:
+                self._baseline.scan()
             for trial in kept:
-                left -= sum(run.seconds for run in trial.runs[-1])
+                left -= _taken(trial.runs[-1])
                 if left > 0:
                     self._bench.scan(trial)
-            if self._baseline.runs and sum(run.seconds for run in self._baseline.runs[-1]) < left:
-                self._baseline.scan()
         self._budget.announce("timing the writes")
         for trial in kept * (_WRITES - 1):
             if trial.rows is not None and 2 * trial.writes[-1] < self._budget.left(TUNED):
