@@ -157,7 +157,7 @@ def _column_bytes(column: pa.Array) -> int:
         return rows * _column_bytes(entries) // max(len(entries), 1)
     if kind.id in _STRINGS and rows:
         ends = memoryview(column.buffers()[1]).cast("B")[: 4 * (column.offset + rows + 1)].cast("i")
-        return 4 * rows + ends[-1] - ends[column.offset]
+        return int(4 * rows + ends[-1] - ends[column.offset])
     return int(column.nbytes)
 
 

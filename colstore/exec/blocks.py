@@ -160,7 +160,7 @@ class Output:
                 runs.append(Block(*self._grouped(batch), size / len(batch)))
                 task.resources.hold(runs[-1], size)
         decoded = ((batches.decode(batch), size) for batch, size in pending)
-        run_bytes = min(max(task.budget // 3, task.batch_bytes), _RUN_BYTES)
+        run_bytes = min(max(task.budget // 4, task.batch_bytes), _RUN_BYTES)
         with self._closing:
             for batch, size in batches.coalesce(decoded, _RUN_ROWS, run_bytes):
                 runs.append(self._store(batch, size, to_file))

@@ -201,7 +201,8 @@ class _Driver:
     def _reducer_bytes(self, stage: Stage, total: float) -> float:
         least = _WRITER_BYTES[0] if stage.sink.kind == "table" else self._runner.reducer_bytes
         wanted = min(least, max(total / self.slots, least / 4))
-        return float(min(wanted, self._resources.settings["hive.exec.reducers.bytes.per.reducer"]))
+        most = self._resources.settings["hive.exec.reducers.bytes.per.reducer"]
+        return float(min(wanted, most, self._task.budget / 4))
 
     def _run_tasks(self, work: Work, tasks: Sequence[int], enough: int | None) -> list[Outcome]:
         """With `enough` rows to stop at, tasks run in waves that double in size."""

@@ -19,7 +19,7 @@ from colstore.kernels import hash_rows
 from colstore.plan.operators import JoinInput
 
 # What hashing adds to each row: up to four slots of two words, an id, and a place in its group.
-ROW_OVERHEAD = 56
+ROW_OVERHEAD = 72
 # A table is one batch, and Arrow's 32-bit offsets must reach all of a column.
 MOST_TABLE_BYTES = 1 << 30
 # Integer keys index an array if that takes at most this many entries per row.

@@ -45,7 +45,8 @@ class KeyTable:
     @property
     def nbytes(self) -> int:
         nested = sum(table.nbytes for table in self._items.values())
-        return self._slots.nbytes + self._strings.nbytes + nested
+        # While the table grows, it holds its old slots too.
+        return (self._slots.nbytes + self._strings.nbytes) * 3 // 2 + nested
 
     def add(self, columns: Sequence[pa.Array], rows: int) -> tuple[Vector, Vector]:
         """Each row's id, and the rows that brought new keys."""

@@ -80,7 +80,7 @@ def merge_partitions(sizes: Vector, target: float) -> list[tuple[int, int]]:
 
 def spill_partitions(needed: float, budget: int) -> int:
     """Into how many parts to split work that needs this many bytes, so that each should fit."""
-    return max(2, min(math.ceil(1.5 * needed / budget), _MOST_SPILL_PARTITIONS))
+    return max(2, min(math.ceil(2 * needed / budget), _MOST_SPILL_PARTITIONS))
 
 
 def respill(

@@ -17,9 +17,9 @@ from colstore.plan.settings import Settings
 from colstore.threads import Workers
 
 # The share of the memory limit for rows that wait between tasks; more goes to scratch files.
-_WAITING_SHARE = 0.3
+_WAITING_SHARE = 0.25
 # The share for what operators hold, such as hash tables. The rest is for the batches in flight.
-_WORKING_SHARE = 0.4
+_WORKING_SHARE = 0.35
 _LEAST_BATCH_BYTES = 32 << 10
 
 
@@ -119,7 +119,7 @@ class Task:
         """What Hive would call this task's heap."""
         self.budget = int(_WORKING_SHARE * self.memory)
         """What one operator may hold before it spills."""
-        self.batch_bytes = min(BATCH_BYTES, max(self.budget // 8, _LEAST_BATCH_BYTES))
+        self.batch_bytes = min(BATCH_BYTES, max(self.budget // 16, _LEAST_BATCH_BYTES))
         self._files = 0
         self._seed = zlib.crc32(f"{name}-{number}".encode()) << 24
 
