@@ -92,12 +92,14 @@ def literal(value):
 def conditions(pools):
     def tests(name):
         value = st.sampled_from(pools[name]).map(literal)
+        # A NULL limit makes BETWEEN NULL in Hive, and not always in DuckDB.
+        limit = value.filter(lambda text: text != "NULL")
         operator = st.sampled_from(["=", "!=", "<", "<=", ">", ">=", "<=>"])
         members = st.lists(value, min_size=1, max_size=3).map(", ".join)
         return st.one_of(
             st.builds(f"{name} {{}} {{}}".format, operator, value),
             st.builds(f"{name} {{}} ({{}})".format, st.sampled_from(["in", "not in"]), members),
-            st.builds(f"{name} between {{}} and {{}}".format, value, value),
+            st.builds(f"{name} between {{}} and {{}}".format, limit, limit),
             st.sampled_from([f"{name} is null", f"{name} is not null"]),
         )
 
