@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import types
 
-from colstore.expr.compute.casts import cast_values, relayout
+from colstore.expr.compute.casts import cast_values
 from colstore.expr.compute.predicates import MIRRORED
 from colstore.expr.literals import exact_values, grid_of, read_like
 from colstore.expr.tree import FALSE, Call, Expr, Literal, literal
@@ -52,15 +52,6 @@ def in_list(value: Expr, members: Sequence[Expr]) -> Expr:
     arrays = [pa.array(scalars, type) for type, scalars in constants.items()]
     tests = [*_memberships(value, arrays), *others]
     return tests[0] if len(tests) == 1 else _test("or", *tests)
-
-
-def member_of(value: Expr, members: pa.Array) -> Expr:
-    """`value IN (members)`. With no members it is false, or NULL for a NULL value."""
-    value = cast(value, plain_type(value.type))
-    members = relayout(members, plain_type(members.type))
-    if members.type != value.type and types.is_string(members.type) and len(members):
-        return in_list(value, [Literal(member) for member in members])
-    return _memberships(value, [members])[0]
 
 
 def merge_equalities(alternatives: Sequence[Expr]) -> list[Expr]:

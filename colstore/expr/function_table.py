@@ -204,6 +204,7 @@ _DATES = {
         name: Function(takes(clock, gives=INT), partial(dates.clock_field, name))
         for name in dates.CLOCK_FIELDS
     },
+    "floor_timestamp": Function(None, casts.floor_timestamps, typed=True),
     "to_date": Function(signatures.converted(date), text.parse_dates),
     "datediff": Function(takes(date, date, gives=INT), dates.datediff),
     "date_add": Function(takes(date, bigint), partial(dates.add_days, 1)),

@@ -3,12 +3,9 @@
 import contextlib
 
 from colstore.errors import QueryError, located, suggestion
-from colstore.expr.comparisons import member_of
 from colstore.expr.evaluate import constant_value
 from colstore.expr.function_table import ALIASES, FUNCTIONS
 from colstore.expr.tree import Call, Expr, Literal
-
-__all__ = ["call", "function_names", "member_of"]
 
 
 def call(name: str, *args: Expr) -> Expr:
@@ -32,4 +29,5 @@ def call(name: str, *args: Expr) -> Expr:
 
 def function_names() -> list[str]:
     """The names that can be called with parentheses."""
-    return sorted(name for name in [*FUNCTIONS, *ALIASES] if name[0].isalpha())
+    callable_names = (name for name, function in FUNCTIONS.items() if function.bind)
+    return sorted(name for name in [*callable_names, *ALIASES] if name[0].isalpha())

@@ -14,9 +14,9 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import types
 
-from colstore.errors import QueryError
 from colstore.expr.compute.casts import cast_values, ticks_per_day
 from colstore.expr.compute.decimals import MOST_DIGITS
+from colstore.expr.precision import NanosecondRangeError
 from colstore.expr.typing import is_moment, is_number
 
 _EXACT = decimal.Context(prec=decimal.MAX_PREC, rounding=decimal.ROUND_HALF_UP)
@@ -136,9 +136,7 @@ def timestamp_scalar(value: pa.Scalar) -> pa.Scalar:
     values = pa.repeat(value, 1)
     try:
         return cast_values(values, type=pa.timestamp("ns"))[0]
-    except QueryError:
-        if re.search(r"\.[0-9]{6}0*[1-9]", str(value)):
-            raise
+    except NanosecondRangeError:
         return cast_values(values, type=pa.timestamp("us"))[0]
 
 

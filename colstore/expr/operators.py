@@ -8,6 +8,7 @@ from pyarrow import types
 from colstore.errors import QueryError
 from colstore.expr.compute.decimals import MOST_DIGITS
 from colstore.expr.compute.values import TICKS_PER_SECOND
+from colstore.expr.precision import computed_type
 from colstore.expr.signatures import (
     bigint,
     check_count,
@@ -133,13 +134,14 @@ def _temporal(name: str, left: Expr, right: Expr) -> Expr:
         left, right = right, left
     a, b = left.type, right.type
     if name in "+-" and is_moment(a) and types.is_interval(b):
-        return Call(name, (left, right), a)
+        return Call(name, (cast(left, computed_type(a)), right), computed_type(a))
     spans = types.is_duration(b) and (is_moment(a) or types.is_duration(a))
     if not (name in "+-" and spans) and not (name == "-" and is_moment(a) and is_moment(b)):
         hint = "; use an INTERVAL, date_add or date_sub" * (name in "+-")
         raise QueryError(f"cannot compute {describe_type(a)} {name} {describe_type(b)}{hint}")
     units = ["us" if types.is_date(type) else type.unit for type in (a, b)]
     unit = max(units, key=TICKS_PER_SECOND.__getitem__)
-    duration, timestamp = pa.duration(unit), pa.timestamp(unit, getattr(a, "tz", None))
+    timestamp = computed_type(pa.timestamp(unit, getattr(a, "tz", None)))
+    duration = pa.duration(timestamp.unit)
     left, right = (cast(x, timestamp if is_moment(x.type) else duration) for x in (left, right))
     return Call(name, (left, right), left.type if spans else duration)

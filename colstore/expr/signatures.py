@@ -160,9 +160,10 @@ def date(arg: Expr) -> Expr:
 def timestamp(arg: Expr) -> Expr:
     """In milliseconds. A string that only begins with a date is that day's midnight."""
     value, type = moment_or_string(arg), pa.timestamp("ms")
+    floored = Call("floor_timestamp", (value,), type)
     if types.is_string(value.type):
-        return Call("coalesce", (cast(value, type), cast(date(value), type)), type)
-    return cast(value, type)
+        return Call("coalesce", (floored, cast(date(value), type)), type)
+    return floored
 
 
 def clock(arg: Expr) -> Expr:

@@ -15,6 +15,9 @@ from colstore import limits
 # BETWEEN and nullif use an operand twice, so nesting them doubles a tree's size at each level.
 _MOST_NODES = 10_000_000
 
+CharType: TypeAlias = tuple[str, int]
+"""("char" or "varchar", length)"""
+
 
 @dataclass(frozen=True)
 class Column:
@@ -22,6 +25,8 @@ class Column:
 
     name: str
     type: pa.DataType
+    char_type: CharType | None = field(default=None, compare=False, repr=False)
+    """What a string column was declared as. Only binding looks at it."""
 
 
 @dataclass(frozen=True, eq=False)

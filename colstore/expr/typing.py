@@ -10,6 +10,7 @@ from pyarrow import types
 from colstore.errors import QueryError
 from colstore.expr.compute.casts import cast_values, ticks_per_day
 from colstore.expr.compute.decimals import MOST_DIGITS
+from colstore.expr.precision import computed_type
 from colstore.expr.tree import Call, Expr, Literal
 from colstore.expr.walk import describe_type
 from colstore.types.storage import children, hive_field, plain_type, with_children
@@ -71,8 +72,8 @@ def common_type(a: pa.DataType, b: pa.DataType) -> pa.DataType:
     if _same_measure(a, b):
         finer = max(a, b, key=ticks_per_day)
         if types.is_timestamp(a) and types.is_timestamp(b) and a.tz != b.tz:
-            return pa.timestamp(finer.unit)
-        return finer
+            finer = pa.timestamp(finer.unit)
+        return finer if ticks_per_day(a) == ticks_per_day(b) else computed_type(finer)
     if _same_shape(a, b) and not types.is_union(a):
         fields = [
             x.with_type(common_type(x.type, y.type)).with_nullable(x.nullable or y.nullable)
@@ -134,7 +135,7 @@ def _comparison_type(a: pa.DataType, b: pa.DataType) -> pa.DataType | None:
         if is_number(a) or types.is_boolean(a):
             return pa.float64()
         if types.is_timestamp(a) or types.is_date(a) or types.is_time(a) or types.is_binary(a):
-            return a
+            return computed_type(a)
     if _same_measure(a, b):
         exact = not is_moment(a) or ticks_per_day(a) == ticks_per_day(b)
         return common_type(a, b) if exact else _SECONDS

@@ -11,8 +11,8 @@ from colstore.expr.tree import Expr, Literal
 from colstore.expr.typing import cast
 from colstore.expr.walk import describe_type
 from colstore.plan.logical import AggregateCall
-from colstore.sql.clauses import only, pointing_at
-from colstore.sql.parser import error_at
+from colstore.sql.clauses import only
+from colstore.sql.parser import error_at, pointing_at
 
 _SYNONYMS = {"variance": "var_pop", "std": "stddev_pop", "stddev": "stddev_pop"}
 _SPREADS = ("var_pop", "var_samp", "stddev_pop", "stddev_samp")

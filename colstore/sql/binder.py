@@ -8,16 +8,18 @@ import pyarrow as pa
 from sqlglot import exp
 
 from colstore import limits
+from colstore.expr.tree import CharType
 from colstore.expr.typing import cast, common_type
 from colstore.plan.logical import Aggregate, Limit, Plan, Project, Scan, Shared, Union, Values
 from colstore.plan.rules.shapes import nodes
 from colstore.sql.building import Names, shared
-from colstore.sql.clauses import expect, only, pointing_at, unsupported, whole_number
+from colstore.sql.clauses import expect, only, unsupported, whole_number
 from colstore.sql.from_clause import Source, bind_from, renamed
-from colstore.sql.parser import error_at
+from colstore.sql.parser import error_at, pointing_at
 from colstore.sql.scope import CommonTable, Context, Entry, Relation, Scope
 from colstore.sql.select import Positions, SelectBinder
 from colstore.table.dataset import Dataset
+from colstore.types.hive import char_type
 
 # A mention of a WITH query may be planned afresh, so a short text can ask for very many.
 MAX_QUERIES = 10_000
@@ -71,7 +73,9 @@ class Binder:
             return self._common_table(found)
         with pointing_at(node):
             table = self._open_table(node.name)
-        outputs = tuple((f.name, self.names.column(f.name, f.type)) for f in table.schema)
+        outputs = tuple(
+            (f.name, self.names.column(f.name, f.type, char_type(f))) for f in table.schema
+        )
         if isinstance(table, pa.Table):
             names = [column.name for _, column in outputs]
             return Relation(Values(node.alias_or_name, table.rename_columns(names)), outputs)
@@ -113,7 +117,10 @@ class Binder:
                 types = [reduce(common_type, pair) for pair in zip(types, given, strict=True)]
         converted = [self._converted(branch, types) for branch in branches]
         plan: Plan = Union(tuple(branch.plan for branch in converted))
-        outputs = converted[0].outputs
+        outputs = tuple(
+            (name, replace(column, char_type=_common_char_type(branches, place)))
+            for place, (name, column) in enumerate(converted[0].outputs)
+        )
         if node.args.get("distinct"):
             plan = Aggregate(plan, tuple((column.name, column) for _, column in outputs), ())
         return Relation(plan, outputs)
@@ -125,6 +132,13 @@ class Binder:
             outputs.append((name, self.names.column(name, kind)))
             computed.append((outputs[-1][1].name, cast(column, kind)))
         return Relation(Project(relation.plan, tuple(computed)), tuple(outputs))
+
+
+def _common_char_type(branches: list[Relation], place: int) -> CharType | None:
+    """The longest, if a column is a char in every branch or a varchar in every branch."""
+    found = [branch.outputs[place][1].char_type for branch in branches]
+    known = list(filter(None, found))
+    return max(known) if known == found and len({kind for kind, _ in known}) == 1 else None
 
 
 def _operands(union: exp.Union) -> list[exp.Expr]:

@@ -9,15 +9,15 @@ from typing import Protocol
 import pyarrow as pa
 from sqlglot import exp
 
-from colstore.errors import QueryError
 from colstore.expr.evaluate import evaluate
-from colstore.expr.tree import Call, Column, Expr, Literal
+from colstore.expr.precision import NanosecondRangeError
+from colstore.expr.tree import Call, CharType, Column, Expr, Literal
 from colstore.expr.typing import cast
 from colstore.formats.protocols import rows_only
 from colstore.plan.logical import Plan, Project, Shared
 from colstore.plan.rules.shapes import passed_through
-from colstore.sql.clauses import pointing_at
 from colstore.sql.expressions import bind_expression
+from colstore.sql.parser import pointing_at
 from colstore.sql.scope import Context, Relation, Scope
 from colstore.types.storage import convert_column
 
@@ -29,16 +29,18 @@ class Names:
         self._taken: set[str] = set()
         self._numbers: dict[str, Iterator[int]] = defaultdict(lambda: itertools.count(2))
 
-    def column(self, wanted: str, type: pa.DataType) -> Column:
+    def column(self, wanted: str, type: pa.DataType, char_type: CharType | None = None) -> Column:
         name = wanted
         while name in self._taken:
             name = f"{wanted}_{next(self._numbers[wanted])}"
         self._taken.add(name)
-        return Column(name, type)
+        return Column(name, type, char_type)
 
-    def column_for(self, wanted: str, expr: Expr) -> Column:
+    def column_for(self, wanted: str, expr: Expr, char_type: CharType | None = None) -> Column:
         """The column that holds an expression: itself, if it is one."""
-        return expr if isinstance(expr, Column) else self.column(wanted, expr.type)
+        if isinstance(expr, Column):
+            return replace(expr, char_type=char_type or expr.char_type)
+        return self.column(wanted, expr.type, char_type)
 
 
 class QueryBinder(Protocol):
@@ -62,7 +64,7 @@ def shared(name: str, relation: Relation, names: Names) -> Iterator[Relation]:
     columns = dict.fromkeys(column for _, column in relation.outputs)
     source = Project(relation.plan, tuple((column.name, column) for column in columns))
     while True:
-        fresh = {column: names.column(column.name, column.type) for column in columns}
+        fresh = {old: names.column(old.name, old.type, old.char_type) for old in columns}
         plan = Shared(name, source, tuple((new.name, old.name) for old, new in fresh.items()))
         yield Relation(plan, tuple((shown, fresh[column]) for shown, column in relation.outputs))
 
@@ -104,7 +106,7 @@ def _constants(cells: Sequence[exp.Expr], type: pa.DataType) -> pa.Array:
     for cell in cells:
         try:
             values.append(constant_as(cell, type))
-        except QueryError:
+        except NanosecondRangeError:
             if not pa.types.is_timestamp(type):
                 raise
             values.append(constant_as(cell, pa.timestamp("us", type.tz)))

@@ -102,8 +102,9 @@ class Catalog:
         schema, tables = as_tables(source)
         check_schema(schema)
         rows = concatenate(list(tables), schema)
+        fields = [field.with_type(plain_type(field.type)).with_nullable(True) for field in schema]
         columns = [convert_column(column, plain_type(column.type)) for column in rows.columns]
-        self._registered[name.lower()] = pa.table(columns, rows.column_names)
+        self._registered[name.lower()] = pa.table(columns, schema=pa.schema(fields))
 
     def names(self) -> list[str]:
         stored = (name for name, folder in self._folders().items() if _holds_table(folder))
@@ -184,11 +185,22 @@ class Catalog:
             raise QueryError(f"the table {name!r} already exists")
         found = folder if location is None else self.locate(location)
         takes_over = external and is_within(found, folder)
-        if kind == "file" or (_holds_files(folder) and not takes_over):
+        if kind == "file" or (holds_files(folder) and not takes_over):
             raise QueryError(
                 f"{folder} already exists and holds files; declare them with CREATE EXTERNAL TABLE"
             )
+        if location is not None and files.kind_of(found) is None:
+            self.check_outside_tables(found)
         return found
+
+    def check_outside_tables(self, location: Location) -> None:
+        """Refuse a place in a table's folder, where new files would change or break that table."""
+        for name, folder in self._folders().items():
+            if is_within(location, folder) and _holds_table(folder):
+                raise QueryError(
+                    f"{location} belongs to the table {name!r}; INSERT into that table, "
+                    "or write somewhere else"
+                )
 
     def declare(
         self, name: str, definition: Definition, location: Location, external: bool
@@ -229,7 +241,7 @@ def _remove_if_ours(path: str, process: int) -> None:
         shutil.rmtree(path, ignore_errors=True)
 
 
-def _holds_files(folder: Location) -> bool:
+def holds_files(folder: Location) -> bool:
     entries = files.list_folder(folder) if files.kind_of(folder) == "folder" else []
     return any(is_visible(entry.path, entry.is_folder) for entry in entries)
 
@@ -237,7 +249,7 @@ def _holds_files(folder: Location) -> bool:
 def _holds_table(folder: Location) -> bool:
     if files.kind_of(folder / RECORD_NAME) or files.kind_of(folder / DEFINITION_NAME):
         return True
-    return _holds_files(folder) and not files.kind_of(folder / _EXTERNAL_MARK)
+    return holds_files(folder) and not files.kind_of(folder / _EXTERNAL_MARK)
 
 
 def _forget(folder: Location) -> None:
@@ -245,7 +257,7 @@ def _forget(folder: Location) -> None:
     if files.kind_of(folder / RECORD_NAME) and (definition := read_definition(folder)):
         write_definition(folder, definition)  # This finishes a commit whose writer died.
     files.remove_file(folder / DEFINITION_NAME)
-    if not _holds_files(folder):
+    if not holds_files(folder):
         files.remove_file(folder / _EXTERNAL_MARK)
         files.remove_if_empty(folder)
 

@@ -1,7 +1,5 @@
 """The check that no clause or modifier of a query goes unread."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import TypeVar
 
 from sqlglot import exp
@@ -65,12 +63,3 @@ def whole_number(node: exp.Expr) -> int | None:
     """The value of a literal that is just digits."""
     is_digits = isinstance(node, exp.Literal) and not node.is_string and node.name.isdecimal()
     return int(node.name) if is_digits and len(node.name) < 19 else None
-
-
-@contextmanager
-def pointing_at(node: exp.Expr) -> Iterator[None]:
-    """Make an error about types, which knows no place in the query, point at the node."""
-    try:
-        yield
-    except QueryError as error:
-        raise error_at(node, str(error)) from None

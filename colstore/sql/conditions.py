@@ -14,6 +14,7 @@ from colstore.expr.literals import decimal_scalar, integer_scalar, read_like
 from colstore.expr.signatures import match_name
 from colstore.expr.tree import FALSE, NULL, TRUE, Column, Expr, Literal, literal
 from colstore.expr.typing import cast, is_moment
+from colstore.types.hive import char_type
 from colstore.types.storage import plain_type
 
 if TYPE_CHECKING:
@@ -63,7 +64,7 @@ def _bind_text(text: str, schema: pa.Schema) -> Expr:
             field, used = _find_column(schema, names, parts)
         except QueryError as error:
             raise error_at(node, str(error)) from None
-        column = bind_fields(Column(field.name, field.type), node.parts[used:])
+        column = bind_fields(Column(field.name, field.type, char_type(field)), node.parts[used:])
         for other in _compared_strings(node):
             if problem := _unreadable(literal(other.name), column):
                 raise error_at(other, problem)

@@ -10,19 +10,19 @@ from pyarrow import types
 from sqlglot import exp
 
 from colstore import limits
-from colstore.errors import QueryError, SchemaError
 from colstore.expr.comparisons import UNKNOWN
+from colstore.expr.compute.predicates import MIRRORED
 from colstore.expr.functions import call
 from colstore.expr.literals import timestamp_scalar
-from colstore.expr.signatures import boolean, match_name
-from colstore.expr.tree import FALSE, NULL, TRUE, Expr, Literal, literal
+from colstore.expr.precision import computed_type
+from colstore.expr.signatures import boolean
+from colstore.expr.tree import FALSE, NULL, TRUE, CharType, Column, Expr, Literal, literal
 from colstore.expr.typing import cast, is_moment, working_type
 from colstore.sql import constants
-from colstore.sql.grammar import DIALECT, NOW
-from colstore.sql.parser import error_at
+from colstore.sql.clause_grammar import DIALECT
+from colstore.sql.grammar import NOW
+from colstore.sql.parser import error_at, pointing_at
 from colstore.types.hive import char_type, parse_field
-
-__all__ = ["Resolver", "as_condition", "bind_expression", "bind_fields", "match_name"]
 
 Resolver: TypeAlias = Callable[[exp.Expr], Expr | None]
 Result = TypeVar("Result")
@@ -54,6 +54,9 @@ _EXTRACTED = {
     "week": "weekofyear",
 }
 _CLOCKS = ("current_date", "current_timestamp", "unix_timestamp")
+# int(x) is CAST(x AS int), and so on.
+_TYPE_NAMES = {"boolean", "tinyint", "smallint", "int", "bigint", "float", "double"}
+_TYPE_NAMES |= {"string", "binary", "date", "timestamp"}
 _REFUSALS: dict[type[exp.Expr], str] = {
     exp.Window: "window functions (OVER) are not supported",
     exp.Subquery: "a subquery is not supported here",
@@ -82,6 +85,15 @@ def bind_fields(expr: Expr, names: Iterable[exp.Expr]) -> Expr:
     return expr
 
 
+def char_type_of(node: exp.Expr, bound: Expr) -> CharType | None:
+    """Whether the string that `node` was bound to is a char or varchar: a cast, or a column."""
+    while isinstance(node, exp.Paren):
+        node = node.this
+    if isinstance(node, exp.Cast):
+        return char_type(parse_field("", node.args["to"].args["kind"]))
+    return bound.char_type if isinstance(bound, Column) else None
+
+
 def as_condition(expr: Expr, node: exp.Expr) -> Expr:
     """`expr`, which must be a boolean or NULL."""
     return _at(node, boolean, expr)
@@ -89,10 +101,8 @@ def as_condition(expr: Expr, node: exp.Expr) -> Expr:
 
 def _at(node: exp.Expr, build: Callable[..., Result], *args: object) -> Result:
     """Call `build`, and point any error at `node`."""
-    try:
+    with pointing_at(node):
         return build(*args)
-    except (QueryError, SchemaError) as error:
-        raise error_at(node, str(error)) from None
 
 
 class _Binder:
@@ -109,7 +119,10 @@ class _Binder:
 
     def _build(self, node: exp.Expr) -> Expr:
         if name := _OPERATORS.get(type(node)):
-            return _at(node, call, name, self.bind(node.this), self.bind(node.expression))
+            left, right = self.bind(node.this), self.bind(node.expression)
+            if name in MIRRORED:
+                left, right = _unpadded(left, right), _unpadded(right, left)
+            return _at(node, call, name, left, right)
         if name := _PREFIXES.get(type(node)):
             return _at(node, call, name, self.bind(node.this))
         match node:
@@ -125,9 +138,7 @@ class _Binder:
                 operands = [as_condition(self.bind(n), n) for n in node.flatten(unnest=False)]
                 return call(node.key, *operands)
             case exp.Anonymous():
-                if node.name.lower() in _CLOCKS and not node.expressions:
-                    return _clock(node)
-                return _at(node, call, node.name, *map(self.bind, node.expressions))
+                return self._call(node)
             case exp.Is():
                 value = self.bind(node.this)
                 if isinstance(node.expression, exp.Null):
@@ -161,8 +172,19 @@ class _Binder:
                 return _at(node, constants.interval, self.bind(node.this), node.text("unit"))
         raise error_at(node, _refusal(node))
 
+    def _call(self, node: exp.Anonymous) -> Expr:
+        name, args = node.name.lower(), list(map(self.bind, node.expressions))
+        if name in _CLOCKS and not args:
+            return _clock(node)
+        if name in _TYPE_NAMES and len(args) == 1:
+            return _at(node, _cast, args[0], name)
+        if name == "hash":  # Hive hashes char and varchar as it does binary, not as strings.
+            pairs = zip(node.expressions, args, strict=True)
+            args = [cast(arg, pa.binary()) if char_type_of(n, arg) else arg for n, arg in pairs]
+        return _at(node, call, node.name, *args)
+
     def _in(self, node: exp.In) -> Expr:
-        if not isinstance(node.this, exp.Tuple):
+        if not _is_row(node.this):
             members = [
                 _literal(m) if isinstance(m, exp.Literal) else self.bind(m)
                 for m in node.expressions
@@ -171,7 +193,7 @@ class _Binder:
         values = [self.bind(value) for value in node.this.expressions]
         rows = []
         for row in node.expressions:
-            if not isinstance(row, exp.Tuple) or len(row.expressions) != len(values):
+            if not _is_row(row) or len(row.expressions) != len(values):
                 raise error_at(row, f"expected {len(values)} values in parentheses")
             pairs = zip(values, map(self.bind, row.expressions), strict=True)
             rows.append(call("and", *(_at(row, call, "=", *pair) for pair in pairs)))
@@ -186,6 +208,19 @@ class _Binder:
             parts += [as_condition(test, branch.this), self.bind(branch.args["true"])]
         default = node.args.get("default")
         return _at(node, call, "case", *parts, self.bind(default) if default else NULL)
+
+
+def _is_row(node: exp.Expr) -> bool:
+    """(a, b) or struct(a, b)."""
+    is_struct = isinstance(node, exp.Anonymous) and node.name.lower() == "struct"
+    return is_struct or isinstance(node, exp.Tuple)
+
+
+def _unpadded(value: Expr, other: Expr) -> Expr:
+    """A string constant that is compared with a char column becomes a char, and has no padding."""
+    is_text = isinstance(value, Literal) and types.is_string(value.type)
+    is_char = isinstance(other, Column) and other.char_type and other.char_type[0] == "char"
+    return call("rtrim", value) if is_text and is_char else value
 
 
 def _literal(node: exp.Literal) -> Literal:
@@ -204,6 +239,7 @@ def _between(value: Expr, low: Expr, high: Expr) -> Expr:
 def _cast(value: Expr, spelling: str) -> Expr:
     field = parse_field("", spelling)
     source, target = working_type(value.type), field.type
+    value = Column(value.name, value.type) if isinstance(value, Column) else value  # No char now.
     if sized := char_type(field):
         cut = call("substr", cast(value, pa.string()), literal(1), literal(sized[1]))
         return call("rtrim", cut) if sized[0] == "char" else cut
@@ -215,7 +251,9 @@ def _cast(value: Expr, spelling: str) -> Expr:
             target = pa.timestamp(source.unit, target.tz)
         elif types.is_date(source) or types.is_integer(source):
             target = pa.timestamp("us", target.tz)
-        elif isinstance(value, Literal) and not isinstance(cast(value, target), Literal):
+        elif not isinstance(value, Literal):
+            target = computed_type(target)
+        elif not isinstance(cast(value, target), Literal):
             target = pa.timestamp(timestamp_scalar(value.value).type.unit, target.tz)
     return cast(value, target)
 

@@ -17,9 +17,9 @@ from colstore.plan.logical import Filter, Join, JoinKind, Plan, Values
 from colstore.plan.rules.shapes import names_of
 from colstore.sql.aggregates import refuse_aggregates
 from colstore.sql.building import QueryBinder, bind_constant, constant_rows
-from colstore.sql.clauses import expect, only, pointing_at, unsupported
+from colstore.sql.clauses import expect, only, unsupported
 from colstore.sql.expressions import as_condition
-from colstore.sql.parser import error_at
+from colstore.sql.parser import error_at, pointing_at
 from colstore.sql.scope import Context, Entry, Relation, Scope
 from colstore.sql.subqueries import Subqueries
 

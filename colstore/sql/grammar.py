@@ -7,22 +7,16 @@ an `exp.Anonymous` as it was typed, and every node knows its place in the script
 
 import re
 import time
-from typing import Any, ClassVar, NoReturn, TypeVar
+from typing import Any, ClassVar
 
 from sqlglot import exp
-from sqlglot.dialects.hive import Hive
-from sqlglot.errors import ParseError
-from sqlglot.parser import SENTINEL_NONE
-from sqlglot.parsers.hive import HiveParser
 from sqlglot.tokenizer_core import Token, TokenType
 
 from colstore import limits
-from colstore.errors import QueryError
+from colstore.sql.clause_grammar import ClauseGrammar
 
-Node = TypeVar("Node", bound=exp.Expr)
-
-# Keys in a node's `meta`: (script, offset); and, on a call, when the statement was parsed.
-PLACE, NOW = "place", "now"
+NOW = "now"
+"""The key in a call's `meta` for when its statement was parsed."""
 
 _NOT, _COMPARISON, _IS, _UNARY = 1, 2, 3, 10
 _BINARY: dict[TokenType, tuple[int, type[exp.Expr]]] = {
@@ -50,38 +44,15 @@ _NEGATABLE = {TokenType.IN, TokenType.BETWEEN, TokenType.LIKE, TokenType.RLIKE}
 _QUERY_STARTS = {TokenType.SELECT, TokenType.WITH}
 _CLOCKS = {TokenType.CURRENT_DATE, TokenType.CURRENT_TIMESTAMP}
 _UNITS = re.compile("(?i)(year|month|day|hour|minute|second)s?")
-_CONTEXT = 40
 
 
-class _Dialect(Hive):
-    class Tokenizer(Hive.Tokenizer):
-        COMMANDS: ClassVar[set[TokenType]] = set()
-        NESTED_COMMENTS = False
-
-
-DIALECT = _Dialect()
-
-
-def error_in(text: str, offset: int, message: str) -> QueryError:
-    """A one-line error that gives the line and column of `offset`, and quotes from there."""
-    line = text.count("\n", 0, offset) + 1
-    column = offset - text.rfind("\n", 0, offset)
-    # A URL may hold a secret, so the quotation stops at its scheme.
-    before = text[max(offset - 1000, 0) : offset]
-    rest = " ".join(text[offset : offset + 4 * _CONTEXT].split())
-    rest = "..." if re.search(r":/\S*\Z", before) else re.sub(r"//.+", "//...", rest)
-    near = f"at {rest[:_CONTEXT] + '...' * (len(rest) > _CONTEXT)!r}" if rest else "at the end"
-    return QueryError(f"line {line}, column {column}, {near}: {message}")
-
-
-class Grammar(HiveParser):
+class Grammar(ClauseGrammar):
     """Parses the tokens of one statement, which begins at `start` in `script`."""
 
     FUNCTIONS: ClassVar[dict[str, Any]] = {}
 
     def __init__(self, script: str, start: int) -> None:
-        super().__init__(dialect=DIALECT)
-        self._script, self._start = script, start
+        super().__init__(script, start)
         self._nesting = 0
         self._now = time.time_ns()
 
@@ -89,30 +60,16 @@ class Grammar(HiveParser):
         """Like `parse`, for a bare expression."""
         return self._parse(lambda _: self._required(), tokens, text)
 
-    def expression(self, instance: Node, token: Token | None = None, comments: Any = None) -> Node:
-        node = super().expression(instance, token, comments)
-        return self._at(token, node) if token else node
-
-    def raise_error(self, message: str, token: Token = SENTINEL_NONE) -> NoReturn:
-        if message.startswith(("Required keyword", "Invalid expression")):
-            message = "this was not expected here" if self._curr else "the statement ends too soon"
-        message = re.sub(r" but got .*", "", message, flags=re.DOTALL)
-        token = token or self._curr
-        offset = token.start if token else self._prev.end + 1 if self._prev else 0
-        problem = error_in(self._script, self._start + offset, message[:1].lower() + message[1:])
-        # sqlglot catches ParseError where it tries one reading after another.
-        raise ParseError(message) from problem
-
     def _parse_assignment(self) -> exp.Expr | None:
         return self._parse_disjunction()
 
     def _parse_disjunction(self) -> exp.Expr | None:
-        after_comma = self._prev.token_type == TokenType.COMMA
+        is_needed = self._prev.token_type in (TokenType.COMMA, TokenType.ON)
         if self._match(TokenType.STAR):
             return self._at(self._prev, exp.Star())
         first = self._operators(_NOT)
         if first is None:
-            return self.raise_error("expected an expression") if after_comma else None
+            return self.raise_error("expected an expression") if is_needed else None
         alternatives, terms = [], [first]
         while self._match_set((TokenType.AND, TokenType.OR)):
             if self._prev.token_type == TokenType.OR:
@@ -120,14 +77,6 @@ class Grammar(HiveParser):
                 terms = []
             terms.append(self._operand(_NOT))
         return _balanced(exp.Or, [*alternatives, _balanced(exp.And, terms)])
-
-    def _at(self, token: Token, node: Node) -> Node:
-        node.meta[PLACE] = (self._script, self._start + token.start)
-        return node
-
-    def _expect(self, kind: TokenType, spelling: str) -> None:
-        if not self._match(kind):
-            self.raise_error(f"expected {spelling}")
 
     def _required(self) -> exp.Expr:
         return self._parse_disjunction() or self.raise_error("expected an expression")
@@ -296,18 +245,6 @@ class Grammar(HiveParser):
         while at < len(tokens) - 1 and tokens[at].token_type == TokenType.L_PAREN:
             at += 1
         return at > self._index and tokens[at].token_type in _QUERY_STARTS
-
-    def _name(self) -> exp.Identifier:
-        token = self._curr
-        quoted = token.token_type == TokenType.IDENTIFIER
-        if not quoted and (
-            token.token_type == TokenType.STRING
-            or not re.fullmatch(r"\w+", token.text)
-            or not token
-        ):
-            self.raise_error("expected a name")
-        self._advance()
-        return self._at(token, exp.Identifier(this=token.text, quoted=quoted))
 
     def _column(self) -> exp.Expr:
         token = self._curr

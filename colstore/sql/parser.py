@@ -1,9 +1,11 @@
 """HiveQL text to sqlglot trees: scripts are split into statements, and errors point into them.
 
-sqlglot reads the clauses of a query; `colstore.sql.grammar` reads the expressions in them.
+`clause_grammar` reads the clauses of a query, and `grammar` the expressions in them.
 """
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,8 +13,9 @@ from sqlglot import exp
 from sqlglot.errors import ParseError, TokenError
 from sqlglot.tokenizer_core import Token
 
-from colstore.errors import QueryError
-from colstore.sql.grammar import DIALECT, PLACE, Grammar, error_in
+from colstore.errors import QueryError, SchemaError
+from colstore.sql.clause_grammar import DIALECT, PLACE, error_in
+from colstore.sql.grammar import Grammar
 
 _COMMENT = r"--[^\n\r]*|/\*.*?\*/"
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|`[^`]*+`"""
@@ -79,6 +82,16 @@ def error_at(node: exp.Expr, message: str) -> QueryError:
     return QueryError(message)
 
 
+@contextmanager
+def pointing_at(node: exp.Expr) -> Iterator[None]:
+    """Make an error about types or values, which knows no place in the query, point at the node."""
+    try:
+        yield
+    except (QueryError, SchemaError) as error:
+        kind = type(error) if isinstance(error, QueryError) else QueryError
+        raise kind(str(error_at(node, str(error)))) from None
+
+
 def _end_of(pattern: re.Pattern[str], text: str, start: int) -> int:
     found = pattern.match(text, start)
     return found.end() if found else start
@@ -102,7 +115,7 @@ def _parse(
         trees = (
             grammar.parse_condition(tokens, text)
             if only_expression
-            else grammar.parse(tokens, text)
+            else grammar.parse_query(tokens, text)
         )
     except ParseError as error:
         if isinstance(error.__cause__, QueryError):

@@ -1,8 +1,12 @@
 """The PARTITION clause of INSERT and LOAD DATA."""
 
 import pyarrow as pa
+from sqlglot import exp
 
 from colstore.errors import suggestion
+from colstore.expr.functions import call
+from colstore.expr.tree import FALSE, Literal
+from colstore.expr.typing import cast
 from colstore.plan.settings import Settings
 from colstore.sql.building import bind_constant, constant_as
 from colstore.sql.cursor import Name
@@ -31,9 +35,19 @@ def static_values(table: Name, spec: PartitionSpec, definition: Definition) -> d
     for key, (_, node) in zip(named, spec, strict=True):
         if node is not None:
             values[key] = constant_as(node, definition.schema.field(key).type)
-            if not values[key].is_valid and not pa.types.is_null(bind_constant(node).type):
+            if not _spells(node, values[key]):
                 raise error_at(node, f"this is not a value of the type of {key!r}")
     return values
+
+
+def _spells(node: exp.Expr, value: pa.Scalar) -> bool:
+    """A value that was rounded, or lost, would name some other partition."""
+    written = bind_constant(node)
+    if not value.is_valid:
+        return bool(pa.types.is_null(written.type))
+    if pa.types.is_integer(value.type) or pa.types.is_decimal(value.type):
+        return call("=", cast(written, pa.string()), Literal(value)) != FALSE
+    return True
 
 
 def check_dynamic(table: Name, static: int, definition: Definition, settings: Settings) -> None:

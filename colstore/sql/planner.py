@@ -9,8 +9,9 @@ from functools import partial
 import pyarrow as pa
 from sqlglot import exp
 
-from colstore.errors import QueryError
+from colstore.errors import QueryError, located
 from colstore.expr.functions import call
+from colstore.expr.precision import computed_type
 from colstore.expr.tree import Column, Expr, Literal, literal
 from colstore.expr.typing import cast, is_moment
 from colstore.expr.walk import conjoin, describe_type
@@ -21,7 +22,7 @@ from colstore.plan.rules.shapes import passed_through
 from colstore.plan.settings import Settings
 from colstore.sql.binder import Binder, as_plan
 from colstore.sql.building import constant_rows
-from colstore.sql.catalog import Catalog, is_within
+from colstore.sql.catalog import Catalog, holds_files, is_within
 from colstore.sql.cursor import Name
 from colstore.sql.ddl import CreateTable
 from colstore.sql.output import output_notices, with_format, write_spec
@@ -32,7 +33,10 @@ from colstore.sql.select import Positions
 from colstore.sql.statements import Insert, InsertDirectory, Runnable, Select
 from colstore.table.dataset import Dataset
 from colstore.table.definition import Definition
+from colstore.table.overwriting import check_only_table_data
+from colstore.table.state import list_entries
 from colstore.table.write import WriteSpec
+from colstore.types.hive import with_char_type
 from colstore.types.storage import plain_type
 
 
@@ -114,11 +118,13 @@ class Planner:
             location = self._catalog.location_of_new(
                 create.name.text, create.definition.location, create.external
             )
+            if holds_files(location):
+                raise QueryError(f"{location} already holds files; choose another LOCATION")
         relation = self._bind(create.query)
         if repeated := _repeated([name for name, _ in relation.outputs]):
             raise create.name.error(f"the query gives two columns named {repeated!r}; use an alias")
-        plan = _storable(relation)
-        definition = with_format(replace(create.definition, schema=plan.schema), self._settings)
+        plan, schema = _storable(relation)
+        definition = with_format(replace(create.definition, schema=schema), self._settings)
         job = self._writing(plan, location, definition, None)
         if not create.external:  # The commit itself defines the table.
             return job
@@ -131,12 +137,17 @@ class Planner:
         location = self._catalog.locate(insert.path.text, local=insert.local)
         if is_within(self._catalog.warehouse, location):
             raise insert.path.error("this directory holds the warehouse; write to another")
+        with insert.path.blamed():
+            self._catalog.check_outside_tables(location)
+        with located(str(location)):
+            # Only a table's definition makes any text file data; here it may be someone's notes.
+            check_only_table_data(location, list_entries(location), None)
         relation = self._bind(insert.query)
         if _repeated([name for name, _ in relation.outputs]):
             numbered = ((f"_col{place}", c) for place, (_, c) in enumerate(relation.outputs))
             relation = replace(relation, outputs=tuple(numbered))
-        plan = _storable(relation)
-        definition = Definition(plan.schema, insert.format, insert.properties)
+        plan, schema = _storable(relation)
+        definition = Definition(schema, insert.format, insert.properties)
         return self._writing(plan, location, definition, "overwrite")
 
     def _insert(self, insert: Insert) -> Job | None:
@@ -193,13 +204,18 @@ def _repeated(names: list[str]) -> str | None:
     return name if count > 1 else None
 
 
-def _storable(relation: Relation) -> Plan:
-    """The relation's plan, with a column of bare NULLs as strings."""
+def _storable(relation: Relation) -> tuple[Plan, pa.Schema]:
+    """The relation's plan, with a column of bare NULLs as strings, and a new table's columns."""
     outputs = tuple(
         (name, cast(column, pa.string()) if pa.types.is_null(column.type) else column)
         for name, column in relation.outputs
     )
-    return Project(relation.plan, outputs)
+    plan = Project(relation.plan, outputs)
+    fields = [
+        with_char_type(field, *column.char_type) if column.char_type else field
+        for field, (_, column) in zip(plan.schema, relation.outputs, strict=True)
+    ]
+    return plan, pa.schema(fields)
 
 
 def _filled_columns(insert: Insert, fields: list[pa.Field]) -> list[pa.Field]:
@@ -215,9 +231,10 @@ def _filled_columns(insert: Insert, fields: list[pa.Field]) -> list[pa.Field]:
 
 def _converted(value: Expr, field: pa.Field, table: Name) -> Expr:
     target = plain_type(field.type)
-    if pa.types.is_timestamp(target) and target.unit == "ns" and is_moment(value.type):
+    if pa.types.is_timestamp(target) and target.unit == "ns":
         # A coarser unit reaches dates that nanoseconds do not, and the table takes it as it is.
-        target = pa.timestamp(getattr(value.type, "unit", "us"), target.tz)
+        given = pa.timestamp(getattr(value.type, "unit", "us"), target.tz)
+        target = given if is_moment(value.type) else computed_type(target)
     try:
         return cast(value, target)
     except QueryError:

@@ -16,6 +16,7 @@ from colstore.plan.rules.shapes import names_of
 from colstore.sql.aggregates import bind_aggregate, has_order, is_aggregate, refuse_aggregates
 from colstore.sql.building import QueryBinder, extended, replace_parts
 from colstore.sql.clauses import expect, only, whole_number
+from colstore.sql.expressions import Resolver, char_type_of
 from colstore.sql.from_clause import Source
 from colstore.sql.parser import error_at
 from colstore.sql.scope import Context, Entry, Relation, Scope
@@ -66,7 +67,7 @@ class SelectBinder:
         self._bind_keys()
         selected = [self._bind_item(item, self._grouped_part) for item in self._items]
         columns = [
-            self._names.column_for(item.name, expr)
+            self._names.column_for(item.name, expr, char_type_of(item.node, expr))
             for item, expr in zip(self._items, selected, strict=True)
         ]
         having = self._bind_having(selected)
@@ -91,7 +92,7 @@ class SelectBinder:
         condition = self._where.bind_filter(node, refuse_aggregates("WHERE"))
         return Filter(self._where.attach(self._source.plan), condition)
 
-    def _bind_item(self, item: _Item, first: Callable[[exp.Expr], Expr | None]) -> Expr:
+    def _bind_item(self, item: _Item, first: Resolver) -> Expr:
         return item.entry.expr if item.entry else self._after_grouping.bind(item.node, first)
 
     def _place_of(self, node: exp.Expr) -> int | None:
@@ -136,7 +137,10 @@ class SelectBinder:
         inside = refuse_aggregates("another aggregate")
         aggregate = bind_aggregate(node, lambda arg: self._before_grouping.bind(arg, inside))
         if aggregate not in self._aggregates:
-            self._aggregates[aggregate] = self._names.column(aggregate.function, aggregate.type)
+            picks = aggregate.function in ("min", "max")
+            kept = char_type_of(node.expressions[0], aggregate.args[0]) if picks else None
+            column = self._names.column(aggregate.function, aggregate.type, kept)
+            self._aggregates[aggregate] = column
         return self._aggregates[aggregate]
 
     def _aliases(self, exprs: list[Expr] | list[Column]) -> Scope:

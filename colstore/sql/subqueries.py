@@ -28,12 +28,10 @@ from colstore.plan.logical import (
 )
 from colstore.plan.rules.shapes import is_one_row, names_of, passed_through
 from colstore.sql.building import QueryBinder, extended, shared
-from colstore.sql.clauses import only, pointing_at
-from colstore.sql.expressions import as_condition, bind_expression
-from colstore.sql.parser import error_at
+from colstore.sql.clauses import only
+from colstore.sql.expressions import Resolver, as_condition, bind_expression
+from colstore.sql.parser import error_at, pointing_at
 from colstore.sql.scope import Context, Relation, Scope
-
-Resolve = Callable[[exp.Expr], Expr | None]
 
 
 @dataclass(frozen=True)
@@ -62,7 +60,7 @@ class Subqueries:
     def __bool__(self) -> bool:
         return bool(self._steps)
 
-    def bind(self, node: exp.Expr, first: Resolve) -> Expr:
+    def bind(self, node: exp.Expr, first: Resolver) -> Expr:
         """The expression. `first` is asked about each node, for aggregates and aliases."""
 
         def resolve(part: exp.Expr) -> Expr | None:
@@ -80,7 +78,7 @@ class Subqueries:
 
         return bind_expression(node, resolve)
 
-    def bind_filter(self, node: exp.Expr, first: Resolve) -> Expr:
+    def bind_filter(self, node: exp.Expr, first: Resolver) -> Expr:
         """A condition that drops rows. Part of it may be left to the joins."""
         parts = []
         for part in _conjuncts(node):
@@ -125,7 +123,7 @@ class Subqueries:
         self._steps.append(_Step(plan if is_one_row(plan) else SingleRow(plan)))
         return column
 
-    def _operands(self, node: exp.In, first: Resolve) -> tuple[Expr, Relation]:
+    def _operands(self, node: exp.In, first: Resolver) -> tuple[Expr, Relation]:
         """The tested value and the subquery, in the type that they compare as."""
         only(node, "this", "query")
         if isinstance(node.this, exp.Tuple):
@@ -151,7 +149,7 @@ class Subqueries:
         self._steps.append(_Step(members.plan, kind, value, member))
         return member
 
-    def _membership(self, node: exp.In, first: Resolve) -> Expr:
+    def _membership(self, node: exp.In, first: Resolver) -> Expr:
         value, members = self._operands(node, first)
         distinct = replace(members, plan=Aggregate(members.plan, passed_through(members.plan), ()))
         copies = shared("members", distinct, self._binder.names)

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from colstore.errors import QueryError
 from colstore.expr.evaluate import evaluate, evaluate_all, matches
 from colstore.expr.function_table import FUNCTIONS
-from colstore.expr.functions import call, member_of
+from colstore.expr.functions import call
 from colstore.expr.tree import Column, literal
 from tests.expr.sql_values import bind, compute
 
@@ -156,8 +156,10 @@ def test_nan_equals_itself_and_is_greatest(pairs):
 @given(data=st.data())
 def test_in_agrees_with_python(kind, pool, data):
     values = data.draw(st.lists(st.none() | pool, min_size=1, max_size=40))
-    members = data.draw(st.lists(pool, max_size=20)) + data.draw(st.sampled_from([[], [None]]))
-    expr = member_of(Column("a", kind), pa.array(members, kind))
+    members = data.draw(st.lists(pool, min_size=1, max_size=20)) + data.draw(
+        st.sampled_from([[], [None]])
+    )
+    expr = call("in", Column("a", kind), *(literal(member, kind) for member in members))
     missing = None if None in members else False
     expected = [None if value is None else value in members or missing for value in values]
     batch = pa.record_batch({"a": pa.array([None, *values], kind)[1:]})

@@ -12,7 +12,7 @@ from colstore.errors import ColstoreError
 from colstore.expr.evaluate import evaluate
 from colstore.expr.function_table import FUNCTIONS
 from colstore.expr.functions import call
-from colstore.expr.tree import Column, Literal
+from colstore.expr.tree import Column, Literal, literal
 from colstore.expr.typing import cast
 from colstore.expr.walk import to_sql
 
@@ -77,16 +77,20 @@ def argument(rng, column):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", sorted(FUNCTIONS.keys() - {"cast", "field", "pi", "e"}))
+@pytest.mark.parametrize("name", [name for name, function in FUNCTIONS.items() if function.bind])
 def test_function(name):
     rng = random.Random(name)
     usual = [column for column in COLUMNS if column.name in ("bool", "int8", "int32", "string")]
     calls = [
+        (),
         *itertools.product(COLUMNS, repeat=1),
         *itertools.product(COLUMNS, repeat=2),
         *itertools.product(COLUMNS, usual, usual),
     ]
-    assert sum(check(call, name, *(argument(rng, c) for c in columns)) for columns in calls)
+    arguments = [[argument(rng, column) for column in columns] for columns in calls]
+    arguments += [[column, literal("f")] for column in COLUMNS]
+    arguments += [[literal("f"), column] for column in COLUMNS]
+    assert sum(check(call, name, *args) for args in arguments)
 
 
 def test_casts():

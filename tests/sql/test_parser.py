@@ -127,3 +127,42 @@ def test_long_chains():
 def test_in_with_100_000_members():
     expr = bind_filter(f"a in ({', '.join(map(str, range(2, 100_002)))})", TABLE.schema)
     assert matches(expr, TABLE).to_pylist() == [False, True, True]
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "select a from t order by a asc desc",
+        "select a from t order by a nulls first nulls last",
+        "select a from t,",
+        "select a from t, where a = 1",
+        "select , a from t",
+        "select a from t group by , a",
+        "select a from t as",
+        "select a from t*",
+        "select a from 't'",
+        "select a from t join u on",
+        "select a from t join u using ()",
+        "select a from t join u using (a,)",
+        "select a from t limit 1 where a = 3",
+        "select a from (select a from t limit 1 order by a) s",
+        "select a from t having a > 1 group by a",
+        "select a from t left join u on t.a = u.a where u.a = 1 right join v on t.a = v.a",
+    ],
+)
+def test_slips_in_clauses_are_refused(sql):
+    with pytest.raises(QueryError, match="line 1, column"):
+        parse(sql)
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "select a from t where a in (select a from u join v order by a limit 1) group by a",
+        "select a from t order by a limit 1 union all select a from u join v where a = 1",
+        "select t.limit, 1 as limit from t where t.where = 1",
+        "select a from (((select a from t limit 1))) s join u where (a) = (1)",
+    ],
+)
+def test_clauses_are_in_order_query_by_query(sql):
+    assert isinstance(parse(sql)[0], exp.Query)

@@ -102,6 +102,32 @@ def test_a_directory_is_replaced_unless_it_is_not_a_table(session, tmp_path):
     assert (tmp_path / "out/letter.docx").exists()
 
 
+@pytest.mark.parametrize("name", ["notes.txt", "budget.csv", "README"])
+def test_a_directory_of_other_text_files_is_not_replaced(session, tmp_path, name):
+    (tmp_path / "out").mkdir()
+    (tmp_path / "out" / name).write_text("a,b\n1,2\n")
+    with pytest.raises(ColstoreError, match=f"{name} is not table data"):
+        session.sql(f"insert overwrite directory '{tmp_path}/out' select 1")
+    assert [path.name for path in (tmp_path / "out").iterdir()] == [name]
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "insert overwrite directory '{t}' select 'x'",
+        "insert overwrite directory '{t}/p=a' select 'x'",
+        "insert overwrite local directory '{t}/new' select 'x'",
+        "create table u location '{t}/new' as select 'x' as s",
+        "create external table u (s string) location '{t}/new'",
+    ],
+)
+def test_only_its_own_name_writes_into_a_tables_folder(session, warehouse, statement):
+    session.sql("create table t (n int) partitioned by (p string); insert into t values (1, 'a')")
+    with pytest.raises(QueryError, match="belongs to the table 't'"):
+        session.sql(statement.format(t=warehouse / "t"))
+    assert rows(session, "select * from t") == [(1, "a")]
+
+
 def test_load_copies_local_files_and_moves_others(session, tmp_path):
     (first := tmp_path / "first.txt").write_text("1,a\n")
     (second := tmp_path / "second.gz").write_bytes(gzip.compress(b"2,b\n"))
@@ -135,6 +161,7 @@ def test_load_refuses_a_file_of_another_format(session, tmp_path):
         ("insert into t partition (y=1) values (1)", "must name y, m"),
         ("insert into t partition (m, y) values (1, 2, 3)", "in that order"),
         ("insert into t partition (y='soon', m=1) values (1)", "not a value of the type"),
+        ("insert overwrite table t partition (y=1.5, m=1) values (1)", "not a value of the type"),
         ("insert into t (n, nn) values (1, 2)", "unknown column 'nn'"),
         ("insert into t select array(1), 2, 3", "'n' is int, and the query gives array<int>"),
         ("insert into t values (3000000000, 1, 1)", "(?i)overflow|fit|range"),

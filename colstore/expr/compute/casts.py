@@ -1,4 +1,4 @@
-"""CAST. Narrowing an integer raises; any other value that does not convert becomes NULL."""
+"""CAST. An integer or timestamp that does not fit raises; other failed casts give NULL."""
 
 import numpy as np
 import pyarrow as pa
@@ -17,6 +17,7 @@ from colstore.expr.compute.values import (
     validity,
     wrap,
 )
+from colstore.expr.precision import out_of_range, too_fine
 from colstore.expr.walk import describe_type
 from colstore.types.storage import convert_column, plain_type
 
@@ -32,6 +33,13 @@ def cast_values(values: pa.Array, *, type: pa.DataType) -> pa.Array:
     values = relayout(values, plain_type(values.type))
     target = plain_type(type)
     return relayout(values if values.type == target else _convert(values, target), type)
+
+
+def floor_timestamps(values: pa.Array, *, type: pa.DataType) -> pa.Array:
+    """Strings, dates or timestamps as timestamps, less the digits that `type` has no room for."""
+    if types.is_string(values.type):
+        return text.parse_timestamps(values, type, floors=True)
+    return _rescale_ticks(values, ticks_per_day(values.type), type)
 
 
 def relayout(values: pa.Array, type: pa.DataType) -> pa.Array:
@@ -96,13 +104,16 @@ def _from_string(values: pa.Array, type: pa.DataType) -> pa.Array:
         return decimals.to_integers(text.parse(values, _SECONDS), type)
     if types.is_time(type):
         dated = pc.binary_join_element_wise("1970-01-01", values, " ")
-        return text.parse(dated, pa.timestamp(type.unit)).cast(type)
+        return floor_timestamps(dated, type=pa.timestamp(type.unit)).cast(type)
     return _convert_wide(values, type) if types.is_decimal256(type) else text.parse(values, type)
 
 
 def _from_temporal(values: pa.Array, type: pa.DataType) -> pa.Array:
     source = values.type
     if types.is_temporal(type):
+        surplus = 1 if types.is_date(type) else ticks_per_day(source) // ticks_per_day(type)
+        if surplus > 1 and (integers(values) % surplus).any():
+            raise too_fine("a value", type)
         return _rescale_ticks(values, ticks_per_day(source), type)
     if types.is_time(source) or types.is_duration(source):
         return cast_values(wrap(integers(values), pa.int64(), values), type=type)
@@ -122,7 +133,10 @@ def _to_temporal(values: pa.Array, type: pa.DataType) -> pa.Array:
     seconds = cast_values(values, type=_SECONDS)
     ticks = decimals.to_integers(seconds, pa.int64(), text.FRACTION_DIGITS[type.unit])
     if ticks.null_count > seconds.null_count:
-        raise _out_of_range(type)
+        raise out_of_range("a value", type)
+    kept = decimals.from_integers(ticks, text.FRACTION_DIGITS[type.unit])
+    if pc.not_equal(decimals.rescale(kept, _SECONDS), seconds).true_count:
+        raise too_fine("a value", type)
     return ticks.view(type)
 
 
@@ -137,13 +151,8 @@ def _rescale_ticks(values: pa.Array, per_day: int, type: pa.DataType) -> pa.Arra
         ticks = ticks // (per_day // wanted)
     room = np.iinfo(f"i{type.byte_width}")
     if int(ticks.min()) * factor < room.min or int(ticks.max()) * factor > room.max:
-        raise _out_of_range(type)
+        raise out_of_range("a value", type)
     return wrap((ticks * factor).astype(room.dtype, copy=False), type, values)
-
-
-def _out_of_range(type: pa.DataType) -> QueryError:
-    span = ", which spans the years 1677 to 2262" * (type == pa.timestamp("ns"))
-    return QueryError(f"overflow: a value does not fit {type}{span}")
 
 
 def _to_decimal(values: pa.Array, type: pa.DataType) -> pa.Array:

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from colstore.buffers import Vector
 from colstore.errors import QueryError
 from colstore.expr.compute import text
-from colstore.expr.compute.casts import cast_values
+from colstore.expr.compute.casts import cast_values, floor_timestamps
 from colstore.expr.compute.dates import CALENDAR_FIELDS, day_of_year, first_day_of
 from colstore.expr.compute.values import SECONDS_PER_DAY, Value, flags, integers, null_unless, wrap
 
@@ -92,7 +92,7 @@ def from_unixtime(seconds: pa.Array, pattern: str = DEFAULT_PATTERN) -> pa.Array
 def unix_timestamp(values: pa.Array, pattern: str = DEFAULT_PATTERN) -> pa.Array:
     """Seconds since 1970. Like Java, it lets fields roll over and ignores text after the last."""
     if not pa.types.is_string(values.type):
-        return pc.divide(cast_values(values, type=pa.timestamp("ms")).view(pa.int64()), 1000)
+        return pc.divide(floor_timestamps(values, type=pa.timestamp("ms")).view(pa.int64()), 1000)
     parts = parse_pattern(pattern)
     regex = "".join(_field_regex(at, parts) for at in range(len(parts)))
     found = pc.extract_regex(values, rf"\A(?P<all>{regex})")

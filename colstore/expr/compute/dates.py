@@ -18,6 +18,7 @@ from colstore.expr.compute.values import (
     vector,
     wrap,
 )
+from colstore.expr.precision import out_of_range
 
 _MONTHS_IN = {"YEAR": 12, "YYYY": 12, "YY": 12, "QUARTER": 3, "Q": 3, "MONTH": 1, "MON": 1, "MM": 1}
 
@@ -62,7 +63,7 @@ def calendar_field(name: str, dates: pa.Array) -> pa.Array:
 def clock_field(name: str, values: pa.Array) -> pa.Array:
     """Of a timestamp, a time, or a string that spells either."""
     if pa.types.is_string(values.type):
-        moments = text.parse_timestamps(values, pa.timestamp("s"), dates_too=False)
+        moments = text.parse_timestamps(values, pa.timestamp("s"), dates_too=False, floors=True)
         values = pc.coalesce(
             moments, cast_values(values, type=pa.time64("us")).view(pa.timestamp("us"))
         )
@@ -124,7 +125,7 @@ def calculate(operator: str, left: Value, right: Value) -> pa.Array:
         try:
             return (pc.add_checked if operator == "+" else pc.subtract_checked)(left, right)
         except pa.ArrowInvalid:
-            raise QueryError(f"overflow: a result of {operator} does not fit {left.type}") from None
+            raise out_of_range(f"a result of {operator}", left.type) from None
     length = len(right if isinstance(left, pa.Scalar) else left)
     left, right = as_array(left, length), as_array(right, length)
     months = vector(right, np.int32)[0::4].astype(np.int64) * (1 if operator == "+" else -1)

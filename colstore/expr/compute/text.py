@@ -8,8 +8,8 @@ import pyarrow.compute as pc
 
 from colstore import buffers, limits
 from colstore.buffers import Vector
-from colstore.errors import QueryError
 from colstore.expr.compute.values import flags, integers, text_buffers, validity, vector, wrap
+from colstore.expr.precision import out_of_range, too_fine
 from colstore.kernels import text_floats, text_parse, text_spell
 
 FRACTION_DIGITS = {"s": 0, "ms": 3, "us": 6, "ns": 9}
@@ -32,8 +32,10 @@ def parse(texts: pa.Array, type: pa.DataType) -> pa.Array:
     return parse_dates(texts, r"\s|$") if pa.types.is_date(type) else parse_timestamps(texts, type)
 
 
-def parse_timestamps(texts: pa.Array, type: pa.DataType, dates_too: bool = True) -> pa.Array:
-    """Strings as timestamps, floored to the type's unit. A date alone is its midnight."""
+def parse_timestamps(
+    texts: pa.Array, type: pa.DataType, dates_too: bool = True, floors: bool = False
+) -> pa.Array:
+    """Strings as timestamps. A date alone is its midnight. Only `floors` lets digits be lost."""
     digits = FRACTION_DIGITS[type.unit]
     result, verdicts = _parse(texts, type, "timestamp", 8, digits)
     if dates_too and result.null_count > texts.null_count:
@@ -41,11 +43,10 @@ def parse_timestamps(texts: pa.Array, type: pa.DataType, dates_too: bool = True)
         midnights = pc.binary_join_element_wise(trimmed, "00:00:00", " ")
         completed = pc.if_else(pc.match_substring(trimmed, " "), trimmed, midnights)
         result, verdicts = _parse(completed, type, "timestamp", 8, digits)
-    if (outside := (verdicts == _OUT_OF_RANGE) & flags(pc.is_valid(texts))).any():
-        raise QueryError(
-            f"{texts[int(outside.argmax())].as_py()!r} is outside the years 1677 to 2262, which "
-            "nanosecond timestamps span; cast it to a date instead"
-        )
+    errors = {_OUT_OF_RANGE: out_of_range} | ({} if floors else {_FLOORED: too_fine})
+    for verdict, error in errors.items():
+        if (misfits := (verdicts == verdict) & flags(pc.is_valid(texts))).any():
+            raise error(repr(texts[int(misfits.argmax())].as_py()), type)
     return result
 
 

@@ -1,0 +1,58 @@
+"""The unit in which expressions compute timestamps.
+
+Hive's timestamps have nanoseconds and reach the year 9999; 64 bits hold only one or the other. So
+expressions are bound in nanoseconds, and bound again in microseconds if a value turns out too far.
+"""
+
+from collections.abc import Callable
+from contextvars import ContextVar
+from typing import TypeVar
+
+import pyarrow as pa
+
+from colstore.errors import QueryError
+
+Result = TypeVar("Result")
+
+_FINEST_UNIT = ContextVar("finest_unit", default="ns")
+
+
+class NanosecondRangeError(QueryError):
+    """A computed timestamp or duration does not fit nanoseconds; microseconds may hold it."""
+
+
+def out_of_range(what: str, type: pa.DataType) -> QueryError:
+    """The error for a value that a date, timestamp or duration type cannot hold."""
+    if getattr(type, "unit", None) != "ns":
+        return QueryError(f"overflow: {what} does not fit {type}")
+    return NanosecondRangeError(
+        f"overflow: {what} does not fit {type}, which spans the years 1677 to 2262"
+    )
+
+
+def too_fine(what: str, type: pa.DataType) -> QueryError:
+    """The error for a value whose last digits `type` would lose."""
+    return QueryError(
+        f"{what} has more digits than {type} holds; "
+        "nanoseconds cannot be mixed with years outside 1677 to 2262, or stored in a coarser column"
+    )
+
+
+def computed_type(type: pa.DataType) -> pa.DataType:
+    """The type for an expression that would have `type`, were nanoseconds' range enough."""
+    if pa.types.is_timestamp(type) and type.unit == "ns":
+        return pa.timestamp(_FINEST_UNIT.get(), type.tz)
+    return type
+
+
+def with_microsecond_retry(bind_and_run: Callable[[], Result]) -> Result:
+    """Call it, and once more in microseconds if a value does not fit nanoseconds."""
+    try:
+        return bind_and_run()
+    except NanosecondRangeError:
+        pass
+    token = _FINEST_UNIT.set("us")
+    try:
+        return bind_and_run()
+    finally:
+        _FINEST_UNIT.reset(token)
