@@ -20,6 +20,7 @@ from colstore.exec.keys import group_rows
 from colstore.expr.walk import describe_type
 from colstore.kernels import aggregate
 from colstore.plan.operators import Grouping, Result, State
+from colstore.table.ordering import row_order
 
 _WIDE = pa.decimal128(38, 0)
 _MOMENTS = pa.binary(24)
@@ -261,14 +262,17 @@ class Extreme(_Collector):
         elif pa.types.is_decimal128(values.type):
             aggregate.best_integers(ids, values_of(values, np.int64, 2), True, greatest, best)
         else:
-            aggregate.best_integers(
-                ids, values_of(pc.rank(values), np.int64), False, greatest, best
-            )
+            aggregate.best_integers(ids, _ranks(values), False, greatest, best)
         return best, values
 
     def terminate_partial(self) -> pa.Array:
         best, values = self._best()
         return without_negative_zero(values.take(array_of(best, pa.int32(), best >= 0)))
+
+
+def _ranks(values: pa.Array) -> Vector:
+    order = row_order(pa.table({"value": values}), [("value", False, True)])
+    return np.argsort(values_of(order, np.int64))
 
 
 def without_negative_zero(column: pa.Array) -> pa.Array:

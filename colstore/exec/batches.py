@@ -59,8 +59,10 @@ def empty(schema: pa.Schema) -> pa.RecordBatch:
 
 def values_of(array: pa.Array, dtype: npt.DTypeLike, width: int = 1) -> Vector:
     """A fixed-width array's memory, `width` items to a row. NULL rows hold anything."""
-    start = array.offset * width
-    return buffers.view(array.buffers()[1], dtype)[start : start + len(array) * width]
+    if not (count := len(array) * width):
+        return np.empty(0, dtype)
+    start = array.offset and array.offset * width * np.dtype(dtype).itemsize
+    return np.frombuffer(array.buffers()[1], dtype, count, start)
 
 
 def strings_of(array: pa.Array) -> tuple[Vector, Vector]:
@@ -136,28 +138,29 @@ def decode_column(column: pa.Array, keep: int = -1) -> pa.Array:
 
 
 def decode(batch: pa.RecordBatch, keep: int = -1) -> pa.RecordBatch:
-    columns = batch.columns
-    if not any(isinstance(column, pa.DictionaryArray) for column in columns):
+    if pa.DictionaryType not in map(type, batch.schema.types):
         return batch
-    return with_columns(batch, [decode_column(column, keep) for column in columns], len(batch))
+    return with_columns(batch, [decode_column(each, keep) for each in batch.columns], len(batch))
 
 
 def size_of(batch: pa.RecordBatch) -> int:
     """The batch's bytes once decoded, taking a dictionary's entries to be used equally often."""
-    return sum(map(_column_bytes, batch.columns))
+    rows = len(batch)
+    return sum(
+        rows * kind.byte_width if kind.id in _GATHERED else _column_bytes(batch.column(place))
+        for place, kind in enumerate(batch.schema.types)
+    )
 
 
 def _column_bytes(column: pa.Array) -> int:
-    # Array.nbytes is slow, and releases the GIL.
-    kind, rows = column.type, len(column)
-    if kind.id in _GATHERED:
-        return int(rows * kind.byte_width)
+    rows = len(column)
     if isinstance(column, pa.DictionaryArray):
         entries = column.dictionary
         return rows * _column_bytes(entries) // max(len(entries), 1)
-    if kind.id in _STRINGS and rows:
-        ends = memoryview(column.buffers()[1]).cast("B")[: 4 * (column.offset + rows + 1)].cast("i")
-        return int(4 * rows + ends[-1] - ends[column.offset])
+    if column.type.id in _STRINGS and rows:
+        # Array.nbytes is slow, and releases the GIL.
+        ends = np.frombuffer(column.buffers()[1], np.int32, rows + 1, 4 * column.offset)
+        return int(4 * rows + ends.item(-1) - ends.item(0))
     return int(column.nbytes)
 
 
@@ -205,8 +208,8 @@ def coalesce(
 def without_scraps(batches: Iterable[pa.RecordBatch], size: int) -> Iterator[pa.RecordBatch]:
     """Join the small batches that a filter leaves, so that later steps have fewer to handle."""
     lightened = (decode(b, SMALL_DICTIONARY) if len(b) <= _SCRAP_ROWS else b for b in batches)
-    for batch, _ in coalesce(((b, size_of(b)) for b in lightened), 2 * _SCRAP_ROWS, size):
-        yield batch
+    sized = ((batch, batch.get_total_buffer_size()) for batch in lightened)
+    return (batch for batch, _ in coalesce(sized, 2 * _SCRAP_ROWS, size))
 
 
 class _Pending:

@@ -54,7 +54,9 @@ class Matcher:
                 self._hits[ids] = True
             if not gives_pairs:
                 return
-        row_bytes = self._table.row_bytes + batches.size_of(batch) / len(batch) + 1
+        row_bytes = self._table.row_bytes + 1
+        if self._table.row_ids is not None:  # Only then can a probing row be repeated.
+            row_bytes += batches.size_of(batch) / len(batch)
         most = max(1, min(BATCH_ROWS, int(2 * self._task.batch_bytes / row_bytes)))
         for probing, hashed in self._table.pairs(ids, most):
             self._task.check()

@@ -85,7 +85,12 @@ def list_parts(column: pa.Array) -> tuple[pa.Array, Vector]:
 def struct_parts(column: pa.Array) -> list[pa.Array]:
     """The columns that tell a struct's or a union's values apart."""
     if pa.types.is_struct(column.type):
-        return [column.is_valid(), *column.flatten()]
+        fields = [column.field(number) for number in range(column.type.num_fields)]
+        if (valid := valid_rows([column])) is not None:
+            # Not flatten(), which ends the process if a field is a union.
+            rows = batches.array_of(np.arange(len(column)), pa.int64(), valid)
+            fields = [field.take(rows) for field in fields]
+        return [column.is_valid(), *fields]
     codes = values_of(column, np.int8)
     places = buffers.view(column.buffers()[2], np.int32)[column.offset :][: len(column)]
     members = [

@@ -6,7 +6,7 @@ from typing import TypeAlias
 import pyarrow as pa
 
 from colstore.expr.functions import call
-from colstore.expr.tree import Column, Expr, Literal
+from colstore.expr.tree import Column, Expr, literal
 from colstore.expr.walk import columns_of, conjoin
 from colstore.io import Location
 from colstore.plan import logical
@@ -16,6 +16,7 @@ from colstore.plan.joins import JoinPlanner, KeySets, filtered_column
 from colstore.plan.logical import Plan
 from colstore.plan.operators import Head, KeyFilter, OneRow, OrderBy, Select, Where
 from colstore.plan.settings import Settings
+from colstore.plan.sizes import Sizes
 from colstore.plan.stages import Backend, FieldScan, KeySet, Rows, Shuffle, Sink, TableScan
 from colstore.table.definition import Definition
 from colstore.table.names import Names
@@ -25,6 +26,8 @@ Target: TypeAlias = tuple[Location, Definition]
 
 # A LIMIT beyond this is left to the external sort.
 _TOP_N_ROWS = 100_000
+# Join keys that span more than this share of a column's range are unlikely to prune its scan.
+_NARROW_SHARE = 0.8
 
 
 def run_stages(
@@ -72,7 +75,7 @@ class _Planner:
         """The plan's rows with at least the needed columns, in the plan's order of columns."""
         match plan:
             case logical.Scan():
-                return _scan(plan, sets)
+                return _scan(plan, sets, self._stager.sizes)
             case logical.Values():
                 return _filtered(Flow.of(plan), sets)
             case logical.Shared():
@@ -147,15 +150,21 @@ def _filtered(flow: Flow, sets: KeySets) -> Flow:
     return flow.then(KeyFilter(pairs)) if pairs else flow
 
 
-def _scan(plan: logical.Scan, sets: KeySets) -> Flow:
-    bounds = []
+def _scan(plan: logical.Scan, sets: KeySets, sizes: Sizes) -> Flow:
+    bounds: list[Expr] = []
     for name, stored in plan.columns:
         kind = plan.schema.field(name).type
-        most = 2 ** (kind.bit_width - 1) - 1 if name in sets else 0
         for keys in sets.get(name, ()):
-            for test, bound in ((">=", keys.low), ("<=", keys.high)):
-                value = pa.scalar(max(-most - 1, min(bound, most)), kind)
-                bounds.append(call(test, Column(stored, kind), Literal(value)))
+            if sizes.share_between(Column(name, kind), keys.low, keys.high) <= _NARROW_SHARE:
+                bounds += _bounds_of(keys, Column(stored, kind))
     paths = plan.paths if isinstance(plan, FieldScan) else None
     scan = TableScan(plan.name, plan.dataset, plan.columns, plan.filter, conjoin(bounds), paths)
     return _filtered(Flow.of(scan), sets)
+
+
+def _bounds_of(keys: KeySet, column: Column) -> list[Expr]:
+    most = 2 ** (column.type.bit_width - 1) - 1
+    return [
+        call(test, column, literal(max(-most - 1, min(bound, most)), column.type))
+        for test, bound in ((">=", keys.low), ("<=", keys.high))
+    ]

@@ -2,6 +2,7 @@
 
 import pyarrow as pa
 
+from colstore.expr.tree import Column
 from colstore.expr.walk import columns_of
 from colstore.plan.logical import Filter, Plan, Project, Scan, Values
 from colstore.plan.rules.estimates import Estimator
@@ -17,6 +18,12 @@ class Sizes(Estimator):
             return super().rows(plan)
         tested = Scan(plan.name, plan.dataset, tuple((c, c) for c in columns_of(plan.filter)))
         return Estimator(tested).rows(Filter(tested, plan.filter))
+
+    def share_between(self, column: Column, low: int, high: int) -> float:
+        """How much of the column's range lies within these bounds; all, if it is unknown."""
+        if (known := self._bounds(column)) is None:
+            return 1.0
+        return max(0, min(high, known[1]) - max(low, known[0]) + 1) / (known[1] - known[0] + 1)
 
     def bytes(self, plan: Plan) -> float:
         return self.rows(plan) * sum(_width(field.type) for field in plan.schema)

@@ -62,6 +62,13 @@ def test_dictionaries_and_plain_strings_are_the_same_keys(strings):
         assert table.find([decode_column(encoded)] * width, len(ids)).tolist() == ids.tolist()
 
 
+def test_unions_inside_structs_are_keys():
+    codes, places = pa.array([0, 1, 0, 1, 0], pa.int8()), pa.array([0, 0, 1, 1, 2], pa.int32())
+    union = pa.UnionArray.from_dense(codes, places, [pa.array([1, 1, 2]), pa.array([1, 3])])
+    column = pa.StructArray.from_arrays([union], ["u"], mask=pa.array([False] * 3 + [True] * 2))
+    assert KeyTable().add([column], 5)[0].tolist() == [0, 1, 0, 2, 2]
+
+
 def test_a_large_table_grows_and_widens():
     numbers = np.random.default_rng(0).permutation(100_000) << 32
     names = pa.array([f"a long name {n}" for n in numbers])
