@@ -233,7 +233,15 @@ def renumber(indices: int32_t[::1], numbers: cython.const[int32_t][::1]) -> None
     number = cython.address(numbers[0])
     i: int64_t
     with cython.nogil:
-        for i in range(indices.shape[0]):
+        # Four loads before any store, which the compiler must take to overlap them.
+        for i in range(0, indices.shape[0] - 3, 4):
+            index[i], index[i + 1], index[i + 2], index[i + 3] = (
+                number[index[i]],
+                number[index[i + 1]],
+                number[index[i + 2]],
+                number[index[i + 3]],
+            )
+        for i in range(indices.shape[0] & ~3, indices.shape[0]):
             index[i] = number[index[i]]
 
 

@@ -71,6 +71,6 @@ def test_integers_are_marked(values, width):
 
 
 def test_renumber():
-    indices = np.int32([2, 0, 2, 1])
+    indices = np.int32([2, 0, 2, 1, 0, 1])
     dictionary.renumber(indices, np.int32([7, 8, 9]))
-    assert list(indices) == [9, 7, 9, 8]
+    assert list(indices) == [9, 7, 9, 8, 7, 8]

@@ -12,7 +12,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from colstore.buffers import Bytes, Vector
+from colstore.buffers import Vector
 from colstore.codecs import crc32
 from colstore.errors import CorruptFileError
 from colstore.formats.parquet.structs import MAGIC
@@ -22,36 +22,36 @@ from colstore.io import Sink, Source
 TRAILER = struct.Struct("<III8s")
 _TRAILER_MAGIC = b"\x89CSCRC\x00\x01"
 _ENTRY = struct.Struct("<II")
-_WRITE_BYTES = 1 << 20
+_WRITE_BYTES = 1 << 18
 
 
 class CheckedSink:
     """Writes a file region by region, and ends it with the checksum block and the footer."""
 
     def __init__(self, sink: Sink) -> None:
-        self.position = 0
+        self.position = self._flushed = 0
         self._sink = sink
         self._crc = 0
         self._table = bytearray()
-        self._waiting = bytearray()
+        self._waiting: list[bytes] = []
         self.write(MAGIC)
 
-    def write(self, region: Bytes) -> int:
+    def write(self, region: bytes) -> int:
         """Append a region, and return its offset."""
         self._crc = crc32(region, self._crc)
         self._table += _ENTRY.pack(len(region), self._crc)
-        self._waiting += memoryview(region)
-        if len(self._waiting) >= _WRITE_BYTES:
-            self._sink.write(self._waiting)
-            self._waiting = bytearray()
         self.position += len(region)
+        self._waiting.append(region)
+        if self.position - self._flushed >= _WRITE_BYTES:
+            self._sink.write(b"".join(self._waiting))
+            self._waiting, self._flushed = [], self.position
         return self.position - len(region)
 
     def finish(self, footer: bytes) -> None:
         tail = footer + len(footer).to_bytes(4, "little") + MAGIC
         entries = len(self._table) // _ENTRY.size
         trailer = TRAILER.pack(entries, crc32(self._table), crc32(tail), _TRAILER_MAGIC)
-        self._sink.write(self._waiting + self._table + trailer + tail)
+        self._sink.write(b"".join([*self._waiting, self._table, trailer, tail]))
 
 
 class CheckedSource:

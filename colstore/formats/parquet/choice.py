@@ -12,7 +12,7 @@ from colstore.formats.parquet.encoding import Encoder
 from colstore.formats.parquet.physical import Values
 from colstore.formats.parquet.schema import Leaf
 from colstore.formats.parquet.settings import Settings
-from colstore.formats.parquet.structs import Type
+from colstore.formats.parquet.structs import Encoding, Type
 
 _SAMPLE_VALUES, _SAMPLE_BYTES = 4096, 64 << 10
 # With fewer values, a trial says more about the codec's framing than about the encodings.
@@ -32,13 +32,14 @@ class Choice:
         self._wants_dictionary = settings.use_dictionary and leaf.physical != Type.BOOLEAN
         self._encoder: Encoder | None = None
         codec = settings.compression
-        self.compress = self._compress_indices = compression.compressor(codec)
+        self.compress = self._compress_packed = compression.compressor(codec)
         if codec.name == "zstd" and codec.level is None:
-            # Indices gain from entropy coding, and hardly at all from a longer search.
-            self._compress_indices = compression.compressor(replace(codec, level=1))
+            # Packed bits gain from entropy coding, and hardly at all from a longer search.
+            self._compress_packed = compression.compressor(replace(codec, level=1))
 
     def compressor(self, encoder: Encoder) -> Callable[[Bytes], Bytes]:
-        return self._compress_indices if encoder.is_of_indices else self.compress
+        is_packed = encoder.is_of_indices or encoder.encoding == Encoding.DELTA_BINARY_PACKED
+        return self._compress_packed if is_packed else self.compress
 
     def seed(self, entries: Values) -> None:
         """Put an Arrow dictionary's entries in this one, so that they read back in their order."""

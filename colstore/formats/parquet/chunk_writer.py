@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable
 from itertools import pairwise
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -63,6 +63,7 @@ class ChunkWriter:
         self._statistics: list[statistics.PageStatistics] = []
         self._num_values = self._string_bytes = 0
         self._bloom_filter: bytes | None = None
+        self._column_index: bytes | None = None
 
     def add(self, shredded: Shredded, rows: int, workers: Workers) -> None:
         values = physical.to_physical(self.leaf, shredded.values)
@@ -140,11 +141,15 @@ class ChunkWriter:
         stored, size = _framed(kind, body, self.choice.compress, dictionary_page_header=header)
         return _Page(stored, size, used, 0)
 
-    def seal(self) -> None:
+    def seal(self) -> Self:
         """Do what is left to do before writing, which threads can share."""
         if self.choice.entries is not None:
             self._pages.insert(0, self._dictionary_page(self.choice.entries))
-        self._bloom_filter = None if self._bloom is None else self._bloom.finish()
+        if self._bloom is not None:
+            self._bloom_filter = self._bloom.finish()
+        if (index := statistics.column_index(self.leaf, self._statistics)) is not None:
+            self._column_index = thrift.encode(structs.COLUMN_INDEX, index)
+        return self
 
     def write(self, sink: CheckedSink) -> WrittenChunk:
         start, first_row = sink.position, 0
@@ -157,11 +162,10 @@ class ChunkWriter:
                     {"offset": offset, "compressed_page_size": size, "first_row_index": first_row}
                 )
                 first_row += page.rows
-        column_index = statistics.column_index(self.leaf, self._statistics)
         return WrittenChunk(
             self._meta_data(start, locations[0]["offset"], sink.position),
             self._bloom_filter,
-            None if column_index is None else thrift.encode(structs.COLUMN_INDEX, column_index),
+            self._column_index,
             thrift.encode(structs.OFFSET_INDEX, {"page_locations": locations}),
         )
 

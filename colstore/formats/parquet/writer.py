@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterator, Sequence
+from contextlib import closing
 from functools import partial
 
 import numpy as np
@@ -27,7 +28,8 @@ from colstore.version import VERSION
 CREATED_BY = f"colstore version {VERSION} (build {VERSION})"
 _BATCH_BYTES = 64 << 20
 _MOST_BATCH_ROWS = 1 << 21
-_PARALLEL_BYTES = 1 << 18
+# Below these, a second thread costs more than it saves: a batch, and the average stored chunk.
+_PARALLEL_BYTES, _PARALLEL_CHUNK_BYTES = 1 << 18, 1 << 16
 # What parquet-java and pyarrow accept by default.
 _OTHERS_FOOTER_BYTES, _OTHERS_LIST_SIZE = 100 << 20, 1_000_000
 
@@ -172,9 +174,10 @@ class ParquetWriter:
             return
         start = self._sink.position
         chunks, self._chunks = self._chunks, []
-        (self._workers if self._with_bloom else Workers(1)).map(ChunkWriter.seal, chunks)
-        chunks.reverse()
-        written = [chunks.pop().write(self._sink) for _ in self._leaves]
+        is_large = sum(chunk.stored_size for chunk in chunks) > len(chunks) * _PARALLEL_CHUNK_BYTES
+        workers = self._workers if is_large else Workers(1)
+        with closing(workers.stream(ChunkWriter.seal, chunks)) as sealed:
+            written = [chunk.write(self._sink) for chunk in sealed]
         self._groups.append(
             {
                 "total_byte_size": sum(c.meta_data["total_uncompressed_size"] for c in written),
