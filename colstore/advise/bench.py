@@ -33,6 +33,7 @@ _PILOT = 32
 _SMALL_BYTES = 1 << 20
 # With fewer rows the time goes on the columns, and a part of the rows would save none.
 _FEW_ROWS = 2000
+_TOKEN_ROWS = 100
 # A trial is written once and scanned about this often.
 _SCANS = 2
 # These need no pilot. Every format takes the last.
@@ -64,6 +65,7 @@ class Bench:
         self._is_small = size < _SMALL_BYTES or (rows < _FEW_ROWS and size < 16 * _SMALL_BYTES)
         self._numbers = itertools.count()
         self._pilots: dict[Layout, float] = {}
+        self._fixed: dict[str, dict[int, float]] = {}
         self._quick_paces: dict[str, float] = {}
         self._known_row_bytes: dict[tuple[Layout, int], float] = {}
 
@@ -129,10 +131,22 @@ class Bench:
         path, size, seconds = self._write(layout, tables, self.workers)
         trial = Trial(layout, rows, path, size, scale, size * by, [seconds])
         self.scan(trial)
+        if rows is not None and scale != 1 and layout.format not in self._fixed:
+            self._fixed[layout.format] = self._fixed_seconds(layout, rows)
         for index, workload in enumerate(self.workloads):
             if scale != 1 and isinstance(workload, ScanWorkload) and workload.filter is not None:
                 trial.unfiltered[index] = workload.unfiltered().run(Origin(path), self.workers)
         return trial
+
+    def _fixed_seconds(self, layout: Layout, rows: pa.Table) -> dict[int, float]:
+        """What each workload takes on a file of next to no rows."""
+        path, _, _ = self._write(layout, [rows.slice(0, _TOKEN_ROWS)], self.workers)
+        seconds = {
+            index: min(workload.run(Origin(path), self.workers).seconds for _ in range(2))
+            for index, workload in enumerate(self.workloads)
+        }
+        self.remove(path)
+        return seconds
 
     def scan(self, trial: Trial) -> None:
         """Time every workload once more."""
@@ -196,7 +210,9 @@ class Bench:
     def _cost(self, trial: Trial, index: int) -> ScanCost:
         runs = [each[index] for each in trial.runs]
         if index not in trial.unfiltered:
-            cost = scan_cost(runs, trial.scale)
+            cost = scan_cost(
+                runs, trial.scale, self._fixed.get(trial.layout.format, {}).get(index, 0)
+            )
             # A small file's footer and first read do not grow with its rows.
             return replace(
                 cost, bytes_read=min(cost.bytes_read, max(round(trial.bytes), runs[0].bytes_read))

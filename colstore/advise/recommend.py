@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from colstore.advise.candidates import Candidate, Goal
-from colstore.advise.terminal import duration, size
+from colstore.advise.terminal import counted, duration, size
 
 # The balanced goal takes a table to be scanned this many times for each time it is written.
 SCANS_PER_WRITE = 100
@@ -64,7 +64,9 @@ def reason(best: Candidate, ties: Sequence[Candidate], baseline: Candidate, goal
         "balanced": "has the best balance of size and scan time",
     }[goal]
     if ties:
-        others = str(ties[0].layout) if len(ties) == 1 else f"{len(ties)} others"
+        others = counted(len(ties), "other")
+        if len(ties) == 1 and ties[0].layout.tuning == best.layout.tuning:
+            others = ties[0].layout.name
         merit += f" (a tie with {others}{', settled by size' * (goal != 'size')})"
     about = "about " * best.estimated
     gains = [f"{about}{size(best.bytes)}, {_share(best.bytes, baseline.bytes)} the source's size"]

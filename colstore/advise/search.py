@@ -1,7 +1,7 @@
 """Which layouts are tried, in what order, and for how long.
 
 First every format and codec that was asked for. Then sort orders, on each columnar format's best
-codec. Then bloom filters, other stripe sizes and stronger codecs, on the best layout so far.
+codec. Then bloom filters, stronger codecs and other stripe sizes, on the best layout so far.
 """
 
 import math
@@ -91,10 +91,10 @@ class Search:
             for start in dict.fromkeys([self._best(), self._best(in_order=True)]):
                 if start.layout.format in COLUMNAR_FORMATS:
                     self._try_in_time(replace(start.layout, bloom_filters=blooms), may_fail=True)
-        self._block_sizes(self._best())
-        best = self._best().layout
-        for compression in self._compressions(best.format, codecs):
-            self._try_in_time(replace(best, compression=compression))
+        best = self._best()
+        for compression in self._compressions(best.layout.format, codecs):
+            self._try_in_time(replace(best.layout, compression=compression))
+        self._block_sizes(best)
 
     def measure_in_full(self) -> None:
         """Replace every estimate with a measurement."""

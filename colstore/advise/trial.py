@@ -12,6 +12,7 @@ from colstore.advise.workloads import Run
 # Timings are never trusted further than this, however well their repeats agree.
 _LEAST_NOISE, _LEAST_NOISE_SECONDS = 0.05, 0.0002
 _UNREPEATED_NOISE = 0.2
+_MOST_FIXED = 0.8
 # The fewest rows that a lookup decodes: one row index entry, or about one page.
 _ZONE_ROWS = 10_000
 
@@ -40,7 +41,8 @@ class Trial:
         return statistics.median_low(self.writes) * self.scale
 
 
-def scan_cost(runs: Sequence[Run], scale: float = 1) -> ScanCost:
+def scan_cost(runs: Sequence[Run], scale: float = 1, fixed: float = 0) -> ScanCost:
+    """The cost on `scale` times the rows. `fixed` seconds of each run do not grow with them."""
     times = [run.seconds for run in runs]
     seconds = statistics.median_low(times)
     if len(times) == 1:
@@ -49,7 +51,10 @@ def scan_cost(runs: Sequence[Run], scale: float = 1) -> ScanCost:
         scatter = statistics.median_high(abs(each - seconds) for each in times)
         noise = max(scatter, _LEAST_NOISE * seconds)
     noise = max(noise, _LEAST_NOISE_SECONDS)
-    return ScanCost(seconds * scale, noise * scale, round(runs[0].bytes_read * scale))
+    fixed = min(fixed, _MOST_FIXED * seconds)
+    return ScanCost(
+        fixed + (seconds - fixed) * scale, noise * scale, round(runs[0].bytes_read * scale)
+    )
 
 
 def filtered_cost(
