@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from colstore.expr import operators, signatures
+from colstore.expr import operators, parameters, signatures
 from colstore.expr.compute import (
     arithmetic,
     casts,
@@ -23,8 +23,7 @@ from colstore.expr.compute import (
 )
 from colstore.expr.compute.decimals import Rounding
 from colstore.expr.compute.values import Value
-from colstore.expr.signatures import (
-    Binder,
+from colstore.expr.parameters import (
     bigint,
     bigint_or_binary,
     binary,
@@ -40,10 +39,10 @@ from colstore.expr.signatures import (
     regex,
     string,
     string_or_binary,
-    takes,
     timestamp,
     whole,
 )
+from colstore.expr.signatures import Binder, takes
 
 BOOLEAN, INT, BIGINT, DOUBLE = pa.bool_(), pa.int32(), pa.int64(), pa.float64()
 STRING, BINARY = pa.string(), pa.binary()
@@ -178,7 +177,7 @@ _STRINGS = {
     "substring_index": Function(takes(string, string, integer), strings.substring_index, (1, 2)),
     "concat": Function(signatures.concat, strings.concat, scalars=True),
     "concat_ws": Function(
-        takes(string, signatures.strings, repeated=True), strings.concat_ws, strict=False
+        takes(string, parameters.strings, repeated=True), strings.concat_ws, strict=False
     ),
     "instr": Function(takes(string, string, gives=INT), strings.instr, scalars=True),
     "locate": Function(takes(string, string, integer, gives=INT, optional=1), strings.locate, (2,)),

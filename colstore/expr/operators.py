@@ -8,17 +8,9 @@ from pyarrow import types
 from colstore.errors import QueryError
 from colstore.expr.compute.decimals import MOST_DIGITS
 from colstore.expr.compute.values import TICKS_PER_SECOND
+from colstore.expr.parameters import bigint, double, integer, number, plain, whole, wrong_type
 from colstore.expr.precision import computed_type
-from colstore.expr.signatures import (
-    bigint,
-    check_count,
-    double,
-    integer,
-    number,
-    plain,
-    whole,
-    wrong_type,
-)
+from colstore.expr.signatures import check_count
 from colstore.expr.tree import Call, Expr, Literal, literal
 from colstore.expr.typing import (
     cast,

@@ -33,8 +33,8 @@ def out_of_range(what: str, type: pa.DataType) -> QueryError:
 def too_fine(what: str, type: pa.DataType) -> QueryError:
     """The error for a value whose last digits `type` would lose."""
     return QueryError(
-        f"{what} has more digits than {type} holds; "
-        "nanoseconds cannot be mixed with years outside 1677 to 2262, or stored in a coarser column"
+        f"{what} has more digits than {type} holds (nanoseconds reach only from 1677 to 2262); "
+        "drop them first, as in substr(string(x), 1, n)"
     )
 
 

@@ -7,30 +7,24 @@ from pyarrow import types
 from sqlglot import exp
 
 from colstore.errors import QueryError
+from colstore.expr.compute.decimals import MOST_DIGITS
 from colstore.expr.tree import Expr, Literal
-from colstore.expr.typing import cast
+from colstore.expr.typing import cast, is_number
 from colstore.expr.walk import describe_type
 from colstore.plan.logical import AggregateCall
 from colstore.sql.clauses import only
 from colstore.sql.parser import error_at, pointing_at
+from colstore.table.ordering import has_order
 
 _SYNONYMS = {"variance": "var_pop", "std": "stddev_pop", "stddev": "stddev_pop"}
 _SPREADS = ("var_pop", "var_samp", "stddev_pop", "stddev_samp")
 _FUNCTIONS = frozenset(
     {"count", "sum", "avg", "min", "max", "collect_list", "collect_set", *_SPREADS, *_SYNONYMS}
 )
-_MAX_DIGITS = 38
 
 
 def is_aggregate(node: exp.Expr) -> bool:
     return isinstance(node, exp.Anonymous) and node.name.lower() in _FUNCTIONS
-
-
-def has_order(kind: pa.DataType) -> bool:
-    """Primitive values have one, and so do structs of them."""
-    if types.is_struct(kind):
-        return all(has_order(field.type) for field in kind)
-    return not (types.is_nested(kind) or types.is_interval(kind))
 
 
 def refuse_aggregates(place: str) -> Callable[[exp.Expr], None]:
@@ -82,14 +76,11 @@ def _types(function: str, given: pa.DataType) -> tuple[pa.DataType, pa.DataType]
     if function == "sum" and types.is_integer(given):
         return pa.int64(), pa.int64()
     if function == "sum" and types.is_decimal(given):
-        return given, pa.decimal128(min(given.precision + 10, _MAX_DIGITS), given.scale)
+        return given, pa.decimal128(min(given.precision + 10, MOST_DIGITS), given.scale)
     if function == "avg" and types.is_decimal(given):
         whole = given.precision - given.scale
-        scale = min(given.scale + 4, _MAX_DIGITS - whole)
+        scale = min(given.scale + 4, MOST_DIGITS - whole)
         return given, pa.decimal128(whole + scale, scale)
-    numbers = (types.is_integer, types.is_floating, types.is_decimal)
-    if not any(
-        test(given) for test in (*numbers, types.is_string, types.is_timestamp, types.is_null)
-    ):
+    if not any(t(given) for t in (is_number, types.is_string, types.is_timestamp, types.is_null)):
         raise QueryError(f"{function}() needs numbers, not {describe_type(given)}")
     return pa.float64(), pa.float64()

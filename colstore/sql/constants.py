@@ -9,7 +9,7 @@ import pyarrow as pa
 from colstore.errors import QueryError
 from colstore.expr.functions import call
 from colstore.expr.literals import decimal_scalar, integer_scalar, read_like
-from colstore.expr.signatures import bigint
+from colstore.expr.parameters import bigint
 from colstore.expr.tree import Expr, Literal, literal
 from colstore.expr.typing import cast
 

@@ -14,8 +14,8 @@ from colstore.expr.comparisons import UNKNOWN
 from colstore.expr.compute.predicates import MIRRORED
 from colstore.expr.functions import call
 from colstore.expr.literals import timestamp_scalar
+from colstore.expr.parameters import boolean
 from colstore.expr.precision import computed_type
-from colstore.expr.signatures import boolean
 from colstore.expr.tree import FALSE, NULL, TRUE, CharType, Column, Expr, Literal, literal
 from colstore.expr.typing import cast, is_moment, working_type
 from colstore.sql import constants

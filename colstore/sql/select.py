@@ -13,7 +13,7 @@ from colstore.expr.tree import Column, Expr, Literal
 from colstore.expr.walk import columns_of, describe_type
 from colstore.plan.logical import Aggregate, AggregateCall, Filter, Plan, Sort, SortKey
 from colstore.plan.rules.shapes import names_of
-from colstore.sql.aggregates import bind_aggregate, has_order, is_aggregate, refuse_aggregates
+from colstore.sql.aggregates import bind_aggregate, is_aggregate, refuse_aggregates
 from colstore.sql.building import QueryBinder, extended, replace_parts
 from colstore.sql.clauses import expect, only, whole_number
 from colstore.sql.expressions import Resolver, char_type_of
@@ -21,6 +21,7 @@ from colstore.sql.from_clause import Source
 from colstore.sql.parser import error_at
 from colstore.sql.scope import Context, Entry, Relation, Scope
 from colstore.sql.subqueries import Subqueries
+from colstore.table.ordering import has_order
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,6 @@ from typing import Any, Self
 from colstore.errors import LimitError, QueryError, located
 from colstore.exec.driver import execute
 from colstore.exec.report import Execution
-from colstore.expr.precision import with_microsecond_retry
 from colstore.plan.explain import explain
 from colstore.plan.settings import Settings
 from colstore.sql import statements
@@ -142,7 +141,7 @@ class Session:
                 job = planner.plan(command)
                 return Result() if job is None else use(job)
 
-        return with_microsecond_retry(lambda: with_timestamp_restart(attempt))
+        return with_timestamp_restart(attempt)
 
     def _execute(self, job: Job) -> Execution:
         # Threads spill to the local disk; workers need storage that all of them see.

@@ -15,7 +15,7 @@ from colstore import buffers
 from colstore.buffers import Vector
 from colstore.errors import SchemaError
 from colstore.table.rows import from_numpy, to_flags
-from colstore.types.storage import convert_column, plain_type
+from colstore.types.storage import children, convert_column, plain_type
 
 _SIGN = np.uint64(1 << 63)
 
@@ -26,13 +26,17 @@ class SortKey(NamedTuple):
     nulls_first: bool
 
 
+def has_order(kind: pa.DataType) -> bool:
+    """Primitive values have one, and so do structs and arrays of them."""
+    kind = plain_type(kind)
+    if types.is_struct(kind) or types.is_list(kind):
+        return all(has_order(member.type) for member in children(kind))
+    return not (types.is_nested(kind) or types.is_interval(kind))
+
+
 def check_sortable(field: pa.Field) -> None:
-    kind = plain_type(field.type)
-    if types.is_struct(kind):
-        for member in kind:
-            check_sortable(member.with_name(field.name))
-    elif types.is_nested(kind) or types.is_interval(kind):
-        raise SchemaError(f"cannot sort by {field.name!r}: {kind} has no order")
+    if not has_order(field.type):
+        raise SchemaError(f"cannot sort by {field.name!r}: {plain_type(field.type)} has no order")
 
 
 def row_order(table: pa.Table, keys: Sequence[tuple[str, bool, bool]]) -> pa.Array:
@@ -87,10 +91,28 @@ def _codes(column: pa.ChunkedArray, descending: bool, nulls_first: bool) -> Iter
         for member in column.flatten():
             yield from _codes(member, descending, nulls_first)
         return
-    code = _value_codes(column)
+    code = _value_codes(_spelled_lists(column) if types.is_list(column.type) else column)
     if is_null is not None:
         code[is_null] = code[np.argmin(is_null)]
     yield ~code if descending else code
+
+
+def _spelled_lists(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Bytes that sort as the lists do, element by element: each element's rank, big-endian."""
+    import pyarrow.compute as pc
+
+    items = pc.list_flatten(column)
+    codes = list(_codes(items, descending=False, nulls_first=True))
+    order = stable_order(codes, len(items))
+    is_new = np.zeros(len(items), np.bool_)
+    for code in codes:
+        is_new[1:] |= np.diff(code[order]) != 0
+    ranks = np.empty(len(items), ">u8")
+    ranks[order] = np.cumsum(is_new)
+    lengths = _values(pc.list_value_length(column).fill_null(0), "i")
+    offsets = np.cumsum(np.append(0, lengths), dtype=np.int64) * ranks.itemsize
+    parts = [None, pa.py_buffer(offsets), pa.py_buffer(ranks.view(np.uint8))]
+    return pa.chunked_array([pa.Array.from_buffers(pa.large_binary(), len(column), parts)])
 
 
 def _value_codes(column: pa.ChunkedArray) -> Vector:

@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import TypeVar
 
 from colstore.errors import ColstoreError, TimestampRangeError
+from colstore.expr.precision import with_microsecond_retry
 
 _ATTEMPTS = 5
 
@@ -12,7 +13,14 @@ Result = TypeVar("Result")
 
 
 def with_timestamp_restart(run: Callable[[frozenset[str]], Result]) -> Result:
-    """Call `run` with the columns to read as microseconds, adding each that proves to need it."""
+    """Call `run` with the columns to read as microseconds, adding each that proves to need it.
+
+    Expressions that `run` binds turn to microseconds too, if one of them needs the range.
+    """
+    return with_microsecond_retry(lambda: _with_columns_restart(run))
+
+
+def _with_columns_restart(run: Callable[[frozenset[str]], Result]) -> Result:
     columns: frozenset[str] = frozenset()
     while True:
         try:

@@ -21,8 +21,10 @@ from colstore.expr.pruning import equality_values, surviving_rows
 from colstore.expr.zones import Zones
 from colstore.io.stats import ScanStats
 from colstore.sql.conditions import bind_filter
+from tests import reference
 
 DAY = datetime.date(2020, 1, 1)
+LONG = "x" * 1023 + "é"  # Writers cut their bounds inside it.
 # For each column: its type, its values, and constants that DuckDB reads as Hive does.
 COLUMNS = {
     "i": (pa.int8(), [-128, -1, 0, 1, 2, 127], ["-1", "0", "1", "1.5", "-0.5", "127", "300"]),
@@ -43,6 +45,12 @@ COLUMNS = {
         [DAY + datetime.timedelta(n) for n in (-1, 0, 1)],
         ["'2020-01-01'", "date '2020-01-02'", "timestamp '2020-01-01 00:00:01'"],
     ),
+    "m": (
+        pa.timestamp("us"),
+        [datetime.datetime(2020, 1, 1, microsecond=n) for n in (0, 1, 999, 1000, 1001)],
+        [f"timestamp '2020-01-01 00:00:00.{n:06}'" for n in (0, 1, 500, 1000, 1001)],
+    ),
+    "w": (pa.string(), [LONG, LONG + "a", LONG + "é"], [f"'{LONG}{end}'" for end in ("", *"abé")]),
     "b": (pa.bool_(), [False, True], ["true", "false"]),
 }
 
@@ -140,7 +148,7 @@ def test_files_give_the_rows_that_memory_does(writer, tmp_path):
         pyarrow.parquet.write_table(table, path, row_group_size=1000, write_page_index=True)
     else:
         sizes = {"orc.row.index.stride": "1000", "parquet.page.row.count.limit": "1000"}
-        colstore.write_table(table, path, bloom_filters=list("iufdst"), properties=sizes)
+        colstore.write_table(table, path, bloom_filters=list("iufdstmw"), properties=sizes)
     skipped = 0
     for _ in range(50):
         sql = condition(rng)
@@ -149,6 +157,26 @@ def test_files_give_the_rows_that_memory_does(writer, tmp_path):
         assert scan.to_table()["n"].equals(expected), sql
         skipped += 6000 - scan.stats.rows_decoded
     assert skipped > 30_000
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *(f"orc/{n}.orc" for n in ("primitives", "ancient_hybrid", "zoned", "epoch", "many_bloom")),
+        *(f"parquet/{n}.parquet" for n in ("primitives", "primitives_v2", "many_bloom")),
+        "tables/partitioned",
+        "tables/bucketed",
+    ],
+)
+@reference.needs_data
+def test_hives_files_give_the_rows_that_memory_does(name):
+    rng, path = random.Random(name), reference.DATA / "hive" / name
+    table = colstore.read_table(path)
+    for field in table.schema:
+        for operator in ("=", rng.choice(["<", "<=", "!="]), rng.choice([">", ">=", "<=>"])):
+            filters = [(field.name, operator, rng.choice(table[field.name]))]
+            expected = matches(bind_filter(filters, table.schema), table).true_count
+            assert colstore.read_table(path, filters=filters).num_rows == expected, filters
 
 
 def kept_zones(sql, runs, kind, stored=None, **changes):

@@ -89,8 +89,6 @@ def test_columns_that_differ_only_in_case_stay_apart(session):
         ("select id from t where sum(id) > 1", "not allowed in WHERE"),
         ("select sum(max(id)) from t", "not allowed in another aggregate"),
         ("select sum(id > 1) from t", "needs numbers"),
-        ("select max(array(id)) from t", "of array<bigint> is not supported"),
-        ("select id from t order by array(id)", "ORDER BY array<bigint> is not supported"),
         ("select max(id, id) from t", "takes one argument"),
         ("select distinct name from t order by id", "only use what is selected"),
         ("select id from t order by 2", "no column 2"),

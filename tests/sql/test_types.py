@@ -116,3 +116,9 @@ def test_nanoseconds_are_never_dropped(times, statement):
     with pytest.raises(QueryError, match="more digits than timestamp"):
         times.sql(statement)
     assert rows(times, "select * from coarse") == [(FAR,)]
+
+
+def test_a_filter_reaches_beyond_nanoseconds_range(tmp_path):
+    cs.write_table(pa.table({"s": [str(NEAR), str(FAR)]}), tmp_path / "t.orc")
+    found = cs.read_table(tmp_path / "t.orc", filters="cast(s as timestamp) > '2021-01-01'")
+    assert found["s"].to_pylist() == [str(FAR)]

@@ -87,7 +87,11 @@ def test_sort_by_spills_and_is_recorded(tmp_path, monkeypatch):
 )
 def test_bad_keys_are_refused(sort_by, message, tmp_path):
     with pytest.raises(cs.SchemaError, match=message):
-        cs.write_table(pa.table({"name": ["a"], "xs": [[1]]}), tmp_path / "t.orc", sort_by=sort_by)
+        cs.write_table(
+            pa.table({"name": ["a"], "xs": pa.array([[(1, 2)]], pa.map_(pa.int8(), pa.int8()))}),
+            tmp_path / "t.orc",
+            sort_by=sort_by,
+        )
     assert not list(tmp_path.iterdir())
 
 
