@@ -1,7 +1,7 @@
 """Rows that wait for another task: in memory while they fit, and in a scratch file beyond that.
 
 A task's output is a few runs, each with its rows grouped by partition. In memory and uncompressed,
-a run is just a batch. Otherwise each partition is one Arrow IPC message, compressed as a whole,
+a run is just a batch. Otherwise each partition is one Arrow IPC stream, compressed as a whole,
 and all of the task's runs that are not in memory share one file.
 """
 
@@ -29,6 +29,8 @@ Router: TypeAlias = Callable[[pa.RecordBatch], Vector]
 """Gives each row's partition."""
 
 _REMOTE_REQUESTS = 8
+_ROWS_PER_ENTRY = 64
+_BUFFER_BYTES = 32 << 10
 _RUN_ROWS = 1 << 24
 _RUN_BYTES = 256 << 20
 
@@ -37,7 +39,6 @@ _RUN_BYTES = 256 << 20
 class _Segments:
     """Where a stored run's partitions are."""
 
-    schema: pa.Schema
     place: Location | pa.Buffer
     offsets: Vector
     lengths: Vector
@@ -58,7 +59,7 @@ class _Segments:
                 packed, message = message, buffers.empty(int(self.lengths[number]))
                 if self.compression.decompress_into(packed, message) != len(message):
                     raise CorruptFileError(f"{self.compression} gave back less than it compressed")
-            yield pa.ipc.read_record_batch(pa.py_buffer(message), self.schema)
+            yield pa.ipc.open_stream(pa.py_buffer(message)).read_next_batch()
 
 
 @dataclass(frozen=True, eq=False)
@@ -159,10 +160,9 @@ class Output:
                     break
                 runs.append(Block(*self._grouped(batch), size / len(batch)))
                 task.resources.hold(runs[-1], size)
-        decoded = ((batches.decode(batch), size) for batch, size in pending)
         run_bytes = min(max(task.budget // 4, task.batch_bytes), _RUN_BYTES)
         with self._closing:
-            for batch, size in batches.coalesce(decoded, _RUN_ROWS, run_bytes):
+            for batch, size in batches.coalesce(pending, _RUN_ROWS, run_bytes):
                 runs.append(self._store(batch, size, to_file))
         if not self._compression:
             self.stored = self.size
@@ -184,31 +184,38 @@ class Output:
         return batches.take(batch, rows), starts
 
     def _store(self, batch: pa.RecordBatch, size: int, to_file: bool) -> Block:
+        # Each partition has its own copy of a dictionary.
+        batch = batches.decode(batch, keep=len(batch) // (_ROWS_PER_ENTRY * self._partitions))
         batch, starts = self._grouped(batch)
         to_file = to_file or not self._task.resources.has_room(size)
         file, sink = self._open_file() if to_file else (None, pa.BufferOutputStream())
         offsets, lengths = [sink.tell()], []
         for start, stop in itertools.pairwise(starts.tolist()):
             self._task.check()
-            message = buffers.view(batch[start:stop].serialize() if stop > start else None)
-            if len(message):
-                packed = self._compression.compress(message) if self._compression else message
-                with files.naming(file):
-                    sink.write(packed)
-            lengths.append(len(message))
+            with files.naming(file):
+                lengths.append(self._put(batch[start:stop], sink) if stop > start else 0)
             offsets.append(sink.tell())
         written = offsets[-1] - offsets[0]
         self.stored += written
         place = file or sink.getvalue()
-        segments = _Segments(
-            batch.schema, place, np.array(offsets), np.array(lengths), self._compression
-        )
+        segments = _Segments(place, np.array(offsets), np.array(lengths), self._compression)
         run = Block(segments, starts, size / len(batch))
         if not to_file:
             self._task.resources.hold(run, written)
         elif self._shared is None:
             self._task.counters["spilled_bytes"] += written
         return run
+
+    def _put(self, batch: pa.RecordBatch, sink: Any) -> int:
+        """Write one partition, and return its length before compression."""
+        stream = pa.BufferOutputStream() if self._compression else sink
+        start = stream.tell()
+        with pa.RecordBatchStreamWriter(stream, batch.schema) as writer:
+            writer.write_batch(batch)
+        length: int = stream.tell() - start
+        if self._compression:
+            sink.write(self._compression.compress(buffers.view(stream.getvalue())))
+        return length
 
     def _open_file(self) -> tuple[Location, Any]:
         if self._file is None:
@@ -222,7 +229,7 @@ def open_scratch_file(file: Location) -> Any:
     """A new file that need not outlast a power cut, so is never synced."""
     with files.naming(file):
         if file.is_local:
-            return pa.OSFile(file.path, "wb")
+            return pa.BufferedOutputStream(pa.OSFile(file.path, "wb"), _BUFFER_BYTES)
         return file.filesystem.open_output_stream(file.path, compression=None)
 
 

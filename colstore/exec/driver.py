@@ -190,7 +190,7 @@ class _Driver:
         report.reducer_rows = [int(rows[start:stop].sum()) for start, stop in ranges]
         tasks = [n for n, count in enumerate(report.reducer_rows) if count or len(ranges) == 1]
         tasks.sort(key=report.reducer_rows.__getitem__, reverse=True)
-        work = self._work(stage, "reduce", ReduceInputs(reduce.operators, runs, ranges))
+        work = self._work(stage, "reduce", ReduceInputs(reduce.operators, runs, ranges, sizes))
         outcomes = self._run_tasks(work, tasks, None)
         for each in runs:
             blocks.remove(each)
@@ -200,7 +200,7 @@ class _Driver:
 
     def _reducer_bytes(self, stage: Stage, total: float) -> float:
         least = _WRITER_BYTES[0] if stage.sink.kind == "table" else self._runner.reducer_bytes
-        wanted = min(least, max(total / self.slots, least / 4))
+        wanted = min(least, max(total / self.slots, least / 16))
         most = self._resources.settings["hive.exec.reducers.bytes.per.reducer"]
         return float(min(wanted, most, self._task.budget / 4))
 

@@ -5,6 +5,7 @@ from typing import Protocol
 
 from colstore.exec.task import CancelledError, Resources, Task
 from colstore.exec.work import Outcome, Work
+from colstore.plan.flow import CACHED_BYTES
 from colstore.threads import Workers
 
 
@@ -22,7 +23,7 @@ class Runner(Protocol):
 
 
 class ThreadRunner:
-    reducer_bytes = 2 << 20
+    reducer_bytes = 4 * CACHED_BYTES
 
     def __init__(self, resources: Resources) -> None:
         self._resources = resources

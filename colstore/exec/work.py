@@ -1,5 +1,6 @@
 """A stage's map and reduce tasks, as plain data that any thread or process can run."""
 
+import math
 import time
 from collections import Counter
 from collections.abc import Generator, Iterable, Iterator, Sequence
@@ -9,13 +10,15 @@ from typing import Any
 
 import pyarrow as pa
 
+from colstore.buffers import Vector
 from colstore.codecs import Compression
 from colstore.exec import batches, blocks, operators
 from colstore.exec.blocks import Block, Output
-from colstore.exec.shuffle import router_of, without_null_keys
+from colstore.exec.shuffle import merge_partitions, router_of, without_null_keys
 from colstore.exec.splits import Split
 from colstore.exec.task import Task
 from colstore.plan.explain import REDUCE, Step
+from colstore.plan.flow import CACHED_BYTES
 from colstore.plan.operators import Operator
 from colstore.plan.stages import Shuffle, Sink
 from colstore.types.storage import convert_column
@@ -59,13 +62,23 @@ class ReduceInputs:
     runs_by_tag: Sequence[Sequence[Block]]
     ranges: Sequence[tuple[int, int]]
     """For each task, its partitions."""
+    sizes: Vector
+    """Each partition's bytes."""
 
     def start(self, task: Task) -> tuple[Step, Iterable[pa.RecordBatch], Pipeline]:
-        given = [blocks.partition(runs, *self.ranges[task.number]) for runs in self.runs_by_tag]
         if not self.operators:
-            return (REDUCE, 0), blocks.read(given[0], task), Pipeline(())
-        made = operators.reduce(self.operators[0], given, task)
-        return (REDUCE, 1), made, Pipeline(self.operators[1:])
+            given = blocks.partition(self.runs_by_tag[0], *self.ranges[task.number])
+            return (REDUCE, 0), blocks.read(given, task), Pipeline(())
+        return (REDUCE, 1), self._reduce(task), Pipeline(self.operators[1:])
+
+    def _reduce(self, task: Task) -> Iterator[pa.RecordBatch]:
+        """Partitions share no keys, so a few at a time keep the hash table in cache."""
+        first, stop = self.ranges[task.number]
+        is_remote = task.shared is not None and not task.shared.is_local
+        target = math.inf if is_remote else CACHED_BYTES
+        for low, high in merge_partitions(self.sizes[first:stop], target):
+            given = [blocks.partition(runs, first + low, first + high) for runs in self.runs_by_tag]
+            yield from operators.reduce(self.operators[0], given, task)
 
 
 @dataclass(frozen=True, eq=False)

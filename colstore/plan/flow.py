@@ -14,7 +14,7 @@ from colstore.plan.sizes import Sizes
 from colstore.plan.stages import Backend, MapInput, Reduce, Rows, Shuffle, Sink, Source, Stage
 
 # A partition of this size has a hash table that stays in cache.
-_PARTITION_BYTES = 2 << 20
+CACHED_BYTES = 2 << 20
 _CACHE_PARTITIONS = 32
 
 
@@ -151,7 +151,7 @@ class Stager:
             return Flow.of(Shuffled(tuple(inputs), 1 if size is None else asked, False))
         # Estimates above joins can be far too low, and small partitions are merged anyway.
         size = max(size, sum(_source_bytes(each.source) for each in inputs) / 8)
-        for_speed = min(size / _PARTITION_BYTES, max(_CACHE_PARTITIONS, 2 * self.backend.slots))
+        for_speed = min(size / CACHED_BYTES, max(_CACHE_PARTITIONS, 2 * self.backend.slots))
         for_size = size / max(1, self.settings["hive.exec.reducers.bytes.per.reducer"])
         partitions = min(max(for_speed, for_size, 1), self.settings["hive.exec.reducers.max"])
         return Flow.of(Shuffled(tuple(inputs), math.ceil(partitions), True))
