@@ -38,6 +38,8 @@ def to_json(scalar: pa.Scalar) -> object:
         return dict(zip(kind.names, _fields(scalar), strict=True))
     if pa.types.is_nested(kind):
         return [to_json(item) for item in scalar.values]
+    if pa.types.is_interval(kind):
+        return interval_text(scalar.value)
     if pa.types.is_temporal(kind):
         return temporal_text(scalar.value, kind)
     value = scalar.as_py()
@@ -52,6 +54,12 @@ def to_json(scalar: pa.Scalar) -> object:
 
 def _fields(struct: pa.StructScalar) -> Iterator[object]:
     return (to_json(struct[index]) for index in range(struct.type.num_fields))
+
+
+def interval_text(interval: pa.MonthDayNano) -> str:
+    """Months, then any days and nanoseconds, each with its unit as a duration has."""
+    rest = zip(interval[1:], ("d", "ns"), strict=True)
+    return " ".join([f"{interval.months}mo", *(f"{count}{unit}" for count, unit in rest if count)])
 
 
 def temporal_text(count: int, kind: pa.DataType) -> str:

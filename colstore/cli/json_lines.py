@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from colstore import buffers
-from colstore.advise.values import FRACTION_DIGITS, temporal_text
+from colstore.advise.values import FRACTION_DIGITS, interval_text, temporal_text
 from colstore.buffers import Vector
 from colstore.types.storage import convert_column, plain_type
 
@@ -157,6 +157,8 @@ def _decimals(array: pa.Array) -> Texts:
 
 def _temporals(array: pa.Array) -> Texts:
     kind = array.type
+    if pa.types.is_interval(kind):
+        return pa.array([interval_text(v.value) if v.is_valid else None for v in array], _TEXT)
     counts = array.view(pa.int64() if kind.bit_width == 64 else pa.int32())
     if pa.types.is_duration(kind):
         return _join(counts.cast(_TEXT), kind.unit)

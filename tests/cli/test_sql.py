@@ -21,6 +21,12 @@ def test_json_keeps_columns_of_one_name(cli):
     ]
 
 
+def test_intervals_are_printed(cli):
+    query = "SELECT interval '1-2' year to month AS i, if(false, interval '1' month, null) AS n"
+    assert cli("sql", "-e", query).out == "14mo\tNULL\n"
+    assert cli("sql", "--json", "-e", query).rows == [{"i": "14mo", "n": None}]
+
+
 def test_a_warehouse_outlasts_the_script(cli, trips, tmp_path):
     (tmp_path / "load.sql").write_text(f"\ufeffCREATE TABLE cities STORED AS ORC AS {BY_CITY};")
     cli("sql", "--warehouse", "tables", "--table", "t=trips.orc", "-f", "load.sql")
