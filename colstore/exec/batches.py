@@ -22,6 +22,8 @@ BATCH_BYTES = 64 << 20
 SMALL_DICTIONARY = 1024
 
 _SCRAP_ROWS = BATCH_ROWS // 4
+# Arrow filters by copying runs of rows, which pays only when nearly all of them stay.
+_LONG_RUNS_SHARE = 0.95
 _TAG = b"tag"
 _STRINGS = (pa.string().id, pa.binary().id)
 # The commonest types of fixed width, as a NumPy type and how many of those make a value.
@@ -122,6 +124,16 @@ def take_column(column: pa.Array, rows: Vector) -> pa.Array:
 
 def take(batch: pa.RecordBatch, rows: Vector) -> pa.RecordBatch:
     return with_columns(batch, [take_column(column, rows) for column in batch.columns], len(rows))
+
+
+def keep(batch: pa.RecordBatch, mask: pa.BooleanArray) -> pa.RecordBatch:
+    """The rows for which the mask, which has no NULL, is true."""
+    count = mask.true_count
+    if count == len(batch):
+        return batch
+    if count < _LONG_RUNS_SHARE * len(batch):
+        return take(batch, rows_where(mask_of(mask)))
+    return with_columns(batch, [column.filter(mask) for column in batch.columns], count)
 
 
 def encoded(indices: pa.Array, dictionary: pa.Array) -> pa.Array:

@@ -81,9 +81,7 @@ def _select(select: ops.Select, batch: pa.RecordBatch, task: Task) -> pa.RecordB
 
 
 def _where(where: ops.Where, batch: pa.RecordBatch, task: Task) -> pa.RecordBatch:
-    rows = rows_where(batches.mask_of(matches(where.condition, batch, task.seed())))
-    kept = batch.select(where.keep)
-    return kept if len(rows) == len(batch) else batches.take(kept, rows)
+    return batches.keep(batch.select(where.keep), matches(where.condition, batch, task.seed()))
 
 
 def _filter_keys(operator: ops.KeyFilter, batch: pa.RecordBatch, task: Task) -> pa.RecordBatch:

@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import pyarrow as pa
@@ -10,6 +11,7 @@ import pyarrow as pa
 from colstore.exec import batches, blocks
 from colstore.exec.batches import BATCH_ROWS
 from colstore.exec.blocks import Block
+from colstore.exec.dense_scan import DenseScan
 from colstore.exec.task import Task
 from colstore.expr.walk import conjoin
 from colstore.io import ScanStats
@@ -22,6 +24,7 @@ _SPLIT_ROWS = 2 * BATCH_ROWS
 _SPLIT_BYTES = 4 << 20
 # A key range costs a test on every row, so it must spare the scan at least this share of its bytes.
 _RANGE_SAVING = 0.2
+_DENSE_SPLITS = 4
 _ALWAYS_PLAIN = {
     kind.id
     for kind in (pa.int32(), pa.int64(), pa.float64(), pa.decimal128(38), pa.date32(), pa.string())
@@ -48,6 +51,7 @@ class Split:
     columns: tuple[tuple[str, str], ...] = ()
     """(name in the plan, name in the part) pairs."""
     bucket: int | None = None
+    dense: DenseScan | None = None
 
     def read(self, task: Task) -> Iterator[pa.RecordBatch]:
         if self.parts and isinstance(self.parts[0], Block):
@@ -61,7 +65,8 @@ class Split:
         try:
             for part in self.parts:
                 task.check()
-                for table in part.run(task.workers, stats):
+                run = partial(self.dense.run, part) if self.dense else part.run
+                for table in run(task.workers, stats):
                     for batch in self._plain_batches(table):
                         for piece in batches.slices(batch, BATCH_ROWS, task.batch_bytes):
                             task.check()
@@ -126,7 +131,9 @@ def _scan_splits(scan: TableScan, stats: ScanStats) -> list[Split]:
             tasks, pruned = fewer, narrowed
     stats.add(**pruned.as_dict())
     if not scan.by_bucket:
-        return [Split((task,), task.stored_bytes, scan.columns) for task in tasks]
+        suited = len(tasks) >= _DENSE_SPLITS and DenseScan.suits(tasks[0].plan)
+        dense = DenseScan(tasks[0].plan) if suited else None
+        return [Split((task,), task.stored_bytes, scan.columns, dense=dense) for task in tasks]
     tasks.sort(key=lambda task: task.bucket or 0)
     buckets = [tuple(group) for _, group in itertools.groupby(tasks, lambda task: task.bucket)]
     return [Split(each, _stored_bytes(each), scan.columns, each[0].bucket) for each in buckets]

@@ -92,6 +92,17 @@ def test_a_limit_starts_only_the_tasks_that_it_needs(tmp_path):
     assert result.stages[0].counters["map_tasks"] == 2
 
 
+@pytest.mark.parametrize("columns", ["id", "count(*)", "name, v"])
+def test_a_scan_gives_the_same_rows_as_matches_come_and_go(tmp_path, columns):
+    table = facts(30_000, 9).append_column("name", pa.array(["a", "bb", None] * 10_000))
+    cs.write_table(table, tmp_path / "t.orc", properties={"orc.stripe.row.count": 1000})
+    query = f"SELECT {columns} FROM t WHERE v < 50 AND name != 'a' AND id % 12000 < 8000"
+    result = session_with({"t": tmp_path / "t.orc"}).sql(query)
+    assert result.to_table() == session_with({"t": table}).sql(query).to_table()
+    if columns != "count(*)":
+        assert result.counters["rows_returned"] == result.to_table().num_rows
+
+
 def test_many_small_splits_share_tasks_and_keep_their_order(tmp_path):
     cs.write_table(facts(40_000, 9), tmp_path / "t.orc", properties={"orc.stripe.row.count": 1000})
     session = session_with({"t": tmp_path / "t.orc"})
