@@ -45,6 +45,7 @@ $(VENV)/made:
 $(VENV)/built: $(VENV)/made pyproject.toml setup.py $(KERNELS)
 	@echo "Compiling the kernels; this takes a minute or two."
 	$(PIP) --editable .
+	@$(BIN)/python -m compileall -q colstore
 	@touch $@
 
 $(VENV)/with-%: $(VENV)/made pyproject.toml

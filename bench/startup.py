@@ -1,5 +1,6 @@
 """`colstore head` on 2M rows of lineitem, as a whole process."""
 
+import compileall
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -11,6 +12,8 @@ from bench.measure import US, Row, in_turns, slowdown
 
 
 def rows(repeats: int) -> Iterator[Row]:
+    # An install leaves bytecode, as pyarrow's has; a checkout may have none.
+    compileall.compile_dir(cs.__path__[0], quiet=1)
     run = partial(subprocess.run, check=True, capture_output=True)
     for name in ("ORC", "Parquet"):
         path = data.scratch(f"ours.{name.lower()}")

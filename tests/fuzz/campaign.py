@@ -58,7 +58,7 @@ def fuzz(target, numbers, folder=ROOT, environment=None):
         if number is None:
             raise RuntimeError(f"the {target} worker did not start:\n{report[-3000:]}")
         if done.returncode:
-            summary = re.search(r"SUMMARY: .*|.*runtime error.*|Timeout.*\n.*\n.*", report)
+            summary = re.search(r"SUMMARY: .*|.*runtime error.*|Stack \(most.*\n.*", report)
             findings.append(
                 (number, summary[0] if summary else f"exit {done.returncode}", report[-300:])
             )

@@ -5,6 +5,7 @@ It prints each input's number before it runs, so that a crash can be traced, and
 
 import faulthandler
 import random
+import signal
 import sys
 import tempfile
 import traceback
@@ -16,7 +17,7 @@ import numpy as np
 from colstore import buffers, codecs, limits
 from colstore.errors import ColstoreError
 
-SECONDS = 20
+CPU_SECONDS = 20
 MEMORY = 1 << 30
 
 
@@ -42,10 +43,12 @@ def main(name, first, stop):
     target = TARGETS[name]
     with tempfile.TemporaryDirectory() as folder:
         seeds = list(target.seeds(Path(folder)))
+    # An input that takes too long ends the process, with its traceback.
+    faulthandler.register(signal.SIGPROF, all_threads=False, chain=True)
     warnings.simplefilter("error", RuntimeWarning)
     for number in range(first, stop):
         print(number, flush=True)
-        faulthandler.dump_traceback_later(SECONDS, exit=True)
+        signal.setitimer(signal.ITIMER_PROF, CPU_SECONDS)
         rng = random.Random(number)
         data, options = rng.choice(seeds)
         try:
@@ -63,7 +66,7 @@ def main(name, first, stop):
             print(f"{type(error).__name__} at {where}\t{str(error)[:160]!r}", flush=True)
             if stop == first + 1:
                 raise
-    faulthandler.cancel_dump_traceback_later()
+    signal.setitimer(signal.ITIMER_PROF, 0)
 
 
 if __name__ == "__main__":
