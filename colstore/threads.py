@@ -1,15 +1,18 @@
 """The thread pool. Work may nest: a caller takes part in its own work, so nothing deadlocks."""
 
 import functools
+import gc
 import os
 import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from concurrent import futures
+from concurrent.futures import Executor, Future
 from itertools import islice
+from numbers import Integral
 from typing import Any, TypeVar
 
-from colstore.errors import UnsupportedError
+from colstore.errors import ColstoreError, UnsupportedError
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -28,26 +31,46 @@ def usable_cpus() -> int:
 
 
 @functools.cache
-def _pool(threads: int) -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(threads, thread_name_prefix="colstore")
+def _pool(threads: int) -> Executor:
+    return futures.ThreadPoolExecutor(threads, thread_name_prefix="colstore")
 
 
+def _note_collection(phase: str, _: object) -> None:
+    _thread.is_collecting = phase == "start"
+
+
+_thread = threading.local()
+gc.callbacks.append(_note_collection)
 # A child process has none of its parent's threads.
 os.register_at_fork(after_in_child=_pool.cache_clear)
 
 
-def _settle(futures: Iterable[Future[Any]]) -> None:
+def _settle(started: Iterable[Future[Any]]) -> None:
     """Drop what has not started and wait for the rest, so that no work outlives its caller."""
-    wait([future for future in futures if not future.cancel()])
+    running = [future for future in started if not future.cancel()]
+    # The collector may end an abandoned stream in the middle of that stream's own work.
+    if not getattr(_thread, "is_collecting", False):
+        futures.wait(running)
 
 
 class Workers:
     """Runs work on `threads` threads; on the calling thread alone if that is 1."""
 
     def __init__(self, threads: int | None = None) -> None:
-        if threads is not None and threads < 1:
-            raise UnsupportedError(f"threads must be 1 or more, not {threads}")
+        if threads is not None and not (isinstance(threads, Integral) and threads >= 1):
+            raise UnsupportedError(f"threads must be 1 or more, not {threads!r}")
         self.threads = threads or usable_cpus()
+
+    def _start(self, work: Callable[..., Result], *item: Any) -> Future[Result]:
+        """Cancelled, and so left to the caller, once the main thread has ended the pool."""
+        try:
+            return _pool(self.threads).submit(work, *item)
+        except RuntimeError as error:
+            if "shutdown" not in str(error):
+                raise
+        refused: Future[Result] = Future()
+        refused.cancel()
+        return refused
 
     def map(self, work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
         """Every item's result, in order. Items start in order, so put the largest first."""
@@ -69,8 +92,7 @@ class Workers:
                 with lock:
                     waiting.clear()
 
-        pool = _pool(self.threads)
-        helpers = [pool.submit(drain) for _ in range(min(self.threads, len(waiting)) - 1)]
+        helpers = [self._start(drain) for _ in range(min(self.threads, len(waiting)) - 1)]
         try:
             drain()
         finally:
@@ -87,20 +109,23 @@ class Workers:
         if self.threads == 1:
             yield from map(work, items)
             return
-        remaining = iter(items)
-        pool = _pool(self.threads)
+        remaining, process = iter(items), os.getpid()
         # The pool's own threads must not wait on its queue; others leave the CPUs to the pool.
         nested = threading.current_thread().name.startswith("colstore")
         started = deque(
-            (item, pool.submit(work, item)) for item in islice(remaining, ahead or self.threads)
+            (item, self._start(work, item)) for item in islice(remaining, ahead or self.threads)
         )
         try:
             while started:
                 item, future = started[0]
-                results = [work(item) if nested and future.cancel() else future.result()]
+                is_ours = future.cancel() if nested else future.cancelled()
+                results = [work(item) if is_ours else future.result()]
                 started.popleft()
                 del item, future
-                started.extend((new, pool.submit(work, new)) for new in islice(remaining, 1))
+                started.extend((new, self._start(work, new)) for new in islice(remaining, 1))
                 yield results.pop()
+                if os.getpid() != process:
+                    raise ColstoreError("a scan cannot go on after a fork; start it in the child")
         finally:
-            _settle(future for _, future in started)
+            if os.getpid() == process:
+                _settle(future for _, future in started)

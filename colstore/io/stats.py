@@ -4,7 +4,8 @@ import os
 import threading
 from dataclasses import asdict, dataclass
 
-_lock = threading.Lock()
+# Collecting an abandoned scan adds to its counts, which may be in the middle of another `add`.
+_lock = threading.RLock()
 # Else a child could inherit it from a thread that the child does not have.
 os.register_at_fork(
     before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
