@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import os
 import weakref
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import closing
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
 
 import pyarrow as pa
@@ -14,6 +15,7 @@ from colstore.errors import ColstoreError, SchemaError, located
 from colstore.io import Location, locate
 from colstore.sql.declared import declared
 from colstore.table.dataset import Dataset, open_dataset
+from colstore.table.definition import read_definition
 from colstore.table.frames import as_tables, detached
 from colstore.table.listing import name_of
 from colstore.table.names import Names, as_list
@@ -131,15 +133,18 @@ def write_table(
         target_size: Write a folder of files of about this size, in bytes or like "256MB".
         verify: Read the result back and compare it before publishing it.
     """
-    from colstore.table.write import write
+    from colstore.table.write import is_folder_target, write
 
     location, spec = _target(locals())
-    with located(str(location)):
-        if isinstance(data, Scan):
-            schema, tables = data.schema, data.tables()
-        else:
-            keeps_order = not (sort_by or partition_by or bucket_by or mode == "append")
-            schema, tables = as_tables(data, keeps_order)  # type: ignore[assignment]
+    tables: Iterable[pa.Table]
+    if isinstance(data, Scan):
+        schema, tables = data.schema, data.tables()
+        spec = replace(spec, files_read=data.dataset.files_in(location))
+    else:
+        keeps_order = not (sort_by or is_folder_target(location, spec))
+        joined = read_definition(location) if spec.keeps_rows else None
+        with located(str(location)):
+            schema, tables = as_tables(data, keeps_order, joined.schema.names if joined else None)
     return write(tables, schema, location, spec, Workers(threads))
 
 
@@ -189,7 +194,7 @@ class Writer:
         self._check_open()
         try:
             with located(self._name):
-                schema, tables = as_tables(data)
+                schema, tables = as_tables(data, joins=self.schema.names)
                 _check_same_columns(schema, self.schema)
             for table in tables:
                 with located(self._name):
@@ -264,27 +269,22 @@ def convert(
         client: A Dask client, whose workers then do the work.
         progress: Called with the rows done, the bytes read, and the source's size.
     """
-    from colstore.table.convert import convert as run_conversion
+    from colstore.table import convert as conversion
 
     location, spec = _target(locals())
     with located(str(location)):
         shared = check_properties(properties) if source_properties is None else {}
+    options = schema, source_format, source_properties, timestamp_unit, filesystem
+    is_retargeted = "field.delim" in shared and conversion.is_delimited(location, spec)
 
     def run(microseconds: frozenset[str]) -> Conversion:
         dataset = _open(
-            source,
-            schema,
-            source_format,
-            source_properties,
-            timestamp_unit,
-            filesystem,
-            microseconds,
-            shared,
+            source, *options, microseconds, fallback_properties=shared, is_retargeted=is_retargeted
         )
-        names, condition = _names(columns), _bind(filters, dataset)
+        wanted = dataset, _names(columns), _bind(filters, dataset)
+        own = conversion.without_reading_options(dataset.definition, location, spec)
         runner = None if client is None else _cluster_runner(client)
-        workers = Workers(threads)
-        return run_conversion(dataset, names, condition, location, spec, workers, progress, runner)
+        return conversion.convert(*wanted, location, own, Workers(threads), progress, runner)
 
     return with_timestamp_restart(run)
 
@@ -365,17 +365,17 @@ def _open(
     timestamp_unit: str | None,
     filesystem: Any,
     microsecond_columns: frozenset[str] = frozenset(),
-    fallback_properties: Mapping[str, str] | None = None,
+    **others: Any,
 ) -> Dataset:
     return open_dataset(
         source,
         **_declared(schema, source),
         format=format,
         properties=properties,
-        fallback_properties=fallback_properties,
         timestamp_unit=timestamp_unit,
         microsecond_columns=microsecond_columns,
         filesystem=filesystem,
+        **others,
     )
 
 

@@ -12,7 +12,7 @@ from colstore.buffers import Vector
 from colstore.errors import UnsupportedError
 from colstore.kernels import bucket_hash
 from colstore.types.hive import char_type, type_name
-from colstore.types.storage import children, convert_column, hive_field
+from colstore.types.storage import children, convert_column, hive_field, member_of
 
 _PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 # Keeps the offsets of fixed-width values within 32 bits.
@@ -84,8 +84,8 @@ def _values(array: pa.Array, dtype: npt.DTypeLike, extra: int = 0) -> Vector:
 def _hash_nested(array: pa.Array, kind: pa.DataType) -> Vector:
     codes = np.zeros(len(array), np.uint32)
     if types.is_struct(kind):
-        for member, field in zip(array.flatten(), kind, strict=True):
-            codes = codes * np.uint32(31) + _hash(member, field, 1)
+        for index, field in enumerate(kind):
+            codes = codes * np.uint32(31) + _hash(member_of(array, index), field, 1)
         return codes
     offsets = _values(array, np.int32, extra=1)
     elements = array.values[offsets[0] : offsets[-1]]

@@ -55,9 +55,13 @@ def locate(path: "str | os.PathLike[str] | Location", filesystem: Any = None) ->
     """Resolve a path or URI. `filesystem` is one from pyarrow or fsspec."""
     if isinstance(path, Location):
         return path
+    if not isinstance(path, str | os.PathLike):
+        raise UnsupportedError(f"give a path or a URI, not a {type(path).__name__}")
     text = os.fspath(path)
     if not text:  # It would mean the working folder, which an unset variable must not.
         raise UnsupportedError("the path is empty")
+    if "\0" in text:
+        raise UnsupportedError(f"{redact(text)!r}: a path cannot hold a NUL character")
     is_uri = _URI.match(text) is not None
     if filesystem is None and not is_uri:
         return Location(os.path.abspath(os.path.expanduser(text)), text.rstrip("/") or text)
@@ -79,6 +83,9 @@ def locate(path: "str | os.PathLike[str] | Location", filesystem: Any = None) ->
     else:
         inner = shown.partition("://")[2] if is_uri else text
         if not isinstance(filesystem, fs.FileSystem):
+            if not hasattr(filesystem, "protocol"):
+                given = type(filesystem).__name__
+                raise UnsupportedError(f"filesystem= takes pyarrow's or fsspec's, not a {given}")
             filesystem = fs.PyFileSystem(fs.FSSpecHandler(filesystem))
     if isinstance(filesystem, fs.LocalFileSystem):
         return Location(os.path.abspath(inner), shown)

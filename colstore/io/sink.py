@@ -5,11 +5,14 @@ from contextlib import suppress
 from typing import Protocol
 
 from colstore.buffers import Bytes
+from colstore.errors import LimitError
 from colstore.io.files import naming
 from colstore.io.location import Location
 
 _BUFFER_BYTES = 64 << 10
 _WRITEBACK_BYTES = 4 << 20
+# S3 moves a file by copying it, and copies no more than this in one request.
+LARGEST_S3_FILE = 5 << 30
 
 
 class Sink(Protocol):
@@ -27,6 +30,7 @@ class FileSink:
     def __init__(self, location: Location) -> None:
         self.location = location
         self._size = self._written_back = 0
+        self._is_on_s3 = not location.is_local and location.filesystem.type_name == "s3"
         with naming(location):
             if location.is_local:
                 self._file = open(location.path, "wb", buffering=_BUFFER_BYTES)  # noqa: SIM115
@@ -35,6 +39,11 @@ class FileSink:
 
     def write(self, data: Bytes, /) -> None:
         view = memoryview(data)
+        if self._is_on_s3 and self._size + view.nbytes > LARGEST_S3_FILE:
+            raise LimitError(
+                f"S3 cannot move a file of over {LARGEST_S3_FILE:,} bytes into place; "
+                "write a folder of smaller files, with target_size or more buckets"
+            )
         with naming(self.location):
             # A store uploads in the background, and may keep what it is given.
             self._file.write(view if self.location.is_local else view.tobytes())

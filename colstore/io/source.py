@@ -10,6 +10,7 @@ import numpy as np
 from colstore import buffers
 from colstore.buffers import Vector
 from colstore.errors import CorruptFileError
+from colstore.io.blocks import Blocks
 from colstore.io.files import naming
 from colstore.io.location import Location
 from colstore.io.stats import ScanStats
@@ -18,7 +19,10 @@ from colstore.threads import Workers
 # Unwanted bytes worth reading to save a request, and the first read from the end of a file.
 _LOCAL_GAP, _REMOTE_GAP = 256, 8 << 20
 _LOCAL_TAIL, _REMOTE_TAIL = 4 << 10, 1 << 20
-_REMOTE_REQUESTS = 8
+REMOTE_REQUESTS = 8
+"""How many to have under way at once."""
+# Fetching all of a file up to this size is no slower than asking for many parts of it.
+_REMOTE_SMALL_FILE = 64 << 20
 
 
 class ByteRange(NamedTuple):
@@ -45,6 +49,7 @@ class Source:
         self.is_remote = self.location is not None and not self.location.is_local
         self._lock = threading.Lock()
         self._tail: Vector = buffers.empty(0)
+        self._blocks: Blocks | None = None
         with naming(self.name):
             self._file: Any = _open(file) if isinstance(file, Location) else file
             self.version = self._version_of(self._file)
@@ -85,8 +90,24 @@ class Source:
 
     def close(self) -> None:
         """Close the file, unless it is the caller's own."""
+        self.drop_blocks()
         if self.location is not None:
             self._file.close()
+
+    def wants_blocks(self, ranges: Sequence[tuple[int, int]]) -> bool:
+        """Whether reading a little of each (offset, length) would take too many requests."""
+        if not self.is_remote or len(ranges) < 3:
+            return False
+        span = max(map(sum, ranges)) - min(ranges)[0]
+        return span <= max(_REMOTE_SMALL_FILE, len(ranges) * _REMOTE_GAP)
+
+    def use_blocks(self, threads: int) -> None:
+        """Fetch large blocks, for `threads` readers that go through the file in order."""
+        with self._lock:
+            self._blocks = self._blocks or Blocks(self._read_exactly, self.size, max(threads, 4))
+
+    def drop_blocks(self) -> None:
+        self._blocks = None
 
     def tail(self, length: int) -> Vector:
         """The last `length` bytes, or all if there are fewer. Later fetches reuse them."""
@@ -121,7 +142,7 @@ class Source:
                     spans.append([offset, offset])
                 spans[-1][1] = max(spans[-1][1], offset + length)
                 span_of[index] = len(spans) - 1
-        fetched = Workers(_REMOTE_REQUESTS if self.is_remote else 1).map(self._read_span, spans)
+        fetched = Workers(REMOTE_REQUESTS if self.is_remote else 1).map(self._read_span, spans)
         return [
             fetched[span][offset - spans[span][0] :][:length] if length else self._tail[:0]
             for (offset, length), span in zip(ranges, span_of, strict=True)
@@ -129,6 +150,11 @@ class Source:
 
     def _read_span(self, span: list[int]) -> Vector:
         start, stop = span
+        if (blocks := self._blocks) is not None and start < self.size - len(self._tail):
+            return blocks.read(start, stop)
+        return self._read_exactly(start, stop)
+
+    def _read_exactly(self, start: int, stop: int) -> Vector:
         held = self._tail
         held_from = self.size - len(held)
         if start >= held_from:

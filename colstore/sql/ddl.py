@@ -7,6 +7,7 @@ import pyarrow as pa
 from sqlglot import exp
 
 from colstore.errors import QueryError, SchemaError, UnsupportedError, suggestion
+from colstore.io.location import redact
 from colstore.sql.cursor import Cursor, Name
 from colstore.sql.parser import split_statements
 from colstore.sql.storage_clauses import (
@@ -183,7 +184,7 @@ def create_table_statement(name: str, definition: Definition, location: str | No
     storage, properties = spell_storage(definition.format, definition.properties)
     lines += storage
     if location is not None:
-        lines.append(f"LOCATION {quote_string(location)}")
+        lines.append(f"LOCATION {quote_string(redact(location))}")
     if definition.bucket_by:
         properties["bucketing_version"] = str(definition.bucketing_version)
     if properties:

@@ -108,6 +108,9 @@ class Planner:
     ) -> Job:
         definition = with_format(replace(definition, location=None), self._settings)
         spec = write_spec(definition, mode, self._settings, **options)
+        for table in self._opened.values():
+            if isinstance(table, Dataset) and (read := table.files_in(location)) is not None:
+                spec = replace(spec, files_read=read)
         return Job(plan, (location, spec), tuple(output_notices(definition, self._settings)))
 
     def _create_table_as(self, create: CreateTable) -> Job | None:

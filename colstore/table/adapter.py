@@ -56,6 +56,15 @@ class Adapter:
             index = position if position < len(self._stored) else None
         return None if index is None else self._stored.field(index)
 
+    def check_related(self) -> None:
+        """Refuse a file that would give nothing but NULLs, as one of another table does."""
+        names = [name for name in self._table.names if name not in self._partition]
+        if names and len(self._stored) and all(self._stored_field(n) is None for n in names):
+            raise SchemaError(
+                f"none of its columns ({', '.join(self._stored.names):.100}) is the table's "
+                f"({', '.join(names):.100}); move it away, or give the schema its names"
+            )
+
     def request(self, wanted: pa.Schema, encoded: frozenset[str] = frozenset()) -> "Request":
         """`encoded` are the string columns that may stay as dictionaries."""
         stored = [self._stored_field(field.name) for field in wanted]

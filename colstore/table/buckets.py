@@ -12,8 +12,8 @@ from colstore.buffers import Vector
 from colstore.errors import ColstoreError
 from colstore.expr.tree import Expr
 from colstore.table.definition import Definition
-from colstore.table.listing import DataFile
-from colstore.types.hive import char_type
+from colstore.table.listing import Listing
+from colstore.types.hive import char_type, type_name
 from colstore.types.storage import plain_type
 
 # Hive's file names have six digits.
@@ -47,7 +47,7 @@ def check_key(definition: Definition) -> None:
     bucket_numbers([pa.nulls(0, kind) for kind in kinds], definition)
 
 
-def is_bucketed(files: list[DataFile], table: Definition, stored: Definition) -> bool:
+def is_bucketed(listing: Listing, table: Definition, stored: Definition) -> bool:
     """Whether the files' names tell their buckets, for keys in the types that are being read."""
     if not table.bucket_by:
         return False
@@ -59,8 +59,20 @@ def is_bucketed(files: list[DataFile], table: Definition, stored: Definition) ->
             written
         ):
             return False
-    numbers = (bucket_of_file(file.name) for file in files)
-    return all(number is not None and number < (table.buckets or 0) for number in numbers)
+    numbers = {bucket_of_file(file.name) for file in listing.files}
+    count = table.buckets or 0
+    if not all(number is not None and number < count for number in numbers):
+        return False
+    if listing.definition is not None:
+        return _hashing(listing.definition) == _hashing(stored)
+    # Hive numbers a plain table's files alike, so only a last bucket bears the statement out.
+    return not numbers or count - 1 in numbers
+
+
+def _hashing(table: Definition) -> tuple[object, ...]:
+    keys = map(table.schema.field, table.bucket_by)
+    spelled = [(key.name.lower(), type_name(key)) for key in keys]
+    return spelled, table.buckets, table.bucketing_version
 
 
 def wanted_buckets(filter: Expr, definition: Definition) -> set[int] | None:

@@ -9,6 +9,7 @@ from colstore.errors import ColstoreError
 from colstore.io import Location, claims, files
 from colstore.io.atomic import after_commit
 from colstore.io.sink import write_bytes
+from colstore.io.source import REMOTE_REQUESTS
 from colstore.table.definition import DEFINITION_NAME, Definition, dump, to_document
 from colstore.table.state import (
     RECORD_NAME,
@@ -25,7 +26,6 @@ _NEXT_DEFINITION_NAME = "_colstore.next"
 _OWNER_NAME = "_owner"
 # Long enough that no stall or wrong clock costs a live writer on a store its files.
 STAGING_LEASE_SECONDS = 3600.0
-_REMOTE_REQUESTS = 8
 
 
 class Change(NamedTuple):
@@ -134,7 +134,7 @@ def _carry_out(root: Location, state: State) -> None:
     """Every step may be repeated, so whoever finds the record can start from the top."""
     if (record := state.record) is None:
         return
-    workers = Workers(1 if root.is_local else _REMOTE_REQUESTS)
+    workers = Workers(1 if root.is_local else REMOTE_REQUESTS)
     files.sync_folder(root)
     workers.map(lambda path: files.remove_file(root / path), record.removals)
     filled = _folders_of(addition.path for addition in record.additions)

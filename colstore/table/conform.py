@@ -8,7 +8,7 @@ from colstore import buffers
 from colstore.errors import SchemaError, TimestampRangeError, located
 from colstore.table.evolution import UNITS
 from colstore.table.names import Names, holds_elements
-from colstore.types.storage import children, convert_column, plain_type, with_children
+from colstore.types.storage import children, convert_column, member_of, plain_type, with_children
 
 _FAMILIES = (
     (types.is_integer, types.is_floating, types.is_decimal),
@@ -90,20 +90,11 @@ def _conform_struct(array: pa.Array, kind: pa.StructType, column: str, floors: b
     conformed = [
         missing(field, len(array))
         if (index := names.match(field.name, kind)) is None
-        else _conform(_member(array, index), field.type, column, floors)
+        else _conform(member_of(array, index), field.type, column, floors)
         for field in kind
     ]
     validity = array.is_valid().buffers()[1] if array.null_count else None
     return pa.Array.from_buffers(kind, len(array), [validity], children=conformed)
-
-
-def _member(struct: pa.StructArray, index: int) -> pa.Array:
-    """NULL where the struct is, so that what lies hidden there cannot fail a conversion."""
-    import pyarrow.compute as pc
-
-    member = struct.field(index)
-    # A union has no validity bitmap, and Arrow aborts the process when asked to give it one.
-    return member if types.is_union(member.type) else pc.struct_field(struct, [index])
 
 
 def _conform_timestamps(array: pa.Array, kind: pa.DataType, column: str, floors: bool) -> pa.Array:

@@ -8,12 +8,16 @@ from typing import Any, TypeAlias
 
 import pyarrow as pa
 
+from colstore.errors import UnsupportedError
 from colstore.expr.tree import Expr
 from colstore.io import Location, ScanStats, files
+from colstore.io.atomic import resolve_links
 from colstore.table.dataset import Dataset
-from colstore.table.detection import format_by_name
-from colstore.table.properties import BUCKETING_VERSION
+from colstore.table.definition import Definition
+from colstore.table.detection import COLUMNAR_FORMATS, format_by_name
+from colstore.table.properties import BUCKETING_VERSION, used_by
 from colstore.table.scan import Scan
+from colstore.table.state import is_visible
 from colstore.table.write import WriteResult, WriteSpec, is_folder_target, write
 from colstore.threads import Workers
 
@@ -54,12 +58,16 @@ def conversion_spec(
     is_file = format_by_name(location.name) is not None or files.kind_of(location) == "file"
     if not dataset.is_table or (is_file and not is_folder_target(location, spec)):
         return spec
-    spec = replace(spec, as_folder=True)
-    if spec.mode in ("append", "overwrite_partitions") and files.list_folder(location):
+    spec = replace(spec, as_folder=True, files_read=dataset.files_in(location))
+    if spec.keeps_rows and files.list_folder(location):
         return spec  # The target's own layout holds.
     source, names = dataset.definition, set(dataset.select(columns).names)
     if spec.format is None and format_by_name(location.name) is None:
         spec = replace(spec, format=source.format)
+    if spec.files_read is not None and spec.format == source.format not in (None, "csv"):
+        # Whoever else reads this table still expects its delimiters.
+        kept = used_by(str(source.format), source.properties)
+        spec = replace(spec, properties={**kept, **(spec.properties or {})})
     if spec.partition_by is None:
         spec = replace(spec, partition_by=[key for key in source.partition_by if key in names])
     is_silent = spec.bucket_by is None and spec.buckets is None
@@ -74,6 +82,22 @@ def conversion_spec(
     return spec
 
 
+def is_delimited(location: Location, spec: WriteSpec) -> bool:
+    """Whether the target is known to be of a format that `field.delim` applies to."""
+    return (spec.format or format_by_name(location.name)) not in (None, *COLUMNAR_FORMATS)
+
+
+def without_reading_options(source: Definition, location: Location, spec: WriteSpec) -> WriteSpec:
+    """The options, less the properties that only a source can mean if the target is CSV."""
+    target = spec.format or format_by_name(location.name) or source.format
+    if target != "csv" or source.format in COLUMNAR_FORMATS or not spec.properties:
+        return spec
+    from colstore.formats.csv.options import READING_ONLY
+
+    kept = {key: value for key, value in spec.properties.items() if key not in READING_ONLY}
+    return replace(spec, properties=kept)
+
+
 def convert(
     dataset: Dataset,
     columns: Sequence[str] | None,
@@ -86,6 +110,7 @@ def convert(
 ) -> Conversion:
     """Reading runs ahead on other threads while this one writes."""
     started = time.perf_counter()
+    _check_outside(dataset, location)
     spec = conversion_spec(dataset, columns, location, spec)
     with Scan(dataset, columns, filter, workers=workers) as scan:
         if runner is not None:
@@ -107,6 +132,17 @@ def convert(
         spec.verify,
         scan.stats,
     )
+
+
+def _check_outside(dataset: Dataset, location: Location) -> None:
+    if dataset.folder is None or not dataset.is_defined:
+        return
+    target, folder = resolve_links(location).path, f"{resolve_links(dataset.folder).path}/"
+    if target.startswith(folder) and is_visible(target[len(folder) :].partition("/")[0], True):
+        raise UnsupportedError(
+            f"{location}: it is inside the table {dataset.name}, which would then hold its rows "
+            "twice; write somewhere else"
+        )
 
 
 def _reporting(

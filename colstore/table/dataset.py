@@ -1,6 +1,7 @@
 """Files that read as one table, and the tasks that scan them."""
 
 import functools
+import posixpath
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -11,13 +12,15 @@ from colstore.errors import UnsupportedError, located, suggestion
 from colstore.expr.tree import Expr
 from colstore.formats import get_format
 from colstore.io import Location, ScanStats, locate
+from colstore.io.atomic import resolve_links
 from colstore.table import layout
 from colstore.table.definition import Definition
 from colstore.table.detection import split_suffixes
-from colstore.table.evolution import UNITS, Timestamps, merge_schemas
+from colstore.table.evolution import UNITS, Timestamps
 from colstore.table.filescan import ScanPlan
 from colstore.table.layout import Layout
 from colstore.table.listing import DataFile, Listing, Sources, list_source
+from colstore.table.merging import merge_files
 from colstore.table.names import Names, select
 from colstore.table.opener import Opener, OpenFile, ReadSettings
 from colstore.table.properties import check_not_transactional, check_properties
@@ -29,7 +32,6 @@ from colstore.types.storage import plain_field
 # In a table of many files, one under this size is a single task.
 _SMALL_FILE_BYTES = 4 << 20
 _FEW_FILES = 8
-_REMOTE_REQUESTS = 8
 # For estimates, where a file has no footer to tell.
 _TEXT_FIELD_BYTES, _TEXT_COMPRESSION_RATIO = 8, 4
 
@@ -41,6 +43,7 @@ class Dataset:
         self, listing: Listing, definition: Definition, places: Layout, opener: Opener
     ) -> None:
         self.name, self.files, self.is_table = listing.name, listing.files, listing.is_table
+        self.folder, self.is_defined = listing.folder, listing.definition is not None
         self.definition, self.layout, self.opener = definition, places, opener
         self.schema: pa.Schema = definition.schema
         self.stored_bytes = sum(file.size for file in self.files)
@@ -49,6 +52,12 @@ class Dataset:
     def is_bucketed(self) -> bool:
         """Whether every file is known to hold one bucket of `definition.bucket_by`."""
         return self.layout.is_bucketed
+
+    def files_in(self, folder: Location) -> dict[str, tuple[int, int | None]] | None:
+        """Each file's size and time by its path below `folder`, if the dataset is that folder."""
+        if self.folder is None or resolve_links(self.folder).path != resolve_links(folder).path:
+            return None
+        return {posixpath.join(f.folder, f.name): (f.size, f.modified) for f in self.files}
 
     def close(self) -> None:
         self.opener.close()
@@ -182,6 +191,7 @@ def find_files(
     format: str | None = None,
     properties: Mapping[str, object] | None = None,
     fallback_properties: Mapping[str, str] | None = None,
+    is_retargeted: bool = False,
     timestamp_unit: str | None = None,
     microsecond_columns: frozenset[str] = frozenset(),
     plain_types: bool = False,
@@ -190,11 +200,13 @@ def find_files(
     """The files, how to open them, and the partition columns. No data file is opened.
 
     `definition` stands in for the stored one; `schema`, `format` and `properties` overrule either.
-    `fallback_properties` are for files that have no definition at all. With `plain_types`, columns
-    come without Arrow's choices of layout, such as string views.
+    With `plain_types`, columns come without Arrow's choices of layout, such as string views.
+    `ReadSettings` describes the rest.
     """
     listing = _list(source, filesystem, is_defined=definition is not None)
     defined = definition or listing.definition
+    if defined and listing.folder and not (definition or listing.files):
+        defined.check_is_in(listing.folder)
     timestamps = Timestamps(timestamp_unit, microsecond_columns)
     with located(listing.name):
         if timestamp_unit not in (None, *UNITS):
@@ -215,6 +227,7 @@ def find_files(
             timestamps,
             plain_types,
             is_declared=schema is not None or definition is not None,
+            is_retargeted=is_retargeted,
         )
     return listing, settings, keys
 
@@ -260,7 +273,7 @@ def _describe_files(listing: Listing, opener: Opener) -> Definition:
             f"{listing.name}: it holds no data files and no definition; to read it as an empty "
             "table, pass schema="
         )
-    return _merge_files(listing.files, opener)
+    return merge_files(listing.files, opener)
 
 
 def _first_format(listing: Listing, opener: Opener) -> str | None:
@@ -268,27 +281,3 @@ def _first_format(listing: Listing, opener: Opener) -> str | None:
         return None
     with opener.open(listing.files[0]) as opened:
         return opened.format
-
-
-def _merge_files(files: list[DataFile], opener: Opener) -> Definition:
-    def describe(file: DataFile) -> Definition:
-        with opener.open(file) as opened:
-            return Definition(opened.reader.schema, opened.format, opened.properties)
-
-    if len(files) == 1:
-        return describe(files[0])
-    is_remote = isinstance(files[0].location, Location) and not files[0].location.is_local
-    described = Workers(_REMOTE_REQUESTS if is_remote else 1).stream(describe, files)
-    distinct: dict[bytes, tuple[str, pa.Schema]] = {}
-    formats, previous = set(), None
-    for file, found in zip(files, described, strict=True):
-        formats.add(found.format)
-        if previous is None or not found.schema.equals(previous.schema, check_metadata=True):
-            key = found.schema.remove_metadata().serialize().to_pybytes()
-            distinct.setdefault(key, (str(file), found.schema))
-        previous = found
-    assert previous is not None
-    schema = merge_schemas(list(distinct.values()), guessed="csv" in formats)
-    if len(distinct) > 1:
-        schema = opener.settings.timestamps.apply(schema)
-    return Definition(schema, formats.pop() if len(formats) == 1 else None, previous.properties)

@@ -46,6 +46,14 @@ class Definition:
         stored = [column for column in self.schema if column.name not in self.partition_by]
         return pa.schema(stored, self.schema.metadata)
 
+    def check_is_in(self, folder: Location) -> None:
+        """Refuse to take a folder that only declares an external table for the table."""
+        place = redact(self.location or "").rstrip("/")
+        if place and place.rpartition("://")[2] != folder.path:
+            raise UnsupportedError(
+                f"{folder}: it only declares an external table; the rows are at {place}"
+            )
+
     def as_dict(self) -> dict[str, Any]:
         """Values that JSON can hold, for a report: without a URI's secrets."""
         return {

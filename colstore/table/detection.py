@@ -17,8 +17,8 @@ SUFFIXES = {
 TEXT_FORMATS = ("textfile", "csv")
 COLUMNAR_FORMATS = ("orc", "parquet")
 _SAMPLE_BYTES = 4 << 10
-# Bytes 1 to 8 are Hive's separators; then come tab, the line ends and form feed.
-_BINARY = re.compile(rb"[\x00\x0e-\x1a\x1c-\x1f]")
+# Bytes 1 to 8 are Hive's separators, and 28 to 31 are ASCII's; 9 to 13 are white space.
+_BINARY = re.compile(rb"[\x00\x0e-\x1a]")
 
 
 def split_suffixes(name: str) -> tuple[str, str | None]:
@@ -60,6 +60,11 @@ def format_by_magic(source: Source) -> str | None:
         return likely
     likely = _format_by_start(_start(source))
     return likely if likely and get_format(likely).sniff(source) else None
+
+
+def shows_delimiter(format_name: str, source: Source) -> bool:
+    """Whether the file's own text tells what separates its fields."""
+    return format_name == "csv" or get_format("textfile").sniff(source)
 
 
 def damaged_format(source: Source) -> str | None:

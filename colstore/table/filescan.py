@@ -79,6 +79,7 @@ class FileScan:
         self._adapter = Adapter(
             reader.schema, plan.table, partition, by_position=by_position, floors=plan.floors
         )
+        self._adapter.check_related()
         self._paths = [] if plan.filter is None else sorted(paths_of(plan.filter))
         self._index_misses = 0
         early, late = self._divide()

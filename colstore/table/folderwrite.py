@@ -17,6 +17,7 @@ from colstore.table.definition import Definition
 from colstore.table.detection import COLUMNAR_FORMATS, format_by_name
 from colstore.table.filewriter import trial
 from colstore.table.frames import without_range_index
+from colstore.table.listing import table_above
 from colstore.table.properties import used_by
 from colstore.table.routing import Place
 from colstore.table.spec import (
@@ -39,11 +40,12 @@ class TableWrite:
 
     def __init__(self, location: Location, schema: pa.Schema, spec: WriteSpec) -> None:
         self._root, self._spec = location, spec
-        self._keeps_rows = spec.mode in ("append", "overwrite_partitions")
+        self._keeps_rows = spec.keeps_rows
         schema = without_range_index(schema)
         if files.kind_of(location) == "file":
             raise UnsupportedError(f"{location}: it is a file, and this write needs a folder")
         stored = read_state(location).definition
+        _check_is_a_tables_own(location, stored)
         existing = stored
         if self._keeps_rows and stored is None:
             existing = spec.definition or appending.infer_definition(location, schema, spec)
@@ -138,6 +140,8 @@ class TableWrite:
                 self._check_empty(state.definition)
             definition = self._final_definition(state.definition)
             removals = [] if mode in (None, "append") else self._removals(entries, staged)
+            if self._spec.files_read is not None:
+                overwriting.check_all_were_read(entries, removals, self._spec.files_read)
         taken = {entry.path for entry in entries} - set(removals)
         return Change(definition, self._additions(staged, state.commit[0], taken), removals)
 
@@ -181,6 +185,18 @@ class TableWrite:
             source = f"{self._transaction.staging.name}/{file.name}"
             additions.append(Addition(source, stem + file.suffix, file.size))
         return additions
+
+
+def _check_is_a_tables_own(folder: Location, stored: Definition | None) -> None:
+    """A commit anywhere but in a table's own folder would be unknown to the table's readers."""
+    if stored is not None:
+        stored.check_is_in(folder)
+    root, prefix = table_above(folder)
+    if prefix and (above := read_state(root).definition) is not None and above.partition_by:
+        raise UnsupportedError(
+            f"{folder}: it is a partition of {root}; write to that table, with the partition "
+            "columns, and with mode='append' or 'overwrite_partitions'"
+        )
 
 
 def _stem(path: str) -> str:

@@ -2,22 +2,29 @@
 
 import json
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import Any
 
 import pyarrow as pa
 
 from colstore.errors import SchemaError, UnsupportedError
+from colstore.types.storage import children
 
 _PANDAS_KEY = b"pandas"
+_UNNAMED_INDEX = "__index_level_0__"
 
 
-def as_tables(data: Any, keeps_order: bool = True) -> tuple[pa.Schema, Iterable[pa.Table]]:
-    """The data's schema and rows. Data that is already in memory comes as a list of one table."""
+def as_tables(
+    data: Any, keeps_order: bool = True, joins: Sequence[str] | None = None
+) -> tuple[pa.Schema, Iterable[pa.Table]]:
+    """The data's schema and rows. Data that is already in memory comes as a list of one table.
+
+    `joins` is given for rows that join others: the columns that those have.
+    """
     pandas = sys.modules.get("pandas")
     if pandas is not None and isinstance(data, pandas.DataFrame):
-        data = _from_frame(data, keeps_order)
+        data = _from_frame(data, _stores_index(data.index, keeps_order, joins))
     if isinstance(data, pa.RecordBatch):
         data = pa.Table.from_batches([data])
     if isinstance(data, pa.Table):
@@ -28,20 +35,27 @@ def as_tables(data: Any, keeps_order: bool = True) -> tuple[pa.Schema, Iterable[
             "frame, or anything else with __arrow_c_stream__"
         )
     # Python's own readers are used as they are, so that their errors keep their classes.
-    if not isinstance(data, pa.RecordBatchReader):
-        try:
-            data = pa.RecordBatchReader.from_stream(data)
-        except pa.ArrowInvalid as error:
-            raise UnsupportedError(f"the {type(data).__name__} is not a table: {error}") from None
+    if isinstance(data, pa.RecordBatchReader):
+        return data.schema, (detached(pa.Table.from_batches([batch])) for batch in data)
+    try:
+        data = pa.RecordBatchReader.from_stream(data)
+    except pa.ArrowInvalid as error:
+        raise UnsupportedError(f"the {type(data).__name__} is not a table: {error}") from None
     return data.schema, (pa.Table.from_batches([batch]) for batch in data)
 
 
-def _from_frame(frame: Any, keeps_order: bool) -> pa.Table:
-    # A range is noted rather than stored, which is right only while the rows stay in order.
-    is_default = getattr(frame.index, "start", None) == 0 and frame.index.step == 1
-    is_stored = not keeps_order and not (is_default and frame.index.name is None)
+def _stores_index(index: Any, keeps_order: bool, joins: Sequence[str] | None) -> bool | None:
+    """None lets a range be noted rather than stored, which holds only while rows keep order."""
+    is_unnamed = index.nlevels == 1 and index.name is None
+    if joins is not None:  # Mere row numbers, as after a filter, would make a column of their own.
+        return not (is_unnamed and index.dtype.kind == "i") or _UNNAMED_INDEX in joins
+    is_default = is_unnamed and getattr(index, "start", None) == 0 and index.step == 1
+    return None if keeps_order or is_default else True
+
+
+def _from_frame(frame: Any, stores_index: bool | None) -> pa.Table:
     try:
-        return pa.Table.from_pandas(frame, preserve_index=is_stored or None)
+        return pa.Table.from_pandas(frame, preserve_index=stores_index)
     except (pa.ArrowException, ValueError, OverflowError) as error:
         cause = "; ".join(map(str, error.args))
         raise SchemaError(f"the frame does not convert to Arrow: {cause}") from None
@@ -50,12 +64,19 @@ def _from_frame(frame: Any, keeps_order: bool) -> pa.Table:
 def detached(table: pa.Table) -> pa.Table:
     """The table with its own copy of the columns that NumPy or pandas may share, and write over."""
     columns = [
-        pa.concat_arrays(column.chunks)
-        if pa.types.is_primitive(column.type) and column.num_chunks
+        pa.chunked_array([pa.concat_arrays([chunk]) for chunk in column.chunks], column.type)
+        if _may_be_shared(column.type)
         else column
         for column in table.columns
     ]
     return pa.Table.from_arrays(columns, schema=table.schema) if columns else table
+
+
+def _may_be_shared(kind: pa.DataType) -> bool:
+    if isinstance(kind, pa.BaseExtensionType):
+        return _may_be_shared(kind.storage_type)
+    is_numbers = pa.types.is_primitive(kind) or pa.types.is_dictionary(kind)
+    return is_numbers or any(_may_be_shared(child.type) for child in children(kind))
 
 
 def without_range_index(schema: pa.Schema) -> pa.Schema:

@@ -71,7 +71,7 @@ class Layout:
                 f"{stray}: the table is partitioned by {', '.join(table.partition_by)}, "
                 "but this file is not in a partition's folder; move or remove it"
             )
-        self.is_bucketed = stored is not None and buckets.is_bucketed(listing.files, table, stored)
+        self.is_bucketed = stored is not None and buckets.is_bucketed(listing, table, stored)
 
     def partition_of(self, file: DataFile) -> Mapping[str, pa.Scalar]:
         """The values that the file's folders give. One that they do not may be in the file."""

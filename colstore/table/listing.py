@@ -14,7 +14,7 @@ from colstore.io.files import Entry
 from colstore.io.location import redact
 from colstore.table.definition import DEFINITION_NAME, Definition
 from colstore.table.sidecar import sidecar_name
-from colstore.table.state import State, list_entries, snapshot, visible_files
+from colstore.table.state import State, list_entries, read_state, snapshot, visible_files
 
 Path: TypeAlias = "str | os.PathLike[str] | Location"
 Sources: TypeAlias = "Path | BinaryIO | Sequence[Path | BinaryIO]"
@@ -47,6 +47,8 @@ class Listing:
     definition: Definition | None = None
     is_table: bool = True
     """False for one file that was named outright."""
+    folder: Location | None = None
+    """The folder, if the files are all of its own."""
 
 
 def name_of(source: Sources) -> str:
@@ -84,6 +86,8 @@ def _combine(parts: list[Listing]) -> Listing:
         return parts[0]
     name = f"{parts[0].name} and {len(parts) - 1} more"
     listed = [file for part in parts for file in part.files if file.size]
+    if (partitions := _as_partitions(name, listed)) is not None:
+        return partitions
     definitions = [part.definition for part in parts]
     if all(definition == definitions[0] for definition in definitions):
         return Listing(name, listed, definitions[0])
@@ -93,6 +97,20 @@ def _combine(parts: list[Listing]) -> Listing:
                 f"{part.name}: a text table can be read only with tables of the same definition"
             )
     return Listing(name, listed)
+
+
+def _as_partitions(name: str, listed: list[DataFile]) -> Listing | None:
+    """Files of several partitions of one table keep their keys, as after a shell's `year=*`."""
+    folders = [file.location.parent for file in listed if isinstance(file.location, Location)]
+    if len(folders) < len(listed) or not all("=" in folder.name for folder in folders):
+        return None
+    places = {folder: table_above(folder) for folder in set(folders)}
+    roots = {root for root, _ in places.values()}
+    if len(places) < 2 or len(roots) > 1:
+        return None
+    pairs = zip(listed, folders, strict=True)
+    placed = [replace(file, folder=places[folder][1].rstrip("/")) for file, folder in pairs]
+    return Listing(name, placed, read_state(roots.pop()).definition)
 
 
 def _list_location(location: Location) -> Listing:
@@ -109,22 +127,23 @@ def _list_location(location: Location) -> Listing:
 
 def list_folder(folder: Location, accepts: Callable[[str], bool] = lambda _: True) -> Listing:
     """A table's files; or one partition's, as of its table's last commit."""
-    root, prefix = _table_above(folder)
+    root, prefix = table_above(folder)
     state, entries = snapshot(root, lambda: list_entries(folder, accepts))
     if prefix:
         entries = [entry._replace(path=prefix + entry.path) for entry in entries]
     listed = data_files(root, state, entries)
     if not prefix:
-        return Listing(str(folder), listed, state.definition)
+        return Listing(str(folder), listed, state.definition, folder=folder)
     inside = [
         replace(file, folder=file.folder[len(prefix) :])
         for file in listed
         if f"{file.folder}/".startswith(prefix)
     ]
-    return Listing(str(folder), inside, _without_keys(state.definition, prefix.count("/")))
+    definition = _without_keys(state.definition, prefix.count("/"))
+    return Listing(str(folder), inside, definition, folder=folder)
 
 
-def _table_above(folder: Location) -> tuple[Location, str]:
+def table_above(folder: Location) -> tuple[Location, str]:
     """The folder that `name=value` folders lead down from, and the way down."""
     root, prefix = folder, ""
     while "=" in root.name and files.kind_of(root / DEFINITION_NAME) is None:

@@ -6,7 +6,7 @@ import weakref
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
-from typing import Any, cast
+from typing import Any, Protocol, cast
 
 import pyarrow as pa
 
@@ -16,10 +16,11 @@ from colstore.formats.protocols import ColumnarReader, Reader, ReadOptions
 from colstore.io import Location, ScanStats, Source
 from colstore.table import detection
 from colstore.table.definition import Definition
-from colstore.table.evolution import Timestamps
+from colstore.table.evolution import Timestamps, is_positional
 from colstore.table.listing import DataFile
+from colstore.table.names import Names
 from colstore.table.restart import FileChangedError
-from colstore.table.sidecar import read_sidecar
+from colstore.table.sidecar import read_sidecar, report_stale
 
 _KEPT_OPEN = 16
 
@@ -44,6 +45,21 @@ class ReadSettings:
     plain_types: bool = False
     is_declared: bool = False
     """Whether the caller gave the schema, which then overrules one stored beside a file."""
+    is_retargeted: bool = False
+    """Whether a `field.delim` among the fallback properties may be meant for a target instead."""
+    merged: pa.Schema | None = None
+    """What all the files' columns come to, where some files' types are only guesses."""
+
+
+class Guesser(Protocol):
+    """A reader that infers its types from its own values, which other files may overrule."""
+
+    @property
+    def valueless(self) -> frozenset[str]:
+        """The columns that would suit any type."""
+
+    def adopt(self, kinds: Mapping[str, pa.DataType]) -> None:
+        """Give these columns in these types, where no conversion of its own would do."""
 
 
 @dataclass(eq=False)
@@ -63,6 +79,18 @@ class OpenFile:
         """The reader, if it has statistics."""
         is_columnar = self.format in detection.COLUMNAR_FORMATS
         return cast(ColumnarReader, self.reader) if is_columnar else None
+
+    @property
+    def guesser(self) -> Guesser | None:
+        return cast(Guesser, self.reader) if self.format == "csv" else None
+
+    def adopt(self, merged: pa.Schema | None) -> None:
+        """Have a reader that guesses its types give the table's instead."""
+        if merged is not None and self.guesser is not None:
+            own, names = self.reader.schema, Names(merged)
+            places = range(len(own)) if is_positional(own) else map(names.index, own.names)
+            pairs = zip(own.names, places, strict=True)
+            self.guesser.adopt({name: merged.field(n).type for name, n in pairs if n is not None})
 
 
 def open_source(file: DataFile, stats: ScanStats) -> Source:
@@ -86,20 +114,28 @@ def open_source(file: DataFile, stats: ScanStats) -> Source:
 
 def identify(file: DataFile, source: Source, settings: ReadSettings) -> tuple[str, ReadOptions]:
     """The file's format, and the options to open it with."""
-    format_name = settings.format
-    if format_name is None:
-        format_name = detection.format_by_magic(source)
     definition, schema = settings.definition, settings.schema
-    is_unmarked = format_name is None or format_name in detection.TEXT_FORMATS
+    format_name = settings.format or detection.format_by_magic(source)
+    is_named_text = detection.format_by_name(file.name) in detection.TEXT_FORMATS
+    # Rows can spell any magic bytes, so a definition that is surely the file's comes first.
+    may_be_text = is_named_text or format_name not in detection.COLUMNAR_FORMATS
     is_overruled = settings.is_declared and definition is not None
-    if is_unmarked and not is_overruled and (own := _own_definition(file, source)):
+    own = _own_definition(file, source) if may_be_text and not is_overruled else None
+    if own is not None:
         definition, schema = own, schema if settings.is_declared else own.schema
-    format_name = format_name or (definition.format if definition else None)
-    if format_name is None:
-        format_name = detection.guess_format(source, schema is not None)
-    elif format_name in detection.TEXT_FORMATS:
+    elif (
+        file.may_have_sidecar and schema is None and format_name in (None, *detection.TEXT_FORMATS)
+    ):
+        report_stale(cast(Location, file.location), source)
+    defined = definition.format if definition else None
+    if defined in detection.TEXT_FORMATS and (own or is_named_text):
+        format_name = settings.format or defined
+    elif (format_name := format_name or defined) in detection.TEXT_FORMATS:
         detection.check_is_text(source)
+    format_name = format_name or detection.guess_format(source, schema is not None)
     stored = definition.properties if definition else settings.fallback_properties
+    if settings.is_retargeted and not definition and detection.shows_delimiter(format_name, source):
+        stored = {key: value for key, value in stored.items() if not key.endswith(".delim")}
     timestamps = settings.timestamps
     properties = {**stored, **settings.properties}
     return format_name, ReadOptions(
@@ -123,7 +159,9 @@ def open_file(file: DataFile, settings: ReadSettings, stats: ScanStats) -> OpenF
     try:
         format_name, options = identify(file, source, settings)
         reader = get_format(format_name).open(source, options)
-        return OpenFile(source, reader, format_name, options.properties)
+        opened = OpenFile(source, reader, format_name, options.properties)
+        opened.adopt(settings.merged)
+        return opened
     except BaseException:
         source.close()
         raise
@@ -155,7 +193,15 @@ class Opener:
             finally:
                 with _lock:
                     opened.users -= 1
+                    if opened.is_ending and not opened.users:
+                        opened.source.drop_blocks()
                 _close_idle(self._open, _KEPT_OPEN)
+
+    def settle(self, merged: pa.Schema) -> None:
+        """Have files whose types are guesses give these. Call it before any is read."""
+        self.settings = replace(self.settings, merged=merged)
+        for opened in self._open.values():
+            opened.adopt(merged)
 
     def _share(self, file: DataFile, fresh: OpenFile | None = None) -> OpenFile | None:
         with _lock:

@@ -2,19 +2,30 @@
 
 import posixpath
 import re
+from collections.abc import Mapping
+from contextlib import suppress
 
 from colstore.errors import ColstoreError
 from colstore.formats import get_format
+from colstore.formats.protocols import ReadOptions
 from colstore.io import Location, Source
 from colstore.io.files import Entry
 from colstore.table.definition import Definition
-from colstore.table.detection import TEXT_FORMATS, format_by_magic, format_by_name, split_suffixes
+from colstore.table.detection import (
+    COLUMNAR_FORMATS,
+    TEXT_FORMATS,
+    format_by_magic,
+    format_by_name,
+    split_suffixes,
+)
+from colstore.table.evolution import is_positional
 from colstore.table.partitions import parse_folder, respell
 from colstore.table.sidecar import sidecar_name
-from colstore.table.state import is_visible, visible_files
+from colstore.table.state import is_visible, read_state, visible_files
 
 # As Hive, Spark, Hadoop and colstore name their files.
-_DATA_NAME = re.compile(r"([0-9]{6}_[0-9]+(_copy_[0-9]+)?|part-([mr]-)?[0-9]{5}[\w-]*)(\..*)?")
+_HIVE_NAME = re.compile(r"[0-9]{6}_[0-9]+(_copy_[0-9]+)?(\.[^.]*)?")
+_PART_NAME = re.compile(r"part-([mr]-)?[0-9]{5}[\w-]*(\..*)?")
 _DATA_FOLDER = re.compile(r"[^=]+=.*|HIVE_UNION_SUBDIR_[0-9]+", re.DOTALL)
 
 
@@ -23,25 +34,61 @@ def check_only_table_data(
 ) -> None:
     """Refuse to go on where the folder holds anything visible that is not a table's."""
     paths = {entry.path for entry in entries}
+    stored = read_state(root).definition
+    unknown = []
     for entry in entries:
         folder, name = posixpath.split(entry.path)
         if not is_visible(name, entry.is_folder):
+            continue
+        if not entry.is_folder and _is_named_as_data(name, stored):
             continue
         if entry.is_folder:
             is_data = bool(_DATA_FOLDER.fullmatch(name))
         else:
             is_defined = posixpath.join(folder, sidecar_name(name)) in paths
             is_data = is_defined or _is_data_file(root / entry.path, entry.size, declared)
+            unknown.append(entry.path)
         if not is_data:
             raise ColstoreError(
                 f"{entry.path} is not table data, so the folder is not overwritten; "
                 "move it away, or write somewhere else"
             )
+    _check_one_table(root, unknown, declared or stored)
+
+
+def _is_named_as_data(name: str, stored: Definition | None) -> bool:
+    """A photo or an export named by its date, 240131_1200.jpg, differs only in its suffix."""
+    suffix = split_suffixes(name)[0]
+    if _PART_NAME.fullmatch(name):
+        return bool(format_by_name(name) or re.fullmatch(r"(\.c[0-9]+)?", suffix))
+    if suffix == ".csv" and stored is not None and stored.bucket_by:
+        name, suffix = name.replace(suffix, ""), ""
+    return not suffix and _HIVE_NAME.fullmatch(name) is not None
+
+
+def _check_one_table(root: Location, paths: list[str], table: Definition | None) -> None:
+    """Files that share few columns are tables of their own, which someone keeps in one folder."""
+    first, known = "the table", {name.lower() for name in table.schema.names} if table else set()
+    for path in paths:
+        names = _column_names(root / path)
+        if known and names and 2 * len(known & names) <= min(len(known), len(names)):
+            raise ColstoreError(
+                f"{path} has other columns than {first}, so the folder is not one table and is "
+                "not overwritten; write to a file or a folder inside it"
+            )
+        first, known = (first, known) if known else (path, names)
+
+
+def _column_names(file: Location) -> set[str]:
+    """None for a file that has none of its own, or is damaged."""
+    with suppress(ColstoreError), Source(file) as source:
+        if (found := format_by_magic(source)) in COLUMNAR_FORMATS:
+            schema = get_format(found).open(source, ReadOptions()).schema
+            return set() if is_positional(schema) else {name.lower() for name in schema.names}
+    return set()
 
 
 def _is_data_file(file: Location, size: int, declared: Definition | None) -> bool:
-    if _DATA_NAME.fullmatch(file.name):
-        return True
     named = format_by_name(file.name)
     # Only a statement's word makes a text file data: it could be anyone's notes.
     is_text_table = declared is not None and declared.format in TEXT_FORMATS
@@ -51,6 +98,20 @@ def _is_data_file(file: Location, size: int, declared: Definition | None) -> boo
         return named is not None and named not in TEXT_FORMATS
     with Source(file) as source:
         return format_by_magic(source) is not None or get_format("textfile").sniff(source)
+
+
+def check_all_were_read(
+    entries: list[Entry], removals: list[str], read: Mapping[str, tuple[int, int | None]]
+) -> None:
+    """A table that is rewritten from its own rows must not lose what came in since they were."""
+    removed = set(removals)
+    for entry in visible_files(entries):
+        same = (entry.size, entry.modified), (entry.size, None)
+        if entry.size and entry.path in removed and read.get(entry.path) not in same:
+            raise ColstoreError(
+                f"another writer added {entry.path} while the table was being rewritten, "
+                "so nothing was changed; run it again"
+            )
 
 
 def files_to_remove(entries: list[Entry], folders: set[str] | None) -> list[str]:

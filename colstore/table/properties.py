@@ -17,6 +17,8 @@ def check_properties(properties: Mapping[str, object] | None) -> dict[str, str]:
     """The properties with their values as text. One that no format knows is refused."""
     if not properties:
         return {}
+    if not isinstance(properties, Mapping):
+        raise UnsupportedError(f"properties= takes a dict, not a {type(properties).__name__}")
     known = set(_OWN)
     for name in NAMES:
         if known.issuperset(properties):

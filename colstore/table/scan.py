@@ -4,6 +4,7 @@ import itertools
 import threading
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
+from numbers import Integral
 from typing import Any, Self
 
 import pyarrow as pa
@@ -41,8 +42,8 @@ class Scan:
         limit: int | None = None,
         workers: Workers | None = None,
     ) -> None:
-        if limit is not None and limit < 0:
-            raise UnsupportedError(f"{dataset.name}: limit must be 0 or more, not {limit}")
+        if limit is not None and not (isinstance(limit, Integral) and limit >= 0):
+            raise UnsupportedError(f"{dataset.name}: limit must be 0 or more, not {limit!r}")
         self.dataset, self._columns, self._filter, self._limit = dataset, columns, filter, limit
         self._workers = workers or Workers()
         self.schema: pa.Schema = dataset.select(columns)
@@ -193,8 +194,9 @@ class Scan:
                     if rest is not None:
                         yield from finish(rest)
         finally:
-            for tables in running:
-                tables.close()
+            for tables in list(running):
+                if not tables.gi_running:  # type: ignore[attr-defined]
+                    tables.close()
 
 
 def _handed_over(pieces: list[pa.Table]) -> Iterator[pa.Table]:

@@ -39,10 +39,9 @@ def parse_sort_keys(sort_by: str | Iterable[Any] | None, schema: pa.Schema) -> l
         sort_by = [sort_by] if Names(schema).index(sort_by) is not None else sort_by.split(",")
     keys = []
     for key in sort_by or ():
-        name, direction = _split_key(key, schema) if isinstance(key, str) else key[:2]
-        descending = (
-            direction if isinstance(direction, bool) else _DIRECTIONS.get(direction.lower())
-        )
+        name, direction = _split_key(key, schema)
+        is_flag = isinstance(direction, bool)
+        descending = bool(direction) if is_flag else _DIRECTIONS.get(str(direction).lower())
         if descending is None:
             raise SchemaError(f"cannot sort {name!r} by {direction!r}; say 'asc' or 'desc'")
         field = find_column(schema, name, "to sort by")
@@ -51,7 +50,11 @@ def parse_sort_keys(sort_by: str | Iterable[Any] | None, schema: pa.Schema) -> l
     return keys
 
 
-def _split_key(text: str, schema: pa.Schema) -> tuple[str, str]:
+def _split_key(text: object, schema: pa.Schema) -> tuple[str, object]:
+    if isinstance(text, tuple | list) and len(text) > 1 and isinstance(text[0], str):
+        return text[0], text[1]
+    if not isinstance(text, str):
+        raise SchemaError(f"cannot sort by {text!r}; give a name, or a name and 'asc' or 'desc'")
     if Names(schema).index(text) is not None:
         return text, "asc"
     match = re.fullmatch(r"(.*\S)\s+(asc|desc)(ending)?", text.strip(), re.IGNORECASE | re.DOTALL)

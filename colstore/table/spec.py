@@ -46,6 +46,8 @@ class WriteSpec:
     """The table that a statement declared; it takes the place of the layout options."""
     static_partition: Mapping[str, pa.Scalar] = field(default_factory=dict)
     """A partition that `overwrite_partitions` clears even if no rows go there."""
+    files_read: Mapping[str, tuple[int, int | None]] | None = None
+    """Where the rows come from the target itself: `Dataset.files_in` it."""
 
     @classmethod
     def for_table(
@@ -80,6 +82,11 @@ class WriteSpec:
             sort_by=table.sort_by if self.sort_by is None else self.sort_by,
             properties={**properties, **version, **(self.properties or {})},
         )
+
+    @property
+    def keeps_rows(self) -> bool:
+        """Whether the new rows join those that are there."""
+        return self.mode in ("append", "overwrite_partitions")
 
     def check_mode(self) -> None:
         if self.mode not in (None, *MODES):

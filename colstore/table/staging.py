@@ -8,15 +8,24 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from colstore.codecs.hadoop import suffix_of
-from colstore.errors import LimitError, SchemaError, UnsupportedError, located
+from colstore.errors import SchemaError, UnsupportedError, located
+from colstore.formats import get_format
+from colstore.formats.protocols import ReadOptions
 from colstore.io import Location, Source, claims
 from colstore.io.sink import FileSink
 from colstore.table.adapter import Adapter
 from colstore.table.conform import conform
 from colstore.table.definition import Definition
-from colstore.table.detection import SUFFIXES, TEXT_FORMATS, format_by_magic, split_suffixes
+from colstore.table.detection import (
+    COLUMNAR_FORMATS,
+    SUFFIXES,
+    TEXT_FORMATS,
+    format_by_magic,
+    split_suffixes,
+)
 from colstore.table.filewriter import FileWriter, RollingWriter, WrittenFile, scratch_folder
 from colstore.table.partitions import folder_names
+from colstore.table.properties import BY_POSITION, is_true
 from colstore.table.routing import Place, Router
 from colstore.table.rows import compacted
 from colstore.table.sort import Sorter
@@ -26,8 +35,6 @@ from colstore.threads import Workers
 SORT_MEMORY_BYTES = 240 << 20
 _FILES_AT_ONCE = 4
 _COPY_BYTES = 8 << 20
-# S3 moves a file by copying it, and copies no more than this in one request.
-_LARGEST_S3_FILE = 5 << 30
 
 
 class StagedFile(NamedTuple):
@@ -59,14 +66,6 @@ class Manifest:
 def make_sorter(definition: Definition, beside: Location, workers: Workers) -> Sorter | None:
     keys = [(name, descending, not descending) for name, descending in definition.sort_by]
     return Sorter(keys, SORT_MEMORY_BYTES, scratch_folder(beside), workers) if keys else None
-
-
-def check_movable(location: Location, size: int) -> None:
-    if not location.is_local and location.filesystem.type_name == "s3" and size > _LARGEST_S3_FILE:
-        raise LimitError(
-            f"a file of {size:,} bytes is more than S3 can move into place ({_LARGEST_S3_FILE:,}); "
-            "write a folder of smaller files, with target_size or more buckets"
-        )
 
 
 @dataclass(frozen=True)
@@ -114,6 +113,13 @@ class WriteTask:
             found, wanted = format_by_magic(source), self.recipe.format
             if source.size and found != (None if wanted in TEXT_FORMATS else wanted):
                 raise SchemaError(f"it is {found or 'not ' + wanted}, and the table is {wanted}")
+            if found in COLUMNAR_FORMATS:
+                stored = get_format(wanted).open(source, ReadOptions()).schema
+                by_position = found == "orc" and is_true(self.definition.properties, BY_POSITION)
+                adapter = Adapter(
+                    stored, self.recipe.schema, {}, by_position=by_position, floors=False
+                )
+                adapter.check_related()
             sink = FileSink(staged)
             try:
                 for offset in range(0, source.size, _COPY_BYTES):
@@ -225,7 +231,6 @@ class Attempt:
         suffix = self._task.suffix
         for place, group in written:
             for file in group:
-                check_movable(file.location, file.size)
                 staged.append(StagedFile(file.location.name, place, suffix, file.rows, file.size))
                 properties.update(file.sidecar.properties if file.sidecar else {})
         return Manifest(staged, properties)

@@ -15,6 +15,7 @@ from colstore.table.definition import DEFINITION_NAME, Definition, from_document
 RECORD_NAME = "_colstore.commit"
 STAGING_PREFIX = "_colstore.staging."
 _ACID = re.compile(r"base_\d+(_v\d+)?|(delete_)?delta_\d+_\d+(_\d+)?(_v\d+)?")
+_LOGS = {"_delta_log": "Delta Lake", ".hoodie": "Hudi"}
 _LISTING_ATTEMPTS = 40
 
 
@@ -75,7 +76,14 @@ def list_entries(root: Location, accepts: Callable[[str], bool] = lambda _: True
 
     def enters(path: str) -> bool:
         name = posixpath.basename(path)
-        if not is_visible(name, True) or not accepts(path):
+        if not accepts(path):
+            return False
+        if name in _LOGS:
+            raise UnsupportedError(
+                f"{root}: {path} makes this a {_LOGS[name]} table, whose files hold deleted "
+                "rows too; colstore does not read its log, so export the table first"
+            )
+        if not is_visible(name, True):
             return False
         if _ACID.fullmatch(name):
             raise UnsupportedError(

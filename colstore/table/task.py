@@ -29,6 +29,8 @@ class ScanTask:
     version: tuple[Any, ...] | None = None
     """Of the file that `split` belongs to."""
     is_last: bool = True
+    shares_blocks: bool = False
+    """Whether the file's other tasks can use what this one fetches beyond its split."""
 
     @property
     def stored_bytes(self) -> int:
@@ -41,17 +43,16 @@ class ScanTask:
 
     def __getstate__(self) -> dict[str, Any]:
         # Elsewhere it opens the file for itself, so no other task will check it for changes.
-        return {**vars(self), "is_last": True}
+        return {**vars(self), "is_last": True, "shares_blocks": False}
 
     def divide(self, stats: ScanStats) -> list["ScanTask"]:
         """A task for each split of the file that may hold a matching row."""
         with self.opener.open(self.file) as opened:
-            splits, version = self._prepare(opened).splits(stats), opened.source.version
+            splits, opened.is_ending = self._prepare(opened).splits(stats), False
+            shares_blocks = _wants_blocks(opened, splits)
+            task = replace(self, version=opened.source.version, shares_blocks=shares_blocks)
         stats.add(**self.opener.cost.take())
-        return [
-            replace(self, split=split, version=version, is_last=split is splits[-1])
-            for split in splits
-        ]
+        return [replace(task, split=split, is_last=split is splits[-1]) for split in splits]
 
     def _prepare(self, opened: OpenFile) -> FileScan:
         scan: FileScan | None = opened.prepared
@@ -96,6 +97,8 @@ class ScanTask:
     ) -> Iterator[pa.Table]:
         scan = self._prepare(opened)
         splits: Sequence[Split] = scan.splits(stats) if self.split is None else [self.split]
+        if limit is None and (self.shares_blocks or _wants_blocks(opened, splits)):
+            opened.source.use_blocks(workers.threads)
         for split in splits:
             self.plan.check_size(split)
             for table in scan.read(split, workers, stats, limit):
@@ -105,3 +108,9 @@ class ScanTask:
                 if table.num_rows:
                     limit = limit and limit - table.num_rows
                     yield table
+
+
+def _wants_blocks(opened: OpenFile, splits: Sequence[Split]) -> bool:
+    """A row format reads all of a split at once, and so makes few requests as it is."""
+    ranges = [(split.offset, split.length) for split in splits]
+    return opened.columnar is not None and opened.source.wants_blocks(ranges)

@@ -19,7 +19,7 @@ from colstore.table.folderwrite import TableWrite
 from colstore.table.frames import without_range_index
 from colstore.table.rows import compacted
 from colstore.table.spec import Recipe, WriteResult, WriteSpec, define, make_recipe
-from colstore.table.staging import Attempt, check_movable, conform_rows, make_sorter
+from colstore.table.staging import Attempt, conform_rows, make_sorter
 from colstore.threads import Workers
 
 __all__ = ["Output", "TableWrite", "WriteResult", "WriteSpec", "begin", "is_folder_target", "write"]
@@ -41,7 +41,7 @@ def is_folder_target(location: Location, spec: WriteSpec) -> bool:
         return True
     if (kind := files.kind_of(location)) is not None:
         return kind == "folder"
-    return spec.mode in ("append", "overwrite_partitions") and not format_by_name(location.name)
+    return spec.keeps_rows and not format_by_name(location.name)
 
 
 def begin(location: Location, schema: pa.Schema, spec: WriteSpec, workers: Workers) -> Output:
@@ -120,7 +120,6 @@ class _FileOutput:
             for table in self._sorter.sorted() if self._sorter else ():
                 self._encoder().write(table)
             written = self._encoder().finish()
-            check_movable(self._file, written.size)
         name, told = self._recipe.format, written.sidecar
         if name in TEXT_FORMATS:
             definition = Definition(told.schema, name, told.properties) if told else None
@@ -144,7 +143,7 @@ class _FileOutput:
 
 def _plan_file(name: str, schema: pa.Schema, spec: WriteSpec) -> tuple[Definition, Recipe]:
     spec.check_mode()
-    if spec.mode in ("append", "overwrite_partitions"):
+    if spec.keeps_rows:
         raise UnsupportedError("a file cannot be appended to; append to a table's folder instead")
     named = spec.format or format_by_name(name)
     if named is None:

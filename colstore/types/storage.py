@@ -4,6 +4,7 @@ import binascii
 from collections import Counter
 from collections.abc import Callable, Sequence
 
+import numpy as np
 import pyarrow as pa
 from pyarrow import types
 
@@ -168,3 +169,16 @@ def convert_column(column: pa.Array | pa.ChunkedArray, kind: pa.DataType) -> pa.
     from colstore.types.conversion import convert
 
     return convert(column, kind)
+
+
+def member_of(struct: pa.StructArray, index: int) -> pa.Array:
+    """A struct's field, NULL wherever the struct is. Use it for `flatten` and `pc.struct_field`.
+
+    Those end the process on a union, which has no validity bitmap to change.
+    """
+    import pyarrow.compute as pc
+
+    if struct.null_count and types.is_union(struct.type.field(index).type):
+        rows = pa.array(np.arange(len(struct)), mask=struct.is_null().to_numpy(False))
+        return struct.field(index).take(rows)
+    return pc.struct_field(struct, [index])

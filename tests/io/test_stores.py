@@ -5,6 +5,7 @@ import logging
 import os
 import traceback
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from urllib.parse import quote
 
 import fsspec
@@ -15,7 +16,8 @@ import pytest
 from pyarrow import fs
 
 import colstore as cs
-from colstore.io import claims, files
+from colstore.io import claims, files, locate, sink
+from colstore.sql.ddl import create_table_statement, parse_create_table
 from colstore.table import commit
 
 SECRET = "dummy/Secret+Key"
@@ -161,7 +163,16 @@ def test_a_writer_that_dies_at_every_step(store, request, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "writer", [cs.write_table, pytest.param(pyarrow.orc.write_table, marks=pytest.mark.slow)]
+    "writer",
+    [
+        cs.write_table,
+        partial(cs.write_table, properties={"orc.stripe.size": 1 << 20}),
+        pytest.param(
+            partial(cs.write_table, properties={"orc.stripe.size": 20 << 20}),
+            marks=pytest.mark.slow,
+        ),
+        pytest.param(pyarrow.orc.write_table, marks=pytest.mark.slow),
+    ],
 )
 def test_a_lookup_and_a_column_of_50_megabytes_take_ten_requests(writer, s3, bucket, tmp_path):
     rows, generator = 1_600_000, np.random.default_rng(0)
@@ -178,6 +189,13 @@ def test_a_lookup_and_a_column_of_50_megabytes_take_ten_requests(writer, s3, buc
         s3.requests.clear()
         assert cs.read_table(s3.uri(f"{bucket}/t.orc"), **options).equals(expected)
         assert 0 < len(s3.requests) <= 10, s3.requests
+
+
+def test_a_file_too_large_to_move_fails_early_and_leaves_nothing(s3, bucket, monkeypatch):
+    monkeypatch.setattr(sink, "LARGEST_S3_FILE", 100)
+    with pytest.raises(cs.LimitError, match="target_size"):
+        cs.write_table(TABLE, s3.uri(f"{bucket}/t.orc"))
+    assert s3.keys(bucket) == []
 
 
 def test_a_file_replaced_during_a_scan_is_an_error(s3, bucket):
@@ -210,6 +228,9 @@ def test_secrets_reach_no_error_and_no_report(s3, bucket):
         lambda: cs.write_table(TABLE, s3.uri("absent/t.orc")),
     ]
     texts = [repr(cs.scan(table)), str(cs.inspect(table).as_dict()), str(cs.verify(bad).as_dict())]
+    external = parse_create_table(f"CREATE EXTERNAL TABLE t (id int) LOCATION '{table}'")
+    texts += [str(external.as_dict()), create_table_statement("t", external)]
+    failures.append(lambda: external.check_is_in(locate("t")))
     texts.append(str(cs.convert(table, s3.uri(f"{bucket}/t.orc"))))
     for failure in failures:
         with pytest.raises((cs.ColstoreError, OSError)) as caught:

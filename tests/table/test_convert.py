@@ -149,3 +149,42 @@ def test_verify_says_what_a_foreign_file_does_not_let_it_check(tmp_path):
     report = cs.verify(tmp_path / "t.parquet")
     assert report.ok
     assert any("checksum" in what for what in report.unchecked)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "schema"),
+    [
+        ("a.csv", "n,s\n1,x\n", None),
+        ("a.txt", "1\x01x\n", "n int, s string"),
+        ("a.txt", "1|x\n", "n int, s string"),
+    ],
+)
+def test_a_delimiter_for_the_target_does_not_misread_the_source(name, text, schema, tmp_path):
+    (tmp_path / name).write_text(text)
+    cs.convert(tmp_path / name, tmp_path / "b.txt", schema=schema, properties={"field.delim": "|"})
+    assert (tmp_path / "b.txt").read_text() == "1|x\n"
+
+
+def test_csv_to_csv_takes_the_sources_spelling(tmp_path):
+    (tmp_path / "a.csv").write_text("day\n01/02/2024\n")
+    cs.convert(
+        tmp_path / "a.csv", tmp_path / "b.csv", properties={"colstore.csv.date.order": "dmy"}
+    )
+    assert (tmp_path / "b.csv").read_text() == '"day"\n2024-02-01\n'
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"path": b"t.orc"},
+        {"path": "t\0.orc"},
+        {"threads": "2"},
+        {"sort_by": [1]},
+        {"sort_by": [("n", 1)]},
+        {"properties": ["field.delim"]},
+        {"filesystem": "s3"},
+    ],
+)
+def test_an_option_of_the_wrong_type_gets_one_line(options, tmp_path):
+    with pytest.raises(cs.ColstoreError):
+        cs.write_table(pa.table({"n": [1]}), **{"path": tmp_path / "t.orc", **options})

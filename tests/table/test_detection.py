@@ -63,10 +63,18 @@ def test_definition_file_survives_a_copy_and_a_link(tmp_path):
 def test_stale_definition_file_is_ignored(tmp_path):
     cs.write_table(TABLE, tmp_path / "t.txt")
     (tmp_path / "t.txt").write_text("x\x01a\ny\x01b\n")
-    assert cs.read_table(tmp_path / "t.txt").to_pydict() == {
-        "_col0": ["x", "y"],
-        "_col1": ["a", "b"],
-    }
+    with pytest.warns(UserWarning, match="has changed"):
+        table = cs.read_table(tmp_path / "t.txt")
+    assert table.to_pydict() == {"_col0": ["x", "y"], "_col1": ["a", "b"]}
+
+
+def test_a_text_file_cut_short_is_no_stale_one(tmp_path):
+    path = tmp_path / "t.txt"
+    cs.write_table(pa.concat_tables([TABLE] * 9), path)
+    path.write_bytes(path.read_bytes()[:-2])
+    with pytest.raises(cs.CorruptFileError, match="70 of its 72 bytes"):
+        cs.read_table(path)
+    assert cs.read_table(path, schema="id int, s string").num_rows == 18
 
 
 def test_csv_has_a_definition_file_only_while_it_needs_one(tmp_path):
@@ -90,3 +98,17 @@ def test_damaged_or_newer_definition(text, error, tmp_path):
     (tmp_path / "t" / "_colstore.json").write_text(text)
     with pytest.raises(error, match=r"_colstore\.json: "):
         cs.read_table(tmp_path / "t")
+
+
+@pytest.mark.parametrize("target", ["t.txt", "t/"])
+@pytest.mark.parametrize(
+    ("first", "delimiter"),
+    [("SEQ\x06\x05a.b.c", "|"), ("ORCL", "\x1f"), ("ORC\0", "|"), ("PAR1\x10", "|")],
+)
+def test_rows_that_spell_magic_bytes_do_not_overrule_a_definition(
+    first, delimiter, target, tmp_path
+):
+    table = pa.table({"s": [first], "n": [1]})
+    path = f"{tmp_path}/{target}"
+    cs.write_table(table, path, format="textfile", properties={"field.delim": delimiter})
+    assert cs.read_table(path) == table

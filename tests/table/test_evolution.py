@@ -139,3 +139,8 @@ def test_a_union_in_a_null_struct(tmp_path):
         None,
     ]
     assert cs.diff(tmp_path / "a.orc", tmp_path / "b.orc").differing_rows == 1
+    with cs.connect() as session:
+        session.register("t", tmp_path / "a.orc")
+        assert session.sql("SELECT s.u FROM t").to_table()[0].to_pylist() == [1, None]
+        with pytest.raises(cs.ColstoreError, match="union"):
+            session.sql("SELECT hash(s) FROM t")

@@ -19,7 +19,7 @@ from colstore.expr.compute.values import (
 )
 from colstore.expr.precision import out_of_range, too_fine
 from colstore.expr.walk import describe_type
-from colstore.types.storage import convert_column, plain_type
+from colstore.types.storage import convert_column, member_of, plain_type
 
 _SECONDS = pa.decimal128(38, 9)
 
@@ -205,7 +205,7 @@ def _to_integer(values: pa.Array, type: pa.DataType) -> pa.Array:
 
 def _convert_nested(values: pa.Array, type: pa.DataType) -> pa.Array:
     if types.is_struct(type):
-        members = [cast_values(v, type=f.type) for v, f in zip(values.flatten(), type, strict=True)]
+        members = [cast_values(member_of(values, n), type=f.type) for n, f in enumerate(type)]
         return pa.Array.from_buffers(type, len(values), [validity(values)], children=members)
     items = as_list(values)
     offsets = np.zeros(len(values) + 1, np.int32)

@@ -9,12 +9,13 @@ from colstore.errors import QueryError
 from colstore.expr.compute import predicates
 from colstore.expr.compute.casts import as_list
 from colstore.expr.compute.values import Value, flags, integers, validity, wrap
+from colstore.types.storage import member_of
 
 
 def field(values: pa.Array, name: str, *, type: pa.DataType) -> pa.Array:
     """A struct's field, or that field of each struct in an array."""
     if pa.types.is_struct(values.type):
-        return pc.struct_field(values, [values.type.get_field_index(name)])
+        return member_of(values, values.type.get_field_index(name))
     return _with_items(values, field(values.flatten(), name, type=type.value_type), type)
 
 

@@ -60,6 +60,11 @@ def find_layout(text: str, options: CsvOptions, declared: list[str] | None) -> L
             return Layout(separator, False, declared, len(declared), text[: start + len(header)])
     rows = _rows(text, start, separator)
     if options.title_lines is None and (skipped := _title_rows(rows, declared)):
+        if not options.separator and _may_be_one_column(rows, skipped, text):
+            raise SchemaError(
+                f"cannot tell whether {rows[0].cells[0][:20]!r} is a title or names one column; "
+                f"set {SEPARATOR} to {separator!r} for a title, or else to an unused character"
+            )
         start, rows = rows[skipped - 1].end, rows[skipped:]
     if not rows:
         if declared is None:
@@ -136,6 +141,8 @@ def _title_rows(rows: list[_Row], declared: list[str] | None) -> int:
     """How many rows stand above the header. Each has fewer cells than the header does."""
     if not rows or _names_any(rows[0], declared):
         return 0
+    if len(first := rows[0].cells) == 2 and not first[0] and len(rows[-1].cells) == 2:
+        return 0  # As pandas writes an index and one column.
     widths = Counter(len(row.cells) for row in rows)
     width = max(widths, key=lambda candidate: (widths[candidate], candidate))
     fullest, most = 0, max(row.filled for row in rows)
@@ -153,6 +160,16 @@ def _title_rows(rows: list[_Row], declared: list[str] | None) -> int:
                 return number
         fullest = max(fullest, row.filled)
     return 0
+
+
+def _may_be_one_column(rows: list[_Row], titles: int, text: str) -> bool:
+    """As in `name`, then `Smith, John`: no gap or figure sets the title apart from the rest."""
+    header, below = rows[titles], rows[titles + 1 :]
+    if any(len(row.cells) > 1 for row in rows[:titles]) or _titles_over(header, below):
+        return False
+    has_gap = len(text[rows[0].end : header.end].splitlines()) > titles
+    is_prose = all(cell[:1] == " " for cell in header.cells[1:])
+    return not has_gap and (is_prose or " " not in rows[0].cells[0].strip())
 
 
 def _names_any(row: _Row, declared: list[str] | None) -> bool:

@@ -19,6 +19,14 @@ PROPERTIES = frozenset({
     SEPARATOR, ENCODING, TITLE_LINES, FOOTER_LINES, HEADER_ROWS, DECIMAL_MARK, DATE_ORDER,
     EMPTY_ROWS, MALFORMED,
 })  # fmt: skip
+# What only a reader can vary, each with the values that describe what the writer does.
+READING_ONLY = {
+    ENCODING: ("utf-8", "utf8"),
+    DECIMAL_MARK: (".",),
+    DATE_ORDER: ("text",),
+    TITLE_LINES: ("0",),
+    FOOTER_LINES: ("0",),
+}
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -16,7 +16,7 @@ from colstore.formats.csv.content import Content
 from colstore.formats.csv.inference import Evidence, Judge
 from colstore.formats.csv.layout import SAMPLE_BYTES, find_layout
 from colstore.formats.csv.options import FOOTER_LINES, MALFORMED, parse_options
-from colstore.formats.csv.readings import Reading, is_text
+from colstore.formats.csv.readings import Reading, is_date, is_text
 from colstore.formats.description import ColumnSummary, Description, Region, Verification
 from colstore.formats.protocols import ReadOptions, ReadRequest, Split, rows_only
 from colstore.io import Source
@@ -59,6 +59,23 @@ class CsvReader:
         }
         self._fields = fields
         self.schema = self._schema(declared)
+        inferred = fields if declared is None else ()
+        self.valueless = frozenset(name for name in inferred if not evidence[name].any_value)
+
+    def adopt(self, kinds: Mapping[str, pa.DataType]) -> None:
+        """Give columns the types that a table's other files call for.
+
+        Numbers stay as they are: widening them afterwards is checked, as parsing is not.
+        """
+        for name, kind in kinds.items():
+            own = self._readings.get(name)
+            if own is None or kind == own.type:
+                continue
+            if is_text(kind) or (name in self.valueless and not pa.types.is_nested(kind)):
+                self._readings[name] = Reading(kind, "ymd" if is_date(kind) else ".")
+            elif pa.types.is_date(own.type):
+                self._readings[name] = Reading(kind, own.spelling)
+        self.schema = self._schema(self.schema)
 
     def _start(self) -> str:
         start = b""

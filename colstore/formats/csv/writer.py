@@ -30,21 +30,8 @@ class CsvWriter:
         if not len(schema):
             raise SchemaError("CSV cannot hold a table with no columns")
         settings = keys.parse_options(options.properties)
-        for key in (
-            keys.ENCODING,
-            keys.DECIMAL_MARK,
-            keys.DATE_ORDER,
-            keys.TITLE_LINES,
-            keys.FOOTER_LINES,
-        ):
-            if options.properties.get(key, "").lower() not in (
-                "",
-                "utf-8",
-                "utf8",
-                ".",
-                "text",
-                "0",
-            ):
+        for key, written in keys.READING_ONLY.items():
+            if options.properties.get(key, written[0]).lower() not in written:
                 raise UnsupportedError(
                     f"{key} is for reading; CSV is written in one spelling, as UTF-8"
                 )

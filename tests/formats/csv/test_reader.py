@@ -128,6 +128,8 @@ def test_values_keep_their_meaning(read, cells, values):
         ("d\n1/31/24\n", "two-digit year", ("colstore.csv.date.order", "mdy"), "2024-01-31"),
         ("v;w\n1.234;x\n", "decimal mark", ("colstore.csv.decimal.mark", ","), "1234"),
         ('v,w\n"1,234",x\n', "decimal mark", ("colstore.csv.decimal.mark", "."), "1234"),
+        ("name\nLee, Ann\nNg, Bo\n", "one column", ("field.delim", "|"), "Lee, Ann"),
+        ("Staff\nname,city\nAnn,Oslo\n", "one column", ("field.delim", ","), "Ann"),
         ("1,Ann\n2,Bo\n", "is a header", ("colstore.csv.header.rows", "0"), "1"),
         ("a,b\nkg,m\n1,2\n3,4\n", "units", ("colstore.csv.header.rows", "2"), "1"),
         ("a,b\n1,2\nTotal,2\n", "line 3 .* totals", ("skip.footer.line.count", "1"), "1"),
@@ -178,3 +180,12 @@ def test_inspect_counts_each_columns_text(tmp_path):
     (tmp_path / "t.csv").write_text("a,b\n1,xyz\n2,\n")
     found = cs.inspect(tmp_path / "t.csv")
     assert [(c.name, c.raw_bytes, c.nulls) for c in found.columns] == [("a", 4, 0), ("b", 5, 1)]
+
+
+@pytest.mark.parametrize("title", ["Our staff\n", "Staff\n\n", "Staff,\n"])
+def test_a_title_over_nothing_but_words(read, title):
+    assert read(title + "name,city\nAnn,Oslo\n").to_pydict() == {"name": ["Ann"], "city": ["Oslo"]}
+
+
+def test_a_pandas_index_of_words_is_no_title(read):
+    assert read(",city\nAnn,Oslo\nBo,Rome\n")["city"].to_pylist() == ["Oslo", "Rome"]

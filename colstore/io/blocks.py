@@ -1,0 +1,46 @@
+"""Large blocks of a remote file, kept for a while, so that many small reads cost one request."""
+
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from colstore import buffers
+from colstore.buffers import Vector
+
+BLOCK_BYTES = 16 << 20
+
+
+@dataclass
+class _Block:
+    lock: threading.Lock = field(default_factory=threading.Lock)
+    data: Vector | None = None
+
+
+class Blocks:
+    """Threads that want the same block wait for one request. The last `kept` blocks stay."""
+
+    def __init__(self, fetch: Callable[[int, int], Vector], size: int, kept: int) -> None:
+        self._fetch, self._size, self._kept = fetch, size, kept
+        self._blocks: dict[int, _Block] = {}
+        self._lock = threading.Lock()
+
+    def read(self, start: int, stop: int) -> Vector:
+        parts = [
+            self._block(first)[max(start - first, 0) : stop - first]
+            for first in range(start - start % BLOCK_BYTES, stop, BLOCK_BYTES)
+        ]
+        # A copy, since a footer that its reader keeps would otherwise keep the whole block.
+        return np.concatenate(parts, out=buffers.empty(stop - start))
+
+    def _block(self, first: int) -> Vector:
+        with self._lock:
+            block = self._blocks.pop(first, _Block())
+            self._blocks[first] = block  # Last, as the most recently used.
+            if len(self._blocks) > self._kept:
+                del self._blocks[next(iter(self._blocks))]
+        with block.lock:
+            if block.data is None:
+                block.data = self._fetch(first, min(first + BLOCK_BYTES, self._size))
+            return block.data

@@ -1,0 +1,48 @@
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+
+import colstore as cs
+
+FRAME = pd.DataFrame({"n": [5, 6, 7, 8, 9]})
+
+
+def test_a_range_index_survives_a_folder(tmp_path):
+    cs.write_table(FRAME[2:], tmp_path)
+    assert cs.read_table(tmp_path).to_pandas().index.tolist() == [2, 3, 4]
+
+
+def test_row_numbers_add_no_column_to_rows_that_have_none(tmp_path):
+    pieces = [FRAME[:2], FRAME[2:], FRAME.iloc[[0, 1, 4]]]
+    with cs.Writer(tmp_path / "t.orc", "n bigint") as writer:
+        for piece in pieces:
+            writer.write(piece)
+            cs.write_table(piece, tmp_path / "t", mode="append")
+    for name in ("t.orc", "t"):
+        assert cs.read_table(tmp_path / name).to_pydict() == {"n": [5, 6, 7, 8, 9, 5, 6, 9]}
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        pa.array,
+        lambda values: pa.FixedSizeListArray.from_arrays(pa.array(values), 2),
+        lambda values: pa.StructArray.from_arrays([pa.array(values)], ["a"]),
+        lambda values: pa.FixedShapeTensorArray.from_numpy_ndarray(values.reshape(1, 2)),
+    ],
+)
+def test_a_stream_may_refill_its_arrays(wrap, tmp_path):
+    values = np.zeros(2, np.int64)
+    batch, expected = pa.record_batch({"v": wrap(values)}), []
+
+    def refilled():
+        for number in range(3):
+            values[:] = number
+            expected.extend(batch["v"].to_pylist())
+            yield batch
+
+    cs.write_table(
+        pa.RecordBatchReader.from_batches(batch.schema, refilled()), tmp_path / "t.parquet"
+    )
+    assert cs.read_table(tmp_path / "t.parquet")["v"].to_pylist() == expected
