@@ -131,9 +131,11 @@ def keep(batch: pa.RecordBatch, mask: pa.BooleanArray) -> pa.RecordBatch:
     count = mask.true_count
     if count == len(batch):
         return batch
-    if count < _LONG_RUNS_SHARE * len(batch):
-        return take(batch, rows_where(mask_of(mask)))
-    return with_columns(batch, [column.filter(mask) for column in batch.columns], count)
+    if count >= _LONG_RUNS_SHARE * len(batch) or mask.offset or not batch.num_columns:
+        return with_columns(batch, [column.filter(mask) for column in batch.columns], count)
+    rows = buffers.empty(count, np.int32)
+    hash_rows.select_bits(buffers.view(mask.buffers()[1]), len(mask), rows)
+    return take(batch, rows)
 
 
 def encoded(indices: pa.Array, dictionary: pa.Array) -> pa.Array:

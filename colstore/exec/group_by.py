@@ -14,8 +14,8 @@ from colstore.exec.shuffle import respill, spill_partitions
 from colstore.exec.task import Task
 from colstore.plan.operators import Grouping, Mode
 
-# Splitting 64 ways at each level, only a single group can still be too large after this many.
-_MOST_SPILL_LEVELS = 4
+# After this many levels of splitting, only a single group can still be too large.
+_MOST_SPILL_LEVELS = 6
 # Several times what a group takes, to check a small hash table's size before it is far exceeded.
 _GROUP_BYTES = 256
 _LEAST_STEP_ROWS = 1024

@@ -16,7 +16,7 @@ from colstore.expr.evaluate import matches
 from colstore.expr.walk import columns_of
 from colstore.plan.operators import JoinSpec, Side, other
 
-_MOST_SPILL_LEVELS = 3
+_MOST_SPILL_LEVELS = 5
 
 
 class Matcher:

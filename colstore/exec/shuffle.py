@@ -15,6 +15,7 @@ from colstore.plan.stages import Shuffle
 from colstore.types.storage import convert_column, plain_type
 
 _MOST_SPILL_PARTITIONS = 64
+_BUDGET_PER_PARTITION = 64 << 10
 
 
 def reducer_of(columns: Sequence[pa.Array | pa.ChunkedArray], reducers: int) -> Vector:
@@ -80,7 +81,9 @@ def merge_partitions(sizes: Vector, target: float) -> list[tuple[int, int]]:
 
 def spill_partitions(needed: float, budget: int) -> int:
     """Into how many parts to split work that needs this many bytes, so that each should fit."""
-    return max(2, min(math.ceil(2 * needed / budget), _MOST_SPILL_PARTITIONS))
+    # A small budget makes small runs, and a partition of a few rows costs as much as a large one.
+    most = min(max(budget // _BUDGET_PER_PARTITION, 12), _MOST_SPILL_PARTITIONS)
+    return max(2, min(math.ceil(2 * needed / budget), most))
 
 
 def respill(

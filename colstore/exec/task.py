@@ -20,7 +20,7 @@ from colstore.threads import Workers
 _WAITING_SHARE = 0.25
 # The share for what operators hold, such as hash tables. The rest is for the batches in flight.
 _WORKING_SHARE = 0.35
-_LEAST_BATCH_BYTES = 32 << 10
+_LEAST_BATCH_BYTES = 128 << 10
 
 
 class CancelledError(ColstoreError):

@@ -68,13 +68,16 @@ def test_a_map_joins_table_is_built_once_per_worker(remote):
     assert counters["hash_tables_built"] in (1, 2)
 
 
-@pytest.mark.parametrize(
-    "strategy",
-    ["defaults", *(pytest.param(s, marks=pytest.mark.slow) for s in list(STRATEGIES)[1:])],
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("strategy", STRATEGIES)
 @pytest.mark.parametrize("script", SCRIPTS, ids=lambda path: path.stem)
 def test_the_sql_scripts(client, tmp_path, script, strategy):
     run_script(cs.connect(tmp_path, client=client), script, STRATEGIES[strategy])
+
+
+def test_the_script_that_writes_tables(client, tmp_path):
+    (script,) = (path for path in SCRIPTS if path.stem == "tables")
+    run_script(cs.connect(tmp_path, client=client), script, STRATEGIES["defaults"])
 
 
 class Fatal(Reversing):

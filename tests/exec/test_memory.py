@@ -44,7 +44,7 @@ def test_ten_times_the_limit_spills_and_finishes(name, tmp_path):
 
 @pytest.mark.parametrize("kind", ["LEFT", "FULL", "LEFT SEMI"])
 def test_a_key_too_large_on_both_sides_is_hashed_in_pieces(kind):
-    wide = pa.array([f"{n:0200}" for n in range(700)])
+    wide = pa.array([f"{n:0700}" for n in range(700)])
     session = session_with({"t": pa.table({"k": [1] * 700, "n": range(700), "wide": wide})})
     query = (
         f"SELECT a.n FROM t a {kind} JOIN t b ON a.k = b.k AND a.n - b.n = 5 AND a.wide > b.wide"

@@ -55,6 +55,15 @@ def test_direct_lookups(keys, wanted):
     assert ids.tolist() == [rows.get(key, -1) for key in wanted]
 
 
+@given(st.binary(max_size=30), st.integers(0, 240))
+def test_select_bits(data, count):
+    bits, count = np.frombuffer(data, np.uint8), min(count, 8 * len(data))
+    wanted = [at for at in range(count) if data[at // 8] >> at % 8 & 1]
+    rows = np.empty(len(wanted), np.int32)
+    hash_rows.select_bits(bits, count, rows)
+    assert rows.tolist() == wanted
+
+
 @given(IDS)
 def test_first_rows(codes):
     firsts = np.empty(6, np.int32)
