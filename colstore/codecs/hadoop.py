@@ -12,10 +12,11 @@ Streams joined end to end read as one, so a file's blocks can be compressed in p
 
 import io
 import os
-import zlib
+import struct
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from typing import Any
+from zlib import adler32
 
 import pyarrow as pa
 from isal import igzip_lib
@@ -47,17 +48,18 @@ _CLASSES = {
 }
 # What is left of a class name without its package and "Codec", where that is not our name.
 _CLASS_STEMS = {"default": "zlib", "deflate": "zlib", "zstandard": "zstd", "jdkgzip": "gzip"}
-_STANDARD_STREAMS = ("gzip", "bzip2", "zstd", "brotli")
+STANDARD_STREAMS = ("gzip", "bzip2", "zstd", "brotli")
 
 # Hadoop's reader has a 256 KiB buffer, which must hold a Snappy chunk that did not shrink.
 _CHUNK_BYTES = 218_422
 # aircompressor's LZO stream fails on a chunk of over 64 KiB. LZO's window is only 48 KiB.
 _LZO_CHUNK_BYTES = 60_000
-_LARGEST_CHUNK = 64 << 20
+LARGEST_CHUNK = 64 << 20
 _OUTPUT_BYTES = 1 << 20
 # A decompressor copies its unused input at the end of each member, so it is given little at once.
 _INPUT_BYTES = 64 << 10
 _ZLIB_HEADER = b"\x78\x9c"
+BLOCK_HEADER = struct.Struct(">II")
 _LZ4_FRAME_MAGIC = b"\x04\x22\x4d\x18"
 
 
@@ -105,24 +107,32 @@ def compress_block(data: Bytes, compression: Compression) -> Bytes:
     """`data` as one whole stream. An empty one must stand alone: Hadoop takes it for the end."""
     if compression.name == "none":
         return data
-    raw = memoryview(data)
-    if isinstance(compression.codec, Zstd):
+    stream: Bytes = stream_maker(compression)(memoryview(data).cast("B") if len(data) else b"")
+    return stream
+
+
+def stream_maker(compression: Compression) -> Callable[[Any], Any]:
+    """As `compress_block`, for many small streams on one thread."""
+    codec, level = compression.codec, compression.level
+    if isinstance(codec, Zstd):
         import zstandard
 
         # ORC and Parquet have checksums of their own; here only the frame's guards the rows.
-        return zstandard.ZstdCompressor(compression.level or 3, write_checksum=True).compress(raw)
-    if compression.name in _STANDARD_STREAMS:
-        return compression.compress(data)
-    parts: list[Any] = []
+        return zstandard.ZstdCompressor(level or 3, write_checksum=True).compress
+    compress: Callable[[Any, int | None], Any] = codec.compress
+    if compression.name in STANDARD_STREAMS:
+        return lambda raw: compress(raw, level)
     if compression.name == "zlib":
-        parts += [_ZLIB_HEADER, compression.compress(raw), zlib.adler32(raw).to_bytes(4)]
-        return b"".join(parts)
+        return lambda raw: _ZLIB_HEADER + bytes(compress(raw, level)) + adler32(raw).to_bytes(4)
     step = _LZO_CHUNK_BYTES if compression.name == "lzo" else _CHUNK_BYTES
-    for start in range(0, len(raw), step):
-        chunk = raw[start : start + step]
-        stored = compression.compress(chunk)
-        parts += [len(chunk).to_bytes(4), len(stored).to_bytes(4), stored]
-    return b"".join(parts) or bytes(4)
+
+    def blocks(raw: Any) -> bytes:
+        if 0 < len(raw) <= step:
+            stored = compress(raw, level)
+            return b"".join((BLOCK_HEADER.pack(len(raw), len(stored)), stored))
+        return b"".join(blocks(raw[at : at + step]) for at in range(0, len(raw), step)) or bytes(4)
+
+    return blocks
 
 
 def decompress_stream(pieces: Iterable[Bytes], compression: Compression) -> Iterator[Bytes]:
@@ -231,9 +241,9 @@ def _blocks(stored: _Pieces, compression: Compression) -> Iterator[Bytes]:
         remaining = int.from_bytes(header + exactly(4 - len(header)))
         while remaining:
             size = int.from_bytes(exactly(4))
-            if remaining >= 2**31 or not 0 < size <= _LARGEST_CHUNK:
+            if remaining >= 2**31 or not 0 < size <= LARGEST_CHUNK:
                 raise _damaged(stored, compression, "its lengths are not Hadoop's block framing")
-            out = buffers.empty(min(remaining, _LARGEST_CHUNK))
+            out = buffers.empty(min(remaining, LARGEST_CHUNK))
             filled = compression.decompress_into(exactly(size), out)
             remaining -= filled
             yield out if filled == len(out) else out[:filled].tobytes()

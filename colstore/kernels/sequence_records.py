@@ -15,12 +15,16 @@ from cython.cimports.libc.string import memcmp, memcpy
 
 
 def gather_values(
-    data: cython.const[uint8_t][::1], sync: cython.const[uint8_t][::1], out: uint8_t[::1]
+    data: cython.const[uint8_t][::1],
+    sync: cython.const[uint8_t][::1],
+    out: uint8_t[::1],
+    edges: int32_t[::1],
 ) -> tuple:
     """Copy the values of the whole records in `data` end to end, into an `out` as long as `data`.
 
-    `sync` has all 20 bytes. Returns the records, the bytes filled, the bytes used, and how many
-    bytes the next record needs, which is -1 if it is damaged.
+    `sync` has all 20 bytes. `edges` gets 0 and each value's end, and so needs one more than an
+    eighth of `data`'s length. Returns the records, the bytes used, and how many bytes the next
+    record needs, which is -1 if it is damaged.
     """
     base = cython.address(data[0])
     size: int64_t = data.shape[0]
@@ -31,6 +35,7 @@ def gather_values(
     length: int64_t
     key_length: int64_t
     with cython.nogil:
+        edges[0] = 0
         while size - at >= 8:
             length = cython.cast(int32_t, swap32(load32(base + at)))
             key_length = swap32(load32(base + at + 4))
@@ -41,12 +46,13 @@ def gather_values(
                 memcpy(cython.address(out[filled]), base + at + 8 + key_length, length - key_length)
                 filled += length - key_length
                 count += 1
+                edges[count] = filled
             elif memcmp(base + at, cython.address(sync[0]), 20) != 0:
                 needed = -1
                 break
             at += needed
             needed = 8
-    return count, filled, at, needed
+    return count, at, needed
 
 
 @cython.cfunc

@@ -10,7 +10,7 @@ Nothing here knows that the values are rows of text.
 """
 
 import functools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -20,6 +20,7 @@ from colstore.buffers import Bytes, Vector
 from colstore.codecs.hadoop import compress_block, decompress_stream
 from colstore.errors import CorruptFileError, located
 from colstore.formats.sequencefile.header import TEXT, Cursor, Header, vint
+from colstore.formats.sequencefile.streams import compress_each, decompress_each
 from colstore.formats.text.fields import Fields
 from colstore.formats.text.lines import block_ranges, longest_row
 from colstore.formats.text.primitives import Cells, room
@@ -43,20 +44,10 @@ def pack_values(values: Cells, header: Header, block_bytes: int = BLOCK_BYTES) -
         blocks = (_block(texts.data, texts.offsets[a : b + 1], header) for a, b in pairwise(edges))
         return b"".join(part for block in blocks for part in block)
     if header.kind == "RECORD":
-        texts = _compress_each(texts, header)
+        texts = compress_each(texts, header.compression)
     out = buffers.empty(texts.total_bytes + 32 * texts.size)
     filled = sequence_records.pack_records(*texts[:2], header.sync, _SYNC_INTERVAL, out)
     return out[:filled]
-
-
-def _compress_each(texts: Cells, header: Header) -> Cells:
-    data = texts.data.data
-    edges = pairwise(texts.offsets.tolist())
-    streams = [bytes(compress_block(data[a:b], header.compression)) for a, b in edges]
-    cells = room(texts.size, sum(map(len, streams)))
-    cells.data[:] = buffers.view(b"".join(streams))
-    np.cumsum([0, *map(len, streams)], out=cells.offsets)
-    return cells
 
 
 def _block(data: Vector, offsets: Vector, header: Header) -> Iterator[Bytes]:
@@ -106,12 +97,12 @@ class RecordFile:
                 raise CorruptFileError(f"the record at byte {at:,} is truncated or damaged")
             limits.check("the length of a record, in bytes,", needed, longest_row())
             data = self._source.read(at, min(max(length, needed), wanted.stop - at))
-            out = buffers.empty(len(data))
-            count, filled, used, needed = sequence_records.gather_values(
-                data, self._header.sync, out
+            out, edges = buffers.empty(len(data)), buffers.empty(len(data) // 8 + 1, np.int32)
+            count, used, needed = sequence_records.gather_values(
+                data, self._header.sync, out, edges
             )
             if count:
-                yield functools.partial(self._unpack, at, count, out[:filled])
+                yield functools.partial(self._unpack_records, at, out, edges[: count + 1])
             at, length = at + used, min(8 * length, size)
 
     def blocks(self, wanted: range) -> Iterator[tuple[int, int, list[range]]]:
@@ -133,29 +124,37 @@ class RecordFile:
     def check_block(self, offset: int, count: int, parts: Sequence[range]) -> None:
         """Check the buffers that reading has no use for."""
         with located(f"the block at byte {offset:,}"):
-            raw = [self._expand(self._source.read(part.start, len(part))) for part in parts]
+            raw = [self._buffer(part) for part in parts]
             for lengths, items in (raw[:2], raw[2:]):
                 if sequence_records.add_lengths(lengths, count) != len(items):
                     raise CorruptFileError("its lengths disagree with its keys or values")
 
+    def _buffer(self, part: range) -> Vector:
+        stored = self._source.read(part.start, len(part))
+        return _joined(decompress_stream([stored], self._header.compression))
+
     def _unpack_block(self, offset: int, count: int, parts: Sequence[range]) -> Fields:
-        return self._unpack(offset, count, self._source.read(parts[3].start, len(parts[3])))
-
-    def _expand(self, stored: Vector) -> Vector:
-        if self._header.kind == "NONE":
-            return stored
-        raw = bytearray()
-        for piece in decompress_stream([stored], self._header.compression):
-            raw.extend(memoryview(piece))
-            limits.check("the size of a block, in bytes,", len(raw), longest_row())
-        return buffers.view(raw)
-
-    def _unpack(self, offset: int, count: int, stored: Vector) -> Fields:
         with located(f"the records from byte {offset:,}"):
-            raw = self._expand(stored)
-            if count <= len(raw):
-                out, offsets = buffers.empty(len(raw)), buffers.empty(count + 1, np.int32)
-                is_text = self._header.value_class == TEXT
-                if sequence_records.unpack_values(raw, is_text, out, offsets):
-                    return Fields(out[: offsets[-1]], offsets[:-1], offsets[1:])
-            raise CorruptFileError(f"their bytes are not {count:,} values")
+            return self._unpack(self._buffer(parts[3]), count)
+
+    def _unpack_records(self, offset: int, stored: Vector, edges: Vector) -> Fields:
+        with located(f"the records from byte {offset:,}"):
+            raw = stored[: edges[-1]]
+            if self._header.kind == "RECORD":
+                raw = _joined(decompress_each(raw, edges, self._header.compression))
+            return self._unpack(raw, len(edges) - 1)
+
+    def _unpack(self, raw: Vector, count: int) -> Fields:
+        if count <= len(raw):
+            out, offsets = buffers.empty(len(raw)), buffers.empty(count + 1, np.int32)
+            if sequence_records.unpack_values(raw, self._header.value_class == TEXT, out, offsets):
+                return Fields(out[: offsets[-1]], offsets[:-1], offsets[1:])
+        raise CorruptFileError(f"their bytes are not {count:,} values")
+
+
+def _joined(pieces: Iterable[Bytes]) -> Vector:
+    raw = bytearray()
+    for piece in pieces:
+        raw.extend(memoryview(piece))
+        limits.check("the size of a block, in bytes,", len(raw), longest_row())
+    return buffers.view(raw)

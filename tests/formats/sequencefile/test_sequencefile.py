@@ -145,3 +145,11 @@ def test_bad_properties():
         write(TABLE, {KIND: "FILE"})
     with pytest.raises(UnsupportedError, match="only for TEXTFILE"):
         write(TABLE, {"skip.header.line.count": "1"})
+
+
+@pytest.mark.parametrize("codec", ["zlib", "gzip", "snappy", "lzo"])
+def test_compressed_records_of_every_size(codec):
+    noise = random.Random(0).randbytes(200_000).hex()
+    short = [noise[number : number + 40] for number in range(4000)]
+    table = pa.table({"s": [*short, noise, *short[:9], "z" * 300_000, ""]})
+    assert_same(read(write(table, {KIND: "RECORD"}, codec)), table)
