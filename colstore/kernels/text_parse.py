@@ -6,31 +6,24 @@ usual spelling is read a word at a time, and any other by a plain loop.
 """
 
 import cython
-from cython.cimports.colstore.kernels.machine import (
-    add_overflows,
-    int128,
-    load64,
-    mul_overflows,
-)
+from cython.cimports.colstore.kernels.machine import int128
 from cython.cimports.colstore.kernels.text_digits import (
     ABSENT,
     ALTERED,
     DATE,
     DECIMAL,
     EXACT,
-    FLOORED,
     INTEGER,
     JUNK,
-    OUT_OF_RANGE,
     TIMESTAMP,
     add_digits,
-    all_digits,
     is_digit,
     is_null,
     load_digits,
     read_digits,
     read_exponent,
 )
+from cython.cimports.colstore.kernels.text_times import read_date, read_timestamp
 from cython.cimports.libc.stdint import int16_t, int32_t, int64_t, uint8_t, uint64_t
 from cython.cimports.libc.stdlib import free, malloc
 from cython.cimports.libc.string import memset
@@ -55,10 +48,6 @@ POWERS = cython.declare(int128[39])
 POWERS[0] = 1
 for _power in range(1, 39):
     POWERS[_power] = POWERS[_power - 1] * 10
-# The days before each month of a common year; December's end is last.
-DAYS_BEFORE = cython.declare(
-    int32_t[14], [0, 0, 31, 59, 90, 120, 151, 181, 212, 243, 273, 304, 334, 365]
-)
 
 
 @cython.cfunc
@@ -207,128 +196,6 @@ def _padded_decimal(text: cython.p_const_uchar, length: int64_t, scale: cython.i
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def _read_parts(
-    text: cython.p_const_uchar,
-    length: int64_t,
-    separator: uint8_t,
-    parts: cython.pointer[cython.uint],
-) -> int64_t:
-    """Read three numbers with `separator` between them. Returns their end, or -1."""
-    at: int64_t = 0
-    first: int64_t
-    i: cython.int
-    for i in range(3):
-        first = at
-        parts[i] = 0
-        while at < length and at - first < 8 and is_digit(text[at]):
-            parts[i] = parts[i] * 10 + text[at] - 48
-            at += 1
-        if at == first or (i < 2 and (at == length or text[at] != separator)):
-            return -1
-        # A date's year has four digits, and its month and day two at most.
-        if separator == 45 and (at != 4 if i == 0 else at - first > 2):
-            return -1
-        at += i < 2
-    return at
-
-
-@cython.cfunc
-@cython.inline
-@cython.nogil
-@cython.exceptval(check=False)
-def _date(text: cython.p_const_uchar, length: int64_t, days: cython.pointer[int64_t]) -> cython.int:
-    parts = cython.declare(cython.uint[3])
-    word: uint64_t = 0xFF
-    if length == 10 and text[4] == 45 and text[7] == 45:
-        word = load64(text)
-        word = word << 32 >> 32 | (word >> 40 & 0xFFFF) << 32 | load64(text + 2) >> 48 << 48
-        word ^= cython.cast(uint64_t, 0x3030303030303030)
-    if all_digits(word):
-        word = word * 2561 >> 8
-        parts[0] = (word & 0xFF) * 100 + (word >> 16 & 0xFF)
-        parts[1] = word >> 32 & 0xFF
-        parts[2] = word >> 48 & 0xFF
-    elif _read_parts(text, length, 45, parts) != length:
-        return JUNK
-    year: cython.uint = parts[0]
-    month: cython.uint = parts[1]
-    day: cython.int = parts[2]
-    if month < 1 or month > 12 or day < 1 or day > 31:
-        return JUNK
-    # Leap days are counted from 400 years earlier, to keep the division unsigned.
-    leap_years: cython.uint = year + 400 - (month < 3)
-    leap_days: cython.int = leap_years // 4 - leap_years // 100 + leap_years // 400
-    days[0] = cython.cast(int64_t, year) * 365 + leap_days + DAYS_BEFORE[month] + day - 719625
-    if day <= DAYS_BEFORE[month + 1] - DAYS_BEFORE[month]:
-        return EXACT
-    is_leap: cython.bint = year % 4 == 0 and (year % 100 != 0 or year % 400 == 0)
-    return EXACT if day == 29 and is_leap else ALTERED
-
-
-@cython.cfunc
-@cython.inline
-@cython.nogil
-@cython.exceptval(check=False)
-def _timestamp(
-    text: cython.p_const_uchar, length: int64_t, digits: cython.int, value: cython.pointer[int64_t]
-) -> cython.int:
-    while length > 0 and text[0] <= 32:
-        text += 1
-        length -= 1
-    while length > 0 and text[length - 1] <= 32:
-        length -= 1
-    space: int64_t = 8
-    while space < length and text[space] != 32:
-        space += 1
-    days: int64_t = 0
-    verdict: cython.int = JUNK if space >= length else _date(text, space, cython.address(days))
-    if verdict == JUNK:
-        return JUNK
-    text += space + 1
-    length -= space + 1
-    clock = cython.declare(cython.uint[3])
-    layout: cython.p_const_char = b"00:00:00"
-    word: uint64_t = 0xFF
-    if (length == 8 or (length > 8 and text[8] == 46)) and text[2] == 58 and text[5] == 58:
-        word = load64(text) ^ load64(layout)
-    end: int64_t = 8
-    if all_digits(word):
-        word = word * 10 + (word >> 8)
-        clock[0] = word & 0xFF
-        clock[1] = word >> 24 & 0xFF
-        clock[2] = word >> 48 & 0xFF
-    else:
-        end = _read_parts(text, length, 58, clock)
-    if end < 0 or (end < length and (text[end] != 46 or not 2 <= length - end <= 10)):
-        return JUNK
-    if clock[0] > 23 or clock[1] > 59 or clock[2] > 59:
-        verdict = ALTERED
-    fraction: int64_t = 0
-    floored: cython.bint = False
-    i: int64_t
-    for i in range(end + 1, length):
-        if not is_digit(text[i]):
-            return JUNK
-        if i - end <= digits:
-            fraction += (text[i] - 48) * cython.cast(int64_t, POWERS[digits - (i - end)])
-        elif text[i] != 48:
-            floored = True
-    seconds: int64_t = ((days * 24 + clock[0]) * 60 + clock[1]) * 60 + clock[2]
-    unit: int64_t = cython.cast(int64_t, POWERS[digits])
-    # Borrow a second before 1970, so that the earliest values do not overflow on the way.
-    early: int64_t = seconds < 0
-    if mul_overflows(seconds + early, unit, value) or add_overflows(
-        value[0], fraction - early * unit, value
-    ):
-        value[0] = 0
-        return OUT_OF_RANGE
-    return FLOORED if floored and verdict == EXACT else verdict
-
-
-@cython.cfunc
-@cython.inline
-@cython.nogil
-@cython.exceptval(check=False)
 def _largest(width: cython.int) -> uint64_t:
     return cython.cast(uint64_t, -1) >> (65 - 8 * width)
 
@@ -391,9 +258,9 @@ def _any_field(column: Column, given: Text, i: int64_t) -> cython.int:
     if absent:
         verdict = ABSENT
     elif column.kind == DATE:
-        verdict = _date(text, length, cython.address(value))
+        verdict = read_date(text, length, cython.address(value))
     elif column.kind == TIMESTAMP:
-        verdict = _timestamp(text, length, column.scale, cython.address(value))
+        verdict = read_timestamp(text, length, column.scale, cython.address(value))
     elif column.kind == INTEGER:
         verdict = _any_integer(text, length, _largest(column.size), cython.address(value))
     else:

@@ -276,22 +276,10 @@ class _Batch:
         self, fields: Fields, node: _Node, offsets: Vector, data: Vector
     ) -> list[Vector]:
         """Replace bad bytes by U+FFFD, as Hive does."""
-        wrong = np.zeros(fields.size, np.bool_)
-        lengths, pieces, done = np.diff(offsets), [], 0
-        while (skipped := utf8.first_invalid(data, offsets[done:])) >= 0:
-            bad = done + skipped
-            mended = (
-                data[offsets[bad] : offsets[bad + 1]].tobytes().decode(errors="replace").encode()
-            )
-            pieces += [data[offsets[done] : offsets[bad]].tobytes(), mended]
-            wrong[bad], lengths[bad], done = True, len(mended), bad + 1
+        mended, wrong = primitives.mend_utf8(primitives.Cells(data, offsets, primitives.NO_NULLS))
         problem = f"is not {self._dialect.encoding} text (the property {ENCODING} names another)"
         self._malformed(fields, wrong, repr(node.path), problem)
-        whole = b"".join([*pieces, data[offsets[done] :].tobytes()])
-        cells = primitives.room(fields.size, len(whole))
-        cells.data[:], cells.offsets[0] = buffers.view(whole), 0
-        np.cumsum(lengths, out=cells.offsets[1:])
-        return [cells.offsets, cells.data]
+        return [mended.offsets, mended.data]
 
     def _fit(self, fields: Fields, node: _Node, array: pa.Array, kind: str, most: int) -> pa.Array:
         """Cut a char or varchar to its length. A char's trailing spaces are no part of it."""

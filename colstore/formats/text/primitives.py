@@ -35,6 +35,7 @@ class Cells(NamedTuple):
 
 
 NO_NULLS: Vector = np.empty(0, np.uint8)
+_FEED = ord("\n")
 
 
 def room(count: int, size: int, valid: Vector = NO_NULLS) -> Cells:
@@ -95,6 +96,24 @@ def _parse_alone(fields: Fields, kind: pa.DataType, dialect: Dialect, verdicts: 
     else:
         seen = text_strings.parse_binary(*given, data, offsets, verdicts)
     return Parsed([offsets, data[: offsets[-1]]], verdicts, seen)
+
+
+def mend_utf8(cells: Cells) -> tuple[Cells, Vector]:
+    """The values with U+FFFD for their bad bytes, and which had any. Offsets start at 0."""
+    # All are decoded at once. A line feed after each keeps it from running into the next.
+    numbers = np.arange(cells.size)
+    spaced = np.insert(cells.data, cells.offsets[1:], _FEED)
+    added = np.searchsorted(np.flatnonzero(spaced == _FEED), cells.offsets[1:] + numbers)
+
+    def decoded(errors: str) -> tuple[Vector, Vector]:
+        text = buffers.view(str(spaced.data, "utf-8", errors).encode())
+        return text, np.flatnonzero(text == _FEED)[added]
+
+    text, feeds = decoded("replace")
+    mended = room(cells.size, len(text) - cells.size)
+    mended.data[:] = np.delete(text, feeds)
+    mended.offsets[0], mended.offsets[1:] = 0, feeds - numbers
+    return mended, np.diff(feeds - decoded("ignore")[1], prepend=0) > 0
 
 
 def bits(buffer: pa.Buffer, offset: int, count: int) -> Vector:

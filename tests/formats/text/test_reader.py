@@ -1,6 +1,7 @@
 import gzip
 import random
 
+import numpy as np
 import pyarrow as pa
 import pytest
 
@@ -15,6 +16,7 @@ from colstore.errors import (
 from colstore.formats import get_format
 from colstore.formats.protocols import ReadRequest
 from colstore.formats.text import lines
+from colstore.formats.text.primitives import NO_NULLS, Cells, mend_utf8
 from colstore.threads import Workers
 from colstore.types.hive import parse_schema
 from tests.formats.text.support import ESCAPED, LENIENT, open_reader, read, rows, source_of, write
@@ -235,3 +237,14 @@ def test_mutated_files_give_valid_tables_or_clear_errors(form):
         except ColstoreError:
             outcomes.add("error")
     assert outcomes == {"rows", "error"}
+
+
+def test_bad_utf8_is_mended_value_by_value():
+    pieces = [b"a", b"\n", b"\xc3", b"\xa9", b"\xe2\x82", b"\xff", "\ufffd".encode()]
+    chance = random.Random(0)
+    values = [b"".join(chance.choices(pieces, k=chance.randrange(4))) for _ in range(500)]
+    offsets = np.cumsum([0, *map(len, values)], dtype=np.int32)
+    mended, wrong = mend_utf8(Cells(np.frombuffer(b"".join(values), np.uint8), offsets, NO_NULLS))
+    expected = [value.decode(errors="replace").encode() for value in values]
+    assert [mended.text(number) for number in range(mended.size)] == expected
+    assert wrong.tolist() == [a != b for a, b in zip(values, expected, strict=True)]
