@@ -11,14 +11,15 @@ from dataclasses import replace
 
 import pyarrow as pa
 
+from colstore.advise import lookups
 from colstore.advise.candidates import Candidate, Layout, ScanCost
 from colstore.advise.forecast import file_name, is_splittable, spec_of
 from colstore.advise.origin import Origin
 from colstore.advise.request import Request
 from colstore.advise.samples import Samples
 from colstore.advise.survey import Survey
-from colstore.advise.trial import Trial, filtered_cost, scan_cost
-from colstore.advise.workloads import ScanWorkload, Workload
+from colstore.advise.trial import Prices, Trial, scan_cost
+from colstore.advise.workloads import Run, ScanWorkload, Workload
 from colstore.io import ScanStats, files, locate
 from colstore.table.dataset import Dataset
 from colstore.table.detection import COLUMNAR_FORMATS
@@ -31,14 +32,14 @@ from colstore.threads import Workers
 _PILOT = 32
 # A sample under this size is quick in any codec.
 _SMALL_BYTES = 1 << 20
-# With fewer rows the time goes on the columns, and a part of the rows would save none.
-_FEW_ROWS = 2000
+# With less in each, the time goes on the columns, and a part of the rows would save none.
+_SMALL_COLUMN_BYTES = 16 << 10
 _TOKEN_ROWS = 100
 # A trial is written once and scanned about this often.
 _SCANS = 2
 # These need no pilot. Every format takes the last.
-_QUICK_CODECS = ("zstd", "none", "lz4", "snappy")
-_QUICK = _QUICK_CODECS[-1]
+QUICK_CODECS = ("zstd", "none", "lz4", "snappy")
+_QUICK = QUICK_CODECS[-1]
 
 
 class Bench:
@@ -53,21 +54,19 @@ class Bench:
         request: Request,
         workers: Workers,
     ) -> None:
-        self.dataset, self.survey, self.workloads, self.workers = (
-            dataset,
-            survey,
-            workloads,
-            workers,
-        )
+        self.dataset, self.survey = dataset, survey
+        self.workloads, self.workers = workloads, workers
         self.samples = Samples(survey, dataset.definition.partition_by, workers)
         self._scratch, self._request = scratch, request
-        size, rows = survey.pieces.nbytes, survey.pieces.num_rows
-        self._is_small = size < _SMALL_BYTES or (rows < _FEW_ROWS and size < 16 * _SMALL_BYTES)
+        small = min(len(dataset.schema) * _SMALL_COLUMN_BYTES, 16 * _SMALL_BYTES)
+        self._is_small = survey.pieces.nbytes < max(small, _SMALL_BYTES)
         self._numbers = itertools.count()
         self._pilots: dict[Layout, float] = {}
         self._fixed: dict[str, dict[int, float]] = {}
         self._quick_paces: dict[str, float] = {}
         self._known_row_bytes: dict[tuple[Layout, int], float] = {}
+        self._pruned: set[tuple[str, tuple[str, ...], int]] = set()
+        """Each format, order and workload in which statistics were seen to find the matches."""
 
     def size(self, layout: Layout, rows: pa.Table, workers: Workers) -> int:
         """The bytes that the rows take in that layout."""
@@ -75,12 +74,12 @@ class Bench:
         self.remove(path)
         return size
 
-    def pace(self, layout: Layout) -> float:
+    def _pace(self, layout: Layout) -> float:
         """About how many seconds a trial of the whole sample takes, as far as is known yet."""
         if self._is_small:
             return 0
         seconds = self._quick_paces.get(layout.format, 0)
-        if layout.compression not in _QUICK_CODECS:
+        if layout.compression not in QUICK_CODECS:
             slow, quick = (self._pilot(layout, codec) for codec in (layout.compression, _QUICK))
             seconds += max(slow - quick, 0) * _PILOT
         return seconds
@@ -96,7 +95,7 @@ class Bench:
 
     def attempt(self, layout: Layout, seconds: float) -> Trial:
         """Write and read as much of the sample as about `seconds` allow."""
-        excess = 0 if math.isinf(seconds) else self.pace(layout) / seconds
+        excess = self._pace(layout) / seconds
         thinning = min(2 ** round(math.log2(excess)), _PILOT) if excess > 1 else 1
         rows = self.samples.rows(layout.sort_by, thinning)
         scale = size_scale = self.survey.rows / rows.num_rows if rows.num_rows else 1
@@ -109,7 +108,7 @@ class Bench:
         trial = self._trial(layout, rows, scale, size_scale)
         if thinning == 1:
             self._known_row_bytes[layout, 1] = trial.stored_bytes / max(rows.num_rows, 1)
-            if layout.compression in _QUICK_CODECS:
+            if layout.compression in QUICK_CODECS:
                 taken = trial.writes[0] + sum(run.seconds for run in trial.runs[0])
                 self._quick_paces[layout.format] = taken
         return trial
@@ -117,9 +116,8 @@ class Bench:
     def _row_bytes(self, layout: Layout, thinning: int) -> float:
         if (layout, thinning) not in self._known_row_bytes:
             rows = self.samples.rows(layout.sort_by, thinning)
-            self._known_row_bytes[layout, thinning] = self.size(layout, rows, self.workers) / len(
-                rows
-            )
+            size = self.size(layout, rows, self.workers)
+            self._known_row_bytes[layout, thinning] = size / rows.num_rows
         return self._known_row_bytes[layout, thinning]
 
     def attempt_in_full(self, layout: Layout) -> Trial:
@@ -135,8 +133,23 @@ class Bench:
             self._fixed[layout.format] = self._fixed_seconds(layout, rows)
         for index, workload in enumerate(self.workloads):
             if scale != 1 and isinstance(workload, ScanWorkload) and workload.filter is not None:
-                trial.unfiltered[index] = workload.unfiltered().run(Origin(path), self.workers)
+                self._price(trial, index, workload)
         return trial
+
+    def _price(self, trial: Trial, index: int, workload: ScanWorkload) -> None:
+        def scan(columns: Sequence[str] | None) -> Run:
+            return ScanWorkload("", columns, None).run(Origin(trial.path), self.workers)
+
+        layout, tested = trial.layout, workload.tested
+        if layout.format in COLUMNAR_FORMATS:
+            prices = Prices(scan(workload.columns and [*workload.columns, *tested]), scan(tested))
+        elif self.dataset.is_table:  # Text skips only partitions and buckets.
+            prices = Prices(*[scan(workload.columns)] * 2)
+        else:
+            return
+        trial.prices[index] = prices
+        if not layout.bloom_filters and lookups.is_pruned(trial.runs[0][index], prices):
+            self._pruned.add((layout.format, layout.sort_by, index))
 
     def _fixed_seconds(self, layout: Layout, rows: pa.Table) -> dict[int, float]:
         """What each workload takes on a file of next to no rows."""
@@ -209,15 +222,17 @@ class Bench:
 
     def _cost(self, trial: Trial, index: int) -> ScanCost:
         runs = [each[index] for each in trial.runs]
-        if index not in trial.unfiltered:
-            cost = scan_cost(
-                runs, trial.scale, self._fixed.get(trial.layout.format, {}).get(index, 0)
-            )
+        layout, workload = trial.layout, self.workloads[index]
+        if prices := trial.prices.get(index):
+            columns = frozenset(each.column for each in workload.filtered())
+            lookup = lookups.Lookup(columns, self.survey.matches[index], self.survey.rows)
+            is_pruned = (layout.format, layout.sort_by, index) in self._pruned
+            forecast = lookups.pruned_cost if is_pruned else lookups.searched_cost
+            cost = forecast(trial, runs, prices, lookup)
+        else:
+            cost = scan_cost(runs, trial.scale, self._fixed.get(layout.format, {}).get(index, 0))
+        if isinstance(workload, ScanWorkload):
             # A small file's footer and first read do not grow with its rows.
-            return replace(
-                cost, bytes_read=min(cost.bytes_read, max(round(trial.bytes), runs[0].bytes_read))
-            )
-        filtered = {each.column for each in self.workloads[index].filtered()}
-        is_clustered = bool(filtered.intersection(trial.layout.sort_by[:1]))
-        matches = self.survey.shares[index] * self.survey.rows
-        return filtered_cost(runs, trial.unfiltered[index], trial.scale, matches, is_clustered)
+            most = max(round(trial.bytes), runs[0].bytes_read)
+            cost = replace(cost, bytes_read=min(cost.bytes_read, most))
+        return cost

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, TypeAlias
 
+from colstore.table.detection import COLUMNAR_FORMATS
+
 Goal: TypeAlias = Literal["size", "scan", "balanced"]
 
 
@@ -84,6 +86,13 @@ class Candidate:
     @property
     def sort_by(self) -> list[str]:
         return list(self.layout.sort_by)
+
+    @property
+    def columns_estimated(self) -> bool:
+        """Compressed rows give no column a size of its own, so theirs is shared out."""
+        return self.estimated or (
+            self.format not in COLUMNAR_FORMATS and self.compression != "none"
+        )
 
     @property
     def scan_seconds(self) -> float:

@@ -109,13 +109,14 @@ def _compare(
 
     bench = Bench(dataset, seen, work, scratch, request, workers)
     search = Search(bench, baseline, request.goal, budget)
-    search.plain(request.layouts)
+    search.plain(request.layouts, must_finish=request.full or request.names_codecs)
+    if search.trials:
+        search.sort_orders()
+        search.tune(request.layouts)
+    if request.full:  # This may meet a value that the sample lacked, and that no layout holds.
+        search.measure_in_full()
     if not search.trials:
         raise UnsupportedError(f"{dataset.name}: {search.refused[0].reason}")
-    search.sort_orders()
-    search.tune(request.layouts)
-    if request.full:
-        search.measure_in_full()
     search.confirm()
     search.time_in_turns(at_least=3 if request.full else 1)
     search.weigh_columns()

@@ -4,6 +4,7 @@ import itertools
 import os
 from collections.abc import Iterator
 from dataclasses import replace
+from pathlib import Path
 
 from colstore.advise.candidates import Layout
 from colstore.advise.naming import table_name
@@ -61,11 +62,21 @@ def spec_of(layout: Layout, dataset: Dataset, target: Location, compat: Compat) 
 
 
 def target_of(layout: Layout, dataset: Dataset) -> str:
-    """A name in the current folder that nothing has yet."""
-    stem = table_name(dataset.name)
+    """A name that nothing has yet: in the current folder, unless that is part of the source."""
+    stem, folder = table_name(dataset.name), _outside(dataset)
     stems = itertools.chain([stem], (f"{stem}_{number}" for number in itertools.count(2)))
-    names = (file_name(each, layout, dataset) for each in stems)
+    names = (os.path.join(folder, file_name(each, layout, dataset)) for each in stems)
     return next(name for name in names if not os.path.lexists(name))
+
+
+def _outside(dataset: Dataset) -> str:
+    """The way up to a folder where a new file would not become more of the source's rows."""
+    here = Path.cwd()
+    if dataset.is_table and os.path.isdir(dataset.name):
+        source = Path(dataset.name).resolve()
+        if here.is_relative_to(source):
+            return os.path.relpath(source.parent)
+    return ""
 
 
 def command(

@@ -36,7 +36,7 @@ class Origin:
 
     def scan(self, columns: Sequence[str] | None, filters: Any, workers: Workers) -> Scan:
         dataset, condition = self.open(), None
-        if filters:
+        if filters is not None:
             from colstore.sql.conditions import bind_filter
 
             with located(dataset.name):

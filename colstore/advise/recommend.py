@@ -28,12 +28,13 @@ def choose(candidates: Sequence[Candidate], goal: Goal) -> tuple[Candidate, list
     candidates = [each for each in candidates if not each.needs_library] or candidates
     leader = min(candidates, key=lambda each: score(each, goal))
     tied = [each for each in candidates if _matches(each, leader, goal)]
-    sorting = 1 if goal == "size" else _WORTH_SORTING
-    best = min(
-        tied,
-        key=lambda each: (each.bytes * (sorting if each.sort_by else 1), len(each.layout.tuning)),
-    )
+    best = min(tied, key=_burden)
     return best, [each for each in tied if each is not best]
+
+
+def _burden(candidate: Candidate) -> tuple[float, int]:
+    weight = _WORTH_SORTING if candidate.sort_by else 1
+    return candidate.bytes * weight, len(candidate.layout.tuning)
 
 
 def _matches(candidate: Candidate, other: Candidate, goal: Goal) -> bool:

@@ -28,6 +28,7 @@ class Request:
     """The pairs that were asked for and cannot be."""
     unrecommended: frozenset[str]
     """Codecs that are shown only for comparison, since other engines may lack them."""
+    names_codecs: bool
     goal: Goal
     bandwidth: float | None
     full: bool
@@ -49,7 +50,7 @@ def read_request(
         raise UnsupportedError(f"{refused[0].layout}: {refused[0].reason}")
     unrecommended = frozenset(() if codecs else codec_names()) - _SHIPPED_WITH_HADOOP
     rate = None if bandwidth is None else _bytes_per_second(bandwidth)
-    return Request(layouts, refused, unrecommended, goal, rate, full, compat)
+    return Request(layouts, refused, unrecommended, bool(codecs), goal, rate, full, compat)
 
 
 def _check_choice(option: str, value: str, choices: Sequence[str]) -> None:

@@ -85,7 +85,7 @@ class Comparison(Report):
     def sampling(self) -> str:
         """What the estimated figures rest on."""
         rows = "some of the" if self.sampled_rows == self.rows else f"at most {self.sampled_rows:,}"
-        return f"estimated from {rows} rows; --full measures all"
+        return f"sizes and times estimated from {rows} rows; --full measures all"
 
     def ratio(self, candidate: Candidate) -> float:
         """The source's size over the candidate's."""
@@ -205,8 +205,7 @@ class Comparison(Report):
         if rest := names[_TERMINAL_COLUMNS:]:
             groups.append((f"{len(rest):,} more" if len(rest) > 1 else rest[0], rest))
         rows = [
-            [label]
-            + [size(sum(each.column_bytes.get(n, 0) for n in group)) for each in shown.values()]
+            [label, *(_column_size(each, group) for each in shown.values())]
             for label, group in groups
         ]
         codecs = ["", *(each.compression for each in shown.values())]
@@ -232,6 +231,11 @@ class Comparison(Report):
             yield "The command below changes the order of the rows; nothing has been changed yet."
         yield ""
         yield from shell.command_lines(self.phrases, terminal.page_width())
+
+
+def _column_size(candidate: Candidate, names: Sequence[str]) -> str:
+    total = sum(candidate.column_bytes.get(name, 0) for name in names)
+    return "~" * candidate.columns_estimated + size(total)
 
 
 def _remarks(candidate: Candidate) -> list[str]:

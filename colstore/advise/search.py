@@ -5,13 +5,15 @@ codec. Then bloom filters, stronger codecs and other stripe sizes, on the best l
 """
 
 import math
+import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from colstore.advise.baseline import Baseline
-from colstore.advise.bench import Bench
+from colstore.advise.bench import QUICK_CODECS, Bench
 from colstore.advise.budget import Budget
 from colstore.advise.candidates import Goal, Layout, Refusal
+from colstore.advise.lookups import BLOCK_PROPERTY
 from colstore.advise.recommend import choose, score
 from colstore.advise.sort_search import filter_orders, filtered_columns, small_orders
 from colstore.advise.trial import Trial
@@ -19,8 +21,8 @@ from colstore.advise.workloads import Run
 from colstore.errors import LimitError, SchemaError, UnsupportedError
 from colstore.table.detection import COLUMNAR_FORMATS
 
-# The share of the budget by which each phase ends. The rest is slack for the slowest step.
-PLAIN, ORDERS, SORTED, TUNED, TIMED = 0.34, 0.56, 0.65, 0.79, 0.87
+# The share of the budget by which each phase ends. The rest is slack for a step that overruns.
+PLAIN, ORDERS, SORTED, TUNED, TIMED, WEIGHED = 0.2, 0.45, 0.52, 0.62, 0.68, 0.8
 # However late it is, a plain layout and a sorted one get these shares of the budget.
 _LEAST_SHARE, _LEAST_SORTED_SHARE = 0.005, 0.03
 
@@ -30,9 +32,10 @@ _LEVELS: dict[Goal, dict[str, tuple[int, ...]]] = {
     "balanced": {"zstd": (1, 9)},
     "scan": {"zstd": (1,), "lz4": (9,)},
 }
-_BLOCK_PROPERTY = {"orc": "orc.stripe.size", "parquet": "parquet.block.size"}
 _BLOCK_BYTES = (4 << 20, 16 << 20, 512 << 20)
-_ROUNDS, _WRITES = 5, 3
+_ROUNDS, _CONTENDERS_ROUNDS, _WRITES = 3, 5, 3
+# A layout that scores within this multiple of the best is a contender.
+_CONTENDING = 1.3
 _SCRATCH_BYTES, _FEWEST_FILES = 2 << 30, 3
 
 
@@ -50,14 +53,25 @@ class Search:
         self.notes: list[str] = []
         self._needed: dict[str, tuple[tuple[str, str], ...]] = {}
         """The properties without which a format cannot hold the table."""
+        self._quickest: dict[str, float] = {}
+        """The least time that a trial of each format has taken."""
 
-    def plain(self, layouts: Sequence[Layout]) -> None:
-        """Try them all, whatever the budget. The quickest go first and leave time to the rest."""
-        self._budget.announce("timing the codecs")
-        waiting = sorted(layouts, key=lambda each: (each.compression != "zstd", self._pace(each)))
+    def plain(self, layouts: Sequence[Layout], must_finish: bool) -> None:
+        """Try the quick codecs first, which leave time to the rest. Each format gets one."""
+        ranks = {name: rank for rank, name in enumerate(QUICK_CODECS)} | {"bzip2": math.inf}
+        waiting = sorted(layouts, key=lambda each: ranks.get(each.compression, len(ranks)))
+        skipped = 0
         for done, layout in enumerate(waiting):
-            share = self._budget.left(PLAIN) / (len(waiting) - done)
-            self._try(layout, max(share, self._budget.seconds * _LEAST_SHARE))
+            if must_finish or layout.format not in self._quickest or self._has_time(layout, SORTED):
+                share = self._budget.left(PLAIN) / (len(waiting) - done)
+                self._try(layout, max(share, self._budget.seconds * _LEAST_SHARE))
+            else:
+                skipped += 1
+        if skipped:
+            self.notes.append(
+                f"--budget left no time for {skipped} of the {len(layouts)} pairs of a format "
+                "and a codec; those in --codecs are always tried"
+            )
 
     def sort_orders(self) -> None:
         formats = {layout.format for layout in self.trials}
@@ -81,7 +95,7 @@ class Search:
         self._bench.samples.prepare(orders)
         layouts = [replace(start.layout, sort_by=order) for start in starts for order in orders]
         for done, layout in enumerate(layouts):
-            if done < len(orders) or self._budget.left(SORTED) > 0:
+            if done < len(orders) or self._has_time(layout, SORTED):
                 share = self._budget.left(TUNED) / len(layouts)
                 self._try(layout, max(share, self._budget.seconds * _LEAST_SORTED_SHARE))
 
@@ -116,7 +130,8 @@ class Search:
     def time_in_turns(self, at_least: int) -> None:
         """Repeat the timings round by round, so that a slow moment falls on all alike."""
         kept = sorted((t for t in self.trials.values() if t.path is not None), key=self._score)
-        for number in range(2, _ROUNDS + 1):
+        for number in range(2, _CONTENDERS_ROUNDS + 1):
+            kept = kept if number <= _ROUNDS else self._contenders(kept)
             self._budget.announce(f"timing the scans, round {number}")
             # When time is short, a round gets half of it, for those that are likeliest to win.
             left = math.inf if number <= at_least else self._budget.left(TIMED) / 2
@@ -142,8 +157,14 @@ class Search:
 
         ranked = sorted(self._usable(), key=preference)
         shown = {t.layout.format: t for t in ranked if t.path and not t.layout.sort_by}
-        for trial in (*shown.values(), self._best()):
-            self._bench.weigh_columns(trial)
+        self._bench.weigh_columns(self._best())
+        for trial in shown.values():
+            if self._has_time(trial.layout, WEIGHED):
+                self._bench.weigh_columns(trial)
+
+    def _contenders(self, trials: Sequence[Trial]) -> list[Trial]:
+        limit = _CONTENDING * self._score(self._best())
+        return [trial for trial in trials if self._score(trial) <= limit]
 
     def _usable(self) -> list[Trial]:
         return [t for t in self.trials.values() if not self._bench.candidate(t).needs_library]
@@ -159,18 +180,13 @@ class Search:
         ]
         return self.trials[choose(found, self._goal)[0].layout]
 
-    def _pace(self, layout: Layout) -> float:
-        try:
-            return self._bench.pace(layout)
-        except (SchemaError, UnsupportedError, LimitError):
-            return 0  # Its trial will give the reason.
-
     def _try(self, layout: Layout, seconds: float | None, may_fail: bool = False) -> Trial | None:
         """Measure the layout within about `seconds`, or else in full; or note why it cannot be."""
         if not layout.properties:
             layout = replace(layout, properties=self._needed.get(layout.format, ()))
         if layout in self.trials:
             return None
+        started = time.perf_counter()
         self._budget.announce(f"writing {layout}")
         try:
             if seconds is None:
@@ -185,12 +201,18 @@ class Search:
                 self.refused.append(Refusal(layout, self._bench.explain(error)))
             return None
         self.trials[layout] = trial
+        taken = time.perf_counter() - started
+        self._quickest[layout.format] = min(taken, self._quickest.get(layout.format, taken))
         self._free_disk()
         return trial
 
     def _try_in_time(self, layout: Layout, may_fail: bool = False) -> Trial | None:
-        left = self._budget.left(TUNED)
-        return self._try(layout, left * 0.7, may_fail) if left > 0 else None
+        if not self._has_time(layout, TUNED):
+            return None
+        return self._try(layout, self._budget.left(TUNED) * 0.7, may_fail)
+
+    def _has_time(self, layout: Layout, phase: float) -> bool:
+        return self._budget.left(phase) > self._quickest.get(layout.format, 0)
 
     def _free_disk(self) -> None:
         kept = [trial for trial in self.trials.values() if trial.path is not None]
@@ -211,7 +233,7 @@ class Search:
 
     def _block_sizes(self, start: Trial) -> None:
         """Smaller stripes or row groups, and a larger one if the sample fills more than one."""
-        key = _BLOCK_PROPERTY.get(start.layout.format)
+        key = BLOCK_PROPERTY.get(start.layout.format)
         if key is None or start.path is None:
             return
         blocks = self._bench.blocks(start)

@@ -1,18 +1,23 @@
 """Sort orders worth trying: those that let filters skip rows, and those that save bytes."""
 
+import functools
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+import pyarrow as pa
+
 from colstore.advise.bench import Bench
 from colstore.advise.slices import Order
-from colstore.advise.survey import is_sortable
+from colstore.advise.survey import copied, is_sortable
 from colstore.advise.trial import Trial
 from colstore.threads import Workers
 
 _DEPTH, _FILTER_KEYS = 4, 3
 # How many of the largest columns are tried as keys, and how many as a large table's first key.
 _COLUMNS, _FIRST_KEYS = 32, 6
+# Only so many columns, those that did best, go on to the next round.
+_FINALISTS = 12
 # Each thread holds a sorted copy of the sample.
 _THREADS = 8
 # A further key must save this share of the bytes to be worth having.
@@ -23,7 +28,8 @@ _ROUND_SHARE = 0.5
 
 def _sortable(bench: Bench) -> list[str]:
     stored = bench.dataset.definition.data_schema
-    return [field.name for field in stored if is_sortable(field.type)]
+    # No command line can hold a zero byte.
+    return [field.name for field in stored if is_sortable(field.type) and "\0" not in field.name]
 
 
 def filtered_columns(bench: Bench, by_equality: bool) -> list[str]:
@@ -48,11 +54,12 @@ def small_orders(
     survey, deadline = bench.survey, time.perf_counter() + seconds
     if survey.rows < 2:
         return [], True
+    if seconds <= 0:
+        return [], False
     bench.weigh_columns(probe)
     columns = sorted(_sortable(bench), key=lambda name: -probe.column_bytes.get(name, 0))[:_COLUMNS]
 
-    def row_bytes(order: Order, sampled_for: Order) -> float:
-        rows = bench.samples.rows(sampled_for)
+    def row_bytes(order: Order, rows: pa.Table) -> float:
         return bench.size(replace(probe.layout, sort_by=order), rows, Workers(1)) / len(rows)
 
     workers = Workers(min(bench.workers.threads, _THREADS))
@@ -66,12 +73,11 @@ def small_orders(
                 *((name,) for name in columns[: min(affordable, _FIRST_KEYS)]),
             ]
             bench.samples.prepare(firsts)
-            sizes = workers.map(lambda order: row_bytes(order, order), firsts)
+            sizes = workers.map(lambda order: row_bytes(order, bench.samples.rows(order)), firsts)
             start = firsts[sizes.index(min(sizes))]
-    left = deadline - time.perf_counter()
-    found, is_done = greedy_orders(
-        start, columns, lambda order: row_bytes(order, start), left, workers
-    )
+    # Every sort would otherwise join the chunks again.
+    size_of = functools.partial(row_bytes, rows=copied(bench.samples.rows(start)))
+    found, is_done = greedy_orders(start, columns, size_of, deadline - time.perf_counter(), workers)
     found = [start] * bool(start) + found
     return found[-1:] + found[:1], is_done
 
@@ -106,6 +112,7 @@ def greedy_orders(
         if not (sizes := measure([(*best, column) for column in left], share)):
             break
         key, *left = dict.fromkeys([*(o[-1] for o in sorted(sizes, key=sizes.__getitem__)), *left])
+        del left[_FINALISTS:]
         sizes |= measure([(*best[:at], key, *best[at:]) for at in range(len(start), len(best))], 1)
         order = min(sizes, key=sizes.__getitem__)
         if sizes[order] > smallest * (1 - _LEAST_GAIN):

@@ -4,6 +4,7 @@ import time
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -17,6 +18,8 @@ from colstore.table.task import ScanTask
 from colstore.threads import Workers
 from colstore.types.storage import convert_column, plain_type
 
+ZONE_ROWS = 10_000
+"""The fewest rows that a lookup decodes: one row index entry, or about one page."""
 _PIECES = 16
 _SCATTERED_ROWS, _GAUGE_ROWS = 20_000, 4096
 _GOLDEN = (5**0.5 - 1) / 2
@@ -33,6 +36,13 @@ class Visit:
     rows: int
 
 
+class Matches(NamedTuple):
+    """The rows that a filter keeps, and the zones that hold any in the table's present order."""
+
+    rows: float
+    zones: float
+
+
 @dataclass(frozen=True)
 class Survey:
     rows: int
@@ -44,8 +54,8 @@ class Survey:
     """Runs of adjacent rows from across the table, in its order. All of it, if it is small."""
     scattered: pa.Table
     """The sortable columns of rows picked at random, and last their positions."""
-    shares: Sequence[float]
-    """The share of rows that each filter keeps."""
+    matches: Sequence[Matches]
+    """For each filter, in the whole table."""
 
     @property
     def rows_seen(self) -> int:
@@ -87,6 +97,8 @@ def survey(
     tasks = list(dataset.tasks(None, None, stats))
     pieces, scattered = _Pieces(dataset.schema, room), _Scattered(dataset.schema, room // 4)
     matched = [0] * len(filters)
+    zones: list[set[int]] = [set() for _ in filters]
+    rows_seen = 0
     seen: dict[int, int] = {}
     is_complete = True
     with closing(_tables(tasks, workers, stats)) as tables:
@@ -100,12 +112,16 @@ def survey(
             scattered.add(position, table)
             for index, condition in enumerate(filters):
                 if condition is not None:
-                    matched[index] += int(to_flags(matches(condition, table)).sum())
-    rows = rows_seen = sum(seen.values())
+                    found = rows_seen + np.flatnonzero(to_flags(matches(condition, table)))
+                    matched[index] += len(found)
+                    zones[index].update(np.unique(found // ZONE_ROWS).tolist())
+            rows_seen += table.num_rows
+    rows = rows_seen
     if not is_complete:
         counts = [task.rows for task in tasks if task.rows is not None]
         by_bytes = round(rows_seen * dataset.stored_bytes / max(stats.bytes_read, 1))
         rows = sum(counts) if len(counts) == len(tasks) else max(by_bytes, rows_seen + 1)
+    scale = rows / max(rows_seen, 1)
     return Survey(
         rows=rows,
         visits=[Visit(number, tasks[number], seen[number]) for number in sorted(seen)],
@@ -113,7 +129,7 @@ def survey(
         seconds=time.perf_counter() - started,
         pieces=pieces.table(),
         scattered=scattered.table(),
-        shares=[count / max(rows_seen, 1) for count in matched],
+        matches=[Matches(n * scale, len(z) * scale) for n, z in zip(matched, zones, strict=True)],
     )
 
 
@@ -174,6 +190,7 @@ class _Scattered:
 
     def __init__(self, schema: pa.Schema, room: int) -> None:
         self._names = [field.name for field in schema if is_sortable(field.type)]
+        self._position = max(self._names, key=len, default="") + "#"  # No column has this name.
         self._room = room
         self._random = np.random.default_rng(0)
         self._chance = 1.0
@@ -186,7 +203,7 @@ class _Scattered:
         rows = np.flatnonzero(self._random.random(table.num_rows) < self._chance)
         taken = take_rows(table.select(self._names), from_numpy(rows), Workers(1))
         columns = map(plain, taken.columns)
-        picked = pa.Table.from_arrays([*columns, rows + position], [*self._names, ""])
+        picked = pa.Table.from_arrays([*columns, rows + position], [*self._names, self._position])
         self._kept.append(picked)
         self._rows, self._bytes = self._rows + picked.num_rows, self._bytes + picked.nbytes
         while self._rows > 2 * _SCATTERED_ROWS or (self._bytes > self._room and self._rows > 1000):

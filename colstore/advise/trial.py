@@ -3,6 +3,7 @@
 import statistics
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import pyarrow as pa
 
@@ -11,10 +12,22 @@ from colstore.advise.workloads import Run
 
 # Timings are never trusted further than this, however well their repeats agree.
 _LEAST_NOISE, _LEAST_NOISE_SECONDS = 0.05, 0.0002
-_UNREPEATED_NOISE = 0.2
+UNREPEATED_NOISE = 0.2
 _MOST_FIXED = 0.8
-# The fewest rows that a lookup decodes: one row index entry, or about one page.
-_ZONE_ROWS = 10_000
+
+
+class Prices(NamedTuple):
+    """Scans of every row, for a workload that filters."""
+
+    everything: Run
+    """Of all the columns that it reads."""
+    keys: Run
+    """Of those that it tests."""
+
+    @property
+    def others(self) -> Run:
+        seconds = max(self.everything.seconds - self.keys.seconds, 0)
+        return Run(seconds, self.everything.bytes_read - self.keys.bytes_read, self.keys.rows)
 
 
 @dataclass(eq=False)
@@ -33,8 +46,8 @@ class Trial:
     column_bytes: Mapping[str, int] = field(default_factory=dict)
     runs: list[list[Run]] = field(default_factory=list)
     """Each round's run of every workload."""
-    unfiltered: dict[int, Run] = field(default_factory=dict)
-    """For a sample, each filtered workload's run without its filter."""
+    prices: dict[int, Prices] = field(default_factory=dict)
+    """For a sample, those of each filtered workload."""
 
     @property
     def write_seconds(self) -> float:
@@ -46,7 +59,7 @@ def scan_cost(runs: Sequence[Run], scale: float = 1, fixed: float = 0) -> ScanCo
     times = [run.seconds for run in runs]
     seconds = statistics.median_low(times)
     if len(times) == 1:
-        noise = _UNREPEATED_NOISE * seconds
+        noise = UNREPEATED_NOISE * seconds
     else:
         scatter = statistics.median_high(abs(each - seconds) for each in times)
         noise = max(scatter, _LEAST_NOISE * seconds)
@@ -54,30 +67,4 @@ def scan_cost(runs: Sequence[Run], scale: float = 1, fixed: float = 0) -> ScanCo
     fixed = min(fixed, _MOST_FIXED * seconds)
     return ScanCost(
         fixed + (seconds - fixed) * scale, noise * scale, round(runs[0].bytes_read * scale)
-    )
-
-
-def filtered_cost(
-    runs: Sequence[Run], unfiltered: Run, scale: float, matches: float, is_clustered: bool
-) -> ScanCost:
-    """What a filtered scan of a sample would cost on the table, where `matches` rows match.
-
-    A scan that pruned all but its matches does not grow with the table, and a sample may hold too
-    few matches or too many. The rows that it would decode besides are priced as `unfiltered`'s.
-    """
-    run = runs[0]
-    waste = max(run.rows_decoded - run.rows, 0)
-    if waste <= 4 * _ZONE_ROWS and run.rows_decoded < unfiltered.rows / 2:
-        cost = scan_cost(runs)
-        places = 1 if is_clustered or not run.rows else max(1, matches / run.rows)
-        decoded = min(matches + max(waste, _ZONE_ROWS) * places, unfiltered.rows * scale)
-        further = decoded - run.rows_decoded
-    else:
-        cost = scan_cost(runs, scale)
-        further = matches - run.rows_decoded * scale
-    passes = max(further, 0) / max(unfiltered.rows, 1)
-    return ScanCost(
-        cost.seconds + passes * unfiltered.seconds,
-        cost.noise_seconds + passes * unfiltered.seconds * _UNREPEATED_NOISE,
-        round(cost.bytes_read + passes * unfiltered.bytes_read),
     )

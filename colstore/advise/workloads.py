@@ -46,10 +46,10 @@ class ScanWorkload:
             for column in sorted(columns_of(condition)):
                 yield Filtered(column, equality_values(condition, column) is not None)
 
-    def unfiltered(self) -> "ScanWorkload":
-        """A scan of every row of the columns that this one reads."""
-        tested = (each.column for each in self.filtered())
-        return ScanWorkload(self.name, self.columns and [*self.columns, *tested], None)
+    @property
+    def tested(self) -> list[str]:
+        """The columns that the filter reads."""
+        return [] if self.filter is None else sorted(columns_of(self.filter))
 
     def run(self, origin: Origin, workers: Workers) -> Run:
         """Open the table and read it, as a new process would."""

@@ -175,6 +175,52 @@ def test_a_partitioned_table_is_forecast_with_its_partitions():
     assert "PARTITIONED BY" in found.ddl
 
 
+def test_the_target_is_never_put_inside_the_source(monkeypatch):
+    colstore.write_table(visits(500), "visits", partition_by="spent", format="orc")
+    monkeypatch.chdir("visits/spent=1")
+    found = colstore.compare("..", formats=["orc"], codecs=["none"])
+    assert found.target == "../../table_orc"
+
+
+def test_a_name_that_no_command_can_hold_is_no_sort_key():
+    colstore.write_table(visits().select(["user"]).rename_columns(["a\0b"]), "visits.parquet")
+    assert not colstore.compare("visits.parquet", codecs=["zstd"], goal="size").changes_row_order
+
+
+def test_out_of_time_each_format_is_still_tried_and_so_are_named_codecs():
+    colstore.write_table(visits(50), "visits.orc")
+    hurried = colstore.compare("visits.orc", budget=1e-6)
+    formats = ["orc", "parquet", "sequencefile", "textfile"]
+    assert sorted(each.format for each in hurried.candidates) == formats
+    assert "no time for" in str(hurried)
+    assert len(colstore.compare("visits.orc", codecs=["none", "lz4"], budget=1e-6).candidates) == 8
+
+
+def test_column_sizes_that_are_shared_out_are_marked(nasty):
+    (line,) = (line for line in str(nasty).split("\n") if line.startswith("spent"))
+    marked = [cell.startswith("~") for cell in line.split()[1::2]]
+    assert marked == [name in ("textfile", "sequencefile") for name in nasty.by_column()]
+
+
+def test_queries_read_the_source_with_its_schema():
+    Path("000000_0").write_text("1\n2\n")
+    query = "SELECT sum(n) FROM t"
+    found = colstore.compare("000000_0", schema="n int", queries=query, codecs=["none"])
+    assert found.baseline.bytes_read
+    varied = colstore.compare_settings(query, {"hive.map.aggr": "true"}, "000000_0", schema="n int")
+    assert varied.variants[0].rows == 1
+
+
+def test_full_names_a_value_beyond_the_sample_that_no_layout_holds():
+    days = np.zeros(1_500_000, np.int32)
+    days[-1] = 5_000_000
+    colstore.write_table(pa.table({"day": pa.array(days).view(pa.date32())}), "days.parquet")
+    with pytest.raises(colstore.UnsupportedError, match="years 1 to 9999"):
+        colstore.compare(
+            "days.parquet", formats=["textfile"], codecs=["none"], budget=0.1, full=True
+        )
+
+
 def test_a_source_that_nothing_beats_is_kept():
     colstore.write_table(visits(), "visits.orc", sort_by="user")
     found = colstore.compare("visits.orc", formats=["textfile"], codecs=["none"], goal="size")

@@ -8,11 +8,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import colstore
+from colstore.advise.bench import Bench
+from colstore.advise.candidates import Layout
 from colstore.advise.origin import Origin
+from colstore.advise.request import read_request
 from colstore.advise.slices import sorted_slices
 from colstore.advise.survey import spread, survey
-from colstore.advise.trial import filtered_cost
-from colstore.advise.workloads import Run
+from colstore.advise.workloads import workloads
 from colstore.threads import Workers
 
 ROWS = 200_000
@@ -93,14 +95,28 @@ def test_spread_visits_each_number_and_soon_reaches_every_quarter(count):
     assert count < 20 or {number * 4 // count for number in order[:6]} == {0, 1, 2, 3}
 
 
-def test_a_pruned_lookup_is_not_scaled_with_the_table():
-    everything = Run(1.0, 1_000_000, 100_000, 100_000)
-    lookup, unpruned = Run(0.1, 100_000, 3, 10_000), Run(1.0, 1_000_000, 3, 100_000)
-    assert filtered_cost([lookup], everything, 50, 7, True).bytes_read == pytest.approx(
-        1e5, rel=0.01
-    )
-    assert filtered_cost([unpruned], everything, 50, 7, False).bytes_read == 50_000_000
-    missed = Run(0.001, 1000, 0, 0)
-    assert filtered_cost([missed], everything, 50, 1e6, True).bytes_read == pytest.approx(
-        1e7, rel=0.02
-    )
+@pytest.mark.parametrize("format", ["orc", "parquet"])
+def test_the_bytes_that_a_lookup_reads_are_forecast_from_a_sample(tmp_path, format):
+    random, rows = np.random.default_rng(0), 600_000
+    table = pa.table({"id": np.arange(rows), "key": random.integers(0, rows // 6, rows)})
+    table = table.append_column("value", pa.array(random.random(rows)))
+    colstore.write_table(table, tmp_path / "source.orc", compression="none")
+    dataset = Origin(tmp_path / "source.orc").open()
+    filters = ["key = 777", "id = 456789", "key < 30000"]
+    work = workloads(dataset, None, filters, None, {})
+    seen = survey(dataset, [each.filter for each in work], 3_000_000, math.inf, Workers())
+    request = read_request(None, None, "scan", None, False, "standard")
+    bench = Bench(dataset, seen, work, str(tmp_path), request, Workers())
+    for options in ({}, {"sort_by": ("key",)}, {"bloom_filters": ("id", "key")}):
+        trial = bench.attempt(Layout(format, "snappy", **options), math.inf)
+        assert trial.scale > 4
+        colstore.write_table(table, tmp_path / f"real.{format}", compression="snappy", **options)
+        for forecast, workload in zip(bench.candidate(trial).scans, work, strict=True):
+            real = workload.run(Origin(tmp_path / f"real.{format}"), Workers()).bytes_read
+            assert 0.5 < forecast.bytes_read / real < 2, (options, workload.name)
+
+
+def test_a_column_may_have_no_name(tmp_path):
+    colstore.write_table(pa.table({"": np.arange(ROWS) % 1000}), tmp_path / "t.parquet")
+    (rows,) = sorted_slices(surveyed(tmp_path / "t.parquet"), [("",)], Workers())
+    assert runs(np.unique(rows[""].to_numpy())) == 12
