@@ -1,8 +1,12 @@
 """The `colstore` command. Each subcommand is a module of `commands`, loaded when it is named."""
 
+import _thread
 import os
+import select
 import signal
 import sys
+import threading
+import warnings
 from collections.abc import Sequence
 from typing import NoReturn
 
@@ -19,10 +23,12 @@ def main() -> NoReturn:
     """Run the process's command line, and exit."""
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    warnings.showwarning = lambda message, *_: output.remark(f"note: {message}")
     # Unwinding removes staged and scratch files; the default action would leave them.
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) == signal.SIG_DFL:
             signal.signal(number, lambda received, _: sys.exit(128 + received))
+    sys.unraisablehook = _stop_again
     status = run(sys.argv[1:])
     try:
         sys.stdout.flush()
@@ -30,6 +36,16 @@ def main() -> NoReturn:
         # Python flushes once more as it exits, and would complain.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     sys.exit(status)
+
+
+def _stop_again(ignored: "sys.UnraisableHookArgs") -> None:
+    """Python drops what a signal raises inside a finalizer, so send that signal once more."""
+    error = ignored.exc_value
+    status = INTERRUPTED if isinstance(error, KeyboardInterrupt) else getattr(error, "code", None)
+    if isinstance(error, KeyboardInterrupt | SystemExit) and isinstance(status, int):
+        threading.Timer(0.01, _thread.interrupt_main, [status - 128]).start()
+    else:
+        sys.__unraisablehook__(ignored)
 
 
 def run(arguments: Sequence[str]) -> int:
@@ -47,12 +63,23 @@ def run(arguments: Sequence[str]) -> int:
         command = error.ctx.command_path if error.ctx else "colstore"
         output.complain(f"{error.format_message()} (see '{command} --help')")
         return 2
-    except BrokenPipeError:
-        return 0
     except (ColstoreError, OSError, MemoryError) as error:
+        if isinstance(error, BrokenPipeError) and _output_is_closed():
+            return 0
         output.complain(output.describe(error))
+        return 1
+    except UnicodeEncodeError as error:  # Python keeps such bytes of an argument as surrogates.
+        output.complain(f"{error.object[:200]!r} holds bytes that are not UTF-8")
         return 1
     except KeyboardInterrupt:
         output.complain("interrupted")
         return INTERRUPTED
     return 0
+
+
+def _output_is_closed() -> bool:
+    """A connection to a store or a cluster can break too, and that is a failure."""
+    watcher = select.poll()
+    for descriptor in (1, 2):
+        watcher.register(descriptor, select.POLLERR | select.POLLHUP)
+    return bool(watcher.poll(0))

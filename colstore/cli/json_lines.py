@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from colstore import buffers
 from colstore.advise.values import FRACTION_DIGITS, interval_text, temporal_text
 from colstore.buffers import Vector
+from colstore.table.rows import from_numpy
 from colstore.types.storage import convert_column, plain_type
 
 Texts: TypeAlias = pa.Array
@@ -184,7 +185,9 @@ def _objects(names: list[str], columns: list[pa.Array], end: str = "") -> Texts:
 def _structs(array: pa.Array) -> Texts:
     if not array.type.num_fields:
         return _with_nulls(pa.repeat(_literal("{}"), len(array)), array)
-    return _with_nulls(_objects(array.type.names, array.flatten()), array)
+    # Not `flatten`, which ends the process on a union in a NULL struct.
+    members = [array.field(index) for index in range(array.type.num_fields)]
+    return _with_nulls(_objects(array.type.names, members), array)
 
 
 def _lists(array: pa.Array) -> Texts:
@@ -202,7 +205,7 @@ def _lists(array: pa.Array) -> Texts:
 
 def _unions(array: pa.Array) -> Texts:
     # Taking every row gives an array with no offset, whose members hold only what it uses.
-    array = array.take(_indices(np.arange(len(array))))
+    array = array.take(from_numpy(np.arange(len(array))))
     tags = buffers.view(array.buffers()[1], np.int8)[: len(array)]
     dense = array.type.mode == "dense"
     places = buffers.view(array.buffers()[2], np.int32) if dense else np.arange(len(array))
@@ -211,8 +214,4 @@ def _unions(array: pa.Array) -> Texts:
     for index, tag in enumerate(array.type.type_codes):
         starts[tag] = sum(map(len, members))
         members.append(_join(f'{{"tag":{tag},"value":', _json(array.field(index)), "}"))
-    return pa.concat_arrays(members).take(_indices(starts[tags] + places[: len(array)]))
-
-
-def _indices(rows: Vector) -> pa.Array:
-    return pa.Array.from_buffers(pa.int64(), len(rows), [None, pa.py_buffer(rows)])
+    return pa.concat_arrays(members).take(from_numpy(starts[tags] + places[: len(array)]))

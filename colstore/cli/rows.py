@@ -3,13 +3,12 @@
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
-from typing import Any
+from typing import Any, TypeVar
 
 import pyarrow as pa
 
 from colstore.advise.origin import Origin
 from colstore.advise.terminal import counted, size
-from colstore.cli.json_lines import json_lines
 from colstore.cli.progress import Meter
 from colstore.io import ScanStats
 from colstore.table.restart import with_timestamp_restart
@@ -18,6 +17,8 @@ from colstore.threads import Workers
 
 # Small enough that a batch's text stays in cache, and that a closed pipe is noticed at once.
 _BATCH_ROWS = 8192
+
+Result = TypeVar("Result")
 
 
 def write_rows(
@@ -32,11 +33,32 @@ def write_rows(
             sys.stdout.buffer.writelines(texts)
 
 
-def print_scan(
-    meter: Meter, columns: Sequence[str] | None, filters: Any, threads: int | None, **source: Any
-) -> ScanStats:
+def _scanning(
+    work: Callable[[Scan], Result],
+    columns: Sequence[str] | None,
+    filters: Any,
+    threads: int | None,
+    **source: Any,
+) -> tuple[Result, ScanStats]:
+    """Do the work on a scan, and again if a far timestamp needs another unit."""
+
+    def attempt(microsecond_columns: frozenset[str]) -> tuple[Result, ScanStats]:
+        origin = Origin(**source, microsecond_columns=microsecond_columns)
+        with origin.scan(columns, filters, Workers(threads)) as scan:
+            return work(scan), scan.stats
+
+    return with_timestamp_restart(attempt)
+
+
+def count_rows(**reading: Any) -> tuple[int, ScanStats]:
+    return _scanning(Scan.count_rows, **reading)
+
+
+def print_scan(meter: Meter, **reading: Any) -> ScanStats:
     """Print each row once as JSON, even if a far timestamp makes the scan start again."""
-    workers, printed = Workers(threads), 0
+    from colstore.cli.json_lines import json_lines  # `count` needs none of what this loads.
+
+    workers, printed = Workers(reading["threads"]), 0
 
     def unprinted(scan: Scan) -> Iterator[pa.Table]:
         nonlocal printed
@@ -48,13 +70,7 @@ def print_scan(
             passed += table.num_rows
             meter(scan.stats.bytes_read, scan.stats.bytes_total or None, counted(printed, "row"))
 
-    def attempt(microsecond_columns: frozenset[str]) -> ScanStats:
-        origin = Origin(**source, microsecond_columns=microsecond_columns)
-        with origin.scan(columns, filters, workers) as scan:
-            write_rows(unprinted(scan), json_lines, workers)
-        return scan.stats
-
-    return with_timestamp_restart(attempt)
+    return _scanning(lambda scan: write_rows(unprinted(scan), json_lines, workers), **reading)[1]
 
 
 def stats_lines(stats: ScanStats) -> Iterator[str]:

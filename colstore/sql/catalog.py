@@ -16,6 +16,7 @@ from colstore.errors import QueryError, suggestion
 from colstore.io import Location, files
 from colstore.io.location import locate, redact
 from colstore.io.sink import write_bytes
+from colstore.sql.declared import declared
 from colstore.table.dataset import Dataset, open_dataset
 from colstore.table.definition import DEFINITION_NAME, Definition, read_definition, write_definition
 from colstore.table.frames import as_tables
@@ -90,6 +91,7 @@ class Catalog:
     def register(self, name: str, source: Any, options: Mapping[str, Any]) -> None:
         if isinstance(source, str | os.PathLike | list | tuple) or hasattr(source, "read"):
             options = {"filesystem": self._filesystem, **options}
+            options |= declared(options.pop("schema", None))
             if isinstance(source, str | os.PathLike):
                 source = locate(source, options["filesystem"])  # The working folder may change.
             list_source(source, options["filesystem"])

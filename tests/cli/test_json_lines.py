@@ -78,3 +78,10 @@ def test_no_character_of_a_name_or_value_acts_on_a_terminal():
 def test_tab_separated_rows_stay_on_their_lines():
     batch = pa.record_batch({"s": ['a\t"b"\n', None], "n": [1.5, math.nan], "l": [[1], None]})
     assert bytes(tab_separated(batch)) == b'a\\t"b"\\n\t1.5\t[1]\nNULL\tNaN\tNULL\n'
+
+
+def test_a_union_in_a_null_struct():
+    union = pa.UnionArray.from_sparse(pa.array([0, 0], pa.int8()), [pa.array([1, 2])])
+    struct = pa.StructArray.from_arrays([union], ["u"], mask=pa.array([True, False]))
+    text = bytes(json_lines(pa.record_batch({"s": struct})))
+    assert text == b'{"s":null}\n{"s":{"u":{"tag":0,"value":2}}}\n'

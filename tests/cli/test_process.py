@@ -1,8 +1,11 @@
 """What the command does as a process: help, exit statuses, pipes, signals and imports."""
 
+import glob
 import os
 import shlex
 import signal
+import subprocess
+import sys
 import time
 
 import click
@@ -42,6 +45,9 @@ def test_version(cli):
         (["cat", "trips.orc", "--where", "id >"], 1, "trips.orc"),
         (["convert", "trips.orc", "o.orc", "--compression", "zsdt"], 1, "did you mean 'zstd'"),
         (["convert", "trips.orc", "o.unknown"], 1, "--format"),
+        (["cat", "trips.orc", "--columns", "caf\udce9"], 1, "not UTF-8"),
+        (["cat", "trips.orc", "--where", ""], 1, "expected an expression"),
+        (["compare", "trips.orc", "--columns", ""], 2, "names nothing"),
         (["sql", "-e", "SELECT 1\nFROM nowhere"], 1, "nowhere"),
         (["sql", "--hiveconf", "hive.map.agr=false", "-e", "SELECT 1"], 1, "hive.map.aggr"),
         (["compare", "trips.orc", "--html", "no/page.html"], 1, "no"),
@@ -86,6 +92,14 @@ def test_a_closed_pipe_ends_quietly(spawn, numbers):
         assert (process.stderr.read(), process.wait()) == (b"", 0)
 
 
+def test_any_other_broken_pipe_is_a_failure(cli, trips, monkeypatch):
+    def broken(**_):
+        raise BrokenPipeError(32, "Broken pipe")
+
+    monkeypatch.setattr(colstore, "convert", broken)
+    assert "Broken pipe" in cli("convert", "trips.orc", "out.orc", status=1).err
+
+
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_leaves_no_scratch_files(spawn, numbers, tmp_path, monkeypatch, number):
     scratch = tmp_path / "scratch"
@@ -94,10 +108,36 @@ def test_a_signal_leaves_no_scratch_files(spawn, numbers, tmp_path, monkeypatch,
     # A shell starts its background jobs with Ctrl-C ignored.
     listen = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)  # noqa: E731
     with spawn("compare", "numbers.orc", text=True, preexec_fn=listen) as process:
-        while process.poll() is None and not any(files for _, _, files in os.walk(scratch)):
+        while process.poll() is None and not glob.glob(f"{scratch}/*/*/*"):
             time.sleep(0.005)
         process.send_signal(number)
         out, err = process.communicate()
     assert (process.returncode, out) == (128 + number, "")
     assert err == "colstore: interrupted\n" * (number == signal.SIGINT)
     assert not os.listdir(scratch)
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_that_lands_in_a_finalizer_still_stops_the_command(number):
+    script = f"""
+import signal, time, weakref, colstore.cli
+
+def busy(_):
+    weakref.finalize(set(), signal.raise_signal, {number})
+    for _ in range(500):
+        time.sleep(0.01)
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+colstore.cli.colstore.invoke = busy
+colstore.cli.main()
+"""
+    done = subprocess.run([sys.executable, "-c", script, "head"], capture_output=True, check=False)
+    assert done.returncode == 128 + number
+    assert b"Traceback" not in done.stderr
+
+
+def test_a_warning_is_one_line(spawn, tmp_path):
+    colstore.write_table(pa.table({"a": [1], "b": [2]}), tmp_path / "t.txt")
+    (tmp_path / "t.txt").write_text("3\x014\n5\x016\n")
+    out, err = spawn("count", "t.txt", text=True).communicate()
+    assert (out, err[:6], err.count("\n")) == ("2\n", "note: ", 1)

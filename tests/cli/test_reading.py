@@ -132,3 +132,13 @@ def test_diff_exits_with_1_on_a_difference(cli, trips):
     assert all(word in shown for word in ("100 rows", "city", "Lima", "Rome"))
     assert cli("diff", "trips.orc", "other.txt", "--json", status=1).json["differing_rows"] == 100
     cli("diff", "trips.orc", "other.txt", "--columns", "id,fare")
+
+
+def test_a_schema_and_a_far_timestamp_serve_count_and_sql(cli, tmp_path):
+    (tmp_path / "000000_0").write_text("9999-12-31 00:00:00\n2020-01-01 00:00:00\n")
+    where = "at > '2021-01-01'"
+    assert cli("count", "000000_0", "--schema", "at timestamp", "--where", where).out == "1\n"
+    for schema in ("at timestamp", "CREATE TABLE x (at timestamp)"):
+        query = f"SELECT at FROM t WHERE {where}"
+        done = cli("sql", "--table", "t=000000_0", "--schema", schema, "-e", query)
+        assert done.out == "9999-12-31 00:00:00\n"

@@ -84,6 +84,8 @@ def compare(
     if not arguments["source"]:
         context.fail("Missing argument 'SRC'.")
     arguments["columns"] = [options.split_names(text) for text in arguments["columns"]]
+    if not all(arguments["columns"]):
+        context.fail("--columns names nothing")
     with progress("comparing") as meter:
         report = colstore.compare(progress=meter, **arguments)
     output.show_report(report, as_json, html)

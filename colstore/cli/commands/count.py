@@ -4,7 +4,6 @@ from typing import Any
 
 import click
 
-import colstore
 from colstore.cli import options, output
 from colstore.cli.progress import progress
 
@@ -20,9 +19,11 @@ def count(as_json: bool, **arguments: Any) -> None:
     Example:
       colstore count flights.orc --where "dep_delay > 60"
     """
-    with progress("counting"), colstore.scan(**arguments) as scan:
-        rows = scan.count_rows()
+    from colstore.cli.rows import count_rows
+
+    with progress("counting"):
+        rows, stats = count_rows(**arguments)
     if as_json:
-        output.show_json({"rows": rows, "stats": scan.stats.as_dict()})
+        output.show_json({"rows": rows, "stats": stats.as_dict()})
     else:
         output.show([str(rows)])
