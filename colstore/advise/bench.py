@@ -67,6 +67,7 @@ class Bench:
         self._known_row_bytes: dict[tuple[Layout, int], float] = {}
         self._pruned: set[tuple[str, tuple[str, ...], int]] = set()
         """Each format, order and workload in which statistics were seen to find the matches."""
+        self._trials: dict[Layout, Trial] = {}
 
     def size(self, layout: Layout, rows: pa.Table, workers: Workers) -> int:
         """The bytes that the rows take in that layout."""
@@ -129,6 +130,7 @@ class Bench:
         path, size, seconds = self._write(layout, tables, self.workers)
         trial = Trial(layout, rows, path, size, scale, size * by, [seconds])
         self.scan(trial)
+        self._trials[layout] = trial
         if rows is not None and scale != 1 and layout.format not in self._fixed:
             self._fixed[layout.format] = self._fixed_seconds(layout, rows)
         for index, workload in enumerate(self.workloads):
@@ -223,6 +225,11 @@ class Bench:
     def _cost(self, trial: Trial, index: int) -> ScanCost:
         runs = [each[index] for each in trial.runs]
         layout, workload = trial.layout, self.workloads[index]
+        usual = self._trials.get(replace(layout, compression=layout.compression.partition(":")[0]))
+        if usual is not None and 2 * usual.scale < trial.scale:
+            # A level hardly changes how fast a codec reads, and a few rows are hard to time.
+            cost = self._cost(usual, index)
+            return replace(cost, bytes_read=round(cost.bytes_read * trial.bytes / usual.bytes))
         if prices := trial.prices.get(index):
             columns = frozenset(each.column for each in workload.filtered())
             lookup = lookups.Lookup(columns, self.survey.matches[index], self.survey.rows)

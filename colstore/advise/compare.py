@@ -120,6 +120,7 @@ def _compare(
     search.confirm()
     search.time_in_turns(at_least=3 if request.full else 1)
     search.weigh_columns()
+    search.catch_up()
 
     candidates = sorted(map(bench.candidate, search.trials.values()), key=lambda each: each.bytes)
     best, ties = choose(candidates, request.goal)

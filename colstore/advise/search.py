@@ -22,7 +22,7 @@ from colstore.errors import LimitError, SchemaError, UnsupportedError
 from colstore.table.detection import COLUMNAR_FORMATS
 
 # The share of the budget by which each phase ends. The rest is slack for a step that overruns.
-PLAIN, ORDERS, SORTED, TUNED, TIMED, WEIGHED = 0.2, 0.45, 0.52, 0.62, 0.68, 0.8
+PLAIN, LATE, ORDERS, SORTED, TUNED, TIMED, LAST = 0.2, 0.27, 0.45, 0.52, 0.62, 0.68, 0.78
 # However late it is, a plain layout and a sorted one get these shares of the budget.
 _LEAST_SHARE, _LEAST_SORTED_SHARE = 0.005, 0.03
 
@@ -43,6 +43,13 @@ def _taken(runs: Sequence[Run]) -> float:
     return sum(run.seconds for run in runs)
 
 
+def _urgency(layout: Layout) -> tuple[bool, bool, float]:
+    """The likeliest winners go first, and quick codecs before slow ones, which they leave time."""
+    ranks = {name: rank for rank, name in enumerate(QUICK_CODECS)} | {"bzip2": math.inf}
+    rank = ranks.get(layout.compression, len(ranks))
+    return rank > 0, layout.format not in COLUMNAR_FORMATS, rank
+
+
 class Search:
     """Call the phases in the order given here; `trials` holds what they measured."""
 
@@ -55,23 +62,17 @@ class Search:
         """The properties without which a format cannot hold the table."""
         self._quickest: dict[str, float] = {}
         """The least time that a trial of each format has taken."""
+        self._put_off: list[Layout] = []
 
     def plain(self, layouts: Sequence[Layout], must_finish: bool) -> None:
-        """Try the quick codecs first, which leave time to the rest. Each format gets one."""
-        ranks = {name: rank for rank, name in enumerate(QUICK_CODECS)} | {"bzip2": math.inf}
-        waiting = sorted(layouts, key=lambda each: ranks.get(each.compression, len(ranks)))
-        skipped = 0
+        """Each format gets a codec. Unless all must, what is late waits for `catch_up`."""
+        waiting = sorted(layouts, key=_urgency)
         for done, layout in enumerate(waiting):
-            if must_finish or layout.format not in self._quickest or self._has_time(layout, SORTED):
+            if must_finish or layout.format not in self._quickest or self._has_time(layout, LATE):
                 share = self._budget.left(PLAIN) / (len(waiting) - done)
                 self._try(layout, max(share, self._budget.seconds * _LEAST_SHARE))
             else:
-                skipped += 1
-        if skipped:
-            self.notes.append(
-                f"--budget left no time for {skipped} of the {len(layouts)} pairs of a format "
-                "and a codec; those in --codecs are always tried"
-            )
+                self._put_off.append(layout)
 
     def sort_orders(self) -> None:
         formats = {layout.format for layout in self.trials}
@@ -159,8 +160,22 @@ class Search:
         shown = {t.layout.format: t for t in ranked if t.path and not t.layout.sort_by}
         self._bench.weigh_columns(self._best())
         for trial in shown.values():
-            if self._has_time(trial.layout, WEIGHED):
+            if self._has_time(trial.layout, LAST):
                 self._bench.weigh_columns(trial)
+
+    def catch_up(self) -> None:
+        """Try the plain layouts that were put off."""
+        skipped = 0
+        for layout in self._put_off:
+            if self._has_time(layout, LAST):
+                self._try(layout, self._budget.seconds * _LEAST_SHARE)
+            else:
+                skipped += layout not in self.trials
+        if skipped:
+            self.notes.append(
+                f"--budget left no time for {skipped} of the formats' codecs; "
+                "those in --codecs are always tried"
+            )
 
     def _contenders(self, trials: Sequence[Trial]) -> list[Trial]:
         limit = _CONTENDING * self._score(self._best())

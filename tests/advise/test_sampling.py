@@ -42,6 +42,14 @@ def surveyed(path, deadline=math.inf):
     return survey(Origin(path).open(), [], 600_000, deadline, Workers())
 
 
+def bench_of(path, filters, scratch):
+    dataset = Origin(path).open()
+    work = workloads(dataset, None, filters, None, {})
+    seen = survey(dataset, [each.filter for each in work], 3_000_000, math.inf, Workers())
+    request = read_request(None, None, "scan", None, False, "standard")
+    return Bench(dataset, seen, work, str(scratch), request, Workers())
+
+
 def runs(positions):
     return 1 + np.count_nonzero(np.diff(np.sort(positions)) != 1)
 
@@ -101,17 +109,13 @@ def test_the_bytes_that_a_lookup_reads_are_forecast_from_a_sample(tmp_path, form
     table = pa.table({"id": np.arange(rows), "key": random.integers(0, rows // 6, rows)})
     table = table.append_column("value", pa.array(random.random(rows)))
     colstore.write_table(table, tmp_path / "source.orc", compression="none")
-    dataset = Origin(tmp_path / "source.orc").open()
     filters = ["key = 777", "id = 456789", "key < 30000"]
-    work = workloads(dataset, None, filters, None, {})
-    seen = survey(dataset, [each.filter for each in work], 3_000_000, math.inf, Workers())
-    request = read_request(None, None, "scan", None, False, "standard")
-    bench = Bench(dataset, seen, work, str(tmp_path), request, Workers())
+    bench = bench_of(tmp_path / "source.orc", filters, tmp_path)
     for options in ({}, {"sort_by": ("key",)}, {"bloom_filters": ("id", "key")}):
         trial = bench.attempt(Layout(format, "snappy", **options), math.inf)
         assert trial.scale > 4
         colstore.write_table(table, tmp_path / f"real.{format}", compression="snappy", **options)
-        for forecast, workload in zip(bench.candidate(trial).scans, work, strict=True):
+        for forecast, workload in zip(bench.candidate(trial).scans, bench.workloads, strict=True):
             real = workload.run(Origin(tmp_path / f"real.{format}"), Workers()).bytes_read
             assert 0.5 < forecast.bytes_read / real < 2, (options, workload.name)
 
@@ -120,3 +124,11 @@ def test_a_column_may_have_no_name(tmp_path):
     colstore.write_table(pa.table({"": np.arange(ROWS) % 1000}), tmp_path / "t.parquet")
     (rows,) = sorted_slices(surveyed(tmp_path / "t.parquet"), [("",)], Workers())
     assert runs(np.unique(rows[""].to_numpy())) == 12
+
+
+def test_a_level_that_was_tried_on_few_rows_scans_as_its_codec_does(source, tmp_path):
+    bench = bench_of(source, None, tmp_path)
+    usual = bench.attempt(Layout("orc", "zstd"), math.inf)
+    strong = bench.attempt(Layout("orc", "zstd:9"), 1e-6)
+    assert strong.scale > 8 * usual.scale
+    assert bench.candidate(strong).scan_seconds == bench.candidate(usual).scan_seconds
