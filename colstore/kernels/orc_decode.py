@@ -1,6 +1,6 @@
-"""Decoders for ORC's run length encodings of integers and bytes.
+"""The decoder for ORC's integer RLE, versions 1 and 2.
 
-Each decodes whole runs from the start of `data`, drops the first `skip` values, and stops when
+It decodes whole runs from the start of `data`, drops the first `skip` values, and stops when
 `out` is full or the next run is incomplete. It returns a position in the row index's sense: the
 bytes that are finished with, and how many values of the next run are. `data` needs 64 spare bytes.
 """
@@ -17,7 +17,7 @@ from cython.cimports.libc.stdint import (
     uint16_t,
     uint64_t,
 )
-from cython.cimports.libc.string import memcpy, memset
+from cython.cimports.libc.string import memcpy
 
 Input = cython.typedef(cython.pointer[cython.const[uint8_t]])
 Values = cython.typedef(cython.pointer[int64_t])
@@ -369,36 +369,3 @@ def skip_repeats(data: cython.const[uint8_t][::1], value: uint8_t, most: int64_t
         at += length
         passed += count
     return at, passed
-
-
-def decode_bytes(data: cython.const[uint8_t][::1], skip: int64_t, out: uint8_t[::1]) -> tuple:
-    """Returns (bytes used, values to skip, values written)."""
-    size: int64_t = data.shape[0]
-    wanted: int64_t = out.shape[0]
-    source = cython.address(data[0])
-    target = cython.address(out[0])
-    at: int64_t = 0
-    filled: int64_t = 0
-    repeats: cython.bint
-    count: int64_t
-    end: int64_t
-    taken: int64_t
-    with cython.nogil:
-        while filled < wanted and at < size:
-            repeats = source[at] < 0x80
-            count = source[at] + 3 if repeats else 256 - source[at]
-            end = at + 1 + (1 if repeats else count)
-            if end > size:
-                break
-            taken = min(count - skip, wanted - filled)
-            if taken > 0:
-                if repeats:
-                    memset(target + filled, source[at + 1], taken)
-                else:
-                    memcpy(target + filled, source + at + 1 + skip, taken)
-                filled += taken
-                skip += taken
-            if skip >= count:
-                skip -= count
-                at = end
-    return at, skip, filled

@@ -1,4 +1,4 @@
-"""Encoders for ORC's integer RLE v2 and byte RLE.
+"""The encoder for ORC's integer RLE v2.
 
 Group i is values edges[i] to edges[i + 1]. No run crosses an edge, and `starts` gets the byte at
 which each edge falls, so that a row index entry never has values to skip.
@@ -6,6 +6,7 @@ which each edge falls, so that a row index entry never has values to skip.
 
 import cython
 from cython.cimports.colstore.kernels.machine import bit_width, store64, swap64, zigzag
+from cython.cimports.colstore.kernels.orc_checks import check_edges, require
 from cython.cimports.colstore.kernels.orc_integers import (
     decoded_width,
     find_extremes,
@@ -13,7 +14,6 @@ from cython.cimports.colstore.kernels.orc_integers import (
     width_code,
 )
 from cython.cimports.libc.stdint import int64_t, uint8_t, uint64_t
-from cython.cimports.libc.string import memcpy
 
 Values = cython.typedef(cython.pointer[cython.const[int64_t]])
 Fields = cython.typedef(cython.pointer[uint64_t])
@@ -311,15 +311,6 @@ def _group(values: Values, count: int64_t, least: int64_t, style: Style, out: Ou
     return _all_literals(values + done, count - done, style, out)
 
 
-@cython.cfunc
-def _check(edges: cython.const[int64_t][::1], count: int64_t, starts: int64_t, room: cython.bint):
-    i: int64_t
-    for i in range(edges.shape[0]):
-        room &= (edges[i - 1] if i else 0) <= edges[i] <= count
-    if not room or not 0 < edges.shape[0] <= starts:
-        raise ValueError("the edges or the output do not fit the values")
-
-
 def encode_integers(
     values: cython.const[int64_t][::1],
     edges: cython.const[int64_t][::1],
@@ -334,7 +325,8 @@ def encode_integers(
 
     With `aligned`, no value straddles bytes. `patched` allows PATCHED_BASE runs.
     """
-    _check(edges, values.shape[0], starts.shape[0], out.shape[0] >= 10 * values.shape[0] + 32)
+    check_edges(edges, values.shape[0])
+    require(starts.shape[0] >= edges.shape[0] and out.shape[0] >= 10 * values.shape[0] + 32)
     style: Style = Style(signed=signed, aligned=aligned, patched=patched)
     source = cython.address(values[0])
     target: Output = cython.address(out[0])
@@ -344,54 +336,4 @@ def encode_integers(
         starts[0] = 0
         for i in range(edges.shape[0] - 1):
             end = _group(source + edges[i], edges[i + 1] - edges[i], least_repeat, style, end)
-            starts[i + 1] = end - target
-
-
-@cython.cfunc
-@cython.nogil
-@cython.exceptval(check=False)
-def _byte_group(
-    values: cython.pointer[cython.const[uint8_t]], size: int64_t, out: Output
-) -> Output:
-    at: int64_t = 0
-    count: int64_t
-    while at < size:
-        count = 1
-        while at + count < size and count < 130 and values[at + count] == values[at]:
-            count += 1
-        if count >= 3:
-            out[0] = cython.cast(uint8_t, count - 3)
-            out[1] = values[at]
-            out += 2
-        else:
-            while at + count < size and count < 128:
-                if at + count + 2 < size and not (
-                    (values[at + count] ^ values[at + count + 1])
-                    | (values[at + count] ^ values[at + count + 2])
-                ):
-                    break
-                count += 1
-            out[0] = cython.cast(uint8_t, 256 - count)
-            memcpy(out + 1, values + at, count)
-            out += 1 + count
-        at += count
-    return out
-
-
-def encode_bytes(
-    values: cython.const[uint8_t][::1],
-    edges: cython.const[int64_t][::1],
-    out: uint8_t[::1],
-    starts: int64_t[::1],
-) -> None:
-    """`out` needs two bytes a value."""
-    _check(edges, values.shape[0], starts.shape[0], out.shape[0] >= 2 * values.shape[0])
-    source = cython.address(values[0])
-    target: Output = cython.address(out[0])
-    end: Output = target
-    i: int64_t
-    with cython.nogil:
-        starts[0] = 0
-        for i in range(edges.shape[0] - 1):
-            end = _byte_group(source + edges[i], edges[i + 1] - edges[i], end)
             starts[i + 1] = end - target

@@ -11,6 +11,7 @@ from cython.cimports.colstore.kernels.machine import (
     swap64,
     uint128,
 )
+from cython.cimports.colstore.kernels.orc_checks import check_edges, require
 from cython.cimports.colstore.kernels.orc_integers import find_extremes
 from cython.cimports.libc.math import INFINITY
 from cython.cimports.libc.stdint import int32_t, int64_t, uint8_t, uint32_t, uint64_t
@@ -21,31 +22,18 @@ Offsets = cython.typedef(cython.pointer[cython.const[int32_t]])
 
 
 @cython.cfunc
-def _require(fits: cython.bint):
-    if not fits:
-        raise ValueError("a buffer does not fit its values")
-
-
-@cython.cfunc
 def _integer(value: int128):
     high: object = cython.cast(int64_t, value >> 64)
     low: object = cython.cast(uint64_t, value)
     return (high << 64) + low
 
 
-@cython.cfunc
-def _check_edges(edges: cython.const[int64_t][::1], count: int64_t):
-    i: int64_t
-    for i in range(edges.shape[0]):
-        _require((edges[i - 1] if i else 0) <= edges[i] <= count)
-
-
 def summarise_integers(
     values: cython.const[int64_t][::1], edges: cython.const[int64_t][::1], out: int64_t[::1]
 ) -> None:
     """For each group: its least value, its greatest, and the sums of the high and low 32 bits."""
-    _check_edges(edges, values.shape[0])
-    _require(out.shape[0] >= 4 * (edges.shape[0] - 1))
+    check_edges(edges, values.shape[0])
+    require(out.shape[0] >= 4 * (edges.shape[0] - 1))
     source = cython.address(values[0])
     group: int64_t
     i: int64_t
@@ -77,8 +65,8 @@ def summarise_doubles(
     out: cython.double[::1],
 ) -> None:
     """For each group: its least and greatest values other than NaN, and the sum of all."""
-    _check_edges(edges, values.shape[0])
-    _require(out.shape[0] >= 3 * (edges.shape[0] - 1))
+    check_edges(edges, values.shape[0])
+    require(out.shape[0] >= 3 * (edges.shape[0] - 1))
     source = cython.address(values[0])
     group: int64_t
     i: int64_t
@@ -101,7 +89,7 @@ def summarise_doubles(
 
 def summarise_decimals(values: cython.const[int64_t][::1]) -> tuple:
     """The least, greatest and sum of pairs of words. The sum is None if it overflows."""
-    _require(values.shape[0] >= 2)
+    require(values.shape[0] >= 2)
     source = cython.cast(cython.pointer[cython.const[int128]], cython.address(values[0]))
     low: int128 = source[0]
     high: int128 = source[0]
@@ -151,8 +139,8 @@ def summarise_strings(
     out: int64_t[::1],
 ) -> None:
     """For each group, the rows of its least and greatest values. The offsets must be sound."""
-    _check_edges(edges, offsets.shape[0] - 1)
-    _require(out.shape[0] >= 2 * (edges.shape[0] - 1))
+    check_edges(edges, offsets.shape[0] - 1)
+    require(out.shape[0] >= 2 * (edges.shape[0] - 1))
     source = cython.address(data[0])
     ends = cython.address(offsets[0])
     size: int64_t = data.shape[0]
@@ -179,7 +167,7 @@ def summarise_strings(
 
 def hash_integers(values: cython.const[int64_t][::1], out: uint64_t[::1]) -> None:
     """Thomas Wang's hash, with signed right shifts."""
-    _require(out.shape[0] >= values.shape[0])
+    require(out.shape[0] >= values.shape[0])
     key: int64_t
     i: int64_t
     with cython.nogil:
@@ -221,7 +209,7 @@ def _murmur(data: Input, size: int64_t) -> uint64_t:
 def hash_strings(
     data: cython.const[uint8_t][::1], offsets: cython.const[int32_t][::1], out: uint64_t[::1]
 ) -> None:
-    _require(out.shape[0] >= offsets.shape[0] - 1)
+    require(out.shape[0] >= offsets.shape[0] - 1)
     source = cython.address(data[0])
     i: int64_t
     with cython.nogil:
@@ -231,7 +219,7 @@ def hash_strings(
 
 def hash_decimals(values: cython.const[int64_t][::1], scale: int64_t, out: uint64_t[::1]) -> None:
     """Hash the text of each pair of words, without trailing zeros."""
-    _require(out.shape[0] >= values.shape[0] >> 1 and 0 <= scale <= 38)
+    require(out.shape[0] >= values.shape[0] >> 1 and 0 <= scale <= 38)
     source = cython.cast(cython.pointer[cython.const[int128]], cython.address(values[0]))
     text = cython.declare(uint8_t[48])
     rest: uint128
@@ -271,7 +259,7 @@ def _bit(code: uint64_t, probe: int64_t, bits: uint32_t) -> uint32_t:
 def add_to_bloom(
     hashes: cython.const[uint64_t][::1], probes: int64_t, bitset: uint8_t[::1]
 ) -> None:
-    _require(0 < bitset.shape[0] < 1 << 28)
+    require(0 < bitset.shape[0] < 1 << 28)
     bit: uint32_t
     probe: int64_t
     i: int64_t
@@ -286,7 +274,7 @@ def count_in_bloom(
     hashes: cython.const[uint64_t][::1], probes: int64_t, bitset: cython.const[uint8_t][::1]
 ) -> int:
     """How many of the hashes the filter may hold."""
-    _require(0 < bitset.shape[0] < 1 << 28)
+    require(0 < bitset.shape[0] < 1 << 28)
     found: int64_t = hashes.shape[0]
     bit: uint32_t
     probe: int64_t

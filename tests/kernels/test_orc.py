@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from colstore import buffers
 from colstore.formats.orc.encoders import SHORTEST, STYLES, run_length_encode
-from colstore.kernels import orc_chunks, orc_decode, orc_encode, orc_statistics, orc_values
+from colstore.kernels import orc_bytes, orc_chunks, orc_decode, orc_statistics, orc_values
 
 WIDTHS = [*range(1, 25), 26, 28, 30, 32, 40, 48, 56, 64]
 PATCHED = [2030, 2000, 2020, 1000000, *range(2040, 2200, 10)]
@@ -168,14 +168,14 @@ def test_values_that_do_not_fit(width, most):
 def test_bytes(runs, skip):
     values = b"".join(part * times for part, times in runs)
     out, starts = buffers.empty(2 * len(values)), np.zeros(2, np.int64)
-    orc_encode.encode_bytes(padded(values), np.array([0, len(values)]), out, starts)
+    orc_bytes.encode_bytes(padded(values), np.array([0, len(values)]), out, starts)
     plain, rest = b"", bytes(out[: starts[1]])
     while rest:
         size = 1 if rest[0] < 128 else 256 - rest[0]
         plain += rest[1 : 1 + size] * (rest[0] + 3 if rest[0] < 128 else 1)
         rest = rest[1 + size :]
     back = np.zeros(len(values[skip:]), np.uint8)
-    orc_decode.decode_bytes(out[: starts[1]], skip, back)
+    orc_bytes.decode_bytes(out[: starts[1]], skip, back)
     assert (plain, bytes(back)) == (values, values[skip:])
 
 

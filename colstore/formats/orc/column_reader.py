@@ -12,15 +12,10 @@ import pyarrow as pa
 from colstore import buffers, limits
 from colstore.buffers import Vector
 from colstore.errors import CorruptFileError
-from colstore.formats.orc.chunks import InStream
-from colstore.formats.orc.decoders import (
-    BooleanDecoder,
-    Decoder,
-    IntegerDecoder,
-    OversizeError,
-)
+from colstore.formats.orc.decoders import BooleanDecoder, Decoder, IntegerDecoder, OversizeError
 from colstore.formats.orc.proto import Encoding, StreamKind
 from colstore.formats.orc.schema import Column
+from colstore.formats.orc.streams import InStream
 from colstore.formats.orc.stripe import Stripe
 from colstore.kernels import validity
 from colstore.threads import Workers

@@ -6,8 +6,8 @@ import numpy as np
 
 from colstore import buffers
 from colstore.buffers import Vector
-from colstore.formats.orc.chunks import InStream
-from colstore.kernels import orc_decode, orc_values
+from colstore.formats.orc.streams import InStream
+from colstore.kernels import orc_bytes, orc_decode, orc_values
 
 REVERSED_BITS = np.packbits(np.unpackbits(np.arange(256, dtype=np.uint8)), bitorder="little")
 """ORC puts the first of eight booleans in a byte's highest bit, and Arrow in its lowest."""
@@ -45,7 +45,7 @@ class RunDecoder(Decoder):
     def read_into(self, out: Vector) -> None:
         def step(data: Vector) -> tuple[int, bool]:
             nonlocal out
-            used, self.skip, filled = orc_decode.decode_bytes(data, self.skip, out)
+            used, self.skip, filled = orc_bytes.decode_bytes(data, self.skip, out)
             out = out[filled:]
             return used, not len(out)
 

@@ -9,7 +9,7 @@ from colstore import buffers
 from colstore.buffers import Bytes, Vector
 from colstore.formats.orc.chunks import Framed, Framing, frame
 from colstore.formats.orc.decoders import REVERSED_BITS
-from colstore.kernels import orc_encode, orc_values
+from colstore.kernels import orc_bytes, orc_encode, orc_values
 from colstore.threads import Workers
 
 
@@ -58,7 +58,7 @@ class Encoder(NamedTuple):
 
     def byte_runs(self, values: Vector, edges: Vector) -> Framed:
         out, starts = buffers.scratch("orc runs", 2 * len(values)), np.empty_like(edges)
-        orc_encode.encode_bytes(values, edges, out, starts)
+        orc_bytes.encode_bytes(values, edges, out, starts)
         return self._runs(out[: starts[-1]], starts)
 
     def booleans(self, bitmap: Vector, edges: Vector) -> Framed:

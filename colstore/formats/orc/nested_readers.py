@@ -7,9 +7,7 @@ from colstore import buffers
 from colstore.buffers import Vector
 from colstore.errors import CorruptFileError, UnsupportedError
 from colstore.formats.orc.column_reader import ColumnReader, Context
-from colstore.formats.orc.decoders import (
-    RunDecoder,
-)
+from colstore.formats.orc.decoders import RunDecoder
 from colstore.formats.orc.fixed_readers import (
     BooleanReader,
     DecimalReader,

@@ -11,12 +11,12 @@ from colstore.buffers import Vector
 from colstore.errors import LimitError, located
 from colstore.expr.zones import RowRanges
 from colstore.formats.orc import sizes
-from colstore.formats.orc.chunks import prefetch
 from colstore.formats.orc.column_reader import ColumnReader, Context, Interpretation
 from colstore.formats.orc.decoders import OversizeError
 from colstore.formats.orc.nested_readers import open_column
 from colstore.formats.orc.proto import Kind, Message, StreamKind
 from colstore.formats.orc.schema import Column
+from colstore.formats.orc.streams import prefetch
 from colstore.formats.orc.string_readers import DictionaryReader
 from colstore.formats.orc.stripe import Stripe
 from colstore.threads import Workers
@@ -189,9 +189,8 @@ class StripeScan:
     def _cost(self, number: int) -> float:
         """Decompressing a stored byte takes several times as long as writing a decoded one."""
         streams = (stream for node in self._readers[number].walk() for stream in node.streams())
-        return self._row_bytes[number] * self._stripe.rows + 8 * sum(
-            s.extent.length for s in streams
-        )
+        stored = sum(stream.extent.length for stream in streams)
+        return self._row_bytes[number] * self._stripe.rows + 8 * stored
 
     def _read_null_rows(self, segment: Segment) -> Vector | None:
         """A whole row can be NULL, which makes each of its columns so."""

@@ -6,14 +6,11 @@ import pyarrow as pa
 from colstore import buffers
 from colstore.buffers import Vector
 from colstore.errors import CorruptFileError, LimitError
-from colstore.formats.orc.chunks import InStream
 from colstore.formats.orc.column_reader import ColumnReader
-from colstore.formats.orc.decoders import (
-    Decoder,
-    OversizeError,
-)
+from colstore.formats.orc.decoders import Decoder, OversizeError
 from colstore.formats.orc.proto import Kind, StreamKind
 from colstore.formats.orc.schema import STRINGS
+from colstore.formats.orc.streams import InStream
 from colstore.kernels import dictionary, utf8, validity
 
 

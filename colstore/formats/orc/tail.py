@@ -13,9 +13,10 @@ from colstore.buffers import Vector
 from colstore.codecs import Compression, crc32
 from colstore.errors import CorruptFileError, UnsupportedError
 from colstore.formats.orc import proto
-from colstore.formats.orc.chunks import PLAIN_BLOCK, Extent, Framing, InStream
+from colstore.formats.orc.chunks import PLAIN_BLOCK, Framing
 from colstore.formats.orc.proto import MAGIC, Message
 from colstore.formats.orc.provenance import Provenance
+from colstore.formats.orc.streams import Extent, InStream
 from colstore.io import Source
 
 DEFAULT_BLOCK_SIZE = 256 << 10
