@@ -136,17 +136,17 @@ class Lzo:
     levels = range(0)
 
     def compress(self, data: Bytes, level: int | None) -> Bytes:
-        # ORC's C++ reader misreads the shortest matches, which lzallright writes.
         from colstore.kernels import lzo
 
         out = buffers.scratch("lzo", len(data) + len(data) // 8 + 16)
         return out[: lzo.compress(data, out)].tobytes()
 
     def decompress_into(self, data: Bytes, out: memoryview) -> int:
-        from lzallright import LZOCompressor
+        from colstore.kernels import lzo
 
-        # The library takes no cap, but LZO cannot expand more than 256-fold.
-        return _copy_into(LZOCompressor.decompress(bytes(data), len(out) or None), out)
+        if (length := lzo.decompress(buffers.view(data), buffers.view(out))) < 0:
+            raise ValueError("it is malformed, or expands to more")
+        return length
 
 
 CODECS: tuple[Codec, ...] = (

@@ -1,12 +1,13 @@
-"""A greedy LZO1X compressor.
+"""LZO1X: a greedy compressor, and a decompressor that keeps within its output.
 
-It writes only matches of four bytes or more. ORC's C++ reader, and so pyarrow, misreads the
+Only matches of four bytes or more are written. ORC's C++ reader, and so pyarrow, misreads the
 instructions for shorter ones, which stronger compressors use.
 
     literals = count - 3 (under 16), bytes; or 1 to 3 bytes, counted in the match before them
     match    = LLLDDDSS DDDDDDDD                   up to 8 bytes, from up to 2 KiB back
              | 001LLLLL DDDDDDSS DDDDDDDD          from up to 16 KiB back
              | 0001DLLL DDDDDDSS DDDDDDDD          from up to 48 KiB back
+             | 0000DDSS DDDDDDDD                   straight after literals: 2 or 3 bytes
 """
 
 import cython
@@ -101,3 +102,76 @@ def compress(data: cython.const[uint8_t][::1], out: uint8_t[::1]) -> int:
         end = _literals(source + done, size - done, done == 0, end)
         end[0], end[1], end[2] = 17, 0, 0
     return end + 3 - start
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _count(data: Input, size: int64_t, at: cython.pointer[int64_t], most: int64_t) -> int64_t:
+    """Undo `_counted` for the instruction before `at`, which passes `size` if it is cut short."""
+    count: int64_t = data[at[0] - 1] & most
+    if count:
+        return count
+    while at[0] < size and not data[at[0]]:
+        count += 255
+        at[0] += 1
+    at[0] += 1
+    return count + most + (data[at[0] - 1] if at[0] <= size else 0)
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def _decompress(data: Input, size: int64_t, out: Output, room: int64_t) -> int64_t:
+    at: int64_t = size > 0 and data[0] > 17
+    literals: int64_t = data[0] - 17 if at else 0
+    filled: int64_t = 0
+    code: int64_t
+    length: int64_t
+    distance: int64_t
+    i: int64_t
+    # Every run of literals is followed by an instruction of two bytes or more.
+    while at + literals + 2 <= size and literals <= room - filled:
+        memcpy(out + filled, data + at, literals)
+        filled += literals
+        code = data[at + literals]
+        at += literals + 1
+        if code < 16 and not literals:
+            literals = 3 + _count(data, size, cython.address(at), 15)
+            continue
+        if code < 16:
+            length = 2 if literals < 4 else 3
+            distance = (data[at] << 2 | code >> 2) + (1 if literals < 4 else 2049)
+        elif code >= 64:
+            length, distance = (code >> 5) + 1, (data[at] << 3 | code >> 2 & 7) + 1
+        else:
+            length = 2 + _count(data, size, cython.address(at), 31 if code >= 32 else 7)
+            if at + 2 > size:
+                return -1
+            distance = data[at + 1] << 6 | data[at] >> 2
+            if code & 0x28 == 0 and not distance:
+                return filled if at + 2 == size else -1
+            distance += 1 if code >= 32 else 16384 + ((code & 8) << 11)
+            at += 1
+        literals = data[at - 1] & 3
+        at += 1
+        if distance > filled or length > room - filled:
+            return -1
+        if distance >= length:
+            memcpy(out + filled, out + filled - distance, length)
+        else:
+            for i in range(filled, filled + length):
+                out[i] = out[i - distance]
+        filled += length
+    return -1
+
+
+def decompress(data: cython.const[uint8_t][::1], out: uint8_t[::1]) -> int:
+    """Returns the length, or -1 if `data` is malformed or does not fit. Needs no spare bytes."""
+    length: int64_t
+    with cython.nogil:
+        length = _decompress(
+            cython.address(data[0]), data.shape[0], cython.address(out[0]), out.shape[0]
+        )
+    return length
