@@ -178,7 +178,8 @@ class Writer:
 
         location, spec = _target(locals())
         self._name = str(location)
-        options = _declared(schema, location)
+        if not (options := _declared(schema, location)):
+            raise SchemaError(f"{location}: a Writer needs a schema")
         if (table := options.get("definition")) is not None:
             spec = spec.with_defaults(table)
         self.schema: pa.Schema = options["schema"] if table is None else table.schema

@@ -1,6 +1,7 @@
 """The one place that fetches a file's bytes, coalesces nearby ranges and counts the cost."""
 
 import os
+import stat
 import threading
 from collections.abc import Sequence
 from typing import Any, BinaryIO, NamedTuple, Self
@@ -9,7 +10,7 @@ import numpy as np
 
 from colstore import buffers
 from colstore.buffers import Vector
-from colstore.errors import CorruptFileError
+from colstore.errors import CorruptFileError, UnsupportedError
 from colstore.io.blocks import Blocks
 from colstore.io.files import naming
 from colstore.io.location import Location
@@ -31,9 +32,12 @@ class ByteRange(NamedTuple):
 
 
 def _open(location: Location) -> Any:
-    if location.is_local:
-        return open(location.path, "rb", buffering=0)
-    return location.filesystem.open_input_file(location.path)
+    if not location.is_local:
+        return location.filesystem.open_input_file(location.path)
+    # A pipe would block here, or else pass for an empty file.
+    if not stat.S_ISREG(os.stat(location.path).st_mode):
+        raise UnsupportedError("it is not a regular file; save a pipe's output to one first")
+    return open(location.path, "rb", buffering=0)
 
 
 class Source:

@@ -27,7 +27,8 @@ def tidy(
 
     Returns (bytes read, bytes written, records, lines, empty records dropped, records padded or
     cut, fields). It stops when `out` or `starts` is full, or with `fields` above 0 before a record
-    that has that many fields in place of `width`.
+    that has that many fields in place of `width`, or with -1 before one that has text after a
+    closing quote.
     """
     size: int64_t = data.shape[0]
     text = cython.address(data[0])
@@ -46,15 +47,18 @@ def tidy(
     filled: int64_t
     inner_lines: int64_t
     byte: uint8_t = 0
+    is_quoted: cython.bint
+    has_stray: cython.bint
     with cython.nogil:
         while records < starts.shape[0] and written + size - read + width < out.shape[0]:
             at, to, cut = read, written, written
-            fields, filled, inner_lines = 0, 0, 0
+            fields, filled, inner_lines, has_stray = 0, 0, 0, False
             byte = separator
             while byte == separator:
                 fields += 1
                 while drop_spaces and at < size and text[at] == _SPACE:
                     at += 1
+                is_quoted = at < size and text[at] == _QUOTE
                 # A doubled quote closes the quoted part and opens another.
                 while at < size and text[at] == _QUOTE:
                     filled = fields
@@ -71,7 +75,9 @@ def tidy(
                     at += 1
                     if byte == separator or byte == _LF or byte == _CR:
                         break
-                    filled = filled if byte == _SPACE else fields
+                    if byte != _SPACE:
+                        filled = fields
+                        has_stray |= is_quoted
                     copy[to] = byte
                     to += 1
                 cut = to if fields <= width else cut
@@ -82,9 +88,9 @@ def tidy(
             if filled == 0 and not keep_empty:
                 empties += 1
             else:
-                if fields < width or filled > width:
+                if fields < width or filled > width or has_stray:
                     if not lenient:
-                        wrong = fields
+                        wrong = -1 if has_stray else fields
                         break
                     mended += 1
                 while fields < width:

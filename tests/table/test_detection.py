@@ -112,3 +112,9 @@ def test_rows_that_spell_magic_bytes_do_not_overrule_a_definition(
     path = f"{tmp_path}/{target}"
     cs.write_table(table, path, format="textfile", properties={"field.delim": delimiter})
     assert cs.read_table(path) == table
+
+
+def test_a_pipe_is_neither_waited_for_nor_taken_for_empty(tmp_path):
+    os.mkfifo(tmp_path / "t.csv")
+    with pytest.raises(cs.UnsupportedError, match=r"t\.csv: it is not a regular file"):
+        cs.read_table(tmp_path / "t.csv", schema="n int")

@@ -1,6 +1,7 @@
 """Folders of files that were not written as one table."""
 
 import datetime
+import itertools
 
 import pyarrow as pa
 import pytest
@@ -29,7 +30,7 @@ def write(folder, *columns):
     ],
 )
 def test_csv_files_read_as_their_rows_would_in_one(columns, tmp_path):
-    for name, parts in (("parts", columns), ("whole", [sum(columns, [])])):
+    for name, parts in (("parts", columns), ("whole", [itertools.chain(*columns)])):
         (tmp_path / name).mkdir()
         write(tmp_path / name, *parts)
     whole = cs.read_table(tmp_path / "whole")

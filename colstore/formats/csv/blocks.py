@@ -89,6 +89,11 @@ def _cut(text: bytearray, line: int, layout: Layout, options: CsvOptions) -> tup
     )  # fmt: skip
     if fields:
         shown = _LINE_END.split(text[read : read + 60].decode(errors="ignore"))[0]
+        if fields < 0:
+            raise CorruptFileError(
+                f"line {line + lines:,} ({shown!r}) has text after a closing quote; write a quote "
+                f'inside quotes as "", not as \\", or set {MALFORMED}=null to drop such quotes'
+            )
         raise CorruptFileError(
             f"line {line + lines:,} ({shown!r}) has {fields} field{'s' * (fields > 1)}, not "
             f"{layout.width}; mend it, or set {SEPARATOR}, {FOOTER_LINES} or {MALFORMED}=null"

@@ -13,7 +13,7 @@ from colstore.formats.csv.options import HEADER_ROWS, SEPARATOR, CsvOptions
 SAMPLE_BYTES = 1 << 20
 _SEPARATORS = "\t;|,"
 _SAMPLE_ROWS = 100
-_FIGURE = re.compile(r"[-+(\u2212]?[.,]?[0-9][0-9.,:/\u00a0 TZeE+-]*\)?")
+_FIGURE = re.compile(r"[-+(\u2212]?[.,]?[0-9][0-9.,:/\u00a0 TZeE+-]*\)?|(?i:true|false)")
 _PERIOD = re.compile(r"(1[89]|2[01])[0-9]{2}|[0-9]+[-/][0-9/-]+")
 _NO_VALUE = {"", "na", "n/a", "#n/a", "null", "nan", "none"}
 
@@ -121,7 +121,7 @@ def _is_figure(cell: str) -> bool:
 
 
 def _figure_columns(rows: list[_Row], width: int) -> list[int]:
-    """The columns that hold numbers or dates in these rows."""
+    """The columns that hold numbers, dates or booleans in these rows."""
     found = []
     for index in range(width):
         cells = [row.cells[index] for row in rows if len(row.cells) > index]
@@ -197,9 +197,8 @@ def _header_rows(rows: list[_Row], declared: list[str] | None) -> int:
     figures = [cell.strip() for cell in first.cells if _is_figure(cell)]
     if declared is not None and figures:
         return 0
-    periods = (
-        len(figures) > 1 and not _is_figure(first.cells[0]) and all(map(_PERIOD.fullmatch, figures))
-    )
+    periods = len(figures) > 1 and not _is_figure(first.cells[0]) and _are_periods(first)
+    periods = periods and not (len(rows) > 1 and all(map(_are_periods, rows[1:])))
     numbered = len(figures) > 1 and figures == [str(n) for n in range(len(figures))]
     if declared is None and (not figures or periods or numbered):
         return 1
@@ -207,6 +206,12 @@ def _header_rows(rows: list[_Row], declared: list[str] | None) -> int:
         f"cannot tell whether the first row ({_brief(first.cells)}) is a header; "
         f"set {HEADER_ROWS} to 1 if it is, or to 0 if it is data"
     )
+
+
+def _are_periods(row: _Row) -> bool:
+    """Whether its figures are years or dates, which may name columns of other figures."""
+    figures = [cell.strip() for cell in row.cells if _is_figure(cell)]
+    return bool(figures) and all(map(_PERIOD.fullmatch, figures))
 
 
 def _brief(cells: list[str]) -> str:
