@@ -1,11 +1,10 @@
 """An Arrow array's values as ORC's streams want them: with nothing for a NULL."""
 
-import numpy as np
 import pyarrow as pa
 
 from colstore import buffers
 from colstore.buffers import Vector
-from colstore.kernels import validity
+from colstore.formats.dense import dense_bytes, dense_offsets
 
 
 def bitmap(buffer: pa.Buffer, start: int, count: int) -> Vector:
@@ -23,28 +22,8 @@ def bitmap(buffer: pa.Buffer, start: int, count: int) -> Vector:
 
 def fixed_values(array: pa.Array) -> Vector:
     """Floats, or integers of the type's width. A decimal is two of int64."""
-    width = array.type.byte_width
-    valid, stored = array.buffers()
-    values = buffers.view(stored)[array.offset * width :][: len(array) * width]
-    if array.null_count:
-        dense = buffers.empty((len(array) - array.null_count) * width)
-        validity.gather(values, width, buffers.view(valid), array.offset, len(array), dense)
-        values = dense
-    return values.view(f"{'f' if pa.types.is_floating(array.type) else 'i'}{min(width, 8)}")
-
-
-def dense_offsets(array: pa.Array) -> tuple[pa.Array, Vector]:
-    """A string or list array in which NULLs are empty, and the offsets of its other rows."""
-    if len(array) == array.null_count:
-        return array, np.zeros(1, np.int32)
-    valid, stored = array.buffers()[:2]
-    offsets = buffers.view(stored, np.int32)[array.offset :][: len(array) + 1]
-    if not array.null_count:
-        return array, offsets
-    dense = buffers.empty(len(array) - array.null_count + 1, np.int32)
-    if validity.gather_offsets(offsets, buffers.view(valid), array.offset, dense):
-        return array, dense
-    return dense_offsets(array.drop_null())
+    letter = "f" if pa.types.is_floating(array.type) else "i"
+    return dense_bytes(array).view(f"{letter}{min(array.type.byte_width, 8)}")
 
 
 def string_values(array: pa.Array) -> tuple[Vector, Vector]:
@@ -58,3 +37,8 @@ def padded(strings: pa.Array, length: int) -> pa.Array:
     import pyarrow.compute as pc
 
     return pc.utf8_rpad(strings, length)
+
+
+def is_ascii(strings: pa.Array) -> bool:
+    data, offsets = string_values(strings)
+    return bool((data[offsets[0] : offsets[-1]] < 0x80).all())

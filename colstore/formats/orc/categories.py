@@ -6,6 +6,7 @@ categorical. So the entries go into a type attribute, as base64 of an Arrow IPC 
 
 import binascii
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -20,7 +21,7 @@ class Categories:
 
     def __init__(self, kind: pa.DataType, stored: pa.DataType) -> None:
         self._most_bytes = _MOST_ORDERED_BYTES if kind.ordered else _MOST_BYTES
-        self._most_entries = 1 << (kind.index_type.bit_width - 1)
+        self._most_entries = np.iinfo(str(kind.index_type)).max + 1
         self._last: pa.Array | None = None
         self._entries: pa.Array | None = None if pa.types.is_nested(stored) else pa.nulls(0, stored)
 

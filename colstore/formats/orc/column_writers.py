@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from colstore import buffers
 from colstore.buffers import Vector
 from colstore.errors import SchemaError
+from colstore.formats.dense import array_of, dense_offsets
 from colstore.formats.orc import arrays, bloom, proto, statistics
 from colstore.formats.orc.chunks import Framed
 from colstore.formats.orc.encoders import SHORTEST, Encoder
@@ -229,7 +230,7 @@ class ColumnWriter:
         return []
 
     def _list(self, array: pa.Array, edges: Vector) -> Extremes:
-        array, offsets = arrays.dense_offsets(array)
+        array, offsets = dense_offsets(array)
         self._lengths(offsets, edges)
         elements = array.values[offsets[0] : offsets[-1]]
         members = [elements] if self.column.kind == Kind.LIST else map(elements.field, (0, 1))
@@ -289,9 +290,8 @@ def _number_strings(
     size = dictionary.number_strings(data, offsets, indices, firsts)
     if size <= 0:
         return None
-    held = [None, pa.py_buffer(offsets), pa.py_buffer(data)]
-    rows = pa.Array.from_buffers(pa.int32(), size, [None, pa.py_buffer(firsts)])
-    entries = pa.Array.from_buffers(pa.binary(), count, held).take(rows)
+    strings = array_of(pa.binary(), count, None, offsets, data)
+    entries = strings.take(array_of(pa.int32(), size, None, firsts))
     order = pc.array_sort_indices(entries)
     ranks = np.empty(size, np.int32)
     ranks[buffers.view(order.buffers()[1], np.int64)[:size]] = np.arange(size)

@@ -96,14 +96,17 @@ class StripeScan:
         self._indexes: Mapping[int, Sequence[Message]] = {}
         self._readers: list[ColumnReader] = []
         self._null_rows: ColumnReader | None = None
+        self._has_restarted = False
         tail = stripe.tail
         self._row_bytes = [
             sizes.decoded_bytes(column, tail.rows, tail.footer.statistics) / max(tail.rows, 1)
             for column in columns
         ]
 
-    def values_read(self) -> dict[int, int]:
-        """How many values each column has given so far."""
+    def values_read(self) -> dict[int, int] | None:
+        """How many values each column has given so far; None if some rows were read again."""
+        if self._has_restarted:
+            return None
         return {node.column.id: node.values_read for node in self._nodes()}
 
     def pieces(self, rows: RowRanges) -> Iterator[list[pa.ChunkedArray]]:
@@ -129,7 +132,7 @@ class StripeScan:
                         f"one value is over the limit of {limits.VALUE_BYTES:,} bytes, "
                         "or one row needs over half of the memory"
                     ) from None
-                most_rows = max(1, decoding // 4)
+                most_rows, self._has_restarted = max(1, decoding // 4), True
                 rows = np.maximum(rows[rows[:, 1] > done], done)
             except MemoryError:
                 raise LimitError("the stripe needs more memory than there is") from None

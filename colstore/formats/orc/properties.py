@@ -11,10 +11,12 @@ from colstore.formats.orc.tail import DEFAULT_BLOCK_SIZE
 Number = TypeVar("Number", int, float)
 
 DEFAULT_ZONE = "colstore.orc.timezone"
+STRINGS_AS_BINARY = "colstore.orc.strings.as.binary"
 PROLEPTIC_BY_DEFAULT = "orc.proleptic.gregorian.default"
 NAMES = frozenset(
     {
         DEFAULT_ZONE,
+        STRINGS_AS_BINARY,
         PROLEPTIC_BY_DEFAULT,
         "orc.bloom.filter.columns",
         "orc.bloom.filter.fpp",

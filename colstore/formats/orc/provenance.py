@@ -55,15 +55,18 @@ class Provenance(NamedTuple):
         return True
 
     def trusts_bloom(self, column: Column, stream: StreamKind, bloom_encoding: int) -> bool:
-        # Java leaves a boolean's filter empty, and C++ fills a TINYINT's from the wrong buffer.
+        # Java leaves a boolean's filter empty.
         if bloom_encoding > 1 or column.kind == Kind.BOOLEAN:
             return False
+        # C++ fills a TINYINT's from the wrong buffer, and hashes a FLOAT before it is rounded.
         if self.writer == _CPP and (
-            column.kind == Kind.BYTE or self.release < (1, 6, 12) or self.release == (1, 7, 0)
+            column.kind in (Kind.BYTE, Kind.FLOAT)
+            or self.release < (1, 6, 12)
+            or self.release == (1, 7, 0)
         ):
             return False
-        # Only these writers are known to hash a CHAR with its padding.
-        if column.kind == Kind.CHAR and self.writer not in (_JAVA, _CPP, WRITER_ID):
+        # Only these writers are known to hash a CHAR with its padding. C++ does not.
+        if column.kind == Kind.CHAR and self.writer not in (_JAVA, WRITER_ID):
             return False
         if stream == StreamKind.BLOOM_FILTER_UTF8:
             return column.kind not in TIMESTAMPS or bloom_encoding == 1

@@ -45,7 +45,8 @@ class OrcReader:
     def __init__(self, source: Source, options: ReadOptions) -> None:
         self.tail = tail = Tail(source)
         self._options = options
-        self.root = read_tree(tail.footer.types)
+        as_binary = properties.flag(options.properties, properties.STRINGS_AS_BINARY)
+        self.root = read_tree(tail.footer.types, bool(as_binary))
         # A file of anything but rows has one column.
         tops = self.root.children if self.root.kind == Kind.STRUCT else (self.root,)
         names = [column.field.name.lower() for column in tops]

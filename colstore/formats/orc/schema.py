@@ -81,7 +81,7 @@ class Column(NamedTuple):
         return self._replace(field=field, children=children)
 
 
-def read_tree(types: Sequence[Message]) -> Column:
+def read_tree(types: Sequence[Message], strings_as_binary: bool = False) -> Column:
     limits.check("the number of columns", len(types) - 1, limits.COLUMNS)
     numbers = iter(range(len(types)))
 
@@ -92,7 +92,7 @@ def read_tree(types: Sequence[Message]) -> Column:
         message = types[number]
         if message.kind >= len(Kind):
             raise UnsupportedError(f"column {name!r} has the unknown ORC type {message.kind}")
-        kind = Kind(message.kind)
+        kind = Kind.BINARY if strings_as_binary and message.kind in STRINGS else Kind(message.kind)
         names = _child_names(kind, message)
         if len(names) != len(message.subtypes):
             raise CorruptFileError(f"the {kind.name} column {name!r} has the wrong children")

@@ -90,6 +90,8 @@ def record(message: Message, column: Column, summary: Summary, is_legacy: bool) 
         if low is not None:
             # Java orders -0.0 before 0.0, and SQL does not.
             low, high = (low or -0.0, high or 0.0) if low <= high else (math.nan, math.nan)
+            if is_legacy and math.isnan(total):  # Hive 2 ignores the sum, and orders NaN last.
+                high = math.nan
         _fill(message.double_statistics, low, high, total)
     elif kind in STRINGS:
         # ORC 1.3 to 1.5 take a missing minimum for "all NULL", so it is all or nothing.

@@ -19,6 +19,8 @@ from colstore.kernels import orc_chunks
 _WINDOW = 512 << 10
 _LOCAL_READ, _REMOTE_READ = 1 << 20, 16 << 20
 _PREFETCH_BYTES = 256 << 20
+# Two bytes of protobuf can become a message of 64.
+_PARSED_GROWTH = 32
 _NOTHING = buffers.empty(0)
 
 
@@ -93,10 +95,11 @@ class InStream:
     def read_all(self) -> bytes:
         """The whole of a stream of metadata."""
         parts, size = [], 0
+        most = min(limits.FOOTER_BYTES, limits.usable_memory() // _PARSED_GROWTH)
         while self._next < self.extent.length:
             parts.append(self._refill(_NOTHING, _WINDOW).tobytes())
             size += len(parts[-1])
-            limits.check(f"the size of {self.extent.name}", size, limits.FOOTER_BYTES)
+            limits.check(f"the size of {self.extent.name}", size, most)
         return b"".join(parts)
 
     def check(self) -> None:

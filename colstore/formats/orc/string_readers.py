@@ -8,6 +8,7 @@ from colstore.buffers import Vector
 from colstore.errors import CorruptFileError, LimitError
 from colstore.formats.orc.column_reader import ColumnReader
 from colstore.formats.orc.decoders import Decoder, OversizeError
+from colstore.formats.orc.properties import STRINGS_AS_BINARY
 from colstore.formats.orc.proto import Kind, StreamKind
 from colstore.formats.orc.schema import STRINGS
 from colstore.formats.orc.streams import InStream
@@ -39,7 +40,10 @@ class StringReader(ColumnReader):
         self._data.read_into(data)
         if self.column.kind in STRINGS and (row := utf8.first_invalid(data, offsets)) >= 0:
             value = bytes(data[offsets[row] : offsets[row + 1]][:40])
-            raise CorruptFileError(f"the string {value!r} is not UTF-8; only binary can hold it")
+            raise CorruptFileError(
+                f"the string {value!r} is not UTF-8; "
+                f"to read strings as bytes, set the property {STRINGS_AS_BINARY}=true"
+            )
         return data
 
     def _unpadded(self, strings: pa.Array) -> pa.Array:

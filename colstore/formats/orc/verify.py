@@ -28,6 +28,8 @@ def verify(reader: OrcReader, workers: Workers) -> Verification:
     check.all_stripes()
     checked = ["structure", "every value", "bounds and counts against the data", "row index seeks"]
     unchecked = ["sums in the statistics, and bounds inside lists, maps and unions"]
+    if not check.has_all_counts:
+        unchecked.append("counts of values in stripes that have very large rows")
     if check.has_blooms:
         checked.append("bloom filters against the data")
     if tail.is_sealed:
@@ -95,6 +97,7 @@ class _Check:
         self._stripe_statistics: Sequence[Message] = []
         self.damage: list[str] = []
         self.has_blooms = self.has_checksums = False
+        self.has_all_counts = True
 
     @contextmanager
     def noting(self) -> Iterator[None]:
@@ -115,7 +118,7 @@ class _Check:
                 if self._streams_are_sound(stripe) and stripe.rows and reader.columns:
                     self._check_rows(stripe, split, first_row)
             first_row += split.rows or 0
-        if not self.damage:
+        if self.has_all_counts and not self.damage:
             with self.noting():
                 self._check_counts(self._counts, reader.tail.footer.statistics, "file")
 
@@ -156,7 +159,8 @@ class _Check:
             start += len(table)
         counts = scan.values_read()
         self._counts.update(counts)
-        if self._stripe_statistics:
+        self.has_all_counts &= counts is not None
+        if counts and self._stripe_statistics:
             self._check_counts(counts, self._stripe_statistics[stripe.number].col_stats, "stripe")
         if first_rows:
             self._check_seeks(stripe, split, pa.concat_tables(first_rows))

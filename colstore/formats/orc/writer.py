@@ -20,13 +20,14 @@ from colstore.formats.orc.schema import CATEGORIES_NOTE, Column, is_utf8, write_
 from colstore.formats.orc.statistics import Summary
 from colstore.formats.orc.tail import write_postscript
 from colstore.formats.protocols import WriteOptions
+from colstore.formats.sizes import plain_size
 from colstore.io import Sink
 from colstore.threads import Workers
 from colstore.types import storage
 from colstore.version import VERSION
 
 # Dictionaries and runs grow when they become stored types, so that is done a few rows at a time.
-_CONVERTED_ROWS = 1 << 17
+_CONVERTED_ROWS, _CONVERTED_BYTES = 1 << 17, 64 << 20
 _WRITE_BYTES = 1 << 20
 
 
@@ -65,11 +66,13 @@ class OrcWriter:
     def write(self, table: pa.Table) -> None:
         for at, categories in self._categories.items():
             categories.add(table.column(at))
-        needs_conversion = table.schema.types != self._stored_schema.types
-        step = _CONVERTED_ROWS if needs_conversion else max(table.num_rows, 1)
+        if table.schema.types == self._stored_schema.types:
+            self._hold(table)
+            return
+        size = max(1, sum(map(plain_size, table.columns)))
+        step = min(max(1, table.num_rows * _CONVERTED_BYTES // size), _CONVERTED_ROWS)
         for start in range(0, table.num_rows, step):
-            rows = table.slice(start, min(step, table.num_rows - start))
-            self._hold(self._converted(rows) if needs_conversion else rows)
+            self._hold(self._converted(table.slice(start, min(step, table.num_rows - start))))
 
     def close(self) -> None:
         self._write_stripe()

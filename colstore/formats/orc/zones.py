@@ -180,7 +180,8 @@ class Judge:
             column.kind in TIMESTAMPS and column.field.type.unit == "s" and not is_ours
         ):
             return None
-        if column.kind == Kind.DECIMAL and self._tail.has_decimal64:
+        is_retyped = column.kind != self._tail.footer.types[column.id].kind
+        if is_retyped or (column.kind == Kind.DECIMAL and self._tail.has_decimal64):
             return None
         encoding = stripe.encoding(column.id).bloom_encoding
         for kind in (StreamKind.BLOOM_FILTER_UTF8, StreamKind.BLOOM_FILTER):
@@ -197,6 +198,9 @@ class Judge:
         except SchemaError:
             return None
         if column.kind == Kind.CHAR:
+            # Older Java writers padded to a number of bytes, not of characters.
+            if not self._provenance.is_ours and not arrays.is_ascii(values):
+                return None
             values = arrays.padded(values, min(column.maximum_length, 65_535))
         elif column.kind in (*TIMESTAMPS, Kind.DATE) and not self._provenance.is_ours:
             if column.kind == Kind.DATE:

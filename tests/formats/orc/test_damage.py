@@ -155,6 +155,14 @@ def test_footers_that_are_refused(edit, error, message):
         read(edited(write(SMALL), edit))
 
 
+def test_a_small_footer_that_expands_past_the_memory_is_refused(monkeypatch):
+    data = edited(write(SMALL), lambda f, _: f.metadata.add(key=b"k", value=bytes(4 << 20)))
+    assert len(data) < 2000 and read(data).equals(SMALL)
+    monkeypatch.setattr(limits, "usable_memory", lambda: 64 << 20)
+    with pytest.raises(LimitError, match="the size of the footer"):
+        open_orc(data)
+
+
 def test_what_old_writers_leave_out():
     def edit(footer, postscript):
         for name in ("statistics", "content_length", "row_index_stride"):
@@ -186,6 +194,13 @@ def test_deep_nesting(wrap):
         value = wrap(value)
     with pytest.raises(LimitError, match="nesting"):
         read(write_with_pyarrow(pa.table({"a": [value]})))
+
+
+def test_maps_fifty_deep():
+    column = pa.array([1])
+    for _ in range(50):
+        column = pa.MapArray.from_arrays([0, 1], ["k"], column)
+    assert read(write(pa.table({"a": column})))["a"].chunk(0).equals(column)
 
 
 @pytest.mark.slow

@@ -13,7 +13,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from colstore.errors import SchemaError, TimestampRangeError, UnsupportedError
+from colstore.errors import CorruptFileError, SchemaError, TimestampRangeError, UnsupportedError
 from colstore.formats.orc import FORMAT, writer
 from colstore.threads import Workers
 from colstore.types import hive
@@ -270,3 +270,40 @@ def test_a_union_under_a_null_struct_and_in_a_list():
     reader = open_orc(write(table, properties={"orc.row.index.stride": 2}))
     assert read_from(reader).equals(table)
     assert reader.verify(Workers(1)).damage == []
+
+
+@pytest.mark.parametrize(("index", "count"), [(pa.int8(), 128), (pa.uint8(), 256)], ids=str)
+def test_a_full_dictionary_keeps_its_order(index, count):
+    entries = pa.array([str(n) for n in range(count)])
+    column = pa.DictionaryArray.from_arrays(pa.array([count - 1, 3], index), entries, ordered=True)
+    assert read(write(pa.table({"a": column})))["a"].chunk(0).dictionary.equals(entries)
+
+
+@pytest.mark.parametrize("dictionary", [0.0, 1.0])
+def test_strings_that_are_not_utf8_can_be_read_as_binary(dictionary):
+    latin = pa.array([b"caf\xe9", None, b"tea"] * 2)
+    table = pa.table({"a": latin.view(pa.string())})
+    data = write_with_pyarrow(table, dictionary_key_size_threshold=dictionary)
+    with pytest.raises(CorruptFileError, match=r"colstore\.orc\.strings\.as\.binary=true"):
+        read(data)
+    found = read(data, properties={"colstore.orc.strings.as.binary": "true"})
+    assert found.equals(pa.table({"a": latin}))
+
+
+@pytest.mark.parametrize("unit", ["s", "ms", "us", "ns"])
+def test_the_first_and_last_tick_of_each_unit(unit):
+    table = pa.table({"a": pa.array([-(2**63), 2**63 - 1, -1], pa.timestamp(unit))})
+    data = write(table, bloom_filters=("a",))
+    assert read(data).equals(table)
+    assert open_orc(data).verify(Workers(1)).damage == []
+
+
+def test_large_dictionary_entries_are_expanded_a_few_rows_at_a_time(monkeypatch):
+    column = pa.DictionaryArray.from_arrays(np.zeros(1000, np.int32), ["x" * 10_000])
+    sizes, hold = [], writer.OrcWriter._hold
+    monkeypatch.setattr(writer, "_CONVERTED_BYTES", 1 << 20)
+    monkeypatch.setattr(
+        writer.OrcWriter, "_hold", lambda self, rows: (sizes.append(rows.nbytes), hold(self, rows))
+    )
+    assert read(write(pa.table({"a": column})))["a"].chunk(0).equals(column)
+    assert max(sizes) <= 1 << 20

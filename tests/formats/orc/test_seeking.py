@@ -135,6 +135,8 @@ def test_a_piece_that_proves_too_large_is_cut_down(monkeypatch, stride):
     found = list(reader.read(reader.splits()[0], ReadRequest(table.schema), Workers(1)))
     assert pa.concat_tables(found).equals(table)
     assert all(piece["l"].nbytes < 21_000 or len(piece) == 1 for piece in found)
+    verdict = reader.verify(Workers(1))
+    assert verdict.damage == [] and "very large rows" in verdict.unchecked[-1]
 
 
 def test_stripes_end_by_size_or_by_rows():

@@ -1,5 +1,6 @@
 """Statistics and bloom filters: that they hold, that they prune, and which are not trusted."""
 
+import decimal
 import io
 import math
 
@@ -16,7 +17,7 @@ from colstore.formats.orc.provenance import Provenance
 from colstore.threads import Workers
 from colstore.types import hive
 from tests import reference
-from tests.formats.orc.helpers import edited, open_orc, write, write_with_pyarrow
+from tests.formats.orc.helpers import edited, open_orc, read, write, write_with_pyarrow
 from tests.strategies import tables
 
 OLD, UTF8 = StreamKind.BLOOM_FILTER, StreamKind.BLOOM_FILTER_UTF8
@@ -198,3 +199,44 @@ def test_hives_filters_rule_groups_out():
     reader = open_orc(reference.DATA / "hive/orc/many_bloom.orc")
     zones = reader.index_zones(reader.splits()[0], [("tag",)])["tag",]
     assert not zones.bloom(pa.array(["absent"]), np.ones(len(zones.lower), bool)).any()
+
+
+def may_hold(data, values):
+    reader = open_orc(data)
+    zones = reader.index_zones(reader.splits()[0], [("a",)])["a",]
+    return not zones.bloom or bool(zones.bloom(values, np.ones(1, bool))[0])
+
+
+@pytest.mark.parametrize(
+    ("kind", "value"),
+    [
+        ("float", 0.1),
+        ("double", 0.1),
+        ("tinyint", -3),
+        ("smallint", -3),
+        ("char(4)", "ab"),
+        ("char(4)", "abcdef"),
+        ("varchar(2)", "ééé"),
+        ("decimal(9,2)", decimal.Decimal("1.50")),
+        ("decimal(30,0)", decimal.Decimal(100)),
+    ],
+)
+def test_a_value_that_cpp_rounded_padded_or_cut_is_still_found(kind, value):
+    sink = io.BytesIO()
+    with pyorc.Writer(sink, f"struct<a:{kind}>", bloom_filter_columns=["a"]) as writer:
+        writer.write((value,))
+    assert may_hold(sink.getvalue(), read(sink.getvalue())["a"].chunk(0))
+
+
+def test_a_char_that_old_java_padded_by_bytes_is_still_found():
+    def edit(footer, _):
+        footer.types[1].kind, footer.types[1].maximum_length = proto.Kind.CHAR, 4
+
+    data = edited(write(pa.table({"a": ["é  ", "ab  "]}), bloom_filters=("a",)), edit)
+    assert [may_hold(data, pa.array([text])) for text in ("é", "ab", "zz")] == [True, True, False]
+
+
+def test_hive_2_learns_of_a_nan_from_the_maximum():
+    table = pa.table({"nan": [3, math.nan], "plain": [3.0, 4.0]})
+    known = open_orc(write(table, "zlib", compat="legacy")).tail.footer.statistics
+    assert [str(column.double_statistics.maximum) for column in known[1:]] == ["nan", "4.0"]
