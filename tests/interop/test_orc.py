@@ -12,6 +12,7 @@ import pytest
 from colstore.threads import Workers
 from colstore.types import hive
 from tests.formats.orc.helpers import open_orc, read, write
+from tests.formats.orc.patterns import assert_we_read, sample
 from tests.strategies import assert_same, exact_values
 
 MOMENTS = [
@@ -72,11 +73,13 @@ def test_spark_reads_ours(spark, tmp_path, compat, codec):
 @pytest.mark.parametrize("codec", ["none", "zlib", "snappy", "lzo", "lz4", "zstd"])
 def test_we_read_sparks(spark, tmp_path, codec):
     frame = spark.createDataFrame(EVERY_TYPE).selectExpr("*", "cast(ts as timestamp_ntz) ntz")
-    frame.coalesce(1).write.option("compression", codec).orc(str(tmp_path / "t"))
+    options = {"compression": codec, "orc.bloom.filter.columns": "*"}
+    frame.coalesce(1).write.options(**options).orc(str(tmp_path / "t"))
     (path,) = (tmp_path / "t").glob("*.orc")
     assert values(read(path)) == [*values(EVERY_TYPE), exact_values(EVERY_TYPE["ts"])]
     assert read(path).schema.field("ntz").type == pa.timestamp("us")
-    assert open_orc(path).verify(Workers(1)).damage == []
+    verdict = open_orc(path).verify(Workers(1))
+    assert verdict.damage == [] and "bloom filters against the data" in verdict.checked
     again = saved(tmp_path / "again.orc", read(path))
     assert values(spark.read.orc(again).toArrow()) == values(read(path))
 
@@ -195,3 +198,16 @@ def test_spark_is_right_when_it_prunes(spark, tmp_path, many, compat, codec):
     lookup.collect()
     scan = lookup._jdf.queryExecution().executedPlan().collectLeaves().head()
     assert scan.metrics().apply("numOutputRows").value() <= 3000
+
+
+@pytest.mark.parametrize(
+    ("codec", "strategy"), [("none", "COMPRESSION"), ("zstd", "SPEED"), ("lzo", "COMPRESSION")]
+)
+def test_every_kind_of_run_in_both_directions(spark, tmp_path, codec, strategy):
+    table = sample(np.random.default_rng(len(codec + strategy)), 60_000).drop_columns("time")
+    frame = spark.read.orc(saved(tmp_path / "ours.orc", table, codec))
+    assert frame.toArrow().cast(table.schema).equals(table)
+    options = {"compression": codec, "orc.encoding.strategy": strategy}
+    frame.coalesce(1).write.options(**options).orc(str(tmp_path / "t"))
+    (path,) = (tmp_path / "t").glob("*.orc")
+    assert_we_read(path, table, np.random.default_rng(0))
