@@ -3,6 +3,7 @@
 import functools
 import gc
 import os
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
@@ -39,10 +40,20 @@ def _note_collection(phase: str, _: object) -> None:
     _thread.is_collecting = phase == "start"
 
 
+def _forget_threads() -> None:
+    """A child process has none of its parent's threads, so it must not wait for their locks."""
+    _pool.cache_clear()
+    if sys.version_info < (3, 12):  # Each cached_property then has one lock for all objects.
+        modules = [module for name, module in sys.modules.items() if name.startswith("colstore.")]
+        classes = (v for module in modules for v in vars(module).values() if isinstance(v, type))
+        for member in (member for kind in classes for member in vars(kind).values()):
+            if isinstance(member, functools.cached_property):
+                member.lock = threading.RLock()
+
+
 _thread = threading.local()
 gc.callbacks.append(_note_collection)
-# A child process has none of its parent's threads.
-os.register_at_fork(after_in_child=_pool.cache_clear)
+os.register_at_fork(after_in_child=_forget_threads)
 
 
 def _settle(started: Iterable[Future[Any]]) -> None:

@@ -33,6 +33,22 @@ SCRIPTS = {
         os.wait()
         gate.set()
     """,
+    "a forked child does not wait for a value that a thread was computing": """
+        import signal
+        from colstore.table.filescan import ScanPlan
+        inside, gate = threading.Event(), threading.Event()
+        class Output:
+            types = property(lambda _: (inside.set(), os.getpid() != parent or gate.wait()) and [])
+        parent, plan = os.getpid(), ScanPlan(None, Output(), None, frozenset(), False)
+        threading.Thread(target=lambda: plan._least_row_bits).start()
+        inside.wait()
+        if not os.fork():
+            signal.alarm(10)
+            print(plan._least_row_bits == 0, flush=True)
+            os._exit(0)
+        os.wait()
+        gate.set()
+    """,
     "collected by its own worker": """
         dropped, done = threading.Event(), threading.Event()
         def collect(number):
