@@ -3,6 +3,8 @@
 import errno
 import itertools
 import os
+import posixpath
+import re
 import stat
 import zlib
 from collections.abc import Iterator
@@ -48,6 +50,7 @@ class Replacement:
     def __init__(self, target: Location) -> None:
         self._target = resolve_links(target)
         self._descriptor: int | None = None
+        self._marker: Location | None = None
         self._is_open = True
         self._stem = (self._target.parent / f".{short_name(self._target.name)}").path
         if target.is_local:
@@ -56,6 +59,7 @@ class Replacement:
                 path = self._claim_slot()
         else:
             files.make_folders(target.parent)
+            self._marker = self._leave_marker()
             path = f"{self._stem}.{claims.new_token()}.tmp"
         self.temporary = Location(path, target.shown, target.filesystem)
 
@@ -84,6 +88,23 @@ class Replacement:
             pass
         return path
 
+    def _leave_marker(self) -> Location | None:
+        """On a store, where listing a large folder is slow, a marker tells when it is worth it.
+
+        Returns the marker, unless another writer's file may still need it.
+        """
+        folder, prefix = self._target.parent, f"{posixpath.basename(self._stem)}."
+        marker = folder / f"{prefix}tmp"
+        if files.kind_of(marker) is None:
+            write_bytes(marker, b"")
+            return marker
+        is_ours = re.compile(re.escape(prefix) + r"[0-9a-f]{12}\.tmp").fullmatch
+        left = [folder / entry.path for entry in files.list_folder(folder) if is_ours(entry.path)]
+        dead = [file for file in left if not claims.is_held(file, claims.STAGING_LEASE_SECONDS)]
+        for file in dead:
+            files.remove_file(file)
+        return marker if dead == left else None
+
     def publish(self, is_commit: bool = True) -> None:
         """Put the file in place. With `is_commit`, that completes what the user asked for."""
         if self._descriptor is not None and self._old is not None:
@@ -109,6 +130,9 @@ class Replacement:
         self._is_open = False
         if self._descriptor is not None:
             claims.unlock_file(self._descriptor)
+        if self._marker is not None:
+            with suppress(OSError):
+                files.remove_file(self._marker)
 
 
 def _clear_if_abandoned(path: str) -> bool:

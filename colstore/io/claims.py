@@ -17,6 +17,8 @@ from colstore.io.sink import write_bytes
 
 RENEWAL_SECONDS = 5.0
 LEASE_SECONDS = 30.0
+# Long enough that no stall or wrong clock costs a live writer on a store its files.
+STAGING_LEASE_SECONDS = 3600.0
 
 
 def new_token() -> str:

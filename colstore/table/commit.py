@@ -24,8 +24,6 @@ from colstore.threads import Workers
 _LOCK_NAME = "_colstore.lock"
 _NEXT_DEFINITION_NAME = "_colstore.next"
 _OWNER_NAME = "_owner"
-# Long enough that no stall or wrong clock costs a live writer on a store its files.
-STAGING_LEASE_SECONDS = 3600.0
 
 
 class Change(NamedTuple):
@@ -76,7 +74,7 @@ class Transaction:
             if (
                 entry.path.startswith(STAGING_PREFIX)
                 and folder != self.staging
-                and not claims.is_held(folder / _OWNER_NAME, STAGING_LEASE_SECONDS)
+                and not claims.is_held(folder / _OWNER_NAME, claims.STAGING_LEASE_SECONDS)
             ):
                 files.remove_tree(folder)
         return State(state.definition, state.commit)

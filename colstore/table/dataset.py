@@ -18,11 +18,12 @@ from colstore.table.definition import Definition
 from colstore.table.detection import split_suffixes
 from colstore.table.evolution import UNITS, Timestamps
 from colstore.table.filescan import ScanPlan
+from colstore.table.identification import ReadSettings
 from colstore.table.layout import Layout
 from colstore.table.listing import DataFile, Listing, Sources, list_source
 from colstore.table.merging import merge_files
 from colstore.table.names import Names, select
-from colstore.table.opener import Opener, OpenFile, ReadSettings
+from colstore.table.opener import Opener, OpenFile
 from colstore.table.properties import check_not_transactional, check_properties
 from colstore.table.restart import with_change_restart
 from colstore.table.task import ScanTask

@@ -5,22 +5,21 @@ import threading
 import weakref
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any, Protocol, cast
 
 import pyarrow as pa
 
 from colstore.errors import located
 from colstore.formats import get_format
-from colstore.formats.protocols import ColumnarReader, Reader, ReadOptions
-from colstore.io import Location, ScanStats, Source
+from colstore.formats.protocols import ColumnarReader, Reader
+from colstore.io import ScanStats, Source
 from colstore.table import detection
-from colstore.table.definition import Definition
-from colstore.table.evolution import Timestamps, is_positional
+from colstore.table.evolution import is_positional
+from colstore.table.identification import ReadSettings, identify
 from colstore.table.listing import DataFile
 from colstore.table.names import Names
 from colstore.table.restart import FileChangedError
-from colstore.table.sidecar import read_sidecar, report_stale
 
 _KEPT_OPEN = 16
 
@@ -28,27 +27,6 @@ _lock = threading.RLock()
 os.register_at_fork(
     before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
 )
-
-
-@dataclass(frozen=True)
-class ReadSettings:
-    """What the caller said of the files, and what the table's definition says."""
-
-    format: str | None = None
-    schema: pa.Schema | None = None
-    """The declared columns of the files: the caller's, or else the definition's."""
-    properties: Mapping[str, str] = field(default_factory=dict)
-    definition: Definition | None = None
-    fallback_properties: Mapping[str, str] = field(default_factory=dict)
-    """For files that have no definition."""
-    timestamps: Timestamps = field(default_factory=Timestamps)
-    plain_types: bool = False
-    is_declared: bool = False
-    """Whether the caller gave the schema, which then overrules one stored beside a file."""
-    is_retargeted: bool = False
-    """Whether a `field.delim` among the fallback properties may be meant for a target instead."""
-    merged: pa.Schema | None = None
-    """What all the files' columns come to, where some files' types are only guesses."""
 
 
 class Guesser(Protocol):
@@ -110,48 +88,6 @@ def open_source(file: DataFile, stats: ScanStats) -> Source:
         source.close()
         raise FileChangedError
     return source
-
-
-def identify(file: DataFile, source: Source, settings: ReadSettings) -> tuple[str, ReadOptions]:
-    """The file's format, and the options to open it with."""
-    definition, schema = settings.definition, settings.schema
-    format_name = settings.format or detection.format_by_magic(source)
-    is_named_text = detection.format_by_name(file.name) in detection.TEXT_FORMATS
-    # Rows can spell any magic bytes, so a definition that is surely the file's comes first.
-    may_be_text = is_named_text or format_name not in detection.COLUMNAR_FORMATS
-    is_overruled = settings.is_declared and definition is not None
-    own = _own_definition(file, source) if may_be_text and not is_overruled else None
-    if own is not None:
-        definition, schema = own, schema if settings.is_declared else own.schema
-    elif (
-        file.may_have_sidecar and schema is None and format_name in (None, *detection.TEXT_FORMATS)
-    ):
-        report_stale(cast(Location, file.location), source)
-    defined = definition.format if definition else None
-    if defined in detection.TEXT_FORMATS and (own or is_named_text):
-        format_name = settings.format or defined
-    elif (format_name := format_name or defined) in detection.TEXT_FORMATS:
-        detection.check_is_text(source)
-    format_name = format_name or detection.guess_format(source, schema is not None)
-    stored = definition.properties if definition else settings.fallback_properties
-    if settings.is_retargeted and not definition and detection.shows_delimiter(format_name, source):
-        stored = {key: value for key, value in stored.items() if not key.endswith(".delim")}
-    timestamps = settings.timestamps
-    properties = {**stored, **settings.properties}
-    return format_name, ReadOptions(
-        schema, properties, timestamps.unit, timestamps.microsecond_columns, settings.plain_types
-    )
-
-
-def _own_definition(file: DataFile, source: Source) -> Definition | None:
-    if not file.may_have_sidecar or not isinstance(file.location, Location):
-        return None
-    definition = read_sidecar(file.location, source)
-    if definition is None:  # It may have gone because the file has just been replaced.
-        with Source(file.location) as current:
-            if current.version != source.version:
-                raise FileChangedError
-    return definition
 
 
 def open_file(file: DataFile, settings: ReadSettings, stats: ScanStats) -> OpenFile:

@@ -5,6 +5,8 @@ import re
 from collections.abc import Mapping
 from contextlib import suppress
 
+import pyarrow as pa
+
 from colstore.errors import ColstoreError
 from colstore.formats import get_format
 from colstore.formats.protocols import ReadOptions
@@ -20,7 +22,7 @@ from colstore.table.detection import (
 )
 from colstore.table.evolution import is_positional
 from colstore.table.partitions import parse_folder, respell
-from colstore.table.sidecar import sidecar_name
+from colstore.table.sidecar import read_sidecar, sidecar_name
 from colstore.table.state import is_visible, read_state, visible_files
 
 # As Hive, Spark, Hadoop and colstore name their files.
@@ -80,11 +82,13 @@ def _check_one_table(root: Location, paths: list[str], table: Definition | None)
 
 
 def _column_names(file: Location) -> set[str]:
-    """None for a file that has none of its own, or is damaged."""
+    """Empty for a file that has none of its own, or is damaged."""
     with suppress(ColstoreError), Source(file) as source:
         if (found := format_by_magic(source)) in COLUMNAR_FORMATS:
             schema = get_format(found).open(source, ReadOptions()).schema
-            return set() if is_positional(schema) else {name.lower() for name in schema.names}
+        else:
+            schema = own.schema if (own := read_sidecar(file, source)) else pa.schema([])
+        return set() if is_positional(schema) else {name.lower() for name in schema.names}
     return set()
 
 

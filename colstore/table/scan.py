@@ -2,7 +2,7 @@
 
 import itertools
 import threading
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from numbers import Integral
 from typing import Any, Self
@@ -156,14 +156,17 @@ class Scan:
                     yield table
 
     def _stream(self, tasks: Iterator[ScanTask]) -> Tables:
-        """Begin a few tasks ahead of the consumer, and keep one piece ahead within a long one."""
+        """Keep one piece ahead of the consumer; or, where tasks are small, a few tasks."""
         if (first := next(tasks, None)) is None:
             return
         running: set[Tables] = set()
 
-        def begin(task: ScanTask) -> tuple[list[pa.Table], Tables | None]:
-            tables = task.run(self._workers, self.stats)
-            running.add(tables)
+        def run(group: Iterable[ScanTask]) -> Tables:
+            for task in group:
+                yield from task.run(self._workers, self.stats)
+
+        def begin(group: Iterable[ScanTask]) -> tuple[list[pa.Table], Tables | None]:
+            running.add(tables := run(group))
             return advance(tables)
 
         def advance(tables: Tables) -> tuple[list[pa.Table], Tables | None]:
@@ -185,10 +188,11 @@ class Scan:
 
         decoded = max(first.stored_bytes, 1) * _TYPICAL_COMPRESSION_RATIO
         ahead = max(1, min(self._workers.threads, _AHEAD_BYTES // decoded))
+        tasks = itertools.chain([first], tasks)
+        # Large tasks run as one, or the next one's first piece would wait in memory throughout.
+        groups: Iterable[Iterable[ScanTask]] = zip(tasks) if decoded * 2 < _AHEAD_BYTES else [tasks]
         try:
-            with closing(
-                self._workers.stream(begin, itertools.chain([first], tasks), ahead)
-            ) as begun:
+            with closing(self._workers.stream(begin, groups, ahead)) as begun:
                 for pieces, rest in begun:
                     yield from _handed_over(pieces)
                     if rest is not None:

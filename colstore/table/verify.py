@@ -8,8 +8,9 @@ from colstore.errors import ColstoreError, CorruptFileError, TimestampRangeError
 from colstore.io import ScanStats
 from colstore.table.dataset import find_files
 from colstore.table.evolution import Timestamps
+from colstore.table.identification import ReadSettings
 from colstore.table.listing import DataFile, Sources
-from colstore.table.opener import ReadSettings, open_file
+from colstore.table.opener import open_file
 from colstore.threads import Workers
 
 

@@ -18,7 +18,6 @@ from pyarrow import fs
 import colstore as cs
 from colstore.io import claims, files, locate, sink
 from colstore.sql.ddl import create_table_statement, parse_create_table
-from colstore.table import commit
 
 SECRET = "dummy/Secret+Key"
 TABLE = pa.table({"id": [1, 2, 3], "k": ["a", "a", "b"]})
@@ -152,7 +151,7 @@ def test_a_writer_that_dies_at_every_step(store, request, monkeypatch):
         outcomes.add(ids)
         with monkeypatch.context() as patch:
             patch.setattr(claims, "LEASE_SECONDS", -60)
-            patch.setattr(commit, "STAGING_LEASE_SECONDS", -60)
+            patch.setattr(claims, "STAGING_LEASE_SECONDS", -60)
             cs.write_table(pa.table({"id": [5]}), path, **{**options, "mode": "append"})
         assert sorted(cs.read_table(path, filesystem=filesystem)["id"].to_pylist()) == sorted(
             [*ids, 5]
@@ -189,6 +188,23 @@ def test_a_lookup_and_a_column_of_50_megabytes_take_ten_requests(writer, s3, buc
         s3.requests.clear()
         assert cs.read_table(s3.uri(f"{bucket}/t.orc"), **options).equals(expected)
         assert 0 < len(s3.requests) <= 10, s3.requests
+
+
+def test_a_later_write_clears_what_a_killed_one_left(s3, bucket, monkeypatch):
+    def die(*_):
+        raise Killed
+
+    uri = s3.uri(f"{bucket}/t.orc")
+    with monkeypatch.context() as patch:
+        for name in ("move", "remove_file"):
+            patch.setattr(files, name, die)
+        with pytest.raises(Killed):
+            cs.write_table(TABLE, uri)
+    cs.write_table(TABLE, uri)
+    assert len(s3.keys(bucket)) == 3  # Its writer may yet be alive.
+    monkeypatch.setattr(claims, "STAGING_LEASE_SECONDS", -60)
+    cs.write_table(TABLE, uri)
+    assert s3.keys(bucket) == ["t.orc"]
 
 
 def test_a_file_too_large_to_move_fails_early_and_leaves_nothing(s3, bucket, monkeypatch):

@@ -30,12 +30,13 @@ def test_our_bucketed_csv_is_data(compression, tmp_path):
     assert cs.read_table(tmp_path) == TABLE
 
 
-def test_a_folder_of_several_tables_is_not_overwritten(tmp_path):
+@pytest.mark.parametrize("name", ["shops.orc", "shops.txt"])
+def test_a_folder_of_several_tables_is_not_overwritten(name, tmp_path):
     cs.write_table(TABLE, tmp_path / "january.parquet")
-    cs.write_table(pa.table({"id": [1], "name": ["x"]}), tmp_path / "shops.orc")
+    cs.write_table(pa.table({"id": [1], "name": ["x"]}), tmp_path / name)
     with pytest.raises(cs.ColstoreError, match="not one table"):
         cs.write_table(TABLE, tmp_path, mode="overwrite")
-    cs.write_table(TABLE.select(["id", "s"]), tmp_path / "shops.orc")
+    cs.write_table(TABLE.select(["id", "s"]), tmp_path / name)
     cs.write_table(TABLE, tmp_path, mode="overwrite")
     assert cs.read_table(tmp_path) == TABLE
 
