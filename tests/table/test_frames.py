@@ -2,8 +2,11 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
+from hypothesis import given, settings
 
 import colstore as cs
+from colstore.table.frames import detached
+from tests.strategies import HIVE_TYPES, OTHER_TYPES, assert_same, nested_types, tables
 
 FRAME = pd.DataFrame({"n": [5, 6, 7, 8, 9]})
 
@@ -46,3 +49,9 @@ def test_a_stream_may_refill_its_arrays(wrap, tmp_path):
         pa.RecordBatchReader.from_batches(batch.schema, refilled()), tmp_path / "t.parquet"
     )
     assert cs.read_table(tmp_path / "t.parquet")["v"].to_pylist() == expected
+
+
+@settings(max_examples=40)
+@given(tables(nested_types(HIVE_TYPES + OTHER_TYPES, every_layout=True)))
+def test_a_copy_keeps_every_type(table):
+    assert_same(detached(table), table)
