@@ -14,13 +14,17 @@ Vector: TypeAlias = npt.NDArray[Any]
 
 # Readable bytes after every allocation, so that a kernel may load and store whole words.
 PADDING = 64
+# Arrow's pool reuses large blocks without page faults; NumPy hands out small ones sooner.
+_POOLED_BYTES = 64 << 10
 _KEPT_SCRATCH_BYTES = 64 << 20
 _scratch = threading.local()
 
 
 def empty(count: int, dtype: npt.DTypeLike = np.uint8) -> Vector:
-    """Uninitialised values from Arrow's pool, followed by PADDING spare bytes."""
+    """Uninitialised values, followed by PADDING spare bytes."""
     size = count * np.dtype(dtype).itemsize
+    if size < _POOLED_BYTES:
+        return np.empty(count + PADDING, dtype)[:count]
     limits.check("the memory needed for one buffer, in bytes,", size, limits.usable_memory())
     return np.frombuffer(pa.allocate_buffer(size + PADDING), dtype, count)
 

@@ -1,7 +1,6 @@
 """Every error that colstore raises. A failure of the operating system stays an OSError."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 
 
 class ColstoreError(Exception):
@@ -39,14 +38,23 @@ class TimestampRangeError(SchemaError):
         return str(self.args[0])
 
 
-@contextmanager
-def located(place: str) -> Iterator[None]:
-    """Put `place` before the message of any ColstoreError raised inside."""
-    try:
-        yield
-    except ColstoreError as error:
-        error.args = (f"{place}: {error.args[0]}", *error.args[1:])
-        raise
+class located:
+    """Puts `place` before the message of any ColstoreError raised inside.
+
+    A class, since a generator costs more and a lookup enters a hundred.
+    """
+
+    __slots__ = ("place",)
+
+    def __init__(self, place: str) -> None:
+        self.place = place
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if isinstance(error, ColstoreError):
+            error.args = (f"{self.place}: {error.args[0]}", *error.args[1:])
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:

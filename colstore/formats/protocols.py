@@ -63,6 +63,8 @@ class ReadRequest:
     """Columnar formats only: exactly these rows, counted from the start of the split."""
     encoded: frozenset[str] = frozenset()
     """Top-level string columns that may come back as dictionary arrays, where stored so."""
+    is_streamed: bool = False
+    """The consumer holds few pieces at once, so small ones save it memory."""
 
 
 class Reader(Protocol):

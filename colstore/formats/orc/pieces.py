@@ -22,7 +22,7 @@ from colstore.formats.orc.stripe import Stripe
 from colstore.threads import Workers
 
 # What a piece is expected to take, and what its strings and lists may before it is cut down.
-PIECE_BYTES = 96 << 20
+PIECE_BYTES, STREAMED_PIECE_BYTES = 384 << 20, 32 << 20
 MOST_PIECE_BYTES = 768 << 20
 _SHORT_STREAM = 4 << 10
 
@@ -109,9 +109,10 @@ class StripeScan:
             return None
         return {node.column.id: node.values_read for node in self._nodes()}
 
-    def pieces(self, rows: RowRanges) -> Iterator[list[pa.ChunkedArray]]:
+    def pieces(self, rows: RowRanges, is_streamed: bool) -> Iterator[list[pa.ChunkedArray]]:
         """Each column's values for `rows`. A piece that proves too large is read again in parts."""
-        most_rows = min(limits.PIECE_ROWS, max(1, int(PIECE_BYTES / sum(self._row_bytes))))
+        size = STREAMED_PIECE_BYTES if is_streamed else PIECE_BYTES
+        most_rows = min(limits.PIECE_ROWS, max(1, int(size / sum(self._row_bytes))))
         while len(rows):
             done = decoding = 0
             try:

@@ -128,7 +128,8 @@ class OrcReader:
         self, scan: StripeScan, rows: RowRanges, request: ReadRequest, workers: Workers
     ) -> Iterator[pa.Table]:
         """The scan's pieces in the types of the request."""
-        return map(functools.partial(self._as_table, request, workers), scan.pieces(rows))
+        pieces = scan.pieces(rows, request.is_streamed)
+        return map(functools.partial(self._as_table, request, workers), pieces)
 
     def scan(self, number: int, request: ReadRequest, workers: Workers) -> StripeScan:
         """A pass over a stripe that gives columns in their stored types."""
