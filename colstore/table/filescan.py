@@ -151,9 +151,9 @@ class FileScan:
             step = limits.PIECE_ROWS
             tables = (rows_only(min(step, count - start)) for start in range(0, count, step))
         else:
-            asked = ReadRequest(
-                request.fields, None if count == split.rows else rows, request.encoded
-            )
+            rows = None if count == split.rows else rows
+            is_streamed = self.plan.memory_limit is None
+            asked = ReadRequest(request.fields, rows, request.encoded, is_streamed)
             tables = self._reader.read(split, asked, workers)
         return map(request.conform, tables)
 
