@@ -29,6 +29,9 @@ def of_chunks(footer: Footer, leaf: Leaf, chunks: Vector, rules: TimeRules) -> B
     # PARQUET-251: the bounds of byte strings were taken from buffers that had been reused.
     if not leaf.is_ordered or (leaf.physical in _BYTES and footer.is_older("parquet-mr", 1, 8, 0)):
         return unknown(len(chunks), leaf.type)
+    # PARQUET-1655: each byte of a decimal was compared as signed.
+    if leaf.physical in _BYTES and types.is_decimal(leaf.type) and footer.is_older_arrow(4):
+        return unknown(len(chunks), leaf.type)
     is_signed = leaf.physical not in _BYTES and not types.is_unsigned_integer(leaf.type)
     compared_as_signed = footer.is_older("parquet-mr", 1, 10, 0)
     compared_as_signed |= footer.is_older("parquet-cpp", 1, 3, 0)

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from colstore import limits
 from colstore.buffers import Bytes
 from colstore.formats.parquet import compression, dictionary, encoding
 from colstore.formats.parquet.dictionary import Numbered
@@ -30,6 +31,7 @@ class Choice:
         """The dictionary, if any page uses one."""
         self._leaf, self._settings = leaf, settings
         self._wants_dictionary = settings.use_dictionary and leaf.physical != Type.BOOLEAN
+        self._most_entries, self._most_bytes = dictionary.MOST_ENTRIES, settings.dictionary_size
         self._encoder: Encoder | None = None
         codec = settings.compression
         self.compress = self._compress_packed = compression.compressor(codec)
@@ -41,17 +43,23 @@ class Choice:
         is_packed = encoder.is_of_indices or encoder.encoding == Encoding.DELTA_BINARY_PACKED
         return self._compress_packed if is_packed else self.compress
 
-    def seed(self, entries: Values) -> None:
-        """Put an Arrow dictionary's entries in this one, so that they read back in their order."""
+    def seed(self, entries: Values, is_ordered: bool) -> None:
+        """Put an Arrow dictionary's entries in this one, so that they read back in their order.
+
+        An order that means something is data, which no limit on dictionaries may drop.
+        """
+        if is_ordered and self._encoder is None and self._leaf.physical != Type.BOOLEAN:
+            self._wants_dictionary = True
+            self._most_entries = self._most_bytes = limits.VALUE_BYTES
         if self._wants_dictionary and entries.count:
             merged, _ = dictionary.merge(self.entries or Values(entries.array[:0]), entries)
-            if merged.size <= self._settings.dictionary_size:
+            if merged.size <= self._most_bytes:
                 self.entries = merged
 
     def number(self, values: Values) -> Numbered | None:
         if not self._wants_dictionary or not values.count:
             return None
-        return dictionary.number(values, self._settings.dictionary_size)
+        return dictionary.number(values, self._most_entries, self._most_bytes)
 
     def for_batch(self, values: Values, numbered: Numbered | None) -> tuple[Encoder, Values]:
         """The encoder, and what it is to encode: the values, or indices made from `numbered`."""
@@ -62,7 +70,7 @@ class Choice:
             return encoding.index_encoders(nothing.index_bits, self._settings)[0], nothing
         if numbered is not None:
             entries, places = dictionary.merge(self.entries, numbered.entries)
-            if entries.size <= self._settings.dictionary_size:
+            if entries.size <= self._most_bytes:
                 indices = dictionary.as_indices(numbered.indices, places, entries.count)
                 self._encoder = self._encoder or self._first_encoder(values, entries, indices)
                 if self._encoder.is_of_indices:

@@ -88,7 +88,7 @@ class ChunkReader:
             self._hold(pages.joined(fetched))
         assert self._held is not None
         has_prefixes = self._held.encodings >> Encoding.DELTA_BYTE_ARRAY & 1
-        if has_prefixes and rows[0, 0] and self.carries_prefixes(self._footer):
+        if has_prefixes and (rows[0, 0] or len(rows) > 1) and self.carries_prefixes(self._footer):
             return self._read_from_start(rows)
         return self._read_repeated(rows) if self._is_repeated else self._read_flat(rows, encoded)
 
@@ -188,7 +188,9 @@ class ChunkReader:
         else:
             body, count = self._choose(self._hold_values(0), rows)
             repetition, started = self._read_repetition(body, count)
-            if (started != body.pages["rows"]).any():
+            # A row that ran on into a page which is not fetched would lose its end.
+            firsts = body.pages["num_values"].cumsum() - body.pages["num_values"]
+            if (started != body.pages["rows"]).any() or repetition[firsts].any():
                 raise CorruptFileError("its pages do not match its offset index")
             local = _renumbered(rows, body.pages["first_row"], started)
         ends = np.empty(2, np.int64)

@@ -11,6 +11,7 @@ from pyarrow import types
 from colstore import buffers, limits
 from colstore.buffers import Vector
 from colstore.errors import CorruptFileError, UnsupportedError
+from colstore.formats.dense import array_of
 from colstore.formats.parquet import physical
 from colstore.formats.parquet.pages import words
 from colstore.formats.parquet.pieces import TooManyRowsError
@@ -98,7 +99,7 @@ def read_values(
     """
     slots = count if valid is None else len(valid)
     if types.is_null(leaf.type):
-        return physical.array_of(leaf.type, slots, None)
+        return array_of(leaf.type, slots, None)
     bits = None if valid is None else physical.bitmap(valid)
     if encoded and not body.encodings & ~_INDICES:
         indices = buffers.empty(4 * slots)
@@ -106,7 +107,7 @@ def read_values(
         _check(status, body.pages)
         if bits is not None:
             validity.spread(indices, 4, bits, slots)
-        numbers = physical.array_of(pa.int32(), slots, bits, indices)
+        numbers = array_of(pa.int32(), slots, bits, indices)
         return pa.DictionaryArray.from_arrays(numbers, to_array(leaf, dictionary), safe=False)
     values = _read(leaf, body, count, slots, dictionary, rules)
     if bits is not None and (width := leaf.arrow_width):
@@ -118,9 +119,9 @@ def read_values(
 
 def to_array(leaf: Leaf, values: Entries, bits: Vector | None = None) -> pa.Array:
     if not leaf.arrow_width:
-        return physical.array_of(leaf.type, values.size, bits, values.offsets, values.data)
+        return array_of(leaf.type, values.size, bits, values.offsets, values.data)
     data = physical.bitmap(values.data) if types.is_boolean(leaf.type) else values.data
-    return physical.array_of(leaf.type, values.size, bits, data)
+    return array_of(leaf.type, values.size, bits, data)
 
 
 def _check(bad: int, pages: Vector) -> None:

@@ -8,11 +8,12 @@ import pyarrow.compute as pc
 
 from colstore import buffers
 from colstore.buffers import Vector
-from colstore.formats.parquet.physical import Values, array_of
+from colstore.formats.dense import array_of
+from colstore.formats.parquet.physical import Values
 from colstore.kernels import dictionary
 
 # Beyond 16-bit indices a dictionary seldom pays, and every lookup of one row must read it all.
-_MOST_ENTRIES = 1 << 16
+MOST_ENTRIES = 1 << 16
 
 
 class Numbered(NamedTuple):
@@ -33,9 +34,9 @@ def _number(values: Values, most: int) -> tuple[Vector, Vector] | None:
     return None if count < 0 else (indices, firsts[:count])
 
 
-def number(values: Values, most_bytes: int) -> Numbered | None:
-    """None if the distinct values are too many, or take more than `most_bytes`."""
-    most = min(_MOST_ENTRIES, most_bytes // (values.width or 4))
+def number(values: Values, most_entries: int, most_bytes: int) -> Numbered | None:
+    """None if the distinct values are too many, or too large."""
+    most = min(most_entries, most_bytes // (values.width or 4))
     if (close := _number_close_integers(values)) is not None:
         return close if close.entries.count <= most else None
     if (found := _number(values, most)) is None:
@@ -56,7 +57,7 @@ def number(values: Values, most_bytes: int) -> Numbered | None:
 
 def _number_close_integers(values: Values) -> Numbered | None:
     """Integers that all lie near the first need neither hashing nor sorting."""
-    numbers, reach = values.numbers, min(values.count, _MOST_ENTRIES)
+    numbers, reach = values.numbers, min(values.count, MOST_ENTRIES)
     if numbers is None or numbers.dtype.kind != "i" or abs(int(numbers[0])) > 2**62:
         return None
     low, seen = int(numbers[0]) - reach, np.zeros(2 * reach, np.uint8)

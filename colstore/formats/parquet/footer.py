@@ -82,6 +82,11 @@ class Footer:
         """Whether `writer` wrote the file before `version`. An unnamed writer may have."""
         return self._writer in (writer, "") and self._writer_version < version
 
+    def is_older_arrow(self, *version: int) -> bool:
+        """Whether Arrow's C++ wrote it before `version`. Its earliest files give no Arrow version."""
+        is_older = self._writer == "parquet-cpp-arrow" and self._writer_version < version
+        return is_older or self._writer == "parquet-cpp"
+
     def chunks(self, group: int, leaves: Sequence[int] | slice = slice(None)) -> Vector:
         """The `structs.CHUNK` records of some leaves in one row group."""
         return structs.CHUNK.read_each(self.data, self._chunk_starts[group][leaves])

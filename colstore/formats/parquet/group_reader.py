@@ -111,7 +111,8 @@ def _as_field(array: pa.Array, kind: pa.DataType) -> pa.Array | pa.ChunkedArray:
         return storage.convert_column(array, kind)
     if not types.is_dictionary(kind):
         return array if array.type.value_type == kind else storage.convert_column(array, kind)
-    if len(array.dictionary) >> kind.index_type.bit_width - 1:
+    is_signed = types.is_signed_integer(kind.index_type)
+    if len(array.dictionary) > 1 << kind.index_type.bit_width - is_signed:
         return storage.convert_column(array.dictionary_decode(), kind)
     # Keep the entries and their order, which are a pandas column's categories.
     indices = storage.convert_column(array.indices, kind.index_type)

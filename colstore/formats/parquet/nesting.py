@@ -17,7 +17,8 @@ from colstore.buffers import Vector
 from colstore.errors import CorruptFileError, SchemaError
 from colstore.expr import ranges
 from colstore.expr.zones import RowRanges
-from colstore.formats.parquet.physical import array_of, bitmap
+from colstore.formats.dense import array_of
+from colstore.formats.parquet.physical import bitmap
 from colstore.formats.parquet.schema import Leaf, Node
 from colstore.kernels import parquet_levels
 

@@ -7,10 +7,11 @@ from pyarrow import types
 from colstore import buffers
 from colstore.buffers import Vector
 from colstore.errors import CorruptFileError, SchemaError
+from colstore.formats.dense import array_of, dense_bytes, dense_strings
 from colstore.formats.parquet import times
 from colstore.formats.parquet.schema import Leaf
 from colstore.formats.parquet.structs import Type
-from colstore.kernels import parquet_decimals, validity
+from colstore.kernels import parquet_decimals
 
 _NUMBERS = {
     Type.BOOLEAN: pa.uint8(),
@@ -82,12 +83,6 @@ def _is_valid(array: pa.Array) -> bool:
     return True
 
 
-def array_of(kind: pa.DataType, count: int, *vectors: Vector | None) -> pa.Array:
-    """An array on the given buffers, the validity bitmap first."""
-    wrapped = [None if vector is None else pa.py_buffer(vector) for vector in vectors]
-    return pa.Array.from_buffers(kind, count, wrapped)
-
-
 def bitmap(flags: Vector) -> Vector:
     return np.packbits(flags, bitorder="little")
 
@@ -142,11 +137,11 @@ def to_physical(leaf: Leaf, array: pa.Array) -> Values:
     if types.is_null(kind):
         return Values(array_of(pa.int32(), 0, None, buffers.empty(0)))
     if leaf.physical == Type.BYTE_ARRAY:
-        return Values(_dense_strings(array.view(pa.binary())))
+        return Values(dense_strings(array.view(pa.binary())))
     if types.is_boolean(kind):
         return Values(array.drop_null().cast(pa.uint8()))
     count = len(array) - array.null_count
-    data = _dense_fixed(array, count)
+    data = dense_bytes(array)
     stored = _NUMBERS.get(leaf.physical) or pa.binary(leaf.width)
     if types.is_decimal(kind):
         data = _write_decimals(leaf, data, count)
@@ -160,28 +155,6 @@ def to_physical(leaf: Leaf, array: pa.Array) -> Values:
     elif types.is_time(kind) and not _is_valid(array):
         raise SchemaError("a time of day is negative, or 24 hours or more")
     return Values(array_of(stored, count, None, data))
-
-
-def _dense_fixed(array: pa.Array, count: int) -> Vector:
-    width = array.type.byte_width
-    bits, values = array.buffers()
-    data = buffers.view(values)[array.offset * width : (array.offset + len(array)) * width]
-    if count == len(array):
-        return data
-    dense = buffers.empty(count * width)
-    validity.gather(data, width, buffers.view(bits), array.offset, len(array), dense)
-    return dense
-
-
-def _dense_strings(array: pa.Array) -> pa.Array:
-    if not array.null_count:
-        return array
-    bits, offsets, text = array.buffers()
-    ends = buffers.view(offsets, np.int32)[array.offset : array.offset + len(array) + 1]
-    dense = buffers.empty(len(array) - array.null_count + 1, np.int32)
-    if not validity.gather_offsets(ends, buffers.view(bits), array.offset, dense):
-        return array.drop_null()
-    return array_of(pa.binary(), len(dense) - 1, None, dense, buffers.view(text))
 
 
 def _write_decimals(leaf: Leaf, data: Vector, count: int) -> Vector:

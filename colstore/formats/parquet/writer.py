@@ -17,9 +17,9 @@ from colstore.formats.parquet.checksums import CheckedSink
 from colstore.formats.parquet.chunk_writer import ChunkWriter
 from colstore.formats.parquet.schema import Node
 from colstore.formats.parquet.settings import Settings
-from colstore.formats.parquet.sizes import plain_size
 from colstore.formats.parquet.thrift import Fields
 from colstore.formats.protocols import WriteOptions
+from colstore.formats.sizes import plain_size
 from colstore.io import Sink
 from colstore.threads import Workers
 from colstore.types import storage
@@ -156,17 +156,16 @@ class ParquetWriter:
             )
 
     def _seed(self, node: Node, column: pa.ChunkedArray) -> None:
-        leaf, last = node.leaves[0], None
+        leaf, last, is_ordered = node.leaves[0], None, column.type.ordered
         for chunk in column.chunks:
             entries = chunk.dictionary
-            if entries.nbytes <= self._settings.dictionary_size and (
-                last is None or entries != last
-            ):
+            is_wanted = is_ordered or entries.nbytes <= self._settings.dictionary_size
+            if is_wanted and (last is None or entries != last):
                 try:
                     values = physical.to_physical(leaf, storage.convert_column(entries, leaf.type))
                 except SchemaError:
                     return  # Only an entry that some row uses has to fit.
-                self._chunks[leaf.number].choice.seed(values)
+                self._chunks[leaf.number].choice.seed(values, is_ordered)
                 last = entries
 
     def _close_group(self) -> None:
@@ -242,7 +241,8 @@ def _has_no_nanoseconds(column: pa.ChunkedArray, route: tuple[int, ...]) -> bool
         for number in route:
             if types.is_map(array.type):
                 array = array.cast(pa.list_(array.type.field(0))).flatten()
-            array = array.flatten()[number] if types.is_struct(array.type) else array.flatten()
+            is_struct = types.is_struct(array.type)
+            array = storage.member_of(array, number) if is_struct else array.flatten()
         array = array.drop_null() if array.null_count else array
         values = buffers.view(array.buffers()[1], np.int64)[array.offset :][: len(array)]
         for start in range(0, len(values), 1 << 16):

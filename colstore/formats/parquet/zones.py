@@ -12,8 +12,11 @@ from pyarrow import types
 from colstore.buffers import Vector
 from colstore.errors import SchemaError, located
 from colstore.expr.zones import ColumnPath, Mask, Zones
+from colstore.formats.dense import array_of
 from colstore.formats.parquet import bloom, bounds, physical, structs, thrift
+from colstore.formats.parquet.arrow_schema import NOTE_KEY
 from colstore.formats.parquet.schema import Leaf
+from colstore.formats.parquet.structs import Type
 from colstore.types import storage
 
 if TYPE_CHECKING:
@@ -44,7 +47,20 @@ class FileZones:
             if (node := next((child for child in members if child.name == name), None)) is None:
                 return None
             kind = kind.field(name).type
-        return (node.leaves[0], kind) if node.shape == "leaf" else None
+        if node.shape != "leaf" or self._may_misstate(node.leaves[0]):
+            return None
+        return node.leaves[0], kind
+
+    def _may_misstate(self, leaf: Leaf) -> bool:
+        """Arrow's dictionary arrays got no nulls counted (ARROW-12513), then some chunks left out
+        of their bounds (GH-15042). Only the noted schema can tell that a column was not one.
+        """
+        if leaf.physical != Type.BYTE_ARRAY or not self._footer.is_older_arrow(11):
+            return False
+        note = storage.decode_schema(self._footer.key_values.get(NOTE_KEY, b""))
+        if note is None or (number := note.get_field_index(leaf.path[0])) < 0:
+            return True
+        return _has_dictionary(note.field(number).type)
 
     def of_file(self, columns: Sequence[ColumnPath]) -> dict[ColumnPath, Zones]:
         return {
@@ -115,13 +131,18 @@ class FileZones:
             extended = (
                 stored.data.view(np.int32).astype(f"i{leaf.type.byte_width}").astype(np.int32)
             )
-            twins = physical.Values(physical.array_of(pa.int32(), len(extended), None, extended))
+            twins = physical.Values(array_of(pa.int32(), len(extended), None, extended))
             hashes = np.concatenate([hashes, bloom.hashes_of(twins)])
         with located(f"the bloom filters of {leaf.name!r}"):
             filters = bloom.read_filters(self._footer.file, chunks[wanted])
         found = wanted.copy()
         found[wanted] = [bits is None or bloom.count_held(bits, hashes) > 0 for bits in filters]
         return found
+
+
+def _has_dictionary(kind: pa.DataType) -> bool:
+    members = storage.children(kind)
+    return types.is_dictionary(kind) or any(_has_dictionary(field.type) for field in members)
 
 
 def index_pages(index: thrift.Fields) -> int:
@@ -151,9 +172,7 @@ def _possibilities(
 def _extreme(side: pa.Array, has_value: Mask, order: str) -> pa.Array:
     """The one bound that encloses those of all zones which have values."""
     if not has_value.all():
-        side = side.filter(
-            physical.array_of(pa.bool_(), len(side), None, physical.bitmap(has_value))
-        )
+        side = side.filter(array_of(pa.bool_(), len(side), None, physical.bitmap(has_value)))
     if side.null_count or not len(side):
         return pa.nulls(1, side.type)
     return side.take(pc.array_sort_indices(bounds.comparable(side), order=order)[:1])

@@ -12,7 +12,7 @@ import pytest
 
 from colstore import limits
 from colstore.errors import ColstoreError, CorruptFileError, UnsupportedError
-from colstore.formats.parquet import chunk_reader, pieces
+from colstore.formats.parquet import chunk_reader, pieces, structs, thrift
 from colstore.formats.parquet.structs import Codec, Converted, Encoding, Type
 from colstore.threads import Workers
 from tests.formats.parquet import files
@@ -237,6 +237,26 @@ def test_a_row_may_span_pages():
     assert [values(data, rows=[n, n + 1])[0] for n in range(3)] == expected
 
 
+def test_an_index_of_pages_that_split_rows_is_refused():
+    pages = [page(runs((1, n), (1, 1 - n)) + runs((2, 1)) + ints(1, 2), 2) for n in (0, 1, 0)]
+    size = len(pages[0])
+    places = [
+        {"offset": 4 + n * size, "compressed_page_size": size, "first_row_index": n}
+        for n in range(3)
+    ]
+    index = thrift.encode(structs.OFFSET_INDEX, {"page_locations": places})
+
+    def add_index(fields):
+        [chunk] = fields["row_groups"][0]["columns"]
+        chunk.update(offset_index_offset=4 + 3 * size, offset_index_length=len(index))
+
+    data = files.with_footer(
+        handmade([element("n", Type.INT32, 2)], [*pages, index], 3, 6), add_index
+    )
+    with pytest.raises(CorruptFileError, match="offset index"):
+        values(data, rows=[1, 2])
+
+
 def test_an_old_writers_prefixes_carry_across_pages():
     def single(number):
         return b"\x80\x01\x04\x01" + varint(2 * number)
@@ -247,6 +267,11 @@ def test_an_old_writers_prefixes_carry_across_pages():
         [element("s", Type.BYTE_ARRAY, 0)], pages, 2, created_by=b"parquet-mr version 1.7.0"
     )
     assert (values(data), values(data, rows=[1, 2])) == ([b"abc", b"abx"], [b"abx"])
+    pages.insert(0, page(single(0) + single(3) + b"xyz", 1, Encoding.DELTA_BYTE_ARRAY))
+    data = handmade(
+        [element("s", Type.BYTE_ARRAY, 0)], pages, 3, created_by=b"parquet-mr version 1.7.0"
+    )
+    assert values(data, rows=[0, 1, 2, 3]) == [b"xyz", b"abx"]
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from colstore.errors import LimitError, SchemaError, UnsupportedError
 from colstore.expr import ranges
-from colstore.formats.parquet.sizes import plain_size
+from colstore.formats.sizes import plain_size
 from colstore.types import hive, storage
 from tests.formats.parquet import files
 from tests.strategies import HIVE_TYPES, OTHER_TYPES, assert_same, nested_types, tables
@@ -223,6 +223,23 @@ def test_a_pandas_frame_keeps_its_index_and_categories():
     pd.testing.assert_frame_equal(files.read(data).to_pandas(), frame)
 
 
+@pytest.mark.parametrize(
+    ("count", "index", "setting"),
+    [
+        (128, np.int8, {}),
+        (70_000, np.int32, {}),
+        (50, np.int8, {"dictionary.page.size": 10}),
+        (50, np.int8, {"enable.dictionary": "false"}),
+    ],
+)
+def test_an_ordered_dictionary_keeps_its_order(count, index, setting):
+    entries = pa.array(np.random.default_rng(0).permutation(count)).cast(pa.string())
+    indices = np.arange(count)[::-1].astype(index)
+    column = pa.DictionaryArray.from_arrays(indices, entries, ordered=True)
+    found = files.read(files.write(pa.table({"c": column}), settings=setting))
+    assert found["c"].chunk(0).equals(column)
+
+
 def test_struct_fields_are_read_alone():
     inner = pa.struct([("x", pa.int64()), ("big", pa.binary())])
     random = np.random.default_rng(0)
@@ -313,6 +330,19 @@ def test_over_two_gibibytes_of_strings_in_a_row_group(repeats):
 def test_what_parquet_lacks_is_refused(column, message):
     with pytest.raises(UnsupportedError, match=f"column 'c': .*{message}"):
         files.write(pa.table({"c": column}))
+
+
+def test_a_union_beside_nanoseconds_in_a_null_struct_is_refused():
+    union = pa.UnionArray.from_sparse(pa.array([0, 0], pa.int8()), [pa.array([1, 2])])
+    members = [pa.array([1, 2], pa.timestamp("ns")), union]
+    column = pa.StructArray.from_arrays(members, ["at", "u"], mask=pa.array([True, False]))
+    with pytest.raises(UnsupportedError, match=r"column 'c': .*no type for"):
+        files.write(pa.table({"c": column}))
+
+
+def test_legacy_refuses_more_digits_than_hive_has():
+    with pytest.raises(UnsupportedError, match="no decimal of 39 digits"):
+        files.write(pa.table({"c": pa.array([1], pa.decimal256(39, 0))}), "none", compat="legacy")
 
 
 def test_values_that_break_their_type_are_refused():

@@ -165,6 +165,30 @@ def test_what_is_distrusted():
     assert str(bounds_with([0.0], statistics=both, column_orders=total)) == "(-0.0, 0.0)"
 
 
+def test_old_arrow_compared_the_bytes_of_decimals_as_signed():
+    kind, numbers = pa.decimal128(20, 0), [1, 128]
+    crossed = {"min_value": (128).to_bytes(9), "max_value": (256).to_bytes(9)}
+    old = b"parquet-cpp version 1.5.1-SNAPSHOT"
+    assert bounds_with([*numbers, 256], kind, crossed, created_by=old) == (None, None)
+    assert bounds_with(numbers, kind, created_by=b"parquet-cpp-arrow version 4.0.0") == (1, 128)
+
+
+@pytest.mark.parametrize(
+    ("writer", "is_trusted"),
+    [
+        (b"parquet-cpp version 1.5.1-SNAPSHOT", False),
+        (b"parquet-cpp-arrow version 10.0.1", False),
+        (b"parquet-cpp-arrow version 11.0.0", True),
+    ],
+)
+def test_old_arrows_statistics_of_dictionary_arrays(writer, is_trusted):
+    words = pa.array(["a", None])
+    data = files.arrow_write(pa.table({"c": words.dictionary_encode(), "plain": words}))
+    reader = files.opened(files.with_footer(data, lambda fields: fields.update(created_by=writer)))
+    zones = reader.split_zones([C, ("plain",)])
+    assert (C in zones, ("plain",) in zones) == (is_trusted, True)
+
+
 def test_a_missing_null_count_is_not_zero():
     data = files.arrow_write(pa.table({"c": [1.0]}), write_statistics=False)
     zones = files.opened(data).split_zones([C])[C]
