@@ -82,6 +82,7 @@ def _same(a: BytePointer, b: BytePointer, length: int64_t) -> cython.bint:
 
 
 @cython.cfunc
+@cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
 def _number(
@@ -117,6 +118,9 @@ def _number(
                 length = offsets[row + 1] - start
             key = _string_key(data + start, length, data + size)
         at: uint64_t = _home(key, bits)
+        if (slots[at].key == key) & (slots[at].entry != 0) & (is_word | (length < 8)):
+            indices[row] = slots[at].entry - 1
+            continue
         while slots[at].entry:
             if slots[at].key == key:
                 if is_word or length < 8:

@@ -22,7 +22,7 @@ from cython.cimports.colstore.kernels.parquet_shared import (
     page_count,
     read_runs,
 )
-from cython.cimports.libc.stdint import INT32_MAX, int64_t, uint8_t, uint32_t
+from cython.cimports.libc.stdint import INT32_MAX, INT64_MIN, int64_t, uint8_t, uint32_t
 from cython.cimports.libc.string import memcpy, memset
 
 Pages = cython.typedef(cython.pointer[Page])
@@ -140,6 +140,30 @@ def lay_out(pages: int64_t[::1], has_codec: cython.bint) -> tuple:
             page[i].at = size
             page[i].stop = size = page[i].levels + page[i].uncompressed_size
     return packed, expanded, size
+
+
+def packed_bodies(pages: cython.const[int64_t][::1]) -> list:
+    """For each page that the codec expands: where its stored bytes start and stop, then its own."""
+    page = cython.cast(Pages, cython.address(pages[0]))
+    bodies: list = []
+    for _ in range(page_count(pages.shape[0])):
+        if page.is_compressed:
+            start: int64_t = page.end + page.repetition_length + page.definition_length
+            bodies.append((start, page.end + page.compressed_size, page.at, page.stop))
+        page += 1
+    return bodies
+
+
+def checksummed_bodies(pages: cython.const[int64_t][::1]) -> list:
+    """For each page that has a CRC: where its stored bytes start and stop, and that CRC."""
+    page = cython.cast(Pages, cython.address(pages[0]))
+    bodies: list = []
+    for _ in range(page_count(pages.shape[0])):
+        if page.crc != INT64_MIN:
+            crc: uint32_t = cython.cast(uint32_t, page.crc)
+            bodies.append((page.end, page.end + page.compressed_size, crc))
+        page += 1
+    return bodies
 
 
 def gather(

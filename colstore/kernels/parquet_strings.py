@@ -89,9 +89,9 @@ def _pass_plain(data: Source, at: int64_t, stop: int64_t, count: int64_t) -> int
 @cython.nogil
 @cython.exceptval(check=False)
 def _measure_plain(data: Source, page: Pages) -> int64_t:
-    """An upper bound. Only a large page is worth walking twice for the exact size."""
+    """An upper bound, or from a second walk the exact size where that may be far less."""
     page.at = _pass_plain(data, page.at, page.stop, page.skip)
-    if page.stop - page.at > 1 << 23:
+    if page.stop - page.at > 1 << 23 or 2 * page.take < page.num_values:
         page.stop = min(page.stop, _pass_plain(data, page.at, page.stop, page.take))
     return page.stop - page.at - 4 * page.take
 

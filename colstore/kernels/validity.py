@@ -72,6 +72,15 @@ def _spread(
         if ~word == 0:
             dense -= 64
             memmove(values + first * width, values + dense * width, 64 * width)
+        elif width == 4 or width == 8:
+            # Scattered NULLs would make a branch on each row a bad guess.
+            for row in range(rows - 1, first - 1, -1):
+                bit: uint64_t = (word >> (row - first)) & 1
+                value: uint64_t = 0
+                dense -= bit
+                memcpy(cython.address(value), values + dense * width, width)
+                value &= 0 - bit
+                memcpy(values + row * width, cython.address(value), width)
         else:
             for row in range(rows - 1, first - 1, -1):
                 if (word >> (row - first)) & 1:

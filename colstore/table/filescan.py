@@ -14,10 +14,10 @@ from colstore.errors import CorruptFileError, LimitError
 from colstore.expr import ranges
 from colstore.expr.tree import Expr
 from colstore.expr.walk import paths_of
-from colstore.expr.zones import RowRanges
+from colstore.expr.zones import ColumnPath, RowRanges, Zones
 from colstore.formats.protocols import ReadRequest, Split, rows_only
 from colstore.io import ScanStats
-from colstore.table.adapter import Adapter, Request, ZoneSource
+from colstore.table.adapter import Adapter, Request
 from colstore.table.conform import conform
 from colstore.table.names import project
 from colstore.table.opener import OpenFile
@@ -110,9 +110,12 @@ class FileScan:
         edges = np.cumsum([0, *(split.rows or 0 for split in splits)], dtype=np.int64)
         # Only what is skipped within a split counts as zones.
         coarse, total = ScanStats(), int(edges[-1])
-        rows = self._survivors(self._columnar.split_zones, total, coarse)
-        if ranges.count(rows) == total:  # Some writers leave statistics for the whole file only.
-            rows = self._survivors(self._columnar.file_zones, total, coarse)
+        zones = self._adapter.zones(self._columnar.split_zones, self._paths, total)
+        rows = self._survivors(zones, total, coarse)
+        is_vague = len(zones) < len(self._paths) or any(z.lower.null_count for z in zones.values())
+        if is_vague and ranges.count(rows) == total:  # Some writers bound only the whole file.
+            zones = self._adapter.zones(self._columnar.file_zones, self._paths, total)
+            rows = self._survivors(zones, total, coarse)
         kept = list(itertools.compress(splits, ranges.overlaps(rows, edges)))
         stats.add(
             files_skipped=int(not kept),
@@ -121,11 +124,11 @@ class FileScan:
         )
         return kept
 
-    def _survivors(self, source: ZoneSource, rows: int, stats: ScanStats) -> RowRanges:
+    def _survivors(
+        self, zones: Mapping[ColumnPath, Zones], rows: int, stats: ScanStats
+    ) -> RowRanges:
         from colstore.expr.pruning import surviving_rows
 
-        assert self.plan.filter is not None
-        zones = self._adapter.zones(source, self._paths, rows)
         return surviving_rows(self.plan.filter, zones, rows, stats, "zones_skipped")
 
     def read(
@@ -187,9 +190,8 @@ class FileScan:
         total = split.rows or 0
         rows, misses = ranges.everything(total), self._index_misses
         if misses < _INDEX_PATIENCE or misses % _INDEX_PATIENCE == 0:
-            rows = self._survivors(
-                functools.partial(self._columnar.index_zones, split), total, stats
-            )
+            source = functools.partial(self._columnar.index_zones, split)
+            rows = self._survivors(self._adapter.zones(source, self._paths, total), total, stats)
         self._index_misses = misses + 1 if ranges.count(rows) == total else 0
         size = total if limit is None else max(limit, _FIRST_WINDOW_ROWS)
         while len(rows):
@@ -241,16 +243,28 @@ def _divide_rows(rows: RowRanges, count: int) -> tuple[RowRanges, RowRanges]:
 def _rows_around(rows: RowRanges, keep: pa.BooleanArray) -> tuple[RowRanges, pa.BooleanArray]:
     """The kept rows with the short gaps between them, and which of all those are the kept ones.
 
-    It goes by the bytes of the mask's bitmap, so eight rows at a time.
+    It measures gaps by the bytes of the mask's bitmap, so eight rows at a time.
     """
     start, stop = keep.offset, keep.offset + len(keep)
     bits = buffers.view(keep.buffers()[1])[: -(-stop // 8)]
     stretches = bits[: len(bits) - len(bits) % _SEEK_BYTES].view(np.uint64)
     if len(stretches) and stretches.reshape(-1, _SEEK_BYTES // 8).any(axis=1).all():
         return rows, keep
-    used = np.flatnonzero(bits)
-    is_far = np.flatnonzero(np.diff(used) > _SEEK_BYTES)
-    spans = np.stack([used[np.r_[0, is_far + 1]], used[np.r_[is_far, -1]] + 1], axis=1)
-    spans = ranges.window(spans * 8, start, stop)
+    used = bits.nonzero()[0]
+    is_far = (used[1:] - used[:-1] > _SEEK_BYTES).nonzero()[0]
+    firsts = [int(used[0]), *used[is_far + 1].tolist()]
+    lasts = [*used[is_far].tolist(), int(used[-1])]
+    # Ending on kept rows, a run of them needs no filtering afterwards.
+    exact = [
+        (8 * first + _lowest_bit(bits.item(first)), 8 * last + bits.item(last).bit_length())
+        for first, last in zip(firsts, lasts, strict=True)
+    ]
+    spans = ranges.window(np.array(exact, np.int64), start, stop)
     wanted = pa.concat_arrays([keep[first:last] for first, last in spans.tolist()])
+    if len(rows) == 1:
+        return spans + rows[0, 0], wanted
     return ranges.select(rows, ranges.to_mask(spans, len(keep))), wanted
+
+
+def _lowest_bit(byte: int) -> int:
+    return (byte & -byte).bit_length() - 1

@@ -1,14 +1,18 @@
 """Parquet's kernels against a few lines of plain Python, and the specification's worked bytes."""
 
+from itertools import pairwise
+
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
 from colstore import buffers
-from colstore.formats.parquet.structs import PAGE, Encoding
+from colstore.expr import ranges
+from colstore.formats.parquet.structs import LOCATION, PAGE, Encoding
 from colstore.kernels import (
     parquet_decimals,
     parquet_encoders,
+    parquet_index,
     parquet_levels,
     parquet_pages,
     parquet_strings,
@@ -208,3 +212,23 @@ def test_list_levels(lengths):
         lengths
     )
     assert starts[0] == len(pairs) - (lengths[-1] or 1)
+
+
+@given(st.lists(st.integers(1, 5), min_size=1, max_size=9), st.data())
+def test_an_offset_index_gives_the_pages_of_any_rows(counts, draw):
+    edges = np.cumsum([0, *counts]).tolist()
+    total = edges[-1]
+    locations = np.zeros(len(counts), LOCATION.dtype)
+    locations["offset"], locations["length"] = 100 + 10 * np.arange(len(counts)), 10
+    locations["first_row"] = edges[:-1]
+    words = locations.view(np.int64)
+    assert parquet_index.is_sound(words, total, 90, 10 + 10 * len(counts))
+    assert not parquet_index.is_sound(words, total, 90, 9 + 10 * len(counts))
+    assert not parquet_index.is_sound(words, total, 101, 1000)
+    assert not parquet_index.is_sound(words, edges[-2], 0, 1000)
+
+    mask = np.array(draw.draw(st.lists(st.booleans(), min_size=total, max_size=total)))
+    wanted = np.array([mask[start:stop].any() for start, stop in pairwise(edges)])
+    runs, spans = parquet_index.find_pages(words, total, ranges.from_mask(mask).ravel())
+    assert spans == [(edges[page], counts[page]) for page in np.flatnonzero(wanted)]
+    assert runs == [(100 + 10 * a, 10 * (b - a)) for a, b in ranges.from_mask(wanted).tolist()]

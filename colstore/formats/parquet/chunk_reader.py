@@ -19,10 +19,11 @@ from colstore.formats.parquet.pieces import TooManyRowsError
 from colstore.formats.parquet.schema import Leaf
 from colstore.formats.parquet.structs import PAGE, Encoding, PageType
 from colstore.formats.parquet.times import TimeRules
-from colstore.kernels import parquet_levels, parquet_pages
+from colstore.kernels import parquet_index, parquet_levels, parquet_pages
 
 _FIRST_FETCH_BYTES = 128 << 10
 _KEPT_PAGE_BYTES = 16 << 20
+_INDEX_MISMATCH = "its pages do not match its offset index"
 
 
 class _Held(NamedTuple):
@@ -40,7 +41,7 @@ class ChunkReader:
     def __init__(
         self, footer: Footer, leaf: Leaf, chunk: np.void, rows: int, rules: TimeRules
     ) -> None:
-        self.leaf, self.rows = leaf, rows
+        self.leaf, self.rows, self._is_repeated = leaf, rows, leaf.levels.depth > 0
         self.start, self.length = chunk_range(chunk)
         self.index: pages.OffsetIndex | None = None
         """Set it to fetch only the pages that are needed."""
@@ -49,7 +50,7 @@ class ChunkReader:
         self._codec, self._num_values = int(chunk["codec"]), int(chunk["num_values"])
         self._dictionary: decoding.Entries | None = None
         self._held: _Held | None = None
-        self._wanted_pages: Vector | None = None
+        self._wanted_rows: list[tuple[int, int]] = []
         self._kept_page: tuple[int, Vector, Vector] | None = None
         # Without an index, the rows of a repeated column's pages are learnt as they are read.
         self._first_rows = [0]
@@ -67,10 +68,6 @@ class ChunkReader:
         if self._num_values < self.rows or (self._num_values > self.rows and not self._is_repeated):
             raise CorruptFileError(f"it claims {self._num_values:,} values for {self.rows:,} rows")
 
-    @property
-    def _is_repeated(self) -> bool:
-        return self.leaf.levels.depth > 0
-
     def byte_ranges(self, rows: RowRanges, last_row: int) -> list[tuple[int, int]]:
         """What to fetch for `rows`, given that no later read goes beyond `last_row`."""
         if self.index is None:
@@ -78,9 +75,8 @@ class ChunkReader:
                 return []
             share = self.length * last_row // self.rows
             return [(self.start, min(self.length, share + share // 8 + _FIRST_FETCH_BYTES))]
-        self._wanted_pages = np.flatnonzero(ranges.overlaps(rows, self.index.edges))
-        wanted = self.index.byte_ranges(self._wanted_pages)
-        before = int(self.index.starts[0]) - self.start
+        wanted, self._wanted_rows = self.index.find_pages(rows)
+        before = self.index.locations["offset"].item(0) - self.start
         return [(self.start, before), *wanted] if before and self._dictionary is None else wanted
 
     def read(self, rows: RowRanges, fetched: list[Vector], encoded: bool = False) -> Shredded:
@@ -112,18 +108,11 @@ class ChunkReader:
                 self._dictionary = self._read_dictionary(data, found[:1])
             found = found[1:]
         if self.index is not None:
-            self._number_rows(self.index.edges, found)
+            if not parquet_index.number_rows(words(found), self._wanted_rows, self._is_repeated):
+                raise CorruptFileError(_INDEX_MISMATCH)
         elif values > self._num_values:
             raise CorruptFileError(f"its pages hold {values:,} values, not {self._num_values:,}")
         self._held = _Held(data, found, values, encodings)
-
-    def _number_rows(self, edges: Vector, found: Vector) -> None:
-        assert self._wanted_pages is not None
-        first_rows = edges[self._wanted_pages]
-        counts = edges[self._wanted_pages + 1] - first_rows
-        if len(found) != len(counts) or not (self._is_repeated or (found["rows"] == counts).all()):
-            raise CorruptFileError("its pages do not match its offset index")
-        found["first_row"], found["rows"] = first_rows, counts
 
     def _hold_values(self, count: int) -> _Held:
         """Without an index, fetch more of the chunk until its first `count` values are held."""
@@ -191,7 +180,7 @@ class ChunkReader:
             # A row that ran on into a page which is not fetched would lose its end.
             firsts = body.pages["num_values"].cumsum() - body.pages["num_values"]
             if (started != body.pages["rows"]).any() or repetition[firsts].any():
-                raise CorruptFileError("its pages do not match its offset index")
+                raise CorruptFileError(_INDEX_MISMATCH)
             local = _renumbered(rows, body.pages["first_row"], started)
         ends = np.empty(2, np.int64)
         parquet_levels.find_rows(repetition, np.array([local[0, 0], local[-1, 1]]), ends)

@@ -8,12 +8,12 @@ from colstore import buffers
 from colstore.buffers import Vector
 from colstore.codecs import crc32
 from colstore.errors import CorruptFileError
+from colstore.expr.zones import RowRanges
 from colstore.formats.parquet import compression, structs, thrift
 from colstore.formats.parquet.structs import PAGE, Codec
-from colstore.kernels import parquet_pages
+from colstore.kernels import parquet_index, parquet_pages
 
-_SMALL_PAGE_BYTES = 256 << 10
-_BODY = ["end", "compressed_size", "repetition_length", "definition_length", "at", "stop"]
+_SMALL_PAGE_BYTES = 48 << 10
 
 
 def walk(data: Vector) -> Vector:
@@ -24,16 +24,14 @@ def walk(data: Vector) -> Vector:
     return pages
 
 
-def words(pages: Vector) -> Vector:
-    """Page records as the kernels take them."""
-    return np.ndarray(len(pages) * PAGE.slots, np.int64, pages)
+def words(records: Vector) -> Vector:
+    """Records as the kernels take them."""
+    return np.ndarray(records.nbytes >> 3, np.int64, records)
 
 
 def check_crcs(data: Vector, pages: Vector) -> None:
-    if pages["crc"].max(initial=thrift.MISSING) == thrift.MISSING:
-        return
-    for start, size, crc in pages[["end", "compressed_size", "crc"]].tolist():
-        if crc != thrift.MISSING and crc32(data.data[start : start + size]) != crc & 0xFFFFFFFF:
+    for start, stop, crc in parquet_pages.checksummed_bodies(words(pages)):
+        if crc32(data.data[start:stop]) != crc:
             raise CorruptFileError("a page fails its CRC; the file is damaged")
 
 
@@ -45,19 +43,19 @@ def decompress(data: Vector, pages: Vector, codec: int) -> Vector:
         raise CorruptFileError("pages claim to expand to more than their stored bytes can")
     out = buffers.scratch("parquet.pages", size)
     # Frames in a row are one zstd stream. For small pages, one call costs far less than one each.
-    at_once = codec == Codec.ZSTD and expanded < len(pages) * _SMALL_PAGE_BYTES and len(pages) > 1
-    frames = buffers.scratch("parquet.frames", packed if at_once else 0)
+    at_once = codec == Codec.ZSTD and len(pages) > 1 and packed < len(pages) * _SMALL_PAGE_BYTES
+    frames = buffers.scratch("parquet.frames", packed) if at_once else out[:0]
     if size > expanded or at_once:
         parquet_pages.gather(data, records, out, frames)
     if not expanded:
         return out
     expand, stored, room = compression.decompressor(codec), data.data, out.data
-    with suppress(CorruptFileError):
-        if at_once and expand(frames.data, room[:expanded]) == expanded:
-            return out
-    for start, length, repetition, definition, at, stop in pages[_BODY].tolist():
-        body = stored[start + repetition + definition : start + length]
-        if at < expanded and (found := expand(body, room[at:stop])) != stop - at:
+    if at_once:
+        with suppress(CorruptFileError):
+            if expand(frames.data, room[:expanded]) == expanded:
+                return out
+    for start, end, at, stop in parquet_pages.packed_bodies(records):
+        if (found := expand(stored[start:end], room[at:stop])) != stop - at:
             raise CorruptFileError(f"a page gives {found:,} bytes where it claims {stop - at:,}")
     return out
 
@@ -74,29 +72,18 @@ class OffsetIndex:
 
     def __init__(self, data: Vector, rows: int) -> None:
         fields, _ = thrift.decode(structs.OFFSET_INDEX, data, page_locations=structs.LOCATION)
-        locations = fields["page_locations"]
-        self.starts: Vector = locations["offset"]
-        self.stops: Vector = self.starts + locations["length"]
-        self.edges: Vector = np.append(locations["first_row"], rows)
+        self.locations: Vector = fields["page_locations"]
+        self._words, self._rows = words(self.locations), rows
 
-    def is_usable(self, start: int, stop: int) -> bool:
+    @property
+    def edges(self) -> Vector:
+        """The row at which each page starts, and that at which the last ends."""
+        return np.append(self.locations["first_row"], self._rows)
+
+    def is_usable(self, start: int, length: int) -> bool:
         """Whether it lists pages in order, within these bytes, that cover every row."""
-        return bool(
-            len(self.starts)
-            and self.edges[0] == 0
-            and start <= self.starts[0]
-            and self.stops[-1] <= stop
-            and ((self.edges[1:] > self.edges[:-1]) & (self.stops > self.starts)).all()
-            and (self.starts[1:] >= self.stops[:-1]).all()
-        )
+        return parquet_index.is_sound(self._words, self._rows, start, length)
 
-    def byte_ranges(self, pages: Vector) -> list[tuple[int, int]]:
-        """The (offset, length) of each run of the numbered pages."""
-        runs: list[tuple[int, int]] = []
-        for start, stop in zip(
-            self.starts[pages].tolist(), self.stops[pages].tolist(), strict=True
-        ):
-            if runs and sum(runs[-1]) == start:
-                start = runs.pop()[0]
-            runs.append((start, stop - start))
-        return runs
+    def find_pages(self, rows: RowRanges) -> tuple[list[tuple[int, int]], list[tuple[int, int]]]:
+        """The (offset, length) of each run of pages with any of the rows; and (first row, rows)."""
+        return parquet_index.find_pages(self._words, self._rows, rows.ravel())

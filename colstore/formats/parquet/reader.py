@@ -106,8 +106,7 @@ class ParquetReader:
                 found.append(None)
                 if min(place) > 0:
                     index = pages.OffsetIndex(next(fetched), self.footer.group_rows[group])
-                    start, length = chunk_range(chunk)
-                    found[-1] = index if index.is_usable(start, start + length) else None
+                    found[-1] = index if index.is_usable(*chunk_range(chunk)) else None
         return found
 
     @cached_property

@@ -176,11 +176,12 @@ class _ChunkCheck:
             return np.array([0, self._rows])
         [index] = self._file.offset_indexes(self._group, self._chunks)
         found = found[np.isin(found["type"], _DATA_PAGES) & (found["num_values"] > 0)]
-        starts = found["start"] + chunk_range(chunk)[0]
-        stops = found["end"] + chunk_range(chunk)[0] + found["compressed_size"]
+        offsets = found["start"] + chunk_range(chunk)[0]
+        lengths = found["end"] - found["start"] + found["compressed_size"]
         if (
             index is None
-            or not np.array_equal([index.starts, index.stops], [starts, stops])
+            or not np.array_equal(index.locations["offset"], offsets)
+            or not np.array_equal(index.locations["length"], lengths)
             or not (self._leaf.levels.depth or (np.diff(index.edges) == found["num_values"]).all())
         ):
             raise CorruptFileError("its offset index does not match its pages")

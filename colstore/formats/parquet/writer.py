@@ -113,30 +113,33 @@ class ParquetWriter:
             rows = min(rows, self._settings.block_rows - self._group_rows)
             if rows > table.num_rows and not is_last:
                 break
-            self._encode(table.slice(0, rows))
+            self._encode(table.slice(0, rows), is_last and rows >= table.num_rows)
             table = table.slice(rows)
         self._waiting = [table] if table.num_rows else []
         self._waiting_bytes = int(table.num_rows * row_size)
 
-    def _encode(self, table: pa.Table) -> None:
+    def _encode(self, table: pa.Table, is_last: bool) -> None:
         sizes = list(map(plain_size, table.columns))
         is_far_above_average = sum(sizes) > 4 * _BATCH_BYTES
         if is_far_above_average and table.num_rows > 1:
-            self._encode(table.slice(0, table.num_rows // 2))
-            self._encode(table.slice(table.num_rows // 2))
+            self._encode(table.slice(0, table.num_rows // 2), False)
+            self._encode(table.slice(table.num_rows // 2), is_last)
             return
         if not self._chunks:
             self._chunks = [
                 ChunkWriter(leaf, self._settings, leaf.number in self._with_bloom)
                 for leaf in self._leaves
             ]
+        self._group_rows += table.num_rows
+        if is_last:
+            self._close_group(table, sum(sizes))
+            return
         before = [
             sum(self._chunks[leaf.number].stored_size for leaf in n.leaves) for n in self._nodes
         ]
         order = sorted(range(len(sizes)), key=lambda at: (-before[at], -sizes[at]))
         workers = self._workers if sum(sizes) > _PARALLEL_BYTES else Workers(1)
         workers.map(partial(self._encode_column, table, workers), order)
-        self._group_rows += table.num_rows
         stored = sum(chunk.stored_size for chunk in self._chunks)
         self._stored_per_raw = max((stored - sum(before)) / max(sum(sizes), 1), 1 / 64)
         is_full = stored >= self._settings.block_size * 0.95
@@ -168,15 +171,24 @@ class ParquetWriter:
                 self._chunks[leaf.number].choice.seed(values, is_ordered)
                 last = entries
 
-    def _close_group(self) -> None:
+    def _close_group(self, last_rows: pa.Table | None = None, last_size: int = 0) -> None:
+        """Write each column once it is ready, while later ones are sealed and given `last_rows`."""
         if not self._chunks:
             return
-        start = self._sink.position
-        chunks, self._chunks = self._chunks, []
-        is_large = sum(chunk.stored_size for chunk in chunks) > len(chunks) * _PARALLEL_CHUNK_BYTES
+        start, chunks = self._sink.position, self._chunks
+        size = sum(chunk.stored_size for chunk in chunks)
+        is_large = size > len(chunks) * _PARALLEL_CHUNK_BYTES or last_size > _PARALLEL_BYTES
         workers = self._workers if is_large else Workers(1)
-        with closing(workers.stream(ChunkWriter.seal, chunks)) as sealed:
-            written = [chunk.write(self._sink) for chunk in sealed]
+
+        def finish(number: int) -> list[ChunkWriter]:
+            if last_rows is not None:
+                self._encode_column(last_rows, workers, number)
+            return [chunks[leaf.number].seal() for leaf in self._nodes[number].leaves]
+
+        columns = len(self._nodes)
+        with closing(workers.stream(finish, range(columns), columns)) as finished:
+            written = [chunk.write(self._sink) for sealed in finished for chunk in sealed]
+        self._chunks = []
         self._groups.append(
             {
                 "total_byte_size": sum(c.meta_data["total_uncompressed_size"] for c in written),

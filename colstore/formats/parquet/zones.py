@@ -99,15 +99,15 @@ class FileZones:
         for (path, (leaf, kind)), pages, index in zip(
             leaves.items(), offsets, indexes, strict=True
         ):
-            if pages is not None and index is not None and index_pages(index) == len(pages.starts):
-                unknown = [-1] * len(pages.starts)
+            if pages and index and index_pages(index) == len(pages.locations):
+                edges, unknown = pages.edges, [-1] * len(pages.locations)
                 nulls, nans = (
                     np.array(index.get(n, unknown)) for n in ("null_counts", "nan_counts")
                 )
                 found[path] = Zones(
-                    pages.edges,
+                    edges,
                     *_in_type(bounds.of_pages(self._footer, leaf, index, self._file.rules), kind),
-                    *_possibilities(leaf, pages.edges, nulls, nans),
+                    *_possibilities(leaf, edges, nulls, nans),
                 )
         return found
 
