@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from colstore import buffers
 from colstore.buffers import Vector
-from colstore.errors import QueryError
+from colstore.errors import LimitError, QueryError
 from colstore.exec import batches, words
 from colstore.exec.batches import array_of, valid_rows, values_of, zeros
 from colstore.exec.keys import group_rows
@@ -234,7 +234,12 @@ class _Collector(Accumulator):
             self._bytes += ids.nbytes + column.nbytes
 
     def _release(self) -> tuple[Vector, pa.Array]:
-        held = np.concatenate(self._ids), pa.concat_arrays(self._values)
+        try:
+            held = np.concatenate(self._ids), pa.concat_arrays(self._values)
+        except pa.ArrowInvalid:
+            raise LimitError(
+                "a group's collect_list or collect_set is over 2 GiB; group by more keys"
+            ) from None
         del self._ids[1:], self._values[1:]
         self._rows = self._bytes = 0
         return held
@@ -355,7 +360,9 @@ def _scaled(result: Result, total: Sum, counts: Vector | None) -> pa.Array:
 
 def _variance(function: str, partial: pa.Array) -> pa.Array:
     moments = values_of(partial, np.float64, 3)
-    counts, squares = moments[0::3], moments[2::3]
+    counts, means = moments[0::3], moments[1::3]
+    # An infinite value leaves Infinity or NaN here, depending on when it came.
+    squares = np.where(np.isfinite(means), moments[2::3], np.nan)
     # As in Hive 2, the sample variance of one value is 0.
     variance = squares / np.maximum(counts - function.endswith("_samp"), 1)
     values = np.sqrt(variance) if function.startswith("stddev") else variance

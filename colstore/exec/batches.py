@@ -19,11 +19,15 @@ from colstore.kernels import hash_rows
 BATCH_ROWS = 1 << 17
 # Far below what Arrow's 32-bit offsets reach.
 BATCH_BYTES = 64 << 20
+# A hash table's column is one array, all of which those offsets must reach.
+MOST_TABLE_BYTES = 1 << 30
 SMALL_DICTIONARY = 1024
 
 _SCRAP_ROWS = BATCH_ROWS // 4
 # Arrow filters by copying runs of rows, which pays only when nearly all of them stay.
 _LONG_RUNS_SHARE = 0.95
+# Up to this length, it matters little which of a dictionary's entries the rows use.
+_SHORT_ENTRY_BYTES = 256
 _TAG = b"tag"
 _STRINGS = (pa.string().id, pa.binary().id)
 # The commonest types of fixed width, as a NumPy type and how many of those make a value.
@@ -158,7 +162,7 @@ def decode(batch: pa.RecordBatch, keep: int = -1) -> pa.RecordBatch:
 
 
 def size_of(batch: pa.RecordBatch) -> int:
-    """The batch's bytes once decoded, taking a dictionary's entries to be used equally often."""
+    """The batch's bytes once decoded. Short dictionary entries are taken to be used equally."""
     rows = len(batch)
     return sum(
         rows * kind.byte_width if kind.id in _GATHERED else _column_bytes(batch.column(place))
@@ -170,12 +174,44 @@ def _column_bytes(column: pa.Array) -> int:
     rows = len(column)
     if isinstance(column, pa.DictionaryArray):
         entries = column.dictionary
-        return rows * _column_bytes(entries) // max(len(entries), 1)
+        size = _column_bytes(entries)
+        if size > _SHORT_ENTRY_BYTES and (lengths := _lengths(entries)).max() > _SHORT_ENTRY_BYTES:
+            used = values_of(column.indices.drop_null(), np.int32)
+            return 4 * rows + int(gather(lengths, used).sum(dtype=np.int64))
+        return rows * size // max(len(entries), 1)
     if column.type.id in _STRINGS and rows:
         # Array.nbytes is slow, and releases the GIL.
         ends = np.frombuffer(column.buffers()[1], np.int32, rows + 1, 4 * column.offset)
         return int(4 * rows + ends.item(-1) - ends.item(0))
     return int(column.nbytes)
+
+
+def _lengths(strings: pa.Array) -> Vector:
+    ends = strings_of(strings)[1]
+    return ends[1:] - ends[:-1]
+
+
+def widest_row(batch: pa.RecordBatch) -> int:
+    """About the most bytes that a row has, for when one row may be repeated many times."""
+    return sum(map(_widest_value, batch.columns))
+
+
+def _widest_value(column: pa.Array) -> int:
+    kind = column.type
+    if not len(column):
+        return 0
+    if kind.id in _GATHERED:
+        return int(kind.byte_width)
+    if isinstance(column, pa.DictionaryArray):
+        return _widest_value(column.dictionary)
+    if kind.id in _STRINGS:
+        return 4 + int(_lengths(column).max())
+    if pa.types.is_list(kind) or pa.types.is_map(kind):
+        longest = int(np.diff(values_of(column.offsets, np.int32)).max())
+        return 4 + min(longest * _widest_value(column.values), int(column.nbytes))
+    if pa.types.is_nested(kind):
+        return sum(_widest_value(column.field(number)) for number in range(kind.num_fields))
+    return int(column.nbytes) // len(column)
 
 
 def concat(batches: Sequence[pa.RecordBatch]) -> pa.RecordBatch:

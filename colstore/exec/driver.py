@@ -13,7 +13,8 @@ import numpy as np
 import pyarrow as pa
 
 from colstore.exec import blocks
-from colstore.exec.join_table import MOST_TABLE_BYTES, ROW_OVERHEAD, SharedTable
+from colstore.exec.batches import MOST_TABLE_BYTES
+from colstore.exec.join_table import SharedTable, table_bytes
 from colstore.exec.keys import KeySet, integers_of
 from colstore.exec.report import Execution, StageReport, totals
 from colstore.exec.runner import Runner, ThreadRunner
@@ -221,11 +222,11 @@ class _Driver:
         return outcomes
 
     def hash_table(self, rows: Rows, side: JoinInput, room: float) -> SharedTable | None:
-        needed = 0
-        for block in rows.blocks:
-            needed += block.size + ROW_OVERHEAD * block.rows
-            if sum(self._tables.values()) + needed > room or needed > MOST_TABLE_BYTES:
-                return None
+        needed = table_bytes(rows.blocks)
+        # While they are joined into one batch, the rows are there twice.
+        peak = sum(self._tables.values()) + needed + rows.size
+        if needed and (peak > room or needed > MOST_TABLE_BYTES):
+            return None
         table = SharedTable(rows.blocks, side)
         self._tables[table] = needed
         self._resources.hold(table, needed)

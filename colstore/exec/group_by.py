@@ -1,5 +1,6 @@
 """GROUP BY and DISTINCT, in mappers and in reducers."""
 
+import secrets
 from collections.abc import Iterable, Iterator, Sequence
 
 import pyarrow as pa
@@ -7,7 +8,7 @@ import pyarrow as pa
 from colstore.buffers import Vector
 from colstore.exec import batches, blocks
 from colstore.exec.accumulators import accumulator_of, terminate, without_negative_zero
-from colstore.exec.batches import BATCH_ROWS, SMALL_DICTIONARY, pick
+from colstore.exec.batches import BATCH_ROWS, MOST_TABLE_BYTES, SMALL_DICTIONARY, pick
 from colstore.exec.blocks import Block, Output
 from colstore.exec.keys import KeyTable
 from colstore.exec.shuffle import respill, spill_partitions
@@ -15,7 +16,9 @@ from colstore.exec.task import Task
 from colstore.plan.operators import Grouping, Mode
 
 # After this many levels of splitting, only a single group can still be too large.
-_MOST_SPILL_LEVELS = 6
+_MOST_SPILL_LEVELS = 8
+# Later levels hash with a random seed, so that no choice of keys can stay together.
+_REPEATABLE_LEVELS = 2
 # Several times what a group takes, to check a small hash table's size before it is far exceeded.
 _GROUP_BYTES = 256
 _LEAST_STEP_ROWS = 1024
@@ -100,7 +103,8 @@ class _MapSideTable:
         self._grouping, self._tag, self._task = grouping, tag, task
         self._groups = self._new_groups()
         settings = task.settings
-        self._room = settings["hive.map.aggr.hash.percentmemory"] * task.memory
+        share = settings["hive.map.aggr.hash.percentmemory"]
+        self._room = min(share * task.memory, MOST_TABLE_BYTES)
         self._threshold = settings["hive.map.aggr.hash.force.flush.memory.threshold"]
         self._reduction = settings["hive.map.aggr.hash.min.reduction"]
         self._next_check = self._interval = settings["hive.groupby.mapaggr.checkinterval"]
@@ -143,10 +147,8 @@ class _MapSideTable:
         return bool(self._flushed + self._groups.table.count > self._reduction * self._rows)
 
     def _is_full(self) -> bool:
-        size, resources = (
-            self._groups.nbytes * len(self._grouping.keys_by_tag),
-            self._task.resources,
-        )
+        resources = self._task.resources
+        size = self._groups.nbytes * len(self._grouping.keys_by_tag)
         in_use = resources.held + size * resources.threads
         return bool(size > self._room or in_use > self._threshold * resources.limit)
 
@@ -238,10 +240,11 @@ def aggregate(
     """Aggregate in a hash table. If that outgrows the task's budget, split the input by key into a
     scratch file, and start again on each part."""
     aggregator, rows = _Aggregator(grouping, mode), 0
+    budget = min(task.budget, MOST_TABLE_BYTES)
     for batch in blocks.read(given, task):
         aggregator.add(batch)
         rows += len(batch)
-        if aggregator.nbytes > task.budget and aggregator.can_split and depth < _MOST_SPILL_LEVELS:
+        if aggregator.nbytes > budget and aggregator.can_split and depth < _MOST_SPILL_LEVELS:
             break
     else:
         pieces = ((batch, batches.size_of(batch)) for batch in aggregator.finish())
@@ -251,10 +254,11 @@ def aggregate(
         return
 
     needed = aggregator.nbytes * sum(block.rows for block in given) / rows
-    count, has_distincts = spill_partitions(needed, task.budget), bool(aggregator.distincts)
+    count, has_distincts = spill_partitions(needed, budget), bool(aggregator.distincts)
     del aggregator
     keys = grouping.keys_by_tag if has_distincts else [grouping.keys]
-    runs = respill(given, keys, count, depth, task)
+    seed = depth + 1 if depth < _REPEATABLE_LEVELS else secrets.randbits(63) | 1
+    runs = respill(given, keys, count, seed, task)
 
     def each_part(mode: Mode) -> Iterator[pa.RecordBatch]:
         for number in range(count):

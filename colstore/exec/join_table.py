@@ -20,8 +20,6 @@ from colstore.plan.operators import JoinInput
 
 # What hashing adds to each row: up to four slots of two words, an id, and a place in its group.
 ROW_OVERHEAD = 72
-# A table is one batch, and Arrow's 32-bit offsets must reach all of a column.
-MOST_TABLE_BYTES = 1 << 30
 # Integer keys index an array if that takes at most this many entries per row.
 _DIRECT_ENTRIES_PER_ROW = 12
 _DIRECT_TYPES = (pa.int32(), pa.int64(), pa.date32())
@@ -39,7 +37,7 @@ class JoinTable:
         """`spare` bytes may be spent on making lookups faster."""
         self.batch = batches.concat(given) if given else batches.empty(side.schema)
         self.rows = len(self.batch)
-        self.row_bytes = batches.size_of(self.batch) / max(self.rows, 1)
+        self.widest_row = batches.widest_row(self.batch)
         keys = batches.pick(self.batch, side.keys)
         self._direct = _direct_table(keys, spare)
         self._groups: tuple[Vector, Vector] | None = None

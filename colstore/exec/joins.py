@@ -7,9 +7,9 @@ import pyarrow as pa
 
 from colstore.buffers import Vector
 from colstore.exec import batches, blocks
-from colstore.exec.batches import BATCH_ROWS, rows_where
+from colstore.exec.batches import BATCH_ROWS, MOST_TABLE_BYTES, rows_where
 from colstore.exec.blocks import Block
-from colstore.exec.join_table import MOST_TABLE_BYTES, ROW_OVERHEAD, JoinTable, table_bytes
+from colstore.exec.join_table import ROW_OVERHEAD, JoinTable, table_bytes
 from colstore.exec.shuffle import respill, spill_partitions
 from colstore.exec.task import Task
 from colstore.expr.evaluate import matches
@@ -54,9 +54,9 @@ class Matcher:
                 self._hits[ids] = True
             if not gives_pairs:
                 return
-        row_bytes = self._table.row_bytes + 1
+        row_bytes = self._table.widest_row + 1
         if self._table.row_ids is not None:  # Only then can a probing row be repeated.
-            row_bytes += batches.size_of(batch) / len(batch)
+            row_bytes += batches.widest_row(batch)
         most = max(1, min(BATCH_ROWS, int(2 * self._task.batch_bytes / row_bytes)))
         for probing, hashed in self._table.pairs(ids, most):
             self._task.check()
@@ -128,7 +128,7 @@ def join_blocks(
         return
     count = spill_partitions(sizes[hashed], budget)
     runs = {
-        side: respill(given, [spec.side(side).keys], count, depth, task)
+        side: respill(given, [spec.side(side).keys], count, depth + 1, task)
         for side, given in sides.items()
     }
     for number in range(count):

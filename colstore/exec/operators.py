@@ -35,7 +35,7 @@ def run(operator: Operator, given: Batches, task: Task) -> Batches:
             kept = filter(len, (_filter_keys(operator, batch, task) for batch in given))
             return batches.without_scraps(kept, task.batch_bytes)
         case ops.Head(count, offset):
-            return _head(given, count, offset)
+            return ordering.head(given, count, offset)
         case ops.OrderBy(keys, None):
             return ordering.sort(keys, given, task)
         case ops.OrderBy(keys, int(count)):
@@ -102,16 +102,6 @@ def _filter_keys(operator: ops.KeyFilter, batch: pa.RecordBatch, task: Task) -> 
         return batch
     task.counters["key_filtered_rows"] += len(batch) - len(rows)
     return batches.take(batch, rows)
-
-
-def _head(given: Batches, count: int, offset: int) -> Iterator[pa.RecordBatch]:
-    for batch in given if count else ():
-        if (rows := min(len(batch) - offset, count)) > 0:
-            yield batch.slice(offset, rows)
-            count -= rows
-        offset = max(0, offset - len(batch))
-        if not count:
-            return
 
 
 def _one_row(given: Batches, schema: pa.Schema) -> Iterator[pa.RecordBatch]:

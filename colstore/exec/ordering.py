@@ -1,5 +1,6 @@
-"""ORDER BY, with and without a LIMIT."""
+"""ORDER BY and LIMIT, apart and together."""
 
+import itertools
 from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
@@ -46,14 +47,37 @@ def sort(
 def top(
     keys: Sequence[SortKey], count: int, given: Iterable[pa.RecordBatch], task: Task
 ) -> Iterator[pa.RecordBatch]:
-    """The first `count` rows in order."""
-    held: list[pa.Table] = []
-    for table in _tables(_contenders(batch, keys[0], count) for batch in (given if count else ())):
-        held.append(table)
-        if sum(map(len, held)) > max(2 * count, BATCH_ROWS // 4):
-            held = [sort_table(pa.concat_tables(held), _plain_keys(keys))[:count]]
+    """The first `count` rows in order; by a full sort if even those do not fit the budget."""
+    rest = (_contenders(batch, keys[0], count) for batch in (given if count else ()))
+    held: list[pa.RecordBatch] = []
+    rows = size = 0
+
+    def best() -> list[pa.RecordBatch]:
+        table = sort_table(pa.concat_tables(_tables(held)), _plain_keys(keys))
+        return list(_batches(table[:count], task))
+
+    for batch in rest:
+        held.append(batch)
+        rows, size = rows + len(batch), size + batches.size_of(batch)
+        if rows > max(2 * count, BATCH_ROWS // 4) or size > task.budget // 3:
+            held = best()
+            rows, size = sum(map(len, held)), sum(map(batches.size_of, held))
+            if size > task.budget // 6:
+                yield from head(sort(keys, itertools.chain(held, rest), task), count)
+                return
     if held:
-        yield from _batches(sort_table(pa.concat_tables(held), _plain_keys(keys))[:count], task)
+        yield from best()
+
+
+def head(given: Iterable[pa.RecordBatch], count: int, offset: int = 0) -> Iterator[pa.RecordBatch]:
+    """The `count` rows after the first `offset`."""
+    for batch in given if count else ():
+        if (rows := min(len(batch) - offset, count)) > 0:
+            yield batch.slice(offset, rows)
+            count -= rows
+        offset = max(0, offset - len(batch))
+        if not count:
+            return
 
 
 def _contenders(batch: pa.RecordBatch, key: SortKey, count: int) -> pa.RecordBatch:

@@ -90,13 +90,13 @@ def respill(
     given: Sequence[Block],
     keys_by_tag: Sequence[Sequence[str]],
     partitions: int,
-    depth: int,
+    seed: int,
     task: Task,
 ) -> list[Block]:
-    """Split a reducer's input further, into a scratch file, by a hash of its own for each depth."""
+    """Split a reducer's input further, into a scratch file, by the hash that a seed above 0 picks."""
 
     def route(batch: pa.RecordBatch) -> Vector:
         keys = batches.pick(batch, keys_by_tag[batches.tag_of(batch)])
-        return partition_ids(keys, partitions, seed=depth + 1)
+        return partition_ids(keys, partitions, seed)
 
     return Output(task, partitions, route).write(blocks.read(given, task), spills=True)

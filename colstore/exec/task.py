@@ -20,6 +20,7 @@ from colstore.threads import Workers
 _WAITING_SHARE = 0.25
 # The share for what operators hold, such as hash tables. The rest is for the batches in flight.
 _WORKING_SHARE = 0.35
+_LEAST_FREE_SHARE = 0.125
 _LEAST_BATCH_BYTES = 128 << 10
 
 
@@ -42,6 +43,10 @@ class Resources:
 
     def has_room(self, size: int) -> bool:
         return self.held + size <= _WAITING_SHARE * self.limit
+
+    def free_share(self) -> float:
+        """How much of their memory tasks get. Map joins' tables may have taken most of it."""
+        return min(max((1 - self.held / self.limit) / (1 - _WAITING_SHARE), _LEAST_FREE_SHARE), 1)
 
     def hold(self, owner: object, size: int) -> None:
         """Count `size` bytes as held for as long as `owner` lives."""
@@ -117,9 +122,10 @@ class Task:
         self.counters: Counter[str] = Counter()
         self.memory = resources.limit // resources.threads
         """What Hive would call this task's heap."""
-        self.budget = int(_WORKING_SHARE * self.memory)
+        working = int(_WORKING_SHARE * self.memory)
+        self.batch_bytes = min(BATCH_BYTES, max(working // 16, _LEAST_BATCH_BYTES))
+        self.budget = int(working * resources.free_share())
         """What one operator may hold before it spills."""
-        self.batch_bytes = min(BATCH_BYTES, max(self.budget // 16, _LEAST_BATCH_BYTES))
         self._files = 0
         self._seed = zlib.crc32(f"{name}-{number}".encode()) << 24
 

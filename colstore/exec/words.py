@@ -109,28 +109,47 @@ def expand_dictionary(entries: Vector, column: pa.Array) -> Vector:
     return batches.gather(entries, indices)
 
 
-def digest(column: pa.Array) -> Vector:
-    """One word per row, equal for equal values in every process. Unequal values may collide."""
+def digest(column: pa.Array, seed: int) -> Vector:
+    """One word per row, equal for equal values in every process. Unequal values may collide, but
+    not under every seed."""
     kind = column.type
     if isinstance(column, pa.DictionaryArray):
-        return expand_dictionary(digest(column.dictionary), column)
+        return expand_dictionary(digest(column.dictionary, seed), column)
     if is_bytes(kind):
         words = buffers.empty(len(column), np.uint64)
-        hash_rows.hash_strings(*batches.strings_of(column), words)
+        hash_rows.hash_strings(*batches.strings_of(column), seed, words)
         return with_nulls(words, column)
     if pa.types.is_list(kind) or pa.types.is_map(kind):
         items, ends = list_parts(column)
+        lengths = np.diff(ends)
+        places = np.arange(len(items)) - np.repeat(ends[:-1], lengths)
         sums = np.zeros(len(items) + 1, np.uint64)
-        np.cumsum(_scrambled(digest(items)), out=sums[1:])
-        return with_nulls(np.diff(sums[ends]), column)
-    parts = map(digest, struct_parts(column)) if pa.types.is_nested(kind) else fixed_words(column)
-    first, *rest = (part for part in parts if part is not None)
+        np.cumsum(_terms(digest(items, seed), places, seed), out=sums[1:])
+        return with_nulls(np.diff(sums[ends]) + lengths.astype(np.uint64), column)
+    if pa.types.is_nested(kind):
+        return _summed([digest(part, seed) for part in struct_parts(column)], seed)
+    parts = fixed_words(column)
+    # A wide type's last word only flags its NULLs.
+    return (
+        _summed(parts, seed) if len(parts) == 1 else with_nulls(_summed(parts[:-1], seed), column)
+    )
+
+
+def _summed(parts: Words, seed: int) -> Vector:
+    total, *rest = parts
+    assert total is not None
     for place, part in enumerate(rest):
-        # Zero words add nothing, since another batch may leave them out.
-        first = first + _scrambled(part) * np.uint64(
-            2 * place + 1 if pa.types.is_nested(kind) else 1
-        )
-    return first
+        if part is not None:
+            total = total + _terms(part, np.array([place]), seed)
+    return total
+
+
+def _terms(words: Vector, places: Vector, seed: int) -> Vector:
+    """What words add to a digest from these places. Zero adds nothing, since another batch may
+    leave such words out."""
+    salts = _scrambled(_scrambled(places.astype(np.uint64)) + np.uint64(seed))
+    terms: Vector = _scrambled(_scrambled(words + salts)) - _scrambled(_scrambled(salts))
+    return terms
 
 
 def _scrambled(words: Vector) -> Vector:
@@ -140,7 +159,7 @@ def _scrambled(words: Vector) -> Vector:
 
 def partition_ids(columns: Sequence[pa.Array], partitions: int, seed: int = 0) -> Vector:
     ids = buffers.empty(len(columns[0]), np.int32)
-    hash_rows.assign([digest(column) for column in columns], seed, partitions, ids)
+    hash_rows.assign([digest(column, seed) for column in columns], seed, partitions, ids)
     return ids
 
 

@@ -13,10 +13,29 @@ Integer = cython.fused_type(int32_t, int64_t)
 Item = cython.fused_type(uint32_t, uint64_t)
 
 
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _seeded_hash(
+    text: cython.pointer[cython.const[uint8_t]], size: int64_t, seed: uint64_t
+) -> uint64_t:
+    """For eight bytes or more. With one round per word, some strings collide under every seed."""
+    state: uint64_t = mix(seed, size)
+    at: int64_t = 0
+    while at < size:
+        state = mix(mix(mix(state, load64(text + min(at, size - 8))), seed), 0)
+        at += 8
+    return state
+
+
 def hash_strings(
-    data: cython.const[uint8_t][::1], offsets: cython.const[int32_t][::1], words: uint64_t[::1]
+    data: cython.const[uint8_t][::1],
+    offsets: cython.const[int32_t][::1],
+    seed: uint64_t,
+    words: uint64_t[::1],
 ) -> None:
-    """One word per string, the same in every process."""
+    """One word per string, the same in every process. Seed 0 is the quickest."""
     text = cython.address(data[0])
     i: int64_t
     size: int64_t
@@ -25,6 +44,8 @@ def hash_strings(
             size = offsets[i + 1] - offsets[i]
             if size < 8:
                 words[i] = short_word(text + offsets[i], size, data.shape[0] - offsets[i])
+            elif seed:
+                words[i] = _seeded_hash(text + offsets[i], size, seed)
             else:
                 words[i] = long_hash(text + offsets[i], size)
 

@@ -24,6 +24,7 @@ from colstore.plan.operators import (
 from colstore.plan.shuffle_joins import JoinSides, plan_shuffle_join
 from colstore.plan.sizes import is_filtered, table_bytes, table_of
 from colstore.plan.stages import KeySet, Rows, Sink, TableScan
+from colstore.types.hive import type_name
 from colstore.types.storage import plain_type
 
 KeySets: TypeAlias = Mapping[str, tuple[KeySet, ...]]
@@ -186,7 +187,7 @@ class JoinPlanner:
         size = self._judge_size(small, rows, probe.hashed_bytes)
         if size is None:
             return None
-        room = self._settings[_USAGE] * self._settings.memory_limit
+        room = self._settings.hash_table_room
         table = self._stager.backend.hash_table(rows, self._spec.side(small), room)
         if table is None:
             self._stager.backend.count("backup_tasks")
@@ -270,7 +271,5 @@ class JoinPlanner:
 
 def _bucket_hash(plan: Plan) -> tuple[int, list[str]]:
     """What decides a key's hash. Strings and varchars, for one, hash differently."""
-    from colstore.types.hive import type_name
-
     table = table_of(plan).dataset.definition  # type: ignore[union-attr]
     return table.bucketing_version, [type_name(table.schema.field(c)) for c in table.bucket_by]

@@ -91,6 +91,7 @@ _KNOWN: dict[str, tuple[str, Callable[[str], Any]]] = {
     "hive.groupby.skewindata": ("false", _flag),
     "hive.ignore.mapjoin.hint": ("false", _flag),
     "hive.intermediate.compression.codec": ("", _codec),
+    "hive.intermediate.compression.type": ("", _compression_type),
     "hive.map.aggr": ("true", _flag),
     "hive.map.aggr.hash.force.flush.memory.threshold": ("0.9", _share),
     "hive.map.aggr.hash.min.reduction": ("0.5", _share),
@@ -131,7 +132,6 @@ _ALIASES = {
 _WITHOUT_EFFECT = {
     _OUTPUT: "as in Hive, the switch is hive.exec.compress.output",
     "io.seqfile.compression.type": f"as in Hive, the setting is {_OUTPUT}.type",
-    "hive.intermediate.compression.type": "rows between stages are always compressed in blocks",
     "hive.map.groupby.sorted": "hive.optimize.groupby alone finishes a group-by in the mappers",
     "hive.enforce.bucketing": "buckets are always enforced",
     "hive.enforce.sorting": "SORTED BY is always enforced",
@@ -150,13 +150,14 @@ _NEEDS = {
     "hive.auto.convert.join.noconditionaltask.size": ("hive.auto.convert.join.noconditionaltask",),
     "hive.groupby.mapaggr.checkinterval": ("hive.map.aggr",),
     "hive.intermediate.compression.codec": ("hive.exec.compress.intermediate",),
+    "hive.intermediate.compression.type": ("hive.exec.compress.intermediate",),
     "hive.map.aggr.hash.force.flush.memory.threshold": ("hive.map.aggr",),
     "hive.map.aggr.hash.min.reduction": ("hive.map.aggr",),
     "hive.map.aggr.hash.percentmemory": ("hive.map.aggr",),
     "hive.skewjoin.key": ("hive.optimize.skewjoin",),
     "mapreduce.map.output.compress.codec": ("mapreduce.map.output.compress",),
     f"{_OUTPUT}.codec": ("hive.exec.compress.output", "hive.exec.compress.intermediate"),
-    f"{_OUTPUT}.type": ("hive.exec.compress.output",),
+    f"{_OUTPUT}.type": ("hive.exec.compress.output", "hive.exec.compress.intermediate"),
 }
 
 
@@ -214,6 +215,9 @@ class Settings:
             return f"{name} has no effect: {_WITHOUT_EFFECT[name]}"
         if name in _NEEDS and not any(self[switch] for switch in _NEEDS[name]):
             return f"{name} has no effect while {_NEEDS[name][0]} is false"
+        if name == "hive.exec.compress.intermediate" and self[name]:
+            kind = self._intermediate("type")
+            return f"{name} has no effect while {kind} is NONE" if self[kind] == "NONE" else None
         return None
 
     def notices(self) -> list[str]:
@@ -225,6 +229,11 @@ class Settings:
         return self["colstore.memory.limit"] or limits.usable_memory() // 2
 
     @property
+    def hash_table_room(self) -> float:
+        """The bytes that the hash tables of map joins may take together."""
+        return float(self["hive.mapjoin.localtask.max.memory.usage"] * self.memory_limit)
+
+    @property
     def shuffle_compression(self) -> Compression | None:
         return self._codec_if(
             "mapreduce.map.output.compress", "mapreduce.map.output.compress.codec"
@@ -232,10 +241,14 @@ class Settings:
 
     @property
     def intermediate_compression(self) -> Compression | None:
-        """As in Hive, the output codec serves unless the intermediate one is set."""
-        own = "hive.intermediate.compression.codec"
-        name = own if self[own] else f"{_OUTPUT}.codec"
-        return self._codec_if("hive.exec.compress.intermediate", name)
+        if self[self._intermediate("type")] == "NONE":
+            return None
+        return self._codec_if("hive.exec.compress.intermediate", self._intermediate("codec"))
+
+    def _intermediate(self, part: str) -> str:
+        """As in Hive, the output's codec and type serve unless the intermediate ones are set."""
+        own = f"hive.intermediate.compression.{part}"
+        return own if self[own] else f"{_OUTPUT}.{part}"
 
     def _codec_if(self, switch: str, name: str) -> Compression | None:
         return self[name] if self[switch] and self[name].name != "none" else None

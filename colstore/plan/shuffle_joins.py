@@ -10,7 +10,7 @@ from colstore.expr.functions import call
 from colstore.expr.tree import Column, Expr, literal
 from colstore.expr.typing import cast
 from colstore.expr.walk import is_deterministic
-from colstore.plan.flow import Flow, Stager, stored_column, unite
+from colstore.plan.flow import Flow, Shuffled, Stager, stored_column, unite
 from colstore.plan.logical import JoinKind, Plan, Scan, Values
 from colstore.plan.operators import (
     CommonJoin,
@@ -54,6 +54,9 @@ def plan_shuffle_join(stager: Stager, sides: JoinSides, why: list[str]) -> Flow:
         settings["hive.optimize.skewjoin.compiletime"] and _declared_hot_keys(sides)
     ):
         return _common_join(stager, sides, [*why, "no skew join: hive.optimize.skewjoin=false"])
+    if sides.spec.kind != "inner" and not _repeats(sides.spec.condition):
+        # Hot rows would be tested twice: for their pairs, and for the rows left with no partner.
+        return _common_join(stager, sides, [*why, "no skew join: the condition is random"])
     return _SkewJoin(stager, sides, why).plan()
 
 
@@ -109,15 +112,14 @@ class _SkewJoin:
         self._stager, self._sides, self._spec, self._why = stager, sides, sides.spec, why
         self._hot = _hot_input(sides.spec)
         self._flows = {side: self._repeatable(side) for side in _SIDES}
-        settings = stager.settings
-        self._room = settings["hive.mapjoin.localtask.max.memory.usage"] * settings.memory_limit
+        self._room = stager.settings.hash_table_room
 
     def _repeatable(self, side: Side) -> Flow:
         """Each side is read several times, so all but a plain scan is first written out."""
         flow = self._sides.flows[side]
         if all(
             (not isinstance(branch.source, TableScan) or _repeats(branch.source.filter))
-            and isinstance(branch.source, TableScan | Values | Rows)
+            and not isinstance(branch.source, Shuffled)
             and all(
                 isinstance(step, Select) and all(_repeats(expr) for _, expr in step.outputs)
                 for step in branch.operators

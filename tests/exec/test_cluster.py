@@ -23,6 +23,7 @@ def client():
             threads_per_worker=1,
             host="127.0.0.1",
             dashboard_address=None,
+            scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},  # Its health route; not 8787.
             env={"AWS_EC2_METADATA_DISABLED": "true", "NO_PROXY": "*", "no_proxy": "*"},
         ) as cluster,
         Client(cluster) as client,
@@ -73,11 +74,6 @@ def test_a_map_joins_table_is_built_once_per_worker(remote):
 @pytest.mark.parametrize("script", SCRIPTS, ids=lambda path: path.stem)
 def test_the_sql_scripts(client, tmp_path, script, strategy):
     run_script(cs.connect(tmp_path, client=client), script, STRATEGIES[strategy])
-
-
-def test_the_script_that_writes_tables(client, tmp_path):
-    (script,) = (path for path in SCRIPTS if path.stem == "tables")
-    run_script(cs.connect(tmp_path, client=client), script, STRATEGIES["defaults"])
 
 
 class Fatal(Reversing):

@@ -43,6 +43,20 @@ def test_each_switch_compresses_only_its_own_rows(session, codec):
     assert rows_of(plain) == rows_of(shuffle) == rows_of(both)
 
 
+def test_the_three_switches_together(session):
+    expected = rows_of(session.sql(TWO_STAGES))
+    create = f"CREATE TABLE {{}} STORED AS SEQUENCEFILE AS {TWO_STAGES.removeprefix(COMMON)}"
+    plain = session.sql(create.format("plain")).counters
+    packed = session.sql(
+        """SET mapreduce.map.output.compress=true; SET hive.exec.compress.intermediate=true;
+        SET hive.exec.compress.output=true; SET mapred.output.compression.type=BLOCK;"""
+        + create.format("packed")
+    ).counters
+    for name in ("shuffle_bytes", "intermediate_bytes", "output_bytes"):
+        assert 0 < packed[name] < plain[name] / 2
+    assert rows_of(session.sql("SELECT * FROM packed")) == expected
+
+
 def test_a_plug_in_codec_compresses_the_shuffle(session, monkeypatch):
     monkeypatch.setitem(registry._registered, "reversing", Reversing())
     expected = rows_of(session.sql(TWO_STAGES))

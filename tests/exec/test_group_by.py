@@ -147,3 +147,9 @@ def test_a_bucketed_table_is_grouped_in_the_mappers(tmp_path):
     shuffled = session.sql(f"SET hive.optimize.groupby=false; {query}")
     assert "hive.optimize.groupby=false" in shuffled.plan
     assert rows_of(mapped) == rows_of(shuffled)
+
+
+@pytest.mark.parametrize("values", [[1.0, float("inf")], [float("inf"), 1.0]])
+def test_the_variance_of_an_infinity_is_nan_wherever_it_comes(values):
+    result = session_with({"t": pa.table({"x": values})}).sql("SELECT var_pop(x) FROM t")
+    assert repr(rows_of(result)) == "[(nan,)]"

@@ -178,3 +178,12 @@ def test_the_small_sides_keys_prune_and_filter_the_other_scan(tmp_path):
     assert filtered.counters["bytes_read"] < plain.counters["bytes_read"] / 3
     outer = "SET colstore.join.key.filter=true; SELECT count(*) FROM f LEFT JOIN d ON f.id = d.id"
     assert rows_of(session.sql(outer)) == [(300_000,)]
+
+
+def test_a_random_condition_keeps_each_preserved_row_once():
+    keys = pa.table({"k": np.arange(200)})
+    session = session_with({"a": keys, "b": pa.concat_tables([keys] * 2)})
+    query = "SELECT a.k, b.k FROM a LEFT JOIN b ON a.k = b.k AND rand() < 0.3"
+    rows = rows_of(session.sql(f"{SKEW} SET hive.skewjoin.key=1; {query}"))
+    matched, alone = ({a for a, b in rows if (b is None) == which} for which in (False, True))
+    assert sorted([*matched, *alone]) == list(range(200))

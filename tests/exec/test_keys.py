@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -7,10 +9,12 @@ from hypothesis import strategies as st
 from colstore.exec.batches import decode_column
 from colstore.exec.keys import KeySet, KeyTable
 from colstore.exec.shuffle import merge_partitions, reducer_of
+from colstore.exec.words import partition_ids
 from tests.exec.support import canonical
 from tests.strategies import HIVE_TYPES, exact_values, nested_types, tables
 
 TYPES = nested_types([*HIVE_TYPES, pa.null(), pa.uint64(), pa.binary(3), pa.decimal256(50, 5)])
+BITS = list(itertools.product([False, True], repeat=12))
 
 
 def keys_of(table):
@@ -98,3 +102,26 @@ def test_a_key_set_never_loses_a_member(members, data):
 
 def test_small_partitions_are_merged():
     assert merge_partitions(np.array([0, 4, 5, 30, 0, 2, 2]), 10) == [(0, 3), (3, 5), (5, 7)]
+
+
+def colliding_strings(pairs):
+    """Strings with one unseeded hash: the second word of each pair undoes a change in the first."""
+    flips = np.array(list(itertools.product([0, 1], repeat=pairs)), np.uint64)
+    words = np.repeat(flips, 2, axis=1) * np.array([2**63 + 2**31, 2**63] * pairs, np.uint64)
+    return pa.array([row.tobytes() for row in words])
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        pa.array(list(itertools.permutations(range(7)))),
+        pa.array(list(itertools.product([0, -(2**63)], repeat=12))),
+        pa.array([[0] * length for length in range(1500)], pa.list_(pa.int8())),
+        pa.array(dict(zip("abcdefghijkl", bits, strict=True)) for bits in BITS),
+        colliding_strings(12),
+    ],
+    ids=["permutations", "two items", "zeros", "flags", "strings"],
+)
+def test_a_spill_separates_keys_that_are_much_alike(keys):
+    loads = np.bincount(partition_ids([keys], 8, seed=1), minlength=8)
+    assert loads.max() < 1.3 * loads.mean()

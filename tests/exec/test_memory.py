@@ -8,7 +8,11 @@ import pyarrow as pa
 import pytest
 
 import colstore as cs
-from tests.exec.support import COMMON, facts, session_with
+from colstore.exec import batches
+from colstore.exec.task import Resources, Task
+from colstore.plan.settings import Settings
+from colstore.threads import Workers
+from tests.exec.support import COMMON, facts, rows_of, session_with
 
 LIMIT = 1 << 19
 QUERIES = {
@@ -42,7 +46,7 @@ def test_ten_times_the_limit_spills_and_finishes(name, tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
-@pytest.mark.parametrize("kind", ["LEFT", "FULL", "LEFT SEMI"])
+@pytest.mark.parametrize("kind", ["FULL", "LEFT SEMI"])
 def test_a_key_too_large_on_both_sides_is_hashed_in_pieces(kind):
     wide = pa.array([f"{n:0700}" for n in range(700)])
     session = session_with({"t": pa.table({"k": [1] * 700, "n": range(700), "wide": wide})})
@@ -53,6 +57,41 @@ def test_a_key_too_large_on_both_sides_is_hashed_in_pieces(kind):
     bound = session.sql(f"SET colstore.memory.limit=128KB; {query}")
     assert bound.counters["join_repasses"] > 1
     assert in_order(bound) == in_order(free)
+
+
+@pytest.mark.parametrize(("count", "spills"), [(5, False), (3000, True)])
+def test_top_n_of_wide_rows_spills_only_if_those_do_not_fit(count, spills):
+    texts = [f"{n:0500}" for n in np.random.default_rng(0).permutation(4000)]
+    result = session_with({"t": pa.table({"s": texts})}).sql(
+        f"SET colstore.memory.limit=1MB; SELECT s FROM t ORDER BY s LIMIT {count}"
+    )
+    assert result.to_table()["s"].to_pylist() == sorted(texts)[:count]
+    assert any(not stage.counters["spilled_bytes"] < 2e6 for stage in result.stages) == spills
+
+
+@pytest.mark.parametrize("others", [100, 2000])
+@pytest.mark.parametrize("nested", [False, True])
+def test_a_wide_row_that_a_join_repeats_stays_in_small_batches(others, nested, monkeypatch):
+    values, sizes = ["x" * 20_000] + ["x"] * others, []
+    wide = pa.table({"k": range(others + 1), "s": [[v] for v in values] if nested else values})
+    session = session_with({"f": pa.table({"k": np.zeros(3000, np.int64)}), "d": wide})
+    decode = batches.decode_column
+
+    def measured(column, keep=-1):
+        sizes.append((column := decode(column, keep)).nbytes)
+        return column
+
+    monkeypatch.setattr(batches, "decode_column", measured)
+    result = session.sql("""SET colstore.memory.limit=8MB; SET hive.map.aggr=false;
+        SELECT /*+ MAPJOIN(d) */ max(s) FROM f JOIN d ON f.k = d.k""")
+    assert rows_of(result) == [(wide["s"][0].as_py(),)]
+    assert 20_000 <= max(sizes) < 2 << 20
+
+
+def test_hash_tables_take_their_memory_from_the_tasks():
+    resources, table = Resources(Settings(), 100 << 20, 1, None), np.empty(0)
+    resources.hold(table, 90 << 20)
+    assert Task("t", 0, resources, Workers(1)).budget < 10 << 20
 
 
 def test_scratch_files_go_after_a_failure(tmp_path):

@@ -53,6 +53,16 @@ def test_intermediate_rows_take_the_output_codec_unless_they_have_their_own():
     assert settings.intermediate_compression == Compression("zstd", 3)
 
 
+def test_intermediate_rows_take_the_output_type_unless_they_have_their_own():
+    settings = changed(
+        hive_exec_compress_intermediate="true", mapred_output_compression_type="NONE"
+    )
+    assert settings.intermediate_compression is None
+    assert "compress.type is NONE" in settings.notice("hive.exec.compress.intermediate")
+    settings = settings.with_value("hive.intermediate.compression.type", "BLOCK")
+    assert (settings.intermediate_compression, settings.notices()) == (Compression("zlib"), [])
+
+
 def test_a_setting_without_effect_says_so():
     settings = changed(hive_skewjoin_key="5", mapreduce_output_fileoutputformat_compress="true")
     assert len(settings.notices()) == 2
