@@ -6,6 +6,9 @@ from pyarrow import types
 
 from colstore import buffers
 
+_WITH_OFFSETS = (pa.string(), pa.binary(), pa.large_string(), pa.large_binary())
+_GUESSED_BYTES = 256 << 20
+
 
 def plain_size(column: pa.ChunkedArray) -> int:
     """Roughly the column's bytes, once any views, dictionaries and runs are undone."""
@@ -22,7 +25,7 @@ def _size(array: pa.Array) -> int:
         views = buffers.view(array.buffers()[1], np.uint32)[4 * array.offset :]
         return 4 * count + int(views[: 4 * count : 4].sum())
     if types.is_dictionary(kind):
-        return _share(array.dictionary, count)
+        return _expanded_size(array)
     if not kind.num_fields:
         return int(array.nbytes)
     if types.is_run_end_encoded(kind):
@@ -39,6 +42,18 @@ def _size(array: pa.Array) -> int:
         start = array.offsets[0].as_py()
         length = array.offsets[count].as_py() - start
     return 4 * count + _size(array.values.slice(start, length))
+
+
+def _expanded_size(array: pa.DictionaryArray) -> int:
+    """The average entry will do, unless one that is far longer could be in many of the rows."""
+    entries, count = array.dictionary, len(array)
+    if entries.type in _WITH_OFFSETS and count * entries.nbytes > _GUESSED_BYTES:
+        import pyarrow.compute as pc
+
+        lengths = pc.binary_length(entries)
+        if count * (pc.max(lengths).as_py() or 0) > _GUESSED_BYTES:
+            return 4 * count + int(pc.sum(lengths.take(array.indices)).as_py() or 0)
+    return _share(entries, count)
 
 
 def _share(values: pa.Array, count: int) -> int:

@@ -16,6 +16,7 @@ from cython.cimports.colstore.kernels.parquet_shared import (
     Cursor,
     Page,
     Runs,
+    bits_at,
     highest,
     next_run,
     open_runs,
@@ -281,6 +282,18 @@ def _read_hybrid(
 
 
 @cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _bit_packed_level(
+    bits: cython.pointer[cython.const[uint8_t]], index: int64_t, width: cython.int
+) -> uint32_t:
+    """The deprecated encoding fills bytes from the top bit down."""
+    at: int64_t = index * width
+    return swap64(load64(bits + (at >> 3))) << (at & 7) >> (64 - width)
+
+
+@cython.cfunc
 @cython.nogil
 @cython.exceptval(check=False)
 def _read_bit_packed(
@@ -290,13 +303,12 @@ def _read_bit_packed(
     out: cython.pointer[uint8_t],
     count: int64_t,
 ) -> int64_t:
-    """As `_read_hybrid`, for the deprecated encoding, which fills bytes from the top bit down."""
+    """As `_read_hybrid`, for BIT_PACKED."""
     width: cython.int = bit_width(top)
     full: int64_t = 0
     i: int64_t
     for i in range(count):
-        at: int64_t = (first + i) * width
-        level: uint32_t = swap64(load64(bits + (at >> 3))) << (at & 7) >> (64 - width)
+        level: uint32_t = _bit_packed_level(bits, first + i, width)
         if level > top:
             return -1
         full += level == top
@@ -352,3 +364,46 @@ def read_levels(
                 page.skip, page.take = passed, taken
             page += 1
     return total
+
+
+def seek_row(
+    data: cython.const[uint8_t][::1], pages: int64_t[::1], top: uint32_t, row: int64_t
+) -> tuple:
+    """The repetition levels of the first page before its `row`-th row starts, or all of them.
+
+    Returns how many those are, or -1 if they are bad, and how many rows start in them.
+    """
+    page = cython.cast(Pages, cython.address(pages[0]))
+    levels = cython.declare(Cursor)
+    runs = cython.declare(Runs)
+    width: cython.int = bit_width(top)
+    passed: int64_t = 0
+    started: int64_t = 0
+    some: int64_t
+    level: uint32_t
+    encoding: int64_t = _find_levels(
+        cython.address(data[0]), page, False, width, cython.address(levels)
+    )
+    if encoding < 0:
+        return -1, 0
+    open_runs(cython.address(runs), levels.at, levels.end, width)
+    with cython.nogil:
+        while passed < page.num_values:
+            some = 1
+            if encoding == BIT_PACKED:
+                level = _bit_packed_level(levels.at, passed, width)
+            elif not next_run(cython.address(runs)):
+                passed = -1
+                break
+            elif runs.packed == cython.NULL:
+                level, some = runs.value, min(runs.left, page.num_values - passed)
+            else:
+                level = bits_at(runs.packed, runs.used * width, width)
+            if level == 0 and started + some > row:
+                passed, started = passed + row - started, row
+                break
+            started += some if level == 0 else 0
+            passed += some
+            runs.left -= some
+            runs.used += some
+    return passed, started

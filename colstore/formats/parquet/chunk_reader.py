@@ -13,9 +13,9 @@ from colstore.expr.zones import RowRanges
 from colstore.formats.parquet import decoding, pages
 from colstore.formats.parquet.decoding import Body
 from colstore.formats.parquet.footer import Footer, chunk_range
+from colstore.formats.parquet.levels import RowStarts, read_levels
 from colstore.formats.parquet.nesting import Shredded
 from colstore.formats.parquet.pages import words
-from colstore.formats.parquet.pieces import TooManyRowsError
 from colstore.formats.parquet.schema import Leaf
 from colstore.formats.parquet.structs import PAGE, Encoding, PageType
 from colstore.formats.parquet.times import TimeRules
@@ -23,6 +23,8 @@ from colstore.kernels import parquet_index, parquet_levels, parquet_pages
 
 _FIRST_FETCH_BYTES = 128 << 10
 _KEPT_PAGE_BYTES = 16 << 20
+# No footer need say that a few rows hold most of the values, or that a dictionary's are long.
+_HALVED_BYTES = 256 << 20
 _INDEX_MISMATCH = "its pages do not match its offset index"
 
 
@@ -52,6 +54,7 @@ class ChunkReader:
         self._held: _Held | None = None
         self._wanted_rows: list[tuple[int, int]] = []
         self._kept_page: tuple[int, Vector, Vector] | None = None
+        self._can_halve = False
         # Without an index, the rows of a repeated column's pages are learnt as they are read.
         self._first_rows = [0]
         self._check(chunk)
@@ -83,9 +86,13 @@ class ChunkReader:
         if fetched:
             self._hold(pages.joined(fetched))
         assert self._held is not None
+        self._can_halve = rows.item(-1) - rows.item(0) > 1
         has_prefixes = self._held.encodings >> Encoding.DELTA_BYTE_ARRAY & 1
         if has_prefixes and (rows[0, 0] or len(rows) > 1) and self.carries_prefixes(self._footer):
             return self._read_from_start(rows)
+        return self._read_rows(rows, encoded)
+
+    def _read_rows(self, rows: RowRanges, encoded: bool) -> Shredded:
         return self._read_repeated(rows) if self._is_repeated else self._read_flat(rows, encoded)
 
     @staticmethod
@@ -94,7 +101,8 @@ class ChunkReader:
         return footer.is_older("parquet-mr", 1, 8, 0)
 
     def _read_from_start(self, rows: RowRanges) -> Shredded:
-        return self.read(ranges.everything(int(rows[-1, 1])), []).select(self.leaf, rows)
+        self._can_halve = False
+        return self._read_rows(ranges.everything(int(rows[-1, 1])), False).select(self.leaf, rows)
 
     def _hold(self, data: Vector) -> None:
         found = pages.walk(data)
@@ -172,28 +180,22 @@ class ChunkReader:
 
     def _read_repeated(self, rows: RowRanges) -> Shredded:
         if self.index is None:
-            body, repetition, first_row = self._scan_rows(int(rows[0, 0]), int(rows[-1, 1]))
+            starts, first_row = self._scan_rows(int(rows[0, 0]), int(rows[-1, 1]))
             local = rows - first_row
         else:
             body, count = self._choose(self._hold_values(0), rows)
-            repetition, started = self._read_repetition(body, count)
+            starts = RowStarts(body, count, self.leaf.levels.depth)
             # A row that ran on into a page which is not fetched would lose its end.
-            firsts = body.pages["num_values"].cumsum() - body.pages["num_values"]
-            if (started != body.pages["rows"]).any() or repetition[firsts].any():
+            if (starts.started != body.pages["rows"]).any() or starts.is_mid_row.any():
                 raise CorruptFileError(_INDEX_MISMATCH)
-            local = _renumbered(rows, body.pages["first_row"], started)
-        ends = np.empty(2, np.int64)
-        parquet_levels.find_rows(repetition, np.array([local[0, 0], local[-1, 1]]), ends)
-        start, stop = ends.tolist()
-        sizes = body.pages["num_values"]
-        before = sizes.cumsum() - sizes
-        body.pages["skip"] = np.minimum(np.maximum(start - before, 0), sizes)
-        body.pages["take"] = np.minimum(np.maximum(stop - before, 0), sizes) - body.pages["skip"]
-        found = self._decode(body, stop - start, repetition[start:stop], False)
+            local = _renumbered(rows, body.pages["first_row"], starts.started)
+        most = _HALVED_BYTES // (self.leaf.arrow_width or 4) if self._can_halve else 2**31 - 1
+        repetition = starts.narrow(local[0, 0], local[-1, 1], most)
+        found = self._decode(starts.body, len(repetition), repetition, False)
         return found if len(rows) == 1 else found.select(self.leaf, local - local[0, 0])
 
-    def _scan_rows(self, start: int, stop: int) -> tuple[Body, Vector, int]:
-        """Pages that hold all of the rows, their repetition levels, and their first row.
+    def _scan_rows(self, start: int, stop: int) -> tuple[RowStarts, int]:
+        """Pages that hold all of the rows, and their first row.
 
         Only the levels tell where rows start, so guess how many pages it takes, and then check.
         """
@@ -205,41 +207,25 @@ class ChunkReader:
         while True:
             end = self._num_values if stop == self.rows else min(begin + guess, self._num_values)
             body, count = self._choose(self._hold_values(end), np.array([[begin, end]]))
-            repetition, started = self._read_repetition(body, count)
-            known[first + 1 :] = (known[first] + started.cumsum()).tolist()
+            starts = RowStarts(body, count, self.leaf.levels.depth)
+            known[first + 1 :] = (known[first] + starts.started.cumsum()).tolist()
             is_last = begin + count == self._num_values
-            if (is_last and known[-1] != self.rows) or (begin == 0 and repetition[0]):
+            if (is_last and known[-1] != self.rows) or (begin == 0 and starts.is_mid_row[0]):
                 raise CorruptFileError(f"its repetition levels do not make {self.rows:,} rows")
             if is_last or known[-1] > stop:
-                return body, repetition, known[first]
+                return starts, known[first]
             guess = 2 * count
-
-    def _read_repetition(self, body: Body, count: int) -> tuple[Vector, Vector]:
-        """The levels of whole pages, and how many rows start in each."""
-        if count >= 2**31:
-            raise TooManyRowsError("one row has more list elements than Arrow can hold")
-        repetition = buffers.empty(count)
-        self._read_levels(body, False, self.leaf.levels.depth, repetition)
-        sizes = body.pages["num_values"]
-        continued = np.zeros(len(sizes) + 1, np.int64)
-        parquet_levels.count_from(repetition, 1, sizes.cumsum(), continued[1:])
-        return repetition, sizes - (continued[1:] - continued[:-1])
-
-    def _read_levels(self, body: Body, is_definition: bool, top: int, out: Vector) -> int:
-        full = parquet_pages.read_levels(body.data, words(body.pages), is_definition, top, out)
-        if full < 0:
-            which = "definition" if is_definition else "repetition"
-            raise CorruptFileError(f"a page's {which} levels are damaged or too few")
-        return full
 
     def _decode(self, body: Body, count: int, repetition: Vector | None, encoded: bool) -> Shredded:
         _, exists, present = self.leaf.levels
         definition = valid = None
         if present and not parquet_pages.pass_full_levels(body.data, words(body.pages), present):
             definition = buffers.empty(count)
-            count = self._read_levels(body, True, present, definition)
+            count = read_levels(body, True, present, definition)
             valid = _valid_slots(definition, count, exists, present)
         dictionary = self._dictionary or decoding.NO_ENTRIES
+        if self._can_halve:
+            body = body._replace(most_bytes=_HALVED_BYTES)
         values = decoding.read_values(
             self.leaf, body, count, valid, dictionary, self._rules, encoded
         )

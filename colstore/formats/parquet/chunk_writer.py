@@ -6,10 +6,12 @@ from itertools import pairwise
 from typing import NamedTuple, Self
 
 import numpy as np
+from pyarrow import types
 
 from colstore import limits
 from colstore.buffers import Bytes, Vector
 from colstore.codecs import crc32
+from colstore.errors import SchemaError
 from colstore.formats.parquet import (
     compression,
     encoding,
@@ -28,7 +30,7 @@ from colstore.formats.parquet.schema import Leaf
 from colstore.formats.parquet.settings import Settings
 from colstore.formats.parquet.structs import Encoding, PageType, Type
 from colstore.formats.parquet.thrift import Fields
-from colstore.kernels import parquet_levels
+from colstore.kernels import parquet_levels, utf8
 from colstore.threads import Workers
 
 # A batch this large has its pages shared among the threads.
@@ -69,10 +71,14 @@ class ChunkWriter:
         values = physical.to_physical(self.leaf, shredded.values)
         row_edges, level_edges, value_edges = self._cut(shredded, values, rows)
         numbered = self.choice.number(values)
+        distinct = values if numbered is None else numbered.entries
+        is_text = types.is_string(self.leaf.type)
+        if is_text and utf8.first_invalid(distinct.data, distinct.string_offsets()) >= 0:
+            raise SchemaError("a string is not valid UTF-8; cast the column to binary")
         nulls = np.diff(level_edges - value_edges)
         self._statistics += statistics.summarise(self.leaf, values, numbered, value_edges, nulls)
         if self._bloom is not None:
-            self._bloom.add(values if numbered is None else numbered.entries)
+            self._bloom.add(distinct)
         if values.offsets is not None:
             self._string_bytes += int(values.offsets[-1] - values.offsets[0])
         self._num_values += shredded.entries

@@ -56,6 +56,8 @@ class Body(NamedTuple):
     pages: Vector
     encodings: int
     """A bit for each encoding that they may use."""
+    most_bytes: int = limits.VALUE_BYTES
+    """What their strings may take before fewer rows are asked for."""
 
 
 NO_ENTRIES = Entries(0, buffers.empty(0), np.zeros(1, np.int32))
@@ -165,7 +167,10 @@ def _by_encoding(body: Body, count: int) -> Iterator[tuple[Body, int]]:
     encodings = body.pages["encoding"]
     for start, stop in pairwise(np.flatnonzero(np.diff(encodings, prepend=-1, append=-1))):
         pages = body.pages[start:stop]
-        yield Body(body.data, pages, 1 << int(encodings[start])), int(pages["take"].sum())
+        yield (
+            body._replace(pages=pages, encodings=1 << int(encodings[start])),
+            int(pages["take"].sum()),
+        )
 
 
 def _read_fixed(leaf: Leaf, body: Body, count: int, out: Vector, rules: TimeRules) -> None:
@@ -196,7 +201,7 @@ def _read_strings(body: Body, slots: int, dictionary: Entries) -> Entries:
     arguments = body.data, words(body.pages), dictionary.data, dictionary.offsets, work, offsets
     size = parquet_strings.measure(*arguments)
     _check(-1 - size, body.pages)
-    if size > limits.VALUE_BYTES:
+    if size > body.most_bytes:
         raise TooManyRowsError("the strings of one row take over 2 GiB, more than Arrow can hold")
     text = buffers.empty(size)
     size = parquet_strings.copy(*arguments, text)

@@ -15,11 +15,11 @@ _PIECE_BYTES = 64 << 20
 # Most writers end a page at each multiple of this, and a page is best left whole.
 _USUAL_PAGE_ROWS = 20_000
 # Sizes in a footer are only claims, which must not make a piece of each row.
-_MOST_PIECES_BY_SIZE = 1024
+_MOST_TINY_PIECES, _TINY_ROWS = 1024, 256
 
 
 class TooManyRowsError(LimitError):
-    """The rows asked for do not fit one Arrow array; fewer may."""
+    """The rows asked for do not fit one Arrow array, or a piece's memory; fewer may."""
 
 
 def pieces(rows: RowRanges, span: int) -> Iterator[RowRanges]:
@@ -35,7 +35,7 @@ def pieces(rows: RowRanges, span: int) -> Iterator[RowRanges]:
 
 def piece_rows(rows: int, decoded_bytes: int) -> int:
     """How many rows of a row group to decode at once, so that the pieces are about even."""
-    by_size = min(-(-decoded_bytes // _PIECE_BYTES), _MOST_PIECES_BY_SIZE)
+    by_size = min(-(-decoded_bytes // _PIECE_BYTES), max(_MOST_TINY_PIECES, rows // _TINY_ROWS))
     even = -(-rows // max(-(-rows // limits.PIECE_ROWS), by_size, 1))
     if even < _USUAL_PAGE_ROWS or even == rows:
         return even

@@ -12,7 +12,7 @@ import pytest
 
 from colstore import limits
 from colstore.errors import ColstoreError, CorruptFileError, UnsupportedError
-from colstore.formats.parquet import chunk_reader, pieces, structs, thrift
+from colstore.formats.parquet import chunk_reader, levels, pieces, structs, thrift
 from colstore.formats.parquet.structs import Codec, Converted, Encoding, Type
 from colstore.threads import Workers
 from tests.formats.parquet import files
@@ -148,6 +148,51 @@ def test_a_tiny_file_of_a_trillion_rows_streams():
     assert next(files.read_pieces(reader, rows=[10**12 - 2, 10**12]))["n"].null_count == 2
 
 
+MANY = 2 * 10**9
+LONG = (5000).to_bytes(4, "little") + b"x" * 5000
+
+
+@pytest.mark.parametrize(
+    ("column", "first", "repeated", "value"),
+    [
+        (element("n", Type.INT32, 2), [], page(2 * runs((MANY, 0)), MANY), []),
+        (
+            element("n", Type.FIXED_LEN_BYTE_ARRAY, type_length=5000),
+            [],
+            page(runs((MANY, 0)), MANY),
+            None,
+        ),
+        (
+            element("n", Type.BYTE_ARRAY, 0),
+            [page(LONG, 1, dictionary=True)],
+            page(b"\0" + varint(MANY << 1), MANY, Encoding.RLE_DICTIONARY),
+            LONG[4:],
+        ),
+    ],
+    ids=["lists", "wide", "long entries"],
+)
+def test_a_trillion_rows_of_any_shape_stream_in_bounded_pieces(column, first, repeated, value):
+    reader = files.opened(handmade([column], first + [repeated] * 500, 10**12))
+    piece = next(files.read_pieces(reader))
+    assert piece["n"][-1].as_py() == value
+    assert piece.nbytes < 300 << 20
+
+
+@pytest.mark.parametrize("indexed", [False, True])
+@pytest.mark.parametrize("version", ["1.0", "2.0"])
+def test_rows_are_found_in_levels_too_many_to_hold(indexed, version, monkeypatch):
+    monkeypatch.setattr(levels, "_HELD_LEVELS", 0)
+    monkeypatch.setattr(chunk_reader, "_HALVED_BYTES", 3000)
+    table = varied(500).take([*range(500), *[0] * 99]).select(["lists", "few"])
+    table = table.append_column("long", pa.array([[[n] * (n % 40), []] for n in range(599)]))
+    data = files.arrow_write(
+        table, max_rows_per_page=70, write_page_index=indexed, data_page_version=version
+    )
+    assert len(list(files.read_pieces(files.opened(data)))) > 8
+    for start, stop in [(0, 599), (69, 71), (140, 210), (333, 598)]:
+        assert files.read(data, rows=[start, stop]).equals(table[start:stop])
+
+
 @pytest.mark.parametrize("indexed", [False, True])
 def test_a_large_row_group_comes_in_pieces(indexed, monkeypatch):
     monkeypatch.setattr(pieces, "_PIECE_BYTES", 50_000)
@@ -226,7 +271,10 @@ def test_lz4_in_three_framings():
         assert values(data) == list(range(50))
 
 
-def test_a_row_may_span_pages():
+@pytest.mark.parametrize("held", [0, 100])
+def test_a_row_may_span_pages(held, monkeypatch):
+    monkeypatch.setattr(levels, "_HELD_LEVELS", held)
+
     def part(repetition, *numbers):
         return page(runs(*repetition) + runs((len(numbers), 1)) + ints(*numbers), len(numbers))
 

@@ -349,6 +349,10 @@ def test_values_that_break_their_type_are_refused():
     large = pa.array([decimal.Decimal(10**12)], pa.decimal128(20, 0)).view(pa.decimal128(5, 0))
     with pytest.raises(SchemaError, match="more digits"):
         files.write(pa.table({"d": large}))
+    for setting in ({}, {"enable.dictionary": "false"}):
+        with pytest.raises(SchemaError, match="UTF-8"):
+            text = pa.array([b"a", None, b"\xff"]).view(pa.string())
+            files.write(pa.table({"s": text}), settings=setting)
     schema = pa.schema([pa.field("n", pa.int64(), False)])
     with pytest.raises(SchemaError, match="not nullable"):
         files.write(pa.table([[1, None]], schema=schema))
@@ -387,6 +391,12 @@ def test_a_slice_of_views_is_not_taken_for_its_whole_buffer():
     [group] = [r for r in files.opened(data).describe().regions if r.name == "row group 0"]
     assert len(group.children[0].children) < 10
     assert plain_size(table["s"][:10]) == plain_size(table["nested"][5:15]) == 540
+
+
+def test_a_dictionarys_one_long_entry_counts_for_each_of_its_rows():
+    entries = pa.array(["x" * 10**6, *map(str, range(999))])
+    column = pa.DictionaryArray.from_arrays(np.zeros(3000, np.int32), entries)
+    assert plain_size(pa.chunked_array([column])) == 3000 * (10**6 + 4)
 
 
 def test_run_ends_tensors_and_sorted_maps():
