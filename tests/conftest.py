@@ -9,3 +9,5 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+# For hunting: pytest --hypothesis-profile=random
+settings.register_profile("random", settings.default, derandomize=False, max_examples=150)

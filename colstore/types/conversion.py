@@ -79,6 +79,8 @@ def _validity(array: pa.Array) -> pa.Buffer | None:
 
 def _decode_dictionary(array: pa.Array) -> pa.Array:
     values = _convert(array.dictionary, plain_type(array.type))
+    if not len(values):  # Under a null struct, pyarrow leaves indices that point at nothing.
+        return pa.nulls(len(array), values.type)
     # Repeats may take the values past 2 GiB.
     if types.is_string(values.type):
         values = values.cast(pa.large_string())

@@ -93,3 +93,8 @@ def test_repeated_names_and_deep_nesting_are_refused():
     check_schema(pa.schema({"a": kind}))
     with pytest.raises(LimitError, match="nesting"):
         check_schema(pa.schema({"a": pa.list_(kind)}))
+
+
+def test_an_empty_dictionary_under_a_null_struct():
+    array = pa.array([None], pa.struct({"a": pa.dictionary(pa.int8(), pa.string())}))
+    assert convert_column(array, pa.struct({"a": pa.string()})).to_pylist() == [None]
