@@ -122,7 +122,12 @@ def _aggregate_stream(
 
 
 def _map_join(join: ops.MapJoin, given: Batches, task: Task) -> Iterator[pa.RecordBatch]:
-    table = join.table.get(task)
+    yield from _probe(join, join.table.get(task), given, task)
+
+
+def _probe(
+    join: ops.MapJoin | ops.BucketMapJoin, table: JoinTable, given: Batches, task: Task
+) -> Iterator[pa.RecordBatch]:
     if table.rows or join.spec.keeps_unmatched(other(join.hashed)):
         matcher = Matcher(join.spec, join.hashed, table, task)
         for batch in given:
@@ -157,11 +162,9 @@ def _bucket_map_join(
     for operator in join.operators:
         loaded = run(operator, loaded, task)
     small = Output(task).write(loaded)
-    if table_bytes(small) <= task.budget:
+    if table_bytes(small) <= min(task.budget, batches.MOST_TABLE_BYTES):
         table = JoinTable(list(blocks.read(small, task)), join.spec.side(join.hashed))
-        matcher = Matcher(join.spec, join.hashed, table, task)
-        for batch in given:
-            yield from matcher.join(batch)
+        yield from _probe(join, table, given, task)
     else:
         big = Output(task).write(given)
         yield from join_blocks(join.spec, {join.hashed: small, other(join.hashed): big}, task)

@@ -93,7 +93,7 @@ def respill(
     seed: int,
     task: Task,
 ) -> list[Block]:
-    """Split a reducer's input further, into a scratch file, by the hash that a seed above 0 picks."""
+    """Split a reducer's input further, into a scratch file. Seed 0 was the shuffle's own."""
 
     def route(batch: pa.RecordBatch) -> Vector:
         keys = batches.pick(batch, keys_by_tag[batches.tag_of(batch)])
