@@ -6,7 +6,7 @@ with each page's `take` values, and returns the number of the first bad page, or
 """
 
 import cython
-from cython.cimports.colstore.kernels.machine import load32, load64, store64
+from cython.cimports.colstore.kernels.machine import load32, load64
 from cython.cimports.colstore.kernels.parquet_shared import (
     BATCH,
     BYTE_STREAM_SPLIT,
@@ -18,18 +18,23 @@ from cython.cimports.colstore.kernels.parquet_shared import (
     Page,
     Runs,
     highest,
+    next_run,
     open_indices,
     open_runs,
     page_count,
     read_deltas,
     read_runs,
+    unpack,
 )
-from cython.cimports.libc.stdint import int64_t, uint8_t, uint32_t
+from cython.cimports.libc.stdint import int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from cython.cimports.libc.string import memcpy
 
 Pages = cython.typedef(cython.pointer[Page])
 Source = cython.typedef(cython.pointer[cython.const[uint8_t]])
 Target = cython.typedef(cython.pointer[uint8_t])
+Entries = cython.struct(data=Source, count=uint64_t)
+Wide = cython.struct(low=uint64_t, high=uint64_t)
+Value = cython.fused_type(uint8_t, uint16_t, uint32_t, uint64_t, Wide)
 
 
 @cython.cfunc
@@ -130,32 +135,93 @@ def read_fixed(
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def _gather(
-    entries: Source, width: int64_t, index: cython.pointer[uint32_t], out: Target, count: int64_t
+def _put_four(
+    entries: Source, width: int64_t, a: uint64_t, b: uint64_t, c: uint64_t, d: uint64_t, out: Target
 ) -> cython.void:
-    """Four at a time, so it reads up to three indices and writes three values too many."""
+    """Entries of up to 16 bytes. Loading all before storing any lets the stores be paired."""
+    held = cython.declare(uint8_t[64])
+    memcpy(held, entries + a * width, width)
+    memcpy(held + 16, entries + b * width, width)
+    memcpy(held + 32, entries + c * width, width)
+    memcpy(held + 48, entries + d * width, width)
+    memcpy(out, held, width)
+    memcpy(out + width, held + 16, width)
+    memcpy(out + 2 * width, held + 32, width)
+    memcpy(out + 3 * width, held + 48, width)
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _gather_groups(
+    runs: cython.pointer[Runs], groups: int64_t, entries: Entries, width: int64_t, out: Target
+) -> cython.bint:
+    """Look up packed groups of eight indices, of up to 16 bits, as they are unpacked."""
+    step: cython.int = runs.width
+    bits: Source = runs.packed + (runs.used >> 3) * step
+    mask: uint64_t = (1 << step) - 1
+    half: int64_t
+    for _ in range(groups):
+        for half in range(2):
+            word: uint64_t = load64(bits + half * (step >> 1)) >> (half * 4 * (step & 1))
+            a: uint64_t = word & mask
+            b: uint64_t = word >> step & mask
+            c: uint64_t = word >> 2 * step & mask
+            d: uint64_t = word >> 3 * step & mask
+            if a >= entries.count or b >= entries.count or c >= entries.count or d >= entries.count:
+                return False
+            _put_four(entries.data, width, a, b, c, d, out)
+            out += 4 * width
+        bits += step
+    return True
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def _gather(
+    runs: cython.pointer[Runs], left: int64_t, entries: Entries, out: Target, zero: Value
+) -> cython.bint:
+    """Compiled for each width, which `zero` has. It writes up to three values too many."""
+    width: int64_t = cython.sizeof(zero)
+    batch = cython.declare(Batch)
     i: int64_t
-    j: int64_t
-    for i in range(0, count, 4):
-        if width == 8:  # Loading all before storing any lets the stores be paired.
-            a = load64(entries + 8 * cython.cast(int64_t, index[i]))
-            b = load64(entries + 8 * cython.cast(int64_t, index[i + 1]))
-            c = load64(entries + 8 * cython.cast(int64_t, index[i + 2]))
-            d = load64(entries + 8 * cython.cast(int64_t, index[i + 3]))
-            store64(out + 8 * i, a)
-            store64(out + 8 * i + 8, b)
-            store64(out + 8 * i + 16, c)
-            store64(out + 8 * i + 24, d)
+    while left:
+        if not next_run(runs):
+            return False
+        some: int64_t = min(left, runs.left)
+        if runs.packed == cython.NULL:
+            index: uint64_t = runs.value
+            if index >= entries.count:
+                return False
+            for i in range(0, some, 4):
+                _put_four(entries.data, width, index, index, index, index, out + i * width)
+        elif runs.width <= 16 and runs.used & 7 == 0 and some >= 8:
+            some &= ~7
+            if not _gather_groups(runs, some >> 3, entries, width, out):
+                return False
         else:
-            for j in range(i, i + 4):
-                memcpy(out + j * width, entries + index[j] * width, width)
+            some = min(some, BATCH if runs.width > 16 else 8 - (runs.used & 7))
+            unpack(runs.packed, runs.used, runs.width, batch, some)
+            if highest(batch, some) >= entries.count:
+                return False
+            batch[some] = batch[some + 1] = batch[some + 2] = 0
+            for i in range(0, some, 4):
+                four = cython.address(batch[i])
+                _put_four(entries.data, width, four[0], four[1], four[2], four[3], out + i * width)
+        runs.left -= some
+        runs.used += some
+        out += some * width
+        left -= some
+    return True
 
 
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(check=False)
 def _look_up_page(
-    data: Source, page: Pages, entries: Source, count: int64_t, width: int64_t, out: Target
+    data: Source, page: Pages, entries: Entries, width: int64_t, out: Target
 ) -> cython.bint:
     batch = cython.declare(Batch)
     runs = cython.declare(Runs)
@@ -163,26 +229,29 @@ def _look_up_page(
     i: int64_t
     if not open_indices(cython.address(runs), data, page):
         return False
+    if entries.data != cython.NULL:
+        at = cython.address(runs)
+        if width == 8:
+            return _gather[uint64_t](at, left, entries, out, 0)
+        if width == 4:
+            return _gather[uint32_t](at, left, entries, out, 0)
+        if width == 16:
+            return _gather[Wide](at, left, entries, out, Wide(0, 0))
+        if width == 2:
+            return _gather[uint16_t](at, left, entries, out, 0)
+        if width == 1:
+            return _gather[uint8_t](at, left, entries, out, 0)
     while left:
         some: int64_t = min(left, BATCH)
-        if not read_runs(cython.address(runs), batch, some) or highest(batch, some) >= count:
+        if not read_runs(cython.address(runs), batch, some):
             return False
-        batch[some] = batch[some + 1] = batch[some + 2] = 0
-        if entries == cython.NULL:
+        if highest(batch, some) >= entries.count:
+            return False
+        if entries.data == cython.NULL:
             memcpy(out, batch, 4 * some)
-        elif width == 8:
-            _gather(entries, 8, batch, out, some)
-        elif width == 4:
-            _gather(entries, 4, batch, out, some)
-        elif width == 16:
-            _gather(entries, 16, batch, out, some)
-        elif width == 2:
-            _gather(entries, 2, batch, out, some)
-        elif width == 1:
-            _gather(entries, 1, batch, out, some)
         else:
             for i in range(some):
-                memcpy(out + i * width, entries + batch[i] * width, width)
+                memcpy(out + i * width, entries.data + batch[i] * width, width)
         out += some * width
         left -= some
     return True
@@ -202,7 +271,7 @@ def _look_up(
 ) -> int64_t:
     i: int64_t
     for i in range(pages):
-        if page[i].take and not _look_up_page(data, page + i, entries, count, width, out):
+        if page[i].take and not _look_up_page(data, page + i, Entries(entries, count), width, out):
             return i
         out += page[i].take * width
     return -1

@@ -3,6 +3,7 @@
 from itertools import pairwise
 
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -94,6 +95,23 @@ def test_runs_of_every_width():
             assert parquet_values.read_indices(*page, 2**width, out) == -1
             assert out.view(np.uint32).tolist() == values[skip:].tolist()
             assert parquet_values.read_indices(*page, int(values[skip:].max()), out) == 0
+
+
+@pytest.mark.parametrize("size", [1, 2, 4, 5, 8, 16])
+def test_entries_are_looked_up_at_every_width(size):
+    random = np.random.default_rng(size)
+    entries = vector(random.bytes(70_000 * size))
+    for width in range(1, 19):
+        lengths = random.choice([1, 1, 1, 1, 1, 1, 1, 1, 21], 200)
+        indices = np.repeat(random.integers(0, min(2**width, 70_000), 200, np.int32), lengths)
+        data = bytes([width]) + encoded(parquet_encoders.encode_runs, indices, width, 16)
+        for skip, take in [(0, len(indices)), (3, 2), (13, 187)]:
+            wanted, out = indices[skip : skip + take], buffers.empty(take * size)
+            page = one_page(data, Encoding.RLE_DICTIONARY, skip, take)
+            top = int(wanted.max())
+            assert parquet_values.look_up(*page, entries[: (top + 1) * size], size, out) == -1
+            assert out.tobytes() == entries.reshape(-1, size)[wanted].tobytes()
+            assert parquet_values.look_up(*page, entries[: top * size], size, out) == 0
 
 
 def test_deltas_of_every_width():

@@ -83,7 +83,7 @@ class Footer:
         return self._writer in (writer, "") and self._writer_version < version
 
     def is_older_arrow(self, *version: int) -> bool:
-        """Whether Arrow's C++ wrote it before `version`. Its earliest files give no Arrow version."""
+        """Whether Arrow's C++ wrote it before `version`. Its early files give no Arrow version."""
         is_older = self._writer == "parquet-cpp-arrow" and self._writer_version < version
         return is_older or self._writer == "parquet-cpp"
 
