@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
 
 from colstore.buffers import Bytes
 from colstore.codecs import Compression
@@ -43,6 +43,7 @@ def compressor(compression: Compression) -> Callable[[Bytes], Bytes]:
     return partial(compress_block, compression=compression)
 
 
+@cache
 def decompressor(codec: int) -> Decompress:
     """A function that fills the start of its second argument, and returns that length."""
     if codec not in NAMES:
