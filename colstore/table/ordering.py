@@ -18,6 +18,9 @@ from colstore.table.rows import from_numpy, to_flags
 from colstore.types.storage import children, convert_column, plain_type
 
 _SIGN = np.uint64(1 << 63)
+# Arrow ranks this many different strings in well under a second.
+_MOST_RANKED = 1 << 19
+_SAMPLE_ROWS = 1 << 15
 
 
 class SortKey(NamedTuple):
@@ -128,14 +131,42 @@ def _value_codes(column: pa.ChunkedArray) -> Vector:
         return _values(column, "u").astype(np.uint64)
     if types.is_integer(kind) or types.is_temporal(kind):
         return _values(column, "i").astype(np.int64).view(np.uint64) ^ _SIGN
+    return _ranks(column)
+
+
+def _ranks(column: pa.ChunkedArray) -> Vector:
+    """Many different values are first split around a pivot, since Ctrl-C waits for each call."""
     import pyarrow.compute as pc
 
-    if column.nbytes > 1 << 30 and (types.is_string(kind) or types.is_binary(kind)):
+    if (pivot := _pivot(column)) is not None:
+        is_low = pc.less(column, pivot).fill_null(False)
+        low, codes = to_flags(is_low), np.empty(len(column), np.uint64)
+        codes[low] = _ranks(column.filter(is_low))
+        codes[~low] = _ranks(column.filter(pc.invert(is_low))) + np.uint64(np.count_nonzero(low))
+        return codes
+    if column.nbytes > 1 << 30 and column.type in (pa.string(), pa.binary()):
         column = column.cast(pa.large_binary())
     encoded = column.dictionary_encode()
     ranks = buffers.view(pc.rank(encoded.chunks[-1].dictionary).buffers()[1], np.uint64)
     indices = _values(pa.chunked_array([chunk.indices for chunk in encoded.chunks]), "i")
     return ranks.take(indices, mode="clip")
+
+
+def _pivot(column: pa.ChunkedArray) -> pa.Scalar | None:
+    """A value in the middle, if a sample shows too many different ones to rank at once."""
+    if len(column) <= _MOST_RANKED:
+        return None
+    random, step = np.random.default_rng(0), len(column) // _SAMPLE_ROWS
+    sample = pa.chunked_array(
+        chunk.take(from_numpy(random.integers(len(chunk), size=len(chunk) // step + 1)))
+        for chunk in column.chunks
+        if len(chunk)
+    )
+    seen, counts = sample.drop_null().value_counts().flatten()
+    lone = np.count_nonzero(buffers.view(counts.buffers()[1], np.int64)[: len(counts)] == 1)
+    if lone < len(sample) / 4 or lone < 0.9 * len(seen):
+        return None
+    return seen.sort()[len(seen) // 2]
 
 
 def _values(column: pa.ChunkedArray, letter: str) -> Vector:

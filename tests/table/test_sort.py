@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import colstore as cs
-from colstore.table import staging
+from colstore.table import ordering, staging
 from colstore.table.sort import parse_sort_keys, sort_table, sort_tables
 from colstore.table.spill import Spill
 from tests.strategies import HIVE_TYPES, OTHER_TYPES, assert_same, nested_types, tables
@@ -116,3 +116,20 @@ def test_slices_of_views_do_not_each_spill_the_whole(tmp_path, monkeypatch):
     cs.write_table(table, tmp_path / "t.orc", sort_by="s")
     assert cs.read_table(tmp_path / "t.orc").equals(table)
     assert 0 < sum(piece.length for piece in spilled) < 2 * table.nbytes
+
+
+@pytest.mark.parametrize("kind", ["string", "binary", "fixed", "decimal", "list"])
+def test_many_different_values_are_ranked_in_steps(kind, monkeypatch):
+    make, arrow_type = {
+        "string": (lambda n: f"{chr(n % 300 + 1)}{n}", pa.string()),
+        "binary": (lambda n: n.to_bytes(4, "little"), pa.binary()),
+        "fixed": (lambda n: n.to_bytes(4, "little"), pa.binary(4)),
+        "decimal": (lambda n: n - 10**8, pa.decimal256(50)),
+        "list": (lambda n: [n % 7, n], pa.list_(pa.int64())),
+    }[kind]
+    values = [make(n) for n in random.Random(0).sample(range(10**9), 3000)]
+    values += values[:50]
+    table = pa.table({"v": pa.chunked_array([values[:999], [None], values[999:]], arrow_type)})
+    monkeypatch.setattr(ordering, "_MOST_RANKED", 500)
+    monkeypatch.setattr(ordering, "_SAMPLE_ROWS", 50)
+    assert sort_table(table, [("v", False, True)])["v"].to_pylist() == [None, *sorted(values)]
