@@ -192,6 +192,7 @@ def test_convert_takes_fields_of_structs(client, tmp_path):
     assert cs.read_table(tmp_path / "u.orc").to_pylist() == [{"s": {"a": 3}}]
 
 
+@pytest.mark.slow
 def test_the_shuffle_goes_through_an_object_store(client, tables, s3, bucket):  # noqa: F811
     session = session_with(tables, s3.uri(f"{bucket}/warehouse"), client)
     session.sql(f"{COMMON} SET mapreduce.job.reduces=2; CREATE TABLE t STORED AS ORC AS {JOIN}")

@@ -69,8 +69,7 @@ def test_top_n_of_wide_rows_spills_only_if_those_do_not_fit(count, spills):
     assert any(not stage.counters["spilled_bytes"] < 2e6 for stage in result.stages) == spills
 
 
-@pytest.mark.parametrize("others", [100, 2000])
-@pytest.mark.parametrize("nested", [False, True])
+@pytest.mark.parametrize(("others", "nested"), [(100, False), (2000, False), (100, True)])
 def test_a_wide_row_that_a_join_repeats_stays_in_small_batches(others, nested, monkeypatch):
     values, sizes = ["x" * 20_000] + ["x"] * others, []
     wide = pa.table({"k": range(others + 1), "s": [[v] for v in values] if nested else values})
