@@ -24,7 +24,7 @@ interop: $(VENV)/built $(VENV)/with-interop
 bench: $(VENV)/built $(VENV)/with-bench
 	@$(BIN)/python -m bench $(ARGS)
 
-fuzz: $(VENV)/built $(VENV)/with-test
+fuzz: $(VENV)/built $(VENV)/with-fuzz
 	$(BIN)/python -m tests.fuzz --inputs $(FUZZ_INPUTS)
 
 lint: $(VENV)/with-lint
@@ -43,8 +43,8 @@ $(VENV)/made:
 	@touch $@
 
 $(VENV)/built: $(VENV)/made pyproject.toml setup.py $(KERNELS)
-	@echo "Compiling the kernels; this takes a minute or two."
-	$(PIP) --editable .
+	@echo "Compiling the kernels; this takes about a minute."
+	PYTHONWARNINGS="ignore:Editable installation" $(PIP) --editable .
 	@$(BIN)/python -m compileall -q colstore
 	@touch $@
 
