@@ -11,7 +11,8 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 
-FRACTION_DIGITS = {"s": 0, "ms": 3, "us": 6, "ns": 9}
+from colstore.types.units import FRACTION_DIGITS
+
 _DAY_SECONDS = 86_400
 
 

@@ -9,10 +9,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from colstore import buffers
-from colstore.advise.values import FRACTION_DIGITS, interval_text, temporal_text
+from colstore.advise.values import interval_text, temporal_text
 from colstore.buffers import Vector
 from colstore.table.rows import from_numpy
 from colstore.types.storage import convert_column, plain_type
+from colstore.types.units import FRACTION_DIGITS
 
 Texts: TypeAlias = pa.Array
 """One large_string per value. A null stands for NULL."""

@@ -13,8 +13,8 @@ from colstore.errors import UnsupportedError
 from colstore.kernels import bucket_hash
 from colstore.types.hive import char_type, type_name
 from colstore.types.storage import children, convert_column, hive_field, member_of
+from colstore.types.units import PER_SECOND
 
-_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 # Keeps the offsets of fixed-width values within 32 bits.
 _STEP_ROWS = 1 << 20
 
@@ -128,8 +128,8 @@ def _hash_fixed(array: pa.Array, version: int) -> Vector:
     width = kind.byte_width
     values = _values(array, f"i{width}")
     if types.is_timestamp(kind):
-        seconds, fraction = np.divmod(values, _PER_SECOND[kind.unit])
-        values = seconds << 30 | fraction * (10**9 // _PER_SECOND[kind.unit])
+        seconds, fraction = np.divmod(values, PER_SECOND[kind.unit])
+        values = seconds << 30 | fraction * (10**9 // PER_SECOND[kind.unit])
     elif types.is_floating(kind):
         floats = values.view(f"f{width}")
         values = np.where(np.isnan(floats), floats.dtype.type("nan"), floats).view(values.dtype)

@@ -7,7 +7,6 @@ from pyarrow import types
 
 from colstore.errors import QueryError
 from colstore.expr.compute.decimals import MOST_DIGITS
-from colstore.expr.compute.values import TICKS_PER_SECOND
 from colstore.expr.parameters import bigint, double, integer, number, plain, whole, wrong_type
 from colstore.expr.precision import computed_type
 from colstore.expr.signatures import check_count
@@ -21,6 +20,7 @@ from colstore.expr.typing import (
     working_type,
 )
 from colstore.expr.walk import describe_type
+from colstore.types.units import PER_SECOND
 
 
 def arithmetic(name: str, args: Sequence[Expr]) -> Expr:
@@ -132,7 +132,7 @@ def _temporal(name: str, left: Expr, right: Expr) -> Expr:
         hint = "; use an INTERVAL, date_add or date_sub" * (name in "+-")
         raise QueryError(f"cannot compute {describe_type(a)} {name} {describe_type(b)}{hint}")
     units = ["us" if types.is_date(type) else type.unit for type in (a, b)]
-    unit = max(units, key=TICKS_PER_SECOND.__getitem__)
+    unit = max(units, key=PER_SECOND.__getitem__)
     timestamp = computed_type(pa.timestamp(unit, getattr(a, "tz", None)))
     duration = pa.duration(timestamp.unit)
     left, right = (cast(x, timestamp if is_moment(x.type) else duration) for x in (left, right))

@@ -10,7 +10,6 @@ from colstore.errors import QueryError, SchemaError
 from colstore.expr.compute import decimals, text
 from colstore.expr.compute.values import (
     SECONDS_PER_DAY,
-    TICKS_PER_SECOND,
     each_distinct,
     integers,
     numbers,
@@ -20,6 +19,7 @@ from colstore.expr.compute.values import (
 from colstore.expr.precision import out_of_range, too_fine
 from colstore.expr.walk import describe_type
 from colstore.types.storage import convert_column, member_of, plain_type
+from colstore.types.units import FRACTION_DIGITS, PER_SECOND
 
 _SECONDS = pa.decimal128(38, 9)
 
@@ -56,7 +56,7 @@ def relayout(values: pa.Array, type: pa.DataType) -> pa.Array:
 
 def ticks_per_day(type: pa.DataType) -> int:
     """How many steps of a date, time, timestamp or duration make a day."""
-    return 1 if types.is_date(type) else SECONDS_PER_DAY * TICKS_PER_SECOND[type.unit]
+    return 1 if types.is_date(type) else SECONDS_PER_DAY * PER_SECOND[type.unit]
 
 
 def _convert(values: pa.Array, type: pa.DataType) -> pa.Array:
@@ -122,7 +122,7 @@ def _from_temporal(values: pa.Array, type: pa.DataType) -> pa.Array:
         return cast_values(seconds.view(pa.int64()), type=type)
     if types.is_date(source):
         values = _rescale_ticks(values, 1, pa.timestamp("s"))
-    exact = decimals.from_integers(values, text.FRACTION_DIGITS[values.type.unit])
+    exact = decimals.from_integers(values, FRACTION_DIGITS[values.type.unit])
     return cast_values(exact, type=type)
 
 
@@ -131,10 +131,10 @@ def _to_temporal(values: pa.Array, type: pa.DataType) -> pa.Array:
     if types.is_integer(values.type):
         return _rescale_ticks(_to_integer(values, pa.int64()), SECONDS_PER_DAY * 1000, type)
     seconds = cast_values(values, type=_SECONDS)
-    ticks = decimals.to_integers(seconds, pa.int64(), text.FRACTION_DIGITS[type.unit])
+    ticks = decimals.to_integers(seconds, pa.int64(), FRACTION_DIGITS[type.unit])
     if ticks.null_count > seconds.null_count:
         raise out_of_range("a value", type)
-    kept = decimals.from_integers(ticks, text.FRACTION_DIGITS[type.unit])
+    kept = decimals.from_integers(ticks, FRACTION_DIGITS[type.unit])
     if pc.not_equal(decimals.rescale(kept, _SECONDS), seconds).true_count:
         raise too_fine("a value", type)
     return ticks.view(type)

@@ -11,8 +11,8 @@ from colstore.buffers import Vector
 from colstore.expr.compute.values import flags, integers, text_buffers, validity, vector, wrap
 from colstore.expr.precision import out_of_range, too_fine
 from colstore.kernels import text_floats, text_parse, text_spell
+from colstore.types.units import FRACTION_DIGITS
 
-FRACTION_DIGITS = {"s": 0, "ms": 3, "us": 6, "ns": 9}
 # The parsers' verdicts.
 _ROUNDED, _OUT_OF_RANGE, _FLOORED = 1, 4, 5
 _BLANKS = "".join(map(chr, range(33)))

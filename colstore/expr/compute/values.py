@@ -13,7 +13,6 @@ from colstore.buffers import Vector
 
 Value: TypeAlias = "pa.Array | pa.Scalar"
 
-TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 SECONDS_PER_DAY = 86_400
 
 

@@ -3,6 +3,8 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from colstore.types.units import FRACTION_DIGITS
+
 ORDERS = ("ymd", "named", "dmy", "mdy")
 """Year first; with the month's name; day first; month first."""
 
@@ -85,7 +87,7 @@ def _iso(parts: dict[str, pa.Array], order: str) -> pa.Array:
 
 def floor(values: pa.Array, unit: str) -> pa.Array:
     """ISO timestamps without the digits that are finer than `unit`."""
-    digits = 3 * ("s", "ms", "us", "ns").index(unit)
+    digits = FRACTION_DIGITS[unit]
     kept = rf"\.[0-9]{{{digits}}}" if digits else ""
     return pc.replace_substring_regex(values, rf"(:[0-9]{{2}}{kept})\.?[0-9]+", r"\1")
 

@@ -12,8 +12,9 @@ from colstore.buffers import Vector
 from colstore.formats.orc import proto
 from colstore.formats.orc.arrays import fixed_values, string_values
 from colstore.formats.orc.proto import Kind, Message
-from colstore.formats.orc.schema import PER_SECOND, STRINGS, TIMESTAMPS, Column
+from colstore.formats.orc.schema import STRINGS, TIMESTAMPS, Column
 from colstore.kernels import orc_statistics
+from colstore.types.units import PER_SECOND
 
 _MOST_BYTES = (1 << 28) - 8
 _MOST_PROBES = 64

@@ -17,9 +17,10 @@ from colstore.formats.orc.chunks import Framed
 from colstore.formats.orc.encoders import SHORTEST, Encoder
 from colstore.formats.orc.properties import Layout
 from colstore.formats.orc.proto import TIMESTAMP_BASE, Encoding, Kind, Message, StreamKind
-from colstore.formats.orc.schema import PER_SECOND, STRINGS, TIMESTAMPS, Column
+from colstore.formats.orc.schema import STRINGS, TIMESTAMPS, Column
 from colstore.formats.orc.statistics import Extremes, Summary
 from colstore.kernels import dictionary, orc_values, utf8, validity
+from colstore.types.units import PER_SECOND
 
 _DICTIONARY_SAMPLE = 1 << 15
 _WITHOUT_INTEGERS = (Kind.BOOLEAN, Kind.BYTE, Kind.FLOAT, Kind.DOUBLE, Kind.STRUCT, Kind.UNION)

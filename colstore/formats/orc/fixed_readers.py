@@ -16,8 +16,8 @@ from colstore.formats.orc.decoders import (
     RunDecoder,
 )
 from colstore.formats.orc.proto import TIMESTAMP_BASE, Kind, StreamKind
-from colstore.formats.orc.schema import PER_SECOND
 from colstore.kernels import orc_values, validity
+from colstore.types.units import PER_SECOND
 
 
 class BooleanReader(ColumnReader):

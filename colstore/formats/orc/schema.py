@@ -48,7 +48,6 @@ _READ_AS = _PRIMITIVES | {
 }
 STRINGS = (Kind.STRING, Kind.VARCHAR, Kind.CHAR)
 TIMESTAMPS = (Kind.TIMESTAMP, Kind.TIMESTAMP_INSTANT)
-PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 
 
 class Column(NamedTuple):

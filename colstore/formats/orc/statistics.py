@@ -9,8 +9,9 @@ import numpy as np
 
 from colstore.buffers import Vector
 from colstore.formats.orc.proto import Kind, Message
-from colstore.formats.orc.schema import PER_SECOND, STRINGS, TIMESTAMPS, Column
+from colstore.formats.orc.schema import STRINGS, TIMESTAMPS, Column
 from colstore.kernels import orc_statistics
+from colstore.types.units import PER_SECOND
 
 LONGEST_BOUND = 1024
 _INT64 = range(-(2**63), 2**63)

@@ -16,10 +16,11 @@ from colstore.expr.zones import ColumnPath, Mask, Zones
 from colstore.formats import calendars
 from colstore.formats.orc import arrays, bloom, proto
 from colstore.formats.orc.proto import Kind, Message, StreamKind, optional
-from colstore.formats.orc.schema import PER_SECOND, STRINGS, TIMESTAMPS, Column, is_utf8
+from colstore.formats.orc.schema import STRINGS, TIMESTAMPS, Column, is_utf8
 from colstore.formats.orc.stripe import Stripe
 from colstore.formats.orc.tail import Tail
 from colstore.types import storage
+from colstore.types.units import PER_SECOND
 
 _UNKNOWN = proto.new("ColumnStatistics")
 _INTEGERS = (Kind.BYTE, Kind.SHORT, Kind.INT, Kind.LONG)

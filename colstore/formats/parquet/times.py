@@ -13,6 +13,7 @@ from colstore.buffers import Vector
 from colstore.errors import SchemaError, TimestampRangeError, UnsupportedError
 from colstore.formats import calendars
 from colstore.formats.parquet.schema import Leaf
+from colstore.types.units import PER_SECOND
 
 CALENDAR_PROPERTY = "colstore.parquet.calendar"
 ZONE_PROPERTY = "colstore.parquet.writer.time.zone"
@@ -21,7 +22,6 @@ _INT96 = np.dtype([("nanos", "<i8"), ("day", "<i4")])
 _JULIAN_EPOCH = 2_440_588
 _DAY = 86_400
 _BILLION = 10**9
-_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": _BILLION}
 _YEAR_1900 = -2_208_988_800
 
 
@@ -73,7 +73,7 @@ def time_rules(
 def first_unmoved(leaf: Leaf) -> int:
     """The date or instant from which `rebase` changes nothing."""
     is_date = types.is_date32(leaf.type)
-    return _YEAR_1900 // _DAY if is_date else _YEAR_1900 * _PER_SECOND[leaf.type.unit]
+    return _YEAR_1900 // _DAY if is_date else _YEAR_1900 * PER_SECOND[leaf.type.unit]
 
 
 def rebase(leaf: Leaf, values: Vector, rules: TimeRules) -> None:
@@ -81,7 +81,7 @@ def rebase(leaf: Leaf, values: Vector, rules: TimeRules) -> None:
     if types.is_date32(leaf.type):
         values[:] = calendars.rebase_days(values)
         return
-    per_second = _PER_SECOND[leaf.type.unit]
+    per_second = PER_SECOND[leaf.type.unit]
     if len(values) and values.min() < first_unmoved(leaf):
         seconds = values // per_second
         values += (_rebase_instants(seconds, rules.calendar_zone) - seconds) * per_second
@@ -126,7 +126,7 @@ def _unwrap_spark(seconds: Vector, nanos: Vector, days: Vector) -> None:
 
 def _in_unit(leaf: Leaf, seconds: Vector, nanos: Vector, floors: bool) -> Vector:
     unit = leaf.type.unit
-    per_second = _PER_SECOND[unit]
+    per_second = PER_SECOND[unit]
     fractions = nanos if unit == "ns" else nanos // (_BILLION // per_second)
     if unit != "ns" and not floors and (fractions * (_BILLION // per_second) != nanos).any():
         raise SchemaError(
@@ -147,7 +147,7 @@ def _in_unit(leaf: Leaf, seconds: Vector, nanos: Vector, floors: bool) -> Vector
 
 
 def to_int96(values: Vector, unit: str) -> Vector:
-    per_day = _DAY * _PER_SECOND[unit]
+    per_day = _DAY * PER_SECOND[unit]
     days = values // per_day
     if (
         len(days)
@@ -155,6 +155,6 @@ def to_int96(values: Vector, unit: str) -> Vector:
     ):
         raise SchemaError("a timestamp is over five million years away, which INT96 cannot hold")
     pairs = np.empty(len(values), _INT96)
-    pairs["nanos"] = (values - days * per_day) * (_BILLION // _PER_SECOND[unit])
+    pairs["nanos"] = (values - days * per_day) * (_BILLION // PER_SECOND[unit])
     pairs["day"] = days + _JULIAN_EPOCH
     return pairs.view(np.uint8)

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 from colstore.buffers import Vector
 
-FRACTION_DIGITS = {"s": 0, "ms": 3, "us": 6, "ns": 9}
 _SHOWN_CHARACTERS = 60
 
 

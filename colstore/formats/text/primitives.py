@@ -10,8 +10,9 @@ from pyarrow import types
 from colstore import buffers, limits
 from colstore.buffers import Vector
 from colstore.formats.text.dialect import Dialect
-from colstore.formats.text.fields import FRACTION_DIGITS, Fields
+from colstore.formats.text.fields import Fields
 from colstore.kernels import text_floats, text_parse, text_spell, text_strings
+from colstore.types.units import FRACTION_DIGITS
 
 
 class Cells(NamedTuple):
