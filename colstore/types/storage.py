@@ -82,11 +82,12 @@ def plain_type(kind: pa.DataType) -> pa.DataType:
     if types.is_nested(kind):
         return with_children(kind, [plain_field(field) for field in children(kind)])
     if types.is_decimal(kind):
-        # Files hold only scales from 0 to the precision.
+        # Files hold only scales from 0 to the precision, and kernels count on that.
         scale = max(kind.scale, 0)
         precision = max(kind.precision - kind.scale, 0) + scale
-        if precision <= 76:
-            return (pa.decimal128 if precision <= 38 else pa.decimal256)(precision, scale)
+        if precision > 76:
+            raise SchemaError(f"{kind} needs over 76 digits, which no file holds; cast it")
+        return (pa.decimal128 if precision <= 38 else pa.decimal256)(precision, scale)
     return _PLAIN.get(kind.id, kind)
 
 
@@ -151,8 +152,10 @@ def decode_schema(note: bytes) -> pa.Schema | None:
             kind = _unwrapped(field.type)
             # Names and zones that are not UTF-8 fail only when they are first used.
             _ = field.name, getattr(kind, "tz", None)
+            if types.is_decimal(kind):
+                plain_type(kind)
             fields += children(kind)
-    except (ValueError, OSError, pa.ArrowException):
+    except (ValueError, OSError, SchemaError, pa.ArrowException):
         return None
     return schema
 

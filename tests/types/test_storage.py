@@ -5,6 +5,7 @@ import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 
+import colstore as cs
 from colstore import limits
 from colstore.errors import LimitError, SchemaError
 from colstore.types.storage import (
@@ -98,3 +99,15 @@ def test_repeated_names_and_deep_nesting_are_refused():
 def test_an_empty_dictionary_under_a_null_struct():
     array = pa.array([None], pa.struct({"a": pa.dictionary(pa.int8(), pa.string())}))
     assert convert_column(array, pa.struct({"a": pa.string()})).to_pylist() == [None]
+
+
+@pytest.mark.parametrize("scale", [-(2**31), -100, 100, 2**31 - 1])
+@pytest.mark.parametrize("name", ["t.orc", "t.parquet", "t.txt", "t.seq", "t.csv"])
+def test_a_decimal_scale_out_of_reach_gets_to_no_kernel(scale, name, tmp_path):
+    schema = pa.schema({"d": pa.decimal128(9, scale)})
+    assert decode_schema(encode_schema(schema)) is None
+    with pytest.raises(SchemaError, match="over 76 digits"):
+        cs.write_table(schema.empty_table(), tmp_path / name)
+    (tmp_path / "other.txt").write_text("1.5\n" * 9)
+    with pytest.raises(SchemaError, match="over 76 digits"):
+        cs.read_table(tmp_path / "other.txt", schema=schema)
