@@ -219,7 +219,7 @@ def _narrow_bytes(array: pa.Array, kind: pa.DataType) -> pa.Array:
         if views[: 4 * len(array) : 4].sum(dtype=np.int64) > limits.VALUE_BYTES:
             raise _TooLargeError
         return array.cast(kind)
-    if array.nbytes - 8 * (len(array) + 1) > limits.VALUE_BYTES:
+    if (pc.sum(pc.binary_length(array)).as_py() or 0) > limits.VALUE_BYTES:
         raise _TooLargeError
     # The copy counts its offsets from zero.
     return pa.concat_arrays([array]).cast(kind)
