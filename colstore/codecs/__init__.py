@@ -1,6 +1,6 @@
 """Compression algorithms, their registry, and Hadoop's stream framings."""
 
-from isal.isal_zlib import crc32
+from deflate import crc32  # It keeps the GIL: handing that over takes longer than a page's CRC.
 
 from colstore.codecs.protocol import Codec
 from colstore.codecs.registry import (

@@ -27,7 +27,7 @@ def block_ranges(start: int, stop: int, size: int, *, gently: bool) -> Iterator[
     length = min(_FIRST_BLOCK_BYTES, size) if gently else size
     while start < stop:
         yield range(start, min(start + length, stop))
-        start, length = start + length, min(8 * length, size)
+        start, length = start + length, min(128 * length, size)
 
 
 def split_lines(block: Vector, most: int = limits.PIECE_ROWS) -> Iterator[Fields]:
