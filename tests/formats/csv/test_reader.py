@@ -197,3 +197,7 @@ def test_a_title_over_nothing_but_words(read, title):
 
 def test_a_pandas_index_of_words_is_no_title(read):
     assert read(",city\nAnn,Oslo\nBo,Rome\n")["city"].to_pylist() == ["Oslo", "Rome"]
+
+
+def test_a_header_of_empty_names_after_spaces(read):
+    assert read(', ""\n1, 2\n').to_pylist() == [{"_col0": 1, "_col1": 2}]
