@@ -12,7 +12,7 @@ from importlib.metadata import distribution
 from pathlib import Path
 
 import colstore as cs
-from colstore.cli import main
+from colstore.cli import run
 
 
 def demo(folder: Path) -> None:
@@ -30,7 +30,7 @@ def demo(folder: Path) -> None:
             sys.exit(f"{target}: the rows changed")
         print(f"{target}: {target.stat().st_size:,} bytes in {seconds:.2f} s, rows unchanged")
     print(f"\n$ colstore compare {paths[0]} --goal size", flush=True)
-    main(["compare", str(paths[0]), "--goal", "size"])
+    sys.exit(run(["compare", str(paths[0]), "--goal", "size"]))
 
 
 if __name__ == "__main__":
