@@ -81,8 +81,8 @@ def find_layout(text: str, options: CsvOptions, declared: list[str] | None) -> L
         header_rows = _header_rows(rows, declared)
     if not header_rows:
         return Layout(separator, spaced, None, len(declared or first), text[:start])
-    header = _rows(text[: rows[0].end], start, separator, spaced)
-    names = header[0].cells if header else [""] * len(first)
+    reread = _rows(text[: rows[0].end], start, separator, spaced)
+    names = reread[0].cells if reread else [""] * len(first)
     return Layout(separator, spaced, names, len(names), text[: rows[:header_rows][-1].end])
 
 
