@@ -113,7 +113,7 @@ def _spelled_lists(column: pa.ChunkedArray) -> pa.ChunkedArray:
     ranks = np.empty(len(items), ">u8")
     ranks[order] = np.cumsum(is_new)
     lengths = _values(pc.list_value_length(column).fill_null(0), "i")
-    offsets = np.cumsum(np.append(0, lengths), dtype=np.int64) * ranks.itemsize
+    offsets = np.cumsum(np.insert(lengths, 0, 0), dtype=np.int64) * ranks.itemsize
     parts = [None, pa.py_buffer(offsets), pa.py_buffer(ranks.view(np.uint8))]
     return pa.chunked_array([pa.Array.from_buffers(pa.large_binary(), len(column), parts)])
 

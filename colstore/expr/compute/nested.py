@@ -113,7 +113,7 @@ def _first_match(lists: pa.Array, items: pa.Array, sought: Value) -> Vector:
 
 def _with_items(lists: pa.Array, items: pa.Array, type: pa.DataType) -> pa.Array:
     """Lists of the same lengths, over other flattened items."""
-    return _lists(type, np.cumsum(np.append(0, _lengths(lists))), validity(lists), items)
+    return _lists(type, np.cumsum(np.insert(_lengths(lists), 0, 0)), validity(lists), items)
 
 
 def _lists(
