@@ -22,7 +22,7 @@ _scratch = threading.local()
 
 def empty(count: int, dtype: npt.DTypeLike = np.uint8) -> Vector:
     """Uninitialised values, followed by PADDING spare bytes."""
-    size = count * np.dtype(dtype).itemsize
+    size = count if dtype is np.uint8 else count * np.dtype(dtype).itemsize
     if size < _POOLED_BYTES:
         return np.empty(count + PADDING, dtype)[:count]
     limits.check("the memory needed for one buffer, in bytes,", size, limits.usable_memory())
@@ -43,4 +43,6 @@ def view(buffer: "pa.Buffer | Bytes | None", dtype: npt.DTypeLike = np.uint8) ->
     """The buffer's whole values, with no copy. A missing buffer is empty."""
     if buffer is None:
         return np.empty(0, dtype)
+    if dtype is np.uint8:
+        return np.frombuffer(buffer, dtype)
     return np.frombuffer(buffer, dtype, memoryview(buffer).nbytes // np.dtype(dtype).itemsize)

@@ -38,11 +38,13 @@ class TimestampRangeError(SchemaError):
         return str(self.args[0])
 
 
-class located:
-    """Puts `place` before the message of any ColstoreError raised inside.
+def add_place(error: ColstoreError, place: str) -> None:
+    """Put `place` before the message. A hot loop calls this from `except`, which costs nothing."""
+    error.args = (f"{place}: {error.args[0]}", *error.args[1:])
 
-    A class, since a generator costs more and a lookup enters a hundred.
-    """
+
+class located:
+    """Puts `place` before the message of any ColstoreError raised inside."""
 
     __slots__ = ("place",)
 
@@ -54,7 +56,7 @@ class located:
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         if isinstance(error, ColstoreError):
-            error.args = (f"{self.place}: {error.args[0]}", *error.args[1:])
+            add_place(error, self.place)
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:

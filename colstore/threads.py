@@ -85,8 +85,10 @@ class Workers:
 
     def map(self, work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
         """Every item's result, in order. Items start in order, so put the largest first."""
+        if self.threads == 1:
+            return list(map(work, items))
         waiting = deque(enumerate(items))
-        if self.threads == 1 or len(waiting) < 2:
+        if len(waiting) < 2:
             return [work(item) for _, item in waiting]
         results: list[Any] = [None] * len(waiting)
         lock = threading.Lock()
@@ -140,3 +142,7 @@ class Workers:
         finally:
             if os.getpid() == process:
                 _settle(future for _, future in started)
+
+
+SERIAL = Workers(1)
+"""For work too small to share."""

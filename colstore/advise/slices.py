@@ -18,7 +18,7 @@ import pyarrow.compute as pc
 from colstore.advise.survey import Survey, Visit, copied, plain
 from colstore.buffers import Vector
 from colstore.table.rows import concatenate, filter_rows, from_numpy, to_flags
-from colstore.threads import Workers
+from colstore.threads import SERIAL, Workers
 
 Order: TypeAlias = tuple[str, ...]
 Bound: TypeAlias = Sequence[pa.Scalar]
@@ -73,7 +73,7 @@ def _select(
     inside = np.zeros(table.num_rows, bool)
     for low, high in ranges:
         inside |= _precedes(keys, high) & ~_precedes(keys, low)
-    return filter_rows(table, from_numpy(inside), Workers(1))
+    return filter_rows(table, from_numpy(inside), SERIAL)
 
 
 def _precedes(keys: Sequence[pa.ChunkedArray], bound: Bound) -> Vector:

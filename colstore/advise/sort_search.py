@@ -11,7 +11,7 @@ from colstore.advise.bench import Bench
 from colstore.advise.slices import Order
 from colstore.advise.survey import copied, is_sortable
 from colstore.advise.trial import Trial
-from colstore.threads import Workers
+from colstore.threads import SERIAL, Workers
 
 _DEPTH, _FILTER_KEYS = 4, 3
 # How many of the largest columns are tried as keys, and how many as a large table's first key.
@@ -60,7 +60,7 @@ def small_orders(
     columns = sorted(_sortable(bench), key=lambda name: -probe.column_bytes.get(name, 0))[:_COLUMNS]
 
     def row_bytes(order: Order, rows: pa.Table) -> float:
-        return bench.size(replace(probe.layout, sort_by=order), rows, Workers(1)) / len(rows)
+        return bench.size(replace(probe.layout, sort_by=order), rows, SERIAL) / len(rows)
 
     workers = Workers(min(bench.workers.threads, _THREADS))
     if not survey.is_whole:

@@ -15,7 +15,7 @@ from colstore.io import ScanStats
 from colstore.table.dataset import Dataset
 from colstore.table.rows import from_numpy, take_rows, to_flags
 from colstore.table.task import ScanTask
-from colstore.threads import Workers
+from colstore.threads import SERIAL, Workers
 from colstore.types.storage import convert_column, plain_type
 
 ZONE_ROWS = 10_000
@@ -201,7 +201,7 @@ class _Scattered:
         if self._chance == 1 and table.num_rows > 2 * _SCATTERED_ROWS:
             self._thin(_SCATTERED_ROWS / table.num_rows)
         rows = np.flatnonzero(self._random.random(table.num_rows) < self._chance)
-        taken = take_rows(table.select(self._names), from_numpy(rows), Workers(1))
+        taken = take_rows(table.select(self._names), from_numpy(rows), SERIAL)
         columns = map(plain, taken.columns)
         picked = pa.Table.from_arrays([*columns, rows + position], [*self._names, self._position])
         self._kept.append(picked)

@@ -32,7 +32,7 @@ from colstore.plan.settings import Settings
 from colstore.plan.stages import MapInput, Reduce, Rows, Stage, TableScan
 from colstore.table.write import TableWrite, WriteSpec, is_folder_target
 from colstore.table.write import write as write_rows
-from colstore.threads import Workers, usable_cpus
+from colstore.threads import SERIAL, Workers, usable_cpus
 
 Progress: TypeAlias = Callable[[str, int, int], object]
 """Takes a label, and how many of its tasks are done out of how many."""
@@ -114,7 +114,7 @@ class _Driver:
     ) -> None:
         self._runner, self._resources, self._schema = runner, resources, schema
         self._writer, self._progress = writer, progress
-        self._task = Task("driver", 0, resources, Workers(1))
+        self._task = Task("driver", 0, resources, SERIAL)
         self._uncounted: Counter[str] = self._task.counters
         """Counts that the next stage will take."""
         self._tables: WeakKeyDictionary[SharedTable, int] = WeakKeyDictionary()

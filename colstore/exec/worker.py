@@ -13,7 +13,7 @@ from colstore.exec.task import CancelledError, Resources, Task
 from colstore.exec.work import Outcome, Work
 from colstore.io import Location, files
 from colstore.plan.settings import Settings
-from colstore.threads import Workers
+from colstore.threads import SERIAL
 from colstore.version import VERSION
 
 
@@ -101,7 +101,7 @@ def run_task(number: int, job: bytes) -> Outcome | None:
     """None if another task of the query has failed here, whose error is the one to show."""
     place: Location = pickle.loads(job)
     query = _query_of(place)
-    task = Task(query.job.work.name, number, query.resources, Workers(1), place.parent)
+    task = Task(query.job.work.name, number, query.resources, SERIAL, place.parent)
     try:
         with query.resources.running():
             return query.job.work.run(task)

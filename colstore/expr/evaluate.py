@@ -170,8 +170,10 @@ class _Rows:
         return wrap_bits(bits, self.count)
 
     def matching(self, conditions: list[Expr]) -> pa.Array:
-        kept = self.everywhere(True)
-        for condition in conditions if self.count else ():
+        if not conditions or not self.count:
+            return self.everywhere(True)
+        kept = as_array(_or_false(decoded(self.value(conditions[0]))), self.count)
+        for condition in conditions[1:]:
             kept = pc.and_(kept, _or_false(self.branch(condition, kept)))
         return kept
 

@@ -45,16 +45,25 @@ def surviving_rows(
     """
     if expr is None or total_rows <= 0:
         return ranges.everything(total_rows)
-    edges = np.concatenate([[0, total_rows], *(each.edges for each in zones.values())])
-    judge = _Judge(zones, np.unique(np.clip(edges, 0, total_rows)))
-    kept = by_statistics = judge.may_be(expr, True)
-    if kept.any() and any(each.bloom for each in zones.values()):
+    judge = _Judge(zones, _all_edges(zones, total_rows))
+    kept = judge.may_be(expr, True)
+    by_statistics = by_both = np.count_nonzero(kept)
+    if by_statistics and any(each.bloom for each in zones.values()):
         judge.probed = kept
         kept = kept & judge.may_be(expr, True)
+        by_both = np.count_nonzero(kept)
     if stats is not None:
-        skipped = {level: int((~by_statistics).sum())} if level else {}
-        stats.add(bloom_skipped=int((by_statistics & ~kept).sum()), **skipped)
-    return ranges.from_mask(kept, judge.edges)
+        skipped = {level: len(kept) - int(by_statistics)} if level else {}
+        stats.add(bloom_skipped=int(by_statistics - by_both), **skipped)
+    return ranges.of_zones(kept, judge.edges)
+
+
+def _all_edges(zones: Mapping[ColumnPath, Zones], total_rows: int) -> np.ndarray:
+    """Every column's edges within the rows, each once. Often they are just one column's own."""
+    each = [column.edges for column in zones.values()]
+    if len(each) == 1 and ranges.is_division(each[0], total_rows):
+        return each[0]
+    return np.unique(np.clip(np.concatenate([[0, total_rows], *each]), 0, total_rows))
 
 
 def equality_values(expr: Expr | None, column: str) -> pa.Array | None:
@@ -118,7 +127,7 @@ class _Judge:
         is_lookup = operator in ("=", "<=>", "in") if outcome else operator == "!="
         if is_lookup and zones.bloom and self.probed is not None:
             asked = possible & ranges.overlaps(
-                ranges.from_mask(self.probed, self.edges), zones.edges
+                ranges.of_zones(self.probed, self.edges), zones.edges
             )
             members = _members(constant)
             if asked.any() and not _has_nan(members):
@@ -139,6 +148,8 @@ class _Judge:
 
     def _spread(self, zones: Zones, answers: Mask) -> Mask:
         """From a column's zones to the runs. Rows that no zone covers are unknown."""
+        if zones.edges is self.edges:
+            return answers
         places = np.searchsorted(zones.edges, self.edges[:-1], "right")
         return np.concatenate([[True], answers, [True]])[places]
 

@@ -2,8 +2,10 @@
 
 import numpy as np
 import numpy.typing as npt
+import pyarrow as pa
 
 from colstore.expr.zones import Mask, RowRanges
+from colstore.kernels import row_ranges
 
 NOTHING: RowRanges = np.empty((0, 2), np.int64)
 
@@ -15,15 +17,32 @@ def everything(rows: int) -> RowRanges:
 
 def count(ranges: RowRanges) -> int:
     """How many rows the ranges hold."""
-    return int((ranges[:, 1] - ranges[:, 0]).sum())
+    return row_ranges.count(ranges)
 
 
-def from_mask(mask: Mask, edges: npt.NDArray[np.int64] | None = None) -> RowRanges:
-    """The rows where `mask` is true; or, given the zones' edges, the rows of those zones."""
+def from_mask(mask: Mask) -> RowRanges:
+    """The rows where `mask` is true."""
     padded = np.zeros(len(mask) + 2, np.bool_)
     padded[1:-1] = mask
-    runs = np.flatnonzero(padded[1:] != padded[:-1]).astype(np.int64, copy=False).reshape(-1, 2)
-    return runs if edges is None else _tidy(edges[runs])
+    return np.flatnonzero(padded[1:] != padded[:-1]).astype(np.int64, copy=False).reshape(-1, 2)
+
+
+def of_zones(mask: Mask, edges: npt.NDArray[np.int64]) -> RowRanges:
+    """The rows of the zones where `mask` is true."""
+    out = np.empty((len(mask), 2), np.int64)
+    return out[: row_ranges.of_zones(mask, edges, out)]
+
+
+def is_division(edges: npt.NDArray[np.int64], rows: int) -> bool:
+    """Whether the edges rise from 0 to `rows`, with no zone empty."""
+    return row_ranges.is_division(edges, rows)
+
+
+def around(mask: pa.BooleanArray, gap: int) -> RowRanges:
+    """The true rows of a mask with no NULL, and any gap of up to `gap` (64 or more) among them."""
+    out = np.empty((len(mask) // gap + 1, 2), np.int64)
+    bits = np.frombuffer(mask.buffers()[1], np.uint8)
+    return out[: row_ranges.around(bits, mask.offset, len(mask), gap, out)]
 
 
 def to_mask(ranges: RowRanges, rows: int) -> Mask:
@@ -41,38 +60,23 @@ def to_indices(ranges: RowRanges) -> npt.NDArray[np.int64]:
 
 def overlaps(ranges: RowRanges, edges: npt.NDArray[np.int64]) -> Mask:
     """Which zones hold any of the rows."""
-    begun = np.searchsorted(ranges[:, 0], edges[1:], "left")
-    ended = np.searchsorted(ranges[:, 1], edges[:-1], "right")
-    return (begun > ended) & (edges[1:] > edges[:-1])
+    mask = np.empty(len(edges) - 1, np.bool_)
+    row_ranges.overlaps(ranges, edges, mask)
+    return mask
 
 
 def window(ranges: RowRanges, start: int, stop: int) -> RowRanges:
     """The rows from `start` up to `stop`, counted from `start`."""
-    low = np.searchsorted(ranges[:, 1], start, "right")
-    high = np.searchsorted(ranges[:, 0], stop, "left")
-    return _tidy(np.clip(ranges[low:high], start, stop) - start)
+    out = np.empty((len(ranges), 2), np.int64)
+    return out[: row_ranges.window(ranges, start, stop, out)]
 
 
-def select(ranges: RowRanges, mask: Mask) -> RowRanges:
-    """The rows for which `mask`, which has one flag for each row in the ranges, is true."""
-    if len(ranges) == 1:
-        shifted: RowRanges = from_mask(mask) + ranges[0, 0]
-        return shifted
-    rows = to_indices(ranges)[mask]
-    return _tidy(np.stack([rows, rows + 1], axis=1))
+def among(ranges: RowRanges, places: RowRanges) -> RowRanges:
+    """The rows at `places`, which count only the rows in the ranges."""
+    out = np.empty((len(ranges) + len(places), 2), np.int64)
+    return out[: row_ranges.among(ranges, places, out)]
 
 
 def first(ranges: RowRanges, rows: int) -> RowRanges:
     """The first `rows` rows, or all if there are fewer."""
-    beyond = np.maximum(np.cumsum(ranges[:, 1] - ranges[:, 0]) - rows, 0)
-    return _tidy(np.stack([ranges[:, 0], ranges[:, 1] - beyond], axis=1))
-
-
-def _tidy(pairs: RowRanges) -> RowRanges:
-    """Drop the empty pairs and join those that touch."""
-    pairs = pairs[pairs[:, 0] < pairs[:, 1]]
-    if len(pairs) < 2:
-        return pairs
-    kept = np.ones(pairs.shape, np.bool_)
-    kept[1:, 0] = kept[:-1, 1] = pairs[1:, 0] != pairs[:-1, 1]
-    return pairs[kept].reshape(-1, 2)
+    return among(ranges, everything(rows))

@@ -5,8 +5,8 @@ import functools
 import os
 import posixpath
 import stat
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, Literal, NamedTuple
 
 from colstore.io.location import Location
@@ -22,18 +22,28 @@ class Entry(NamedTuple):
     """In nanoseconds."""
 
 
-@contextmanager
-def naming(name: object) -> Iterator[None]:
-    """Make an OSError raised inside one line that names the file, as the user knows it."""
-    try:
-        yield
-    except OSError as error:
-        cause = " ".join(str(error.strerror or error).split())
-        if error.errno is not None:
-            raise OSError(error.errno, cause, str(name)) from None
-        if isinstance(error, FileNotFoundError):
-            raise not_found(name) from None
-        raise OSError(f"{name}: {cause}") from None
+def named(error: OSError, name: object) -> OSError:
+    """The error as one line that names the file, as the user knows it."""
+    cause = " ".join(str(error.strerror or error).split())
+    if error.errno is not None:
+        return OSError(error.errno, cause, str(name))
+    return not_found(name) if isinstance(error, FileNotFoundError) else OSError(f"{name}: {cause}")
+
+
+class naming:
+    """Raises any OSError from inside as `named` has it."""
+
+    __slots__ = ("name",)
+
+    def __init__(self, name: object) -> None:
+        self.name = name
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if isinstance(error, OSError):
+            raise named(error, self.name) from None
 
 
 def not_found(name: object) -> FileNotFoundError:

@@ -43,9 +43,13 @@ class Location:
         return self.filesystem is None
 
 
+def _is_uri(text: str) -> bool:
+    return "://" in text and _URI.match(text) is not None
+
+
 def redact(uri: str) -> str:
     """A URI without its user, password and query; a plain path as it is."""
-    if not _URI.match(uri):
+    if not _is_uri(uri):
         return uri
     scheme, _, rest = uri.partition("://")
     return f"{scheme}://{re.sub(r'^[^/]*@|^[^/:]*:[^?]*@', '', rest).partition('?')[0]}"
@@ -62,7 +66,7 @@ def locate(path: "str | os.PathLike[str] | Location", filesystem: Any = None) ->
         raise UnsupportedError("the path is empty")
     if "\0" in text:
         raise UnsupportedError(f"{redact(text)!r}: a path cannot hold a NUL character")
-    is_uri = _URI.match(text) is not None
+    is_uri = _is_uri(text)
     if filesystem is None and not is_uri:
         return Location(os.path.abspath(os.path.expanduser(text)), text.rstrip("/") or text)
 

@@ -12,10 +12,10 @@ from colstore import buffers
 from colstore.buffers import Vector
 from colstore.errors import CorruptFileError, UnsupportedError
 from colstore.io.blocks import Blocks
-from colstore.io.files import naming
+from colstore.io.files import named, naming
 from colstore.io.location import Location
 from colstore.io.stats import ScanStats
-from colstore.threads import Workers
+from colstore.threads import SERIAL, Workers
 
 # Unwanted bytes worth reading to save a request, and the first read from the end of a file.
 _LOCAL_GAP, _REMOTE_GAP = 256, 8 << 20
@@ -24,6 +24,7 @@ REMOTE_REQUESTS = 8
 """How many to have under way at once."""
 # Fetching all of a file up to this size is no slower than asking for many parts of it.
 _REMOTE_SMALL_FILE = 64 << 20
+_NO_BYTES = buffers.empty(0)
 
 
 class ByteRange(NamedTuple):
@@ -52,7 +53,8 @@ class Source:
         self.name = str(file if self.location else getattr(file, "name", "<file>"))
         self.is_remote = self.location is not None and not self.location.is_local
         self._lock = threading.Lock()
-        self._tail: Vector = buffers.empty(0)
+        self._requests = Workers(REMOTE_REQUESTS) if self.is_remote else SERIAL
+        self._tail: Vector = _NO_BYTES
         self._blocks: Blocks | None = None
         with naming(self.name):
             self._file: Any = _open(file) if isinstance(file, Location) else file
@@ -134,6 +136,7 @@ class Source:
         gap = _REMOTE_GAP if self.is_remote else _LOCAL_GAP
         spans: list[list[int]] = []
         span_of = [-1] * len(ranges)
+        stop = -1 - gap
         for index in sorted(range(len(ranges)), key=ranges.__getitem__):
             offset, length = ranges[index]
             if offset < 0 or length < 0 or offset + length > self.size:
@@ -142,13 +145,14 @@ class Source:
                     f"{self.size:,}; it is truncated or damaged"
                 )
             if length:
-                if not spans or offset > spans[-1][1] + gap:
+                if offset > stop + gap:
                     spans.append([offset, offset])
-                spans[-1][1] = max(spans[-1][1], offset + length)
+                if offset + length > stop:
+                    spans[-1][1] = stop = offset + length
                 span_of[index] = len(spans) - 1
-        fetched = Workers(REMOTE_REQUESTS if self.is_remote else 1).map(self._read_span, spans)
+        fetched = self._requests.map(self._read_span, spans)
         return [
-            fetched[span][offset - spans[span][0] :][:length] if length else self._tail[:0]
+            fetched[span][offset - spans[span][0] :][:length] if length else _NO_BYTES
             for (offset, length), span in zip(ranges, span_of, strict=True)
         ]
 
@@ -164,29 +168,32 @@ class Source:
         if start >= held_from:
             return held[start - held_from : stop - held_from]
         out = buffers.empty(stop - start)
-        missing = min(stop, held_from) - start
-        self._read_into(start, out[:missing])
-        out[missing:] = held[: len(out) - missing]
+        if stop <= held_from:
+            self._read_into(start, out)
+        else:
+            self._read_into(start, out[: held_from - start])
+            out[held_from - start :] = held[: stop - held_from]
         return out
 
     def _read_into(self, offset: int, out: Vector) -> None:
-        filled = 0
-        while filled < len(out):
-            with naming(self.name):
-                count = self._read_some(offset + filled, out[filled:])
+        while len(out):
+            try:
+                count = self._read_some(offset, out)
+            except OSError as error:
+                raise named(error, self.name) from None
             if not count:
                 raise CorruptFileError(
-                    f"the file ends at byte {offset + filled:,} of {self.size:,}; "
+                    f"the file ends at byte {offset:,} of {self.size:,}; "
                     "it shrank while it was being read"
                 )
-            filled += count
-            self.stats.add(bytes_read=count, requests=1)
+            self.stats.add_request(count)
+            offset, out = offset + count, out[count:]
 
     def _read_some(self, offset: int, out: Vector) -> int:
         if self.is_remote:
             data = self._file.read_at(len(out), offset)
         elif self.location is not None:
-            return os.preadv(self._file.fileno(), [out.data], offset)
+            return os.preadv(self._file.fileno(), [out], offset)
         else:
             with self._lock:
                 self._file.seek(offset)

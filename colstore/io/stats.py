@@ -39,6 +39,11 @@ class ScanStats:
             for name, count in counts.items():
                 setattr(self, name, getattr(self, name) + count)
 
+    def add_request(self, size: int) -> None:
+        with _lock:
+            self.bytes_read += size
+            self.requests += 1
+
     def take(self) -> dict[str, int]:
         """The counts that are not zero, which then start again from zero."""
         with _lock:

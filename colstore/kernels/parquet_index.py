@@ -4,7 +4,6 @@
 """
 
 import cython
-from cython.cimports.colstore.kernels.parquet_shared import Page, page_count
 from cython.cimports.libc.stdint import int64_t
 
 # The same record as formats.parquet.structs.LOCATION.
@@ -40,11 +39,15 @@ def is_sound(
 
 
 def find_pages(
-    locations: cython.const[int64_t][::1], rows: int64_t, ranges: cython.const[int64_t][::1]
+    locations: cython.const[int64_t][::1],
+    rows: int64_t,
+    ranges: cython.const[int64_t][:, :],
+    chunk_start: int64_t,
 ) -> tuple:
     """The pages of a sound index that hold any of the rows in `ranges`.
 
-    Returns the (offset, length) of each run of them, and the (first row, rows) of each one.
+    Returns the (offset, length) of each run of them, and the (first row, rows) of each one. The
+    runs also cover what lies between `chunk_start` and the first page, unless that is negative.
     """
     page = cython.cast(Locations, cython.address(locations[0]))
     count: int64_t = _count(locations.shape[0])
@@ -54,11 +57,14 @@ def find_pages(
     run_stop: int64_t = 0
     first: int64_t = 0
     i: int64_t
+    if count and 0 <= chunk_start < page.offset:
+        run_start, run_stop = chunk_start, page.offset
+        runs.append((run_start, run_stop - run_start))
     for i in range(count):
-        while first + 1 < ranges.shape[0] and ranges[first + 1] <= page[i].first_row:
-            first += 2
+        while first < ranges.shape[0] and ranges[first, 1] <= page[i].first_row:
+            first += 1
         stop: int64_t = page[i + 1].first_row if i + 1 < count else rows
-        if first + 1 >= ranges.shape[0] or ranges[first] >= stop:
+        if first == ranges.shape[0] or ranges[first, 0] >= stop:
             continue
         spans.append((page[i].first_row, stop - page[i].first_row))
         if runs and page[i].offset == run_stop:
@@ -68,16 +74,3 @@ def find_pages(
         run_stop = page[i].offset + page[i].length
         runs.append((run_start, run_stop - run_start))
     return runs, spans
-
-
-def number_rows(pages: int64_t[::1], spans: list, is_repeated: cython.bint) -> bool:
-    """Give fetched data pages the rows that `find_pages` said. False if they cannot be those."""
-    page = cython.cast(cython.pointer[Page], cython.address(pages[0]))
-    if page_count(pages.shape[0]) != len(spans):
-        return False
-    for first_row, rows in spans:
-        if not is_repeated and page.rows != rows:
-            return False
-        page.first_row, page.rows = first_row, rows
-        page += 1
-    return True

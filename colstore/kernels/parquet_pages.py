@@ -1,36 +1,28 @@
-"""A column chunk's page records: which pages a read needs, and their levels.
+"""Some of a column chunk's pages: checking their headers, choosing among them, expanding them."""
 
-`pages` is always the int64 view of an array of Page records.
-"""
+from __future__ import annotations
 
 import cython
-from cython.cimports.colstore.kernels.machine import bit_width, load32, load64, swap64
+import numpy as np
 from cython.cimports.colstore.kernels.parquet_shared import (
-    BATCH,
-    BIT_PACKED,
     DATA_PAGE,
     DATA_PAGE_V2,
     DICTIONARY_PAGE,
-    RLE,
-    Batch,
-    Cursor,
+    PLAIN,
+    PLAIN_DICTIONARY,
     Page,
-    Runs,
-    bits_at,
-    highest,
-    next_run,
-    open_runs,
     page_count,
-    read_runs,
 )
-from cython.cimports.libc.stdint import INT32_MAX, INT64_MIN, int64_t, uint8_t, uint32_t
-from cython.cimports.libc.string import memcpy, memset
+from cython.cimports.libc.stdint import INT32_MAX, INT64_MIN, int64_t, uint8_t, uint32_t, uint64_t
+from cython.cimports.libc.string import memcpy
 
-Pages = cython.typedef(cython.pointer[Page])
+_PAGE_WORDS = cython.declare(int64_t, cython.sizeof(Page) // 8)
+_WORD = cython.declare(object, np.dtype(np.int64))
 
 
 @cython.cfunc
-def _is_sound(page: Pages) -> cython.bint:
+@cython.exceptval(check=False)
+def _is_sound(page: cython.pointer[Page]) -> cython.bint:
     if not (0 <= page.num_values <= INT32_MAX and 0 <= page.uncompressed_size <= INT32_MAX):
         return False
     if page.type != DATA_PAGE_V2:
@@ -44,366 +36,224 @@ def _is_sound(page: Pages) -> cython.bint:
     )
 
 
-def survey(pages: int64_t[::1], limit: int64_t) -> tuple:
-    """Check the headers, and move dictionary and data pages to the front, up to `limit` values.
+@cython.final
+@cython.no_gc
+@cython.cclass
+class Pages:
+    """Page records as int64 `words`, and the `data` that they point into.
 
-    Rows are numbered as if each value were one. Returns the pages kept (or, for a bad one, -1 less
-    its number), their values, and a mask with a bit for each encoding of the data pages.
+    That is the stored bytes at first, and the pages' bodies once they are expanded.
     """
-    page = cython.cast(Pages, cython.address(pages[0]))
-    kept: int64_t = 0
-    values: int64_t = 0
-    encodings: cython.ulonglong = 0
-    i: int64_t
-    for i in range(page_count(pages.shape[0])):
-        is_data: cython.bint = page[i].type == DATA_PAGE or page[i].type == DATA_PAGE_V2
-        if is_data and values >= limit:
-            break
-        if not is_data and (page[i].type != DICTIONARY_PAGE or values >= limit):
-            continue
-        if not _is_sound(page + i) or (kept and not is_data):
-            return -1 - i, 0, 0
-        page[i].first_row = values
-        page[i].rows = page[i].num_values if is_data else 0
-        if page[i].rows:
+
+    data = cython.declare(object, visibility="public")
+    words = cython.declare(object, visibility="readonly")
+    # How many values they hold; or, of chosen pages, how many are wanted.
+    values = cython.declare(int64_t, visibility="readonly")
+    # A bit for each encoding of their values.
+    encodings = cython.declare(uint64_t, visibility="readonly")
+    page: cython.pointer[Page]
+    count: int64_t
+
+    def __init__(self, data, words):
+        held: int64_t[::1] = words
+        self.data, self.words = data, words
+        self.page = cython.cast(cython.pointer[Page], cython.address(held[0]))
+        self.count = page_count(held.shape[0])
+
+    def __len__(self) -> int:
+        return self.count
+
+    @cython.cfunc
+    def _part(self, first: int64_t, stop: int64_t) -> Pages:
+        part: Pages = Pages.__new__(Pages)
+        part.data, part.words = self.data, self.words[first * _PAGE_WORDS : stop * _PAGE_WORDS]
+        part.page, part.count = self.page + first, stop - first
+        return part
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def _total_taken(self) -> cython.void:
+        i: int64_t
+        for i in range(self.count):
+            self.values += self.page[i].take
+            self.encodings |= cython.cast(uint64_t, 1) << self.page[i].encoding
+
+    def survey(self, limit: int64_t) -> tuple:
+        """Check the headers of the pages that hold the first `limit` values.
+
+        Returns the number of a bad page or -1, the dictionary page if any, and the data pages.
+        All their values are wanted, and their rows are numbered as if each value were one.
+        """
+        page = self.page
+        kept: int64_t = 0
+        values: int64_t = 0
+        i: int64_t
+        for i in range(self.count):
+            is_data: cython.bint = page[i].type == DATA_PAGE or page[i].type == DATA_PAGE_V2
+            if is_data and values >= limit:
+                break
+            if not is_data and (page[i].type != DICTIONARY_PAGE or values >= limit):
+                continue
+            if not _is_sound(page + i) or (kept and not is_data):
+                return i, None, None
+            if is_data and page[i].num_values == 0:
+                continue
+            if not is_data and page[i].encoding == PLAIN_DICTIONARY:  # Its name in old files.
+                page[i].encoding = PLAIN
+            page[i].first_row, page[i].rows = values, page[i].num_values if is_data else 0
+            page[i].skip, page[i].take = 0, page[i].num_values
             values += page[i].rows
-            encodings |= cython.cast(cython.ulonglong, 1) << page[i].encoding
-        elif is_data:
-            continue
-        page[kept] = page[i]
-        kept += 1
-    return kept, values, encodings
+            page[kept] = page[i]
+            kept += 1
+        dictionary: Pages = None
+        if kept and page.type == DICTIONARY_PAGE:
+            dictionary = self._part(0, 1)
+            dictionary._total_taken()
+        data_pages: Pages = self._part(dictionary is not None, kept)
+        data_pages._total_taken()
+        return -1, dictionary, data_pages
 
-
-def choose(
-    pages: cython.const[int64_t][::1],
-    ranges: cython.const[int64_t][::1],
-    whole: cython.bint,
-    chosen: int64_t[::1],
-) -> tuple:
-    """Copy the pages that hold any of the rows.
-
-    Each takes its values from the first wanted row to the last, or all of them if `whole`.
-    Returns the number of pages, and of values taken.
-    """
-    page = cython.cast(Pages, cython.address(pages[0]))
-    out = cython.cast(Pages, cython.address(chosen[0]))
-    count: int64_t = 0
-    values: int64_t = 0
-    first: int64_t = 0
-    i: int64_t
-    for i in range(page_count(min(pages.shape[0], chosen.shape[0]))):
-        start: int64_t = page[i].first_row
-        stop: int64_t = start + page[i].rows
-        while first < ranges.shape[0] and ranges[first + 1] <= start:
-            first += 2
-        if first == ranges.shape[0] or ranges[first] >= stop:
-            continue
-        last: int64_t = first
-        while last + 2 < ranges.shape[0] and ranges[last + 2] < stop:
-            last += 2
-        out[count] = page[i]
-        out[count].skip, out[count].take = 0, page[i].num_values
-        if not whole:
-            out[count].skip = max(ranges[first] - start, 0)
-            out[count].take = min(ranges[last + 1], stop) - start - out[count].skip
-        values += out[count].take
-        count += 1
-    return count, values
-
-
-def lay_out(pages: int64_t[::1], has_codec: cython.bint) -> tuple:
-    """Give each page its place: first all that the codec expands, then all that is stored as it is.
-
-    Returns the sizes of the former before and after it is expanded, and of everything; or -1s if a
-    page is shorter than it claims.
-    """
-    page = cython.cast(Pages, cython.address(pages[0]))
-    packed: int64_t = 0
-    size: int64_t = 0
-    levels: int64_t
-    i: int64_t
-    for i in range(page_count(pages.shape[0])):
-        levels = page[i].repetition_length + page[i].definition_length
-        if not has_codec or page[i].uncompressed_size == levels:
-            page[i].is_compressed = False
-        if page[i].is_compressed:
-            packed += page[i].compressed_size - levels
-            page[i].at = size
-            page[i].stop = size = size + page[i].uncompressed_size - levels
-    expanded: int64_t = size
-    for i in range(page_count(pages.shape[0])):
-        page[i].levels = size
-        size += page[i].repetition_length + page[i].definition_length
-        if not page[i].is_compressed:
-            if page[i].compressed_size < page[i].uncompressed_size:
-                return -1, -1, -1
-            page[i].at = size
-            page[i].stop = size = page[i].levels + page[i].uncompressed_size
-    return packed, expanded, size
-
-
-def packed_bodies(pages: cython.const[int64_t][::1]) -> list:
-    """For each page that the codec expands: where its stored bytes start and stop, then its own."""
-    page = cython.cast(Pages, cython.address(pages[0]))
-    bodies: list = []
-    for _ in range(page_count(pages.shape[0])):
-        if page.is_compressed:
-            start: int64_t = page.end + page.repetition_length + page.definition_length
-            bodies.append((start, page.end + page.compressed_size, page.at, page.stop))
-        page += 1
-    return bodies
-
-
-def checksummed_bodies(pages: cython.const[int64_t][::1]) -> list:
-    """For each page that has a CRC: where its stored bytes start and stop, and that CRC."""
-    page = cython.cast(Pages, cython.address(pages[0]))
-    bodies: list = []
-    for _ in range(page_count(pages.shape[0])):
-        if page.crc != INT64_MIN:
-            crc: uint32_t = cython.cast(uint32_t, page.crc)
-            bodies.append((page.end, page.end + page.compressed_size, crc))
-        page += 1
-    return bodies
-
-
-def gather(
-    data: cython.const[uint8_t][::1],
-    pages: cython.const[int64_t][::1],
-    out: uint8_t[::1],
-    packed: uint8_t[::1],
-) -> None:
-    """Copy what is not compressed to its place in `out`, and the rest to `packed` unless empty."""
-    page = cython.cast(Pages, cython.address(pages[0]))
-    to = cython.address(packed[0])
-    with cython.nogil:
-        for _ in range(page_count(pages.shape[0])):
-            body = cython.address(data[page.end])
-            plain: int64_t = page.repetition_length + page.definition_length
-            if not page.is_compressed:
-                plain = page.uncompressed_size
-            elif packed.shape[0]:
-                memcpy(to, body + plain, page.compressed_size - plain)
-                to += page.compressed_size - plain
-            memcpy(cython.address(out[page.levels]), body, plain)
+    def number_rows(self, spans: list, is_repeated: cython.bint) -> bool:
+        """Give each page the (first row, rows) that an index says. False if it cannot have them."""
+        page = self.page
+        if self.count != len(spans):
+            return False
+        for first_row, rows in spans:
+            if not is_repeated and page.rows != rows:
+                return False
+            page.first_row, page.rows = first_row, rows
             page += 1
+        return True
 
+    def choose(self, ranges: cython.const[int64_t][:, :], whole: cython.bint) -> Pages:
+        """Copies of the pages that hold any of the rows.
 
-@cython.cfunc
-@cython.nogil
-@cython.exceptval(check=False)
-def _find_levels(
-    data: cython.pointer[cython.const[uint8_t]],
-    page: Pages,
-    is_definition: cython.bint,
-    width: cython.int,
-    levels: cython.pointer[Cursor],
-) -> int64_t:
-    """Locate a page's levels, and return their encoding, or -1."""
-    at: int64_t = page.at
-    length: int64_t
-    if page.type == DATA_PAGE_V2:
-        at = page.levels + (page.repetition_length if is_definition else 0)
-        length = page.definition_length if is_definition else page.repetition_length
-        levels.at, levels.end = data + at, data + at + length
-        return RLE
-    encoding: int64_t = page.definition_encoding if is_definition else page.repetition_encoding
-    if encoding == BIT_PACKED:
-        length = (page.num_values * width + 7) >> 3
-    else:
-        length = load32(data + at)
-        at += 4
-    if length > page.stop - at or (encoding != RLE and encoding != BIT_PACKED):
-        return -1
-    levels.at, levels.end = data + at, data + at + length
-    return encoding
+        Each takes its values from the first wanted row to the last, or all of them if `whole`.
+        """
+        chosen: Pages = Pages(self.data, np.empty(self.count * _PAGE_WORDS, _WORD))
+        out = chosen.page
+        first: int64_t = 0
+        i: int64_t
+        for i in range(self.count):
+            start: int64_t = self.page[i].first_row
+            stop: int64_t = start + self.page[i].rows
+            while first < ranges.shape[0] and ranges[first, 1] <= start:
+                first += 1
+            if first == ranges.shape[0] or ranges[first, 0] >= stop:
+                continue
+            last: int64_t = first
+            while last + 1 < ranges.shape[0] and ranges[last + 1, 0] < stop:
+                last += 1
+            out[0] = self.page[i]
+            if not whole:
+                out.skip = max(ranges[first, 0] - start, 0)
+                out.take = min(ranges[last, 1], stop) - start - out.skip
+            out += 1
+        if out - chosen.page < self.count:
+            chosen = chosen._part(0, out - chosen.page)
+        chosen._total_taken()
+        return chosen
 
+    def by_encoding(self) -> list:
+        """The runs of pages that have one encoding."""
+        runs: list = []
+        first: int64_t = 0
+        i: int64_t
+        for i in range(1, self.count + 1):
+            if i == self.count or self.page[i].encoding != self.page[first].encoding:
+                run: Pages = self._part(first, i)
+                run._total_taken()
+                runs.append(run)
+                first = i
+        return runs
 
-def pass_full_levels(data: cython.const[uint8_t][::1], pages: int64_t[::1], top: uint32_t) -> bool:
-    """If each page's definition levels are one run of `top`, move past them and say so."""
-    page = cython.cast(Pages, cython.address(pages[0]))
-    base = cython.address(data[0])
-    levels = cython.declare(Cursor)
-    runs = cython.declare(Runs)
-    count: int64_t = page_count(pages.shape[0])
-    i: int64_t
-    for i in range(count):
-        if _find_levels(base, page + i, True, 0, cython.address(levels)) != RLE:
-            return False
-        open_runs(cython.address(runs), levels.at, levels.end, bit_width(top))
-        if not next_run(cython.address(runs)) or runs.packed != cython.NULL:
-            return False
-        if runs.value != top or runs.left < page[i].num_values:
-            return False
-    for i in range(count):
-        if page[i].type == DATA_PAGE:
-            page[i].at += 4 + cython.cast(int64_t, load32(base + page[i].at))
-    return True
+    def longest_reach(self) -> int:
+        """The most values that any one page skips and takes."""
+        reach: int64_t = 0
+        i: int64_t
+        for i in range(self.count):
+            reach = max(reach, self.page[i].skip + self.page[i].take)
+        return reach
 
-
-@cython.cfunc
-@cython.nogil
-@cython.exceptval(check=False)
-def _read_hybrid(
-    runs: cython.pointer[Runs], top: uint32_t, out: cython.pointer[uint8_t], count: int64_t
-) -> int64_t:
-    """Read levels, or pass them if `out` is NULL. Returns how many equal `top`, or -1."""
-    batch = cython.declare(Batch)
-    full: int64_t = 0
-    some: int64_t
-    i: int64_t
-    while count:
-        if not next_run(runs):
-            return -1
-        some = min(count, runs.left)
-        if runs.packed == cython.NULL:
-            if runs.value > top:
-                return -1
-            if out != cython.NULL:
-                memset(out, runs.value, some)
-            full += some if runs.value == top else 0
-            runs.left -= some
-        else:
-            some = min(some, BATCH)
-            read_runs(runs, batch, some)
-            if runs.width > 1 and highest(batch, some) > top:
-                return -1
-            found: uint32_t = 0
-            for i in range(some):
-                found += batch[i] == top
-            full += found
-            if out != cython.NULL:
-                for i in range(some):
-                    out[i] = batch[i]
-        if out != cython.NULL:
-            out += some
-        count -= some
-    return full
-
-
-@cython.cfunc
-@cython.inline
-@cython.nogil
-@cython.exceptval(check=False)
-def _bit_packed_level(
-    bits: cython.pointer[cython.const[uint8_t]], index: int64_t, width: cython.int
-) -> uint32_t:
-    """The deprecated encoding fills bytes from the top bit down."""
-    at: int64_t = index * width
-    return swap64(load64(bits + (at >> 3))) << (at & 7) >> (64 - width)
-
-
-@cython.cfunc
-@cython.nogil
-@cython.exceptval(check=False)
-def _read_bit_packed(
-    bits: cython.pointer[cython.const[uint8_t]],
-    first: int64_t,
-    top: uint32_t,
-    out: cython.pointer[uint8_t],
-    count: int64_t,
-) -> int64_t:
-    """As `_read_hybrid`, for BIT_PACKED."""
-    width: cython.int = bit_width(top)
-    full: int64_t = 0
-    i: int64_t
-    for i in range(count):
-        level: uint32_t = _bit_packed_level(bits, first + i, width)
-        if level > top:
-            return -1
-        full += level == top
-        if out != cython.NULL:
-            out[i] = level
-    return full
-
-
-def read_levels(
-    data: cython.const[uint8_t][::1],
-    pages: int64_t[::1],
-    is_definition: cython.bint,
-    top: uint32_t,
-    out: uint8_t[::1],
-) -> int:
-    """Read each page's wanted levels, none above `top`, and move past them.
-
-    After definition levels, `skip` and `take` count values that are not null. Returns how many
-    levels equal `top`, or -1 less the number of a bad page.
-    """
-    page = cython.cast(Pages, cython.address(pages[0]))
-    base = cython.address(data[0])
-    to = cython.address(out[0])
-    levels = cython.declare(Cursor)
-    runs = cython.declare(Runs)
-    total: int64_t = 0
-    passed: int64_t
-    taken: int64_t
-    encoding: int64_t
-    i: int64_t
-    with cython.nogil:
-        for i in range(page_count(pages.shape[0])):
-            encoding = _find_levels(
-                base, page, is_definition, bit_width(top), cython.address(levels)
-            )
-            if encoding < 0:
-                passed = taken = -1
-            elif encoding == BIT_PACKED:
-                passed = _read_bit_packed(levels.at, 0, top, cython.NULL, page.skip)
-                taken = _read_bit_packed(levels.at, page.skip, top, to, page.take)
-            else:
-                open_runs(cython.address(runs), levels.at, levels.end, bit_width(top))
-                passed = _read_hybrid(cython.address(runs), top, cython.NULL, page.skip)
-                taken = -1 if passed < 0 else _read_hybrid(cython.address(runs), top, to, page.take)
-            if passed < 0 or taken < 0:
-                total = -1 - i
-                break
-            to += page.take
-            total += taken
-            if page.type == DATA_PAGE:
-                page.at = levels.end - base
-            if is_definition:
-                page.skip, page.take = passed, taken
+    def checksummed_bodies(self) -> list:
+        """For each page that has a CRC: where its stored bytes start and stop, and that CRC."""
+        page = self.page
+        bodies: list = []
+        for _ in range(self.count):
+            if page.crc != INT64_MIN:
+                crc: uint32_t = cython.cast(uint32_t, page.crc)
+                bodies.append((page.end, page.end + page.compressed_size, crc))
             page += 1
-    return total
+        return bodies
+
+    def lay_out(self, has_codec: cython.bint) -> tuple:
+        """Give each body its place: first all that the codec expands, then all that it does not.
+
+        Returns the sizes of the former before and after it is expanded, and of everything; or -1s
+        if a page is shorter than it claims.
+        """
+        page = self.page
+        packed: int64_t = 0
+        size: int64_t = 0
+        levels: int64_t
+        i: int64_t
+        for i in range(self.count):
+            levels = page[i].repetition_length + page[i].definition_length
+            if not has_codec or page[i].uncompressed_size == levels:
+                page[i].is_compressed = False
+            if page[i].is_compressed:
+                packed += page[i].compressed_size - levels
+                page[i].at = size
+                page[i].stop = size = size + page[i].uncompressed_size - levels
+        expanded: int64_t = size
+        for i in range(self.count):
+            page[i].levels = size
+            size += page[i].repetition_length + page[i].definition_length
+            if not page[i].is_compressed:
+                if page[i].compressed_size < page[i].uncompressed_size:
+                    return -1, -1, -1
+                page[i].at = size
+                page[i].stop = size = page[i].levels + page[i].uncompressed_size
+        return packed, expanded, size
+
+    def gather(self, out: uint8_t[::1], packed: uint8_t[::1]) -> None:
+        """Copy what is not compressed to its place in `out`, and the rest to any `packed`."""
+        data: cython.const[uint8_t][::1] = self.data
+        page = self.page
+        to = cython.address(packed[0])
+        with cython.nogil:
+            for _ in range(self.count):
+                body = cython.address(data[page.end])
+                plain: int64_t = page.repetition_length + page.definition_length
+                if not page.is_compressed:
+                    plain = page.uncompressed_size
+                elif packed.shape[0]:
+                    memcpy(to, body + plain, page.compressed_size - plain)
+                    to += page.compressed_size - plain
+                memcpy(cython.address(out[page.levels]), body, plain)
+                page += 1
+
+    def expand(self, decompress, out):
+        """Have `decompress` put each compressed body at its place in `out`.
+
+        For the first that it leaves short, returns the bytes that it gave and those claimed.
+        """
+        stored, room = memoryview(self.data), memoryview(out)
+        page = self.page
+        for _ in range(self.count):
+            if page.is_compressed:
+                start: int64_t = page.end + page.repetition_length + page.definition_length
+                body = stored[start : page.end + page.compressed_size]
+                found: int64_t = decompress(body, room[page.at : page.stop])
+                if found != page.stop - page.at:
+                    return found, page.stop - page.at
+            page += 1
+        return None
 
 
-def seek_row(
-    data: cython.const[uint8_t][::1], pages: int64_t[::1], top: uint32_t, row: int64_t
-) -> tuple:
-    """The repetition levels of the first page before its `row`-th row starts, or all of them.
-
-    Returns how many those are, or -1 if they are bad, and how many rows start in them.
-    """
-    page = cython.cast(Pages, cython.address(pages[0]))
-    levels = cython.declare(Cursor)
-    runs = cython.declare(Runs)
-    width: cython.int = bit_width(top)
-    passed: int64_t = 0
-    started: int64_t = 0
-    some: int64_t
-    level: uint32_t
-    encoding: int64_t = _find_levels(
-        cython.address(data[0]), page, False, width, cython.address(levels)
-    )
-    if encoding < 0:
-        return -1, 0
-    open_runs(cython.address(runs), levels.at, levels.end, width)
-    with cython.nogil:
-        while passed < page.num_values:
-            some = 1
-            if encoding == BIT_PACKED:
-                level = _bit_packed_level(levels.at, passed, width)
-            elif not next_run(cython.address(runs)):
-                passed = -1
-                break
-            elif runs.packed == cython.NULL:
-                level, some = runs.value, min(runs.left, page.num_values - passed)
-            else:
-                level = bits_at(runs.packed, runs.used * width, width)
-            if level == 0 and started + some > row:
-                passed, started = passed + row - started, row
-                break
-            started += some if level == 0 else 0
-            passed += some
-            runs.left -= some
-            runs.used += some
-    return passed, started
+def plain_page(data, count: int64_t) -> Pages:
+    """Bare PLAIN values, as an expanded page."""
+    pages: Pages = Pages(data, np.zeros(_PAGE_WORDS, _WORD))
+    pages.page.encoding, pages.page.stop, pages.page.take = PLAIN, len(data), count
+    pages._total_taken()
+    return pages

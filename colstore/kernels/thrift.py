@@ -7,6 +7,7 @@ Slots 0 and 1 of a record hold where its struct starts and ends.
 """
 
 import cython
+import numpy as np
 from cython.cimports.colstore.kernels.machine import unzigzag
 from cython.cimports.colstore.kernels.parquet_shared import Cursor, read_varint
 from cython.cimports.libc.stdint import INT64_MIN, int32_t, int64_t, uint8_t, uint64_t
@@ -156,6 +157,33 @@ def _flatten(
     return True
 
 
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def _enter_list(cursor: cython.pointer[Cursor], wanted: int64_t) -> int64_t:
+    """Move to the first struct of the list in field `wanted`. Returns how many follow, or -1."""
+    field: int64_t = 0
+    number: uint64_t = 0
+    while cursor.at < cursor.end and cursor.at[0]:
+        header: uint8_t = cursor.at[0]
+        cursor.at += 1
+        if header < 16 and not read_varint(cursor, cython.address(number)):
+            return -1
+        field = field + (header >> 4) if header >= 16 else unzigzag(number)
+        if field == wanted and header & 15 == 9 and _advance(cursor, 1):
+            header = (cursor.at - 1)[0]
+            number = header >> 4
+            if number == 15 and not read_varint(cursor, cython.address(number)):
+                return -1
+            fits: cython.bint = number <= cython.cast(uint64_t, cursor.end - cursor.at)
+            return (
+                cython.cast(int64_t, number) if fits and (header & 15 == 12 or number == 0) else -1
+            )
+        if header & 15 != 1 and header & 15 != 2 and not _skip(cursor, header & 15, 0):
+            return -1
+    return -1
+
+
 def flatten(
     data: cython.const[uint8_t][::1],
     start: int64_t,
@@ -187,23 +215,50 @@ def flatten(
 
 def flatten_at(
     data: cython.const[uint8_t][::1],
-    starts: cython.const[int64_t][::1],
+    starts: cython.const[int64_t][:],
     plan: cython.const[int32_t][::1],
-    records: int64_t[::1],
-    slots: int64_t,
+    records: int64_t[:, ::1],
 ) -> int:
     """Flatten the struct at each of `starts` until one is bad; return how many."""
     count: int64_t = 0
-    while count < min(starts.shape[0], records.shape[0] // slots) and _flatten(
+    while count < min(starts.shape[0], records.shape[0]) and _flatten(
         cython.address(data[0]),
         data.shape[0],
         starts[count],
         cython.address(plan[0]),
-        cython.address(records[count * slots]),
-        slots,
+        cython.address(records[count, 0]),
+        records.shape[1],
     ):
         count += 1
     return count
+
+
+def flatten_member(
+    data: cython.const[uint8_t][::1],
+    wanted: int64_t,
+    plan: cython.const[int32_t][::1],
+    slots: int64_t,
+):
+    """Flatten the list of structs that is field `wanted` of the struct at the start of `data`.
+
+    Returns their records, or None if there is no such list or it is bad.
+    """
+    cursor = cython.declare(Cursor)
+    base = cython.address(data[0])
+    cursor.at, cursor.end = base, base + data.shape[0]
+    count: int64_t = _enter_list(cython.address(cursor), wanted)
+    if count < 0:
+        return None
+    words = np.empty(count * slots, np.int64)
+    records: int64_t[::1] = words
+    start: int64_t = cursor.at - base
+    i: int64_t
+    for i in range(count):
+        record = cython.address(records[i * slots])
+        if not _flatten(base, data.shape[0], start, cython.address(plan[0]), record, slots):
+            return None
+        start = record[1]
+    return words
 
 
 def skip(data: cython.const[uint8_t][::1], start: int64_t, kind: cython.int) -> int:

@@ -76,8 +76,8 @@ class Decoder:
             raise ValueError(f"it claims {claimed} items, more than it holds")
         return claimed
 
-    @cython.ccall
-    def list_size(self, wire: cython.int) -> int64_t:
+    @cython.cfunc
+    def _list_size(self, wire: cython.int) -> int64_t:
         header: cython.int = self._byte()
         count: int64_t = self._size(self._varint() if header >> 4 == 15 else header >> 4)
         if count and not _matches(header & 15, wire):
@@ -91,7 +91,7 @@ class Decoder:
             return self._struct(kind)
         if wire == _LIST:
             element = kind[0]
-            return [self.value(element) for _ in range(self.list_size(_wire_type(element)))]
+            return [self.value(element) for _ in range(self._list_size(_wire_type(element)))]
         if wire == _BINARY:
             length: int64_t = self._size(self._varint())
             self.cursor.at += length
@@ -116,7 +116,8 @@ class Decoder:
             elif wire <= _FALSE:
                 fields[known[0]] = wire == _TRUE
             elif wire == _LIST and known[0] in self.flat:
-                fields[known[0]], end = self.flat[known[0]].read_list(self.data, self.at)
+                count: int64_t = self._list_size(_STRUCT)
+                fields[known[0]], end = self.flat[known[0]].read_list(self.data, self.at, count)
                 self._seek(end)
             else:
                 fields[known[0]] = self.value(known[1])

@@ -11,7 +11,7 @@ from colstore.plan.settings import Settings
 from colstore.table.definition import Definition
 from colstore.table.filewriter import trial
 from colstore.table.spec import WriteSpec, check_layout, make_recipe
-from colstore.threads import Workers
+from colstore.threads import SERIAL
 
 _SWITCH = "hive.exec.compress.output"
 _CODEC = "mapreduce.output.fileoutputformat.compress.codec"
@@ -33,7 +33,7 @@ def check_writable(definition: Definition) -> None:
     """Refuse now a table that every INSERT would refuse."""
     assert definition.format is not None
     check_layout(definition)
-    trial(make_recipe(definition, definition.format, WriteSpec()), None, Workers(1))
+    trial(make_recipe(definition, definition.format, WriteSpec()), None, SERIAL)
 
 
 def write_spec(definition: Definition, mode: Any, settings: Settings, **options: Any) -> WriteSpec:

@@ -44,7 +44,8 @@ class Adapter:
     ) -> None:
         self._stored, self._table, self._partition = stored, table, partition
         self._names = Names(stored)
-        self._by_position = by_position or is_positional(stored)
+        self._is_the_table = not partition and stored.equals(table, check_metadata=True)
+        self._by_position = not self._is_the_table and (by_position or is_positional(stored))
         self._floors = floors
 
     def _stored_field(self, name: str) -> pa.Field | None:
@@ -58,6 +59,8 @@ class Adapter:
 
     def check_related(self) -> None:
         """Refuse a file that would give nothing but NULLs, as one of another table does."""
+        if self._is_the_table:
+            return
         names = [name for name in self._table.names if name not in self._partition]
         if names and len(self._stored) and all(self._stored_field(n) is None for n in names):
             raise SchemaError(
@@ -67,6 +70,12 @@ class Adapter:
 
     def request(self, wanted: pa.Schema, encoded: frozenset[str] = frozenset()) -> "Request":
         """`encoded` are the string columns that may stay as dictionaries."""
+        if self._is_the_table:
+            names = wanted.names
+            strings = (
+                n for n in encoded.intersection(names) if wanted.field(n).type == pa.string()
+            )
+            return Request(self, wanted, wanted, names, frozenset(strings))
         stored = [self._stored_field(field.name) for field in wanted]
         pairs = [(f, w) for f, w in zip(stored, wanted, strict=True) if f is not None]
         return Request(
@@ -109,8 +118,8 @@ class Adapter:
         return found
 
     def _conform_zones(self, zones: Zones, field: pa.Field) -> Zones | None:
-        kind = plain_type(field.type)
-        if plain_type(zones.lower.type) == kind:
+        stored = zones.lower.type
+        if stored == field.type or plain_type(stored) == (kind := plain_type(field.type)):
             return zones
         # Conforming keeps the order of values, but not their hashes.
         try:

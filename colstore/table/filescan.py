@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from colstore import buffers, limits
+from colstore import limits
 from colstore.errors import CorruptFileError, LimitError
 from colstore.expr import ranges
 from colstore.expr.tree import Expr
@@ -22,11 +22,11 @@ from colstore.table.conform import conform
 from colstore.table.names import project
 from colstore.table.opener import OpenFile
 from colstore.table.properties import BY_POSITION, is_true
-from colstore.table.rows import assemble, concatenate, filter_rows
+from colstore.table.rows import assemble, concatenate, copy_rows, filter_rows
 from colstore.threads import Workers
 
-# Decoding 4,096 unwanted rows costs about as much as seeking past them. This is their bitmap.
-_SEEK_BYTES = 4096 // 8
+# Decoding so many unwanted rows costs about as much as seeking past them.
+_SEEK_ROWS = 4096
 # After so many splits in a row whose index ruled nothing out, only one in so many is asked.
 _INDEX_PATIENCE = 6
 _FIRST_WINDOW_ROWS = 16_384
@@ -99,15 +99,19 @@ class FileScan:
             names = [*output.names, *(path[0] for path in self._paths)]
             return project(self.plan.table, [(name,) for name in names]), pa.schema([])
         early = project(self.plan.table, self._paths)
-        done = {field.name: field.type for field in early}
-        return early, pa.schema([field for field in output if done.get(field.name) != field.type])
+        late = output
+        for field in early:
+            index = late.get_field_index(field.name)
+            if index >= 0 and late.field(index).type == field.type:
+                late = late.remove(index)
+        return early, late
 
     def splits(self, stats: ScanStats) -> Sequence[Split]:
         """The splits that may hold a matching row."""
         splits = self._reader.splits()
         if self._columnar is None or not self._paths or not splits:
             return splits
-        edges = np.cumsum([0, *(split.rows or 0 for split in splits)], dtype=np.int64)
+        edges = np.array([0, *itertools.accumulate(split.rows or 0 for split in splits)], np.int64)
         # Only what is skipped within a split counts as zones.
         coarse, total = ScanStats(), int(edges[-1])
         zones = self._adapter.zones(self._columnar.split_zones, self._paths, total)
@@ -208,24 +212,34 @@ class FileScan:
         workers: Workers,
     ) -> pa.Table:
         """The output columns of the rows to `keep`, among the `rows` that `early` holds."""
-        output, late_names = self.plan.output, set(self._late.wanted.names)
-        needed = early.select([name for name in output.names if name not in late_names])
-        parts = [filter_rows(needed, keep, workers)]
-        if late_names:
-            assert rows is not None
-            near, wanted = _rows_around(rows, keep)
-            late = concatenate(
-                list(self._decode(self._late, split, near, workers)), self._late.wanted
-            )
-            if late.num_rows != len(wanted):
-                raise CorruptFileError(f"split {split.number}: its columns differ in length")
-            parts.append(filter_rows(late, wanted, workers))
-        columns = [parts[field.name in late_names].column(field.name) for field in output]
-        if self._columnar is None:  # A row format gives whole structs.
-            columns = [
-                self._trim(column, field) for column, field in zip(columns, output, strict=True)
-            ]
-        return assemble(columns, output, keep.true_count)
+        output, late = self.plan.output, self._late.wanted
+        places = [
+            (index, name)
+            for name in early.column_names
+            if (index := output.get_field_index(name)) >= 0 and late.get_field_index(name) < 0
+        ]
+        places.sort()
+        early = early.select([name for _, name in places])
+        if not len(late):
+            columns = filter_rows(early, keep, workers).columns
+            if self._columnar is None:  # A row format gives whole structs.
+                columns = list(map(self._trim, columns, output))
+            return assemble(columns, output, keep.true_count)
+        assert rows is not None
+        spans = _spans_around(keep)
+        table = concatenate(
+            list(self._decode(self._late, split, ranges.among(rows, spans), workers)), late
+        )
+        if table.num_rows != ranges.count(spans):
+            raise CorruptFileError(f"split {split.number}: its columns differ in length")
+        if len(spans) == 1 and table.num_rows == keep.true_count:
+            early = copy_rows(early, spans.item(0), spans.item(1))
+        else:
+            wanted = pa.concat_arrays([keep[first:last] for first, last in spans.tolist()])
+            early, table = filter_rows(early, keep, workers), filter_rows(table, wanted, workers)
+        for number, (index, _) in enumerate(places):
+            table = table.add_column(index, early.field(number), early.column(number))
+        return table
 
     def _trim(self, column: pa.ChunkedArray, field: pa.Field) -> pa.ChunkedArray:
         return column if field.name in self.plan.encoded else conform(column, field)
@@ -240,31 +254,9 @@ def _divide_rows(rows: RowRanges, count: int) -> tuple[RowRanges, RowRanges]:
     return head, ranges.window(rows, stop, int(rows[-1, 1])) + stop
 
 
-def _rows_around(rows: RowRanges, keep: pa.BooleanArray) -> tuple[RowRanges, pa.BooleanArray]:
-    """The kept rows with the short gaps between them, and which of all those are the kept ones.
-
-    It measures gaps by the bytes of the mask's bitmap, so eight rows at a time.
-    """
-    start, stop = keep.offset, keep.offset + len(keep)
-    bits = buffers.view(keep.buffers()[1])[: -(-stop // 8)]
-    stretches = bits[: len(bits) - len(bits) % _SEEK_BYTES].view(np.uint64)
-    if len(stretches) and stretches.reshape(-1, _SEEK_BYTES // 8).any(axis=1).all():
-        return rows, keep
-    used = bits.nonzero()[0]
-    is_far = (used[1:] - used[:-1] > _SEEK_BYTES).nonzero()[0]
-    firsts = [int(used[0]), *used[is_far + 1].tolist()]
-    lasts = [*used[is_far].tolist(), int(used[-1])]
-    # Ending on kept rows, a run of them needs no filtering afterwards.
-    exact = [
-        (8 * first + _lowest_bit(bits.item(first)), 8 * last + bits.item(last).bit_length())
-        for first, last in zip(firsts, lasts, strict=True)
-    ]
-    spans = ranges.window(np.array(exact, np.int64), start, stop)
-    wanted = pa.concat_arrays([keep[first:last] for first, last in spans.tolist()])
-    if len(rows) == 1:
-        return spans + rows[0, 0], wanted
-    return ranges.select(rows, ranges.to_mask(spans, len(keep))), wanted
-
-
-def _lowest_bit(byte: int) -> int:
-    return (byte & -byte).bit_length() - 1
+def _spans_around(keep: pa.BooleanArray) -> RowRanges:
+    """The kept rows with the short gaps between them; or all rows, if that is nearly the same."""
+    spans = ranges.around(keep, _SEEK_ROWS)
+    if len(spans) == 1 and len(keep) - ranges.count(spans) < min(2 * _SEEK_ROWS, len(keep) // 8):
+        return ranges.everything(len(keep))
+    return spans

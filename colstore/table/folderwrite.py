@@ -30,7 +30,7 @@ from colstore.table.spec import (
 )
 from colstore.table.staging import Manifest, StagedFile, WriteTask
 from colstore.table.state import Addition, State, is_visible, list_entries, read_state
-from colstore.threads import Workers
+from colstore.threads import SERIAL
 
 DEFAULT_FORMAT = "orc"
 
@@ -56,7 +56,7 @@ class TableWrite:
             written = appending.written_schema(self._definition.schema, schema)
             rows = replace(self._definition, schema=written)
             recipe = make_recipe(rows, format_name, spec)
-            self._told = dict(getattr(trial(recipe, None, Workers(1))[1], "properties", {}))
+            self._told = dict(getattr(trial(recipe, None, SERIAL)[1], "properties", {}))
             target_size = parse_size(spec.target_size)
         self._transaction = Transaction(location)
         self.task = WriteTask(location, self._transaction.staging, rows, recipe, target_size)

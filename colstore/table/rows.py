@@ -77,6 +77,17 @@ def filter_rows(table: pa.Table, keep: pa.BooleanArray, workers: Workers) -> pa.
     return _per_column(table, lambda column: column.filter(keep), count, workers)
 
 
+def copy_rows(table: pa.Table, start: int, stop: int) -> pa.Table:
+    """A run of rows that, unlike a slice, does not keep the others in memory."""
+    if stop - start == table.num_rows:
+        return table
+    columns = [
+        pa.chunked_array([pa.concat_arrays([chunk]) for chunk in column[start:stop].chunks])
+        for column in table.columns
+    ]
+    return assemble(columns, table.schema, stop - start)
+
+
 def take_rows(table: pa.Table, positions: pa.Array, workers: Workers) -> pa.Table:
     return _per_column(table, lambda column: _take(column, positions), len(positions), workers)
 

@@ -30,7 +30,7 @@ from colstore.table.routing import Place, Router
 from colstore.table.rows import compacted
 from colstore.table.sort import Sorter
 from colstore.table.spec import Recipe
-from colstore.threads import Workers
+from colstore.threads import SERIAL, Workers
 
 SORT_MEMORY_BYTES = 240 << 20
 _FILES_AT_ONCE = 4
@@ -96,7 +96,7 @@ class WriteTask:
 
     def write_empty(self, places: Iterable[Place]) -> Manifest:
         """Stage a file of no rows for each place."""
-        attempt = Attempt(self, "empty", Workers(1))
+        attempt = Attempt(self, "empty", SERIAL)
         return attempt.manifest([(place, attempt.write_empty()) for place in places])
 
     def copy(

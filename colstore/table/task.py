@@ -1,7 +1,7 @@
 """A piece of a scan that any thread or process can run."""
 
 from collections.abc import Generator, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import pyarrow as pa
@@ -49,10 +49,12 @@ class ScanTask:
         """A task for each split of the file that may hold a matching row."""
         with self.opener.open(self.file) as opened:
             splits, opened.is_ending = self._prepare(opened).splits(stats), False
-            shares_blocks = _wants_blocks(opened, splits)
-            task = replace(self, version=opened.source.version, shares_blocks=shares_blocks)
+            version, shares_blocks = opened.source.version, _wants_blocks(opened, splits)
         stats.add(**self.opener.cost.take())
-        return [replace(task, split=split, is_last=split is splits[-1]) for split in splits]
+        whole = self.opener, self.plan, self.file, self.partition, self.bucket
+        return [
+            ScanTask(*whole, split, version, split is splits[-1], shares_blocks) for split in splits
+        ]
 
     def _prepare(self, opened: OpenFile) -> FileScan:
         scan: FileScan | None = opened.prepared

@@ -11,6 +11,10 @@ from pyarrow import types
 from colstore import limits
 from colstore.errors import SchemaError
 
+# The common types that have no parameters, and no other layout.
+_SIMPLE = frozenset(
+    kind.id for kind in (pa.bool_(), pa.int32(), pa.int64(), pa.float64(), pa.string(), pa.date32())
+)
 _PLAIN = {
     pa.large_string().id: pa.string(),
     pa.string_view().id: pa.string(),
@@ -71,6 +75,8 @@ def map_leaves(kind: pa.DataType, change: Callable[[pa.DataType], pa.DataType]) 
 
 def plain_type(kind: pa.DataType) -> pa.DataType:
     """The type without Arrow's choices of layout: dictionary, large, view, extension and so on."""
+    if kind.id in _SIMPLE:
+        return kind
     if types.is_dictionary(kind) or types.is_run_end_encoded(kind):
         return plain_type(kind.value_type)
     if isinstance(kind, pa.BaseExtensionType):
@@ -149,9 +155,12 @@ def decode_schema(note: bytes) -> pa.Schema | None:
         schema = pa.ipc.read_schema(pa.py_buffer(message))
         fields = list(schema)
         for field in fields:
-            kind = _unwrapped(field.type)
             # Names and zones that are not UTF-8 fail only when they are first used.
-            _ = field.name, getattr(kind, "tz", None)
+            _, kind = field.name, field.type
+            if kind.id in _SIMPLE:
+                continue
+            kind = _unwrapped(kind)
+            _ = getattr(kind, "tz", None)
             if types.is_decimal(kind):
                 plain_type(kind)
             fields += children(kind)

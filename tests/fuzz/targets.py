@@ -46,7 +46,7 @@ def decode_footer(data, _, random):
     flat = random.choice([{}, {"columns": structs.CHUNK_PLACE}])
     fields, _ = thrift.decode(structs.FILE_META_DATA, fetched, **flat)
     for group in fields["row_groups"] if flat else ():
-        structs.CHUNK.read_each(fetched, group["columns"]["start"].copy())
+        structs.CHUNK.read_each(fetched, structs.CHUNK_PLACE.records(group["columns"])["start"])
 
 
 def streams(folder):

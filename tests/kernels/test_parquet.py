@@ -14,8 +14,9 @@ from colstore.kernels import (
     parquet_decimals,
     parquet_encoders,
     parquet_index,
+    parquet_level_runs,
     parquet_levels,
-    parquet_pages,
+    parquet_regions,
     parquet_strings,
     parquet_summaries,
     parquet_values,
@@ -141,7 +142,7 @@ def test_the_specifications_deprecated_bit_packing():
     data, words = one_page(bytes([0b00000101, 0b00111001, 0b01110111]), 0, 0, 8)
     page, out = words.view(PAGE.dtype), buffers.empty(8)
     page["definition_encoding"], page["num_values"] = Encoding.BIT_PACKED, 8
-    assert parquet_pages.read_levels(data, words, True, 7, out) == 1
+    assert parquet_level_runs.read_levels(data, words, True, 7, out) == 1
     assert out.tolist() == list(range(8))
 
 
@@ -247,6 +248,27 @@ def test_an_offset_index_gives_the_pages_of_any_rows(counts, draw):
 
     mask = np.array(draw.draw(st.lists(st.booleans(), min_size=total, max_size=total)))
     wanted = np.array([mask[start:stop].any() for start, stop in pairwise(edges)])
-    runs, spans = parquet_index.find_pages(words, total, ranges.from_mask(mask).ravel())
+    runs, spans = parquet_index.find_pages(words, total, ranges.from_mask(mask), -1)
     assert spans == [(edges[page], counts[page]) for page in np.flatnonzero(wanted)]
     assert runs == [(100 + 10 * a, 10 * (b - a)) for a, b in ranges.from_mask(wanted).tolist()]
+    with_dictionary, _ = parquet_index.find_pages(words, total, ranges.from_mask(mask), 90)
+    pages = ranges.from_mask(np.append(True, wanted)).tolist()
+    assert with_dictionary == [(90 + 10 * a, 10 * (b - a)) for a, b in pages]
+
+
+@given(st.lists(st.integers(1, 9), min_size=1, max_size=9), st.data())
+def test_any_bytes_widen_to_whole_regions(lengths, draw):
+    edges = np.cumsum([0, *lengths]).tolist()
+    crcs = [0, *range(2**32 - len(lengths), 2**32)]
+    table = np.array([lengths, crcs[1:]], "<u4").T.tobytes()
+    regions = parquet_regions.Regions(vector(table))
+    assert regions.end == edges[-1]
+    assert regions.each() == list(zip(edges, edges[1:], crcs, crcs[1:], strict=False))
+    start = draw.draw(st.integers(0, edges[-1]))
+    stop = draw.draw(st.integers(start, edges[-1]))
+    first = max(at for at, edge in enumerate(edges) if edge <= start)
+    last = min(at for at, edge in enumerate(edges) if edge >= stop)
+    assert regions.widen([(start, stop - start)]) == (
+        [(edges[first], edges[last] - edges[first])],
+        [(crcs[first], crcs[last])],
+    )

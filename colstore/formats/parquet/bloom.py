@@ -16,6 +16,7 @@ from colstore.formats.parquet.checksums import CheckedSource
 from colstore.formats.parquet.physical import Values
 from colstore.formats.parquet.schema import Leaf
 from colstore.formats.parquet.structs import Type
+from colstore.formats.parquet.thrift import Record
 from colstore.kernels import parquet_summaries
 
 _BLOCK_BYTES = 32
@@ -92,9 +93,9 @@ def _twins(numbers: Vector) -> Vector:
     return hashes
 
 
-def read_filters(file: CheckedSource, chunks: Sequence[np.void] | Vector) -> list[Vector | None]:
+def read_filters(file: CheckedSource, chunks: Sequence[Record]) -> list[Vector | None]:
     """Each chunk's bitset; None if it has none, or one of an unknown kind."""
-    places = [(int(chunk["bloom_offset"]), int(chunk["bloom_length"])) for chunk in chunks]
+    places = [(chunk["bloom_offset"], chunk["bloom_length"]) for chunk in chunks]
     places = [
         (offset, length if length > 0 else min(_HEADER_BYTES, file.data_end - offset))
         for offset, length in places
@@ -115,9 +116,9 @@ def _bitset(file: CheckedSource, offset: int, data: Vector) -> Vector | None:
     )
 
 
-def stored_length(file: CheckedSource, chunk: np.void) -> int:
+def stored_length(file: CheckedSource, chunk: Record) -> int:
     """The bytes of a chunk's filter with its header, which older footers leave out."""
-    offset, length = int(chunk["bloom_offset"]), int(chunk["bloom_length"])
+    offset, length = chunk["bloom_offset"], chunk["bloom_length"]
     if length > 0:
         return length
     [data] = file.fetch([(offset, min(_HEADER_BYTES, file.data_end - offset))])

@@ -12,10 +12,13 @@ from colstore import buffers
 from colstore.buffers import Vector
 from colstore.errors import CorruptFileError
 from colstore.formats.parquet import decoding, physical, thrift
+from colstore.formats.parquet.decoding import Entries
 from colstore.formats.parquet.footer import Footer
 from colstore.formats.parquet.schema import Leaf
 from colstore.formats.parquet.structs import Type
+from colstore.formats.parquet.thrift import Record
 from colstore.formats.parquet.times import TimeRules, first_unmoved
+from colstore.kernels.parquet_pages import plain_page
 
 Bounds: TypeAlias = tuple[pa.Array, pa.Array]
 _Pair: TypeAlias = tuple[bytes | None, bytes | None]
@@ -25,7 +28,7 @@ _UNKNOWN: _Pair = None, None
 _AS_STORED = TimeRules()
 
 
-def of_chunks(footer: Footer, leaf: Leaf, chunks: Vector, rules: TimeRules) -> Bounds:
+def of_chunks(footer: Footer, leaf: Leaf, chunks: Sequence[Record], rules: TimeRules) -> Bounds:
     # PARQUET-251: the bounds of byte strings were taken from buffers that had been reused.
     if not leaf.is_ordered or (leaf.physical in _BYTES and footer.is_older("parquet-mr", 1, 8, 0)):
         return unknown(len(chunks), leaf.type)
@@ -36,22 +39,23 @@ def of_chunks(footer: Footer, leaf: Leaf, chunks: Vector, rules: TimeRules) -> B
     compared_as_signed = footer.is_older("parquet-mr", 1, 10, 0)
     compared_as_signed |= footer.is_older("parquet-cpp", 1, 3, 0)
     has_order = _has_order(footer, leaf) and (is_signed or not compared_as_signed)
-    places = chunks[["min", "max", "min_value", "max_value"]].tolist()
     pairs = []
-    for old_low, old_high, low, high in places:
-        pair = footer.binary(low), footer.binary(high)
+    for chunk in chunks:
+        pair = footer.binary(chunk, "min_value"), footer.binary(chunk, "max_value")
         if not has_order or pair == _UNKNOWN:
-            pair = footer.binary(old_low), footer.binary(old_high)
+            pair = footer.binary(chunk, "min"), footer.binary(chunk, "max")
             pair = pair if is_signed or pair[0] == pair[1] else _UNKNOWN
         pairs.append(pair)
-    return _decode(leaf, pairs, rules)
+    return _decode(leaf, [pair[side] for side in (0, 1) for pair in pairs], rules)
 
 
 def of_pages(footer: Footer, leaf: Leaf, index: thrift.Fields, rules: TimeRules) -> Bounds:
     if not _has_order(footer, leaf):
         return unknown(len(index["null_pages"]), leaf.type)
-    pages = zip(index["null_pages"], index["min_values"], index["max_values"], strict=True)
-    return _decode(leaf, [_UNKNOWN if null else (low, high) for null, low, high in pages], rules)
+    bounds = index["min_values"] + index["max_values"]
+    if any(nulls := index["null_pages"]):
+        bounds = [None if null else bound for null, bound in zip(2 * nulls, bounds, strict=True)]
+    return _decode(leaf, bounds, rules)
 
 
 def unknown(count: int, kind: pa.DataType) -> Bounds:
@@ -71,46 +75,57 @@ def _has_order(footer: Footer, leaf: Leaf) -> bool:
     return leaf.is_ordered and ("TYPE_ORDER" in order or is_total)
 
 
-def _decode(leaf: Leaf, pairs: Sequence[_Pair], rules: TimeRules) -> Bounds:
-    count = len(pairs)
+def _decode(leaf: Leaf, bounds: list[bytes | None], rules: TimeRules) -> Bounds:
+    """From each zone's lower bound, followed by each zone's upper."""
+    count = len(bounds) // 2
     if types.is_null(leaf.type) or not count:
         return unknown(count, leaf.type)
-    plain = _as_plain(leaf, [pair[side] for side in (0, 1) for pair in pairs])
+    plain = _as_plain(leaf, bounds)
     try:
         both = _decode_plain(leaf, plain)
     except CorruptFileError:
         return unknown(count, leaf.type)
-    known = np.array([bound is not None for bound in plain]).reshape(2, count)
-    if types.is_floating(leaf.type):
-        numbers = both.data.view(f"f{leaf.width}").reshape(2, count)
-        known &= ~np.isnan(numbers).any(axis=0)
-        numbers[:] = np.where(numbers == 0, [[-0.0], [0.0]], numbers)
-    elif rules.rebases(leaf):
-        numbers = both.data.view(f"i{leaf.width}").reshape(2, count)
-        known &= numbers.min(axis=0) >= first_unmoved(leaf)
-    array = decoding.to_array(leaf, both, physical.bitmap(known))
+    known = None
+    if None in plain or types.is_floating(leaf.type) or rules.rebases(leaf):
+        known = physical.bitmap(_known(leaf, plain, both, rules))
+    array = decoding.to_array(leaf, both, known)
     lower, upper = array.slice(0, count), array.slice(count)
     is_crossed = pc.greater(comparable(lower), comparable(upper)).true_count
     return unknown(count, leaf.type) if is_crossed else (lower, upper)
+
+
+def _known(leaf: Leaf, plain: list[bytes | None], both: Entries, rules: TimeRules) -> Vector:
+    """Which bounds can be relied on. It widens a zero among them to take in the other zero."""
+    known = np.array([bound is not None for bound in plain]).reshape(2, -1)
+    if types.is_floating(leaf.type):
+        numbers = both.data.view(f"f{leaf.width}").reshape(2, -1)
+        known &= ~np.isnan(numbers).any(axis=0)
+        numbers[:] = np.where(numbers == 0, [[-0.0], [0.0]], numbers)
+    elif rules.rebases(leaf):
+        numbers = both.data.view(f"i{leaf.width}").reshape(2, -1)
+        known &= numbers.min(axis=0) >= first_unmoved(leaf)
+    return known
 
 
 def _as_plain(leaf: Leaf, bounds: list[bytes | None]) -> list[bytes | None]:
     """Each bound as a PLAIN value, or None if it cannot be one."""
     if leaf.physical != Type.BYTE_ARRAY:
         width = leaf.width or 1
+        if all(bounds) and set(map(len, bounds)) == {width}:  # type: ignore[arg-type]
+            return bounds
         return [bound if bound and len(bound) == width else None for bound in bounds]
     if types.is_string(leaf.type):  # A bound may have been cut inside a character.
         bounds = [b if not b or b.decode(errors="ignore").encode() == b else None for b in bounds]
     return [None if bound is None else len(bound).to_bytes(4, "little") + bound for bound in bounds]
 
 
-def _decode_plain(leaf: Leaf, bounds: list[bytes | None]) -> decoding.Entries:
+def _decode_plain(leaf: Leaf, bounds: list[bytes | None]) -> Entries:
     """Missing bounds become zeros."""
     if leaf.physical == Type.BOOLEAN:
         flags = np.array([bound not in (None, b"\0") for bound in bounds])
         return decoding.NO_ENTRIES._replace(size=len(bounds), data=flags)
     zero = bytes(leaf.width or 4)
-    joined = b"".join([bound or zero for bound in bounds])
+    joined = b"".join(bounds if all(bounds) else [bound or zero for bound in bounds])  # type: ignore[arg-type]
     data = buffers.empty(len(joined))
     data.data[:] = joined
-    return decoding.read_plain(leaf, data, len(bounds), _AS_STORED)
+    return decoding.read_plain(leaf, plain_page(data, len(bounds)), _AS_STORED)

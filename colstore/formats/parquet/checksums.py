@@ -10,13 +10,12 @@ regions checks them all, starting from the entry before the run.
 import struct
 from collections.abc import Iterator, Sequence
 
-import numpy as np
-
 from colstore.buffers import Vector
 from colstore.codecs import crc32
 from colstore.errors import CorruptFileError
 from colstore.formats.parquet.structs import MAGIC
 from colstore.io import Sink, Source
+from colstore.kernels.parquet_regions import Regions
 
 # The table's entries, its CRC, the CRC of everything after the trailer, and a magic.
 TRAILER = struct.Struct("<III8s")
@@ -60,7 +59,7 @@ class CheckedSource:
     def __init__(self, source: Source, tail_length: int) -> None:
         """`tail_length` counts the footer and the eight bytes after it."""
         self.source = source
-        self._loaded: tuple[Vector, Vector] | None = None
+        self._loaded: Regions | None = None
         self.data_end = source.size - tail_length
         tail = source.tail(tail_length + TRAILER.size)
         trailer = tail[:-tail_length].tobytes()
@@ -71,18 +70,14 @@ class CheckedSource:
             if crc32(tail[TRAILER.size :]) != footer_crc:
                 raise CorruptFileError("the footer fails its checksum; the file is damaged")
 
-    def _table(self) -> tuple[Vector, Vector]:
-        """Where each region starts and the CRC up to there, and the same for the end."""
-        if self._loaded is not None:
-            return self._loaded
-        stored = self.source.read(self.data_end, self._entries * _ENTRY.size)
-        edges, crcs = table = np.zeros((2, self._entries + 1), np.int64)
-        table[:, 1:] = stored.view("<u4").reshape(-1, 2).T
-        edges = edges.cumsum()
-        if crc32(stored) != self._table_crc or edges[-1] != self.data_end:
-            raise CorruptFileError("the table of checksums is damaged")
-        self._loaded = edges, crcs
-        return edges, crcs
+    def _regions(self) -> Regions:
+        if self._loaded is None:
+            stored = self.source.read(self.data_end, self._entries * _ENTRY.size)
+            regions = Regions(stored)
+            if crc32(stored) != self._table_crc or regions.end != self.data_end:
+                raise CorruptFileError("the table of checksums is damaged")
+            self._loaded = regions
+        return self._loaded
 
     def fetch(self, ranges: Sequence[tuple[int, int]]) -> list[Vector]:
         """The bytes of each (offset, length), which must lie before the footer."""
@@ -94,27 +89,25 @@ class CheckedSource:
                 )
         if not self.has_checksums or not ranges:
             return self.source.fetch(ranges)
-        edges, crcs = self._table()
-        firsts = edges.searchsorted([offset for offset, _ in ranges], "right") - 1
-        lasts = edges.searchsorted([offset + length for offset, length in ranges])
-        starts, stops = edges[firsts].tolist(), edges[lasts].tolist()
-        widened = self.source.fetch([(a, b - a) for a, b in zip(starts, stops, strict=True)])
-        checks = zip(widened, starts, crcs[firsts].tolist(), crcs[lasts].tolist(), strict=True)
-        found = []
-        for (data, start, before, after), (offset, length) in zip(checks, ranges, strict=True):
+        widened, crcs = self._regions().widen(ranges)
+        found = self.source.fetch(widened)
+        for data, (start, size), (before, after) in zip(found, widened, crcs, strict=True):
             if crc32(data, before) != after:
                 raise CorruptFileError(
-                    f"bytes {start:,} to {start + len(data):,} fail their checksum; "
+                    f"bytes {start:,} to {start + size:,} fail their checksum; "
                     "`colstore verify` names what is damaged"
                 )
-            found.append(data[offset - start : offset - start + length])
-        return found
+        if widened == ranges:
+            return found
+        return [
+            data[offset - start : offset - start + length]
+            for data, (start, _), (offset, length) in zip(found, widened, ranges, strict=True)
+        ]
 
     def damaged_regions(self) -> Iterator[tuple[int, int]]:
         """The (offset, length) of each region that fails its checksum."""
-        edges, crcs = (column.tolist() for column in self._table())
         block, block_start = self.source.read(0, 0), 0
-        for start, stop, before, after in zip(edges, edges[1:], crcs, crcs[1:], strict=False):
+        for start, stop, before, after in self._regions().each():
             if stop > block_start + len(block):
                 length = min(max(stop - start, 8 << 20), self.data_end - start)
                 block, block_start = self.source.read(start, length), start

@@ -31,7 +31,7 @@ from colstore.formats.parquet.settings import Settings
 from colstore.formats.parquet.structs import Encoding, PageType, Type
 from colstore.formats.parquet.thrift import Fields
 from colstore.kernels import parquet_levels, utf8
-from colstore.threads import Workers
+from colstore.threads import SERIAL, Workers
 
 # A batch this large has its pages shared among the threads.
 _PARALLEL_BYTES = 4 << 20
@@ -85,7 +85,7 @@ class ChunkWriter:
         encoder, written = self.choice.for_batch(values, numbered)
         edges = zip(row_edges.tolist(), level_edges.tolist(), value_edges.tolist(), strict=True)
         is_large = len(row_edges) > 2 and written.size > _PARALLEL_BYTES
-        pages = (workers if is_large else Workers(1)).map(
+        pages = (workers if is_large else SERIAL).map(
             lambda span: self._data_page(encoder, shredded, written, *span), pairwise(edges)
         )
         self._pages += pages

@@ -3,13 +3,12 @@
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, partial
+from typing import NamedTuple
 
 from colstore.buffers import Bytes
 from colstore.codecs import Compression
 from colstore.errors import CorruptFileError, UnsupportedError
 from colstore.formats.parquet.structs import Codec
-
-Decompress = Callable[[memoryview, memoryview], int]
 
 WRITTEN = {
     "none": Codec.UNCOMPRESSED,
@@ -31,10 +30,6 @@ def writable(legacy: bool) -> tuple[str, ...]:
     return ("none", "snappy", "gzip", "zlib") if legacy else (*WRITTEN, "zlib")
 
 
-def greatest_ratio(codec: int) -> int:
-    return _GREATEST_RATIOS.get(NAMES.get(codec, ""), 1 << 31)
-
-
 def compressor(compression: Compression) -> Callable[[Bytes], Bytes]:
     if compression.name != "lzo":
         return compression.compress
@@ -43,15 +38,21 @@ def compressor(compression: Compression) -> Callable[[Bytes], Bytes]:
     return partial(compress_block, compression=compression)
 
 
+class PageCodec(NamedTuple):
+    name: str
+    decompress: Callable[[memoryview, memoryview], int]
+    """Fills the start of its second argument, and returns that length."""
+    greatest_ratio: int
+
+
 @cache
-def decompressor(codec: int) -> Decompress:
-    """A function that fills the start of its second argument, and returns that length."""
+def page_codec(codec: int) -> PageCodec:
     if codec not in NAMES:
         raise UnsupportedError(f"the pages use codec number {codec}, which colstore does not know")
-    compression = Compression(NAMES[codec])
-    if codec in (Codec.LZ4, Codec.LZO):
-        return partial(_any_framing, compression)
-    return compression.decompress_into
+    compression = Compression(name := NAMES[codec])
+    is_framed = codec in (Codec.LZ4, Codec.LZO)
+    decompress = partial(_any_framing, compression) if is_framed else compression.decompress_into
+    return PageCodec(name, decompress, _GREATEST_RATIOS.get(name, 1 << 31))
 
 
 def _any_framing(compression: Compression, data: memoryview, out: memoryview) -> int:

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-import numpy as np
 import pyarrow as pa
 
 from colstore.errors import ColstoreError
@@ -12,6 +11,7 @@ from colstore.formats.parquet import bloom, checksums, compression, structs, thr
 from colstore.formats.parquet.footer import Footer, chunk_range
 from colstore.formats.parquet.schema import Leaf, Node
 from colstore.formats.parquet.structs import Codec, Encoding, PageType, name_of
+from colstore.formats.parquet.thrift import Record
 from colstore.io import Source
 from colstore.types.hive import type_name
 
@@ -24,7 +24,7 @@ _LOCAL_WINDOW, _REMOTE_WINDOW = 1 << 10, 8 << 20
 def describe(file: "ParquetReader") -> Description:
     footer = file.footer
     groups = range(len(footer.groups))
-    codecs = {codec for group in groups for codec in footer.chunks(group)["codec"].tolist()}
+    codecs = {chunk["codec"] for group in groups for chunk in footer.chunks(group)}
     names = sorted({compression.NAMES.get(codec) or name_of(Codec, codec) for codec in codecs})
     details = {
         "created_by": footer.created_by,
@@ -47,18 +47,20 @@ def describe(file: "ParquetReader") -> Description:
 
 def _summary(file: "ParquetReader", node: Node, field: pa.Field) -> ColumnSummary:
     footer = file.footer
-    chunks = np.concatenate([footer.column_chunks(leaf.number) for leaf in node.leaves])
+    chunks = [chunk for leaf in node.leaves for chunk in footer.column_chunks(leaf.number)]
     encodings = {name for chunk in chunks for name in _encodings(footer, chunk)}
     nulls = minimum = maximum = None
-    if node.shape == "leaf" and (chunks["null_count"] >= 0).all():
-        nulls = sum(chunks["null_count"].tolist())
+    if node.shape == "leaf" and all(chunk["null_count"] >= 0 for chunk in chunks):
+        nulls = sum(chunk["null_count"] for chunk in chunks)
     if zones := file.file_zones([(node.name,)]).get((node.name,)):
         minimum, maximum = _text(zones.lower), _text(zones.upper)
     try:
         kind = type_name(field)
     except ColstoreError:
         kind = str(field.type)
-    stored, raw = (sum(chunks[size].tolist()) for size in ("compressed_size", "uncompressed_size"))
+    stored, raw = (
+        sum(c[size] for c in chunks) for size in ("compressed_size", "uncompressed_size")
+    )
     return ColumnSummary(node.name, kind, sorted(encodings), stored, raw, nulls, minimum, maximum)
 
 
@@ -72,10 +74,10 @@ def _text(bound: pa.Array) -> str | None:
     return str(bound.cast(pa.string())[0].as_py())
 
 
-def _encodings(footer: Footer, chunk: np.void) -> list[str]:
+def _encodings(footer: Footer, chunk: Record) -> list[str]:
     if chunk["encodings"] < 0:
         return []
-    numbers = thrift.decode_value(thrift.ListOf(thrift.I32), footer.data, int(chunk["encodings"]))
+    numbers = thrift.decode_value(thrift.ListOf(thrift.I32), footer.data, chunk["encodings"])
     return [name_of(Encoding, number) for number in numbers]
 
 
@@ -109,12 +111,12 @@ def data_regions(footer: Footer, with_pages: bool = True) -> Iterator[Region]:
         yield from _enclosing(f"row group {group}", details, chunks, footer.file.data_end)
         for leaf, chunk in columns:
             owner = f"of row group {group}, column {leaf.name}"
-            if (offset := int(chunk["bloom_offset"])) > 0:
+            if (offset := chunk["bloom_offset"]) > 0:
                 yield Region(
                     f"bloom filter {owner}", offset, bloom.stored_length(footer.file, chunk)
                 )
             for kind, found in indexes.items():
-                place = int(chunk[f"{kind}_index_offset"]), int(chunk[f"{kind}_index_length"])
+                place = chunk[f"{kind}_index_offset"], chunk[f"{kind}_index_length"]
                 if min(place) > 0:
                     found.append(Region(f"{kind} index {owner}", *place))
     for kind, found in indexes.items():
@@ -148,15 +150,15 @@ def _tiled(regions: Sequence[Region], start: int, stop: int) -> list[Region]:
     return [*found, Region("unused", start, stop - start)] if start < stop else found
 
 
-def _chunk_region(footer: Footer, leaf: Leaf, chunk: np.void, with_pages: bool) -> Region:
+def _chunk_region(footer: Footer, leaf: Leaf, chunk: Record, with_pages: bool) -> Region:
     start, length = chunk_range(chunk)
     details = {
         "type": leaf.physical.name,
         "codec": name_of(Codec, chunk["codec"]),
         "encodings": _encodings(footer, chunk),
-        "values": int(chunk["num_values"]),
-        "nulls": int(chunk["null_count"]) if chunk["null_count"] >= 0 else None,
-        "raw_bytes": int(chunk["uncompressed_size"]),
+        "values": chunk["num_values"],
+        "nulls": chunk["null_count"] if chunk["null_count"] >= 0 else None,
+        "raw_bytes": chunk["uncompressed_size"],
     }
     pages = []
     if with_pages and 0 < start <= footer.file.data_end - length:
@@ -170,7 +172,7 @@ def _page_regions(source: Source, at: int, stop: int) -> Iterator[Region]:
     window = _REMOTE_WINDOW if source.is_remote else _LOCAL_WINDOW
     data, data_start, number = source.read(0, 0), at, 0
     while at < stop:
-        found = structs.PAGE.read_run(data, at - data_start, 1)
+        found = structs.PAGE.records(structs.PAGE.read_words(data, at - data_start, 1))
         if not len(found):
             if data_start + len(data) >= stop:
                 return

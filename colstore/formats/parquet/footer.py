@@ -11,6 +11,7 @@ from colstore.errors import CorruptFileError, UnsupportedError, located
 from colstore.formats.parquet import schema, structs, thrift
 from colstore.formats.parquet.checksums import CheckedSource
 from colstore.formats.parquet.structs import ENCRYPTED_MAGIC, MAGIC
+from colstore.formats.parquet.thrift import Record
 from colstore.io import Source
 
 _SMALLEST_FILE = 12
@@ -58,11 +59,15 @@ class Footer:
         match = re.match(r"(\S+) version (\d{1,6})\.(\d{1,6})\.(\d{1,6})", self.created_by[:200])
         self._writer = match[1] if match else self.created_by.partition(" ")[0]
         self._writer_version = tuple(map(int, match.groups()[1:])) if match else ()
-        self._check(fields["num_rows"])
-        starts = [group.pop("columns")["start"] for group in self.groups]
+        self.miscounts_chunks = self.is_older("parquet-mr", 1, 2, 9)
+        """PARQUET-816: a chunk's length may leave out its dictionary page's header."""
+        self.carries_prefixes = self.is_older("parquet-mr", 1, 8, 0)
+        """PARQUET-246: a DELTA_BYTE_ARRAY page may need the last value of the page before."""
+        starts = [structs.CHUNK_PLACE.records(g.pop("columns"))["start"] for g in self.groups]
+        self._check(fields["num_rows"], starts)
         self._chunk_starts = np.array(starts, np.int64).reshape(len(starts), len(self.leaves))
 
-    def _check(self, claimed_rows: int) -> None:
+    def _check(self, claimed_rows: int, chunk_starts: list[Vector]) -> None:
         if self._writer == "colstore" and not self.file.has_checksums:
             raise CorruptFileError("colstore wrote the file, but its checksum block is damaged")
         # One old writer left the file's count at zero.
@@ -71,10 +76,10 @@ class Footer:
                 f"the footer claims {claimed_rows:,} rows, but its row groups {self.num_rows:,}"
             )
         limits.check("the number of rows", self.num_rows, 2**62)
-        for number, group in enumerate(self.groups):
-            if len(group["columns"]) != len(self.leaves):
+        for number, starts in enumerate(chunk_starts):
+            if len(starts) != len(self.leaves):
                 raise CorruptFileError(
-                    f"row group {number} has {len(group['columns']):,} columns, "
+                    f"row group {number} has {len(starts):,} columns, "
                     f"but the schema has {len(self.leaves):,}"
                 )
 
@@ -87,22 +92,27 @@ class Footer:
         is_older = self._writer == "parquet-cpp-arrow" and self._writer_version < version
         return is_older or self._writer == "parquet-cpp"
 
-    def chunks(self, group: int, leaves: Sequence[int] | slice = slice(None)) -> Vector:
-        """The `structs.CHUNK` records of some leaves in one row group."""
-        return structs.CHUNK.read_each(self.data, self._chunk_starts[group][leaves])
+    def chunks(
+        self,
+        group: int,
+        leaves: Sequence[int] | slice = slice(None),
+        layout: thrift.Layout = structs.CHUNK,
+    ) -> list[Record]:
+        """The records of some leaves in one row group."""
+        return layout.read_each(self.data, self._chunk_starts[group][leaves])
 
-    def column_chunks(self, leaf: int) -> Vector:
+    def column_chunks(self, leaf: int) -> list[Record]:
         """The `structs.CHUNK` records of one leaf in each row group."""
-        return structs.CHUNK.read_each(self.data, self._chunk_starts[:, leaf].copy())
+        return structs.CHUNK.read_each(self.data, self._chunk_starts[:, leaf])
 
-    def binary(self, place: Sequence[int]) -> bytes | None:
-        """The bytes at a record's (position, length), if it has them."""
-        start, length = place
-        return None if start < 0 else self.data[start : start + length].tobytes()
+    def binary(self, chunk: Record, name: str) -> bytes | None:
+        """The bytes of a record's binary field, if it has them."""
+        start = chunk[name]
+        return None if start < 0 else self.data[start : start + chunk[f"{name}_length"]].tobytes()
 
 
-def chunk_range(chunk: np.void) -> tuple[int, int]:
+def chunk_range(chunk: Record) -> tuple[int, int]:
     """A chunk's offset and length. Writers disagree about the dictionary's offset."""
-    data, dictionary = int(chunk["data_offset"]), int(chunk["dictionary_offset"])
+    data, dictionary = chunk["data_offset"], chunk["dictionary_offset"]
     starts_with_dictionary = 0 < dictionary < data or data == 0 < dictionary
-    return dictionary if starts_with_dictionary else data, int(chunk["compressed_size"])
+    return dictionary if starts_with_dictionary else data, chunk["compressed_size"]

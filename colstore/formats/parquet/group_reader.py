@@ -1,5 +1,6 @@
 """Reading one request's columns from one row group, a leaf to a thread."""
 
+from functools import partial
 from itertools import islice
 from typing import TYPE_CHECKING
 
@@ -7,22 +8,22 @@ import pyarrow as pa
 from pyarrow import types
 
 from colstore.buffers import Vector
-from colstore.errors import CorruptFileError, SchemaError, located
+from colstore.errors import ColstoreError, CorruptFileError, SchemaError, add_place
 from colstore.expr import ranges
 from colstore.expr.zones import RowRanges
-from colstore.formats.parquet import nesting
+from colstore.formats.parquet import nesting, structs
 from colstore.formats.parquet.chunk_reader import estimated_bytes
 from colstore.formats.parquet.pieces import piece_rows
 from colstore.formats.parquet.schema import Node
 from colstore.formats.protocols import ReadRequest
-from colstore.threads import Workers
+from colstore.threads import SERIAL, Workers
 from colstore.types import storage
 
 if TYPE_CHECKING:
     from colstore.formats.parquet.reader import ParquetReader
 
-# Below this much work, a second thread costs more than it saves.
-_PARALLEL_BYTES = 1 << 20
+# Where the average leaf costs less, threads mostly hand the GIL back and forth.
+_PARALLEL_LEAF_COST = 1 << 19
 # Above this, each thread fetches its own chunks of a local file.
 _ONE_FETCH_BYTES = 1 << 20
 # Above this, a row group is fetched piece by piece, if it has an offset index.
@@ -42,72 +43,86 @@ class GroupReader:
     ) -> None:
         self._source = file.footer.file
         self._request, self._workers = request, workers
-        self._fields = list(request.fields)
-        self._nodes = [_node_for(file, field) for field in self._fields]
+        self._types: list[pa.DataType] = request.fields.types
+        self._nodes = list(map(partial(_node_for, file), request.fields.names, self._types))
+        self._is_flat = all(node.shape == "leaf" for node in self._nodes)
         self._encoded = {
             node.leaves[0].number
-            for node, field in zip(self._nodes, self._fields, strict=True)
+            for node, kind in zip(self._nodes, self._types, strict=True)
             if node.shape == "leaf"
-            and (node.name in request.encoded or types.is_dictionary(field.type))
+            and (node.name in request.encoded or isinstance(kind, pa.DictionaryType))
         }
-        leaves = list({leaf.number: leaf for node in self._nodes for leaf in node.leaves}.values())
-        chunks = file.footer.chunks(group, [leaf.number for leaf in leaves])
-        self._total, self._last_row = file.footer.group_rows[group], int(rows[-1, 1])
-        sizes = [estimated_bytes(leaf, chunk) for leaf, chunk in zip(leaves, chunks, strict=True)]
+        leaves = {leaf.number: leaf for node in self._nodes for leaf in node.leaves}
+        chunks = file.footer.chunks(group, list(leaves), structs.CHUNK_PAGES)
+        self._total, self._last_row = file.footer.group_rows[group], rows.item(-1)
+        sizes = list(map(estimated_bytes, leaves.values(), chunks))
+        stored = [chunk["compressed_size"] for chunk in chunks]
         self._decoded_bytes = sum(sizes)
         self.piece_rows = piece_rows(self._total, self._decoded_bytes)
-        is_large = self.piece_rows < self._total and chunks["compressed_size"].sum() > _HELD_BYTES
-        indexed = bool(is_large) or ranges.count(rows) < self._total
-        readers = file.chunk_readers(group, leaves, chunks, indexed)
-        costs = [size + 8 * reader.length for size, reader in zip(sizes, readers, strict=True)]
-        self._readers = [readers[at] for at in sorted(range(len(costs)), key=lambda at: -costs[at])]
+        is_large = self.piece_rows < self._total and sum(stored) > _HELD_BYTES
+        indexed = is_large or ranges.count(rows) < self._total
+        readers = file.chunk_readers(group, list(leaves.values()), chunks, indexed)
+        costs = list(map(_cost, stored, sizes))
+        order = sorted(range(len(costs)), key=costs.__getitem__, reverse=True)
+        self._readers = [readers[at] for at in order]
 
     def read(self, rows: RowRanges) -> pa.Table:
         count = ranges.count(rows)
         wanted = [reader.byte_ranges(rows, self._last_row) for reader in self._readers]
         every = [place for places in wanted for place in places]
-        stored = sum(length for _, length in every)
-        fetched: list[list[Vector] | None] = [None] * len(wanted)
+        stored = sum([length for _, length in every])
+        fetched: dict[int, list[Vector]] = {}
         if self._source.source.is_remote or stored < _ONE_FETCH_BYTES:
             parts = iter(self._source.fetch(every))
-            fetched = [list(islice(parts, len(places))) for places in wanted]
+            fetched = {at: list(islice(parts, len(some))) for at, some in enumerate(wanted)}
+            del parts
 
         def read_leaf(at: int) -> tuple[int, nesting.Shredded]:
-            reader, parts = self._readers[at], fetched[at]
-            with located(f"column {reader.leaf.name!r}"):
+            reader, parts = self._readers[at], fetched.pop(at, None)
+            number = reader.leaf.number
+            try:
                 parts = self._source.fetch(wanted[at]) if parts is None else parts
-                number = reader.leaf.number
                 return number, reader.read(rows, parts, number in self._encoded)
+            except ColstoreError as error:
+                add_place(error, f"column {reader.leaf.name!r}")
+                raise
 
-        work = 8 * stored + self._decoded_bytes * count // self._total
-        workers = self._workers if work > _PARALLEL_BYTES else Workers(1)
+        work = _cost(stored, self._decoded_bytes * count // self._total)
+        workers = self._workers if work > len(wanted) * _PARALLEL_LEAF_COST else SERIAL
         leaves = dict(workers.map(read_leaf, range(len(wanted))))
 
         def column(at: int) -> pa.Array | pa.ChunkedArray:
-            with located(f"column {self._fields[at].name!r}"):
+            try:
                 array = nesting.assemble(self._nodes[at], leaves)
                 if len(array) != count:
                     raise CorruptFileError(f"it has {len(array):,} rows where {count:,} should be")
-                return _as_field(array, self._fields[at].type)
+                return _as_field(array, self._types[at])
+            except ColstoreError as error:
+                add_place(error, f"column {self._nodes[at].name!r}")
+                raise
 
-        is_flat = all(node.shape == "leaf" for node in self._nodes)
-        columns = (Workers(1) if is_flat else workers).map(column, range(len(self._nodes)))
+        columns = (SERIAL if self._is_flat else workers).map(column, range(len(self._nodes)))
         schema = self._request.fields
         if self._request.encoded:
-            fields = [f.with_type(c.type) for f, c in zip(self._fields, columns, strict=True)]
+            fields = [f.with_type(c.type) for f, c in zip(schema, columns, strict=True)]
             schema = pa.schema(fields, schema.metadata)
         return pa.Table.from_arrays(columns, schema=schema)
 
 
-def _node_for(file: "ParquetReader", field: pa.Field) -> Node:
-    if (node := file.nodes.get(field.name)) is None:
-        raise SchemaError(f"the file has no column {field.name!r}")
-    return node if node.shape == "leaf" else node.narrowed(storage.plain_type(field.type))
+def _cost(stored_bytes: int, decoded_bytes: int) -> int:
+    """A measure of the time that reading takes in kernels."""
+    return 8 * stored_bytes + decoded_bytes
+
+
+def _node_for(file: "ParquetReader", name: str, kind: pa.DataType) -> Node:
+    if (node := file.nodes.get(name)) is None:
+        raise SchemaError(f"the file has no column {name!r}")
+    return node if node.shape == "leaf" else node.narrowed(storage.plain_type(kind))
 
 
 def _as_field(array: pa.Array, kind: pa.DataType) -> pa.Array | pa.ChunkedArray:
     """The decoded array in the type that the schema promised, but for any dictionary it has."""
-    if not types.is_dictionary(array.type):
+    if not isinstance(array, pa.DictionaryArray):
         return storage.convert_column(array, kind)
     if not types.is_dictionary(kind):
         return array if array.type.value_type == kind else storage.convert_column(array, kind)

@@ -5,18 +5,18 @@ import numpy as np
 from colstore import buffers
 from colstore.buffers import Vector
 from colstore.errors import CorruptFileError
-from colstore.formats.parquet.decoding import Body
-from colstore.formats.parquet.pages import words
+from colstore.formats.parquet.pages import records
 from colstore.formats.parquet.pieces import TooManyRowsError
-from colstore.kernels import parquet_levels, parquet_pages
+from colstore.kernels import parquet_level_runs, parquet_levels
+from colstore.kernels.parquet_pages import Pages
 
 # A few bytes of runs can stand for billions of levels. Past this many, they are searched as runs.
 _HELD_LEVELS = 1 << 26
 
 
-def read_levels(body: Body, is_definition: bool, top: int, out: Vector) -> int:
+def read_levels(body: Pages, is_definition: bool, top: int, out: Vector) -> int:
     """Fill `out` with the pages' wanted levels, and return how many equal `top`."""
-    full = parquet_pages.read_levels(body.data, words(body.pages), is_definition, top, out)
+    full = parquet_level_runs.read_levels(body.data, body.words, is_definition, top, out)
     if full < 0:
         raise _damaged("definition" if is_definition else "repetition")
     return full
@@ -34,11 +34,11 @@ class RowStarts:
     is_mid_row: Vector
     """Whether each page begins with the rest of a row."""
 
-    def __init__(self, body: Body, count: int, top: int) -> None:
-        self.body, self._top = body, top
-        self._sizes = sizes = body.pages["num_values"]
+    def __init__(self, body: Pages, top: int) -> None:
+        self.body, self._pages, self._top = body, records(body), top
+        self._sizes = sizes = self._pages["num_values"]
         self._before = sizes.cumsum() - sizes
-        self._levels = buffers.empty(count) if count <= _HELD_LEVELS else None
+        self._levels = buffers.empty(body.values) if body.values <= _HELD_LEVELS else None
         if self._levels is None:
             self.started = np.array([self._seek(page, 2**62)[1] for page in range(len(sizes))])
             self.is_mid_row = np.array([self._seek(page, 0)[0] > 0 for page in range(len(sizes))])
@@ -50,8 +50,8 @@ class RowStarts:
         self.is_mid_row = self._levels[self._before]
 
     def _seek(self, page: int, row: int) -> tuple[int, int]:
-        record = words(self.body.pages[page : page + 1])
-        found = parquet_pages.seek_row(self.body.data, record, self._top, row)
+        record = self._pages[page : page + 1].view(np.int64)
+        found = parquet_level_runs.seek_row(self.body.data, record, self._top, row)
         if found[0] < 0:
             raise _damaged("repetition")
         return found
@@ -73,7 +73,7 @@ class RowStarts:
         start, stop = self._find(np.array([first_row, stop_row]))
         if stop - start > most:
             raise TooManyRowsError("one row has more list elements than Arrow can hold")
-        pages, sizes = self.body.pages, self._sizes
+        pages, sizes = self._pages, self._sizes
         pages["skip"] = np.minimum(np.maximum(start - self._before, 0), sizes)
         pages["take"] = np.minimum(np.maximum(stop - self._before, 0), sizes) - pages["skip"]
         if self._levels is not None:

@@ -16,6 +16,12 @@ _BARE = {
     Type.DOUBLE: pa.float64(),
     Type.BYTE_ARRAY: pa.binary(),
 }
+_WITHOUT_DETAILS: dict[tuple[str, int], pa.DataType] = {
+    ("STRING", Type.BYTE_ARRAY): pa.string(),
+    ("ENUM", Type.BYTE_ARRAY): pa.string(),
+    ("BSON", Type.BYTE_ARRAY): pa.binary(),
+    ("DATE", Type.INT32): pa.date32(),
+}
 _UNITS = {"MILLIS": "ms", "MICROS": "us", "NANOS": "ns"}
 _UNIT_NAMES = {unit: name for name, unit in _UNITS.items()} | {"s": "MILLIS"}
 _INTEGERS = {
@@ -57,12 +63,12 @@ def arrow_type(element: Fields) -> tuple[pa.DataType, bool]:
     One that is not is read as the physical type, and its values have no known order.
     """
     physical, converted = element["type"], element.get("converted_type")
-    if physical == Type.FIXED_LEN_BYTE_ARRAY:
+    if (bare := _BARE.get(physical)) is None:
+        if physical != Type.FIXED_LEN_BYTE_ARRAY:
+            raise CorruptFileError(f"there is no physical type {physical}")
         if not 0 < element.get("type_length", 0) < 2**31:
             raise CorruptFileError("a FIXED_LEN_BYTE_ARRAY has no valid length")
         bare = pa.binary(element["type_length"])
-    elif (bare := _BARE.get(physical)) is None:
-        raise CorruptFileError(f"there is no physical type {physical}")
     logical = element.get("logicalType")
     if logical is None and converted is None:
         return bare, physical != Type.INT96
@@ -77,22 +83,20 @@ def arrow_type(element: Fields) -> tuple[pa.DataType, bool]:
 
 
 def _annotated(name: str, details: Fields, physical: int, bare: pa.DataType) -> pa.DataType | None:
+    if (kind := _WITHOUT_DETAILS.get((name, physical))) is not None:
+        return kind
+    if name == "DECIMAL" and physical in _DECIMAL_HOLDERS:
+        return _decimal(details["precision"], details["scale"])
     unit = next((_UNITS[key] for key in details.get("unit", ())), None)
     match name, physical:
-        case "STRING" | "ENUM", Type.BYTE_ARRAY:
-            return pa.string()
         case "JSON", Type.BYTE_ARRAY:
             return pa.json_()
-        case "BSON", Type.BYTE_ARRAY:
-            return bare
         case "UUID", _ if bare == pa.binary(16):
             return pa.uuid()
         case "FLOAT16", _ if bare == pa.binary(2):
             return pa.float16()
         case "UNKNOWN", _:
             return pa.null()
-        case "DATE", Type.INT32:
-            return pa.date32()
         case "TIME", Type.INT32 if unit == "ms":
             return pa.time32(unit)
         case "TIME", Type.INT64 if unit in ("us", "ns"):
@@ -102,8 +106,6 @@ def _annotated(name: str, details: Fields, physical: int, bare: pa.DataType) -> 
         case "INTEGER", Type.INT32 | Type.INT64:
             if (details["bitWidth"] == 64) == (physical == Type.INT64):
                 return _INTEGERS.get((details["bitWidth"], details["isSigned"]))
-        case "DECIMAL", _ if physical in _DECIMAL_HOLDERS:
-            return _decimal(details["precision"], details["scale"])
     return None
 
 

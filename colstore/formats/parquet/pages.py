@@ -2,88 +2,63 @@
 
 from contextlib import suppress
 
-import numpy as np
-
 from colstore import buffers
 from colstore.buffers import Vector
 from colstore.codecs import crc32
 from colstore.errors import CorruptFileError
-from colstore.expr.zones import RowRanges
-from colstore.formats.parquet import compression, structs, thrift
-from colstore.formats.parquet.structs import PAGE, Codec
-from colstore.kernels import parquet_index, parquet_pages
+from colstore.formats.parquet.compression import PageCodec
+from colstore.formats.parquet.structs import PAGE
+from colstore.kernels.parquet_pages import Pages
 
 _SMALL_PAGE_BYTES = 48 << 10
 
 
-def walk(data: Vector) -> Vector:
-    """The records of the whole pages at the start of `data`."""
-    most = 64 + len(data) // 4096
-    while len(pages := PAGE.read_run(data, 0, most, "compressed_size")) == most:
+def walk(data: Vector) -> Pages:
+    """The whole pages at the start of `data`."""
+    most = 8 + len(data) // 4096
+    while len(found := Pages(data, PAGE.read_words(data, 0, most, "compressed_size"))) == most:
         most *= 8
-    return pages
+    return found
 
 
-def words(records: Vector) -> Vector:
-    """Records as the kernels take them."""
-    return np.ndarray(records.nbytes >> 3, np.int64, records)
+def records(pages: Pages) -> Vector:
+    """A view of the pages by the names in `structs.PAGE`."""
+    return PAGE.records(pages.words)
 
 
-def check_crcs(data: Vector, pages: Vector) -> None:
-    for start, stop, crc in parquet_pages.checksummed_bodies(words(pages)):
-        if crc32(data.data[start:stop]) != crc:
+def check_crcs(pages: Pages) -> None:
+    for start, stop, crc in pages.checksummed_bodies():
+        if crc32(pages.data.data[start:stop]) != crc:
             raise CorruptFileError("a page fails its CRC; the file is damaged")
 
 
-def decompress(data: Vector, pages: Vector, codec: int) -> Vector:
-    """The pages' bodies in scratch memory, at the places that this notes in their records."""
-    records = words(pages)
-    packed, expanded, size = parquet_pages.lay_out(records, codec != Codec.UNCOMPRESSED)
-    if size < 0 or expanded > packed * compression.greatest_ratio(codec):
+def decompress(pages: Pages, codec: PageCodec) -> None:
+    """Replace the pages' stored bytes with their bodies, in scratch memory."""
+    packed, expanded, size = pages.lay_out(codec.name != "none")
+    if size < 0 or expanded > packed * codec.greatest_ratio:
         raise CorruptFileError("pages claim to expand to more than their stored bytes can")
     out = buffers.scratch("parquet.pages", size)
     # Frames in a row are one zstd stream. For small pages, one call costs far less than one each.
-    at_once = codec == Codec.ZSTD and len(pages) > 1 and packed < len(pages) * _SMALL_PAGE_BYTES
-    frames = buffers.scratch("parquet.frames", packed) if at_once else out[:0]
-    if size > expanded or at_once:
-        parquet_pages.gather(data, records, out, frames)
-    if not expanded:
-        return out
-    expand, stored, room = compression.decompressor(codec), data.data, out.data
-    if at_once:
+    if len(pages) > 1 and codec.name == "zstd" and 0 < packed < len(pages) * _SMALL_PAGE_BYTES:
+        frames = buffers.scratch("parquet.frames", packed)
+        pages.gather(out, frames)
         with suppress(CorruptFileError):
-            if expand(frames.data, room[:expanded]) == expanded:
-                return out
-    for start, end, at, stop in parquet_pages.packed_bodies(records):
-        if (found := expand(stored[start:end], room[at:stop])) != stop - at:
-            raise CorruptFileError(f"a page gives {found:,} bytes where it claims {stop - at:,}")
-    return out
+            if codec.decompress(frames.data, out.data[:expanded]) == expanded:
+                pages.data = out
+                return
+    if size > expanded:
+        pages.gather(out, out[:0])
+    if sizes := pages.expand(codec.decompress, out):
+        raise CorruptFileError(f"a page gives {sizes[0]:,} bytes where it claims {sizes[1]:,}")
+    pages.data = out
 
 
 def joined(parts: list[Vector]) -> Vector:
     """Fetched runs of pages as one padded buffer."""
     if len(parts) == 1:
         return parts[0]
-    return np.concatenate(parts, out=buffers.empty(sum(map(len, parts))))
-
-
-class OffsetIndex:
-    """Where a chunk's data pages are, and the rows that each holds."""
-
-    def __init__(self, data: Vector, rows: int) -> None:
-        fields, _ = thrift.decode(structs.OFFSET_INDEX, data, page_locations=structs.LOCATION)
-        self.locations: Vector = fields["page_locations"]
-        self._words, self._rows = words(self.locations), rows
-
-    @property
-    def edges(self) -> Vector:
-        """The row at which each page starts, and that at which the last ends."""
-        return np.append(self.locations["first_row"], self._rows)
-
-    def is_usable(self, start: int, length: int) -> bool:
-        """Whether it lists pages in order, within these bytes, that cover every row."""
-        return parquet_index.is_sound(self._words, self._rows, start, length)
-
-    def find_pages(self, rows: RowRanges) -> tuple[list[tuple[int, int]], list[tuple[int, int]]]:
-        """The (offset, length) of each run of pages with any of the rows; and (first row, rows)."""
-        return parquet_index.find_pages(self._words, self._rows, rows.ravel())
+    out, at = buffers.empty(sum(map(len, parts))), 0
+    for part in parts:
+        out[at : at + len(part)] = part
+        at += len(part)
+    return out

@@ -20,19 +20,16 @@ _NUMBERS = {
     Type.FLOAT: pa.float32(),
     Type.DOUBLE: pa.float64(),
 }
+_AS_STORED = frozenset(kind.id for kind in (pa.int32(), pa.int64(), pa.float32(), pa.float64()))
 _DAY_LENGTHS = {"ms": 86_400 * 10**3, "us": 86_400 * 10**6, "ns": 86_400 * 10**9}
 _TOO_MANY_DIGITS = "a value has more digits than its type, {}"
 
 
-def same_layout(leaf: Leaf) -> bool:
-    """Whether stored values can be decoded straight into the Arrow buffer."""
-    is_decimal = types.is_decimal(leaf.type)
-    return leaf.physical == Type.BOOLEAN or (leaf.arrow_width == leaf.width and not is_decimal)
-
-
 def from_physical(leaf: Leaf, stored: Vector, out: Vector, rules: times.TimeRules) -> None:
-    """Fill `out` from padded values of fixed width. With `same_layout`, `out` has them already."""
+    """Fill `out` from padded values of fixed width. Where decoded in place, `out` has them."""
     kind = leaf.type
+    if kind.id in _AS_STORED:
+        return
     if types.is_decimal(kind):
         _read_decimals(leaf, stored, out)
     elif leaf.physical == Type.INT96:

@@ -7,17 +7,19 @@ from typing import TYPE_CHECKING
 import pyarrow as pa
 
 from colstore import limits
-from colstore.buffers import Vector
-from colstore.errors import UnsupportedError, located
+from colstore.errors import ColstoreError, UnsupportedError, add_place, located
 from colstore.expr import ranges
 from colstore.expr.zones import ColumnPath, Zones
 from colstore.formats.description import Description, Verification
-from colstore.formats.parquet import arrow_schema, pages, times
+from colstore.formats.parquet import arrow_schema, times
 from colstore.formats.parquet.chunk_reader import ChunkReader, estimated_bytes
 from colstore.formats.parquet.footer import Footer, chunk_range
 from colstore.formats.parquet.group_reader import GroupReader
+from colstore.formats.parquet.page_index import offset_indexes
 from colstore.formats.parquet.pieces import pieces, read_in_halves
 from colstore.formats.parquet.schema import Leaf
+from colstore.formats.parquet.structs import CHUNK_PAGES
+from colstore.formats.parquet.thrift import Record
 from colstore.formats.protocols import ReadOptions, ReadRequest, Split, rows_only
 from colstore.io import Source
 from colstore.threads import Workers
@@ -62,7 +64,7 @@ class ParquetReader:
             rows = group["num_rows"]
             offset, length = group.get("file_offset", -1), group.get("total_compressed_size", -1)
             if min(offset, length) < 0:
-                spans = [chunk_range(chunk) for chunk in self.footer.chunks(number)]
+                spans = list(map(chunk_range, self.footer.chunks(number, layout=CHUNK_PAGES)))
                 offset = min((start for start, _ in spans), default=0)
                 length = sum(size for _, size in spans)
             size = self.footer.file.data_end
@@ -84,36 +86,29 @@ class ParquetReader:
                     yield from read_in_halves(group.read, piece)
 
     def chunk_readers(
-        self, group: int, leaves: Sequence[Leaf], chunks: Vector, indexed: bool
+        self, group: int, leaves: Sequence[Leaf], chunks: Sequence[Record], indexed: bool
     ) -> list[ChunkReader]:
         """With `indexed`, those that have an offset index will use it."""
         rows = self.footer.group_rows[group]
         readers = []
         for leaf, chunk in zip(leaves, chunks, strict=True):
-            with located(f"column {leaf.name!r}"):
+            try:
                 readers.append(ChunkReader(self.footer, leaf, chunk, rows, self.rules))
-        if indexed and not ChunkReader.carries_prefixes(self.footer):
-            for reader, index in zip(readers, self.offset_indexes(group, chunks), strict=True):
+            except ColstoreError as error:
+                add_place(error, f"column {leaf.name!r}")
+                raise
+        if indexed and not self.footer.carries_prefixes:
+            for reader, index in zip(
+                readers, offset_indexes(self.footer, group, chunks), strict=True
+            ):
                 reader.index = index
         return readers
-
-    def offset_indexes(self, group: int, chunks: Vector) -> list[pages.OffsetIndex | None]:
-        places = chunks[["offset_index_offset", "offset_index_length"]].tolist()
-        found: list[pages.OffsetIndex | None] = []
-        with located("offset index"):
-            fetched = iter(self.footer.file.fetch([place for place in places if min(place) > 0]))
-            for place, chunk in zip(places, chunks, strict=True):
-                found.append(None)
-                if min(place) > 0:
-                    index = pages.OffsetIndex(next(fetched), self.footer.group_rows[group])
-                    found[-1] = index if index.is_usable(*chunk_range(chunk)) else None
-        return found
 
     @cached_property
     def _zones(self) -> "FileZones":
         from colstore.formats.parquet.zones import FileZones
 
-        return FileZones(self)
+        return FileZones(self.footer, self.nodes, self.schema, self.rules)
 
     def file_zones(self, columns: Sequence[ColumnPath]) -> Mapping[ColumnPath, Zones]:
         return self._zones.of_file(columns)

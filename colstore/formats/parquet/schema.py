@@ -1,7 +1,7 @@
 """A file's schema elements as a tree of structs, lists, maps and leaves, with their levels."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, NamedTuple
 
@@ -18,6 +18,8 @@ from colstore.types.storage import children
 FIELD_ID_KEY = b"PARQUET:field_id"
 _WIDTHS = {Type.BOOLEAN: 0, Type.INT32: 4, Type.INT64: 8, Type.INT96: 12, Type.FLOAT: 4}
 _WIDTHS |= {Type.DOUBLE: 8, Type.BYTE_ARRAY: 0}
+_ARROW_WIDTHS = {pa.null().id: 1, pa.bool_().id: 1, pa.string().id: 0, pa.binary().id: 0}
+_TYPES = {kind.value: kind for kind in Type}
 
 
 class Levels(NamedTuple):
@@ -46,18 +48,14 @@ class Leaf:
     extension: pa.DataType | None
     is_ordered: bool
     """Whether the specification gives its values an order that colstore knows."""
+    arrow_width: int
+    """The bytes of a decoded value: 1 for a boolean until it is packed, and 0 for a string."""
+    is_decoded_in_place: bool
+    """Whether stored values can be decoded straight into the Arrow buffer."""
     is_noted: bool = False
     """Whether an INT96 column's unit is the one that its values had when they were written."""
 
-    @cached_property
-    def arrow_width(self) -> int:
-        """The bytes of a decoded value: 1 for a boolean until it is packed, and 0 for a string."""
-        if types.is_null(self.type) or types.is_boolean(self.type):
-            return 1
-        is_string = types.is_string(self.type) or types.is_binary(self.type)
-        return 0 if is_string else int(self.type.byte_width)
-
-    @cached_property
+    @property
     def name(self) -> str:
         return ".".join(self.path)
 
@@ -69,7 +67,7 @@ class Node:
     nullable: bool
     levels: Levels
     leaves: list[Leaf]
-    children: list["Node"] = field(default_factory=list)
+    children: Sequence["Node"] = ()
     field_id: int | None = None
 
     @cached_property
@@ -175,7 +173,7 @@ class _Parser:
         field_id = field_id if field_id is None or field_id >= 0 else None
         if not element.children:
             leaves = [self.leaf(element.fields, at, path)]
-            return Node(element.name, "leaf", nullable, at, leaves, [], field_id)
+            return Node(element.name, "leaf", nullable, at, leaves, (), field_id)
         shape: Literal["struct", "list", "map"] = "struct"
         inner = element.children[0]
         wraps = len(element.children) == 1 and inner.is_repeated
@@ -206,11 +204,16 @@ class _Parser:
             raise CorruptFileError(f"the column {'.'.join(path)!r} has no type and no fields")
         kind, is_ordered = logical.arrow_type(fields)
         extension = kind if isinstance(kind, pa.BaseExtensionType) else None
-        physical = Type(fields["type"])
+        physical = _TYPES[fields["type"]]
         width = _WIDTHS[physical] if physical in _WIDTHS else fields["type_length"]
         stored = kind if extension is None else kind.storage_type
-        self.leaves += 1
-        return Leaf(self.leaves - 1, path, at, physical, width, stored, extension, is_ordered)
+        if (decoded := _ARROW_WIDTHS.get(stored.id)) is None:
+            decoded = stored.byte_width
+        in_place = not types.is_decimal(stored) if decoded == width else physical == Type.BOOLEAN
+        number, self.leaves = self.leaves, self.leaves + 1
+        return Leaf(
+            number, path, at, physical, width, stored, extension, is_ordered, decoded, in_place
+        )
 
 
 def _inside(at: Levels) -> Levels:

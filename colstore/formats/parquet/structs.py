@@ -218,18 +218,25 @@ BLOOM_FILTER_HEADER = Struct(
 )
 
 CHUNK_PLACE = Layout(COLUMN_CHUNK)
+_CHUNK_PAGES = {
+    "file_path": "file_path",
+    "type": "meta_data.type",
+    "codec": "meta_data.codec",
+    "num_values": "meta_data.num_values",
+    "uncompressed_size": "meta_data.total_uncompressed_size",
+    "compressed_size": "meta_data.total_compressed_size",
+    "data_offset": "meta_data.data_page_offset",
+    "dictionary_offset": "meta_data.dictionary_page_offset",
+    "string_bytes": "meta_data.size_statistics.unencoded_byte_array_data_bytes",
+    "offset_index_offset": "offset_index_offset",
+    "offset_index_length": "offset_index_length",
+}
+CHUNK_PAGES = Layout(COLUMN_CHUNK, **_CHUNK_PAGES)
+"""As much of CHUNK as it takes to read the pages."""
 CHUNK = Layout(
     COLUMN_CHUNK,
-    file_path="file_path",
-    type="meta_data.type",
+    **_CHUNK_PAGES,
     encodings="meta_data.encodings",
-    codec="meta_data.codec",
-    num_values="meta_data.num_values",
-    uncompressed_size="meta_data.total_uncompressed_size",
-    compressed_size="meta_data.total_compressed_size",
-    data_offset="meta_data.data_page_offset",
-    dictionary_offset="meta_data.dictionary_page_offset",
-    string_bytes="meta_data.size_statistics.unencoded_byte_array_data_bytes",
     min="meta_data.statistics.min",
     max="meta_data.statistics.max",
     min_value="meta_data.statistics.min_value",
@@ -238,8 +245,6 @@ CHUNK = Layout(
     nan_count="meta_data.statistics.nan_count",
     bloom_offset="meta_data.bloom_filter_offset",
     bloom_length="meta_data.bloom_filter_length",
-    offset_index_offset="offset_index_offset",
-    offset_index_length="offset_index_length",
     column_index_offset="column_index_offset",
     column_index_length="column_index_length",
 )

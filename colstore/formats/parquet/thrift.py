@@ -6,7 +6,7 @@ varints, a binary is a varint length and bytes, and a list starts with `size << 
 where size 15 means that a varint follows.
 
 `decode` gives dictionaries. Structs that come by the thousand go through a `Layout` instead, and
-are flattened into NumPy records by a kernel.
+are flattened into rows of int64 by a kernel.
 """
 
 from typing import Any, NamedTuple, TypeAlias
@@ -25,6 +25,7 @@ MISSING = kernel.MISSING
 
 Kind: TypeAlias = "int | ListOf | Struct"
 Fields: TypeAlias = dict[str, Any]
+Record: TypeAlias = dict[str, int]
 
 
 class ListOf(NamedTuple):
@@ -49,19 +50,18 @@ class Layout:
     """Some fields of a struct as an int64 record, which begins with the struct's start and end.
 
     Each slot names its dotted path, or several that exclude one another, or none if it is the
-    caller's to fill. A binary gives (position, length), and a list its position.
+    caller's to fill. A binary or a list gives its position, and a binary `<name>_length` too.
     """
 
     def __init__(self, struct: Struct, /, **slots: str) -> None:
         self.title = struct.title
-        self.slots = 2
+        self._names = ["start", "end"]
         self._plans = [[0] * kernel.FIELD_IDS]
-        columns: list[Any] = [("start", np.int64), ("end", np.int64)]
         for name, paths in slots.items():
             wires = [self._route(struct, path.split(".")) for path in paths.split()]
-            columns.append((name, np.int64, (2,) if BINARY in wires else ()))
-            self.slots += 2 if BINARY in wires else 1
-        self.dtype = np.dtype(columns)
+            self._names += [name, f"{name}_length"] if BINARY in wires else [name]
+        self._slots = len(self._names)
+        self.dtype = np.dtype([(name, np.int64) for name in self._names])
         self._plan = np.array(self._plans, np.int32).ravel()
 
     def _route(self, struct: Any, path: list[str]) -> int:
@@ -73,37 +73,47 @@ class Layout:
                 self._plans.append([0] * kernel.FIELD_IDS)
             plan = self._plans[plan[id_] >> 4]
         id_, _, wire = struct.by_name[path[-1]]
-        plan[id_] = self.slots << 4 | wire
+        plan[id_] = len(self._names) << 4 | wire
         return int(wire)
 
-    def read_run(self, data: Vector, at: int, most: int, body: str | None = None) -> Vector:
-        """Up to `most` sound structs in a row, each followed by as many bytes as `body` says."""
-        records = buffers.empty(most * self.slots, np.int64)
-        body_slot = self.dtype.fields[body][1] // 8 if body else 0  # type: ignore[index]
-        count = kernel.flatten(data, at, self._plan, records, self.slots, body_slot)
-        return np.ndarray(count, self.dtype, records)
+    def read_words(self, data: Vector, at: int, most: int, body: str | None = None) -> Vector:
+        """Up to `most` sound structs in a row, each followed by as many bytes as `body` says.
 
-    def read_list(self, data: Vector, at: int) -> tuple[Vector, int]:
-        """The list of structs at `at`, and where it ends."""
-        try:
-            decoder = Decoder(data, at, {})
-            count = decoder.list_size(_STRUCT)
-        except ValueError as error:
-            raise _invalid(f"list of {self.title}", error) from None
-        records = self.read_run(data, decoder.at, count)
-        if len(records) < count:
-            raise CorruptFileError(f"{self.title} {len(records)} of {count} is not valid Thrift")
-        return records, int(records["end"][-1]) if count else decoder.at
+        They come as kernels take them: one int64 after another.
+        """
+        words = buffers.empty(most * self._slots, np.int64)
+        body_slot = self._names.index(body) if body else 0
+        count = kernel.flatten(data, at, self._plan, words, self._slots, body_slot)
+        return words[: count * self._slots]
 
-    def read_each(self, data: Vector, starts: Vector) -> Vector:
-        records = np.empty(len(starts) * self.slots, np.int64)
-        if kernel.flatten_at(data, starts, self._plan, records, self.slots) < len(starts):
+    def read_list(self, data: Vector, at: int, count: int) -> tuple[Vector, int]:
+        """The words of the `count` structs from `at` on, and where they end."""
+        words = self.read_words(data, at, count)
+        if len(words) < count * self._slots:
+            raise ValueError(f"{self.title} {len(words) // self._slots} of {count} is damaged")
+        return words, words.item(1 - self._slots) if count else at
+
+    def read_member(self, data: Vector, owner: Struct, name: str) -> Vector:
+        """The words of the structs that an `owner`, at the start of `data`, lists as `name`."""
+        words = kernel.flatten_member(data, owner.by_name[name][0], self._plan, self._slots)
+        if words is None:
+            raise _invalid(owner.title, f"its {name} are missing or damaged")
+        return words
+
+    def read_each(self, data: Vector, starts: Vector) -> list[Record]:
+        """The struct at each of `starts`."""
+        words = np.empty((len(starts), self._slots), np.int64)
+        if kernel.flatten_at(data, starts, self._plan, words) < len(starts):
             raise CorruptFileError(f"a {self.title} is not valid Thrift")
-        return np.ndarray(len(starts), self.dtype, records)
+        return [dict(zip(self._names, row, strict=True)) for row in words.tolist()]
+
+    def records(self, words: Vector) -> Vector:
+        """A view of the words by the slots' names."""
+        return np.ndarray(len(words) // self._slots, self.dtype, words)
 
 
 def decode(struct: Struct, data: Vector, at: int = 0, **flat: Layout) -> tuple[Fields, int]:
-    """A struct's known fields, and where it ends. The lists named in `flat` become records."""
+    """A struct's known fields, and where it ends. The lists named in `flat` become words."""
     try:
         decoder = Decoder(data, at, flat)
         return decoder.value(struct), decoder.at

@@ -4,7 +4,7 @@ An INT96 is 8 bytes of nanoseconds within the day, and then 4 of the Julian day 
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from pyarrow import types
@@ -41,8 +41,10 @@ class TimeRules:
 
     def rebases(self, leaf: Leaf) -> bool:
         """Whether a date or INT64 column may hold other numbers than those that it means."""
+        if not self.hybrid:
+            return False
         is_instant = types.is_timestamp(leaf.type) and leaf.type.tz is not None
-        return self.hybrid and (is_instant or types.is_date32(leaf.type))
+        return bool(is_instant or types.is_date32(leaf.type))
 
 
 def time_rules(
@@ -51,23 +53,23 @@ def time_rules(
     def text(key: bytes) -> str:
         return pairs.get(key, b"").decode(errors="replace") or "UTC"
 
+    calendar_zone = wall_zone = "UTC"
     if (spark := pairs.get(b"org.apache.spark.version")) is not None:
         major_minor = [part.zfill(4) for part in spark.split(b".")[:2]]
-        rules = TimeRules(
-            major_minor < [b"0003"] or b"org.apache.spark.legacyDateTime" in pairs,
-            major_minor < [b"0003", b"0001"] or b"org.apache.spark.legacyINT96" in pairs,
-            calendar_zone=text(b"org.apache.spark.timeZone"),
-        )
+        hybrid = major_minor < [b"0003"] or b"org.apache.spark.legacyDateTime" in pairs
+        hybrid_int96 = major_minor < [b"0003", b"0001"] or b"org.apache.spark.legacyINT96" in pairs
+        calendar_zone = text(b"org.apache.spark.timeZone")
     else:
         # Hive, and Spark before it recorded its version, knew only the hybrid calendar.
         default = b"false" if root_name in (b"hive_schema", b"spark_schema") else b"true"
-        hybrid = pairs.get(b"writer.date.proleptic", default).lower() == b"false"
-        rules = TimeRules(hybrid, hybrid, wall_zone=text(b"writer.time.zone"))
+        hybrid = hybrid_int96 = pairs.get(b"writer.date.proleptic", default).lower() == b"false"
+        wall_zone = text(b"writer.time.zone")
     if (calendar := properties.get(CALENDAR_PROPERTY)) is not None:
         if calendar not in ("hybrid", "proleptic"):
             raise UnsupportedError(f"{CALENDAR_PROPERTY} is hybrid or proleptic, not {calendar!r}")
-        rules = replace(rules, hybrid=calendar == "hybrid", hybrid_int96=calendar == "hybrid")
-    return replace(rules, wall_zone=properties.get(ZONE_PROPERTY, rules.wall_zone), floors=floors)
+        hybrid = hybrid_int96 = calendar == "hybrid"
+    wall_zone = properties.get(ZONE_PROPERTY, wall_zone)
+    return TimeRules(hybrid, hybrid_int96, calendar_zone, wall_zone, floors)
 
 
 def first_unmoved(leaf: Leaf) -> int:

@@ -16,7 +16,7 @@ from colstore.buffers import Vector
 from colstore.errors import CorruptFileError, located
 from colstore.expr import ranges
 from colstore.formats.description import Region, Verification
-from colstore.formats.parquet import bloom, bounds, pages, physical, structs, thrift, zones
+from colstore.formats.parquet import bloom, bounds, page_index, pages, physical, structs, thrift
 from colstore.formats.parquet.chunk_reader import ChunkReader, estimated_bytes
 from colstore.formats.parquet.describe import data_regions
 from colstore.formats.parquet.footer import Footer, chunk_range
@@ -160,21 +160,21 @@ class _ChunkCheck:
 
     def _column_index(self, page_count: int) -> thrift.Fields:
         """Empty if there is none, or no offset index to say which rows its entries are for."""
-        [index] = zones.FileZones(self._file).column_indexes(self._chunks)
+        [index] = page_index.column_indexes(self._file.footer, self._chunks)
         if index is None or self._chunks[0]["offset_index_offset"] <= 0:
             return {}
-        if zones.index_pages(index) != page_count:
+        if page_index.index_pages(index) != page_count:
             raise CorruptFileError("its column index does not have one entry for each page")
         return index
 
     def _check_pages(self, data: Vector) -> Vector:
         """Compare the pages with any offset index, and give the rows at which it has them start."""
-        found, chunk = pages.walk(data), self._chunks[0]
+        found, chunk = pages.records(pages.walk(data)), self._chunks[0]
         self.pages = len(found)
         self.pages_without_crc = int((found["crc"] == thrift.MISSING).sum())
         if chunk["offset_index_offset"] <= 0:
             return np.array([0, self._rows])
-        [index] = self._file.offset_indexes(self._group, self._chunks)
+        [index] = page_index.offset_indexes(self._file.footer, self._group, self._chunks)
         found = found[np.isin(found["type"], _DATA_PAGES) & (found["num_values"] > 0)]
         offsets = found["start"] + chunk_range(chunk)[0]
         lengths = found["end"] - found["start"] + found["compressed_size"]

@@ -21,7 +21,7 @@ from colstore.formats.parquet.thrift import Fields
 from colstore.formats.protocols import WriteOptions
 from colstore.formats.sizes import plain_size
 from colstore.io import Sink
-from colstore.threads import Workers
+from colstore.threads import SERIAL, Workers
 from colstore.types import storage
 from colstore.version import VERSION
 
@@ -138,7 +138,7 @@ class ParquetWriter:
             sum(self._chunks[leaf.number].stored_size for leaf in n.leaves) for n in self._nodes
         ]
         order = sorted(range(len(sizes)), key=lambda at: (-before[at], -sizes[at]))
-        workers = self._workers if sum(sizes) > _PARALLEL_BYTES else Workers(1)
+        workers = self._workers if sum(sizes) > _PARALLEL_BYTES else SERIAL
         workers.map(partial(self._encode_column, table, workers), order)
         stored = sum(chunk.stored_size for chunk in self._chunks)
         self._stored_per_raw = max((stored - sum(before)) / max(sum(sizes), 1), 1 / 64)
@@ -178,7 +178,7 @@ class ParquetWriter:
         start, chunks = self._sink.position, self._chunks
         size = sum(chunk.stored_size for chunk in chunks)
         is_large = size > len(chunks) * _PARALLEL_CHUNK_BYTES or last_size > _PARALLEL_BYTES
-        workers = self._workers if is_large else Workers(1)
+        workers = self._workers if is_large else SERIAL
 
         def finish(number: int) -> list[ChunkWriter]:
             if last_rows is not None:

@@ -1,8 +1,8 @@
 """A file's statistics, page indexes and bloom filters as Zones, less what cannot be trusted."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import TYPE_CHECKING
+from itertools import accumulate, compress
 
 import numpy as np
 import pyarrow as pa
@@ -13,21 +13,24 @@ from colstore.buffers import Vector
 from colstore.errors import SchemaError, located
 from colstore.expr.zones import ColumnPath, Mask, Zones
 from colstore.formats.dense import array_of
-from colstore.formats.parquet import bloom, bounds, physical, structs, thrift
+from colstore.formats.parquet import bloom, bounds, physical
 from colstore.formats.parquet.arrow_schema import NOTE_KEY
-from colstore.formats.parquet.schema import Leaf
+from colstore.formats.parquet.footer import Footer
+from colstore.formats.parquet.page_index import column_indexes, index_pages, offset_indexes
+from colstore.formats.parquet.schema import Leaf, Node
 from colstore.formats.parquet.structs import Type
+from colstore.formats.parquet.thrift import Record
+from colstore.formats.parquet.times import TimeRules
 from colstore.types import storage
-
-if TYPE_CHECKING:
-    from colstore.formats.parquet.reader import ParquetReader
 
 _Column = tuple[Leaf, pa.DataType]
 
 
 class FileZones:
-    def __init__(self, file: "ParquetReader") -> None:
-        self._file, self._footer = file, file.footer
+    def __init__(
+        self, footer: Footer, nodes: Mapping[str, Node], schema: pa.Schema, rules: TimeRules
+    ) -> None:
+        self._footer, self._nodes, self._schema, self._rules = footer, nodes, schema, rules
         self._columns: dict[ColumnPath, _Column | None] = {}
         self._of_groups: dict[ColumnPath, Zones] = {}
 
@@ -39,9 +42,9 @@ class FileZones:
 
     def _find(self, path: ColumnPath) -> _Column | None:
         """The leaf and plain type, if the path leads through structs to a primitive."""
-        if (node := self._file.nodes.get(path[0])) is None:
+        if (node := self._nodes.get(path[0])) is None:
             return None
-        kind = storage.plain_type(self._file.schema.field(path[0]).type)
+        kind = storage.plain_type(self._schema.field(path[0]).type)
         for name in path[1:]:
             members = node.children if node.shape == "struct" else []
             if (node := next((child for child in members if child.name == name), None)) is None:
@@ -78,15 +81,16 @@ class FileZones:
 
     def of_groups(self, columns: Sequence[ColumnPath]) -> dict[ColumnPath, Zones]:
         unseen = [path for path in columns if path not in self._of_groups]
-        edges = np.cumsum([0, *self._footer.group_rows])
+        edges = np.array([0, *accumulate(self._footer.group_rows)])
         for path, (leaf, kind) in self._leaves(unseen).items():
             chunks = self._footer.column_chunks(leaf.number)
-            has_bloom = bloom.has_keys(leaf) and not self._file.rules.rebases(leaf)
-            has_bloom = has_bloom and bool((chunks["bloom_offset"] > 0).any())
+            has_bloom = bloom.has_keys(leaf) and not self._rules.rebases(leaf)
+            has_bloom = has_bloom and any(chunk["bloom_offset"] > 0 for chunk in chunks)
+            nulls, nans = ([chunk[n] for chunk in chunks] for n in ("null_count", "nan_count"))
             self._of_groups[path] = Zones(
                 edges,
-                *_in_type(bounds.of_chunks(self._footer, leaf, chunks, self._file.rules), kind),
-                *_possibilities(leaf, edges, chunks["null_count"], chunks["nan_count"]),
+                *_in_type(bounds.of_chunks(self._footer, leaf, chunks, self._rules), kind),
+                *_possibilities(leaf, edges, nulls, nans),
                 partial(self._probe, leaf, chunks) if has_bloom else None,
             )
         return {path: self._of_groups[path] for path in columns if path in self._of_groups}
@@ -94,33 +98,22 @@ class FileZones:
     def of_pages(self, group: int, columns: Sequence[ColumnPath]) -> dict[ColumnPath, Zones]:
         leaves = self._leaves(columns)
         chunks = self._footer.chunks(group, [leaf.number for leaf, _ in leaves.values()])
-        offsets, indexes = self._file.offset_indexes(group, chunks), self.column_indexes(chunks)
+        offsets = offset_indexes(self._footer, group, chunks)
+        indexes = column_indexes(self._footer, chunks)
         found = {}
         for (path, (leaf, kind)), pages, index in zip(
             leaves.items(), offsets, indexes, strict=True
         ):
-            if pages and index and index_pages(index) == len(pages.locations):
-                edges, unknown = pages.edges, [-1] * len(pages.locations)
-                nulls, nans = (
-                    np.array(index.get(n, unknown)) for n in ("null_counts", "nan_counts")
-                )
+            if pages and index and index_pages(index) == len(edges := pages.edges) - 1:
+                nulls, nans = index.get("null_counts"), index.get("nan_counts")
                 found[path] = Zones(
                     edges,
-                    *_in_type(bounds.of_pages(self._footer, leaf, index, self._file.rules), kind),
+                    *_in_type(bounds.of_pages(self._footer, leaf, index, self._rules), kind),
                     *_possibilities(leaf, edges, nulls, nans),
                 )
         return found
 
-    def column_indexes(self, chunks: Vector) -> list[thrift.Fields | None]:
-        places = chunks[["column_index_offset", "column_index_length"]].tolist()
-        with located("column index"):
-            fetched = iter(self._footer.file.fetch([place for place in places if min(place) > 0]))
-            return [
-                thrift.decode(structs.COLUMN_INDEX, next(fetched))[0] if min(place) > 0 else None
-                for place in places
-            ]
-
-    def _probe(self, leaf: Leaf, chunks: Vector, values: pa.Array, wanted: Mask) -> Mask:
+    def _probe(self, leaf: Leaf, chunks: list[Record], values: pa.Array, wanted: Mask) -> Mask:
         try:
             stored = physical.to_physical(leaf, storage.convert_column(values, leaf.type))
         except SchemaError:
@@ -134,7 +127,7 @@ class FileZones:
             twins = physical.Values(array_of(pa.int32(), len(extended), None, extended))
             hashes = np.concatenate([hashes, bloom.hashes_of(twins)])
         with located(f"the bloom filters of {leaf.name!r}"):
-            filters = bloom.read_filters(self._footer.file, chunks[wanted])
+            filters = bloom.read_filters(self._footer.file, list(compress(chunks, wanted)))
         found = wanted.copy()
         found[wanted] = [bits is None or bloom.count_held(bits, hashes) > 0 for bits in filters]
         return found
@@ -145,12 +138,6 @@ def _has_dictionary(kind: pa.DataType) -> bool:
     return types.is_dictionary(kind) or any(_has_dictionary(field.type) for field in members)
 
 
-def index_pages(index: thrift.Fields) -> int:
-    """How many pages a ColumnIndex describes, or -1 if its lists disagree."""
-    lengths = {len(entries) for entries in index.values() if isinstance(entries, list)}
-    return lengths.pop() if len(lengths) == 1 else -1
-
-
 def _in_type(found: bounds.Bounds, kind: pa.DataType) -> bounds.Bounds:
     try:
         return storage.convert_column(found[0], kind), storage.convert_column(found[1], kind)
@@ -159,14 +146,22 @@ def _in_type(found: bounds.Bounds, kind: pa.DataType) -> bounds.Bounds:
 
 
 def _possibilities(
-    leaf: Leaf, edges: Vector, nulls: Vector, nans: Vector
+    leaf: Leaf, edges: Vector, nulls: list[int] | None, nans: list[int] | None
 ) -> tuple[Mask, Mask, Mask]:
-    """Which zones may hold a null, a value and a NaN. A negative count is unknown."""
-    may_be_null = (nulls != 0) & (leaf.levels.present > 0)
-    may_have_value = (nulls != edges[1:] - edges[:-1]) | (leaf.levels.present == 0)
+    """Which zones may hold a null, a value and a NaN. A missing or negative count is unknown."""
+    nowhere = np.zeros(len(edges) - 1, bool)
+    may_be_null = may_have_value = ~nowhere
     if types.is_null(leaf.type):
-        may_be_null, may_have_value = np.ones(len(nulls), bool), np.zeros(len(nulls), bool)
-    return may_be_null, may_have_value, may_have_value & (nans != 0) & types.is_floating(leaf.type)
+        may_have_value = nowhere
+    elif not leaf.levels.present:
+        may_be_null = nowhere
+    elif nulls is not None:
+        counts = np.array(nulls, np.int64)
+        may_be_null, may_have_value = counts != 0, counts != edges[1:] - edges[:-1]
+    if not types.is_floating(leaf.type):
+        return may_be_null, may_have_value, nowhere
+    may_be_nan = may_have_value if nans is None else may_have_value & (np.array(nans) != 0)
+    return may_be_null, may_have_value, may_be_nan
 
 
 def _extreme(side: pa.Array, has_value: Mask, order: str) -> pa.Array:

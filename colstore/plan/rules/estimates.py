@@ -23,7 +23,7 @@ from colstore.plan.logical import (
     Values,
 )
 from colstore.plan.rules.shapes import nodes
-from colstore.threads import Workers
+from colstore.threads import SERIAL
 
 # The share of rows taken to pass a test about which nothing is known.
 _EQUAL = 0.1
@@ -216,7 +216,7 @@ def _first_values(leaf: Scan | Values, name: str) -> pa.ChunkedArray | None:
     if isinstance(leaf, Values):
         return leaf.table[name][:_SAMPLE_ROWS]
     for task in leaf.dataset.tasks([name], None, ScanStats()):
-        for table in task.run(Workers(1), ScanStats()):
+        for table in task.run(SERIAL, ScanStats()):
             return table[name][:_SAMPLE_ROWS]
     return None
 

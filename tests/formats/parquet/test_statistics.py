@@ -207,7 +207,7 @@ def test_a_bloom_filter_keeps_to_its_largest_size():
     table = pa.table({"c": np.arange(5000)})
     limits = {"bloom.filter.max.bytes": 1500, "block.size": 20_000}
     reader = files.opened(files.write(table, batch=500, bloom_filters=C, settings=limits))
-    assert reader.footer.column_chunks(0)["bloom_length"].max() < 1100
+    assert max(chunk["bloom_length"] for chunk in reader.footer.column_chunks(0)) < 1100
     assert reader.verify(Workers(1)).damage == []
 
 

@@ -37,19 +37,40 @@ def decoded(data):
     return thrift.decode(OUTER, vector(data))[0]
 
 
+def flattened(data):
+    return LAYOUT.records(LAYOUT.read_words(vector(data), 0, 1))
+
+
 @given(outers)
 def test_both_readers_undo_the_writer(fields):
     data = thrift.encode(OUTER, fields)
     assert thrift.decode(OUTER, vector(data)) == (fields, len(data))
-    [record] = LAYOUT.read_run(vector(data), 0, 1)
+    [record] = flattened(data)
     assert record["end"] == len(data)
     assert record["far"] == fields.get("far", thrift.MISSING)
     assert record["flag"] == fields.get("flag", thrift.MISSING)
     assert record["n"] == fields.get("inner", {"n": thrift.MISSING})["n"]
-    start, length = record["text"]
+    start, length = record["text"], record["text_length"]
     assert (data[start : start + length] if start >= 0 else None) == fields.get("text")
     for cut in range(len(data)):
-        assert not len(LAYOUT.read_run(vector(data[:cut]), 0, 1))
+        assert not len(flattened(data[:cut]))
+
+
+@given(outers)
+def test_one_list_is_flattened_out_of_its_struct(fields):
+    def items(data):
+        layout = Layout(INNER, n="n")
+        return layout.records(layout.read_member(vector(data), OUTER, "items"))
+
+    data = thrift.encode(OUTER, fields)
+    end = len(data) + 1
+    if "items" in fields:
+        found = items(data)
+        assert found["n"].tolist() == [item["n"] for item in fields["items"]]
+        end = found["end"].max(initial=0)
+    for cut in range(end):
+        with pytest.raises(CorruptFileError, match="its items are missing or damaged"):
+            items(data[:cut])
 
 
 def test_the_spellings_of_booleans_and_empty_lists():
@@ -65,7 +86,7 @@ def test_unknown_fields_of_each_kind_are_skipped():
     unknown += [b"\x1d" + bytes(16), b"\x1c\x1b\x00\x13\xff\x00"]
     data = b"".join(unknown) + b"\x06\x3c\x0e\x00"
     assert decoded(data) == {"far": 7}
-    assert LAYOUT.read_run(vector(data), 0, 1)["far"] == 7
+    assert flattened(data)["far"] == 7
 
 
 @pytest.mark.parametrize(
@@ -82,4 +103,4 @@ def test_unknown_fields_of_each_kind_are_skipped():
 def test_bad_input_is_refused(data):
     with pytest.raises(CorruptFileError):
         decoded(data)
-    assert not len(LAYOUT.read_run(vector(data), 0, 1))
+    assert not len(flattened(data))

@@ -1,0 +1,82 @@
+"""The page index: each chunk's OffsetIndex and ColumnIndex."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from colstore.buffers import Vector
+from colstore.errors import located
+from colstore.expr.zones import RowRanges
+from colstore.formats.parquet import thrift
+from colstore.formats.parquet.footer import Footer, chunk_range
+from colstore.formats.parquet.structs import COLUMN_INDEX, LOCATION, OFFSET_INDEX
+from colstore.formats.parquet.thrift import Fields, Record
+from colstore.kernels import parquet_index
+
+
+class OffsetIndex:
+    """Where a chunk's data pages are, and the rows that each holds."""
+
+    def __init__(self, data: Vector, rows: int) -> None:
+        self._words = LOCATION.read_member(data, OFFSET_INDEX, "page_locations")
+        self._rows = rows
+
+    @property
+    def locations(self) -> Vector:
+        return LOCATION.records(self._words)
+
+    @property
+    def edges(self) -> Vector:
+        """The row at which each page starts, and that at which the last ends."""
+        return np.concatenate([self.locations["first_row"], [self._rows]])
+
+    def is_usable(self, start: int, length: int) -> bool:
+        """Whether it lists pages in order, within these bytes, that cover every row."""
+        return parquet_index.is_sound(self._words, self._rows, start, length)
+
+    def find_pages(
+        self, rows: RowRanges, chunk_start: int | None
+    ) -> tuple[list[tuple[int, int]], list[tuple[int, int]]]:
+        """The (offset, length) of each run of pages with any of the rows; and (first row, rows).
+
+        Given where the chunk starts, the runs begin with any dictionary page.
+        """
+        start = -1 if chunk_start is None else chunk_start
+        return parquet_index.find_pages(self._words, self._rows, rows, start)
+
+
+def offset_indexes(
+    footer: Footer, group: int, chunks: Sequence[Record]
+) -> list[OffsetIndex | None]:
+    """Each chunk's, if it has one that can be used."""
+    rows = footer.group_rows[group]
+    places = [(chunk["offset_index_offset"], chunk["offset_index_length"]) for chunk in chunks]
+    with located("offset index"):
+        found = [
+            None if data is None else OffsetIndex(data, rows) for data in _fetch(footer, places)
+        ]
+    return [
+        index if index and index.is_usable(*chunk_range(chunk)) else None
+        for index, chunk in zip(found, chunks, strict=True)
+    ]
+
+
+def column_indexes(footer: Footer, chunks: Sequence[Record]) -> list[Fields | None]:
+    """Each chunk's, if it has one."""
+    places = [(chunk["column_index_offset"], chunk["column_index_length"]) for chunk in chunks]
+    with located("column index"):
+        return [
+            None if data is None else thrift.decode(COLUMN_INDEX, data)[0]
+            for data in _fetch(footer, places)
+        ]
+
+
+def index_pages(index: Fields) -> int:
+    """How many pages a ColumnIndex describes, or -1 if its lists disagree."""
+    lengths = {len(entries) for entries in index.values() if isinstance(entries, list)}
+    return lengths.pop() if len(lengths) == 1 else -1
+
+
+def _fetch(footer: Footer, places: list[tuple[int, int]]) -> list[Vector | None]:
+    fetched = iter(footer.file.fetch([place for place in places if place[0] > 0 < place[1]]))
+    return [next(fetched) if offset > 0 < length else None for offset, length in places]
