@@ -1,6 +1,7 @@
 """Memory for kernels: NumPy views, which kernels take, of Arrow's buffers, which arrays keep."""
 
 import threading
+from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -37,6 +38,11 @@ def scratch(purpose: str, size: int) -> Vector:
     if kept is None or len(kept) < size:
         kept = _scratch.__dict__[purpose] = empty(size + size // 4)
     return kept[:size]
+
+
+def joined(parts: Sequence[Vector]) -> Vector:
+    """The bytes of all the parts, padded like `empty`."""
+    return np.concatenate(parts, out=empty(sum(map(len, parts))))
 
 
 def view(buffer: "pa.Buffer | Bytes | None", dtype: npt.DTypeLike = np.uint8) -> Vector:

@@ -114,7 +114,10 @@ def read_like(text: pa.Scalar, type: pa.DataType) -> pa.Scalar:
 def integer_scalar(value: int) -> pa.Scalar:
     """A whole number as an int, a bigint or a decimal: the first that holds it."""
     if -(2**63) <= value < 2**63:
-        return pa.scalar(value, pa.int32() if -(2**31) <= value < 2**31 else pa.int64())
+        # From bytes, because making a scalar from a Python value imports pandas.
+        type = pa.int32() if -(2**31) <= value < 2**31 else pa.int64()
+        data = pa.py_buffer(value.to_bytes(type.byte_width, "little", signed=True))
+        return pa.Array.from_buffers(type, 1, [None, data])[0]
     return decimal_scalar(decimal.Decimal(value))
 
 

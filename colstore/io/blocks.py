@@ -21,18 +21,18 @@ class _Block:
 class Blocks:
     """Threads that want the same block wait for one request. The last `kept` blocks stay."""
 
-    def __init__(self, fetch: Callable[[int, int], Vector], size: int, kept: int) -> None:
-        self._fetch, self._size, self._kept = fetch, size, kept
+    def __init__(self, fill: Callable[[int, Vector], None], size: int, kept: int) -> None:
+        self._fill, self._size, self._kept = fill, size, kept
         self._blocks: dict[int, _Block] = {}
         self._lock = threading.Lock()
 
-    def read(self, start: int, stop: int) -> Vector:
+    def read_into(self, start: int, out: Vector) -> None:
+        stop = start + len(out)
         parts = [
             self._block(first)[max(start - first, 0) : stop - first]
             for first in range(start - start % BLOCK_BYTES, stop, BLOCK_BYTES)
         ]
-        # A copy, since a footer that its reader keeps would otherwise keep the whole block.
-        return np.concatenate(parts, out=buffers.empty(stop - start))
+        np.concatenate(parts, out=out)
 
     def _block(self, first: int) -> Vector:
         with self._lock:
@@ -42,5 +42,7 @@ class Blocks:
                 del self._blocks[next(iter(self._blocks))]
         with block.lock:
             if block.data is None:
-                block.data = self._fetch(first, min(first + BLOCK_BYTES, self._size))
+                data = buffers.empty(min(BLOCK_BYTES, self._size - first))
+                self._fill(first, data)
+                block.data = data
             return block.data

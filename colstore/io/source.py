@@ -15,6 +15,7 @@ from colstore.io.blocks import Blocks
 from colstore.io.files import named, naming
 from colstore.io.location import Location
 from colstore.io.stats import ScanStats
+from colstore.kernels import byte_ranges
 from colstore.threads import SERIAL, Workers
 
 # Unwanted bytes worth reading to save a request, and the first read from the end of a file.
@@ -24,7 +25,6 @@ REMOTE_REQUESTS = 8
 """How many to have under way at once."""
 # Fetching all of a file up to this size is no slower than asking for many parts of it.
 _REMOTE_SMALL_FILE = 64 << 20
-_NO_BYTES = buffers.empty(0)
 
 
 class ByteRange(NamedTuple):
@@ -54,7 +54,7 @@ class Source:
         self.is_remote = self.location is not None and not self.location.is_local
         self._lock = threading.Lock()
         self._requests = Workers(REMOTE_REQUESTS) if self.is_remote else SERIAL
-        self._tail: Vector = _NO_BYTES
+        self._tail: Vector = buffers.empty(0)
         self._blocks: Blocks | None = None
         with naming(self.name):
             self._file: Any = _open(file) if isinstance(file, Location) else file
@@ -110,7 +110,7 @@ class Source:
     def use_blocks(self, threads: int) -> None:
         """Fetch large blocks, for `threads` readers that go through the file in order."""
         with self._lock:
-            self._blocks = self._blocks or Blocks(self._read_exactly, self.size, max(threads, 4))
+            self._blocks = self._blocks or Blocks(self._fill, self.size, max(threads, 4))
 
     def drop_blocks(self) -> None:
         self._blocks = None
@@ -133,47 +133,41 @@ class Source:
 
     def fetch(self, ranges: Sequence[tuple[int, int]]) -> list[Vector]:
         """The bytes of each (offset, length), in the order given. Ask for all at once."""
+        data, places = self.fetch_packed(ranges)
+        return [data[start:stop] for start, stop in places]
+
+    def fetch_packed(
+        self, ranges: Sequence[tuple[int, int]]
+    ) -> tuple[Vector, list[tuple[int, int]]]:
+        """One buffer with the ranges in the file's order, and the (start, stop) of each in it."""
+        if outside := byte_ranges.first_outside(ranges, self.size):
+            raise CorruptFileError(
+                f"{outside[1]:,} bytes at offset {outside[0]:,} lie outside the file's "
+                f"{self.size:,}; it is truncated or damaged"
+            )
         gap = _REMOTE_GAP if self.is_remote else _LOCAL_GAP
-        spans: list[list[int]] = []
-        span_of = [-1] * len(ranges)
-        stop = -1 - gap
-        for index in sorted(range(len(ranges)), key=ranges.__getitem__):
-            offset, length = ranges[index]
-            if offset < 0 or length < 0 or offset + length > self.size:
-                raise CorruptFileError(
-                    f"{length:,} bytes at offset {offset:,} lie outside the file's "
-                    f"{self.size:,}; it is truncated or damaged"
-                )
-            if length:
-                if offset > stop + gap:
-                    spans.append([offset, offset])
-                if offset + length > stop:
-                    spans[-1][1] = stop = offset + length
-                span_of[index] = len(spans) - 1
-        fetched = self._requests.map(self._read_span, spans)
-        return [
-            fetched[span][offset - spans[span][0] :][:length] if length else _NO_BYTES
-            for (offset, length), span in zip(ranges, span_of, strict=True)
-        ]
+        requests, places, size = byte_ranges.pack(ranges, gap)
+        data = buffers.empty(size)
 
-    def _read_span(self, span: list[int]) -> Vector:
-        start, stop = span
-        if (blocks := self._blocks) is not None and start < self.size - len(self._tail):
-            return blocks.read(start, stop)
-        return self._read_exactly(start, stop)
+        def fill(request: tuple[int, int, int]) -> None:
+            offset, start, stop = request
+            if (blocks := self._blocks) is not None and offset < self.size - len(self._tail):
+                blocks.read_into(offset, data[start:stop])
+            else:
+                self._fill(offset, data[start:stop])
 
-    def _read_exactly(self, start: int, stop: int) -> Vector:
+        self._requests.map(fill, requests)
+        return data, places
+
+    def _fill(self, offset: int, out: Vector) -> None:
+        """From the file, but for what the tail already holds."""
         held = self._tail
-        held_from = self.size - len(held)
-        if start >= held_from:
-            return held[start - held_from : stop - held_from]
-        out = buffers.empty(stop - start)
-        if stop <= held_from:
-            self._read_into(start, out)
-        else:
-            self._read_into(start, out[: held_from - start])
-            out[held_from - start :] = held[: stop - held_from]
-        return out
+        unheld = self.size - len(held) - offset
+        if unheld < len(out):
+            missing = max(unheld, 0)
+            out[missing:] = held[missing - unheld : len(out) - unheld]
+            out = out[:missing]
+        self._read_into(offset, out)
 
     def _read_into(self, offset: int, out: Vector) -> None:
         while len(out):
@@ -187,6 +181,8 @@ class Source:
                     "it shrank while it was being read"
                 )
             self.stats.add_request(count)
+            if count == len(out):
+                return
             offset, out = offset + count, out[count:]
 
     def _read_some(self, offset: int, out: Vector) -> int:

@@ -48,10 +48,9 @@ class Regions:
                 high = middle
         return low
 
-    def widen(self, ranges) -> tuple:
-        """Each (offset, length) grown to whole regions, and the CRCs before and after each."""
+    def widen(self, ranges) -> list:
+        """Each (offset, length), grown to whole regions."""
         widened: list = []
-        crcs: list = []
         offset: int64_t
         length: int64_t
         for offset, length in ranges:
@@ -60,8 +59,20 @@ class Regions:
                 first -= 1
             last: int64_t = self._first_edge_from(offset + length)
             widened.append((self.edges[first], self.edges[last] - self.edges[first]))
-            crcs.append((self._crc(first), self._crc(last)))
-        return widened, crcs
+        return widened
+
+    def first_failure(self, widened: list, data, places: list, crc32):
+        """The first of the ranges whose bytes, at its place in `data`, lack the table's CRC."""
+        stored = memoryview(data)
+        i: cython.Py_ssize_t
+        for i in range(len(widened)):
+            offset, length = widened[i]
+            start, stop = places[i]
+            before: uint32_t = self._crc(self._first_edge_from(offset))
+            after: uint32_t = self._crc(self._first_edge_from(offset + length))
+            if crc32(stored[start:stop], before) != after:
+                return widened[i]
+        return None
 
     def each(self) -> list:
         """Each region's start and stop, and the CRCs up to those."""

@@ -1,5 +1,6 @@
 """Parquet's kernels against a few lines of plain Python, and the specification's worked bytes."""
 
+import zlib
 from itertools import pairwise
 
 import numpy as np
@@ -259,16 +260,18 @@ def test_an_offset_index_gives_the_pages_of_any_rows(counts, draw):
 @given(st.lists(st.integers(1, 9), min_size=1, max_size=9), st.data())
 def test_any_bytes_widen_to_whole_regions(lengths, draw):
     edges = np.cumsum([0, *lengths]).tolist()
-    crcs = [0, *range(2**32 - len(lengths), 2**32)]
-    table = np.array([lengths, crcs[1:]], "<u4").T.tobytes()
-    regions = parquet_regions.Regions(vector(table))
+    content = draw.draw(st.binary(min_size=edges[-1], max_size=edges[-1]))
+    crcs = [zlib.crc32(content[:edge]) for edge in edges]
+    regions = parquet_regions.Regions(vector(np.array([lengths, crcs[1:]], "<u4").T.tobytes()))
     assert regions.end == edges[-1]
     assert regions.each() == list(zip(edges, edges[1:], crcs, crcs[1:], strict=False))
-    start = draw.draw(st.integers(0, edges[-1]))
-    stop = draw.draw(st.integers(start, edges[-1]))
-    first = max(at for at, edge in enumerate(edges) if edge <= start)
-    last = min(at for at, edge in enumerate(edges) if edge >= stop)
-    assert regions.widen([(start, stop - start)]) == (
-        [(edges[first], edges[last] - edges[first])],
-        [(crcs[first], crcs[last])],
-    )
+    start = draw.draw(st.integers(0, edges[-1] - 1))
+    stop = draw.draw(st.integers(start + 1, edges[-1]))
+    first, last = max(e for e in edges if e <= start), min(e for e in edges if e >= stop)
+    widened = regions.widen([(start, stop - start)])
+    assert widened == [(first, last - first)]
+
+    data, places = vector(content), [(first, last)]
+    assert regions.first_failure(widened, data, places, zlib.crc32) is None
+    data[draw.draw(st.integers(first, last - 1))] ^= 1
+    assert regions.first_failure(widened, data, places, zlib.crc32) == widened[0]

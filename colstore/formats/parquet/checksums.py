@@ -10,11 +10,13 @@ regions checks them all, starting from the entry before the run.
 import struct
 from collections.abc import Iterator, Sequence
 
+from colstore import buffers
 from colstore.buffers import Vector
 from colstore.codecs import crc32
 from colstore.errors import CorruptFileError
 from colstore.formats.parquet.structs import MAGIC
 from colstore.io import Sink, Source
+from colstore.kernels import byte_ranges
 from colstore.kernels.parquet_regions import Regions
 
 # The table's entries, its CRC, the CRC of everything after the trailer, and a magic.
@@ -81,27 +83,41 @@ class CheckedSource:
 
     def fetch(self, ranges: Sequence[tuple[int, int]]) -> list[Vector]:
         """The bytes of each (offset, length), which must lie before the footer."""
-        for offset, length in ranges:
-            if offset < 0 or length < 0 or offset + length > self.data_end:
-                raise CorruptFileError(
-                    f"the metadata points to {length:,} bytes at offset {offset:,}, "
-                    f"but the data ends at {self.data_end:,}"
-                )
+        data, places = self._fetch_packed(ranges)
+        return [data[start:stop] for start, stop in places]
+
+    def fetch_joined(self, groups: Sequence[Sequence[tuple[int, int]]]) -> list[Vector]:
+        """For each group of ranges, their bytes one after another."""
+        data, places = self._fetch_packed([place for group in groups for place in group])
+        found, first = [], 0
+        for group in groups:
+            found.append(_joined(data, places[first : first + len(group)]))
+            first += len(group)
+        return found
+
+    def _fetch_packed(
+        self, ranges: Sequence[tuple[int, int]]
+    ) -> tuple[Vector, list[tuple[int, int]]]:
+        if outside := byte_ranges.first_outside(ranges, self.data_end):
+            raise CorruptFileError(
+                f"the metadata points to {outside[1]:,} bytes at offset {outside[0]:,}, "
+                f"but the data ends at {self.data_end:,}"
+            )
         if not self.has_checksums or not ranges:
-            return self.source.fetch(ranges)
-        widened, crcs = self._regions().widen(ranges)
-        found = self.source.fetch(widened)
-        for data, (start, size), (before, after) in zip(found, widened, crcs, strict=True):
-            if crc32(data, before) != after:
-                raise CorruptFileError(
-                    f"bytes {start:,} to {start + size:,} fail their checksum; "
-                    "`colstore verify` names what is damaged"
-                )
+            return self.source.fetch_packed(ranges)
+        regions = self._regions()
+        widened = regions.widen(ranges)
+        data, places = self.source.fetch_packed(widened)
+        if failed := regions.first_failure(widened, data, places, crc32):
+            raise CorruptFileError(
+                f"bytes {failed[0]:,} to {sum(failed):,} fail their checksum; "
+                "`colstore verify` names what is damaged"
+            )
         if widened == ranges:
-            return found
-        return [
-            data[offset - start : offset - start + length]
-            for data, (start, _), (offset, length) in zip(found, widened, ranges, strict=True)
+            return data, places
+        return data, [
+            (at + offset - start, at + offset - start + length)
+            for (at, _), (start, _), (offset, length) in zip(places, widened, ranges, strict=True)
         ]
 
     def damaged_regions(self) -> Iterator[tuple[int, int]]:
@@ -113,3 +129,15 @@ class CheckedSource:
                 block, block_start = self.source.read(start, length), start
             if crc32(block[start - block_start : stop - block_start], before) != after:
                 yield start, stop - start
+
+
+def _joined(data: Vector, places: list[tuple[int, int]]) -> Vector:
+    """Parts of `data` as one. Those of one column chunk mostly touch, and then need no copy."""
+    if not places:
+        return data[:0]
+    start, end = places[0]
+    for at, stop in places[1:]:
+        if at != end:
+            return buffers.joined([data[a:b] for a, b in places])
+        end = stop
+    return data[start:end]

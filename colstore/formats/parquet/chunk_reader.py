@@ -75,9 +75,10 @@ class ChunkReader:
         wanted, self._wanted_rows = self.index.find_pages(rows, start)
         return wanted
 
-    def read(self, rows: RowRanges, fetched: list[Vector], encoded: bool = False) -> Shredded:
-        if fetched:
-            self._hold(pages.joined(fetched))
+    def read(self, rows: RowRanges, fetched: Vector | None, encoded: bool = False) -> Shredded:
+        """`fetched` is the bytes of `byte_ranges` one after another, if there were any."""
+        if fetched is not None:
+            self._hold(fetched)
         assert self._held is not None
         self._can_halve = rows.item(-1) - rows.item(0) > 1
         has_prefixes = self._held.encodings & _PREFIXED
@@ -122,7 +123,7 @@ class ChunkReader:
                     f"of {self._num_values:,}"
                 )
             more = self.start + len(data), min(self.length - len(data), 2 * len(data))
-            self._hold(pages.joined([data, *self._footer.file.fetch([more])]))
+            self._hold(buffers.joined([data, *self._footer.file.fetch([more])]))
         return self._held
 
     def _read_dictionary(self, page: Pages) -> decoding.Entries:

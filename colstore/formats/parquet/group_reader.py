@@ -1,13 +1,11 @@
 """Reading one request's columns from one row group, a leaf to a thread."""
 
 from functools import partial
-from itertools import islice
 from typing import TYPE_CHECKING
 
 import pyarrow as pa
 from pyarrow import types
 
-from colstore.buffers import Vector
 from colstore.errors import ColstoreError, CorruptFileError, SchemaError, add_place
 from colstore.expr import ranges
 from colstore.expr.zones import RowRanges
@@ -69,20 +67,18 @@ class GroupReader:
     def read(self, rows: RowRanges) -> pa.Table:
         count = ranges.count(rows)
         wanted = [reader.byte_ranges(rows, self._last_row) for reader in self._readers]
-        every = [place for places in wanted for place in places]
-        stored = sum([length for _, length in every])
-        fetched: dict[int, list[Vector]] = {}
+        stored = sum([length for places in wanted for _, length in places])
+        fetched = None
         if self._source.source.is_remote or stored < _ONE_FETCH_BYTES:
-            parts = iter(self._source.fetch(every))
-            fetched = {at: list(islice(parts, len(some))) for at, some in enumerate(wanted)}
-            del parts
+            fetched = self._source.fetch_joined(wanted)
 
         def read_leaf(at: int) -> tuple[int, nesting.Shredded]:
-            reader, parts = self._readers[at], fetched.pop(at, None)
+            reader, data = self._readers[at], None
             number = reader.leaf.number
             try:
-                parts = self._source.fetch(wanted[at]) if parts is None else parts
-                return number, reader.read(rows, parts, number in self._encoded)
+                if wanted[at]:
+                    data = fetched[at] if fetched else self._source.fetch_joined([wanted[at]])[0]
+                return number, reader.read(rows, data, number in self._encoded)
             except ColstoreError as error:
                 add_place(error, f"column {reader.leaf.name!r}")
                 raise

@@ -51,14 +51,3 @@ def decompress(pages: Pages, codec: PageCodec) -> None:
     if sizes := pages.expand(codec.decompress, out):
         raise CorruptFileError(f"a page gives {sizes[0]:,} bytes where it claims {sizes[1]:,}")
     pages.data = out
-
-
-def joined(parts: list[Vector]) -> Vector:
-    """Fetched runs of pages as one padded buffer."""
-    if len(parts) == 1:
-        return parts[0]
-    out, at = buffers.empty(sum(map(len, parts))), 0
-    for part in parts:
-        out[at : at + len(part)] = part
-        at += len(part)
-    return out

@@ -131,9 +131,9 @@ class _ChunkCheck:
         )
         [reader] = self._file.chunk_readers(self._group, [leaf], self._chunks, False)
         reader.check_crcs = True
-        fetched = footer.file.fetch(reader.byte_ranges(ranges.everything(1), self._rows))
+        [fetched] = footer.file.fetch(reader.byte_ranges(ranges.everything(1), self._rows))
         reader.read(ranges.everything(1), fetched)  # From here on, it holds the whole chunk.
-        edges = self._check_pages(fetched[0])
+        edges = self._check_pages(fetched)
         index = self._column_index(len(edges) - 1)
         page_bounds = bounds.of_pages(footer, leaf, index, rules) if index else None
         chunk_bounds = bounds.of_chunks(footer, leaf, self._chunks, rules)
@@ -155,7 +155,7 @@ class _ChunkCheck:
         span = piece_rows(self._rows, estimated_bytes(self._leaf, self._chunks[0]))
         for page, rows in enumerate(pairwise(edges.tolist())):
             for piece in pieces(np.array([rows]), span):
-                for found in read_in_halves(partial(reader.read, fetched=[]), piece):
+                for found in read_in_halves(partial(reader.read, fetched=None), piece):
                     yield page, found
 
     def _column_index(self, page_count: int) -> thrift.Fields:

@@ -1,0 +1,6 @@
+from collections.abc import Sequence
+
+def first_outside(ranges: Sequence[tuple[int, int]], size: int) -> tuple[int, int] | None: ...
+def pack(
+    ranges: Sequence[tuple[int, int]], gap: int
+) -> tuple[list[tuple[int, int, int]], list[tuple[int, int]], int]: ...
