@@ -1,5 +1,6 @@
 """The file formats, each behind the protocols in `protocols`, and loaded on first use."""
 
+import functools
 import importlib
 
 from colstore.errors import UnsupportedError, suggestion
@@ -15,6 +16,7 @@ _PACKAGES = {
 NAMES = tuple(_PACKAGES)
 
 
+@functools.cache
 def get_format(name: str) -> Format:
     if name.lower() not in _PACKAGES:
         raise UnsupportedError(f"unknown format {name!r}; {suggestion(name, NAMES)}")

@@ -201,7 +201,7 @@ cdef inline uint64_t add_deltas(
     cdef int64_t i, some
     if out == NULL and width == 0:
         return value + step * count
-    if out == NULL or width > 32:
+    if width > 32:
         for i in range(count):
             value += step + bits_at(bits, (first + i) * width, width)
             if out != NULL and size == 8:
@@ -212,15 +212,20 @@ cdef inline uint64_t add_deltas(
     while count:
         some = min(count, <int64_t>BATCH)
         unpack(bits, first, width, batch, some)
-        if size == 8:
+        if out == NULL:
+            value += step * some
+            for i in range(some):
+                value += batch[i]
+        elif size == 8:
             for i in range(some):
                 value += step + batch[i]
                 store64(out + 8 * i, value)
+            out += 8 * some
         else:
             for i in range(some):
                 value += step + batch[i]
                 store32(out + 4 * i, <uint32_t>value)
-        out += some * size
+            out += 4 * some
         first += some
         count -= some
     return value

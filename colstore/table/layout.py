@@ -19,6 +19,8 @@ from colstore.table.names import Names
 from colstore.table.partitions import infer_type, parse_folder, parse_values
 from colstore.table.rows import to_flags
 
+_NO_KEYS = pa.schema([])
+
 
 def _folders(listing: Listing) -> dict[str, dict[str, str | None]]:
     """What each folder's path spells, by lower-case name."""
@@ -37,7 +39,7 @@ def partition_keys(
         for name in parse_folder(folder):
             known.setdefault(name.lower(), name)
     if not known:
-        return pa.schema([])
+        return _NO_KEYS
     sources = [s for s in (declared, definition.schema if definition else None) if s is not None]
 
     def field_for(key: str, name: str) -> pa.Field:

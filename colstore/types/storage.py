@@ -145,6 +145,12 @@ def encode_schema(schema: pa.Schema) -> bytes:
 
 def decode_schema(note: bytes) -> pa.Schema | None:
     """Undo `encode_schema`. A note is only a hint, so one that cannot be read is None."""
+    schema = decode_unchecked(note)
+    return schema if schema is not None and is_usable(schema) else None
+
+
+def decode_unchecked(note: bytes) -> pa.Schema | None:
+    """As `decode_schema`, but its fields may raise unless `is_usable`."""
     try:
         message = binascii.a2b_base64(note)
         # Some writers leave out the prefix.
@@ -152,21 +158,24 @@ def decode_schema(note: bytes) -> pa.Schema | None:
             if int.from_bytes(message[:4], "little") != len(message) - 4:
                 message = len(message).to_bytes(4, "little") + message
             message = _CONTINUATION + message
-        schema = pa.ipc.read_schema(pa.py_buffer(message))
+        return pa.ipc.read_schema(pa.py_buffer(message))
+    except (ValueError, OSError, pa.ArrowException):
+        return None
+
+
+def is_usable(schema: pa.Schema) -> bool:
+    """Names and zones that are not UTF-8, and absurd decimals, fail only when first used."""
+    try:
         fields = list(schema)
         for field in fields:
-            # Names and zones that are not UTF-8 fail only when they are first used.
-            _, kind = field.name, field.type
-            if kind.id in _SIMPLE:
-                continue
-            kind = _unwrapped(kind)
-            _ = getattr(kind, "tz", None)
+            kind = _unwrapped(field.type)
+            _ = field.name, getattr(kind, "tz", None)
             if types.is_decimal(kind):
                 plain_type(kind)
             fields += children(kind)
-    except (ValueError, OSError, SchemaError, pa.ArrowException):
-        return None
-    return schema
+    except (ValueError, SchemaError, pa.ArrowException):
+        return False
+    return True
 
 
 def convert_column(column: pa.Array | pa.ChunkedArray, kind: pa.DataType) -> pa.ChunkedArray:

@@ -115,7 +115,11 @@ def restore(
     int96_unit: Callable[[Leaf], str],
 ) -> pa.Schema:
     """The file's Arrow schema. Each INT96 leaf gets its noted unit, or else `int96_unit`."""
-    note = storage.decode_schema(pairs[NOTE_KEY]) if NOTE_KEY in pairs else None
+    note = storage.decode_unchecked(pairs[NOTE_KEY]) if NOTE_KEY in pairs else None
+    if note is not None and _is_as_stored(note, nodes):
+        metadata = _metadata(note, pairs)
+        return note.with_metadata(metadata) if metadata else note.remove_metadata()
+    note = note if note is not None and storage.is_usable(note) else None
     noted = {} if note is None else dict(zip(note.names, note, strict=True))
     fields = []
     for node in nodes:
@@ -128,9 +132,25 @@ def restore(
             if leaf.physical == Type.INT96 and types.is_timestamp(leaf.type):
                 leaf.type, leaf.is_noted = pa.timestamp(int96_unit(leaf)), False
         fields.append(node.natural())
+    return pa.schema(fields, _metadata(note, pairs) or None)
+
+
+def _is_as_stored(note: pa.Schema, nodes: Sequence[Node]) -> bool:
+    """Whether the note has just the file's flat columns, as it mostly does. None may be INT96."""
+    stored = [
+        (node.name, node.leaves[0].type, node.nullable)
+        for node in nodes
+        if node.shape == "leaf" and node.leaves[0].width != 12
+    ]
+    try:
+        return len(stored) == len(nodes) and stored == [(f.name, f.type, f.nullable) for f in note]
+    except (ValueError, pa.ArrowException):
+        return False
+
+
+def _metadata(note: pa.Schema | None, pairs: Mapping[bytes, bytes]) -> dict[bytes, bytes]:
     metadata = {**({} if note is None else note.metadata or {}), **pairs}
-    kept = {k: v for k, v in metadata.items() if not k.startswith((*CALENDAR_KEYS, NOTE_KEY))}
-    return pa.schema(fields, kept or None)
+    return {k: v for k, v in metadata.items() if not k.startswith((*CALENDAR_KEYS, NOTE_KEY))}
 
 
 def _in_stored_units(node: Node, field: pa.Field) -> pa.Field:

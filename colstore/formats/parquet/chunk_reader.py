@@ -131,23 +131,21 @@ class ChunkReader:
             raise CorruptFileError("its dictionary page is not PLAIN")
         if types.is_null(self.leaf.type):
             return decoding.NO_ENTRIES
-        self._decompress(page)
+        self._decompress(page, self.leaf.is_decoded_in_place)
         return decoding.read_plain(self.leaf, page, self._rules)
 
-    def _decompress(self, chosen: Pages) -> None:
+    def _decompress(self, chosen: Pages, is_kept: bool = False) -> None:
         if self.check_crcs:
             pages.check_crcs(chosen)
-        pages.decompress(chosen, self._codec)
+        pages.decompress(chosen, self._codec, is_kept)
 
     def _decompress_once(self, page: Pages) -> None:
         """Keep a giant page, which the next piece of the row group is likely to need too."""
         record = records(page)
         start, places = record["start"].item(), record[["levels", "at", "stop"]]
         if self._kept_page is None or self._kept_page[0] != start:
-            self._decompress(page)
-            body = buffers.empty(len(page.data))
-            body[:] = page.data
-            self._kept_page = start, places.copy(), body
+            self._decompress(page, is_kept=True)
+            self._kept_page = start, places.copy(), page.data
         _, places[:], page.data = self._kept_page
 
     def _choose(self, held: Pages, rows: RowRanges) -> Pages:

@@ -59,17 +59,18 @@ def check_encodings(leaf: Leaf, encodings: int) -> None:
 
 
 def read_plain(leaf: Leaf, page: Pages, rules: TimeRules) -> Entries:
-    """One expanded page of PLAIN values: a dictionary, or the bounds from statistics."""
+    """One expanded page of PLAIN values: a dictionary, or the bounds from statistics.
+
+    Values that are decoded in place stay in the page's own buffer.
+    """
     data, count = page.data, page.values
     least_bits = 8 * leaf.width or (1 if leaf.physical == Type.BOOLEAN else 32)
     if count * least_bits > 8 * len(data):
         raise CorruptFileError(f"{len(data):,} bytes cannot hold {count:,} values")
     if not leaf.width:
         return _read(leaf, page, count, count, NO_ENTRIES, rules, limits.VALUE_BYTES)
-    out = buffers.empty(count * leaf.arrow_width)
     stored = data[: count * leaf.width]
-    if leaf.is_decoded_in_place:
-        out[:] = stored
+    out = stored if leaf.is_decoded_in_place else buffers.empty(count * leaf.arrow_width)
     physical.from_physical(leaf, stored, out, rules)
     return Entries(count, out, NO_ENTRIES.offsets)
 

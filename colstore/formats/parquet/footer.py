@@ -15,6 +15,7 @@ from colstore.formats.parquet.thrift import Record
 from colstore.io import Source
 
 _SMALLEST_FILE = 12
+_WRITER = re.compile(r"(\S+) version (\d{1,6})\.(\d{1,6})\.(\d{1,6})")
 _ENCRYPTED = "the file is encrypted, and colstore does not read encrypted Parquet"
 
 
@@ -56,7 +57,7 @@ class Footer:
         self.groups: list[thrift.Fields] = fields["row_groups"]
         self.group_rows: list[int] = [group["num_rows"] for group in self.groups]
         self.num_rows = sum(self.group_rows)
-        match = re.match(r"(\S+) version (\d{1,6})\.(\d{1,6})\.(\d{1,6})", self.created_by[:200])
+        match = _WRITER.match(self.created_by[:200])
         self._writer = match[1] if match else self.created_by.partition(" ")[0]
         self._writer_version = tuple(map(int, match.groups()[1:])) if match else ()
         self.miscounts_chunks = self.is_older("parquet-mr", 1, 2, 9)

@@ -15,7 +15,7 @@ _SMALL_PAGE_BYTES = 48 << 10
 
 def walk(data: Vector) -> Pages:
     """The whole pages at the start of `data`."""
-    most = 8 + len(data) // 4096
+    most = 4 + len(data) // 16_384
     while len(found := Pages(data, PAGE.read_words(data, 0, most, "compressed_size"))) == most:
         most *= 8
     return found
@@ -32,12 +32,12 @@ def check_crcs(pages: Pages) -> None:
             raise CorruptFileError("a page fails its CRC; the file is damaged")
 
 
-def decompress(pages: Pages, codec: PageCodec) -> None:
-    """Replace the pages' stored bytes with their bodies, in scratch memory."""
+def decompress(pages: Pages, codec: PageCodec, is_kept: bool) -> None:
+    """Replace the pages' stored bytes with their bodies: in scratch memory, unless `is_kept`."""
     packed, expanded, size = pages.lay_out(codec.name != "none")
     if size < 0 or expanded > packed * codec.greatest_ratio:
         raise CorruptFileError("pages claim to expand to more than their stored bytes can")
-    out = buffers.scratch("parquet.pages", size)
+    out = buffers.empty(size) if is_kept else buffers.scratch("parquet.pages", size)
     # Frames in a row are one zstd stream. For small pages, one call costs far less than one each.
     if len(pages) > 1 and codec.name == "zstd" and 0 < packed < len(pages) * _SMALL_PAGE_BYTES:
         frames = buffers.scratch("parquet.frames", packed)

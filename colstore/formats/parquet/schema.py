@@ -168,7 +168,8 @@ class _Parser:
     def value(
         self, element: _Element, nullable: bool, at: Levels, path: tuple[str, ...], depth: int
     ) -> Node:
-        limits.check(f"the nesting of {path[0]!r}", depth, limits.NESTING)
+        if depth:
+            limits.check(f"the nesting of {path[0]!r}", depth, limits.NESTING)
         field_id = element.fields.get("field_id")
         field_id = field_id if field_id is None or field_id >= 0 else None
         if not element.children:

@@ -13,7 +13,6 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from colstore import buffers
 from colstore.buffers import Vector
 from colstore.errors import CorruptFileError
 from colstore.kernels import thrift as kernel
@@ -81,7 +80,7 @@ class Layout:
 
         They come as kernels take them: one int64 after another.
         """
-        words = buffers.empty(most * self._slots, np.int64)
+        words = np.empty(most * self._slots, np.int64)
         body_slot = self._names.index(body) if body else 0
         count = kernel.flatten(data, at, self._plan, words, self._slots, body_slot)
         return words[: count * self._slots]
