@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator
-from functools import partial
+from itertools import cycle
 
 import pyarrow.compute as pc
 from pyarrow import orc
@@ -16,33 +16,31 @@ from colstore.codecs import crc32
 def rows(repeats: int) -> Iterator[Row]:
     table, database = data.lineitem(), duck()
     keys = [table["l_orderkey"][row].as_py() for row in range(1234, table.num_rows, 123_457)]
-    key = keys[len(keys) // 2]
-    condition = f"l_orderkey = {key}"
     for name, suffix in (("ORC", "orc"), ("Parquet", "parquet")):
         path, peers_path = data.scratch(f"ours.{suffix}"), data.scratch(f"theirs.{suffix}")
         cs.write_table(table, path)
-        ours = partial(cs.read_table, path, filters=condition)
         if name == "ORC":
-            peer, target = "pyarrow", 30
+            peer, target, turns = "pyarrow", 30, len(keys)
             orc.write_table(table, peers_path, compression="zstd")
 
-            def find(path, key=key):
+            def find(path, key):
                 whole = orc.read_table(path)
                 return whole.filter(pc.equal(whole["l_orderkey"], key))
         else:
-            peer, target = "DuckDB", 1
+            peer, target, turns = "DuckDB", 1, repeats * len(keys)
             database.from_arrow(table).to_parquet(str(peers_path), compression="zstd")
 
-            def find(path):
-                return database.sql(f"FROM '{path}' WHERE {condition}").to_arrow_table()
+            def find(path, key):
+                return database.sql(f"FROM '{path}' WHERE l_orderkey = {key}").to_arrow_table()
 
-        check(ours(), find(path), f"{name} lookup")
+        for key in keys:
+            check(_look_up(path, key), find(path, key), f"{name} lookup of {key}")
         contenders = {
-            US: ours,
-            f"{peer} on our file": partial(find, path),
-            f"{peer} on its own": partial(find, peers_path),
+            US: _each_key(_look_up, path, keys),
+            f"{peer} on our file": _each_key(find, path, keys),
+            f"{peer} on its own": _each_key(find, peers_path, keys),
         }
-        yield speed(f"{name} lookup", in_turns(contenders, 2 * repeats), target)
+        yield speed(f"{name} lookup", in_turns(contenders, turns), target)
 
         share = max(_share_read(path, key) for key in keys)
         note = f"the most, of {len(keys)} keys"
@@ -55,6 +53,16 @@ def rows(repeats: int) -> Iterator[Row]:
             note,
         )
         yield _checksum_row(name, path, repeats)
+
+
+def _look_up(path, key: int):
+    return cs.read_table(path, filters=f"l_orderkey = {key}")
+
+
+def _each_key(find, path, keys: list[int]):
+    """A lookup that takes the next key on each call."""
+    remaining = cycle(keys)
+    return lambda: find(path, next(remaining))
 
 
 def _share_read(path, key: int) -> float:
