@@ -163,7 +163,7 @@ def _may_compare(zones: Zones, operator: str, constant: pa.Scalar, outcome: bool
     operator = operator if outcome else predicates.NEGATED[operator]
 
     def allows(bounds: pa.Array, test: str) -> Mask:
-        return flags(predicates.compare(test, bounds, constant), null=True)
+        return predicates.holds(test, bounds, constant, null=True)
 
     if operator == "=":
         possible = allows(zones.lower, "<=") & allows(zones.upper, ">=")
@@ -189,7 +189,7 @@ def _may_be_in(zones: Zones, _: str, constant: pa.Scalar, outcome: bool) -> Mask
     elif constant.values.null_count:
         return np.zeros(count, np.bool_)
     else:
-        one_value = flags(predicates.compare("=", zones.lower, zones.upper))
+        one_value = predicates.holds("=", zones.lower, zones.upper, null=False)
         possible = ~(one_value & flags(predicates.is_in(zones.lower, constant)))
     if types.is_floating(members.type) and _has_nan(members) == outcome:
         possible |= zones.may_be_nan

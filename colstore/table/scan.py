@@ -101,15 +101,16 @@ class Scan:
                 return concatenate([budget.spend(table) for table in tables], self.schema)
 
         # After an error or Ctrl-C, the other threads do not finish their tasks.
-        stopped = threading.Event()
+        stopped = False
 
         def read(task: ScanTask) -> list[pa.Table]:
+            nonlocal stopped
             try:
                 with closing(task.run(self._workers, self.stats)) as tables:
-                    wanted = itertools.takewhile(lambda _: not stopped.is_set(), tables)
+                    wanted = itertools.takewhile(lambda _: not stopped, tables)
                     return [budget.spend(table) for table in wanted]
             except BaseException:
-                stopped.set()
+                stopped = True
                 raise
 
         pieces: list[pa.Table] = []
@@ -118,7 +119,7 @@ class Scan:
             while group := list(itertools.islice(tasks, _TASKS_AT_ONCE)):
                 pieces += itertools.chain.from_iterable(self._workers.map(read, group))
         finally:
-            stopped.set()
+            stopped = True
             self.close()
         return self._labelled(concatenate(pieces, self.schema))
 

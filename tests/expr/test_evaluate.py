@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+import operator
 import pickle
 import re
 
@@ -11,10 +12,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from colstore.errors import QueryError
+from colstore.expr.compute import predicates
 from colstore.expr.evaluate import evaluate, evaluate_all, matches
 from colstore.expr.function_table import FUNCTIONS
 from colstore.expr.functions import call
 from colstore.expr.tree import Column, literal
+from tests import strategies
 from tests.expr.sql_values import bind, compute
 
 LARGE = pa.array([1, 2**31 - 1, None, 3], pa.int32())
@@ -141,6 +144,24 @@ def test_nan_equals_itself_and_is_greatest(pairs):
         expected = [None if None in (x, y) else getattr(x, f"__{test}__")(y) for x, y in keys]
         assert compute(f"a {sql} b", a=a, b=b) == expected
     assert compute("a <=> b", a=a, b=b) == [x == y for x, y in keys]
+
+
+@pytest.mark.parametrize("kind", [pa.int32(), pa.int64(), pa.date32(), pa.timestamp("ns", "UTC")])
+@given(data=st.data())
+def test_whole_numbers_compare_as_in_python(kind, data):
+    pool = data.draw(st.lists(strategies.values(kind), min_size=1, max_size=4))
+    entries = st.sampled_from(pool + data.draw(st.sampled_from([[], [None]])))
+    pairs = data.draw(st.lists(st.tuples(entries, entries), max_size=20))
+    a, b = (pa.array([0, 0, 0, *(pair[side] for pair in pairs)], kind)[3:] for side in (0, 1))
+    with_constant = [(x, pool[0]) for x, _ in pairs]
+    tests = operator.lt, operator.le, operator.eq, operator.ne, operator.gt, operator.ge
+    for sql, test in zip(["<", "<=", "=", "!=", ">", ">="], tests, strict=True):
+        for right, compared in ((b, pairs), (pa.scalar(pool[0], kind), with_constant)):
+            expected = [None if None in pair else test(*pair) for pair in compared]
+            assert predicates.compare(sql, a, right).to_pylist() == expected
+            for null in (False, True):
+                filled = [null if answer is None else answer for answer in expected]
+                assert predicates.holds(sql, a, right, null).tolist() == filled
 
 
 @pytest.mark.parametrize(

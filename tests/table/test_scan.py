@@ -26,6 +26,7 @@ from colstore.io import ScanStats
 from colstore.sql.conditions import bind_filter
 from colstore.table.dataset import open_dataset
 from colstore.threads import Workers
+from tests import strategies
 from tests.reference import DATA, needs_data
 
 ROWS = 6000
@@ -167,6 +168,26 @@ def test_pruning_hives_files(name):
     check_conditions([path], pools, 30)
 
 
+EVERY_TYPE = strategies.nested_types(
+    strategies.HIVE_TYPES + strategies.OTHER_TYPES, every_layout=True
+)
+
+
+@pytest.mark.parametrize("suffix", ["orc", "parquet"])
+@given(table=strategies.tables(EVERY_TYPE, max_rows=400), data=st.data())
+def test_a_run_of_rows_keeps_every_type_that_the_filter_reads(
+    suffix, table, data, tmp_path_factory
+):
+    path = tmp_path_factory.mktemp("run") / f"t.{suffix}"
+    rows = pa.array(range(table.num_rows), pa.int32())
+    table = table.append_column("row", rows).append_column("late", rows)
+    cs.write_table(table, path)
+    start, stop = sorted(data.draw(st.tuples(*[st.integers(0, table.num_rows)] * 2)))
+    condition = f"row >= {start} and row < {stop} and (c0 is null or c0 is not null)"
+    found = cs.read_table(path, filters=condition)
+    strategies.assert_same(found, table.slice(start, stop - start))
+
+
 @pytest.fixture(scope="module", params=["orc", "parquet"])
 def orders(request, tmp_path_factory):
     generator = np.random.default_rng(1)
@@ -188,6 +209,10 @@ def test_a_lookup_reads_three_percent_at_most(orders):
     assert share_read(scan) <= 0.03
     assert scan.stats.zones_skipped
     assert scan.stats.rows_returned == 4
+
+
+def test_a_lookups_result_does_not_hold_the_rows_around_it(orders):
+    assert cs.read_table(orders[0], filters="key = 200000").get_total_buffer_size() < 1000
 
 
 def test_other_columns_are_read_only_where_rows_survive(orders):

@@ -10,7 +10,16 @@ import pyarrow.compute as pc
 from colstore import buffers
 from colstore.expr.compute import decimals
 from colstore.expr.compute.choices import look_up
-from colstore.expr.compute.values import Value, null_unless, numbers, text_buffers, wrap_bits
+from colstore.expr.compute.values import (
+    Value,
+    flags,
+    null_unless,
+    numbers,
+    text_buffers,
+    wrap,
+    wrap_bits,
+)
+from colstore.expr.zones import Mask
 from colstore.kernels import expr_match
 
 MIRRORED = {"=": "=", "!=": "!=", "<": ">", "<=": ">=", ">": "<", ">=": "<=", "<=>": "<=>"}
@@ -23,6 +32,16 @@ _KERNELS = {
     ">": pc.greater,
     ">=": pc.greater_equal,
 }
+_UFUNCS = {
+    "=": np.equal,
+    "!=": np.not_equal,
+    "<": np.less,
+    "<=": np.less_equal,
+    ">": np.greater,
+    ">=": np.greater_equal,
+}
+# NumPy compares these faster than Arrow does, and starts much sooner.
+_WHOLE = frozenset(type.id for type in (pa.int32(), pa.int64(), pa.date32(), pa.timestamp("s")))
 _TEXT = frozenset({pa.string().id, pa.binary().id})
 # Up to this many members, comparing with each is faster than hashing.
 _FEW_MEMBERS = 8
@@ -34,6 +53,8 @@ def compare(operator: str, left: Value, right: Value) -> pa.Array:
     if isinstance(left, pa.Scalar):
         return compare(MIRRORED[operator], right, left)
     type = left.type
+    if type.id in _WHOLE and right.type == type:
+        return wrap(_compare_whole(operator, left, right), pa.bool_(), left, right)
     if pa.types.is_decimal128(type):
         return decimals.compare(operator, left, right)
     if pa.types.is_floating(type):
@@ -42,6 +63,23 @@ def compare(operator: str, left: Value, right: Value) -> pa.Array:
         same = _equals_any(left, pa.repeat(right, 1))
         return same if operator == "=" else pc.invert(same)
     return _KERNELS[operator](left, right)
+
+
+def holds(operator: str, left: pa.Array, right: Value, null: bool) -> Mask:
+    """`compare` as a NumPy mask, with `null` for NULL."""
+    has_nulls = left.null_count or (isinstance(right, pa.Array) and right.null_count)
+    if left.type.id in _WHOLE and right.type == left.type and not has_nulls:
+        return _compare_whole(operator, left, right)
+    return flags(compare(operator, left, right), null)
+
+
+def _compare_whole(operator: str, left: pa.Array, right: Value) -> Mask:
+    if isinstance(right, pa.Scalar):
+        other = right.as_py() if pa.types.is_integer(right.type) else right.value
+    else:
+        other = numbers(right)
+    found: Mask = _UFUNCS[operator](numbers(left), other)
+    return found
 
 
 def null_safe_equal(left: pa.Array, right: pa.Array) -> pa.Array:

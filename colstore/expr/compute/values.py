@@ -14,6 +14,12 @@ from colstore.buffers import Vector
 Value: TypeAlias = "pa.Array | pa.Scalar"
 
 SECONDS_PER_DAY = 86_400
+_COMMON_DTYPES = {
+    pa.int32().id: np.int32,
+    pa.date32().id: np.int32,
+    pa.int64().id: np.int64,
+    pa.timestamp("s").id: np.int64,
+}
 
 
 def as_array(value: Value, length: int = 1) -> pa.Array:
@@ -36,6 +42,8 @@ def vector(array: pa.Array, dtype: npt.DTypeLike = np.uint8) -> Vector:
 def numbers(array: pa.Array) -> Vector:
     """The values of a numeric or temporal array, as NumPy's type of the same kind and width."""
     type = array.type
+    if (dtype := _COMMON_DTYPES.get(type.id)) is not None:
+        return vector(array, dtype)
     kind = "f" if pa.types.is_floating(type) else "u" if pa.types.is_unsigned_integer(type) else "i"
     return vector(array, f"{kind}{type.byte_width}")
 

@@ -5,12 +5,12 @@ from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from pyarrow import types
 
 from colstore import buffers
 from colstore.buffers import Vector
 from colstore.errors import CorruptFileError
+from colstore.expr.compute.predicates import holds
 from colstore.formats.parquet import decoding, physical, thrift
 from colstore.formats.parquet.decoding import Entries
 from colstore.formats.parquet.footer import Footer
@@ -90,8 +90,8 @@ def _decode(leaf: Leaf, bounds: list[bytes | None], rules: TimeRules) -> Bounds:
         known = physical.bitmap(_known(leaf, plain, both, rules))
     array = decoding.to_array(leaf, both, known)
     lower, upper = array.slice(0, count), array.slice(count)
-    is_crossed = pc.greater(comparable(lower), comparable(upper)).true_count
-    return unknown(count, leaf.type) if is_crossed else (lower, upper)
+    crossed = holds(">", comparable(lower), comparable(upper), null=False)
+    return unknown(count, leaf.type) if np.count_nonzero(crossed) else (lower, upper)
 
 
 def _known(leaf: Leaf, plain: list[bytes | None], both: Entries, rules: TimeRules) -> Vector:

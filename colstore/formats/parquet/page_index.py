@@ -13,6 +13,8 @@ from colstore.formats.parquet.structs import COLUMN_INDEX, LOCATION, OFFSET_INDE
 from colstore.formats.parquet.thrift import Fields, Record
 from colstore.kernels import parquet_index
 
+_Place = tuple[int, int]
+
 
 class OffsetIndex:
     """Where a chunk's data pages are, and the rows that each holds."""
@@ -45,38 +47,45 @@ class OffsetIndex:
         return parquet_index.find_pages(self._words, self._rows, rows, start)
 
 
-def offset_indexes(
-    footer: Footer, group: int, chunks: Sequence[Record]
-) -> list[OffsetIndex | None]:
-    """Each chunk's, if it has one that can be used."""
-    rows = footer.group_rows[group]
-    places = [(chunk["offset_index_offset"], chunk["offset_index_length"]) for chunk in chunks]
-    with located("offset index"):
-        found = [
-            None if data is None else OffsetIndex(data, rows) for data in _fetch(footer, places)
-        ]
-    return [
-        index if index and index.is_usable(*chunk_range(chunk)) else None
-        for index, chunk in zip(found, chunks, strict=True)
-    ]
+class PageIndex:
+    """Fetches the indexes of one file's chunks."""
 
+    def __init__(self, footer: Footer) -> None:
+        self._footer = footer
+        # Pruning asks for a filter's offset indexes, and reading at once asks again.
+        self._latest: tuple[int, list[_Place], list[OffsetIndex | None]] = -1, [], []
 
-def column_indexes(footer: Footer, chunks: Sequence[Record]) -> list[Fields | None]:
-    """Each chunk's, if it has one."""
-    places = [(chunk["column_index_offset"], chunk["column_index_length"]) for chunk in chunks]
-    with located("column index"):
+    def offset_indexes(self, group: int, chunks: Sequence[Record]) -> list[OffsetIndex | None]:
+        """Each chunk's, if it has one that can be used."""
+        places = [(chunk["offset_index_offset"], chunk["offset_index_length"]) for chunk in chunks]
+        latest_group, latest_places, found = self._latest
+        if (group, places) != (latest_group, latest_places):
+            rows = self._footer.group_rows[group]
+            with located("offset index"):
+                stored = self._fetch(places)
+                found = [None if data is None else OffsetIndex(data, rows) for data in stored]
+            self._latest = group, places, found
         return [
-            None if data is None else thrift.decode(COLUMN_INDEX, data)[0]
-            for data in _fetch(footer, places)
+            index if index and index.is_usable(*chunk_range(chunk)) else None
+            for index, chunk in zip(found, chunks, strict=True)
         ]
+
+    def column_indexes(self, chunks: Sequence[Record]) -> list[Fields | None]:
+        """Each chunk's, if it has one."""
+        places = [(chunk["column_index_offset"], chunk["column_index_length"]) for chunk in chunks]
+        with located("column index"):
+            return [
+                None if data is None else thrift.decode(COLUMN_INDEX, data)[0]
+                for data in self._fetch(places)
+            ]
+
+    def _fetch(self, places: list[_Place]) -> list[Vector | None]:
+        present = [place for place in places if place[0] > 0 < place[1]]
+        fetched = iter(self._footer.file.fetch(present))
+        return [next(fetched) if offset > 0 < length else None for offset, length in places]
 
 
 def index_pages(index: Fields) -> int:
     """How many pages a ColumnIndex describes, or -1 if its lists disagree."""
     lengths = {len(entries) for entries in index.values() if isinstance(entries, list)}
     return lengths.pop() if len(lengths) == 1 else -1
-
-
-def _fetch(footer: Footer, places: list[tuple[int, int]]) -> list[Vector | None]:
-    fetched = iter(footer.file.fetch([place for place in places if place[0] > 0 < place[1]]))
-    return [next(fetched) if offset > 0 < length else None for offset, length in places]

@@ -15,7 +15,7 @@ from colstore.formats.parquet import arrow_schema, times
 from colstore.formats.parquet.chunk_reader import ChunkReader, estimated_bytes
 from colstore.formats.parquet.footer import Footer, chunk_range
 from colstore.formats.parquet.group_reader import GroupReader
-from colstore.formats.parquet.page_index import offset_indexes
+from colstore.formats.parquet.page_index import PageIndex
 from colstore.formats.parquet.pieces import pieces, read_in_halves
 from colstore.formats.parquet.schema import Leaf
 from colstore.formats.parquet.structs import CHUNK_PAGES
@@ -45,7 +45,7 @@ class ParquetReader:
         )
         if options.plain_types:
             self.schema = pa.schema(map(storage.plain_field, self.schema), self.schema.metadata)
-        self.num_rows = footer.num_rows
+        self.num_rows, self.page_index = footer.num_rows, PageIndex(footer)
         self.nodes = {node.name: node for node in footer.nodes}
         if len(self.nodes) < len(footer.nodes) or any(node.children for node in footer.nodes):
             storage.check_schema(self.schema)
@@ -99,7 +99,7 @@ class ParquetReader:
                 raise
         if indexed and not self.footer.carries_prefixes:
             for reader, index in zip(
-                readers, offset_indexes(self.footer, group, chunks), strict=True
+                readers, self.page_index.offset_indexes(group, chunks), strict=True
             ):
                 reader.index = index
         return readers
@@ -108,7 +108,7 @@ class ParquetReader:
     def _zones(self) -> "FileZones":
         from colstore.formats.parquet.zones import FileZones
 
-        return FileZones(self.footer, self.nodes, self.schema, self.rules)
+        return FileZones(self.footer, self.page_index, self.nodes, self.schema, self.rules)
 
     def file_zones(self, columns: Sequence[ColumnPath]) -> Mapping[ColumnPath, Zones]:
         return self._zones.of_file(columns)

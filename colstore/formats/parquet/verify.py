@@ -160,7 +160,7 @@ class _ChunkCheck:
 
     def _column_index(self, page_count: int) -> thrift.Fields:
         """Empty if there is none, or no offset index to say which rows its entries are for."""
-        [index] = page_index.column_indexes(self._file.footer, self._chunks)
+        [index] = self._file.page_index.column_indexes(self._chunks)
         if index is None or self._chunks[0]["offset_index_offset"] <= 0:
             return {}
         if page_index.index_pages(index) != page_count:
@@ -174,7 +174,7 @@ class _ChunkCheck:
         self.pages_without_crc = int((found["crc"] == thrift.MISSING).sum())
         if chunk["offset_index_offset"] <= 0:
             return np.array([0, self._rows])
-        [index] = page_index.offset_indexes(self._file.footer, self._group, self._chunks)
+        [index] = self._file.page_index.offset_indexes(self._group, self._chunks)
         found = found[np.isin(found["type"], _DATA_PAGES) & (found["num_values"] > 0)]
         offsets = found["start"] + chunk_range(chunk)[0]
         lengths = found["end"] - found["start"] + found["compressed_size"]

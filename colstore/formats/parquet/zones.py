@@ -16,7 +16,7 @@ from colstore.formats.dense import array_of
 from colstore.formats.parquet import bloom, bounds, physical
 from colstore.formats.parquet.arrow_schema import NOTE_KEY
 from colstore.formats.parquet.footer import Footer
-from colstore.formats.parquet.page_index import column_indexes, index_pages, offset_indexes
+from colstore.formats.parquet.page_index import PageIndex, index_pages
 from colstore.formats.parquet.schema import Leaf, Node
 from colstore.formats.parquet.structs import Type
 from colstore.formats.parquet.thrift import Record
@@ -28,9 +28,15 @@ _Column = tuple[Leaf, pa.DataType]
 
 class FileZones:
     def __init__(
-        self, footer: Footer, nodes: Mapping[str, Node], schema: pa.Schema, rules: TimeRules
+        self,
+        footer: Footer,
+        index: PageIndex,
+        nodes: Mapping[str, Node],
+        schema: pa.Schema,
+        rules: TimeRules,
     ) -> None:
-        self._footer, self._nodes, self._schema, self._rules = footer, nodes, schema, rules
+        self._footer, self._index, self._rules = footer, index, rules
+        self._nodes, self._schema = nodes, schema
         self._columns: dict[ColumnPath, _Column | None] = {}
         self._of_groups: dict[ColumnPath, Zones] = {}
 
@@ -98,8 +104,8 @@ class FileZones:
     def of_pages(self, group: int, columns: Sequence[ColumnPath]) -> dict[ColumnPath, Zones]:
         leaves = self._leaves(columns)
         chunks = self._footer.chunks(group, [leaf.number for leaf, _ in leaves.values()])
-        offsets = offset_indexes(self._footer, group, chunks)
-        indexes = column_indexes(self._footer, chunks)
+        offsets = self._index.offset_indexes(group, chunks)
+        indexes = self._index.column_indexes(chunks)
         found = {}
         for (path, (leaf, kind)), pages, index in zip(
             leaves.items(), offsets, indexes, strict=True
