@@ -10,9 +10,10 @@ from colstore.formats.csv.options import ENCODING
 from colstore.io import Source
 
 _PIECE_BYTES = 2 << 20
-# In a short file the other Latin code pages cannot be told from Windows-1252.
-_LIKELY = ("utf-8", "utf-8-sig", "utf-16", "cp1252", "cp1251", "gb18030", "big5hkscs", "cp932",
-           "cp949")  # fmt: skip
+_LIKELY = ("utf-8", "utf-8-sig", "utf-16", "gb18030", "big5hkscs", "cp932", "cp949", "cp874",
+           *(f"cp{page}" for page in range(1250, 1258)))  # fmt: skip
+# A few accents among figures fit many encodings about equally, and this is the commonest by far.
+_WEIGHTS: dict[str | None, int] = {"Windows-1252": 2}
 
 
 class Content:
@@ -56,7 +57,7 @@ def _detect(piece: bytes) -> str:
 
     # The library judges by the start of what it is given, and ASCII tells it nothing.
     first = len(piece) - len(piece.lstrip(bytes(range(128))))
-    return (
-        chardet.detect(piece[max(first - 64, 0) :], include_encodings=_LIKELY)["encoding"]
-        or "utf-8"
-    )
+    sample = piece[max(first - 64, 0) :]
+    guesses = chardet.detect_all(sample, ignore_threshold=True, include_encodings=_LIKELY)
+    best = max(guesses, key=lambda guess: guess["confidence"] * _WEIGHTS.get(guess["encoding"], 1))
+    return best["encoding"] or "utf-8"

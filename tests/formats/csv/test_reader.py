@@ -2,6 +2,7 @@ import datetime
 import decimal
 import gzip
 import math
+import random
 
 import pyarrow as pa
 import pytest
@@ -89,8 +90,37 @@ def test_encodings_are_found_or_named(read):
     assert read("姓名,城市\n张三,北京\n".encode("gbk")).to_pylist() == [
         {"姓名": "张三", "城市": "北京"}
     ]
-    polish = read("a\nŁódź\n".encode("cp1250"), **{"serialization.encoding": "cp1250"})
+    polish = read("a\nŁódź\n".encode("cp852"), **{"serialization.encoding": "cp852"})
     assert polish["a"].to_pylist() == ["Łódź"]
+
+
+@pytest.mark.parametrize(
+    ("encoding", "words"),
+    [
+        ("cp1252", "Michèle Smith Jones Brown Lee"),
+        ("cp1252", "José Muñoz Málaga España Peña García Madrid"),
+        ("cp1252", "it\u2019s O\u2019Neil “quoted”"),
+        ("cp1252", "£12.50 £3 Smith"),
+        ("cp1250", "Łódź Kraków Wałęsa Gdańsk Kowalski"),
+        ("cp1250", "Dvořák Plzeň Jiří Černý Brno"),
+        ("cp1251", "Москва Иванов Казань"),
+        ("cp1253", "Αθήνα Γιώργος Πάτρα"),
+        ("cp1256", "القاهرة محمد الرياض"),
+        ("cp1257", "Šiauliai Klaipėda Panevėžys Vilnius"),
+        ("cp874", "กรุงเทพ สมชาย เชียงใหม่"),
+        ("big5", "台北 陳志明 高雄"),
+        ("cp932", "東京 田中 さくら"),
+        ("cp949", "서울 김민수 부산"),
+        ("utf-8", "é Smith Jones Brown Lee"),
+    ],
+)
+@pytest.mark.parametrize("rows", [10, 100])
+def test_names_among_figures_in_each_encoding(read, encoding, words, rows):
+    generator = random.Random(rows)
+    names = generator.choices(words.split(), k=rows)
+    lines = [f"{n},{name},{generator.random() * 100:.2f}\n" for n, name in enumerate(names)]
+    table = read("".join(["id,name,amount\n", *lines]).encode(encoding))
+    assert table["name"].to_pylist() == names
 
 
 @pytest.mark.parametrize(
