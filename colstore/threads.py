@@ -86,7 +86,7 @@ class Workers:
     def map(self, work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
         """Every item's result, in order. Items start in order, so put the largest first."""
         if self.threads == 1:
-            return list(map(work, items))
+            return [work(item) for item in items]
         waiting = deque(enumerate(items))
         if len(waiting) < 2:
             return [work(item) for _, item in waiting]

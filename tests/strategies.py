@@ -3,6 +3,7 @@
 import decimal
 import math
 
+import numpy as np
 import pyarrow as pa
 from hypothesis import strategies as st
 
@@ -136,3 +137,8 @@ def assert_same(actual, expected):
     for name, got, wanted in zip(actual.column_names, actual, expected, strict=True):
         if "float" in str(got.type) or "double" in str(got.type) or not got.equals(wanted):
             assert exact_values(got) == exact_values(wanted), name
+
+
+def ranges_of(mask):
+    """The [start, stop) of each run of true flags."""
+    return np.flatnonzero(np.diff(np.concatenate([[0], mask, [0]]))).reshape(-1, 2)

@@ -4,6 +4,8 @@ import textwrap
 
 import pytest
 
+from colstore.threads import Workers
+
 PRELUDE = """
 import atexit, gc, os, sys, threading, time
 from colstore.threads import Workers
@@ -70,3 +72,9 @@ def test_work_ends_however_the_process_goes_on(case):
     command = [sys.executable, "-c", PRELUDE + textwrap.dedent(SCRIPTS[case])]
     done = subprocess.run(command, capture_output=True, text=True, timeout=60, check=True)
     assert done.stdout == "True\n", done.stderr
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_stop_iteration_in_the_work_is_not_the_end_of_the_items(threads):
+    with pytest.raises(StopIteration):
+        Workers(threads).map(next, [iter([1]), iter([]), iter([2])])

@@ -20,13 +20,6 @@ def count(ranges: RowRanges) -> int:
     return row_ranges.count(ranges)
 
 
-def from_mask(mask: Mask) -> RowRanges:
-    """The rows where `mask` is true."""
-    padded = np.zeros(len(mask) + 2, np.bool_)
-    padded[1:-1] = mask
-    return np.flatnonzero(padded[1:] != padded[:-1]).astype(np.int64, copy=False).reshape(-1, 2)
-
-
 def of_zones(mask: Mask, edges: npt.NDArray[np.int64]) -> RowRanges:
     """The rows of the zones where `mask` is true."""
     out = np.empty((len(mask), 2), np.int64)
@@ -49,13 +42,6 @@ def to_mask(ranges: RowRanges, rows: int) -> Mask:
     """One flag for each of `rows` rows."""
     lengths = np.diff(ranges.ravel(), prepend=0, append=rows)
     return np.repeat(np.arange(len(lengths)) % 2 == 1, lengths)
-
-
-def to_indices(ranges: RowRanges) -> npt.NDArray[np.int64]:
-    """Every row's number."""
-    lengths = ranges[:, 1] - ranges[:, 0]
-    skipped = ranges[:, 1] - np.cumsum(lengths)
-    return np.arange(lengths.sum(), dtype=np.int64) + np.repeat(skipped, lengths)
 
 
 def overlaps(ranges: RowRanges, edges: npt.NDArray[np.int64]) -> Mask:

@@ -238,10 +238,11 @@ def flatten_member(
     wanted: int64_t,
     plan: cython.const[int32_t][::1],
     slots: int64_t,
+    allocate,
 ):
     """Flatten the list of structs that is field `wanted` of the struct at the start of `data`.
 
-    Returns their records, or None if there is no such list or it is bad.
+    Returns their records, in memory from `allocate`, or None if there is no such list or it is bad.
     """
     cursor = cython.declare(Cursor)
     base = cython.address(data[0])
@@ -249,7 +250,7 @@ def flatten_member(
     count: int64_t = _enter_list(cython.address(cursor), wanted)
     if count < 0:
         return None
-    words = np.empty(count * slots, np.int64)
+    words = allocate(count * slots, np.int64)
     records: int64_t[::1] = words
     start: int64_t = cursor.at - base
     i: int64_t

@@ -227,9 +227,8 @@ class FileScan:
             return assemble(columns, output, keep.true_count)
         assert rows is not None
         spans = _spans_around(keep)
-        table = concatenate(
-            list(self._decode(self._late, split, ranges.among(rows, spans), workers)), late
-        )
+        pieces = list(self._decode(self._late, split, ranges.among(rows, spans), workers))
+        table = concatenate(pieces, late)
         if table.num_rows != ranges.count(spans):
             raise CorruptFileError(f"split {split.number}: its columns differ in length")
         if len(spans) == 1 and table.num_rows == keep.true_count:

@@ -9,7 +9,7 @@ from colstore import buffers
 from colstore.buffers import Vector
 from colstore.expr.zones import Mask
 from colstore.formats.protocols import rows_only
-from colstore.threads import Workers
+from colstore.threads import SERIAL, Workers
 from colstore.types.storage import convert_column, plain_field, plain_type
 
 # Below this, handing columns to other threads costs more than it saves.
@@ -27,12 +27,16 @@ def assemble(columns: Sequence[pa.ChunkedArray], schema: pa.Schema, count: int) 
 
 
 def concatenate(tables: Sequence[pa.Table], schema: pa.Schema) -> pa.Table:
-    """The tables' chunks as one table, with no copy."""
+    """The tables' chunks as one table. A column stays encoded only if it is so in all of them."""
     if not len(schema):
         return rows_only(sum(table.num_rows for table in tables))
     if not tables:
         return pa.Table.from_batches([], schema)
-    return tables[0] if len(tables) == 1 else pa.concat_tables(tables)
+    if len(tables) == 1:
+        return tables[0]
+    if not all(table.schema.equals(tables[0].schema) for table in tables):
+        tables = [retyped(table, schema) for table in tables]
+    return pa.concat_tables(tables)
 
 
 def retyped(table: pa.Table, schema: pa.Schema) -> pa.Table:
@@ -81,6 +85,8 @@ def copy_rows(table: pa.Table, start: int, stop: int) -> pa.Table:
     """A run of rows that, unlike a slice, does not keep the others in memory."""
     if stop - start == table.num_rows:
         return table
+    if any(kind != plain_type(kind) for kind in table.schema.types):  # Views would share bytes.
+        return take_rows(table, from_numpy(np.arange(start, stop)), SERIAL)
     columns = [
         pa.chunked_array([pa.concat_arrays([chunk]) for chunk in column[start:stop].chunks])
         for column in table.columns

@@ -128,7 +128,7 @@ def test_pruned_rows_hold_every_match_and_matches_agree_with_duckdb(seed):
             n for (n,) in oracle.sql(f"select n from rows where {sql}").fetchall()
         ], sql
         kept = surviving_rows(expr, zones, 60)
-        assert set(matched) <= set(ranges.to_indices(kept)), sql
+        assert all(any(a <= row < b for a, b in kept) for row in matched), sql
         skipped += 60 - ranges.count(kept)
     assert skipped > 1500
 

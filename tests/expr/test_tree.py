@@ -18,6 +18,7 @@ from colstore.expr import ranges, walk
 from colstore.expr.functions import call
 from colstore.expr.tree import Column, literal
 from colstore.sql.conditions import bind_filter
+from tests.strategies import ranges_of
 
 SCHEMA = pa.schema({"a": pa.int32(), "s": pa.struct({"x": pa.string(), "y": pa.date32()})})
 
@@ -70,17 +71,16 @@ def test_walks():
 def test_ranges_agree_with_masks(pairs, data):
     rows = len(pairs)
     a, b = np.array(pairs, np.bool_).reshape(rows, 2).T
-    left = ranges.from_mask(a)
+    left = ranges_of(a)
     cuts = sorted(data.draw(st.lists(st.integers(0, rows), min_size=2, max_size=6)))
 
     def same(found, mask):
         assert found.dtype == np.int64
-        assert found.tolist() == ranges.from_mask(mask).tolist()
+        assert found.tolist() == ranges_of(mask).tolist()
 
     assert ranges.to_mask(left, rows).tolist() == a.tolist()
-    assert ranges.to_indices(left).tolist() == np.flatnonzero(a).tolist()
     assert ranges.count(left) == a.sum()
-    same(ranges.among(left, ranges.from_mask(b[a])), a & b)
+    same(ranges.among(left, ranges_of(b[a])), a & b)
     same(ranges.first(left, cuts[0]), a & (np.cumsum(a) <= cuts[0]))
     same(ranges.window(left, cuts[0], cuts[-1]), a[cuts[0] : cuts[-1]])
     touched = [a[start:stop].any() for start, stop in itertools.pairwise(cuts)]

@@ -9,7 +9,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from colstore import buffers
-from colstore.expr import ranges
 from colstore.formats.parquet.structs import LOCATION, PAGE, Encoding
 from colstore.kernels import (
     parquet_decimals,
@@ -23,6 +22,7 @@ from colstore.kernels import (
     parquet_values,
 )
 from tests.formats.parquet.files import vector
+from tests.strategies import ranges_of
 
 
 def one_page(data, encoding, skip, take):
@@ -249,11 +249,11 @@ def test_an_offset_index_gives_the_pages_of_any_rows(counts, draw):
 
     mask = np.array(draw.draw(st.lists(st.booleans(), min_size=total, max_size=total)))
     wanted = np.array([mask[start:stop].any() for start, stop in pairwise(edges)])
-    runs, spans = parquet_index.find_pages(words, total, ranges.from_mask(mask), -1)
+    runs, spans = parquet_index.find_pages(words, total, ranges_of(mask), -1)
     assert spans == [(edges[page], counts[page]) for page in np.flatnonzero(wanted)]
-    assert runs == [(100 + 10 * a, 10 * (b - a)) for a, b in ranges.from_mask(wanted).tolist()]
-    with_dictionary, _ = parquet_index.find_pages(words, total, ranges.from_mask(mask), 90)
-    pages = ranges.from_mask(np.append(True, wanted)).tolist()
+    assert runs == [(100 + 10 * a, 10 * (b - a)) for a, b in ranges_of(wanted).tolist()]
+    with_dictionary, _ = parquet_index.find_pages(words, total, ranges_of(mask), 90)
+    pages = ranges_of(np.append(True, wanted)).tolist()
     assert with_dictionary == [(90 + 10 * a, 10 * (b - a)) for a, b in pages]
 
 

@@ -7,6 +7,7 @@ import pytest
 from pyarrow import orc, parquet
 
 from colstore.errors import ColstoreError, QueryError
+from colstore.formats.parquet import pieces
 from colstore.sql.session import connect
 from tests.sql.harness import rows_of
 
@@ -141,3 +142,16 @@ def test_registered_data_is_read_only(session, tmp_path):
     assert parquet.read_table(path).num_rows == 2
     with pytest.raises(FileNotFoundError):
         session.register("missing", tmp_path / "missing.orc")
+
+
+@pytest.mark.parametrize("indexed", [False, True])
+def test_strings_that_outgrow_their_dictionary_within_a_row_group(
+    session, tmp_path, monkeypatch, indexed
+):
+    monkeypatch.setattr(pieces, "_PIECE_BYTES", 400_000)
+    texts = [f"kind {n % 10}" if n < 20_000 else f"{n:0100}" for n in range(40_000)]
+    table, path = pa.table({"k": range(40_000), "s": texts}), tmp_path / "t.parquet"
+    parquet.write_table(table, path, write_page_index=indexed, max_rows_per_page=1000)
+    session.register("t", path)
+    assert rows(session, "select s from t where k in (5, 39999)") == [(texts[-1],), (texts[5],)]
+    assert rows(session, "select count(distinct s) from t where k % 2 = 0") == [(10_005,)]

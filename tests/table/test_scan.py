@@ -211,8 +211,14 @@ def test_a_lookup_reads_three_percent_at_most(orders):
     assert scan.stats.rows_returned == 4
 
 
-def test_a_lookups_result_does_not_hold_the_rows_around_it(orders):
-    assert cs.read_table(orders[0], filters="key = 200000").get_total_buffer_size() < 1000
+@pytest.mark.parametrize("kind", [pa.string(), pa.string_view(), pa.large_string()])
+@pytest.mark.parametrize("name", ["t.orc", "t.parquet"])
+def test_a_lookups_key_does_not_hold_the_rows_around_it(name, kind, tmp_path):
+    keys = [f"{n:040}" for n in range(9000)]
+    cs.write_table(pa.table({"key": pa.array(keys, kind), "n": range(9000)}), tmp_path / name)
+    found = cs.read_table(tmp_path / name, filters=[("key", "=", keys[5000])])
+    assert found.to_pylist() == [{"key": keys[5000], "n": 5000}]
+    assert found["key"].get_total_buffer_size() < 1000
 
 
 def test_other_columns_are_read_only_where_rows_survive(orders):

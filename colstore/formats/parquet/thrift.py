@@ -13,6 +13,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from colstore import buffers
 from colstore.buffers import Vector
 from colstore.errors import CorruptFileError
 from colstore.kernels import thrift as kernel
@@ -80,7 +81,7 @@ class Layout:
 
         They come as kernels take them: one int64 after another.
         """
-        words = np.empty(most * self._slots, np.int64)
+        words = buffers.empty(most * self._slots, np.int64)
         body_slot = self._names.index(body) if body else 0
         count = kernel.flatten(data, at, self._plan, words, self._slots, body_slot)
         return words[: count * self._slots]
@@ -94,7 +95,8 @@ class Layout:
 
     def read_member(self, data: Vector, owner: Struct, name: str) -> Vector:
         """The words of the structs that an `owner`, at the start of `data`, lists as `name`."""
-        words = kernel.flatten_member(data, owner.by_name[name][0], self._plan, self._slots)
+        field = owner.by_name[name][0]
+        words = kernel.flatten_member(data, field, self._plan, self._slots, buffers.empty)
         if words is None:
             raise _invalid(owner.title, f"its {name} are missing or damaged")
         return words

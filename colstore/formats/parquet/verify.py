@@ -185,6 +185,9 @@ class _ChunkCheck:
             or not (self._leaf.levels.depth or (np.diff(index.edges) == found["num_values"]).all())
         ):
             raise CorruptFileError("its offset index does not match its pages")
+        # A read stops at the end of the page locations.
+        place = chunk["offset_index_offset"], chunk["offset_index_length"]
+        thrift.decode(structs.OFFSET_INDEX, self._file.footer.file.fetch([place])[0])
         return index.edges
 
     def _check_bounds(self, values: pa.Array, claims: bounds.Bounds, zone: int, part: str) -> None:

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pytest
 
 from colstore import limits
-from colstore.errors import ColstoreError, CorruptFileError, UnsupportedError
+from colstore.errors import ColstoreError, CorruptFileError, LimitError, UnsupportedError
 from colstore.formats.parquet import chunk_reader, levels, pieces, structs, thrift
 from colstore.formats.parquet.structs import Codec, Converted, Encoding, Type
 from colstore.threads import Workers
@@ -376,6 +376,16 @@ def test_verify_compares_indexes_and_bloom_filters_with_the_data():
     assert findings("bloom", bytes) == ""
     assert "bloom filter lacks" in findings("bloom", lambda old: old[:-32] + bytes(32))
     assert "its page index" in findings("column_index", lambda old: old.replace(b"\5\0", b"\6\0"))
+    assert "not valid Thrift" in findings("offset_index", lambda old: old[:-1] + b"\x08")
     assert "offset index" in findings(
         "offset_index", lambda old: old.replace(b"\x16\x08", b"\x16\x0a")
     )
+
+
+def test_countless_empty_page_headers_are_refused_before_memory_runs_out(monkeypatch):
+    table = pa.table({"n": range(50_000)})
+    data = bytearray(files.arrow_write(table, compression="none", use_dictionary=False))
+    data[4:300_004] = b"\x35\x00\x00" * 100_000
+    monkeypatch.setattr(limits, "usable_memory", lambda: 4 << 20)
+    with pytest.raises(LimitError, match="memory"):
+        files.read(bytes(data))

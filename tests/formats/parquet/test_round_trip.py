@@ -10,11 +10,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from colstore.errors import LimitError, SchemaError, UnsupportedError
-from colstore.expr import ranges
 from colstore.formats.sizes import plain_size
 from colstore.types import hive, storage
 from tests.formats.parquet import files
-from tests.strategies import HIVE_TYPES, OTHER_TYPES, assert_same, nested_types, tables
+from tests.strategies import HIVE_TYPES, OTHER_TYPES, assert_same, nested_types, ranges_of, tables
 
 CODECS = st.sampled_from(["none", "snappy", "gzip", "lz4", "zstd", "brotli"])
 SMALL = st.sampled_from([{}, {"page.row.count.limit": 3, "block.row.count.limit": 11}])
@@ -48,8 +47,13 @@ def test_pyarrow_reads_our_other_types(table):
     assert_same_values(files.arrow_read(files.write(table)), table)
 
 
+# pyarrow cannot write these inside a list of structs.
+VIEWS = [pa.string_view(), pa.binary_view()]
+NESTABLE = [kind for kind in HIVE_TYPES + OTHER_TYPES[:-4] if kind not in VIEWS]
+
+
 @given(
-    tables(nested_types(HIVE_TYPES + OTHER_TYPES[:-4])),
+    tables(nested_types(NESTABLE) | st.sampled_from(NESTABLE + VIEWS)),
     CODECS,
     st.sampled_from(["1.0", "2.0"]),
     st.booleans(),
@@ -70,8 +74,8 @@ def test_we_read_any_rows_of_pyarrows(table, codec, version, flag, draw):
     mask = np.array(
         draw.draw(st.lists(st.booleans(), min_size=len(table), max_size=len(table))), bool
     )
-    picked = files.read(data, rows=ranges.from_mask(mask))
-    expected = [table[start:stop] for start, stop in ranges.from_mask(mask)]
+    picked = files.read(data, rows=ranges_of(mask))
+    expected = [table[start:stop] for start, stop in ranges_of(mask)]
     assert_same_values(picked, pa.concat_tables([table[:0], *expected]))
 
 
