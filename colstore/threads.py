@@ -115,6 +115,34 @@ class Workers:
                 helper.result()
         return results
 
+    def feed(
+        self,
+        work: Callable[[Item], Result],
+        items: Iterable[Item],
+        take: Callable[[Result], object],
+    ) -> None:
+        """As `map`, but the caller stops between its own items to `take` results, in order.
+
+        A caller that only waited for results would be one thread too many: each time it woke, it
+        could push two workers onto one core.
+        """
+        caller, taken = threading.get_ident(), 0
+        ready: dict[int, Result] = {}
+
+        def take_ready() -> None:
+            nonlocal taken
+            while taken in ready:
+                take(ready.pop(taken))
+                taken += 1
+
+        def run(numbered: tuple[int, Item]) -> None:
+            ready[numbered[0]] = work(numbered[1])
+            if threading.get_ident() == caller:
+                take_ready()
+
+        self.map(run, enumerate(items))
+        take_ready()
+
     def stream(
         self, work: Callable[[Item], Result], items: Iterable[Item], ahead: int | None = None
     ) -> Generator[Result, None, None]:

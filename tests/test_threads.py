@@ -1,6 +1,8 @@
 import subprocess
 import sys
 import textwrap
+import threading
+import time
 
 import pytest
 
@@ -78,3 +80,14 @@ def test_work_ends_however_the_process_goes_on(case):
 def test_stop_iteration_in_the_work_is_not_the_end_of_the_items(threads):
     with pytest.raises(StopIteration):
         Workers(threads).map(next, [iter([1]), iter([]), iter([2])])
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_feed_gives_results_in_order_on_the_calling_thread(threads):
+    def work(number):
+        time.sleep(number % 3 / 1000)
+        return number
+
+    taken = []
+    Workers(threads).feed(work, range(30), lambda n: taken.append((n, threading.get_ident())))
+    assert taken == [(number, threading.get_ident()) for number in range(30)]

@@ -1,7 +1,7 @@
 """Reading one request's columns from one row group, a leaf to a thread."""
 
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 from pyarrow import types
@@ -43,12 +43,14 @@ class GroupReader:
         self._request, self._workers = request, workers
         self._types: list[pa.DataType] = request.fields.types
         self._nodes = list(map(partial(_node_for, file), request.fields.names, self._types))
-        self._is_flat = all(node.shape == "leaf" for node in self._nodes)
+        self._flat = {
+            n.leaves[0].number: at for at, n in enumerate(self._nodes) if n.shape == "leaf"
+        }
         self._encoded = {
-            node.leaves[0].number
-            for node, kind in zip(self._nodes, self._types, strict=True)
-            if node.shape == "leaf"
-            and (node.name in request.encoded or isinstance(kind, pa.DictionaryType))
+            number
+            for number, at in self._flat.items()
+            if self._nodes[at].name in request.encoded
+            or isinstance(self._types[at], pa.DictionaryType)
         }
         leaves = {leaf.number: leaf for node in self._nodes for leaf in node.leaves}
         chunks = file.footer.chunks(group, list(leaves), structs.CHUNK_PAGES)
@@ -72,32 +74,37 @@ class GroupReader:
         if self._source.source.is_remote or stored < _ONE_FETCH_BYTES:
             fetched = self._source.fetch_joined(wanted)
 
-        def read_leaf(at: int) -> tuple[int, nesting.Shredded]:
+        leaves: dict[int, nesting.Shredded] = {}
+        columns: list[Any] = [None] * len(self._nodes)
+
+        def read_leaf(at: int) -> None:
             reader, data = self._readers[at], None
             number = reader.leaf.number
             try:
                 if wanted[at]:
                     data = fetched[at] if fetched else self._source.fetch_joined([wanted[at]])[0]
-                return number, reader.read(rows, data, number in self._encoded)
+                leaves[number] = reader.read(rows, data, number in self._encoded)
             except ColstoreError as error:
                 add_place(error, f"column {reader.leaf.name!r}")
                 raise
+            if number in self._flat:
+                assemble(self._flat[number])
 
-        work = _cost(stored, self._decoded_bytes * count // self._total)
-        workers = self._workers if work > len(wanted) * _PARALLEL_LEAF_COST else SERIAL
-        leaves = dict(workers.map(read_leaf, range(len(wanted))))
-
-        def column(at: int) -> pa.Array | pa.ChunkedArray:
+        def assemble(at: int) -> None:
             try:
                 array = nesting.assemble(self._nodes[at], leaves)
                 if len(array) != count:
                     raise CorruptFileError(f"it has {len(array):,} rows where {count:,} should be")
-                return _as_field(array, self._types[at])
+                columns[at] = _as_field(array, self._types[at])
             except ColstoreError as error:
                 add_place(error, f"column {self._nodes[at].name!r}")
                 raise
 
-        columns = (SERIAL if self._is_flat else workers).map(column, range(len(self._nodes)))
+        work = _cost(stored, self._decoded_bytes * count // self._total)
+        workers = self._workers if work > len(wanted) * _PARALLEL_LEAF_COST else SERIAL
+        workers.map(read_leaf, range(len(wanted)))
+        if len(self._flat) < len(columns):
+            workers.map(assemble, [at for at, column in enumerate(columns) if column is None])
         schema = self._request.fields
         if self._request.encoded:
             fields = [f.with_type(c.type) for f, c in zip(schema, columns, strict=True)]

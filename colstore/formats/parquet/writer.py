@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import closing
 from functools import partial
 
 import numpy as np
@@ -14,7 +13,7 @@ from colstore.errors import SchemaError, UnsupportedError, located, suggestion
 from colstore.formats.parquet import arrow_schema, bloom, nesting, physical, structs, thrift
 from colstore.formats.parquet import schema as parquet_schema
 from colstore.formats.parquet.checksums import CheckedSink
-from colstore.formats.parquet.chunk_writer import ChunkWriter
+from colstore.formats.parquet.chunk_writer import ChunkWriter, WrittenChunk
 from colstore.formats.parquet.schema import Node
 from colstore.formats.parquet.settings import Settings
 from colstore.formats.parquet.thrift import Fields
@@ -185,9 +184,12 @@ class ParquetWriter:
                 self._encode_column(last_rows, workers, number)
             return [chunks[leaf.number].seal() for leaf in self._nodes[number].leaves]
 
-        columns = len(self._nodes)
-        with closing(workers.stream(finish, range(columns), columns)) as finished:
-            written = [chunk.write(self._sink) for sealed in finished for chunk in sealed]
+        written: list[WrittenChunk] = []
+
+        def write(sealed: list[ChunkWriter]) -> None:
+            written.extend(chunk.write(self._sink) for chunk in sealed)
+
+        workers.feed(finish, range(len(self._nodes)), write)
         self._chunks = []
         self._groups.append(
             {
