@@ -122,14 +122,11 @@ class ChunkWriter:
         start: tuple[int, int, int],
         stop: tuple[int, int, int],
     ) -> _Page:
-        count = stop[1] - start[1]
         depth, _, present = self.leaf.levels
-        levels = b"".join(
-            encoding.encode_levels(None if some is None else some[start[1] : stop[1]], count, top)
-            for some, top in ((shredded.repetition, depth), (shredded.definition, present))
-        )
+        levels = encoding.encode_levels(shredded.repetition, start[1], stop[1], depth)
+        levels += encoding.encode_levels(shredded.definition, start[1], stop[1], present)
         header = {
-            "num_values": count,
+            "num_values": stop[1] - start[1],
             "encoding": encoder.encoding,
             "definition_level_encoding": Encoding.RLE,
             "repetition_level_encoding": Encoding.RLE,

@@ -1,7 +1,7 @@
 """The ways to encode a page's values, and its levels."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -146,16 +146,21 @@ def index_encoders(bits: int, settings: Settings) -> list[Encoder]:
     ]
 
 
-def encode_levels(levels: Vector | None, count: int, top: int) -> bytes:
-    """Levels as a V1 page has them, after their length. None stands for `count` times `top`."""
+def encode_levels(levels: Vector | None, start: int, stop: int, top: int) -> bytes:
+    """Some levels as a V1 page has them, after their length. None stands for `top` throughout."""
     if not top:
         return b""
     if levels is None:
-        run = bytearray()
-        put_varint(run, count << 1)
-        data = bytes(run) + bytes([top])
-    else:
-        out = buffers.scratch("parquet.levels", 5 * count + 48)
-        size = parquet_encoders.encode_runs(levels.astype(np.int32), top.bit_length(), 32, out)
-        data = out[:size].tobytes()
-    return len(data).to_bytes(4, "little") + data
+        return _one_run(stop - start, top)
+    out = buffers.scratch("parquet.levels", 5 * (stop - start) + 48)
+    numbers = levels[start:stop].astype(np.int32)
+    size = parquet_encoders.encode_runs(numbers, top.bit_length(), 32, out)
+    return size.to_bytes(4, "little") + out[:size].tobytes()
+
+
+@lru_cache(maxsize=64)
+def _one_run(count: int, level: int) -> bytes:
+    run = bytearray()
+    put_varint(run, count << 1)
+    run.append(level)
+    return len(run).to_bytes(4, "little") + run
