@@ -7,7 +7,6 @@ Slots 0 and 1 of a record hold where its struct starts and ends.
 """
 
 import cython
-import numpy as np
 from cython.cimports.colstore.kernels.machine import unzigzag
 from cython.cimports.colstore.kernels.parquet_shared import Cursor, read_varint
 from cython.cimports.libc.stdint import INT64_MIN, int32_t, int64_t, uint8_t, uint64_t
@@ -233,33 +232,16 @@ def flatten_at(
     return count
 
 
-def flatten_member(
-    data: cython.const[uint8_t][::1],
-    wanted: int64_t,
-    plan: cython.const[int32_t][::1],
-    slots: int64_t,
-    allocate,
-):
-    """Flatten the list of structs that is field `wanted` of the struct at the start of `data`.
+def find_list(data: cython.const[uint8_t][::1], wanted: int64_t) -> tuple:
+    """Where the structs in field `wanted` of the struct at the start of `data` begin.
 
-    Returns their records, in memory from `allocate`, or None if there is no such list or it is bad.
+    Also returns how many they are, or -1 if there is no such list.
     """
     cursor = cython.declare(Cursor)
     base = cython.address(data[0])
     cursor.at, cursor.end = base, base + data.shape[0]
     count: int64_t = _enter_list(cython.address(cursor), wanted)
-    if count < 0:
-        return None
-    words = allocate(count * slots, np.int64)
-    records: int64_t[::1] = words
-    start: int64_t = cursor.at - base
-    i: int64_t
-    for i in range(count):
-        record = cython.address(records[i * slots])
-        if not _flatten(base, data.shape[0], start, cython.address(plan[0]), record, slots):
-            return None
-        start = record[1]
-    return words
+    return cursor.at - base, count
 
 
 def skip(data: cython.const[uint8_t][::1], start: int64_t, kind: cython.int) -> int:

@@ -95,9 +95,8 @@ class Layout:
 
     def read_member(self, data: Vector, owner: Struct, name: str) -> Vector:
         """The words of the structs that an `owner`, at the start of `data`, lists as `name`."""
-        field = owner.by_name[name][0]
-        words = kernel.flatten_member(data, field, self._plan, self._slots, buffers.empty)
-        if words is None:
+        at, count = kernel.find_list(data, owner.by_name[name][0])
+        if count < 0 or len(words := self.read_words(data, at, count)) < count * self._slots:
             raise _invalid(owner.title, f"its {name} are missing or damaged")
         return words
 
