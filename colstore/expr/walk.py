@@ -8,6 +8,7 @@ import pyarrow as pa
 from colstore.expr.tree import TRUE, Call, Column, Expr, Literal
 from colstore.expr.zones import ColumnPath
 from colstore.types.hive import quote_name, quote_string, type_name
+from colstore.types.units import PER_SECOND
 
 COMPARISONS = frozenset({"=", "!=", "<", "<=", ">", ">=", "<=>"})
 _WORDS = {"and", "or", "like", "rlike", "div"}
@@ -156,8 +157,7 @@ def _spell(scalar: pa.Scalar) -> str:
         text = scalar.cast(pa.string()).as_py()
         return f"{word} '{text.rstrip('0').rstrip('.') if '.' in text else text}'"
     if pa.types.is_duration(type):
-        per_second = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}[type.unit]
-        return f"INTERVAL '{scalar.value / per_second:.15g}' SECOND"
+        return f"INTERVAL '{float(scalar.value) / PER_SECOND[type.unit]:.15g}' SECOND"
     if pa.types.is_interval(type):
         return f"INTERVAL '{scalar.value.months}' MONTH"
     if pa.types.is_map(type):

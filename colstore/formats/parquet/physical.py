@@ -12,6 +12,7 @@ from colstore.formats.parquet import times
 from colstore.formats.parquet.schema import Leaf
 from colstore.formats.parquet.structs import Type
 from colstore.kernels import parquet_decimals
+from colstore.types.units import PER_SECOND
 
 _NUMBERS = {
     Type.BOOLEAN: pa.uint8(),
@@ -21,7 +22,6 @@ _NUMBERS = {
     Type.DOUBLE: pa.float64(),
 }
 _AS_STORED = frozenset(kind.id for kind in (pa.int32(), pa.int64(), pa.float32(), pa.float64()))
-_DAY_LENGTHS = {"ms": 86_400 * 10**3, "us": 86_400 * 10**6, "ns": 86_400 * 10**9}
 _TOO_MANY_DIGITS = "a value has more digits than its type, {}"
 
 
@@ -41,7 +41,7 @@ def from_physical(leaf: Leaf, stored: Vector, out: Vector, rules: times.TimeRule
         _check_range(numbers, -half, half if types.is_signed_integer(kind) else 2 * half, kind)
         np.copyto(out.view(f"i{kind.byte_width}"), numbers, "unsafe")
     elif types.is_time(kind):
-        _check_range(out.view(f"i{leaf.width}"), 0, _DAY_LENGTHS[kind.unit], kind)
+        _check_range(out.view(f"i{leaf.width}"), 0, 86_400 * PER_SECOND[kind.unit], kind)
     elif rules.rebases(leaf):
         times.rebase(leaf, out.view(f"i{leaf.width}"), rules)
 
