@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
-KERNELS := $(wildcard colstore/kernels/*.py colstore/kernels/*.pxd colstore/kernels/*.h)
+KERNELS := $(wildcard $(addprefix colstore/kernels/*/*.,py pxd h))
 FUZZ_INPUTS ?= 1000000
 
 .PHONY: demo test test-slow interop bench fuzz lint clean
@@ -34,7 +34,7 @@ lint: $(VENV)/with-lint
 	$(BIN)/lint-imports
 
 clean:
-	rm -rf $(VENV) build dist demo-output bench/data colstore.egg-info colstore/kernels/*.so
+	rm -rf $(VENV) build dist demo-output bench/data colstore.egg-info colstore/kernels/*.so colstore/kernels/*/*.so
 
 $(VENV)/made:
 	@sh scripts/check-tools.sh "$(PYTHON)"

@@ -37,10 +37,10 @@ class BuildInPlace(build_ext):
 def extensions(sources: list[Path]) -> list[Extension]:
     kernels = [
         Extension(
-            f"colstore.kernels.{source.stem}",
+            ".".join(source.with_suffix("").parts),
             [str(source)],
-            include_dirs=[str(KERNELS)],
-            depends=[str(header) for header in KERNELS.glob("*.h")],
+            include_dirs=[str(KERNELS / "common")],
+            depends=[str(header) for header in KERNELS.glob("*/*.h")],
             extra_compile_args=FLAGS,
         )
         for source in sources
@@ -56,6 +56,6 @@ def extensions(sources: list[Path]) -> list[Extension]:
 
 if __name__ == "__main__":
     setup(
-        ext_modules=extensions(sorted(KERNELS.glob("[a-z]*.py"))),
+        ext_modules=extensions(sorted(KERNELS.glob("*/[a-z]*.py"))),
         cmdclass={"build_ext": BuildInPlace},
     )

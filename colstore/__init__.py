@@ -14,14 +14,14 @@ from colstore.errors import (
 from colstore.version import VERSION
 
 if TYPE_CHECKING:
-    from colstore.advise.compare import compare
+    from colstore.advise.compare_settings import compare_settings
+    from colstore.advise.layouts.compare import compare
     from colstore.advise.skew import skew
-    from colstore.advise.vary import compare_settings
     from colstore.api import Writer, convert, diff, inspect, read_table, scan, verify, write_table
     from colstore.codecs import Codec, register_codec
     from colstore.io import ScanStats
     from colstore.sql.session import connect
-    from colstore.table.scan import Scan
+    from colstore.table.read.scan import Scan
 
 __version__ = VERSION
 __all__ = [
@@ -52,10 +52,10 @@ __all__ = [
 # Each name is imported when it is first used; those not listed here are in `api`.
 _MODULES = {
     "Codec": "codecs",
-    "Scan": "table.scan",
+    "Scan": "table.read.scan",
     "ScanStats": "io",
-    "compare": "advise.compare",
-    "compare_settings": "advise.vary",
+    "compare": "advise.layouts.compare",
+    "compare_settings": "advise.compare_settings",
     "connect": "sql.session",
     "register_codec": "codecs",
     "skew": "advise.skew",

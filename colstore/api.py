@@ -14,27 +14,27 @@ import pyarrow as pa
 from colstore.errors import ColstoreError, SchemaError, located
 from colstore.io import Location, locate
 from colstore.sql.declared import declared
-from colstore.table.dataset import Dataset, open_dataset
-from colstore.table.definition import read_definition
-from colstore.table.frames import as_tables, detached
-from colstore.table.listing import name_of
-from colstore.table.names import Names, as_list
-from colstore.table.properties import check_properties
-from colstore.table.restart import with_change_restart, with_timestamp_restart
-from colstore.table.scan import Scan
+from colstore.table.metadata.definition import read_definition
+from colstore.table.metadata.listing import name_of
+from colstore.table.metadata.properties import check_properties
+from colstore.table.read.dataset import Dataset, open_dataset
+from colstore.table.read.restart import with_change_restart, with_timestamp_restart
+from colstore.table.read.scan import Scan
+from colstore.table.schema.names import Names, as_list
+from colstore.table.write.inputs import as_tables, detached
 from colstore.threads import Workers
 
 if TYPE_CHECKING:
     from typing import TypeAlias
 
     from colstore.expr.tree import Expr
-    from colstore.table.convert import Conversion, Progress, Runner
-    from colstore.table.diff import Diff
-    from colstore.table.inspect import Inspection
-    from colstore.table.listing import Path, Sources
-    from colstore.table.spec import WriteResult, WriteSpec
-    from colstore.table.verify import VerifyReport
-    from colstore.table.write import Output
+    from colstore.table.metadata.listing import Path, Sources
+    from colstore.table.tools.convert import Conversion, Progress, Runner
+    from colstore.table.tools.diff import Diff
+    from colstore.table.tools.inspect import Inspection
+    from colstore.table.tools.verify import VerifyReport
+    from colstore.table.write.output import Output
+    from colstore.table.write.spec import WriteResult, WriteSpec
 
     Columns: TypeAlias = str | Sequence[str] | None
     Filters: TypeAlias = str | Sequence[Any] | None
@@ -133,7 +133,7 @@ def write_table(
         target_size: Write a folder of files of about this size, in bytes or like "256MB".
         verify: Read the result back and compare it before publishing it.
     """
-    from colstore.table.write import is_folder_target, write
+    from colstore.table.write.output import is_folder_target, write
 
     location, spec = _target(locals())
     tables: Iterable[pa.Table]
@@ -174,7 +174,7 @@ class Writer:
         filesystem: Any = None,
         threads: int | None = None,
     ) -> None:
-        from colstore.table.write import begin
+        from colstore.table.write.output import begin
 
         location, spec = _target(locals())
         self._name = str(location)
@@ -190,7 +190,7 @@ class Writer:
 
     def write(self, data: Any) -> None:
         """Add rows. Their columns go by name, and must convert exactly to the schema's types."""
-        from colstore.table.staging import conform_rows
+        from colstore.table.write.attempt import conform_rows
 
         self._check_open()
         try:
@@ -270,7 +270,7 @@ def convert(
         client: A Dask client, whose workers then do the work.
         progress: Called with the rows done, the bytes read, and the source's size.
     """
-    from colstore.table import convert as conversion
+    from colstore.table.tools import convert as conversion
 
     location, spec = _target(locals())
     with located(str(location)):
@@ -299,7 +299,7 @@ def inspect(
     filesystem: Any = None,
 ) -> Inspection:
     """What takes the space in a file or table: its columns, and each file's regions."""
-    from colstore.table.inspect import inspect as describe
+    from colstore.table.tools.inspect import inspect as describe
 
     with closing(_open(path, schema, format, properties, None, filesystem)) as dataset:
         return describe(dataset)
@@ -318,7 +318,7 @@ def verify(
 
     Damage is reported, not raised: see the result's `ok`, `damage` and `unchecked`.
     """
-    from colstore.table.verify import verify as check
+    from colstore.table.tools.verify import verify as check
 
     options = {"format": format, "properties": properties, "filesystem": filesystem}
     return check(path, Workers(threads), **_declared(schema, path), **options)
@@ -342,7 +342,7 @@ def diff(
 
     The read options apply to both.
     """
-    from colstore.table.diff import diff_tables
+    from colstore.table.tools.diff import diff_tables
 
     def run(microseconds: frozenset[str]) -> Diff:
         options = schema, format, properties, timestamp_unit, filesystem, microseconds
@@ -393,7 +393,7 @@ def _names(columns: Columns) -> list[str] | None:
 def _bind(filters: Filters, dataset: Dataset) -> Expr | None:
     if filters is None:
         return None
-    from colstore.sql.conditions import bind_filter
+    from colstore.sql.bind.conditions import bind_filter
 
     with located(dataset.name):
         return bind_filter(filters, dataset.schema)
@@ -401,7 +401,7 @@ def _bind(filters: Filters, dataset: Dataset) -> Expr | None:
 
 def _target(arguments: Mapping[str, Any]) -> tuple[Location, WriteSpec]:
     """Where and how to write, from a function's arguments, which are named as a WriteSpec's."""
-    from colstore.table.spec import WriteSpec
+    from colstore.table.write.spec import WriteSpec
 
     path = arguments["path"]
     options = {name: value for name, value in arguments.items() if name in WriteSpec.__match_args__}

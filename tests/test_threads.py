@@ -39,7 +39,7 @@ SCRIPTS = {
     """,
     "a forked child does not wait for a value that a thread was computing": """
         import signal
-        from colstore.table.filescan import ScanPlan
+        from colstore.table.read.file_scan import ScanPlan
         inside, gate = threading.Event(), threading.Event()
         class Output:
             types = property(lambda _: (inside.set(), os.getpid() != parent or gate.wait()) and [])

@@ -5,9 +5,9 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from colstore.advise import terminal
-from colstore.advise.candidates import Candidate
-from colstore.advise.results import Comparison
+from colstore.advise.layouts.candidates import Candidate
+from colstore.advise.layouts.results import Comparison
+from colstore.render import terminal
 
 WIDTH, HEIGHT = 920, 400
 LEFT, RIGHT, TOP, BOTTOM = 68, 908, 12, 354

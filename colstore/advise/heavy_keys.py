@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from colstore.buffers import Vector
+from colstore.arrow.buffers import Vector
 from colstore.exec.keys import KeyTable
 
 

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import pyarrow as pa
 
-from colstore.advise import terminal
 from colstore.errors import UnsupportedError
+from colstore.render import terminal
 
 if TYPE_CHECKING:
     import jinja2

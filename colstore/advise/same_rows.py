@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from colstore.advise.survey import is_sortable, plain
-from colstore.advise.values import to_json
+from colstore.advise.layouts.survey import is_sortable, plain
+from colstore.render.values import to_json
 
 # Sums of doubles depend on the order of their terms, which depends on the strategy.
 _TOLERANCE = 1e-9

@@ -7,20 +7,20 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from colstore.advise import terminal
-from colstore.advise.budget import Progress
 from colstore.advise.heavy_keys import Counted, HeavyKeys
-from colstore.advise.origin import Origin
+from colstore.advise.layouts.budget import Progress
+from colstore.advise.layouts.survey import plain
 from colstore.advise.report import Report
-from colstore.advise.survey import plain
-from colstore.advise.terminal import Heading, counted, paragraph
-from colstore.advise.values import to_json, to_text
+from colstore.advise.source import Origin
+from colstore.arrow.rows import to_flags
 from colstore.errors import SchemaError, UnsupportedError, located
 from colstore.exec.shuffle import reducer_of
-from colstore.table.names import as_list, find_column
-from colstore.table.restart import with_timestamp_restart
-from colstore.table.rows import to_flags
-from colstore.table.scan import Scan
+from colstore.render import terminal
+from colstore.render.terminal import Heading, counted, paragraph
+from colstore.render.values import to_json, to_text
+from colstore.table.read.restart import with_timestamp_restart
+from colstore.table.read.scan import Scan
+from colstore.table.schema.names import as_list, find_column
 from colstore.threads import Workers
 from colstore.types.storage import plain_type
 

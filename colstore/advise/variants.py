@@ -6,9 +6,9 @@ from typing import Any
 
 import pyarrow as pa
 
-from colstore.advise import terminal
 from colstore.advise.report import Report
-from colstore.advise.terminal import Heading, counted, duration, paragraph, size
+from colstore.render import terminal
+from colstore.render.terminal import Heading, counted, duration, paragraph, size
 
 
 @dataclass(frozen=True)

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from typing import Any
 
-from colstore.advise import terminal
 from colstore.advise.naming import table_name
 from colstore.io import files, locate
-from colstore.table.definition import Definition
-from colstore.table.scan import Scan
+from colstore.render import terminal
+from colstore.table.metadata.definition import Definition
+from colstore.table.read.scan import Scan
 from colstore.types.hive import type_name
 
 

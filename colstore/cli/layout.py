@@ -7,11 +7,11 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TypeGuard
 
-from colstore.advise import terminal
-from colstore.advise.terminal import Heading, counted, paragraph, size
 from colstore.errors import SchemaError, suggestion
 from colstore.formats.description import ColumnSummary, Region
-from colstore.table.inspect import Inspection
+from colstore.render import terminal
+from colstore.render.terminal import Heading, counted, paragraph, size
+from colstore.table.tools.inspect import Inspection
 
 
 def only_columns(found: Inspection, names: Sequence[str] | None) -> Inspection:

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from colstore.advise.terminal import printable
+from colstore.render.terminal import printable
 
 if TYPE_CHECKING:
     from colstore.advise.report import Report

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import pyarrow as pa
 
-from colstore.advise import terminal
-from colstore.advise.values import to_text
+from colstore.render import terminal
+from colstore.render.values import to_text
 
 
 @dataclass(frozen=True)

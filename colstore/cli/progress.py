@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from colstore.advise.terminal import cut, printable
+from colstore.render.terminal import cut, printable
 
 if TYPE_CHECKING:
     from rich.progress import Progress

@@ -7,12 +7,12 @@ from typing import Any, TypeVar
 
 import pyarrow as pa
 
-from colstore.advise.origin import Origin
-from colstore.advise.terminal import counted, size
+from colstore.advise.source import Origin
 from colstore.cli.progress import Meter
 from colstore.io import ScanStats
-from colstore.table.restart import with_timestamp_restart
-from colstore.table.scan import Scan
+from colstore.render.terminal import counted, size
+from colstore.table.read.restart import with_timestamp_restart
+from colstore.table.read.scan import Scan
 from colstore.threads import Workers
 
 # Small enough that a batch's text stays in cache, and that a closed pipe is noticed at once.
@@ -56,7 +56,7 @@ def count_rows(**reading: Any) -> tuple[int, ScanStats]:
 
 def print_scan(meter: Meter, **reading: Any) -> ScanStats:
     """Print each row once as JSON, even if a far timestamp makes the scan start again."""
-    from colstore.cli.json_lines import json_lines  # `count` needs none of what this loads.
+    from colstore.render.json_lines import json_lines  # `count` needs none of what this loads.
 
     workers, printed = Workers(reading["threads"]), 0
 

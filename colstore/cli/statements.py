@@ -7,13 +7,13 @@ from typing import BinaryIO
 
 import pyarrow as pa
 
-from colstore.advise.terminal import counted, duration
 from colstore.cli import output
-from colstore.cli.json_lines import json_lines, tab_separated
 from colstore.cli.preview import preview
 from colstore.cli.progress import progress
 from colstore.cli.rows import write_rows
 from colstore.errors import QueryError
+from colstore.render.json_lines import json_lines, tab_separated
+from colstore.render.terminal import counted, duration
 from colstore.sql.result import Result
 from colstore.sql.session import Session
 

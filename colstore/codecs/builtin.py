@@ -6,8 +6,8 @@ import cramjam
 import deflate
 import lz4.block
 
-from colstore import buffers
-from colstore.buffers import Bytes
+from colstore.arrow import buffers
+from colstore.arrow.buffers import Bytes
 from colstore.codecs.protocol import Codec
 
 _idle_compressors: dict[int, list[Any]] = {}
@@ -136,13 +136,13 @@ class Lzo:
     levels = range(0)
 
     def compress(self, data: Bytes, level: int | None) -> Bytes:
-        from colstore.kernels import lzo
+        from colstore.kernels.common import lzo
 
         out = buffers.scratch("lzo", len(data) + len(data) // 8 + 16)
         return out[: lzo.compress(data, out)].tobytes()
 
     def decompress_into(self, data: Bytes, out: memoryview) -> int:
-        from colstore.kernels import lzo
+        from colstore.kernels.common import lzo
 
         if (length := lzo.decompress(buffers.view(data), buffers.view(out))) < 0:
             raise ValueError("it is malformed, or expands to more")

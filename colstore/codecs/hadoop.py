@@ -21,8 +21,8 @@ from zlib import adler32
 import pyarrow as pa
 from isal import igzip_lib
 
-from colstore import buffers
-from colstore.buffers import Bytes
+from colstore.arrow import buffers
+from colstore.arrow.buffers import Bytes
 from colstore.codecs import Compression, codec_names
 from colstore.codecs.builtin import Zstd
 from colstore.errors import CorruptFileError, UnsupportedError, suggestion

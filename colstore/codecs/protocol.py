@@ -2,7 +2,7 @@
 
 from typing import Protocol, runtime_checkable
 
-from colstore.buffers import Bytes
+from colstore.arrow.buffers import Bytes
 
 
 @runtime_checkable

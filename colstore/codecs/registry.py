@@ -4,7 +4,7 @@ import functools
 import re
 from dataclasses import dataclass
 
-from colstore.buffers import Bytes
+from colstore.arrow.buffers import Bytes
 from colstore.codecs.builtin import CODECS
 from colstore.codecs.protocol import Codec
 from colstore.errors import CorruptFileError, UnsupportedError, suggestion

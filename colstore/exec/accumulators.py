@@ -11,16 +11,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from colstore import buffers
-from colstore.buffers import Vector
+from colstore.arrow import buffers
+from colstore.arrow.buffers import Vector
 from colstore.errors import LimitError, QueryError
-from colstore.exec import batches, words
+from colstore.exec import batches, normalized_keys
 from colstore.exec.batches import array_of, valid_rows, values_of, zeros
 from colstore.exec.keys import group_rows
 from colstore.expr.walk import describe_type
-from colstore.kernels import aggregate
-from colstore.plan.operators import Grouping, Result, State
-from colstore.table.ordering import row_order
+from colstore.kernels.exec import aggregate
+from colstore.plan.physical.operators import Grouping, Result, State
+from colstore.sort.order import row_order
 
 _WIDE = pa.decimal128(38, 0)
 _MOMENTS = pa.binary(24)
@@ -260,9 +260,9 @@ class Extreme(_Collector):
         best, greatest = np.full(self.groups, -1, np.int32), self.state.kind == "max"
         if not len(ids):
             return best, values
-        if words.is_bytes(values.type):
+        if normalized_keys.is_bytes(values.type):
             aggregate.best_strings(ids, *batches.strings_of(values), greatest, best)
-        elif (ordered := words.ordered_words(values)) is not None:
+        elif (ordered := normalized_keys.ordered_words(values)) is not None:
             aggregate.best_integers(ids, ordered, False, greatest, best)
         elif pa.types.is_decimal128(values.type):
             aggregate.best_integers(ids, values_of(values, np.int64, 2), True, greatest, best)
@@ -302,7 +302,7 @@ class Collect(_Collector):
         self._hold(ids, without_negative_zero(columns[0]) if self.state.distinct else columns[0])
 
     def merge(self, ids: Vector, partial: pa.Array) -> None:
-        items, ends = words.list_parts(partial)
+        items, ends = normalized_keys.list_parts(partial)
         self._hold(np.repeat(ids, np.diff(ends)), items)
 
     def terminate_partial(self) -> pa.Array:

@@ -11,9 +11,9 @@ import numpy.typing as npt
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from colstore import buffers
-from colstore.buffers import Vector
-from colstore.kernels import hash_rows
+from colstore.arrow import buffers
+from colstore.arrow.buffers import Vector
+from colstore.kernels.exec import hash_rows
 
 # Large enough that Python's share of the time vanishes, and small enough to stay in cache.
 BATCH_ROWS = 1 << 17

@@ -6,10 +6,10 @@ from typing import Any
 from colstore.exec.driver import execute
 from colstore.expr.tree import Expr
 from colstore.io import Location
+from colstore.plan.physical.stages import FieldScan
 from colstore.plan.settings import Settings
-from colstore.plan.stages import FieldScan
-from colstore.table.dataset import Dataset
-from colstore.table.write import WriteResult, WriteSpec, is_folder_target
+from colstore.table.read.dataset import Dataset
+from colstore.table.write.output import WriteResult, WriteSpec, is_folder_target
 
 
 def convert_on_cluster(

@@ -13,8 +13,8 @@ from colstore.exec import batches
 from colstore.expr.evaluate import matches
 from colstore.expr.walk import columns_of, is_deterministic
 from colstore.io import ScanStats
-from colstore.table.filescan import ScanPlan
-from colstore.table.task import ScanTask
+from colstore.table.read.file_scan import ScanPlan
+from colstore.table.read.task import ScanTask
 from colstore.threads import Workers
 
 # With a match in every so many rows, no page can be passed over.

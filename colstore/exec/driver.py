@@ -23,15 +23,15 @@ from colstore.exec.splits import Split, combine, splits_of
 from colstore.exec.task import Resources, Task
 from colstore.exec.work import MapInputs, Outcome, Pipeline, ReduceInputs, Work, as_table
 from colstore.io import Location, ScanStats, locate
-from colstore.plan.explain import describe, notices
 from colstore.plan.logical import Plan, Scan
-from colstore.plan.operators import JoinInput
-from colstore.plan.planner import run_stages
+from colstore.plan.physical.explain import describe, notices
+from colstore.plan.physical.operators import JoinInput
+from colstore.plan.physical.planner import run_stages
+from colstore.plan.physical.stages import MapInput, Reduce, Rows, Stage, TableScan
 from colstore.plan.rules.shapes import nodes
 from colstore.plan.settings import Settings
-from colstore.plan.stages import MapInput, Reduce, Rows, Stage, TableScan
-from colstore.table.write import TableWrite, WriteSpec, is_folder_target
-from colstore.table.write import write as write_rows
+from colstore.table.write.output import TableWrite, WriteSpec, is_folder_target
+from colstore.table.write.output import write as write_rows
 from colstore.threads import SERIAL, Workers, usable_cpus
 
 Progress: TypeAlias = Callable[[str, int, int], object]

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import pyarrow as pa
 
-from colstore.buffers import Vector
+from colstore.arrow.buffers import Vector
 from colstore.exec import batches, blocks
 from colstore.exec.accumulators import accumulator_of, terminate, without_negative_zero
 from colstore.exec.batches import BATCH_ROWS, MOST_TABLE_BYTES, SMALL_DICTIONARY, pick
@@ -13,7 +13,7 @@ from colstore.exec.blocks import Block, Output
 from colstore.exec.keys import KeyTable
 from colstore.exec.shuffle import respill, spill_partitions
 from colstore.exec.task import Task
-from colstore.plan.operators import Grouping, Mode
+from colstore.plan.physical.operators import Grouping, Mode
 
 # After this many levels of splitting, only a single group can still be too large.
 _MOST_SPILL_LEVELS = 8

@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from colstore import buffers
-from colstore.buffers import Vector
+from colstore.arrow import buffers
+from colstore.arrow.buffers import Vector
 from colstore.exec import batches, blocks
 from colstore.exec.batches import SMALL_DICTIONARY
 from colstore.exec.blocks import Block
 from colstore.exec.keys import KeyTable, group_rows, integers_of
+from colstore.exec.normalized_keys import is_bytes
 from colstore.exec.task import Task
-from colstore.exec.words import is_bytes
-from colstore.kernels import hash_rows
-from colstore.plan.operators import JoinInput
+from colstore.kernels.exec import hash_rows
+from colstore.plan.physical.operators import JoinInput
 
 # What hashing adds to each row: up to four slots of two words, an id, and a place in its group.
 ROW_OVERHEAD = 72

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 import numpy as np
 import pyarrow as pa
 
-from colstore.buffers import Vector
+from colstore.arrow.buffers import Vector
 from colstore.exec import batches, blocks
 from colstore.exec.batches import BATCH_ROWS, MOST_TABLE_BYTES, rows_where
 from colstore.exec.blocks import Block
@@ -14,7 +14,7 @@ from colstore.exec.shuffle import respill, spill_partitions
 from colstore.exec.task import Task
 from colstore.expr.evaluate import matches
 from colstore.expr.walk import columns_of
-from colstore.plan.operators import JoinSpec, Side, other
+from colstore.plan.physical.operators import JoinSpec, Side, other
 
 _MOST_SPILL_LEVELS = 5
 

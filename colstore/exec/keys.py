@@ -6,12 +6,12 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
-from colstore import buffers
-from colstore.buffers import Vector
-from colstore.exec import batches, words
+from colstore.arrow import buffers
+from colstore.arrow.buffers import Vector
+from colstore.exec import batches, normalized_keys
 from colstore.exec.batches import values_of, zeros
-from colstore.exec.words import Words
-from colstore.kernels import hash_rows, hash_table
+from colstore.exec.normalized_keys import Words
+from colstore.kernels.exec import hash_rows, hash_table
 
 _LEAST_SLOTS = 1024
 # Below this many slots a table grows fourfold, since rehashing costs more than the space.
@@ -110,22 +110,22 @@ class KeyTable:
         if isinstance(column, pa.DictionaryArray):
             if len(column.dictionary) <= len(column):
                 entries = self._strings.words(column.dictionary, adds)
-                return [words.expand_dictionary(entries, column)]
+                return [normalized_keys.expand_dictionary(entries, column)]
             column = batches.decode_column(column)
         kind = column.type
         if pa.types.is_list(kind) or pa.types.is_map(kind):
             # A list is the string of its items' ids.
-            items, ends = words.list_parts(column)
+            items, ends = normalized_keys.list_parts(column)
             table = self._items.setdefault(path, KeyTable())
             ids = table.add([items], len(items))[0] if adds else table.find([items], len(items))
             spelt = [None, pa.py_buffer(ends * 4), pa.py_buffer(ids)]
             strings = pa.Array.from_buffers(pa.binary(), len(column), spelt)
-            return [words.with_nulls(self._strings.words(strings, adds), column)]
+            return [normalized_keys.with_nulls(self._strings.words(strings, adds), column)]
         if pa.types.is_nested(kind):
-            return self._words(words.struct_parts(column), path, adds)
-        if words.is_bytes(kind):
-            return [words.with_nulls(self._strings.words(column, adds), column)]
-        return words.fixed_words(column)
+            return self._words(normalized_keys.struct_parts(column), path, adds)
+        if normalized_keys.is_bytes(kind):
+            return [normalized_keys.with_nulls(self._strings.words(column, adds), column)]
+        return normalized_keys.fixed_words(column)
 
 
 def _combine(columns: Sequence[pa.Array]) -> tuple[Vector, Vector, Vector] | None:

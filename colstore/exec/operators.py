@@ -16,8 +16,8 @@ from colstore.exec.keys import KeyTable, integers_of
 from colstore.exec.task import Task
 from colstore.expr.evaluate import evaluate_all, matches
 from colstore.expr.tree import Column
-from colstore.plan import operators as ops
-from colstore.plan.operators import Mode, Operator, other
+from colstore.plan.physical import operators as ops
+from colstore.plan.physical.operators import Mode, Operator, other
 
 Batches: TypeAlias = Iterable[pa.RecordBatch]
 

@@ -8,10 +8,10 @@ import pyarrow as pa
 
 from colstore.exec import batches
 from colstore.exec.batches import BATCH_ROWS
+from colstore.exec.normalized_keys import ordered_words
 from colstore.exec.task import Task
-from colstore.exec.words import ordered_words
 from colstore.plan.logical import SortKey
-from colstore.table.sort import sort_table, sort_tables
+from colstore.sort.external import sort_table, sort_tables
 
 
 def _plain_keys(keys: Sequence[SortKey]) -> list[tuple[str, bool, bool]]:

@@ -8,7 +8,7 @@ from typing import Any
 import pyarrow as pa
 
 from colstore.exec.work import Outcome
-from colstore.plan.explain import Line, Step
+from colstore.plan.physical.explain import Line, Step
 
 COUNTERS = (
     "bytes_read",

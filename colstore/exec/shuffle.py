@@ -6,12 +6,12 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 import pyarrow as pa
 
-from colstore.buffers import Vector
+from colstore.arrow.buffers import Vector
 from colstore.exec import batches, blocks
 from colstore.exec.blocks import Block, Output, Router
+from colstore.exec.normalized_keys import partition_ids
 from colstore.exec.task import Task
-from colstore.exec.words import partition_ids
-from colstore.plan.stages import Shuffle
+from colstore.plan.physical.stages import Shuffle
 from colstore.types.storage import convert_column, plain_type
 
 _MOST_SPILL_PARTITIONS = 64

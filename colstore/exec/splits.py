@@ -16,8 +16,8 @@ from colstore.exec.task import Task
 from colstore.expr.walk import conjoin
 from colstore.io import ScanStats
 from colstore.plan.logical import Values
-from colstore.plan.stages import Rows, Source, TableScan
-from colstore.table.task import ScanTask
+from colstore.plan.physical.stages import Rows, Source, TableScan
+from colstore.table.read.task import ScanTask
 from colstore.types.storage import convert_column, plain_type
 
 _SPLIT_ROWS = 2 * BATCH_ROWS

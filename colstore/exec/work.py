@@ -10,17 +10,17 @@ from typing import Any
 
 import pyarrow as pa
 
-from colstore.buffers import Vector
+from colstore.arrow.buffers import Vector
 from colstore.codecs import Compression
 from colstore.exec import batches, blocks, operators
 from colstore.exec.blocks import Block, Output
 from colstore.exec.shuffle import merge_partitions, router_of, without_null_keys
 from colstore.exec.splits import Split
 from colstore.exec.task import Task
-from colstore.plan.explain import REDUCE, Step
-from colstore.plan.flow import CACHED_BYTES
-from colstore.plan.operators import Operator
-from colstore.plan.stages import Shuffle, Sink
+from colstore.plan.physical.explain import REDUCE, Step
+from colstore.plan.physical.flow import CACHED_BYTES
+from colstore.plan.physical.operators import Operator
+from colstore.plan.physical.stages import Shuffle, Sink
 from colstore.types.storage import convert_column
 
 

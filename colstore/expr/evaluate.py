@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import types
 
-from colstore.buffers import Vector
+from colstore.arrow.buffers import Vector
 from colstore.errors import LimitError, QueryError
 from colstore.expr.compute.casts import relayout
 from colstore.expr.compute.choices import choose, look_up

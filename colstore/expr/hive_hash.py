@@ -7,10 +7,10 @@ import numpy.typing as npt
 import pyarrow as pa
 from pyarrow import types
 
-from colstore import buffers
-from colstore.buffers import Vector
+from colstore.arrow import buffers
+from colstore.arrow.buffers import Vector
 from colstore.errors import UnsupportedError
-from colstore.kernels import bucket_hash
+from colstore.kernels.expr import bucket_hash
 from colstore.types.hive import char_type, type_name
 from colstore.types.storage import children, convert_column, hive_field, member_of
 from colstore.types.units import PER_SECOND

@@ -16,6 +16,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import types
 
+from colstore.arrow.buffers import Mask
 from colstore.errors import QueryError
 from colstore.expr import ranges
 from colstore.expr.compute import dates, predicates
@@ -26,7 +27,7 @@ from colstore.expr.literals import exact_values, grid_of
 from colstore.expr.tree import TRUE, Call, Expr, Literal
 from colstore.expr.typing import is_bytes, is_moment, is_number
 from colstore.expr.walk import path_of
-from colstore.expr.zones import ColumnPath, Mask, RowRanges, Zones
+from colstore.expr.zones import ColumnPath, RowRanges, Zones
 from colstore.io.stats import ScanStats
 from colstore.types.storage import plain_type
 

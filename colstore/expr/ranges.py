@@ -4,8 +4,9 @@ import numpy as np
 import numpy.typing as npt
 import pyarrow as pa
 
-from colstore.expr.zones import Mask, RowRanges
-from colstore.kernels import row_ranges
+from colstore.arrow.buffers import Mask
+from colstore.expr.zones import RowRanges
+from colstore.kernels.common import row_ranges
 
 NOTHING: RowRanges = np.empty((0, 2), np.int64)
 

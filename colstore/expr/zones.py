@@ -8,13 +8,13 @@ import numpy as np
 import numpy.typing as npt
 import pyarrow as pa
 
+from colstore.arrow.buffers import Mask
+
 ColumnPath: TypeAlias = tuple[str, ...]
 """A top-level column's name, then the names of struct fields."""
 
 RowRanges: TypeAlias = npt.NDArray[np.int64]
 """Shape (n, 2): ascending, disjoint, non-empty [start, stop) pairs."""
-
-Mask: TypeAlias = npt.NDArray[np.bool_]
 
 
 @dataclass(frozen=True)

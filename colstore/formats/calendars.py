@@ -8,7 +8,7 @@ from importlib import resources
 
 import numpy as np
 
-from colstore.buffers import Vector
+from colstore.arrow.buffers import Vector
 from colstore.errors import UnsupportedError
 
 GREGORIAN_START = -141_427

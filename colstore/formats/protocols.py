@@ -146,8 +146,3 @@ class Format(Protocol):
         self, sink: Sink, schema: pa.Schema, options: WriteOptions, workers: Workers
     ) -> Writer:
         """Refuse what the format cannot store, before writing anything."""
-
-
-def rows_only(count: int) -> pa.Table:
-    """A table of `count` rows and no columns."""
-    return pa.table({"": pa.Array.from_buffers(pa.null(), count, [None])}).select([])

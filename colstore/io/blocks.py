@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from colstore import buffers
-from colstore.buffers import Vector
+from colstore.arrow import buffers
+from colstore.arrow.buffers import Vector
 
 BLOCK_BYTES = 16 << 20
 

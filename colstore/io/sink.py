@@ -4,7 +4,7 @@ import os
 from contextlib import suppress
 from typing import Protocol
 
-from colstore.buffers import Bytes
+from colstore.arrow.buffers import Bytes
 from colstore.errors import LimitError
 from colstore.io.files import naming
 from colstore.io.location import Location

@@ -8,14 +8,14 @@ from typing import Any, BinaryIO, NamedTuple, Self
 
 import numpy as np
 
-from colstore import buffers
-from colstore.buffers import Vector
+from colstore.arrow import buffers
+from colstore.arrow.buffers import Vector
 from colstore.errors import CorruptFileError, UnsupportedError
 from colstore.io.blocks import Blocks
 from colstore.io.files import named, naming
 from colstore.io.location import Location
 from colstore.io.stats import ScanStats
-from colstore.kernels import byte_ranges
+from colstore.kernels.common import byte_ranges
 from colstore.threads import SERIAL, Workers
 
 # Unwanted bytes worth reading to save a request, and the first read from the end of a file.

@@ -18,8 +18,10 @@ class _Unbuilt(machinery.SourceFileLoader):
         )
 
 
-sys.path_importer_cache[__path__[0]] = machinery.FileFinder(
-    __path__[0],
-    (machinery.ExtensionFileLoader, machinery.EXTENSION_SUFFIXES),
-    (_Unbuilt, machinery.SOURCE_SUFFIXES),
-)
+def refuse_uncompiled(folder: str) -> None:
+    """Make Python import only compiled modules from a folder of kernels."""
+    sys.path_importer_cache[folder] = machinery.FileFinder(
+        folder,
+        (machinery.ExtensionFileLoader, machinery.EXTENSION_SUFFIXES),
+        (_Unbuilt, machinery.SOURCE_SUFFIXES),
+    )

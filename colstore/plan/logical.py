@@ -13,7 +13,7 @@ import pyarrow as pa
 from colstore.expr.tree import Expr
 
 if TYPE_CHECKING:
-    from colstore.table.dataset import Dataset
+    from colstore.table.read.dataset import Dataset
 
 JoinKind: TypeAlias = Literal["inner", "left", "right", "full", "semi", "anti"]
 

@@ -12,17 +12,22 @@ from typing import Any
 
 import pyarrow as pa
 
+from colstore.arrow.rows import concatenate
 from colstore.errors import QueryError, suggestion
 from colstore.io import Location, files
 from colstore.io.location import locate, redact
 from colstore.io.sink import write_bytes
 from colstore.sql.declared import declared
-from colstore.table.dataset import Dataset, open_dataset
-from colstore.table.definition import DEFINITION_NAME, Definition, read_definition, write_definition
-from colstore.table.frames import as_tables
-from colstore.table.listing import list_source
-from colstore.table.rows import concatenate
-from colstore.table.state import RECORD_NAME, is_visible
+from colstore.table.metadata.definition import (
+    DEFINITION_NAME,
+    Definition,
+    read_definition,
+    write_definition,
+)
+from colstore.table.metadata.listing import list_source
+from colstore.table.metadata.state import RECORD_NAME, is_visible
+from colstore.table.read.dataset import Dataset, open_dataset
+from colstore.table.write.inputs import as_tables
 from colstore.types.storage import check_schema, convert_column, plain_type
 
 _EXTERNAL_MARK = "_colstore.external"

@@ -8,15 +8,15 @@ from sqlglot import exp
 
 from colstore.errors import QueryError, SchemaError, UnsupportedError, suggestion
 from colstore.io.location import redact
-from colstore.sql.cursor import Cursor, Name
-from colstore.sql.parser import split_statements
+from colstore.sql.parse.cursor import Cursor, Name
+from colstore.sql.parse.parser import split_statements
 from colstore.sql.storage_clauses import (
     read_properties,
     read_storage,
     spell_properties,
     spell_storage,
 )
-from colstore.table.definition import Definition
+from colstore.table.metadata.definition import Definition
 from colstore.types.hive import parse_field, quote_name, quote_string, type_name
 
 COMMENT_KEY = b"comment"

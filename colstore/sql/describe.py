@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator
 import pyarrow as pa
 
 from colstore.errors import suggestion
-from colstore.sql.cursor import Name
 from colstore.sql.ddl import comment_of
-from colstore.table.definition import Definition
+from colstore.sql.parse.cursor import Name
+from colstore.table.metadata.definition import Definition
 from colstore.types.hive import type_name
 
 

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 from colstore.io import Location, files
 from colstore.sql.catalog import Catalog, is_within
+from colstore.sql.parse.statements import Load
 from colstore.sql.partitions import static_values
-from colstore.sql.statements import Load
-from colstore.table.listing import list_source
-from colstore.table.write import TableWrite, WriteSpec
+from colstore.table.metadata.listing import list_source
+from colstore.table.write.output import TableWrite, WriteSpec
 
 
 def load_files(load: Load, catalog: Catalog) -> None:

@@ -8,9 +8,9 @@ from dataclasses import replace
 from typing import Any
 
 from colstore.plan.settings import Settings
-from colstore.table.definition import Definition
-from colstore.table.filewriter import trial
-from colstore.table.spec import WriteSpec, check_layout, make_recipe
+from colstore.table.metadata.definition import Definition
+from colstore.table.write.file_writer import trial
+from colstore.table.write.spec import WriteSpec, check_layout, make_recipe
 from colstore.threads import SERIAL
 
 _SWITCH = "hive.exec.compress.output"

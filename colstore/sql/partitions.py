@@ -8,11 +8,11 @@ from colstore.expr.functions import call
 from colstore.expr.tree import FALSE, Literal
 from colstore.expr.typing import cast
 from colstore.plan.settings import Settings
-from colstore.sql.building import bind_constant, constant_as
-from colstore.sql.cursor import Name
-from colstore.sql.parser import error_at
-from colstore.sql.statements import PartitionSpec
-from colstore.table.definition import Definition
+from colstore.sql.bind.building import bind_constant, constant_as
+from colstore.sql.parse.cursor import Name
+from colstore.sql.parse.parser import error_at
+from colstore.sql.parse.statements import PartitionSpec
+from colstore.table.metadata.definition import Definition
 
 
 def find_column(name: Name, known: list[str], what: str) -> str:

@@ -20,22 +20,22 @@ from colstore.plan.logical import Plan, Project, Values
 from colstore.plan.rules import optimize
 from colstore.plan.rules.shapes import passed_through
 from colstore.plan.settings import Settings
-from colstore.sql.binder import Binder, as_plan
-from colstore.sql.building import constant_rows
+from colstore.sql.bind.binder import Binder, as_plan
+from colstore.sql.bind.building import constant_rows
+from colstore.sql.bind.scope import Context, Relation
+from colstore.sql.bind.select import Positions
 from colstore.sql.catalog import Catalog, holds_files, is_within
-from colstore.sql.cursor import Name
 from colstore.sql.ddl import CreateTable
 from colstore.sql.output import output_notices, with_format, write_spec
-from colstore.sql.parser import error_at
+from colstore.sql.parse.cursor import Name
+from colstore.sql.parse.parser import error_at
+from colstore.sql.parse.statements import Insert, InsertDirectory, Runnable, Select
 from colstore.sql.partitions import check_dynamic, find_column, static_values
-from colstore.sql.scope import Context, Relation
-from colstore.sql.select import Positions
-from colstore.sql.statements import Insert, InsertDirectory, Runnable, Select
-from colstore.table.dataset import Dataset
-from colstore.table.definition import Definition
-from colstore.table.overwriting import check_only_table_data
-from colstore.table.state import list_entries
-from colstore.table.write import WriteSpec
+from colstore.table.metadata.definition import Definition
+from colstore.table.metadata.state import list_entries
+from colstore.table.read.dataset import Dataset
+from colstore.table.write.output import WriteSpec
+from colstore.table.write.overwriting import check_only_table_data
 from colstore.types.hive import with_char_type
 from colstore.types.storage import plain_type
 

@@ -10,19 +10,19 @@ from typing import Any, Self
 from colstore.errors import LimitError, QueryError, located
 from colstore.exec.driver import execute
 from colstore.exec.report import Execution
-from colstore.plan.explain import explain
+from colstore.plan.physical.explain import explain
 from colstore.plan.settings import Settings
-from colstore.sql import statements
 from colstore.sql.catalog import Catalog
-from colstore.sql.cursor import Name
 from colstore.sql.ddl import CreateTable, create_table_statement
 from colstore.sql.describe import describe, matching_tables
 from colstore.sql.load import load_files
 from colstore.sql.output import check_writable, with_format
-from colstore.sql.parser import Statement, split_statements
+from colstore.sql.parse import statements
+from colstore.sql.parse.cursor import Name
+from colstore.sql.parse.parser import Statement, split_statements
 from colstore.sql.planner import Job, Planner
 from colstore.sql.result import Result, lines_result
-from colstore.table.restart import with_timestamp_restart
+from colstore.table.read.restart import with_timestamp_restart
 
 
 def connect(

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 from colstore.errors import ColstoreError, suggestion
 from colstore.formats import NAMES
-from colstore.sql.cursor import Cursor, Name
-from colstore.table.properties import check_properties
+from colstore.sql.parse.cursor import Cursor, Name
+from colstore.table.metadata.properties import check_properties
 from colstore.types.hive import quote_string
 
 _DELIMITED_FORMATS = (None, "textfile", "sequencefile", "csv")

@@ -8,7 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import types
 
-from colstore import buffers, limits
+from colstore import limits
+from colstore.arrow import buffers
 from colstore.errors import LimitError, SchemaError
 from colstore.types.storage import children, is_any_list, plain_type
 

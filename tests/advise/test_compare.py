@@ -12,7 +12,7 @@ import pytest
 
 import colstore
 from colstore.advise import report as reports
-from colstore.advise.terminal import width
+from colstore.render.terminal import width
 
 NASTY = "a, `b` $(touch pwned) '<script>\x1b[2J"
 ROOT = Path(colstore.__file__).parents[1]

@@ -1,6 +1,6 @@
-from colstore.advise.candidates import Candidate, Layout, ScanCost
-from colstore.advise.recommend import choose, reason, trade_offs
-from colstore.advise.sort_search import greedy_orders
+from colstore.advise.layouts.candidates import Candidate, Layout, ScanCost
+from colstore.advise.layouts.recommend import choose, reason, trade_offs
+from colstore.advise.layouts.sort_search import greedy_orders
 from colstore.threads import Workers
 
 

@@ -8,13 +8,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import colstore
-from colstore.advise.bench import Bench
-from colstore.advise.candidates import Layout
-from colstore.advise.origin import Origin
-from colstore.advise.request import read_request
-from colstore.advise.slices import sorted_slices
-from colstore.advise.survey import spread, survey
-from colstore.advise.workloads import workloads
+from colstore.advise.layouts.candidates import Layout
+from colstore.advise.layouts.request import read_request
+from colstore.advise.layouts.slices import sorted_slices
+from colstore.advise.layouts.survey import spread, survey
+from colstore.advise.layouts.trials import Bench
+from colstore.advise.layouts.workloads import workloads
+from colstore.advise.source import Origin
 from colstore.threads import Workers
 
 ROWS = 200_000

@@ -4,8 +4,8 @@ import pytest
 
 import colstore
 from colstore.advise.same_rows import canonical, same_rows
-from colstore.advise.terminal import width
 from colstore.cli import run
+from colstore.render.terminal import width
 
 QUERY = "SELECT k, sum(x) AS total, collect_set(k) AS ks FROM t GROUP BY k"
 

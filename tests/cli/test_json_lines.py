@@ -6,8 +6,8 @@ import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 
-from colstore.advise.values import to_json
-from colstore.cli.json_lines import json_lines, tab_separated
+from colstore.render.json_lines import json_lines, tab_separated
+from colstore.render.values import to_json
 from tests.strategies import HIVE_TYPES, OTHER_TYPES, nested_types, tables
 
 

@@ -6,7 +6,7 @@ import pyarrow.parquet
 import pytest
 
 import colstore
-from colstore.advise.terminal import width
+from colstore.render.terminal import width
 
 
 def test_cat_prints_the_matching_rows_and_their_cost(cli, trips):

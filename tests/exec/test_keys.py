@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from colstore.exec.batches import decode_column
 from colstore.exec.keys import KeySet, KeyTable
+from colstore.exec.normalized_keys import partition_ids
 from colstore.exec.shuffle import merge_partitions, reducer_of
-from colstore.exec.words import partition_ids
 from tests.exec.support import canonical
 from tests.strategies import HIVE_TYPES, exact_values, nested_types, tables
 

@@ -5,8 +5,8 @@ from sqlglot import exp
 
 from colstore.expr.evaluate import evaluate
 from colstore.expr.tree import Column
-from colstore.sql.expressions import bind_expression
-from colstore.sql.parser import parse_expression
+from colstore.sql.bind.expressions import bind_expression
+from colstore.sql.parse.parser import parse_expression
 
 
 def bind(sql, schema):

@@ -17,8 +17,8 @@ from colstore.expr.evaluate import evaluate
 from colstore.expr.function_table import FUNCTIONS
 from colstore.expr.tree import Column, Literal
 from colstore.expr.walk import describe_type, to_sql
-from colstore.sql.expressions import bind_expression
-from colstore.sql.parser import parse_expression
+from colstore.sql.bind.expressions import bind_expression
+from colstore.sql.parse.parser import parse_expression
 from tests.expr.sql_values import bind
 from tests.reference import hive_rows
 from tests.strategies import exact_values

@@ -20,7 +20,7 @@ from colstore.expr.evaluate import matches
 from colstore.expr.pruning import equality_values, surviving_rows
 from colstore.expr.zones import Zones
 from colstore.io.stats import ScanStats
-from colstore.sql.conditions import bind_filter
+from colstore.sql.bind.conditions import bind_filter
 from tests import reference
 
 DAY = datetime.date(2020, 1, 1)

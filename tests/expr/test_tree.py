@@ -17,7 +17,7 @@ from colstore.errors import LimitError
 from colstore.expr import ranges, walk
 from colstore.expr.functions import call
 from colstore.expr.tree import Column, literal
-from colstore.sql.conditions import bind_filter
+from colstore.sql.bind.conditions import bind_filter
 from tests.strategies import ranges_of
 
 SCHEMA = pa.schema({"a": pa.int32(), "s": pa.struct({"x": pa.string(), "y": pa.date32()})})

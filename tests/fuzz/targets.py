@@ -6,7 +6,7 @@ from functools import partial
 from typing import NamedTuple
 
 import colstore as cs
-from colstore import buffers
+from colstore.arrow import buffers
 from colstore.codecs import Compression, codec_names
 from colstore.codecs.hadoop import compress_block, decompress_stream
 from colstore.formats.parquet import structs, thrift

@@ -14,7 +14,8 @@ from pathlib import Path
 
 import numpy as np
 
-from colstore import buffers, codecs, limits
+from colstore import codecs, limits
+from colstore.arrow import buffers
 from colstore.errors import ColstoreError
 
 CPU_SECONDS = 20

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from colstore.kernels import aggregate
+from colstore.kernels.exec import aggregate
 
 INT64 = st.integers(-(2**63), 2**63 - 1)
 DIGITS_36 = st.integers(-(10**36), 10**36)

@@ -6,7 +6,7 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from colstore.kernels import csv_numbers, csv_records
+from colstore.kernels.text import csv_numbers, csv_records
 
 
 def packed(values):

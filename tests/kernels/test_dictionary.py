@@ -2,8 +2,8 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from colstore import buffers
-from colstore.kernels import dictionary
+from colstore.arrow import buffers
+from colstore.kernels.common import dictionary
 
 texts = st.lists(st.binary(max_size=40), min_size=1, max_size=8).flatmap(
     lambda pool: st.lists(st.sampled_from(pool), max_size=60)

@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from colstore.kernels import hash_rows
+from colstore.kernels.exec import hash_rows
 
 IDS = st.lists(st.integers(0, 5), max_size=50)
 

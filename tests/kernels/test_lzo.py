@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from lzallright import LZOCompressor
 
-from colstore.kernels import lzo
+from colstore.kernels.common import lzo
 
 SIZES = st.sampled_from([0, 1, 3, 4, 8, 9, 10, 18, 19, 33, 34, 273, 274, 2048, 16384, 32768, 49151])
 

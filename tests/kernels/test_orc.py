@@ -7,9 +7,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from colstore import buffers
+from colstore.arrow import buffers
 from colstore.formats.orc.encoders import SHORTEST, STYLES, run_length_encode
-from colstore.kernels import orc_bytes, orc_chunks, orc_decode, orc_statistics, orc_values
+from colstore.kernels.orc import byte_rle, integer_decoder, statistics
+from colstore.kernels.orc import chunks as orc_chunks
+from colstore.kernels.orc import values as orc_values
 
 WIDTHS = [*range(1, 25), 26, 28, 30, 32, 40, 48, 56, 64]
 PATCHED = [2030, 2000, 2020, 1000000, *range(2040, 2200, 10)]
@@ -32,7 +34,9 @@ def padded(data):
 
 def decode(data, count, version=2, signed=False, skip=0):
     out = np.zeros(count, np.int64)
-    status = orc_decode.decode_integers(padded(data), skip, out.view(np.uint8), 8, version, signed)
+    status = integer_decoder.decode_integers(
+        padded(data), skip, out.view(np.uint8), 8, version, signed
+    )
     return out[: status[2]].tolist(), status[0], status[1]
 
 
@@ -150,16 +154,18 @@ def test_every_width(code):
 
 @pytest.mark.parametrize("data", ["8000002100 00 e0", "c200 00 02", "8000 1f 01" + "00" * 16])
 def test_malformed_runs(data):
-    assert decode(bytes.fromhex(data), 1)[1] == orc_decode.MALFORMED
+    assert decode(bytes.fromhex(data), 1)[1] == integer_decoder.MALFORMED
 
 
-@pytest.mark.parametrize(("width", "most"), [(2, 2**15), (4, 2**31), (orc_decode.OFFSETS, 2**30)])
+@pytest.mark.parametrize(
+    ("width", "most"), [(2, 2**15), (4, 2**31), (integer_decoder.OFFSETS, 2**30)]
+)
 def test_values_that_do_not_fit(width, most):
     for value, fits in [(most - 1, True), (most, False), (-most - 1, False)]:
         out = np.zeros(2 * width or 12, np.uint8)
         data = padded(encode([value] * 2, True, SHORTEST))
-        used, _, _ = orc_decode.decode_integers(data, 0, out, width, 2, True)
-        assert used == (len(data) if fits else orc_decode.OUT_OF_RANGE)
+        used, _, _ = integer_decoder.decode_integers(data, 0, out, width, 2, True)
+        assert used == (len(data) if fits else integer_decoder.OUT_OF_RANGE)
 
 
 @given(
@@ -168,14 +174,14 @@ def test_values_that_do_not_fit(width, most):
 def test_bytes(runs, skip):
     values = b"".join(part * times for part, times in runs)
     out, starts = buffers.empty(2 * len(values)), np.zeros(2, np.int64)
-    orc_bytes.encode_bytes(padded(values), np.array([0, len(values)]), out, starts)
+    byte_rle.encode_bytes(padded(values), np.array([0, len(values)]), out, starts)
     plain, rest = b"", bytes(out[: starts[1]])
     while rest:
         size = 1 if rest[0] < 128 else 256 - rest[0]
         plain += rest[1 : 1 + size] * (rest[0] + 3 if rest[0] < 128 else 1)
         rest = rest[1 + size :]
     back = np.zeros(len(values[skip:]), np.uint8)
-    orc_bytes.decode_bytes(out[: starts[1]], skip, back)
+    byte_rle.decode_bytes(out[: starts[1]], skip, back)
     assert (plain, bytes(back)) == (values, values[skip:])
 
 
@@ -198,7 +204,7 @@ def test_decimals(numbers, times):
     assert (used, filled, bytes(back)) == (size, len(numbers), bytes(words(numbers)))
     assert max(map(abs, numbers)) <= 2**bits // 2
     assert orc_values.decode_decimals(out[: size - 1], back)[1] == len(numbers) - 1
-    low, high, total = orc_statistics.summarise_decimals(words(numbers))
+    low, high, total = statistics.summarise_decimals(words(numbers))
     assert (low, high) == (min(numbers), max(numbers))
     assert total == sum(numbers) or (total is None and sum(map(abs, numbers)) >= 2**127)
 
@@ -234,11 +240,11 @@ def test_nanoseconds(nanos, second, stored):
 @given(sequences(), st.lists(st.binary(max_size=2).map(lambda b: b * 5), min_size=1))
 def test_summaries(numbers, texts):
     out = np.zeros(4, np.int64)
-    orc_statistics.summarise_integers(np.array(numbers), np.array([0, len(numbers)]), out)
+    statistics.summarise_integers(np.array(numbers), np.array([0, len(numbers)]), out)
     low, high, upper, lower = out.tolist()
     assert (low, high, (upper << 32) + lower) == (min(numbers), max(numbers), sum(numbers))
     offsets = np.cumsum([0, *map(len, texts)], dtype=np.int32)
-    orc_statistics.summarise_strings(b"".join(texts), offsets, np.array([0, len(texts)]), out)
+    statistics.summarise_strings(b"".join(texts), offsets, np.array([0, len(texts)]), out)
     assert (texts[out[0]], texts[out[1]]) == (min(texts), max(texts))
 
 
@@ -248,8 +254,8 @@ def test_a_decimal_is_hashed_as_its_text(numbers, scale):
     texts = [f"{s}{whole}.{rest:0{scale}}".rstrip("0").rstrip(".") for s, whole, rest in parts]
     hashes = np.zeros((2, len(texts)), np.uint64)
     offsets = np.cumsum([0, *map(len, texts)], dtype=np.int32)
-    orc_statistics.hash_strings("".join(texts).encode(), offsets, hashes[0])
-    orc_statistics.hash_decimals(words(numbers), scale, hashes[1])
+    statistics.hash_strings("".join(texts).encode(), offsets, hashes[0])
+    statistics.hash_decimals(words(numbers), scale, hashes[1])
     assert hashes[0].tolist() == hashes[1].tolist()
 
 
@@ -263,7 +269,7 @@ def test_skipping_repeats(runs, most):
         if value != 4 or passed + count > most:
             break
         used, passed = used + len(data), passed + count
-    assert orc_decode.skip_repeats(padded(b"".join(encoded)), 4, most) == (used, passed)
+    assert integer_decoder.skip_repeats(padded(b"".join(encoded)), 4, most) == (used, passed)
 
 
 @given(st.lists(st.tuples(st.binary(), st.booleans())), st.integers(0, 5), st.integers(0, 3))

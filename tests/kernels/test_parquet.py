@@ -8,19 +8,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from colstore import buffers
+from colstore.arrow import buffers
 from colstore.formats.parquet.structs import LOCATION, PAGE, Encoding
-from colstore.kernels import (
-    parquet_decimals,
-    parquet_encoders,
-    parquet_index,
-    parquet_level_runs,
-    parquet_levels,
-    parquet_regions,
-    parquet_strings,
-    parquet_summaries,
-    parquet_values,
-)
+from colstore.kernels.parquet import decimals, encoders, level_runs, levels, offset_index, summaries
+from colstore.kernels.parquet import regions as parquet_regions
+from colstore.kernels.parquet import strings as parquet_strings
+from colstore.kernels.parquet import values as parquet_values
 from tests.formats.parquet.files import vector
 from tests.strategies import ranges_of
 
@@ -78,7 +71,7 @@ def plain_deltas(data, bits):
 
 
 def test_the_specifications_bit_packed_run():
-    assert encoded(parquet_encoders.encode_runs, np.arange(8, dtype=np.int32), 3, 8) == bytes(
+    assert encoded(encoders.encode_runs, np.arange(8, dtype=np.int32), 3, 8) == bytes(
         [0b11, 0b10001000, 0b11000110, 0b11111010]
     )
 
@@ -87,7 +80,7 @@ def test_runs_of_every_width():
     random = np.random.default_rng(0)
     for width in range(33):
         values = random.integers(0, 2**width, 300).repeat(random.choice([1, 1, 1, 7, 20], 300))
-        data = encoded(parquet_encoders.encode_runs, values.astype(np.int32), width, 8)
+        data = encoded(encoders.encode_runs, values.astype(np.int32), width, 8)
         assert plain_runs(data, width, len(values)) == values.tolist()
         for skip in (0, 3, 290):
             page = one_page(
@@ -106,7 +99,7 @@ def test_entries_are_looked_up_at_every_width(size):
     for width in range(1, 19):
         lengths = random.choice([1, 1, 1, 1, 1, 1, 1, 1, 21], 200)
         indices = np.repeat(random.integers(0, min(2**width, 70_000), 200, np.int32), lengths)
-        data = bytes([width]) + encoded(parquet_encoders.encode_runs, indices, width, 16)
+        data = bytes([width]) + encoded(encoders.encode_runs, indices, width, 16)
         for skip, take in [(0, len(indices)), (3, 2), (13, 187)]:
             wanted, out = indices[skip : skip + take], buffers.empty(take * size)
             page = one_page(data, Encoding.RLE_DICTIONARY, skip, take)
@@ -121,7 +114,7 @@ def test_deltas_of_every_width():
     for size, width in [(n, bits) for n in (4, 8) for bits in range(8 * n + 1)]:
         steps = random.integers(0, 2**width, 1100 + width, np.uint64)
         values = steps.cumsum().astype(f"i{size}")
-        data = encoded(parquet_encoders.encode_deltas, values.view(np.uint8), size, width % 3 == 0)
+        data = encoded(encoders.encode_deltas, values.view(np.uint8), size, width % 3 == 0)
         assert plain_deltas(data, 8 * size) == values.tolist()
         skip = width * 17 % 1050
         out = buffers.empty(size * 40)
@@ -143,7 +136,7 @@ def test_the_specifications_deprecated_bit_packing():
     data, words = one_page(bytes([0b00000101, 0b00111001, 0b01110111]), 0, 0, 8)
     page, out = words.view(PAGE.dtype), buffers.empty(8)
     page["definition_encoding"], page["num_values"] = Encoding.BIT_PACKED, 8
-    assert parquet_level_runs.read_levels(data, words, True, 7, out) == 1
+    assert level_runs.read_levels(data, words, True, 7, out) == 1
     assert out.tolist() == list(range(8))
 
 
@@ -158,10 +151,9 @@ strings = st.lists(st.text("ab\0", max_size=60).map(str.encode), min_size=1, max
 def test_prefixed_strings(values, skip):
     skip %= len(values)
     prefixes, lengths = np.empty((2, len(values)), np.int32)
-    suffixes = encoded(parquet_encoders.split_prefixes, *packed(values), prefixes, lengths)
+    suffixes = encoded(encoders.split_prefixes, *packed(values), prefixes, lengths)
     parts = [
-        encoded(parquet_encoders.encode_deltas, n.view(np.uint8), 4, False)
-        for n in (prefixes, lengths)
+        encoded(encoders.encode_deltas, n.view(np.uint8), 4, False) for n in (prefixes, lengths)
     ]
     page = one_page(b"".join(parts) + suffixes, Encoding.DELTA_BYTE_ARRAY, skip, len(values) - skip)
     offsets = buffers.empty(len(values) - skip + 1, np.int32)
@@ -175,7 +167,7 @@ def test_prefixed_strings(values, skip):
 @given(strings)
 def test_extremes(values):
     low, high = np.empty((2, 1), np.int64)
-    parquet_summaries.find_extremes(*packed(values), np.array([0, len(values)]), False, low, high)
+    summaries.find_extremes(*packed(values), np.array([0, len(values)]), False, low, high)
     assert (values[low[0]], values[high[0]]) == (min(values), max(values))
 
 
@@ -184,7 +176,7 @@ def test_xxh64_agrees_with_zstds_checksum():
 
     values = [bytes(range(length)) for length in range(100)]
     hashes = np.empty(len(values), np.uint64)
-    parquet_summaries.hash_strings(*packed(values), hashes)
+    summaries.hash_strings(*packed(values), hashes)
     frames = map(zstandard.ZstdCompressor(write_checksum=True).compress, values)
     assert hashes.astype("<u4").tobytes() == b"".join(frame[-4:] for frame in frames)
     assert hashes[0] == 0xEF46DB3751D8E999
@@ -199,13 +191,13 @@ def test_big_endian_decimals(values, precision):
     expected = b"".join(number.to_bytes(16, "little", signed=True) for number in numbers)
     data, offsets = packed(values)
     out, aligned = buffers.empty(len(expected)), buffers.empty(len(expected))
-    fits = parquet_decimals.from_big_endian(data, len(values[0]), precision, out)
+    fits = decimals.from_big_endian(data, len(values[0]), precision, out)
     assert fits == all(abs(number) < 10**precision for number in numbers)
-    assert parquet_decimals.align(data, offsets, 16, aligned)
+    assert decimals.align(data, offsets, 16, aligned)
     assert out.tobytes() == aligned.tobytes() == expected
-    fits = parquet_decimals.narrow(out, 8, 2**63 - 1, narrow := buffers.empty(8 * len(values)))
+    fits = decimals.narrow(out, 8, 2**63 - 1, narrow := buffers.empty(8 * len(values)))
     assert fits == all(abs(number) < 2**63 for number in numbers)
-    assert parquet_decimals.widen(narrow, 8, 2**63 - 1, out) or not fits
+    assert decimals.widen(narrow, 8, 2**63 - 1, out) or not fits
     assert (out.tobytes() == expected) or not fits
 
 
@@ -219,18 +211,16 @@ def test_list_levels(lengths):
     repetition, definition = buffers.empty(len(pairs)), buffers.empty(len(pairs))
     is_valid = np.array([n is not None for n in lengths])
     zeros, raised = np.zeros((2, len(lengths)), np.uint8)
-    parquet_levels.add_validity(zeros, 0, np.packbits(is_valid, bitorder="little"), 0, raised)
+    levels.add_validity(zeros, 0, np.packbits(is_valid, bitorder="little"), 0, raised)
     sizes = np.int32([n for n in lengths if n is not None])
-    parquet_levels.add_list(zeros, raised, 0, 1, sizes, repetition, definition)
+    levels.add_list(zeros, raised, 0, 1, sizes, repetition, definition)
     assert list(zip(repetition, definition, strict=True)) == pairs
     valid, offsets = buffers.empty(len(pairs)), buffers.empty(len(lengths) + 1, np.int32)
-    assert parquet_levels.undo_list(repetition, definition, 0, 0, 1, valid, offsets) == len(lengths)
+    assert levels.undo_list(repetition, definition, 0, 0, 1, valid, offsets) == len(lengths)
     assert valid[: len(lengths)].tolist() == is_valid.tolist()
     assert np.diff(offsets).tolist() == [n or 0 for n in lengths]
     starts = np.empty(1, np.int64)
-    assert parquet_levels.find_rows(repetition, np.array([len(lengths) - 1]), starts) == len(
-        lengths
-    )
+    assert levels.find_rows(repetition, np.array([len(lengths) - 1]), starts) == len(lengths)
     assert starts[0] == len(pairs) - (lengths[-1] or 1)
 
 
@@ -242,17 +232,17 @@ def test_an_offset_index_gives_the_pages_of_any_rows(counts, draw):
     locations["offset"], locations["length"] = 100 + 10 * np.arange(len(counts)), 10
     locations["first_row"] = edges[:-1]
     words = locations.view(np.int64)
-    assert parquet_index.is_sound(words, total, 90, 10 + 10 * len(counts))
-    assert not parquet_index.is_sound(words, total, 90, 9 + 10 * len(counts))
-    assert not parquet_index.is_sound(words, total, 101, 1000)
-    assert not parquet_index.is_sound(words, edges[-2], 0, 1000)
+    assert offset_index.is_sound(words, total, 90, 10 + 10 * len(counts))
+    assert not offset_index.is_sound(words, total, 90, 9 + 10 * len(counts))
+    assert not offset_index.is_sound(words, total, 101, 1000)
+    assert not offset_index.is_sound(words, edges[-2], 0, 1000)
 
     mask = np.array(draw.draw(st.lists(st.booleans(), min_size=total, max_size=total)))
     wanted = np.array([mask[start:stop].any() for start, stop in pairwise(edges)])
-    runs, spans = parquet_index.find_pages(words, total, ranges_of(mask), -1)
+    runs, spans = offset_index.find_pages(words, total, ranges_of(mask), -1)
     assert spans == [(edges[page], counts[page]) for page in np.flatnonzero(wanted)]
     assert runs == [(100 + 10 * a, 10 * (b - a)) for a, b in ranges_of(wanted).tolist()]
-    with_dictionary, _ = parquet_index.find_pages(words, total, ranges_of(mask), 90)
+    with_dictionary, _ = offset_index.find_pages(words, total, ranges_of(mask), 90)
     pages = ranges_of(np.append(True, wanted)).tolist()
     assert with_dictionary == [(90 + 10 * a, 10 * (b - a)) for a, b in pages]
 

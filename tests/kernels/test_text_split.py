@@ -6,8 +6,8 @@ import re
 import numpy as np
 import pytest
 
-from colstore import buffers
-from colstore.kernels import text_split
+from colstore.arrow import buffers
+from colstore.kernels.text import split
 
 
 def jumble(seed, pieces):
@@ -18,7 +18,7 @@ def jumble(seed, pieces):
 
 def lines_of(data):
     starts, stops = np.empty((2, len(data)), np.int32)
-    count, end = text_split.find_lines(data, 0, starts, stops)
+    count, end = split.find_lines(data, 0, starts, stops)
     assert end == len(data)
     return starts[:count], stops[:count]
 
@@ -38,14 +38,14 @@ def test_fields_and_items(seed):
     data = jumble(seed, [b",", b",", b"\n", b"\\", b"N", b"a", b"b" * 55])
     escape, width, takes_rest = seed % 2, seed % 5 + 1, seed % 3 == 0
     marks = buffers.empty(len(data) // 8 + 16)
-    most = text_split.mark_separators(data, ord(","), ord("\\") if escape else -1, marks)
+    most = split.mark_separators(data, ord(","), ord("\\") if escape else -1, marks)
     starts, stops = lines_of(data)
     field = rb"(?:\\.|[^,])*" if escape else rb"[^,]*"
     lines = data.splitlines()
     parts = [re.findall(b",(%b)" % field, b"," + line) for line in lines]
 
     bounds, verdicts = np.empty((width + 1, len(lines)), np.int32), np.empty(len(lines), np.uint8)
-    text_split.split_fields(data, starts, stops, b"N", True, marks, takes_rest, bounds, verdicts)
+    split.split_fields(data, starts, stops, b"N", True, marks, takes_rest, bounds, verdicts)
     for row, (line, wanted) in enumerate(zip(lines, parts, strict=True)):
         if takes_rest and len(wanted) > width:
             wanted = [*wanted[: width - 1], b",".join(wanted[width - 1 :])]
@@ -54,7 +54,7 @@ def test_fields_and_items(seed):
         assert cut(data, bounds[:-1, row], bounds[1:, row]) == padded[:width]
 
     offsets, items = np.empty(len(lines) + 1, np.int32), np.empty((2, most + len(lines)), np.int32)
-    text_split.split_items(data, starts, stops, b"N", marks, offsets, items, verdicts)
+    split.split_items(data, starts, stops, b"N", marks, offsets, items, verdicts)
     for row, (line, wanted) in enumerate(zip(lines, parts, strict=True)):
         found = cut(data, *items[:, offsets[row] : offsets[row + 1]])
         assert found == ([] if line in (b"", b"N") else wanted)

@@ -13,7 +13,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from colstore import buffers
+from colstore.arrow import buffers
 from colstore.formats.text import primitives
 from colstore.formats.text.dialect import Dialect
 from colstore.formats.text.fields import Fields, Verdict

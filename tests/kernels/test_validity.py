@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from colstore.kernels import validity
+from colstore.kernels.common import validity
 
 masks = st.lists(st.tuples(st.booleans(), st.sampled_from([1, 2, 7, 64, 150])), max_size=8).map(
     lambda runs: np.array([bit for bit, count in runs for _ in range(count)], bool)

@@ -12,9 +12,9 @@ from colstore.plan.logical import Filter, Join, Scan
 from colstore.plan.rules.shapes import children, nodes
 from colstore.plan.settings import Settings
 from colstore.sql.catalog import Catalog
-from colstore.sql.parser import split_statements
+from colstore.sql.parse.parser import split_statements
+from colstore.sql.parse.statements import read_command
 from colstore.sql.planner import Planner
-from colstore.sql.statements import read_command
 
 
 @pytest.fixture(scope="module")

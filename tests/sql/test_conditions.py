@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from colstore.errors import QueryError
 from colstore.expr.evaluate import matches
 from colstore.expr.walk import to_sql
-from colstore.sql.conditions import bind_filter
+from colstore.sql.bind.conditions import bind_filter
 from tests.strategies import HIVE_TYPES, OTHER_TYPES, values
 
 TABLE = pa.table(

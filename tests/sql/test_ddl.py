@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from colstore.errors import QueryError
 from colstore.sql.ddl import create_table_statement, parse_create_table
-from colstore.table.definition import Definition
+from colstore.table.metadata.definition import Definition
 from colstore.types.hive import column_list
 
 EVERY_CLAUSE = r"""

@@ -11,8 +11,8 @@ from colstore.errors import LimitError, QueryError
 from colstore.expr.evaluate import matches
 from colstore.expr.pruning import surviving_rows
 from colstore.expr.walk import paths_of, substitute, to_sql
-from colstore.sql.conditions import bind_filter
-from colstore.sql.parser import error_at, parse, parse_expression, split_statements
+from colstore.sql.bind.conditions import bind_filter
+from colstore.sql.parse.parser import error_at, parse, parse_expression, split_statements
 
 TABLE = pa.table({"a": [1, 2, 70_000]})
 

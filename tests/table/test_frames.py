@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 
 import colstore as cs
-from colstore.table.frames import detached
+from colstore.table.write.inputs import detached
 from tests.strategies import HIVE_TYPES, OTHER_TYPES, assert_same, nested_types, tables
 
 FRAME = pd.DataFrame({"n": [5, 6, 7, 8, 9]})

@@ -11,8 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import colstore as cs
-from colstore.table import routing
-from colstore.table.partitions import infer_type
+from colstore.table.metadata.partitions import infer_type
+from colstore.table.write import routing
 from tests.reference import DATA, hive_entries, hive_expected, hive_rows, needs_data
 from tests.strategies import assert_same
 

@@ -99,7 +99,7 @@ def _compare_settings(
     as_json: bool,
     arguments: dict[str, Any],
 ) -> None:
-    from colstore.advise.vary import compare_settings
+    from colstore.advise.compare_settings import compare_settings
 
     for flag in context.command.params:
         if flag.name in _ONLY_LAYOUTS:

@@ -5,10 +5,10 @@ from typing import Any
 import click
 
 import colstore
-from colstore.advise.terminal import counted, duration, paragraph, size
 from colstore.cli import options, output
 from colstore.cli.cluster import client_of
 from colstore.cli.progress import progress
+from colstore.render.terminal import counted, duration, paragraph, size
 
 
 @click.command(short_help="Write a file or table in another format or layout.")
@@ -101,7 +101,7 @@ def convert(
 
 def _mode(path: str, **flags: bool) -> str | None:
     from colstore.io import files, locate
-    from colstore.table.state import is_visible
+    from colstore.table.metadata.state import is_visible
 
     modes = [mode for mode, given in flags.items() if given]
     if len(modes) > 1:

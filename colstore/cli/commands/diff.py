@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import colstore
-from colstore.advise.terminal import counted, paragraph
 from colstore.cli import options, output
 from colstore.cli.progress import progress
+from colstore.render.terminal import counted, paragraph
 
 if TYPE_CHECKING:
-    from colstore.table.diff import Diff
+    from colstore.table.tools.diff import Diff
 
 
 @click.command(short_help="Compare the schemas and rows of two files or tables.")

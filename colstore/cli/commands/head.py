@@ -32,8 +32,8 @@ def head(as_json: bool, **arguments: Any) -> None:
     with progress("reading"):
         table = colstore.read_table(**arguments)
     if as_json:
-        from colstore.cli.json_lines import json_lines
         from colstore.cli.rows import write_rows
+        from colstore.render.json_lines import json_lines
 
         write_rows([table], json_lines)
     else:

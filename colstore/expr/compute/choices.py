@@ -5,10 +5,10 @@ import numpy.typing as npt
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from colstore import buffers
-from colstore.buffers import Vector
+from colstore.arrow import buffers
+from colstore.arrow.buffers import Vector
 from colstore.expr.compute.values import Value, as_array, flags, vector, wrap, wrap_bits
-from colstore.kernels import expr_match
+from colstore.kernels.expr import match
 
 _KERNEL_TYPES = frozenset(
     type.id for type in (pa.int32(), pa.int64(), pa.float64(), pa.date32(), pa.decimal128(1))
@@ -27,7 +27,7 @@ def choose(mask: pa.Array, chosen: Value, other: Value) -> pa.Array:
     if type.id not in _KERNEL_TYPES or mask.offset:
         return pc.if_else(mask, chosen, other)
     out, bits = buffers.empty(len(mask) * type.byte_width), buffers.view(mask.buffers()[1])
-    expr_match.choose(bits, vector(first), vector(second), type.byte_width, out)
+    match.choose(bits, vector(first), vector(second), type.byte_width, out)
     if first.null_count or second.null_count:
         return wrap(out, type, flags(pc.if_else(mask, pc.is_valid(chosen), pc.is_valid(other))))
     return wrap(out, type)
@@ -39,5 +39,5 @@ def look_up(table: npt.NDArray[np.bool_], keys: Vector, source: pa.Array) -> pa.
     if keys.itemsize == 8:
         unsigned = np.minimum(unsigned, len(table))
     bits = buffers.empty((len(keys) + 7) // 8)
-    expr_match.look_up(table.view(np.uint8), unsigned.astype(np.uint32, copy=False), bits)
+    match.look_up(table.view(np.uint8), unsigned.astype(np.uint32, copy=False), bits)
     return wrap_bits(bits, len(keys), source)

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from colstore.buffers import Vector
+from colstore.arrow.buffers import Vector
 from colstore.errors import QueryError
 from colstore.expr.compute import text
 from colstore.expr.compute.casts import cast_values, floor_timestamps

@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from colstore import buffers
-from colstore.buffers import Vector
+from colstore.arrow import buffers
+from colstore.arrow.buffers import Vector
 from colstore.errors import QueryError
 from colstore.expr.compute.values import (
     Value,
@@ -19,7 +19,7 @@ from colstore.expr.compute.values import (
     wrap,
     wrap_bits,
 )
-from colstore.kernels import expr_decimal
+from colstore.kernels.expr import decimal
 
 MOST_DIGITS = 38
 _LARGEST = 2**127 - 1
@@ -28,7 +28,7 @@ _EXACT_POWERS_OF_TEN = 22
 
 
 class Rounding(enum.IntEnum):
-    """The modes of `expr_decimal.rescale`."""
+    """The modes of `decimal.rescale`."""
 
     HALF_UP = 0
     HALF_EVEN = 1
@@ -66,7 +66,7 @@ def calculate(operator: str, left: Value, right: Value, type: pa.DataType) -> pa
     )
     if fits and dropped:
         constants = _pack(10**dropped, 1, 10**type.precision)
-        fits = expr_decimal.rescale(out, constants, Rounding.HALF_UP, out, buffers.empty(length))
+        fits = decimal.rescale(out, constants, Rounding.HALF_UP, out, buffers.empty(length))
     result = wrap(out, type, *sources)
     if fits:
         return result
@@ -96,7 +96,7 @@ def rescale(
     factor = min(10 ** (type.scale - digits), _LARGEST)
     constants = _pack(10 ** (source.scale - digits), factor, 10**type.precision)
     out, fits = buffers.empty(16 * len(values)), buffers.empty(len(values))
-    if expr_decimal.rescale(vector(values), constants, mode, out, fits):
+    if decimal.rescale(vector(values), constants, mode, out, fits):
         return wrap(out, type, values)
     return wrap(out, type, values, fits.view(np.bool_))
 
@@ -122,7 +122,7 @@ def to_doubles(values: pa.Array) -> pa.Array | None:
     """The nearest doubles, or None if one division cannot give them."""
     out = buffers.empty(len(values), np.float64)
     scale = values.type.scale
-    if scale <= _EXACT_POWERS_OF_TEN and expr_decimal.to_doubles(vector(values), 10.0**scale, out):
+    if scale <= _EXACT_POWERS_OF_TEN and decimal.to_doubles(vector(values), 10.0**scale, out):
         return wrap(out, pa.float64(), values)
     return None
 
@@ -132,9 +132,9 @@ def between(values: pa.Array, low: int, high: int) -> pa.Array:
     bits = buffers.empty((len(values) + 7) // 8)
     narrow = max(low, -_NARROW), min(high, _NARROW)
     if values.type.precision <= _NARROW_DIGITS and narrow[0] <= narrow[1]:
-        expr_decimal.between_narrow(vector(values, np.int64), *narrow, bits)
+        decimal.between_narrow(vector(values, np.int64), *narrow, bits)
     else:
-        expr_decimal.between(vector(values), _pack(low, high), bits)
+        decimal.between(vector(values), _pack(low, high), bits)
     return wrap_bits(bits, len(values), values)
 
 
@@ -149,7 +149,7 @@ def compare(operator: str, left: pa.Array, right: Value) -> pa.Array:
     if operator in (">", "<="):
         left, right = right, left
     bits = buffers.empty((len(left) + 7) // 8)
-    expr_decimal.compare(vector(left), vector(right), operator in ("=", "!="), bits)
+    decimal.compare(vector(left), vector(right), operator in ("=", "!="), bits)
     return wrap_bits(~bits if operator in ("!=", "<=", ">=") else bits, len(left), left, right)
 
 
@@ -166,8 +166,8 @@ def _run_kernel(
 ) -> bool:
     constants = _pack(*factors, limit)
     if operator in "/%":
-        return expr_decimal.divide(a, b, constants, out, operator == "%")
-    return (expr_decimal.multiply if operator == "*" else expr_decimal.add)(a, b, constants, out)
+        return decimal.divide(a, b, constants, out, operator == "%")
+    return (decimal.multiply if operator == "*" else decimal.add)(a, b, constants, out)
 
 
 def _calculate_unbounded(operator: str, a: Vector, b: Vector) -> Vector:

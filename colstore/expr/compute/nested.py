@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from colstore.buffers import Vector
+from colstore.arrow.buffers import Vector
 from colstore.errors import QueryError
 from colstore.expr.compute import predicates
 from colstore.expr.compute.casts import as_list

@@ -15,11 +15,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from colstore import buffers
+from colstore.arrow import buffers
 from colstore.errors import QueryError
 from colstore.expr.compute import predicates
 from colstore.expr.compute.values import each_distinct, text_buffers, wrap_bits
-from colstore.kernels import expr_match
+from colstore.kernels.expr import match as expr_match
 
 _LIKE_TOKEN = re.compile(r"\\[%_]|.", re.DOTALL)
 _ESCAPE = r"\\Q.*?(?:\\E|\Z)|\\[pP](?:\{\w+\}|\w)|\\u[0-9a-fA-F]{4}|\\k<\w+>|\\."

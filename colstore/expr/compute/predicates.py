@@ -7,7 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from colstore import buffers
+from colstore.arrow import buffers
+from colstore.arrow.buffers import Mask
 from colstore.expr.compute import decimals
 from colstore.expr.compute.choices import look_up
 from colstore.expr.compute.values import (
@@ -19,8 +20,7 @@ from colstore.expr.compute.values import (
     wrap,
     wrap_bits,
 )
-from colstore.expr.zones import Mask
-from colstore.kernels import expr_match
+from colstore.kernels.expr import match
 
 MIRRORED = {"=": "=", "!=": "!=", "<": ">", "<=": ">=", ">": "<", ">=": "<=", "<=>": "<=>"}
 NEGATED = {"=": "!=", "!=": "=", "<": ">=", "<=": ">", ">": "<=", ">=": "<"}
@@ -134,7 +134,7 @@ def _in_narrow_range(values: pa.Array, members: pa.Array) -> pa.Array | None:
 def _equals_any(values: pa.Array, members: pa.Array) -> pa.Array:
     bits = buffers.empty((len(values) + 7) // 8)
     bits[:] = 0
-    expr_match.equals_any(*text_buffers(values), *text_buffers(members), bits)
+    match.equals_any(*text_buffers(values), *text_buffers(members), bits)
     return wrap_bits(bits, len(values), values)
 
 

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from colstore import limits
-from colstore.buffers import Vector
+from colstore.arrow.buffers import Vector
 from colstore.expr.compute.values import (
     Value,
     as_array,

@@ -6,11 +6,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from colstore import buffers, limits
-from colstore.buffers import Vector
+from colstore import limits
+from colstore.arrow import buffers
+from colstore.arrow.buffers import Vector
 from colstore.expr.compute.values import flags, integers, text_buffers, validity, vector, wrap
 from colstore.expr.precision import out_of_range, too_fine
-from colstore.kernels import text_floats, text_parse, text_spell
+from colstore.kernels.text import floats
+from colstore.kernels.text import parse as text_parse
+from colstore.kernels.text import spell as text_spell
 from colstore.types.units import FRACTION_DIGITS
 
 # The parsers' verdicts.
@@ -54,7 +57,7 @@ def spell(values: pa.Array) -> pa.Array:
     """Numbers, dates or timestamps as strings. Decimals lose their trailing zeros."""
     type = values.type
     if pa.types.is_floating(type):
-        return _spell(text_floats.spell_floats, values, vector(values), type.byte_width)
+        return _spell(floats.spell_floats, values, vector(values), type.byte_width)
     if pa.types.is_decimal128(type):
         padded = _spell(text_spell.spell_decimals, values, vector(values), type.scale)
         return pc.ascii_rtrim(pc.ascii_rtrim(padded, "0"), ".") if type.scale else padded
@@ -82,7 +85,7 @@ def _parse(
     out, verdicts = buffers.empty(len(texts) * type.byte_width), buffers.empty(len(texts))
     starts, stops = offsets[:-1], offsets[1:] + 1
     if kind == "float":
-        text_floats.parse_floats(data, starts, stops, b"", size, out, verdicts)
+        floats.parse_floats(data, starts, stops, b"", size, out, verdicts)
     else:
         text_parse.parse_columns(data, b"", [(kind, size, scale, starts, stops, out, verdicts)])
     return wrap(out, type, texts, (verdicts <= _ROUNDED) | (verdicts == _FLOORED)), verdicts

@@ -8,12 +8,13 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import csv
 
-from colstore import buffers, limits
-from colstore.buffers import Vector
+from colstore import limits
+from colstore.arrow import buffers
+from colstore.arrow.buffers import Vector
 from colstore.errors import CorruptFileError
 from colstore.formats.csv.layout import Layout
 from colstore.formats.csv.options import FOOTER_LINES, MALFORMED, SEPARATOR, CsvOptions
-from colstore.kernels import csv_records
+from colstore.kernels.text import csv_records
 
 _LINE_END = re.compile(r"\r\n?|\n")
 _BLOCK_ROWS = 1 << 17

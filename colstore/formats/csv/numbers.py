@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from colstore import buffers
-from colstore.kernels import csv_numbers
+from colstore.arrow import buffers
+from colstore.kernels.text import csv_numbers
 
 _NOT_FINITE = r"(?i)^[-+]?(nan|inf|infinity)$"
 _DOUBLE_DIGITS = 15  # Any decimal number this long survives a double.

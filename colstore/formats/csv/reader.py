@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from colstore import limits
+from colstore.arrow.rows import rows_only
 from colstore.errors import ColstoreError, SchemaError, TimestampRangeError
 from colstore.formats.csv.blocks import Block, cut_blocks
 from colstore.formats.csv.columns import own_names, positions
@@ -18,7 +19,7 @@ from colstore.formats.csv.layout import SAMPLE_BYTES, find_layout
 from colstore.formats.csv.options import FOOTER_LINES, MALFORMED, parse_options
 from colstore.formats.csv.readings import Reading, is_date, is_text
 from colstore.formats.description import ColumnSummary, Description, Region, Verification
-from colstore.formats.protocols import ReadOptions, ReadRequest, Split, rows_only
+from colstore.formats.protocols import ReadOptions, ReadRequest, Split
 from colstore.io import Source
 from colstore.threads import Workers
 from colstore.types.hive import type_name

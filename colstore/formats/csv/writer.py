@@ -5,7 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv, types
 
-from colstore.buffers import Bytes
+from colstore.arrow.buffers import Bytes
 from colstore.codecs.hadoop import compress_block
 from colstore.errors import SchemaError, UnsupportedError, located
 from colstore.formats.csv import options as keys

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 import pyarrow as pa
 
 from colstore.errors import UnsupportedError
-from colstore.formats.orc import properties, proto
+from colstore.formats.orc import options as properties
+from colstore.formats.orc import proto
+from colstore.formats.orc.footer import has_postscript
 from colstore.formats.orc.reader import EmptyReader, OrcReader
-from colstore.formats.orc.tail import has_postscript
 from colstore.formats.protocols import Compat, Format, Reader, ReadOptions, WriteOptions, Writer
 from colstore.io import Sink, Source
 from colstore.threads import Workers

@@ -2,9 +2,9 @@
 
 import pyarrow as pa
 
-from colstore import buffers
-from colstore.buffers import Vector
-from colstore.formats.dense import dense_bytes, dense_offsets
+from colstore.arrow import buffers
+from colstore.arrow.arrays import dense_bytes, dense_offsets
+from colstore.arrow.buffers import Vector
 
 
 def bitmap(buffer: pa.Buffer, start: int, count: int) -> Vector:

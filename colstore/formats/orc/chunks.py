@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
-from colstore.buffers import Bytes
+from colstore.arrow.buffers import Bytes
 from colstore.codecs import Compression, crc32
 from colstore.errors import CorruptFileError
 from colstore.threads import Workers

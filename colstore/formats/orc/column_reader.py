@@ -9,15 +9,16 @@ from dataclasses import dataclass
 
 import pyarrow as pa
 
-from colstore import buffers, limits
-from colstore.buffers import Vector
+from colstore import limits
+from colstore.arrow import buffers
+from colstore.arrow.buffers import Vector
 from colstore.errors import CorruptFileError
 from colstore.formats.orc.decoders import BooleanDecoder, Decoder, IntegerDecoder, OversizeError
 from colstore.formats.orc.proto import Encoding, StreamKind
 from colstore.formats.orc.schema import Column
 from colstore.formats.orc.streams import InStream
 from colstore.formats.orc.stripe import Stripe
-from colstore.kernels import validity
+from colstore.kernels.common import validity
 from colstore.threads import Workers
 
 

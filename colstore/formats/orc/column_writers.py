@@ -8,18 +8,19 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from colstore import buffers
-from colstore.buffers import Vector
+from colstore.arrow import buffers
+from colstore.arrow.arrays import array_of, dense_offsets
+from colstore.arrow.buffers import Vector
 from colstore.errors import SchemaError
-from colstore.formats.dense import array_of, dense_offsets
 from colstore.formats.orc import arrays, bloom, proto, statistics
 from colstore.formats.orc.chunks import Framed
 from colstore.formats.orc.encoders import SHORTEST, Encoder
-from colstore.formats.orc.properties import Layout
+from colstore.formats.orc.options import Layout
 from colstore.formats.orc.proto import TIMESTAMP_BASE, Encoding, Kind, Message, StreamKind
 from colstore.formats.orc.schema import STRINGS, TIMESTAMPS, Column
 from colstore.formats.orc.statistics import Extremes, Summary
-from colstore.kernels import dictionary, orc_values, utf8, validity
+from colstore.kernels.common import dictionary, utf8, validity
+from colstore.kernels.orc import values as orc_values
 from colstore.types.units import PER_SECOND
 
 _DICTIONARY_SAMPLE = 1 << 15

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from colstore import buffers
-from colstore.buffers import Vector
+from colstore.arrow import buffers
+from colstore.arrow.buffers import Vector
 from colstore.formats.orc.streams import InStream
-from colstore.kernels import orc_bytes, orc_decode, orc_values
+from colstore.kernels.orc import byte_rle, integer_decoder, values
 
 REVERSED_BITS = np.packbits(np.unpackbits(np.arange(256, dtype=np.uint8)), bitorder="little")
 """ORC puts the first of eight booleans in a byte's highest bit, and Arrow in its lowest."""
@@ -45,7 +45,7 @@ class RunDecoder(Decoder):
     def read_into(self, out: Vector) -> None:
         def step(data: Vector) -> tuple[int, bool]:
             nonlocal out
-            used, self.skip, filled = orc_bytes.decode_bytes(data, self.skip, out)
+            used, self.skip, filled = byte_rle.decode_bytes(data, self.skip, out)
             out = out[filled:]
             return used, not len(out)
 
@@ -101,7 +101,7 @@ class IntegerDecoder(RunDecoder):
         """Fill int32 `out` with 0 and the running total of lengths, and return that."""
         out[0] = 0
         if len(out) > 1:
-            self._read(out, orc_decode.OFFSETS)
+            self._read(out, integer_decoder.OFFSETS)
         return int(out[-1])
 
     def skip_repeats(self, stored: int, most: int) -> int:
@@ -110,7 +110,7 @@ class IntegerDecoder(RunDecoder):
 
         def step(data: Vector) -> tuple[int, bool]:
             nonlocal passed
-            used, count = orc_decode.skip_repeats(data, stored, min(self.skip + most, 1 << 62))
+            used, count = integer_decoder.skip_repeats(data, stored, min(self.skip + most, 1 << 62))
             passed, self.skip = max(count - self.skip, 0), max(self.skip - count, 0)
             return used, True
 
@@ -119,16 +119,16 @@ class IntegerDecoder(RunDecoder):
         return passed
 
     def _read(self, out: Vector, width: int) -> None:
-        is_offsets = width == orc_decode.OFFSETS
+        is_offsets = width == integer_decoder.OFFSETS
 
         def step(data: Vector) -> tuple[int, bool]:
             nonlocal out
-            used, self.skip, filled = orc_decode.decode_integers(
+            used, self.skip, filled = integer_decoder.decode_integers(
                 data, self.skip, out.view(np.uint8), width, self._version, self._signed
             )
-            if used == orc_decode.MALFORMED:
+            if used == integer_decoder.MALFORMED:
                 raise self.stream.damaged("has a malformed run")
-            if used == orc_decode.OUT_OF_RANGE:
+            if used == integer_decoder.OUT_OF_RANGE:
                 raise OversizeError if is_offsets else self.stream.damaged("has a value too large")
             out = out[filled:]
             return used, len(out) == is_offsets
@@ -145,7 +145,7 @@ class DecimalDecoder(Decoder):
 
         def step(data: Vector) -> tuple[int, bool]:
             nonlocal out, widest
-            used, filled, bits = orc_values.decode_decimals(data, out)
+            used, filled, bits = values.decode_decimals(data, out)
             if used < 0:
                 raise self.stream.damaged("has a decimal of over 128 bits")
             out, widest = out[2 * filled :], max(widest, bits)

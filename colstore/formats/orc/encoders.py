@@ -5,11 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from colstore import buffers
-from colstore.buffers import Bytes, Vector
+from colstore.arrow import buffers
+from colstore.arrow.buffers import Bytes, Vector
 from colstore.formats.orc.chunks import Framed, Framing, frame
 from colstore.formats.orc.decoders import REVERSED_BITS
-from colstore.kernels import orc_bytes, orc_encode, orc_values
+from colstore.kernels.orc import byte_rle, integer_encoder
+from colstore.kernels.orc import values as orc_values
 from colstore.threads import Workers
 
 
@@ -35,7 +36,7 @@ def run_length_encode(
 ) -> tuple[Vector, Vector]:
     """RLE v2 of int64 values in scratch memory, and the byte at which each edge falls."""
     out, starts = buffers.scratch("orc runs", 10 * len(values) + 32), np.empty_like(edges)
-    orc_encode.encode_integers(values, edges, signed, *style, out, starts)
+    integer_encoder.encode_integers(values, edges, signed, *style, out, starts)
     return out[: starts[-1]], starts
 
 
@@ -58,7 +59,7 @@ class Encoder(NamedTuple):
 
     def byte_runs(self, values: Vector, edges: Vector) -> Framed:
         out, starts = buffers.scratch("orc runs", 2 * len(values)), np.empty_like(edges)
-        orc_bytes.encode_bytes(values, edges, out, starts)
+        byte_rle.encode_bytes(values, edges, out, starts)
         return self._runs(out[: starts[-1]], starts)
 
     def booleans(self, bitmap: Vector, edges: Vector) -> Framed:

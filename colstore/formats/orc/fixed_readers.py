@@ -3,8 +3,8 @@
 import numpy as np
 import pyarrow as pa
 
-from colstore import buffers
-from colstore.buffers import Vector
+from colstore.arrow import buffers
+from colstore.arrow.buffers import Vector
 from colstore.errors import SchemaError, TimestampRangeError
 from colstore.formats import calendars
 from colstore.formats.orc.column_reader import ColumnReader, spread_bits
@@ -16,7 +16,8 @@ from colstore.formats.orc.decoders import (
     RunDecoder,
 )
 from colstore.formats.orc.proto import TIMESTAMP_BASE, Kind, StreamKind
-from colstore.kernels import orc_values, validity
+from colstore.kernels.common import validity
+from colstore.kernels.orc import values as orc_values
 from colstore.types.units import PER_SECOND
 
 

@@ -3,8 +3,8 @@
 import numpy as np
 import pyarrow as pa
 
-from colstore import buffers
-from colstore.buffers import Vector
+from colstore.arrow import buffers
+from colstore.arrow.buffers import Vector
 from colstore.errors import CorruptFileError, UnsupportedError
 from colstore.formats.orc.column_reader import ColumnReader, Context
 from colstore.formats.orc.decoders import RunDecoder
@@ -20,7 +20,7 @@ from colstore.formats.orc.proto import Encoding, Kind, StreamKind
 from colstore.formats.orc.schema import STRINGS, TIMESTAMPS, Column
 from colstore.formats.orc.sizes import slot_bytes
 from colstore.formats.orc.string_readers import DictionaryReader, StringReader
-from colstore.kernels import validity
+from colstore.kernels.common import validity
 
 
 class StructReader(ColumnReader):

@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 from google.protobuf.message import DecodeError
 
-from colstore.buffers import Bytes
+from colstore.arrow.buffers import Bytes
 from colstore.errors import CorruptFileError
 
 Message: TypeAlias = Any

@@ -9,12 +9,14 @@ import numpy as np
 import pyarrow as pa
 
 from colstore import limits
+from colstore.arrow.rows import rows_only
 from colstore.errors import UnsupportedError, located
 from colstore.expr.zones import ColumnPath, RowRanges, Zones
 from colstore.formats.description import Description, Verification
-from colstore.formats.orc import properties, sizes
+from colstore.formats.orc import options as properties
+from colstore.formats.orc import sizes
 from colstore.formats.orc.column_reader import Interpretation
-from colstore.formats.orc.pieces import StripeScan
+from colstore.formats.orc.footer import Tail
 from colstore.formats.orc.proto import Calendar, Kind
 from colstore.formats.orc.schema import (
     CATEGORIES_NOTE,
@@ -24,15 +26,15 @@ from colstore.formats.orc.schema import (
     noted_field,
     read_tree,
 )
+from colstore.formats.orc.split_reader import StripeScan
 from colstore.formats.orc.stripe import Stripe
-from colstore.formats.orc.tail import Tail
-from colstore.formats.protocols import ReadOptions, ReadRequest, Split, rows_only
+from colstore.formats.protocols import ReadOptions, ReadRequest, Split
 from colstore.io import Source
 from colstore.threads import Workers
 from colstore.types import storage
 
 if TYPE_CHECKING:
-    from colstore.formats.orc.zones import Judge
+    from colstore.formats.orc.zone_maps import Judge
 
 _ACID_FIELDS = ["operation", "originaltransaction", "bucket", "rowid", "currenttransaction", "row"]
 _NANOSECOND_RANGE_MILLIS = 2**63 // 10**6
@@ -70,7 +72,7 @@ class OrcReader:
 
     @functools.cached_property
     def judge(self) -> "Judge":
-        from colstore.formats.orc.zones import Judge
+        from colstore.formats.orc.zone_maps import Judge
 
         return Judge(self.tail, self.schema, self.columns, self._interpretation.is_hybrid)
 

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from colstore.buffers import Vector
+from colstore.arrow.buffers import Vector
 from colstore.formats.orc.proto import Kind, Message
 from colstore.formats.orc.schema import STRINGS, TIMESTAMPS, Column
-from colstore.kernels import orc_statistics
+from colstore.kernels.orc import statistics
 from colstore.types.units import PER_SECOND
 
 LONGEST_BOUND = 1024
@@ -44,27 +44,27 @@ def merge(parts: Sequence[Summary]) -> Summary:
 
 def of_integers(values: Vector, edges: Vector) -> Extremes:
     out = np.empty((len(edges) - 1, 4), np.int64)
-    orc_statistics.summarise_integers(values, edges, out.ravel())
+    statistics.summarise_integers(values, edges, out.ravel())
     return [(low, high, (upper << 32) + lower) for low, high, upper, lower in out.tolist()]
 
 
 def of_floats(values: Vector, edges: Vector) -> Extremes:
     out = np.empty((len(edges) - 1, 3), np.float64)
     with np.errstate(invalid="ignore"):
-        orc_statistics.summarise_doubles(values.astype(np.float64, copy=False), edges, out.ravel())
+        statistics.summarise_doubles(values.astype(np.float64, copy=False), edges, out.ravel())
     return list(out.tolist())
 
 
 def of_decimals(words: Vector, edges: Vector) -> Extremes:
     return [
-        orc_statistics.summarise_decimals(words[2 * start : 2 * stop]) if start < stop else ()
+        statistics.summarise_decimals(words[2 * start : 2 * stop]) if start < stop else ()
         for start, stop in pairwise(edges.tolist())
     ]
 
 
 def of_strings(data: Vector, offsets: Vector, edges: Vector) -> Extremes:
     rows = np.empty((len(edges) - 1, 2), np.int64)
-    orc_statistics.summarise_strings(data, offsets, edges, rows.ravel())
+    statistics.summarise_strings(data, offsets, edges, rows.ravel())
     return string_extremes(data, offsets, rows, np.diff(offsets[edges]))
 
 

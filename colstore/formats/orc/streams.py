@@ -6,14 +6,15 @@ from typing import NamedTuple, TypeGuard
 
 import numpy as np
 
-from colstore import buffers, limits
-from colstore.buffers import Bytes, Vector
+from colstore import limits
+from colstore.arrow import buffers
+from colstore.arrow.buffers import Bytes, Vector
 from colstore.codecs import Compression, crc32
 from colstore.codecs.builtin import Zstd
 from colstore.errors import CorruptFileError
 from colstore.formats.orc.chunks import CHECKSUM, HEADER, PLAIN_BLOCK, Framing
 from colstore.io import Source
-from colstore.kernels import orc_chunks
+from colstore.kernels.orc import chunks
 
 # Decompressed bytes are decoded while they are still in the cache.
 _WINDOW = 512 << 10
@@ -147,7 +148,7 @@ class InStream:
         if most > 1 and at >= 0 and self._checksums is None and _takes_joined_frames(compression):
             stored = self._fetched[at:][: min(max(self._horizon - self._next, 0), _LOCAL_READ)]
             joined = buffers.scratch("orc frames", len(stored))
-            used, size = orc_chunks.join_chunks(stored, most, joined)
+            used, size = chunks.join_chunks(stored, most, joined)
             if size:
                 self._next += used
                 return compression.decompress_into(joined[:size], out)

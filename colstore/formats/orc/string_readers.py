@@ -3,16 +3,16 @@
 import numpy as np
 import pyarrow as pa
 
-from colstore import buffers
-from colstore.buffers import Vector
+from colstore.arrow import buffers
+from colstore.arrow.buffers import Vector
 from colstore.errors import CorruptFileError, LimitError
 from colstore.formats.orc.column_reader import ColumnReader
 from colstore.formats.orc.decoders import Decoder, OversizeError
-from colstore.formats.orc.properties import STRINGS_AS_BINARY
+from colstore.formats.orc.options import STRINGS_AS_BINARY
 from colstore.formats.orc.proto import Kind, StreamKind
 from colstore.formats.orc.schema import STRINGS
 from colstore.formats.orc.streams import InStream
-from colstore.kernels import dictionary, utf8, validity
+from colstore.kernels.common import dictionary, utf8, validity
 
 
 class StringReader(ColumnReader):

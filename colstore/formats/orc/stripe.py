@@ -5,12 +5,12 @@ stripe = index streams, data streams, stripe footer
 
 from collections.abc import Iterable, Sequence
 
-from colstore.buffers import Vector
+from colstore.arrow.buffers import Vector
 from colstore.errors import CorruptFileError, UnsupportedError
 from colstore.formats.orc import proto
+from colstore.formats.orc.footer import Tail
 from colstore.formats.orc.proto import Encoding, Message, StreamKind
 from colstore.formats.orc.streams import Extent, InStream, prefetch
-from colstore.formats.orc.tail import Tail
 
 _STREAM_NAMES = {int(kind): kind.name for kind in StreamKind}
 _WHOLE_INDEX_BYTES = 8 << 20

@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from colstore import limits
+from colstore.arrow.sizes import plain_size
 from colstore.codecs import Compression, crc32
 from colstore.errors import SchemaError, UnsupportedError, located, suggestion
 from colstore.formats.orc import proto, statistics
@@ -13,14 +14,13 @@ from colstore.formats.orc.categories import Categories
 from colstore.formats.orc.chunks import PLAIN_BLOCK, Framed, Framing
 from colstore.formats.orc.column_writers import ColumnWriter, Context, Part, write_columns
 from colstore.formats.orc.encoders import Encoder
-from colstore.formats.orc.properties import read_layout
+from colstore.formats.orc.footer import write_postscript
+from colstore.formats.orc.options import read_layout
 from colstore.formats.orc.proto import MAGIC, Calendar, Kind, Message, StreamKind
 from colstore.formats.orc.provenance import SOFTWARE, WRITER_ID
 from colstore.formats.orc.schema import CATEGORIES_NOTE, Column, is_utf8, write_tree
 from colstore.formats.orc.statistics import Summary
-from colstore.formats.orc.tail import write_postscript
 from colstore.formats.protocols import WriteOptions
-from colstore.formats.sizes import plain_size
 from colstore.io import Sink
 from colstore.threads import Workers
 from colstore.types import storage

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import pyarrow as pa
 
-from colstore.formats.parquet import compression, footer, settings, times
+from colstore.formats.parquet import compression, footer, times
+from colstore.formats.parquet import options as settings
 from colstore.formats.parquet.reader import ParquetReader
 from colstore.formats.protocols import Compat, Format, Reader, ReadOptions, WriteOptions, Writer
 from colstore.io import Sink, Source

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 from pyarrow import types
 
-from colstore.buffers import Vector
+from colstore.arrow.buffers import Vector
 from colstore.errors import CorruptFileError
 from colstore.formats.parquet import structs, thrift
 from colstore.formats.parquet.checksums import CheckedSource
@@ -17,7 +17,7 @@ from colstore.formats.parquet.physical import Values
 from colstore.formats.parquet.schema import Leaf
 from colstore.formats.parquet.structs import Type
 from colstore.formats.parquet.thrift import Record
-from colstore.kernels import parquet_summaries
+from colstore.kernels.parquet import summaries
 
 _BLOCK_BYTES = 32
 _HEADER_BYTES = 64
@@ -37,7 +37,7 @@ def has_keys(leaf: Leaf) -> bool:
 
 def hashes_of(values: Values) -> Vector:
     hashes = np.empty(values.count, np.uint64)
-    parquet_summaries.hash_strings(values.data, values.string_offsets(), hashes)
+    summaries.hash_strings(values.data, values.string_offsets(), hashes)
     return hashes
 
 
@@ -64,7 +64,7 @@ class BloomBuilder:
         if self._bitset is None and len(keys) > self._most_bytes // 8:
             self._bitset = np.zeros(self._most_bytes, np.uint8)
         if self._bitset is not None:
-            parquet_summaries.insert(self._bitset, self._keys.pop())
+            summaries.insert(self._bitset, self._keys.pop())
 
     def finish(self) -> bytes:
         bitset = self._bitset
@@ -73,7 +73,7 @@ class BloomBuilder:
             needed = max(math.ceil(len(keys) * self._bits_per_key / 8), _BLOCK_BYTES)
             # Arrow's and DuckDB's readers take only a power of two.
             bitset = np.zeros(min(1 << (needed - 1).bit_length(), self._most_bytes), np.uint8)
-            parquet_summaries.insert(bitset, keys)
+            summaries.insert(bitset, keys)
         header = thrift.encode(structs.BLOOM_FILTER_HEADER, {"numBytes": len(bitset), **_KINDS})
         return header + bitset.tobytes()
 
@@ -89,7 +89,7 @@ def _twins(numbers: Vector) -> Vector:
     data = np.array(twins, numbers.dtype).view(np.uint8)
     hashes = np.empty(len(twins), np.uint64)
     offsets = np.arange(0, len(data) + 1, numbers.itemsize, dtype=np.int32)
-    parquet_summaries.hash_strings(data, offsets, hashes)
+    summaries.hash_strings(data, offsets, hashes)
     return hashes
 
 
@@ -128,4 +128,4 @@ def stored_length(file: CheckedSource, chunk: Record) -> int:
 
 def count_held(bitset: Vector, hashes: Vector) -> int:
     """How many of the keys the filter may hold."""
-    return parquet_summaries.may_hold(bitset, hashes)
+    return summaries.may_hold(bitset, hashes)

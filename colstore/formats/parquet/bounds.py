@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import types
 
-from colstore import buffers
-from colstore.buffers import Vector
+from colstore.arrow import buffers
+from colstore.arrow.buffers import Vector
 from colstore.errors import CorruptFileError
 from colstore.expr.compute.predicates import holds
 from colstore.formats.parquet import decoding, physical, thrift
@@ -18,7 +18,7 @@ from colstore.formats.parquet.schema import Leaf
 from colstore.formats.parquet.structs import Type
 from colstore.formats.parquet.thrift import Record
 from colstore.formats.parquet.times import TimeRules, first_unmoved
-from colstore.kernels.parquet_pages import plain_page
+from colstore.kernels.parquet.pages import plain_page
 
 Bounds: TypeAlias = tuple[pa.Array, pa.Array]
 _Pair: TypeAlias = tuple[bytes | None, bytes | None]

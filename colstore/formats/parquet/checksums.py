@@ -10,14 +10,14 @@ regions checks them all, starting from the entry before the run.
 import struct
 from collections.abc import Iterator, Sequence
 
-from colstore import buffers
-from colstore.buffers import Vector
+from colstore.arrow import buffers
+from colstore.arrow.buffers import Vector
 from colstore.codecs import crc32
 from colstore.errors import CorruptFileError
 from colstore.formats.parquet.structs import MAGIC
 from colstore.io import Sink, Source
-from colstore.kernels import byte_ranges
-from colstore.kernels.parquet_regions import Regions
+from colstore.kernels.common import byte_ranges
+from colstore.kernels.parquet.regions import Regions
 
 # The table's entries, its CRC, the CRC of everything after the trailer, and a magic.
 TRAILER = struct.Struct("<III8s")

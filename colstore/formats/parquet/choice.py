@@ -6,13 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from colstore import limits
-from colstore.buffers import Bytes
+from colstore.arrow.buffers import Bytes
 from colstore.formats.parquet import compression, dictionary, encoding
 from colstore.formats.parquet.dictionary import Numbered
 from colstore.formats.parquet.encoding import Encoder
+from colstore.formats.parquet.options import Settings
 from colstore.formats.parquet.physical import Values
 from colstore.formats.parquet.schema import Leaf
-from colstore.formats.parquet.settings import Settings
 from colstore.formats.parquet.structs import Encoding, Type
 
 _SAMPLE_VALUES, _SAMPLE_BYTES = 4096, 64 << 10

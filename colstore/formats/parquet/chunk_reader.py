@@ -3,8 +3,9 @@
 import numpy as np
 from pyarrow import types
 
-from colstore import buffers, limits
-from colstore.buffers import Vector
+from colstore import limits
+from colstore.arrow import buffers
+from colstore.arrow.buffers import Vector
 from colstore.errors import CorruptFileError, UnsupportedError
 from colstore.expr import ranges
 from colstore.expr.zones import RowRanges
@@ -18,8 +19,8 @@ from colstore.formats.parquet.schema import Leaf
 from colstore.formats.parquet.structs import Encoding
 from colstore.formats.parquet.thrift import Record
 from colstore.formats.parquet.times import TimeRules
-from colstore.kernels import parquet_level_runs, parquet_levels
-from colstore.kernels.parquet_pages import Pages
+from colstore.kernels.parquet import level_runs, levels
+from colstore.kernels.parquet.pages import Pages
 
 _FIRST_FETCH_BYTES = 128 << 10
 _KEPT_PAGE_BYTES = 16 << 20
@@ -209,7 +210,7 @@ class ChunkReader:
     ) -> Shredded:
         _, exists, present = self.leaf.levels
         definition = valid = None
-        if present and not parquet_level_runs.pass_full_levels(body.data, body.words, present):
+        if present and not level_runs.pass_full_levels(body.data, body.words, present):
             definition = buffers.empty(count)
             count = read_levels(body, True, present, definition)
             valid = _valid_slots(definition, count, exists, present)
@@ -230,9 +231,7 @@ def _valid_slots(definition: Vector, values: int, exists: int, present: int) -> 
     if np.count_nonzero(definition >= exists) == values:
         return None
     valid = buffers.empty(len(definition))
-    return valid[
-        : parquet_levels.undo_validity(definition, definition, 255, exists, present, valid)
-    ]
+    return valid[: levels.undo_validity(definition, definition, 255, exists, present, valid)]
 
 
 def _renumbered(rows: RowRanges, starts: Vector, counts: Vector) -> RowRanges:

@@ -9,7 +9,7 @@ import numpy as np
 from pyarrow import types
 
 from colstore import limits
-from colstore.buffers import Bytes, Vector
+from colstore.arrow.buffers import Bytes, Vector
 from colstore.codecs import crc32
 from colstore.errors import SchemaError
 from colstore.formats.parquet import (
@@ -25,12 +25,13 @@ from colstore.formats.parquet.checksums import CheckedSink
 from colstore.formats.parquet.choice import Choice
 from colstore.formats.parquet.encoding import Encoder
 from colstore.formats.parquet.nesting import Shredded
+from colstore.formats.parquet.options import Settings
 from colstore.formats.parquet.physical import Values
 from colstore.formats.parquet.schema import Leaf
-from colstore.formats.parquet.settings import Settings
 from colstore.formats.parquet.structs import Encoding, PageType, Type
 from colstore.formats.parquet.thrift import Fields
-from colstore.kernels import parquet_levels, utf8
+from colstore.kernels.common import utf8
+from colstore.kernels.parquet import levels as parquet_levels
 from colstore.threads import SERIAL, Workers
 
 # A batch this large has its pages shared among the threads.

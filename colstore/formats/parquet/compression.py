@@ -5,7 +5,7 @@ from contextlib import suppress
 from functools import cache, partial
 from typing import NamedTuple
 
-from colstore.buffers import Bytes
+from colstore.arrow.buffers import Bytes
 from colstore.codecs import Compression
 from colstore.errors import CorruptFileError, UnsupportedError
 from colstore.formats.parquet.structs import Codec

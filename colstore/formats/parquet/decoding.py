@@ -6,18 +6,21 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import types
 
-from colstore import buffers, limits
-from colstore.buffers import Vector
+from colstore import limits
+from colstore.arrow import buffers
+from colstore.arrow.arrays import array_of
+from colstore.arrow.buffers import Vector
 from colstore.errors import CorruptFileError, UnsupportedError
-from colstore.formats.dense import array_of
 from colstore.formats.parquet import physical
 from colstore.formats.parquet.pages import records
 from colstore.formats.parquet.pieces import TooManyRowsError
 from colstore.formats.parquet.schema import Leaf
 from colstore.formats.parquet.structs import Encoding, Type, name_of
 from colstore.formats.parquet.times import TimeRules
-from colstore.kernels import parquet_strings, parquet_values, utf8, validity
-from colstore.kernels.parquet_pages import Pages
+from colstore.kernels.common import utf8, validity
+from colstore.kernels.parquet import strings as parquet_strings
+from colstore.kernels.parquet import values as parquet_values
+from colstore.kernels.parquet.pages import Pages
 
 
 def mask_of(*encodings: int) -> int:

@@ -6,11 +6,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from colstore import buffers
-from colstore.buffers import Vector
-from colstore.formats.dense import array_of
+from colstore.arrow import buffers
+from colstore.arrow.arrays import array_of
+from colstore.arrow.buffers import Vector
 from colstore.formats.parquet.physical import Values
-from colstore.kernels import dictionary
+from colstore.kernels.common import dictionary
 
 # Beyond 16-bit indices a dictionary seldom pays, and every lookup of one row must read it all.
 MOST_ENTRIES = 1 << 16

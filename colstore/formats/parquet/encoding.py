@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from colstore import buffers
-from colstore.buffers import Vector
+from colstore.arrow import buffers
+from colstore.arrow.buffers import Vector
+from colstore.formats.parquet.options import Settings
 from colstore.formats.parquet.physical import Values, bitmap
 from colstore.formats.parquet.schema import Leaf
-from colstore.formats.parquet.settings import Settings
 from colstore.formats.parquet.structs import Encoding, Type
-from colstore.kernels import parquet_encoders
-from colstore.kernels.thrift_objects import put_varint
+from colstore.kernels.parquet import encoders as parquet_encoders
+from colstore.kernels.parquet.thrift_objects import put_varint
 
 # Shorter runs save little, and break up the packed bytes that a codec and a reader do best on.
 _LEAST_RUN = 64

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from colstore import limits
-from colstore.buffers import Vector
+from colstore.arrow.buffers import Vector
 from colstore.errors import CorruptFileError, UnsupportedError, located
 from colstore.formats.parquet import schema, structs, thrift
 from colstore.formats.parquet.checksums import CheckedSource

@@ -2,13 +2,14 @@
 
 import numpy as np
 
-from colstore import buffers
-from colstore.buffers import Vector
+from colstore.arrow import buffers
+from colstore.arrow.buffers import Vector
 from colstore.errors import CorruptFileError
 from colstore.formats.parquet.pages import records
 from colstore.formats.parquet.pieces import TooManyRowsError
-from colstore.kernels import parquet_level_runs, parquet_levels
-from colstore.kernels.parquet_pages import Pages
+from colstore.kernels.parquet import level_runs
+from colstore.kernels.parquet import levels as parquet_levels
+from colstore.kernels.parquet.pages import Pages
 
 # A few bytes of runs can stand for billions of levels. Past this many, they are searched as runs.
 _HELD_LEVELS = 1 << 26
@@ -16,7 +17,7 @@ _HELD_LEVELS = 1 << 26
 
 def read_levels(body: Pages, is_definition: bool, top: int, out: Vector) -> int:
     """Fill `out` with the pages' wanted levels, and return how many equal `top`."""
-    full = parquet_level_runs.read_levels(body.data, body.words, is_definition, top, out)
+    full = level_runs.read_levels(body.data, body.words, is_definition, top, out)
     if full < 0:
         raise _damaged("definition" if is_definition else "repetition")
     return full
@@ -51,7 +52,7 @@ class RowStarts:
 
     def _seek(self, page: int, row: int) -> tuple[int, int]:
         record = self._pages[page : page + 1].view(np.int64)
-        found = parquet_level_runs.seek_row(self.body.data, record, self._top, row)
+        found = level_runs.seek_row(self.body.data, record, self._top, row)
         if found[0] < 0:
             raise _damaged("repetition")
         return found

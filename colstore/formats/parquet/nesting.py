@@ -12,15 +12,15 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import types
 
-from colstore import buffers
-from colstore.buffers import Vector
+from colstore.arrow import buffers
+from colstore.arrow.arrays import array_of
+from colstore.arrow.buffers import Vector
 from colstore.errors import CorruptFileError, SchemaError
 from colstore.expr import ranges
 from colstore.expr.zones import RowRanges
-from colstore.formats.dense import array_of
 from colstore.formats.parquet.physical import bitmap
 from colstore.formats.parquet.schema import Leaf, Node
-from colstore.kernels import parquet_levels
+from colstore.kernels.parquet import levels as parquet_levels
 
 
 class Shredded(NamedTuple):

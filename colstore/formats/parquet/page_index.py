@@ -4,14 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from colstore.buffers import Vector
+from colstore.arrow.buffers import Vector
 from colstore.errors import located
 from colstore.expr.zones import RowRanges
 from colstore.formats.parquet import thrift
 from colstore.formats.parquet.footer import Footer, chunk_range
 from colstore.formats.parquet.structs import COLUMN_INDEX, LOCATION, OFFSET_INDEX
 from colstore.formats.parquet.thrift import Fields, Record
-from colstore.kernels import parquet_index
+from colstore.kernels.parquet import offset_index
 
 _Place = tuple[int, int]
 
@@ -34,7 +34,7 @@ class OffsetIndex:
 
     def is_usable(self, start: int, length: int) -> bool:
         """Whether it lists pages in order, within these bytes, that cover every row."""
-        return parquet_index.is_sound(self._words, self._rows, start, length)
+        return offset_index.is_sound(self._words, self._rows, start, length)
 
     def find_pages(
         self, rows: RowRanges, chunk_start: int | None
@@ -44,7 +44,7 @@ class OffsetIndex:
         Given where the chunk starts, the runs begin with any dictionary page.
         """
         start = -1 if chunk_start is None else chunk_start
-        return parquet_index.find_pages(self._words, self._rows, rows, start)
+        return offset_index.find_pages(self._words, self._rows, rows, start)
 
 
 class PageIndex:

@@ -2,13 +2,13 @@
 
 from contextlib import suppress
 
-from colstore import buffers
-from colstore.buffers import Vector
+from colstore.arrow import buffers
+from colstore.arrow.buffers import Vector
 from colstore.codecs import crc32
 from colstore.errors import CorruptFileError
 from colstore.formats.parquet.compression import PageCodec
 from colstore.formats.parquet.structs import PAGE
-from colstore.kernels.parquet_pages import Pages
+from colstore.kernels.parquet.pages import Pages
 
 _SMALL_PAGE_BYTES = 48 << 10
 

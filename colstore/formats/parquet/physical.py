@@ -4,14 +4,14 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import types
 
-from colstore import buffers
-from colstore.buffers import Vector
+from colstore.arrow import buffers
+from colstore.arrow.arrays import array_of, dense_bytes, dense_strings
+from colstore.arrow.buffers import Vector
 from colstore.errors import CorruptFileError, SchemaError
-from colstore.formats.dense import array_of, dense_bytes, dense_strings
 from colstore.formats.parquet import times
 from colstore.formats.parquet.schema import Leaf
 from colstore.formats.parquet.structs import Type
-from colstore.kernels import parquet_decimals
+from colstore.kernels.parquet import decimals
 from colstore.types.units import PER_SECOND
 
 _NUMBERS = {
@@ -57,17 +57,17 @@ def _read_decimals(leaf: Leaf, stored: Vector, out: Vector) -> None:
         if width > 16 or kind.precision > 38:
             offsets = np.arange(0, len(stored) + 1, width, dtype=np.int32)
             return decimals_from_strings(leaf, stored, offsets, out)
-        fits = parquet_decimals.from_big_endian(stored, width, kind.precision, out)
+        fits = decimals.from_big_endian(stored, width, kind.precision, out)
     elif kind.precision > 38:
         raise CorruptFileError(f"{leaf.physical.name} cannot hold the type {kind}")
     else:
-        fits = parquet_decimals.widen(stored, width, min(10**kind.precision, 2**63) - 1, out)
+        fits = decimals.widen(stored, width, min(10**kind.precision, 2**63) - 1, out)
     if not fits:
         raise CorruptFileError(_TOO_MANY_DIGITS.format(kind))
 
 
 def decimals_from_strings(leaf: Leaf, text: Vector, offsets: Vector, out: Vector) -> None:
-    fits = parquet_decimals.align(text, offsets, leaf.type.byte_width, out)
+    fits = decimals.align(text, offsets, leaf.type.byte_width, out)
     if not (fits and _is_valid(array_of(leaf.type, len(offsets) - 1, None, out))):
         raise CorruptFileError(_TOO_MANY_DIGITS.format(leaf.type))
 
@@ -162,7 +162,7 @@ def _write_decimals(leaf: Leaf, data: Vector, count: int) -> Vector:
         little_endian = data.reshape(count, kind.byte_width)
         out.reshape(count, leaf.width)[:] = little_endian[:, leaf.width - 1 :: -1]
     else:
-        fits = parquet_decimals.narrow(data, leaf.width, 10**kind.precision - 1, out)
+        fits = decimals.narrow(data, leaf.width, 10**kind.precision - 1, out)
     if not fits:
         raise SchemaError(_TOO_MANY_DIGITS.format(kind))
     return out

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import pyarrow as pa
 
 from colstore import limits
+from colstore.arrow.rows import rows_only
 from colstore.errors import ColstoreError, UnsupportedError, add_place, located
 from colstore.expr import ranges
 from colstore.expr.zones import ColumnPath, Zones
@@ -14,19 +15,19 @@ from colstore.formats.description import Description, Verification
 from colstore.formats.parquet import arrow_schema, times
 from colstore.formats.parquet.chunk_reader import ChunkReader, estimated_bytes
 from colstore.formats.parquet.footer import Footer, chunk_range
-from colstore.formats.parquet.group_reader import GroupReader
 from colstore.formats.parquet.page_index import PageIndex
 from colstore.formats.parquet.pieces import pieces, read_in_halves
 from colstore.formats.parquet.schema import Leaf
+from colstore.formats.parquet.split_reader import GroupReader
 from colstore.formats.parquet.structs import CHUNK_PAGES
 from colstore.formats.parquet.thrift import Record
-from colstore.formats.protocols import ReadOptions, ReadRequest, Split, rows_only
+from colstore.formats.protocols import ReadOptions, ReadRequest, Split
 from colstore.io import Source
 from colstore.threads import Workers
 from colstore.types import storage
 
 if TYPE_CHECKING:
-    from colstore.formats.parquet.zones import FileZones
+    from colstore.formats.parquet.zone_maps import FileZones
 
 
 class ParquetReader:
@@ -106,7 +107,7 @@ class ParquetReader:
 
     @cached_property
     def _zones(self) -> "FileZones":
-        from colstore.formats.parquet.zones import FileZones
+        from colstore.formats.parquet.zone_maps import FileZones
 
         return FileZones(self.footer, self.page_index, self.nodes, self.schema, self.rules)
 

@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from pyarrow import types
 
-from colstore.buffers import Vector
+from colstore.arrow.buffers import Vector
 from colstore.formats.parquet.dictionary import Numbered
 from colstore.formats.parquet.physical import Values
 from colstore.formats.parquet.schema import Leaf
 from colstore.formats.parquet.structs import BoundaryOrder, Type
 from colstore.formats.parquet.thrift import Fields
-from colstore.kernels import parquet_summaries
+from colstore.kernels.parquet import summaries
 
 _PAGE_BOUND_BYTES = 64
 _CHUNK_BOUND_BYTES = 512
@@ -53,7 +53,7 @@ def summarise(
     else:
         lowest, highest = np.empty((2, len(starts)), np.int64)
         runs = np.append(starts, edges[-1])
-        parquet_summaries.find_extremes(
+        summaries.find_extremes(
             values.data, values.string_offsets(), runs, _is_big_endian(leaf), lowest, highest
         )
         lower, upper = _bounds(leaf, values, lowest), _bounds(leaf, values, highest)

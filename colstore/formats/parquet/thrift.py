@@ -13,11 +13,11 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from colstore import buffers
-from colstore.buffers import Vector
+from colstore.arrow import buffers
+from colstore.arrow.buffers import Vector
 from colstore.errors import CorruptFileError
-from colstore.kernels import thrift as kernel
-from colstore.kernels.thrift_objects import Decoder, put
+from colstore.kernels.parquet import thrift as kernel
+from colstore.kernels.parquet.thrift_objects import Decoder, put
 
 BOOL, BYTE, I16, I32, I64, BINARY, _LIST, _STRUCT = 1, 3, 4, 5, 6, 8, 9, 12
 MISSING = kernel.MISSING

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from pyarrow import types
 
-from colstore.buffers import Vector
+from colstore.arrow.buffers import Vector
 from colstore.errors import SchemaError, TimestampRangeError, UnsupportedError
 from colstore.formats import calendars
 from colstore.formats.parquet.schema import Leaf

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import types
 
-from colstore.buffers import Vector
+from colstore.arrow.buffers import Vector
 from colstore.errors import CorruptFileError, located
 from colstore.expr import ranges
 from colstore.formats.description import Region, Verification

@@ -15,8 +15,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from colstore import buffers, limits
-from colstore.buffers import Bytes, Vector
+from colstore import limits
+from colstore.arrow import buffers
+from colstore.arrow.buffers import Bytes, Vector
 from colstore.codecs.hadoop import compress_block, decompress_stream
 from colstore.errors import CorruptFileError, located
 from colstore.formats.sequencefile.header import TEXT, Cursor, Header, vint
@@ -25,7 +26,7 @@ from colstore.formats.text.fields import Fields
 from colstore.formats.text.lines import block_ranges, longest_row
 from colstore.formats.text.primitives import Cells, room
 from colstore.io import Source
-from colstore.kernels import sequence_records
+from colstore.kernels.text import sequence_records
 
 BLOCK_BYTES = 1_000_000
 _SYNC_INTERVAL = 102_400

@@ -6,8 +6,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from colstore import buffers
-from colstore.buffers import Bytes, Vector
+from colstore.arrow import buffers
+from colstore.arrow.buffers import Bytes, Vector
 from colstore.codecs import Compression
 from colstore.codecs.hadoop import (
     BLOCK_HEADER,

@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pyarrow as pa
 
-from colstore.buffers import Bytes
+from colstore.arrow.buffers import Bytes
 from colstore.formats.text.encode import RowEncoder
 from colstore.formats.text.primitives import Cells
 from colstore.threads import Workers

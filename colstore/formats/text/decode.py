@@ -9,15 +9,16 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import types
 
-from colstore import buffers
-from colstore.buffers import Vector
+from colstore.arrow import buffers
+from colstore.arrow.buffers import Vector
+from colstore.arrow.rows import rows_only
 from colstore.errors import SchemaError, TimestampRangeError
-from colstore.formats.protocols import rows_only
 from colstore.formats.text import primitives
 from colstore.formats.text.dialect import ENCODING, MALFORMED, Dialect
 from colstore.formats.text.fields import Fields, Verdict, shown
 from colstore.formats.text.maps import first_keys
-from colstore.kernels import text_split, text_strings, utf8
+from colstore.kernels.common import utf8
+from colstore.kernels.text import split, strings
 from colstore.types.hive import char_type, type_name
 from colstore.types.storage import convert_column, hive_field
 
@@ -89,7 +90,7 @@ class RowDecoder:
     def column_bytes(self, rows: Fields) -> list[int]:
         """The bytes of each stored column's text, without the separators between columns."""
         columns = _Batch(self, rows.data).columns(rows)
-        return [text_strings.measure(column.starts, column.stops) for column in columns]
+        return [strings.measure(column.starts, column.stops) for column in columns]
 
 
 def widest_row(rows: Fields, dialect: Dialect) -> int:
@@ -146,7 +147,7 @@ class _Text:
             marks = buffers.empty(len(self._data) // 8 + 16)
             escape = -1 if self._dialect.escape is None else self._dialect.escape
             separator = self._dialect.separators[level]
-            count = text_split.mark_separators(self._data, separator, escape, marks)
+            count = split.mark_separators(self._data, separator, escape, marks)
             self._found[level] = marks, count
         return self._found[level]
 
@@ -155,7 +156,7 @@ class _Text:
     ) -> tuple[list[Fields], Vector, int]:
         bounds = buffers.empty((width + 1) * fields.size, np.int32).reshape(width + 1, fields.size)
         verdicts = buffers.empty(fields.size)
-        seen = text_split.split_fields(
+        seen = split.split_fields(
             *fields,
             self._dialect.null,
             nullable,
@@ -170,7 +171,7 @@ class _Text:
         marks, count = self._marks(level)
         items = buffers.empty(2 * (count + fields.size), np.int32).reshape(2, count + fields.size)
         offsets, verdicts = buffers.empty(fields.size + 1, np.int32), buffers.empty(fields.size)
-        seen = text_split.split_items(*fields, self._dialect.null, marks, offsets, items, verdicts)
+        seen = split.split_items(*fields, self._dialect.null, marks, offsets, items, verdicts)
         return offsets, Fields(self._data, *items[:, : offsets[-1]]), verdicts, seen
 
 

@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import types
 
-from colstore import buffers
-from colstore.buffers import Vector
+from colstore.arrow import buffers
+from colstore.arrow.buffers import Vector
 from colstore.errors import SchemaError, UnsupportedError
 from colstore.formats.text import primitives
 from colstore.formats.text.dialect import (
@@ -21,7 +21,7 @@ from colstore.formats.text.dialect import (
 from colstore.formats.text.fields import shown
 from colstore.formats.text.maps import first_keys
 from colstore.formats.text.primitives import NO_NULLS, Cells, room
-from colstore.kernels import text_join, text_strings
+from colstore.kernels.text import join, strings
 from colstore.types.hive import char_type
 from colstore.types.storage import hive_field
 
@@ -107,7 +107,7 @@ class RowEncoder:
             cells = self._union(array, place)
         else:
             cells = self._collection(array, place, valid)
-        if (index := text_join.find_equal(cells, self._dialect.null)) >= 0:
+        if (index := join.find_equal(cells, self._dialect.null)) >= 0:
             raise _UnwritableError(index, self._taken_for_null(kind))
         return cells
 
@@ -129,7 +129,7 @@ class RowEncoder:
         cells = primitives.spell(array, valid)
         forbidden = b"" if self._escape else place.enclosing
         forbidden += b"" if self._dialect.escapes_line_ends else self._line_ends
-        if (index := text_join.find_holding(cells, forbidden)) >= 0:
+        if (index := join.find_holding(cells, forbidden)) >= 0:
             text = cells.text(index)
             what, fix = "a separator", f"the property {ESCAPE}"
             if set(text) & set(self._line_ends):
@@ -137,12 +137,12 @@ class RowEncoder:
             problem = f"{shown(text)} holds {what}, and would not read back; set {fix}"
             raise _UnwritableError(index, problem)
         if not self._escape or (
-            text_join.find_holding(cells, self._escaped) < 0
-            and text_join.find_equal(cells, self._dialect.null) < 0
+            join.find_holding(cells, self._escaped) < 0
+            and join.find_equal(cells, self._dialect.null) < 0
         ):
             return cells
         out = room(cells.size, 2 * cells.total_bytes, valid)
-        text_strings.escape_strings(
+        strings.escape_strings(
             cells.data, cells.offsets, self._dialect.null, self._escape[0], self._escaped_flags,
             out.data, out.offsets,
         )  # fmt: skip
@@ -150,11 +150,11 @@ class RowEncoder:
 
     def _other_primitive(self, array: pa.Array, place: _Place, valid: Vector) -> Cells:
         cells = primitives.spell(array, valid)
-        if types.is_temporal(array.type) and (index := text_join.find_equal(cells, b"")) >= 0:
+        if types.is_temporal(array.type) and (index := join.find_equal(cells, b"")) >= 0:
             problem = f"Hive text holds only the years 1 to 9999; {_OTHER_FORMATS}"
             raise _UnwritableError(index, problem)
         clashing = bytes(_SPELLING.intersection(place.enclosing + self._escape))
-        if clashing and (index := text_join.find_holding(cells, clashing)) >= 0:
+        if clashing and (index := join.find_holding(cells, clashing)) >= 0:
             problem = (
                 f"{shown(cells.text(index))} holds a separator or the escape, and only strings can "
                 f"be escaped; change one of {', '.join(DELIMITERS)} or {ESCAPE}"
@@ -178,7 +178,7 @@ class RowEncoder:
             raise
         cells = room(len(array), self._joined_bytes(items), valid)
         separator = self._dialect.separators[place.level]
-        text_join.join_items(items, bounds, self._dialect.null, separator, *cells[:2])
+        join.join_items(items, bounds, self._dialect.null, separator, *cells[:2])
         vanished = (cells.offsets[1:] == cells.offsets[:-1]) & (lengths > 0)
         problem = f"an array that holds only an empty value would read as empty; {_OTHER_FORMATS}"
         _refuse_any(vanished, valid, problem)
@@ -213,7 +213,7 @@ class RowEncoder:
             ]
             spelled.append(self._join(pair, place.level, chosen))
         cells = room(len(array), sum(part.total_bytes for part in spelled), place.visible)
-        text_join.join_fields(list(spelled), b"", -1, -1, cells.data, cells.offsets)
+        join.join_fields(list(spelled), b"", -1, -1, cells.data, cells.offsets)
         return cells
 
     def _joined_bytes(self, cells: Cells) -> int:
@@ -224,7 +224,7 @@ class RowEncoder:
     def _join(self, columns: list[Cells], level: int, valid: Vector, terminator: int = -1) -> Cells:
         cells = room(columns[0].size, sum(map(self._joined_bytes, columns)), valid)
         separator = self._dialect.separators[level]
-        text_join.join_fields(list(columns), self._dialect.null, separator, terminator, *cells[:2])
+        join.join_fields(list(columns), self._dialect.null, separator, terminator, *cells[:2])
         return cells._replace(data=cells.data[: cells.offsets[-1]])
 
 

@@ -3,7 +3,7 @@
 import enum
 from typing import NamedTuple
 
-from colstore.buffers import Vector
+from colstore.arrow.buffers import Vector
 
 _SHOWN_CHARACTERS = 60
 

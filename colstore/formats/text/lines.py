@@ -5,11 +5,12 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from colstore import buffers, limits
-from colstore.buffers import Bytes, Vector
+from colstore import limits
+from colstore.arrow import buffers
+from colstore.arrow.buffers import Bytes, Vector
 from colstore.formats.text.fields import Fields
 from colstore.io import Source
-from colstore.kernels import text_split
+from colstore.kernels.text import split
 
 BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 _FIRST_BLOCK_BYTES = 32 << 10
@@ -34,7 +35,7 @@ def split_lines(block: Vector, most: int = limits.PIECE_ROWS) -> Iterator[Fields
     """The block's lines, `most` at a time."""
     while len(block):
         starts, stops = buffers.empty(2 * min(most, len(block)), np.int32).reshape(2, -1)
-        count, end = text_split.find_lines(block, 0, starts, stops)
+        count, end = split.find_lines(block, 0, starts, stops)
         yield Fields(block[:end], starts[:count], stops[:count])
         block = block[end:]
 
@@ -42,13 +43,13 @@ def split_lines(block: Vector, most: int = limits.PIECE_ROWS) -> Iterator[Fields
 def line_starts(block: Vector) -> Vector:
     """Where each line begins, and then the block's length."""
     starts, stops = buffers.empty(2 * len(block) + 2, np.int32).reshape(2, -1)
-    count, end = text_split.find_lines(block, 0, starts, stops)
+    count, end = split.find_lines(block, 0, starts, stops)
     starts[count] = end
     return starts[: count + 1]
 
 
 def _next_line(data: Vector, at: int) -> int:
-    return text_split.find_lines(data, at, np.empty(1, np.int32), np.empty(1, np.int32))[1]
+    return split.find_lines(data, at, np.empty(1, np.int32), np.empty(1, np.int32))[1]
 
 
 def read_lines(source: Source, wanted: range, body: range) -> tuple[int, Vector]:

@@ -3,9 +3,9 @@
 import numpy as np
 import pyarrow as pa
 
-from colstore import buffers
-from colstore.buffers import Vector
-from colstore.kernels import text_split
+from colstore.arrow import buffers
+from colstore.arrow.buffers import Vector
+from colstore.kernels.text import split
 
 
 def first_keys(keys: pa.Array, offsets: Vector) -> Vector:
@@ -15,5 +15,5 @@ def first_keys(keys: pa.Array, offsets: Vector) -> Vector:
         encoded = keys.dictionary_encode(null_encoding="encode")
         numbers = buffers.view(encoded.indices.buffers()[1], np.int32)
         last_map = np.full(len(encoded.dictionary), -1, np.int32)
-        text_split.keep_first_keys(offsets, numbers, last_map, first)
+        split.keep_first_keys(offsets, numbers, last_map, first)
     return first.view(np.bool_)

@@ -7,11 +7,14 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import types
 
-from colstore import buffers, limits
-from colstore.buffers import Vector
+from colstore import limits
+from colstore.arrow import buffers
+from colstore.arrow.buffers import Vector
 from colstore.formats.text.dialect import Dialect
 from colstore.formats.text.fields import Fields
-from colstore.kernels import text_floats, text_parse, text_spell, text_strings
+from colstore.kernels.text import floats, strings
+from colstore.kernels.text import parse as text_parse
+from colstore.kernels.text import spell as text_spell
 from colstore.types.units import FRACTION_DIGITS
 
 
@@ -88,14 +91,14 @@ def _parse_alone(fields: Fields, kind: pa.DataType, dialect: Dialect, verdicts: 
     given = (*fields, dialect.null)
     if types.is_floating(kind):
         out = buffers.empty(fields.size * kind.byte_width)
-        seen = text_floats.parse_floats(*given, kind.byte_width, out, verdicts)
+        seen = floats.parse_floats(*given, kind.byte_width, out, verdicts)
         return Parsed([out], verdicts, seen)
-    data, offsets, _ = room(fields.size, text_strings.measure(fields.starts, fields.stops))
+    data, offsets, _ = room(fields.size, strings.measure(fields.starts, fields.stops))
     if types.is_string(kind):
         escape = -1 if dialect.escape is None else dialect.escape
-        seen = text_strings.parse_strings(*given, escape, data, offsets, verdicts)
+        seen = strings.parse_strings(*given, escape, data, offsets, verdicts)
     else:
-        seen = text_strings.parse_binary(*given, data, offsets, verdicts)
+        seen = strings.parse_binary(*given, data, offsets, verdicts)
     return Parsed([offsets, data[: offsets[-1]]], verdicts, seen)
 
 
@@ -140,7 +143,7 @@ def spell(array: pa.Array, valid: Vector) -> Cells:
         if types.is_string(kind):
             return raw
         cells = room(count, raw.total_bytes * 4 // 3 + 4 * count, valid)
-        text_strings.spell_binary(raw.data, raw.offsets, cells.data, cells.offsets)
+        strings.spell_binary(raw.data, raw.offsets, cells.data, cells.offsets)
         return cells
     cells = room(count, count * (48 if types.is_decimal(kind) else 32), valid)
     out = (cells.data, cells.offsets)
@@ -151,7 +154,7 @@ def spell(array: pa.Array, valid: Vector) -> Cells:
     if types.is_integer(kind):
         text_spell.spell_integers(values, kind.byte_width, *out)
     elif types.is_floating(kind):
-        text_floats.spell_floats(values, kind.byte_width, *out)
+        floats.spell_floats(values, kind.byte_width, *out)
     elif types.is_decimal(kind):
         text_spell.spell_decimals(values, kind.scale, *out)
     elif types.is_date(kind):

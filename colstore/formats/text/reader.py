@@ -3,8 +3,9 @@
 import functools
 from collections.abc import Iterable, Iterator, Sequence
 
-from colstore import buffers, limits
-from colstore.buffers import Bytes, Vector
+from colstore import limits
+from colstore.arrow import buffers
+from colstore.arrow.buffers import Bytes, Vector
 from colstore.codecs import Compression
 from colstore.codecs.hadoop import codec_of_file, decompress_stream, has_checksum
 from colstore.formats.description import Description, Region, Verification

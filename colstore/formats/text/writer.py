@@ -2,7 +2,7 @@
 
 import pyarrow as pa
 
-from colstore.buffers import Bytes
+from colstore.arrow.buffers import Bytes
 from colstore.codecs.hadoop import compress_block
 from colstore.errors import SchemaError
 from colstore.formats.protocols import Sidecar, WriteOptions

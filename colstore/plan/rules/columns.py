@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Set
 from dataclasses import replace
 
+from colstore.arrow.rows import rows_only
 from colstore.expr.tree import Call, Expr
 from colstore.expr.walk import columns_of, is_deterministic, substitute
-from colstore.formats.protocols import rows_only
 from colstore.plan.logical import (
     Aggregate,
     Filter,

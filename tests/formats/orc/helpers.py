@@ -9,7 +9,7 @@ import pyarrow.orc
 from colstore.codecs import parse_compression
 from colstore.formats.orc import FORMAT
 from colstore.formats.orc.chunks import frame
-from colstore.formats.orc.tail import Tail
+from colstore.formats.orc.footer import Tail
 from colstore.formats.protocols import ReadOptions, ReadRequest, WriteOptions
 from colstore.io import Source
 from colstore.threads import Workers

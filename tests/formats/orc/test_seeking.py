@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from colstore import limits
-from colstore.formats.orc import pieces
+from colstore.formats.orc import split_reader
 from colstore.formats.protocols import ReadRequest
 from colstore.threads import Workers
 from tests.formats.orc.helpers import open_orc, read_from, write, write_with_pyarrow
@@ -130,7 +130,7 @@ def test_a_piece_that_proves_too_large_is_cut_down(monkeypatch, stride):
     texts = [f"{n:0{500 if n > 150 else 1}}" for n in range(200)] + ["x" * 5000]
     table = pa.table({"s": texts, "l": [[len(text)] * len(text) for text in texts]})
     reader = open_orc(write(table, properties={"orc.row.index.stride": stride}))
-    monkeypatch.setattr(pieces, "MOST_PIECE_BYTES", 20_000)
+    monkeypatch.setattr(split_reader, "MOST_PIECE_BYTES", 20_000)
     monkeypatch.setattr(limits, "PIECE_ROWS", 100)
     found = list(reader.read(reader.splits()[0], ReadRequest(table.schema), Workers(1)))
     assert pa.concat_tables(found).equals(table)

@@ -10,7 +10,7 @@ from colstore.codecs import parse_compression
 from colstore.formats.parquet import FORMAT, structs, thrift
 from colstore.formats.protocols import ReadOptions, ReadRequest, WriteOptions
 from colstore.io import Source
-from colstore.kernels.thrift_objects import put_varint
+from colstore.kernels.parquet.thrift_objects import put_varint
 from colstore.threads import Workers
 
 

@@ -9,8 +9,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from colstore.arrow.sizes import plain_size
 from colstore.errors import LimitError, SchemaError, UnsupportedError
-from colstore.formats.sizes import plain_size
 from colstore.types import hive, storage
 from tests.formats.parquet import files
 from tests.strategies import HIVE_TYPES, OTHER_TYPES, assert_same, nested_types, ranges_of, tables

@@ -1,0 +1,1 @@
+"""`compare`: the search for the best format, codec and sort order for a table."""

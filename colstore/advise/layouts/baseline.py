@@ -1,0 +1,81 @@
+"""The source as it is stored now: the row that the candidates are held against."""
+
+import time
+from collections.abc import Sequence
+
+from colstore.advise.layouts.candidates import Candidate, Layout, ScanCost
+from colstore.advise.layouts.commands import is_splittable
+from colstore.advise.layouts.survey import Survey, spread
+from colstore.advise.layouts.trial import scan_cost
+from colstore.advise.layouts.workloads import Run, ScanWorkload, Workload
+from colstore.advise.source import Origin
+from colstore.io import ScanStats
+from colstore.table.read.dataset import Dataset
+from colstore.table.read.magic import COLUMNAR_FORMATS, TEXT_FORMATS, split_suffixes
+from colstore.threads import Workers
+
+
+class Baseline:
+    """Times the workloads on the source itself, or on a part of it where that is too slow."""
+
+    def __init__(
+        self, origin: Origin, dataset: Dataset, workloads: Sequence[Workload], workers: Workers
+    ) -> None:
+        self._origin, self._dataset = origin, dataset
+        self._workloads, self._workers = workloads, workers
+        self._layout = _layout(dataset)
+        self._estimates: list[ScanCost] = []
+        self.runs: list[list[Run]] = []
+
+    def scan(self) -> None:
+        """Time every workload once more."""
+        self.runs.append([each.run(self._origin, self._workers) for each in self._workloads])
+
+    def estimate(self, survey: Survey, opening: float, seconds: float) -> None:
+        """Cost the workloads within about `seconds`. A query cannot be run on a part."""
+        scans = [each for each in self._workloads if isinstance(each, ScanWorkload)]
+        if len(scans) < len(self._workloads):
+            return
+        if self._layout.format in COLUMNAR_FORMATS:
+            self._estimates = [self._partly(each, seconds / len(scans)) for each in scans]
+        else:  # Whatever it is asked for, it reads every byte, as the survey did.
+            whole = opening + survey.seconds * survey.rows / max(survey.rows_seen, 1)
+            self._estimates = [scan_cost([Run(whole, self._dataset.stored_bytes, 0)])] * len(scans)
+
+    def _partly(self, workload: ScanWorkload, seconds: float) -> ScanCost:
+        planning, reading = ScanStats(), ScanStats()
+        started = time.perf_counter()
+        tasks = list(self._dataset.tasks(workload.columns, workload.filter, planning))
+        planned = time.perf_counter()
+        done = 0
+        for number in spread(len(tasks)):
+            for _ in tasks[number].run(self._workers, reading):
+                pass
+            done += tasks[number].stored_bytes
+            if time.perf_counter() > planned + seconds:
+                break
+        scale = sum(task.stored_bytes for task in tasks) / max(done, 1)
+        taken = planned - started + (time.perf_counter() - planned) * scale
+        return scan_cost([Run(taken, round(planning.bytes_read + reading.bytes_read * scale), 0)])
+
+    def candidate(self, bandwidth: float | None) -> Candidate:
+        measured = [scan_cost(runs) for runs in zip(*self.runs, strict=True)]
+        return Candidate(
+            self._layout,
+            self._dataset.stored_bytes,
+            None,
+            tuple(measured or self._estimates),
+            is_splittable(self._layout),
+            not measured,
+            bandwidth,
+        )
+
+
+def _layout(dataset: Dataset) -> Layout:
+    """The format and codec of the source's first file."""
+    if not dataset.files:
+        return Layout(dataset.definition.format or "empty", "none")
+    with dataset.opener.open(dataset.files[0]) as opened:
+        if opened.format in TEXT_FORMATS:
+            return Layout(opened.format, split_suffixes(dataset.files[0].name)[1] or "none")
+        return Layout(opened.format, opened.reader.describe().compression)

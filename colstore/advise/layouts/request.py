@@ -1,0 +1,85 @@
+"""What `compare` was asked for, checked before any work is done."""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import get_args
+
+from colstore.advise.layouts.candidates import Goal, Layout, Refusal
+from colstore.codecs import codec_names, parse_compression
+from colstore.errors import UnsupportedError, suggestion
+from colstore.formats import get_format
+from colstore.formats.protocols import Compat
+from colstore.table.schema.names import as_list
+
+_FORMATS = ("orc", "parquet", "textfile", "sequencefile")
+_SHIPPED_WITH_HADOOP = frozenset({"none", "snappy", "zlib", "gzip", "lz4", "zstd", "bzip2"})
+# Deflate goes by two names. By default a format is shown with only its usual one.
+_UNUSUAL_DEFLATE = {"orc": "gzip", "sequencefile": "gzip"}
+_RATE = re.compile(r"(\d+\.?\d*|\.\d+) *([kmgt]?)(i?)(?:(bit|bps)|b)?(?:/s)?", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Request:
+    layouts: Sequence[Layout]
+    """Each format with each codec."""
+    refused: Sequence[Refusal]
+    """The pairs that were asked for and cannot be."""
+    unrecommended: frozenset[str]
+    """Codecs that are shown only for comparison, since other engines may lack them."""
+    names_codecs: bool
+    goal: Goal
+    bandwidth: float | None
+    full: bool
+    compat: Compat
+
+
+def read_request(
+    formats: Sequence[str] | None,
+    codecs: Sequence[str] | None,
+    goal: Goal,
+    bandwidth: float | str | None,
+    full: bool,
+    compat: Compat,
+) -> Request:
+    _check_choice("goal", goal, get_args(Goal))
+    _check_choice("compat", compat, get_args(Compat))
+    layouts, refused = _plain_layouts(as_list(formats) or _FORMATS, as_list(codecs), compat)
+    if not layouts:
+        raise UnsupportedError(f"{refused[0].layout}: {refused[0].reason}")
+    unrecommended = frozenset(() if codecs else codec_names()) - _SHIPPED_WITH_HADOOP
+    rate = None if bandwidth is None else _bytes_per_second(bandwidth)
+    return Request(layouts, refused, unrecommended, bool(codecs), goal, rate, full, compat)
+
+
+def _check_choice(option: str, value: str, choices: Sequence[str]) -> None:
+    if value not in choices:
+        raise UnsupportedError(f"unknown {option} {value!r}; {suggestion(str(value), choices)}")
+
+
+def _plain_layouts(
+    formats: Sequence[str], codecs: Sequence[str], compat: Compat
+) -> tuple[list[Layout], list[Refusal]]:
+    layouts, refused = [], []
+    for format in dict.fromkeys(map(get_format, formats)):
+        known = format.codecs(compat)
+        usual = [name for name in known if name != _UNUSUAL_DEFLATE.get(format.name, "zlib")]
+        for codec in dict.fromkeys(map(parse_compression, codecs or usual)):
+            layout = Layout(format.name, str(codec))
+            if codec.name in known:
+                layouts.append(layout)
+            else:
+                refused.append(Refusal(layout, f"it takes only {', '.join(known)}"))
+    return layouts, refused
+
+
+def _bytes_per_second(bandwidth: float | str) -> float:
+    rate = 0.0 if isinstance(bandwidth, str) else bandwidth
+    if isinstance(bandwidth, str) and (found := _RATE.fullmatch(bandwidth.strip())):
+        number, prefix, binary, bits = found.groups()
+        power = " kmgt".index(prefix.lower() or " ")
+        rate = float(number) * (1024 if binary else 1000) ** power / (8 if bits else 1)
+    if not 0 < rate < math.inf:
+        raise UnsupportedError(f"bandwidth {bandwidth!r} is not a rate such as 100MB/s or 1Gbit/s")
+    return rate

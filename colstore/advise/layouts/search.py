@@ -1,0 +1,261 @@
+"""Which layouts are tried, in what order, and for how long.
+
+First every format and codec that was asked for. Then sort orders, on each columnar format's best
+codec. Then bloom filters, stronger codecs and other stripe sizes, on the best layout so far.
+"""
+
+import math
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from colstore.advise.layouts.baseline import Baseline
+from colstore.advise.layouts.budget import Budget
+from colstore.advise.layouts.candidates import Goal, Layout, Refusal
+from colstore.advise.layouts.lookups import BLOCK_PROPERTY
+from colstore.advise.layouts.recommend import choose, score
+from colstore.advise.layouts.sort_search import filter_orders, filtered_columns, small_orders
+from colstore.advise.layouts.trial import Trial
+from colstore.advise.layouts.trials import QUICK_CODECS, Bench
+from colstore.advise.layouts.workloads import Run
+from colstore.errors import LimitError, SchemaError, UnsupportedError
+from colstore.table.read.magic import COLUMNAR_FORMATS
+
+# The share of the budget by which each phase ends. The rest is slack for a step that overruns.
+PLAIN, LATE, ORDERS, SORTED, TUNED, TIMED, LAST = 0.2, 0.27, 0.45, 0.52, 0.62, 0.68, 0.78
+# However late it is, a plain layout and a sorted one get these shares of the budget.
+_LEAST_SHARE, _LEAST_SORTED_SHARE = 0.005, 0.03
+
+_ESCAPING = (("escape.delim", "\\"), ("serialization.escape.crlf", "true"))
+_LEVELS: dict[Goal, dict[str, tuple[int, ...]]] = {
+    "size": {"zstd": (9, 19), "zlib": (9,), "gzip": (9,)},
+    "balanced": {"zstd": (1, 9)},
+    "scan": {"zstd": (1,), "lz4": (9,)},
+}
+_BLOCK_BYTES = (4 << 20, 16 << 20, 512 << 20)
+_ROUNDS, _CONTENDERS_ROUNDS, _WRITES = 3, 5, 3
+# A layout that scores within this multiple of the best is a contender.
+_CONTENDING = 1.3
+_SCRATCH_BYTES, _FEWEST_FILES = 2 << 30, 3
+
+
+def _taken(runs: Sequence[Run]) -> float:
+    return sum(run.seconds for run in runs)
+
+
+def _urgency(layout: Layout) -> tuple[bool, bool, float]:
+    """The likeliest winners go first, and quick codecs before slow ones, which they leave time."""
+    ranks = {name: rank for rank, name in enumerate(QUICK_CODECS)} | {"bzip2": math.inf}
+    rank = ranks.get(layout.compression, len(ranks))
+    return rank > 0, layout.format not in COLUMNAR_FORMATS, rank
+
+
+class Search:
+    """Call the phases in the order given here; `trials` holds what they measured."""
+
+    def __init__(self, bench: Bench, baseline: Baseline, goal: Goal, budget: Budget) -> None:
+        self._bench, self._baseline, self._goal, self._budget = bench, baseline, goal, budget
+        self.trials: dict[Layout, Trial] = {}
+        self.refused: list[Refusal] = []
+        self.notes: list[str] = []
+        self._needed: dict[str, tuple[tuple[str, str], ...]] = {}
+        """The properties without which a format cannot hold the table."""
+        self._quickest: dict[str, float] = {}
+        """The least time that a trial of each format has taken."""
+        self._put_off: list[Layout] = []
+
+    def plain(self, layouts: Sequence[Layout], must_finish: bool) -> None:
+        """Each format gets a codec. Unless all must, what is late waits for `catch_up`."""
+        waiting = sorted(layouts, key=_urgency)
+        for done, layout in enumerate(waiting):
+            if must_finish or layout.format not in self._quickest or self._has_time(layout, LATE):
+                share = self._budget.left(PLAIN) / (len(waiting) - done)
+                self._try(layout, max(share, self._budget.seconds * _LEAST_SHARE))
+            else:
+                self._put_off.append(layout)
+
+    def sort_orders(self) -> None:
+        formats = {layout.format for layout in self.trials}
+        starts = [self._best(name) for name in COLUMNAR_FORMATS if name in formats]
+        starts = sorted(starts or [self._best()], key=self._score)
+        orders = filter_orders(self._bench)
+        self._budget.announce("searching for a sort order")
+        # Many orders are written, so the codec must be quick as well as good.
+        alike = (
+            trial for trial in self._usable() if trial.layout.format == starts[0].layout.format
+        )
+        probe = min(alike, key=lambda t: t.bytes**3 * t.write_seconds, default=starts[0])
+        first = orders[0] if orders and self._goal != "size" else ()
+        smaller, is_done = small_orders(self._bench, probe, first, self._budget.left(ORDERS))
+        if not is_done:
+            self.notes.append(
+                "the search for a sort order was cut short; --budget gives it more time"
+            )
+        orders = list(dict.fromkeys([*orders, *smaller]))
+        self._budget.announce("sampling the sorted table")
+        self._bench.samples.prepare(orders)
+        layouts = [replace(start.layout, sort_by=order) for start in starts for order in orders]
+        for done, layout in enumerate(layouts):
+            if done < len(orders) or self._has_time(layout, SORTED):
+                share = self._budget.left(TUNED) / len(layouts)
+                self._try(layout, max(share, self._budget.seconds * _LEAST_SORTED_SHARE))
+
+    def tune(self, codecs: Sequence[Layout]) -> None:
+        """`codecs` are the plain layouts, whose codecs may be used."""
+        if blooms := tuple(filtered_columns(self._bench, by_equality=True)):
+            for start in dict.fromkeys([self._best(), self._best(in_order=True)]):
+                if start.layout.format in COLUMNAR_FORMATS:
+                    self._try_in_time(replace(start.layout, bloom_filters=blooms), may_fail=True)
+        best = self._best()
+        for compression in self._compressions(best.layout.format, codecs):
+            self._try_in_time(replace(best.layout, compression=compression))
+        self._block_sizes(best)
+
+    def measure_in_full(self) -> None:
+        """Replace every estimate with a measurement."""
+        for layout, trial in list(self.trials.items()):
+            if trial.scale != 1:
+                self._bench.remove(self.trials.pop(layout).path)
+                self._try(layout, None)
+
+    def confirm(self) -> None:
+        """Where the table is in memory, measure the best estimates for real as time allows."""
+        if not self._bench.survey.is_whole:
+            return
+        for trial in sorted(self.trials.values(), key=self._score):
+            cost = trial.write_seconds + trial.scale * _taken(trial.runs[0])
+            if trial.scale != 1 and cost < self._budget.left(TUNED):
+                self._bench.remove(self.trials.pop(trial.layout).path)
+                self._try(trial.layout, None)
+
+    def time_in_turns(self, at_least: int) -> None:
+        """Repeat the timings round by round, so that a slow moment falls on all alike."""
+        kept = sorted((t for t in self.trials.values() if t.path is not None), key=self._score)
+        for number in range(2, _CONTENDERS_ROUNDS + 1):
+            kept = kept if number <= _ROUNDS else self._contenders(kept)
+            self._budget.announce(f"timing the scans, round {number}")
+            # When time is short, a round gets half of it, for those that are likeliest to win.
+            left = math.inf if number <= at_least else self._budget.left(TIMED) / 2
+            if self._baseline.runs and _taken(self._baseline.runs[-1]) < left / 2:
+                self._baseline.scan()
+            for trial in kept:
+                left -= _taken(trial.runs[-1])
+                if left > 0:
+                    self._bench.scan(trial)
+        self._budget.announce("timing the writes")
+        for trial in kept * (_WRITES - 1):
+            if trial.rows is not None and 2 * trial.writes[-1] < self._budget.left(TUNED):
+                self._bench.rewrite(trial)
+
+    def weigh_columns(self) -> None:
+        """Find where the bytes go in the best layout, and in an unsorted one of each format."""
+        self._budget.announce("weighing the columns")
+
+        def preference(trial: Trial) -> tuple[bool, float]:
+            # Once rows are compressed together, no column has a size of its own.
+            layout = trial.layout
+            return layout.format in COLUMNAR_FORMATS or layout.compression == "none", -trial.bytes
+
+        ranked = sorted(self._usable(), key=preference)
+        shown = {t.layout.format: t for t in ranked if t.path and not t.layout.sort_by}
+        self._bench.weigh_columns(self._best())
+        for trial in shown.values():
+            if self._has_time(trial.layout, LAST):
+                self._bench.weigh_columns(trial)
+
+    def catch_up(self) -> None:
+        """Try the plain layouts that were put off."""
+        skipped = 0
+        for layout in self._put_off:
+            if self._has_time(layout, LAST):
+                self._try(layout, self._budget.seconds * _LEAST_SHARE)
+            else:
+                skipped += layout not in self.trials
+        if skipped:
+            self.notes.append(
+                f"--budget left no time for {skipped} of the formats' codecs; "
+                "those in --codecs are always tried"
+            )
+
+    def _contenders(self, trials: Sequence[Trial]) -> list[Trial]:
+        limit = _CONTENDING * self._score(self._best())
+        return [trial for trial in trials if self._score(trial) <= limit]
+
+    def _usable(self) -> list[Trial]:
+        return [t for t in self.trials.values() if not self._bench.candidate(t).needs_library]
+
+    def _score(self, trial: Trial) -> float:
+        return score(self._bench.candidate(trial), self._goal)
+
+    def _best(self, format: str | None = None, in_order: bool = False) -> Trial:
+        found = [
+            self._bench.candidate(trial)
+            for layout, trial in self.trials.items()
+            if format in (None, layout.format) and not (in_order and layout.sort_by)
+        ]
+        return self.trials[choose(found, self._goal)[0].layout]
+
+    def _try(self, layout: Layout, seconds: float | None, may_fail: bool = False) -> Trial | None:
+        """Measure the layout within about `seconds`, or else in full; or note why it cannot be."""
+        if not layout.properties:
+            layout = replace(layout, properties=self._needed.get(layout.format, ()))
+        if layout in self.trials:
+            return None
+        started = time.perf_counter()
+        self._budget.announce(f"writing {layout}")
+        try:
+            if seconds is None:
+                trial = self._bench.attempt_in_full(layout)
+            else:
+                trial = self._bench.attempt(layout, seconds)
+        except (SchemaError, UnsupportedError, LimitError) as error:
+            if _ESCAPING[0][0] in str(error) and not layout.properties:
+                self._needed[layout.format] = _ESCAPING
+                return self._try(layout, seconds)
+            if not may_fail:
+                self.refused.append(Refusal(layout, self._bench.explain(error)))
+            return None
+        self.trials[layout] = trial
+        taken = time.perf_counter() - started
+        self._quickest[layout.format] = min(taken, self._quickest.get(layout.format, taken))
+        self._free_disk()
+        return trial
+
+    def _try_in_time(self, layout: Layout, may_fail: bool = False) -> Trial | None:
+        if not self._has_time(layout, TUNED):
+            return None
+        return self._try(layout, self._budget.left(TUNED) * 0.7, may_fail)
+
+    def _has_time(self, layout: Layout, phase: float) -> bool:
+        return self._budget.left(phase) > self._quickest.get(layout.format, 0)
+
+    def _free_disk(self) -> None:
+        kept = [trial for trial in self.trials.values() if trial.path is not None]
+        while sum(t.stored_bytes for t in kept) > _SCRATCH_BYTES and len(kept) > _FEWEST_FILES:
+            worst = max(kept, key=self._score)
+            self._bench.remove(worst.path)
+            worst.path = None
+            kept.remove(worst)
+
+    def _compressions(self, format: str, codecs: Sequence[Layout]) -> Iterator[str]:
+        """The format's best few codecs, and other levels of those that were given none."""
+        plain = [t for t in self._usable() if t.layout in codecs and t.layout.format == format]
+        names = [trial.layout.compression for trial in sorted(plain, key=self._score)[:3]]
+        levels = _LEVELS[self._goal]
+        for name in sorted(names, key=lambda name: name != "zstd"):
+            yield name
+            yield from (f"{name}:{level}" for level in levels.get(name, ()))
+
+    def _block_sizes(self, start: Trial) -> None:
+        """Smaller stripes or row groups, and a larger one if the sample fills more than one."""
+        key = BLOCK_PROPERTY.get(start.layout.format)
+        if key is None or start.path is None:
+            return
+        blocks = self._bench.blocks(start)
+        for size in _BLOCK_BYTES:
+            trial = self._try_in_time(replace(start.layout, properties=((key, str(size)),)))
+            if trial is None or trial.path is None:
+                continue
+            if trial.scale != start.scale or self._bench.blocks(trial) == blocks:
+                self._bench.remove(self.trials.pop(trial.layout).path)  # It tells nothing new.
+                return

@@ -1,0 +1,122 @@
+"""Sort orders worth trying: those that let filters skip rows, and those that save bytes."""
+
+import functools
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import pyarrow as pa
+
+from colstore.advise.layouts.slices import Order
+from colstore.advise.layouts.survey import copied, is_sortable
+from colstore.advise.layouts.trial import Trial
+from colstore.advise.layouts.trials import Bench
+from colstore.threads import SERIAL, Workers
+
+_DEPTH, _FILTER_KEYS = 4, 3
+# How many of the largest columns are tried as keys, and how many as a large table's first key.
+_COLUMNS, _FIRST_KEYS = 32, 6
+# Only so many columns, those that did best, go on to the next round.
+_FINALISTS = 12
+# Each thread holds a sorted copy of the sample.
+_THREADS = 8
+# A further key must save this share of the bytes to be worth having.
+_LEAST_GAIN = 0.005
+# A round may use this share of the time that is left, so that later keys get some too.
+_ROUND_SHARE = 0.5
+
+
+def _sortable(bench: Bench) -> list[str]:
+    stored = bench.dataset.definition.data_schema
+    # No command line can hold a zero byte.
+    return [field.name for field in stored if is_sortable(field.type) and "\0" not in field.name]
+
+
+def filtered_columns(bench: Bench, by_equality: bool) -> list[str]:
+    """The columns that the workloads compare with constants, or those that they test otherwise."""
+    sortable = _sortable(bench)
+    found = (each for workload in bench.workloads for each in workload.filtered())
+    names = (each.column for each in found if each.by_equality == by_equality)
+    return [name for name in dict.fromkeys(names) if name in sortable]
+
+
+def filter_orders(bench: Bench) -> list[Order]:
+    """Each filtered column alone, and then all of them, with equalities before ranges."""
+    ranked = dict.fromkeys(filtered_columns(bench, True) + filtered_columns(bench, False))
+    keys = tuple(ranked)[:_FILTER_KEYS]
+    return [(key,) for key in keys] + [keys] * (len(keys) > 1)
+
+
+def small_orders(
+    bench: Bench, probe: Trial, start: Order, seconds: float
+) -> tuple[list[Order], bool]:
+    """The best order that begins with `start`, its first key, and whether time sufficed."""
+    survey, deadline = bench.survey, time.perf_counter() + seconds
+    if survey.rows < 2:
+        return [], True
+    if seconds <= 0:
+        return [], False
+    bench.weigh_columns(probe)
+    columns = sorted(_sortable(bench), key=lambda name: -probe.column_bytes.get(name, 0))[:_COLUMNS]
+
+    def row_bytes(order: Order, rows: pa.Table) -> float:
+        return bench.size(replace(probe.layout, sort_by=order), rows, SERIAL) / len(rows)
+
+    workers = Workers(min(bench.workers.threads, _THREADS))
+    if not survey.is_whole:
+        deadline -= survey.seconds  # What is found needs another pass over the source.
+        affordable = int((seconds - 2 * survey.seconds) / survey.seconds * 1.5)
+        if not start and affordable > 0:
+            # A key with many values repeats too little in a sample to show what it would save.
+            firsts: list[Order] = [
+                (),
+                *((name,) for name in columns[: min(affordable, _FIRST_KEYS)]),
+            ]
+            bench.samples.prepare(firsts)
+            sizes = workers.map(lambda order: row_bytes(order, bench.samples.rows(order)), firsts)
+            start = firsts[sizes.index(min(sizes))]
+    # Every sort would otherwise join the chunks again.
+    size_of = functools.partial(row_bytes, rows=copied(bench.samples.rows(start)))
+    found, is_done = greedy_orders(start, columns, size_of, deadline - time.perf_counter(), workers)
+    found = [start] * bool(start) + found
+    return found[-1:] + found[:1], is_done
+
+
+def greedy_orders(
+    start: Order,
+    columns: Sequence[str],
+    size_of: Callable[[Order], float],
+    seconds: float,
+    workers: Workers,
+) -> tuple[list[Order], bool]:
+    """Ever longer and smaller orders that begin with `start`, and whether time sufficed.
+
+    Each round tries first the columns that did best in the last one, so that running out of time
+    loses the least. Once a key is picked, it is tried in the earlier places as well.
+    """
+    deadline = time.perf_counter() + seconds
+    is_done = True
+
+    def measure(orders: Sequence[Order], share: float) -> dict[Order, float]:
+        nonlocal is_done
+        stop = deadline - (1 - share) * (deadline - time.perf_counter())
+        sizes = workers.map(lambda each: size_of(each) if time.perf_counter() < stop else 0, orders)
+        is_done &= all(sizes)
+        return {order: size for order, size in zip(orders, sizes, strict=True) if size}
+
+    found: list[Order] = []
+    best, smallest = start, measure([start], 1).get(start, 0)
+    left = [column for column in columns if column not in start]
+    while len(best) < _DEPTH:
+        share = 1 if len(best) + 1 == _DEPTH else _ROUND_SHARE
+        if not (sizes := measure([(*best, column) for column in left], share)):
+            break
+        key, *left = dict.fromkeys([*(o[-1] for o in sorted(sizes, key=sizes.__getitem__)), *left])
+        del left[_FINALISTS:]
+        sizes |= measure([(*best[:at], key, *best[at:]) for at in range(len(start), len(best))], 1)
+        order = min(sizes, key=sizes.__getitem__)
+        if sizes[order] > smallest * (1 - _LEAST_GAIN):
+            break
+        best, smallest = order, sizes[order]
+        found.append(best)
+    return found, is_done

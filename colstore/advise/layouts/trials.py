@@ -1,0 +1,245 @@
+"""Writes layouts to a scratch folder, reads them back, and gives their costs."""
+
+import itertools
+import math
+import os
+import re
+import time
+from collections.abc import Iterable, Sequence
+from contextlib import closing
+from dataclasses import replace
+
+import pyarrow as pa
+
+from colstore.advise.layouts import lookups
+from colstore.advise.layouts.candidates import Candidate, Layout, ScanCost
+from colstore.advise.layouts.commands import file_name, is_splittable, spec_of
+from colstore.advise.layouts.request import Request
+from colstore.advise.layouts.samples import Samples
+from colstore.advise.layouts.survey import Survey
+from colstore.advise.layouts.trial import Prices, Trial, scan_cost
+from colstore.advise.layouts.workloads import Run, ScanWorkload, Workload
+from colstore.advise.source import Origin
+from colstore.io import ScanStats, files, locate
+from colstore.table.read.dataset import Dataset
+from colstore.table.read.magic import COLUMNAR_FORMATS
+from colstore.table.read.scan import Scan
+from colstore.table.tools.inspect import inspect
+from colstore.table.write.output import write
+from colstore.threads import Workers
+
+# A pilot writes this fraction of the sample, to learn how slow a codec is.
+_PILOT = 32
+# A sample under this size is quick in any codec.
+_SMALL_BYTES = 1 << 20
+# With less in each, the time goes on the columns, and a part of the rows would save none.
+_SMALL_COLUMN_BYTES = 16 << 10
+_TOKEN_ROWS = 100
+# A trial is written once and scanned about this often.
+_SCANS = 2
+# These need no pilot. Every format takes the last.
+QUICK_CODECS = ("zstd", "none", "lz4", "snappy")
+_QUICK = QUICK_CODECS[-1]
+
+
+class Bench:
+    """Makes trials for one table, from the samples that its survey took."""
+
+    def __init__(
+        self,
+        dataset: Dataset,
+        survey: Survey,
+        workloads: Sequence[Workload],
+        scratch: str,
+        request: Request,
+        workers: Workers,
+    ) -> None:
+        self.dataset, self.survey = dataset, survey
+        self.workloads, self.workers = workloads, workers
+        self.samples = Samples(survey, dataset.definition.partition_by, workers)
+        self._scratch, self._request = scratch, request
+        small = min(len(dataset.schema) * _SMALL_COLUMN_BYTES, 16 * _SMALL_BYTES)
+        self._is_small = survey.pieces.nbytes < max(small, _SMALL_BYTES)
+        self._numbers = itertools.count()
+        self._pilots: dict[Layout, float] = {}
+        self._fixed: dict[str, dict[int, float]] = {}
+        self._quick_paces: dict[str, float] = {}
+        self._known_row_bytes: dict[tuple[Layout, int], float] = {}
+        self._pruned: set[tuple[str, tuple[str, ...], int]] = set()
+        """Each format, order and workload in which statistics were seen to find the matches."""
+        self._trials: dict[Layout, Trial] = {}
+
+    def size(self, layout: Layout, rows: pa.Table, workers: Workers) -> int:
+        """The bytes that the rows take in that layout."""
+        path, size, _ = self._write(layout, [rows], workers)
+        self.remove(path)
+        return size
+
+    def _pace(self, layout: Layout) -> float:
+        """About how many seconds a trial of the whole sample takes, as far as is known yet."""
+        if self._is_small:
+            return 0
+        seconds = self._quick_paces.get(layout.format, 0)
+        if layout.compression not in QUICK_CODECS:
+            slow, quick = (self._pilot(layout, codec) for codec in (layout.compression, _QUICK))
+            seconds += max(slow - quick, 0) * _PILOT
+        return seconds
+
+    def _pilot(self, layout: Layout, codec: str) -> float:
+        pilot = Layout(layout.format, codec, properties=layout.properties)
+        if pilot not in self._pilots:
+            path, _, seconds = self._write(pilot, [self.samples.rows((), _PILOT)], self.workers)
+            scan = ScanWorkload("", None, None).run(Origin(path), self.workers)
+            self.remove(path)
+            self._pilots[pilot] = seconds + _SCANS * scan.seconds
+        return self._pilots[pilot]
+
+    def attempt(self, layout: Layout, seconds: float) -> Trial:
+        """Write and read as much of the sample as about `seconds` allow."""
+        excess = self._pace(layout) / seconds
+        thinning = min(2 ** round(math.log2(excess)), _PILOT) if excess > 1 else 1
+        rows = self.samples.rows(layout.sort_by, thinning)
+        scale = size_scale = self.survey.rows / rows.num_rows if rows.num_rows else 1
+        if thinning > 1 and layout.format in COLUMNAR_FORMATS:
+            # Dictionaries and footers weigh more in fewer rows; a quick codec shows how much.
+            quick = replace(
+                layout, compression=_QUICK if self._request.compat == "legacy" else "zstd"
+            )
+            size_scale *= self._row_bytes(quick, 1) / self._row_bytes(quick, thinning)
+        trial = self._trial(layout, rows, scale, size_scale)
+        if thinning == 1:
+            self._known_row_bytes[layout, 1] = trial.stored_bytes / max(rows.num_rows, 1)
+            if layout.compression in QUICK_CODECS:
+                taken = trial.writes[0] + sum(run.seconds for run in trial.runs[0])
+                self._quick_paces[layout.format] = taken
+        return trial
+
+    def _row_bytes(self, layout: Layout, thinning: int) -> float:
+        if (layout, thinning) not in self._known_row_bytes:
+            rows = self.samples.rows(layout.sort_by, thinning)
+            size = self.size(layout, rows, self.workers)
+            self._known_row_bytes[layout, thinning] = size / rows.num_rows
+        return self._known_row_bytes[layout, thinning]
+
+    def attempt_in_full(self, layout: Layout) -> Trial:
+        """Write and read the whole table."""
+        return self._trial(layout, self.survey.pieces if self.survey.is_whole else None, 1, 1)
+
+    def _trial(self, layout: Layout, rows: pa.Table | None, scale: float, by: float) -> Trial:
+        tables = Scan(self.dataset, workers=self.workers).tables() if rows is None else [rows]
+        path, size, seconds = self._write(layout, tables, self.workers)
+        trial = Trial(layout, rows, path, size, scale, size * by, [seconds])
+        self.scan(trial)
+        self._trials[layout] = trial
+        if rows is not None and scale != 1 and layout.format not in self._fixed:
+            self._fixed[layout.format] = self._fixed_seconds(layout, rows)
+        for index, workload in enumerate(self.workloads):
+            if scale != 1 and isinstance(workload, ScanWorkload) and workload.filter is not None:
+                self._price(trial, index, workload)
+        return trial
+
+    def _price(self, trial: Trial, index: int, workload: ScanWorkload) -> None:
+        def scan(columns: Sequence[str] | None) -> Run:
+            return ScanWorkload("", columns, None).run(Origin(trial.path), self.workers)
+
+        layout, tested = trial.layout, workload.tested
+        if layout.format in COLUMNAR_FORMATS:
+            prices = Prices(scan(workload.columns and [*workload.columns, *tested]), scan(tested))
+        elif self.dataset.is_table:  # Text skips only partitions and buckets.
+            prices = Prices(*[scan(workload.columns)] * 2)
+        else:
+            return
+        trial.prices[index] = prices
+        if not layout.bloom_filters and lookups.is_pruned(trial.runs[0][index], prices):
+            self._pruned.add((layout.format, layout.sort_by, index))
+
+    def _fixed_seconds(self, layout: Layout, rows: pa.Table) -> dict[int, float]:
+        """What each workload takes on a file of next to no rows."""
+        path, _, _ = self._write(layout, [rows.slice(0, _TOKEN_ROWS)], self.workers)
+        seconds = {
+            index: min(workload.run(Origin(path), self.workers).seconds for _ in range(2))
+            for index, workload in enumerate(self.workloads)
+        }
+        self.remove(path)
+        return seconds
+
+    def scan(self, trial: Trial) -> None:
+        """Time every workload once more."""
+        origin = Origin(trial.path)
+        trial.runs.append([workload.run(origin, self.workers) for workload in self.workloads])
+
+    def weigh_columns(self, trial: Trial) -> None:
+        """Fill in the trial's `column_bytes`, if its file is still there."""
+        if trial.path is not None and not trial.column_bytes:
+            growth = trial.bytes / max(trial.stored_bytes, 1)
+            with closing(Origin(trial.path).open()) as written:
+                columns = inspect(written).columns
+            trial.column_bytes = {each.name: round(each.stored_bytes * growth) for each in columns}
+
+    def blocks(self, trial: Trial) -> int:
+        """How many stripes or row groups the trial wrote."""
+        with closing(Origin(trial.path).open()) as written:
+            return sum(1 for _ in written.tasks(None, None, ScanStats()))
+
+    def rewrite(self, trial: Trial) -> None:
+        """Time the write once more."""
+        path, _, seconds = self._write(trial.layout, [trial.rows], self.workers)
+        self.remove(path)
+        trial.writes.append(seconds)
+
+    def _write(
+        self, layout: Layout, tables: Iterable[pa.Table], workers: Workers
+    ) -> tuple[str, int, float]:
+        # A folder of its own also takes the definition file that text leaves beside it.
+        folder = os.path.join(self._scratch, str(next(self._numbers)))
+        os.mkdir(folder)
+        path = os.path.join(folder, file_name("trial", layout, self.dataset))
+        spec = spec_of(layout, self.dataset, locate(path), self._request.compat)
+        started = time.perf_counter()
+        # As a stream, since that is how `convert` gives the rows.
+        written = write(iter(tables), self.dataset.schema, locate(path), spec, workers)
+        return path, written.stored_bytes, time.perf_counter() - started
+
+    def explain(self, error: Exception) -> str:
+        """The error's message, without the name of a scratch file."""
+        return re.sub(rf"{re.escape(self._scratch)}\S*:? ?", "", str(error))
+
+    def remove(self, path: str | None) -> None:
+        if path is not None:
+            files.remove_tree(locate(path).parent)
+
+    def candidate(self, trial: Trial) -> Candidate:
+        """The trial's figures for the whole table."""
+        return Candidate(
+            trial.layout,
+            round(trial.bytes),
+            trial.write_seconds,
+            tuple(self._cost(trial, index) for index in range(len(self.workloads))),
+            is_splittable(trial.layout),
+            trial.scale != 1,
+            self._request.bandwidth,
+            trial.column_bytes,
+            trial.layout.compression in self._request.unrecommended,
+        )
+
+    def _cost(self, trial: Trial, index: int) -> ScanCost:
+        runs = [each[index] for each in trial.runs]
+        layout, workload = trial.layout, self.workloads[index]
+        usual = self._trials.get(replace(layout, compression=layout.compression.partition(":")[0]))
+        if usual is not None and 2 * usual.scale < trial.scale:
+            # A level hardly changes how fast a codec reads, and a few rows are hard to time.
+            cost = self._cost(usual, index)
+            return replace(cost, bytes_read=round(cost.bytes_read * trial.bytes / usual.bytes))
+        if prices := trial.prices.get(index):
+            columns = frozenset(each.column for each in workload.filtered())
+            lookup = lookups.Lookup(columns, self.survey.matches[index], self.survey.rows)
+            is_pruned = (layout.format, layout.sort_by, index) in self._pruned
+            forecast = lookups.pruned_cost if is_pruned else lookups.searched_cost
+            cost = forecast(trial, runs, prices, lookup)
+        else:
+            cost = scan_cost(runs, trial.scale, self._fixed.get(layout.format, {}).get(index, 0))
+        if isinstance(workload, ScanWorkload):
+            # A small file's footer and first read do not grow with its rows.
+            most = max(round(trial.bytes), runs[0].bytes_read)
+            cost = replace(cost, bytes_read=min(cost.bytes_read, most))
+        return cost

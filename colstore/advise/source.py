@@ -1,0 +1,44 @@
+"""A source together with the options that it is read with, so that it can be opened again."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from colstore.errors import located
+from colstore.sql.declared import declared
+from colstore.table.read.dataset import Dataset, open_dataset
+from colstore.table.read.scan import Scan
+from colstore.threads import Workers
+
+
+@dataclass(frozen=True)
+class Origin:
+    """The arguments mean what they do for `colstore.scan`."""
+
+    source: Any
+    schema: Any = None
+    format: str | None = None
+    properties: Mapping[str, str] | None = None
+    timestamp_unit: str | None = None
+    filesystem: Any = None
+    microsecond_columns: frozenset[str] = frozenset()
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """The read options that were given, by the API's names."""
+        names = ("schema", "format", "properties", "timestamp_unit", "filesystem")
+        return {name: getattr(self, name) for name in names if getattr(self, name) is not None}
+
+    def open(self) -> Dataset:
+        options = self.options
+        options |= declared(options.pop("schema", None))
+        return open_dataset(self.source, microsecond_columns=self.microsecond_columns, **options)
+
+    def scan(self, columns: Sequence[str] | None, filters: Any, workers: Workers) -> Scan:
+        dataset, condition = self.open(), None
+        if filters is not None:
+            from colstore.sql.bind.conditions import bind_filter
+
+            with located(dataset.name):
+                condition = bind_filter(filters, dataset.schema)
+        return Scan(dataset, columns, condition, workers=workers)

@@ -1,0 +1,1 @@
+"""Helpers over Arrow's buffers, arrays and rows, shared by every layer."""

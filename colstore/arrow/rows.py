@@ -1,0 +1,135 @@
+"""Joining, filtering and reordering tables of any Arrow type, or of no columns at all."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from colstore.arrow import buffers
+from colstore.arrow.buffers import Mask, Vector
+from colstore.threads import SERIAL, Workers
+from colstore.types.storage import convert_column, plain_field, plain_type
+
+# Below this, handing columns to other threads costs more than it saves.
+_PARALLEL_ROWS = 20_000
+
+
+def assemble(columns: Sequence[pa.ChunkedArray], schema: pa.Schema, count: int) -> pa.Table:
+    """A table of the schema, except that a column which is still encoded stays so."""
+    if not len(schema):
+        return rows_only(count)
+    for index, (column, kind) in enumerate(zip(columns, schema.types, strict=True)):
+        if column.type != kind:
+            schema = schema.set(index, schema.field(index).with_type(column.type))
+    return pa.Table.from_arrays(columns, schema=schema)
+
+
+def concatenate(tables: Sequence[pa.Table], schema: pa.Schema) -> pa.Table:
+    """The tables' chunks as one table. A column stays encoded only if it is so in all of them."""
+    if not len(schema):
+        return rows_only(sum(table.num_rows for table in tables))
+    if not tables:
+        return pa.Table.from_batches([], schema)
+    if len(tables) == 1:
+        return tables[0]
+    if not all(table.schema.equals(tables[0].schema) for table in tables):
+        tables = [retyped(table, schema) for table in tables]
+    return pa.concat_tables(tables)
+
+
+def retyped(table: pa.Table, schema: pa.Schema) -> pa.Table:
+    """The same values under another schema."""
+    if table.schema.equals(schema):
+        return table
+    columns = map(convert_column, table.columns, schema.types)
+    return pa.Table.from_arrays(list(columns), schema=schema)
+
+
+def compacted(table: pa.Table) -> pa.Table:
+    """The table in types of which a slice holds only its own bytes, as one of views does not.
+
+    A dictionary whose order means something is kept.
+    """
+    fields = [f if getattr(f.type, "ordered", False) else plain_field(f) for f in table.schema]
+    return retyped(table, pa.schema(fields, table.schema.metadata))
+
+
+def to_flags(mask: pa.BooleanArray | pa.ChunkedArray) -> Mask:
+    """A boolean column without NULLs, as NumPy's."""
+    array = mask.combine_chunks() if isinstance(mask, pa.ChunkedArray) else mask
+    bits = buffers.view(array.buffers()[1])
+    flags = np.unpackbits(bits, count=array.offset + len(array), bitorder="little")
+    return flags[array.offset :].view(np.bool_)
+
+
+def from_numpy(values: Vector) -> pa.Array:
+    """As `pa.array`, which would import pandas."""
+    kind = pa.from_numpy_dtype(values.dtype)
+    data = np.packbits(values, bitorder="little") if kind == pa.bool_() else values
+    return pa.Array.from_buffers(kind, len(values), [None, pa.py_buffer(data)])
+
+
+def filter_rows(table: pa.Table, keep: pa.BooleanArray, workers: Workers) -> pa.Table:
+    count = keep.true_count
+    if count == table.num_rows:
+        return table
+    # Arrow takes faster than it filters, unless it must first join chunks or most rows stay.
+    if count * 2 <= table.num_rows and {column.num_chunks for column in table.columns} == {1}:
+        return take_rows(table, from_numpy(np.flatnonzero(to_flags(keep))), workers)
+    return _per_column(table, lambda column: column.filter(keep), count, workers)
+
+
+def copy_rows(table: pa.Table, start: int, stop: int) -> pa.Table:
+    """A run of rows that, unlike a slice, does not keep the others in memory."""
+    if stop - start == table.num_rows:
+        return table
+    if any(kind != plain_type(kind) for kind in table.schema.types):  # Views would share bytes.
+        return take_rows(table, from_numpy(np.arange(start, stop)), SERIAL)
+    columns = [
+        pa.chunked_array([pa.concat_arrays([chunk]) for chunk in column[start:stop].chunks])
+        for column in table.columns
+    ]
+    return assemble(columns, table.schema, stop - start)
+
+
+def take_rows(table: pa.Table, positions: pa.Array, workers: Workers) -> pa.Table:
+    return _per_column(table, lambda column: _take(column, positions), len(positions), workers)
+
+
+def _take(column: pa.ChunkedArray, positions: pa.Array) -> pa.ChunkedArray:
+    if pa.types.is_dictionary(column.type) and column.num_chunks > 1:
+        # Taking unites the chunks' dictionaries, which narrow indices may not reach.
+        wide = pa.dictionary(pa.int32(), column.type.value_type, column.type.ordered)
+        return convert_column(convert_column(column, wide).take(positions), column.type)
+    return column.take(positions)
+
+
+def _per_column(
+    table: pa.Table,
+    change: Callable[[pa.ChunkedArray], pa.ChunkedArray],
+    count: int,
+    workers: Workers,
+) -> pa.Table:
+    def apply(column: pa.ChunkedArray) -> pa.ChunkedArray:
+        try:
+            return change(column)
+        except pa.ArrowNotImplementedError:  # String views and run-end encoding, at any depth.
+            plain = convert_column(column, plain_type(column.type))
+            return convert_column(change(plain), column.type)
+
+    if table.num_rows < _PARALLEL_ROWS:
+        return assemble([apply(column) for column in table.columns], table.schema, count)
+    return assemble(workers.map(apply, table.columns), table.schema, count)
+
+
+def slices(table: pa.Table, size: int) -> list[pa.Table]:
+    """The table in pieces of about `size` bytes."""
+    if table.get_total_buffer_size() <= size:
+        return [table]
+    rows = max(1, table.num_rows * size // max(1, table.nbytes))
+    return [table.slice(start, rows) for start in range(0, table.num_rows, rows)]
+
+
+def rows_only(count: int) -> pa.Table:
+    """A table of `count` rows and no columns."""
+    return pa.table({"": pa.Array.from_buffers(pa.null(), count, [None])}).select([])

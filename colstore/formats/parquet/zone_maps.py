@@ -1,0 +1,179 @@
+"""A file's statistics, page indexes and bloom filters as Zones, less what cannot be trusted."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from itertools import accumulate, compress
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import types
+
+from colstore.arrow.arrays import array_of
+from colstore.arrow.buffers import Mask, Vector
+from colstore.errors import SchemaError, located
+from colstore.expr.zones import ColumnPath, Zones
+from colstore.formats.parquet import bloom, bounds, physical
+from colstore.formats.parquet.arrow_schema import NOTE_KEY
+from colstore.formats.parquet.footer import Footer
+from colstore.formats.parquet.page_index import PageIndex, index_pages
+from colstore.formats.parquet.schema import Leaf, Node
+from colstore.formats.parquet.structs import Type
+from colstore.formats.parquet.thrift import Record
+from colstore.formats.parquet.times import TimeRules
+from colstore.types import storage
+
+_Column = tuple[Leaf, pa.DataType]
+
+
+class FileZones:
+    def __init__(
+        self,
+        footer: Footer,
+        index: PageIndex,
+        nodes: Mapping[str, Node],
+        schema: pa.Schema,
+        rules: TimeRules,
+    ) -> None:
+        self._footer, self._index, self._rules = footer, index, rules
+        self._nodes, self._schema = nodes, schema
+        self._columns: dict[ColumnPath, _Column | None] = {}
+        self._of_groups: dict[ColumnPath, Zones] = {}
+
+    def _leaves(self, columns: Sequence[ColumnPath]) -> dict[ColumnPath, _Column]:
+        for path in columns:
+            if path not in self._columns:
+                self._columns[path] = self._find(path)
+        return {path: found for path in columns if (found := self._columns[path])}
+
+    def _find(self, path: ColumnPath) -> _Column | None:
+        """The leaf and plain type, if the path leads through structs to a primitive."""
+        if (node := self._nodes.get(path[0])) is None:
+            return None
+        kind = storage.plain_type(self._schema.field(path[0]).type)
+        for name in path[1:]:
+            members = node.children if node.shape == "struct" else []
+            if (node := next((child for child in members if child.name == name), None)) is None:
+                return None
+            kind = kind.field(name).type
+        if node.shape != "leaf" or self._may_misstate(node.leaves[0]):
+            return None
+        return node.leaves[0], kind
+
+    def _may_misstate(self, leaf: Leaf) -> bool:
+        """Arrow's dictionary arrays got no nulls counted (ARROW-12513), then some chunks left out
+        of their bounds (GH-15042). Only the noted schema can tell that a column was not one.
+        """
+        if leaf.physical != Type.BYTE_ARRAY or not self._footer.is_older_arrow(11):
+            return False
+        note = storage.decode_schema(self._footer.key_values.get(NOTE_KEY, b""))
+        if note is None or (number := note.get_field_index(leaf.path[0])) < 0:
+            return True
+        return _has_dictionary(note.field(number).type)
+
+    def of_file(self, columns: Sequence[ColumnPath]) -> dict[ColumnPath, Zones]:
+        return {
+            path: Zones(
+                zones.edges[[0, -1]],
+                _extreme(zones.lower, zones.may_have_value, "ascending"),
+                _extreme(zones.upper, zones.may_have_value, "descending"),
+                np.array([zones.may_be_null.any()]),
+                np.array([zones.may_have_value.any()]),
+                np.array([zones.may_be_nan.any()]),
+            )
+            for path, zones in self.of_groups(columns).items()
+            if len(zones.lower)
+        }
+
+    def of_groups(self, columns: Sequence[ColumnPath]) -> dict[ColumnPath, Zones]:
+        unseen = [path for path in columns if path not in self._of_groups]
+        edges = np.array([0, *accumulate(self._footer.group_rows)])
+        for path, (leaf, kind) in self._leaves(unseen).items():
+            chunks = self._footer.column_chunks(leaf.number)
+            has_bloom = bloom.has_keys(leaf) and not self._rules.rebases(leaf)
+            has_bloom = has_bloom and any(chunk["bloom_offset"] > 0 for chunk in chunks)
+            nulls, nans = ([chunk[n] for chunk in chunks] for n in ("null_count", "nan_count"))
+            self._of_groups[path] = Zones(
+                edges,
+                *_in_type(bounds.of_chunks(self._footer, leaf, chunks, self._rules), kind),
+                *_possibilities(leaf, edges, nulls, nans),
+                partial(self._probe, leaf, chunks) if has_bloom else None,
+            )
+        return {path: self._of_groups[path] for path in columns if path in self._of_groups}
+
+    def of_pages(self, group: int, columns: Sequence[ColumnPath]) -> dict[ColumnPath, Zones]:
+        leaves = self._leaves(columns)
+        chunks = self._footer.chunks(group, [leaf.number for leaf, _ in leaves.values()])
+        offsets = self._index.offset_indexes(group, chunks)
+        indexes = self._index.column_indexes(chunks)
+        found = {}
+        for (path, (leaf, kind)), pages, index in zip(
+            leaves.items(), offsets, indexes, strict=True
+        ):
+            if pages and index and index_pages(index) == len(edges := pages.edges) - 1:
+                nulls, nans = index.get("null_counts"), index.get("nan_counts")
+                found[path] = Zones(
+                    edges,
+                    *_in_type(bounds.of_pages(self._footer, leaf, index, self._rules), kind),
+                    *_possibilities(leaf, edges, nulls, nans),
+                )
+        return found
+
+    def _probe(self, leaf: Leaf, chunks: list[Record], values: pa.Array, wanted: Mask) -> Mask:
+        try:
+            stored = physical.to_physical(leaf, storage.convert_column(values, leaf.type))
+        except SchemaError:
+            return wanted
+        hashes = bloom.hashes_of(stored)
+        if types.is_unsigned_integer(leaf.type) and leaf.type.bit_width < 32:
+            # Some writers sign-extend these.
+            extended = (
+                stored.data.view(np.int32).astype(f"i{leaf.type.byte_width}").astype(np.int32)
+            )
+            twins = physical.Values(array_of(pa.int32(), len(extended), None, extended))
+            hashes = np.concatenate([hashes, bloom.hashes_of(twins)])
+        with located(f"the bloom filters of {leaf.name!r}"):
+            filters = bloom.read_filters(self._footer.file, list(compress(chunks, wanted)))
+        found = wanted.copy()
+        found[wanted] = [bits is None or bloom.count_held(bits, hashes) > 0 for bits in filters]
+        return found
+
+
+def _has_dictionary(kind: pa.DataType) -> bool:
+    members = storage.children(kind)
+    return types.is_dictionary(kind) or any(_has_dictionary(field.type) for field in members)
+
+
+def _in_type(found: bounds.Bounds, kind: pa.DataType) -> bounds.Bounds:
+    try:
+        return storage.convert_column(found[0], kind), storage.convert_column(found[1], kind)
+    except SchemaError:
+        return bounds.unknown(len(found[0]), kind)
+
+
+def _possibilities(
+    leaf: Leaf, edges: Vector, nulls: list[int] | None, nans: list[int] | None
+) -> tuple[Mask, Mask, Mask]:
+    """Which zones may hold a null, a value and a NaN. A missing or negative count is unknown."""
+    nowhere = np.zeros(len(edges) - 1, bool)
+    may_be_null = may_have_value = ~nowhere
+    if types.is_null(leaf.type):
+        may_have_value = nowhere
+    elif not leaf.levels.present:
+        may_be_null = nowhere
+    elif nulls is not None:
+        counts = np.array(nulls, np.int64)
+        may_be_null, may_have_value = counts != 0, counts != edges[1:] - edges[:-1]
+    if not types.is_floating(leaf.type):
+        return may_be_null, may_have_value, nowhere
+    may_be_nan = may_have_value if nans is None else may_have_value & (np.array(nans) != 0)
+    return may_be_null, may_have_value, may_be_nan
+
+
+def _extreme(side: pa.Array, has_value: Mask, order: str) -> pa.Array:
+    """The one bound that encloses those of all zones which have values."""
+    if not has_value.all():
+        side = side.filter(array_of(pa.bool_(), len(side), None, physical.bitmap(has_value)))
+    if side.null_count or not len(side):
+        return pa.nulls(1, side.type)
+    return side.take(pc.array_sort_indices(bounds.comparable(side), order=order)[:1])

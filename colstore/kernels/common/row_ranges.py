@@ -1,0 +1,128 @@
+"""Sets of rows as ascending [start, stop) pairs. What fills `out` returns the pairs used."""
+
+import cython
+from cython.cimports.colstore.kernels.common.machine import bit_width, trailing_zeros
+from cython.cimports.libc.stdint import int64_t, uint8_t, uint64_t
+from cython.cimports.libc.string import memcpy
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _append(
+    out: cython.pointer[int64_t], pairs: int64_t, start: int64_t, stop: int64_t, gap: int64_t
+) -> int64_t:
+    """Add rows, joined to the last pair if no more than `gap` lie between."""
+    if start >= stop:
+        return pairs
+    if pairs == 0 or start - out[2 * pairs - 1] > gap:
+        out[2 * pairs] = start
+        pairs += 1
+    out[2 * pairs - 1] = stop
+    return pairs
+
+
+def count(ranges: cython.const[int64_t][:, :]) -> int:
+    total: int64_t = 0
+    i: int64_t
+    for i in range(ranges.shape[0]):
+        total += ranges[i, 1] - ranges[i, 0]
+    return total
+
+
+def window(
+    ranges: cython.const[int64_t][:, :], start: int64_t, stop: int64_t, out: int64_t[:, ::1]
+) -> int:
+    """The rows from `start` up to `stop`, counted from `start`. `out` is as long as `ranges`."""
+    pairs: int64_t = 0
+    i: int64_t
+    for i in range(ranges.shape[0]):
+        first: int64_t = max(ranges[i, 0], start) - start
+        last: int64_t = min(ranges[i, 1], stop) - start
+        pairs = _append(cython.address(out[0, 0]), pairs, first, last, 0)
+    return pairs
+
+
+def among(
+    ranges: cython.const[int64_t][:, :], places: cython.const[int64_t][:, :], out: int64_t[:, ::1]
+) -> int:
+    """The rows at `places`, counted among `ranges`. `out` is as long as the two together."""
+    pairs: int64_t = 0
+    before: int64_t = 0
+    i: int64_t = 0
+    j: int64_t = 0
+    while i < ranges.shape[0] and j < places.shape[0]:
+        shift: int64_t = ranges[i, 0] - before
+        through: int64_t = ranges[i, 1] - shift
+        first: int64_t = max(places[j, 0], before) + shift
+        last: int64_t = min(places[j, 1], through) + shift
+        pairs = _append(cython.address(out[0, 0]), pairs, first, last, 0)
+        if places[j, 1] <= through:
+            j += 1
+        else:
+            i, before = i + 1, through
+    return pairs
+
+
+def of_zones(
+    mask: cython.const[uint8_t][:], edges: cython.const[int64_t][:], out: int64_t[:, ::1]
+) -> int:
+    """The rows of the zones that `mask` flags. `out` is as long as `mask`."""
+    pairs: int64_t = 0
+    i: int64_t
+    for i in range(min(mask.shape[0], edges.shape[0] - 1)):
+        if mask[i]:
+            pairs = _append(cython.address(out[0, 0]), pairs, edges[i], edges[i + 1], 0)
+    return pairs
+
+
+def is_division(edges: cython.const[int64_t][:], rows: int64_t) -> bool:
+    i: int64_t
+    for i in range(1, edges.shape[0]):
+        if edges[i] <= edges[i - 1]:
+            return False
+    return edges.shape[0] > 1 and edges[0] == 0 and edges[edges.shape[0] - 1] == rows
+
+
+def overlaps(
+    ranges: cython.const[int64_t][:, :], edges: cython.const[int64_t][:], mask: uint8_t[::1]
+) -> None:
+    """Flag the zones that hold any of the rows. There is one more edge than there are flags."""
+    at: int64_t = 0
+    i: int64_t
+    for i in range(mask.shape[0]):
+        while at < ranges.shape[0] and ranges[at, 1] <= edges[i]:
+            at += 1
+        mask[i] = at < ranges.shape[0] and max(ranges[at, 0], edges[i]) < edges[i + 1]
+
+
+def around(
+    bits: cython.const[uint8_t][::1],
+    offset: int64_t,
+    length: int64_t,
+    gap: int64_t,
+    out: int64_t[:, ::1],
+) -> int:
+    """The set bits, joined across gaps of up to `gap`, which is 64 or more.
+
+    `out` needs `length // gap + 1` pairs.
+    """
+    stop: int64_t = offset + length
+    pairs: int64_t = 0
+    word: uint64_t = 0
+    at: int64_t
+    with cython.nogil:
+        for at in range(offset & ~63, stop, 64):
+            if stop - at >= 64:
+                memcpy(cython.address(word), cython.address(bits[at >> 3]), 8)
+            else:
+                memcpy(cython.address(word), cython.address(bits[at >> 3]), (stop - at + 7) >> 3)
+                word &= (cython.cast(uint64_t, 1) << (stop - at)) - 1
+            if at < offset:
+                word = word >> (offset - at) << (offset - at)
+            if word:
+                first: int64_t = at - offset + trailing_zeros(word)
+                last: int64_t = at - offset + bit_width(word)
+                pairs = _append(cython.address(out[0, 0]), pairs, first, last, gap)
+    return pairs

@@ -1,0 +1,67 @@
+"""UTF-8 validation of a whole string column at once (Unicode, table 3-7)."""
+
+import cython
+from cython.cimports.colstore.kernels.common.machine import load64
+from cython.cimports.libc.stdint import int32_t, int64_t, uint8_t, uint64_t
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def _is_ascii(data: cython.pointer[cython.const[uint8_t]], size: int64_t) -> cython.bint:
+    seen: uint64_t = 0
+    i: int64_t
+    for i in range(size >> 3):
+        seen |= load64(data + 8 * i)
+    for i in range(size & ~7, size):
+        seen |= data[i]
+    seen |= seen >> 32
+    seen |= seen >> 16
+    return (seen | seen >> 8) & 0x80 == 0
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def _is_valid(data: cython.pointer[cython.const[uint8_t]], size: int64_t) -> cython.bint:
+    at: int64_t = 0
+    extra: int64_t
+    i: int64_t
+    lead: uint8_t
+    low: uint8_t
+    high: uint8_t
+    while at < size:
+        lead = data[at]
+        at += 1
+        if lead < 0x80:
+            continue
+        extra = 1 + (lead >= 0xE0) + (lead >= 0xF0)
+        if lead < 0xC2 or lead > 0xF4 or extra > size - at:
+            return False
+        low = 0xA0 if lead == 0xE0 else 0x90 if lead == 0xF0 else 0x80
+        high = 0x9F if lead == 0xED else 0x8F if lead == 0xF4 else 0xBF
+        if data[at] < low or data[at] > high:
+            return False
+        for i in range(1, extra):
+            if data[at + i] & 0xC0 != 0x80:
+                return False
+        at += extra
+    return True
+
+
+def first_invalid(data: cython.const[uint8_t][::1], offsets: cython.const[int32_t][::1]) -> int:
+    """The first value that is not UTF-8, or -1. The offsets must ascend and lie within `data`."""
+    count: int64_t = offsets.shape[0] - 1
+    if count < 1 or offsets[count] == offsets[0]:
+        return -1
+    text = cython.address(data[0])
+    ends = cython.address(offsets[0])
+    found: int64_t = -1
+    i: int64_t
+    with cython.nogil:
+        if not _is_ascii(text + ends[0], ends[count] - ends[0]):
+            for i in range(count):
+                if not _is_valid(text + ends[i], ends[i + 1] - ends[i]):
+                    found = i
+                    break
+    return found

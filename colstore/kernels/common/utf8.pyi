@@ -1,0 +1,3 @@
+from colstore.arrow.buffers import Bytes, Vector
+
+def first_invalid(data: Bytes, offsets: Vector) -> int: ...

@@ -1,0 +1,5 @@
+"""ORC's encodings and statistics."""
+
+from colstore.kernels import refuse_uncompiled
+
+refuse_uncompiled(__path__[0])

@@ -1,0 +1,3 @@
+from colstore.arrow.buffers import Bytes, Vector
+
+def join_chunks(stored: Bytes, most: int, out: Vector) -> tuple[int, int]: ...

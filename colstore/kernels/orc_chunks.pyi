@@ -1,3 +1,0 @@
-from colstore.buffers import Bytes, Vector
-
-def join_chunks(stored: Bytes, most: int, out: Vector) -> tuple[int, int]: ...

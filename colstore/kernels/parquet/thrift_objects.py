@@ -1,0 +1,181 @@
+"""Thrift compact values to and from Python objects, by the tables of formats.parquet.thrift.
+
+A kind is a wire type, a one-element tuple for a list, or a Struct. Decoding raises ValueError.
+"""
+
+import cython
+from cython.cimports.colstore.kernels.common.machine import unzigzag, zigzag
+from cython.cimports.colstore.kernels.parquet.shared import Cursor, read_varint
+from cython.cimports.libc.stdint import int64_t, uint8_t, uint64_t
+
+from colstore.kernels.parquet.thrift import skip
+
+_TRUE = cython.declare(cython.int, 1)
+_FALSE = cython.declare(cython.int, 2)
+_BYTE = cython.declare(cython.int, 3)
+_BINARY = cython.declare(cython.int, 8)
+_LIST = cython.declare(cython.int, 9)
+_STRUCT = cython.declare(cython.int, 12)
+
+
+@cython.cfunc
+def _wire_type(kind) -> cython.int:
+    return kind if type(kind) is int else _LIST if isinstance(kind, tuple) else _STRUCT
+
+
+@cython.cfunc
+@cython.exceptval(check=False)
+def _matches(found: cython.int, wanted: cython.int) -> cython.bint:
+    if wanted == _TRUE:
+        return found == _TRUE or found == _FALSE
+    return found == wanted or (4 <= found <= 6 and 4 <= wanted <= 6)
+
+
+@cython.final
+@cython.cclass
+class Decoder:
+    """Reads from `at` on. Each field named in `flat` is left to that Layout's `read_list`."""
+
+    data: object
+    flat: dict
+    held: cython.const[uint8_t][::1]
+    cursor: Cursor
+
+    def __init__(self, data, at: int64_t, flat: dict):
+        self.data, self.flat, self.held = data, flat, data
+        self.cursor.end = cython.address(self.held[0]) + self.held.shape[0]
+        self._seek(at)
+
+    @property
+    def at(self) -> int:
+        return self.cursor.at - cython.address(self.held[0])
+
+    @cython.cfunc
+    def _seek(self, at: int64_t):
+        if not 0 <= at <= self.held.shape[0]:
+            raise ValueError("a value is missing or damaged")
+        self.cursor.at = cython.address(self.held[0]) + at
+
+    @cython.cfunc
+    def _byte(self) -> cython.int:
+        if self.cursor.at >= self.cursor.end:
+            raise ValueError("it ends in the middle of a value")
+        self.cursor.at += 1
+        return (self.cursor.at - 1)[0]
+
+    @cython.cfunc
+    def _varint(self) -> uint64_t:
+        value: uint64_t = 0
+        if not read_varint(cython.address(self.cursor), cython.address(value)):
+            raise ValueError("an integer does not end")
+        return value
+
+    @cython.cfunc
+    def _size(self, claimed: uint64_t) -> int64_t:
+        if claimed > cython.cast(uint64_t, self.cursor.end - self.cursor.at):
+            raise ValueError(f"it claims {claimed} items, more than it holds")
+        return claimed
+
+    @cython.cfunc
+    def _list_size(self, wire: cython.int) -> int64_t:
+        header: cython.int = self._byte()
+        count: int64_t = self._size(self._varint() if header >> 4 == 15 else header >> 4)
+        if count and not _matches(header & 15, wire):
+            raise ValueError("a list has elements of the wrong type")
+        return count
+
+    @cython.ccall
+    def value(self, kind):
+        wire: cython.int = _wire_type(kind)
+        if wire == _STRUCT:
+            return self._struct(kind)
+        if wire == _LIST:
+            element = kind[0]
+            return [self.value(element) for _ in range(self._list_size(_wire_type(element)))]
+        if wire == _BINARY:
+            length: int64_t = self._size(self._varint())
+            self.cursor.at += length
+            return cython.cast(cython.p_char, self.cursor.at - length)[:length]
+        if wire == _TRUE:
+            return self._byte() == _TRUE
+        return self._byte() if wire == _BYTE else unzigzag(self._varint())
+
+    @cython.cfunc
+    def _struct(self, struct) -> dict:
+        fields: dict = {}
+        by_id: dict = struct.by_id
+        field: int64_t = 0
+        header: cython.int = self._byte()
+        while header:
+            wire: cython.int = header & 15
+            field = field + (header >> 4) if header >> 4 else unzigzag(self._varint())
+            known: tuple = by_id.get(field, ())
+            if not known or not _matches(wire, known[2]):
+                if wire != _TRUE and wire != _FALSE:
+                    self._seek(skip(self.data, self.at, wire))
+            elif wire <= _FALSE:
+                fields[known[0]] = wire == _TRUE
+            elif wire == _LIST and known[0] in self.flat:
+                count: int64_t = self._list_size(_STRUCT)
+                fields[known[0]], end = self.flat[known[0]].read_list(self.data, self.at, count)
+                self._seek(end)
+            else:
+                fields[known[0]] = self.value(known[1])
+            header = self._byte()
+        for name in struct.required:
+            if name not in fields:
+                raise ValueError(f"a {struct.title} lacks its {name}")
+        return fields
+
+
+@cython.ccall
+def put_varint(out: bytearray, value: uint64_t):
+    while value > 127:
+        out.append(value & 127 | 128)
+        value >>= 7
+    out.append(value)
+
+
+@cython.ccall
+def put(out: bytearray, kind, value):
+    """Append a value. A struct may be given as bytes that are already encoded."""
+    wire: cython.int = _wire_type(kind)
+    count: int64_t
+    if wire == _STRUCT and isinstance(value, dict):
+        _put_struct(out, kind.by_name, value)
+    elif wire == _STRUCT or wire == _BINARY:
+        if wire == _BINARY:
+            put_varint(out, len(value))
+        out += value
+    elif wire == _LIST:
+        count = len(value)
+        out.append(min(count, 15) << 4 | _wire_type(kind[0]))
+        if count >= 15:
+            put_varint(out, count)
+        for element in value:
+            put(out, kind[0], element)
+    elif wire <= _BYTE:
+        out.append(value if wire == _BYTE else _TRUE if value else _FALSE)
+    else:
+        put_varint(out, zigzag(value))
+
+
+@cython.cfunc
+def _put_struct(out: bytearray, by_name: dict, fields: dict):
+    last: cython.int = 0
+    field: cython.int
+    wire: cython.int
+    for name, value in fields.items():
+        if value is None:
+            continue
+        field, kind, wire = by_name[name]
+        header: cython.int = _FALSE if wire == _TRUE and not value else wire
+        if 0 < field - last < 16:
+            out.append((field - last) << 4 | header)
+        else:
+            out.append(header)
+            put_varint(out, zigzag(field))
+        last = field
+        if wire != _TRUE:
+            put(out, kind, value)
+    out.append(0)

@@ -1,0 +1,12 @@
+from colstore.arrow.buffers import Bytes, Vector
+
+def parse_floats(
+    data: Bytes,
+    starts: Vector,
+    stops: Vector,
+    marker: Bytes,
+    width: int,
+    out: Vector,
+    verdicts: Vector,
+) -> int: ...
+def spell_floats(values: Bytes, width: int, out: Vector, offsets: Vector) -> None: ...

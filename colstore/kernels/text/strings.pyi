@@ -1,0 +1,32 @@
+from colstore.arrow.buffers import Bytes, Vector
+
+def measure(starts: Vector, stops: Vector) -> int: ...
+def parse_strings(
+    data: Bytes,
+    starts: Vector,
+    stops: Vector,
+    marker: Bytes,
+    escape: int,
+    out: Vector,
+    offsets: Vector,
+    verdicts: Vector,
+) -> int: ...
+def parse_binary(
+    data: Bytes,
+    starts: Vector,
+    stops: Vector,
+    marker: Bytes,
+    out: Vector,
+    offsets: Vector,
+    verdicts: Vector,
+) -> int: ...
+def spell_binary(data: Bytes, bounds: Vector, out: Vector, offsets: Vector) -> None: ...
+def escape_strings(
+    data: Bytes,
+    bounds: Vector,
+    marker: Bytes,
+    escape: int,
+    escaped: Bytes,
+    out: Vector,
+    offsets: Vector,
+) -> None: ...

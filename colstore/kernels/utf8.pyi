@@ -1,3 +1,0 @@
-from colstore.buffers import Bytes, Vector
-
-def first_invalid(data: Bytes, offsets: Vector) -> int: ...

@@ -1,0 +1,1 @@
+"""Physical planning: strategies for joins and GROUP BY, and the stages that run them."""

@@ -1,0 +1,1 @@
+"""Values and tables as text: for terminals, shells and JSON Lines."""

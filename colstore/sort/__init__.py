@@ -1,0 +1,1 @@
+"""Sorting rows, in memory or by external merge sort."""

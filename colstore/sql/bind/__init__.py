@@ -1,0 +1,1 @@
+"""Binding: from syntax trees to typed logical plans."""

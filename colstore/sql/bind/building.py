@@ -1,0 +1,114 @@
+"""What the parts of the binder share: names for new columns, and small pieces of plan."""
+
+import itertools
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Protocol
+
+import pyarrow as pa
+from sqlglot import exp
+
+from colstore.arrow.rows import rows_only
+from colstore.expr.evaluate import evaluate
+from colstore.expr.precision import NanosecondRangeError
+from colstore.expr.tree import Call, CharType, Column, Expr, Literal
+from colstore.expr.typing import cast
+from colstore.plan.logical import Plan, Project, Shared
+from colstore.plan.rules.shapes import passed_through
+from colstore.sql.bind.expressions import bind_expression
+from colstore.sql.bind.scope import Context, Relation, Scope
+from colstore.sql.parse.parser import pointing_at
+from colstore.types.storage import convert_column
+
+
+class Names:
+    """Hands out column names, each once in a plan, and as near the wanted one as can be."""
+
+    def __init__(self) -> None:
+        self._taken: set[str] = set()
+        self._numbers: dict[str, Iterator[int]] = defaultdict(lambda: itertools.count(2))
+
+    def column(self, wanted: str, type: pa.DataType, char_type: CharType | None = None) -> Column:
+        name = wanted
+        while name in self._taken:
+            name = f"{wanted}_{next(self._numbers[wanted])}"
+        self._taken.add(name)
+        return Column(name, type, char_type)
+
+    def column_for(self, wanted: str, expr: Expr, char_type: CharType | None = None) -> Column:
+        """The column that holds an expression: itself, if it is one."""
+        if isinstance(expr, Column):
+            return replace(expr, char_type=char_type or expr.char_type)
+        return self.column(wanted, expr.type, char_type)
+
+
+class QueryBinder(Protocol):
+    """What the binders of clauses need from the binder of whole queries."""
+
+    names: Names
+
+    def query(self, node: exp.Expr, context: Context) -> Relation: ...
+
+    def table(self, node: exp.Table, context: Context) -> Relation: ...
+
+
+def extended(plan: Plan, computed: Iterable[tuple[Column, Expr]]) -> Plan:
+    """The plan with more columns. Those that nothing reads are pruned later."""
+    added = {column.name: expr for column, expr in computed if column != expr}
+    return Project(plan, passed_through(plan) + tuple(added.items())) if added else plan
+
+
+def shared(name: str, relation: Relation, names: Names) -> Iterator[Relation]:
+    """The relation's rows again and again, under new names, though its plan runs only once."""
+    columns = dict.fromkeys(column for _, column in relation.outputs)
+    source = Project(relation.plan, tuple((column.name, column) for column in columns))
+    while True:
+        fresh = {old: names.column(old.name, old.type, old.char_type) for old in columns}
+        plan = Shared(name, source, tuple((new.name, old.name) for old, new in fresh.items()))
+        yield Relation(plan, tuple((shown, fresh[column]) for shown, column in relation.outputs))
+
+
+def replace_parts(expr: Expr, columns: Mapping[Expr, Column]) -> Expr:
+    """The expression, reading from `columns` the parts of it that they already hold."""
+    if not isinstance(expr, Call) or not columns:
+        return expr
+    if expr in columns:
+        return columns[expr]
+    return replace(expr, args=tuple(replace_parts(arg, columns) for arg in expr.args))
+
+
+def bind_constant(node: exp.Expr) -> Expr:
+    """An expression that reads no column."""
+    nothing = Scope()
+    return bind_expression(
+        node, lambda part: nothing.resolve(part, ()) if isinstance(part, exp.Column) else None
+    )
+
+
+def constant_as(node: exp.Expr, type: pa.DataType) -> pa.Scalar:
+    expr = bind_constant(node)
+    with pointing_at(node):
+        expr = cast(expr, type)
+        return expr.value if isinstance(expr, Literal) else evaluate(expr, rows_only(1))[0]
+
+
+def constant_rows(rows: Sequence[Sequence[exp.Expr]], columns: Sequence[Column]) -> pa.Table:
+    """The rows of a VALUES list, which are all as wide as `columns`."""
+    cells = zip(*rows, strict=True)
+    arrays = [_constants(each, column.type) for column, each in zip(columns, cells, strict=True)]
+    return pa.table(arrays, [column.name for column in columns])
+
+
+def _constants(cells: Sequence[exp.Expr], type: pa.DataType) -> pa.Array:
+    """An array of the type, or of microseconds if a timestamp lies beyond nanoseconds' range."""
+    values = []
+    for cell in cells:
+        try:
+            values.append(constant_as(cell, type))
+        except NanosecondRangeError:
+            if not pa.types.is_timestamp(type):
+                raise
+            values.append(constant_as(cell, pa.timestamp("us", type.tz)))
+    widest = next((value.type for value in values if value.type != type), type)
+    return pa.concat_arrays([convert_column(pa.repeat(value, 1), widest) for value in values])

@@ -1,0 +1,1 @@
+"""Parsing: from HiveQL text to syntax trees."""

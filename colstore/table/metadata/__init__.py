@@ -1,0 +1,1 @@
+"""What a table's folder holds: its definition, files, partitions and buckets."""

@@ -1,0 +1,133 @@
+"""A table's definition, and the JSON that stores it (formats/table.md)."""
+
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+import pyarrow as pa
+
+from colstore.errors import CorruptFileError, UnsupportedError
+from colstore.io import Location, files
+from colstore.io.location import redact
+from colstore.types.storage import check_schema, decode_schema, encode_schema
+
+DEFINITION_NAME = "_colstore.json"
+VERSION = 1
+_MISSHAPEN = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError)
+
+
+@dataclass(frozen=True)
+class Definition:
+    """What Hive's metastore knows of a table."""
+
+    schema: pa.Schema
+    """With the partition columns last."""
+    format: str | None = None
+    """None leaves each file's format to be found from its content."""
+    properties: Mapping[str, str] = field(default_factory=dict)
+    partition_by: tuple[str, ...] = ()
+    bucket_by: tuple[str, ...] = ()
+    buckets: int | None = None
+    bucketing_version: int = 1
+    sort_by: tuple[tuple[str, bool], ...] = ()
+    """(column, descending) pairs: the order of the rows within each file."""
+    skewed_by: tuple[str, ...] = ()
+    skewed_values: tuple[tuple[str, ...], ...] = ()
+    location: str | None = field(default=None, repr=False)
+    """Where an external table's files are."""
+
+    @property
+    def data_schema(self) -> pa.Schema:
+        """The columns that the files hold."""
+        if not self.partition_by:
+            return self.schema
+        stored = [column for column in self.schema if column.name not in self.partition_by]
+        return pa.schema(stored, self.schema.metadata)
+
+    def check_is_in(self, folder: Location) -> None:
+        """Refuse to take a folder that only declares an external table for the table."""
+        place = redact(self.location or "").rstrip("/")
+        if place and place.rpartition("://")[2] != folder.path:
+            raise UnsupportedError(
+                f"{folder}: it only declares an external table; the rows are at {place}"
+            )
+
+    def as_dict(self) -> dict[str, Any]:
+        """Values that JSON can hold, for a report: without a URI's secrets."""
+        return {
+            "columns": [{"name": column.name, "type": str(column.type)} for column in self.schema],
+            **{name: value for name, value in vars(self).items() if name != "schema"},
+            "properties": dict(self.properties),
+            "location": self.location and redact(self.location),
+        }
+
+
+def to_document(definition: Definition) -> dict[str, Any]:
+    schema = encode_schema(definition.schema).decode()
+    return {**definition.as_dict(), "location": definition.location, "arrow_schema": schema}
+
+
+def from_document(document: Mapping[str, Any]) -> Definition:
+    """Undo `to_document`. Call it inside `parsing`."""
+    schema = decode_schema(document["arrow_schema"].encode())
+    if schema is None:
+        raise ValueError("its arrow_schema cannot be read")
+    check_schema(schema)
+    definition = Definition(
+        schema,
+        document["format"] and str(document["format"]),
+        {key: str(value) for key, value in document["properties"].items()},
+        tuple(document["partition_by"]),
+        tuple(document["bucket_by"]),
+        document["buckets"] and int(document["buckets"]),
+        int(document["bucketing_version"]),
+        tuple((name, bool(descending)) for name, descending in document["sort_by"]),
+        tuple(document["skewed_by"]),
+        tuple(map(tuple, document["skewed_values"])),
+        document["location"] and str(document["location"]),
+    )
+    if not {*definition.partition_by, *definition.bucket_by} <= set(schema.names):
+        raise ValueError("it names a column that its schema lacks")
+    if definition.bucket_by and (definition.buckets or 0) < 1:
+        raise ValueError("it has a bucket key but no buckets")
+    return definition
+
+
+def dump(document: Mapping[str, Any]) -> bytes:
+    return json.dumps({"version": VERSION, **document}, indent=1).encode() + b"\n"
+
+
+@contextmanager
+def parsing(data: bytes, location: Location) -> Iterator[dict[str, Any]]:
+    """The JSON that `dump` made. Any missing or misshapen part of it is a CorruptFileError."""
+    try:
+        document = json.loads(data)
+        if document["version"] > VERSION:
+            raise UnsupportedError(
+                f"{location}: version {document['version']} is newer than this colstore reads "
+                f"({VERSION}); upgrade colstore"
+            )
+        yield document
+    except _MISSHAPEN as error:
+        raise CorruptFileError(f"{location}: damaged ({error!r}); restore or remove it") from None
+
+
+def read_definition(location: Location) -> Definition | None:
+    """The definition of the table in a folder, as of its last commit."""
+    from colstore.table.metadata.state import read_state
+
+    return read_state(location).definition
+
+
+def write_definition(location: Location, definition: Definition) -> None:
+    """Define the table in a folder, which is made if need be. Its files stay as they are."""
+    from colstore.table.write.commit import Change, Transaction
+
+    files.make_folders(location)
+    transaction = Transaction(location)
+    try:
+        transaction.commit(lambda _: Change(definition, [], []))
+    finally:
+        transaction.close()

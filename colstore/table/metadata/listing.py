@@ -1,0 +1,213 @@
+"""From what the user names (a file, folder, glob, URI or list) to the data files that it means."""
+
+import os
+import posixpath
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
+from typing import Any, BinaryIO, TypeAlias
+
+from colstore.errors import SchemaError, UnsupportedError
+from colstore.io import Location, files, locate
+from colstore.io.files import Entry
+from colstore.io.location import redact
+from colstore.table.metadata.definition import DEFINITION_NAME, Definition
+from colstore.table.metadata.sidecar import sidecar_name
+from colstore.table.metadata.state import State, list_entries, read_state, snapshot, visible_files
+
+Path: TypeAlias = "str | os.PathLike[str] | Location"
+Sources: TypeAlias = "Path | BinaryIO | Sequence[Path | BinaryIO]"
+_WILDCARD = re.compile(r"[*?\[]")
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class DataFile:
+    location: Location | BinaryIO
+    size: int
+    modified: int | None = None
+    folder: str = ""
+    """The folders between the table's and the file, which may name a partition."""
+    may_have_sidecar: bool = False
+    staged: Location | None = None
+    """Where a committed file is until it has been moved to `location`."""
+
+    def __str__(self) -> str:
+        return name_of(self.location)
+
+    @property
+    def name(self) -> str:
+        return posixpath.basename(str(self))
+
+
+@dataclass(frozen=True)
+class Listing:
+    name: str
+    files: list[DataFile] = field(default_factory=list)
+    definition: Definition | None = None
+    is_table: bool = True
+    """False for one file that was named outright."""
+    folder: Location | None = None
+    """The folder, if the files are all of its own."""
+
+
+def name_of(source: Sources) -> str:
+    """What to call a source in a message."""
+    if isinstance(source, list | tuple) and source:
+        return name_of(source[0])
+    if isinstance(source, str | os.PathLike):
+        return redact(os.fspath(source))
+    return str(source if isinstance(source, Location) else getattr(source, "name", "<file>"))
+
+
+def list_source(source: Sources, filesystem: Any = None) -> Listing:
+    if isinstance(source, str | os.PathLike | Location):
+        return _list_location(locate(source, filesystem))
+    if hasattr(source, "read"):
+        return _list_open_file(source)
+    if isinstance(source, list | tuple) and source:
+        return _combine([list_source(part, filesystem) for part in source])
+    given = "an empty list" if isinstance(source, list | tuple) else f"type {type(source).__name__}"
+    raise UnsupportedError(
+        f"cannot read {given}: give a path, folder, glob or URI, a list of those, or a binary file"
+    )
+
+
+def _list_open_file(file: Any) -> Listing:
+    if not isinstance(file.read(0), bytes) or not getattr(file, "seekable", lambda: True)():
+        raise UnsupportedError(f"{name_of(file)}: an open file must be binary and seekable")
+    file.seek(0, os.SEEK_END)
+    found = DataFile(file, file.tell())
+    return Listing(str(found), [found], is_table=False)
+
+
+def _combine(parts: list[Listing]) -> Listing:
+    if len(parts) == 1:
+        return parts[0]
+    name = f"{parts[0].name} and {len(parts) - 1} more"
+    listed = [file for part in parts for file in part.files if file.size]
+    if (partitions := _as_partitions(name, listed)) is not None:
+        return partitions
+    definitions = [part.definition for part in parts]
+    if all(definition == definitions[0] for definition in definitions):
+        return Listing(name, listed, definitions[0])
+    for part in parts:
+        if part.definition and part.definition.format in ("textfile", "csv"):
+            raise SchemaError(
+                f"{part.name}: a text table can be read only with tables of the same definition"
+            )
+    return Listing(name, listed)
+
+
+def _as_partitions(name: str, listed: list[DataFile]) -> Listing | None:
+    """Files of several partitions of one table keep their keys, as after a shell's `year=*`."""
+    folders = [file.location.parent for file in listed if isinstance(file.location, Location)]
+    if len(folders) < len(listed) or not all("=" in folder.name for folder in folders):
+        return None
+    places = {folder: table_above(folder) for folder in set(folders)}
+    roots = {root for root, _ in places.values()}
+    if len(places) < 2 or len(roots) > 1:
+        return None
+    pairs = zip(listed, folders, strict=True)
+    placed = [replace(file, folder=places[folder][1].rstrip("/")) for file, folder in pairs]
+    return Listing(name, placed, read_state(roots.pop()).definition)
+
+
+def _list_location(location: Location) -> Listing:
+    entry = files.entry_of(location)
+    if entry is None:
+        if _WILDCARD.search(location.path):
+            return _list_glob(location)
+        raise files.not_found(location)
+    if not entry.is_folder:
+        found = DataFile(location, entry.size, entry.modified, may_have_sidecar=True)
+        return Listing(str(location), [found], is_table=False)
+    return list_folder(location)
+
+
+def list_folder(folder: Location, accepts: Callable[[str], bool] = lambda _: True) -> Listing:
+    """A table's files; or one partition's, as of its table's last commit."""
+    root, prefix = table_above(folder)
+    state, entries = snapshot(root, lambda: list_entries(folder, accepts))
+    if prefix:
+        entries = [entry._replace(path=prefix + entry.path) for entry in entries]
+    listed = data_files(root, state, entries)
+    if not prefix:
+        return Listing(str(folder), listed, state.definition, folder=folder)
+    inside = [
+        replace(file, folder=file.folder[len(prefix) :])
+        for file in listed
+        if f"{file.folder}/".startswith(prefix)
+    ]
+    definition = _without_keys(state.definition, prefix.count("/"))
+    return Listing(str(folder), inside, definition, folder=folder)
+
+
+def table_above(folder: Location) -> tuple[Location, str]:
+    """The folder that `name=value` folders lead down from, and the way down."""
+    root, prefix = folder, ""
+    while "=" in root.name and files.kind_of(root / DEFINITION_NAME) is None:
+        root, prefix = root.parent, f"{root.name}/{prefix}"
+    return root, prefix
+
+
+def _without_keys(definition: Definition | None, count: int) -> Definition | None:
+    if definition is None or len(definition.partition_by) < count:
+        return None
+    schema = definition.schema
+    for name in definition.partition_by[:count]:
+        schema = schema.remove(schema.get_field_index(name))
+    return replace(definition, schema=schema, partition_by=definition.partition_by[count:])
+
+
+def data_files(root: Location, state: State, entries: list[Entry]) -> list[DataFile]:
+    """The visible files that hold anything, in the order of their paths."""
+    found = {entry.path: entry for entry in visible_files(entries)}
+    staged: dict[str, Location] = {}
+    if state.record is not None:
+        for path in state.record.removals:
+            found.pop(path, None)
+        for addition in state.record.additions:
+            found[addition.path] = Entry(addition.path, False, addition.size, None)
+            staged[addition.path] = root / addition.staged
+    hidden = {entry.path for entry in entries if entry.path not in found}
+    listed = []
+    for path, entry in sorted(found.items()):
+        if entry.size:
+            folder, name = posixpath.split(path)
+            has_sidecar = posixpath.join(folder, sidecar_name(name)) in hidden
+            listed.append(
+                DataFile(
+                    root / path, entry.size, entry.modified, folder, has_sidecar, staged.get(path)
+                )
+            )
+    return listed
+
+
+def _list_glob(location: Location) -> Listing:
+    root = location
+    pattern: list[str] = []
+    while _WILDCARD.search(root.path) and files.kind_of(root) != "folder":
+        pattern.insert(0, root.name)
+        root = root.parent
+    listing = list_folder(root, lambda path: _matches(path.split("/"), pattern, partly=True))
+    matched = [
+        file
+        for file in listing.files
+        if _matches(posixpath.join(file.folder, file.name).split("/"), pattern, partly=False)
+    ]
+    if not matched:
+        raise files.not_found(location)
+    return Listing(str(location), matched, listing.definition)
+
+
+def _matches(parts: list[str], pattern: list[str], partly: bool) -> bool:
+    """Whether the pattern names the path or a folder above it; or, `partly`, may name one below.
+
+    `**` stands for any run of folders.
+    """
+    if not pattern or not parts:
+        return not pattern or partly
+    if pattern[0] == "**":
+        return _matches(parts, pattern[1:], partly) or _matches(parts[1:], pattern, partly)
+    return fnmatchcase(parts[0], pattern[0]) and _matches(parts[1:], pattern[1:], partly)

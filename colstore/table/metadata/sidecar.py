@@ -1,0 +1,117 @@
+"""The definition file beside a text or CSV file, which holds no schema of its own.
+
+It knows its file by content and not by time, so a plain copy of the two stays valid. While the
+file is being replaced it describes both the old one and the new.
+"""
+
+import warnings
+import zlib
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from colstore.errors import ColstoreError, CorruptFileError
+from colstore.io import Location, Source, files
+from colstore.io.atomic import Replacement, replace_bytes, resolve_links, short_name
+from colstore.io.claims import exclusive
+from colstore.table.metadata.definition import Definition, dump, from_document, parsing, to_document
+from colstore.table.read.magic import split_suffixes
+
+_SAMPLE_BYTES = 32 << 10
+_START_BYTES = 16
+
+
+def sidecar_name(name: str) -> str:
+    return f"_{short_name(name)}.colstore.json"
+
+
+def _sidecar_of(file: Location) -> Location:
+    real = resolve_links(file)
+    return real.parent / sidecar_name(real.name)
+
+
+def _fingerprint(source: Source) -> dict[str, int]:
+    length = min(source.size, _SAMPLE_BYTES)
+    head, tail = source.fetch([(0, length), (source.size - length, length)])
+    return {"size": source.size, "crc32": zlib.crc32(tail.data, zlib.crc32(head.data))}
+
+
+def read_sidecar(file: Location, source: Source) -> Definition | None:
+    """The definition beside a file, unless there is none or it is stale."""
+    location = _sidecar_of(file)
+    if (data := files.read_bytes(location)) is None:
+        return None
+    fingerprint = _fingerprint(source)
+    with parsing(data, location) as document:
+        for entry in document["files"]:
+            if entry["fingerprint"] == fingerprint:
+                return from_document(entry)
+    return None
+
+
+def report_stale(file: Location, source: Source) -> None:
+    """For a file that its definition, if it has one, no longer describes."""
+    location = _sidecar_of(file)
+    if (data := files.read_bytes(location)) is None:
+        return
+    is_plain = split_suffixes(file.name)[1] is None  # A codec notices a cut by itself.
+    with parsing(data, location) as document:
+        for entry in document["files"] if is_plain else ():
+            size = entry["fingerprint"]["size"]
+            is_shorter = source.size < size and entry.get("start_crc32") == _start_crc32(source)
+            if is_shorter and bytes(source.tail(1)) != b"\n":
+                raise CorruptFileError(
+                    f"it has {source.size:,} of its {size:,} bytes and ends inside a line, so it "
+                    f"is truncated; to read it anyway, pass schema= or remove {location.name}"
+                )
+    warnings.warn(f"{file} has changed, so {location.name} is ignored", stacklevel=2)
+
+
+def _start_crc32(source: Source) -> int:
+    return zlib.crc32(source.read(0, min(source.size, _START_BYTES)).data)
+
+
+def _entry(file: Location, definition: Definition) -> dict[str, Any]:
+    with Source(file) as source:
+        marks = {"fingerprint": _fingerprint(source), "start_crc32": _start_crc32(source)}
+    return {**marks, **to_document(definition)}
+
+
+def _current_entries(file: Location) -> list[dict[str, Any]]:
+    with suppress(FileNotFoundError, ColstoreError), Source(file) as source:
+        if definition := read_sidecar(file, source):
+            return [_entry(file, definition)]
+    return []
+
+
+def publish(file: Location, replacement: Replacement, definition: Definition | None) -> None:
+    """Put the new file in place with its definition, or with none. At every moment in between,
+    the definition file describes whichever file is there."""
+    location = _sidecar_of(file)
+    if definition is None and files.kind_of(location) is None:
+        replacement.publish()
+        return
+
+    def store(entries: list[dict[str, Any]]) -> None:
+        if entries:
+            replace_bytes(location, dump({"files": entries}))
+        else:
+            files.remove_file(location)
+
+    with exclusive(location.parent / f"{location.name}.lock"):
+        old = _current_entries(file)
+        new = [] if definition is None else [_entry(replacement.temporary, definition)]
+        try:
+            store(new + old)
+            replacement.publish()
+        except BaseException:
+            _tidy(lambda: store(old if files.kind_of(replacement.temporary) else new))
+            raise
+        if old:
+            _tidy(lambda: store(new))
+
+
+def _tidy(step: Callable[[], None]) -> None:
+    """An entry for a file that is not there does no harm."""
+    with suppress(OSError):
+        step()

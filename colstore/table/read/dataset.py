@@ -1,0 +1,286 @@
+"""Files that read as one table, and the tasks that scan them."""
+
+import functools
+import posixpath
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import pyarrow as pa
+
+from colstore.errors import UnsupportedError, located, suggestion
+from colstore.expr.tree import Expr
+from colstore.formats import get_format
+from colstore.io import Location, ScanStats, locate
+from colstore.io.atomic import resolve_links
+from colstore.table.metadata.definition import Definition
+from colstore.table.metadata.listing import DataFile, Listing, Sources, list_source
+from colstore.table.metadata.properties import check_not_transactional, check_properties
+from colstore.table.read import file_pruning
+from colstore.table.read.file_pruning import Layout
+from colstore.table.read.file_scan import ScanPlan
+from colstore.table.read.identify import ReadSettings
+from colstore.table.read.magic import split_suffixes
+from colstore.table.read.opener import Opener, OpenFile
+from colstore.table.read.restart import with_change_restart
+from colstore.table.read.task import ScanTask
+from colstore.table.schema.evolution import UNITS, Timestamps
+from colstore.table.schema.names import Names, select
+from colstore.table.schema.unify import merge_files
+from colstore.threads import Workers
+from colstore.types.storage import plain_field
+
+# In a table of many files, one under this size is a single task.
+_SMALL_FILE_BYTES = 4 << 20
+_FEW_FILES = 8
+# For estimates, where a file has no footer to tell.
+_TEXT_FIELD_BYTES, _TEXT_COMPRESSION_RATIO = 8, 4
+
+
+class Dataset:
+    """Use `open_dataset`. It holds a few files open until `close`, or until it is dropped."""
+
+    def __init__(
+        self, listing: Listing, definition: Definition, places: Layout, opener: Opener
+    ) -> None:
+        self.name, self.files, self.is_table = listing.name, listing.files, listing.is_table
+        self.folder, self.is_defined = listing.folder, listing.definition is not None
+        self.definition, self.layout, self.opener = definition, places, opener
+        self.schema: pa.Schema = definition.schema
+        self.stored_bytes = sum(file.size for file in self.files)
+
+    @property
+    def is_bucketed(self) -> bool:
+        """Whether every file is known to hold one bucket of `definition.bucket_by`."""
+        return self.layout.is_bucketed
+
+    def files_in(self, folder: Location) -> dict[str, tuple[int, int | None]] | None:
+        """Each file's size and time by its path below `folder`, if the dataset is that folder."""
+        if self.folder is None or resolve_links(self.folder).path != resolve_links(folder).path:
+            return None
+        return {posixpath.join(f.folder, f.name): (f.size, f.modified) for f in self.files}
+
+    def close(self) -> None:
+        self.opener.close()
+
+    def select(self, columns: Sequence[str] | None) -> pa.Schema:
+        """The schema of a scan of `columns`."""
+        with located(self.name):
+            return select(self.schema, columns)
+
+    def tasks(
+        self,
+        columns: Sequence[str] | None,
+        filter: Expr | None,
+        stats: ScanStats,
+        encoded: frozenset[str] = frozenset(),
+        memory_limit: int | None = None,
+    ) -> Iterator[ScanTask]:
+        """The work of a scan, less what partitions, buckets and statistics rule out.
+
+        With a `memory_limit`, a task refuses a split that could never fit in it.
+        """
+        stats.add(bytes_total=self.stored_bytes, **self.opener.cost.take())
+        with located(self.name):
+            files, filter = self.layout.prune(self.files, filter, stats)
+        floors = self.opener.settings.timestamps.unit is not None
+        plan = ScanPlan(self.schema, self.select(columns), filter, encoded, floors, memory_limit)
+        for file in files:
+            task = ScanTask(
+                self.opener, plan, file, self.layout.partition_of(file), self.layout.bucket_of(file)
+            )
+            if len(files) > _FEW_FILES and file.size < _SMALL_FILE_BYTES:
+                yield task
+            else:
+                yield from task.divide(stats)
+
+    def count_rows(self, stats: ScanStats | None = None) -> int:
+        """The exact number of rows, from footers alone where the format has them."""
+        stats = stats or ScanStats()
+        tasks = self.tasks([], None, stats)
+        workers = Workers()
+
+        def count(task: ScanTask) -> int:
+            if task.rows is not None:
+                return task.rows
+            return sum(table.num_rows for table in task.run(workers, stats))
+
+        return sum(workers.stream(count, tasks))
+
+    def _samples(self) -> Iterator[tuple[DataFile, OpenFile]]:
+        """A few files from across the table, the first and the last among them."""
+        last = len(self.files) - 1
+        for index in sorted({last * step // (_FEW_FILES - 1) for step in range(_FEW_FILES)} - {-1}):
+            if self.files:
+                with self.opener.open(self.files[index]) as opened:
+                    yield self.files[index], opened
+
+    def _scaled(self, measures: list[tuple[DataFile, float]]) -> int:
+        sampled = sum(file.size for file, _ in measures)
+        return round(sum(amount for _, amount in measures) * self.stored_bytes / max(sampled, 1))
+
+    def estimated_rows(self) -> int:
+        """The number of rows, from a few footers or from the size of text."""
+        return self._estimated_rows
+
+    @functools.cached_property
+    def _estimated_rows(self) -> int:
+        def rows(file: DataFile, opened: OpenFile) -> float:
+            if (known := opened.reader.num_rows) is not None:
+                return known
+            return _text_bytes(file) / (_TEXT_FIELD_BYTES * max(len(opened.reader.schema), 1))
+
+        return self._scaled([(file, rows(file, opened)) for file, opened in self._samples()])
+
+    def decoded_bytes(self, columns: Sequence[str] | None) -> int:
+        """Roughly what the columns take in memory."""
+        wanted = self.select(columns).names
+
+        def size(file: DataFile, opened: OpenFile) -> float:
+            stored = opened.reader.schema
+            if (columnar := opened.columnar) is None:
+                return _text_bytes(file) * len(wanted) / max(len(stored), 1)
+            found = map(Names(stored).index, wanted)
+            return sum(
+                _TEXT_FIELD_BYTES * (opened.reader.num_rows or 0)
+                if index is None
+                else columnar.decoded_bytes(stored.field(index).name)
+                for index in found
+            )
+
+        return self._scaled([(file, size(file, opened)) for file, opened in self._samples()])
+
+    def column_bounds(self, name: str) -> tuple[Any, Any] | None:
+        """An estimate of a column's least and greatest values, from a few footers."""
+        bounds: list[pa.Scalar] = []
+        if name in self.definition.partition_by:
+            bounds += self.layout.values.column(name)
+        for _, opened in () if bounds else self._samples():
+            if opened.columnar is not None and name in opened.reader.schema.names:
+                for zones in opened.columnar.file_zones([(name,)]).values():
+                    bounds += [*zones.lower, *zones.upper]
+        try:
+            values = [bound.as_py() for bound in bounds if bound.is_valid]
+            return min(values), max(values)
+        except (ValueError, OverflowError, TypeError):  # None, or none that Python can compare.
+            return None
+
+
+def _text_bytes(file: DataFile) -> int:
+    return file.size * (_TEXT_COMPRESSION_RATIO if split_suffixes(file.name)[1] else 1)
+
+
+def open_dataset(source: Sources, **options: Any) -> Dataset:
+    """List `source` and settle its schema. `options` are those of `find_files`."""
+    return with_change_restart(lambda: _open(*find_files(source, **options)))
+
+
+def _open(listing: Listing, settings: ReadSettings, keys: pa.Schema) -> Dataset:
+    opener = Opener(settings)
+    found = _describe_files(listing, opener)
+    found = _with_keys(found, keys) if len(keys) else found
+    if settings.plain_types:
+        found = replace(found, schema=pa.schema(map(plain_field, found.schema)))
+    return Dataset(listing, found, Layout(listing, found, settings.definition), opener)
+
+
+def find_files(
+    source: Sources,
+    *,
+    definition: Definition | None = None,
+    schema: pa.Schema | None = None,
+    format: str | None = None,
+    properties: Mapping[str, object] | None = None,
+    fallback_properties: Mapping[str, str] | None = None,
+    is_retargeted: bool = False,
+    timestamp_unit: str | None = None,
+    microsecond_columns: frozenset[str] = frozenset(),
+    plain_types: bool = False,
+    filesystem: Any = None,
+) -> tuple[Listing, ReadSettings, pa.Schema]:
+    """The files, how to open them, and the partition columns. No data file is opened.
+
+    `definition` stands in for the stored one; `schema`, `format` and `properties` overrule either.
+    With `plain_types`, columns come without Arrow's choices of file_pruning, such as string views.
+    `ReadSettings` describes the rest.
+    """
+    listing = _list(source, filesystem, is_defined=definition is not None)
+    defined = definition or listing.definition
+    if defined and listing.folder and not (definition or listing.files):
+        defined.check_is_in(listing.folder)
+    timestamps = Timestamps(timestamp_unit, microsecond_columns)
+    with located(listing.name):
+        if timestamp_unit not in (None, *UNITS):
+            advice = suggestion(str(timestamp_unit), UNITS)
+            raise UnsupportedError(f"unknown timestamp_unit {timestamp_unit!r}; {advice}")
+        if defined is not None:
+            check_not_transactional(defined.properties)
+        declared = defined.schema if schema is None and defined is not None else schema
+        keys = file_pruning.partition_keys(
+            listing, defined, declared and timestamps.apply(declared)
+        )
+        if declared is not None and len(keys):
+            declared = _without(declared, keys)
+        settings = ReadSettings(
+            format and get_format(format).name,
+            declared,
+            check_properties(properties),
+            defined,
+            fallback_properties or {},
+            timestamps,
+            plain_types,
+            is_declared=schema is not None or definition is not None,
+            is_retargeted=is_retargeted,
+        )
+    return listing, settings, keys
+
+
+def _list(source: Sources, filesystem: Any, is_defined: bool) -> Listing:
+    try:
+        return list_source(source, filesystem)
+    except FileNotFoundError:
+        # A store has no empty folders, so a defined table with no rows is not there at all.
+        if is_defined and isinstance(source, str | Location):
+            location = locate(source, filesystem)
+            if not location.is_local:
+                return Listing(str(location))
+        raise
+
+
+def _without(schema: pa.Schema, keys: pa.Schema) -> pa.Schema:
+    names = Names(keys)
+    kept = [field for field in schema if names.match(field.name, schema) is None]
+    return pa.schema(kept, schema.metadata)
+
+
+def _with_keys(definition: Definition, keys: pa.Schema) -> Definition:
+    stored = _without(definition.schema, keys)
+    schema = pa.schema([*stored, *keys], stored.metadata)
+    return replace(definition, schema=schema, partition_by=tuple(keys.names))
+
+
+def _describe_files(listing: Listing, opener: Opener) -> Definition:
+    """The table's definition without its partition columns, from the files if need be."""
+    settings = opener.settings
+    if settings.schema is not None:
+        base = settings.definition or Definition(settings.schema)
+        return replace(
+            base,
+            schema=settings.timestamps.apply(settings.schema),
+            format=settings.format or base.format or _first_format(listing, opener),
+            properties={**base.properties, **settings.properties},
+            partition_by=(),
+        )
+    if not listing.files:
+        raise UnsupportedError(
+            f"{listing.name}: it holds no data files and no definition; to read it as an empty "
+            "table, pass schema="
+        )
+    return merge_files(listing.files, opener)
+
+
+def _first_format(listing: Listing, opener: Opener) -> str | None:
+    if listing.is_table:  # No file of a table is opened before its partitions are pruned.
+        return None
+    with opener.open(listing.files[0]) as opened:
+        return opened.format

@@ -1,0 +1,128 @@
+"""Which partition and bucket each file holds, and so which files a filter need not open."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pyarrow as pa
+
+from colstore.arrow.buffers import Mask
+from colstore.arrow.rows import to_flags
+from colstore.errors import SchemaError, located
+from colstore.expr import ranges
+from colstore.expr.tree import Expr
+from colstore.expr.walk import columns_of, conjoin, conjuncts, is_deterministic
+from colstore.expr.zones import ColumnPath, Zones
+from colstore.io import ScanStats
+from colstore.table.metadata import buckets
+from colstore.table.metadata.definition import Definition
+from colstore.table.metadata.listing import DataFile, Listing
+from colstore.table.metadata.partitions import infer_type, parse_folder, parse_values
+from colstore.table.schema.adapter import exact_zones
+from colstore.table.schema.names import Names
+
+_NO_KEYS = pa.schema([])
+
+
+def _folders(listing: Listing) -> dict[str, dict[str, str | None]]:
+    """What each folder's path spells, by lower-case name."""
+    return {
+        folder: {name.lower(): text for name, text in parse_folder(folder).items()}
+        for folder in dict.fromkeys(file.folder for file in listing.files)
+    }
+
+
+def partition_keys(
+    listing: Listing, definition: Definition | None, declared: pa.Schema | None
+) -> pa.Schema:
+    """The partition columns: the definition's, and any others that folders name."""
+    known = {name.lower(): name for name in definition.partition_by} if definition else {}
+    for folder in dict.fromkeys(file.folder for file in listing.files):
+        for name in parse_folder(folder):
+            known.setdefault(name.lower(), name)
+    if not known:
+        return _NO_KEYS
+    sources = [s for s in (declared, definition.schema if definition else None) if s is not None]
+
+    def field_for(key: str, name: str) -> pa.Field:
+        for schema in sources:
+            if (index := Names(schema).index(name)) is not None:
+                return schema.field(index)
+        return pa.field(name, infer_type([texts.get(key) for texts in _folders(listing).values()]))
+
+    return pa.schema([field_for(key, name) for key, name in known.items()])
+
+
+class Layout:
+    def __init__(self, listing: Listing, table: Definition, stored: Definition | None) -> None:
+        """`stored` is the definition that the files were written to, if there is one."""
+        self._definition = table
+        folders = _folders(listing) if table.partition_by else {}
+        self._number = {folder: number for number, folder in enumerate(folders)}
+        self._spelled = list(folders.values())
+        keys = [table.schema.field(name) for name in table.partition_by]
+        with located(listing.name):
+            columns = [
+                parse_values(key, [texts.get(key.name.lower()) for texts in self._spelled])
+                for key in keys
+            ]
+        self.values = pa.Table.from_arrays(columns, schema=pa.schema(keys))
+        """One row for each partition."""
+        self._is_complete = all(len(texts) == len(keys) for texts in self._spelled)
+        if stored is not None and stored.partition_by and not self._is_complete:
+            stray = next(f for f in listing.files if len(folders[f.folder]) < len(keys))
+            raise SchemaError(
+                f"{stray}: the table is partitioned by {', '.join(table.partition_by)}, "
+                "but this file is not in a partition's folder; move or remove it"
+            )
+        self.is_bucketed = stored is not None and buckets.is_bucketed(listing, table, stored)
+
+    def partition_of(self, file: DataFile) -> Mapping[str, pa.Scalar]:
+        """The values that the file's folders give. One that they do not may be in the file."""
+        if not self._number:
+            return {}
+        number = self._number[file.folder]
+        return {
+            name: self.values.column(name)[number]
+            for name in self._definition.partition_by
+            if name.lower() in self._spelled[number]
+        }
+
+    def bucket_of(self, file: DataFile) -> int | None:
+        return buckets.bucket_of_file(file.name) if self.is_bucketed else None
+
+    def prune(
+        self, files: list[DataFile], filter: Expr | None, stats: ScanStats
+    ) -> tuple[list[DataFile], Expr | None]:
+        """The files that may hold a matching row, and the part of the filter still to apply."""
+        if filter is not None and self._number and self._is_complete:
+            keep, filter = self._prune_partitions(filter)
+            stats.add(partitions_skipped=len(keep) - int(np.count_nonzero(keep)))
+            files = [file for file in files if keep[self._number[file.folder]]]
+        if filter is not None and self.is_bucketed:
+            wanted = buckets.wanted_buckets(filter, self._definition)
+            if wanted is not None:
+                stats.add(buckets_skipped=(self._definition.buckets or 0) - len(wanted))
+                files = [file for file in files if self.bucket_of(file) in wanted]
+        return files, filter
+
+    def _prune_partitions(self, filter: Expr) -> tuple[Mask, Expr | None]:
+        from colstore.expr.evaluate import matches
+        from colstore.expr.pruning import surviving_rows
+
+        keys, count = frozenset(self._definition.partition_by), self.values.num_rows
+        settled: list[Expr] = []
+        remaining: list[Expr] = []
+        for part in conjuncts(filter):
+            is_settled = columns_of(part) <= keys and is_deterministic(part)
+            (settled if is_settled else remaining).append(part)
+        keep = np.ones(count, np.bool_)
+        if (condition := conjoin(settled)) is not None:
+            keep = to_flags(matches(condition, self.values))
+        rest = conjoin(remaining)
+        if rest is not None and (used := columns_of(rest) & keys):
+            edges = np.arange(count + 1, dtype=np.int64)
+            zones: dict[ColumnPath, Zones] = {
+                (name,): exact_zones(self.values[name].chunk(0), edges) for name in used
+            }
+            keep = keep & ranges.to_mask(surviving_rows(rest, zones, count, ScanStats()), count)
+        return keep, rest

@@ -1,0 +1,231 @@
+"""A scan: a dataset's rows as a stream, read ahead on several threads in bounded memory."""
+
+import itertools
+import threading
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import closing
+from numbers import Integral
+from typing import Any, Self
+
+import pyarrow as pa
+
+from colstore import limits
+from colstore.arrow.rows import concatenate
+from colstore.errors import LimitError, UnsupportedError
+from colstore.expr.tree import Expr
+from colstore.io import ScanStats
+from colstore.table.metadata.definition import Definition
+from colstore.table.read.dataset import Dataset
+from colstore.table.read.task import ScanTask
+from colstore.table.write.inputs import without_range_index
+from colstore.threads import Workers
+
+# What may be decoded before it is asked for: in all, and by one task.
+_AHEAD_BYTES, _TASK_AHEAD_BYTES = 128 << 20, 16 << 20
+_TYPICAL_COMPRESSION_RATIO = 6
+_TASKS_AT_ONCE = 1024
+
+Tables = Generator[pa.Table, None, None]
+
+
+class Scan:
+    """The rows of some columns that match a filter, as a stream of record batches.
+
+    Nothing is decoded until it is iterated over, and each iteration starts from the first row.
+    """
+
+    def __init__(
+        self,
+        dataset: Dataset,
+        columns: Sequence[str] | None = None,
+        filter: Expr | None = None,
+        limit: int | None = None,
+        workers: Workers | None = None,
+    ) -> None:
+        if limit is not None and not (isinstance(limit, Integral) and limit >= 0):
+            raise UnsupportedError(f"{dataset.name}: limit must be 0 or more, not {limit!r}")
+        self.dataset, self._columns, self._filter, self._limit = dataset, columns, filter, limit
+        self._workers = workers or Workers()
+        self.schema: pa.Schema = dataset.select(columns)
+        if filter is not None or len(dataset.files) > 1:
+            self.schema = without_range_index(self.schema)
+        self.stats = ScanStats(**dataset.opener.cost.take(), bytes_total=dataset.stored_bytes)
+        """What the latest pass over the rows has cost so far."""
+        self._has_run = False
+
+    @property
+    def definition(self) -> Definition:
+        """The source's whole schema, its format and its layout."""
+        return self.dataset.definition
+
+    def __repr__(self) -> str:
+        return f"<colstore.Scan of {len(self.schema)} columns of {self.dataset.name}>"
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Close its files now. They also close after each pass, and when it is dropped."""
+        self.dataset.close()
+
+    def __iter__(self) -> Iterator[pa.RecordBatch]:
+        with closing(self.tables()) as tables:
+            for table in tables:
+                yield from table.to_batches()
+
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> Any:
+        reader = pa.RecordBatchReader.from_batches(self.schema, iter(self))
+        return reader.__arrow_c_stream__(requested_schema)
+
+    def __arrow_c_schema__(self) -> Any:
+        return self.schema.__arrow_c_schema__()
+
+    def tables(self) -> Tables:
+        """The rows as tables, each as it was decoded: a stripe, a row group or a part of one."""
+        try:
+            tasks = self._tasks()
+            pieces = self._stream(tasks) if self._limit is None else self._first(tasks, self._limit)
+            with closing(pieces):
+                yield from map(self._labelled, pieces)
+        finally:
+            self.close()
+
+    def to_table(self) -> pa.Table:
+        """All the rows, in memory. LimitError if they cannot fit."""
+        budget = _Budget(self.dataset.name)
+        if self._limit is not None:
+            with closing(self.tables()) as tables:
+                return concatenate([budget.spend(table) for table in tables], self.schema)
+
+        # After an error or Ctrl-C, the other threads do not finish their tasks.
+        stopped = False
+
+        def read(task: ScanTask) -> list[pa.Table]:
+            nonlocal stopped
+            try:
+                with closing(task.run(self._workers, self.stats)) as tables:
+                    wanted = itertools.takewhile(lambda _: not stopped, tables)
+                    return [budget.spend(table) for table in wanted]
+            except BaseException:
+                stopped = True
+                raise
+
+        pieces: list[pa.Table] = []
+        try:
+            tasks = self._tasks(budget.limit)
+            while group := list(itertools.islice(tasks, _TASKS_AT_ONCE)):
+                pieces += itertools.chain.from_iterable(self._workers.map(read, group))
+        finally:
+            stopped = True
+            self.close()
+        return self._labelled(concatenate(pieces, self.schema))
+
+    def count_rows(self) -> int:
+        """The number of rows. Without a filter, ORC and Parquet need only their footers read."""
+        if self._filter is not None or self._limit is not None:
+            counting = Scan(self.dataset, [], self._filter, self._limit, self._workers)
+            counting.stats = self._fresh_stats()
+            return sum(table.num_rows for table in counting.tables())
+        try:
+            return self.dataset.count_rows(self._fresh_stats())
+        finally:
+            self.close()
+
+    def _fresh_stats(self) -> ScanStats:
+        if self._has_run:
+            self.stats.take()
+        self._has_run, self.stats.bytes_total = True, 0
+        return self.stats
+
+    def _tasks(self, memory_limit: int | None = None) -> Iterator[ScanTask]:
+        stats = self._fresh_stats()
+        return self.dataset.tasks(self._columns, self._filter, stats, memory_limit=memory_limit)
+
+    def _labelled(self, table: pa.Table) -> pa.Table:
+        if not len(self.schema) or table.schema.metadata == self.schema.metadata:
+            return table
+        return table.replace_schema_metadata(self.schema.metadata)
+
+    def _first(self, tasks: Iterator[ScanTask], count: int) -> Tables:
+        while count and (task := next(tasks, None)):
+            with closing(task.run(self._workers, self.stats, count)) as tables:
+                for table in tables:
+                    count -= table.num_rows
+                    yield table
+
+    def _stream(self, tasks: Iterator[ScanTask]) -> Tables:
+        """Keep one piece ahead of the consumer; or, where tasks are small, a few tasks."""
+        if (first := next(tasks, None)) is None:
+            return
+        running: set[Tables] = set()
+
+        def run(group: Iterable[ScanTask]) -> Tables:
+            for task in group:
+                yield from task.run(self._workers, self.stats)
+
+        def begin(group: Iterable[ScanTask]) -> tuple[list[pa.Table], Tables | None]:
+            running.add(tables := run(group))
+            return advance(tables)
+
+        def advance(tables: Tables) -> tuple[list[pa.Table], Tables | None]:
+            pieces, size = [], 0
+            for table in tables:
+                pieces.append(table)
+                size += max(table.get_total_buffer_size(), table.num_rows)
+                if size >= _TASK_AHEAD_BYTES:
+                    return pieces, tables
+            running.discard(tables)
+            return pieces, None
+
+        def finish(tables: Tables) -> Tables:
+            with closing(self._workers.stream(advance, itertools.repeat(tables), 1)) as steps:
+                for pieces, rest in steps:
+                    yield from _handed_over(pieces)
+                    if rest is None:
+                        return
+
+        decoded = max(first.stored_bytes, 1) * _TYPICAL_COMPRESSION_RATIO
+        ahead = max(1, min(self._workers.threads, _AHEAD_BYTES // decoded))
+        tasks = itertools.chain([first], tasks)
+        # Large tasks run as one, or the next one's first piece would wait in memory throughout.
+        groups: Iterable[Iterable[ScanTask]] = zip(tasks) if decoded * 2 < _AHEAD_BYTES else [tasks]
+        try:
+            with closing(self._workers.stream(begin, groups, ahead)) as begun:
+                for pieces, rest in begun:
+                    yield from _handed_over(pieces)
+                    if rest is not None:
+                        yield from finish(rest)
+        finally:
+            for tables in list(running):
+                if not tables.gi_running:  # type: ignore[attr-defined]
+                    tables.close()
+
+
+def _handed_over(pieces: list[pa.Table]) -> Iterator[pa.Table]:
+    """Each piece, which the list then no longer keeps in memory."""
+    pieces.reverse()
+    while pieces:
+        yield pieces.pop()
+
+
+class _Budget:
+    """Stops a table from growing until the process is killed."""
+
+    def __init__(self, name: str) -> None:
+        self.limit = limits.usable_memory()
+        self._name, self._spent, self._lock = name, 0, threading.Lock()
+
+    def spend(self, table: pa.Table) -> pa.Table:
+        size = table.get_total_buffer_size()
+        with self._lock:
+            self._spent += size
+        # The interpreter, the libraries and the piece being decoded need room too.
+        if self._spent > self.limit * 0.8:
+            raise LimitError(
+                f"{self._name}: its rows do not fit in {self.limit:,} bytes of memory; "
+                "stream them with scan(), or read fewer columns or rows"
+            )
+        return table

@@ -1,0 +1,1 @@
+"""Schema evolution: matching columns by name, and converting them without loss."""

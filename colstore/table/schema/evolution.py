@@ -1,0 +1,155 @@
+"""One schema for files whose schemas differ: by name in any case, widening without loss."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import pyarrow as pa
+from pyarrow import types
+
+from colstore.errors import SchemaError
+from colstore.table.schema.names import Names
+from colstore.types.storage import children, map_leaves, plain_type, with_children
+
+UNITS = ("s", "ms", "us", "ns")
+_SIGNED = {8: pa.int8(), 16: pa.int16(), 32: pa.int32(), 64: pa.int64()}
+_INTEGER_DIGITS = {8: 3, 16: 5, 32: 10, 64: 19}
+
+
+@dataclass(frozen=True)
+class Timestamps:
+    """The read options that choose a timestamp's unit; see `ReadOptions`."""
+
+    unit: str | None = None
+    microsecond_columns: frozenset[str] = frozenset()
+
+    def unit_for(self, column: str) -> str | None:
+        return self.unit or ("us" if column in self.microsecond_columns else None)
+
+    def apply(self, schema: pa.Schema) -> pa.Schema:
+        """The schema with Hive's timestamps, which are nanoseconds, in the unit asked for."""
+        if self.unit is None and not self.microsecond_columns:
+            return schema
+        return pa.schema(map(self._retype, schema), schema.metadata)
+
+    def _retype(self, field: pa.Field) -> pa.Field:
+        def change(kind: pa.DataType) -> pa.DataType:
+            is_hives = types.is_timestamp(kind) and kind.unit == "ns"
+            return pa.timestamp(self.unit_for(field.name) or "ns", kind.tz) if is_hives else kind
+
+        return field.with_type(map_leaves(field.type, change))
+
+
+def is_positional(schema: pa.Schema) -> bool:
+    """Whether the columns have only Hive's stand-in names, `_col0`, `_col1` and so on."""
+    return len(schema) > 0 and all(re.fullmatch(r"_col\d+", field.name) for field in schema)
+
+
+class ConflictError(SchemaError):
+    """Two types that nothing holds both of."""
+
+    def __init__(self, column: str, first: pa.DataType, second: pa.DataType) -> None:
+        super().__init__(f"column {column!r} is {first} in one and {second} in the other")
+        self.column, self.first, self.second = column, first, second
+
+    def naming(self, first: object, second: object, advice: str) -> SchemaError:
+        return SchemaError(
+            f"column {self.column!r} is {self.first} in {first} but {self.second} in {second}; "
+            + advice
+        )
+
+
+def merge_schemas(schemas: Sequence[tuple[str, pa.Schema]], guessed: bool = False) -> pa.Schema:
+    """Every column of every (file name, schema). `guessed` types were inferred from text."""
+    ordered = sorted(schemas, key=lambda pair: is_positional(pair[1]))
+    merged = ordered[0][1]
+    for number, (name, schema) in enumerate(ordered[1:], 1):
+        try:
+            merged = merge(merged, schema, guessed)
+        except ConflictError as conflict:
+            advice = "pass schema= with a type that holds both, or rewrite one of the files"
+            for earlier_name, earlier in ordered[:number]:
+                try:
+                    merge(earlier, schema, guessed)
+                except ConflictError as direct:
+                    raise direct.naming(earlier_name, name, advice) from None
+            raise conflict.naming(f"the files from {ordered[0][0]} on", name, advice) from None
+    return merged
+
+
+def merge(first: pa.Schema, second: pa.Schema, guessed: bool = False) -> pa.Schema:
+    """The first's columns, widened to hold the second's, and then those only the second has."""
+    if first.equals(second, check_metadata=True):
+        return first
+    if is_positional(second):
+        renamed = [field.with_name(name) for field, name in zip(second, first.names, strict=False)]
+        second = pa.schema([*renamed, *list(second)[len(renamed) :]])
+    return pa.schema(_merge_members(first, second, "", guessed), first.metadata)
+
+
+def _merge_members(
+    first: pa.Schema | pa.StructType, second: pa.Schema | pa.StructType, prefix: str, guessed: bool
+) -> list[pa.Field]:
+    merged = [field.with_nullable(True) for field in first]
+    names = Names(first)
+    for field in second:
+        index = names.match(field.name, second)
+        if index is None:
+            merged.append(field.with_nullable(True))
+        else:
+            merged[index] = _merge_fields(first.field(index), field, prefix + field.name, guessed)
+    return merged
+
+
+def _merge_fields(first: pa.Field, second: pa.Field, path: str, guessed: bool) -> pa.Field:
+    kind = _merge_types(first.type, second.type, path, guessed)
+    # Metadata such as varchar(n) is a promise about the values, so both must make it.
+    metadata = first.metadata if first.metadata == second.metadata else None
+    return pa.field(first.name, kind, first.nullable or second.nullable, metadata)
+
+
+def _merge_types(first: pa.DataType, second: pa.DataType, path: str, guessed: bool) -> pa.DataType:
+    if first == second or types.is_null(second):
+        return first
+    if types.is_null(first):
+        return second
+    a, b = plain_type(first), plain_type(second)
+    if types.is_struct(a) and types.is_struct(b):
+        return pa.struct(_merge_members(a, b, f"{path}.", guessed))
+    if types.is_nested(a) and a.id == b.id and a.num_fields == b.num_fields:
+        pairs = zip(children(a), children(b), strict=True)
+        return with_children(a, [_merge_fields(x, y, path, guessed) for x, y in pairs])
+    wider = a if a == b else _widen(a, b, guessed) or _widen(b, a, guessed)
+    if wider is None:
+        raise ConflictError(path, first, second)
+    return wider
+
+
+def _widen(a: pa.DataType, b: pa.DataType, guessed: bool) -> pa.DataType | None:
+    """The type that holds both. Each pair is listed one way round."""
+    if types.is_integer(a) and types.is_integer(b):
+        if types.is_signed_integer(a) == types.is_signed_integer(b):
+            return a if a.bit_width >= b.bit_width else b
+        bits = max(kind.bit_width << types.is_unsigned_integer(kind) for kind in (a, b))
+        return _SIGNED.get(bits, pa.decimal128(20, 0))
+    if types.is_floating(a) and types.is_floating(b):
+        return a if a.bit_width >= b.bit_width else b
+    if types.is_floating(a) and types.is_integer(b) and (b.bit_width <= 32 or guessed):
+        return a if b.bit_width * 2 <= a.bit_width else pa.float64()
+    if types.is_decimal(a) and (types.is_decimal(b) or types.is_integer(b)):
+        scale = max(a.scale, getattr(b, "scale", 0))
+        precision = max(_whole_digits(a), _whole_digits(b)) + scale
+        return pa.decimal128(precision, scale) if precision <= 38 else None
+    if types.is_timestamp(a) and types.is_timestamp(b) and bool(a.tz) == bool(b.tz):
+        return pa.timestamp(max(a.unit, b.unit, key=UNITS.index), a.tz if a.tz == b.tz else "UTC")
+    if (types.is_time(a) and types.is_time(b)) or (types.is_duration(a) and types.is_duration(b)):
+        return max(a, b, key=lambda kind: UNITS.index(kind.unit))
+    if types.is_binary(a) and (types.is_string(b) or types.is_fixed_size_binary(b)):
+        return a
+    return None
+
+
+def _whole_digits(kind: pa.DataType) -> int:
+    if types.is_decimal(kind):
+        return int(kind.precision - kind.scale)
+    return 20 if kind == pa.uint64() else _INTEGER_DIGITS[kind.bit_width]

@@ -1,0 +1,1 @@
+"""Whole-table operations built on reading and writing: convert, diff, inspect, verify."""

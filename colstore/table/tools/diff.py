@@ -1,0 +1,247 @@
+"""Comparing two streams of rows, position by position, in bounded memory."""
+
+import functools
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from pyarrow import types
+
+from colstore.arrow.buffers import Mask
+from colstore.arrow.rows import to_flags
+from colstore.errors import SchemaError
+from colstore.table.schema.conform import conform
+from colstore.table.schema.evolution import ConflictError, merge
+from colstore.table.schema.names import holds_elements
+from colstore.threads import Workers
+from colstore.types.hive import char_type, type_name
+from colstore.types.storage import convert_column, hive_field, map_leaves, plain_type
+
+_SHOWN_CHARACTERS = 200
+
+
+@dataclass(frozen=True)
+class Difference:
+    row: int
+    """Counted from 0."""
+    column: str
+    a: str
+    b: str
+
+
+@dataclass
+class Diff:
+    """How two tables differ. Types are compared as Hive names them, and NaN equals NaN."""
+
+    schema_differences: list[str] = field(default_factory=list)
+    rows_a: int = 0
+    rows_b: int = 0
+    differing_rows: int = 0
+    """Among the rows that both have, in the columns that can be compared."""
+    differences: list[Difference] = field(default_factory=list)
+    """The first few."""
+
+    @property
+    def equal(self) -> bool:
+        return not (self.schema_differences or self.differing_rows or self.rows_a != self.rows_b)
+
+    def as_dict(self) -> dict[str, Any]:
+        """Values that JSON can hold."""
+        return {"equal": self.equal, **asdict(self)}
+
+    def __str__(self) -> str:
+        parts = list(self.schema_differences)
+        if self.rows_a != self.rows_b:
+            parts.append(f"{self.rows_a:,} rows against {self.rows_b:,}")
+        parts += (
+            f"row {d.row}, column {d.column!r}: {d.a} against {d.b}" for d in self.differences
+        )
+        return "; ".join(parts) or (
+            "equal" if self.equal else f"{self.differing_rows:,} rows differ"
+        )
+
+
+def diff_tables(
+    schema_a: pa.Schema,
+    tables_a: Iterable[pa.Table],
+    schema_b: pa.Schema,
+    tables_b: Iterable[pa.Table],
+    limit: int,
+    workers: Workers,
+) -> Diff:
+    """Compare all of the rows, and keep the first `limit` differences."""
+    result = Diff(_schema_differences(schema_a, schema_b))
+    fields = [common for a in schema_a if (common := _common_field(a, schema_b)) is not None]
+    for a, b in _in_step(iter(tables_a), iter(tables_b)):
+        if a is not None and b is not None:
+            _compare(a, b, fields, result, limit, workers)
+        result.rows_a += 0 if a is None else a.num_rows
+        result.rows_b += 0 if b is None else b.num_rows
+    return result
+
+
+def _schema_differences(a: pa.Schema, b: pa.Schema) -> list[str]:
+    in_a, in_b = set(a.names), set(b.names)
+    shared = [name for name in a.names if name in in_b]
+    found = [f"column {name!r} is only in the first" for name in a.names if name not in in_b]
+    found += [f"column {name!r} is only in the second" for name in b.names if name not in in_a]
+    for name in shared:
+        if (ours := type_name(a.field(name))) != (theirs := type_name(b.field(name))):
+            found.append(f"column {name!r} is {ours} in the first and {theirs} in the second")
+    if shared != [name for name in b.names if name in in_a]:
+        found.append("the columns are in a different order")
+    return found
+
+
+def _common_field(a: pa.Field, others: pa.Schema) -> pa.Field | None:
+    """A type in which to compare a column that both tables have."""
+    if (index := others.get_field_index(a.name)) < 0:
+        return None
+    b = others.field(index)
+    for pair in ((a, b), (hive_field(a), hive_field(b))):
+        try:
+            merged = merge(pa.schema(pair[:1]), pa.schema(pair[1:]), guessed=True).field(0)
+        except ConflictError:
+            continue
+        return merged.with_type(plain_type(merged.type))
+    return None
+
+
+def _in_step(
+    a: Iterator[pa.Table], b: Iterator[pa.Table]
+) -> Iterator[tuple[pa.Table | None, pa.Table | None]]:
+    """Pieces of equal length, and then what is left of the longer stream."""
+    sides = [(table for table in side if table.num_rows) for side in (a, b)]
+    left, right = (next(side, None) for side in sides)
+    while left is not None and right is not None:
+        count = min(left.num_rows, right.num_rows)
+        yield left.slice(0, count), right.slice(0, count)
+        left, right = (
+            table.slice(count) if count < table.num_rows else next(side, None)
+            for table, side in zip((left, right), sides, strict=True)
+        )
+    while left is not None or right is not None:
+        yield left, right
+        left, right = (next(side, None) for side in sides)
+
+
+def _compare(
+    a: pa.Table, b: pa.Table, fields: list[pa.Field], result: Diff, limit: int, workers: Workers
+) -> None:
+    masks = workers.map(lambda f: _column_differs(a.column(f.name), b.column(f.name), f), fields)
+    differing = [(f.name, mask) for f, mask in zip(fields, masks, strict=True) if mask is not None]
+    if not differing:
+        return
+    rows = np.flatnonzero(np.any([mask for _, mask in differing], axis=0))
+    result.differing_rows += len(rows)
+    for row in rows[:limit].tolist():
+        for name, mask in differing:
+            if mask[row] and len(result.differences) < limit:
+                shown = _show(a.column(name)[row]), _show(b.column(name)[row])
+                result.differences.append(Difference(result.rows_a + row, name, *shown))
+
+
+def _show(value: pa.Scalar) -> str:
+    if not value.is_valid:
+        return "NULL"
+    try:
+        is_time = types.is_temporal(value.type) and not types.is_duration(value.type)
+        python = value.cast(pa.string()).as_py() if is_time else value.as_py()
+        text = repr(python) if isinstance(python, str | bytes) and not is_time else str(python)
+    except (ValueError, OverflowError, pa.ArrowException):  # Beyond Python's dates.
+        text = " ".join(pa.repeat(value, 1).to_string().split())
+    return text if len(text) <= _SHOWN_CHARACTERS else f"{text[:_SHOWN_CHARACTERS]}..."
+
+
+def _column_differs(a: pa.ChunkedArray, b: pa.ChunkedArray, common: pa.Field) -> Mask | None:
+    """Which rows differ; None if none does."""
+    a, b = (convert_column(column, plain_type(column.type)) for column in (a, b))
+    if a.type == b.type and _are_identical(a, b):
+        return None
+    pair = _comparable(a, b, common)
+    if pair is None:  # Some value has no equal in the other's type: find which, by halves.
+        if len(a) == 1:
+            return np.ones(1, np.bool_)
+        half = len(a) // 2
+        parts = [(a[:half], b[:half]), (a[half:], b[half:])]
+        masks = [(_column_differs(x, y, common), len(x)) for x, y in parts]
+        return np.concatenate([np.zeros(n, np.bool_) if m is None else m for m, n in masks])
+    mask = _differs(*pair, common)
+    return mask if mask.any() else None
+
+
+def _are_identical(a: pa.ChunkedArray, b: pa.ChunkedArray) -> bool:
+    """Arrow takes -0.0 for 0.0 and NaN for unequal, so floats are compared by their bits."""
+    bits = map_leaves(
+        a.type, lambda t: pa.type_for_alias(f"int{t.bit_width}") if types.is_floating(t) else t
+    )
+    if bits == a.type:
+        return bool(a.equals(b))
+    if types.is_nested(bits):
+        return False
+    x, y = (pa.chunked_array([c.view(bits) for c in side.chunks], bits) for side in (a, b))
+    return bool(x.equals(y))
+
+
+def _comparable(
+    a: pa.ChunkedArray, b: pa.ChunkedArray, common: pa.Field
+) -> tuple[pa.Array, pa.Array] | None:
+    """Both in one type: the wider, or else the coarser one if timestamps overflow that."""
+    for kind in (common.type, a.type, b.type):
+        try:
+            x, y = (_as_type(side, common.with_type(kind)).combine_chunks() for side in (a, b))
+        except SchemaError:
+            continue
+        return x, y
+    return None
+
+
+def _as_type(column: pa.ChunkedArray, field: pa.Field) -> pa.ChunkedArray:
+    stored = hive_field(field.with_type(column.type)).type
+    return convert_column(column, stored) if stored == field.type else conform(column, field)
+
+
+def _differs(a: pa.Array, b: pa.Array, field: pa.Field) -> Mask:
+    valid_a, valid_b = to_flags(a.is_valid()), to_flags(b.is_valid())
+    differs: Mask = valid_a != valid_b
+    if (both := valid_a & valid_b).any():
+        differs |= both & _values_differ(a, b, field)
+    return differs
+
+
+def _values_differ(a: pa.Array, b: pa.Array, field: pa.Field) -> Mask:
+    """Only the answers for rows where both have a value count."""
+    import pyarrow.compute as pc
+
+    kind = a.type
+    if types.is_struct(kind):
+        members = (_differs(a.field(n), b.field(n), member) for n, member in enumerate(kind))
+        return functools.reduce(np.logical_or, members, np.zeros(len(a), np.bool_))
+    if holds_elements(kind):
+        return _elements_differ(a, b)
+    if types.is_union(kind):
+        return np.array(
+            [_show(x) != _show(y) or x.type_code != y.type_code for x, y in zip(a, b, strict=True)]
+        )
+    if types.is_floating(kind):
+        x, y = a.to_numpy(False), b.to_numpy(False)
+        same: Mask = (x == y) & (np.signbit(x) == np.signbit(y)) | np.isnan(x) & np.isnan(y)
+        return ~same
+    if (char_type(field) or ("",))[0] == "char":  # Some formats store its padding, and some do not.
+        a, b = pc.utf8_rtrim(a, " "), pc.utf8_rtrim(b, " ")
+    return to_flags(pc.not_equal(a, b).fill_null(False))
+
+
+def _elements_differ(a: pa.Array, b: pa.Array) -> Mask:
+    starts_a, starts_b = (side.offsets.to_numpy().astype(np.int64) for side in (a, b))
+    lengths = np.diff(starts_a)
+    differs: Mask = lengths != np.diff(starts_b)
+    lengths[differs] = 0
+    rows = np.repeat(np.arange(len(a)), lengths)
+    within = np.arange(len(rows)) - np.repeat(np.cumsum(lengths) - lengths, lengths)
+    if len(rows):
+        x, y = a.values.take(starts_a[rows] + within), b.values.take(starts_b[rows] + within)
+        differs[rows[_differs(x, y, a.type.field(0))]] = True
+    return differs

@@ -1,0 +1,81 @@
+"""Checking every file of a table, and reporting damage instead of raising it."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+from colstore.errors import ColstoreError, CorruptFileError, TimestampRangeError, UnsupportedError
+from colstore.io import ScanStats
+from colstore.table.metadata.listing import DataFile, Sources
+from colstore.table.read.dataset import find_files
+from colstore.table.read.identify import ReadSettings
+from colstore.table.read.opener import open_file
+from colstore.table.schema.evolution import Timestamps
+from colstore.threads import Workers
+
+
+@dataclass(frozen=True)
+class FileVerification:
+    """Each entry is a short phrase."""
+
+    path: str
+    checked: Sequence[str]
+    unchecked: Sequence[str]
+    damage: Sequence[str]
+
+
+@dataclass(frozen=True)
+class VerifyReport:
+    """What `verify` found. It is true if nothing is damaged, as far as could be checked."""
+
+    path: str
+    files: Sequence[FileVerification]
+
+    @property
+    def ok(self) -> bool:
+        return not any(file.damage for file in self.files)
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+    @property
+    def damage(self) -> list[str]:
+        """Each fault, after its file's name."""
+        return [f"{file.path}: {fault}" for file in self.files for fault in file.damage]
+
+    @property
+    def unchecked(self) -> list[str]:
+        """What could not be checked, in any of the files."""
+        return list(dict.fromkeys(what for file in self.files for what in file.unchecked))
+
+    def as_dict(self) -> dict[str, Any]:
+        """Values that JSON can hold."""
+        return {"ok": self.ok, **asdict(self)}
+
+    def __str__(self) -> str:
+        unchecked = f"; not checked: {', '.join(self.unchecked)}" if self.unchecked else ""
+        return "\n".join(self.damage) or f"{self.path}: sound{unchecked}"
+
+
+def verify(source: Sources, workers: Workers, **options: Any) -> VerifyReport:
+    """`options` are those of `find_files`."""
+    try:
+        listing, settings, _ = find_files(source, **options)
+    except CorruptFileError as error:  # The table's definition or its commit record.
+        path, _, fault = str(error).partition(": ")
+        return VerifyReport(path, [FileVerification(path, [], ["the data files"], [fault])])
+    if not listing.files and settings.definition is None:
+        raise UnsupportedError(f"{listing.name}: it holds no data files and no definition")
+    return VerifyReport(listing.name, [_verify_file(f, settings, workers) for f in listing.files])
+
+
+def _verify_file(file: DataFile, settings: ReadSettings, workers: Workers) -> FileVerification:
+    try:
+        opened = open_file(file, settings, ScanStats())
+        with opened.source:
+            found = opened.reader.verify(workers)
+    except ColstoreError as error:
+        if isinstance(error, TimestampRangeError) and settings.timestamps.unit is None:
+            return _verify_file(file, replace(settings, timestamps=Timestamps("us")), workers)
+        return FileVerification(str(file), [], ["whatever lies past the fault"], [str(error)])
+    return FileVerification(str(file), found.checked, found.unchecked, found.damage)

@@ -1,0 +1,1 @@
+"""Writing: from rows to staged files, and the commit that publishes them."""

@@ -1,0 +1,143 @@
+"""Which files an overwrite removes, and the check that they are all a table's."""
+
+import posixpath
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+
+import pyarrow as pa
+
+from colstore.errors import ColstoreError
+from colstore.formats import get_format
+from colstore.formats.protocols import ReadOptions
+from colstore.io import Location, Source
+from colstore.io.files import Entry
+from colstore.table.metadata.definition import Definition
+from colstore.table.metadata.partitions import parse_folder, respell
+from colstore.table.metadata.sidecar import read_sidecar, sidecar_name
+from colstore.table.metadata.state import is_visible, read_state, visible_files
+from colstore.table.read.magic import (
+    COLUMNAR_FORMATS,
+    TEXT_FORMATS,
+    format_by_magic,
+    format_by_name,
+    split_suffixes,
+)
+from colstore.table.schema.evolution import is_positional
+
+# As Hive, Spark, Hadoop and colstore name their files.
+_HIVE_NAME = re.compile(r"[0-9]{6}_[0-9]+(_copy_[0-9]+)?(\.[^.]*)?")
+_PART_NAME = re.compile(r"part-([mr]-)?[0-9]{5}[\w-]*(\..*)?")
+_DATA_FOLDER = re.compile(r"[^=]+=.*|HIVE_UNION_SUBDIR_[0-9]+", re.DOTALL)
+
+
+def check_only_table_data(
+    root: Location, entries: list[Entry], declared: Definition | None
+) -> None:
+    """Refuse to go on where the folder holds anything visible that is not a table's."""
+    paths = {entry.path for entry in entries}
+    stored = read_state(root).definition
+    unknown = []
+    for entry in entries:
+        folder, name = posixpath.split(entry.path)
+        if not is_visible(name, entry.is_folder):
+            continue
+        if not entry.is_folder and _is_named_as_data(name, stored):
+            continue
+        if entry.is_folder:
+            is_data = bool(_DATA_FOLDER.fullmatch(name))
+        else:
+            is_defined = posixpath.join(folder, sidecar_name(name)) in paths
+            is_data = is_defined or _is_data_file(root / entry.path, entry.size, declared)
+            unknown.append(entry.path)
+        if not is_data:
+            raise ColstoreError(
+                f"{entry.path} is not table data, so the folder is not overwritten; "
+                "move it away, or write somewhere else"
+            )
+    _check_one_table(root, unknown, declared or stored)
+
+
+def _is_named_as_data(name: str, stored: Definition | None) -> bool:
+    """A photo or an export named by its date, 240131_1200.jpg, differs only in its suffix."""
+    suffix = split_suffixes(name)[0]
+    if _PART_NAME.fullmatch(name):
+        return bool(format_by_name(name) or re.fullmatch(r"(\.c[0-9]+)?", suffix))
+    if suffix == ".csv" and stored is not None and stored.bucket_by:
+        name, suffix = name.replace(suffix, ""), ""
+    return not suffix and _HIVE_NAME.fullmatch(name) is not None
+
+
+def _check_one_table(root: Location, paths: list[str], table: Definition | None) -> None:
+    """Files that share few columns are tables of their own, which someone keeps in one folder."""
+    first, known = "the table", {name.lower() for name in table.schema.names} if table else set()
+    for path in paths:
+        names = _column_names(root / path)
+        if known and names and 2 * len(known & names) <= min(len(known), len(names)):
+            raise ColstoreError(
+                f"{path} has other columns than {first}, so the folder is not one table and is "
+                "not overwritten; write to a file or a folder inside it"
+            )
+        first, known = (first, known) if known else (path, names)
+
+
+def _column_names(file: Location) -> set[str]:
+    """Empty for a file that has none of its own, or is damaged."""
+    with suppress(ColstoreError), Source(file) as source:
+        if (found := format_by_magic(source)) in COLUMNAR_FORMATS:
+            schema = get_format(found).open(source, ReadOptions()).schema
+        else:
+            schema = own.schema if (own := read_sidecar(file, source)) else pa.schema([])
+        return set() if is_positional(schema) else {name.lower() for name in schema.names}
+    return set()
+
+
+def _is_data_file(file: Location, size: int, declared: Definition | None) -> bool:
+    named = format_by_name(file.name)
+    # Only a statement's word makes a text file data: it could be anyone's notes.
+    is_text_table = declared is not None and declared.format in TEXT_FORMATS
+    if is_text_table and (named in TEXT_FORMATS or not split_suffixes(file.name)[0]):
+        return True
+    if not size:
+        return named is not None and named not in TEXT_FORMATS
+    with Source(file) as source:
+        return format_by_magic(source) is not None or get_format("textfile").sniff(source)
+
+
+def check_all_were_read(
+    entries: list[Entry], removals: list[str], read: Mapping[str, tuple[int, int | None]]
+) -> None:
+    """A table that is rewritten from its own rows must not lose what came in since they were."""
+    removed = set(removals)
+    for entry in visible_files(entries):
+        same = (entry.size, entry.modified), (entry.size, None)
+        if entry.size and entry.path in removed and read.get(entry.path) not in same:
+            raise ColstoreError(
+                f"another writer added {entry.path} while the table was being rewritten, "
+                "so nothing was changed; run it again"
+            )
+
+
+def files_to_remove(entries: list[Entry], folders: set[str] | None) -> list[str]:
+    """The data files of these partitions, or of all, with the hidden files that describe them."""
+    paths = {entry.path for entry in entries}
+    removals = []
+    for entry in visible_files(entries):
+        folder, name = posixpath.split(entry.path)
+        if folders is None or folder in folders:
+            companions = (posixpath.join(folder, n) for n in (f".{name}.crc", sidecar_name(name)))
+            removals += [entry.path, *paths.intersection(companions)]
+    return removals
+
+
+def same_partitions(entries: list[Entry], definition: Definition, written: set[str]) -> set[str]:
+    """The folders that hold the same partitions as those `written`, however they are spelled."""
+    folders = [*{posixpath.dirname(entry.path) for entry in visible_files(entries)}, *written]
+    spelled = [{k.lower(): v for k, v in parse_folder(folder).items()} for folder in folders]
+    columns = [
+        respell(definition.schema.field(key), [texts.get(key.lower()) for texts in spelled])
+        for key in definition.partition_by
+    ]
+    values = {folder: tuple(column[n] for column in columns) for n, folder in enumerate(folders)}
+    wanted = {values[folder] for folder in written}
+    return {folder for folder in folders if values[folder] in wanted}

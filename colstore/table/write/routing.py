@@ -1,0 +1,99 @@
+"""Gathering rows by partition and bucket, on disk if need be, so that few files are open."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from colstore.arrow import buffers
+from colstore.arrow.buffers import Vector
+from colstore.arrow.rows import compacted, from_numpy, slices, take_rows
+from colstore.sort.order import stable_order
+from colstore.sort.spill import Piece, Spill
+from colstore.table.metadata.buckets import bucket_numbers
+from colstore.table.metadata.definition import Definition
+from colstore.table.metadata.partitions import folder_names
+from colstore.threads import Workers
+from colstore.types.storage import convert_column, plain_type
+
+MEMORY_BYTES = 128 << 20
+_PIECE_BYTES = 16 << 20
+
+
+class Place(NamedTuple):
+    folder: str
+    """The partition's path below the table's folder."""
+    bucket: int | None
+
+
+class Router:
+    """`add` rows, ask for their `places`, take the `rows` of each, and `close` it."""
+
+    def __init__(self, definition: Definition, scratch_dir: str | None, workers: Workers) -> None:
+        self._definition, self._folder, self._workers = definition, scratch_dir, workers
+        self._pending: list[pa.Table] = []
+        self._pending_bytes = 0
+        self._pieces: dict[Place, list[Piece | pa.Table]] = {}
+        self._spill: Spill | None = None
+
+    @property
+    def has_spilled(self) -> bool:
+        return self._spill is not None
+
+    def add(self, table: pa.Table) -> None:
+        for piece in slices(compacted(table), _PIECE_BYTES) if table.num_rows else ():
+            if self._pending_bytes >= MEMORY_BYTES:
+                self._spill = self._spill or Spill(self._folder)
+                for place, rows in self._divide_pending():
+                    spilled = map(self._spill.put, slices(rows, _PIECE_BYTES))
+                    self._pieces.setdefault(place, []).extend(spilled)
+            self._pending.append(piece)
+            self._pending_bytes += piece.nbytes
+
+    def places(self) -> list[Place]:
+        for place, rows in self._divide_pending():
+            self._pieces.setdefault(place, []).append(rows)
+        return list(self._pieces)
+
+    def rows(self, place: Place) -> Iterator[pa.Table]:
+        """The place's rows in their order, `compacted` and without the partition columns."""
+        for piece in self._pieces[place]:
+            yield self._spill.get(piece) if self._spill and isinstance(piece, Piece) else piece
+
+    def close(self) -> None:
+        self._pending, self._pieces = [], {}
+        if self._spill is not None:
+            self._spill.close()
+
+    def _divide_pending(self) -> Iterator[tuple[Place, pa.Table]]:
+        if not self._pending:
+            return
+        table = pa.concat_tables(self._pending)
+        self._pending, self._pending_bytes = [], 0
+        definition = self._definition
+        keys = [_number_values(table, name) for name in definition.partition_by]
+        codes = [numbers for numbers, _ in keys]
+        if definition.bucket_by:
+            columns = [table.column(name) for name in definition.bucket_by]
+            codes.append(bucket_numbers(columns, definition).astype(np.uint64))
+        order = stable_order(codes, table.num_rows)
+        codes = [code[order] for code in codes]
+        table = table.drop_columns(list(definition.partition_by))
+        if (order[1:] < order[:-1]).any():
+            table = take_rows(table, from_numpy(order), self._workers)
+        changes = np.flatnonzero(np.any([code[1:] != code[:-1] for code in codes], axis=0)) + 1
+        for start, stop in zip([0, *changes], [*changes, len(order)], strict=True):
+            folder = "/".join(names[codes[n][start]] for n, (_, names) in enumerate(keys))
+            bucket = int(codes[-1][start]) if definition.bucket_by else None
+            yield Place(folder, bucket), table.slice(start, stop - start)
+
+
+def _number_values(table: pa.Table, name: str) -> tuple[Vector, list[str]]:
+    """A number for each row's value in a partition column, and each number's folder."""
+    column = table.column(name)
+    encoded = (
+        convert_column(column, plain_type(column.type)).combine_chunks().dictionary_encode("encode")
+    )
+    numbers = buffers.view(encoded.indices.buffers()[1], np.int32)[: len(encoded)]
+    return numbers.astype(np.uint64), folder_names(table.schema.field(name), encoded.dictionary)

@@ -1,0 +1,232 @@
+"""The options of a write, and what they come to once they are checked."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Self, get_args
+
+import pyarrow as pa
+
+from colstore.codecs import Compression, parse_compression
+from colstore.errors import SchemaError, UnsupportedError, suggestion
+from colstore.formats import NAMES, get_format
+from colstore.formats.protocols import Compat, WriteOptions
+from colstore.table.metadata import buckets, partitions
+from colstore.table.metadata.definition import Definition
+from colstore.table.metadata.properties import (
+    BUCKETING_VERSION,
+    COMPRESSION,
+    check_properties,
+    used_by,
+)
+from colstore.table.schema.names import as_list, find_column, resolve_path
+from colstore.table.schema.sort_keys import parse_sort_keys
+from colstore.types.storage import check_schema
+
+MODES = ("append", "overwrite", "overwrite_partitions")
+DEFAULT_TARGET_SIZE = 1 << 30
+_LEGACY_COMPRESSION = {"orc": "zlib", "parquet": "snappy"}
+_SIZE = re.compile(r"\s*([0-9]+\.?[0-9]*)\s*(?:([kmgt])(i?))?b?\s*", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class WriteSpec:
+    """The options of `write_table`, as the user gave them. None leaves a choice to the target."""
+
+    format: str | None = None
+    compression: str | Compression | None = None
+    compat: str = "standard"
+    sort_by: str | Sequence[Any] | None = None
+    bloom_filters: str | Sequence[str] | None = None
+    partition_by: str | Sequence[str] | None = None
+    bucket_by: str | Sequence[str] | None = None
+    buckets: int | None = None
+    properties: Mapping[str, object] | None = None
+    mode: str | None = None
+    target_size: int | str | None = None
+    verify: bool = False
+    """Read each file back and compare it with its rows before publishing it."""
+    as_folder: bool = False
+    definition: Definition | None = None
+    """The table that a statement declared; it takes the place of the layout options."""
+    static_partition: Mapping[str, pa.Scalar] = field(default_factory=dict)
+    """A partition that `overwrite_partitions` clears even if no rows go there."""
+    files_read: Mapping[str, tuple[int, int | None]] | None = None
+    """Where the rows come from the target itself: `Dataset.files_in` it."""
+
+    @classmethod
+    def for_table(
+        cls,
+        definition: Definition,
+        mode: str,
+        compression: str | Compression | None = None,
+        properties: Mapping[str, str] | None = None,
+        static_partition: Mapping[str, pa.Scalar] | None = None,
+    ) -> Self:
+        """A write into a declared table. `properties` are added to the table's for this write."""
+        return cls(
+            format=definition.format,
+            compression=compression,
+            properties=properties,
+            mode=mode,
+            as_folder=True,
+            definition=definition,
+            static_partition=static_partition or {},
+        )
+
+    def with_defaults(self, table: Definition) -> Self:
+        """These options, with the table's own wherever they are silent."""
+        version = {BUCKETING_VERSION: table.bucketing_version} if table.bucket_by else {}
+        properties = used_by(table.format, table.properties) if table.format else {}
+        return replace(
+            self,
+            format=self.format or table.format,
+            partition_by=table.partition_by if self.partition_by is None else self.partition_by,
+            bucket_by=table.bucket_by if self.bucket_by is None else self.bucket_by,
+            buckets=self.buckets or table.buckets,
+            sort_by=table.sort_by if self.sort_by is None else self.sort_by,
+            properties={**properties, **version, **(self.properties or {})},
+        )
+
+    @property
+    def keeps_rows(self) -> bool:
+        """Whether the new rows join those that are there."""
+        return self.mode in ("append", "overwrite_partitions")
+
+    def check_mode(self) -> None:
+        if self.mode not in (None, *MODES):
+            raise UnsupportedError(
+                f"unknown mode {self.mode!r}; {suggestion(str(self.mode), MODES)}"
+            )
+
+
+@dataclass(frozen=True)
+class WriteResult:
+    """What a write stored."""
+
+    format: str
+    compression: str
+    rows: int
+    files: int
+    stored_bytes: int
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How to write each file."""
+
+    format: str
+    schema: pa.Schema
+    options: WriteOptions
+    verify: bool
+
+
+def define(schema: pa.Schema, spec: WriteSpec, format_name: str) -> Definition:
+    """The table that the options describe."""
+    check_schema(schema)
+    properties = check_properties(spec.properties)
+    keys = _columns(schema, spec.partition_by, "to partition by")
+    stored = pa.schema([column for column in schema if column.name not in keys])
+    if keys and not len(stored):
+        raise SchemaError("there is no column to store but the partitions'")
+    version = properties.get(BUCKETING_VERSION, "1")
+    if version not in ("1", "2"):
+        raise UnsupportedError(f"{BUCKETING_VERSION} must be 1 or 2, not {version!r}")
+    order = parse_sort_keys(spec.sort_by, schema)
+    definition = Definition(
+        pa.schema([*stored, *map(schema.field, keys)], schema.metadata),
+        format_name,
+        properties,
+        partition_by=keys,
+        bucket_by=_columns(schema, spec.bucket_by, "to bucket by"),
+        buckets=spec.buckets,
+        bucketing_version=int(version),
+        sort_by=tuple((key.column, key.descending) for key in order if key.column not in keys),
+    )
+    check_layout(definition)
+    return definition
+
+
+def _columns(schema: pa.Schema, names: str | Sequence[str] | None, purpose: str) -> tuple[str, ...]:
+    found = tuple(find_column(schema, name, purpose).name for name in as_list(names))
+    if len({name.lower() for name in found}) < len(found):
+        raise SchemaError(f"the columns {purpose} repeat a name: {', '.join(found)}")
+    return found
+
+
+def check_layout(definition: Definition) -> None:
+    for name in definition.partition_by:
+        partitions.check_key(definition.schema.field(name))
+        if sum(other.lower() == name.lower() for other in definition.schema.names) > 1:
+            raise SchemaError(f"cannot partition by {name!r}: another column differs only in case")
+        if name in definition.bucket_by:
+            raise SchemaError(f"{name!r} cannot be both a partition column and a bucket key")
+    count = definition.buckets
+    if bool(definition.bucket_by) != (count is not None):
+        raise UnsupportedError("bucket_by and buckets go together: give both or neither")
+    if count is not None:
+        if not isinstance(count, int) or not 1 <= count <= buckets.MOST_BUCKETS:
+            raise UnsupportedError(
+                f"buckets must be from 1 to {buckets.MOST_BUCKETS:,}, not {count!r}"
+            )
+        buckets.check_key(definition)
+
+
+def make_recipe(
+    definition: Definition, format_name: str, spec: WriteSpec, suffix_codec: str | None = None
+) -> Recipe:
+    """`suffix_codec` is the codec that the file's name calls for."""
+    levels: tuple[Compat, ...] = get_args(Compat)
+    compat = next((level for level in levels if level == spec.compat), None)
+    if compat is None:
+        raise UnsupportedError(
+            f"unknown compat {spec.compat!r}; {suggestion(str(spec.compat), levels)}"
+        )
+    schema = definition.data_schema
+    properties = {**definition.properties, **check_properties(spec.properties)}
+    asked = spec.compression or suffix_codec or properties.get(COMPRESSION.get(format_name, ""))
+    options = WriteOptions(
+        _compression(format_name, asked, compat),
+        compat,
+        properties,
+        _bloom_filters(format_name, schema, spec),
+        definition.sort_by,
+    )
+    return Recipe(format_name, schema, options, spec.verify)
+
+
+def _compression(format_name: str, asked: str | Compression | None, compat: Compat) -> Compression:
+    format = get_format(format_name)
+    allowed = format.codecs(compat)
+    if asked is None:
+        default = parse_compression(format.default_compression)
+        return default if default.name in allowed else Compression(_LEGACY_COMPRESSION[format_name])
+    compression = parse_compression(str(asked))
+    if compression.name not in allowed:
+        others = [name for name in NAMES if compression.name in get_format(name).codecs(compat)]
+        under = "" if compat == "standard" else f" under compat={compat!r}"
+        raise UnsupportedError(
+            f"{format_name} cannot be written with {compression.name}{under}; it takes "
+            + ", ".join(allowed)
+            + (f", and {compression.name} goes with {', '.join(others)}" if others else "")
+        )
+    return compression
+
+
+def _bloom_filters(format_name: str, schema: pa.Schema, spec: WriteSpec) -> tuple[str, ...]:
+    names = as_list(spec.bloom_filters)
+    if names and format_name not in COMPRESSION:
+        raise UnsupportedError(f"{format_name} has no bloom filters; orc and parquet do")
+    return tuple(".".join(resolve_path(schema, name)) for name in names)
+
+
+def parse_size(size: int | str | None) -> int:
+    """Bytes, from a number or from text such as "256MB" (decimal) or "1GiB" (binary)."""
+    if size is None:
+        return DEFAULT_TARGET_SIZE
+    match = _SIZE.fullmatch(str(size))
+    if match:
+        power = " kmgt".index((match[2] or " ").lower())
+        if (amount := int(float(match[1]) * (1024 if match[3] else 1000) ** power)) > 0:
+            return amount
+    raise UnsupportedError(f"target_size must be a number of bytes or like '256MB', not {size!r}")
