@@ -7,7 +7,7 @@ import pytest
 from pyarrow import orc, parquet
 
 from colstore.errors import ColstoreError, QueryError
-from colstore.formats.parquet import pieces
+from colstore.formats.parquet.read import pieces
 from colstore.sql.session import connect
 from tests.sql.harness import rows_of
 

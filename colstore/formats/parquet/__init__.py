@@ -6,7 +6,7 @@ import pyarrow as pa
 
 from colstore.formats.parquet import compression, footer, times
 from colstore.formats.parquet import options as settings
-from colstore.formats.parquet.reader import ParquetReader
+from colstore.formats.parquet.read.reader import ParquetReader
 from colstore.formats.protocols import Compat, Format, Reader, ReadOptions, WriteOptions, Writer
 from colstore.io import Sink, Source
 from colstore.threads import Workers
@@ -29,7 +29,7 @@ class Parquet:
     def create(
         self, sink: Sink, schema: pa.Schema, options: WriteOptions, workers: Workers
     ) -> Writer:
-        from colstore.formats.parquet.writer import ParquetWriter
+        from colstore.formats.parquet.write.writer import ParquetWriter
 
         return ParquetWriter(sink, schema, settings.Settings.of(options), options, workers)
 

@@ -12,7 +12,8 @@ import pytest
 
 from colstore import limits
 from colstore.errors import ColstoreError, CorruptFileError, LimitError, UnsupportedError
-from colstore.formats.parquet import chunk_reader, levels, pieces, structs, thrift
+from colstore.formats.parquet import structs, thrift
+from colstore.formats.parquet.read import chunk_reader, levels, pieces
 from colstore.formats.parquet.structs import Codec, Converted, Encoding, Type
 from colstore.threads import Workers
 from tests.formats.parquet import files

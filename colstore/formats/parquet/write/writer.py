@@ -14,10 +14,10 @@ from colstore.errors import SchemaError, UnsupportedError, located, suggestion
 from colstore.formats.parquet import arrow_schema, bloom, nesting, physical, structs, thrift
 from colstore.formats.parquet import schema as parquet_schema
 from colstore.formats.parquet.checksums import CheckedSink
-from colstore.formats.parquet.chunk_writer import ChunkWriter, WrittenChunk
 from colstore.formats.parquet.options import Settings
 from colstore.formats.parquet.schema import Node
 from colstore.formats.parquet.thrift import Fields
+from colstore.formats.parquet.write.chunk_writer import ChunkWriter, WrittenChunk
 from colstore.formats.protocols import WriteOptions
 from colstore.io import Sink
 from colstore.threads import SERIAL, Workers

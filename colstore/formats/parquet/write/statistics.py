@@ -8,11 +8,11 @@ import numpy as np
 from pyarrow import types
 
 from colstore.arrow.buffers import Vector
-from colstore.formats.parquet.dictionary import Numbered
 from colstore.formats.parquet.physical import Values
 from colstore.formats.parquet.schema import Leaf
 from colstore.formats.parquet.structs import BoundaryOrder, Type
 from colstore.formats.parquet.thrift import Fields
+from colstore.formats.parquet.write.dictionary import Numbered
 from colstore.kernels.parquet import summaries
 
 _PAGE_BOUND_BYTES = 64

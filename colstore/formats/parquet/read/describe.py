@@ -16,7 +16,7 @@ from colstore.io import Source
 from colstore.types.hive import type_name
 
 if TYPE_CHECKING:
-    from colstore.formats.parquet.reader import ParquetReader
+    from colstore.formats.parquet.read.reader import ParquetReader
 
 _LOCAL_WINDOW, _REMOTE_WINDOW = 1 << 10, 8 << 20
 

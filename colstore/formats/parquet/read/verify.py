@@ -16,18 +16,19 @@ from colstore.arrow.buffers import Vector
 from colstore.errors import CorruptFileError, located
 from colstore.expr import ranges
 from colstore.formats.description import Region, Verification
-from colstore.formats.parquet import bloom, bounds, page_index, pages, physical, structs, thrift
-from colstore.formats.parquet.chunk_reader import ChunkReader, estimated_bytes
-from colstore.formats.parquet.describe import data_regions
+from colstore.formats.parquet import bloom, physical, structs, thrift
 from colstore.formats.parquet.footer import Footer, chunk_range
 from colstore.formats.parquet.nesting import Shredded
-from colstore.formats.parquet.pieces import piece_rows, pieces, read_in_halves
+from colstore.formats.parquet.read import bounds, page_index, pages
+from colstore.formats.parquet.read.chunk_reader import ChunkReader, estimated_bytes
+from colstore.formats.parquet.read.describe import data_regions
+from colstore.formats.parquet.read.pieces import piece_rows, pieces, read_in_halves
 from colstore.formats.parquet.schema import Leaf
 from colstore.formats.protocols import ReadRequest
 from colstore.threads import Workers
 
 if TYPE_CHECKING:
-    from colstore.formats.parquet.reader import ParquetReader
+    from colstore.formats.parquet.read.reader import ParquetReader
 
 _MOST_FINDINGS = 100
 _DATA_PAGES = (structs.PageType.DATA_PAGE, structs.PageType.DATA_PAGE_V2)

@@ -11,9 +11,10 @@ from colstore.arrow import buffers
 from colstore.arrow.buffers import Vector
 from colstore.errors import CorruptFileError
 from colstore.expr.compute.predicates import holds
-from colstore.formats.parquet import decoding, physical, thrift
-from colstore.formats.parquet.decoding import Entries
+from colstore.formats.parquet import physical, thrift
 from colstore.formats.parquet.footer import Footer
+from colstore.formats.parquet.read import decoding
+from colstore.formats.parquet.read.decoding import Entries
 from colstore.formats.parquet.schema import Leaf
 from colstore.formats.parquet.structs import Type
 from colstore.formats.parquet.thrift import Record

@@ -13,10 +13,11 @@ from colstore.arrow.arrays import array_of
 from colstore.arrow.buffers import Mask, Vector
 from colstore.errors import SchemaError, located
 from colstore.expr.zones import ColumnPath, Zones
-from colstore.formats.parquet import bloom, bounds, physical
+from colstore.formats.parquet import bloom, physical
 from colstore.formats.parquet.arrow_schema import NOTE_KEY
 from colstore.formats.parquet.footer import Footer
-from colstore.formats.parquet.page_index import PageIndex, index_pages
+from colstore.formats.parquet.read import bounds
+from colstore.formats.parquet.read.page_index import PageIndex, index_pages
 from colstore.formats.parquet.schema import Leaf, Node
 from colstore.formats.parquet.structs import Type
 from colstore.formats.parquet.thrift import Record

@@ -13,12 +13,12 @@ from colstore.expr import ranges
 from colstore.expr.zones import ColumnPath, Zones
 from colstore.formats.description import Description, Verification
 from colstore.formats.parquet import arrow_schema, times
-from colstore.formats.parquet.chunk_reader import ChunkReader, estimated_bytes
 from colstore.formats.parquet.footer import Footer, chunk_range
-from colstore.formats.parquet.page_index import PageIndex
-from colstore.formats.parquet.pieces import pieces, read_in_halves
+from colstore.formats.parquet.read.chunk_reader import ChunkReader, estimated_bytes
+from colstore.formats.parquet.read.page_index import PageIndex
+from colstore.formats.parquet.read.pieces import pieces, read_in_halves
+from colstore.formats.parquet.read.split_reader import GroupReader
 from colstore.formats.parquet.schema import Leaf
-from colstore.formats.parquet.split_reader import GroupReader
 from colstore.formats.parquet.structs import CHUNK_PAGES
 from colstore.formats.parquet.thrift import Record
 from colstore.formats.protocols import ReadOptions, ReadRequest, Split
@@ -27,7 +27,7 @@ from colstore.threads import Workers
 from colstore.types import storage
 
 if TYPE_CHECKING:
-    from colstore.formats.parquet.zone_maps import FileZones
+    from colstore.formats.parquet.read.zone_maps import FileZones
 
 
 class ParquetReader:
@@ -107,7 +107,7 @@ class ParquetReader:
 
     @cached_property
     def _zones(self) -> "FileZones":
-        from colstore.formats.parquet.zone_maps import FileZones
+        from colstore.formats.parquet.read.zone_maps import FileZones
 
         return FileZones(self.footer, self.page_index, self.nodes, self.schema, self.rules)
 
@@ -131,11 +131,11 @@ class ParquetReader:
         )
 
     def describe(self) -> Description:
-        from colstore.formats.parquet.describe import describe
+        from colstore.formats.parquet.read.describe import describe
 
         return describe(self)
 
     def verify(self, workers: Workers) -> Verification:
-        from colstore.formats.parquet.verify import verify
+        from colstore.formats.parquet.read.verify import verify
 
         return verify(self, workers)

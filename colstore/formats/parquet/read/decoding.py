@@ -12,8 +12,8 @@ from colstore.arrow.arrays import array_of
 from colstore.arrow.buffers import Vector
 from colstore.errors import CorruptFileError, UnsupportedError
 from colstore.formats.parquet import physical
-from colstore.formats.parquet.pages import records
-from colstore.formats.parquet.pieces import TooManyRowsError
+from colstore.formats.parquet.read.pages import records
+from colstore.formats.parquet.read.pieces import TooManyRowsError
 from colstore.formats.parquet.schema import Leaf
 from colstore.formats.parquet.structs import Encoding, Type, name_of
 from colstore.formats.parquet.times import TimeRules

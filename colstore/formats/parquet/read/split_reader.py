@@ -10,15 +10,15 @@ from colstore.errors import ColstoreError, CorruptFileError, SchemaError, add_pl
 from colstore.expr import ranges
 from colstore.expr.zones import RowRanges
 from colstore.formats.parquet import nesting, structs
-from colstore.formats.parquet.chunk_reader import estimated_bytes
-from colstore.formats.parquet.pieces import piece_rows
+from colstore.formats.parquet.read.chunk_reader import estimated_bytes
+from colstore.formats.parquet.read.pieces import piece_rows
 from colstore.formats.parquet.schema import Node
 from colstore.formats.protocols import ReadRequest
 from colstore.threads import SERIAL, Workers
 from colstore.types import storage
 
 if TYPE_CHECKING:
-    from colstore.formats.parquet.reader import ParquetReader
+    from colstore.formats.parquet.read.reader import ParquetReader
 
 # Where the average leaf costs less, threads mostly hand the GIL back and forth.
 _PARALLEL_LEAF_COST = 1 << 19

@@ -9,12 +9,13 @@ from colstore.arrow.buffers import Vector
 from colstore.errors import CorruptFileError, UnsupportedError
 from colstore.expr import ranges
 from colstore.expr.zones import RowRanges
-from colstore.formats.parquet import compression, decoding, pages
+from colstore.formats.parquet import compression
 from colstore.formats.parquet.footer import Footer, chunk_range
-from colstore.formats.parquet.levels import RowStarts, read_levels
 from colstore.formats.parquet.nesting import Shredded
-from colstore.formats.parquet.page_index import OffsetIndex
-from colstore.formats.parquet.pages import records
+from colstore.formats.parquet.read import decoding, pages
+from colstore.formats.parquet.read.levels import RowStarts, read_levels
+from colstore.formats.parquet.read.page_index import OffsetIndex
+from colstore.formats.parquet.read.pages import records
 from colstore.formats.parquet.schema import Leaf
 from colstore.formats.parquet.structs import Encoding
 from colstore.formats.parquet.thrift import Record

@@ -12,24 +12,18 @@ from colstore import limits
 from colstore.arrow.buffers import Bytes, Vector
 from colstore.codecs import crc32
 from colstore.errors import SchemaError
-from colstore.formats.parquet import (
-    compression,
-    encoding,
-    physical,
-    statistics,
-    structs,
-    thrift,
-)
+from colstore.formats.parquet import compression, physical, structs, thrift
 from colstore.formats.parquet.bloom import BloomBuilder
 from colstore.formats.parquet.checksums import CheckedSink
-from colstore.formats.parquet.choice import Choice
-from colstore.formats.parquet.encoding import Encoder
 from colstore.formats.parquet.nesting import Shredded
 from colstore.formats.parquet.options import Settings
 from colstore.formats.parquet.physical import Values
 from colstore.formats.parquet.schema import Leaf
 from colstore.formats.parquet.structs import Encoding, PageType, Type
 from colstore.formats.parquet.thrift import Fields
+from colstore.formats.parquet.write import encoding, statistics
+from colstore.formats.parquet.write.choice import Choice
+from colstore.formats.parquet.write.encoding import Encoder
 from colstore.kernels.common import utf8
 from colstore.kernels.parquet import levels as parquet_levels
 from colstore.threads import SERIAL, Workers

@@ -7,13 +7,14 @@ import numpy as np
 
 from colstore import limits
 from colstore.arrow.buffers import Bytes
-from colstore.formats.parquet import compression, dictionary, encoding
-from colstore.formats.parquet.dictionary import Numbered
-from colstore.formats.parquet.encoding import Encoder
+from colstore.formats.parquet import compression
 from colstore.formats.parquet.options import Settings
 from colstore.formats.parquet.physical import Values
 from colstore.formats.parquet.schema import Leaf
 from colstore.formats.parquet.structs import Encoding, Type
+from colstore.formats.parquet.write import dictionary, encoding
+from colstore.formats.parquet.write.dictionary import Numbered
+from colstore.formats.parquet.write.encoding import Encoder
 
 _SAMPLE_VALUES, _SAMPLE_BYTES = 4096, 64 << 10
 # With fewer values, a trial says more about the codec's framing than about the encodings.

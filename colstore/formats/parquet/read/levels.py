@@ -5,8 +5,8 @@ import numpy as np
 from colstore.arrow import buffers
 from colstore.arrow.buffers import Vector
 from colstore.errors import CorruptFileError
-from colstore.formats.parquet.pages import records
-from colstore.formats.parquet.pieces import TooManyRowsError
+from colstore.formats.parquet.read.pages import records
+from colstore.formats.parquet.read.pieces import TooManyRowsError
 from colstore.kernels.parquet import level_runs
 from colstore.kernels.parquet import levels as parquet_levels
 from colstore.kernels.parquet.pages import Pages

@@ -1,0 +1,1 @@
+"""Reading Parquet: footers, column chunks, zone maps, and checking and describing a file."""

@@ -1,0 +1,1 @@
+"""Writing Parquet: choosing encodings, and building pages, column chunks and statistics."""
