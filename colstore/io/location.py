@@ -9,6 +9,24 @@ from typing import Any
 from colstore.errors import UnsupportedError
 
 _URI = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
+_URI_IN_TEXT = re.compile(r"(?<=://)[^\s'\"`]+")
+# A password that was not percent-encoded may hold a slash or an @. Digits alone are a port.
+_USER = re.compile(r"^[^/:]*:(?![0-9]+/)[^?]*@|^[^/]*@")
+_OPTION = re.compile(r"(?<=[?&])([^=&]*)=([^&]*)")
+# In these schemes, a name before @ with no password is a container or an account.
+_NAMED_SCHEMES = ("abfs", "abfss", "gcs", "gs", "hdfs", "viewfs")
+# The options of pyarrow's URIs that say how to reach a store. Any other may be a key or a token.
+_PUBLIC_OPTIONS = frozenset(
+    {
+        *("allow_bucket_creation", "allow_bucket_deletion", "allow_delayed_open"),
+        *("endpoint_override", "region", "scheme", "smart_defaults"),
+        *("tls_ca_dir_path", "tls_ca_file_path", "tls_verify_certificates"),
+        *("location", "project_id", "retry_limit_seconds"),
+        *("blob_storage_authority", "dfs_storage_authority", "credential_kind", "enable_tls"),
+        *("client_id", "tenant_id", "background_writes"),
+        *("buffer_size", "default_block_size", "kerb_ticket", "replication", "user"),
+    }
+)
 
 
 @dataclass(frozen=True)
@@ -52,7 +70,32 @@ def redact(uri: str) -> str:
     if not _is_uri(uri):
         return uri
     scheme, _, rest = uri.partition("://")
-    return f"{scheme}://{re.sub(r'^[^/]*@|^[^/:]*:[^?]*@', '', rest).partition('?')[0]}"
+    return f"{scheme}://{_USER.sub('', rest).partition('?')[0]}"
+
+
+def without_secrets(uri: str) -> str:
+    """A URI that is fit to store: it leads to the same place, and holds no key or token."""
+    if not _is_uri(uri):
+        return uri
+    scheme, _, rest = uri.partition("://")
+    user = found[0] if (found := _USER.match(rest)) else ""
+    kept = user if scheme in _NAMED_SCHEMES and ":" not in user else ""
+    place, mark, query = rest[len(user) :].partition("?")
+    options = [item[0] for item in _OPTION.finditer(mark + query) if item[1] in _PUBLIC_OPTIONS]
+    return f"{scheme}://{kept}{place}{'?' if options else ''}{'&'.join(options)}"
+
+
+def redact_text(text: str) -> str:
+    """The text with the secrets of every URI in it starred out. Its length stays the same."""
+
+    def hide_option(option: re.Match[str]) -> str:
+        return option[0] if option[1] in _PUBLIC_OPTIONS else f"{option[1]}={'*' * len(option[2])}"
+
+    def hide(uri: re.Match[str]) -> str:
+        rest = _USER.sub(lambda user: "*" * (len(user[0]) - 1) + "@", uri[0])
+        return _OPTION.sub(hide_option, rest)
+
+    return _URI_IN_TEXT.sub(hide, text)
 
 
 def locate(path: "str | os.PathLike[str] | Location", filesystem: Any = None) -> Location:
