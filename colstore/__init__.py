@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from colstore.advise.skew import skew
     from colstore.api import Writer, convert, diff, inspect, read_table, scan, verify, write_table
     from colstore.codecs import Codec, register_codec
+    from colstore.formats.protocols import Format
+    from colstore.formats.registry import register_format
     from colstore.io import ScanStats
     from colstore.sql.session import connect
     from colstore.table.read.scan import Scan
@@ -28,6 +30,7 @@ __all__ = [
     "Codec",
     "ColstoreError",
     "CorruptFileError",
+    "Format",
     "LimitError",
     "QueryError",
     "Scan",
@@ -43,6 +46,7 @@ __all__ = [
     "inspect",
     "read_table",
     "register_codec",
+    "register_format",
     "scan",
     "skew",
     "verify",
@@ -52,12 +56,14 @@ __all__ = [
 # Each name is imported when it is first used; those not listed here are in `api`.
 _MODULES = {
     "Codec": "codecs",
+    "Format": "formats.protocols",
     "Scan": "table.read.scan",
     "ScanStats": "io",
     "compare": "advise.layouts.compare",
     "compare_settings": "advise.compare_settings",
     "connect": "sql.session",
     "register_codec": "codecs",
+    "register_format": "formats.registry",
     "skew": "advise.skew",
 }
 

@@ -276,7 +276,7 @@ def convert(
     with located(str(location)):
         shared = check_properties(properties) if source_properties is None else {}
     options = schema, source_format, source_properties, timestamp_unit, filesystem
-    is_retargeted = "field.delim" in shared and conversion.is_delimited(location, spec)
+    is_retargeted = "field.delim" in shared and conversion.has_delimited_target(location, spec)
 
     def run(microseconds: frozenset[str]) -> Conversion:
         dataset = _open(

@@ -173,7 +173,7 @@ def test_create_table_statement_as_schema(tmp_path):
         ("t.dat", {}, "pass format="),
         ("t", {"partition_by": ["nme"]}, "did you mean 'name'"),
         ("t", {"partition_by": ["id", "name", "x"]}, "no column to store"),
-        ("t", {"target_size": "big"}, "like '256MB'"),
+        ("t", {"target_size": "big"}, "number of bytes, such as"),
         ("t", {"bucket_by": "id", "buckets": 0}, "must be from 1"),
     ],
 )

@@ -4,7 +4,7 @@ import itertools
 import math
 import statistics
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -16,20 +16,12 @@ from colstore.advise.same_rows import canonical, same_rows
 from colstore.advise.source import Origin
 from colstore.advise.variants import SettingsComparison, Variant
 from colstore.errors import QueryError
+from colstore.formats.registry import all_formats
 from colstore.plan.settings import Settings
 from colstore.sql.result import Result
 from colstore.sql.session import Session, connect
 
 _ROUNDS, _MOST_COMBINATIONS = 5, 256
-# A setting for final output needs some, so the rows are stored as the first of these that it names.
-_OUTPUTS = {
-    "hive.default.fileformat": "",
-    "orc.": "STORED AS ORC",
-    "parquet.": "STORED AS PARQUET",
-    "fileoutputformat.compress.type": "STORED AS SEQUENCEFILE",
-    "fileoutputformat.compress": "",
-    "hive.exec.compress.output": "",
-}
 _STORED = "compared_rows"
 
 
@@ -65,9 +57,7 @@ def compare_settings(
     ]
     fixed = {key: _as_text(value) for key, value in (settings or {}).items()}
     applied = [_settings(fixed | combination) for combination in combinations]
-    storage = next(
-        (v for k, v in _OUTPUTS.items() if any(k in key for key in fixed | choices)), None
-    )
+    storage = _storage_clause(fixed | choices)
     origins = {name: Origin(each) for name, each in (tables or {}).items()}
     if source is not None:
         origins[unknown_table(tree, origins)] = Origin(source, **read_options)
@@ -161,3 +151,15 @@ def _variant(
         notices=list(dict.fromkeys([*settings.notices(), *result.notices])),
         plan=result.plan,
     )
+
+
+def _storage_clause(settings: Collection[str]) -> str | None:
+    """A setting for final output needs some: how to store the rows so that it has its effect."""
+    if "hive.default.fileformat" in settings:
+        return ""
+    for format in all_formats():
+        own = {*format.compression_settings, *format.properties}
+        if any(name in own and not name.startswith("colstore.") for name in settings):
+            return f"STORED AS {format.name.upper()}"
+    switches = "fileoutputformat.compress", "hive.exec.compress.output"
+    return "" if any(part in name for part in switches for name in settings) else None

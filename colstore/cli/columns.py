@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from colstore.advise.naming import table_name
+from colstore.formats.registry import get_format
 from colstore.io import files, locate
 from colstore.render import terminal
 from colstore.table.metadata.definition import Definition
@@ -48,8 +49,9 @@ def ddl(scan: Scan, source: object, name: str | None) -> str:
     from colstore.sql.ddl import create_table_statement
 
     definition, location = scan.definition, None
-    if scan.schema.names != definition.schema.names or definition.format == "csv":
-        # Some of a table's columns, or those of CSV, are for a new table and not for these files.
+    is_known_to_hive = definition.format is None or get_format(definition.format).hive
+    if scan.schema.names != definition.schema.names or not is_known_to_hive:
+        # Some of a table's columns, or a format that Hive lacks, call for a new table.
         definition = Definition(scan.schema)
     elif isinstance(source, str) and files.kind_of(folder := locate(source)) == "folder":
         location = folder.path if folder.is_local else str(folder)

@@ -8,6 +8,7 @@ from colstore.arrow.buffers import Bytes
 from colstore.codecs.builtin import CODECS
 from colstore.codecs.protocol import Codec
 from colstore.errors import CorruptFileError, UnsupportedError, suggestion
+from colstore.plugins import load_plugins
 
 ENTRY_POINT_GROUP = "colstore.codecs"
 
@@ -47,19 +48,7 @@ def _checked(codec: object) -> Codec:
 
 @functools.cache
 def _installed() -> dict[str, Codec]:
-    from importlib.metadata import entry_points
-
-    codecs = {}
-    for entry in entry_points(group=ENTRY_POINT_GROUP):
-        try:
-            loaded = entry.load()
-        except Exception as error:
-            raise UnsupportedError(
-                f"the codec plug-in {entry.value} does not load ({error}); repair or uninstall it"
-            ) from error
-        codec = _checked(loaded() if isinstance(loaded, type) else loaded)
-        codecs[codec.name] = codec
-    return codecs
+    return {codec.name: codec for codec in map(_checked, load_plugins(ENTRY_POINT_GROUP))}
 
 
 @dataclass(frozen=True)

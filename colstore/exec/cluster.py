@@ -17,6 +17,7 @@ from colstore.exec import worker
 from colstore.exec.blocks import open_scratch_file
 from colstore.exec.task import CancelledError, scratch_name
 from colstore.exec.work import Outcome, Work
+from colstore.formats.registry import registered_formats
 from colstore.io import Location, files
 from colstore.plan.settings import Settings
 from colstore.version import VERSION
@@ -55,7 +56,9 @@ class ClusterRunner:
         import cloudpickle  # type: ignore[import-untyped]
 
         if work.name not in self._jobs:
-            job = worker.Job(work, self._settings, registered_codecs(), self._needed)
+            job = worker.Job(
+                work, self._settings, registered_codecs(), registered_formats(), self._needed
+            )
             try:
                 data = cloudpickle.dumps((VERSION, cloudpickle.dumps(job)))
             except (TypeError, pickle.PicklingError) as error:

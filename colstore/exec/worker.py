@@ -11,6 +11,8 @@ from colstore.codecs import Codec, register_codec
 from colstore.errors import ColstoreError
 from colstore.exec.task import CancelledError, Resources, Task
 from colstore.exec.work import Outcome, Work
+from colstore.formats.protocols import Format
+from colstore.formats.registry import register_format
 from colstore.io import Location, files
 from colstore.plan.settings import Settings
 from colstore.threads import SERIAL
@@ -22,6 +24,7 @@ class Job:
     work: Work
     settings: Settings
     codecs: Sequence[Codec]
+    formats: Sequence[Format]
     needed: Sequence[Location]
     """What the worker must be able to see."""
 
@@ -70,6 +73,8 @@ def _load(place: Location, address: str) -> Job:
     job: Job = pickle.loads(pickled)
     if problem := unseen(job.needed):
         raise ColstoreError(f"the worker {address} {problem}")
+    for format in job.formats:
+        register_format(format)
     for codec in job.codecs:
         register_codec(codec)
     return job

@@ -4,16 +4,19 @@ A format sees one file through a `Source` or a `Sink`. Its errors name the place
 the table layer puts the file's name before them.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+import abc
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, Protocol, TypeAlias, runtime_checkable
 
 import pyarrow as pa
 
-from colstore.codecs import Compression
+from colstore.codecs import Compression, codec_names
+from colstore.codecs.hadoop import suffix_of
 from colstore.expr.zones import ColumnPath, RowRanges, Zones
 from colstore.formats.description import Description, Verification
 from colstore.io import Sink, Source
+from colstore.options import boolean, option
 from colstore.threads import Workers
 
 Compat: TypeAlias = Literal["standard", "legacy", "latest"]
@@ -125,24 +128,98 @@ class Sidecar:
     properties: Mapping[str, str]
 
 
-class Format(Protocol):
-    """Each format's package has one, named FORMAT."""
+@dataclass(frozen=True)
+class HiveClasses:
+    """The Java classes by which Hive's DDL names a format."""
+
+    serde: str
+    input_format: str
+    output_formats: tuple[str, ...]
+    stored_as: tuple[str, ...] = ()
+    """Words for STORED AS besides the format's own name."""
+
+
+class Format(abc.ABC):
+    """A file format: what the rest of colstore needs to know of it, and how to open and create one.
+
+    Every format is loaded to tell files apart, so import readers and writers inside the methods.
+    """
 
     name: str
-    default_compression: str
-    properties: frozenset[str]
-    """The table properties that it understands. The table layer refuses those of no format."""
+    suffixes: tuple[str, ...] = ()
+    """In lower case and with the dot. New files get the first."""
+    magic: bytes = b""
+    """The bytes that every file begins with."""
+    trailing_magic: tuple[bytes, ...] = ()
+    """What the last four bytes may begin with, in a format that is read from its footer."""
+    is_text = False
+    """No magic bytes; the file's name gives its codec, and a definition file its schema."""
+    is_self_describing = True
+    """Every file holds its columns' names and types."""
+    is_columnar = False
+    """Its readers are ColumnarReaders: they have zone maps, and read some columns or rows alone."""
+    infers_types = False
+    """Its readers guess types from the values, and the table's other files may overrule them."""
+    is_compared = False
+    """`compare` tries it without being asked to."""
+    hive: HiveClasses | None = None
+    """None where Hive has no such format."""
+
+    default_compression = "none"
+    legacy_compression = "none"
+    """The default under a `compat` that lacks the usual one."""
+    compression_settings: tuple[str, ...] = ()
+    """The table property that names the codec, then any other settings that do."""
+    codec_spellings: Mapping[str, str] = {}
+    """Hive's name for a codec in that property, where it is not ours."""
+    deflate_name = "gzip"
+    """Which of "zlib" and "gzip" the format's users call the one algorithm."""
+    block_size_property: str | None = None
+    bloom_filter_scope: Literal["zone", "split"] | None = None
+    """What each bloom filter covers, in a format that has them."""
+    bloom_filter_property: str | None = None
+    zone_rows = 10_000
+    """The usual number of rows under one entry of a columnar format's index."""
+    by_position_property: str | None = None
+    """A property that makes a file's columns match the table's by position."""
+    suffix_properties: Mapping[str, Mapping[str, str]] = {}
+    """Properties that a file's suffix implies."""
+
+    @property
+    def properties(self) -> Collection[str]:
+        """The table properties that it understands. The table layer refuses those of no format."""
+        return ()
+
+    @property
+    def reading_properties(self) -> Collection[str]:
+        """Those that describe only files that other tools wrote."""
+        return ()
 
     def sniff(self, source: Source) -> bool:
-        """Whether the file's magic bytes are this format's."""
+        """Whether a file that has the magic bytes, if there are any, is truly of this format."""
+        return bool(self.magic)
 
     def codecs(self, compat: Compat) -> Sequence[str]:
         """The names of the codecs that it can write."""
+        return codec_names() if self.is_text else ("none",)
 
+    @abc.abstractmethod
     def open(self, source: Source, options: ReadOptions) -> Reader:
         """Read the footer or header. The caller closes `source`."""
 
+    @abc.abstractmethod
     def create(
         self, sink: Sink, schema: pa.Schema, options: WriteOptions, workers: Workers
     ) -> Writer:
         """Refuse what the format cannot store, before writing anything."""
+
+    @property
+    def is_delimited(self) -> bool:
+        """Whether Hive's ROW FORMAT DELIMITED applies to it."""
+        return not self.is_self_describing and "field.delim" in self.properties
+
+    def file_suffix(self, codec: str) -> str:
+        return "".join(self.suffixes[:1]) + (suffix_of(codec) if self.is_text else "")
+
+    def matches_by_position(self, properties: Mapping[str, str]) -> bool:
+        return option(properties, self.by_position_property or "", boolean, False)

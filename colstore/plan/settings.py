@@ -1,6 +1,5 @@
 """The settings, under Hive's names and with Hive's defaults. docs/settings.md has the same list."""
 
-import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -9,6 +8,8 @@ from colstore import limits
 from colstore.codecs import Compression, parse_compression
 from colstore.codecs.hadoop import codec_of_class
 from colstore.errors import ColstoreError, QueryError, suggestion
+from colstore.formats.registry import all_formats, get_format
+from colstore.options import boolean, choice, fraction, integer, size
 
 _OUTPUT = "mapreduce.output.fileoutputformat.compress"
 _DEFAULT_CODEC = "org.apache.hadoop.io.compress.DefaultCodec"
@@ -16,46 +17,9 @@ _MOST_REDUCERS = 100_000
 _LEAST_MEMORY = 64 << 10
 
 
-def _choice(*choices: str) -> Callable[[str], str]:
-    def parse(text: str) -> str:
-        for choice in choices:
-            if text.lower() == choice.lower():
-                return choice
-        raise ValueError("use " + " or ".join(choices))
-
-    return parse
-
-
-def _flag(text: str) -> bool:
-    return _choice("true", "false")(text) == "true"
-
-
-def _whole(least: int, most: int = 2**63 - 1) -> Callable[[str], int]:
-    def parse(text: str) -> int:
-        if not re.fullmatch(r"-?[0-9]{1,19}", text) or not least <= int(text) <= most:
-            raise ValueError(f"use a whole number from {least} to {most}")
-        return int(text)
-
-    return parse
-
-
-def _share(text: str) -> float:
-    if not re.fullmatch(r"([0-9]+\.?[0-9]*|\.[0-9]+)([eE]-?[0-9]+)?", text) or float(text) > 1:
-        raise ValueError("use a share from 0 to 1")
-    return float(text)
-
-
-def _size(text: str) -> int:
-    match = re.fullmatch(r"([0-9]{1,19}(?:\.[0-9]+)?) *(?:([kmgt])i?)?b?", text.lower())
-    if not match:
-        raise ValueError("use a number of bytes, such as 25000000 or 64MB")
-    return int(float(match[1]) * 1024 ** " kmgt".index(match[2] or " "))
-
-
-def _memory(text: str) -> int:
-    if _size(text) < _LEAST_MEMORY:
-        raise ValueError("use at least 64KB")
-    return _size(text)
+def _format(text: str) -> str:
+    get_format(text)
+    return text
 
 
 def _codec(text: str) -> Compression:
@@ -66,55 +30,53 @@ def _codec(text: str) -> Compression:
         return parse_compression(codec_of_class(name) + colon + level)
 
 
-_compression_type = _choice("NONE", "RECORD", "BLOCK")
+_compression_type = choice("NONE", "RECORD", "BLOCK")
 
 # Each setting's default and parser. An empty default means that it is not set.
 _KNOWN: dict[str, tuple[str, Callable[[str], Any]]] = {
-    "colstore.join.key.filter": ("true", _flag),
-    "colstore.memory.limit": ("", _memory),
-    "colstore.text.malformed": ("", _choice("error", "null")),
-    "colstore.threads": ("", _whole(1, 4096)),
-    "hive.auto.convert.join": ("true", _flag),
-    "hive.auto.convert.join.noconditionaltask": ("true", _flag),
-    "hive.auto.convert.join.noconditionaltask.size": ("10000000", _size),
-    "hive.default.fileformat": ("TextFile", _choice("TextFile", "SequenceFile", "ORC", "Parquet")),
-    "hive.exec.compress.intermediate": ("false", _flag),
-    "hive.exec.compress.output": ("false", _flag),
-    "hive.exec.dynamic.partition": ("true", _flag),
-    "hive.exec.dynamic.partition.mode": ("nonstrict", _choice("strict", "nonstrict")),
-    "hive.exec.orc.default.compress": ("", _codec),
-    "hive.exec.reducers.bytes.per.reducer": ("256000000", _size),
-    "hive.exec.reducers.max": ("1009", _whole(1, _MOST_REDUCERS)),
+    "colstore.join.key.filter": ("true", boolean),
+    "colstore.memory.limit": ("", size(_LEAST_MEMORY)),
+    "colstore.text.malformed": ("", choice("error", "null")),
+    "colstore.threads": ("", integer(1, 4096)),
+    "hive.auto.convert.join": ("true", boolean),
+    "hive.auto.convert.join.noconditionaltask": ("true", boolean),
+    "hive.auto.convert.join.noconditionaltask.size": ("10000000", size()),
+    "hive.default.fileformat": ("TextFile", _format),
+    "hive.exec.compress.intermediate": ("false", boolean),
+    "hive.exec.compress.output": ("false", boolean),
+    "hive.exec.dynamic.partition": ("true", boolean),
+    "hive.exec.dynamic.partition.mode": ("nonstrict", choice("strict", "nonstrict")),
+    "hive.exec.reducers.bytes.per.reducer": ("256000000", size()),
+    "hive.exec.reducers.max": ("1009", integer(1, _MOST_REDUCERS)),
     "hive.exec.scratchdir": ("", str),
-    "hive.groupby.mapaggr.checkinterval": ("100000", _whole(1)),
-    "hive.groupby.position.alias": ("false", _flag),
-    "hive.groupby.skewindata": ("false", _flag),
-    "hive.ignore.mapjoin.hint": ("false", _flag),
+    "hive.groupby.mapaggr.checkinterval": ("100000", integer(1)),
+    "hive.groupby.position.alias": ("false", boolean),
+    "hive.groupby.skewindata": ("false", boolean),
+    "hive.ignore.mapjoin.hint": ("false", boolean),
     "hive.intermediate.compression.codec": ("", _codec),
     "hive.intermediate.compression.type": ("", _compression_type),
-    "hive.map.aggr": ("true", _flag),
-    "hive.map.aggr.hash.force.flush.memory.threshold": ("0.9", _share),
-    "hive.map.aggr.hash.min.reduction": ("0.5", _share),
-    "hive.map.aggr.hash.percentmemory": ("0.5", _share),
-    "hive.mapjoin.localtask.max.memory.usage": ("0.9", _share),
-    "hive.mapjoin.smalltable.filesize": ("25000000", _size),
-    "hive.optimize.bucketmapjoin": ("false", _flag),
-    "hive.optimize.countdistinct": ("true", _flag),
-    "hive.optimize.groupby": ("true", _flag),
-    "hive.optimize.ppd": ("true", _flag),
-    "hive.optimize.skewjoin": ("false", _flag),
-    "hive.optimize.skewjoin.compiletime": ("false", _flag),
-    "hive.orderby.position.alias": ("true", _flag),
-    "hive.skewjoin.key": ("100000", _whole(0)),
-    "mapreduce.input.fileinputformat.split.maxsize": ("256000000", _size),
-    "mapreduce.job.reduces": ("-1", _whole(-1, _MOST_REDUCERS)),
-    "mapreduce.map.output.compress": ("false", _flag),
+    "hive.map.aggr": ("true", boolean),
+    "hive.map.aggr.hash.force.flush.memory.threshold": ("0.9", fraction()),
+    "hive.map.aggr.hash.min.reduction": ("0.5", fraction()),
+    "hive.map.aggr.hash.percentmemory": ("0.5", fraction()),
+    "hive.mapjoin.localtask.max.memory.usage": ("0.9", fraction()),
+    "hive.mapjoin.smalltable.filesize": ("25000000", size()),
+    "hive.optimize.bucketmapjoin": ("false", boolean),
+    "hive.optimize.countdistinct": ("true", boolean),
+    "hive.optimize.groupby": ("true", boolean),
+    "hive.optimize.ppd": ("true", boolean),
+    "hive.optimize.skewjoin": ("false", boolean),
+    "hive.optimize.skewjoin.compiletime": ("false", boolean),
+    "hive.orderby.position.alias": ("true", boolean),
+    "hive.skewjoin.key": ("100000", integer(0)),
+    "mapreduce.input.fileinputformat.split.maxsize": ("256000000", size()),
+    "mapreduce.job.reduces": ("-1", integer(-1, _MOST_REDUCERS)),
+    "mapreduce.map.output.compress": ("false", boolean),
     "mapreduce.map.output.compress.codec": (_DEFAULT_CODEC, _codec),
-    _OUTPUT: ("false", _flag),
+    _OUTPUT: ("false", boolean),
     f"{_OUTPUT}.codec": (_DEFAULT_CODEC, _codec),
     f"{_OUTPUT}.type": ("RECORD", _compression_type),
-    "orc.compress": ("", _codec),
-    "parquet.compression": ("", _codec),
+    **{name: ("", _codec) for format in all_formats() for name in format.compression_settings},
 }
 
 _ALIASES = {
@@ -187,7 +149,9 @@ class Settings:
         try:
             if text or default:
                 parse(text)
-        except (ValueError, ColstoreError) as error:
+        except ValueError as expected:
+            raise QueryError(f"{name} cannot be {text!r}: use {expected}") from None
+        except ColstoreError as error:
             raise QueryError(f"{name} cannot be {text!r}: {error}") from None
         return Settings({**self.changed, name: text})
 

@@ -7,6 +7,7 @@ import pyarrow as pa
 from sqlglot import exp
 
 from colstore.errors import QueryError, SchemaError, UnsupportedError, suggestion
+from colstore.formats.registry import get_format
 from colstore.io.location import redact
 from colstore.sql.parse.cursor import Cursor, Name
 from colstore.sql.parse.parser import split_statements
@@ -168,8 +169,8 @@ def create_table_statement(name: str, definition: Definition, location: str | No
 
     Hive has no words for the order of a table without buckets, so that is left out.
     """
-    if definition.format == "csv":
-        raise UnsupportedError("Hive has no table format that reads CSV as colstore does")
+    if definition.format and get_format(definition.format).hive is None:
+        raise UnsupportedError(f"Hive has no table format that reads {definition.format} files")
     location = definition.location if location is None else location
     columns = ",\n".join(f"  {_spell_column(column)}" for column in definition.data_schema)
     external = "" if location is None else "EXTERNAL "

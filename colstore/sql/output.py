@@ -7,6 +7,7 @@ their table property comes first, then a SET of the same name, then the format's
 from dataclasses import replace
 from typing import Any
 
+from colstore.formats.registry import HIVE_TEXT, get_format
 from colstore.plan.settings import Settings
 from colstore.table.metadata.definition import Definition
 from colstore.table.write.file_writer import trial
@@ -16,16 +17,12 @@ from colstore.threads import SERIAL
 _SWITCH = "hive.exec.compress.output"
 _CODEC = "mapreduce.output.fileoutputformat.compress.codec"
 _TYPE = "mapreduce.output.fileoutputformat.compress.type"
-_OWN_SETTINGS = {
-    "orc": ("orc.compress", "hive.exec.orc.default.compress"),
-    "parquet": ("parquet.compression",),
-}
 
 
 def with_format(definition: Definition, settings: Settings) -> Definition:
     """The definition, with the default format if it names none. ROW FORMAT implies text."""
-    is_delimited = any(key.endswith(".delim") for key in definition.properties)
-    default = "textfile" if is_delimited else settings["hive.default.fileformat"].lower()
+    has_delimiters = any(key.endswith(".delim") for key in definition.properties)
+    default = HIVE_TEXT if has_delimiters else settings["hive.default.fileformat"].lower()
     return replace(definition, format=definition.format or default)
 
 
@@ -38,12 +35,13 @@ def check_writable(definition: Definition) -> None:
 
 def write_spec(definition: Definition, mode: Any, settings: Settings, **options: Any) -> WriteSpec:
     compression, properties = None, {}
-    if names := _OWN_SETTINGS.get(definition.format or ""):
+    format = get_format(definition.format or HIVE_TEXT)
+    if names := format.compression_settings:
         if names[0] not in definition.properties:
-            compression = next(filter(None, map(settings.__getitem__, names)), None)
+            compression = next((settings[n] for n in names if settings.changed.get(n)), None)
     elif settings[_SWITCH]:
         compression = settings[_CODEC]
-        if definition.format == "sequencefile":
+        if _TYPE in format.properties:
             properties[_TYPE] = settings[_TYPE]
     return WriteSpec.for_table(
         definition, mode, compression and str(compression), properties, **options
@@ -52,14 +50,15 @@ def write_spec(definition: Definition, mode: Any, settings: Settings, **options:
 
 def output_notices(definition: Definition, settings: Settings) -> list[str]:
     """The settings that were meant for this output and do not bear on it."""
-    format = definition.format or ""
-    if (names := _OWN_SETTINGS.get(format)) is None:
-        ignores_type = settings[_SWITCH] and _TYPE in settings.changed and format != "sequencefile"
-        return [f"{_TYPE} has no effect on {format} output"] if ignores_type else []
+    format = get_format(definition.format or HIVE_TEXT)
+    if not (names := format.compression_settings):
+        is_set = settings[_SWITCH] and _TYPE in settings.changed
+        ignores_type = is_set and _TYPE not in format.properties
+        return [f"{_TYPE} has no effect on {format.name} output"] if ignores_type else []
     notices = []
     if settings[_SWITCH]:
-        notices.append(f"{_SWITCH} has no effect on {format} output; SET {names[0]}")
+        notices.append(f"{_SWITCH} has no effect on {format.name} output; SET {names[0]}")
     if names[0] in definition.properties:
-        overruled = (name for name in names if settings[name])
+        overruled = (name for name in names if settings.changed.get(name))
         notices += [f"{name} has no effect: the table's own {names[0]} wins" for name in overruled]
     return notices

@@ -1,14 +1,15 @@
 """ROW FORMAT, STORED AS and lists of properties, to and from a format's name and properties."""
 
-from collections.abc import Mapping
+import itertools
+from collections.abc import Callable, Mapping, Sequence
 
 from colstore.errors import ColstoreError, suggestion
-from colstore.formats import NAMES
+from colstore.formats.protocols import HiveClasses
+from colstore.formats.registry import all_formats, format_names, is_delimited
 from colstore.sql.parse.cursor import Cursor, Name
 from colstore.table.metadata.properties import check_properties
 from colstore.types.hive import quote_string
 
-_DELIMITED_FORMATS = (None, "textfile", "sequencefile", "csv")
 _DELIMITERS = {
     "FIELDS TERMINATED BY": "field.delim",
     "ESCAPED BY": "escape.delim",
@@ -16,26 +17,6 @@ _DELIMITERS = {
     "MAP KEYS TERMINATED BY": "mapkey.delim",
     "LINES TERMINATED BY": "line.delim",
     "NULL DEFINED AS": "serialization.null.format",
-}
-_HIVE = "org.apache.hadoop.hive."
-_SERDES = {
-    f"{_HIVE}serde2.lazy.LazySimpleSerDe": ("textfile", "sequencefile"),
-    f"{_HIVE}ql.io.orc.OrcSerde": ("orc",),
-    f"{_HIVE}ql.io.parquet.serde.ParquetHiveSerDe": ("parquet",),
-}
-_INPUT_FORMATS = {
-    "org.apache.hadoop.mapred.TextInputFormat": "textfile",
-    "org.apache.hadoop.mapred.SequenceFileInputFormat": "sequencefile",
-    f"{_HIVE}ql.io.orc.OrcInputFormat": "orc",
-    f"{_HIVE}ql.io.parquet.MapredParquetInputFormat": "parquet",
-}
-_OUTPUT_FORMATS = {
-    f"{_HIVE}ql.io.HiveIgnoreKeyTextOutputFormat": "textfile",
-    f"{_HIVE}ql.io.IgnoreKeyTextOutputFormat": "textfile",
-    f"{_HIVE}ql.io.HiveSequenceFileOutputFormat": "sequencefile",
-    "org.apache.hadoop.mapred.SequenceFileOutputFormat": "sequencefile",
-    f"{_HIVE}ql.io.orc.OrcOutputFormat": "orc",
-    f"{_HIVE}ql.io.parquet.MapredParquetOutputFormat": "parquet",
 }
 # What SHOW CREATE TABLE prints of a metastore's own records. None of it bears on the rows.
 _BOOKKEEPING = frozenset(
@@ -56,25 +37,18 @@ def read_storage(cursor: Cursor) -> tuple[str | None, dict[str, str]]:
     """The format, if one is named, and the properties that ROW FORMAT sets."""
     cursor.refuse("STORED BY")
     place = cursor.here()
-    allowed: tuple[str | None, ...] = (None, *NAMES)
+    allowed: list[str | None] = [None, *format_names()]
     properties: dict[str, str] = {}
     if cursor.accept("ROW FORMAT SERDE"):
-        allowed = _SERDES[_known(cursor.string(), _SERDES, "SerDe")]
+        allowed = [*_formats_of_class(cursor.string(), "SerDe", lambda hive: [hive.serde])]
         properties = read_properties(cursor) if cursor.accept("WITH SERDEPROPERTIES") else {}
     elif cursor.accept("ROW FORMAT"):
-        allowed, properties = _DELIMITED_FORMATS, _read_delimiters(cursor)
+        allowed = [None, *filter(is_delimited, format_names())]
+        properties = _read_delimiters(cursor)
     format = _read_format(cursor) if cursor.accept("STORED AS") else allowed[0]
     if format not in allowed:
         raise place.error(f"this ROW FORMAT does not go with {format} files")
     return format, properties
-
-
-def _known(name: Name, known: Mapping[str, object], what: str) -> str:
-    if name.text not in known:
-        raise name.error(
-            f"the {what} {name.text!r} is not supported; {suggestion(name.text, known)}"
-        )
-    return name.text
 
 
 def _read_delimiters(cursor: Cursor) -> dict[str, str]:
@@ -88,17 +62,29 @@ def _read_delimiters(cursor: Cursor) -> dict[str, str]:
 
 def _read_format(cursor: Cursor) -> str:
     if cursor.accept("INPUTFORMAT"):
-        format = _INPUT_FORMATS[_known(cursor.string(), _INPUT_FORMATS, "input format")]
+        read = _formats_of_class(cursor.string(), "input format", lambda hive: [hive.input_format])
         cursor.expect("OUTPUTFORMAT")
         output = cursor.string()
-        if _OUTPUT_FORMATS[_known(output, _OUTPUT_FORMATS, "output format")] != format:
-            raise output.error(f"this output format does not write {format} files")
-        return format
+        if read[0] not in _formats_of_class(output, "output format", lambda h: h.output_formats):
+            raise output.error(f"this output format does not write {read[0]} files")
+        return read[0]
     name = cursor.name()
-    format = {"orcfile": "orc", "parquetfile": "parquet"}.get(name.text.lower(), name.text.lower())
-    if format not in NAMES:
-        raise name.error(f"STORED AS {name.text} is not supported; {suggestion(format, NAMES)}")
-    return format
+    for format in all_formats():
+        if name.text.lower() in (format.name, *(format.hive.stored_as if format.hive else ())):
+            return format.name
+    hint = suggestion(name.text, format_names())
+    raise name.error(f"STORED AS {name.text} is not supported; {hint}")
+
+
+def _formats_of_class(
+    name: Name, role: str, classes: Callable[[HiveClasses], Sequence[str]]
+) -> list[str]:
+    """The formats that have a Java class in some role."""
+    known = {format.name: classes(format.hive) for format in all_formats() if format.hive}
+    if found := [format for format, names in known.items() if name.text in names]:
+        return found
+    hint = suggestion(name.text, itertools.chain(*known.values()))
+    raise name.error(f"the {role} {name.text!r} is not supported; {hint}")
 
 
 def read_properties(cursor: Cursor) -> dict[str, str]:
@@ -137,7 +123,7 @@ def spell_storage(
 ) -> tuple[list[str], dict[str, str]]:
     """The ROW FORMAT and STORED AS lines, and the properties that they leave unsaid."""
     rest, lines = dict(properties), []
-    if format in _DELIMITED_FORMATS:
+    if format is None or is_delimited(format):
         if "escape.delim" in rest:
             rest.setdefault("field.delim", "\x01")  # ESCAPED BY cannot stand alone.
         for words, key in _DELIMITERS.items():

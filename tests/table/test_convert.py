@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import colstore as cs
-from colstore.formats import get_format
+from colstore.formats.registry import get_format
 from colstore.table.tools.diff import diff_tables
 from colstore.threads import Workers
 from tests.strategies import HIVE_TYPES, OTHER_TYPES, exact_values, nested_types, tables

@@ -9,9 +9,10 @@ from colstore.advise.layouts.survey import Survey, spread
 from colstore.advise.layouts.trial import scan_cost
 from colstore.advise.layouts.workloads import Run, ScanWorkload, Workload
 from colstore.advise.source import Origin
+from colstore.formats.detection import split_suffixes
+from colstore.formats.registry import DEFAULT_FORMAT, is_columnar, is_text
 from colstore.io import ScanStats
 from colstore.table.read.dataset import Dataset
-from colstore.table.read.magic import COLUMNAR_FORMATS, TEXT_FORMATS, split_suffixes
 from colstore.threads import Workers
 
 
@@ -36,7 +37,7 @@ class Baseline:
         scans = [each for each in self._workloads if isinstance(each, ScanWorkload)]
         if len(scans) < len(self._workloads):
             return
-        if self._layout.format in COLUMNAR_FORMATS:
+        if is_columnar(self._layout.format):
             self._estimates = [self._partly(each, seconds / len(scans)) for each in scans]
         else:  # Whatever it is asked for, it reads every byte, as the survey did.
             whole = opening + survey.seconds * survey.rows / max(survey.rows_seen, 1)
@@ -74,8 +75,8 @@ class Baseline:
 def _layout(dataset: Dataset) -> Layout:
     """The format and codec of the source's first file."""
     if not dataset.files:
-        return Layout(dataset.definition.format or "empty", "none")
+        return Layout(dataset.definition.format or DEFAULT_FORMAT, "none")
     with dataset.opener.open(dataset.files[0]) as opened:
-        if opened.format in TEXT_FORMATS:
+        if is_text(opened.format):
             return Layout(opened.format, split_suffixes(dataset.files[0].name)[1] or "none")
         return Layout(opened.format, opened.reader.describe().compression)

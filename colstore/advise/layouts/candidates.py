@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, TypeAlias
 
-from colstore.table.read.magic import COLUMNAR_FORMATS
+from colstore.formats.registry import is_columnar
 
 Goal: TypeAlias = Literal["size", "scan", "balanced"]
 
@@ -88,11 +88,13 @@ class Candidate:
         return list(self.layout.sort_by)
 
     @property
+    def is_columnar(self) -> bool:
+        return is_columnar(self.format)
+
+    @property
     def columns_estimated(self) -> bool:
         """Compressed rows give no column a size of its own, so theirs is shared out."""
-        return self.estimated or (
-            self.format not in COLUMNAR_FORMATS and self.compression != "none"
-        )
+        return self.estimated or (not self.is_columnar and self.compression != "none")
 
     @property
     def scan_seconds(self) -> float:

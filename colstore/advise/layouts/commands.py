@@ -10,42 +10,29 @@ from colstore.advise.layouts.candidates import Layout
 from colstore.advise.naming import table_name
 from colstore.advise.source import Origin
 from colstore.codecs import parse_compression
-from colstore.codecs.hadoop import suffix_of
 from colstore.errors import ColstoreError
 from colstore.formats.protocols import Compat
+from colstore.formats.registry import HIVE_TEXT, get_format, infers_types, is_delimited, is_text
 from colstore.io import Location, locate
 from colstore.render.shell import name_list, path_word
 from colstore.sql.ddl import create_table_statement
-from colstore.table.metadata.properties import COMPRESSION
 from colstore.table.read.dataset import Dataset
-from colstore.table.read.magic import SUFFIXES, TEXT_FORMATS
 from colstore.table.tools.convert import conversion_spec
 from colstore.table.write.spec import WriteSpec, define
 from colstore.types.hive import column_list, quote_name, quote_string
-
-_DELIMITED = {"textfile", "sequencefile", None}
-_HIVE_CODECS = {
-    ("orc", "gzip"): "zlib",
-    ("parquet", "zlib"): "gzip",
-    ("parquet", "none"): "uncompressed",
-    ("parquet", "lz4"): "lz4_raw",
-}
 
 
 def is_splittable(layout: Layout) -> bool:
     """Whether Hive or Spark can give parts of one file to different tasks."""
     codec = layout.compression.partition(":")[0]
-    return layout.format not in TEXT_FORMATS or codec in ("none", "bzip2")
+    return not is_text(layout.format) or codec in ("none", "bzip2")
 
 
 def file_name(stem: str, layout: Layout, dataset: Dataset) -> str:
     """A folder's name for a table of several files, so that it keeps its partitions."""
     if dataset.is_table:
         return f"{stem}_{layout.format}"
-    suffix = next(suffix for suffix, format in SUFFIXES.items() if format == layout.format)
-    if layout.format in TEXT_FORMATS:
-        suffix += suffix_of(parse_compression(layout.compression).name)
-    return stem + suffix
+    return stem + get_format(layout.format).file_suffix(parse_compression(layout.compression).name)
 
 
 def spec_of(layout: Layout, dataset: Dataset, target: Location, compat: Compat) -> WriteSpec:
@@ -95,11 +82,11 @@ def command(
         "--timestamp-unit": origin.timestamp_unit,
     }
     read_with = dict(origin.properties or {})
-    if (
-        not read_with
-        and layout.properties
-        and {layout.format, dataset.definition.format} <= _DELIMITED
-    ):
+    source_format = dataset.definition.format or HIVE_TEXT
+    are_hive_rows = all(
+        is_delimited(name) and not infers_types(name) for name in (layout.format, source_format)
+    )
+    if not read_with and layout.properties and are_hive_rows:
         read_with["comment"] = ""  # With no --source-property, the source would be unescaped too.
     return [
         ("colstore", "convert"),
@@ -123,13 +110,13 @@ def ddl(layout: Layout, dataset: Dataset, target: str) -> str:
     name, location = table_name(dataset.name), locate(target)
     definition = define(dataset.schema, spec_of(layout, dataset, location, "latest"), layout.format)
     properties = dict(layout.properties)
-    if layout.format in COMPRESSION:
+    format = get_format(layout.format)
+    if format.compression_settings:
         codec = parse_compression(layout.compression).name
-        properties[COMPRESSION[layout.format]] = _HIVE_CODECS.get(
-            (layout.format, codec), codec
-        ).upper()
-    if layout.bloom_filters and layout.format == "orc":
-        properties["orc.bloom.filter.columns"] = ",".join(layout.bloom_filters)
+        spelling = format.codec_spellings.get(codec, codec)
+        properties[format.compression_settings[0]] = spelling.upper()
+    if layout.bloom_filters and format.bloom_filter_property:
+        properties[format.bloom_filter_property] = ",".join(layout.bloom_filters)
     definition = replace(definition, properties=properties)
     try:
         if dataset.is_table:

@@ -13,10 +13,8 @@ from colstore.advise.layouts.candidates import Layout, ScanCost
 from colstore.advise.layouts.survey import ZONE_ROWS, Matches
 from colstore.advise.layouts.trial import UNREPEATED_NOISE, Prices, Trial, scan_cost
 from colstore.advise.layouts.workloads import Run
+from colstore.formats.registry import get_format
 
-# What a lookup decodes of each column for one match: a row index entry, or about a page.
-_ZONE_ROWS = {"parquet": 2 * ZONE_ROWS}
-BLOCK_PROPERTY = {"orc": "orc.stripe.size", "parquet": "parquet.block.size"}
 _BLOCK_BYTES = 128 << 20
 
 
@@ -29,7 +27,7 @@ class Lookup(NamedTuple):
 
     def rows_near(self, layout: Layout) -> float:
         """The rows in the zones that hold a match."""
-        zone_rows, (matches, zones) = _ZONE_ROWS.get(layout.format, ZONE_ROWS), self.matches
+        zone_rows, (matches, zones) = get_format(layout.format).zone_rows, self.matches
         if not layout.sort_by:
             others = (zones * ZONE_ROWS - matches) * zone_rows / ZONE_ROWS
         elif layout.sort_by[0] in self.columns:
@@ -47,7 +45,8 @@ def _share_hit(parts: float, throws: float) -> float:
 def _blocks(trial: Trial) -> int:
     """The stripes or row groups of the whole table."""
     layout = trial.layout
-    size = dict(layout.properties).get(BLOCK_PROPERTY[layout.format], _BLOCK_BYTES)
+    key = get_format(layout.format).block_size_property or ""
+    size = dict(layout.properties).get(key, _BLOCK_BYTES)
     return math.ceil(trial.bytes / int(size))
 
 
@@ -82,7 +81,7 @@ def searched_cost(trial: Trial, runs: Sequence[Run], prices: Prices, lookup: Loo
     cost, near = scan_cost(runs, trial.scale), lookup.rows_near(layout)
     if lookup.columns.intersection(layout.bloom_filters):
         searched = near
-        if layout.format == "parquet":  # It has a bloom filter for each row group, not each zone.
+        if get_format(layout.format).bloom_filter_scope == "split":
             searched = rows * _share_hit(_blocks(trial), lookup.matches.zones)
         cost = _plus(cost, searched - run.rows_decoded * trial.scale, prices.keys)
     sampled = run.rows * trial.scale / max(lookup.matches.rows, 1)

@@ -9,15 +9,12 @@ from typing import get_args
 from colstore.advise.layouts.candidates import Goal, Layout, Refusal
 from colstore.codecs import codec_names, parse_compression
 from colstore.errors import UnsupportedError, suggestion
-from colstore.formats import get_format
 from colstore.formats.protocols import Compat
+from colstore.formats.registry import all_formats, get_format
+from colstore.options import size
 from colstore.table.schema.names import as_list
 
-_FORMATS = ("orc", "parquet", "textfile", "sequencefile")
 _SHIPPED_WITH_HADOOP = frozenset({"none", "snappy", "zlib", "gzip", "lz4", "zstd", "bzip2"})
-# Deflate goes by two names. By default a format is shown with only its usual one.
-_UNUSUAL_DEFLATE = {"orc": "gzip", "sequencefile": "gzip"}
-_RATE = re.compile(r"(\d+\.?\d*|\.\d+) *([kmgt]?)(i?)(?:(bit|bps)|b)?(?:/s)?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -45,7 +42,8 @@ def read_request(
 ) -> Request:
     _check_choice("goal", goal, get_args(Goal))
     _check_choice("compat", compat, get_args(Compat))
-    layouts, refused = _plain_layouts(as_list(formats) or _FORMATS, as_list(codecs), compat)
+    usual = [format.name for format in all_formats() if format.is_compared]
+    layouts, refused = _plain_layouts(as_list(formats) or usual, as_list(codecs), compat)
     if not layouts:
         raise UnsupportedError(f"{refused[0].layout}: {refused[0].reason}")
     unrecommended = frozenset(() if codecs else codec_names()) - _SHIPPED_WITH_HADOOP
@@ -64,7 +62,8 @@ def _plain_layouts(
     layouts, refused = [], []
     for format in dict.fromkeys(map(get_format, formats)):
         known = format.codecs(compat)
-        usual = [name for name in known if name != _UNUSUAL_DEFLATE.get(format.name, "zlib")]
+        unusual = {"zlib", "gzip"} - {format.deflate_name}
+        usual = [name for name in known if name not in unusual]
         for codec in dict.fromkeys(map(parse_compression, codecs or usual)):
             layout = Layout(format.name, str(codec))
             if codec.name in known:
@@ -75,11 +74,13 @@ def _plain_layouts(
 
 
 def _bytes_per_second(bandwidth: float | str) -> float:
-    rate = 0.0 if isinstance(bandwidth, str) else bandwidth
-    if isinstance(bandwidth, str) and (found := _RATE.fullmatch(bandwidth.strip())):
-        number, prefix, binary, bits = found.groups()
-        power = " kmgt".index(prefix.lower() or " ")
-        rate = float(number) * (1024 if binary else 1000) ** power / (8 if bits else 1)
-    if not 0 < rate < math.inf:
-        raise UnsupportedError(f"bandwidth {bandwidth!r} is not a rate such as 100MB/s or 1Gbit/s")
-    return rate
+    if not isinstance(bandwidth, str) and 0 < bandwidth < math.inf:
+        return bandwidth
+    amount = str(bandwidth).strip().lower().removesuffix("/s")
+    in_bytes = re.sub("(bit|bps)$", "", amount)
+    try:
+        return size(1, kilo=1000)(in_bytes) / (1 if in_bytes == amount else 8)
+    except ValueError:
+        raise UnsupportedError(
+            f"bandwidth {bandwidth!r} is not a rate such as 100MB/s or 1Gbit/s"
+        ) from None

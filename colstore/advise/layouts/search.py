@@ -12,14 +12,13 @@ from dataclasses import replace
 from colstore.advise.layouts.baseline import Baseline
 from colstore.advise.layouts.budget import Budget
 from colstore.advise.layouts.candidates import Goal, Layout, Refusal
-from colstore.advise.layouts.lookups import BLOCK_PROPERTY
 from colstore.advise.layouts.recommend import choose, score
 from colstore.advise.layouts.sort_search import filter_orders, filtered_columns, small_orders
 from colstore.advise.layouts.trial import Trial
 from colstore.advise.layouts.trials import QUICK_CODECS, Bench
 from colstore.advise.layouts.workloads import Run
 from colstore.errors import LimitError, SchemaError, UnsupportedError
-from colstore.table.read.magic import COLUMNAR_FORMATS
+from colstore.formats.registry import get_format, is_columnar
 
 # The share of the budget by which each phase ends. The rest is slack for a step that overruns.
 PLAIN, LATE, ORDERS, SORTED, TUNED, TIMED, LAST = 0.2, 0.27, 0.45, 0.52, 0.62, 0.68, 0.78
@@ -47,7 +46,7 @@ def _urgency(layout: Layout) -> tuple[bool, bool, float]:
     """The likeliest winners go first, and quick codecs before slow ones, which they leave time."""
     ranks = {name: rank for rank, name in enumerate(QUICK_CODECS)} | {"bzip2": math.inf}
     rank = ranks.get(layout.compression, len(ranks))
-    return rank > 0, layout.format not in COLUMNAR_FORMATS, rank
+    return rank > 0, not is_columnar(layout.format), rank
 
 
 class Search:
@@ -76,7 +75,7 @@ class Search:
 
     def sort_orders(self) -> None:
         formats = {layout.format for layout in self.trials}
-        starts = [self._best(name) for name in COLUMNAR_FORMATS if name in formats]
+        starts = [self._best(name) for name in sorted(formats) if is_columnar(name)]
         starts = sorted(starts or [self._best()], key=self._score)
         orders = filter_orders(self._bench)
         self._budget.announce("searching for a sort order")
@@ -104,7 +103,7 @@ class Search:
         """`codecs` are the plain layouts, whose codecs may be used."""
         if blooms := tuple(filtered_columns(self._bench, by_equality=True)):
             for start in dict.fromkeys([self._best(), self._best(in_order=True)]):
-                if start.layout.format in COLUMNAR_FORMATS:
+                if is_columnar(start.layout.format):
                     self._try_in_time(replace(start.layout, bloom_filters=blooms), may_fail=True)
         best = self._best()
         for compression in self._compressions(best.layout.format, codecs):
@@ -154,7 +153,7 @@ class Search:
         def preference(trial: Trial) -> tuple[bool, float]:
             # Once rows are compressed together, no column has a size of its own.
             layout = trial.layout
-            return layout.format in COLUMNAR_FORMATS or layout.compression == "none", -trial.bytes
+            return is_columnar(layout.format) or layout.compression == "none", -trial.bytes
 
         ranked = sorted(self._usable(), key=preference)
         shown = {t.layout.format: t for t in ranked if t.path and not t.layout.sort_by}
@@ -248,7 +247,7 @@ class Search:
 
     def _block_sizes(self, start: Trial) -> None:
         """Smaller stripes or row groups, and a larger one if the sample fills more than one."""
-        key = BLOCK_PROPERTY.get(start.layout.format)
+        key = get_format(start.layout.format).block_size_property
         if key is None or start.path is None:
             return
         blocks = self._bench.blocks(start)

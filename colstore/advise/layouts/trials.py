@@ -20,9 +20,9 @@ from colstore.advise.layouts.survey import Survey
 from colstore.advise.layouts.trial import Prices, Trial, scan_cost
 from colstore.advise.layouts.workloads import Run, ScanWorkload, Workload
 from colstore.advise.source import Origin
+from colstore.formats.registry import is_columnar
 from colstore.io import ScanStats, files, locate
 from colstore.table.read.dataset import Dataset
-from colstore.table.read.magic import COLUMNAR_FORMATS
 from colstore.table.read.scan import Scan
 from colstore.table.tools.inspect import inspect
 from colstore.table.write.output import write
@@ -100,7 +100,7 @@ class Bench:
         thinning = min(2 ** round(math.log2(excess)), _PILOT) if excess > 1 else 1
         rows = self.samples.rows(layout.sort_by, thinning)
         scale = size_scale = self.survey.rows / rows.num_rows if rows.num_rows else 1
-        if thinning > 1 and layout.format in COLUMNAR_FORMATS:
+        if thinning > 1 and is_columnar(layout.format):
             # Dictionaries and footers weigh more in fewer rows; a quick codec shows how much.
             quick = replace(
                 layout, compression=_QUICK if self._request.compat == "legacy" else "zstd"
@@ -143,7 +143,7 @@ class Bench:
             return ScanWorkload("", columns, None).run(Origin(trial.path), self.workers)
 
         layout, tested = trial.layout, workload.tested
-        if layout.format in COLUMNAR_FORMATS:
+        if is_columnar(layout.format):
             prices = Prices(scan(workload.columns and [*workload.columns, *tested]), scan(tested))
         elif self.dataset.is_table:  # Text skips only partitions and buckets.
             prices = Prices(*[scan(workload.columns)] * 2)

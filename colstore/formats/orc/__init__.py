@@ -1,34 +1,69 @@
 """Apache ORC. formats/orc.md has the byte layout and the type mapping."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from types import MappingProxyType
 
 import pyarrow as pa
 
 from colstore.errors import UnsupportedError
-from colstore.formats.orc import options as properties
-from colstore.formats.orc import proto
-from colstore.formats.orc.footer import has_postscript
-from colstore.formats.orc.reader import EmptyReader, OrcReader
-from colstore.formats.protocols import Compat, Format, Reader, ReadOptions, WriteOptions, Writer
+from colstore.formats.protocols import (
+    Compat,
+    Format,
+    HiveClasses,
+    Reader,
+    ReadOptions,
+    WriteOptions,
+    Writer,
+)
 from colstore.io import Sink, Source
 from colstore.threads import Workers
 
 _LEGACY_CODECS = ("none", "zlib", "snappy")
 
 
-class Orc:
+class Orc(Format):
     name = "orc"
+    suffixes = (".orc",)
+    magic = b"ORC"
+    trailing_magic = (b"ORC",)
+    is_columnar = True
+    is_compared = True
+    hive = HiveClasses(
+        "org.apache.hadoop.hive.ql.io.orc.OrcSerde",
+        "org.apache.hadoop.hive.ql.io.orc.OrcInputFormat",
+        ("org.apache.hadoop.hive.ql.io.orc.OrcOutputFormat",),
+        stored_as=("orcfile",),
+    )
     default_compression = "zstd"
-    properties = properties.NAMES
+    legacy_compression = "zlib"
+    compression_settings = ("orc.compress", "hive.exec.orc.default.compress")
+    codec_spellings = MappingProxyType({"gzip": "zlib"})
+    deflate_name = "zlib"
+    block_size_property = "orc.stripe.size"
+    bloom_filter_scope = "zone"
+    bloom_filter_property = "orc.bloom.filter.columns"
+    by_position_property = "orc.force.positional.evolution"
+
+    @property
+    def properties(self) -> Collection[str]:
+        from colstore.formats.orc.options import NAMES
+
+        return NAMES
 
     def sniff(self, source: Source) -> bool:
+        from colstore.formats.orc.footer import has_postscript
+
         return has_postscript(source)
 
     def codecs(self, compat: Compat) -> Sequence[str]:
         """Asked for gzip, the writer uses ORC's ZLIB."""
+        from colstore.formats.orc import proto
+
         return (*(_LEGACY_CODECS if compat == "legacy" else proto.CODECS), "gzip")
 
     def open(self, source: Source, options: ReadOptions) -> Reader:
+        from colstore.formats.orc.reader import EmptyReader, OrcReader
+
         return OrcReader(source, options) if source.size else EmptyReader(options)
 
     def create(

@@ -2,13 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TypeVar
 
 from colstore import limits
 from colstore.errors import UnsupportedError
 from colstore.formats.orc.footer import DEFAULT_BLOCK_SIZE
-
-Number = TypeVar("Number", int, float)
+from colstore.options import boolean, fraction, integer, option, size
 
 DEFAULT_ZONE = "colstore.orc.timezone"
 STRINGS_AS_BINARY = "colstore.orc.strings.as.binary"
@@ -24,6 +22,7 @@ NAMES = frozenset(
         "orc.compress.size",
         "orc.create.index",
         "orc.dictionary.key.threshold",
+        "orc.force.positional.evolution",
         "orc.proleptic.gregorian",
         "orc.row.index.stride",
         "orc.stripe.row.count",
@@ -52,41 +51,24 @@ class Layout:
     bloom_fpp: float
 
 
-def flag(properties: Mapping[str, str], name: str) -> bool | None:
-    if name not in properties:
-        return None
-    if (text := str(properties[name]).strip().lower()) not in ("true", "false"):
-        raise UnsupportedError(f"{name} must be true or false, not {properties[name]!r}")
-    return text == "true"
-
-
-def _number(
-    properties: Mapping[str, str], name: str, default: Number, least: Number, most: Number
-) -> Number:
-    try:
-        if least <= (value := type(default)(properties.get(name, default))) <= most:
-            return value
-    except ValueError:
-        pass
-    raise UnsupportedError(
-        f"{name} must be a number from {least:,} to {most:,}, not {properties[name]!r}"
-    )
-
-
 def read_layout(properties: Mapping[str, str], columns: int) -> Layout:
     if properties.get("orc.write.format", "0.12") != "0.12":
         raise UnsupportedError("orc.write.format can only be 0.12, which Hive has read since 2013")
     default_bytes = min(max(_STRIPE_BYTES, columns * _STRIPE_BYTES_PER_COLUMN), _WIDE_STRIPE_BYTES)
-    stripe_bytes = _number(properties, "orc.stripe.size", default_bytes, 1, 1 << 62)
-    stride = _number(properties, "orc.row.index.stride", 10_000, 0, 1 << 30)
+    stripe_bytes = option(properties, "orc.stripe.size", size(1, 1 << 62), default_bytes)
+    stride = option(properties, "orc.row.index.stride", integer(0, 1 << 30), 10_000)
     bloom_columns = map(str.strip, properties.get("orc.bloom.filter.columns", "").split(","))
     return Layout(
         stripe_bytes=min(stripe_bytes, _LARGEST_STRIPE_BYTES),
-        stripe_rows=_number(properties, "orc.stripe.row.count", limits.PIECE_ROWS, 1, 2**31 - 1),
-        stride=0 if flag(properties, "orc.create.index") is False else stride,
+        stripe_rows=option(
+            properties, "orc.stripe.row.count", integer(1, 2**31 - 1), limits.PIECE_ROWS
+        ),
+        stride=0 if not option(properties, "orc.create.index", boolean, True) else stride,
         # A chunk's header has 23 bits for its length.
-        block_size=_number(properties, "orc.compress.size", DEFAULT_BLOCK_SIZE, 16, 2**23 - 1),
-        dictionary_threshold=_number(properties, "orc.dictionary.key.threshold", 0.5, 0.0, 1.0),
+        block_size=option(properties, "orc.compress.size", size(16, 2**23 - 1), DEFAULT_BLOCK_SIZE),
+        dictionary_threshold=option(
+            properties, "orc.dictionary.key.threshold", fraction(0.0, 1.0), 0.5
+        ),
         bloom_columns=tuple(filter(None, bloom_columns)),
-        bloom_fpp=_number(properties, "orc.bloom.filter.fpp", 0.01, 1e-9, 0.99),
+        bloom_fpp=option(properties, "orc.bloom.filter.fpp", fraction(1e-9, 0.99), 0.01),
     )

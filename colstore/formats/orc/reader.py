@@ -30,6 +30,7 @@ from colstore.formats.orc.split_reader import StripeScan
 from colstore.formats.orc.stripe import Stripe
 from colstore.formats.protocols import ReadOptions, ReadRequest, Split
 from colstore.io import Source
+from colstore.options import boolean, option
 from colstore.threads import Workers
 from colstore.types import storage
 
@@ -47,7 +48,7 @@ class OrcReader:
     def __init__(self, source: Source, options: ReadOptions) -> None:
         self.tail = tail = Tail(source)
         self._options = options
-        as_binary = properties.flag(options.properties, properties.STRINGS_AS_BINARY)
+        as_binary = option(options.properties, properties.STRINGS_AS_BINARY, boolean, False)
         self.root = read_tree(tail.footer.types, bool(as_binary))
         # A file of anything but rows has one column.
         tops = self.root.children if self.root.kind == Kind.STRUCT else (self.root,)
@@ -79,7 +80,7 @@ class OrcReader:
     def _is_hybrid(self) -> bool:
         if self.tail.footer.calendar != Calendar.UNKNOWN:
             return bool(self.tail.footer.calendar == Calendar.JULIAN_GREGORIAN)
-        proleptic = properties.flag(self._options.properties, properties.PROLEPTIC_BY_DEFAULT)
+        proleptic = option(self._options.properties, properties.PROLEPTIC_BY_DEFAULT, boolean, None)
         return self.tail.provenance.is_java if proleptic is None else not proleptic
 
     def _type_column(self, column: Column) -> tuple[pa.Field, Column]:

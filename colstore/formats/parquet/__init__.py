@@ -1,34 +1,70 @@
 """Apache Parquet. /formats/parquet.md describes the bytes that colstore writes."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from types import MappingProxyType
 
 import pyarrow as pa
 
-from colstore.formats.parquet import compression, footer, times
-from colstore.formats.parquet import options as settings
-from colstore.formats.parquet.read.reader import ParquetReader
-from colstore.formats.protocols import Compat, Format, Reader, ReadOptions, WriteOptions, Writer
+from colstore.formats.protocols import (
+    Compat,
+    Format,
+    HiveClasses,
+    Reader,
+    ReadOptions,
+    WriteOptions,
+    Writer,
+)
 from colstore.io import Sink, Source
 from colstore.threads import Workers
 
 
-class Parquet:
+class Parquet(Format):
     name = "parquet"
+    suffixes = (".parquet",)
+    magic = b"PAR1"
+    trailing_magic = (b"PAR1", b"PARE")
+    is_columnar = True
+    is_compared = True
+    hive = HiveClasses(
+        "org.apache.hadoop.hive.ql.io.parquet.serde.ParquetHiveSerDe",
+        "org.apache.hadoop.hive.ql.io.parquet.MapredParquetInputFormat",
+        ("org.apache.hadoop.hive.ql.io.parquet.MapredParquetOutputFormat",),
+        stored_as=("parquetfile",),
+    )
     default_compression = "zstd"
-    properties = frozenset({*settings.PROPERTIES, times.CALENDAR_PROPERTY, times.ZONE_PROPERTY})
+    legacy_compression = "snappy"
+    compression_settings = ("parquet.compression",)
+    codec_spellings = MappingProxyType({"zlib": "gzip", "none": "uncompressed", "lz4": "lz4_raw"})
+    block_size_property = "parquet.block.size"
+    bloom_filter_scope = "split"
+    zone_rows = 20_000
+
+    @property
+    def properties(self) -> Collection[str]:
+        from colstore.formats.parquet import options as settings
+        from colstore.formats.parquet import times
+
+        return frozenset({*settings.PROPERTIES, times.CALENDAR_PROPERTY, times.ZONE_PROPERTY})
 
     def sniff(self, source: Source) -> bool:
+        from colstore.formats.parquet import footer
+
         return footer.is_parquet(source)
 
     def codecs(self, compat: Compat) -> Sequence[str]:
+        from colstore.formats.parquet import compression
+
         return compression.writable(compat == "legacy")
 
     def open(self, source: Source, options: ReadOptions) -> Reader:
+        from colstore.formats.parquet.read.reader import ParquetReader
+
         return ParquetReader(source, options)
 
     def create(
         self, sink: Sink, schema: pa.Schema, options: WriteOptions, workers: Workers
     ) -> Writer:
+        from colstore.formats.parquet import options as settings
         from colstore.formats.parquet.write.writer import ParquetWriter
 
         return ParquetWriter(sink, schema, settings.Settings.of(options), options, workers)

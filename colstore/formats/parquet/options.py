@@ -8,41 +8,17 @@ from colstore.codecs import Compression
 from colstore.errors import UnsupportedError
 from colstore.formats.parquet import compression
 from colstore.formats.protocols import Compat, WriteOptions
-
-
-def _whole_number(most: int) -> Callable[[str], int]:
-    def parse(text: str) -> int:
-        if not (text.isascii() and text.isdigit() and 0 < int(text[:30]) <= most):
-            raise ValueError(f"a whole number from 1 to {most:,}")
-        return int(text)
-
-    return parse
-
-
-def _flag(text: str) -> bool:
-    if text.lower() not in ("true", "false"):
-        raise ValueError("true or false")
-    return text.lower() == "true"
-
-
-def _share(text: str) -> float:
-    try:
-        if 0 < float(text) < 1:
-            return float(text)
-    except ValueError:
-        pass
-    raise ValueError("a number between 0 and 1")
-
+from colstore.options import boolean, fraction, integer, parsed, size
 
 _SETTINGS: dict[str, tuple[str, Callable[[str], Any]]] = {
-    "parquet.block.size": ("block_size", _whole_number(2**40)),
-    "parquet.block.row.count.limit": ("block_rows", _whole_number(2**31 - 1)),
-    "parquet.page.size": ("page_size", _whole_number(2**30)),
-    "parquet.page.row.count.limit": ("page_rows", _whole_number(2**31 - 1)),
-    "parquet.dictionary.page.size": ("dictionary_size", _whole_number(2**30)),
-    "parquet.enable.dictionary": ("use_dictionary", _flag),
-    "parquet.bloom.filter.fpp": ("bloom_fpp", _share),
-    "parquet.bloom.filter.max.bytes": ("bloom_size", _whole_number(2**27)),
+    "parquet.block.size": ("block_size", size(1, 2**40)),
+    "parquet.block.row.count.limit": ("block_rows", integer(1, 2**31 - 1)),
+    "parquet.page.size": ("page_size", size(1, 2**30)),
+    "parquet.page.row.count.limit": ("page_rows", integer(1, 2**31 - 1)),
+    "parquet.dictionary.page.size": ("dictionary_size", size(1, 2**30)),
+    "parquet.enable.dictionary": ("use_dictionary", boolean),
+    "parquet.bloom.filter.fpp": ("bloom_fpp", fraction(1e-9, 0.99)),
+    "parquet.bloom.filter.max.bytes": ("bloom_size", size(1, 2**27)),
 }
 # The table layer turns parquet.compression into WriteOptions.compression.
 PROPERTIES = (*_SETTINGS, "parquet.compression")
@@ -72,11 +48,9 @@ class Settings:
             raise UnsupportedError(
                 f"{which} cannot use the codec {codec.name!r}; choose from {', '.join(allowed)}"
             )
-        chosen = {}
-        for key, (name, parse) in _SETTINGS.items():
-            if (text := options.properties.get(key)) is not None:
-                try:
-                    chosen[name] = parse(str(text).strip())
-                except ValueError as error:
-                    raise UnsupportedError(f"{key} must be {error}, not {text!r}") from None
+        chosen = {
+            name: parsed(key, options.properties[key], parse)
+            for key, (name, parse) in _SETTINGS.items()
+            if key in options.properties
+        }
         return cls(codec, options.compat, **chosen)

@@ -1,26 +1,51 @@
 """Hadoop's SequenceFile, as Hive uses it. formats/sequencefile.md gives the layout."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import pyarrow as pa
 
 from colstore.codecs import codec_names
-from colstore.formats.protocols import Compat, Format, Reader, ReadOptions, WriteOptions, Writer
-from colstore.formats.sequencefile.header import MAGIC, VERSION
-from colstore.formats.sequencefile.reader import SequenceReader
-from colstore.formats.sequencefile.writer import BLOCK_SIZE, COMPRESSION_TYPE, SequenceWriter
-from colstore.formats.text.dialect import PROPERTIES
+from colstore.formats.protocols import (
+    Compat,
+    Format,
+    HiveClasses,
+    Reader,
+    ReadOptions,
+    WriteOptions,
+    Writer,
+)
+from colstore.formats.text import LAZY_SIMPLE_SERDE
 from colstore.io import Sink, Source
 from colstore.threads import Workers
 
 
-class SequenceFormat:
+class SequenceFormat(Format):
     name = "sequencefile"
-    default_compression = "none"
-    properties = PROPERTIES | {COMPRESSION_TYPE, BLOCK_SIZE}
+    suffixes = (".seq",)
+    magic = b"SEQ"
+    is_self_describing = False
+    is_compared = True
+    hive = HiveClasses(
+        LAZY_SIMPLE_SERDE,
+        "org.apache.hadoop.mapred.SequenceFileInputFormat",
+        (
+            "org.apache.hadoop.hive.ql.io.HiveSequenceFileOutputFormat",
+            "org.apache.hadoop.mapred.SequenceFileOutputFormat",
+        ),
+    )
+    deflate_name = "zlib"
+
+    @property
+    def properties(self) -> Collection[str]:
+        from colstore.formats.sequencefile.writer import BLOCK_SIZE, COMPRESSION_TYPE
+        from colstore.formats.text.dialect import PROPERTIES
+
+        return PROPERTIES | {COMPRESSION_TYPE, BLOCK_SIZE}
 
     def sniff(self, source: Source) -> bool:
         """Text may begin with "SEQ" and a separator too, but not then with a Java class's name."""
+        from colstore.formats.sequencefile.header import MAGIC, VERSION
+
         start = source.read(0, min(source.size, 133)).tobytes()
         if start[:3] != MAGIC or len(start) < 5 or not 4 <= start[3] <= VERSION:
             return False
@@ -31,11 +56,15 @@ class SequenceFormat:
         return codec_names()
 
     def open(self, source: Source, options: ReadOptions) -> Reader:
+        from colstore.formats.sequencefile.reader import SequenceReader
+
         return SequenceReader(source, options)
 
     def create(
         self, sink: Sink, schema: pa.Schema, options: WriteOptions, workers: Workers
     ) -> Writer:
+        from colstore.formats.sequencefile.writer import SequenceWriter
+
         return SequenceWriter(sink, schema, options, workers)
 
 

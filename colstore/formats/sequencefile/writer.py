@@ -10,9 +10,9 @@ from colstore.formats.sequencefile.header import Kind, new_header
 from colstore.formats.sequencefile.metadata import dialect_of, make_metadata
 from colstore.formats.sequencefile.records import BLOCK_BYTES, pack_values
 from colstore.formats.text.batches import BatchWriter
-from colstore.formats.text.dialect import whole_number
 from colstore.formats.text.encode import RowEncoder
 from colstore.io import Sink
+from colstore.options import option, size
 from colstore.threads import Workers
 
 COMPRESSION_TYPE = "mapreduce.output.fileoutputformat.compress.type"
@@ -26,7 +26,7 @@ class SequenceWriter:
     ) -> None:
         properties = options.properties
         encoder = RowEncoder(schema, dialect_of(properties), lines=False)
-        block_bytes = max(whole_number(properties, BLOCK_SIZE, BLOCK_BYTES), 1)
+        block_bytes = max(option(properties, BLOCK_SIZE, size(0, 10**9), BLOCK_BYTES), 1)
         metadata = make_metadata(schema, properties)
         header = new_header(_kind(properties), options.compression, metadata)
         self._batches = BatchWriter(

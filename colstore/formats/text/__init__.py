@@ -1,49 +1,52 @@
 """Hive's TEXTFILE (LazySimpleSerDe). formats/textfile.md gives the layout."""
 
-import re
-from collections.abc import Sequence
+from collections.abc import Collection
 
 import pyarrow as pa
 
-from colstore.codecs import codec_names
-from colstore.formats.protocols import Compat, Format, Reader, ReadOptions, WriteOptions, Writer
-from colstore.formats.text.dialect import PROPERTIES
-from colstore.formats.text.reader import TextReader, content
+from colstore.formats.protocols import (
+    Format,
+    HiveClasses,
+    Reader,
+    ReadOptions,
+    WriteOptions,
+    Writer,
+)
 from colstore.io import Sink, Source
 from colstore.threads import Workers
 
-_SAMPLE_BYTES = 32 << 10
+LAZY_SIMPLE_SERDE = "org.apache.hadoop.hive.serde2.lazy.LazySimpleSerDe"
 
 
-def _start(source: Source) -> bytes:
-    start = b""
-    for piece in content(source):
-        start += bytes(piece[:_SAMPLE_BYTES])
-        if len(start) >= _SAMPLE_BYTES:
-            break
-    return start
-
-
-def _looks_like_text(start: bytes) -> bool:
-    """Text may have a few stray bytes, but compressed or packed data is full of them."""
-    strays = re.findall("[\x00\x0e-\x1f\ufffd]", start.decode(errors="replace"))
-    return len(strays) <= len(start) // 50 + (b"\0" not in start)
-
-
-class TextFormat:
+class TextFormat(Format):
     name = "textfile"
-    default_compression = "none"
-    properties = PROPERTIES
+    suffixes = (".txt",)
+    is_text = True
+    is_self_describing = False
+    is_compared = True
+    hive = HiveClasses(
+        LAZY_SIMPLE_SERDE,
+        "org.apache.hadoop.mapred.TextInputFormat",
+        (
+            "org.apache.hadoop.hive.ql.io.HiveIgnoreKeyTextOutputFormat",
+            "org.apache.hadoop.hive.ql.io.IgnoreKeyTextOutputFormat",
+        ),
+    )
+
+    @property
+    def properties(self) -> Collection[str]:
+        from colstore.formats.text.dialect import PROPERTIES
+
+        return PROPERTIES
 
     def sniff(self, source: Source) -> bool:
-        """There are no magic bytes, but Hive's column separator is in no other text."""
-        start = _start(source)
-        return b"\x01" in start and _looks_like_text(start)
+        from colstore.formats.text.sniff import is_hive_text
 
-    def codecs(self, compat: Compat) -> Sequence[str]:
-        return codec_names()
+        return is_hive_text(source)
 
     def open(self, source: Source, options: ReadOptions) -> Reader:
+        from colstore.formats.text.reader import TextReader
+
         return TextReader(source, options)
 
     def create(

@@ -10,6 +10,7 @@ import pyarrow as pa
 from pyarrow import types
 
 from colstore.errors import SchemaError, UnsupportedError
+from colstore.options import boolean, integer, option
 from colstore.types.storage import check_schema, children, hive_field
 
 MALFORMED = "colstore.text.malformed"
@@ -61,18 +62,19 @@ class Dialect:
             raise UnsupportedError("line.delim can only be a line feed, as in Hive")
         if (malformed := properties.get(MALFORMED, "error").lower()) not in ("error", "null"):
             raise UnsupportedError(f"{MALFORMED} must be 'error' or 'null', not {malformed!r}")
-        levels = 24 if _flag(properties, _MORE_LEVELS) else 8
-        levels = len(_SEPARATORS) if _flag(properties, _ALL_LEVELS) else levels
+        levels = 24 if option(properties, _MORE_LEVELS, boolean, False) else 8
+        levels = len(_SEPARATORS) if option(properties, _ALL_LEVELS, boolean, False) else levels
         first = [_byte(properties, name, level + 1) for level, name in enumerate(DELIMITERS)]
         return cls(
             separators=bytes(first) + _SEPARATORS[3:levels],
             null=properties.get(NULL_FORMAT, "\\N").encode(errors="replace"),
             escape=_byte(properties, ESCAPE, ord("\\")) if ESCAPE in properties else None,
-            escapes_line_ends=ESCAPE in properties and _flag(properties, ESCAPE_CRLF),
-            last_takes_rest=_flag(properties, TAKES_REST),
-            extended_booleans=_flag(properties, _EXTENDED_BOOLEANS),
-            header_lines=whole_number(properties, _HEADER, 0),
-            footer_lines=whole_number(properties, _FOOTER, 0),
+            escapes_line_ends=ESCAPE in properties
+            and option(properties, ESCAPE_CRLF, boolean, False),
+            last_takes_rest=option(properties, TAKES_REST, boolean, False),
+            extended_booleans=option(properties, _EXTENDED_BOOLEANS, boolean, False),
+            header_lines=option(properties, _HEADER, integer(0, 10**9), 0),
+            footer_lines=option(properties, _FOOTER, integer(0, 10**9), 0),
             encoding=_encoding(properties.get(ENCODING, "utf-8")),
             lenient=malformed == "null",
         )
@@ -102,20 +104,6 @@ class Dialect:
         if self.encoding != "utf-8" and not special.isascii():
             raise UnsupportedError(f"with {ENCODING}, each of {names} must be ASCII")
         return used
-
-
-def whole_number(properties: Mapping[str, str], name: str, default: int) -> int:
-    text = properties.get(name, str(default))
-    if not re.fullmatch(r"[0-9]{1,9}", text):
-        raise UnsupportedError(f"{name} must be a whole number under a billion, not {text!r}")
-    return int(text)
-
-
-def _flag(properties: Mapping[str, str], name: str) -> bool:
-    text = properties.get(name, "false")
-    if text.lower() not in ("true", "false"):
-        raise UnsupportedError(f"{name} must be 'true' or 'false', not {text!r}")
-    return text.lower() == "true"
 
 
 def _byte(properties: Mapping[str, str], name: str, default: int) -> int:

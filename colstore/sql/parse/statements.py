@@ -6,6 +6,7 @@ from typing import TypeAlias
 
 from sqlglot import exp
 
+from colstore.formats.registry import HIVE_TEXT
 from colstore.sql.ddl import CreateTable, read_create_table
 from colstore.sql.parse.cursor import Cursor, Name
 from colstore.sql.parse.parser import Statement
@@ -167,7 +168,7 @@ def _read_insert_directory(cursor: Cursor, common_tables: range) -> InsertDirect
     path = cursor.string()
     format, properties = read_storage(cursor)
     return InsertDirectory(
-        path, local, format or "textfile", properties, cursor.query(common_tables)
+        path, local, format or HIVE_TEXT, properties, cursor.query(common_tables)
     )
 
 

@@ -9,6 +9,7 @@ from fnmatch import fnmatchcase
 from typing import Any, BinaryIO, TypeAlias
 
 from colstore.errors import SchemaError, UnsupportedError
+from colstore.formats.registry import is_text
 from colstore.io import Location, files, locate
 from colstore.io.files import Entry
 from colstore.io.location import redact
@@ -92,7 +93,7 @@ def _combine(parts: list[Listing]) -> Listing:
     if all(definition == definitions[0] for definition in definitions):
         return Listing(name, listed, definitions[0])
     for part in parts:
-        if part.definition and part.definition.format in ("textfile", "csv"):
+        if part.definition and is_text(part.definition.format):
             raise SchemaError(
                 f"{part.name}: a text table can be read only with tables of the same definition"
             )

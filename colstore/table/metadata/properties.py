@@ -3,14 +3,13 @@
 from collections.abc import Mapping
 
 from colstore.errors import UnsupportedError, suggestion
-from colstore.formats import NAMES, get_format
+from colstore.formats.registry import all_formats, get_format
+from colstore.options import boolean, option
 
-COMPRESSION = {"orc": "orc.compress", "parquet": "parquet.compression"}
 BUCKETING_VERSION = "bucketing_version"
-BY_POSITION = "orc.force.positional.evolution"
 _TRANSACTIONAL = "transactional"
 _MALFORMED = "colstore.text.malformed"
-_OWN = frozenset({*COMPRESSION.values(), BUCKETING_VERSION, BY_POSITION, _TRANSACTIONAL, "comment"})
+_OWN = frozenset({BUCKETING_VERSION, _TRANSACTIONAL, "comment"})
 
 
 def check_properties(properties: Mapping[str, object] | None) -> dict[str, str]:
@@ -20,10 +19,10 @@ def check_properties(properties: Mapping[str, object] | None) -> dict[str, str]:
     if not isinstance(properties, Mapping):
         raise UnsupportedError(f"properties= takes a dict, not a {type(properties).__name__}")
     known = set(_OWN)
-    for name in NAMES:
+    for format in all_formats():
+        known.update(format.properties)
         if known.issuperset(properties):
             break
-        known |= get_format(name).properties
     for key in properties:
         if key not in known:
             raise UnsupportedError(
@@ -38,16 +37,12 @@ def _as_text(value: object) -> str:
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 
-def is_true(properties: Mapping[str, str], key: str) -> bool:
-    return properties.get(key, "").lower() == "true"
-
-
 def check_not_transactional(properties: Mapping[str, str]) -> None:
-    if is_true(properties, _TRANSACTIONAL):
+    if option(properties, _TRANSACTIONAL, boolean, False):
         raise UnsupportedError("Hive ACID (transactional) tables are not supported")
 
 
 def used_by(format_name: str, properties: Mapping[str, str]) -> dict[str, str]:
     """The properties that a table of this format keeps. Leniency is for one read, so it is not."""
-    known = get_format(format_name).properties | {"comment", COMPRESSION.get(format_name)}
+    known = {*get_format(format_name).properties, "comment"}
     return {key: value for key, value in properties.items() if key in known and key != _MALFORMED}

@@ -11,11 +11,11 @@ from contextlib import suppress
 from typing import Any
 
 from colstore.errors import ColstoreError, CorruptFileError
+from colstore.formats.detection import split_suffixes
 from colstore.io import Location, Source, files
 from colstore.io.atomic import Replacement, replace_bytes, resolve_links, short_name
 from colstore.io.claims import exclusive
 from colstore.table.metadata.definition import Definition, dump, from_document, parsing, to_document
-from colstore.table.read.magic import split_suffixes
 
 _SAMPLE_BYTES = 32 << 10
 _START_BYTES = 16

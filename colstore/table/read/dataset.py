@@ -10,7 +10,8 @@ import pyarrow as pa
 
 from colstore.errors import UnsupportedError, located, suggestion
 from colstore.expr.tree import Expr
-from colstore.formats import get_format
+from colstore.formats.detection import split_suffixes
+from colstore.formats.registry import get_format
 from colstore.io import Location, ScanStats, locate
 from colstore.io.atomic import resolve_links
 from colstore.table.metadata.definition import Definition
@@ -20,7 +21,6 @@ from colstore.table.read import file_pruning
 from colstore.table.read.file_pruning import Layout
 from colstore.table.read.file_scan import ScanPlan
 from colstore.table.read.identify import ReadSettings
-from colstore.table.read.magic import split_suffixes
 from colstore.table.read.opener import Opener, OpenFile
 from colstore.table.read.restart import with_change_restart
 from colstore.table.read.task import ScanTask

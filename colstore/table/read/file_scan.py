@@ -17,8 +17,8 @@ from colstore.expr.tree import Expr
 from colstore.expr.walk import paths_of
 from colstore.expr.zones import ColumnPath, RowRanges, Zones
 from colstore.formats.protocols import ReadRequest, Split
+from colstore.formats.registry import get_format
 from colstore.io import ScanStats
-from colstore.table.metadata.properties import BY_POSITION, is_true
 from colstore.table.read.opener import OpenFile
 from colstore.table.schema.adapter import Adapter, Request
 from colstore.table.schema.conform import conform
@@ -75,7 +75,7 @@ class FileScan:
         reader = opened.reader
         self.plan, self._reader, self._name = plan, reader, opened.source.name
         self._columnar = opened.columnar
-        by_position = opened.format == "orc" and is_true(opened.properties, BY_POSITION)
+        by_position = get_format(opened.format).matches_by_position(opened.properties)
         self._adapter = Adapter(
             reader.schema, plan.table, partition, by_position=by_position, floors=plan.floors
         )

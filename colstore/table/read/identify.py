@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 
 import pyarrow as pa
 
+from colstore.formats import detection
 from colstore.formats.protocols import ReadOptions
+from colstore.formats.registry import is_self_describing, is_text
 from colstore.io import Location, Source
 from colstore.table.metadata.definition import Definition
 from colstore.table.metadata.listing import DataFile
 from colstore.table.metadata.sidecar import read_sidecar, report_stale
-from colstore.table.read import magic
-from colstore.table.read.magic import COLUMNAR_FORMATS, TEXT_FORMATS
 from colstore.table.read.restart import FileChangedError
 from colstore.table.schema.evolution import Timestamps
 
@@ -40,23 +40,23 @@ class ReadSettings:
 def identify(file: DataFile, source: Source, settings: ReadSettings) -> tuple[str, ReadOptions]:
     """The file's format, and the options to open it with."""
     definition, schema = settings.definition, settings.schema
-    marked = settings.format or magic.format_by_magic(source)
-    is_named_text = magic.format_by_name(file.name) in TEXT_FORMATS
+    marked = settings.format or detection.format_by_magic(source)
+    is_named_text = is_text(detection.format_by_name(file.name))
     own = None
-    if is_named_text or marked not in COLUMNAR_FORMATS:
-        own = _own_definition(file, source, settings, is_text=marked in (None, *TEXT_FORMATS))
+    if is_named_text or not is_self_describing(marked):
+        own = _own_definition(file, source, settings, marked is None or is_text(marked))
     if own is not None:
         definition, schema = own, schema if settings.is_declared else own.schema
     defined = definition.format if definition else None
-    if defined in TEXT_FORMATS and (own or is_named_text):
+    if is_text(defined) and (own or is_named_text):
         # Rows can spell any magic bytes, so a definition that is surely the file's comes first.
         format_name = settings.format or defined
-    elif (format_name := marked or defined or "") in TEXT_FORMATS:
-        magic.check_is_text(source)
-    format_name = format_name or magic.guess_format(source, schema is not None)
+    elif is_text(format_name := marked or defined):
+        detection.check_is_text(source)
+    format_name = format_name or detection.guess_format(source, schema is not None)
 
     stored = definition.properties if definition else settings.fallback_properties
-    if settings.is_retargeted and not definition and magic.shows_delimiter(format_name, source):
+    if settings.is_retargeted and not definition and detection.shows_delimiter(format_name, source):
         stored = {key: value for key, value in stored.items() if not key.endswith(".delim")}
     timestamps = settings.timestamps
     properties = {**stored, **settings.properties}
@@ -66,7 +66,7 @@ def identify(file: DataFile, source: Source, settings: ReadSettings) -> tuple[st
 
 
 def _own_definition(
-    file: DataFile, source: Source, settings: ReadSettings, is_text: bool
+    file: DataFile, source: Source, settings: ReadSettings, may_be_text: bool
 ) -> Definition | None:
     is_overruled = settings.is_declared and settings.definition is not None
     if is_overruled or not file.may_have_sidecar or not isinstance(file.location, Location):
@@ -76,6 +76,6 @@ def _own_definition(
         with Source(file.location) as current:
             if current.version != source.version:
                 raise FileChangedError
-        if is_text and settings.schema is None:
+        if may_be_text and settings.schema is None:
             report_stale(file.location, source)
     return definition

@@ -11,11 +11,10 @@ from typing import Any, Protocol, cast
 import pyarrow as pa
 
 from colstore.errors import located
-from colstore.formats import get_format
 from colstore.formats.protocols import ColumnarReader, Reader
+from colstore.formats.registry import get_format, infers_types, is_columnar
 from colstore.io import ScanStats, Source
 from colstore.table.metadata.listing import DataFile
-from colstore.table.read import magic
 from colstore.table.read.identify import ReadSettings, identify
 from colstore.table.read.restart import FileChangedError
 from colstore.table.schema.evolution import is_positional
@@ -55,12 +54,11 @@ class OpenFile:
     @property
     def columnar(self) -> ColumnarReader | None:
         """The reader, if it has statistics."""
-        is_columnar = self.format in magic.COLUMNAR_FORMATS
-        return cast(ColumnarReader, self.reader) if is_columnar else None
+        return cast(ColumnarReader, self.reader) if is_columnar(self.format) else None
 
     @property
     def guesser(self) -> Guesser | None:
-        return cast(Guesser, self.reader) if self.format == "csv" else None
+        return cast(Guesser, self.reader) if infers_types(self.format) else None
 
     def adopt(self, merged: pa.Schema | None) -> None:
         """Have a reader that guesses its types give the table's instead."""

@@ -5,12 +5,12 @@ from dataclasses import replace
 import pyarrow as pa
 
 from colstore.errors import SchemaError
+from colstore.formats.registry import infers_types, is_delimited, is_self_describing, is_text
 from colstore.io import Location
 from colstore.table.metadata.definition import Definition
 from colstore.table.metadata.listing import list_folder
 from colstore.table.metadata.properties import BUCKETING_VERSION, check_properties, used_by
 from colstore.table.read.dataset import open_dataset
-from colstore.table.read.magic import COLUMNAR_FORMATS, TEXT_FORMATS
 from colstore.table.schema.evolution import ConflictError, is_positional, merge
 from colstore.table.schema.names import Names
 from colstore.table.write.spec import WriteSpec
@@ -26,13 +26,13 @@ def infer_definition(root: Location, schema: pa.Schema, spec: WriteSpec) -> Defi
         return None
     properties = check_properties(spec.properties)
     found = open_dataset(root, fallback_properties=properties).definition
-    if found.format == "csv" or (found.format is None and spec.format in TEXT_FORMATS):
+    if infers_types(found.format) or (found.format is None and is_text(spec.format)):
         # One definition would give all of the files the new ones' delimiters and encoding.
         raise SchemaError(
             f"{root}: its files need not be spelled alike, so rows cannot be appended to them; "
             "convert the folder to a table first"
         )
-    if found.format in ("textfile", "sequencefile") and is_positional(found.data_schema):
+    if is_delimited(found.format) and is_positional(found.data_schema):
         return open_dataset(
             root, schema=schema, format=found.format, properties=properties
         ).definition
@@ -99,7 +99,7 @@ def _check_same_layout(table: Definition, new: Definition) -> None:
 
 def check_same_spelling(table: Definition, new: Definition) -> None:
     """Text is read by the table's delimiters, so new files must be written with the same."""
-    if new.format is not None and new.format not in COLUMNAR_FORMATS:
+    if new.format is not None and not is_self_describing(new.format):
         for key, value in used_by(new.format, new.properties).items():
             if value != (ours := table.properties.get(key)):
                 raise _mismatch(key, ours, value)

@@ -10,13 +10,14 @@ import pyarrow as pa
 
 from colstore.errors import UnsupportedError
 from colstore.expr.tree import Expr
+from colstore.formats.detection import format_by_name
+from colstore.formats.registry import get_format, infers_types, is_delimited, is_self_describing
 from colstore.io import Location, ScanStats, files
 from colstore.io.atomic import resolve_links
 from colstore.table.metadata.definition import Definition
 from colstore.table.metadata.properties import BUCKETING_VERSION, used_by
 from colstore.table.metadata.state import is_visible
 from colstore.table.read.dataset import Dataset
-from colstore.table.read.magic import COLUMNAR_FORMATS, format_by_name
 from colstore.table.read.scan import Scan
 from colstore.table.write.output import WriteResult, WriteSpec, is_folder_target, write
 from colstore.threads import Workers
@@ -64,7 +65,12 @@ def conversion_spec(
     source, names = dataset.definition, set(dataset.select(columns).names)
     if spec.format is None and format_by_name(location.name) is None:
         spec = replace(spec, format=source.format)
-    if spec.files_read is not None and spec.format == source.format not in (None, "csv"):
+    if (
+        spec.files_read is not None
+        and source.format
+        and spec.format == source.format
+        and not infers_types(source.format)
+    ):
         # Whoever else reads this table still expects its delimiters.
         kept = used_by(str(source.format), source.properties)
         spec = replace(spec, properties={**kept, **(spec.properties or {})})
@@ -82,19 +88,18 @@ def conversion_spec(
     return spec
 
 
-def is_delimited(location: Location, spec: WriteSpec) -> bool:
+def has_delimited_target(location: Location, spec: WriteSpec) -> bool:
     """Whether the target is known to be of a format that `field.delim` applies to."""
-    return (spec.format or format_by_name(location.name)) not in (None, *COLUMNAR_FORMATS)
+    return is_delimited(spec.format or format_by_name(location.name))
 
 
 def without_reading_options(source: Definition, location: Location, spec: WriteSpec) -> WriteSpec:
-    """The options, less the properties that only a source can mean if the target is CSV."""
+    """The options, less the properties that only a source can mean."""
     target = spec.format or format_by_name(location.name) or source.format
-    if target != "csv" or source.format in COLUMNAR_FORMATS or not spec.properties:
+    if target is None or is_self_describing(source.format) or not spec.properties:
         return spec
-    from colstore.formats.csv.options import READING_ONLY
-
-    kept = {key: value for key, value in spec.properties.items() if key not in READING_ONLY}
+    for_source = get_format(target).reading_properties
+    kept = {key: value for key, value in spec.properties.items() if key not in for_source}
     return replace(spec, properties=kept)
 
 

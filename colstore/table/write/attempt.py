@@ -8,23 +8,18 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from colstore.arrow.rows import compacted
-from colstore.codecs.hadoop import suffix_of
 from colstore.errors import SchemaError, UnsupportedError, located
-from colstore.formats import get_format
+from colstore.formats.detection import (
+    format_by_magic,
+    split_suffixes,
+)
 from colstore.formats.protocols import ReadOptions
+from colstore.formats.registry import get_format, is_self_describing, is_text
 from colstore.io import Location, Source, claims
 from colstore.io.sink import FileSink
 from colstore.sort.external import Sorter
 from colstore.table.metadata.definition import Definition
 from colstore.table.metadata.partitions import folder_names
-from colstore.table.metadata.properties import BY_POSITION, is_true
-from colstore.table.read.magic import (
-    COLUMNAR_FORMATS,
-    SUFFIXES,
-    TEXT_FORMATS,
-    format_by_magic,
-    split_suffixes,
-)
 from colstore.table.schema.adapter import Adapter
 from colstore.table.schema.conform import conform
 from colstore.table.write.file_writer import FileWriter, RollingWriter, WrittenFile, scratch_folder
@@ -80,9 +75,11 @@ class WriteTask:
     @property
     def suffix(self) -> str:
         """Hive gives its own files none, but for a text file's codec."""
-        name, codec = self.recipe.format, self.recipe.options.compression.name
-        own = "" if self.definition.bucket_by and name != "csv" else _suffix_of_format(name)
-        return own + (suffix_of(codec) if name in TEXT_FORMATS else "")
+        format = get_format(self.recipe.format)
+        suffix = format.file_suffix(self.recipe.options.compression.name)
+        if self.definition.bucket_by and format.hive is not None:
+            return suffix.removeprefix(format.file_suffix("none"))
+        return suffix
 
     def write(self, attempt_name: str, tables: Iterable[pa.Table], workers: Workers) -> Manifest:
         """Stage the rows. An attempt that fails or is repeated does no harm."""
@@ -111,11 +108,11 @@ class WriteTask:
         staged = self.staging / f"{claims.new_token()}-{_safe(attempt_name)}"
         with located(str(file)), Source(file) as source:
             found, wanted = format_by_magic(source), self.recipe.format
-            if source.size and found != (None if wanted in TEXT_FORMATS else wanted):
+            if source.size and found != (None if is_text(wanted) else wanted):
                 raise SchemaError(f"it is {found or 'not ' + wanted}, and the table is {wanted}")
-            if found in COLUMNAR_FORMATS:
+            if is_self_describing(found):
                 stored = get_format(wanted).open(source, ReadOptions()).schema
-                by_position = found == "orc" and is_true(self.definition.properties, BY_POSITION)
+                by_position = get_format(wanted).matches_by_position(self.definition.properties)
                 adapter = Adapter(
                     stored, self.recipe.schema, {}, by_position=by_position, floors=False
                 )
@@ -127,8 +124,7 @@ class WriteTask:
                 sink.finish()
             finally:
                 sink.discard()
-        codec = split_suffixes(file.name)[1] if wanted in TEXT_FORMATS else None
-        suffix = _suffix_of_format(wanted) + suffix_of(codec or "none")
+        suffix = get_format(wanted).file_suffix(split_suffixes(file.name)[1] or "none")
         return Manifest([StagedFile(staged.name, place, suffix, 0, sink.tell())], {})
 
     def folder_of(self, partition: Mapping[str, pa.Scalar]) -> str:
@@ -140,10 +136,6 @@ class WriteTask:
             value = conform(pa.chunked_array([pa.repeat(partition[key], 1)]), field)
             names += folder_names(field, value.chunk(0))
         return "/".join(names)
-
-
-def _suffix_of_format(name: str) -> str:
-    return next(suffix for suffix, format_name in SUFFIXES.items() if format_name == name)
 
 
 def _safe(name: str) -> str:

@@ -9,8 +9,8 @@ import pyarrow as pa
 from colstore.arrow.buffers import Bytes
 from colstore.arrow.rows import compacted, retyped, slices
 from colstore.errors import CorruptFileError
-from colstore.formats import get_format
 from colstore.formats.protocols import Sidecar
+from colstore.formats.registry import get_format
 from colstore.io import Location
 from colstore.io.sink import FileSink
 from colstore.sort.spill import Piece, Spill

@@ -8,7 +8,8 @@ from dataclasses import replace
 import pyarrow as pa
 
 from colstore.errors import ColstoreError, SchemaError, UnsupportedError, located
-from colstore.formats import get_format
+from colstore.formats.detection import format_by_name
+from colstore.formats.registry import DEFAULT_FORMAT, get_format, is_self_describing
 from colstore.io import Location, files
 from colstore.io.files import Entry
 from colstore.table.metadata import buckets
@@ -16,7 +17,6 @@ from colstore.table.metadata.definition import Definition
 from colstore.table.metadata.listing import table_above
 from colstore.table.metadata.properties import used_by
 from colstore.table.metadata.state import Addition, State, is_visible, list_entries, read_state
-from colstore.table.read.magic import COLUMNAR_FORMATS, format_by_name
 from colstore.table.schema import appending
 from colstore.table.write import overwriting
 from colstore.table.write.attempt import Manifest, StagedFile, WriteTask
@@ -30,11 +30,8 @@ from colstore.table.write.spec import (
     check_layout,
     define,
     make_recipe,
-    parse_size,
 )
 from colstore.threads import SERIAL
-
-DEFAULT_FORMAT = "orc"
 
 
 class TableWrite:
@@ -59,7 +56,7 @@ class TableWrite:
             rows = replace(self._definition, schema=written)
             recipe = make_recipe(rows, format_name, spec)
             self._told = dict(getattr(trial(recipe, None, SERIAL)[1], "properties", {}))
-            target_size = parse_size(spec.target_size)
+            target_size = spec.target_bytes
         self._transaction = Transaction(location)
         self.task = WriteTask(location, self._transaction.staging, rows, recipe, target_size)
 
@@ -211,7 +208,7 @@ def _still_reads(table: Definition, written: Definition) -> bool:
     for key in written.bucket_by:
         if table.schema.field(key).type != written.schema.field(key).type:
             return False
-    if written.format in COLUMNAR_FORMATS:
+    if is_self_describing(written.format):
         return True
     # Text goes by position, at every level.
     ours, theirs = written.data_schema, table.data_schema

@@ -9,12 +9,16 @@ import pyarrow as pa
 from colstore.arrow.rows import compacted
 from colstore.codecs.hadoop import suffix_of
 from colstore.errors import UnsupportedError, located
-from colstore.formats import get_format
+from colstore.formats.detection import (
+    format_by_name,
+    known_suffixes,
+    split_suffixes,
+)
+from colstore.formats.registry import get_format, is_text
 from colstore.io import Location, files
 from colstore.io.atomic import Replacement
 from colstore.table.metadata import sidecar
 from colstore.table.metadata.definition import Definition
-from colstore.table.read.magic import SUFFIXES, TEXT_FORMATS, format_by_name, split_suffixes
 from colstore.table.write.attempt import Attempt, conform_rows, make_sorter
 from colstore.table.write.file_writer import FileWriter
 from colstore.table.write.inputs import without_range_index
@@ -121,7 +125,7 @@ class _FileOutput:
                 self._encoder().write(table)
             written = self._encoder().finish()
         name, told = self._recipe.format, written.sidecar
-        if name in TEXT_FORMATS:
+        if is_text(name):
             definition = Definition(told.schema, name, told.properties) if told else None
             if definition is None and format_by_name(self._file.name) != name:
                 definition = Definition(self._recipe.schema, name, self._recipe.options.properties)
@@ -148,17 +152,17 @@ def _plan_file(name: str, schema: pa.Schema, spec: WriteSpec) -> tuple[Definitio
     named = spec.format or format_by_name(name)
     if named is None:
         raise UnsupportedError(
-            f"its name does not tell the format; pass format=, or end it in {', '.join(SUFFIXES)}"
+            "its name does not tell the format; pass format=, or end it in "
+            + ", ".join(known_suffixes())
         )
     format_name = get_format(named).name
     suffix, codec = split_suffixes(name)
-    if (format_name, suffix) == ("csv", ".tsv"):
-        spec = replace(spec, properties={"field.delim": "\t", **(spec.properties or {})})
+    if implied := get_format(format_name).suffix_properties.get(suffix):
+        spec = replace(spec, properties={**implied, **(spec.properties or {})})
     definition = define(without_range_index(schema) if spec.sort_by else schema, spec, format_name)
-    is_text = format_name in TEXT_FORMATS
-    recipe = make_recipe(definition, format_name, spec, codec if is_text else None)
+    recipe = make_recipe(definition, format_name, spec, codec if is_text(format_name) else None)
     used = recipe.options.compression.name
-    if is_text and used != (codec or "none"):
+    if is_text(format_name) and used != (codec or "none"):
         right = name.removesuffix(suffix_of(codec or "none")) + suffix_of(used)
         raise UnsupportedError(
             f"readers take a text file's codec from its name; for {used}, call it {right!r}"

@@ -8,21 +8,20 @@ from contextlib import suppress
 import pyarrow as pa
 
 from colstore.errors import ColstoreError
-from colstore.formats import get_format
+from colstore.formats.detection import (
+    format_by_magic,
+    format_by_name,
+    is_hive_text,
+    split_suffixes,
+)
 from colstore.formats.protocols import ReadOptions
+from colstore.formats.registry import get_format, is_self_describing, is_text
 from colstore.io import Location, Source
 from colstore.io.files import Entry
 from colstore.table.metadata.definition import Definition
 from colstore.table.metadata.partitions import parse_folder, respell
 from colstore.table.metadata.sidecar import read_sidecar, sidecar_name
 from colstore.table.metadata.state import is_visible, read_state, visible_files
-from colstore.table.read.magic import (
-    COLUMNAR_FORMATS,
-    TEXT_FORMATS,
-    format_by_magic,
-    format_by_name,
-    split_suffixes,
-)
 from colstore.table.schema.evolution import is_positional
 
 # As Hive, Spark, Hadoop and colstore name their files.
@@ -84,7 +83,7 @@ def _check_one_table(root: Location, paths: list[str], table: Definition | None)
 def _column_names(file: Location) -> set[str]:
     """Empty for a file that has none of its own, or is damaged."""
     with suppress(ColstoreError), Source(file) as source:
-        if (found := format_by_magic(source)) in COLUMNAR_FORMATS:
+        if (found := format_by_magic(source)) and is_self_describing(found):
             schema = get_format(found).open(source, ReadOptions()).schema
         else:
             schema = own.schema if (own := read_sidecar(file, source)) else pa.schema([])
@@ -95,13 +94,13 @@ def _column_names(file: Location) -> set[str]:
 def _is_data_file(file: Location, size: int, declared: Definition | None) -> bool:
     named = format_by_name(file.name)
     # Only a statement's word makes a text file data: it could be anyone's notes.
-    is_text_table = declared is not None and declared.format in TEXT_FORMATS
-    if is_text_table and (named in TEXT_FORMATS or not split_suffixes(file.name)[0]):
+    is_text_table = declared is not None and is_text(declared.format)
+    if is_text_table and (is_text(named) or not split_suffixes(file.name)[0]):
         return True
     if not size:
-        return named is not None and named not in TEXT_FORMATS
+        return named is not None and not is_text(named)
     with Source(file) as source:
-        return format_by_magic(source) is not None or get_format("textfile").sniff(source)
+        return format_by_magic(source) is not None or is_hive_text(source)
 
 
 def check_all_were_read(

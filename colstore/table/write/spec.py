@@ -1,6 +1,5 @@
 """The options of a write, and what they come to once they are checked."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self, get_args
@@ -9,13 +8,13 @@ import pyarrow as pa
 
 from colstore.codecs import Compression, parse_compression
 from colstore.errors import SchemaError, UnsupportedError, suggestion
-from colstore.formats import NAMES, get_format
 from colstore.formats.protocols import Compat, WriteOptions
+from colstore.formats.registry import all_formats, get_format
+from colstore.options import parsed, size
 from colstore.table.metadata import buckets, partitions
 from colstore.table.metadata.definition import Definition
 from colstore.table.metadata.properties import (
     BUCKETING_VERSION,
-    COMPRESSION,
     check_properties,
     used_by,
 )
@@ -25,8 +24,6 @@ from colstore.types.storage import check_schema
 
 MODES = ("append", "overwrite", "overwrite_partitions")
 DEFAULT_TARGET_SIZE = 1 << 30
-_LEGACY_COMPRESSION = {"orc": "zlib", "parquet": "snappy"}
-_SIZE = re.compile(r"\s*([0-9]+\.?[0-9]*)\s*(?:([kmgt])(i?))?b?\s*", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -92,6 +89,12 @@ class WriteSpec:
     def keeps_rows(self) -> bool:
         """Whether the new rows join those that are there."""
         return self.mode in ("append", "overwrite_partitions")
+
+    @property
+    def target_bytes(self) -> int:
+        if self.target_size is None:
+            return DEFAULT_TARGET_SIZE
+        return parsed("target_size", self.target_size, size(1, kilo=1000))
 
     def check_mode(self) -> None:
         if self.mode not in (None, *MODES):
@@ -184,7 +187,8 @@ def make_recipe(
         )
     schema = definition.data_schema
     properties = {**definition.properties, **check_properties(spec.properties)}
-    asked = spec.compression or suffix_codec or properties.get(COMPRESSION.get(format_name, ""))
+    key = next(iter(get_format(format_name).compression_settings), "")
+    asked = spec.compression or suffix_codec or properties.get(key)
     options = WriteOptions(
         _compression(format_name, asked, compat),
         compat,
@@ -200,10 +204,10 @@ def _compression(format_name: str, asked: str | Compression | None, compat: Comp
     allowed = format.codecs(compat)
     if asked is None:
         default = parse_compression(format.default_compression)
-        return default if default.name in allowed else Compression(_LEGACY_COMPRESSION[format_name])
+        return default if default.name in allowed else Compression(format.legacy_compression)
     compression = parse_compression(str(asked))
     if compression.name not in allowed:
-        others = [name for name in NAMES if compression.name in get_format(name).codecs(compat)]
+        others = [each.name for each in all_formats() if compression.name in each.codecs(compat)]
         under = "" if compat == "standard" else f" under compat={compat!r}"
         raise UnsupportedError(
             f"{format_name} cannot be written with {compression.name}{under}; it takes "
@@ -215,18 +219,7 @@ def _compression(format_name: str, asked: str | Compression | None, compat: Comp
 
 def _bloom_filters(format_name: str, schema: pa.Schema, spec: WriteSpec) -> tuple[str, ...]:
     names = as_list(spec.bloom_filters)
-    if names and format_name not in COMPRESSION:
-        raise UnsupportedError(f"{format_name} has no bloom filters; orc and parquet do")
+    if names and not get_format(format_name).bloom_filter_scope:
+        others = " and ".join(each.name for each in all_formats() if each.bloom_filter_scope)
+        raise UnsupportedError(f"{format_name} has no bloom filters; {others} do")
     return tuple(".".join(resolve_path(schema, name)) for name in names)
-
-
-def parse_size(size: int | str | None) -> int:
-    """Bytes, from a number or from text such as "256MB" (decimal) or "1GiB" (binary)."""
-    if size is None:
-        return DEFAULT_TARGET_SIZE
-    match = _SIZE.fullmatch(str(size))
-    if match:
-        power = " kmgt".index((match[2] or " ").lower())
-        if (amount := int(float(match[1]) * (1024 if match[3] else 1000) ** power)) > 0:
-            return amount
-    raise UnsupportedError(f"target_size must be a number of bytes or like '256MB', not {size!r}")

@@ -6,7 +6,7 @@ import pytest
 
 from colstore.codecs import Compression, codec_names
 from colstore.errors import ColstoreError, CorruptFileError, SchemaError, UnsupportedError
-from colstore.formats import get_format
+from colstore.formats.registry import get_format
 from colstore.formats.sequencefile.header import BYTES_WRITABLE, new_header, read_header, vint
 from colstore.threads import Workers
 from tests.formats.text import support

@@ -7,8 +7,8 @@ import pyarrow as pa
 
 from colstore.codecs import parse_compression
 from colstore.codecs.hadoop import suffix_of
-from colstore.formats import get_format
 from colstore.formats.protocols import ReadOptions, ReadRequest, Split, WriteOptions
+from colstore.formats.registry import get_format
 from colstore.io import Source
 from colstore.threads import Workers
 from colstore.types.hive import parse_schema

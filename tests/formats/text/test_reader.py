@@ -13,8 +13,8 @@ from colstore.errors import (
     TimestampRangeError,
     UnsupportedError,
 )
-from colstore.formats import get_format
 from colstore.formats.protocols import ReadRequest
+from colstore.formats.registry import get_format
 from colstore.formats.text import lines
 from colstore.formats.text.primitives import NO_NULLS, Cells, mend_utf8
 from colstore.threads import Workers

@@ -7,7 +7,7 @@ import pytest
 
 from colstore.codecs.hadoop import codec_of_file
 from colstore.errors import SchemaError, TimestampRangeError
-from colstore.formats import get_format
+from colstore.formats.registry import get_format
 from colstore.threads import Workers
 from tests import reference
 from tests.formats.text.support import LENIENT, open_reader, read, source_of, write

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 from colstore.codecs import Compression, codec_names
 from colstore.errors import SchemaError, UnsupportedError
-from colstore.formats import get_format
 from colstore.formats.protocols import WriteOptions
+from colstore.formats.registry import get_format
 from colstore.threads import Workers
 from colstore.types.hive import parse_schema
 from tests.formats.text.support import ESCAPED, read, rows, write

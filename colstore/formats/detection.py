@@ -2,51 +2,56 @@
 
 import re
 
+from colstore.codecs.hadoop import codec_of_file
 from colstore.errors import CorruptFileError, UnsupportedError
-from colstore.formats import NAMES, get_format
+from colstore.formats.registry import (
+    DEFAULT_FORMAT,
+    HIVE_TEXT,
+    all_formats,
+    format_names,
+    get_format,
+    infers_types,
+    is_text,
+)
 from colstore.io import Source
 
-SUFFIXES = {
-    ".orc": "orc",
-    ".parquet": "parquet",
-    ".txt": "textfile",
-    ".seq": "sequencefile",
-    ".csv": "csv",
-    ".tsv": "csv",
-}
-TEXT_FORMATS = ("textfile", "csv")
-COLUMNAR_FORMATS = ("orc", "parquet")
 _SAMPLE_BYTES = 4 << 10
 # Bytes 1 to 8 are Hive's separators, and 28 to 31 are ASCII's; 9 to 13 are white space.
 _BINARY = re.compile(rb"[\x00\x0e-\x1a]")
+
+
+def known_suffixes() -> list[str]:
+    return [suffix for format in all_formats() for suffix in format.suffixes]
+
+
+def _format_of_suffix(suffix: str) -> str | None:
+    return next((format.name for format in all_formats() if suffix in format.suffixes), None)
 
 
 def split_suffixes(name: str) -> tuple[str, str | None]:
     """A name's own suffix in lower case, and the codec that a further one stands for."""
     stem, dot, last = name.lower().rpartition("/")[2].rpartition(".")
     suffix = dot and dot + last
-    if not suffix or suffix in SUFFIXES:
+    if not suffix or _format_of_suffix(suffix):
         return suffix, None
-    from colstore.codecs.hadoop import codec_of_file
-
     codec = codec_of_file(name)
     return (suffix, None) if codec == "none" else (split_suffixes(stem)[0], codec)
 
 
 def format_by_name(name: str) -> str | None:
     suffix, codec = split_suffixes(name)
-    found = SUFFIXES.get(suffix)
-    return found if codec is None or found in TEXT_FORMATS else None
+    found = _format_of_suffix(suffix) if suffix else None
+    return found if codec is None or is_text(found) else None
 
 
 def _format_by_end(source: Source) -> str | None:
     end = bytes(source.tail(4))
-    return "parquet" if end in (b"PAR1", b"PARE") else "orc" if end[:3] == b"ORC" else None
+    return next((each.name for each in all_formats() if end.startswith(each.trailing_magic)), None)
 
 
 def _format_by_start(start: bytes) -> str | None:
-    magics = {b"ORC": "orc", b"PAR1": "parquet", b"SEQ": "sequencefile"}
-    return next((name for magic, name in magics.items() if start.startswith(magic)), None)
+    marked = (format for format in all_formats() if format.magic)
+    return next((format.name for format in marked if start.startswith(format.magic)), None)
 
 
 def _start(source: Source) -> bytes:
@@ -62,9 +67,13 @@ def format_by_magic(source: Source) -> str | None:
     return likely if likely and get_format(likely).sniff(source) else None
 
 
+def is_hive_text(source: Source) -> bool:
+    return get_format(HIVE_TEXT).sniff(source)
+
+
 def shows_delimiter(format_name: str, source: Source) -> bool:
     """Whether the file's own text tells what separates its fields."""
-    return format_name == "csv" or get_format("textfile").sniff(source)
+    return infers_types(format_name) or is_hive_text(source)
 
 
 def damaged_format(source: Source) -> str | None:
@@ -75,7 +84,7 @@ def damaged_format(source: Source) -> str | None:
         return begins
     if not _BINARY.search(start):
         return None
-    return begins or (None if named in TEXT_FORMATS else named or _format_by_end(source))
+    return begins or (None if is_text(named) else named or _format_by_end(source))
 
 
 def check_is_text(source: Source) -> None:
@@ -86,15 +95,15 @@ def check_is_text(source: Source) -> None:
 def guess_format(source: Source, has_schema: bool) -> str:
     """The format of a file that has neither a definition nor sound magic bytes."""
     named = format_by_name(source.name)
-    if found := damaged_format(source) or (named if named in TEXT_FORMATS else None):
+    if found := damaged_format(source) or (named if is_text(named) else None):
         return found
     if not source.size:
-        return named or ("textfile" if has_schema else "orc")
-    if has_schema or get_format("textfile").sniff(source):
-        return "textfile"
+        return named or (HIVE_TEXT if has_schema else DEFAULT_FORMAT)
+    if has_schema or is_hive_text(source):
+        return HIVE_TEXT
     if named:
         return named  # Its reader says what is wrong.
     raise UnsupportedError(
-        f"not a file of any known format ({', '.join(NAMES)}); "
+        f"not a file of any known format ({', '.join(format_names())}); "
         "for text, pass format= or schema=, or give it a suffix"
     )
