@@ -23,6 +23,7 @@ from colstore.table.read.scan import Scan
 from colstore.table.schema.names import Names, as_list
 from colstore.table.write.inputs import as_tables, detached
 from colstore.threads import Workers
+from colstore.types.timestamps import Timestamps
 
 if TYPE_CHECKING:
     from typing import TypeAlias
@@ -59,7 +60,7 @@ def scan(
 
     DuckDB, Polars, pandas and `write_table` take the result through the Arrow C stream.
     """
-    dataset = _open(source, schema, format, properties, timestamp_unit, filesystem)
+    dataset = _open(source, schema, format, properties, Timestamps(timestamp_unit), filesystem)
     return _scan(dataset, columns, filters, limit, threads)
 
 
@@ -90,13 +91,11 @@ def read_table(
         threads: By default, one for each CPU that the process may use.
     """
 
-    def read(microseconds: frozenset[str]) -> pa.Table:
-        dataset = _open(
-            source, schema, format, properties, timestamp_unit, filesystem, microseconds
-        )
+    def read(timestamps: Timestamps) -> pa.Table:
+        dataset = _open(source, schema, format, properties, timestamps, filesystem)
         return _scan(dataset, columns, filters, limit, threads).to_table()
 
-    return with_change_restart(lambda: with_timestamp_restart(read))
+    return with_change_restart(lambda: with_timestamp_restart(read, timestamp_unit))
 
 
 def write_table(
@@ -275,19 +274,17 @@ def convert(
     location, spec = _target(locals())
     with located(str(location)):
         shared = check_properties(properties) if source_properties is None else {}
-    options = schema, source_format, source_properties, timestamp_unit, filesystem
     is_retargeted = "field.delim" in shared and conversion.has_delimited_target(location, spec)
 
-    def run(microseconds: frozenset[str]) -> Conversion:
-        dataset = _open(
-            source, *options, microseconds, fallback_properties=shared, is_retargeted=is_retargeted
-        )
+    def run(timestamps: Timestamps) -> Conversion:
+        options = schema, source_format, source_properties, timestamps, filesystem
+        dataset = _open(source, *options, fallback_properties=shared, is_retargeted=is_retargeted)
         wanted = dataset, _names(columns), _bind(filters, dataset)
         own = conversion.without_reading_options(dataset.definition, location, spec)
         runner = None if client is None else _cluster_runner(client)
         return conversion.convert(*wanted, location, own, Workers(threads), progress, runner)
 
-    return with_timestamp_restart(run)
+    return with_timestamp_restart(run, timestamp_unit)
 
 
 def inspect(
@@ -301,7 +298,7 @@ def inspect(
     """What takes the space in a file or table: its columns, and each file's regions."""
     from colstore.table.tools.inspect import inspect as describe
 
-    with closing(_open(path, schema, format, properties, None, filesystem)) as dataset:
+    with closing(_open(path, schema, format, properties, Timestamps(), filesystem)) as dataset:
         return describe(dataset)
 
 
@@ -344,13 +341,13 @@ def diff(
     """
     from colstore.table.tools.diff import diff_tables
 
-    def run(microseconds: frozenset[str]) -> Diff:
-        options = schema, format, properties, timestamp_unit, filesystem, microseconds
+    def run(timestamps: Timestamps) -> Diff:
+        options = schema, format, properties, timestamps, filesystem
         x, y = (_scan(_open(side, *options), columns, filters, None, threads) for side in (a, b))
         with closing(x.tables()) as first, closing(y.tables()) as second:
             return diff_tables(x.schema, first, y.schema, second, limit, Workers(threads))
 
-    return with_timestamp_restart(run)
+    return with_timestamp_restart(run, timestamp_unit)
 
 
 def _declared(schema: Schema, source: Sources) -> dict[str, Any]:
@@ -363,9 +360,8 @@ def _open(
     schema: Schema,
     format: str | None,
     properties: Properties,
-    timestamp_unit: str | None,
+    timestamps: Timestamps,
     filesystem: Any,
-    microsecond_columns: frozenset[str] = frozenset(),
     **others: Any,
 ) -> Dataset:
     return open_dataset(
@@ -373,8 +369,7 @@ def _open(
         **_declared(schema, source),
         format=format,
         properties=properties,
-        timestamp_unit=timestamp_unit,
-        microsecond_columns=microsecond_columns,
+        timestamps=timestamps,
         filesystem=filesystem,
         **others,
     )

@@ -20,6 +20,7 @@ from colstore.formats.registry import all_formats
 from colstore.plan.settings import Settings
 from colstore.sql.result import Result
 from colstore.sql.session import Session, connect
+from colstore.types.timestamps import Timestamps
 
 _ROUNDS, _MOST_COMBINATIONS = 5, 256
 _STORED = "compared_rows"
@@ -60,7 +61,10 @@ def compare_settings(
     storage = _storage_clause(fixed | choices)
     origins = {name: Origin(each) for name, each in (tables or {}).items()}
     if source is not None:
-        origins[unknown_table(tree, origins)] = Origin(source, **read_options)
+        timestamps = Timestamps(read_options.pop("timestamp_unit", None))
+        origins[unknown_table(tree, origins)] = Origin(
+            source, timestamps=timestamps, **read_options
+        )
     with connect() as session:
         for name, origin in origins.items():
             session.register(name, origin.source, **origin.options)

@@ -1,7 +1,7 @@
 """`skew`: which keys are heavy, and what they would do to a shuffle."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -23,6 +23,7 @@ from colstore.table.read.scan import Scan
 from colstore.table.schema.names import as_list, find_column
 from colstore.threads import Workers
 from colstore.types.storage import plain_type
+from colstore.types.timestamps import Timestamps
 
 _CAPACITY, _BATCH_ROWS = 1 << 15, 1 << 18
 _MOST_REDUCERS = 100_000
@@ -57,17 +58,16 @@ def skew(
         raise SchemaError("name at least one key column")
     if not 1 <= reducers <= _MOST_REDUCERS or top < 1:
         raise UnsupportedError(f"reducers must be 1 to {_MOST_REDUCERS:,}, and top 1 or more")
-    origin = Origin(source, schema, format, properties, timestamp_unit, filesystem)
 
-    def attempt(microsecond_columns: frozenset[str]) -> Skew:
-        opened = replace(origin, microsecond_columns=microsecond_columns)
+    def attempt(timestamps: Timestamps) -> Skew:
+        opened = Origin(source, schema, format, properties, timestamps, filesystem)
         with opened.scan(names, filters, Workers(threads)) as scan:
             with located(scan.dataset.name):
                 for name in names:
                     find_column(scan.dataset.schema, name, "to use as a key")
             return _measure(scan, reducers, top, progress)
 
-    return with_timestamp_restart(attempt)
+    return with_timestamp_restart(attempt, timestamp_unit)
 
 
 def _measure(scan: Scan, reducers: int, top: int, progress: Progress | None) -> "Skew":

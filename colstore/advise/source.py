@@ -9,6 +9,7 @@ from colstore.sql.declared import declared
 from colstore.table.read.dataset import Dataset, open_dataset
 from colstore.table.read.scan import Scan
 from colstore.threads import Workers
+from colstore.types.timestamps import NANOSECONDS_FIRST, Timestamps
 
 
 @dataclass(frozen=True)
@@ -19,20 +20,26 @@ class Origin:
     schema: Any = None
     format: str | None = None
     properties: Mapping[str, str] | None = None
-    timestamp_unit: str | None = None
+    timestamps: Timestamps = NANOSECONDS_FIRST
     filesystem: Any = None
-    microsecond_columns: frozenset[str] = frozenset()
 
     @property
     def options(self) -> dict[str, Any]:
         """The read options that were given, by the API's names."""
-        names = ("schema", "format", "properties", "timestamp_unit", "filesystem")
-        return {name: getattr(self, name) for name in names if getattr(self, name) is not None}
+        names = ("schema", "format", "properties", "filesystem")
+        given = {name: getattr(self, name) for name in names}
+        given["timestamp_unit"] = self.timestamps.unit
+        return {name: value for name, value in given.items() if value is not None}
 
     def open(self) -> Dataset:
-        options = self.options
-        options |= declared(options.pop("schema", None))
-        return open_dataset(self.source, microsecond_columns=self.microsecond_columns, **options)
+        return open_dataset(
+            self.source,
+            **declared(self.schema),
+            format=self.format,
+            properties=self.properties,
+            timestamps=self.timestamps,
+            filesystem=self.filesystem,
+        )
 
     def scan(self, columns: Sequence[str] | None, filters: Any, workers: Workers) -> Scan:
         dataset, condition = self.open(), None

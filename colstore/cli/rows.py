@@ -14,6 +14,7 @@ from colstore.render.terminal import counted, size
 from colstore.table.read.restart import with_timestamp_restart
 from colstore.table.read.scan import Scan
 from colstore.threads import Workers
+from colstore.types.timestamps import Timestamps
 
 # Small enough that a batch's text stays in cache, and that a closed pipe is noticed at once.
 _BATCH_ROWS = 8192
@@ -38,16 +39,17 @@ def _scanning(
     columns: Sequence[str] | None,
     filters: Any,
     threads: int | None,
+    timestamp_unit: str | None = None,
     **source: Any,
 ) -> tuple[Result, ScanStats]:
     """Do the work on a scan, and again if a far timestamp needs another unit."""
 
-    def attempt(microsecond_columns: frozenset[str]) -> tuple[Result, ScanStats]:
-        origin = Origin(**source, microsecond_columns=microsecond_columns)
+    def attempt(timestamps: Timestamps) -> tuple[Result, ScanStats]:
+        origin = Origin(**source, timestamps=timestamps)
         with origin.scan(columns, filters, Workers(threads)) as scan:
             return work(scan), scan.stats
 
-    return with_timestamp_restart(attempt)
+    return with_timestamp_restart(attempt, timestamp_unit)
 
 
 def count_rows(**reading: Any) -> tuple[int, ScanStats]:

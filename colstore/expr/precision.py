@@ -4,15 +4,13 @@ Hive's timestamps have nanoseconds and reach the year 9999; 64 bits hold only on
 expressions are bound in nanoseconds, and bound again in microseconds if a value turns out too far.
 """
 
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import TypeVar
 
 import pyarrow as pa
 
 from colstore.errors import QueryError
-
-Result = TypeVar("Result")
 
 _FINEST_UNIT = ContextVar("finest_unit", default="ns")
 
@@ -45,14 +43,11 @@ def computed_type(type: pa.DataType) -> pa.DataType:
     return type
 
 
-def with_microsecond_retry(bind_and_run: Callable[[], Result]) -> Result:
-    """Call it, and once more in microseconds if a value does not fit nanoseconds."""
+@contextmanager
+def computing_in(unit: str) -> Iterator[None]:
+    """Expressions that are bound inside compute timestamps in no finer a unit."""
+    token = _FINEST_UNIT.set(unit)
     try:
-        return bind_and_run()
-    except NanosecondRangeError:
-        pass
-    token = _FINEST_UNIT.set("us")
-    try:
-        return bind_and_run()
+        yield
     finally:
         _FINEST_UNIT.reset(token)

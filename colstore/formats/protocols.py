@@ -18,6 +18,7 @@ from colstore.formats.description import Description, Verification
 from colstore.io import Sink, Source
 from colstore.options import boolean, option
 from colstore.threads import Workers
+from colstore.types.timestamps import NANOSECONDS_FIRST, Timestamps
 
 Compat: TypeAlias = Literal["standard", "legacy", "latest"]
 
@@ -27,10 +28,7 @@ class ReadOptions:
     schema: pa.Schema | None = None
     """The declared columns, for a file that holds no schema. A file that does ignores it."""
     properties: Mapping[str, str] = field(default_factory=dict)
-    timestamp_unit: str | None = None
-    """The unit for timestamps that have no stored Arrow unit; finer values are floored."""
-    microsecond_columns: frozenset[str] = frozenset()
-    """Top-level columns that raised TimestampRangeError: read as microseconds, never floored."""
+    timestamps: Timestamps = NANOSECONDS_FIRST
     plain_types: bool = False
     """A reader may give each column as its `plain_field`, to save restoring views and the like."""
 

@@ -29,6 +29,7 @@ from colstore.table.metadata.state import RECORD_NAME, is_visible
 from colstore.table.read.dataset import Dataset, open_dataset
 from colstore.table.write.inputs import as_tables
 from colstore.types.storage import check_schema, convert_column, plain_type
+from colstore.types.timestamps import NANOSECONDS_FIRST
 
 _EXTERNAL_MARK = "_colstore.external"
 """Marks a table's folder whose files are not the warehouse's to delete. It outlasts DROP."""
@@ -163,7 +164,12 @@ class Catalog:
                 return open_dataset(table.location, definition=definition, **options)
             case RegisteredFiles(source, own):
                 properties = {**options.get("properties", {}), **(own.get("properties") or {})}
-                return open_dataset(source, **{**options, **own, "properties": properties})
+                options = {**options, **own, "properties": properties}
+                timestamps = options.get("timestamps", NANOSECONDS_FIRST)
+                options["timestamps"] = replace(
+                    timestamps, unit=options.pop("timestamp_unit", None)
+                )
+                return open_dataset(source, **options)
             case rows:
                 return rows
 

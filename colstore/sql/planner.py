@@ -38,6 +38,7 @@ from colstore.table.write.output import WriteSpec
 from colstore.table.write.overwriting import check_only_table_data
 from colstore.types.hive import with_char_type
 from colstore.types.storage import plain_type
+from colstore.types.timestamps import Timestamps
 
 
 @dataclass(frozen=True)
@@ -55,11 +56,11 @@ class Planner:
         self,
         catalog: Catalog,
         settings: Settings,
-        microsecond_columns: frozenset[str],
+        timestamps: Timestamps,
         cleanup: ExitStack,
     ) -> None:
         self._catalog, self._settings, self._cleanup = catalog, settings, cleanup
-        self._microsecond_columns = microsecond_columns
+        self._timestamps = timestamps
         self._opened: dict[str, Dataset | pa.Table] = {}
         positions = settings["hive.groupby.position.alias"], settings["hive.orderby.position.alias"]
         self._binder = Binder(self._open, Positions(*positions))
@@ -88,7 +89,7 @@ class Planner:
             self._opened[name.lower()] = table = self._catalog.open(
                 name,
                 properties={"colstore.text.malformed": malformed} if malformed else {},
-                microsecond_columns=self._microsecond_columns,
+                timestamps=self._timestamps,
                 plain_types=True,
             )
             if isinstance(table, Dataset):

@@ -23,6 +23,7 @@ from colstore.sql.parse.parser import Statement, split_statements
 from colstore.sql.planner import Job, Planner
 from colstore.sql.result import Result, lines_result
 from colstore.table.read.restart import with_timestamp_restart
+from colstore.types.timestamps import Timestamps
 
 
 def connect(
@@ -135,9 +136,9 @@ class Session:
         return Result(notices=[notice] if notice else [])
 
     def _with_job(self, command: statements.Runnable, use: Callable[[Job], Result]) -> Result:
-        def attempt(microsecond_columns: frozenset[str]) -> Result:
+        def attempt(timestamps: Timestamps) -> Result:
             with ExitStack() as cleanup:
-                planner = Planner(self._catalog, self.settings, microsecond_columns, cleanup)
+                planner = Planner(self._catalog, self.settings, timestamps, cleanup)
                 job = planner.plan(command)
                 return Result() if job is None else use(job)
 

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pytest
 
 import colstore
+from colstore.types.timestamps import Timestamps
 from tests import reference
 from tests.formats.parquet import files
 from tests.formats.parquet.test_round_trip import assert_same_values, varied
@@ -128,7 +129,7 @@ def test_sparks_legacy_calendar(spark, configure, zone, kind, tmp_path):
         "SELECT date(d) AS day, timestamp(d || ' 12:00:00.5') AS t "
         f"FROM explode(split('{days}', ' ')) AS t(d)"
     ).coalesce(1)
-    table = files.read(spark_file(frame, tmp_path / "t"), timestamp_unit="us")
+    table = files.read(spark_file(frame, tmp_path / "t"), timestamps=Timestamps("us"))
     expected = frame.selectExpr("unix_date(day)", "unix_micros(t)").collect()
     found = zip(
         table["day"].cast(pa.int32()).to_pylist(),

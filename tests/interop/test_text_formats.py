@@ -10,6 +10,7 @@ import pytest
 
 from colstore.codecs import hadoop
 from colstore.types.hive import parse_schema, quote_string
+from colstore.types.timestamps import Timestamps
 from tests.formats.text.support import ESCAPED, LENIENT, read, write
 from tests.strategies import exact_values
 
@@ -211,6 +212,6 @@ def test_malformed_text_gives_hives_rows(spark, hive_table, tmp_path, kind, piec
     data = "\n".join(sorted(texts)).encode()
     (tmp_path / "rows").write_bytes(data)
     (hives,) = comparable(spark.table(hive_table(f"c {kind}", "textfile", properties)).toArrow())
-    (ours,) = comparable(read(data, f"c {kind}", properties | LENIENT, timestamp_unit="us"))
+    (ours,) = comparable(read(data, f"c {kind}", properties | LENIENT, timestamps=Timestamps("us")))
     pairs = zip(sorted(texts), ours, hives, strict=True)
     assert [(text, mine, theirs) for text, mine, theirs in pairs if mine != theirs] == []

@@ -79,7 +79,7 @@ def command(
         "--compat": compat if compat != "standard" else None,
         "--schema": schema if isinstance(schema, str | None) else column_list(schema),
         "--source-format": origin.format,
-        "--timestamp-unit": origin.timestamp_unit,
+        "--timestamp-unit": origin.timestamps.unit,
     }
     read_with = dict(origin.properties or {})
     source_format = dataset.definition.format or HIVE_TEXT

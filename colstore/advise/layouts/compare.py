@@ -4,7 +4,6 @@ import math
 import tempfile
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 from colstore import limits
@@ -26,6 +25,7 @@ from colstore.render.terminal import size
 from colstore.table.read.dataset import Dataset
 from colstore.table.read.restart import with_timestamp_restart
 from colstore.threads import Workers
+from colstore.types.timestamps import Timestamps
 
 # Each second of budget buys this much sample, as it lies in memory.
 _SAMPLE_BYTES_PER_SECOND, _LEAST_SAMPLE_BYTES = 2_500_000, 4 << 20
@@ -70,12 +70,11 @@ def compare(
     if not 0 < budget < math.inf:
         raise UnsupportedError(f"budget must be a number of seconds above 0, not {budget}")
     request = read_request(formats, codecs, goal, bandwidth, full, compat)
-    origin = Origin(source, schema, format, properties, timestamp_unit, filesystem)
     clock, workers = Budget(budget, progress), Workers(threads)
 
-    def attempt(microsecond_columns: frozenset[str]) -> Comparison:
+    def attempt(timestamps: Timestamps) -> Comparison:
         clock.announce("reading the source")
-        opened = replace(origin, microsecond_columns=microsecond_columns)
+        opened = Origin(source, schema, format, properties, timestamps, filesystem)
         dataset = opened.open()
         try:
             work = workloads(dataset, columns, filters, queries, tables or {})
@@ -84,7 +83,7 @@ def compare(
         finally:
             dataset.close()
 
-    return with_timestamp_restart(attempt)
+    return with_timestamp_restart(attempt, timestamp_unit)
 
 
 def _compare(

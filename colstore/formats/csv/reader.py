@@ -223,8 +223,5 @@ def check_flat(field: pa.Field) -> pa.DataType:
 def _in_unit(name: str, reading: Reading, options: ReadOptions) -> Reading:
     if not pa.types.is_timestamp(reading.type):
         return reading
-    unit = options.timestamp_unit or ("us" if name in options.microsecond_columns else None)
-    if unit is None:
-        return reading
-    floor = options.timestamp_unit is not None
-    return Reading(pa.timestamp(unit, reading.type.tz), reading.spelling, floor)
+    unit = options.timestamps.unit_for(name, reading.type.unit)
+    return Reading(pa.timestamp(unit, reading.type.tz), reading.spelling, options.timestamps.floors)

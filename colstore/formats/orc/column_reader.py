@@ -20,6 +20,7 @@ from colstore.formats.orc.streams import InStream
 from colstore.formats.orc.stripe import Stripe
 from colstore.kernels.common import validity
 from colstore.threads import Workers
+from colstore.types.timestamps import Timestamps
 
 
 @dataclass(frozen=True)
@@ -28,8 +29,7 @@ class Interpretation:
 
     is_hybrid: bool
     default_zone: str
-    floors: bool
-    """Whether timestamps may lose digits to fit their unit."""
+    timestamps: Timestamps
 
 
 @dataclass

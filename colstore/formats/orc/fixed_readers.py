@@ -5,7 +5,6 @@ import pyarrow as pa
 
 from colstore.arrow import buffers
 from colstore.arrow.buffers import Vector
-from colstore.errors import SchemaError, TimestampRangeError
 from colstore.formats import calendars
 from colstore.formats.orc.column_reader import ColumnReader, spread_bits
 from colstore.formats.orc.decoders import (
@@ -18,7 +17,6 @@ from colstore.formats.orc.decoders import (
 from colstore.formats.orc.proto import TIMESTAMP_BASE, Kind, StreamKind
 from colstore.kernels.common import validity
 from colstore.kernels.orc import values as orc_values
-from colstore.types.units import PER_SECOND
 
 
 class BooleanReader(ColumnReader):
@@ -131,18 +129,4 @@ class TimestampReader(FixedWidthReader):
             seconds += self._offsets(seconds)
         if self.context.interpretation.is_hybrid:
             seconds[:] = calendars.rebase_seconds(seconds)
-        unit = self.type.unit
-        overflowed, lost = orc_values.join_timestamps(seconds, nanos, PER_SECOND[unit])
-        if overflowed and unit == "ns":
-            raise TimestampRangeError(
-                "a timestamp is outside the years 1677 to 2262, which nanoseconds cannot hold; "
-                'read with timestamp_unit="us"',
-                self.owner,
-            )
-        if overflowed:
-            raise SchemaError(f'a timestamp does not fit {self.type}; read with timestamp_unit="s"')
-        if lost and not self.context.interpretation.floors:
-            raise SchemaError(
-                "it has timestamps outside the years 1677 to 2262, and nanoseconds too; "
-                'timestamp_unit="us" reads them floored to microseconds'
-            )
+        self.context.interpretation.timestamps.join(seconds, nanos, self.type.unit, self.owner)

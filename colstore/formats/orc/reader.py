@@ -33,6 +33,7 @@ from colstore.io import Source
 from colstore.options import boolean, option
 from colstore.threads import Workers
 from colstore.types import storage
+from colstore.types.timestamps import Timestamps
 
 if TYPE_CHECKING:
     from colstore.formats.orc.zone_maps import Judge
@@ -67,7 +68,7 @@ class OrcReader:
         self._interpretation = Interpretation(
             is_hybrid=self._is_hybrid(),
             default_zone=options.properties.get(properties.DEFAULT_ZONE, "UTC"),
-            floors=options.timestamp_unit is not None,
+            timestamps=options.timestamps,
         )
         self.stripe = functools.lru_cache(_CACHED_STRIPES)(functools.partial(Stripe, tail))
 
@@ -91,19 +92,20 @@ class OrcReader:
             if noted is not None:
                 field = storage.plain_field(noted) if self._options.plain_types else noted
                 return field, column.with_field(storage.hive_field(noted))
-        column = self._with_units(column, column.field.name in self._options.microsecond_columns)
+        column = self._with_units(column, column.field.name)
         return column.field, column
 
-    def _with_units(self, column: Column, needs_range: bool) -> Column:
+    def _with_units(self, column: Column, owner: str) -> Column:
         if column.children:
-            return column.with_children([self._with_units(c, needs_range) for c in column.children])
+            return column.with_children([self._with_units(c, owner) for c in column.children])
         if column.kind not in TIMESTAMPS:
             return column
+        is_far = False
         if column.id < len(self.tail.footer.statistics):
             known = self.tail.footer.statistics[column.id].timestamp_statistics
             bounds = known.minimum_utc, known.maximum_utc, known.minimum, known.maximum
-            needs_range |= max(map(abs, bounds)) > _NANOSECOND_RANGE_MILLIS + 1
-        unit = self._options.timestamp_unit or ("us" if needs_range else "ns")
+            is_far = max(map(abs, bounds)) > _NANOSECOND_RANGE_MILLIS + 1
+        unit = self._options.timestamps.unit_for(owner, "us" if is_far else "ns")
         return column._replace(
             field=column.field.with_type(pa.timestamp(unit, column.field.type.tz))
         )
@@ -169,7 +171,7 @@ class OrcReader:
         from colstore.formats.orc.verify import verify
 
         # No sound file fails to read in this unit.
-        options = dataclasses.replace(self._options, timestamp_unit="us", plain_types=True)
+        options = dataclasses.replace(self._options, timestamps=Timestamps("us"), plain_types=True)
         return verify(OrcReader(self.tail.source, options), workers)
 
     def _as_table(

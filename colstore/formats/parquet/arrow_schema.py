@@ -11,6 +11,7 @@ from colstore.formats.parquet.schema import FIELD_ID_KEY, Leaf, Node
 from colstore.formats.parquet.structs import Converted, Repetition, Type
 from colstore.formats.parquet.thrift import Fields
 from colstore.types import storage
+from colstore.types.timestamps import Timestamps
 
 NOTE_KEY = b"ARROW:schema"
 # These tell how one file's dates and times were stored, and would be false of any other file.
@@ -112,9 +113,9 @@ def restore(
     nodes: Sequence[Node],
     pairs: Mapping[bytes, bytes],
     is_ours: bool,
-    int96_unit: Callable[[Leaf], str],
+    timestamps: Timestamps,
 ) -> pa.Schema:
-    """The file's Arrow schema. Each INT96 leaf gets its noted unit, or else `int96_unit`."""
+    """The file's Arrow schema. Each INT96 leaf gets its noted unit, or else the read's."""
     note = storage.decode_unchecked(pairs[NOTE_KEY]) if NOTE_KEY in pairs else None
     if note is not None and _is_as_stored(note, nodes):
         metadata = _metadata(note, pairs)
@@ -130,7 +131,7 @@ def restore(
             continue
         for leaf in node.leaves:
             if leaf.physical == Type.INT96 and types.is_timestamp(leaf.type):
-                leaf.type, leaf.is_noted = pa.timestamp(int96_unit(leaf)), False
+                leaf.type = pa.timestamp(timestamps.unit_for(leaf.path[0]))
         fields.append(node.natural())
     return pa.schema(fields, _metadata(note, pairs) or None)
 
@@ -188,7 +189,7 @@ def adopt(node: Node, field: pa.Field) -> bool:
 def _adopt_leaf(leaf: Leaf, kind: pa.DataType) -> bool:
     if types.is_timestamp(kind) and types.is_timestamp(leaf.type):
         if leaf.physical == Type.INT96:
-            leaf.type, leaf.is_noted = kind, True
+            leaf.type = kind
         return (kind.tz is None) == (leaf.type.tz is None)
     if types.is_time(kind) and types.is_time(leaf.type):
         return True

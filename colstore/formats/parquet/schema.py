@@ -52,8 +52,6 @@ class Leaf:
     """The bytes of a decoded value: 1 for a boolean until it is packed, and 0 for a string."""
     is_decoded_in_place: bool
     """Whether stored values can be decoded straight into the Arrow buffer."""
-    is_noted: bool = False
-    """Whether an INT96 column's unit is the one that its values had when they were written."""
 
     @property
     def name(self) -> str:

@@ -10,9 +10,10 @@ import numpy as np
 from pyarrow import types
 
 from colstore.arrow.buffers import Vector
-from colstore.errors import SchemaError, TimestampRangeError, UnsupportedError
+from colstore.errors import SchemaError, UnsupportedError
 from colstore.formats import calendars
 from colstore.formats.parquet.schema import Leaf
+from colstore.types.timestamps import NANOSECONDS_FIRST, Timestamps
 from colstore.types.units import PER_SECOND
 
 CALENDAR_PROPERTY = "colstore.parquet.calendar"
@@ -36,8 +37,7 @@ class TimeRules:
     """The zone in which Spark changed the calendar."""
     wall_zone: str = "UTC"
     """The zone from whose wall clock Hive shifted INT96 values to UTC."""
-    floors: bool = False
-    """Whether the reader asked for digits finer than the unit to be dropped."""
+    timestamps: Timestamps = NANOSECONDS_FIRST
 
     def rebases(self, leaf: Leaf) -> bool:
         """Whether a date or INT64 column may hold other numbers than those that it means."""
@@ -48,7 +48,10 @@ class TimeRules:
 
 
 def time_rules(
-    pairs: Mapping[bytes, bytes], root_name: bytes, properties: Mapping[str, str], floors: bool
+    pairs: Mapping[bytes, bytes],
+    root_name: bytes,
+    properties: Mapping[str, str],
+    timestamps: Timestamps,
 ) -> TimeRules:
     def text(key: bytes) -> str:
         return pairs.get(key, b"").decode(errors="replace") or "UTC"
@@ -69,7 +72,7 @@ def time_rules(
             raise UnsupportedError(f"{CALENDAR_PROPERTY} is hybrid or proleptic, not {calendar!r}")
         hybrid = hybrid_int96 = calendar == "hybrid"
     wall_zone = properties.get(ZONE_PROPERTY, wall_zone)
-    return TimeRules(hybrid, hybrid_int96, calendar_zone, wall_zone, floors)
+    return TimeRules(hybrid, hybrid_int96, calendar_zone, wall_zone, timestamps)
 
 
 def first_unmoved(leaf: Leaf) -> int:
@@ -116,7 +119,8 @@ def from_int96(leaf: Leaf, stored: Vector, rules: TimeRules) -> Vector:
         seconds = _rebase_instants(seconds, rules.calendar_zone)
     if not calendars.is_utc(rules.wall_zone):
         seconds = seconds + calendars.utc_offsets(rules.wall_zone, seconds)
-    return _in_unit(leaf, seconds, nanos, rules.floors)
+    rules.timestamps.join(seconds, nanos, leaf.type.unit, leaf.path[0])
+    return seconds
 
 
 def _unwrap_spark(seconds: Vector, nanos: Vector, days: Vector) -> None:
@@ -124,28 +128,6 @@ def _unwrap_spark(seconds: Vector, nanos: Vector, days: Vector) -> None:
     wrapped = (seconds < -(2**63) // 10**6) & (days >= -(2**63) // (_DAY * 10**6))
     carry, nanos[wrapped] = np.divmod(nanos[wrapped] + 2**64 % 10**6 * 1000, _BILLION)
     seconds[wrapped] += 2**64 // 10**6 + carry
-
-
-def _in_unit(leaf: Leaf, seconds: Vector, nanos: Vector, floors: bool) -> Vector:
-    unit = leaf.type.unit
-    per_second = PER_SECOND[unit]
-    fractions = nanos if unit == "ns" else nanos // (_BILLION // per_second)
-    if unit != "ns" and not floors and (fractions * (_BILLION // per_second) != nanos).any():
-        raise SchemaError(
-            f"some timestamps are finer than the unit {unit!r} that the column's range needs; "
-            'pass timestamp_unit="us" to floor them'
-        )
-    values: Vector = seconds * per_second + fractions
-    near_limit = max(-int(seconds.min()), int(seconds.max())) >= 2**63 // per_second - 1
-    if near_limit and (values // per_second != seconds).any():
-        if unit == "ns" and not leaf.is_noted:
-            raise TimestampRangeError(
-                "a timestamp lies outside the years 1677 to 2262, which int64 nanoseconds span; "
-                'pass timestamp_unit="us"',
-                leaf.path[0],
-            )
-        raise SchemaError(f"a timestamp does not fit in 64 bits of the unit {unit!r}")
-    return values
 
 
 def to_int96(values: Vector, unit: str) -> Vector:

@@ -9,7 +9,6 @@ from itertools import chain, islice
 from typing import TypeAlias, TypeVar
 
 import pyarrow as pa
-from pyarrow import types
 
 from colstore import limits
 from colstore.errors import CorruptFileError, SchemaError, TimestampRangeError
@@ -21,7 +20,8 @@ from colstore.formats.text.fields import Fields
 from colstore.formats.text.survey import Survey
 from colstore.io import Source
 from colstore.threads import Workers
-from colstore.types.storage import map_leaves, plain_field, plain_type
+from colstore.types.storage import plain_field
+from colstore.types.timestamps import Timestamps
 
 Block: TypeAlias = Callable[[int], Iterator[Fields]]
 """Fetches some rows, on any thread, and gives them in batches of at most so many."""
@@ -49,7 +49,7 @@ class RowReader(ABC):
         dialect.separators_for(self._declared)
         if options.plain_types:
             self._declared = pa.schema(map(plain_field, self._declared), self._declared.metadata)
-        self.schema = _with_units(self._declared, options)
+        self.schema = options.timestamps.apply(self._declared)
 
     @abstractmethod
     def splits(self) -> Sequence[Split]: ...
@@ -59,7 +59,7 @@ class RowReader(ABC):
         """The split's rows, in blocks of about `size` bytes."""
 
     def read(self, split: Split, request: ReadRequest, workers: Workers) -> Iterator[pa.Table]:
-        floor_unit = self._options.timestamp_unit
+        floor_unit = self._options.timestamps.unit
         decoder = RowDecoder(self.schema, request.fields, self._dialect, floor_unit)
         for table, malformed in self._scan(split, decoder.decode, workers):
             if malformed:
@@ -113,7 +113,7 @@ class RowReader(ABC):
 
     def _decoder_of_all(self, unit: str | None, dialect: Dialect) -> RowDecoder:
         """A decoder of every column, which floors nanoseconds to `unit` if that is given."""
-        schema = _with_units(self._declared, ReadOptions(timestamp_unit=unit))
+        schema = Timestamps(unit).apply(self._declared)
         return RowDecoder(schema, schema, dialect, unit)
 
     def _survey(self, unit: str | None) -> Survey:
@@ -129,7 +129,7 @@ class RowReader(ABC):
     ) -> Description:
         """Nothing is recorded about the columns, so this reads every row."""
         try:
-            survey = self._survey(self._options.timestamp_unit)
+            survey = self._survey(self._options.timestamps.unit)
         except TimestampRangeError:
             survey = self._survey("us")
         dialect = self._dialect
@@ -169,21 +169,3 @@ def byte_splits(start: int, stop: int) -> list[Split]:
     count = -(-(stop - start) // SPLIT_BYTES)
     edges = [start + (stop - start) * number // count for number in range(count)] + [stop]
     return [Split(n, edges[n], edges[n + 1] - edges[n]) for n in range(count)]
-
-
-def _with_units(schema: pa.Schema, options: ReadOptions) -> pa.Schema:
-    """Hive's timestamps are nanoseconds, unless the options ask for another unit."""
-    if options.timestamp_unit is None and not options.microsecond_columns:
-        return schema
-
-    def changed(field: pa.Field) -> pa.Field:
-        restarted = field.name in options.microsecond_columns
-        unit = options.timestamp_unit or ("us" if restarted else "ns")
-        plain = plain_type(field.type)
-        kind = map_leaves(
-            plain,
-            lambda t: pa.timestamp(unit, t.tz) if types.is_timestamp(t) and t.unit == "ns" else t,
-        )
-        return field if kind == plain else field.with_type(kind)
-
-    return pa.schema(map(changed, schema), schema.metadata)

@@ -8,7 +8,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from colstore.errors import UnsupportedError, located, suggestion
+from colstore.errors import UnsupportedError, located
 from colstore.expr.tree import Expr
 from colstore.formats.detection import split_suffixes
 from colstore.formats.registry import get_format
@@ -24,11 +24,11 @@ from colstore.table.read.identify import ReadSettings
 from colstore.table.read.opener import Opener, OpenFile
 from colstore.table.read.restart import with_change_restart
 from colstore.table.read.task import ScanTask
-from colstore.table.schema.evolution import UNITS, Timestamps
 from colstore.table.schema.names import Names, select
 from colstore.table.schema.unify import merge_files
 from colstore.threads import Workers
 from colstore.types.storage import plain_field
+from colstore.types.timestamps import NANOSECONDS_FIRST, Timestamps
 
 # In a table of many files, one under this size is a single task.
 _SMALL_FILE_BYTES = 4 << 20
@@ -83,7 +83,7 @@ class Dataset:
         stats.add(bytes_total=self.stored_bytes, **self.opener.cost.take())
         with located(self.name):
             files, filter = self.layout.prune(self.files, filter, stats)
-        floors = self.opener.settings.timestamps.unit is not None
+        floors = self.opener.settings.timestamps.floors
         plan = ScanPlan(self.schema, self.select(columns), filter, encoded, floors, memory_limit)
         for file in files:
             task = ScanTask(
@@ -193,8 +193,7 @@ def find_files(
     properties: Mapping[str, object] | None = None,
     fallback_properties: Mapping[str, str] | None = None,
     is_retargeted: bool = False,
-    timestamp_unit: str | None = None,
-    microsecond_columns: frozenset[str] = frozenset(),
+    timestamps: Timestamps = NANOSECONDS_FIRST,
     plain_types: bool = False,
     filesystem: Any = None,
 ) -> tuple[Listing, ReadSettings, pa.Schema]:
@@ -208,11 +207,7 @@ def find_files(
     defined = definition or listing.definition
     if defined and listing.folder and not (definition or listing.files):
         defined.check_is_in(listing.folder)
-    timestamps = Timestamps(timestamp_unit, microsecond_columns)
     with located(listing.name):
-        if timestamp_unit not in (None, *UNITS):
-            advice = suggestion(str(timestamp_unit), UNITS)
-            raise UnsupportedError(f"unknown timestamp_unit {timestamp_unit!r}; {advice}")
         if defined is not None:
             check_not_transactional(defined.properties)
         declared = defined.schema if schema is None and defined is not None else schema

@@ -13,7 +13,7 @@ from colstore.table.metadata.definition import Definition
 from colstore.table.metadata.listing import DataFile
 from colstore.table.metadata.sidecar import read_sidecar, report_stale
 from colstore.table.read.restart import FileChangedError
-from colstore.table.schema.evolution import Timestamps
+from colstore.types.timestamps import NANOSECONDS_FIRST, Timestamps
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class ReadSettings:
     definition: Definition | None = None
     fallback_properties: Mapping[str, str] = field(default_factory=dict)
     """For files that have no definition."""
-    timestamps: Timestamps = field(default_factory=Timestamps)
+    timestamps: Timestamps = NANOSECONDS_FIRST
     plain_types: bool = False
     is_declared: bool = False
     """Whether the caller gave the schema, which then overrules one stored beside a file."""
@@ -58,11 +58,8 @@ def identify(file: DataFile, source: Source, settings: ReadSettings) -> tuple[st
     stored = definition.properties if definition else settings.fallback_properties
     if settings.is_retargeted and not definition and detection.shows_delimiter(format_name, source):
         stored = {key: value for key, value in stored.items() if not key.endswith(".delim")}
-    timestamps = settings.timestamps
     properties = {**stored, **settings.properties}
-    return format_name, ReadOptions(
-        schema, properties, timestamps.unit, timestamps.microsecond_columns, settings.plain_types
-    )
+    return format_name, ReadOptions(schema, properties, settings.timestamps, settings.plain_types)
 
 
 def _own_definition(

@@ -5,30 +5,34 @@ from contextlib import suppress
 from typing import TypeVar
 
 from colstore.errors import ColstoreError, TimestampRangeError
-from colstore.expr.precision import with_microsecond_retry
+from colstore.expr.precision import NanosecondRangeError, computing_in
+from colstore.types.timestamps import Timestamps
 
 _ATTEMPTS = 5
 
 Result = TypeVar("Result")
 
 
-def with_timestamp_restart(run: Callable[[frozenset[str]], Result]) -> Result:
-    """Call `run` with the columns to read as microseconds, adding each that proves to need it.
+def with_timestamp_restart(run: Callable[[Timestamps], Result], unit: str | None = None) -> Result:
+    """Call `run`, and again in microseconds for each column that proves to need their range.
 
-    Expressions that `run` binds turn to microseconds too, if one of them needs the range.
+    The expressions that `run` binds turn to microseconds too, if one of them needs it.
+    `unit` is the caller's `timestamp_unit`.
     """
-    return with_microsecond_retry(lambda: _with_columns_restart(run))
-
-
-def _with_columns_restart(run: Callable[[frozenset[str]], Result]) -> Result:
-    columns: frozenset[str] = frozenset()
+    far_columns: frozenset[str] = frozenset()
+    computed_unit = "ns"
     while True:
         try:
-            return run(columns)
+            with computing_in(computed_unit):
+                return run(Timestamps(unit, far_columns))
         except TimestampRangeError as error:
-            if error.column in columns:
+            if error.column in far_columns:
                 raise
-            columns |= {error.column}
+            far_columns |= {error.column}
+        except NanosecondRangeError:
+            if computed_unit == "us":
+                raise
+            computed_unit = "us"
 
 
 class FileChangedError(ColstoreError):

@@ -2,42 +2,17 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import pyarrow as pa
 from pyarrow import types
 
 from colstore.errors import SchemaError
 from colstore.table.schema.names import Names
-from colstore.types.storage import children, map_leaves, plain_type, with_children
+from colstore.types.storage import children, plain_type, with_children
 
 UNITS = ("s", "ms", "us", "ns")
 _SIGNED = {8: pa.int8(), 16: pa.int16(), 32: pa.int32(), 64: pa.int64()}
 _INTEGER_DIGITS = {8: 3, 16: 5, 32: 10, 64: 19}
-
-
-@dataclass(frozen=True)
-class Timestamps:
-    """The read options that choose a timestamp's unit; see `ReadOptions`."""
-
-    unit: str | None = None
-    microsecond_columns: frozenset[str] = frozenset()
-
-    def unit_for(self, column: str) -> str | None:
-        return self.unit or ("us" if column in self.microsecond_columns else None)
-
-    def apply(self, schema: pa.Schema) -> pa.Schema:
-        """The schema with Hive's timestamps, which are nanoseconds, in the unit asked for."""
-        if self.unit is None and not self.microsecond_columns:
-            return schema
-        return pa.schema(map(self._retype, schema), schema.metadata)
-
-    def _retype(self, field: pa.Field) -> pa.Field:
-        def change(kind: pa.DataType) -> pa.DataType:
-            is_hives = types.is_timestamp(kind) and kind.unit == "ns"
-            return pa.timestamp(self.unit_for(field.name) or "ns", kind.tz) if is_hives else kind
-
-        return field.with_type(map_leaves(field.type, change))
 
 
 def is_positional(schema: pa.Schema) -> bool:

@@ -10,8 +10,8 @@ from colstore.table.metadata.listing import DataFile, Sources
 from colstore.table.read.dataset import find_files
 from colstore.table.read.identify import ReadSettings
 from colstore.table.read.opener import open_file
-from colstore.table.schema.evolution import Timestamps
 from colstore.threads import Workers
+from colstore.types.timestamps import Timestamps
 
 
 @dataclass(frozen=True)

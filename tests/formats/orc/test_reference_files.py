@@ -12,6 +12,7 @@ import pytest
 
 from colstore.errors import SchemaError
 from colstore.threads import Workers
+from colstore.types.timestamps import Timestamps
 from tests import reference
 from tests.formats.orc.helpers import edited, open_orc, read, read_from, write
 from tests.strategies import assert_same
@@ -27,7 +28,7 @@ def test_hive(entry):
     if path.name == "far.orc":
         with pytest.raises(SchemaError, match='timestamp_unit="us"'):
             read(path)
-        table = read(path, timestamp_unit="us")
+        table = read(path, timestamps=Timestamps("us"))
         expected = [[text and text[:-3] + "000"] for (text,) in expected]
     else:
         table = read(path)
@@ -115,7 +116,7 @@ def covered(regions, start):
 
 @pytest.mark.parametrize("path", EVERY_FILE)
 def test_seeks_rewriting_describing_and_verifying(path):
-    reader = open_orc(path, timestamp_unit="us")
+    reader = open_orc(path, timestamps=Timestamps("us"))
     assert covered(reader.describe().regions, 0) == path.stat().st_size
     assert reader.verify(Workers(1)).damage == []
     if 0 < reader.num_rows < 100_000:

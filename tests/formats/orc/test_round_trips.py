@@ -17,6 +17,7 @@ from colstore.errors import CorruptFileError, SchemaError, TimestampRangeError, 
 from colstore.formats.orc import FORMAT, writer
 from colstore.threads import Workers
 from colstore.types import hive
+from colstore.types.timestamps import Timestamps
 from tests.formats.orc.helpers import (
     edited,
     open_orc,
@@ -113,7 +114,7 @@ def test_the_writers_zone_gives_the_wall_clock(name, moments):
     schema = "struct<wall:timestamp,instant:timestamp with local time zone>"
     with pyorc.Writer(sink, schema, timezone=zone) as other:
         other.writerows([(instant, instant) for instant in instants])
-    table = read(sink.getvalue(), timestamp_unit="us")
+    table = read(sink.getvalue(), timestamps=Timestamps("us"))
     assert table["instant"].to_pylist() == instants
     assert table["wall"].to_pylist() == [i.astimezone(zone).replace(tzinfo=None) for i in instants]
 
@@ -130,11 +131,11 @@ def test_timestamps_beyond_nanoseconds():
     table = pa.table({"t": [datetime.datetime(9999, 12, 31, 1, 2, 3, 456_789)]})
     foreign = edited(write(table), lambda *_: None)
     assert read(foreign).equals(table)
-    assert read(foreign, timestamp_unit="ms")["t"][0].as_py().microsecond == 456_000
+    assert read(foreign, timestamps=Timestamps("ms"))["t"][0].as_py().microsecond == 456_000
     bare = edited(foreign, lambda footer, _: footer.ClearField("statistics"))
     with pytest.raises(TimestampRangeError, match='timestamp_unit="us"') as raised:
         read(bare)
-    assert read(bare, microsecond_columns=frozenset([raised.value.column])).equals(table)
+    assert read(bare, timestamps=Timestamps(None, frozenset([raised.value.column]))).equals(table)
 
 
 def test_char_is_padded_in_the_file_only():

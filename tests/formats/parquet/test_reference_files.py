@@ -8,6 +8,7 @@ import pytest
 
 from colstore.errors import SchemaError, TimestampRangeError
 from colstore.threads import Workers
+from colstore.types.timestamps import Timestamps
 from tests import reference
 from tests.formats.parquet import files
 from tests.strategies import assert_same
@@ -68,9 +69,9 @@ def test_hive_files(entry):
         with pytest.raises(TimestampRangeError, match='timestamp_unit="us"'):
             files.read(data)
         with pytest.raises(SchemaError, match='timestamp_unit="us"'):
-            files.read(data, microsecond_columns=frozenset(["ts"]))
+            files.read(data, timestamps=Timestamps(None, frozenset(["ts"])))
         expected = [[value and value[:-3] + "000" for value in row] for row in expected]
-    table = files.read(data, timestamp_unit="us" if "far" in entry["path"] else None)
+    table = files.read(data, timestamps=Timestamps("us" if "far" in entry["path"] else None))
     assert reference.hive_rows(table[:600]) == expected[:600]
     if table.num_rows > 600:
         assert_same(table, files.arrow_read(data))
@@ -85,7 +86,7 @@ def test_a_map_with_optional_keys():
 
 
 def test_sparks_int96_beyond_nanoseconds():
-    table = files.read(load("int96_from_spark"), microsecond_columns=frozenset("a"))
+    table = files.read(load("int96_from_spark"), timestamps=Timestamps(None, frozenset("a")))
     assert table["a"].cast(pa.int64()).to_pylist() == [
         1704141296123456,
         1704070800000000,

@@ -6,6 +6,7 @@ import pyarrow as pa
 import pytest
 
 from colstore.errors import SchemaError, TimestampRangeError
+from colstore.types.timestamps import Timestamps
 from tests.formats.parquet import files
 from tests.strategies import assert_same
 
@@ -35,7 +36,7 @@ def test_a_long_stream_cannot_know_and_uses_int96():
     table = nanoseconds([1000] * 500 + [1]).select(["t"])
     data = files.write(table, batch=50, settings={"block.size": 1000})
     assert physical_types(data) == [("INT96", False)]
-    assert_same(files.read(data, timestamp_unit="us"), table)
+    assert_same(files.read(data, timestamps=Timestamps("us")), table)
 
 
 def test_latest_stores_nanoseconds():
@@ -61,8 +62,8 @@ def test_far_int96_values():
     with pytest.raises(TimestampRangeError) as caught:
         files.read(data)
     assert caught.value.column == "c"
-    assert files.read(data, microsecond_columns=frozenset("c"))["c"].chunk(0) == far
-    assert files.read(data, timestamp_unit="s")["c"][0].as_py().microsecond == 0
+    assert files.read(data, timestamps=Timestamps(None, frozenset("c")))["c"].chunk(0) == far
+    assert files.read(data, timestamps=Timestamps("s"))["c"][0].as_py().microsecond == 0
 
 
 def test_seconds_that_overflow_milliseconds_are_refused():
@@ -98,7 +99,7 @@ def test_the_hybrid_calendar(pairs, day, int96_day):
         overridden = files.read(data, properties={"colstore.parquet.calendar": "proleptic"})
         assert overridden["c"][0].as_py().day == 6
     data = foreign(pa.array([stored]), pairs, use_deprecated_int96_timestamps=True)
-    assert files.read(data, timestamp_unit="us")["c"][0].as_py().day == int96_day
+    assert files.read(data, timestamps=Timestamps("us"))["c"][0].as_py().day == int96_day
 
 
 def test_hives_writer_zone():

@@ -19,6 +19,7 @@ from colstore.formats.text import lines
 from colstore.formats.text.primitives import NO_NULLS, Cells, mend_utf8
 from colstore.threads import Workers
 from colstore.types.hive import parse_schema
+from colstore.types.timestamps import Timestamps
 from tests.formats.text.support import ESCAPED, LENIENT, open_reader, read, rows, source_of, write
 
 
@@ -148,9 +149,9 @@ def test_timestamp_units():
     )
     with pytest.raises(TimestampRangeError) as caught:
         read(data, schema, LENIENT)
-    table = read(data, schema, microsecond_columns=frozenset({caught.value.column}))
+    table = read(data, schema, timestamps=Timestamps(None, frozenset({caught.value.column})))
     assert table.schema.types == [pa.timestamp("ns"), pa.list_(pa.timestamp("us"))]
-    assert read(data, schema, timestamp_unit="s")["a"][0].value == 946_684_800
+    assert read(data, schema, timestamps=Timestamps("s"))["a"][0].value == 946_684_800
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ from colstore.codecs.hadoop import codec_of_file
 from colstore.errors import SchemaError, TimestampRangeError
 from colstore.formats.registry import get_format
 from colstore.threads import Workers
+from colstore.types.timestamps import Timestamps
 from tests import reference
 from tests.formats.text.support import LENIENT, open_reader, read, source_of, write
 
@@ -33,7 +34,7 @@ def options(entry, extra=()):
         "properties": entry["properties"] | dict(extra),
         "codec": codec_of_file(entry["path"]),
         "form": entry["format"],
-        "timestamp_unit": "us" if entry.get("beyond_int64_nanos") else None,
+        "timestamps": Timestamps("us" if entry.get("beyond_int64_nanos") else None),
     }
 
 
@@ -57,7 +58,7 @@ def test_rows_are_hives(entry):
 
 @pytest.mark.parametrize("entry", ENTRIES)
 def test_description_and_verification(entry):
-    reader = open_reader(stored(entry), **options(entry) | {"timestamp_unit": None})
+    reader = open_reader(stored(entry), **options(entry) | {"timestamps": Timestamps()})
     description = reader.describe()
     assert description.rows == entry["rows"]
     assert sum(region.length for region in description.regions) == len(stored(entry))
@@ -86,5 +87,5 @@ def test_far_timestamps_ask_for_a_unit():
         read(data, "ts timestamp")
     assert caught.value.column == "ts"
     with pytest.raises(SchemaError, match='timestamp_unit="us"') as caught:
-        read(data, "ts timestamp", microsecond_columns=frozenset({"ts"}))
+        read(data, "ts timestamp", timestamps=Timestamps(None, frozenset({"ts"})))
     assert not isinstance(caught.value, TimestampRangeError)

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from colstore import limits
 from colstore.arrow.rows import rows_only
-from colstore.errors import ColstoreError, UnsupportedError, add_place, located
+from colstore.errors import ColstoreError, add_place, located
 from colstore.expr import ranges
 from colstore.expr.zones import ColumnPath, Zones
 from colstore.formats.description import Description, Verification
@@ -32,17 +32,10 @@ if TYPE_CHECKING:
 
 class ParquetReader:
     def __init__(self, source: Source, options: ReadOptions) -> None:
-        if options.timestamp_unit not in (None, "s", "ms", "us", "ns"):
-            raise UnsupportedError(f"there is no timestamp unit {options.timestamp_unit!r}")
-
-        def int96_unit(leaf: Leaf) -> str:
-            is_far = leaf.path[0] in options.microsecond_columns
-            return options.timestamp_unit or ("us" if is_far else "ns")
-
         self.options = options
         self.footer = footer = Footer(source)
         self.schema = arrow_schema.restore(
-            footer.nodes, footer.key_values, footer.file.has_checksums, int96_unit
+            footer.nodes, footer.key_values, footer.file.has_checksums, options.timestamps
         )
         if options.plain_types:
             self.schema = pa.schema(map(storage.plain_field, self.schema), self.schema.metadata)
@@ -50,9 +43,8 @@ class ParquetReader:
         self.nodes = {node.name: node for node in footer.nodes}
         if len(self.nodes) < len(footer.nodes) or any(node.children for node in footer.nodes):
             storage.check_schema(self.schema)
-        floors = options.timestamp_unit is not None
         self.rules = times.time_rules(
-            footer.key_values, footer.root_name, options.properties, floors
+            footer.key_values, footer.root_name, options.properties, options.timestamps
         )
 
     def splits(self) -> Sequence[Split]:

@@ -26,6 +26,7 @@ from colstore.formats.parquet.read.pieces import piece_rows, pieces, read_in_hal
 from colstore.formats.parquet.schema import Leaf
 from colstore.formats.protocols import ReadRequest
 from colstore.threads import Workers
+from colstore.types.timestamps import Timestamps
 
 if TYPE_CHECKING:
     from colstore.formats.parquet.read.reader import ParquetReader
@@ -36,7 +37,7 @@ _DATA_PAGES = (structs.PageType.DATA_PAGE, structs.PageType.DATA_PAGE_V2)
 
 def verify(file: "ParquetReader", workers: Workers) -> Verification:
     # Whether INT96 values fit in nanoseconds is no concern of the file's.
-    file = type(file)(file.footer.file.source, replace(file.options, timestamp_unit="us"))
+    file = type(file)(file.footer.file.source, replace(file.options, timestamps=Timestamps("us")))
     footer = file.footer
     damage: list[str] = []
     if footer.file.source.read(0, 4).tobytes() != structs.MAGIC:

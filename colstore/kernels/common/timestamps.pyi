@@ -1,0 +1,3 @@
+from colstore.arrow.buffers import Vector
+
+def join_timestamps(seconds: Vector, nanos: Vector, per_second: int) -> tuple[bool, bool]: ...

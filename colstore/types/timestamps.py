@@ -1,0 +1,76 @@
+"""The choice of a unit for timestamps that have none of their own.
+
+Hive's timestamps have nanoseconds and reach the year 9999, and 64 bits hold only one or the other.
+They are read as nanoseconds, and a read that meets a value beyond that range starts again with its
+column in microseconds (`table/read/restart.py`).
+"""
+
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+from colstore.arrow.buffers import Vector
+from colstore.errors import SchemaError, TimestampRangeError, UnsupportedError, suggestion
+from colstore.kernels.common.timestamps import join_timestamps
+from colstore.types.storage import map_leaves, plain_type
+from colstore.types.units import PER_SECOND
+
+
+@dataclass(frozen=True)
+class Timestamps:
+    """How one read gives its timestamps. It travels from the entry point down to the decoders."""
+
+    unit: str | None = None
+    """The caller's `timestamp_unit`, to which finer values are floored."""
+    microsecond_columns: frozenset[str] = frozenset()
+    """Top-level columns that raised TimestampRangeError. They are never floored."""
+
+    def __post_init__(self) -> None:
+        if self.unit not in (None, *PER_SECOND):
+            advice = suggestion(str(self.unit), PER_SECOND)
+            raise UnsupportedError(f"unknown timestamp_unit {self.unit!r}; {advice}")
+
+    @property
+    def floors(self) -> bool:
+        return self.unit is not None
+
+    def unit_for(self, column: str, default: str = "ns") -> str:
+        return self.unit or ("us" if column in self.microsecond_columns else default)
+
+    def apply(self, schema: pa.Schema) -> pa.Schema:
+        """The schema with Hive's timestamps, which are nanoseconds, in the chosen units."""
+        if self.unit is None and not self.microsecond_columns:
+            return schema
+        return pa.schema(map(self._retyped, schema), schema.metadata)
+
+    def _retyped(self, field: pa.Field) -> pa.Field:
+        def change(leaf: pa.DataType) -> pa.DataType:
+            is_hives = pa.types.is_timestamp(leaf) and leaf.unit == "ns"
+            return pa.timestamp(self.unit_for(field.name), leaf.tz) if is_hives else leaf
+
+        plain = plain_type(field.type)
+        changed = map_leaves(plain, change)
+        return field if changed == plain else field.with_type(changed)
+
+    def join(self, seconds: Vector, nanos: Vector, unit: str, column: str) -> None:
+        """Turn int64 seconds and their nanoseconds into ticks of `unit`, in place of `seconds`."""
+        overflowed, lost = join_timestamps(seconds, nanos, PER_SECOND[unit])
+        if overflowed and unit == "ns":
+            raise TimestampRangeError(
+                "a timestamp is outside the years 1677 to 2262, which nanoseconds cannot hold; "
+                'read with timestamp_unit="us"',
+                column,
+            )
+        if overflowed:
+            raise SchemaError(
+                f'a timestamp does not fit 64 bits of {unit!r}; read with timestamp_unit="s"'
+            )
+        if lost and not self.floors:
+            raise SchemaError(
+                "it has timestamps outside the years 1677 to 2262, and nanoseconds too; "
+                'timestamp_unit="us" reads them floored to microseconds'
+            )
+
+
+NANOSECONDS_FIRST = Timestamps()
+"""The default, with which a read begins."""
