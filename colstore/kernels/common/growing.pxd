@@ -1,0 +1,56 @@
+# A byte buffer that grows without the GIL. Zeroed memory is an empty one.
+# Growing moves the bytes, so no pointer into a buffer outlives the next call that adds to it.
+from libc.stdint cimport int64_t, uint8_t
+from libc.stdlib cimport free, realloc
+from libc.string cimport memcpy
+
+
+cdef enum:
+    # Spare bytes after whatever was reserved, for whole-word loads and stores.
+    PADDING = 64
+
+
+cdef struct Buffer:
+    uint8_t *data
+    int64_t size, capacity
+
+
+cdef inline int out_of_memory() except -1 with gil:
+    raise MemoryError
+
+
+cdef inline uint8_t *reserve(Buffer *buffer, int64_t more) except NULL nogil:
+    """Make room for `more` bytes after those in use, and return where they start."""
+    cdef int64_t capacity = buffer.size + more + PADDING
+    cdef uint8_t *data
+    if capacity > buffer.capacity:
+        capacity = max(capacity, buffer.capacity + (buffer.capacity >> 1))
+        data = <uint8_t *>realloc(buffer.data, capacity)
+        if data == NULL:
+            out_of_memory()
+        buffer.data, buffer.capacity = data, capacity
+    return buffer.data + buffer.size
+
+
+cdef inline uint8_t *extend(Buffer *buffer, int64_t more) except NULL nogil:
+    """Add `more` uninitialised bytes, and return where they start."""
+    cdef uint8_t *start = reserve(buffer, more)
+    buffer.size += more
+    return start
+
+
+cdef inline uint8_t *reuse(Buffer *buffer, int64_t size) except NULL nogil:
+    """Replace the contents with `size` uninitialised bytes."""
+    buffer.size = 0
+    return extend(buffer, size)
+
+
+cdef inline int append(Buffer *buffer, const void *data, int64_t size) except -1 nogil:
+    if size:
+        memcpy(extend(buffer, size), data, size)
+    return 0
+
+
+cdef inline void release(Buffer *buffer) noexcept nogil:
+    free(buffer.data)
+    buffer.data, buffer.size, buffer.capacity = NULL, 0, 0
