@@ -14,6 +14,7 @@ from colstore.arrow.buffers import Vector
 from colstore.errors import CorruptFileError
 from colstore.formats.csv.layout import Layout
 from colstore.formats.csv.options import FOOTER_LINES, MALFORMED, SEPARATOR, CsvOptions
+from colstore.formats.text.encoding import first_invalid_line, not_encoded_as
 from colstore.kernels.text import csv_records
 
 _LINE_END = re.compile(r"\r\n?|\n")
@@ -88,6 +89,8 @@ def _cut(text: bytearray, line: int, layout: Layout, options: CsvOptions) -> tup
         text, out[1:], starts, ord(layout.separator), layout.width, layout.spaced,
         options.keep_empty_rows, options.lenient,
     )  # fmt: skip
+    if (invalid := first_invalid_line(buffers.view(text[:read]))) is not None:
+        raise CorruptFileError(f"line {line + invalid:,} {not_encoded_as('utf-8')}")
     if fields:
         shown = _LINE_END.split(text[read : read + 60].decode(errors="ignore"))[0]
         if fields < 0:

@@ -7,15 +7,22 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import pyarrow as pa
+
 from colstore.errors import SchemaError
+from colstore.formats.csv.numbers import NOT_FINITE
 from colstore.formats.csv.options import HEADER_ROWS, SEPARATOR, CsvOptions
+from colstore.formats.csv.readings import NULL_SPELLINGS, is_text
+from colstore.types.storage import plain_type
 
 SAMPLE_BYTES = 1 << 20
 _SEPARATORS = "\t;|,"
 _SAMPLE_ROWS = 100
 _FIGURE = re.compile(r"[-+(\u2212]?[.,]?[0-9][0-9.,:/\u00a0 TZeE+-]*\)?|(?i:true|false)")
 _PERIOD = re.compile(r"(1[89]|2[01])[0-9]{2}|[0-9]+[-/][0-9/-]+")
-_NO_VALUE = {"", "na", "n/a", "#n/a", "null", "nan", "none"}
+_NAMED_DATE = re.compile(
+    r"([0-9]{1,2}[-. /]+[A-Za-z]{3,9}|[A-Za-z]{3,9}\.? [0-9]{1,2})[-., /]+[0-9]{2}.*"
+)
 
 
 class _Row(NamedTuple):
@@ -39,8 +46,9 @@ class Layout:
     """The text before the first row of data."""
 
 
-def find_layout(text: str, options: CsvOptions, declared: list[str] | None) -> Layout:
-    """`text` is the start of the file, and `declared` the names in a given schema."""
+def find_layout(text: str, options: CsvOptions, schema: pa.Schema | None) -> Layout:
+    """`text` is the start of the file, and `schema` the declared one."""
+    declared = schema.names if schema else None
     start = 0
     separator = options.separator
     if hint := re.match(r'"?sep=([\t -~])"?(\r\n?|\n)', text):  # Excel's convention.
@@ -59,7 +67,10 @@ def find_layout(text: str, options: CsvOptions, declared: list[str] | None) -> L
         if options.header_rows == 1 and text.startswith(header, start):
             return Layout(separator, False, declared, len(declared), text[: start + len(header)])
     rows = _rows(text, start, separator)
-    if options.title_lines is None and (skipped := _title_rows(rows, declared)):
+    skipped = _title_rows(rows, declared) if options.title_lines is None else 0
+    if skipped and schema and len(rows[0].cells) == len(schema) and _is_data(rows[0], schema):
+        skipped = 0 if _is_data(rows[skipped], schema) else skipped
+    if skipped:
         if not options.separator and _may_be_one_column(rows, skipped, text):
             raise SchemaError(
                 f"cannot tell whether {rows[0].cells[0][:20]!r} is a title or names one column; "
@@ -78,7 +89,7 @@ def find_layout(text: str, options: CsvOptions, declared: list[str] | None) -> L
     spaced = spaced and f'{separator}" ' not in text[start : rows[0].end]
     header_rows = options.header_rows
     if header_rows is None:
-        header_rows = _header_rows(rows, declared)
+        header_rows = _header_rows(rows, schema)
     if not header_rows:
         return Layout(separator, spaced, None, len(declared or first), text[:start])
     reread = _rows(text[: rows[0].end], start, separator, spaced)
@@ -121,12 +132,37 @@ def _is_figure(cell: str) -> bool:
     return _FIGURE.fullmatch(cell.strip()) is not None
 
 
+def _is_missing(cell: str) -> bool:
+    return cell.strip().lower() in NULL_SPELLINGS or re.match(NOT_FINITE, cell.strip()) is not None
+
+
+def _is_value_of(cell: str, kind: pa.DataType) -> bool:
+    """Whether the cell is meant as a value of a type that is not text."""
+    if plain_type(kind) == pa.bool_() and cell.strip().lower() in ("t", "f"):
+        return True
+    return _is_figure(cell) or _is_missing(cell) or bool(_NAMED_DATE.fullmatch(cell.strip()))
+
+
+def _is_data(row: _Row, schema: pa.Schema) -> bool:
+    """Whether a row fits the declared types better than it names the columns."""
+    names = {name.strip().casefold() for name in schema.names}
+    cells = {cell.strip().casefold() for cell in row.cells}
+    if names <= cells or cells - {""} <= names:
+        return False
+    pairs = zip(row.cells, schema.types, strict=False)
+    typed = [(cell, kind) for cell, kind in pairs if cell.strip() and not is_text(kind)]
+    values = sum(_is_value_of(cell, kind) for cell, kind in typed)
+    if names & cells:
+        return 0 < values == len(typed)
+    return values > 0 or not typed
+
+
 def _figure_columns(rows: list[_Row], width: int) -> list[int]:
     """The columns that hold numbers, dates or booleans in these rows."""
     found = []
     for index in range(width):
         cells = [row.cells[index] for row in rows if len(row.cells) > index]
-        cells = [cell for cell in cells if cell.strip().lower() not in _NO_VALUE]
+        cells = [cell for cell in cells if not _is_missing(cell)]
         if cells and 10 * sum(map(_is_figure, cells)) >= 7 * len(cells):
             found.append(index)
     return found
@@ -135,7 +171,7 @@ def _figure_columns(rows: list[_Row], width: int) -> list[int]:
 def _titles_over(row: _Row, rows: list[_Row]) -> int:
     """How many of the row's cells are words above a column of figures."""
     cells = (row.cells[index] for index in _figure_columns(rows, len(row.cells)))
-    return sum(cell.strip().lower() not in _NO_VALUE and not _is_figure(cell) for cell in cells)
+    return sum(not _is_missing(cell) and not _is_figure(cell) for cell in cells)
 
 
 def _title_rows(rows: list[_Row], declared: list[str] | None) -> int:
@@ -178,13 +214,15 @@ def _names_any(row: _Row, declared: list[str] | None) -> bool:
     return any(cell.strip().casefold() in names for cell in row.cells)
 
 
-def _header_rows(rows: list[_Row], declared: list[str] | None) -> int:
+def _header_rows(rows: list[_Row], schema: pa.Schema | None) -> int:
     first, width = rows[0], len(rows[0].cells)
     if width == 1 and len(rows) > 1 and all(len(row.cells) > 1 for row in rows[1:]):
         raise SchemaError(
             f"the first row has one field and the others more; set {SEPARATOR} to the separator "
             "(or to another character, if there is one column)"
         )
+    if schema and _is_data(first, schema):
+        return 0
     columns = _figure_columns(rows[2:], width) if len(rows) > 3 else []
     if len(columns) > 1 and not any(_is_figure(first.cells[index]) for index in columns):
         under = rows[1].cells
@@ -193,15 +231,13 @@ def _header_rows(rows: list[_Row], declared: list[str] | None) -> int:
                 f"the row under the header ({_brief(under)}) looks like units, not data; "
                 f"set {HEADER_ROWS} to 2 to skip it, or to 1 to read it as data"
             )
-    if _names_any(first, declared) or _titles_over(first, rows[1:]):
+    if schema or _titles_over(first, rows[1:]):
         return 1
     figures = [cell.strip() for cell in first.cells if _is_figure(cell)]
-    if declared is not None and figures:
-        return 0
     periods = len(figures) > 1 and not _is_figure(first.cells[0]) and _are_periods(first)
     periods = periods and not (len(rows) > 1 and all(map(_are_periods, rows[1:])))
     numbered = len(figures) > 1 and figures == [str(n) for n in range(len(figures))]
-    if declared is None and (not figures or periods or numbered):
+    if not figures or periods or numbered:
         return 1
     raise SchemaError(
         f"cannot tell whether the first row ({_brief(first.cells)}) is a header; "

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from colstore.arrow import buffers
 from colstore.kernels.text import csv_numbers
 
-_NOT_FINITE = r"(?i)^[-+]?(nan|inf|infinity)$"
+NOT_FINITE = r"(?i)^[-+]?(nan|inf|infinity)$"
 _DOUBLE_DIGITS = 15  # Any decimal number this long survives a double.
 
 
@@ -58,6 +58,8 @@ class Digits:
     beyond_int64: bool = False
     beyond_double: int = 0
     """The length of the longest number, with no exponent, that a double would change."""
+    rounded: bool = False
+    """One of those is not how its double prints, even to that many digits."""
 
     def __or__(self, other: "Digits") -> "Digits":
         return Digits(*map(max, vars(self).values(), vars(other).values()))
@@ -67,8 +69,7 @@ class Digits:
         if not self.count:
             return None
         if self.floating:
-            # 17 digits are how C prints a double.
-            return pa.float64() if self.beyond_double <= 17 else None
+            return None if self.rounded else pa.float64()
         if not self.fraction:
             return None if self.beyond_int64 else pa.int64()
         if not self.beyond_double:
@@ -80,14 +81,20 @@ def digits_of(values: pa.Array) -> Digits | None:
     """None unless every one of the respelled values is a number."""
     count, whole, fraction, longest, floating = _measure(values)
     if count < 0:
-        values = values.filter(pc.invert(pc.match_substring_regex(values, _NOT_FINITE)))
+        values = values.filter(pc.invert(pc.match_substring_regex(values, NOT_FINITE)))
         count, whole, fraction, longest, _ = _measure(values)
         floating = True
     if count < 0 or (floating and _out_of_range(values)):
         return None
     beyond_int64 = whole > 18 and not fraction and not floating and not _fits_int64(values)
-    beyond_double = _longest_changed(values) if longest > _DOUBLE_DIGITS else 0
-    return Digits(count, whole, fraction, floating, beyond_int64, beyond_double)
+    changed = _changed(values) if longest > _DOUBLE_DIGITS else []
+    rounded = any(
+        len(digits) > 17
+        or f"{abs(double):.{len(digits) - 1}e}".replace(".", "").split("e")[0] != digits
+        for digits, double in changed
+    )
+    beyond_double = max((len(digits) for digits, _ in changed), default=0)
+    return Digits(count, whole, fraction, floating, beyond_int64, beyond_double, rounded)
 
 
 def _out_of_range(values: pa.Array) -> bool:
@@ -103,10 +110,12 @@ def _fits_int64(values: pa.Array) -> bool:
     return True
 
 
-def _longest_changed(values: pa.Array) -> int:
+def _changed(values: pa.Array) -> list[tuple[str, float]]:
     values = values.filter(pc.invert(pc.match_substring(values, "e", ignore_case=True)))
     before, after = _significant(values), _significant(values.cast(pa.float64()).cast(pa.string()))
-    return int(pc.max(pc.binary_length(before.filter(pc.not_equal(before, after)))).as_py() or 0)
+    differ = pc.not_equal(before, after)
+    doubles = values.filter(differ).cast(pa.float64())
+    return list(zip(before.filter(differ).to_pylist(), doubles.to_pylist(), strict=True))
 
 
 def _significant(numbers: pa.Array) -> pa.Array:

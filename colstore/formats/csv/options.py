@@ -1,13 +1,12 @@
 """The table properties that CSV understands. What is not set (None) is found from the file."""
 
-import codecs
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 from colstore.errors import UnsupportedError
+from colstore.formats.text.encoding import ENCODING, encoding_name
 
 SEPARATOR = "field.delim"
-ENCODING = "serialization.encoding"
 TITLE_LINES = "skip.header.line.count"
 FOOTER_LINES = "skip.footer.line.count"
 HEADER_ROWS = "colstore.csv.header.rows"
@@ -32,7 +31,7 @@ READING_ONLY = {
 @dataclass(frozen=True)
 class CsvOptions:
     separator: str | None
-    encoding: str | None
+    encoding: str
     title_lines: int | None
     footer_lines: int | None
     header_rows: int | None
@@ -57,7 +56,7 @@ def parse_options(properties: Mapping[str, str]) -> CsvOptions:
 
     return CsvOptions(
         separator=_separator(properties.get(SEPARATOR)),
-        encoding=_encoding(properties.get(ENCODING)),
+        encoding=encoding_name(properties.get(ENCODING, "utf-8")),
         title_lines=count(TITLE_LINES),
         footer_lines=count(FOOTER_LINES),
         header_rows=count(HEADER_ROWS),
@@ -74,11 +73,3 @@ def _separator(text: str | None) -> str | None:
     if text is not None and (len(text) != 1 or not text.isascii() or text in '"\r\n\0'):
         raise UnsupportedError(f"{SEPARATOR} must be one ASCII character, not {text!r}")
     return text
-
-
-def _encoding(name: str | None) -> str | None:
-    try:
-        b"0000".decode(name or "utf-8", "ignore")
-    except LookupError:
-        raise UnsupportedError(f"{ENCODING}: {name!r} is not a text encoding") from None
-    return name and codecs.lookup(name).name

@@ -9,17 +9,19 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from colstore import limits
+from colstore.arrow import buffers
 from colstore.arrow.rows import rows_only
-from colstore.errors import ColstoreError, SchemaError, TimestampRangeError
+from colstore.codecs.hadoop import codec_of_file
+from colstore.errors import ColstoreError, CorruptFileError, SchemaError, TimestampRangeError
 from colstore.formats.csv.blocks import Block, cut_blocks
 from colstore.formats.csv.columns import own_names, positions
-from colstore.formats.csv.content import Content
 from colstore.formats.csv.inference import Evidence, Judge
 from colstore.formats.csv.layout import SAMPLE_BYTES, find_layout
 from colstore.formats.csv.options import FOOTER_LINES, MALFORMED, parse_options
 from colstore.formats.csv.readings import Reading, is_date, is_text
 from colstore.formats.description import ColumnSummary, Description, Region, Verification
 from colstore.formats.protocols import ReadOptions, ReadRequest, Split
+from colstore.formats.text.encoding import as_utf8, decompressed, first_invalid_line, not_encoded_as
 from colstore.io import Source
 from colstore.threads import Workers
 from colstore.types.hive import type_name
@@ -32,11 +34,8 @@ class CsvReader:
     def __init__(self, source: Source, options: ReadOptions) -> None:
         self._source = source
         self._options = parse_options(options.properties)
-        self._content = Content(source, self._options.encoding)
         declared = options.schema
-        self._layout = find_layout(
-            self._start(), self._options, declared.names if declared else None
-        )
+        self._layout = find_layout(self._start(), self._options, declared)
         limits.check("the number of columns", self._layout.width, limits.COLUMNS)
         self.num_rows: int | None = None
 
@@ -78,16 +77,22 @@ class CsvReader:
                 self._readings[name] = Reading(kind, own.spelling)
         self.schema = self._schema(self.schema)
 
+    def _content(self) -> Iterator[bytes]:
+        return map(bytes, as_utf8(decompressed(self._source), self._options.encoding))
+
     def _start(self) -> str:
         start = b""
-        for piece in self._content:
+        for piece in self._content():
             start += piece
             if len(start) > SAMPLE_BYTES:
                 break
+        lines = start[:SAMPLE_BYTES].rpartition(b"\n")[0]
+        if (line := first_invalid_line(buffers.view(lines))) is not None:
+            raise CorruptFileError(f"line {line + 1:,} {not_encoded_as('utf-8')}")
         return start[:SAMPLE_BYTES].decode(errors="ignore")
 
     def _blocks(self) -> Iterator[Block]:
-        return cut_blocks(self._content, self._layout, self._options)
+        return cut_blocks(self._content(), self._layout, self._options)
 
     def _survey(self, evidence: dict[int, Evidence]) -> None:
         def parse(block: Block) -> tuple[Block, dict[int, pa.Array]]:
@@ -192,10 +197,10 @@ class CsvReader:
         ]  # fmt: skip
         details = {
             "separator": layout.separator,
-            "encoding": self._content.encoding or "ascii",
+            "encoding": self._options.encoding,
             "lines before the data": len(layout.preamble.splitlines()),
         }
-        compression = str(self._content.compression)
+        compression = codec_of_file(self._source.name)
         return Description(
             "csv", compression, rows, size, details, summaries, [Region("rows", 0, size)]
         )

@@ -11,13 +11,14 @@ from colstore.errors import SchemaError
 from colstore.formats.csv import dates, numbers
 from colstore.types.storage import convert_column, plain_type
 
-_NO_VALUE = ["", "na", "n/a", "#n/a", "#na", "<na>", "null", "none", "\\n"]
+NULL_SPELLINGS = ("", "na", "n/a", "#n/a", "#na", "<na>", "null", "none", "\\n")
+"""In lower case. They are NULL among numbers, dates or booleans, and text among text."""
 
 
 def cleaned(strings: pa.Array) -> pa.Array:
     """For columns that are not text: no surrounding spaces, and NA and the like as NULL."""
     trimmed = pc.utf8_trim_whitespace(strings)
-    missing = pc.is_in(pc.ascii_lower(trimmed), pa.array(_NO_VALUE))
+    missing = pc.is_in(pc.ascii_lower(trimmed), pa.array(NULL_SPELLINGS))
     return (
         pc.if_else(missing, pa.scalar(None, pa.string()), trimmed)
         if missing.true_count

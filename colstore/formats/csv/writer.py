@@ -14,6 +14,7 @@ from colstore.formats.csv.inference import Evidence
 from colstore.formats.csv.layout import SAMPLE_BYTES, find_layout
 from colstore.formats.csv.reader import TOTALS, check_flat
 from colstore.formats.protocols import Sidecar, WriteOptions
+from colstore.formats.text.encoding import ENCODING
 from colstore.io import Sink
 from colstore.threads import Workers
 from colstore.types.storage import convert_column, plain_type
@@ -108,7 +109,7 @@ class CsvWriter:
             return None
         properties = {
             keys.SEPARATOR: self._separator,
-            keys.ENCODING: "utf-8",
+            ENCODING: "utf-8",
             keys.TITLE_LINES: "0",
             keys.FOOTER_LINES: "0",
             keys.HEADER_ROWS: str(int(self._header)),

@@ -8,7 +8,8 @@ import pyarrow as pa
 from colstore.codecs import crc32
 from colstore.errors import CorruptFileError, UnsupportedError
 from colstore.formats.protocols import ReadOptions
-from colstore.formats.text.dialect import ENCODING, LAYOUT_PROPERTIES, Dialect
+from colstore.formats.text.dialect import LAYOUT_PROPERTIES, Dialect
+from colstore.formats.text.encoding import ENCODING
 from colstore.types.hive import column_list
 from colstore.types.storage import decode_schema, encode_schema
 

@@ -14,7 +14,8 @@ from colstore.arrow.buffers import Vector
 from colstore.arrow.rows import rows_only
 from colstore.errors import SchemaError, TimestampRangeError
 from colstore.formats.text import primitives
-from colstore.formats.text.dialect import ENCODING, MALFORMED, Dialect
+from colstore.formats.text.dialect import MALFORMED, Dialect
+from colstore.formats.text.encoding import not_encoded_as
 from colstore.formats.text.fields import Fields, Verdict, shown
 from colstore.formats.text.maps import first_keys
 from colstore.kernels.common import utf8
@@ -278,8 +279,7 @@ class _Batch:
     ) -> list[Vector]:
         """Replace bad bytes by U+FFFD, as Hive does."""
         mended, wrong = primitives.mend_utf8(primitives.Cells(data, offsets, primitives.NO_NULLS))
-        problem = f"is not {self._dialect.encoding} text (the property {ENCODING} names another)"
-        self._malformed(fields, wrong, repr(node.path), problem)
+        self._malformed(fields, wrong, repr(node.path), not_encoded_as(self._dialect.encoding))
         return [mended.offsets, mended.data]
 
     def _fit(self, fields: Fields, node: _Node, array: pa.Array, kind: str, most: int) -> pa.Array:

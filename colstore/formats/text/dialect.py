@@ -10,6 +10,7 @@ import pyarrow as pa
 from pyarrow import types
 
 from colstore.errors import SchemaError, UnsupportedError
+from colstore.formats.text.encoding import ENCODING
 from colstore.options import boolean, integer, option
 from colstore.types.storage import check_schema, children, hive_field
 
@@ -17,7 +18,6 @@ MALFORMED = "colstore.text.malformed"
 NULL_FORMAT = "serialization.null.format"
 ESCAPE = "escape.delim"
 ESCAPE_CRLF = "serialization.escape.crlf"
-ENCODING = "serialization.encoding"
 TAKES_REST = "serialization.last.column.takes.rest"
 DELIMITERS = ("field.delim", "collection.delim", "mapkey.delim")
 _OLD_NAMES = {"field.delim": "serialization.format", "collection.delim": "colelction.delim"}

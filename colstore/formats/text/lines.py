@@ -12,7 +12,6 @@ from colstore.formats.text.fields import Fields
 from colstore.io import Source
 from colstore.kernels.text import split
 
-BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 _FIRST_BLOCK_BYTES = 32 << 10
 # Read past a block's end, in the hope that its last line ends there.
 _OVERRUN_BYTES = 512
@@ -116,12 +115,9 @@ def stream_lines(pieces: Iterable[Bytes], size: int) -> Iterator[Vector]:
         yield buffers.view(held)
 
 
-def drop_start(blocks: Iterable[Vector], prefix: bytes, lines: int) -> Iterator[Vector]:
-    """Drop `prefix`, if it is there, and the first lines."""
+def drop_start(blocks: Iterable[Vector], lines: int) -> Iterator[Vector]:
+    """Drop the first lines."""
     for block in blocks:
-        if block[: len(prefix)].tobytes() == prefix:
-            block = block[len(prefix) :]
-        prefix = b""
         if lines:
             starts = line_starts(block)
             dropped = min(lines, len(starts) - 1)

@@ -1,28 +1,22 @@
 """Reads TEXTFILE. A plain file splits at any byte, and a compressed one is a single stream."""
 
 import functools
+from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator, Sequence
 
 from colstore import limits
 from colstore.arrow import buffers
-from colstore.arrow.buffers import Bytes, Vector
-from colstore.codecs import Compression
-from colstore.codecs.hadoop import codec_of_file, decompress_stream, has_checksum
+from colstore.arrow.buffers import Vector
+from colstore.codecs.hadoop import codec_of_file, has_checksum
 from colstore.formats.description import Description, Region, Verification
 from colstore.formats.protocols import ReadOptions, Split
 from colstore.formats.text import lines
 from colstore.formats.text.dialect import Dialect
+from colstore.formats.text.encoding import UTF16_MARKS, as_utf8, decompressed
 from colstore.formats.text.fields import Fields
 from colstore.formats.text.rows import Block, RowReader, byte_splits
 from colstore.io import Source
 from colstore.threads import Workers
-
-
-def content(source: Source) -> Iterator[Bytes]:
-    """The file's text from the start, decompressed as its suffix says."""
-    ranges = lines.block_ranges(0, source.size, 4 << 20, gently=True)
-    stored = (source.read(wanted.start, len(wanted)) for wanted in ranges)
-    return decompress_stream(stored, Compression(codec_of_file(source.name)))
 
 
 class TextReader(RowReader):
@@ -31,23 +25,25 @@ class TextReader(RowReader):
     def __init__(self, source: Source, options: ReadOptions) -> None:
         dialect = Dialect.of(options.properties)
         self._codec = codec_of_file(source.name)
-        self._mark = lines.BYTE_ORDER_MARK if dialect.encoding == "utf-8" else b""
         self._body = range(source.size)
-        if self._codec == "none":
-            first = source.read(0, min(len(self._mark), source.size)).tobytes()
-            start = len(first) if first == self._mark else 0
+        first = source.read(0, min(len(BOM_UTF8), source.size)).tobytes()
+        is_utf8 = dialect.encoding == "utf-8"
+        self._is_stream = self._codec != "none" or (is_utf8 and first.startswith(UTF16_MARKS))
+        if not self._is_stream:
+            start = len(first) if is_utf8 and first == BOM_UTF8 else 0
             self._body = lines.find_body(source, start, dialect.header_lines, dialect.footer_lines)
         super().__init__(source, options, dialect)
 
     def splits(self) -> Sequence[Split]:
-        if self._codec == "none" or not self._body:
+        if not self._is_stream or not self._body:
             return byte_splits(self._body.start, self._body.stop)
         return [Split(0, 0, self._source.size)]
 
     def _blocks(self, split: Split, size: int) -> Iterable[Block]:
-        if self._codec != "none":
-            blocks = lines.stream_lines(content(self._source), size)
-            blocks = lines.drop_start(blocks, self._mark, self._dialect.header_lines)
+        if self._is_stream:
+            chunks = decompressed(self._source)
+            chunks = as_utf8(chunks) if self._dialect.encoding == "utf-8" else chunks
+            blocks = lines.drop_start(lines.stream_lines(chunks, size), self._dialect.header_lines)
             blocks = lines.drop_end(blocks, self._dialect.footer_lines)
             return (functools.partial(self._rows, block) for block in blocks)
         start = max(split.offset, self._body.start)

@@ -2,7 +2,7 @@
 
 import re
 
-from colstore.formats.text.reader import content
+from colstore.formats.text.encoding import as_utf8, decompressed
 from colstore.io import Source
 
 _SAMPLE_BYTES = 32 << 10
@@ -16,8 +16,8 @@ def is_hive_text(source: Source) -> bool:
 
 def _start(source: Source) -> bytes:
     start = b""
-    for piece in content(source):
-        start += bytes(piece[:_SAMPLE_BYTES])
+    for chunk in as_utf8(decompressed(source)):
+        start += bytes(chunk[:_SAMPLE_BYTES])
         if len(start) >= _SAMPLE_BYTES:
             break
     return start

@@ -1,5 +1,7 @@
 """Writes TEXTFILE, each batch as a codec stream of its own."""
 
+from codecs import BOM_UTF8
+
 import pyarrow as pa
 
 from colstore.arrow.buffers import Bytes
@@ -7,9 +9,9 @@ from colstore.codecs.hadoop import compress_block
 from colstore.errors import SchemaError
 from colstore.formats.protocols import Sidecar, WriteOptions
 from colstore.formats.text.batches import BatchWriter
-from colstore.formats.text.dialect import ENCODING, LAYOUT_PROPERTIES, Dialect
+from colstore.formats.text.dialect import LAYOUT_PROPERTIES, Dialect
 from colstore.formats.text.encode import RowEncoder
-from colstore.formats.text.lines import BYTE_ORDER_MARK
+from colstore.formats.text.encoding import ENCODING
 from colstore.formats.text.primitives import Cells
 from colstore.io import Sink
 from colstore.threads import Workers
@@ -51,9 +53,9 @@ class TextWriter:
         text: Bytes = rows.data
         if self._dialect.encoding != "utf-8":
             text = self._transcode(str(rows.data.data, "utf-8"), first_row)
-        elif first_row == self._dialect.header_lines == 0 and bytes(text[:3]) == BYTE_ORDER_MARK:
+        elif first_row == self._dialect.header_lines == 0 and bytes(text[:3]) == BOM_UTF8:
             # Readers drop one byte order mark, and this one is part of a value.
-            text = BYTE_ORDER_MARK + bytes(text)
+            text = BOM_UTF8 + bytes(text)
         return compress_block(text, self._compression)
 
     def _transcode(self, text: str, first_row: int) -> bytes:

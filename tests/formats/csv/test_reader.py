@@ -2,7 +2,6 @@ import datetime
 import decimal
 import gzip
 import math
-import random
 
 import pyarrow as pa
 import pytest
@@ -63,7 +62,7 @@ SAVED = {
     "dots": dated("15.01.2024", "3.2.2024", "31.12.2024"),
     "year slashes": dated("2024/1/15", "2024/2/3", "2024年12月31日"),
     "month names": dated("15 Jan 2024", '"February 3, 2024"', "31-DEC-2024"),
-    "windows": CLEAN.encode("cp1252"),
+    "utf-16 big-endian": ("\ufeff" + CLEAN).encode("utf-16-be"),
     "utf-16": separated("\t").encode("utf-16"),
 }
 
@@ -86,41 +85,39 @@ def test_compressed_and_upper_case(read):
     assert read(gzip.compress(CLEAN.encode()), "T.CSV.GZ") == EXPECTED
 
 
-def test_encodings_are_found_or_named(read):
-    assert read("姓名,城市\n张三,北京\n".encode("gbk")).to_pylist() == [
-        {"姓名": "张三", "城市": "北京"}
-    ]
-    polish = read("a\nŁódź\n".encode("cp852"), **{"serialization.encoding": "cp852"})
-    assert polish["a"].to_pylist() == ["Łódź"]
+@pytest.mark.parametrize(("encoding", "word"), [("cp1252", "José"), ("gb18030", "北京")])
+@pytest.mark.parametrize("rows", [0, 1, 300_000])
+def test_another_encoding_must_be_named(read, encoding, word, rows):
+    content = ("n,city\n" + "1,Oslo\n" * rows + f"2,{word}\n").encode(encoding)
+    message = f"line {rows + 2:,} is not utf-8.*--encoding.*cp1252 or gb18030"
+    with pytest.raises(cs.CorruptFileError, match=message):
+        read(content)
+    assert read(content, **{"serialization.encoding": encoding})["city"][rows].as_py() == word
+
+
+def test_bytes_that_a_named_encoding_lacks(read):
+    with pytest.raises(cs.CorruptFileError, match="line 3 is not cp1252"):
+        read(b"a\nb\n\x81\n", **{"serialization.encoding": "cp1252"})
 
 
 @pytest.mark.parametrize(
-    ("encoding", "words"),
+    ("first", "row"),
     [
-        ("cp1252", "Michèle Smith Jones Brown Lee"),
-        ("cp1252", "José Muñoz Málaga España Peña García Madrid"),
-        ("cp1252", "it\u2019s O\u2019Neil “quoted”"),
-        ("cp1252", "£12.50 £3 Smith"),
-        ("cp1250", "Łódź Kraków Wałęsa Gdańsk Kowalski"),
-        ("cp1250", "Dvořák Plzeň Jiří Černý Brno"),
-        ("cp1251", "Москва Иванов Казань"),
-        ("cp1253", "Αθήνα Γιώργος Πάτρα"),
-        ("cp1256", "القاهرة محمد الرياض"),
-        ("cp1257", "Šiauliai Klaipėda Panevėžys Vilnius"),
-        ("cp874", "กรุงเทพ สมชาย เชียงใหม่"),
-        ("big5", "台北 陳志明 高雄"),
-        ("cp932", "東京 田中 さくら"),
-        ("cp949", "서울 김민수 부산"),
-        ("utf-8", "é Smith Jones Brown Lee"),
+        *((f"1,x,{null}", [1, "x", None]) for null in ("\\N", "<NA>", "#NA", "null", "")),
+        ("NA,x,\\N", [None, "x", None]),
+        (",x,", [None, "x", None]),
+        ("1,name,2", [1, "name", 2]),
     ],
 )
-@pytest.mark.parametrize("rows", [10, 100])
-def test_names_among_figures_in_each_encoding(read, encoding, words, rows):
-    generator = random.Random(rows)
-    names = generator.choices(words.split(), k=rows)
-    lines = [f"{n},{name},{generator.random() * 100:.2f}\n" for n, name in enumerate(names)]
-    table = read("".join(["id,name,amount\n", *lines]).encode(encoding))
-    assert table["name"].to_pylist() == names
+def test_a_first_row_that_fits_the_schema_is_data(read, first, row):
+    table = read(f"{first}\n2,y,5\n3,z,6\n4,w,7\n", schema="id int, name string, score int")
+    assert (len(table), list(table.to_pylist()[0].values())) == (4, row)
+
+
+def test_a_first_row_is_not_dropped_for_one_bad_value_or_for_being_sparse(read):
+    with pytest.raises(cs.SchemaError, match="line 1, column 'b'"):
+        read("1,oops\n2,5\n3,6\n", schema="a int, b int")
+    assert read("x,,\ny,z,w\nu,v,t\n", schema="a string, b string, c string").num_rows == 3
 
 
 @pytest.mark.parametrize(
@@ -133,6 +130,9 @@ def test_names_among_figures_in_each_encoding(read, encoding, words, rows):
         (["9223372036854775808", "1"], ["9223372036854775808", "1"]),
         (["9007199254740993", "0.5"], [decimal.Decimal(9007199254740993), decimal.Decimal("0.5")]),
         (["0.30000000000000004", "1e3", "-inf"], [0.1 + 0.2, 1000.0, -math.inf]),
+        (["12345678901234567", "NaN"], ["12345678901234567", "NaN"]),
+        (["9007199254740993", "1e3"], ["9007199254740993", "1e3"]),
+        (["0.10000000000000001", "inf"], [0.1, math.inf]),
         (["+4915112345678", "+4915112345679"], ["+4915112345678", "+4915112345679"]),
         (["192.168.100.200", "0x10"], ["192.168.100.200", "0x10"]),
         (["192.168.100.200"], ["192.168.100.200"]),
@@ -195,8 +195,8 @@ def test_an_open_quote_loses_no_rows(read):
         read('a,b\n1,"x\n2,y\n')
 
 
-def test_a_type_or_encoding_that_changes_far_down(read):
-    table = read(b"a,b\n" + b"1,2\n" * 1_100_000 + "café,2.5\n".encode("cp1252"))
+def test_a_type_that_changes_far_down(read):
+    table = read(b"a,b\n" + b"1,2\n" * 1_100_000 + "café,2.5\n".encode())
     assert table.slice(1_099_999).to_pydict() == {"a": ["1", "café"], "b": [2.0, 2.5]}
 
 

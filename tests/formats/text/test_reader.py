@@ -39,7 +39,7 @@ def test_every_split_of_every_line_end(header, footer):
 def test_streams_are_regrouped_at_line_ends(size):
     data = b"".join(random.Random(size).choices([b"\r", b"\n", b"ab", b"c"], k=300))
     blocks = lines.stream_lines((data[at : at + size] for at in range(0, len(data), size)), size)
-    kept = lines.drop_end(lines.drop_start(blocks, b"", 9), 11)
+    kept = lines.drop_end(lines.drop_start(blocks, 9), 11)
     assert [line for b in kept for line in bytes(b).splitlines()] == data.splitlines()[9:-11]
 
 
@@ -249,3 +249,14 @@ def test_bad_utf8_is_mended_value_by_value():
     expected = [value.decode(errors="replace").encode() for value in values]
     assert [mended.text(number) for number in range(mended.size)] == expected
     assert wrong.tolist() == [a != b for a, b in zip(values, expected, strict=True)]
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_utf16_is_known_by_its_byte_order_mark(encoding):
+    data = "\ufeff1\x01Zoë\n2\x01北京\n".encode(encoding)
+    assert rows(read(data, "a int, b string")) == [(1, "Zoë"), (2, "北京")]
+
+
+def test_another_encoding_must_be_named():
+    with pytest.raises(SchemaError, match=r"line 2.*--encoding.*cp1252 or gb18030"):
+        read("Ann\nZoë\n".encode("cp1252"), "a string")
