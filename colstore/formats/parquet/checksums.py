@@ -72,6 +72,12 @@ class CheckedSource:
             if crc32(tail[TRAILER.size :]) != footer_crc:
                 raise CorruptFileError("the footer fails its checksum; the file is damaged")
 
+    def follows_checksums(self, offset: int) -> bool:
+        """Whether a checksum block, left from an earlier footer, ends at `offset`."""
+        size = len(_TRAILER_MAGIC)
+        is_inside = size <= offset <= self.data_end
+        return is_inside and self.source.read(offset - size, size).tobytes() == _TRAILER_MAGIC
+
     def _regions(self) -> Regions:
         if self._loaded is None:
             stored = self.source.read(self.data_end, self._entries * _ENTRY.size)

@@ -64,13 +64,21 @@ class Footer:
         """PARQUET-816: a chunk's length may leave out its dictionary page's header."""
         self.carries_prefixes = self.is_older("parquet-mr", 1, 8, 0)
         """PARQUET-246: a DELTA_BYTE_ARRAY page may need the last value of the page before."""
+        self.cuts_page_bounds = self._writer == "github.com/segmentio/parquet-go"
+        """A page's maximum was cut to 16 bytes, and not rounded up."""
+        self.is_ours = self._writer == "colstore" or self.file.has_checksums
         starts = [structs.CHUNK_PLACE.records(g.pop("columns"))["start"] for g in self.groups]
         self._check(fields["num_rows"], starts)
         self._chunk_starts = np.array(starts, np.int64).reshape(len(starts), len(self.leaves))
+        if self.is_ours and not self.file.has_checksums and not self._was_appended_to():
+            raise CorruptFileError("colstore wrote the file, but its checksum block is damaged")
+
+    def _was_appended_to(self) -> bool:
+        """fastparquet writes more row groups over the old footer, and keeps its `created_by`."""
+        starts = (chunk_range(chunk)[0] for chunk in self.column_chunks(0)) if self.leaves else ()
+        return any(map(self.file.follows_checksums, starts))
 
     def _check(self, claimed_rows: int, chunk_starts: list[Vector]) -> None:
-        if self._writer == "colstore" and not self.file.has_checksums:
-            raise CorruptFileError("colstore wrote the file, but its checksum block is damaged")
         # One old writer left the file's count at zero.
         if claimed_rows not in (0, self.num_rows) or min(self.group_rows, default=0) < 0:
             raise CorruptFileError(

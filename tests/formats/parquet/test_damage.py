@@ -252,6 +252,17 @@ def test_a_file_that_names_colstore_needs_its_checksums():
         files.opened(data)
 
 
+@pytest.mark.filterwarnings("ignore")
+def test_a_file_of_ours_that_fastparquet_appended_to(tmp_path):
+    fastparquet = pytest.importorskip("fastparquet")
+    path = tmp_path / "t.parquet"
+    path.write_bytes(files.write(pa.table({"x": [1.5, 2.5]})))
+    for value in 3.5, 4.5:
+        fastparquet.write(str(path), pa.table({"x": [value]}).to_pandas(), append=True)
+    assert values(path.read_bytes()) == [1.5, 2.5, 3.5, 4.5]
+    assert files.opened(path.read_bytes()).verify(Workers(1)).damage == []
+
+
 def test_bit_packed_levels_and_indices_of_width_zero():
     pages = [
         page(ints(42), 1, dictionary=True),

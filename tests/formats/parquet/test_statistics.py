@@ -151,8 +151,7 @@ def test_what_is_distrusted():
         assert bounds_with(words, created_by=writer) == unknown
     assert bounds_with(words, statistics={"min": b"a", "max": b"b"}) == unknown
     same = {"min": b"a", "max": b"a"}
-    assert bounds_with(["a"], statistics=same) == ("a", "a")
-    assert bounds_with(["a"], statistics=same, created_by=b"parquet-mr version 1.7.0") == unknown
+    assert bounds_with(words, statistics=same) == unknown
     assert bounds_with([1, 2], pa.int32(), {"min": one, "max": two}) == (1, 2)
     assert bounds_with([1, 2], pa.uint32(), {"min": one, "max": two}) == unknown
     assert bounds_with([1, 2], pa.int32(), {"min_value": two, "max_value": one}) == unknown
@@ -163,6 +162,24 @@ def test_what_is_distrusted():
     total = [{"IEEE_754_TOTAL_ORDER": {}}]
     both = {"min_value": zero, "max_value": zero}
     assert str(bounds_with([0.0], statistics=both, column_orders=total)) == "(-0.0, 0.0)"
+
+
+def test_page_bounds_that_contradict_their_chunks_are_distrusted():
+    def page_bounds(writer=b"other version 1.0.0", **claims):
+        def change(fields):
+            fields["created_by"] = writer
+            files.first_chunk(fields)["statistics"].update(claims)
+
+        table = pa.table({"c": ["b", "c", None, None, "d", "e"]})
+        data = files.arrow_write(table, write_page_index=True, max_rows_per_page=2)
+        reader = files.opened(files.with_footer(data, change))
+        zones = reader.index_zones(reader.splits()[0], [C]).get(C)
+        return zones.upper.drop_null().to_pylist() if zones else []
+
+    assert page_bounds() == page_bounds(max_value=b"dd") == ["c", "e"]
+    for claim in {"max_value": b"ee"}, {"min_value": b"a"}, {"max_value": b"c"}, {"null_count": 3}:
+        assert page_bounds(**claim) == []
+    assert page_bounds(b"github.com/segmentio/parquet-go") == []
 
 
 def test_old_arrow_compared_the_bytes_of_decimals_as_signed():

@@ -44,19 +44,34 @@ def of_chunks(footer: Footer, leaf: Leaf, chunks: Sequence[Record], rules: TimeR
     for chunk in chunks:
         pair = footer.binary(chunk, "min_value"), footer.binary(chunk, "max_value")
         if not has_order or pair == _UNKNOWN:
-            pair = footer.binary(chunk, "min"), footer.binary(chunk, "max")
-            pair = pair if is_signed or pair[0] == pair[1] else _UNKNOWN
+            # The deprecated pair is in signed order, and parquet-go wrote equal, wrong strings.
+            deprecated = footer.binary(chunk, "min"), footer.binary(chunk, "max")
+            pair = deprecated if is_signed else _UNKNOWN
         pairs.append(pair)
     return _decode(leaf, [pair[side] for side in (0, 1) for pair in pairs], rules)
 
 
 def of_pages(footer: Footer, leaf: Leaf, index: thrift.Fields, rules: TimeRules) -> Bounds:
-    if not _has_order(footer, leaf):
+    if not _has_order(footer, leaf) or (footer.cuts_page_bounds and leaf.physical in _BYTES):
         return unknown(len(index["null_pages"]), leaf.type)
     bounds = index["min_values"] + index["max_values"]
     if any(nulls := index["null_pages"]):
         bounds = [None if null else bound for null, bound in zip(2 * nulls, bounds, strict=True)]
     return _decode(leaf, bounds, rules)
+
+
+def contradict(pages: Bounds, chunk: Bounds) -> bool:
+    """Whether the bounds of a chunk's pages fall short of its own, or lie outside them."""
+    (lowers, uppers), (lower, upper) = map(comparable, pages), map(comparable, chunk)
+    if lower.null_count or upper.null_count or lowers.null_count == len(lowers):
+        return False
+    least, greatest = lower[0], upper[0]
+    return bool(
+        holds(">", lowers, least, null=True).all()
+        or holds("<", uppers, greatest, null=True).all()
+        or holds(">", lowers, greatest, null=False).any()
+        or holds("<", uppers, least, null=False).any()
+    )
 
 
 def unknown(count: int, kind: pa.DataType) -> Bounds:

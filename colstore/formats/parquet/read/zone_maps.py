@@ -108,16 +108,19 @@ class FileZones:
         offsets = self._index.offset_indexes(group, chunks)
         indexes = self._index.column_indexes(chunks)
         found = {}
-        for (path, (leaf, kind)), pages, index in zip(
-            leaves.items(), offsets, indexes, strict=True
+        of_groups = self.of_groups(columns)
+        for (path, (leaf, kind)), chunk, pages, index in zip(
+            leaves.items(), chunks, offsets, indexes, strict=True
         ):
-            if pages and index and index_pages(index) == len(edges := pages.edges) - 1:
-                nulls, nans = index.get("null_counts"), index.get("nan_counts")
-                found[path] = Zones(
-                    edges,
-                    *_in_type(bounds.of_pages(self._footer, leaf, index, self._rules), kind),
-                    *_possibilities(leaf, edges, nulls, nans),
-                )
+            if not (pages and index and index_pages(index) == len(edges := pages.edges) - 1):
+                continue
+            nulls, nans = index.get("null_counts"), index.get("nan_counts")
+            if nulls is not None and 0 <= chunk["null_count"] != sum(nulls):
+                continue
+            claimed = _in_type(bounds.of_pages(self._footer, leaf, index, self._rules), kind)
+            whole = of_groups[path].lower.slice(group, 1), of_groups[path].upper.slice(group, 1)
+            if not bounds.contradict(claimed, whole):
+                found[path] = Zones(edges, *claimed, *_possibilities(leaf, edges, nulls, nans))
         return found
 
     def _probe(self, leaf: Leaf, chunks: list[Record], values: pa.Array, wanted: Mask) -> Mask:
