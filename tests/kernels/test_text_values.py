@@ -16,7 +16,8 @@ from hypothesis import strategies as st
 from colstore.arrow import buffers
 from colstore.formats.text import primitives
 from colstore.formats.text.dialect import Dialect
-from colstore.formats.text.fields import Fields, Verdict
+from colstore.formats.text.fields import Fields
+from colstore.kernels.text.verdicts import Verdict
 
 EPOCH = datetime.datetime(1970, 1, 1)
 
@@ -36,7 +37,7 @@ def parse(texts, kind, properties=None):
 
 
 def spell(array):
-    cells = primitives.spell(array, primitives.NO_NULLS)
+    cells = primitives.format_values(array, primitives.NO_NULLS)
     return [cells.text(index).decode() for index in range(len(array))]
 
 

@@ -11,13 +11,12 @@ from colstore.arrow import buffers
 from colstore.arrow.buffers import Vector
 from colstore.expr.compute.values import flags, integers, text_buffers, validity, vector, wrap
 from colstore.expr.precision import out_of_range, too_fine
-from colstore.kernels.text import floats
+from colstore.kernels.text import floats, formatting
 from colstore.kernels.text import parse as text_parse
-from colstore.kernels.text import spell as text_spell
+from colstore.kernels.text.verdicts import Verdict
 from colstore.types.units import FRACTION_DIGITS
 
-# The parsers' verdicts.
-_ROUNDED, _OUT_OF_RANGE, _FLOORED = 1, 4, 5
+_HAS_VALUE = np.array([v in (Verdict.EXACT, Verdict.ALTERED, Verdict.FLOORED) for v in Verdict])
 _BLANKS = "".join(map(chr, range(33)))
 _LONGEST_SPELLING = 48
 _LEADING_DATE = r"^\s*(?P<date>[0-9]{4}-[0-9]{1,2}-[0-9]{1,2})"
@@ -46,7 +45,7 @@ def parse_timestamps(
         midnights = pc.binary_join_element_wise(trimmed, "00:00:00", " ")
         completed = pc.if_else(pc.match_substring(trimmed, " "), trimmed, midnights)
         result, verdicts = _parse(completed, type, "timestamp", 8, digits)
-    errors = {_OUT_OF_RANGE: out_of_range} | ({} if floors else {_FLOORED: too_fine})
+    errors = {Verdict.OUT_OF_RANGE: out_of_range} | ({} if floors else {Verdict.FLOORED: too_fine})
     for verdict, error in errors.items():
         if (misfits := (verdicts == verdict) & flags(pc.is_valid(texts))).any():
             raise error(repr(texts[int(misfits.argmax())].as_py()), type)
@@ -57,15 +56,15 @@ def spell(values: pa.Array) -> pa.Array:
     """Numbers, dates or timestamps as strings. Decimals lose their trailing zeros."""
     type = values.type
     if pa.types.is_floating(type):
-        return _spell(floats.spell_floats, values, vector(values), type.byte_width)
+        return _spell(floats.format_floats, values, vector(values), type.byte_width)
     if pa.types.is_decimal128(type):
-        padded = _spell(text_spell.spell_decimals, values, vector(values), type.scale)
+        padded = _spell(formatting.format_decimals, values, vector(values), type.scale)
         return pc.ascii_rtrim(pc.ascii_rtrim(padded, "0"), ".") if type.scale else padded
     if pa.types.is_date(type):
-        return _spell(text_spell.spell_dates, values, vector(values))
+        return _spell(formatting.format_dates, values, vector(values))
     if pa.types.is_timestamp(type):
         ticks = integers(values).view(np.uint8)
-        return _spell(text_spell.spell_timestamps, values, ticks, FRACTION_DIGITS[type.unit])
+        return _spell(formatting.format_timestamps, values, ticks, FRACTION_DIGITS[type.unit])
     return values.cast(pa.string())
 
 
@@ -88,7 +87,7 @@ def _parse(
         floats.parse_floats(data, starts, stops, b"", size, out, verdicts)
     else:
         text_parse.parse_columns(data, b"", [(kind, size, scale, starts, stops, out, verdicts)])
-    return wrap(out, type, texts, (verdicts <= _ROUNDED) | (verdicts == _FLOORED)), verdicts
+    return wrap(out, type, texts, _HAS_VALUE[verdicts]), verdicts
 
 
 def _spell(kernel: Callable[..., None], values: pa.Array, data: Vector, *options: int) -> pa.Array:

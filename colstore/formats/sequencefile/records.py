@@ -153,9 +153,9 @@ class RecordFile:
         raise CorruptFileError(f"their bytes are not {count:,} values")
 
 
-def _joined(pieces: Iterable[Bytes]) -> Vector:
+def _joined(chunks: Iterable[Bytes]) -> Vector:
     raw = bytearray()
-    for piece in pieces:
-        raw.extend(memoryview(piece))
+    for chunk in chunks:
+        raw.extend(memoryview(chunk))
         limits.check("the size of a block, in bytes,", len(raw), longest_row())
     return buffers.view(raw)

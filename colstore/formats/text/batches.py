@@ -39,7 +39,7 @@ class BatchWriter:
     def write(self, table: pa.Table) -> None:
         if table.num_rows:
             self._waiting.append(table)
-            # Each piece has a cost of its own, which a stream of single rows must not pile up.
+            # Each table has a cost of its own, which a stream of single rows must not pile up.
             self._waiting_bytes += table.nbytes + 256 * table.num_columns
         if self._waiting_bytes >= self._batch_bytes:
             self.flush()
@@ -58,15 +58,15 @@ class BatchWriter:
         ahead = 2 * self._workers.threads
         with closing(self._workers.stream(self._encode, batches, ahead)) as results:
             for packed in results:
-                for piece in packed:
-                    self._emit(piece)
+                for chunk in packed:
+                    self._emit(chunk)
         self.rows += table.num_rows
 
     def _encode(self, batch: tuple[pa.Table, int]) -> list[Bytes]:
         table, first_row = batch
         return [
-            self._pack(self._encoder.encode(piece, row), row)
-            for piece, row in self._pieces(self._in_stored_types(table), first_row)
+            self._pack(self._encoder.encode(part, row), row)
+            for part, row in self._bounded(self._in_stored_types(table), first_row)
         ]
 
     def _in_stored_types(self, table: pa.Table) -> pa.Table:
@@ -76,11 +76,11 @@ class BatchWriter:
         converted = [convert_column(column, field.type) for column, field in columns]
         return pa.Table.from_arrays(converted, names=self._stored.names)
 
-    def _pieces(self, table: pa.Table, first_row: int) -> Iterator[tuple[pa.Table, int]]:
+    def _bounded(self, table: pa.Table, first_row: int) -> Iterator[tuple[pa.Table, int]]:
         """Halve a batch whose rows are far larger than the average."""
         if table.num_rows == 1 or table.nbytes <= 8 * self._batch_bytes:
             yield table, first_row
         else:
             half = table.num_rows // 2
-            yield from self._pieces(table.slice(0, half), first_row)
-            yield from self._pieces(table.slice(half), first_row + half)
+            yield from self._bounded(table.slice(0, half), first_row)
+            yield from self._bounded(table.slice(half), first_row + half)

@@ -16,10 +16,11 @@ from colstore.errors import SchemaError, TimestampRangeError
 from colstore.formats.text import primitives
 from colstore.formats.text.dialect import MALFORMED, Dialect
 from colstore.formats.text.encoding import not_encoded_as
-from colstore.formats.text.fields import Fields, Verdict, shown
+from colstore.formats.text.fields import Fields, shown
 from colstore.formats.text.maps import first_keys
 from colstore.kernels.common import utf8
 from colstore.kernels.text import split, strings
+from colstore.kernels.text.verdicts import Verdict
 from colstore.types.hive import char_type, type_name
 from colstore.types.storage import convert_column, hive_field
 
@@ -129,7 +130,7 @@ def _array(
 ) -> pa.Array:
     validity, nulls = None, 0
     if seen & (1 << Verdict.ABSENT | 1 << Verdict.JUNK):
-        valid = verdicts & 2 == 0  # Only ABSENT and JUNK have this bit.
+        valid = (verdicts != Verdict.ABSENT.value) & (verdicts != Verdict.JUNK.value)
         nulls = len(valid) - int(np.count_nonzero(valid))
         validity = pa.py_buffer(np.packbits(valid, bitorder="little"))
     held = [validity, *map(pa.py_buffer, parts)]
@@ -248,7 +249,7 @@ class _Batch:
         kind = node.wanted.type
         parts, verdicts, seen = parsed
         if seen & ~(1 << Verdict.EXACT | 1 << Verdict.ABSENT):
-            self._judge(fields, node, verdicts)
+            self._check_verdicts(fields, node, verdicts)
         if not types.is_string(kind):
             return _array(kind, verdicts, seen, parts)
         if utf8.first_invalid(parts[1], parts[0]) >= 0:
@@ -257,7 +258,7 @@ class _Batch:
         bounded = char_type(node.stored)
         return self._fit(fields, node, array, *bounded) if bounded else array
 
-    def _judge(self, fields: Fields, node: _Node, verdicts: Vector) -> None:
+    def _check_verdicts(self, fields: Fields, node: _Node, verdicts: Vector) -> None:
         column, name = repr(node.path), type_name(node.stored)
         junk = verdicts == Verdict.JUNK
         cause = _likely_cause(fields.text(int(junk.argmax())), node)

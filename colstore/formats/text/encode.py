@@ -79,7 +79,7 @@ class RowEncoder:
             try:
                 array = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
                 columns.append(
-                    self._spell(array, field, _Place(1, b"" if is_rest else separator, NO_NULLS))
+                    self._format(array, field, _Place(1, b"" if is_rest else separator, NO_NULLS))
                 )
             except _UnwritableError as refusal:
                 raise SchemaError(
@@ -88,7 +88,7 @@ class RowEncoder:
                 ) from None
         return self._join(columns, 0, NO_NULLS, ord("\n") if self._lines else -1)
 
-    def _spell(self, array: pa.Array, field: pa.Field, place: _Place) -> Cells:
+    def _format(self, array: pa.Array, field: pa.Field, place: _Place) -> Cells:
         kind, valid = array.type, place.visible
         if array.null_count:
             own = primitives.bits(array.buffers()[0], array.offset, len(array))
@@ -101,7 +101,9 @@ class RowEncoder:
                 return cells
         elif types.is_struct(kind):
             inside = self._inside(place, valid)
-            members = [self._spell(array.field(n), member, inside) for n, member in enumerate(kind)]
+            members = [
+                self._format(array.field(n), member, inside) for n, member in enumerate(kind)
+            ]
             cells = self._join(members, place.level, valid)
         elif types.is_union(kind):
             cells = self._union(array, place)
@@ -126,7 +128,7 @@ class RowEncoder:
     def _string(self, array: pa.Array, field: pa.Field, place: _Place, valid: Vector) -> Cells:
         if bounded := char_type(field):
             array = _fit(array, valid, *bounded)
-        cells = primitives.spell(array, valid)
+        cells = primitives.format_values(array, valid)
         forbidden = b"" if self._escape else place.enclosing
         forbidden += b"" if self._dialect.escapes_line_ends else self._line_ends
         if (index := join.find_holding(cells, forbidden)) >= 0:
@@ -149,7 +151,7 @@ class RowEncoder:
         return out
 
     def _other_primitive(self, array: pa.Array, place: _Place, valid: Vector) -> Cells:
-        cells = primitives.spell(array, valid)
+        cells = primitives.format_values(array, valid)
         if types.is_temporal(array.type) and (index := join.find_equal(cells, b"")) >= 0:
             problem = f"Hive text holds only the years 1 to 9999; {_OTHER_FORMATS}"
             raise _UnwritableError(index, problem)
@@ -172,7 +174,7 @@ class RowEncoder:
             if types.is_map(array.type):
                 items = self._entries(values, array.type, bounds, inside)
             else:
-                items = self._spell(values, array.type.value_field, inside)
+                items = self._format(values, array.type.value_field, inside)
         except _UnwritableError as refusal:
             refusal.index = int(np.searchsorted(bounds, refusal.index, "right")) - 1
             raise
@@ -186,21 +188,21 @@ class RowEncoder:
 
     def _entries(self, entries: pa.Array, kind: pa.DataType, bounds: Vector, at: _Place) -> Cells:
         in_key = self._inside(at, at.visible)
-        keys = self._spell(entries.field(0), kind.key_field, in_key)
+        keys = self._format(entries.field(0), kind.key_field, in_key)
         parts = [None, pa.py_buffer(keys.offsets), pa.py_buffer(keys.data)]
         first = first_keys(pa.Array.from_buffers(pa.binary(), keys.size, parts), bounds)
         _refuse_any(~first, at.visible, f"Hive drops a map's repeated keys; {_OTHER_FORMATS}")
         # The value is all that follows the first key separator, so it may hold more of them.
         in_value = _Place(in_key.level, at.enclosing, at.visible)
-        values = self._spell(entries.field(1), kind.item_field, in_value)
+        values = self._format(entries.field(1), kind.item_field, in_value)
         return self._join([keys, values], at.level, NO_NULLS)
 
     def _union(self, array: pa.Array, place: _Place) -> Cells:
-        """Spell each member for every row, with only its own rows visible, and add those up."""
+        """Format each member for every row, with only its own rows visible, and add those up."""
         rows = slice(array.offset, array.offset + len(array))
         tags = buffers.view(array.buffers()[1])[rows]
         offsets = buffers.view(array.buffers()[2], np.int32)[rows]
-        spelled = []
+        formatted = []
         for tag, field in enumerate(array.type):
             member = array.field(tag).take(pa.array(offsets, mask=tags != tag))
             chosen = (tags == tag).view(np.uint8)
@@ -209,11 +211,11 @@ class RowEncoder:
             number = pa.array(np.full(len(array), tag, np.int8))
             pair = [
                 self._other_primitive(number, self._inside(place, visible), visible),
-                self._spell(member, field, inside),
+                self._format(member, field, inside),
             ]
-            spelled.append(self._join(pair, place.level, chosen))
-        cells = room(len(array), sum(part.total_bytes for part in spelled), place.visible)
-        join.join_fields(list(spelled), b"", -1, -1, cells.data, cells.offsets)
+            formatted.append(self._join(pair, place.level, chosen))
+        cells = room(len(array), sum(part.total_bytes for part in formatted), place.visible)
+        join.join_fields(list(formatted), b"", -1, -1, cells.data, cells.offsets)
         return cells
 
     def _joined_bytes(self, cells: Cells) -> int:

@@ -1,27 +1,10 @@
-"""Runs of text, and the kernels' verdicts on them."""
+"""Rows and fields as ranges of a block of text."""
 
-import enum
 from typing import NamedTuple
 
 from colstore.arrow.buffers import Vector
 
 _SHOWN_CHARACTERS = 60
-
-
-class Verdict(enum.IntEnum):
-    """What a kernel made of a field. It also returns the set of them, as `1 << verdict` bits."""
-
-    EXACT = 0
-    ALTERED = 1
-    """Hive cuts, rounds or rolls it over, and the result is that value."""
-    ABSENT = 2
-    """NULL: missing, the NULL marker, or empty where the type has no empty value."""
-    JUNK = 3
-    """Not of the type. Hive gives NULL."""
-    OUT_OF_RANGE = 4
-    """A timestamp beyond 64 bits of its unit."""
-    FLOORED = 5
-    """A timestamp finer than its unit."""
 
 
 class Fields(NamedTuple):

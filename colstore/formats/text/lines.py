@@ -59,7 +59,7 @@ def read_lines(source: Source, wanted: range, body: range) -> tuple[int, Vector]
     if base + first >= wanted.stop:
         return wanted.stop, data[:0]
     last_byte, more = wanted.stop - 1 - base, _OVERRUN_BYTES
-    pieces, held = [data], len(data)
+    chunks, held = [data], len(data)
     end = _next_line(data, last_byte)
     while end == held and base + held < body.stop:
         limits.check("the length of a line, in bytes,", held - last_byte, longest_row())
@@ -67,9 +67,9 @@ def read_lines(source: Source, wanted: range, body: range) -> tuple[int, Vector]
         # One byte is read again, in case it is the CR of a CRLF.
         data = source.read(base + held - 1, min(more, body.stop - base - held) + 1)
         end = held - 1 + _next_line(data, 0)
-        pieces.append(data[1:])
+        chunks.append(data[1:])
         held += len(data) - 1
-    return base + first, (np.concatenate(pieces) if len(pieces) > 1 else data)[first:end]
+    return base + first, (np.concatenate(chunks) if len(chunks) > 1 else data)[first:end]
 
 
 def find_body(source: Source, start: int, header_lines: int, footer_lines: int) -> range:
@@ -97,11 +97,11 @@ def find_body(source: Source, start: int, header_lines: int, footer_lines: int) 
     return range(start, start)
 
 
-def stream_lines(pieces: Iterable[Bytes], size: int) -> Iterator[Vector]:
+def stream_lines(chunks: Iterable[Bytes], size: int) -> Iterator[Vector]:
     """Regroup a stream as blocks of whole lines, of about `size` bytes after the first few."""
     held, searched, wanted = bytearray(), 0, min(_FIRST_BLOCK_BYTES, size)
-    for piece in pieces:
-        held.extend(memoryview(piece))
+    for chunk in chunks:
+        held.extend(memoryview(chunk))
         if len(held) < wanted:
             continue
         # A CR at the very end may be half of a CRLF.

@@ -1,4 +1,4 @@
-"""Chooses the kernel that parses or spells each primitive type, and gives it room."""
+"""Chooses the kernel that parses or formats each primitive type, and gives it room."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -12,14 +12,13 @@ from colstore.arrow import buffers
 from colstore.arrow.buffers import Vector
 from colstore.formats.text.dialect import Dialect
 from colstore.formats.text.fields import Fields
-from colstore.kernels.text import floats, strings
+from colstore.kernels.text import floats, formatting, strings
 from colstore.kernels.text import parse as text_parse
-from colstore.kernels.text import spell as text_spell
 from colstore.types.units import FRACTION_DIGITS
 
 
 class Cells(NamedTuple):
-    """Spelled values: value i is `data[offsets[i] : offsets[i + 1]]`."""
+    """Formatted values: value i is `data[offsets[i] : offsets[i + 1]]`."""
 
     data: Vector
     offsets: Vector
@@ -135,7 +134,7 @@ def offsets_of(array: pa.Array) -> Vector:
     return buffers.view(array.buffers()[1], np.int32)[array.offset :][: len(array) + 1]
 
 
-def spell(array: pa.Array, valid: Vector) -> Cells:
+def format_values(array: pa.Array, valid: Vector) -> Cells:
     """Hive's spelling, before any escaping. A day outside the years 1 to 9999 comes out empty."""
     kind, count = array.type, len(array)
     if types.is_string(kind) or types.is_binary(kind):
@@ -143,22 +142,22 @@ def spell(array: pa.Array, valid: Vector) -> Cells:
         if types.is_string(kind):
             return raw
         cells = room(count, raw.total_bytes * 4 // 3 + 4 * count, valid)
-        strings.spell_binary(raw.data, raw.offsets, cells.data, cells.offsets)
+        strings.format_binary(raw.data, raw.offsets, cells.data, cells.offsets)
         return cells
     cells = room(count, count * (48 if types.is_decimal(kind) else 32), valid)
     out = (cells.data, cells.offsets)
     if types.is_boolean(kind):
-        text_spell.spell_booleans(bits(array.buffers()[1], array.offset, count), *out)
+        formatting.format_booleans(bits(array.buffers()[1], array.offset, count), *out)
         return cells
     values = buffers.view(array.buffers()[1])[array.offset * kind.byte_width :]
     if types.is_integer(kind):
-        text_spell.spell_integers(values, kind.byte_width, *out)
+        formatting.format_integers(values, kind.byte_width, *out)
     elif types.is_floating(kind):
-        floats.spell_floats(values, kind.byte_width, *out)
+        floats.format_floats(values, kind.byte_width, *out)
     elif types.is_decimal(kind):
-        text_spell.spell_decimals(values, kind.scale, *out)
+        formatting.format_decimals(values, kind.scale, *out)
     elif types.is_date(kind):
-        text_spell.spell_dates(values, *out)
+        formatting.format_dates(values, *out)
     else:
-        text_spell.spell_timestamps(values, FRACTION_DIGITS[kind.unit], *out)
+        formatting.format_timestamps(values, FRACTION_DIGITS[kind.unit], *out)
     return cells

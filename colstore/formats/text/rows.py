@@ -17,7 +17,7 @@ from colstore.formats.protocols import ReadOptions, ReadRequest, Split
 from colstore.formats.text.decode import RowDecoder, RowError, widest_row
 from colstore.formats.text.dialect import Dialect
 from colstore.formats.text.fields import Fields
-from colstore.formats.text.survey import Survey
+from colstore.formats.text.profile import TableProfile
 from colstore.io import Source
 from colstore.threads import Workers
 from colstore.types.storage import plain_field
@@ -116,37 +116,39 @@ class RowReader(ABC):
         schema = Timestamps(unit).apply(self._declared)
         return RowDecoder(schema, schema, dialect, unit)
 
-    def _survey(self, unit: str | None) -> Survey:
+    def _profile(self, unit: str | None) -> TableProfile:
         decoder = self._decoder_of_all(unit, replace(self._dialect, lenient=True))
-        survey = Survey(self.schema)
+        profile = TableProfile(self.schema)
         for split in self.splits():
-            for part in self._scan(split, functools.partial(Survey.look, decoder), Workers()):
-                survey.add(*part)
-        return survey
+            for part in self._scan(
+                split, functools.partial(TableProfile.measure, decoder), Workers()
+            ):
+                profile.add(*part)
+        return profile
 
     def _describe(
         self, name: str, compression: str, details: Mapping[str, object], regions: Sequence[Region]
     ) -> Description:
         """Nothing is recorded about the columns, so this reads every row."""
         try:
-            survey = self._survey(self._options.timestamps.unit)
+            profile = self._profile(self._options.timestamps.unit)
         except TimestampRangeError:
-            survey = self._survey("us")
+            profile = self._profile("us")
         dialect = self._dialect
         details = {
             **details,
             "separators": list(dialect.separators_for(self.schema)),
             "null marker": dialect.null.decode(),
             "escape": None if dialect.escape is None else chr(dialect.escape),
-            "malformed values": survey.malformed,
+            "malformed values": profile.malformed,
         }
         stored_bytes = None
         if compression != "none":
             stored_bytes = sum(split.length for split in self.splits())
             details["stored sizes"] = "shared out by raw size, as columns are compressed together"
-        columns = survey.columns(stored_bytes)
+        columns = profile.columns(stored_bytes)
         size = self._source.size
-        return Description(name, compression, survey.rows, size, details, columns, regions)
+        return Description(name, compression, profile.rows, size, details, columns, regions)
 
     def _verify(
         self, workers: Workers, checked: Sequence[str], unchecked: Sequence[str]

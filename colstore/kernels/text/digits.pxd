@@ -1,18 +1,10 @@
-# What the text kernels share: verdicts, the NULL test, and decimal digits eight at a time.
+# What the text kernels share: the NULL test, and decimal digits eight at a time.
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 
 from colstore.kernels.common.machine cimport load64, prefetch, store64, trailing_zeros
+from colstore.kernels.text.characters cimport MINUS, PLUS, ZERO
 
-# colstore.formats.text.fields.Verdict says what each means.
-cdef enum:
-    EXACT = 0
-    ALTERED = 1
-    ABSENT = 2
-    JUNK = 3
-    OUT_OF_RANGE = 4
-    FLOORED = 5
-
-# The kinds of column that text_parse takes.
+# The kinds of column that `parse` takes.
 cdef enum:
     BOOLEAN
     INTEGER
@@ -37,7 +29,7 @@ cdef inline bint is_null(
 
 
 cdef inline bint is_digit(uint8_t byte) noexcept nogil:
-    return <uint8_t>(byte - 48) < 10
+    return <uint8_t>(byte - ZERO) < 10
 
 
 cdef inline bint all_digits(uint64_t values) noexcept nogil:
@@ -87,14 +79,14 @@ cdef inline int64_t read_exponent(
     const uint8_t *text, int64_t at, int64_t length, int64_t *exponent
 ) noexcept nogil:
     """Read a signed number, held within a trillion or so. Returns its end, or -1 if none."""
-    cdef bint negative = at < length and text[at] == 45
+    cdef bint negative = at < length and text[at] == MINUS
     cdef int64_t value = 0
-    at += at < length and (negative or text[at] == 43)
+    at += at < length and (negative or text[at] == PLUS)
     if at == length or not is_digit(text[at]):
         return -1
     while at < length and is_digit(text[at]):
         if value < 1000000000000LL:
-            value = value * 10 + text[at] - 48
+            value = value * 10 + text[at] - ZERO
         at += 1
     exponent[0] = -value if negative else value
     return at

@@ -1,7 +1,7 @@
-"""Floats and doubles as Java reads and spells them, both from one table of powers of ten.
+"""Floats and doubles as Java reads and formats them, both from one table of powers of ten.
 
 Reading multiplies the digits by a 128-bit power (Eisel and Lemire's method), and asks the C
-library where that is too close to call. Spelling is Giulietti's Schubfach method, which gives the
+library where that is too close to call. Formatting is Giulietti's Schubfach method, which gives the
 closest of the shortest decimals that read back, with two digits at least, as Java does.
 """
 
@@ -14,11 +14,15 @@ from cython.cimports.colstore.kernels.common.machine import (
     store64,
     uint128,
 )
+from cython.cimports.colstore.kernels.text.characters import (
+    LOWER_CASE,
+    MINUS,
+    PLUS,
+    POINT,
+    SPACE,
+    ZERO,
+)
 from cython.cimports.colstore.kernels.text.digits import (
-    ABSENT,
-    ALTERED,
-    EXACT,
-    JUNK,
     is_digit,
     is_null,
     look_ahead,
@@ -26,6 +30,7 @@ from cython.cimports.colstore.kernels.text.digits import (
     read_exponent,
     read_short,
 )
+from cython.cimports.colstore.kernels.text.verdicts import ABSENT, ALTERED, EXACT, JUNK
 from cython.cimports.libc.stdint import int32_t, int64_t, uint8_t, uint64_t
 from cython.cimports.libc.stdlib import strtod, strtof
 from cython.cimports.libc.string import memcmp, memcpy
@@ -94,10 +99,10 @@ def _nearest(digits: uint64_t, e: int64_t, fraction_bits: cython.int, bias: cyth
 def _ask_library(text: cython.p_const_uchar, length: int64_t, width: cython.int) -> int64_t:
     """The bits of any unsigned decimal or hexadecimal number, or -1 if it is none.
 
-    The number is respelled without its point, which the C library takes from the locale.
+    The number is rewritten without its point, which the C library takes from the locale.
     """
     spelled = cython.declare(uint8_t[840])
-    is_hex: cython.bint = length > 2 and text[0] == 48 and text[1] | 32 == 120
+    is_hex: cython.bint = length > 2 and text[0] == ZERO and text[1] | LOWER_CASE == ord("x")
     at: int64_t = 2 * is_hex
     first: int64_t = at + 1
     filled: int64_t = first
@@ -107,31 +112,31 @@ def _ask_library(text: cython.p_const_uchar, length: int64_t, width: cython.int)
     any_digit: cython.bint = False
     memcpy(spelled, b"0x0", 3)
     while at < length:
-        if text[at] == 46 and not point:
+        if text[at] == POINT and not point:
             point = True
-        elif is_digit(text[at]) or (is_hex and 97 <= text[at] | 32 <= 102):
+        elif is_digit(text[at]) or (is_hex and ord("a") <= text[at] | LOWER_CASE <= ord("f")):
             any_digit = True
             shift -= point
             if filled == 800:
                 # No tie between two doubles has this many digits, so only "more" matters.
                 shift += 1
-                if text[at] != 48:
-                    spelled[799] = 49
-            elif filled > first or text[at] != 48:
+                if text[at] != ZERO:
+                    spelled[799] = ord("1")
+            elif filled > first or text[at] != ZERO:
                 spelled[filled] = text[at]
                 filled += 1
         else:
             break
         at += 1
-    if at < length and text[at] | 32 == (112 if is_hex else 101):
+    if at < length and text[at] | LOWER_CASE == (ord("p") if is_hex else ord("e")):
         at = read_exponent(text, at + 1, length, cython.address(exponent))
     elif is_hex:
         return -1
     if not any_digit or at < 0 or length - at != (at < length and text[at] in b"dDfF"):
         return -1
     exponent += shift * (4 if is_hex else 1)
-    spelled[filled] = 112 if is_hex else 101
-    spelled[filled + 1] = 45 if exponent < 0 else 43
+    spelled[filled] = ord("p") if is_hex else ord("e")
+    spelled[filled + 1] = MINUS if exponent < 0 else PLUS
     put_number(cython.address(spelled[filled + 2]), -exponent if exponent < 0 else exponent)[0] = 0
     if width == 4:
         single: cython.float = strtof(cython.cast(cython.p_char, spelled), cython.NULL)
@@ -151,17 +156,17 @@ def _usual_number(text: cython.p_const_uchar, length: int64_t, width: cython.int
     at: int64_t = 0
     eight: int64_t
     while at < length and is_digit(text[at]):
-        digits = digits * 10 + (text[at] - 48)
+        digits = digits * 10 + (text[at] - ZERO)
         at += 1
     count: int64_t = at
     point: int64_t = at
     if at == 0:
         return -1
-    if at < length and text[at] == 46:
+    if at < length and text[at] == POINT:
         at += 1
         point = at
         if count == 1 and digits == 0:
-            while at < length and text[at] == 48:
+            while at < length and text[at] == ZERO:
                 at += 1
             count = point - at
         while at + 8 <= length:
@@ -171,13 +176,13 @@ def _usual_number(text: cython.p_const_uchar, length: int64_t, width: cython.int
             digits = digits * 100000000 + eight
             at += 8
         while at < length and is_digit(text[at]):
-            digits = digits * 10 + (text[at] - 48)
+            digits = digits * 10 + (text[at] - ZERO)
             at += 1
         count += at - point
     if count > 19 or (
         at < length
         and (
-            text[at] | 32 != 101
+            text[at] | LOWER_CASE != ord("e")
             or read_exponent(text, at + 1, length, cython.address(exponent)) != length
         )
     ):
@@ -195,15 +200,15 @@ def _usual_number(text: cython.p_const_uchar, length: int64_t, width: cython.int
 def _parse(
     text: cython.p_const_uchar, length: int64_t, width: cython.int, bits: cython.pointer[uint64_t]
 ) -> cython.int:
-    while length > 0 and text[0] <= 32:
+    while length > 0 and text[0] <= SPACE:
         text += 1
         length -= 1
-    while length > 0 and text[length - 1] <= 32:
+    while length > 0 and text[length - 1] <= SPACE:
         length -= 1
     if length == 0:
         return JUNK
-    negative: uint64_t = text[0] == 45
-    signed: cython.int = negative | (text[0] == 43)
+    negative: uint64_t = text[0] == MINUS
+    signed: cython.int = negative | (text[0] == PLUS)
     text += signed
     length -= signed
     verdict: cython.int = EXACT
@@ -233,7 +238,7 @@ def parse_floats(
     out: uint8_t[::1],
     verdicts: uint8_t[::1],
 ) -> int:
-    """Floats of 4 or 8 bytes, in the manner of `text_parse`. Overflow is ALTERED to infinity."""
+    """Floats of 4 or 8 bytes, in the manner of `parse`. Overflow is ALTERED to infinity."""
     base = cython.address(data[0])
     null = cython.address(marker[0])
     values = cython.address(out[0])
@@ -312,7 +317,7 @@ def _lay_out(out: cython.p_uchar, digits: uint64_t, exponent: int64_t) -> cython
         count -= 8
     if count > 4 and memcmp(first + count - 4, b"0000", 4) == 0:
         count -= 4
-    while first[count - 1] == 48:
+    while first[count - 1] == ZERO:
         count -= 1
     if -3 < whole <= 0:
         memcpy(out, b"0.00", 4)
@@ -320,7 +325,7 @@ def _lay_out(out: cython.p_uchar, digits: uint64_t, exponent: int64_t) -> cython
         return out + 2 - whole + count
     point: int64_t = whole if 0 < whole <= 7 else 1
     memcpy(out, first, 8)
-    out[point] = 46
+    out[point] = POINT
     memcpy(out + point + 1, first + point, 16)
     out += 1 + max(count, point + 1)
     if point == whole:
@@ -333,7 +338,7 @@ def _lay_out(out: cython.p_uchar, digits: uint64_t, exponent: int64_t) -> cython
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def _spell(
+def _format(
     out: cython.p_uchar, bits: uint64_t, fraction_bits: cython.int, bias: cython.int
 ) -> cython.p_uchar:
     leading: uint64_t = cython.cast(uint64_t, 1) << fraction_bits
@@ -342,7 +347,7 @@ def _spell(
     if biased > 2 * bias and fraction != 0:
         memcpy(out, b"NaN", 3)
         return out + 3
-    out[0] = 45
+    out[0] = MINUS
     out += bits >> fraction_bits != cython.cast(uint64_t, biased)
     if biased > 2 * bias:
         memcpy(out, b"Infinity", 8)
@@ -360,10 +365,10 @@ def _spell(
     return _lay_out(out, digits, exponent)
 
 
-def spell_floats(
+def format_floats(
     values: cython.const[uint8_t][::1], width: cython.int, out: uint8_t[::1], offsets: int32_t[::1]
 ) -> None:
-    """Spell floats of 4 or 8 bytes as Java's `toString` does. `out` needs 32 bytes for each."""
+    """Format floats of 4 or 8 bytes as Java's `toString` does. `out` needs 32 bytes for each."""
     source = cython.address(values[0])
     first = cython.address(out[0])
     end = first
@@ -372,7 +377,7 @@ def spell_floats(
         offsets[0] = 0
         for i in range(offsets.shape[0] - 1):
             if width == 4:
-                end = _spell(end, load32(source + 4 * i), 23, 127)
+                end = _format(end, load32(source + 4 * i), 23, 127)
             else:
-                end = _spell(end, load64(source + 8 * i), 52, 1023)
+                end = _format(end, load64(source + 8 * i), 52, 1023)
             offsets[i + 1] = end - first

@@ -1,4 +1,4 @@
-"""Joins spelled values into collections, structs and lines, and finds those that would be misread.
+"""Joins formatted values into collections, structs and lines; finds those that would be misread.
 
 A column is `(data, offsets, valid)`: a string array's bytes and offsets, and a byte for each value
 that is 0 for NULL. `valid` is empty where there is no NULL.

@@ -1,20 +1,17 @@
 """Hive's spellings of booleans, integers, decimals, dates and timestamps (LazySimpleSerDe).
 
-Fields are as `text_split` describes them. `out` gets what Hive reads (zero for NULL) and `verdicts`
+Fields are as `split` describes them. `out` gets what Hive reads (zero for NULL) and `verdicts`
 a verdict for each. The result is the set of verdicts as bits, from which EXACT may be missing. The
 usual spelling is read a word at a time, and any other by a plain loop.
 """
 
 import cython
 from cython.cimports.colstore.kernels.common.machine import int128
+from cython.cimports.colstore.kernels.text.characters import LOWER_CASE, MINUS, PLUS, POINT, ZERO
 from cython.cimports.colstore.kernels.text.digits import (
-    ABSENT,
-    ALTERED,
     DATE,
     DECIMAL,
-    EXACT,
     INTEGER,
-    JUNK,
     TIMESTAMP,
     add_digits,
     is_digit,
@@ -24,6 +21,7 @@ from cython.cimports.colstore.kernels.text.digits import (
     read_exponent,
 )
 from cython.cimports.colstore.kernels.text.times import read_date, read_timestamp
+from cython.cimports.colstore.kernels.text.verdicts import ABSENT, ALTERED, EXACT, JUNK
 from cython.cimports.libc.stdint import int16_t, int32_t, int64_t, uint8_t, uint64_t
 from cython.cimports.libc.stdlib import free, malloc
 from cython.cimports.libc.string import memset
@@ -56,7 +54,7 @@ for _power in range(1, 39):
 @cython.exceptval(check=False)
 def _is_word(text: cython.p_const_uchar, length: int64_t, word: cython.p_const_char) -> cython.bint:
     i: int64_t = 0
-    while i < length and text[i] | 32 == word[i]:
+    while i < length and text[i] | LOWER_CASE == word[i]:
         i += 1
     return i == length and word[i] == 0
 
@@ -83,23 +81,23 @@ def _boolean(
 def _any_integer(
     text: cython.p_const_uchar, length: int64_t, largest: int64_t, value: cython.pointer[int64_t]
 ) -> cython.int:
-    negative: cython.bint = text[0] == 45
-    first: int64_t = negative or text[0] == 43
+    negative: cython.bint = text[0] == MINUS
+    first: int64_t = negative or text[0] == PLUS
     at: int64_t = first
     magnitude: int128 = 0
     verdict: cython.int = EXACT
     i: int64_t
     while at < length and is_digit(text[at]):
-        magnitude = magnitude * 10 + (text[at] - 48)
+        magnitude = magnitude * 10 + (text[at] - ZERO)
         if magnitude - negative > largest:
             return JUNK
         at += 1
-    if (at < length and text[at] != 46) or (at == first and at + 1 >= length):
+    if (at < length and text[at] != POINT) or (at == first and at + 1 >= length):
         return JUNK
     for i in range(at + 1, length):
         if not is_digit(text[i]):
             return JUNK
-        if text[i] != 48:
+        if text[i] != ZERO:
             verdict = ALTERED
     value[0] = cython.cast(int64_t, -magnitude if negative else magnitude)
     return verdict
@@ -130,19 +128,19 @@ def _any_decimal(
     scale: cython.int,
     value: cython.pointer[int128],
 ) -> cython.int:
-    negative: cython.bint = text[0] == 45
-    first: int64_t = negative or text[0] == 43
+    negative: cython.bint = text[0] == MINUS
+    first: int64_t = negative or text[0] == PLUS
     end: int64_t = first
     point: int64_t = -1
     exponent: int64_t = 0
-    while end < length and (is_digit(text[end]) or (text[end] == 46 and point < 0)):
-        if text[end] == 46:
+    while end < length and (is_digit(text[end]) or (text[end] == POINT and point < 0)):
+        if text[end] == POINT:
             point = end
         end += 1
     if end - first == (point >= 0):
         return JUNK
     if end < length and (
-        text[end] | 32 != 101
+        text[end] | LOWER_CASE != ord("e")
         or read_exponent(text, end + 1, length, cython.address(exponent)) != length
     ):
         return JUNK
@@ -156,10 +154,10 @@ def _any_decimal(
         if wanted > 0:
             if magnitude >= POWERS[precision - 1]:
                 return JUNK
-            magnitude = magnitude * 10 + (text[i] - 48)
-        elif text[i] != 48:
+            magnitude = magnitude * 10 + (text[i] - ZERO)
+        elif text[i] != ZERO:
             verdict = ALTERED
-            magnitude += wanted == 0 and text[i] >= 53
+            magnitude += wanted == 0 and text[i] >= ord("5")
         wanted -= 1
     if magnitude != 0:
         wanted = max(wanted, 0)
@@ -179,7 +177,7 @@ def _padded_decimal(text: cython.p_const_uchar, length: int64_t, scale: cython.i
     if scale == 0:
         return read_digits(text, length)
     point: int64_t = length - scale - 1
-    if point < 1 or text[point] != 46:
+    if point < 1 or text[point] != POINT:
         return -1
     if length <= 8:
         word: uint64_t = load_digits(text, length)
@@ -213,7 +211,7 @@ def _usual_integers(column: Column, given: Text, first: int64_t, stop: int64_t) 
             return i
         text = given.data + column.starts[i]
         length: int64_t = column.stops[i] - column.starts[i] - 1
-        negative: int64_t = text[0] == 45
+        negative: int64_t = text[0] == MINUS
         magnitude: uint64_t = read_digits(text + negative, length - negative)
         if magnitude > largest:
             return i
@@ -233,7 +231,7 @@ def _usual_decimals(column: Column, given: Text, first: int64_t, stop: int64_t) 
             return i
         text = given.data + column.starts[i]
         length: int64_t = column.stops[i] - column.starts[i] - 1
-        negative: int64_t = text[0] == 45
+        negative: int64_t = text[0] == MINUS
         unscaled: int128 = _padded_decimal(text + negative, length - negative, column.scale)
         if not 0 <= unscaled < limit:
             return i

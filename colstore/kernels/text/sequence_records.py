@@ -10,6 +10,7 @@ Integers are big-endian.
 
 import cython
 from cython.cimports.colstore.kernels.common.machine import bit_width, load32, store32, swap32
+from cython.cimports.colstore.kernels.text.characters import LINE_FEED
 from cython.cimports.libc.stdint import int32_t, int64_t, uint8_t
 from cython.cimports.libc.string import memcmp, memcpy
 
@@ -116,7 +117,7 @@ def unpack_values(
             if length < 0 or length > size - at:
                 break
             memcpy(cython.address(out[filled]), base + at, length)
-            out[filled + length] = 10
+            out[filled + length] = LINE_FEED
             filled += length + 1
             at += length
             done += 1

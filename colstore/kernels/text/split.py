@@ -7,7 +7,9 @@ them to lie within `data`, as these kernels' results do.
 
 import cython
 from cython.cimports.colstore.kernels.common.machine import count_ones, load64, trailing_zeros
-from cython.cimports.colstore.kernels.text.digits import ABSENT, ALTERED, EXACT, is_null
+from cython.cimports.colstore.kernels.text.characters import CARRIAGE_RETURN, LINE_FEED
+from cython.cimports.colstore.kernels.text.digits import is_null
+from cython.cimports.colstore.kernels.text.verdicts import ABSENT, ALTERED, EXACT
 from cython.cimports.libc.stdint import int32_t, int64_t, uint8_t, uint64_t
 from cython.cimports.libc.string import memchr, memset
 
@@ -39,11 +41,11 @@ def find_lines(
     with cython.nogil:
         while at < size and count < room:
             if feed < at:
-                feed = _find(text, at, size, 10)
+                feed = _find(text, at, size, LINE_FEED)
             # Most files have no CR, so it is sought a stretch at a time and not once a line.
             if carriage < at or carriage == searched <= feed:
                 searched = min(feed + 8192, size)
-                carriage = _find(text, at, searched, 13)
+                carriage = _find(text, at, searched, CARRIAGE_RETURN)
             end = min(feed, carriage)
             starts[count] = at
             stops[count] = end + 1

@@ -1,23 +1,28 @@
 """Strings and binary values in Hive text: escapes and base64, in both directions.
 
-The parsers follow `text_parse`, and fill the `out` and `offsets` of a string array. Their `out`
+The parsers follow `parse`, and fill the `out` and `offsets` of a string array. Their `out`
 needs 32 bytes more than `measure` gives.
 """
 
 import cython
-from cython.cimports.colstore.kernels.text.digits import ABSENT, ALTERED, EXACT, is_null, look_ahead
+from cython.cimports.colstore.kernels.text.characters import CARRIAGE_RETURN, LINE_FEED
+from cython.cimports.colstore.kernels.text.digits import is_null, look_ahead
+from cython.cimports.colstore.kernels.text.verdicts import ABSENT, ALTERED, EXACT
 from cython.cimports.libc.stdint import int32_t, int64_t, uint8_t, uint32_t
 from cython.cimports.libc.string import memcpy, memset
 
 ALPHABET = cython.declare(
     cython.p_const_uchar, b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/"
 )
-# Each byte's six bits in either alphabet; then 64 for padding, 65 for white space, 66 for the rest.
+_PADDING = cython.declare(cython.const[uint8_t], 64)
+_BLANK = cython.declare(cython.const[uint8_t], 65)
+_NOT_BASE64 = cython.declare(cython.const[uint8_t], 66)
+# Each byte's six bits in either alphabet, or else one of the above.
 SEXTETS = cython.declare(uint8_t[256])
-memset(SEXTETS, 66, 256)
+memset(SEXTETS, _NOT_BASE64, 256)
 for _sextet in range(64):
     SEXTETS[ALPHABET[_sextet]] = _sextet
-for _byte, _sextet in zip(b"-_= \t\r\n", (62, 63, 64, 65, 65, 65, 65), strict=True):
+for _byte, _sextet in zip(b"-_= \t\r\n", (62, 63, _PADDING, *[_BLANK] * 4), strict=True):
     SEXTETS[_byte] = _sextet
 
 
@@ -44,7 +49,13 @@ def _unescape(
         byte = text[at]
         at += 1
         if byte == escape and at < length:
-            byte = 10 if text[at] == 110 else 13 if text[at] == 114 else text[at]
+            byte = (
+                LINE_FEED
+                if text[at] == ord("n")
+                else CARRIAGE_RETURN
+                if text[at] == ord("r")
+                else text[at]
+            )
             at += 1
         out[filled] = byte
         filled += 1
@@ -112,19 +123,19 @@ def _decode(
     i: int64_t
     for i in range(length):
         sextet = SEXTETS[text[i]]
-        if sextet < 64 and not padded:
+        if sextet < _PADDING and not padded:
             held = held << 6 | sextet
             bits += 6
             if bits >= 8:
                 bits -= 8
                 out[filled] = held >> bits
                 filled += 1
-        elif sextet == 66:
+        elif sextet == _NOT_BASE64:
             filled = 0
             break
         else:
-            padded |= sextet == 64
-            dropped |= sextet < 64
+            padded |= sextet == _PADDING
+            dropped |= sextet < _PADDING
     if filled == 0:
         memcpy(out, text, length)
         return length
@@ -165,7 +176,7 @@ def parse_binary(
     return seen
 
 
-def spell_binary(
+def format_binary(
     data: cython.const[uint8_t][::1],
     bounds: cython.const[int32_t][::1],
     out: uint8_t[::1],
@@ -186,8 +197,8 @@ def spell_binary(
                 held |= (data[at + 1] << 8 if left > 1 else 0) | (data[at + 2] if left > 2 else 0)
                 end[0] = ALPHABET[held >> 18]
                 end[1] = ALPHABET[held >> 12 & 63]
-                end[2] = ALPHABET[held >> 6 & 63] if left > 1 else 61
-                end[3] = ALPHABET[held & 63] if left > 2 else 61
+                end[2] = ALPHABET[held >> 6 & 63] if left > 1 else ord("=")
+                end[3] = ALPHABET[held & 63] if left > 2 else ord("=")
                 end += 4
             offsets[i + 1] = end - cython.address(out[0])
 
@@ -221,11 +232,17 @@ def escape_strings(
             )
             for at in range(bounds[i], bounds[i + 1]):
                 byte = base[at]
-                if escaped[byte] or (disguise and byte != 110 and byte != 114):
+                if escaped[byte] or (disguise and byte != ord("n") and byte != ord("r")):
                     disguise = False
                     end[0] = escape
                     end += 1
-                    byte = 110 if byte == 10 else 114 if byte == 13 else byte
+                    byte = (
+                        ord("n")
+                        if byte == LINE_FEED
+                        else ord("r")
+                        if byte == CARRIAGE_RETURN
+                        else byte
+                    )
                 end[0] = byte
                 end += 1
             offsets[i + 1] = end - cython.address(out[0])

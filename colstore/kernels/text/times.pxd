@@ -1,10 +1,10 @@
-# Hive's spellings of a date and of a timestamp, for text_parse.
+# Hive's spellings of a date and of a timestamp, for `parse`.
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 
 from colstore.kernels.common.machine cimport add_overflows, load64, mul_overflows
-from colstore.kernels.text.digits cimport (
-    ALTERED, EXACT, FLOORED, JUNK, OUT_OF_RANGE, all_digits, is_digit
-)
+from colstore.kernels.text.characters cimport COLON, MINUS, POINT, SPACE, ZERO
+from colstore.kernels.text.verdicts cimport ALTERED, EXACT, FLOORED, JUNK, OUT_OF_RANGE
+from colstore.kernels.text.digits cimport all_digits, is_digit
 
 cdef extern from *:
     """
@@ -29,12 +29,12 @@ cdef inline int64_t read_parts(
         first = at
         parts[i] = 0
         while at < length and at - first < 8 and is_digit(text[at]):
-            parts[i] = parts[i] * 10 + text[at] - 48
+            parts[i] = parts[i] * 10 + text[at] - ZERO
             at += 1
         if at == first or (i < 2 and (at == length or text[at] != separator)):
             return -1
         # A date's year has four digits, and its month and day two at most.
-        if separator == 45 and (at != 4 if i == 0 else at - first > 2):
+        if separator == MINUS and (at != 4 if i == 0 else at - first > 2):
             return -1
         at += i < 2
     return at
@@ -44,7 +44,7 @@ cdef inline int read_date(const uint8_t *text, int64_t length, int64_t *days) no
     """The verdict on a date. It sets the days since 1970, unless that is JUNK."""
     cdef unsigned int parts[3]
     cdef uint64_t word = 0xFF
-    if length == 10 and text[4] == 45 and text[7] == 45:
+    if length == 10 and text[4] == MINUS and text[7] == MINUS:
         word = load64(text)
         word = word << 32 >> 32 | (word >> 40 & 0xFFFF) << 32 | load64(text + 2) >> 48 << 48
         word ^= 0x3030303030303030ULL
@@ -53,7 +53,7 @@ cdef inline int read_date(const uint8_t *text, int64_t length, int64_t *days) no
         parts[0] = (word & 0xFF) * 100 + (word >> 16 & 0xFF)
         parts[1] = word >> 32 & 0xFF
         parts[2] = word >> 48 & 0xFF
-    elif read_parts(text, length, 45, parts) != length:
+    elif read_parts(text, length, MINUS, parts) != length:
         return JUNK
     cdef unsigned int year = parts[0]
     cdef unsigned int month = parts[1]
@@ -74,13 +74,13 @@ cdef inline int read_timestamp(
     const uint8_t *text, int64_t length, int digits, int64_t *value
 ) noexcept nogil:
     """As `read_date`, in a unit that has `digits` digits of fraction."""
-    while length > 0 and text[0] <= 32:
+    while length > 0 and text[0] <= SPACE:
         text += 1
         length -= 1
-    while length > 0 and text[length - 1] <= 32:
+    while length > 0 and text[length - 1] <= SPACE:
         length -= 1
     cdef int64_t space = 8
-    while space < length and text[space] != 32:
+    while space < length and text[space] != SPACE:
         space += 1
     cdef int64_t days = 0
     cdef int verdict = JUNK if space >= length else read_date(text, space, &days)
@@ -91,7 +91,7 @@ cdef inline int read_timestamp(
     cdef unsigned int clock[3]
     cdef const char *layout = b"00:00:00"
     cdef uint64_t word = 0xFF
-    if (length == 8 or (length > 8 and text[8] == 46)) and text[2] == 58 and text[5] == 58:
+    if (length == 8 or (length > 8 and text[8] == POINT)) and text[2] == COLON and text[5] == COLON:
         word = load64(text) ^ load64(layout)
     cdef int64_t end = 8
     if all_digits(word):
@@ -100,8 +100,8 @@ cdef inline int read_timestamp(
         clock[1] = word >> 24 & 0xFF
         clock[2] = word >> 48 & 0xFF
     else:
-        end = read_parts(text, length, 58, clock)
-    if end < 0 or (end < length and (text[end] != 46 or not 2 <= length - end <= 10)):
+        end = read_parts(text, length, COLON, clock)
+    if end < 0 or (end < length and (text[end] != POINT or not 2 <= length - end <= 10)):
         return JUNK
     if clock[0] > 23 or clock[1] > 59 or clock[2] > 59:
         verdict = ALTERED
@@ -112,8 +112,8 @@ cdef inline int read_timestamp(
         if not is_digit(text[i]):
             return JUNK
         if i - end <= digits:
-            fraction += (text[i] - 48) * TENS[digits - (i - end)]
-        elif text[i] != 48:
+            fraction += (text[i] - ZERO) * TENS[digits - (i - end)]
+        elif text[i] != ZERO:
             floored = True
     cdef int64_t seconds = ((days * 24 + clock[0]) * 60 + clock[1]) * 60 + clock[2]
     cdef int64_t unit = TENS[digits]

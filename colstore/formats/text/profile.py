@@ -12,7 +12,7 @@ from colstore.types.storage import convert_column, hive_field
 _KEPT_EXTREMES = 64
 
 
-class Survey:
+class TableProfile:
     """Totals over the batches of a file."""
 
     def __init__(self, schema: pa.Schema) -> None:
@@ -23,7 +23,7 @@ class Survey:
         self._extremes: list[list[pa.Array]] = [[] for _ in schema]
 
     @staticmethod
-    def look(decoder: RowDecoder, rows: Fields) -> tuple[Decoded, list[int]]:
+    def measure(decoder: RowDecoder, rows: Fields) -> tuple[Decoded, list[int]]:
         """What `add` takes. Any thread may make it."""
         return decoder.decode(rows), decoder.column_bytes(rows)
 
@@ -68,5 +68,5 @@ def _extremes(column: pa.ChunkedArray) -> pa.Array:
 def _bounds(kept: list[pa.Array]) -> tuple[str | None, str | None]:
     if not kept or (extremes := _extremes(pa.chunked_array(kept))).null_count:
         return None, None
-    cells = primitives.spell(extremes, primitives.NO_NULLS)
+    cells = primitives.format_values(extremes, primitives.NO_NULLS)
     return cells.text(0).decode(), cells.text(1).decode()

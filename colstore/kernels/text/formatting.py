@@ -1,4 +1,4 @@
-"""Spells booleans, integers, decimals, dates and timestamps as Hive does.
+"""Formats booleans, integers, decimals, dates and timestamps as Hive does.
 
 Each kernel takes the bytes of `len(offsets) - 1` values, and fills `out` and `offsets` as those of
 a string array. `out` needs 32 bytes for each value, and 48 for a decimal.
@@ -6,12 +6,13 @@ a string array. `out` needs 32 bytes for each value, and 48 for a decimal.
 
 import cython
 from cython.cimports.colstore.kernels.common.machine import int128, load32, load64, store64, uint128
+from cython.cimports.colstore.kernels.text.characters import MINUS, POINT, SPACE, ZERO
 from cython.cimports.colstore.kernels.text.digits import put_number, put_short, spread_digits
 from cython.cimports.libc.stdint import int8_t, int16_t, int32_t, int64_t, uint8_t, uint64_t
 from cython.cimports.libc.string import memcpy, memset
 
 
-def spell_booleans(
+def format_booleans(
     values: cython.const[uint8_t][::1], out: uint8_t[::1], offsets: int32_t[::1]
 ) -> None:
     """From a byte for each."""
@@ -25,7 +26,7 @@ def spell_booleans(
             offsets[i + 1] = offsets[i] + 5 - (values[i] != 0)
 
 
-def spell_integers(
+def format_integers(
     values: cython.const[uint8_t][::1], width: cython.int, out: uint8_t[::1], offsets: int32_t[::1]
 ) -> None:
     """From signed integers of `width` bytes."""
@@ -45,7 +46,7 @@ def spell_integers(
                 value = cython.cast(int16_t, source[2 * i] | source[2 * i + 1] << 8)
             else:
                 value = cython.cast(int8_t, source[i])
-            end[0] = 45
+            end[0] = MINUS
             end = put_number(end + (value < 0), -value if value < 0 else value)
             offsets[i + 1] = end - first
 
@@ -66,16 +67,16 @@ def _put_wide(out: cython.p_uchar, value: uint128) -> cython.p_uchar:
 def _put_any_decimal(out: cython.p_uchar, magnitude: uint128, scale: cython.int) -> cython.p_uchar:
     spelled = cython.declare(uint8_t[96])
     digits = cython.address(spelled[40])
-    memset(spelled, 48, 40)
+    memset(spelled, ZERO, 40)
     end = _put_wide(digits, magnitude)
     whole: int64_t = max(end - digits - scale, 1)
     memcpy(out, end - scale - whole, whole)
-    out[whole] = 46
+    out[whole] = POINT
     memcpy(out + whole + 1, end - scale, scale)
     return out + whole + scale + (scale > 0)
 
 
-def spell_decimals(
+def format_decimals(
     values: cython.const[uint8_t][::1], scale: cython.int, out: uint8_t[::1], offsets: int32_t[::1]
 ) -> None:
     """From 128-bit decimals, padded to a scale of 0 to 38."""
@@ -91,13 +92,13 @@ def spell_decimals(
     with cython.nogil:
         offsets[0] = 0
         for i in range(offsets.shape[0] - 1):
-            end[0] = 45
+            end[0] = MINUS
             end += source[i] < 0
             magnitude = -source[i] if source[i] < 0 else source[i]
             if magnitude >> 64 == 0 and 0 < scale <= 8:
                 small = cython.cast(uint64_t, magnitude)
                 end = put_number(end, small // unit)
-                end[0] = 46
+                end[0] = POINT
                 end = put_short(end + 1, small % unit, scale)
             else:
                 end = _put_any_decimal(end, magnitude, scale)
@@ -128,7 +129,7 @@ def _put_date(out: cython.p_uchar, days: int64_t) -> cython.p_uchar:
     return out + 10
 
 
-def spell_dates(
+def format_dates(
     values: cython.const[uint8_t][::1], out: uint8_t[::1], offsets: int32_t[::1]
 ) -> None:
     """From 32-bit days. One outside the years 1 to 9999 is left empty."""
@@ -157,20 +158,20 @@ def _put_timestamp(out: cython.p_uchar, value: int64_t, unit: int64_t) -> cython
     clock: cython.uint = seconds % 86400 + borrow * 86400
     word: uint64_t = spread_digits(clock // 3600 * 1000000 + clock // 60 % 60 * 1000 + clock % 60)
     layout: cython.p_const_char = b"00:00:00"
-    out[10] = 32
+    out[10] = SPACE
     store64(out + 11, load64(layout) | word)
     if nanos == 0:
         return out + 19
-    out[19] = 46
-    out[20] = 48 + nanos // 100000000
+    out[19] = POINT
+    out[20] = ZERO + nanos // 100000000
     out = put_short(out + 21, nanos % 100000000, 8)
     out -= 1
-    while out[0] == 48:
+    while out[0] == ZERO:
         out -= 1
     return out + 1
 
 
-def spell_timestamps(
+def format_timestamps(
     values: cython.const[uint8_t][::1], digits: cython.int, out: uint8_t[::1], offsets: int32_t[::1]
 ) -> None:
     """From 64-bit counts of the unit that has `digits` (0 to 9) digits of fraction.
