@@ -38,6 +38,10 @@ class TimestampRangeError(SchemaError):
         return str(self.args[0])
 
 
+class TypeGuessError(SchemaError):
+    """A value does not fit the type that a sample of its file suggested."""
+
+
 def add_place(error: ColstoreError, place: str) -> None:
     """Put `place` before the message. A hot loop calls this from `except`, which costs nothing."""
     error.args = (f"{place}: {error.args[0]}", *error.args[1:])

@@ -24,6 +24,20 @@ Compat: TypeAlias = Literal["standard", "legacy", "latest"]
 
 
 @dataclass(frozen=True)
+class Inference:
+    """How a reader that infers types goes about it. By default it looks at every row first."""
+
+    rows: int | None = None
+    """No more than this many rows will be read, so only they need types."""
+    is_speculative: bool = False
+    """A sample will do. The caller starts again if a later value raises TypeGuessError."""
+    threads: int | None = None
+
+
+EVERY_ROW = Inference()
+
+
+@dataclass(frozen=True)
 class ReadOptions:
     schema: pa.Schema | None = None
     """The declared columns, for a file that holds no schema. A file that does ignores it."""
@@ -31,6 +45,7 @@ class ReadOptions:
     timestamps: Timestamps = NANOSECONDS_FIRST
     plain_types: bool = False
     """A reader may give each column as its `plain_field`, to save restoring views and the like."""
+    inference: Inference = EVERY_ROW
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ import pyarrow as pa
 from colstore.errors import UnsupportedError, located
 from colstore.expr.tree import Expr
 from colstore.formats.detection import split_suffixes
+from colstore.formats.protocols import EVERY_ROW, Inference
 from colstore.formats.registry import get_format
 from colstore.io import Location, ScanStats, locate
 from colstore.io.atomic import resolve_links
@@ -195,6 +196,7 @@ def find_files(
     is_retargeted: bool = False,
     timestamps: Timestamps = NANOSECONDS_FIRST,
     plain_types: bool = False,
+    inference: Inference = EVERY_ROW,
     filesystem: Any = None,
 ) -> tuple[Listing, ReadSettings, pa.Schema]:
     """The files, how to open them, and the partition columns. No data file is opened.
@@ -226,6 +228,7 @@ def find_files(
             plain_types,
             is_declared=schema is not None or definition is not None,
             is_retargeted=is_retargeted,
+            inference=inference,
         )
     return listing, settings, keys
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import pyarrow as pa
 
 from colstore.formats import detection
-from colstore.formats.protocols import ReadOptions
+from colstore.formats.protocols import EVERY_ROW, Inference, ReadOptions
 from colstore.formats.registry import is_self_describing, is_text
 from colstore.io import Location, Source
 from colstore.table.metadata.definition import Definition
@@ -35,6 +35,7 @@ class ReadSettings:
     """Whether a `field.delim` among the fallback properties may be meant for a target instead."""
     merged: pa.Schema | None = None
     """What all the files' columns come to, where some files' types are only guesses."""
+    inference: Inference = EVERY_ROW
 
 
 def identify(file: DataFile, source: Source, settings: ReadSettings) -> tuple[str, ReadOptions]:
@@ -59,7 +60,9 @@ def identify(file: DataFile, source: Source, settings: ReadSettings) -> tuple[st
     if settings.is_retargeted and not definition and detection.shows_delimiter(format_name, source):
         stored = {key: value for key, value in stored.items() if not key.endswith(".delim")}
     properties = {**stored, **settings.properties}
-    return format_name, ReadOptions(schema, properties, settings.timestamps, settings.plain_types)
+    return format_name, ReadOptions(
+        schema, properties, settings.timestamps, settings.plain_types, settings.inference
+    )
 
 
 def _own_definition(

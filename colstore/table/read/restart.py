@@ -1,11 +1,12 @@
-"""Starting a read again: when a timestamp does not fit nanoseconds, or a file has changed."""
+"""Starting a read again: for a timestamp's unit, a wrong guess of a type, or a changed file."""
 
 from collections.abc import Callable
 from contextlib import suppress
 from typing import TypeVar
 
-from colstore.errors import ColstoreError, TimestampRangeError
+from colstore.errors import ColstoreError, TimestampRangeError, TypeGuessError
 from colstore.expr.precision import NanosecondRangeError, computing_in
+from colstore.formats.protocols import Inference
 from colstore.types.timestamps import Timestamps
 
 _ATTEMPTS = 5
@@ -33,6 +34,13 @@ def with_timestamp_restart(run: Callable[[Timestamps], Result], unit: str | None
             if computed_unit == "us":
                 raise
             computed_unit = "us"
+
+
+def with_inference_restart(run: Callable[[Inference], Result], inference: Inference) -> Result:
+    """Call `run`, and again with types from every row if those of a sample prove wrong."""
+    with suppress(TypeGuessError):
+        return run(inference)
+    return run(Inference(threads=inference.threads))
 
 
 class FileChangedError(ColstoreError):
