@@ -7,7 +7,7 @@ import weakref
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, Unpack
 
 import pyarrow as pa
 
@@ -35,7 +35,7 @@ if TYPE_CHECKING:
     from colstore.table.tools.inspect import Inspection
     from colstore.table.tools.verify import VerifyReport
     from colstore.table.write.output import Output
-    from colstore.table.write.spec import WriteResult, WriteSpec
+    from colstore.table.write.spec import WriteArguments, WriteResult, WriteSpec
 
     Columns: TypeAlias = str | Sequence[str] | None
     Filters: TypeAlias = str | Sequence[Any] | None
@@ -102,20 +102,9 @@ def write_table(
     data: Any,
     path: Path,
     *,
-    format: str | None = None,
-    compression: str | None = None,
-    compat: str = "standard",
-    sort_by: str | Sequence[Any] | None = None,
-    bloom_filters: Columns = None,
-    partition_by: Columns = None,
-    bucket_by: Columns = None,
-    buckets: int | None = None,
-    properties: Properties = None,
-    mode: str | None = None,
-    target_size: int | str | None = None,
-    verify: bool = False,
     filesystem: Any = None,
     threads: int | None = None,
+    **options: Unpack[WriteArguments],
 ) -> WriteResult:
     """Write a pandas frame, or anything with the Arrow C stream interface: all of it or none.
 
@@ -134,13 +123,13 @@ def write_table(
     """
     from colstore.table.write.output import is_folder_target, write
 
-    location, spec = _target(locals())
+    location, spec = _target(path, filesystem, options)
     tables: Iterable[pa.Table]
     if isinstance(data, Scan):
         schema, tables = data.schema, data.tables()
         spec = replace(spec, files_read=data.dataset.files_in(location))
     else:
-        keeps_order = not (sort_by or is_folder_target(location, spec))
+        keeps_order = not (spec.sort_by or is_folder_target(location, spec))
         joined = read_definition(location) if spec.keeps_rows else None
         with located(str(location)):
             schema, tables = as_tables(data, keeps_order, joined.schema.names if joined else None)
@@ -148,7 +137,7 @@ def write_table(
 
 
 class Writer:
-    """Writes data piece by piece, with the options of `write_table`.
+    """Writes data batch by batch, with the options of `write_table`.
 
     Nothing is visible until it is closed. If its `with` block raises, nothing is written.
     """
@@ -158,30 +147,19 @@ class Writer:
         path: Path,
         schema: pa.Schema | str,
         *,
-        format: str | None = None,
-        compression: str | None = None,
-        compat: str = "standard",
-        sort_by: str | Sequence[Any] | None = None,
-        bloom_filters: Columns = None,
-        partition_by: Columns = None,
-        bucket_by: Columns = None,
-        buckets: int | None = None,
-        properties: Properties = None,
-        mode: str | None = None,
-        target_size: int | str | None = None,
-        verify: bool = False,
         filesystem: Any = None,
         threads: int | None = None,
+        **options: Unpack[WriteArguments],
     ) -> None:
         from colstore.table.write.output import begin
 
-        location, spec = _target(locals())
+        location, spec = _target(path, filesystem, options)
         self._name = str(location)
-        if not (options := _declared(schema, location)):
+        if not (given := _declared(schema, location)):
             raise SchemaError(f"{location}: a Writer needs a schema")
-        if (table := options.get("definition")) is not None:
+        if (table := given.get("definition")) is not None:
             spec = spec.with_defaults(table)
-        self.schema: pa.Schema = options["schema"] if table is None else table.schema
+        self.schema: pa.Schema = given["schema"] if table is None else table.schema
         self.result: WriteResult | None = None
         """What was stored, once the writer is closed."""
         self._output = begin(location, self.schema, spec, Workers(threads))
@@ -242,22 +220,11 @@ def convert(
     source_format: str | None = None,
     source_properties: Properties = None,
     timestamp_unit: str | None = None,
-    format: str | None = None,
-    compression: str | None = None,
-    compat: str = "standard",
-    sort_by: str | Sequence[Any] | None = None,
-    bloom_filters: Columns = None,
-    partition_by: Columns = None,
-    bucket_by: Columns = None,
-    buckets: int | None = None,
-    properties: Properties = None,
-    mode: str | None = None,
-    target_size: int | str | None = None,
-    verify: bool = False,
     client: Any = None,
     progress: Progress | None = None,
     filesystem: Any = None,
     threads: int | None = None,
+    **options: Unpack[WriteArguments],
 ) -> Conversion:
     """Stream `source` into `path`, with the options of `read_table` and of `write_table`.
 
@@ -271,14 +238,14 @@ def convert(
     """
     from colstore.table.tools import convert as conversion
 
-    location, spec = _target(locals())
+    location, spec = _target(path, filesystem, options)
     with located(str(location)):
-        shared = check_properties(properties) if source_properties is None else {}
+        shared = check_properties(spec.properties) if source_properties is None else {}
     is_retargeted = "field.delim" in shared and conversion.has_delimited_target(location, spec)
 
     def run(timestamps: Timestamps) -> Conversion:
-        options = schema, source_format, source_properties, timestamps, filesystem
-        dataset = _open(source, *options, fallback_properties=shared, is_retargeted=is_retargeted)
+        reading = schema, source_format, source_properties, timestamps, filesystem
+        dataset = _open(source, *reading, fallback_properties=shared, is_retargeted=is_retargeted)
         wanted = dataset, _names(columns), _bind(filters, dataset)
         own = conversion.without_reading_options(dataset.definition, location, spec)
         runner = None if client is None else _cluster_runner(client)
@@ -394,14 +361,12 @@ def _bind(filters: Filters, dataset: Dataset) -> Expr | None:
         return bind_filter(filters, dataset.schema)
 
 
-def _target(arguments: Mapping[str, Any]) -> tuple[Location, WriteSpec]:
-    """Where and how to write, from a function's arguments, which are named as a WriteSpec's."""
+def _target(path: Path, filesystem: Any, options: WriteArguments) -> tuple[Location, WriteSpec]:
     from colstore.table.write.spec import WriteSpec
 
-    path = arguments["path"]
-    options = {name: value for name, value in arguments.items() if name in WriteSpec.__match_args__}
-    as_folder = isinstance(path, str) and path.partition("?")[0].endswith("/")
-    return locate(path, arguments["filesystem"]), WriteSpec(**options, as_folder=as_folder)
+    location = locate(path, filesystem)
+    with located(str(location)):
+        return location, WriteSpec.of(path, options)
 
 
 def _cluster_runner(client: Any) -> Runner:

@@ -20,7 +20,7 @@ from colstore.exec.keys import group_rows
 from colstore.expr.walk import describe_type
 from colstore.kernels.exec import aggregate
 from colstore.plan.physical.operators import Grouping, Result, State
-from colstore.sort.order import row_order
+from colstore.sort.order import SortKey, row_order
 
 _WIDE = pa.decimal128(38, 0)
 _MOMENTS = pa.binary(24)
@@ -276,7 +276,7 @@ class Extreme(_Collector):
 
 
 def _ranks(values: pa.Array) -> Vector:
-    order = row_order(pa.table({"value": values}), [("value", False, True)])
+    order = row_order(pa.table({"value": values}), [SortKey("value")])
     return np.argsort(values_of(order, np.int64))
 
 

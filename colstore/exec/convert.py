@@ -9,7 +9,8 @@ from colstore.io import Location
 from colstore.plan.physical.stages import FieldScan
 from colstore.plan.settings import Settings
 from colstore.table.read.dataset import Dataset
-from colstore.table.write.output import WriteResult, WriteSpec, is_folder_target
+from colstore.table.write.output import is_folder_target
+from colstore.table.write.spec import WriteResult, WriteSpec
 
 
 def convert_on_cluster(

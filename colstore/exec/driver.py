@@ -30,8 +30,10 @@ from colstore.plan.physical.planner import run_stages
 from colstore.plan.physical.stages import MapInput, Reduce, Rows, Stage, TableScan
 from colstore.plan.rules.shapes import nodes
 from colstore.plan.settings import Settings
-from colstore.table.write.output import TableWrite, WriteSpec, is_folder_target
+from colstore.table.write.job import TableWrite
+from colstore.table.write.output import is_folder_target
 from colstore.table.write.output import write as write_rows
+from colstore.table.write.spec import WriteSpec
 from colstore.threads import SERIAL, Workers, usable_cpus
 
 Progress: TypeAlias = Callable[[str, int, int], object]
@@ -83,7 +85,9 @@ def execute(
             written = None
             if target is not None and write is None:
                 tables = (as_table([batch], plan.schema) for batch in made)
-                written = write_rows(tables, plan.schema, *target, Workers(threads))
+                written = write_rows(
+                    tables, plan.schema, *target, Workers(threads), settings.memory_limit
+                )
             table = as_table(list(made), plan.schema)
         if write is not None:
             written = write.commit(driver.manifests)

@@ -10,12 +10,8 @@ from colstore.exec import batches
 from colstore.exec.batches import BATCH_ROWS
 from colstore.exec.normalized_keys import ordered_words
 from colstore.exec.task import Task
-from colstore.plan.logical import SortKey
 from colstore.sort.external import sort_table, sort_tables
-
-
-def _plain_keys(keys: Sequence[SortKey]) -> list[tuple[str, bool, bool]]:
-    return [(key.column, key.descending, key.nulls_first) for key in keys]
+from colstore.sort.order import SortKey
 
 
 def _tables(given: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
@@ -39,7 +35,7 @@ def sort(
 
     # As a path, the resources make their folder only if the sort spills.
     for table in sort_tables(
-        _tables(given), _plain_keys(keys), task.budget, task.resources, task.workers, count_spill
+        _tables(given), keys, task.budget, task.resources, task.workers, count_spill
     ):
         yield from _batches(table, task)
 
@@ -53,7 +49,7 @@ def top(
     rows = size = 0
 
     def best() -> list[pa.RecordBatch]:
-        table = sort_table(pa.concat_tables(_tables(held)), _plain_keys(keys))
+        table = sort_table(pa.concat_tables(_tables(held)), keys)
         return list(_batches(table[:count], task))
 
     for batch in rest:

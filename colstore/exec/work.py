@@ -127,7 +127,7 @@ class Work:
     def _drain(self, given: Iterable[pa.RecordBatch], task: Task, outcome: Outcome) -> None:
         if self.sink.kind == "table":
             tables = (as_table([batch], self.schema) for batch in given)
-            outcome.manifest = self.writer.write(task.attempt, tables, task.workers)
+            outcome.manifest = self.writer.write(task.attempt, tables, task.workers, task.budget)
         elif self.sink.kind == "result" and task.shared is None:
             outcome.blocks = [Block.of(batches.decode(batch)) for batch in given]
         else:

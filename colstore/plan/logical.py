@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Literal, TypeAlias
 import pyarrow as pa
 
 from colstore.expr.tree import Expr
+from colstore.sort.order import SortKey
 
 if TYPE_CHECKING:
     from colstore.table.read.dataset import Dataset
@@ -133,13 +134,6 @@ class Join:
     def schema(self) -> pa.Schema:
         sides = [self.left] if self.kind in ("semi", "anti") else [self.left, self.right]
         return pa.schema([field.with_nullable(True) for side in sides for field in side.schema])
-
-
-@dataclass(frozen=True)
-class SortKey:
-    column: str
-    descending: bool
-    nulls_first: bool
 
 
 @dataclass(frozen=True, eq=False)

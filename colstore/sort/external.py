@@ -13,12 +13,11 @@ import pyarrow as pa
 
 from colstore.arrow import buffers
 from colstore.arrow.rows import from_numpy, slices, take_rows
-from colstore.sort.order import row_order
+from colstore.sort.order import SortKey, row_order
 from colstore.sort.spill import Piece, Spill
 from colstore.threads import Workers
 
-Keys: TypeAlias = Sequence[tuple[str, bool, bool]]
-"""(column, descending, nulls_first)"""
+Keys: TypeAlias = Sequence[SortKey]
 Folder: TypeAlias = str | os.PathLike[str] | None
 
 _MOST_RUNS = 64
@@ -124,7 +123,7 @@ class Sorter:
     def _order(self, table: pa.Table, run_numbers: buffers.Vector) -> buffers.Vector:
         """Rows with equal keys go in the order of their runs, which is that of the input."""
         columns = [*(table.column(name) for name, _, _ in self._keys), from_numpy(run_numbers)]
-        keys = [(str(n), *key[1:]) for n, key in enumerate([*self._keys, ("", False, True)])]
+        keys = [SortKey(str(n), *key[1:]) for n, key in enumerate([*self._keys, SortKey("run")])]
         order = row_order(pa.table(columns, [key[0] for key in keys]), keys)
         return buffers.view(order.buffers()[1], np.int64)
 

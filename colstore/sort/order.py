@@ -25,8 +25,8 @@ _SAMPLE_ROWS = 1 << 15
 
 class SortKey(NamedTuple):
     column: str
-    descending: bool
-    nulls_first: bool
+    descending: bool = False
+    nulls_first: bool = True
 
 
 def has_order(kind: pa.DataType) -> bool:
@@ -42,7 +42,7 @@ def check_sortable(field: pa.Field) -> None:
         raise SchemaError(f"cannot sort by {field.name!r}: {plain_type(field.type)} has no order")
 
 
-def row_order(table: pa.Table, keys: Sequence[tuple[str, bool, bool]]) -> pa.Array:
+def row_order(table: pa.Table, keys: Sequence[SortKey]) -> pa.Array:
     """The rows' positions in sorted order. Equal rows keep theirs."""
     codes: list[Vector] = []
     for name, descending, nulls_first in keys if table.num_rows else ():

@@ -7,7 +7,8 @@ from colstore.sql.catalog import Catalog, is_within
 from colstore.sql.parse.statements import Load
 from colstore.sql.partitions import static_values
 from colstore.table.metadata.listing import list_source
-from colstore.table.write.output import TableWrite, WriteSpec
+from colstore.table.write.job import TableWrite
+from colstore.table.write.spec import WriteSpec
 
 
 def load_files(load: Load, catalog: Catalog) -> None:

@@ -11,8 +11,7 @@ from colstore.formats.registry import HIVE_TEXT, get_format
 from colstore.plan.settings import Settings
 from colstore.table.metadata.definition import Definition
 from colstore.table.write.file_writer import trial
-from colstore.table.write.spec import WriteSpec, check_layout, make_recipe
-from colstore.threads import SERIAL
+from colstore.table.write.spec import WriteSpec, check_layout, file_options
 
 _SWITCH = "hive.exec.compress.output"
 _CODEC = "mapreduce.output.fileoutputformat.compress.codec"
@@ -28,9 +27,8 @@ def with_format(definition: Definition, settings: Settings) -> Definition:
 
 def check_writable(definition: Definition) -> None:
     """Refuse now a table that every INSERT would refuse."""
-    assert definition.format is not None
     check_layout(definition)
-    trial(make_recipe(definition, definition.format, WriteSpec()), None, SERIAL)
+    trial(file_options(definition, WriteSpec()))
 
 
 def write_spec(definition: Definition, mode: Any, settings: Settings, **options: Any) -> WriteSpec:
@@ -44,7 +42,11 @@ def write_spec(definition: Definition, mode: Any, settings: Settings, **options:
         if _TYPE in format.properties:
             properties[_TYPE] = settings[_TYPE]
     return WriteSpec.for_table(
-        definition, mode, compression and str(compression), properties, **options
+        definition,
+        mode,
+        compression=compression and str(compression),
+        properties=properties,
+        **options,
     )
 
 

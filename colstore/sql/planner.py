@@ -34,8 +34,8 @@ from colstore.sql.partitions import check_dynamic, find_column, static_values
 from colstore.table.metadata.definition import Definition
 from colstore.table.metadata.state import list_entries
 from colstore.table.read.dataset import Dataset
-from colstore.table.write.output import WriteSpec
 from colstore.table.write.overwriting import check_only_table_data
+from colstore.table.write.spec import WriteSpec
 from colstore.types.hive import with_char_type
 from colstore.types.storage import plain_type
 from colstore.types.timestamps import Timestamps

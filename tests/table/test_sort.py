@@ -12,7 +12,7 @@ from colstore.sort import order as ordering
 from colstore.sort.external import sort_table, sort_tables
 from colstore.sort.spill import Spill
 from colstore.table.schema.sort_keys import parse_sort_keys
-from colstore.table.write import attempt
+from colstore.table.write import file_writer
 from tests.strategies import HIVE_TYPES, OTHER_TYPES, assert_same, nested_types, tables
 
 
@@ -74,7 +74,7 @@ def test_external_sort_equals_one_in_memory(rows, shape, tmp_path):
 
 
 def test_sort_by_spills_and_is_recorded(tmp_path, monkeypatch):
-    monkeypatch.setattr(attempt, "SORT_MEMORY_BYTES", 100_000)
+    monkeypatch.setattr(file_writer, "SORT_MEMORY_BYTES", 100_000)
     table = pa.table({"a": [n % 7 for n in range(20_000)], "b": [str(n) for n in range(20_000)]})
     cs.write_table(table, tmp_path / "t.parquet", sort_by=["a desc", "b"])
     file = pq.ParquetFile(tmp_path / "t.parquet")
@@ -111,7 +111,7 @@ def test_every_type_survives_sorting_and_routing(tmp_path_factory, table):
 
 
 def test_slices_of_views_do_not_each_spill_the_whole(tmp_path, monkeypatch):
-    monkeypatch.setattr(attempt, "SORT_MEMORY_BYTES", 300_000)
+    monkeypatch.setattr(file_writer, "SORT_MEMORY_BYTES", 300_000)
     spilled, put = [], Spill.put
     monkeypatch.setattr(Spill, "put", lambda *a: spilled.append(put(*a)) or spilled[-1])
     table = pa.table({"s": pa.array([f"{n:040}" for n in range(20_000)], pa.string_view())})

@@ -7,6 +7,7 @@ import pyarrow as pa
 from colstore.advise.layouts.slices import Order, sorted_slices
 from colstore.advise.layouts.survey import Survey, is_sortable
 from colstore.sort.external import sort_table
+from colstore.sort.order import SortKey
 from colstore.threads import Workers
 
 _PARTS = 4
@@ -39,7 +40,7 @@ class Samples:
         if thinning == 1:
             return table
         if order:
-            keys = [(name, False, True) for name in self._leading + order]
+            keys = [SortKey(name) for name in self._leading + order]
             table = sort_table(table, keys, self._workers)
         stride = table.num_rows / _PARTS
         length = max(1, int(stride / thinning))

@@ -11,7 +11,8 @@ import pyarrow as pa
 
 from colstore.expr.tree import Column, Expr
 from colstore.expr.walk import to_sql
-from colstore.plan.logical import JoinKind, SortKey
+from colstore.plan.logical import JoinKind
+from colstore.sort.order import SortKey
 
 Side: TypeAlias = Literal["left", "right"]
 

@@ -11,9 +11,9 @@ from sqlglot import exp
 
 from colstore.expr.tree import Column, Expr, Literal
 from colstore.expr.walk import columns_of, describe_type
-from colstore.plan.logical import Aggregate, AggregateCall, Filter, Plan, Sort, SortKey
+from colstore.plan.logical import Aggregate, AggregateCall, Filter, Plan, Sort
 from colstore.plan.rules.shapes import names_of
-from colstore.sort.order import has_order
+from colstore.sort.order import SortKey, has_order
 from colstore.sql.bind.aggregates import bind_aggregate, is_aggregate, refuse_aggregates
 from colstore.sql.bind.building import QueryBinder, extended, replace_parts
 from colstore.sql.bind.expressions import Resolver, char_type_of

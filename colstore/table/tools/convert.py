@@ -19,7 +19,8 @@ from colstore.table.metadata.properties import BUCKETING_VERSION, used_by
 from colstore.table.metadata.state import is_visible
 from colstore.table.read.dataset import Dataset
 from colstore.table.read.scan import Scan
-from colstore.table.write.output import WriteResult, WriteSpec, is_folder_target, write
+from colstore.table.write.output import is_folder_target, write
+from colstore.table.write.spec import WriteResult, WriteSpec
 from colstore.threads import Workers
 
 Progress: TypeAlias = Callable[[int, int, int], object]

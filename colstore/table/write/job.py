@@ -19,17 +19,17 @@ from colstore.table.metadata.properties import used_by
 from colstore.table.metadata.state import Addition, State, is_visible, list_entries, read_state
 from colstore.table.schema import appending
 from colstore.table.write import overwriting
-from colstore.table.write.attempt import Manifest, StagedFile, WriteTask
+from colstore.table.write.attempt import Attempt, Manifest, StagedFile, WriteTask
 from colstore.table.write.commit import Change, Transaction
 from colstore.table.write.file_writer import trial
 from colstore.table.write.inputs import without_range_index
-from colstore.table.write.routing import Place
+from colstore.table.write.routing import PartitionBucket
 from colstore.table.write.spec import (
     WriteResult,
     WriteSpec,
     check_layout,
     define,
-    make_recipe,
+    file_options,
 )
 from colstore.threads import SERIAL
 
@@ -54,15 +54,14 @@ class TableWrite:
             format_name = self._definition.format or self._format_for(None)
             written = appending.written_schema(self._definition.schema, schema)
             rows = replace(self._definition, schema=written)
-            recipe = make_recipe(rows, format_name, spec)
-            self._told = dict(getattr(trial(recipe, None, SERIAL)[1], "properties", {}))
+            options = file_options(replace(rows, format=format_name), spec)
+            self._reader_properties = dict(getattr(trial(options)[1], "properties", {}))
             target_size = spec.target_bytes
         self._transaction = Transaction(location)
-        self.task = WriteTask(location, self._transaction.staging, rows, recipe, target_size)
+        self.task = WriteTask(location, self._transaction.staging, rows, options, target_size)
 
     def _check_target(self, stored: Definition | None) -> None:
         """Refuse now what the commit would refuse after all the work."""
-        self._spec.check_mode()
         if self._spec.mode is None:
             self._check_empty(stored)
         elif self._spec.mode != "append":
@@ -104,16 +103,18 @@ class TableWrite:
         try:
             manifests = list(manifests)
             staged = [file for manifest in manifests for file in manifest.files]
-            staged += self.task.write_empty(self._empty_buckets(staged)).files
+            staged += (
+                Attempt(self.task, "empty", SERIAL).finish_empty(self._empty_buckets(staged)).files
+            )
             for manifest in manifests:
-                self._told.update(manifest.properties)
+                self._reader_properties.update(manifest.properties)
             self._transaction.commit(lambda state: self._decide(state, staged))
         finally:
             self._transaction.close()
-        recipe = self.task.recipe
+        options = self.task.options
         return WriteResult(
-            recipe.format,
-            str(recipe.options.compression),
+            options.format,
+            str(options.compression),
             sum(file.rows for file in staged),
             len(staged),
             sum(file.size for file in staged),
@@ -123,13 +124,13 @@ class TableWrite:
         """Remove whatever was staged. After a commit this does nothing."""
         self._transaction.close()
 
-    def _empty_buckets(self, staged: list[StagedFile]) -> list[Place]:
+    def _empty_buckets(self, staged: list[StagedFile]) -> list[PartitionBucket]:
         """Hive tells a bucket by its file's place in the folder, so each needs a file."""
-        filled = {file.place for file in staged}
+        filled = {file.group for file in staged}
         every = itertools.product(
-            {place.folder for place in filled}, range(self._definition.buckets or 0)
+            {group.folder for group in filled}, range(self._definition.buckets or 0)
         )
-        return sorted({Place(*pair) for pair in every} - filled)
+        return sorted({PartitionBucket(*pair) for pair in every} - filled)
 
     def _decide(self, state: State, staged: list[StagedFile]) -> Change:
         mode = self._spec.mode
@@ -154,13 +155,13 @@ class TableWrite:
                     "so nothing was written; write again"
                 )
             ours = merged
-        return replace(ours, properties={**self._told, **ours.properties})
+        return replace(ours, properties={**self._reader_properties, **ours.properties})
 
     def _removals(self, entries: list[Entry], staged: list[StagedFile]) -> list[str]:
         overwriting.check_only_table_data(self._root, entries, self._spec.definition)
         if self._spec.mode == "overwrite":
             return overwriting.files_to_remove(entries, None)
-        written = {file.place.folder for file in staged}
+        written = {file.group.folder for file in staged}
         if self._spec.static_partition.keys() >= set(self._definition.partition_by):
             written.add(self.task.folder_of(self._spec.static_partition))
         folders = overwriting.same_partitions(entries, self._definition, written)
@@ -171,14 +172,14 @@ class TableWrite:
         token, additions = self._transaction.token, []
         # A store's listing cannot tell a file from an older one of the same name and size.
         first_copy = 0 if self._root.is_local else commit
-        copies: dict[Place, itertools.count[int]] = {}
+        copies: dict[PartitionBucket, itertools.count[int]] = {}
         stems = {_stem(path) for path in taken}
         for number, file in enumerate(staged):
-            folder, bucket = file.place
+            folder, bucket = file.group
             if bucket is None:
                 stem = posixpath.join(folder, f"part-{commit:06}-{number:06}-{token}")
             else:
-                numbers = copies.setdefault(file.place, itertools.count(first_copy))
+                numbers = copies.setdefault(file.group, itertools.count(first_copy))
                 names = (posixpath.join(folder, buckets.file_name(bucket, n)) for n in numbers)
                 stem = next(name for name in names if name not in stems)
             source = f"{self._transaction.staging.name}/{file.name}"

@@ -1,4 +1,7 @@
-"""Gathering rows by partition and bucket, on disk if need be, so that few files are open."""
+"""Dynamic partitioning: rows are grouped by partition and bucket, so that few files are open.
+
+Rows that do not fit in memory wait in a spill file.
+"""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -18,23 +21,26 @@ from colstore.threads import Workers
 from colstore.types.storage import convert_column, plain_type
 
 MEMORY_BYTES = 128 << 20
-_PIECE_BYTES = 16 << 20
+_BATCH_BYTES = 16 << 20
 
 
-class Place(NamedTuple):
+class PartitionBucket(NamedTuple):
     folder: str
     """The partition's path below the table's folder."""
     bucket: int | None
 
 
 class Router:
-    """`add` rows, ask for their `places`, take the `rows` of each, and `close` it."""
+    """`add` rows, ask for their `groups`, take the `rows` of each, and `close` it."""
 
-    def __init__(self, definition: Definition, scratch_dir: str | None, workers: Workers) -> None:
-        self._definition, self._folder, self._workers = definition, scratch_dir, workers
+    def __init__(
+        self, definition: Definition, scratch: str | None, workers: Workers, memory: int | None
+    ) -> None:
+        self._definition, self._folder, self._workers = definition, scratch, workers
+        self._memory = min(memory or MEMORY_BYTES, MEMORY_BYTES)
         self._pending: list[pa.Table] = []
         self._pending_bytes = 0
-        self._pieces: dict[Place, list[Piece | pa.Table]] = {}
+        self._batches: dict[PartitionBucket, list[Piece | pa.Table]] = {}
         self._spill: Spill | None = None
 
     @property
@@ -42,31 +48,33 @@ class Router:
         return self._spill is not None
 
     def add(self, table: pa.Table) -> None:
-        for piece in slices(compacted(table), _PIECE_BYTES) if table.num_rows else ():
-            if self._pending_bytes >= MEMORY_BYTES:
+        for batch in (
+            slices(compacted(table), min(self._memory, _BATCH_BYTES)) if table.num_rows else ()
+        ):
+            if self._pending_bytes >= self._memory:
                 self._spill = self._spill or Spill(self._folder)
-                for place, rows in self._divide_pending():
-                    spilled = map(self._spill.put, slices(rows, _PIECE_BYTES))
-                    self._pieces.setdefault(place, []).extend(spilled)
-            self._pending.append(piece)
-            self._pending_bytes += piece.nbytes
+                for group, rows in self._divide_pending():
+                    spilled = map(self._spill.put, slices(rows, _BATCH_BYTES))
+                    self._batches.setdefault(group, []).extend(spilled)
+            self._pending.append(batch)
+            self._pending_bytes += batch.nbytes
 
-    def places(self) -> list[Place]:
-        for place, rows in self._divide_pending():
-            self._pieces.setdefault(place, []).append(rows)
-        return list(self._pieces)
+    def groups(self) -> list[PartitionBucket]:
+        for group, rows in self._divide_pending():
+            self._batches.setdefault(group, []).append(rows)
+        return list(self._batches)
 
-    def rows(self, place: Place) -> Iterator[pa.Table]:
-        """The place's rows in their order, `compacted` and without the partition columns."""
-        for piece in self._pieces[place]:
-            yield self._spill.get(piece) if self._spill and isinstance(piece, Piece) else piece
+    def rows(self, group: PartitionBucket) -> Iterator[pa.Table]:
+        """The group's rows in their order, `compacted` and without the partition columns."""
+        for batch in self._batches[group]:
+            yield self._spill.get(batch) if self._spill and isinstance(batch, Piece) else batch
 
     def close(self) -> None:
-        self._pending, self._pieces = [], {}
+        self._pending, self._batches = [], {}
         if self._spill is not None:
             self._spill.close()
 
-    def _divide_pending(self) -> Iterator[tuple[Place, pa.Table]]:
+    def _divide_pending(self) -> Iterator[tuple[PartitionBucket, pa.Table]]:
         if not self._pending:
             return
         table = pa.concat_tables(self._pending)
@@ -86,7 +94,7 @@ class Router:
         for start, stop in zip([0, *changes], [*changes, len(order)], strict=True):
             folder = "/".join(names[codes[n][start]] for n, (_, names) in enumerate(keys))
             bucket = int(codes[-1][start]) if definition.bucket_by else None
-            yield Place(folder, bucket), table.slice(start, stop - start)
+            yield PartitionBucket(folder, bucket), table.slice(start, stop - start)
 
 
 def _number_values(table: pa.Table, name: str) -> tuple[Vector, list[str]]:

@@ -1,15 +1,15 @@
-"""The options of a write, and what they come to once they are checked."""
+"""A write's options: as the user gives them (WriteSpec), and resolved (FileWriteOptions)."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Self, get_args
+from typing import Any, Self, TypedDict, cast, get_args
 
 import pyarrow as pa
 
 from colstore.codecs import Compression, parse_compression
 from colstore.errors import SchemaError, UnsupportedError, suggestion
 from colstore.formats.protocols import Compat, WriteOptions
-from colstore.formats.registry import all_formats, get_format
+from colstore.formats.registry import DEFAULT_FORMAT, all_formats, get_format
 from colstore.options import parsed, size
 from colstore.table.metadata import buckets, partitions
 from colstore.table.metadata.definition import Definition
@@ -24,6 +24,23 @@ from colstore.types.storage import check_schema
 
 MODES = ("append", "overwrite", "overwrite_partitions")
 DEFAULT_TARGET_SIZE = 1 << 30
+
+
+class WriteArguments(TypedDict, total=False):
+    """The keyword arguments that `write_table`, `Writer` and `convert` share."""
+
+    format: str | None
+    compression: str | None
+    compat: str
+    sort_by: str | Sequence[Any] | None
+    bloom_filters: str | Sequence[str] | None
+    partition_by: str | Sequence[str] | None
+    bucket_by: str | Sequence[str] | None
+    buckets: int | None
+    properties: Mapping[str, object] | None
+    mode: str | None
+    target_size: int | str | None
+    verify: bool
 
 
 @dataclass(frozen=True)
@@ -52,24 +69,23 @@ class WriteSpec:
     """Where the rows come from the target itself: `Dataset.files_in` it."""
 
     @classmethod
-    def for_table(
-        cls,
-        definition: Definition,
-        mode: str,
-        compression: str | Compression | None = None,
-        properties: Mapping[str, str] | None = None,
-        static_partition: Mapping[str, pa.Scalar] | None = None,
-    ) -> Self:
-        """A write into a declared table. `properties` are added to the table's for this write."""
-        return cls(
-            format=definition.format,
-            compression=compression,
-            properties=properties,
-            mode=mode,
-            as_folder=True,
-            definition=definition,
-            static_partition=static_partition or {},
-        )
+    def of(cls, path: object, arguments: WriteArguments) -> Self:
+        known = WriteArguments.__annotations__
+        for name in arguments.keys() - known.keys():
+            raise TypeError(f"unexpected keyword argument {name!r}; {suggestion(name, known)}")
+        as_folder = isinstance(path, str) and path.partition("?")[0].endswith("/")
+        return cls(**arguments, as_folder=as_folder)
+
+    @classmethod
+    def for_table(cls, definition: Definition, mode: str, **options: Any) -> Self:
+        """A write into a declared table. Any `properties` join the table's for this write."""
+        return cls(definition.format, mode=mode, as_folder=True, definition=definition, **options)
+
+    def __post_init__(self) -> None:
+        for name, choices in ("mode", MODES), ("compat", get_args(Compat)):
+            if (given := getattr(self, name)) not in (None, *choices):
+                advice = suggestion(str(given), choices)
+                raise UnsupportedError(f"unknown {name} {given!r}; {advice}")
 
     def with_defaults(self, table: Definition) -> Self:
         """These options, with the table's own wherever they are silent."""
@@ -96,12 +112,6 @@ class WriteSpec:
             return DEFAULT_TARGET_SIZE
         return parsed("target_size", self.target_size, size(1, kilo=1000))
 
-    def check_mode(self) -> None:
-        if self.mode not in (None, *MODES):
-            raise UnsupportedError(
-                f"unknown mode {self.mode!r}; {suggestion(str(self.mode), MODES)}"
-            )
-
 
 @dataclass(frozen=True)
 class WriteResult:
@@ -114,13 +124,12 @@ class WriteResult:
     stored_bytes: int
 
 
-@dataclass(frozen=True)
-class Recipe:
-    """How to write each file."""
+@dataclass(frozen=True, kw_only=True)
+class FileWriteOptions(WriteOptions):
+    """How each file of a write is encoded. The format's writer gets this same object."""
 
     format: str
     schema: pa.Schema
-    options: WriteOptions
     verify: bool
 
 
@@ -175,28 +184,21 @@ def check_layout(definition: Definition) -> None:
         buckets.check_key(definition)
 
 
-def make_recipe(
-    definition: Definition, format_name: str, spec: WriteSpec, suffix_codec: str | None = None
-) -> Recipe:
-    """`suffix_codec` is the codec that the file's name calls for."""
-    levels: tuple[Compat, ...] = get_args(Compat)
-    compat = next((level for level in levels if level == spec.compat), None)
-    if compat is None:
-        raise UnsupportedError(
-            f"unknown compat {spec.compat!r}; {suggestion(str(spec.compat), levels)}"
-        )
+def file_options(definition: Definition, spec: WriteSpec) -> FileWriteOptions:
+    format, compat = get_format(definition.format or DEFAULT_FORMAT), cast(Compat, spec.compat)
     schema = definition.data_schema
     properties = {**definition.properties, **check_properties(spec.properties)}
-    key = next(iter(get_format(format_name).compression_settings), "")
-    asked = spec.compression or suffix_codec or properties.get(key)
-    options = WriteOptions(
-        _compression(format_name, asked, compat),
+    asked = spec.compression or properties.get(next(iter(format.compression_settings), ""))
+    return FileWriteOptions(
+        _compression(format.name, asked, compat),
         compat,
         properties,
-        _bloom_filters(format_name, schema, spec),
+        _bloom_filters(format.name, schema, spec),
         definition.sort_by,
+        format=format.name,
+        schema=schema,
+        verify=spec.verify,
     )
-    return Recipe(format_name, schema, options, spec.verify)
 
 
 def _compression(format_name: str, asked: str | Compression | None, compat: Compat) -> Compression:
