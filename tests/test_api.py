@@ -254,7 +254,7 @@ def test_a_plain_read_imports_nothing_heavy(name, tmp_path):
         "colstore.read_table(sys.argv[1], limit=2); print(*sys.modules)"
     )
     output = subprocess.check_output([sys.executable, "-c", code, tmp_path / name], text=True)
-    assert not {"pandas", "sqlglot", "pyarrow.compute", "rich"} & set(output.split())
+    assert not {"pandas", "colstore.sql.parse", "pyarrow.compute", "rich"} & set(output.split())
 
 
 @pytest.mark.parametrize("name", NAMES)

@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from colstore.cli import output
 from colstore.cli.statements import Printer
 from colstore.errors import ColstoreError
-from colstore.sql.parse.parser import split_statements
+from colstore.sql.parse.script import split_statements
 from colstore.version import VERSION
 
 _PROMPT, _MORE = "colstore> ", "      ..> "

@@ -4,13 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import pyarrow as pa
-from sqlglot import exp
 
 from colstore.errors import QueryError, SchemaError, UnsupportedError, suggestion
 from colstore.formats.registry import get_format
 from colstore.io.location import redact
-from colstore.sql.parse.cursor import Cursor, Name
-from colstore.sql.parse.parser import split_statements
+from colstore.sql.parse import syntax
+from colstore.sql.parse.cursor import Cursor
+from colstore.sql.parse.queries import QueryParser
+from colstore.sql.parse.script import split_statements
+from colstore.sql.parse.syntax import Name
 from colstore.sql.storage_clauses import (
     read_properties,
     read_storage,
@@ -35,7 +37,7 @@ class CreateTable:
     definition: Definition
     external: bool
     if_not_exists: bool
-    query: exp.Expr | None = None
+    query: syntax.Query | None = None
     like: Name | None = None
 
 
@@ -44,13 +46,13 @@ def parse_create_table(text: str) -> Definition:
     statements = split_statements(text)
     if len(statements) != 1:
         raise QueryError(f"expected one CREATE TABLE statement, found {len(statements)}")
-    create = read_create_table(Cursor(statements[0]))
+    create = read_create_table(QueryParser(statements[0]))
     if create.query is not None or create.like is not None:
         raise create.name.error("this CREATE TABLE must list its columns")
     return create.definition
 
 
-def read_create_table(cursor: Cursor) -> CreateTable:
+def read_create_table(cursor: QueryParser) -> CreateTable:
     cursor.refuse("CREATE TEMPORARY", "CREATE TRANSACTIONAL")
     cursor.expect("CREATE")
     external = cursor.accept("EXTERNAL")

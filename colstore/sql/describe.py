@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from colstore.errors import suggestion
 from colstore.sql.ddl import comment_of
-from colstore.sql.parse.cursor import Name
+from colstore.sql.parse.syntax import Name
 from colstore.table.metadata.definition import Definition
 from colstore.types.hive import type_name
 

@@ -1,7 +1,6 @@
 """The PARTITION clause of INSERT and LOAD DATA."""
 
 import pyarrow as pa
-from sqlglot import exp
 
 from colstore.errors import suggestion
 from colstore.expr.functions import call
@@ -9,9 +8,9 @@ from colstore.expr.tree import FALSE, Literal
 from colstore.expr.typing import cast
 from colstore.plan.settings import Settings
 from colstore.sql.bind.building import bind_constant, constant_as
-from colstore.sql.parse.cursor import Name
-from colstore.sql.parse.parser import error_at
+from colstore.sql.parse import syntax
 from colstore.sql.parse.statements import PartitionSpec
+from colstore.sql.parse.syntax import Name
 from colstore.table.metadata.definition import Definition
 
 
@@ -36,11 +35,11 @@ def static_values(table: Name, spec: PartitionSpec, definition: Definition) -> d
         if node is not None:
             values[key] = constant_as(node, definition.schema.field(key).type)
             if not _spells(node, values[key]):
-                raise error_at(node, f"this is not a value of the type of {key!r}")
+                raise node.error(f"this is not a value of the type of {key!r}")
     return values
 
 
-def _spells(node: exp.Expr, value: pa.Scalar) -> bool:
+def _spells(node: syntax.Expression, value: pa.Scalar) -> bool:
     """A value that was rounded, or lost, would name some other partition."""
     written = bind_constant(node)
     if not value.is_valid:

@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import pyarrow as pa
-from sqlglot import exp
 
 from colstore.errors import QueryError, located
 from colstore.expr.functions import call
@@ -27,9 +26,9 @@ from colstore.sql.bind.select import Positions
 from colstore.sql.catalog import Catalog, holds_files, is_within
 from colstore.sql.ddl import CreateTable
 from colstore.sql.output import output_notices, with_format, write_spec
-from colstore.sql.parse.cursor import Name
-from colstore.sql.parse.parser import error_at
+from colstore.sql.parse import syntax
 from colstore.sql.parse.statements import Insert, InsertDirectory, Runnable, Select
+from colstore.sql.parse.syntax import Name
 from colstore.sql.partitions import check_dynamic, find_column, static_values
 from colstore.table.metadata.definition import Definition
 from colstore.table.metadata.state import list_entries
@@ -96,7 +95,7 @@ class Planner:
                 self._cleanup.callback(table.close)
         return self._opened[name.lower()]
 
-    def _bind(self, query: exp.Expr) -> Relation:
+    def _bind(self, query: syntax.Query) -> Relation:
         return self._binder.query(query, Context())
 
     def _writing(
@@ -190,16 +189,16 @@ class Planner:
 
     def _inserted_rows(self, insert: Insert, filled: list[pa.Field]) -> Relation:
         wanted = f"{insert.table.text} takes {len(filled)} columns here"
-        if not isinstance(insert.source, list):
+        if isinstance(insert.source, syntax.Query):
             relation = self._bind(insert.source)
             if len(relation.outputs) != len(filled):
                 raise insert.table.error(f"{wanted}, and the query gives {len(relation.outputs)}")
             return relation
-        for row in insert.source:
-            if len(row) != len(filled):
-                raise error_at(row[0], f"{wanted}, and this row has {len(row)}")
+        for row in insert.source.rows:
+            if len(row.values) != len(filled):
+                raise row.error(f"{wanted}, and this row has {len(row.values)}")
         columns = [self._binder.names.column(f.name, plain_type(f.type)) for f in filled]
-        rows = Values("VALUES", constant_rows(insert.source, columns))
+        rows = Values("VALUES", constant_rows(insert.source.rows, columns))
         return Relation(rows, passed_through(rows))
 
 

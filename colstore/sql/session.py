@@ -18,8 +18,8 @@ from colstore.sql.describe import describe, matching_tables
 from colstore.sql.load import load_files
 from colstore.sql.output import check_writable, with_format
 from colstore.sql.parse import statements
-from colstore.sql.parse.cursor import Name
-from colstore.sql.parse.parser import Statement, split_statements
+from colstore.sql.parse.script import Statement, split_statements
+from colstore.sql.parse.syntax import Name
 from colstore.sql.planner import Job, Planner
 from colstore.sql.result import Result, lines_result
 from colstore.table.read.restart import with_timestamp_restart
@@ -127,7 +127,7 @@ class Session:
         return Result()
 
     def _set(self, command: statements.Set, statement: Statement) -> Result:
-        with Name(command.key, statement, None).blamed():
+        with located(statement.place(0)):
             if command.value is None:
                 keys = [command.key] if command.key else Settings.names()
                 return lines_result("set", "\n".join(f"{k}={self.settings.value(k)}" for k in keys))

@@ -6,7 +6,8 @@ from collections.abc import Callable, Mapping, Sequence
 from colstore.errors import ColstoreError, suggestion
 from colstore.formats.protocols import HiveClasses
 from colstore.formats.registry import all_formats, format_names, is_delimited
-from colstore.sql.parse.cursor import Cursor, Name
+from colstore.sql.parse.cursor import Cursor
+from colstore.sql.parse.syntax import Name
 from colstore.table.metadata.properties import check_properties
 from colstore.types.hive import quote_string
 

@@ -76,7 +76,7 @@ def test_head_loads_no_slow_module(spawn, tmp_path):
         assert "1970-01-01 00:00:00.000000001Z" in out
         loaded = {line.rpartition("|")[2].strip() for line in err.splitlines()}
         assert "pyarrow" in loaded
-        assert not loaded & {"rich", "pandas", "sqlglot", "pyarrow.compute", "jinja2"}
+        assert not loaded & {"rich", "pandas", "colstore.sql.parse", "pyarrow.compute", "jinja2"}
 
 
 @pytest.fixture

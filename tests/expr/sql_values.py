@@ -1,17 +1,17 @@
 """Binding and computing HiveQL expressions over a few columns, for the tests beside this file."""
 
 import pyarrow as pa
-from sqlglot import exp
 
 from colstore.expr.evaluate import evaluate
 from colstore.expr.tree import Column
 from colstore.sql.bind.expressions import bind_expression
-from colstore.sql.parse.parser import parse_expression
+from colstore.sql.parse import syntax
+from colstore.sql.parse.expressions import parse_expression
 
 
 def bind(sql, schema):
     def resolve(node):
-        if isinstance(node, exp.Column):
+        if isinstance(node, syntax.ColumnRef):
             return Column(node.name, schema.field(node.name).type)
         return None
 

@@ -10,7 +10,6 @@ from pathlib import Path
 
 import pyarrow as pa
 import pytest
-from sqlglot import exp
 
 from colstore.errors import QueryError
 from colstore.expr.evaluate import evaluate
@@ -18,7 +17,8 @@ from colstore.expr.function_table import FUNCTIONS
 from colstore.expr.tree import Column, Literal
 from colstore.expr.walk import describe_type, to_sql
 from colstore.sql.bind.expressions import bind_expression
-from colstore.sql.parse.parser import parse_expression
+from colstore.sql.parse import syntax
+from colstore.sql.parse.expressions import parse_expression
 from tests.expr.sql_values import bind
 from tests.reference import hive_rows
 from tests.strategies import exact_values
@@ -51,9 +51,8 @@ def test_answer(sql, kind, value):
 
 def operands(tree):
     """The constants that a column could stand in for."""
-    constants = (exp.Literal, exp.DateStrToDate, exp.TimeStrToTime, exp.Boolean)
-    for node in tree.walk(prune=lambda node: isinstance(node, (*constants, exp.Interval))):
-        if isinstance(node, constants):
+    for node in tree.walk(prune=lambda node: isinstance(node, syntax.Interval)):
+        if isinstance(node, syntax.Constant) and node.kind != "null":
             yield node
 
 
@@ -66,7 +65,7 @@ def rows_by_constants(sql, at, values):
         def resolve(node, value=value):
             if node is operand:
                 return Literal(value)
-            return Literal(ROW[0][0]) if isinstance(node, exp.Column) else None
+            return Literal(ROW[0][0]) if isinstance(node, syntax.ColumnRef) else None
 
         yield evaluate(bind_expression(tree, resolve), ROW)
 
@@ -91,7 +90,7 @@ def test_columns_give_what_constants_give(encoded):
             def resolve(node, operand=operand, constant=constant):
                 if node is operand:
                     return Column("c", constant.type)
-                return Literal(ROW[0][0]) if isinstance(node, exp.Column) else None
+                return Literal(ROW[0][0]) if isinstance(node, syntax.ColumnRef) else None
 
             try:
                 expr = bind_expression(tree, resolve)

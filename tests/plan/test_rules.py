@@ -12,9 +12,10 @@ from colstore.plan.logical import Filter, Join, Scan
 from colstore.plan.rules.shapes import children, nodes
 from colstore.plan.settings import Settings
 from colstore.sql.catalog import Catalog
-from colstore.sql.parse.parser import split_statements
+from colstore.sql.parse.script import split_statements
 from colstore.sql.parse.statements import read_command
 from colstore.sql.planner import Planner
+from colstore.types.timestamps import Timestamps
 
 
 @pytest.fixture(scope="module")
@@ -31,7 +32,7 @@ def planned(tmp_path_factory):
     def plan(query, settings=Settings()):  # noqa: B008
         with ExitStack() as cleanup:
             command = read_command(split_statements(query)[0])
-            return Planner(catalog, settings, frozenset(), cleanup).plan(command).plan
+            return Planner(catalog, settings, Timestamps(), cleanup).plan(command).plan
 
     return plan
 

@@ -4,7 +4,6 @@ import pickle
 
 import pyarrow as pa
 import pytest
-from sqlglot import exp
 
 from colstore import limits
 from colstore.errors import LimitError, QueryError
@@ -12,9 +11,17 @@ from colstore.expr.evaluate import matches
 from colstore.expr.pruning import surviving_rows
 from colstore.expr.walk import paths_of, substitute, to_sql
 from colstore.sql.bind.conditions import bind_filter
-from colstore.sql.parse.parser import error_at, parse, parse_expression, split_statements
+from colstore.sql.parse import syntax
+from colstore.sql.parse.expressions import parse_expression
+from colstore.sql.parse.script import split_statements
+from colstore.sql.parse.statements import read_command
+from colstore.sql.parse.tokenizer import tokenize
 
 TABLE = pa.table({"a": [1, 2, 70_000]})
+
+
+def parse(sql):
+    return read_command(split_statements(sql)[-1]).query
 
 
 def test_scripts_split_only_at_bare_semicolons():
@@ -22,12 +29,12 @@ def test_scripts_split_only_at_bare_semicolons():
     statements = split_statements(script)
     texts = ["SET a=b c", "select ';\\';', `;` /* ; */", "show tables -- done;"]
     assert [statement.text for statement in statements] == texts
-    assert [token.text for token in statements[2].tokens] == ["show", "tables"]
+    assert [token.text for token in tokenize(statements[2])] == ["show", "tables", ""]
 
 
 def test_errors_point_into_the_script():
-    tree = split_statements("select 1;\nexplain select\n  a, oops from t")[1].parse(1)
-    assert str(error_at(tree.expressions[1], "no")) == "line 3, column 6, at 'oops from t': no"
+    tree = parse("select 1;\nselect\n  a, oops from t")
+    assert str(tree.body.items[1].error("no")) == "line 3, column 6, at 'oops from t': no"
 
 
 @pytest.mark.parametrize(
@@ -35,8 +42,8 @@ def test_errors_point_into_the_script():
 )
 def test_calls_stay_as_typed(name):
     node = parse_expression(f"{name}(a, 'yyyy', 3, 4)")
-    assert isinstance(node, exp.Anonymous)
-    assert (node.name, [arg.name for arg in node.expressions]) == (name, ["a", "yyyy", "3", "4"])
+    assert isinstance(node, syntax.FunctionCall)
+    assert (node.name, [arg.token.value for arg in node.args]) == (name, ["a", "yyyy", "3", "4"])
 
 
 @pytest.mark.parametrize("sql", ["select a b 's3://key:secret@x'", "select s3://key:secret@x"])
@@ -47,8 +54,56 @@ def test_errors_do_not_quote_urls(sql):
 
 
 def test_hints_survive():
-    hint = parse("select /*+ MAPJOIN(b) */ 1 from a")[0].args["hint"]
-    assert [column.name for column in hint.find_all(exp.Identifier)] == ["b"]
+    select = parse("select /*+ MAPJOIN(b), mapjoin(c, d) */ 1 /*+ a comment */ from a").body
+    assert [name.text for name in select.map_joined] == ["b", "c", "d"]
+
+
+@pytest.mark.parametrize(
+    ("sql", "grouped"),
+    [
+        ("a = b in (1, 2)", "a = (b in (1, 2))"),
+        ("a != b not like c", "a != (not (b like c))"),
+        ("a <=> b between c and d and e", "(a <=> (b between c and d)) and e"),
+        ("a = b < c", "a = (b < c)"),
+        ("a < b = c", "(a < b) = c"),
+        ("! a == b or c and d", "(not (a = b)) or (c and d)"),
+        ("a = b + c is null", "a = ((b + c) is null)"),
+        ("a | b & c || d + e * f ^ -g[0].h", "a | (b & (c || (d + (e * (f ^ (-((g[0]).h)))))))"),
+        ("a - b - c", "(a - b) - c"),
+    ],
+)
+def test_operators_have_hives_precedence(sql, grouped):
+    assert parse_expression(sql) == parse_expression(grouped)
+
+
+@pytest.mark.parametrize(
+    ("sql", "text"),
+    [
+        (r"'\001\101\377\0\q'", "\x01A377\0q"),
+        (r"'\u00e9\ud83d\ude00\u12'", "\u00e9\U0001f600u12"),
+        (r"'\%\_\\\'\t\Z'", "\\%\\_\\'\t\x1a"),
+        ("'a' /* b */ \"c\"", "ac"),
+    ],
+)
+def test_strings_have_hives_escapes(sql, text):
+    assert parse_expression(sql).text == text
+
+
+@pytest.mark.parametrize(
+    "name", ["order", "group", "limit", "end", "date", "interval", "left", "all", "1st", "नाम"]
+)
+def test_most_keywords_are_names_too(name):
+    select = parse(f"select {name}, 1 {name}, t.{name} from t where {name} = 1 limit 1").body
+    assert [item.alias or item.value.name for item in select.items] == [name] * 3
+
+
+def test_parentheses_hold_queries_expressions_or_joins():
+    select = parse(
+        "select ((select 1) + 1), ((select 1) union (select 2)) "
+        "from ((select 1) a join ((select 1) limit 1) b)"
+    ).body
+    assert [type(item.value) for item in select.items] == [syntax.Operator, syntax.ScalarQuery]
+    assert select.source.right.source.limit == 1
 
 
 @pytest.mark.parametrize(
@@ -165,4 +220,4 @@ def test_slips_in_clauses_are_refused(sql):
     ],
 )
 def test_clauses_are_in_order_query_by_query(sql):
-    assert isinstance(parse(sql)[0], exp.Query)
+    assert isinstance(parse(sql), syntax.Query)

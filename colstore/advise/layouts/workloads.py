@@ -6,15 +6,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
-from sqlglot import exp
-
 from colstore.advise.source import Origin
 from colstore.errors import QueryError
 from colstore.expr.pruning import equality_values
 from colstore.expr.tree import Expr
 from colstore.expr.walk import columns_of, conjuncts, to_sql
 from colstore.sql.bind.conditions import bind_filter
-from colstore.sql.parse.parser import split_statements
+from colstore.sql.parse import statements, syntax
+from colstore.sql.parse.script import split_statements
 from colstore.table.read.dataset import Dataset
 from colstore.table.read.scan import Scan
 from colstore.table.schema.names import Names
@@ -135,19 +134,20 @@ def _query(dataset: Dataset, text: str, others: Mapping[str, Any]) -> QueryWorkl
     return QueryWorkload(text, unknown_table(tree, others), others, list(_where(tree, dataset)))
 
 
-def parse_query(text: str) -> exp.Expr | None:
+def parse_query(text: str) -> syntax.Query | None:
     """The tree of `text`, if that is one query and nothing else."""
-    statements = split_statements(text)
-    if len(statements) != 1 or statements[0].tokens[0].text.upper() not in ("SELECT", "WITH", "("):
-        return None
-    tree = statements[0].parse()
-    return tree if isinstance(tree, exp.Query) else None
+    match list(map(statements.read_command, split_statements(text))):
+        case [statements.Select(query)]:
+            return query
+    return None
 
 
-def unknown_table(tree: exp.Expr, known: Mapping[str, Any]) -> str:
+def unknown_table(tree: syntax.Query, known: Mapping[str, Any]) -> str:
     """The one table that the query reads and nothing else defines: it stands for the source."""
-    defined = {name.lower() for name in (*known, *(cte.alias for cte in tree.find_all(exp.CTE)))}
-    names = sorted({table.name.lower() for table in tree.find_all(exp.Table)} - defined)
+    queries = (node for node in tree.walk() if isinstance(node, syntax.Query))
+    defined = [*known, *(table.name for query in queries for table in query.common_tables)]
+    read = {node.name.lower() for node in tree.walk() if isinstance(node, syntax.TableRef)}
+    names = sorted(read - {name.lower() for name in defined})
     if len(names) != 1:
         raise QueryError(
             "the query must read the source as one table, under any name, and it reads "
@@ -156,12 +156,19 @@ def unknown_table(tree: exp.Expr, known: Mapping[str, Any]) -> str:
     return names[0]
 
 
-def _where(tree: exp.Expr, dataset: Dataset) -> Iterator[Filtered]:
+def _where(tree: syntax.Query, dataset: Dataset) -> Iterator[Filtered]:
     names = Names(dataset.schema)
-    for clause in tree.find_all(exp.Where):
-        for column in clause.find_all(exp.Column):
-            if (index := names.index(column.name)) is not None:
-                test = column.parent
-                with_constant = test is not None and len(list(test.find_all(exp.Column))) == 1
-                by_equality = isinstance(test, exp.EQ | exp.In) and with_constant
-                yield Filtered(dataset.schema.names[index], by_equality)
+    for select in tree.walk():
+        if isinstance(select, syntax.Select) and select.where:
+            for column, by_equality in _tested_columns(select.where):
+                if (index := names.index(column)) is not None:
+                    yield Filtered(dataset.schema.names[index], by_equality)
+
+
+def _tested_columns(node: syntax.Node, by_equality: bool = False) -> Iterator[Filtered]:
+    if isinstance(node, syntax.ColumnRef):
+        yield Filtered(node.name, by_equality)
+    is_equality = isinstance(node, syntax.Operator) and node.name in ("=", "in")
+    with_constants = is_equality and sum(isinstance(n, syntax.ColumnRef) for n in node.walk()) == 1
+    for child in node.children():
+        yield from _tested_columns(child, with_constants)

@@ -1,10 +1,10 @@
 """Aggregate functions: their names, what they accumulate, and Hive's result types."""
 
 from collections.abc import Callable
+from typing import TypeGuard
 
 import pyarrow as pa
 from pyarrow import types
-from sqlglot import exp
 
 from colstore.errors import QueryError
 from colstore.expr.compute.decimals import MOST_DIGITS
@@ -13,8 +13,7 @@ from colstore.expr.typing import cast, is_number
 from colstore.expr.walk import describe_type
 from colstore.plan.logical import AggregateCall
 from colstore.sort.order import has_order
-from colstore.sql.parse.clauses import only
-from colstore.sql.parse.parser import error_at, pointing_at
+from colstore.sql.parse import syntax
 
 _SYNONYMS = {"variance": "var_pop", "std": "stddev_pop", "stddev": "stddev_pop"}
 _SPREADS = ("var_pop", "var_samp", "stddev_pop", "stddev_samp")
@@ -23,34 +22,31 @@ _FUNCTIONS = frozenset(
 )
 
 
-def is_aggregate(node: exp.Expr) -> bool:
-    return isinstance(node, exp.Anonymous) and node.name.lower() in _FUNCTIONS
+def is_aggregate(node: syntax.Node) -> TypeGuard[syntax.FunctionCall]:
+    return isinstance(node, syntax.FunctionCall) and node.name.lower() in _FUNCTIONS
 
 
-def refuse_aggregates(place: str) -> Callable[[exp.Expr], None]:
+def refuse_aggregates(place: str) -> Callable[[syntax.Expression], None]:
     """A resolver for a part of a query that is computed row by row."""
 
-    def resolve(node: exp.Expr) -> None:
+    def resolve(node: syntax.Expression) -> None:
         if is_aggregate(node):
-            raise error_at(node, f"the aggregate {node.name}() is not allowed in {place}")
+            raise node.error(f"the aggregate {node.name}() is not allowed in {place}")
 
     return resolve
 
 
-def bind_aggregate(node: exp.Expr, bind: Callable[[exp.Expr], Expr]) -> AggregateCall:
-    only(node, "this", "expressions")
+def bind_aggregate(
+    node: syntax.FunctionCall, bind: Callable[[syntax.Expression], Expr]
+) -> AggregateCall:
     function = _SYNONYMS.get(node.name.lower(), node.name.lower())
-    written = node.expressions
-    if distinct := len(written) == 1 and isinstance(written[0], exp.Distinct):
-        only(written[0], "expressions")
-        written = written[0].expressions
-    if function == "count" and not distinct and [type(arg) for arg in written] == [exp.Star]:
-        only(written[0])
+    written, distinct = node.args, node.distinct
+    if function == "count" and not distinct and written == (syntax.Star(node.token),):
         return AggregateCall("count", (), pa.int64())
     if len(written) != 1 and not (function == "count" and distinct):
-        raise error_at(node, f"{node.name}() takes one argument, not {len(written)}")
+        raise node.error(f"{node.name}() takes one argument, not {len(written)}")
     args = tuple(map(bind, written))
-    with pointing_at(node):
+    with node.blamed():
         if function == "count":
             return _count(args, distinct)
         accumulated, result = _types(function, args[0].type)

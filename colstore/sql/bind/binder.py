@@ -1,11 +1,11 @@
 """Queries to logical plans: WITH, UNION, LIMIT, and the tables that names stand for."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import reduce
+from typing import assert_never
 
 import pyarrow as pa
-from sqlglot import exp
 
 from colstore import limits
 from colstore.expr.tree import CharType
@@ -16,15 +16,13 @@ from colstore.sql.bind.building import Names, shared
 from colstore.sql.bind.from_clause import Source, bind_from, renamed
 from colstore.sql.bind.scope import CommonTable, Context, Entry, Relation, Scope
 from colstore.sql.bind.select import Positions, SelectBinder
-from colstore.sql.parse.clauses import expect, only, unsupported, whole_number
-from colstore.sql.parse.parser import error_at, pointing_at
+from colstore.sql.parse import syntax
+from colstore.sql.parse.cursor import NO_DATABASES
 from colstore.table.read.dataset import Dataset
 from colstore.types.hive import char_type
 
 # A mention of a WITH query may be planned afresh, so a short text can ask for very many.
 MAX_QUERIES = 10_000
-_AROUND = ("with_", "order", "limit", "offset")
-_OF_SELECT = ("expressions", "distinct", "hint", "from_", "joins", "where", "group", "having")
 
 
 def as_plan(relation: Relation) -> Plan:
@@ -43,76 +41,76 @@ class Binder:
         self._queries = 0
         self._shared: dict[CommonTable, Iterator[Relation]] = {}
 
-    def query(self, node: exp.Expr, context: Context) -> Relation:
-        self._queries += 1
-        limits.check("the number of queries in a statement", self._queries, MAX_QUERIES)
-        context = _with_common_tables(node.args.get("with_"), context)
-        order = node.args.get("order")
-        match node:
-            case exp.Select():
-                only(node, *_OF_SELECT, *_AROUND)
-                source = bind_from(node, self, context)
-                relation = SelectBinder(node, source, self, context, self._positions).bind(order)
-            case exp.Union():
-                relation = self._sorted(self._union(node, context), order, context)
-            case exp.Subquery():
-                only(node, "this", *_AROUND)
-                relation = self._sorted(self.query(node.this, context), order, context)
-            case exp.Query():
-                raise unsupported(node)
-            case _:
-                raise error_at(node, "expected a query")
-        return replace(relation, plan=_limited(relation.plan, node))
+    def query(self, node: syntax.Query, context: Context) -> Relation:
+        context = _with_common_tables(node, context)
+        relation = self._body(node.body, node.order_by, context)
+        if node.limit is None:
+            return relation
+        return replace(relation, plan=Limit(relation.plan, node.limit, node.offset))
 
-    def table(self, node: exp.Table, context: Context) -> Relation:
-        if not isinstance(node.this, exp.Identifier):
-            raise error_at(node, "table functions are not supported")
-        if node.db.lower() not in ("", "default"):
-            raise error_at(node, "databases are not supported: a warehouse holds only `default`")
-        if not node.db and (found := context.common_tables.get(node.name.lower())):
+    def _body(
+        self, node: syntax.QueryBody, order: Sequence[syntax.OrderItem], context: Context
+    ) -> Relation:
+        match node:
+            case syntax.Select():
+                self._queries += 1
+                limits.check("the number of queries in a statement", self._queries, MAX_QUERIES)
+                source = bind_from(node, self, context)
+                return SelectBinder(node, source, self, context, self._positions).bind(order)
+            case syntax.SetOperation():
+                return self._sorted(self._union(node, context), order, context)
+            case syntax.Query():
+                return self._sorted(self.query(node, context), order, context)
+        assert_never(node)
+
+    def table(self, node: syntax.TableRef, alias: str, context: Context) -> Relation:
+        if node.database and node.database.lower() != "default":
+            raise node.error(NO_DATABASES)
+        if not node.database and (found := context.common_tables.get(node.name.lower())):
             return self._common_table(found)
-        with pointing_at(node):
+        with node.blamed():
             table = self._open_table(node.name)
         outputs = tuple(
             (f.name, self.names.column(f.name, f.type, char_type(f))) for f in table.schema
         )
         if isinstance(table, pa.Table):
             names = [column.name for _, column in outputs]
-            return Relation(Values(node.alias_or_name, table.rename_columns(names)), outputs)
+            return Relation(Values(alias, table.rename_columns(names)), outputs)
         columns = tuple((column.name, name) for name, column in outputs)
-        return Relation(Scan(node.alias_or_name, table, columns), outputs)
+        return Relation(Scan(alias, table, columns), outputs)
 
     def _common_table(self, table: CommonTable) -> Relation:
         """Planned afresh at each mention, so that filters reach into it, unless it groups."""
         if table not in self._shared:
             node = table.definition
-            relation = renamed(self.query(node.this, table.context), node.args["alias"])
+            assert isinstance(node.source, syntax.Query)
+            relation = renamed(self.query(node.source, table.context), node.columns)
             groups = any(isinstance(part, Aggregate | Shared) for part in nodes(relation.plan))
-            mentions = (
-                t for t in node.root().find_all(exp.Table) if t.name.lower() == node.alias.lower()
-            )
-            if not groups or len(list(mentions)) < 2:
+            if not groups or _mentions(node.name, table.owner) < 2:
                 return relation
-            self._shared[table] = shared(node.alias, relation, self.names)
+            self._shared[table] = shared(node.name, relation, self.names)
         return next(self._shared[table])
 
-    def _sorted(self, relation: Relation, order: exp.Expr | None, context: Context) -> Relation:
-        if order is None:
+    def _sorted(
+        self, relation: Relation, order: Sequence[syntax.OrderItem], context: Context
+    ) -> Relation:
+        if not order:
             return relation
         source = Source(relation.plan, Scope(Entry(*output) for output in relation.outputs))
-        everything = exp.Select(expressions=[exp.Star()])
+        token = order[0].token
+        everything = syntax.Select(token, (syntax.SelectItem(token, syntax.Star(token)),))
         return SelectBinder(everything, source, self, context, self._positions).bind(order)
 
-    def _union(self, node: exp.Union, context: Context) -> Relation:
-        only(node, "this", "expression", "distinct", *_AROUND)
-        operands = _operands(node)
-        branches = [self.query(operand, context) for operand in operands]
+    def _union(self, node: syntax.SetOperation, context: Context) -> Relation:
+        if node.operator != "UNION":
+            raise node.error(f"{node.operator} is not supported")
+        branches = [self._body(operand, (), context) for operand in node.operands]
         types = [column.type for _, column in branches[0].outputs]
-        for operand, branch in zip(operands, branches, strict=True):
+        for operand, branch in zip(node.operands, branches, strict=True):
             if len(branch.outputs) != len(types):
                 counts = f"{len(branch.outputs)} columns, and the first has {len(types)}"
-                raise error_at(operand, f"this part of the UNION has {counts}")
-            with pointing_at(operand):
+                raise operand.error(f"this part of the UNION has {counts}")
+            with operand.blamed():
                 given = (column.type for _, column in branch.outputs)
                 types = [reduce(common_type, pair) for pair in zip(types, given, strict=True)]
         converted = [self._converted(branch, types) for branch in branches]
@@ -121,7 +119,7 @@ class Binder:
             (name, replace(column, char_type=_common_char_type(branches, place)))
             for place, (name, column) in enumerate(converted[0].outputs)
         )
-        if node.args.get("distinct"):
+        if node.distinct:
             plan = Aggregate(plan, tuple((column.name, column) for _, column in outputs), ())
         return Relation(plan, outputs)
 
@@ -141,46 +139,18 @@ def _common_char_type(branches: list[Relation], place: int) -> CharType | None:
     return max(known) if known == found and len({kind for kind, _ in known}) == 1 else None
 
 
-def _operands(union: exp.Union) -> list[exp.Expr]:
-    """The queries in a chain of unions, as far back as the last UNION covers them."""
-    operands, inner = [union.expression], union.this
-    while (
-        isinstance(inner, exp.Union)
-        and (union.args.get("distinct") or not inner.args.get("distinct"))
-        and not any(map(inner.args.get, _AROUND))
-    ):
-        only(inner, "this", "expression", "distinct")
-        operands.append(inner.expression)
-        inner = inner.this
-    return [inner, *reversed(operands)]
+def _mentions(table: str, query: syntax.Query) -> int:
+    tables = (node for node in query.walk() if isinstance(node, syntax.TableRef))
+    return sum(node.name.lower() == table.lower() for node in tables)
 
 
-def _with_common_tables(clause: exp.Expr | None, context: Context) -> Context:
+def _with_common_tables(query: syntax.Query, context: Context) -> Context:
     """Each WITH query sees those before it. It is bound only where it is named."""
     defined = set()
-    for node in expect(clause, exp.With, "expressions").expressions if clause else ():
-        definition = expect(node, exp.CTE, "this", "alias")
-        if definition.args.get("materialized") is not None:
-            raise unsupported(definition, "materialized")
-        if (name := definition.alias.lower()) in defined:
-            raise error_at(definition, f"WITH defines {name!r} twice")
+    for definition in query.common_tables:
+        if (name := definition.name.lower()) in defined:
+            raise definition.error(f"WITH defines {name!r} twice")
         defined.add(name)
-        tables = {**context.common_tables, name: CommonTable(definition, context)}
+        tables = {**context.common_tables, name: CommonTable(definition, query, context)}
         context = replace(context, common_tables=tables)
     return context
-
-
-def _limited(plan: Plan, query: exp.Expr) -> Plan:
-    limit, offset = query.args.get("limit"), query.args.get("offset")
-    if limit is None:
-        if offset is not None:
-            raise error_at(offset, "OFFSET needs a LIMIT")
-        return plan
-    skipped = _row_count(expect(offset, exp.Offset, "expression")) if offset else 0
-    return Limit(plan, _row_count(expect(limit, exp.Limit, "expression")), skipped)
-
-
-def _row_count(clause: exp.Expr) -> int:
-    if (count := whole_number(clause.expression)) is None:
-        raise error_at(clause, f"{clause.key.upper()} needs a whole number")
-    return count

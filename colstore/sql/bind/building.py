@@ -1,4 +1,4 @@
-"""What the parts of the binder share: names for new columns, and small pieces of plan."""
+"""What the parts of the binder share: names for new columns, and small plans."""
 
 import itertools
 from collections import defaultdict
@@ -7,7 +7,6 @@ from dataclasses import replace
 from typing import Protocol
 
 import pyarrow as pa
-from sqlglot import exp
 
 from colstore.arrow.rows import rows_only
 from colstore.expr.evaluate import evaluate
@@ -18,7 +17,7 @@ from colstore.plan.logical import Plan, Project, Shared
 from colstore.plan.rules.shapes import passed_through
 from colstore.sql.bind.expressions import bind_expression
 from colstore.sql.bind.scope import Context, Relation, Scope
-from colstore.sql.parse.parser import pointing_at
+from colstore.sql.parse import syntax
 from colstore.types.storage import convert_column
 
 
@@ -48,9 +47,9 @@ class QueryBinder(Protocol):
 
     names: Names
 
-    def query(self, node: exp.Expr, context: Context) -> Relation: ...
+    def query(self, node: syntax.Query, context: Context) -> Relation: ...
 
-    def table(self, node: exp.Table, context: Context) -> Relation: ...
+    def table(self, node: syntax.TableRef, alias: str, context: Context) -> Relation: ...
 
 
 def extended(plan: Plan, computed: Iterable[tuple[Column, Expr]]) -> Plan:
@@ -78,29 +77,29 @@ def replace_parts(expr: Expr, columns: Mapping[Expr, Column]) -> Expr:
     return replace(expr, args=tuple(replace_parts(arg, columns) for arg in expr.args))
 
 
-def bind_constant(node: exp.Expr) -> Expr:
+def bind_constant(node: syntax.Expression) -> Expr:
     """An expression that reads no column."""
     nothing = Scope()
     return bind_expression(
-        node, lambda part: nothing.resolve(part, ()) if isinstance(part, exp.Column) else None
+        node, lambda part: nothing.resolve(part, ()) if isinstance(part, syntax.ColumnRef) else None
     )
 
 
-def constant_as(node: exp.Expr, type: pa.DataType) -> pa.Scalar:
+def constant_as(node: syntax.Expression, type: pa.DataType) -> pa.Scalar:
     expr = bind_constant(node)
-    with pointing_at(node):
+    with node.blamed():
         expr = cast(expr, type)
         return expr.value if isinstance(expr, Literal) else evaluate(expr, rows_only(1))[0]
 
 
-def constant_rows(rows: Sequence[Sequence[exp.Expr]], columns: Sequence[Column]) -> pa.Table:
+def constant_rows(rows: Sequence[syntax.Row], columns: Sequence[Column]) -> pa.Table:
     """The rows of a VALUES list, which are all as wide as `columns`."""
-    cells = zip(*rows, strict=True)
+    cells = zip(*(row.values for row in rows), strict=True)
     arrays = [_constants(each, column.type) for column, each in zip(columns, cells, strict=True)]
     return pa.table(arrays, [column.name for column in columns])
 
 
-def _constants(cells: Sequence[exp.Expr], type: pa.DataType) -> pa.Array:
+def _constants(cells: Sequence[syntax.Expression], type: pa.DataType) -> pa.Array:
     """An array of the type, or of microseconds if a timestamp lies beyond nanoseconds' range."""
     values = []
     for cell in cells:

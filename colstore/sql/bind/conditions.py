@@ -3,7 +3,7 @@
 import datetime
 import decimal
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -14,13 +14,14 @@ from colstore.expr.literals import decimal_scalar, integer_scalar, read_like
 from colstore.expr.signatures import match_name
 from colstore.expr.tree import FALSE, NULL, TRUE, Column, Expr, Literal, literal
 from colstore.expr.typing import cast, is_moment
+from colstore.sql.bind.expressions import as_condition, bind_expression, bind_fields
+from colstore.sql.parse import syntax
+from colstore.sql.parse.expressions import parse_expression
 from colstore.types.hive import char_type
 from colstore.types.storage import plain_type
 
-if TYPE_CHECKING:
-    from sqlglot import exp
-
 _OPERATORS = ("=", "==", "!=", "<>", "<", "<=", ">", ">=", "<=>", "in", "not in")
+_COMPARISONS = (*_OPERATORS, "between")
 _SHAPE = (
     "filters must be a HiveQL condition, a list of (column, operator, value) tuples, "
     "or a list of such lists"
@@ -48,38 +49,28 @@ def bind_filter(filters: str | Sequence[Any], schema: pa.Schema) -> Expr:
 
 
 def _bind_text(text: str, schema: pa.Schema) -> Expr:
-    # Tuples need no parser, and sqlglot is slow to import.
-    from sqlglot import exp
-
-    from colstore.sql.bind.expressions import as_condition, bind_expression, bind_fields
-    from colstore.sql.parse.parser import error_at, parse_expression
-
     names = schema.names
 
-    def resolve(node: exp.Expr) -> Expr | None:
-        if not isinstance(node, exp.Column) or node.is_star:
-            return None
-        parts = [part.name for part in node.parts]
-        try:
-            field, used = _find_column(schema, names, parts)
-        except QueryError as error:
-            raise error_at(node, str(error)) from None
-        column = bind_fields(Column(field.name, field.type, char_type(field)), node.parts[used:])
-        for other in _compared_strings(node):
-            if problem := _unreadable(literal(other.name), column):
-                raise error_at(other, problem)
-        return column
+    def column_of(node: syntax.ColumnRef) -> Expr:
+        with node.blamed():
+            field, used = _find_column(schema, names, [part.text for part in node.parts])
+        return bind_fields(Column(field.name, field.type, char_type(field)), node.parts[used:])
 
-    node = parse_expression(text)
-    return as_condition(bind_expression(node, resolve), node)
+    def check_strings(operands: Sequence[syntax.Expression]) -> None:
+        columns = (column_of(n) for n in operands if isinstance(n, syntax.ColumnRef))
+        strings = [n for n in operands if isinstance(n, syntax.Constant) and n.kind == "string"]
+        for column in columns if strings else ():
+            for string in strings:
+                if problem := _unreadable(literal(string.text), column):
+                    raise string.error(problem)
 
+    def resolve(node: syntax.Expression) -> Expr | None:
+        if isinstance(node, syntax.Operator) and node.name in _COMPARISONS:
+            check_strings(node.operands)
+        return column_of(node) if isinstance(node, syntax.ColumnRef) else None
 
-def _compared_strings(column: "exp.Expr") -> Iterable["exp.Expr"]:
-    from sqlglot import exp
-
-    test = column.parent
-    if isinstance(test, exp.Predicate) and not isinstance(test, exp.Like):
-        yield from (n for n in test.iter_expressions() if n.is_string and column is not n)
+    tree = parse_expression(text)
+    return as_condition(bind_expression(tree, resolve), tree)
 
 
 def _find_column(schema: pa.Schema, names: list[str], parts: list[str]) -> tuple[pa.Field, int]:

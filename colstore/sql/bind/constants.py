@@ -14,7 +14,7 @@ from colstore.expr.tree import Expr, Literal, literal
 from colstore.expr.typing import cast
 
 _NUMBER = re.compile(
-    r"([0-9]{1,999}(\.[0-9]{0,999})?(E[-+]?[0-9]{1,9})?)(Y|S|L|D|F|BD)?", re.IGNORECASE
+    r"([0-9]{0,999}(\.[0-9]{0,999})?(E[-+]?[0-9]{1,9})?)(Y|S|L|D|F|BD)?", re.IGNORECASE
 )
 _INTEGERS = {"Y": pa.int8(), "S": pa.int16(), "L": pa.int64()}
 _MONTHS = {"YEAR": 12, "MONTH": 1}

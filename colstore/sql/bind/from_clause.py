@@ -3,9 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
-from typing import Literal
-
-from sqlglot import exp
+from typing import Literal, assert_never
 
 from colstore.arrow.rows import rows_only
 from colstore.errors import suggestion
@@ -20,8 +18,7 @@ from colstore.sql.bind.building import QueryBinder, bind_constant, constant_rows
 from colstore.sql.bind.expressions import as_condition
 from colstore.sql.bind.scope import Context, Entry, Relation, Scope
 from colstore.sql.bind.subqueries import Subqueries
-from colstore.sql.parse.clauses import expect, only, unsupported
-from colstore.sql.parse.parser import error_at, pointing_at
+from colstore.sql.parse import syntax
 
 _JOIN_KINDS: dict[str, JoinKind] = {
     "": "inner",
@@ -44,47 +41,29 @@ class Source:
     scope: Scope
 
 
-def bind_from(select: exp.Select, binder: QueryBinder, context: Context) -> Source:
+def bind_from(select: syntax.Select, binder: QueryBinder, context: Context) -> Source:
     """The rows that a SELECT starts from: one, with no columns, if it has no FROM."""
-    hinted = _read_hints(select.args.get("hint"))
+    hinted = {name.text.lower(): name for name in select.map_joined}
     clause = _FromClause(binder, context, frozenset(hinted))
-    if start := select.args.get("from_"):
-        source = clause.item(expect(start, exp.From, "this").this)
-        source = reduce(clause.join, select.args.get("joins") or (), source)
-    elif select.args.get("joins"):
-        raise error_at(select.args["joins"][0], "a join needs FROM before it")
+    if select.source:
+        source = clause.bind(select.source)
     else:
         source = Source(Values("one row", rows_only(1)), Scope())
     for name, node in hinted.items():
         if name not in clause.aliases:
             advice = suggestion(name, sorted(clause.aliases))
-            raise error_at(node, f"MAPJOIN names no table of this FROM clause; {advice}")
+            raise node.error(f"MAPJOIN names no table of this FROM clause; {advice}")
     return source
 
 
-def renamed(relation: Relation, alias: exp.Expr | None) -> Relation:
+def renamed(relation: Relation, names: Sequence[syntax.Name]) -> Relation:
     """The relation under the column names in `alias(a, b, ...)`, if there are any."""
-    if alias is None or not (written := expect(alias, exp.TableAlias, "this", "columns").columns):
+    if not names:
         return relation
-    if len(written) != len(relation.outputs):
-        raise error_at(written[0], f"{len(written)} names for {len(relation.outputs)} columns")
-    names = [expect(name, exp.Identifier, "this", "quoted").name for name in written]
-    columns = [column for _, column in relation.outputs]
-    return Relation(relation.plan, tuple(zip(names, columns, strict=True)))
-
-
-def _read_hints(hint: exp.Expr | None) -> dict[str, exp.Expr]:
-    """The tables that MAPJOIN names."""
-    tables = {}
-    for item in hint.expressions if hint else ():
-        if not isinstance(item, exp.Anonymous) or item.name.upper() != "MAPJOIN":
-            shown = item.name if isinstance(item, exp.Expr) else item.strip()
-            raise error_at(hint, f"the hint {shown!r} is not supported; only MAPJOIN(table) is")  # type: ignore[arg-type]
-        if not item.expressions:
-            raise error_at(item, "MAPJOIN needs the name of a table")
-        for name in item.expressions:
-            tables[expect(name, exp.Column, "this").name.lower()] = name
-    return tables
+    if len(names) != len(relation.outputs):
+        raise names[0].error(f"{len(names)} names for {len(relation.outputs)} columns")
+    pairs = zip(names, relation.outputs, strict=True)
+    return Relation(relation.plan, tuple((name.text, column) for name, (_, column) in pairs))
 
 
 class _FromClause:
@@ -92,62 +71,60 @@ class _FromClause:
         self._binder, self._context, self._hinted = binder, context, hinted
         self.aliases: set[str] = set()
 
-    def item(self, node: exp.Expr) -> Source:
-        """A table or subquery, with any joins that parentheses tie to it."""
-        if isinstance(node, exp.Subquery) and _is_joined_tables(node):
-            only(node, "this", "joins")
-            source = self.item(node.this)
-        else:
-            source = self._named(node, renamed(self._relation(node), node.args.get("alias")))
-        return reduce(self.join, node.args.get("joins") or (), source)
-
-    def _relation(self, node: exp.Expr) -> Relation:
+    def bind(self, node: syntax.Source) -> Source:
         match node:
-            case exp.Table():
-                only(node, "this", "db", "alias", "joins")
-                return self._binder.table(node, self._context)
-            case exp.Subquery():
-                only(node, "this", "alias", "joins")
-                return self._binder.query(node.this, self._context)
-            case exp.Values():
-                only(node, "expressions", "alias", "joins")
-                return self._values(node)
-        raise unsupported(node)
+            case syntax.Join():
+                return self._join(self.bind(node.left), node)
+            case syntax.Aliased():
+                relation = renamed(self._relation(node.source, node.name), node.columns)
+                return self._named(node, node.name, relation)
+        name = node.name if isinstance(node, syntax.TableRef) else ""
+        return self._named(node, name, self._relation(node, name))
 
-    def _values(self, node: exp.Values) -> Relation:
-        rows = [expect(row, exp.Tuple, "expressions").expressions for row in node.expressions]
-        if len({len(row) for row in rows}) != 1 or not rows[0]:
-            raise error_at(node, "the rows of VALUES must all have the same number of values")
+    def _relation(
+        self, node: syntax.TableRef | syntax.Query | syntax.Values, alias: str
+    ) -> Relation:
+        match node:
+            case syntax.TableRef():
+                return self._binder.table(node, alias, self._context)
+            case syntax.Query():
+                return self._binder.query(node, self._context)
+            case syntax.Values():
+                return self._values(node)
+        assert_never(node)
+
+    def _values(self, node: syntax.Values) -> Relation:
+        rows = [row.values for row in node.rows]
+        if len({len(row) for row in rows}) != 1:
+            raise node.error("the rows of VALUES must all have the same number of values")
         outputs = []
         for place, cells in enumerate(zip(*rows, strict=True), start=1):
             kinds = dict.fromkeys(bind_constant(cell).type for cell in cells)
-            with pointing_at(cells[0]):
+            with cells[0].blamed():
                 name = f"col{place}"
                 outputs.append((name, self._binder.names.column(name, reduce(common_type, kinds))))
-        table = constant_rows(rows, [column for _, column in outputs])
+        table = constant_rows(node.rows, [column for _, column in outputs])
         return Relation(Values("VALUES", table), tuple(outputs))
 
-    def _named(self, node: exp.Expr, relation: Relation) -> Source:
-        table = (node.alias or (node.name if isinstance(node, exp.Table) else "")).lower() or None
+    def _named(self, node: syntax.Node, alias: str, relation: Relation) -> Source:
+        table = alias.lower() or None
         if table in self.aliases:
-            raise error_at(node, f"two tables are called {table!r} here; give one an alias")
+            raise node.error(f"two tables are called {table!r} here; give one an alias")
         if table is not None:
             self.aliases.add(table)
         return Source(relation.plan, Scope(Entry(*output, table) for output in relation.outputs))
 
-    def join(self, left: Source, node: exp.Expr) -> Source:
-        join = expect(node, exp.Join, "this", "side", "kind", "on", "using")
-        words = f"{join.side} {join.kind}".strip()
-        if (kind := _JOIN_KINDS.get(words)) is None:
-            raise error_at(join, f"{words} JOIN is not supported")
-        right = self.item(join.this)
+    def _join(self, left: Source, join: syntax.Join) -> Source:
+        if (kind := _JOIN_KINDS.get(join.kind)) is None:
+            raise join.error(f"{join.kind} JOIN is not supported")
+        right = self.bind(join.right)
         scope = Scope([*left.scope.entries, *right.scope.entries])
         condition: Expr | None = None
         apart = frozenset() if kind == "inner" else names_of(right.plan)
         subqueries = Subqueries(self._binder, scope, self._context, apart)
-        if using := join.args.get("using"):
-            condition, scope = _bind_using(using, kind, left.scope, right.scope)
-        elif on := join.args.get("on"):
+        if join.using:
+            condition, scope = _bind_using(join.using, kind, left.scope, right.scope)
+        elif on := join.on:
             condition = as_condition(subqueries.bind(on, refuse_aggregates("ON")), on)
         hinted = self._hinted_side(left, right)
         if kind == "inner" and subqueries and condition:  # There, ON means what WHERE does.
@@ -163,25 +140,16 @@ class _FromClause:
         return "right" if is_hinted(right) else "left" if is_hinted(left) else None
 
 
-def _is_joined_tables(node: exp.Expr) -> bool:
-    """Whether parentheses hold `a JOIN b` rather than a query."""
-    if not isinstance(node, exp.Subquery) or node.alias:
-        return False
-    inner = node.this
-    is_item = isinstance(inner, exp.Subquery) and bool(inner.alias or inner.args.get("joins"))
-    return isinstance(inner, exp.Table) or is_item or _is_joined_tables(inner)
-
-
 def _bind_using(
-    names: Sequence[exp.Expr], kind: JoinKind, left: Scope, right: Scope
+    names: Sequence[syntax.Name], kind: JoinKind, left: Scope, right: Scope
 ) -> tuple[Expr | None, Scope]:
     """The join's condition, and a scope in which each of the columns appears once, first."""
     equalities, merged, halves = [], [], set()
     for name in names:
-        a, b = left.find(expect(name, exp.Identifier, "this", "quoted")), right.find(name)
+        a, b = left.find(name), right.find(name)
         if a is None or b is None:
-            raise error_at(name, f"USING needs a column {name.name!r} on both sides")
-        with pointing_at(name):
+            raise name.error(f"USING needs a column {name.text!r} on both sides")
+        with name.blamed():
             equalities.append(call("=", a.expr, b.expr))
             value = call("coalesce", a.expr, b.expr) if kind == "full" else a.expr
         merged.append(Entry(a.name, b.expr if kind == "right" else value))

@@ -1,17 +1,14 @@
-"""Which column a name in a query means."""
+"""Name resolution: which column a name in a query means."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from sqlglot import exp
-
 from colstore.errors import suggestion
 from colstore.expr.tree import Column, Expr
 from colstore.plan.logical import Plan
 from colstore.sql.bind.expressions import bind_fields
-from colstore.sql.parse.clauses import only
-from colstore.sql.parse.parser import error_at
+from colstore.sql.parse import syntax
 
 
 @dataclass(frozen=True)
@@ -45,61 +42,49 @@ class Scope:
     def named(self, name: str) -> Sequence[Entry]:
         return self._by_name.get(name.lower(), ())
 
-    def find(self, name: exp.Expr, table: str | None = None) -> Entry | None:
+    def find(self, name: syntax.Name, table: str | None = None) -> Entry | None:
         """The column of that name, ignoring case unless one table has it in several spellings."""
-        found = _visible(self.named(name.name), table)
+        found = _visible(self.named(name.text), table)
         if len({entry.table for entry in found}) == 1:
-            found = [entry for entry in found if entry.name == name.name] or found
+            found = [entry for entry in found if entry.name == name.text] or found
         if len({entry.expr for entry in found}) > 1:
             owners = list(dict.fromkeys(entry.table for entry in found if entry.table))
             advice = "give the columns different aliases"
             if len(owners) > 1:
-                advice = "write " + " or ".join(f"{owner}.{name.name}" for owner in owners)
-            raise error_at(name, f"the column {name.name!r} is ambiguous; {advice}")
+                advice = "write " + " or ".join(f"{owner}.{name.text}" for owner in owners)
+            raise name.error(f"the column {name.text!r} is ambiguous; {advice}")
         return found[0] if found else None
 
-    def lookup(self, node: exp.Column) -> Expr | None:
+    def lookup(self, node: syntax.ColumnRef) -> Expr | None:
         """`column`, `table.column`, or either followed by the fields of a struct."""
-        only(node, "this", "table", "db", "catalog")
-        if isinstance(node.this, exp.Star):
-            raise error_at(node, "* can only stand by itself in the select list, or in count(*)")
         parts = node.parts
-        if len(parts) > 1 and (entry := self.find(parts[1], parts[0].name.lower())):
+        if len(parts) > 1 and (entry := self.find(parts[1], parts[0].text.lower())):
             return bind_fields(entry.expr, parts[2:])
         entry = self.find(parts[0])
         return bind_fields(entry.expr, parts[1:]) if entry else None
 
-    def resolve(self, node: exp.Column, outer: Sequence["Scope"]) -> Expr:
+    def resolve(self, node: syntax.ColumnRef, outer: Sequence["Scope"]) -> Expr:
         """Like `lookup`, but an error if the column is not here."""
         if (found := self.lookup(node)) is not None:
             return found
         if any(scope.lookup(node) is not None for scope in outer):
-            raise error_at(node, "correlated subqueries are not supported; rewrite it as a join")
-        first, *rest = (part.name for part in node.parts)
+            raise node.error("correlated subqueries are not supported; rewrite it as a join")
+        first, *rest = (part.text for part in node.parts)
         table = first.lower() if rest and first.lower() in self.tables else None
         if rest and table is None:
             known = sorted(self.tables) + [entry.name for entry in self.entries]
-            raise error_at(node, f"unknown table or column {first!r}; {_advice(first, known)}")
+            raise node.error(f"unknown table or column {first!r}; {_advice(first, known)}")
         name = first if table is None else rest[0]
         known = [entry.name for entry in _visible(self.entries, table)]
-        raise error_at(node, f"unknown column {name!r}; {_advice(name, known)}")
+        raise node.error(f"unknown column {name!r}; {_advice(name, known)}")
 
-    def expand(self, node: exp.Expr) -> list[Entry] | None:
-        """What `*` or `table.*` stands for; None if the node is neither."""
-        if isinstance(node, exp.Star):
-            only(node)
-            table = None
-        elif isinstance(node, exp.Column) and isinstance(node.this, exp.Star):
-            only(node, "this", "table")
-            only(node.this)
-            if (table := node.table.lower()) not in self.tables:
-                raise error_at(
-                    node, f"unknown table {table!r}; {_advice(table, sorted(self.tables))}"
-                )
-        else:
-            return None
+    def expand(self, node: syntax.Star) -> list[Entry]:
+        """What `*` or `table.*` stands for."""
+        table = node.table and node.table.lower()
+        if table is not None and table not in self.tables:
+            raise node.error(f"unknown table {table!r}; {_advice(table, sorted(self.tables))}")
         if not self.entries:
-            raise error_at(node, "* needs a FROM clause")
+            raise node.error("* needs a FROM clause")
         return _visible(self.entries, table)
 
 
@@ -115,7 +100,9 @@ def _advice(name: str, known: Sequence[str]) -> str:
 class CommonTable:
     """A query that WITH names, and what it sees."""
 
-    definition: exp.CTE
+    definition: syntax.Aliased
+    owner: syntax.Query
+    """The query that begins with the WITH."""
     context: "Context"
 
 

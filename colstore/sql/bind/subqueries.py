@@ -10,7 +10,6 @@ from collections.abc import Callable, Iterator, Set
 from dataclasses import dataclass, replace
 
 import pyarrow as pa
-from sqlglot import exp
 
 from colstore.expr.functions import call
 from colstore.expr.tree import FALSE, TRUE, Column, Expr, literal
@@ -30,8 +29,7 @@ from colstore.plan.rules.shapes import is_one_row, names_of, passed_through
 from colstore.sql.bind.building import QueryBinder, extended, shared
 from colstore.sql.bind.expressions import Resolver, as_condition, bind_expression
 from colstore.sql.bind.scope import Context, Relation, Scope
-from colstore.sql.parse.clauses import only
-from colstore.sql.parse.parser import error_at, pointing_at
+from colstore.sql.parse import syntax
 
 
 @dataclass(frozen=True)
@@ -60,31 +58,29 @@ class Subqueries:
     def __bool__(self) -> bool:
         return bool(self._steps)
 
-    def bind(self, node: exp.Expr, first: Resolver) -> Expr:
+    def bind(self, node: syntax.Expression, first: Resolver) -> Expr:
         """The expression. `first` is asked about each node, for aggregates and aliases."""
 
-        def resolve(part: exp.Expr) -> Expr | None:
+        def resolve(part: syntax.Expression) -> Expr | None:
             if (found := first(part)) is not None:
                 return found
-            if isinstance(part, exp.Column):
+            if isinstance(part, syntax.ColumnRef):
                 return self._scope.resolve(part, self._context.outer)
-            if isinstance(part, exp.Subquery):
+            if isinstance(part, syntax.ScalarQuery):
                 return self._scalar(part)
-            if isinstance(part, exp.In) and part.args.get("query"):
+            if isinstance(part, syntax.InQuery):
                 return self._membership(part, first)
-            if isinstance(part, exp.Exists):
-                raise error_at(part, "EXISTS is not supported; use IN or LEFT SEMI JOIN")
             return None
 
         return bind_expression(node, resolve)
 
-    def bind_filter(self, node: exp.Expr, first: Resolver) -> Expr:
+    def bind_filter(self, node: syntax.Expression, first: Resolver) -> Expr:
         """A condition that drops rows. Part of it may be left to the joins."""
         parts = []
         for part in _conjuncts(node):
-            negated = isinstance(part, exp.Not)
-            test = _without_parentheses(part.this) if negated else part
-            if not (isinstance(test, exp.In) and test.args.get("query")) or first(part):
+            negated = isinstance(part, syntax.Operator) and part.name == "not"
+            test = next(part.children()) if negated else part
+            if not isinstance(test, syntax.InQuery) or first(part):
                 parts.append(as_condition(self.bind(part, first), part))
                 continue
             value, members = self._operands(test, first)
@@ -111,26 +107,25 @@ class Subqueries:
                 left = _apply(step, left)
         return left, right
 
-    def _one_column(self, node: exp.Expr) -> tuple[Plan, Column]:
+    def _one_column(self, node: syntax.Query) -> tuple[Plan, Column]:
         relation = self._binder.query(node, self._context.inside(self._scope))
         if len(relation.outputs) != 1:
-            raise error_at(node, f"this subquery must give one column, not {len(relation.outputs)}")
+            raise node.error(f"this subquery must give one column, not {len(relation.outputs)}")
         column = relation.outputs[0][1]
         return Project(relation.plan, ((column.name, column),)), column
 
-    def _scalar(self, node: exp.Subquery) -> Expr:
-        plan, column = self._one_column(node)
+    def _scalar(self, node: syntax.ScalarQuery) -> Expr:
+        plan, column = self._one_column(node.query)
         self._steps.append(_Step(plan if is_one_row(plan) else SingleRow(plan)))
         return column
 
-    def _operands(self, node: exp.In, first: Resolver) -> tuple[Expr, Relation]:
+    def _operands(self, node: syntax.InQuery, first: Resolver) -> tuple[Expr, Relation]:
         """The tested value and the subquery, in the type that they compare as."""
-        only(node, "this", "query")
-        if isinstance(node.this, exp.Tuple):
-            raise error_at(node, "IN with several columns is not supported; use LEFT SEMI JOIN")
-        value = self.bind(node.this, first)
-        plan, given = self._one_column(node.args["query"])
-        with pointing_at(node):
+        if isinstance(node.value, syntax.Row):
+            raise node.error("IN with several columns is not supported; use LEFT SEMI JOIN")
+        value = self.bind(node.value, first)
+        plan, given = self._one_column(node.query)
+        with node.blamed():
             kind = comparison_type(value.type, given.type)
             value, converted = cast(value, kind), cast(given, kind)
         if not (columns_of(value) and is_deterministic(value)) and not self._straddles(value):
@@ -149,7 +144,7 @@ class Subqueries:
         self._steps.append(_Step(members.plan, kind, value, member))
         return member
 
-    def _membership(self, node: exp.In, first: Resolver) -> Expr:
+    def _membership(self, node: syntax.InQuery, first: Resolver) -> Expr:
         value, members = self._operands(node, first)
         distinct = replace(members, plan=Aggregate(members.plan, passed_through(members.plan), ()))
         copies = shared("members", distinct, self._binder.names)
@@ -189,16 +184,9 @@ def _apply(step: _Step, plan: Plan) -> Plan:
     return Join(step.kind, plan, step.plan, keys)
 
 
-def _without_parentheses(node: exp.Expr) -> exp.Expr:
-    while isinstance(node, exp.Paren):
-        node = node.this
-    return node
-
-
-def _conjuncts(node: exp.Expr) -> Iterator[exp.Expr]:
-    node = _without_parentheses(node)
-    if isinstance(node, exp.And):
-        yield from _conjuncts(node.this)
-        yield from _conjuncts(node.expression)
+def _conjuncts(node: syntax.Expression) -> Iterator[syntax.Expression]:
+    if isinstance(node, syntax.Operator) and node.name == "and":
+        for operand in node.operands:
+            yield from _conjuncts(operand)
     else:
         yield node

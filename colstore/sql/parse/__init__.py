@@ -1,1 +1,1 @@
-"""Parsing: from HiveQL text to syntax trees."""
+"""HiveQL text to syntax trees: `script`, `tokenizer`, then a recursive-descent parser."""

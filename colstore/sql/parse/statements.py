@@ -1,24 +1,26 @@
-"""The statements, and the words that they are read from."""
+"""Parses a statement into a command, by recursive descent."""
 
 import re
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from sqlglot import exp
-
 from colstore.formats.registry import HIVE_TEXT
 from colstore.sql.ddl import CreateTable, read_create_table
-from colstore.sql.parse.cursor import Cursor, Name
-from colstore.sql.parse.parser import Statement
+from colstore.sql.parse import syntax
+from colstore.sql.parse.cursor import NO_DATABASES
+from colstore.sql.parse.expressions import QUERY_STARTS
+from colstore.sql.parse.queries import QueryParser
+from colstore.sql.parse.script import Statement
+from colstore.sql.parse.syntax import Name
 from colstore.sql.storage_clauses import read_storage
 
-PartitionSpec: TypeAlias = tuple[tuple[Name, exp.Expr | None], ...]
+PartitionSpec: TypeAlias = tuple[tuple[Name, syntax.Expression | None], ...]
 """The columns in PARTITION (...), each with its value, or None if the rows give it."""
 
 
 @dataclass(frozen=True)
 class Select:
-    query: exp.Expr
+    query: syntax.Query
 
 
 @dataclass(frozen=True)
@@ -28,8 +30,7 @@ class Insert:
     partition: PartitionSpec
     if_not_exists: bool
     columns: tuple[Name, ...]
-    source: exp.Expr | list[list[exp.Expr]]
-    """A query, or the rows after VALUES."""
+    source: syntax.Query | syntax.Values
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ class InsertDirectory:
     local: bool
     format: str
     properties: dict[str, str]
-    query: exp.Expr
+    query: syntax.Query
 
 
 @dataclass(frozen=True)
@@ -100,108 +101,102 @@ def read_command(statement: Statement) -> Command:
     if found := re.fullmatch(r"set\b([^=]*)(?:=(.*))?", statement.text, re.IGNORECASE | re.DOTALL):
         key = found[1].strip().removeprefix("hiveconf:")
         return Set("" if key == "-v" else key, found[2] and found[2].strip())
-    cursor = Cursor(statement)
-    command = _read_any(cursor)
-    cursor.finish()
+    parser = QueryParser(statement)
+    command = _read_any(parser)
+    parser.finish()
     return command
 
 
-def _read_any(cursor: Cursor) -> Command:
-    if cursor.accept("EXPLAIN"):
-        analyze = cursor.accept("ANALYZE")
-        place = cursor.here()
-        command = _read_runnable(cursor)
+def _read_any(parser: QueryParser) -> Command:
+    if parser.accept("EXPLAIN"):
+        analyze = parser.accept("ANALYZE")
+        place = parser.here()
+        command = _read_runnable(parser)
         if isinstance(command, CreateTable) and command.query is None:
             raise place.error("EXPLAIN needs a statement with a query in it")
         return Explain(command, analyze)
-    if cursor.accept("LOAD"):
-        return _read_load(cursor)
-    if cursor.accept("DROP"):
-        return _read_drop(cursor)
-    if cursor.accept("DESCRIBE") or cursor.accept("DESC"):
-        detailed = cursor.accept("FORMATTED") or cursor.accept("EXTENDED")
-        table = cursor.table_name()
-        cursor.refuse("PARTITION")
-        return Describe(table, None if cursor.at_end else cursor.name(), detailed)
-    if cursor.accept("SHOW"):
-        return _read_show(cursor)
-    return _read_runnable(cursor)
+    if parser.accept("LOAD"):
+        return _read_load(parser)
+    if parser.accept("DROP"):
+        return _read_drop(parser)
+    if parser.accept("DESCRIBE") or parser.accept("DESC"):
+        detailed = parser.accept("FORMATTED") or parser.accept("EXTENDED")
+        table = parser.table_name()
+        parser.refuse("PARTITION")
+        return Describe(table, None if parser.at_end else parser.name(), detailed)
+    if parser.accept("SHOW"):
+        return _read_show(parser)
+    return _read_runnable(parser)
 
 
-def _read_runnable(cursor: Cursor) -> Runnable:
-    if cursor.sees("CREATE"):
-        return read_create_table(cursor)
-    if cursor.word not in ("SELECT", "WITH", "FROM", "INSERT", "("):
-        raise cursor.error(f"{cursor.word or 'this'} is not supported here")
-    first = cursor.here()
-    if (common_tables := cursor.skip_to("INSERT")) is None:
-        return Select(cursor.query())
-    if first.text not in ("INSERT", "WITH"):
-        raise first.error("FROM ... INSERT is not supported; write INSERT ... SELECT ... FROM")
-    cursor.expect("INSERT")
-    if cursor.sees("OVERWRITE LOCAL") or cursor.sees("OVERWRITE DIRECTORY"):
-        return _read_insert_directory(cursor, common_tables)
-    return _read_insert(cursor, common_tables)
+def _read_runnable(parser: QueryParser) -> Runnable:
+    if parser.sees("CREATE"):
+        return read_create_table(parser)
+    if parser.word not in (*QUERY_STARTS, "INSERT", "("):
+        raise parser.error(f"{parser.word or 'this'} is not supported here")
+    common_tables = parser.common_tables()
+    if not parser.accept("INSERT"):
+        return Select(parser.query(common_tables))
+    if parser.sees("OVERWRITE LOCAL") or parser.sees("OVERWRITE DIRECTORY"):
+        return _read_insert_directory(parser, common_tables)
+    return _read_insert(parser, common_tables)
 
 
-def _read_insert(cursor: Cursor, common_tables: range) -> Insert:
-    if not (overwrite := cursor.accept("OVERWRITE")):
-        cursor.expect("INTO")
-    cursor.accept("TABLE")
-    table, partition = cursor.table_name(), _read_partition(cursor)
-    if_not_exists = overwrite and cursor.accept("IF NOT EXISTS")
-    names_columns = cursor.sees("(") and not any(map(cursor.sees, ("( SELECT", "( WITH", "( (")))
-    columns = tuple(cursor.several(cursor.name)) if names_columns else ()
-    if common_tables or not cursor.accept("VALUES"):
-        query = cursor.query(common_tables)
-        return Insert(table, overwrite, partition, if_not_exists, columns, query)
-    rows = [cursor.several(cursor.expression)]
-    while cursor.accept(","):
-        rows.append(cursor.several(cursor.expression))
-    return Insert(table, overwrite, partition, if_not_exists, columns, rows)
+def _read_insert(parser: QueryParser, common_tables: tuple[syntax.Aliased, ...]) -> Insert:
+    if not (overwrite := parser.accept("OVERWRITE")):
+        parser.expect("INTO")
+    parser.accept("TABLE")
+    table, partition = parser.table_name(), _read_partition(parser)
+    if_not_exists = overwrite and parser.accept("IF NOT EXISTS")
+    names_columns = parser.sees("(") and not any(map(parser.sees, ("( SELECT", "( WITH", "( (")))
+    columns = tuple(parser.several(parser.name)) if names_columns else ()
+    source = parser.values() if parser.sees("VALUES") else parser.query(common_tables)
+    return Insert(table, overwrite, partition, if_not_exists, columns, source)
 
 
-def _read_insert_directory(cursor: Cursor, common_tables: range) -> InsertDirectory:
-    cursor.expect("OVERWRITE")
-    local = cursor.accept("LOCAL")
-    cursor.expect("DIRECTORY")
-    path = cursor.string()
-    format, properties = read_storage(cursor)
+def _read_insert_directory(
+    parser: QueryParser, common_tables: tuple[syntax.Aliased, ...]
+) -> InsertDirectory:
+    parser.expect("OVERWRITE")
+    local = parser.accept("LOCAL")
+    parser.expect("DIRECTORY")
+    path = parser.string()
+    format, properties = read_storage(parser)
     return InsertDirectory(
-        path, local, format or HIVE_TEXT, properties, cursor.query(common_tables)
+        path, local, format or HIVE_TEXT, properties, parser.query(common_tables)
     )
 
 
-def _read_partition(cursor: Cursor) -> PartitionSpec:
-    def column() -> tuple[Name, exp.Expr | None]:
-        return cursor.name(), cursor.expression() if cursor.accept("=") else None
+def _read_partition(parser: QueryParser) -> PartitionSpec:
+    def column() -> tuple[Name, syntax.Expression | None]:
+        return parser.name(), parser.expression() if parser.accept("=") else None
 
-    return tuple(cursor.several(column)) if cursor.accept("PARTITION") else ()
-
-
-def _read_load(cursor: Cursor) -> Load:
-    cursor.expect("DATA")
-    local = cursor.accept("LOCAL")
-    cursor.expect("INPATH")
-    path, overwrite = cursor.string(), cursor.accept("OVERWRITE")
-    cursor.expect("INTO TABLE")
-    return Load(path, local, overwrite, cursor.table_name(), _read_partition(cursor))
+    return tuple(parser.several(column)) if parser.accept("PARTITION") else ()
 
 
-def _read_drop(cursor: Cursor) -> Drop:
-    if not cursor.accept("TABLE"):
-        raise cursor.error(f"DROP {cursor.word} is not supported; only DROP TABLE is")
-    if_exists = cursor.accept("IF EXISTS")
-    table = cursor.table_name()
-    cursor.accept("PURGE")  # There is no trash to skip.
+def _read_load(parser: QueryParser) -> Load:
+    parser.expect("DATA")
+    local = parser.accept("LOCAL")
+    parser.expect("INPATH")
+    path, overwrite = parser.string(), parser.accept("OVERWRITE")
+    parser.expect("INTO TABLE")
+    return Load(path, local, overwrite, parser.table_name(), _read_partition(parser))
+
+
+def _read_drop(parser: QueryParser) -> Drop:
+    if not parser.accept("TABLE"):
+        raise parser.error(f"DROP {parser.word} is not supported; only DROP TABLE is")
+    if_exists = parser.accept("IF EXISTS")
+    table = parser.table_name()
+    parser.accept("PURGE")  # There is no trash to skip.
     return Drop(table, if_exists)
 
 
-def _read_show(cursor: Cursor) -> ShowTables | ShowCreateTable:
-    if cursor.accept("CREATE TABLE"):
-        return ShowCreateTable(cursor.table_name())
-    if not cursor.accept("TABLES"):
-        raise cursor.error(f"SHOW {cursor.word} is not supported")
-    if (cursor.accept("IN") or cursor.accept("FROM")) and not cursor.accept("DEFAULT"):
-        raise cursor.error("databases are not supported: a warehouse holds only `default`")
-    return ShowTables(cursor.string().text if cursor.accept("LIKE") or not cursor.at_end else "*")
+def _read_show(parser: QueryParser) -> ShowTables | ShowCreateTable:
+    if parser.accept("CREATE TABLE"):
+        return ShowCreateTable(parser.table_name())
+    if not parser.accept("TABLES"):
+        raise parser.error(f"SHOW {parser.word} is not supported")
+    if (parser.accept("IN") or parser.accept("FROM")) and not parser.accept("DEFAULT"):
+        raise parser.error(NO_DATABASES)
+    return ShowTables(parser.string().text if parser.accept("LIKE") or not parser.at_end else "*")
