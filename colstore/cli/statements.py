@@ -56,7 +56,7 @@ class Printer:
     def _show(self, result: Result, seconds: float) -> None:
         table, is_terminal = result.to_table(), sys.stdout.isatty() and not self._as_json
         if self._as_json and result.has_rows:
-            write_rows([_with_distinct_names(table)], json_lines)
+            write_rows([_with_numbered_names(table)], json_lines)
         elif result.text is not None:
             output.show_text(result.text)
         elif result.has_rows and is_terminal:
@@ -84,7 +84,7 @@ def _summary(result: Result) -> str:
     return counted(rows, "row")
 
 
-def _with_distinct_names(table: pa.Table) -> pa.Table:
+def _with_numbered_names(table: pa.Table) -> pa.Table:
     """JSON readers keep only the last of two members with one name."""
     taken, names = set(table.column_names), dict[str, None]()
     for name in table.column_names:

@@ -40,7 +40,7 @@ EVERY_ROW = Inference()
 @dataclass(frozen=True)
 class ReadOptions:
     schema: pa.Schema | None = None
-    """The declared columns, for a file that holds no schema. A file that does ignores it."""
+    """The declared columns. A file with a schema of its own uses them only to widen its types."""
     properties: Mapping[str, str] = field(default_factory=dict)
     timestamps: Timestamps = NANOSECONDS_FIRST
     plain_types: bool = False

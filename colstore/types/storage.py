@@ -132,6 +132,20 @@ def _unwrapped(kind: pa.DataType) -> pa.DataType:
     return kind
 
 
+def numbered_names(names: Sequence[str]) -> list[str]:
+    """The names, with `_2`, `_3` and so on after each repeat. No column takes another's name."""
+    taken, uses = set(names), Counter[str]()
+    distinct = []
+    for stem in names:
+        name = stem
+        uses[stem] += 1
+        while uses[stem] > 1 and (name := f"{stem}_{uses[stem]}") in taken:
+            uses[stem] += 1
+        taken.add(name)
+        distinct.append(name)
+    return distinct
+
+
 def _check_names(names: Sequence[str], owner: str) -> None:
     if len(set(names)) < len(names):
         name = Counter(names).most_common(1)[0][0]

@@ -1,22 +1,14 @@
 """Which field of a CSV row each column comes from."""
 
-from collections import Counter
-
 from colstore.errors import SchemaError
 from colstore.formats.csv.layout import Layout
+from colstore.types.storage import numbered_names
 
 
 def own_names(layout: Layout) -> list[str]:
     """The header's names. An empty one is `_col` and its position; a repeat gets a number."""
-    names: dict[str, None] = {}
-    repeats: Counter[str] = Counter()
-    for index, cell in enumerate(layout.header or [""] * layout.width):
-        name = stem = cell.strip() or f"_col{index}"
-        while name in names:
-            repeats[stem] += 1
-            name = f"{stem}_{repeats[stem] + 1}"
-        names[name] = None
-    return list(names)
+    cells = enumerate(layout.header or [""] * layout.width)
+    return numbered_names([cell.strip() or f"_col{index}" for index, cell in cells])
 
 
 def positions(layout: Layout, declared: list[str]) -> list[int | None]:

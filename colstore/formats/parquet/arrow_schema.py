@@ -121,12 +121,12 @@ def restore(
         metadata = _metadata(note, pairs)
         return note.with_metadata(metadata) if metadata else note.remove_metadata()
     note = note if note is not None and storage.is_usable(note) else None
-    noted = {} if note is None else dict(zip(note.names, note, strict=True))
+    noted = {} if note is None else dict(zip(storage.numbered_names(note.names), note, strict=True))
     fields = []
     for node in nodes:
         field = noted.get(node.name)
         if field is not None and adopt(node, field):
-            field = field if is_ours else _in_stored_units(node, field)
+            field = (field if is_ours else _as_stored_by_others(node, field)).with_name(node.name)
             fields.append(field if field.nullable == node.nullable else field.with_nullable(True))
             continue
         for leaf in node.leaves:
@@ -154,16 +154,21 @@ def _metadata(note: pa.Schema | None, pairs: Mapping[bytes, bytes]) -> dict[byte
     return {k: v for k, v in metadata.items() if not k.startswith((*CALENDAR_KEYS, NOTE_KEY))}
 
 
-def _in_stored_units(node: Node, field: pa.Field) -> pa.Field:
-    """Other writers note the unit from before they coerced it, and read back the stored one."""
+def _as_stored_by_others(node: Node, field: pa.Field) -> pa.Field:
+    """Other writers note what they did not store, and do not read it back.
+
+    They note a unit from before they coerced it, and keep the order of categories only for strings.
+    """
     kind, stored = field.type, node.leaves[0].type
+    if types.is_dictionary(kind) and kind.ordered and node.leaves[0].physical != Type.BYTE_ARRAY:
+        return _as_stored_by_others(node, field.with_type(kind.value_type))
     if types.is_timestamp(kind):
         return field.with_type(pa.timestamp(stored.unit, kind.tz))
     if types.is_time(kind):
         return field.with_type(stored)
     if node.shape == "leaf" or _bare(kind) is not kind:
         return field
-    members = list(map(_in_stored_units, node.children, storage.children(kind)))
+    members = list(map(_as_stored_by_others, node.children, storage.children(kind)))
     return field.with_type(storage.with_children(kind, members))
 
 

@@ -48,7 +48,9 @@ def from_physical(leaf: Leaf, stored: Vector, out: Vector, rules: times.TimeRule
 
 def _check_range(numbers: Vector, start: int, stop: int, kind: pa.DataType) -> None:
     if len(numbers) and not start <= numbers.min() <= numbers.max() < stop:
-        raise CorruptFileError(f"a value is outside the range of its type, {kind}")
+        raise CorruptFileError(
+            f"a value is outside the range of its type, {kind}; declare a wider one"
+        )
 
 
 def _read_decimals(leaf: Leaf, stored: Vector, out: Vector) -> None:
@@ -63,13 +65,13 @@ def _read_decimals(leaf: Leaf, stored: Vector, out: Vector) -> None:
     else:
         fits = decimals.widen(stored, width, min(10**kind.precision, 2**63) - 1, out)
     if not fits:
-        raise CorruptFileError(_TOO_MANY_DIGITS.format(kind))
+        raise CorruptFileError(f"{_TOO_MANY_DIGITS.format(kind)}; declare a wider one")
 
 
 def decimals_from_strings(leaf: Leaf, text: Vector, offsets: Vector, out: Vector) -> None:
     fits = decimals.align(text, offsets, leaf.type.byte_width, out)
     if not (fits and _is_valid(array_of(leaf.type, len(offsets) - 1, None, out))):
-        raise CorruptFileError(_TOO_MANY_DIGITS.format(leaf.type))
+        raise CorruptFileError(f"{_TOO_MANY_DIGITS.format(leaf.type)}; declare a wider one")
 
 
 def _is_valid(array: pa.Array) -> bool:

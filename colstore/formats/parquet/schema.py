@@ -13,7 +13,7 @@ from colstore.errors import CorruptFileError, SchemaError
 from colstore.formats.parquet import logical
 from colstore.formats.parquet.structs import Converted, Repetition, Type
 from colstore.formats.parquet.thrift import Fields
-from colstore.types.storage import children
+from colstore.types.storage import children, numbered_names
 
 FIELD_ID_KEY = b"PARQUET:field_id"
 _WIDTHS = {Type.BOOLEAN: 0, Type.INT32: 4, Type.INT64: 8, Type.INT96: 12, Type.FLOAT: 4}
@@ -48,14 +48,23 @@ class Leaf:
     extension: pa.DataType | None
     is_ordered: bool
     """Whether the specification gives its values an order that colstore knows."""
-    arrow_width: int
-    """The bytes of a decoded value: 1 for a boolean until it is packed, and 0 for a string."""
-    is_decoded_in_place: bool
-    """Whether stored values can be decoded straight into the Arrow buffer."""
 
     @property
     def name(self) -> str:
         return ".".join(self.path)
+
+    @property
+    def arrow_width(self) -> int:
+        """The bytes of a decoded value: 1 for a boolean until it is packed, and 0 for a string."""
+        width = _ARROW_WIDTHS.get(self.type.id)
+        return int(self.type.byte_width) if width is None else width
+
+    @property
+    def is_decoded_in_place(self) -> bool:
+        """Whether stored values can be decoded straight into the Arrow buffer."""
+        if self.arrow_width == self.width:
+            return not types.is_decimal(self.type)
+        return self.physical == Type.BOOLEAN
 
 
 @dataclass
@@ -144,6 +153,9 @@ def _element(remaining: Iterator[Fields], depth: int) -> _Element:
     except UnicodeDecodeError:
         raise CorruptFileError(f"the column name {fields['name'][:60]!r} is not UTF-8") from None
     below = [_element(remaining, depth + 1) for _ in range(fields.get("num_children") or 0)]
+    if len({child.name for child in below}) < len(below):
+        names = numbered_names([child.name for child in below])
+        below = [child._replace(name=name) for child, name in zip(below, names, strict=True)]
     return _Element(name, fields, below)
 
 
@@ -206,13 +218,8 @@ class _Parser:
         physical = _TYPES[fields["type"]]
         width = _WIDTHS[physical] if physical in _WIDTHS else fields["type_length"]
         stored = kind if extension is None else kind.storage_type
-        if (decoded := _ARROW_WIDTHS.get(stored.id)) is None:
-            decoded = stored.byte_width
-        in_place = not types.is_decimal(stored) if decoded == width else physical == Type.BOOLEAN
         number, self.leaves = self.leaves, self.leaves + 1
-        return Leaf(
-            number, path, at, physical, width, stored, extension, is_ordered, decoded, in_place
-        )
+        return Leaf(number, path, at, physical, width, stored, extension, is_ordered)
 
 
 def _inside(at: Levels) -> Levels:

@@ -140,7 +140,7 @@ def _read(
         strings = _read_strings(body, slots, dictionary, most_bytes)
         is_unchecked = body.encodings & ~_INDICES and types.is_string(leaf.type)
         if is_unchecked and utf8.first_invalid(strings.data, strings.offsets[: count + 1]) >= 0:
-            raise CorruptFileError("a string is not valid UTF-8")
+            raise CorruptFileError("a string is not valid UTF-8; declare the column as binary")
         return strings
     out = buffers.empty(slots * width)
     at = 0

@@ -14,6 +14,7 @@ from colstore.expr.zones import ColumnPath, Zones
 from colstore.formats.description import Description, Verification
 from colstore.formats.parquet import arrow_schema, times
 from colstore.formats.parquet.footer import Footer, chunk_range
+from colstore.formats.parquet.read import declared
 from colstore.formats.parquet.read.chunk_reader import ChunkReader, estimated_bytes
 from colstore.formats.parquet.read.page_index import PageIndex
 from colstore.formats.parquet.read.pieces import pieces, read_in_halves
@@ -34,14 +35,16 @@ class ParquetReader:
     def __init__(self, source: Source, options: ReadOptions) -> None:
         self.options = options
         self.footer = footer = Footer(source)
+        if options.schema is not None:
+            declared.widen_leaves(footer.nodes, options.schema)
         self.schema = arrow_schema.restore(
-            footer.nodes, footer.key_values, footer.file.has_checksums, options.timestamps
+            footer.nodes, footer.key_values, footer.is_ours, options.timestamps
         )
         if options.plain_types:
             self.schema = pa.schema(map(storage.plain_field, self.schema), self.schema.metadata)
         self.num_rows, self.page_index = footer.num_rows, PageIndex(footer)
         self.nodes = {node.name: node for node in footer.nodes}
-        if len(self.nodes) < len(footer.nodes) or any(node.children for node in footer.nodes):
+        if any(node.children for node in footer.nodes):
             storage.check_schema(self.schema)
         self.rules = times.time_rules(
             footer.key_values, footer.root_name, options.properties, options.timestamps
