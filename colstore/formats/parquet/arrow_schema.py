@@ -6,7 +6,7 @@ import pyarrow as pa
 from pyarrow import types
 
 from colstore.errors import UnsupportedError
-from colstore.formats.parquet import logical
+from colstore.formats.parquet import annotations, logical
 from colstore.formats.parquet.schema import FIELD_ID_KEY, Leaf, Node
 from colstore.formats.parquet.structs import Converted, Repetition, Type
 from colstore.formats.parquet.thrift import Fields
@@ -50,12 +50,13 @@ def to_elements(schema: pa.Schema, legacy: bool, nanoseconds: NanosecondRule) ->
             elements.append(element | {"logicalType": {mark: {}}})
             elements.append(repeated | {"num_children": len(members)})
         elif types.is_struct(kind) and members:
-            elements.append(element | {"num_children": len(members)})
+            elements.append(annotations.applied(field, element | {"num_children": len(members)}))
         else:
             try:
-                elements.append(_primitive(kind, legacy, nanoseconds, route) | element)
+                element |= _primitive(kind, legacy, nanoseconds, route)
             except UnsupportedError as error:
                 raise UnsupportedError(f"column {schema.field(route[0]).name!r}: {error}") from None
+            elements.append(annotations.applied(field, element))
         for number, (member, member_name) in enumerate(zip(members, names, strict=True)):
             add(member, member_name, (*route, number))
 
@@ -133,7 +134,21 @@ def restore(
             if leaf.physical == Type.INT96 and types.is_timestamp(leaf.type):
                 leaf.type = pa.timestamp(timestamps.unit_for(leaf.path[0]))
         fields.append(node.natural())
-    return pa.schema(fields, _metadata(note, pairs) or None)
+    return pa.schema(map(_annotated, nodes, fields), _metadata(note, pairs) or None)
+
+
+def _annotated(node: Node, field: pa.Field) -> pa.Field:
+    """The field with the annotations that its type does not express, at every depth."""
+    if node.children and any(map(_has_annotation, node.children)) and field.type.num_fields:
+        members = list(map(_annotated, node.children, storage.children(field.type)))
+        field = field.with_type(storage.with_children(field.type, members))
+    if node.annotation is None:
+        return field
+    return field.with_metadata({**(field.metadata or {}), annotations.KEY: node.annotation})
+
+
+def _has_annotation(node: Node) -> bool:
+    return node.annotation is not None or any(map(_has_annotation, node.children))
 
 
 def _is_as_stored(note: pa.Schema, nodes: Sequence[Node]) -> bool:
@@ -141,7 +156,7 @@ def _is_as_stored(note: pa.Schema, nodes: Sequence[Node]) -> bool:
     stored = [
         (node.name, node.leaves[0].type, node.nullable)
         for node in nodes
-        if node.shape == "leaf" and node.leaves[0].width != 12
+        if node.shape == "leaf" and node.leaves[0].width != 12 and node.annotation is None
     ]
     try:
         return len(stored) == len(nodes) and stored == [(f.name, f.type, f.nullable) for f in note]

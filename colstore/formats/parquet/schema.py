@@ -10,7 +10,7 @@ from pyarrow import types
 
 from colstore import limits
 from colstore.errors import CorruptFileError, SchemaError
-from colstore.formats.parquet import logical
+from colstore.formats.parquet import annotations, logical
 from colstore.formats.parquet.structs import Converted, Repetition, Type
 from colstore.formats.parquet.thrift import Fields
 from colstore.types.storage import children, numbered_names
@@ -76,6 +76,8 @@ class Node:
     leaves: list[Leaf]
     children: Sequence["Node"] = ()
     field_id: int | None = None
+    annotation: bytes | None = None
+    """One that the Arrow type does not express, as `annotations` spells it."""
 
     @cached_property
     def stored(self) -> pa.Field:
@@ -182,9 +184,10 @@ class _Parser:
             limits.check(f"the nesting of {path[0]!r}", depth, limits.NESTING)
         field_id = element.fields.get("field_id")
         field_id = field_id if field_id is None or field_id >= 0 else None
+        annotation = annotations.of_element(element.fields)
         if not element.children:
             leaves = [self.leaf(element.fields, at, path)]
-            return Node(element.name, "leaf", nullable, at, leaves, (), field_id)
+            return Node(element.name, "leaf", nullable, at, leaves, (), field_id, annotation)
         shape: Literal["struct", "list", "map"] = "struct"
         inner = element.children[0]
         wraps = len(element.children) == 1 and inner.is_repeated
@@ -205,7 +208,7 @@ class _Parser:
         if shape == "map" and below[0].shape == "leaf" and types.is_null(below[0].leaves[0].type):
             raise CorruptFileError(f"the keys of the map {element.name!r} are always null")
         leaves = [leaf for child in below for leaf in child.leaves]
-        return Node(element.name, shape, nullable, at, leaves, below, field_id)
+        return Node(element.name, shape, nullable, at, leaves, below, field_id, annotation)
 
     def members(self, group: _Element, at: Levels, path: tuple[str, ...], depth: int) -> list[Node]:
         return [self.field(child, at, path, depth + 1) for child in group.children]

@@ -11,6 +11,7 @@ from colstore.formats.parquet.thrift import (
     I64,
     Layout,
     ListOf,
+    OpenUnion,
     Struct,
 )
 
@@ -57,7 +58,7 @@ def name_of(enum: type[IntEnum], number: int) -> str:
 _EMPTY = Struct("marker")
 _UNIT = Struct("TimeUnit", MILLIS=(1, _EMPTY), MICROS=(2, _EMPTY), NANOS=(3, _EMPTY))
 _TIME = Struct("TimeType", "isAdjustedToUTC unit", isAdjustedToUTC=(1, BOOL), unit=(2, _UNIT))
-_LOGICAL_TYPE = Struct(
+_LOGICAL_TYPE = OpenUnion(
     "LogicalType",
     STRING=(1, _EMPTY),
     MAP=(2, _EMPTY),
@@ -73,6 +74,9 @@ _LOGICAL_TYPE = Struct(
     BSON=(13, _EMPTY),
     UUID=(14, _EMPTY),
     FLOAT16=(15, _EMPTY),
+    VARIANT=(16, Struct("VariantType", specification_version=(1, BYTE))),
+    GEOMETRY=(17, Struct("GeometryType", crs=(1, BINARY))),
+    GEOGRAPHY=(18, Struct("GeographyType", crs=(1, BINARY), algorithm=(2, I32))),
 )
 SCHEMA_ELEMENT = Struct(
     "SchemaElement",

@@ -18,6 +18,7 @@ from colstore.arrow.buffers import Vector
 from colstore.errors import CorruptFileError
 from colstore.kernels.parquet import thrift as kernel
 from colstore.kernels.parquet.thrift_objects import Decoder, put
+from colstore.kernels.parquet.thrift_objects import Unrecognized as Unrecognized
 
 BOOL, BYTE, I16, I32, I64, BINARY, _LIST, _STRUCT = 1, 3, 4, 5, 6, 8, 9, 12
 MISSING = kernel.MISSING
@@ -35,11 +36,21 @@ class ListOf(NamedTuple):
 class Struct:
     """A struct or union. Each field is (id, kind); `required` names those that must be there."""
 
+    is_open = False
+
     def __init__(self, title: str, required: str = "", /, **fields: tuple[int, Kind]) -> None:
         self.title = title
         self.required = required.split()
-        self.by_name = {name: (id_, kind, _wire_type(kind)) for name, (id_, kind) in fields.items()}
+        # Fields are written in this order, since fastparquet cannot parse a step back in the ids.
+        in_id_order = sorted(fields.items(), key=lambda field: field[1][0])
+        self.by_name = {name: (id_, kind, _wire_type(kind)) for name, (id_, kind) in in_id_order}
         self.by_id = {id_: (name, kind, wire) for name, (id_, kind, wire) in self.by_name.items()}
+
+
+class OpenUnion(Struct):
+    """A union that gains members over time. One that is not listed decodes as `Unrecognized`."""
+
+    is_open = True
 
 
 def _wire_type(kind: Kind) -> int:
@@ -134,7 +145,7 @@ def _invalid(title: str, cause: object) -> CorruptFileError:
 
 
 def encode(struct: Struct, fields: Fields) -> bytes:
-    """None leaves a field out. A struct inside may be given as bytes that are already encoded."""
+    """None leaves a field out. A struct or list inside may be given as encoded bytes."""
     out = bytearray()
     put(out, struct, fields)
     return bytes(out)

@@ -18,6 +18,13 @@ _LIST = cython.declare(cython.int, 9)
 _STRUCT = cython.declare(cython.int, 12)
 
 
+class Unrecognized(dict):
+    """A union with no known member. It is empty, and is written back as the bytes that it was."""
+
+    def __init__(self, encoded):
+        self.encoded = encoded
+
+
 @cython.cfunc
 def _wire_type(kind) -> cython.int:
     return kind if type(kind) is int else _LIST if isinstance(kind, tuple) else _STRUCT
@@ -88,7 +95,11 @@ class Decoder:
     def value(self, kind):
         wire: cython.int = _wire_type(kind)
         if wire == _STRUCT:
-            return self._struct(kind)
+            start = self.cursor.at
+            fields: dict = self._struct(kind)
+            if fields or not kind.is_open or self.cursor.at == start + 1:
+                return fields
+            return Unrecognized(cython.cast(cython.p_char, start)[: self.cursor.at - start])
         if wire == _LIST:
             element = kind[0]
             return [self.value(element) for _ in range(self._list_size(_wire_type(element)))]
@@ -138,15 +149,18 @@ def put_varint(out: bytearray, value: uint64_t):
 
 @cython.ccall
 def put(out: bytearray, kind, value):
-    """Append a value. A struct may be given as bytes that are already encoded."""
+    """Append a value. A struct or list may be given as bytes that are already encoded."""
     wire: cython.int = _wire_type(kind)
     count: int64_t
-    if wire == _STRUCT and isinstance(value, dict):
-        _put_struct(out, kind.by_name, value)
-    elif wire == _STRUCT or wire == _BINARY:
-        if wire == _BINARY:
-            put_varint(out, len(value))
+    if wire == _BINARY:
+        put_varint(out, len(value))
         out += value
+    elif type(value) is bytes:
+        out += value
+    elif wire == _STRUCT and type(value) is Unrecognized:
+        out += value.encoded
+    elif wire == _STRUCT:
+        _put_struct(out, kind.by_name, value)
     elif wire == _LIST:
         count = len(value)
         out.append(min(count, 15) << 4 | _wire_type(kind[0]))
@@ -165,10 +179,11 @@ def _put_struct(out: bytearray, by_name: dict, fields: dict):
     last: cython.int = 0
     field: cython.int
     wire: cython.int
-    for name, value in fields.items():
+    for name, member in by_name.items():
+        value = fields.get(name)
         if value is None:
             continue
-        field, kind, wire = by_name[name]
+        field, kind, wire = member
         header: cython.int = _FALSE if wire == _TRUE and not value else wire
         if 0 < field - last < 16:
             out.append((field - last) << 4 | header)

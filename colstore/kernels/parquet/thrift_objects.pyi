@@ -2,6 +2,9 @@ from typing import Any
 
 from colstore.arrow.buffers import Vector
 
+class Unrecognized(dict[str, Any]):
+    encoded: bytes
+
 class Decoder:
     def __init__(self, data: Vector, at: int, flat: dict[str, Any]) -> None: ...
     @property

@@ -73,6 +73,10 @@ def test_one_list_is_flattened_out_of_its_struct(fields):
             items(data[:cut])
 
 
+def test_fields_are_written_in_the_order_of_their_ids():
+    assert thrift.encode(OUTER, {"text": b"a", "flag": True}) == b"\x11\x38\x01a\x00"
+
+
 def test_the_spellings_of_booleans_and_empty_lists():
     assert decoded(b"\x12\x19\x31\x01\x00\x02\x00") == {
         "flag": False,

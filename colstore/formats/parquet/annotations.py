@@ -1,0 +1,62 @@
+"""Annotations that Arrow has no type for, carried from file to file as field metadata.
+
+The value is the annotation's name, a colon, and the hexadecimal Thrift of its SchemaElement, less
+the fields that belong to the column: name, repetition and field id.
+"""
+
+import pyarrow as pa
+
+from colstore.arrow import buffers
+from colstore.errors import ColstoreError
+from colstore.formats.parquet import logical, structs, thrift
+from colstore.formats.parquet.structs import Converted
+from colstore.formats.parquet.thrift import Fields
+
+KEY = b"colstore.parquet.annotation"
+_CARRIED = ("VARIANT", "GEOMETRY", "GEOGRAPHY", "BSON")
+_CARRIED_CONVERTED = {Converted.INTERVAL: "INTERVAL", Converted.BSON: "BSON"}
+_OF_THE_COLUMN = ("name", "repetition_type", "field_id")
+_ANNOTATION = thrift.Struct(
+    "annotation",
+    **{
+        name: (number, kind)
+        for name, (number, kind, _) in structs.SCHEMA_ELEMENT.by_name.items()
+        if name not in _OF_THE_COLUMN
+    },
+)
+
+
+def of_element(element: Fields) -> bytes | None:
+    """The metadata value for a primitive or a struct, if its Arrow type would lose something."""
+    annotation = element.get("logicalType")
+    if isinstance(annotation, thrift.Unrecognized):
+        name: str | None = "UNRECOGNIZED"
+    elif annotation:
+        name = next((name for name in _CARRIED if name in annotation), None)
+    else:
+        name = _CARRIED_CONVERTED.get(element.get("converted_type", -1))
+    if name is None:
+        return None
+    kept = {key: value for key, value in element.items() if key not in _OF_THE_COLUMN}
+    kept["num_children"] = kept.get("num_children") or None
+    return f"{name}:{thrift.encode(_ANNOTATION, kept).hex()}".encode()
+
+
+def applied(field: pa.Field, element: Fields) -> Fields:
+    """The element with the field's annotation, unless the column has since changed its type."""
+    if (value := (field.metadata or {}).get(KEY)) is None:
+        return element
+    try:
+        encoded = bytes.fromhex(value.partition(b":")[2].decode())
+        carried, _ = thrift.decode(_ANNOTATION, buffers.joined([buffers.view(encoded)]))
+        fits = _shape(carried) == _shape(element)
+    except (ValueError, ColstoreError):
+        return element
+    return {**element, **carried} if fits else element
+
+
+def _shape(element: Fields) -> object:
+    """A primitive's stored and Arrow types, or the number of a struct's fields."""
+    if element.get("type") is None:
+        return element.get("num_children")
+    return element["type"], element.get("type_length") or 0, logical.arrow_type(element)[0]
