@@ -1,4 +1,8 @@
-"""Reading, writing and size, with zstd, checksums and default settings."""
+"""Reading, writing and size, with zstd, checksums and default settings.
+
+Parquet sizes compare like with like: every writer's defaults and zstd, which for all of them means
+PLAIN, dictionary and RLE. colstore's files also hold a page index and checksums.
+"""
 
 from collections.abc import Iterator
 from functools import partial
@@ -12,11 +16,13 @@ from bench import data
 from bench.floor import above_floor
 from bench.measure import US, Row, check, duck, in_turns, size, speed
 
+_ORDINARY_ENCODINGS = {"PLAIN", "RLE", "PLAIN_DICTIONARY", "RLE_DICTIONARY"}
+
 
 def rows(repeats: int) -> Iterator[Row]:
     for name, table in (("lineitem", data.lineitem()), ("flights", data.flights())):
         yield from orc_rows(name, table, repeats, read=3.5, write=4, at_most=1)
-        yield from parquet_rows(name, table, repeats, read=1, write=1, at_most=0.95)
+        yield from parquet_rows(name, table, repeats, read=1, write=1, at_most=0.98)
         yield text_row(name, table, repeats)
 
 
@@ -53,6 +59,13 @@ def orc_rows(name, table, repeats, read=None, write=None, at_most=None) -> Itera
         yield _race(work, partial(cs.read_table, path), peers, repeats, read)
 
 
+def _encodings(path) -> set[str]:
+    footer = parquet.read_metadata(path)
+    groups = map(footer.row_group, range(footer.num_row_groups))
+    chunks = (group.column(number) for group in groups for number in range(group.num_columns))
+    return {name for chunk in chunks for name in chunk.encodings}
+
+
 def parquet_rows(name, table, repeats, read=None, write=None, at_most=None) -> Iterator[Row]:
     paths = {who: data.scratch(f"{who}.parquet") for who in (US, "pyarrow", "Polars", "DuckDB")}
     # Each peer starts from, and ends in, its own kind of table.
@@ -66,6 +79,9 @@ def parquet_rows(name, table, repeats, read=None, write=None, at_most=None) -> I
     ours = partial(cs.write_table, table, paths[US])
     yield _race(f"Parquet write, {name}", ours, peers, repeats, write)
     sizes = {who: path.stat().st_size for who, path in paths.items()}
+    for who, path in paths.items():
+        if unusual := _encodings(path) - _ORDINARY_ENCODINGS:
+            raise AssertionError(f"{who} wrote {sorted(unusual)}, so the sizes do not compare")
     yield size(f"Parquet size, {name}", sizes, at_most)
 
     for whose, path in (("pyarrow's", paths["pyarrow"]), ("our", paths[US])):

@@ -25,6 +25,9 @@ def as_tables(
     pandas = sys.modules.get("pandas")
     if pandas is not None and isinstance(data, pandas.DataFrame):
         data = _from_frame(data, _stores_index(data.index, keeps_order, joins))
+    polars = sys.modules.get("polars")
+    if polars is not None and isinstance(data, polars.DataFrame):
+        data = _without_listed_views(data)
     if isinstance(data, pa.RecordBatch):
         data = pa.Table.from_batches([data])
     if isinstance(data, pa.Table):
@@ -59,6 +62,11 @@ def _from_frame(frame: Any, stores_index: bool | None) -> pa.Table:
     except (pa.ArrowException, ValueError, OverflowError) as error:
         cause = "; ".join(map(str, error.args))
         raise SchemaError(f"the frame does not convert to Arrow: {cause}") from None
+
+
+def _without_listed_views(frame: Any) -> Any:
+    """pandas cannot open a file that notes string views in a list, so Polars' own note none."""
+    return frame.to_arrow() if any(kind.is_nested() for kind in frame.dtypes) else frame
 
 
 def detached(table: pa.Table) -> pa.Table:

@@ -119,7 +119,8 @@ def test_the_chosen_encodings_are_read_by_others(compat, codec, tmp_path):
     assert_same_values(duckdb.read_parquet(str(path)).to_arrow_table(), table)
     group = files.metadata(data).row_group(0)
     used = {name for n in range(group.num_columns) for name in group.column(n).encodings}
-    assert {"DELTA_BINARY_PACKED", "RLE_DICTIONARY", "DELTA_LENGTH_BYTE_ARRAY"} <= used
+    assert {"PLAIN", "RLE", "RLE_DICTIONARY"} <= used
+    assert any(name.startswith("DELTA") for name in used) == (compat == "latest")
     assert ("BYTE_STREAM_SPLIT" in used) == (compat == "latest" and codec == "zstd")
 
 
@@ -176,7 +177,7 @@ def test_a_full_dictionary_falls_back_within_the_chunk():
 
 def test_row_groups_are_sized_as_blocks():
     table = pa.table({"n": np.random.default_rng(0).integers(0, 2**20, 200_000)})
-    data = files.write(table, batch=7000, settings={"block.size": 100_000})
+    data = files.write(table, batch=7000, settings={"block.size": 100_000}, compat="latest")
     sizes = [split.length for split in files.opened(data).splits()]
     assert len(sizes) > 3
     assert all(90_000 < size < 110_000 for size in sizes[:-1])

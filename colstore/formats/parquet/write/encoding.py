@@ -119,7 +119,7 @@ def direct_encoders(leaf: Leaf, settings: Settings) -> list[Encoder]:
     """The encoders that need no dictionary and that the chosen readers know."""
     if leaf.physical == Type.BOOLEAN:
         return [_BOOLEANS]
-    if settings.compat == "legacy" or leaf.physical == Type.INT96:
+    if settings.compat != "latest" or leaf.physical == Type.INT96:
         return [PLAIN]
     if leaf.physical == Type.BYTE_ARRAY:
         return [PLAIN, _DELTA_LENGTHS, _DELTA_STRINGS]
