@@ -13,11 +13,12 @@ from colstore.errors import UnsupportedError
 
 GREGORIAN_START = -141_427
 """1582-10-15, in days since 1970. Before it, Java's hybrid calendar is Julian."""
+JAVA_FIRST_RULES = -2_208_988_800
+"""1900, in seconds since 1970. Before it, java.util.TimeZone knows no history."""
 
 _DAY = 86_400
 _CYCLE = 146_097 * _DAY  # 400 years, after which dates and weekdays repeat.
 _FIRST_RULES, _SETTLED_RULES = -5_364_662_400, 4_102_444_800  # The years 1800 and 2100.
-_JAVA_FIRST_RULES = -2_208_988_800  # 1900
 _BLOCK = 1 << 27  # About four years of transitions are worked out at a time.
 _EPOCH = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
 
@@ -83,8 +84,26 @@ def utc_offsets(zone: str, instants: Vector, *, java_util: bool = False) -> Vect
     found: Vector = offsets[np.searchsorted(starts, folded, "right") - 1]
     if java_util:
         standard = min(_offset(rules, _SETTLED_RULES + day * _DAY) for day in (0, 182))
-        found[instants < _JAVA_FIRST_RULES] = standard
+        found[instants < JAVA_FIRST_RULES] = standard
     return found
+
+
+def to_instants(zone: str, walls: Vector) -> Vector:
+    """The instants at which the zone's clocks showed these seconds.
+
+    As in java.time, a time that came twice is the earlier, and one that was skipped moves on.
+    """
+    before, after = utc_offsets(zone, walls - _DAY), utc_offsets(zone, walls + _DAY)
+    is_before = utc_offsets(zone, walls - before) == before
+    is_after = utc_offsets(zone, walls - after) == after
+    instants: Vector = walls - np.where(is_after & ~is_before, after, before)
+    return instants
+
+
+def tzdata_name(zone: str) -> str:
+    """The zone's name in tzdata; UTC for a fixed offset, which has none."""
+    rules = _load_zone(zone)
+    return "UTC" if isinstance(rules, int) else rules.key
 
 
 @functools.lru_cache(64)

@@ -56,6 +56,8 @@ class WriteOptions:
     bloom_filters: tuple[str, ...] = ()
     sorted_by: tuple[tuple[str, bool], ...] = ()
     """(column, descending) pairs that the rows are already sorted by, with NULL as the least."""
+    time_zone: str | None = None
+    """Where an instant must be stored as a wall clock, that clock's zone; by default UTC."""
     all_rows: pa.Table | None = field(default=None, compare=False, repr=False)
     """Every row that will be written, where the caller has them in memory."""
 

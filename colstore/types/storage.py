@@ -101,6 +101,15 @@ def plain_field(field: pa.Field) -> pa.Field:
     return field.with_type(plain_type(field.type))
 
 
+def without_order(kind: pa.DataType) -> pa.DataType:
+    """The type with no ordered dictionary in it, for values whose order was not kept."""
+    if types.is_dictionary(kind):
+        return pa.dictionary(kind.index_type, kind.value_type)
+    if not types.is_nested(kind) or types.is_run_end_encoded(kind):
+        return kind
+    return with_children(kind, [f.with_type(without_order(f.type)) for f in children(kind)])
+
+
 def hive_field(field: pa.Field) -> pa.Field:
     """The plain field in Hive's types. Timestamps keep their unit and zone.
 

@@ -25,7 +25,7 @@ class Timestamps:
     microsecond_columns: frozenset[str] = frozenset()
     """Top-level columns that raised TimestampRangeError. They are never floored."""
 
-    def __post_init__(self) -> None:
+    def check(self) -> None:
         if self.unit not in (None, *PER_SECOND):
             advice = suggestion(str(self.unit), PER_SECOND)
             raise UnsupportedError(f"unknown timestamp_unit {self.unit!r}; {advice}")

@@ -12,7 +12,7 @@ import pyarrow as pa
 from colstore import limits
 from colstore.arrow import buffers
 from colstore.arrow.buffers import Vector
-from colstore.errors import CorruptFileError
+from colstore.errors import CorruptFileError, UnsupportedError
 from colstore.formats.orc.decoders import BooleanDecoder, Decoder, IntegerDecoder, OversizeError
 from colstore.formats.orc.proto import Encoding, StreamKind
 from colstore.formats.orc.schema import Column
@@ -113,6 +113,11 @@ class ColumnReader:
         return self.context.stripe.open(self.column.id, kind)
 
     def _integers(self, kind: StreamKind, signed: bool) -> IntegerDecoder:
+        # Only here does the encoding matter. cuDF has written -1 for a struct's.
+        if self._encoding.kind >= len(Encoding):
+            raise UnsupportedError(
+                f"column {self.column.id} has the unknown encoding {self._encoding.kind}"
+            )
         version = 2 if self._encoding.kind >= Encoding.DIRECT_V2 else 1
         return IntegerDecoder(self._open(kind), version, signed)
 

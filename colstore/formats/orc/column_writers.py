@@ -12,6 +12,7 @@ from colstore.arrow import buffers
 from colstore.arrow.arrays import array_of, dense_offsets
 from colstore.arrow.buffers import Vector
 from colstore.errors import SchemaError
+from colstore.formats import calendars, instants
 from colstore.formats.orc import arrays, bloom, proto, statistics
 from colstore.formats.orc.chunks import Framed
 from colstore.formats.orc.encoders import SHORTEST, Encoder
@@ -35,6 +36,11 @@ class Context:
     layout: Layout
     bloom_columns: frozenset[int]
     is_legacy: bool
+    is_latest: bool
+    wall_zone: str
+    """Whose wall clock a TIMESTAMP shows, where it is given instants."""
+    writer_zone: str
+    """The zone that the stripes name: `wall_zone` or UTC."""
 
 
 class Part(NamedTuple):
@@ -75,7 +81,7 @@ class ColumnWriter:
         if context.layout.stride:
             self._write_row_index(groups)
         if self.column.id in context.bloom_columns:
-            self._write_bloom_filters(array, edges)
+            self._write_bloom_filters(self._as_shown(array), edges)
 
     def _prepared(self, part: Part) -> pa.Array:
         array, column = part.array, part.column
@@ -174,14 +180,31 @@ class ColumnWriter:
         )
         return extremes
 
+    def _as_shown(self, array: pa.Array) -> pa.Array:
+        """The values that readers, statistics and bloom filters see. A TIMESTAMP's have no zone."""
+        if self.column.kind == Kind.TIMESTAMP and array.type.tz:
+            return instants.shifted(array, pa.timestamp(array.type.unit), self._context.wall_zone)
+        return array
+
     def _timestamps(self, array: pa.Array, edges: Vector) -> Extremes:
-        ticks = arrays.fixed_values(array)
+        per_second, base = PER_SECOND[array.type.unit], TIMESTAMP_BASE
+        ticks = shown = arrays.fixed_values(self._as_shown(array))
+        if self.column.kind == Kind.TIMESTAMP and (zone := self._context.writer_zone) != "UTC":
+            # Readers add the zone's offset, which before 1900 is Java's own.
+            given = arrays.fixed_values(array) // per_second
+            ticks = shown - calendars.utc_offsets(zone, given, java_util=True) * per_second
+            base = int(calendars.to_instants(zone, np.array([TIMESTAMP_BASE]))[0])
+        if not self._context.is_latest and _has_last_second_of_1969(ticks, per_second):
+            raise self._refusal(
+                "ORC has no standard form for a fraction of the last second of 1969 (UTC), and "
+                "Spark and Hive would fail on the whole file; round those values, write Parquet, "
+                'or pass compat="latest" for a file that only pyarrow and colstore read'
+            )
         seconds, nanos = buffers.empty(len(ticks), np.int64), buffers.empty(len(ticks), np.int64)
-        per_second = PER_SECOND[array.type.unit]
-        orc_values.encode_timestamps(ticks, per_second, TIMESTAMP_BASE, seconds, nanos)
+        orc_values.encode_timestamps(ticks, per_second, base, seconds, nanos)
         self.data_streams[StreamKind.DATA] = self._encoder.integers(seconds, edges, signed=True)
         self.data_streams[StreamKind.SECONDARY] = self._encoder.integers(nanos, edges, signed=False)
-        return statistics.of_integers(ticks, edges)
+        return statistics.of_integers(shown, edges)
 
     def _strings(self, array: pa.Array, edges: Vector) -> Extremes:
         data, offsets = arrays.string_values(array)
@@ -252,6 +275,13 @@ class ColumnWriter:
             variant = array.field(tag).take(offsets[chosen])
             self.children.append(Part(child, variant, chosen.searchsorted(edges)))
         return []
+
+
+def _has_last_second_of_1969(ticks: Vector, per_second: int) -> bool:
+    """From -0.999 s up to 0. Its first millisecond is stored as any other time is."""
+    if ticks.min(initial=0) == 0:
+        return False
+    return bool(((ticks < 0) & (ticks >= -(per_second * 999 // 1000))).any())
 
 
 def _count_set(bitmap: Vector, edges: Vector) -> list[int]:

@@ -121,7 +121,8 @@ class _Survey:
                 details["entries"] = self._entries(stripe, column)
             self._entries_left -= stripe.groups
         elif kind < StreamKind.ROW_INDEX:
-            details["encoding"] = name = Encoding(stripe.encoding(column).kind).name
+            kind = stripe.encoding(column).kind
+            details["encoding"] = name = Encoding(kind).name if kind < len(Encoding) else "unknown"
             self._encodings[column].add(name)
         return details
 

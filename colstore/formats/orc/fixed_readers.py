@@ -99,7 +99,8 @@ class ShortDecimalReader(DecimalReader):
         words, values = out.view(np.int64), buffers.empty(len(out) // 16, np.int64)
         self._unscaled.read_into(values)
         words[::2], words[1::2] = values, values >> 63
-        self._rescale(words, np.full(len(values), self.type.scale, np.int16))
+        scale = self.context.stripe.tail.footer.types[self.column.id].scale
+        self._rescale(words, np.full(len(values), scale, np.int16))
 
 
 class TimestampReader(FixedWidthReader):
@@ -115,8 +116,9 @@ class TimestampReader(FixedWidthReader):
         self._base = TIMESTAMP_BASE - int(self._offsets(base - self._offsets(base))[0])
 
     def _offsets(self, instants: Vector) -> Vector:
-        is_java = self.context.stripe.tail.provenance.is_java
-        return calendars.utc_offsets(self._zone, instants, java_util=is_java)
+        provenance = self.context.stripe.tail.provenance
+        java_util = provenance.is_java or provenance.is_ours
+        return calendars.utc_offsets(self._zone, instants, java_util=java_util)
 
     def _fill(self, out: Vector) -> None:
         seconds = out.view(np.int64)
@@ -125,8 +127,14 @@ class TimestampReader(FixedWidthReader):
         self._nanos.read_into(nanos)
         if not orc_values.decode_timestamps(seconds, nanos, self._base):
             raise self._nanos.stream.damaged("has a fraction of a second or more")
+        zone = self.column.instant_zone
+        stored = seconds.copy() if zone == self._zone else None
         if not calendars.is_utc(self._zone):
             seconds += self._offsets(seconds)
         if self.context.interpretation.is_hybrid:
             seconds[:] = calendars.rebase_seconds(seconds)
+        if zone is not None:
+            seconds[:] = calendars.to_instants(zone, seconds)
+        if stored is not None:  # It tells apart the two passes of the hour that autumn repeats.
+            np.copyto(seconds, stored, where=stored >= calendars.JAVA_FIRST_RULES)
         self.context.interpretation.timestamps.join(seconds, nanos, self.type.unit, self.owner)

@@ -85,7 +85,11 @@ class Tail:
         software = self.footer.software_version.decode(errors="replace")
         self.provenance = Provenance(self.footer.writer, self.postscript.writer_version, software)
         if self.provenance.is_ours and not self.is_sealed:
-            raise CorruptFileError("the postscript has lost its checksum; the file is damaged")
+            # A writer that adds stripes gives them no checksums. Damage leaves the footer's alone.
+            stripes = (stripe.HasField("footer_checksum") for stripe in self.footer.stripes)
+            if self.footer.HasField("metadata_checksum") and all(stripes):
+                raise CorruptFileError("the postscript has lost its checksum; the file is damaged")
+            self.provenance = self.provenance._replace(is_rewritten=True)
         self.version = tuple(self.postscript.version) or (0, 11)
         self._check_supported()
         self.rows = self._check_stripes()

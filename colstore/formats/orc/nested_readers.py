@@ -99,6 +99,6 @@ def open_column(column: Column, context: Context, owner: str) -> ColumnReader:
             raise CorruptFileError(f"a column of {column.kind.name} cannot have a dictionary")
         reader = DictionaryReader
     elif reader is DecimalReader and context.stripe.tail.has_decimal64:
-        reader = ShortDecimalReader if column.field.type.precision <= 18 else DecimalReader
+        reader = ShortDecimalReader if column.precision <= 18 else DecimalReader
     children = [open_column(child, context, owner) for child in column.children]
     return reader(column, context, owner, children)

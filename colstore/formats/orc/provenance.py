@@ -17,8 +17,12 @@ class Provenance(NamedTuple):
     writer: int
     writer_version: int
     software: str
+    is_rewritten: bool = False
+    """Whether another writer has replaced our footer, and left our name in it."""
 
     def __str__(self) -> str:
+        if self.is_rewritten:
+            return f"a writer that came after {self.software}"
         if self.is_ours:
             return self.software
         name = _NAMES[self.writer] if self.writer < len(_NAMES) else f"writer {self.writer}"
@@ -26,7 +30,8 @@ class Provenance(NamedTuple):
 
     @property
     def is_ours(self) -> bool:
-        return self.writer == WRITER_ID or self.software.startswith(SOFTWARE)
+        names_us = self.writer == WRITER_ID or self.software.startswith(SOFTWARE)
+        return names_us and not self.is_rewritten
 
     @property
     def is_java(self) -> bool:
@@ -51,7 +56,7 @@ class Provenance(NamedTuple):
         if column.kind in TIMESTAMPS:  # ORC-135
             return self.writer_version >= 6
         if column.kind == Kind.DECIMAL:  # ORC-517
-            return self.writer_version != 6 or column.field.type.precision > 18
+            return self.writer_version != 6 or column.precision > 18
         return True
 
     def trusts_bloom(self, column: Column, stream: StreamKind, bloom_encoding: int) -> bool:
@@ -66,7 +71,7 @@ class Provenance(NamedTuple):
         ):
             return False
         # Only these writers are known to hash a CHAR with its padding. C++ does not.
-        if column.kind == Kind.CHAR and self.writer not in (_JAVA, WRITER_ID):
+        if column.kind == Kind.CHAR and not (self.is_java or self.is_ours):
             return False
         if stream == StreamKind.BLOOM_FILTER_UTF8:
             return column.kind not in TIMESTAMPS or bloom_encoding == 1

@@ -12,10 +12,12 @@ from colstore import limits
 from colstore.arrow.rows import rows_only
 from colstore.errors import UnsupportedError, located
 from colstore.expr.zones import ColumnPath, RowRanges, Zones
+from colstore.formats import instants
 from colstore.formats.description import Description, Verification
 from colstore.formats.orc import options as properties
 from colstore.formats.orc import sizes
 from colstore.formats.orc.column_reader import Interpretation
+from colstore.formats.orc.declared import as_declared
 from colstore.formats.orc.footer import Tail
 from colstore.formats.orc.proto import Calendar, Kind
 from colstore.formats.orc.schema import (
@@ -41,6 +43,7 @@ if TYPE_CHECKING:
 _ACID_FIELDS = ["operation", "originaltransaction", "bucket", "rowid", "currenttransaction", "row"]
 _NANOSECOND_RANGE_MILLIS = 2**63 // 10**6
 _CACHED_STRIPES = 16
+_SPARK_VERSION = b"org.apache.spark.version"
 
 
 class OrcReader:
@@ -59,8 +62,14 @@ class OrcReader:
                 "the file is part of a Hive ACID table, whose updates and deletes are in other "
                 "files; copy the table to a non-transactional one in Hive first"
             )
-        fields, columns = zip(*map(self._type_column, tops), strict=True) if tops else ((), ())
+        self.stripe = functools.lru_cache(_CACHED_STRIPES)(functools.partial(Stripe, tail))
+        self._entries = functools.cache(functools.partial(_noted_entries, tail))
         metadata = {item.key: item.value for item in tail.footer.metadata}
+        self._is_sparks = tail.provenance.is_java and _SPARK_VERSION in metadata
+        # Old Hive named its columns by position.
+        self._declared = {f"_col{at}": field for at, field in enumerate(options.schema or ())}
+        self._declared |= {field.name.lower(): field for field in options.schema or ()}
+        fields, columns = zip(*map(self._type_column, tops), strict=True) if tops else ((), ())
         self.schema = pa.schema(fields, metadata or None)
         storage.check_schema(self.schema)
         self.columns: dict[str, Column] = {column.field.name: column for column in columns}
@@ -70,7 +79,6 @@ class OrcReader:
             default_zone=options.properties.get(properties.DEFAULT_ZONE, "UTC"),
             timestamps=options.timestamps,
         )
-        self.stripe = functools.lru_cache(_CACHED_STRIPES)(functools.partial(Stripe, tail))
 
     @functools.cached_property
     def judge(self) -> "Judge":
@@ -86,14 +94,30 @@ class OrcReader:
 
     def _type_column(self, column: Column) -> tuple[pa.Field, Column]:
         """A top-level column's field, and the column as it is decoded."""
+        name, noted = column.field.name, None
         # Another writer may have carried our note over to other values.
         if self.tail.provenance.is_ours:
             noted = noted_field(column, self.tail.footer.types[column.id])
-            if noted is not None:
-                field = storage.plain_field(noted) if self._options.plain_types else noted
-                return field, column.with_field(storage.hive_field(noted))
-        column = self._with_units(column, column.field.name)
-        return column.field, column
+        if noted is not None:
+            column = column.with_field(storage.hive_field(noted))
+        else:
+            column = self._with_zone(self._with_units(column, name))
+        zone = instants.zone_of(column.field)
+        # Our own values always fit their types.
+        if (noted is None or zone) and (declared := self._declared.get(name.lower())) is not None:
+            retyped = as_declared(column, storage.plain_type(declared.type), zone)
+            if retyped.field.type != column.field.type:
+                return retyped.field, retyped
+        if noted is None:
+            return column.field, column
+        return storage.plain_field(noted) if self._options.plain_types else noted, column
+
+    def _with_zone(self, column: Column) -> Column:
+        """To Spark a TIMESTAMP is an instant, and the stripes say in which zone it is shown."""
+        if not self._is_sparks or all(node.kind != Kind.TIMESTAMP for node in column.walk()):
+            return column
+        zone = self.stripe(0).writer_zone if self.tail.footer.stripes else ""
+        return column._replace(field=instants.with_zone(column.field, zone))
 
     def _with_units(self, column: Column, owner: str) -> Column:
         if column.children:
@@ -189,12 +213,19 @@ class OrcReader:
         return pa.Table.from_arrays(arrays, schema=pa.schema(fields, request.fields.metadata))
 
     def _restored(self, values: pa.ChunkedArray, field: pa.Field) -> pa.ChunkedArray:
-        note = attribute(self.tail.footer.types[self.columns[field.name].id], CATEGORIES_NOTE)
-        if note is None or not pa.types.is_dictionary(field.type):
+        is_dictionary = pa.types.is_dictionary(field.type)
+        if not is_dictionary or (entries := self._entries(self.columns[field.name].id)) is None:
             return storage.convert_column(values, field.type)
         from colstore.formats.orc import categories
 
-        return categories.restore(values, field.type, note)
+        return categories.restore(values, field.type, entries)
+
+
+def _noted_entries(tail: Tail, column: int) -> pa.Array | None:
+    from colstore.formats.orc import categories
+
+    note = attribute(tail.footer.types[column], CATEGORIES_NOTE)
+    return None if note is None else categories.read_note(note)
 
 
 class EmptyReader:

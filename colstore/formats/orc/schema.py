@@ -8,6 +8,8 @@ import pyarrow as pa
 
 from colstore import limits
 from colstore.errors import CorruptFileError, UnsupportedError
+from colstore.formats import instants
+from colstore.formats.instants import SPARK_TYPE_KEY
 from colstore.formats.orc import proto
 from colstore.formats.orc.proto import Kind, Message
 from colstore.types import hive, storage
@@ -16,7 +18,6 @@ ARROW_NOTE = b"ARROW:field"
 """The attribute in which a top-level column of ours keeps its exact Arrow field."""
 CATEGORIES_NOTE = b"ARROW:dictionary"
 _NOTES = (ARROW_NOTE, CATEGORIES_NOTE)
-_SPARK_TYPE = b"spark.sql.catalyst.type"
 
 _PRIMITIVES = {
     Kind.BOOLEAN: pa.bool_(),
@@ -59,6 +60,10 @@ class Column(NamedTuple):
     """As it is stored: in Hive's types."""
     children: tuple["Column", ...] = ()
     maximum_length: int = 0
+    precision: int = 0
+    """A decimal's own, where `field` may have been widened."""
+    instant_zone: str | None = None
+    """For a TIMESTAMP that is read as an instant: the zone that its wall clock is in."""
 
     def walk(self) -> Iterator["Column"]:
         yield self
@@ -99,14 +104,17 @@ def read_tree(types: Sequence[Message], strings_as_binary: bool = False) -> Colu
         if kind == Kind.MAP:
             children[0] = children[0]._replace(field=children[0].field.with_nullable(False))
         field = _read_field(name, kind, message, [child.field for child in children])
-        return Column(number, kind, field, tuple(children), message.maximum_length)
+        precision = field.type.precision if kind == Kind.DECIMAL else 0
+        return Column(number, kind, field, tuple(children), message.maximum_length, precision)
 
     return build(0, "_col0", 0)
 
 
 def _child_names(kind: Kind, message: Message) -> Sequence[str]:
     if kind == Kind.STRUCT:
-        return [name.decode(errors="replace") for name in message.field_names]
+        return storage.numbered_names(
+            [name.decode(errors="replace") for name in message.field_names]
+        )
     if kind == Kind.UNION:
         limits.check("the number of a union's variants", len(message.subtypes), 128)
         return [f"_union_{tag}" for tag in range(max(len(message.subtypes), 1))]
@@ -115,7 +123,7 @@ def _child_names(kind: Kind, message: Message) -> Sequence[str]:
 
 def _read_field(name: str, kind: Kind, message: Message, children: list[pa.Field]) -> pa.Field:
     attributes = {pair.key: pair.value for pair in message.attributes if pair.key not in _NOTES}
-    if kind == Kind.LONG and attributes.get(_SPARK_TYPE) == b"timestamp_ntz":
+    if kind == Kind.LONG and attributes.get(SPARK_TYPE_KEY) == instants.WALL_CLOCK:
         stored = pa.timestamp("us")
     elif kind in _READ_AS:
         stored = _READ_AS[kind]
@@ -147,7 +155,11 @@ def noted_field(column: Column, message: Message) -> pa.Field | None:
     noted = None if note is None else storage.decode_schema(note)
     if noted is None or noted.names != [column.field.name]:
         return None
-    return noted[0] if _fits(storage.hive_field(noted[0]).type, column) else None
+    field = noted[0]
+    if not _fits(storage.hive_field(field).type, column):
+        return None
+    has_entries = attribute(message, CATEGORIES_NOTE) is not None
+    return field if has_entries else field.with_type(storage.without_order(field.type))
 
 
 def _fits(kind: pa.DataType, column: Column) -> bool:
@@ -169,13 +181,16 @@ def write_tree(schema: pa.Schema, has_instants: bool) -> tuple[Column, list[Mess
     root = pa.field("", pa.struct([storage.hive_field(field) for field in schema]))
     types: list[Message] = []
     _add_type(root, types, has_instants)
-    tree = read_tree(types)
-    for column, field in zip(tree.children, schema, strict=True):
+    return read_tree(types).with_field(root), types
+
+
+def add_notes(types: Sequence[Message], fields: Sequence[pa.Field]) -> None:
+    """Note each top-level column's Arrow field, where its ORC type alone would not give it."""
+    for column, field in zip(read_tree(types).children, fields, strict=True):
         has_unit = any(node.kind in TIMESTAMPS for node in column.walk())
         if has_unit or not field.equals(column.field, check_metadata=True):
             note = storage.encode_schema(pa.schema([field]))
             types[column.id].attributes.add(key=ARROW_NOTE, value=note)
-    return tree.with_field(root), types
 
 
 def _add_type(field: pa.Field, types: list[Message], has_instants: bool) -> int:
@@ -191,7 +206,11 @@ def _add_type(field: pa.Field, types: list[Message], has_instants: bool) -> int:
     elif message.kind == Kind.TIMESTAMP and kind.tz and has_instants:
         message.kind = Kind.TIMESTAMP_INSTANT
         # Spark cannot parse this type's name, but asks the attribute first.
-        message.attributes.add(key=_SPARK_TYPE, value=b"timestamp")
+        message.attributes.add(key=SPARK_TYPE_KEY, value=b"timestamp")
+    elif kind == pa.timestamp("us") and instants.is_wall_clock(field):
+        # Spark would take a TIMESTAMP for an instant.
+        message.kind = Kind.LONG
+        message.attributes.add(key=SPARK_TYPE_KEY, value=instants.WALL_CLOCK)
     elif message.kind == Kind.STRING and (marked := hive.char_type(field)):
         message.kind, message.maximum_length = Kind[marked[0].upper()], marked[1]
     elif message.kind == Kind.STRUCT:
@@ -204,13 +223,15 @@ def _attributes(field: pa.Field) -> list[dict[str, bytes]]:
     """The field's metadata, less what is not text or could mislead another reader."""
     metadata = dict(field.metadata or {})
     if not (
-        pa.types.is_integer(field.type) and re.match(b"interval", metadata.get(_SPARK_TYPE, b""))
+        pa.types.is_integer(field.type) and re.match(b"interval", metadata.get(SPARK_TYPE_KEY, b""))
     ):
-        metadata.pop(_SPARK_TYPE, None)
+        metadata.pop(SPARK_TYPE_KEY, None)
     return [
         {"key": key, "value": value}
         for key, value in metadata.items()
-        if key not in (*_NOTES, hive.CHAR_TYPE_KEY) and is_utf8(key) and is_utf8(value)
+        if key not in (*_NOTES, hive.CHAR_TYPE_KEY, instants.ZONE_KEY)
+        and is_utf8(key)
+        and is_utf8(value)
     ]
 
 

@@ -10,7 +10,6 @@ from colstore.formats.orc.column_reader import ColumnReader
 from colstore.formats.orc.decoders import Decoder, OversizeError
 from colstore.formats.orc.options import STRINGS_AS_BINARY
 from colstore.formats.orc.proto import Kind, StreamKind
-from colstore.formats.orc.schema import STRINGS
 from colstore.formats.orc.streams import InStream
 from colstore.kernels.common import dictionary, utf8, validity
 
@@ -38,11 +37,11 @@ class StringReader(ColumnReader):
     def _read_strings(self, offsets: Vector) -> Vector:
         data = buffers.empty(int(offsets[-1]))
         self._data.read_into(data)
-        if self.column.kind in STRINGS and (row := utf8.first_invalid(data, offsets)) >= 0:
+        if self.type == pa.string() and (row := utf8.first_invalid(data, offsets)) >= 0:
             value = bytes(data[offsets[row] : offsets[row + 1]][:40])
             raise CorruptFileError(
                 f"the string {value!r} is not UTF-8; "
-                f"to read strings as bytes, set the property {STRINGS_AS_BINARY}=true"
+                f"to read bytes, declare the column binary, or set {STRINGS_AS_BINARY}=true"
             )
         return data
 
@@ -51,7 +50,7 @@ class StringReader(ColumnReader):
             return strings
         import pyarrow.compute as pc
 
-        return pc.ascii_rtrim(strings, " ")
+        return pc.ascii_rtrim(strings.view(pa.string()), " ").view(self.type)
 
 
 class DictionaryReader(StringReader):

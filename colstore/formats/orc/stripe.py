@@ -6,10 +6,10 @@ stripe = index streams, data streams, stripe footer
 from collections.abc import Iterable, Sequence
 
 from colstore.arrow.buffers import Vector
-from colstore.errors import CorruptFileError, UnsupportedError
+from colstore.errors import CorruptFileError
 from colstore.formats.orc import proto
 from colstore.formats.orc.footer import Tail
-from colstore.formats.orc.proto import Encoding, Message, StreamKind
+from colstore.formats.orc.proto import Message, StreamKind
 from colstore.formats.orc.streams import Extent, InStream, prefetch
 
 _STREAM_NAMES = {int(kind): kind.name for kind in StreamKind}
@@ -46,10 +46,7 @@ class Stripe:
     def encoding(self, column: int) -> Message:
         if column >= len(self.footer.columns):
             raise CorruptFileError(f"the stripe footer has no encoding for column {column}")
-        encoding = self.footer.columns[column]
-        if encoding.kind >= len(Encoding):
-            raise UnsupportedError(f"column {column} has the unknown encoding {encoding.kind}")
-        return encoding
+        return self.footer.columns[column]
 
     def has(self, column: int, kind: StreamKind) -> bool:
         return (column, kind) in self._streams and self._streams[column, kind][1].length > 0

@@ -9,8 +9,8 @@ from colstore import limits
 from colstore.arrow.sizes import plain_size
 from colstore.codecs import Compression, crc32
 from colstore.errors import SchemaError, UnsupportedError, located, suggestion
-from colstore.formats.orc import proto, statistics
-from colstore.formats.orc.categories import Categories
+from colstore.formats import calendars, instants
+from colstore.formats.orc import categories, proto, statistics
 from colstore.formats.orc.chunks import PLAIN_BLOCK, Framed, Framing
 from colstore.formats.orc.column_writers import ColumnWriter, Context, Part, write_columns
 from colstore.formats.orc.encoders import Encoder
@@ -18,12 +18,13 @@ from colstore.formats.orc.footer import write_postscript
 from colstore.formats.orc.options import read_layout
 from colstore.formats.orc.proto import MAGIC, Calendar, Kind, Message, StreamKind
 from colstore.formats.orc.provenance import SOFTWARE, WRITER_ID
-from colstore.formats.orc.schema import CATEGORIES_NOTE, Column, is_utf8, write_tree
+from colstore.formats.orc.schema import CATEGORIES_NOTE, Column, add_notes, is_utf8, write_tree
 from colstore.formats.orc.statistics import Summary
 from colstore.formats.protocols import WriteOptions
 from colstore.io import Sink
 from colstore.threads import Workers
 from colstore.types import storage
+from colstore.types.categories import Categories
 from colstore.version import VERSION
 
 # Dictionaries and runs grow when they become stored types, so that is done a few rows at a time.
@@ -50,22 +51,31 @@ class OrcWriter:
         blooms = _bloom_columns(self._root, [*options.bloom_filters, *layout.bloom_columns])
         if blooms and not layout.stride:
             raise UnsupportedError("bloom filters need the row index; leave its stride above 0")
-        self._context = Context(self._encoder, layout, blooms, self._is_legacy)
+        self._schema, self._time_zone = schema, options.time_zone
+        wall_zone = options.time_zone or "UTC"
+        self._context = Context(
+            self._encoder,
+            layout,
+            blooms,
+            self._is_legacy,
+            options.compat == "latest",
+            wall_zone,
+            _writer_zone(self._columns, wall_zone),
+        )
         self._footer = self._start_footer(types, schema.metadata or {})
         self._metadata = proto.new("Metadata")
         self._summaries = [Summary(0, False)] * len(types)
         self._categories = {
-            at: Categories(field.type, self._stored_schema.field(at).type)
+            at: Categories(field.type)
             for at, field in enumerate(schema)
-            if pa.types.is_dictionary(field.type)
+            if pa.types.is_dictionary(field.type) and not self._root.children[at].children
         }
         self._held: list[pa.Table] = []
         self._held_rows = self._held_bytes = self._offset = 0
         self._write([MAGIC])
 
     def write(self, table: pa.Table) -> None:
-        for at, categories in self._categories.items():
-            categories.add(table.column(at))
+        self._collect_categories(table)
         if table.schema.types == self._stored_schema.types:
             self._hold(table)
             return
@@ -77,11 +87,7 @@ class OrcWriter:
     def close(self) -> None:
         self._write_stripe()
         footer = self._footer
-        for at, categories in self._categories.items():
-            if note := categories.note():
-                footer.types[self._root.children[at].id].attributes.add(
-                    key=CATEGORIES_NOTE, value=note
-                )
+        self._add_notes()
         footer.content_length = self._offset
         footer.number_of_rows = self._summaries[0].values
         self._record(footer.statistics, self._summaries)
@@ -99,6 +105,25 @@ class OrcWriter:
             writer_version=4 if self._is_legacy else 6,
         )
         self._write([write_postscript(postscript, stored_footer)])
+
+    def _collect_categories(self, table: pa.Table) -> None:
+        for at, collected in self._categories.items():
+            collected.add(table.column(at))
+        while sum(each.nbytes for each in self._categories.values()) > categories.MOST_BYTES:
+            del self._categories[max(self._categories, key=lambda at: self._categories[at].nbytes)]
+
+    def _add_notes(self) -> None:
+        """Say what the columns are in Arrow's terms, now that all their rows are known."""
+        types, fields = self._footer.types, list(self._schema)
+        for at, column in enumerate(self._root.children):
+            if at in self._categories:
+                fields[at] = fields[at].with_type(self._categories[at].type)
+                note = categories.write_note(self._categories[at].entries)
+                types[column.id].attributes.add(key=CATEGORIES_NOTE, value=note)
+            if self._time_zone and any(map(_shows_instants, column.walk())):
+                kind = storage.map_leaves(storage.plain_type(fields[at].type), _without_zone)
+                fields[at] = instants.with_zone(fields[at].with_type(kind), self._time_zone)
+        add_notes(types, fields)
 
     def _start_footer(self, types: list[Message], metadata: dict[bytes, bytes]) -> Message:
         if not all(map(is_utf8, metadata)):
@@ -152,7 +177,7 @@ class OrcWriter:
         offset = self._offset
         self._write(part for _, _, framed in streams for part in framed.parts)
         data_length = self._offset - offset - index_length
-        footer = self._write_message(_stripe_footer(writers, streams))
+        footer = self._write_message(_stripe_footer(writers, streams, self._context.writer_zone))
         self._footer.stripes.add(
             offset=offset,
             index_length=index_length,
@@ -199,11 +224,32 @@ class OrcWriter:
             self._sink.write(b"".join(waiting))
 
 
+def _shows_instants(column: Column) -> bool:
+    return column.kind == Kind.TIMESTAMP and bool(column.field.type.tz)
+
+
+def _without_zone(kind: pa.DataType) -> pa.DataType:
+    return pa.timestamp(kind.unit) if pa.types.is_timestamp(kind) else kind
+
+
+def _writer_zone(columns: Sequence[Column], wall_zone: str) -> str:
+    """Counting from the wall clock's own zone keeps each instant, even in a repeated hour.
+
+    But only UTC has an instant for every wall clock that a column without a zone may hold.
+    """
+    plain = [column for column in columns if column.kind == Kind.TIMESTAMP]
+    if not plain or not all(map(_shows_instants, plain)):
+        return "UTC"
+    return calendars.tzdata_name(wall_zone)
+
+
 def _stripe_footer(
-    writers: Sequence[ColumnWriter], streams: Sequence[tuple[ColumnWriter, StreamKind, Framed]]
+    writers: Sequence[ColumnWriter],
+    streams: Sequence[tuple[ColumnWriter, StreamKind, Framed]],
+    zone: str,
 ) -> Message:
     footer = proto.new(
-        "StripeFooter", columns=[w.encoding for w in writers], writer_timezone=b"UTC"
+        "StripeFooter", columns=[w.encoding for w in writers], writer_timezone=zone.encode()
     )
     for writer, kind, framed in streams:
         checksums = framed.checksums or None

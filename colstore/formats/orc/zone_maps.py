@@ -137,7 +137,7 @@ class Judge:
             return _float_bounds(statistics.double_statistics)
         if column.kind in STRINGS:
             return _string_bounds(statistics.string_statistics, column.kind == Kind.CHAR)
-        if column.kind in TIMESTAMPS:
+        if column.kind in TIMESTAMPS and column.instant_zone is None:  # Bounds are wall clocks.
             return self._timestamp_bounds(statistics.timestamp_statistics, column.field.type.unit)
         if column.kind == Kind.DATE:
             low, high = _pair(statistics.date_statistics)
@@ -182,7 +182,8 @@ class Judge:
         ):
             return None
         is_retyped = column.kind != self._tail.footer.types[column.id].kind
-        if is_retyped or (column.kind == Kind.DECIMAL and self._tail.has_decimal64):
+        is_moved = column.instant_zone is not None
+        if is_retyped or is_moved or (column.kind == Kind.DECIMAL and self._tail.has_decimal64):
             return None
         encoding = stripe.encoding(column.id).bloom_encoding
         for kind in (StreamKind.BLOOM_FILTER_UTF8, StreamKind.BLOOM_FILTER):

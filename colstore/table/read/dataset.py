@@ -210,6 +210,7 @@ def find_files(
     if defined and listing.folder and not (definition or listing.files):
         defined.check_is_in(listing.folder)
     with located(listing.name):
+        timestamps.check()
         if defined is not None:
             check_not_transactional(defined.properties)
         declared = defined.schema if schema is None and defined is not None else schema

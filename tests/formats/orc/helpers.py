@@ -18,6 +18,7 @@ from colstore.threads import Workers
 def write(table, compression="zstd", properties=None, threads=1, **options):
     sink = io.BytesIO()
     properties = {name: str(value) for name, value in (properties or {}).items()}
+    options.setdefault("compat", "latest")  # As standard, but for the last second of 1969.
     options = WriteOptions(parse_compression(compression), properties=properties, **options)
     writer = FORMAT.create(sink, table.schema, options, Workers(threads))
     writer.write(table)

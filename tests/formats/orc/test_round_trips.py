@@ -190,7 +190,7 @@ def test_legacy_is_what_hive_2_reads():
     [
         ({"compression": "bzip2"}, "no codec 'bzip2'; use none, zlib"),
         ({"compat": "legacy"}, "no codec 'zstd'; use none, zlib, snappy, gzip$"),
-        ({"properties": {"orc.compress.size": 2**23}}, "orc.compress.size must be a number"),
+        ({"properties": {"orc.compress.size": 2**23}}, "orc.compress.size must be from"),
         ({"properties": {"orc.stripe.size": "big"}}, "orc.stripe.size must be a number"),
         ({"properties": {"orc.create.index": "no"}}, "true or false"),
         ({"properties": {"orc.write.format": "0.11"}}, "only be 0.12"),
@@ -244,8 +244,8 @@ def test_a_row_that_is_null_altogether():
 
 
 def test_a_stripe_footer_without_a_zone_or_its_empty_streams(monkeypatch):
-    def sparse_footer(writers, streams, real=writer._stripe_footer):
-        footer = real(writers, [stream for stream in streams if stream[2].length])
+    def sparse_footer(writers, streams, zone, real=writer._stripe_footer):
+        footer = real(writers, [stream for stream in streams if stream[2].length], zone)
         footer.ClearField("writer_timezone")
         return footer
 
