@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import warnings
 import weakref
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import closing
@@ -14,9 +15,9 @@ import pyarrow as pa
 from colstore.errors import ColstoreError, SchemaError, located
 from colstore.io import Location, locate
 from colstore.sql.declared import declared
-from colstore.table.metadata.definition import read_definition
 from colstore.table.metadata.listing import name_of
 from colstore.table.metadata.properties import check_properties
+from colstore.table.metadata.state import read_definition
 from colstore.table.read.dataset import Dataset, open_dataset
 from colstore.table.read.restart import with_change_restart, with_timestamp_restart
 from colstore.table.read.scan import Scan
@@ -163,7 +164,8 @@ class Writer:
         self.result: WriteResult | None = None
         """What was stored, once the writer is closed."""
         self._output = begin(location, self.schema, spec, Workers(threads))
-        self._release = weakref.finalize(self, _close_output, self._output, os.getpid())
+        self._process = os.getpid()
+        self._unclosed = weakref.finalize(self, _drop, self._output, self._name, self._process)
 
     def write(self, data: Any) -> None:
         """Add rows. Their columns go by name, and must convert exactly to the schema's types."""
@@ -190,14 +192,20 @@ class Writer:
             try:
                 self.result = self._output.commit()
             finally:
-                self._release()
+                self.abort()
 
     def abort(self) -> None:
         """Drop the rows, and leave the target as it was. So does an error in `write`."""
-        self._release()
+        if self._unclosed.detach() and os.getpid() == self._process:
+            self._output.close()
 
     def _check_open(self) -> None:
-        if not self._release.alive:
+        if os.getpid() != self._process:
+            raise ColstoreError(
+                f"{self._name}: the writer belongs to the process that opened it; "
+                "open another after the fork"
+            )
+        if not self._unclosed.alive:
             state = "is closed" if self.result else "has failed or was aborted; it wrote nothing"
             raise ColstoreError(f"{self._name}: the writer {state}")
 
@@ -205,7 +213,7 @@ class Writer:
         return self
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
-        if kind is None:
+        if kind is None and os.getpid() == self._process:
             self.close()
         self.abort()
 
@@ -389,6 +397,8 @@ def _check_same_columns(given: pa.Schema, wanted: pa.Schema) -> None:
             )
 
 
-def _close_output(output: Output, owner: int) -> None:
+def _drop(output: Output, name: str, owner: int) -> None:
     if os.getpid() == owner:  # A forked child must leave its parent's files alone.
         output.close()
+        message = f"{name}: the Writer was never closed, so its rows were not written"
+        warnings.warn(message, ResourceWarning, stacklevel=1)

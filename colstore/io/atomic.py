@@ -1,19 +1,19 @@
-"""Replacing one file so that a reader sees the old bytes or the new, whole."""
+"""Atomic replacement of one file: write beside it, sync, and rename over it."""
 
 import errno
-import itertools
 import os
-import posixpath
 import re
 import stat
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 
-from colstore.errors import UnsupportedError
-from colstore.io import claims, files
+from colstore.errors import ColstoreError, UnsupportedError
+from colstore.io import access, files, locks
 from colstore.io.location import Location
 from colstore.io.sink import write_bytes
+
+_PUBLISHED = "the new rows are published all the same"
 
 
 def resolve_links(location: Location) -> Location:
@@ -30,15 +30,26 @@ def short_name(name: str) -> str:
 
 
 @contextmanager
-def after_commit() -> Iterator[None]:
-    """Have an OSError raised inside say that the write must not be repeated."""
+def remarking(remark: str) -> Iterator[None]:
+    """Have any error raised inside say what became of the write."""
     try:
         yield
     except OSError as error:
-        cause = f"{error.strerror or error} (the new rows are published all the same)"
+        cause = f"{error.strerror or error} ({remark})"
         if error.errno is None:
             raise OSError(cause) from None
         raise OSError(error.errno, cause, error.filename) from None
+    except ColstoreError as error:
+        error.args = (f"{error.args[0]} ({remark})", *error.args[1:])
+        raise
+    except BaseException as error:
+        error.add_note(remark)
+        raise
+
+
+def after_commit() -> AbstractContextManager[None]:
+    """Have an error raised inside say that the write must not be repeated."""
+    return remarking(_PUBLISHED)
 
 
 class Replacement:
@@ -49,103 +60,119 @@ class Replacement:
 
     def __init__(self, target: Location) -> None:
         self._target = resolve_links(target)
-        self._descriptor: int | None = None
+        self._stem = f"_{short_name(self._target.name)}"
         self._marker: Location | None = None
         self._is_open = True
-        self._stem = (self._target.parent / f".{short_name(self._target.name)}").path
-        if target.is_local:
-            with files.naming(target):
-                self._old = self._old_status()
-                path = self._claim_slot()
-        else:
-            files.make_folders(target.parent)
-            self._marker = self._leave_marker()
-            path = f"{self._stem}.{claims.new_token()}.tmp"
-        self.temporary = Location(path, target.shown, target.filesystem)
+        with files.naming(target):
+            if target.is_local:
+                self._check_replaceable()
+            else:
+                files.make_folders(target.parent)
+            self._old_access = access.read_access(self._target)
+            is_marked = self._leave_marker()
+            try:
+                self._lease = locks.Lease(self._beside("writer"), locks.STAGING_LEASE_SECONDS)
+            except BaseException:
+                self._remove_marker()
+                raise
+            path = self._beside(f"{self._lease.token}.tmp").path
+            self.temporary = Location(path, target.shown, target.filesystem)
+            try:
+                if is_marked:
+                    self._clear_abandoned()
+                if self._old_access is not None:  # Private until it has the old file's access.
+                    os.close(os.open(path, os.O_CREAT | os.O_EXCL, 0o600))
+            except BaseException:
+                self.discard()
+                raise
 
-    def _old_status(self) -> os.stat_result | None:
-        try:
-            status = os.stat(self._target.path)
-        except FileNotFoundError:
-            return None
-        if not stat.S_ISREG(status.st_mode):
-            raise UnsupportedError(f"{self._target}: not a regular file, so it is not replaced")
-        if not os.access(self._target.path, os.W_OK):
-            raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
-        return status
+    def _beside(self, suffix: str) -> Location:
+        return self._target.parent / f"{self._stem}.{suffix}"
 
-    def _claim_slot(self) -> str:
-        """Numbered names let a killed writer's file be found without listing the folder."""
-        paths = (f"{self._stem}.{slot}.tmp" for slot in itertools.count())
-        mode = 0o666 if self._old is None else 0o600
-        while self._descriptor is None:
-            path = next(paths)
-            _clear_if_abandoned(path)
-            with suppress(FileExistsError):
-                flags = os.O_CREAT | os.O_EXCL
-                self._descriptor = claims.lock_file(path, flags, wait=False, mode=mode)
-        while _clear_if_abandoned(next(paths)):
-            pass
-        return path
+    def _check_replaceable(self) -> None:
+        with suppress(FileNotFoundError):
+            if not stat.S_ISREG(os.stat(self._target.path).st_mode):
+                raise UnsupportedError(f"{self._target}: not a regular file, so it is not replaced")
+            if not os.access(self._target.path, os.W_OK):
+                raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
 
-    def _leave_marker(self) -> Location | None:
-        """On a store, where listing a large folder is slow, a marker tells when it is worth it.
+    def _leave_marker(self) -> bool:
+        """Whether another writer has left one. Only then is a large folder worth listing."""
+        if files.kind_of(marker := self._beside("tmp")):
+            return True
+        self._marker = marker
+        write_bytes(marker, b"")
+        return False
 
-        Returns the marker, unless another writer's file may still need it.
-        """
-        folder, prefix = self._target.parent, f"{posixpath.basename(self._stem)}."
-        marker = folder / f"{prefix}tmp"
-        if files.kind_of(marker) is None:
-            write_bytes(marker, b"")
-            return marker
-        is_ours = re.compile(re.escape(prefix) + r"[0-9a-f]{12}\.tmp").fullmatch
-        left = [folder / entry.path for entry in files.list_folder(folder) if is_ours(entry.path)]
-        dead = [file for file in left if not claims.is_held(file, claims.STAGING_LEASE_SECONDS)]
-        for file in dead:
-            files.remove_file(file)
-        return marker if dead == left else None
-
-    def publish(self, is_commit: bool = True) -> None:
-        """Put the file in place. With `is_commit`, that completes what the user asked for."""
-        if self._descriptor is not None and self._old is not None:
-            for owner in (self._old.st_uid, -1):  # Only root may give a file away.
-                with suppress(OSError):
-                    os.fchown(self._descriptor, owner, self._old.st_gid)
-                    break
-            with files.naming(self._target):
-                os.fchmod(self._descriptor, stat.S_IMODE(self._old.st_mode))
-        files.move(self.temporary, self._target)
-        self._close()
-        with after_commit() if is_commit else nullcontext():
-            files.sync_folder(self._target.parent)
-
-    def discard(self) -> None:
-        """Remove the hidden file, unless it has been published."""
-        if self._is_open:
-            with suppress(OSError):
-                files.remove_file(self.temporary)
-            self._close()
-
-    def _close(self) -> None:
-        self._is_open = False
-        if self._descriptor is not None:
-            claims.unlock_file(self._descriptor)
+    def _remove_marker(self) -> None:
         if self._marker is not None:
             with suppress(OSError):
                 files.remove_file(self._marker)
 
+    def _clear_abandoned(self) -> None:
+        """Remove what dead writers left."""
+        folder = self._target.parent
+        # A lease is taken before its file is made, so the files must be listed first.
+        listed = files.list_prefixed(folder, self._stem)
+        live = self._lease.other_tokens()
+        for entry in listed:
+            found = re.fullmatch(r"\.([0-9a-f]{12})\.tmp", entry.path.removeprefix(self._stem))
+            if found and found[1] not in live:
+                with suppress(PermissionError):
+                    files.remove_file(folder / entry.path)
+        if not live:
+            if files.deletes_to_replace(folder):
+                self._restore_old()
+            self._marker = self._beside("tmp")
 
-def _clear_if_abandoned(path: str) -> bool:
-    """Remove a temporary file whose writer has died. Says whether there was a file at all."""
-    try:
-        descriptor = claims.lock_file(path, 0, wait=False)
-    except OSError:
-        return os.path.lexists(path)
-    if descriptor is not None:
+    def publish(self, is_commit: bool = True) -> None:
+        """Put the file in place. With `is_commit`, that completes what the user asked for."""
+        files.sync(self.temporary)
+        access.grant(self.temporary, self._old_access)
+        if files.deletes_to_replace(self._target):
+            self._swap()
+        else:
+            files.move(self.temporary, self._target)
+        with after_commit() if is_commit else nullcontext():
+            self._close()
+            files.sync(self._target.parent)
+
+    def _swap(self) -> None:
+        """Keep the old file under another name until the new one is in place."""
+        old = self._beside("old")
+        try:
+            if files.kind_of(self._target) == "file":
+                files.move(self._target, old)
+            files.move(self.temporary, self._target)
+        except BaseException:
+            marker, self._marker = self._marker, None  # If this fails too, the next writer tries.
+            with remarking(f"the old file is kept as {old.name}"):
+                self._restore_old()
+            self._marker = marker
+            raise
         with suppress(OSError):
-            os.unlink(path)
-        claims.unlock_file(descriptor)
-    return True
+            files.remove_file(old)
+
+    def _restore_old(self) -> None:
+        if files.kind_of(old := self._beside("old")) and not files.kind_of(self._target):
+            files.move(old, self._target)
+
+    def discard(self) -> None:
+        """Remove the hidden file, unless it has been published."""
+        if self._is_open and not self._lease.is_inherited:
+            try:
+                with suppress(OSError):
+                    files.remove_file(self.temporary)
+            finally:
+                self._close()
+
+    def _close(self) -> None:
+        self._is_open = False
+        self._lease.release()
+        # A lease that could not be removed is left for the next writer, who needs the marker.
+        with suppress(OSError):
+            if not files.kind_of(self._lease.location):
+                self._remove_marker()
 
 
 def replace_bytes(location: Location, data: bytes) -> None:

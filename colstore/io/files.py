@@ -5,8 +5,8 @@ import functools
 import os
 import posixpath
 import stat
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import Any, Literal, NamedTuple
 
 from colstore.io.location import Location
@@ -80,6 +80,16 @@ def list_folder(folder: Location) -> list[Entry]:
     return walk(folder, lambda _: False) if folder.is_local else _list_remote(folder, False)
 
 
+def list_prefixed(folder: Location, prefix: str) -> list[Entry]:
+    """What the folder itself holds under names that start with `prefix`."""
+    if not folder.is_local:
+        return [entry for entry in _list_remote(folder, False) if entry.path.startswith(prefix)]
+    names: list[str] = []
+    with suppress(FileNotFoundError, NotADirectoryError), naming(folder):
+        names = [name for name in os.listdir(folder.path) if name.startswith(prefix)]
+    return [entry for name in names if (entry := entry_of(folder / name))]
+
+
 def walk(folder: Location, enters: Callable[[str], bool] = lambda _: True) -> list[Entry]:
     """Everything below the folder, by way of the subfolders whose paths `enters` accepts."""
     if not folder.is_local:
@@ -136,27 +146,63 @@ def make_folders(folder: Location) -> None:
     with naming(folder):
         if folder.is_local:
             os.makedirs(folder.path, exist_ok=True)
-        elif not _has_only_keys(folder):
+        elif not has_only_keys(folder):
             folder.filesystem.create_dir(folder.path)
 
 
-def _has_only_keys(location: Location) -> bool:
-    """An object store needs no folders made."""
-    return location.filesystem.type_name in ("s3", "gcs")
+def has_only_keys(location: Location) -> bool:
+    """Whether it is on an object store, which needs no folders made."""
+    return _store_type(location).removeprefix("py::fsspec+") in ("s3", "gcs", "gs")
 
 
-def move(source: Location, target: Location) -> None:
-    """Replace `target`, which a reader sees whole or not at all. A store copies, then deletes."""
+def copies_to_move(location: Location) -> bool:
+    """Whether a move there is a copy and a delete, of which only the first may succeed."""
+    handler = getattr(location.filesystem, "handler", None)
+    return has_only_keys(location) or not getattr(handler, "renames", True)
+
+
+def deletes_to_replace(location: Location) -> bool:
+    """Whether a move onto a file deletes that first, so that a failure may leave neither."""
+    return "hdfs" in _store_type(location)
+
+
+def _store_type(location: Location) -> str:
+    return "local" if location.is_local else location.filesystem.type_name
+
+
+def move(source: Location, target: Location, *, may_keep_source: bool = False) -> None:
+    """Replace `target`, which a reader sees whole or not at all.
+
+    A store that copies has succeeded once the copy has, even if the source cannot be deleted.
+    `may_keep_source` saves it that request.
+    """
     with naming(target):
         if source.is_local:
-            os.replace(source.path, target.path)
-        else:
-            source.filesystem.move(source.path, target.path)
+            return os.replace(source.path, target.path)
+        if not copies_to_move(source):
+            with suppress(NotImplementedError):  # Azure Blob Storage has no move.
+                source.filesystem.move(source.path, target.path)
+                return
+        source.filesystem.copy_file(source.path, target.path)
+    if not may_keep_source:
+        with suppress(OSError):
+            remove_file(source)
+
+
+@contextmanager
+def _removing(location: Location) -> Iterator[None]:
+    """It is no error if nothing is there, which HDFS reports as it does any other failure."""
+    try:
+        with suppress(FileNotFoundError), naming(location):
+            yield
+    except OSError:
+        if location.is_local or kind_of(location):
+            raise
 
 
 def remove_file(location: Location) -> None:
-    """It is no error if the file is missing."""
-    with suppress(FileNotFoundError), naming(location):
+    """Remove a file, if it is there."""
+    with _removing(location):
         if location.is_local:
             os.unlink(location.path)
         else:
@@ -167,7 +213,7 @@ def remove_tree(folder: Location) -> None:
     """Remove a folder and all that it holds, if it is there. A link is removed, not followed."""
     import shutil
 
-    with suppress(FileNotFoundError), naming(folder):
+    with _removing(folder):
         if not folder.is_local:
             folder.filesystem.delete_dir(folder.path)
         elif os.path.islink(folder.path):
@@ -184,11 +230,11 @@ def remove_if_empty(folder: Location) -> None:
             folder.filesystem.delete_dir(folder.path)
 
 
-def sync_folder(folder: Location) -> None:
-    """Make the folder's renames and removals outlast a power cut."""
-    if folder.is_local:
-        with naming(folder):
-            descriptor = os.open(folder.path, os.O_RDONLY)
+def sync(location: Location) -> None:
+    """Make a file's bytes, or a folder's renames and removals, outlast a power cut."""
+    if location.is_local:
+        with naming(location):
+            descriptor = os.open(location.path, os.O_RDONLY)
             try:
                 os.fsync(descriptor)
             except OSError as error:

@@ -116,6 +116,8 @@ def locate(path: "str | os.PathLike[str] | Location", filesystem: Any = None) ->
     import pyarrow as pa
     from pyarrow import fs
 
+    from colstore.io.stores import unwrap
+
     shown = redact(text).rstrip("/")
     if filesystem is None:
         try:
@@ -129,11 +131,7 @@ def locate(path: "str | os.PathLike[str] | Location", filesystem: Any = None) ->
             ) from None
     else:
         inner = shown.partition("://")[2] if is_uri else text
-        if not isinstance(filesystem, fs.FileSystem):
-            if not hasattr(filesystem, "protocol"):
-                given = type(filesystem).__name__
-                raise UnsupportedError(f"filesystem= takes pyarrow's or fsspec's, not a {given}")
-            filesystem = fs.PyFileSystem(fs.FSSpecHandler(filesystem))
-    if isinstance(filesystem, fs.LocalFileSystem):
+    filesystem, inner = unwrap(filesystem, inner)
+    if filesystem is None:
         return Location(os.path.abspath(inner), shown)
     return Location(inner.rstrip("/"), shown, filesystem)

@@ -1,12 +1,14 @@
-"""Where a format's writer puts its bytes."""
+"""Append-only byte sinks: where a format's writer puts its bytes."""
 
+import io
 import os
+import weakref
 from contextlib import suppress
-from typing import Protocol
+from typing import Any, Protocol
 
 from colstore.arrow.buffers import Bytes
 from colstore.errors import LimitError
-from colstore.io.files import naming
+from colstore.io.files import naming, sync
 from colstore.io.location import Location
 
 _BUFFER_BYTES = 64 << 10
@@ -33,9 +35,10 @@ class FileSink:
         self._is_on_s3 = not location.is_local and location.filesystem.type_name == "s3"
         with naming(location):
             if location.is_local:
-                self._file = open(location.path, "wb", buffering=_BUFFER_BYTES)  # noqa: SIM115
+                self._file: Any = open(location.path, "wb", buffering=_BUFFER_BYTES)  # noqa: SIM115
             else:
                 self._file = location.filesystem.open_output_stream(location.path, compression=None)
+        _sinks.add(self)
 
     def write(self, data: Bytes, /) -> None:
         view = memoryview(data)
@@ -64,17 +67,35 @@ class FileSink:
         return self._size
 
     def finish(self) -> None:
-        """Close the file, with its bytes safely stored."""
+        """Close the file. Whoever publishes it syncs it first, with any others in one batch."""
         with naming(self.location):
-            if self.location.is_local:
-                self._file.flush()
-                os.fsync(self._file.fileno())
             self._file.close()
 
     def discard(self) -> None:
         """Close the file, in whatever state. The caller removes it."""
         with suppress(OSError):
             self._file.close()
+
+    def disown(self) -> None:
+        """In a forked child: see that neither its exit nor its code can flush the parent's file."""
+        if self.location.is_local:
+            self._file.raw.close()
+        else:
+            import ctypes
+
+            # A store's stream completes its upload when it is freed, so it never must be.
+            ctypes.pythonapi.Py_IncRef(ctypes.py_object(self._file))
+            self._file = io.BytesIO()
+            self._file.close()
+
+
+def _disown_in_child() -> None:
+    for sink in _sinks:
+        sink.disown()
+
+
+_sinks: weakref.WeakSet[FileSink] = weakref.WeakSet()
+os.register_at_fork(after_in_child=_disown_in_child)
 
 
 def write_bytes(location: Location, data: bytes) -> None:
@@ -85,3 +106,5 @@ def write_bytes(location: Location, data: bytes) -> None:
         sink.finish()
     finally:
         sink.discard()
+    if data:
+        sync(location)

@@ -21,12 +21,11 @@ from colstore.sql.declared import declared
 from colstore.table.metadata.definition import (
     DEFINITION_NAME,
     Definition,
-    read_definition,
-    write_definition,
 )
 from colstore.table.metadata.listing import list_source
-from colstore.table.metadata.state import RECORD_NAME, is_visible
+from colstore.table.metadata.state import RECORD_NAME, is_visible, read_definition
 from colstore.table.read.dataset import Dataset, open_dataset
+from colstore.table.write.commit import write_definition
 from colstore.table.write.inputs import as_tables
 from colstore.types.storage import check_schema, convert_column, plain_type
 from colstore.types.timestamps import NANOSECONDS_FIRST

@@ -16,7 +16,7 @@ import pytest
 from pyarrow import fs
 
 import colstore as cs
-from colstore.io import claims, files, locate, sink
+from colstore.io import files, locate, locks, sink
 from colstore.sql.ddl import create_table_statement, parse_create_table
 
 SECRET = "dummy/Secret+Key"
@@ -131,7 +131,7 @@ def test_a_writer_that_dies_at_every_step(store, request, monkeypatch):
 
         return run
 
-    def move(source, target):
+    def move(source, target, **_):
         step(filesystem.copy_file)(source.path, target.path)
         step(filesystem.delete_file)(source.path)
 
@@ -150,8 +150,8 @@ def test_a_writer_that_dies_at_every_step(store, request, monkeypatch):
         ids = tuple(sorted(cs.read_table(path, filesystem=filesystem)["id"].to_pylist()))
         outcomes.add(ids)
         with monkeypatch.context() as patch:
-            patch.setattr(claims, "LEASE_SECONDS", -60)
-            patch.setattr(claims, "STAGING_LEASE_SECONDS", -60)
+            patch.setattr(locks, "LEASE_SECONDS", -60)
+            patch.setattr(locks, "STAGING_LEASE_SECONDS", -60)
             cs.write_table(pa.table({"id": [5]}), path, **{**options, "mode": "append"})
         assert sorted(cs.read_table(path, filesystem=filesystem)["id"].to_pylist()) == sorted(
             [*ids, 5]
@@ -201,8 +201,8 @@ def test_a_later_write_clears_what_a_killed_one_left(s3, bucket, monkeypatch):
         with pytest.raises(Killed):
             cs.write_table(TABLE, uri)
     cs.write_table(TABLE, uri)
-    assert len(s3.keys(bucket)) == 3  # Its writer may yet be alive.
-    monkeypatch.setattr(claims, "STAGING_LEASE_SECONDS", -60)
+    assert len(s3.keys(bucket)) == 4  # Its writer may yet be alive.
+    monkeypatch.setattr(locks, "STAGING_LEASE_SECONDS", -60)
     cs.write_table(TABLE, uri)
     assert s3.keys(bucket) == ["t.orc"]
 

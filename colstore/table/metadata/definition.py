@@ -9,7 +9,7 @@ from typing import Any
 import pyarrow as pa
 
 from colstore.errors import CorruptFileError, UnsupportedError
-from colstore.io import Location, files
+from colstore.io import Location
 from colstore.io.location import redact
 from colstore.types.storage import check_schema, decode_schema, encode_schema
 
@@ -112,22 +112,3 @@ def parsing(data: bytes, location: Location) -> Iterator[dict[str, Any]]:
         yield document
     except _MISSHAPEN as error:
         raise CorruptFileError(f"{location}: damaged ({error!r}); restore or remove it") from None
-
-
-def read_definition(location: Location) -> Definition | None:
-    """The definition of the table in a folder, as of its last commit."""
-    from colstore.table.metadata.state import read_state
-
-    return read_state(location).definition
-
-
-def write_definition(location: Location, definition: Definition) -> None:
-    """Define the table in a folder, which is made if need be. Its files stay as they are."""
-    from colstore.table.write.commit import Change, Transaction
-
-    files.make_folders(location)
-    transaction = Transaction(location)
-    try:
-        transaction.commit(lambda _: Change(definition, [], []))
-    finally:
-        transaction.close()

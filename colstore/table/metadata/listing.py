@@ -169,6 +169,8 @@ def data_files(root: Location, state: State, entries: list[Entry]) -> list[DataF
         for path in state.record.removals:
             found.pop(path, None)
         for addition in state.record.additions:
+            if addition.path == DEFINITION_NAME:
+                continue
             found[addition.path] = Entry(addition.path, False, addition.size, None)
             staged[addition.path] = root / addition.staged
     hidden = {entry.path for entry in entries if entry.path not in found}

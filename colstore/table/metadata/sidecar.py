@@ -14,7 +14,7 @@ from colstore.errors import ColstoreError, CorruptFileError
 from colstore.formats.detection import split_suffixes
 from colstore.io import Location, Source, files
 from colstore.io.atomic import Replacement, replace_bytes, resolve_links, short_name
-from colstore.io.claims import exclusive
+from colstore.io.locks import exclusive
 from colstore.table.metadata.definition import Definition, dump, from_document, parsing, to_document
 
 _SAMPLE_BYTES = 32 << 10
@@ -98,9 +98,10 @@ def publish(file: Location, replacement: Replacement, definition: Definition | N
         else:
             files.remove_file(location)
 
-    with exclusive(location.parent / f"{location.name}.lock"):
+    with exclusive(location.parent / f"{location.name}.lock") as lock:
         old = _current_entries(file)
         new = [] if definition is None else [_entry(replacement.temporary, definition)]
+        lock.check()
         try:
             store(new + old)
             replacement.publish()

@@ -1,19 +1,31 @@
-"""What a table's folder holds as of its last commit, even one that is not carried out yet."""
+"""What a table's folder holds as of its last commit, even one that is not rolled forward yet."""
 
 import posixpath
 import re
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from colstore.errors import ColstoreError, UnsupportedError
 from colstore.io import Location, files
 from colstore.io.files import Entry
-from colstore.table.metadata.definition import DEFINITION_NAME, Definition, from_document, parsing
+from colstore.table.metadata.definition import (
+    DEFINITION_NAME,
+    VERSION,
+    Definition,
+    dump,
+    from_document,
+    parsing,
+    to_document,
+)
 
 RECORD_NAME = "_colstore.commit"
 STAGING_PREFIX = "_colstore.staging."
+MARKER_PREFIX = "_colstore.version."
+"""Starts the name that holds the last commit's number and token, where no definition file does."""
+_MARKER = re.compile(re.escape(MARKER_PREFIX) + r"([0-9]+)\.([0-9a-f]+)")
 _ACID = re.compile(r"base_\d+(_v\d+)?|(delete_)?delta_\d+_\d+(_\d+)?(_v\d+)?")
 _LOGS = {"_delta_log": "Delta Lake", ".hoodie": "Hudi"}
 _LISTING_ATTEMPTS = 40
@@ -29,7 +41,7 @@ class Addition(NamedTuple):
 
 @dataclass(frozen=True)
 class Record:
-    """A commit that is still to be carried out."""
+    """A commit that is still to be rolled forward."""
 
     additions: list[Addition]
     removals: list[str]
@@ -41,21 +53,59 @@ class State:
     commit: tuple[int, str] = (0, "")
     """The last commit's number, and a token that no other has."""
     record: Record | None = None
+    is_owned: bool = False
+    """Whether colstore made the table."""
+    version: int = VERSION
+    """The format version of the definition file."""
 
 
 def read_state(root: Location) -> State:
-    # The record goes last, after the definition is in place, so it must be looked for first.
+    state = _read_stored(root)
+    if state.commit[0]:
+        return state
+    markers: list[Entry] = []
+    with suppress(PermissionError):  # One may be allowed into a partition and not list its table.
+        markers = files.list_prefixed(root, MARKER_PREFIX)
+    found = filter(None, (_MARKER.fullmatch(marker.path) for marker in markers))
+    return replace(state, commit=max(((int(m[1]), m[2]) for m in found), default=state.commit))
+
+
+def read_definition(root: Location) -> Definition | None:
+    """What the table's definition file holds as of its last commit. This lists no folder."""
+    return _read_stored(root).definition
+
+
+def _read_stored(root: Location) -> State:
+    # The record is removed last, after the definition is in place, so it is looked for first.
     for name in (RECORD_NAME, DEFINITION_NAME):
         if (data := files.read_bytes(root / name)) is None:
             continue
+        if not data and name == DEFINITION_NAME:
+            return State(is_owned=True)
         with parsing(data, root / name) as document:
             record = None
             if name == RECORD_NAME:
                 additions = [Addition(_below(a), _below(b), int(n)) for a, b, n in document["add"]]
                 record = Record(additions, [_below(path) for path in document["remove"]])
-            commit = int(document["commit"]), str(document["token"])
-            return State(from_document(document), commit, record)
+            has_definition = record is None or "arrow_schema" in document
+            return State(
+                from_document(document) if has_definition else None,
+                (int(document["commit"]), _below(document["token"])),
+                record,
+                bool(document.get("owned")),
+                document["version"],
+            )
     return State()
+
+
+def to_json(state: State) -> bytes:
+    """The commit record or, for a state with none, the definition file."""
+    document = {"commit": state.commit[0], "token": state.commit[1], "owned": state.is_owned}
+    if state.definition is not None:
+        document |= to_document(state.definition)
+    if state.record is not None:
+        document |= {"add": state.record.additions, "remove": state.record.removals}
+    return dump(document)
 
 
 def _below(path: str) -> str:

@@ -18,7 +18,7 @@ from colstore.formats.detection import (
 )
 from colstore.formats.protocols import ReadOptions
 from colstore.formats.registry import get_format, is_self_describing, is_text
-from colstore.io import Location, Source, claims
+from colstore.io import Location, Source, locks
 from colstore.io.sink import FileSink
 from colstore.table.metadata.definition import Definition
 from colstore.table.metadata.partitions import folder_names
@@ -87,7 +87,7 @@ class WriteTask:
                 f"{file}: rows must be hashed into a bucketed table; INSERT them"
             )
         group = PartitionBucket(self.folder_of(partition or {}), None)
-        staged = self.staging / f"_{claims.new_token()}-{_safe(attempt_name)}"
+        staged = self.staging / f"_{locks.new_token()}-{_safe(attempt_name)}"
         with located(str(file)), Source(file) as source:
             found, wanted = format_by_magic(source), self.options.format
             if source.size and found != (None if is_text(wanted) else wanted):
@@ -146,7 +146,7 @@ class Attempt:
         self._scratch = scratch_folder(task.staging / "spill")
         # With no suffix, so that no other tool's glob finds it; but shown with one, for its codec.
         self._shown = f"{task.root}/part{task.suffix}"
-        self._stem, self._numbers = f"_{claims.new_token()}-{_safe(name)}", itertools.count()
+        self._stem, self._numbers = f"_{locks.new_token()}-{_safe(name)}", itertools.count()
         self._router: Router | None = None
         self._direct: RollingWriter | None = None
         if task.definition.partition_by or task.definition.bucket_by:
