@@ -1,5 +1,7 @@
 """The settings, under Hive's names and with Hive's defaults. docs/settings.md has the same list."""
 
+import difflib
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -69,6 +71,7 @@ _KNOWN: dict[str, tuple[str, Callable[[str], Any]]] = {
     "hive.optimize.skewjoin.compiletime": ("false", boolean),
     "hive.orderby.position.alias": ("true", boolean),
     "hive.skewjoin.key": ("100000", integer(0)),
+    "hive.variable.substitute": ("true", boolean),
     "mapreduce.input.fileinputformat.split.maxsize": ("256000000", size()),
     "mapreduce.job.reduces": ("-1", integer(-1, _MOST_REDUCERS)),
     "mapreduce.map.output.compress": ("false", boolean),
@@ -123,6 +126,9 @@ _NEEDS = {
 }
 
 
+_NAMESPACE = re.compile(r"(colstore|hive|mapred|mapreduce|io|fs|dfs|yarn|tez|spark|orc|parquet)\.")
+
+
 def _canonical(key: str) -> str:
     name = key.strip().lower()
     name = _ALIASES.get(name, name)
@@ -141,6 +147,20 @@ class Settings:
     @staticmethod
     def names() -> list[str]:
         return list(_KNOWN)
+
+    @staticmethod
+    def is_users_own(key: str) -> bool:
+        """Whether a name is one that a script made up, and not a setting's, even misspelt."""
+        name, known = key.lower(), [*_KNOWN, *_ALIASES, *_WITHOUT_EFFECT]
+        if not re.fullmatch(r"[\w.-]+", name) or _NAMESPACE.match(name):
+            return False
+        return not difflib.get_close_matches(name, known, cutoff=0.85)
+
+    def texts(self) -> dict[str, str]:
+        """Each setting that has a value, under all its names, with no secret hidden."""
+        texts = {name: default for name, (default, _) in _KNOWN.items() if default}
+        texts |= self.changed
+        return texts | {alias: texts[name] for alias, name in _ALIASES.items()}
 
     def with_value(self, key: str, text: str) -> "Settings":
         """A copy with one more change. `notice` says whether it has any effect."""

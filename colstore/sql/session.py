@@ -10,6 +10,7 @@ from typing import Any, Self
 from colstore.errors import LimitError, QueryError, located
 from colstore.exec.driver import execute
 from colstore.exec.report import Execution
+from colstore.io.location import redact_text
 from colstore.plan.physical.explain import explain
 from colstore.plan.settings import Settings
 from colstore.sql.catalog import Catalog
@@ -22,6 +23,7 @@ from colstore.sql.parse.script import Statement, split_statements
 from colstore.sql.parse.syntax import Name
 from colstore.sql.planner import Job, Planner
 from colstore.sql.result import Result, lines_result
+from colstore.sql.variables import substitute, variable_name
 from colstore.table.read.restart import with_timestamp_restart
 from colstore.types.timestamps import Timestamps
 
@@ -56,6 +58,7 @@ class Session:
         self.progress: Callable[[str, int, int], None] | None = None
         self._catalog = Catalog(warehouse, filesystem)
         self._client = client
+        self._variables: dict[str, str] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -75,6 +78,13 @@ class Session:
         afresh by each statement. The name is read-only.
         """
         self._catalog.register(name, source, options)
+
+    def set(self, key: str, value: str) -> None:
+        """Do what `SET key=value` does: change a setting, or define a variable like `hivevar:x`."""
+        if name := variable_name(key):
+            self._variables[name] = str(value)
+        else:
+            self.settings = self.settings.with_value(key, str(value))
 
     def sql(self, text: str) -> Result:
         """Run the statements in `text`, and give the last one's result.
@@ -97,7 +107,7 @@ class Session:
         """Run the statements in `text` one at a time, as their results are asked for."""
         for statement in split_statements(text):
             try:
-                result = self._run(statement)
+                result = self._run(substitute(statement, self._variables, self.settings))
             except RecursionError:
                 raise LimitError("the query has too many joins or levels of subquery") from None
             yield result
@@ -127,13 +137,22 @@ class Session:
         return Result()
 
     def _set(self, command: statements.Set, statement: Statement) -> Result:
-        with located(statement.place(0)):
+        try:
             if command.value is None:
-                keys = [command.key] if command.key else Settings.names()
-                return lines_result("set", "\n".join(f"{k}={self.settings.value(k)}" for k in keys))
-            self.settings = self.settings.with_value(command.key, command.value)
-        notice = self.settings.notice(command.key)
+                keys = [command.key] if command.key else [*Settings.names(), *self._variables]
+                return lines_result("set", "\n".join(f"{key}={self._shown(key)}" for key in keys))
+            self.set(command.key, command.value)
+        except QueryError as error:
+            raise statement.error(str(error)) from None
+        notice = None if variable_name(command.key) else self.settings.notice(command.key)
         return Result(notices=[notice] if notice else [])
+
+    def _shown(self, key: str) -> str:
+        if (name := key if key in self._variables else variable_name(key)) is None:
+            return self.settings.value(key)
+        if name not in self._variables:
+            raise QueryError(f"the variable {name} is not set")
+        return redact_text(self._variables[name])
 
     def _with_job(self, command: statements.Runnable, use: Callable[[Job], Result]) -> Result:
         def attempt(timestamps: Timestamps) -> Result:

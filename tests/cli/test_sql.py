@@ -15,6 +15,11 @@ def test_rows_are_tab_separated_in_a_pipe(cli, trips):
     assert (done.out, done.err) == ("1\nNULL\t100\nLima\t100\nOslo\t100\n", "")
 
 
+def test_variables_come_from_flags(cli):
+    flags = "--hivevar", "a=x=1", "--hiveconf", "day=2"
+    assert cli("sql", *flags, "-e", "SELECT '${a}', ${hiveconf:day}").out == "x=1\t2\n"
+
+
 def test_json_keeps_columns_of_one_name(cli):
     assert cli("sql", "--json", "-e", "SELECT 1 AS a, 2 AS a, 3 AS a_2").rows == [
         {"a": 1, "a_3": 2, "a_2": 3}

@@ -18,6 +18,7 @@ from colstore.cli.cluster import client_of
 @click.option("--warehouse", metavar="DIR", help="A folder of tables.  [default: a temporary one]")
 @options.tables
 @options.hiveconf
+@options.pair_option("--hivevar", "--define", "-d", "variables", help="Define ${KEY}.")
 @options.opening
 @options.timestamp_unit
 @options.scheduler
@@ -29,6 +30,7 @@ def sql(
     warehouse: str | None,
     tables: dict[str, str],
     settings: dict[str, str],
+    variables: dict[str, str],
     threads: int | None,
     scheduler: str | None,
     as_json: bool,
@@ -51,7 +53,9 @@ def sql(
         raise click.UsageError("give -e or -f, not both")
     with client_of(scheduler) as client, colstore.connect(warehouse, client=client) as session:
         for key, value in options.with_threads(settings, threads).items():
-            session.settings = session.settings.with_value(key, value)
+            session.set(key, value)
+        for key, value in variables.items():
+            session.set(f"hivevar:{key}", value)
         for name, path in tables.items():
             session.register(name, path, **{key: value for key, value in reading.items() if value})
         printer = Printer(session, as_json, stats)

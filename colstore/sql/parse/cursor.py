@@ -78,9 +78,9 @@ class Cursor:
             raise self.error(f"{what} is not supported here; the statement should end")
 
     def _shown(self) -> str:
-        """A string is never shown, since it may hold a secret."""
-        described = {"end": "the end", "string": "a string"}
-        return described.get(self.token.kind) or repr(self.token.value[:40])
+        """What is quoted is never shown, since it may hold a secret."""
+        described = {"end": "the end", "string": "a string", "quoted_name": "a quoted name"}
+        return described.get(self.token.kind) or repr(self.token.text[:40])
 
     def _take(self, what: str, is_there: object) -> Name:
         if not is_there:

@@ -3,6 +3,7 @@
 import re
 import time
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from colstore.errors import QueryError
 from colstore.io.location import redact_text
@@ -11,13 +12,22 @@ COMMENT = r"--[^\n\r]*|/\*.*?\*/"
 STRING = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 QUOTED_NAME = r"(?:`[^`]*+`)++"
 UNCLOSED = r"""['"`]|/\*"""
+SET = re.compile(r"set\b([^=]*)(?:=(.*))?", re.IGNORECASE | re.DOTALL)
 
+# A setting's value is raw text, such as the glob `logs/*`.
+_SET_BODY = rf"(?i:set)\b(?:\s(?:{COMMENT})|{STRING}|[^;])*+"
 # An unclosed quote or comment runs to the end, where the tokenizer reports it.
-_STATEMENT = re.compile(
-    rf"(?:[\s;\ufeff]|{COMMENT})*+((?:{COMMENT}|{STRING}|{QUOTED_NAME}|(?:{UNCLOSED}).*|[^;])*+)",
-    re.DOTALL,
-)
+_BODY = rf"(?:{COMMENT}|{STRING}|{QUOTED_NAME}|(?:{UNCLOSED}).*|[^;])*+"
+_STATEMENT = re.compile(rf"(?:[\s;\ufeff]|{COMMENT})*+({_SET_BODY}|{_BODY})", re.DOTALL)
 _EXCERPT_LENGTH = 40
+
+
+class Edit(NamedTuple):
+    """A variable that was replaced by its value."""
+
+    offset: int
+    old_length: int
+    new_length: int
 
 
 @dataclass(frozen=True)
@@ -28,11 +38,18 @@ class Statement:
     script: str
     start: int = 0
     """Where the statement begins in `script`."""
+    edits: tuple[Edit, ...] = ()
+    """How `text` came from the script, in order."""
     now: int = field(default_factory=time.time_ns)
     """The one moment that `current_timestamp` gives throughout the statement."""
 
     def place(self, offset: int) -> str:
         """The line and column of an offset in `text`, and an excerpt from there."""
+        for edit in reversed(self.edits):
+            if offset >= edit.offset + edit.new_length:
+                offset += edit.old_length - edit.new_length
+            else:
+                offset = min(offset, edit.offset)
         script, offset = self.script, self.start + offset
         line = script.count("\n", 0, offset) + 1
         column = offset - script.rfind("\n", 0, offset)

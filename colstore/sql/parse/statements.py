@@ -1,6 +1,5 @@
 """Parses a statement into a command, by recursive descent."""
 
-import re
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -10,7 +9,7 @@ from colstore.sql.parse import syntax
 from colstore.sql.parse.cursor import NO_DATABASES
 from colstore.sql.parse.expressions import QUERY_STARTS
 from colstore.sql.parse.queries import QueryParser
-from colstore.sql.parse.script import Statement
+from colstore.sql.parse.script import SET, Statement
 from colstore.sql.parse.syntax import Name
 from colstore.sql.storage_clauses import read_storage
 
@@ -98,7 +97,7 @@ Command: TypeAlias = (
 
 def read_command(statement: Statement) -> Command:
     # A setting's value is raw text, which need not be made of SQL's tokens.
-    if found := re.fullmatch(r"set\b([^=]*)(?:=(.*))?", statement.text, re.IGNORECASE | re.DOTALL):
+    if found := SET.fullmatch(statement.text):
         key = found[1].strip().removeprefix("hiveconf:")
         return Set("" if key == "-v" else key, found[2] and found[2].strip())
     parser = QueryParser(statement)
