@@ -6,7 +6,7 @@ import os
 import platform
 from importlib.metadata import version
 
-SECTIONS = ("files", "shapes", "lookups", "queries", "startup", "cluster", "growth")
+SECTIONS = ("files", "shapes", "lookups", "queries", "startup", "cluster", "codecs", "growth")
 
 
 def main() -> None:

@@ -5,11 +5,13 @@ import time
 from collections.abc import Callable
 
 import colstore as cs
-from colstore.codecs.builtin import Zstd
+from colstore.codecs.builtin import ZSTD
 from colstore.threads import usable_cpus
 
 
-class _TimedZstd(Zstd):
+class _TimedZstd:
+    name = "zstd"
+
     def __init__(self) -> None:
         self.seconds = 0.0
         self._lock = threading.Lock()
@@ -22,15 +24,15 @@ class _TimedZstd(Zstd):
         return result
 
     def compress(self, data, level):
-        return self._timed(super().compress, data, level)
+        return self._timed(ZSTD.compress, data, level)
 
     def decompress_into(self, data, out):
-        return self._timed(super().decompress_into, data, out)
+        return self._timed(ZSTD.decompress_into, data, out)
 
 
 def above_floor(run: Callable[[], object], seconds: float) -> str:
     """How `seconds` compares with zstd's share of `run`, spread over all the cores."""
     cs.register_codec(timed := _TimedZstd())
     run()
-    cs.register_codec(Zstd())
+    cs.register_codec(ZSTD)
     return f"{seconds / (timed.seconds / usable_cpus()):.1f}x the floor"

@@ -1,162 +1,124 @@
-"""The built-in codecs, each on the library that measured fastest for it."""
+"""The built-in codecs. `bench/codecs.py` measures each library beside the others."""
 
-from typing import Any
-
-import cramjam
-import deflate
-import lz4.block
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass
 
 from colstore.arrow import buffers
 from colstore.arrow.buffers import Bytes
+from colstore.codecs import libraries
+from colstore.codecs.callbacks import called_back, copy_into, take_failure
 from colstore.codecs.protocol import Codec
-
-_idle_compressors: dict[int, list[Any]] = {}
-
-
-def _copy_into(data: Bytes, out: memoryview) -> int:
-    if len(data) > len(out):
-        raise ValueError(f"it expands to {len(data):,} bytes")
-    out[: len(data)] = data
-    return len(data)
+from colstore.kernels.common.native_codecs import COPY, Transformer, from_kernel
 
 
-class Uncompressed:
-    name = "none"
-    levels = range(0)
+@dataclass(eq=False)
+class BuiltinCodec:
+    """A codec that is made of two Transformers, which kernels can call directly."""
+
+    name: str
+    levels: range
+    compressor: Callable[[int | None], Transformer]
+    decompressor: Callable[[], Transformer]
 
     def compress(self, data: Bytes, level: int | None) -> Bytes:
-        return data
+        out = buffers.scratch("codec", len(data) + len(data) // 5 + 1024)
+        if (length := self.compressor(level)(data, out)) < 0:
+            raise MemoryError(f"{self.name} cannot compress {len(data):,} bytes")
+        return out[:length].tobytes()
 
     def decompress_into(self, data: Bytes, out: memoryview) -> int:
-        return _copy_into(data, out)
-
-
-class Snappy:
-    """Raw Snappy, not its framed format."""
-
-    name = "snappy"
-    levels = range(0)
-
-    def compress(self, data: Bytes, level: int | None) -> Bytes:
-        return bytes(cramjam.snappy.compress_raw(data))
-
-    def decompress_into(self, data: Bytes, out: memoryview) -> int:
-        return int(cramjam.snappy.decompress_raw_into(data, out))
-
-
-class Zlib:
-    """Raw deflate, as in ORC: no header and no checksum."""
-
-    name = "zlib"
-    levels = range(1, 13)
-
-    def compress(self, data: Bytes, level: int | None) -> Bytes:
-        return bytes(deflate.deflate_compress(data, level or 6))
-
-    def decompress_into(self, data: Bytes, out: memoryview) -> int:
-        # The size is a cap, but 0 would skip decoding altogether.
-        return _copy_into(deflate.deflate_decompress(data, len(out) or 1), out)
-
-
-class Gzip:
-    """Writes one member, and reads any number of them."""
-
-    name = "gzip"
-    levels = range(1, 13)
-
-    def compress(self, data: Bytes, level: int | None) -> Bytes:
-        return bytes(deflate.gzip_compress(data, level or 6))
-
-    def decompress_into(self, data: Bytes, out: memoryview) -> int:
-        return int(cramjam.gzip.decompress_into(data, out))
-
-
-class Lz4:
-    """A bare LZ4 block. A level selects the slower, high-compression mode."""
-
-    name = "lz4"
-    levels = range(1, 13)
-
-    def compress(self, data: Bytes, level: int | None) -> Bytes:
-        mode = "default" if level is None else "high_compression"
-        return bytes(lz4.block.compress(data, mode, compression=level or 0, store_size=False))
-
-    def decompress_into(self, data: Bytes, out: memoryview) -> int:
-        return _copy_into(lz4.block.decompress(data, len(out)), out)
-
-
-class Zstd:
-    name = "zstd"
-    levels = range(-7, 23)
-
-    def compress(self, data: Bytes, level: int | None) -> Bytes:
-        import zstandard
-
-        # A context serves one thread at a time, and making one costs more than a small page.
-        idle = _idle_compressors.setdefault(level or 3, [])
-        try:
-            compressor = idle.pop()
-        except IndexError:
-            compressor = zstandard.ZstdCompressor(level or 3)
-        # The result keeps its worst-case allocation; the copy lets that go.
-        compressed = bytes(memoryview(compressor.compress(data)))
-        idle.append(compressor)
-        return compressed
-
-    def decompress_into(self, data: Bytes, out: memoryview) -> int:
-        return int(cramjam.zstd.decompress_into(data, out))
-
-
-class Brotli:
-    name = "brotli"
-    levels = range(12)
-
-    def compress(self, data: Bytes, level: int | None) -> Bytes:
-        return bytes(cramjam.brotli.compress(data, 5 if level is None else level))
-
-    def decompress_into(self, data: Bytes, out: memoryview) -> int:
-        return int(cramjam.brotli.decompress_into(data, out))
-
-
-class Bzip2:
-    name = "bzip2"
-    levels = range(1, 10)
-
-    def compress(self, data: Bytes, level: int | None) -> Bytes:
-        return bytes(cramjam.bzip2.compress(data, level or 9))
-
-    def decompress_into(self, data: Bytes, out: memoryview) -> int:
-        return int(cramjam.bzip2.decompress_into(data, out))
-
-
-class Lzo:
-    """A bare LZO1X block."""
-
-    name = "lzo"
-    levels = range(0)
-
-    def compress(self, data: Bytes, level: int | None) -> Bytes:
-        from colstore.kernels.common import lzo
-
-        out = buffers.scratch("lzo", len(data) + len(data) // 8 + 16)
-        return out[: lzo.compress(data, out)].tobytes()
-
-    def decompress_into(self, data: Bytes, out: memoryview) -> int:
-        from colstore.kernels.common import lzo
-
-        if (length := lzo.decompress(buffers.view(data), buffers.view(out))) < 0:
-            raise ValueError("it is malformed, or expands to more")
+        if (length := self.decompressor()(data, out)) < 0:
+            raise ValueError(take_failure() or "it is malformed, or expands to more")
         return length
 
 
+def _codec(
+    name: str,
+    levels: range,
+    compressor: Callable[[int | None], Transformer],
+    decompressor: Callable[[], Transformer],
+) -> BuiltinCodec:
+    """A Transformer is made on first use and kept, with its pool of contexts."""
+    return BuiltinCodec(name, levels, functools.cache(compressor), functools.cache(decompressor))
+
+
+def _snappy_compressor(level: int | None) -> Transformer:
+    import snappy
+
+    return called_back(lambda data, out: copy_into(snappy.compress(data), out))
+
+
+def _snappy_decompressor() -> Transformer:
+    from colstore.kernels.common import snappy
+
+    return from_kernel(snappy.DECOMPRESS)
+
+
+def _brotli_compressor(level: int | None) -> Transformer:
+    from cramjam import brotli
+
+    quality = 5 if level is None else level
+    return called_back(lambda data, out: copy_into(brotli.compress(data, quality), out))
+
+
+def _brotli_decompressor() -> Transformer:
+    from cramjam import brotli
+
+    return called_back(brotli.decompress_into)
+
+
+def _bzip2_compressor(level: int | None) -> Transformer:
+    from cramjam import bzip2
+
+    return called_back(lambda data, out: copy_into(bzip2.compress(data, level or 9), out))
+
+
+def _bzip2_decompressor() -> Transformer:
+    from cramjam import bzip2
+
+    return called_back(bzip2.decompress_into)
+
+
+def _lzo_compressor(level: int | None) -> Transformer:
+    from colstore.kernels.common import lzo
+
+    return from_kernel(lzo.COMPRESS)
+
+
+def _lzo_decompressor() -> Transformer:
+    from colstore.kernels.common import lzo
+
+    return from_kernel(lzo.DECOMPRESS)
+
+
+_NO_LEVELS = range(0)
+ZSTD = _codec(
+    "zstd",
+    range(-7, 23),
+    lambda level: libraries.zstd_compressor(level or 3),
+    libraries.zstd_decompressor,
+)
 CODECS: tuple[Codec, ...] = (
-    Uncompressed(),
-    Snappy(),
-    Zlib(),
-    Gzip(),
-    Lz4(),
-    Zstd(),
-    Brotli(),
-    Bzip2(),
-    Lzo(),
+    _codec("none", _NO_LEVELS, lambda _: COPY, lambda: COPY),
+    _codec("snappy", _NO_LEVELS, _snappy_compressor, _snappy_decompressor),
+    # Raw deflate, as in ORC: no header and no checksum.
+    _codec(
+        "zlib",
+        range(1, 13),
+        lambda level: libraries.deflater("deflate", level or 6),
+        lambda: libraries.inflater("deflate"),
+    ),
+    _codec(
+        "gzip",
+        range(1, 13),
+        lambda level: libraries.deflater("gzip", level or 6),
+        lambda: libraries.inflater("gzip"),
+    ),
+    # A bare block. A level selects the slower, high-compression mode.
+    _codec("lz4", range(1, 13), libraries.lz4_compressor, libraries.lz4_decompressor),
+    ZSTD,
+    _codec("brotli", range(12), _brotli_compressor, _brotli_decompressor),
+    _codec("bzip2", range(1, 10), _bzip2_compressor, _bzip2_decompressor),
+    _codec("lzo", _NO_LEVELS, _lzo_compressor, _lzo_decompressor),
 )

@@ -1,15 +1,12 @@
 """Hadoop's codec streams, which wrap whole text files and the buffers of a SequenceFile.
 
 gzip, bzip2, zstd and brotli are their standard streams, and "zlib" is RFC 1950. Every other codec,
-plug-ins included, is framed as Hadoop's BlockCompressorStream does, with big-endian lengths:
-
-    stream := block*
-    block  := raw length (4 bytes), chunk*      chunks follow until the raw length is reached
-    chunk  := stored length (4 bytes), one call's output of the codec
+plug-ins included, has Hadoop's block framing (`kernels/common/hadoop_blocks.py`).
 
 Streams joined end to end read as one, so a file's blocks can be compressed in parallel.
 """
 
+import functools
 import io
 import os
 import struct
@@ -23,9 +20,11 @@ from isal import igzip_lib
 
 from colstore.arrow import buffers
 from colstore.arrow.buffers import Bytes
-from colstore.codecs import Compression, codec_names
-from colstore.codecs.builtin import Zstd
+from colstore.codecs import libraries
+from colstore.codecs.builtin import ZSTD
+from colstore.codecs.registry import Compression, codec_names
 from colstore.errors import CorruptFileError, UnsupportedError, suggestion
+from colstore.kernels.common.hadoop_blocks import BAD_CHUNK, LARGEST_CHUNK, read_blocks
 
 SUFFIXES = {
     ".gz": "gzip",
@@ -48,18 +47,18 @@ _CLASSES = {
 }
 # What is left of a class name without its package and "Codec", where that is not our name.
 _CLASS_STEMS = {"default": "zlib", "deflate": "zlib", "zstandard": "zstd", "jdkgzip": "gzip"}
-STANDARD_STREAMS = ("gzip", "bzip2", "zstd", "brotli")
+_STANDARD_STREAMS = ("gzip", "bzip2", "zstd", "brotli")
 
 # Hadoop's reader has a 256 KiB buffer, which must hold a Snappy chunk that did not shrink.
 _CHUNK_BYTES = 218_422
 # aircompressor's LZO stream fails on a chunk of over 64 KiB. LZO's window is only 48 KiB.
 _LZO_CHUNK_BYTES = 60_000
-LARGEST_CHUNK = 64 << 20
 _OUTPUT_BYTES = 1 << 20
 # A decompressor copies its unused input at the end of each member, so it is given little at once.
 _INPUT_BYTES = 64 << 10
+_ZSTD_LONGEST_WINDOW_LOG = 31
 _ZLIB_HEADER = b"\x78\x9c"
-BLOCK_HEADER = struct.Struct(">II")
+_BLOCK_HEADER = struct.Struct(">II")
 _LZ4_FRAME_MAGIC = b"\x04\x22\x4d\x18"
 
 
@@ -114,13 +113,13 @@ def compress_block(data: Bytes, compression: Compression) -> Bytes:
 def stream_maker(compression: Compression) -> Callable[[Any], Any]:
     """As `compress_block`, for many small streams on one thread."""
     codec, level = compression.codec, compression.level
-    if isinstance(codec, Zstd):
+    if codec is ZSTD:
         import zstandard
 
         # ORC and Parquet have checksums of their own; here only the frame's guards the rows.
         return zstandard.ZstdCompressor(level or 3, write_checksum=True).compress
     compress: Callable[[Any, int | None], Any] = codec.compress
-    if compression.name in STANDARD_STREAMS:
+    if compression.name in _STANDARD_STREAMS:
         return lambda raw: compress(raw, level)
     if compression.name == "zlib":
         return lambda raw: _ZLIB_HEADER + bytes(compress(raw, level)) + adler32(raw).to_bytes(4)
@@ -129,17 +128,17 @@ def stream_maker(compression: Compression) -> Callable[[Any], Any]:
     def blocks(raw: Any) -> bytes:
         if 0 < len(raw) <= step:
             stored = compress(raw, level)
-            return b"".join((BLOCK_HEADER.pack(len(raw), len(stored)), stored))
+            return b"".join((_BLOCK_HEADER.pack(len(raw), len(stored)), stored))
         return b"".join(blocks(raw[at : at + step]) for at in range(0, len(raw), step)) or bytes(4)
 
     return blocks
 
 
-def decompress_stream(pieces: Iterable[Bytes], compression: Compression) -> Iterator[Bytes]:
-    """The content of the joined streams that `pieces` make up, in parts of bounded size."""
+def decompress_stream(chunks: Iterable[Bytes], compression: Compression) -> Iterator[Bytes]:
+    """The content of the joined streams that `chunks` make up, in parts of bounded size."""
     if compression.name == "none":
-        return iter(pieces)
-    stored = _Pieces(pieces)
+        return iter(chunks)
+    stored = _Chunks(chunks)
     match compression.name:
         case "gzip" | "zlib":
             flag = igzip_lib.DECOMP_GZIP if compression.name == "gzip" else igzip_lib.DECOMP_ZLIB
@@ -148,16 +147,18 @@ def decompress_stream(pieces: Iterable[Bytes], compression: Compression) -> Iter
             import bz2
 
             return _members(stored, compression, bz2.BZ2Decompressor)
-        case "zstd" | "brotli":
+        case "zstd":
+            return _zstd_frames(stored, compression)
+        case "brotli":
             return _frames(stored, compression)
     return _blocks(stored, compression)
 
 
-class _Pieces(io.RawIOBase):
-    """Pieces of any size, as a file. `read` is short only at the end."""
+class _Chunks(io.RawIOBase):
+    """Chunks of bytes, as a file. `read` is short only at the end."""
 
-    def __init__(self, pieces: Iterable[Any]) -> None:
-        self._pieces = iter(pieces)
+    def __init__(self, chunks: Iterable[Any]) -> None:
+        self._chunks = iter(chunks)
         self._held = memoryview(b"")
         self.position = 0
 
@@ -168,9 +169,9 @@ class _Pieces(io.RawIOBase):
         parts = []
         while size:
             if not self._held:
-                if (piece := next(self._pieces, None)) is None:
+                if (chunk := next(self._chunks, None)) is None:
                     break
-                self._held = memoryview(piece)
+                self._held = memoryview(chunk)
             parts.append(self._held[:size])
             self._held = self._held[size:]
             size -= len(parts[-1])
@@ -178,12 +179,12 @@ class _Pieces(io.RawIOBase):
         return b"".join(parts)
 
     def unread(self, data: bytes) -> None:
-        self._pieces = chain([self._held], self._pieces)
+        self._chunks = chain([self._held], self._chunks)
         self._held = memoryview(data)
         self.position -= len(data)
 
 
-def _damaged(stored: _Pieces, compression: Compression, cause: object) -> CorruptFileError:
+def _damaged(stored: _Chunks, compression: Compression, cause: object) -> CorruptFileError:
     return CorruptFileError(
         f"the {compression.name} stream is truncated, damaged or not {compression.name}, "
         f"at or before its byte {stored.position:,}: {cause}"
@@ -191,12 +192,16 @@ def _damaged(stored: _Pieces, compression: Compression, cause: object) -> Corrup
 
 
 def _members(
-    stored: _Pieces, compression: Compression, start_member: Callable[[], Any]
+    stored: _Chunks, compression: Compression, start_member: Callable[[], Any]
 ) -> Iterator[Bytes]:
     """Decompress with objects that behave as `bz2.BZ2Decompressor` does."""
     data = b""
     # ISA-L loses its place in a gzip header that is cut in two, so a member starts well supplied.
     while data := data if len(data) > _INPUT_BYTES // 2 else data + stored.read(_INPUT_BYTES):
+        # Tape archives and block devices pad with zeros, which gzip itself passes over.
+        if stored.position > len(data) and data[0] == 0:
+            data = data.lstrip(b"\0")
+            continue
         member = start_member()
         while not member.eof:
             try:
@@ -211,7 +216,7 @@ def _members(
         data = member.unused_data
 
 
-def _frames(stored: _Pieces, compression: Compression) -> Iterator[Bytes]:
+def _frames(stored: _Chunks, compression: Compression) -> Iterator[Bytes]:
     """Arrow's stream is the one at hand that both bounds its output and notices a cut frame."""
     stream = pa.CompressedInputStream(pa.PythonFile(stored, "r"), compression.name)
     while True:
@@ -226,24 +231,62 @@ def _frames(stored: _Pieces, compression: Compression) -> Iterator[Bytes]:
         yield raw
 
 
-def _blocks(stored: _Pieces, compression: Compression) -> Iterator[Bytes]:
-    def exactly(size: int) -> bytes:
-        if len(data := stored.read(size)) < size:
-            raise _damaged(stored, compression, "it ends inside a block")
-        return data
+def _zstd_frames(stored: _Chunks, compression: Compression) -> Iterator[Bytes]:
+    """zstd's own streaming interface, since its wrappers miss a cut frame or a long window."""
+    from zstandard._cffi import ffi, lib
 
-    while header := stored.read(4):
-        if compression.name == "lz4" and header == _LZ4_FRAME_MAGIC and stored.position == 4:
-            # The lz4 command uses the same suffix for its own framing.
-            stored.unread(header)
-            yield from _frames(stored, compression)
-            return
-        remaining = int.from_bytes(header + exactly(4 - len(header)))
-        while remaining:
-            size = int.from_bytes(exactly(4))
-            if remaining >= 2**31 or not 0 < size <= LARGEST_CHUNK:
-                raise _damaged(stored, compression, "its lengths are not Hadoop's block framing")
-            out = buffers.empty(min(remaining, LARGEST_CHUNK))
-            filled = compression.decompress_into(exactly(size), out)
-            remaining -= filled
-            yield out if filled == len(out) else out[:filled].tobytes()
+    context = ffi.gc(lib.ZSTD_createDCtx(), lib.ZSTD_freeDCtx)
+    lib.ZSTD_DCtx_setParameter(context, lib.ZSTD_d_windowLogMax, _ZSTD_LONGEST_WINDOW_LOG)
+    unfinished = 0
+    while data := stored.read(_OUTPUT_BYTES):
+        source = ffi.new("ZSTD_inBuffer *", (held := ffi.from_buffer(data), len(held), 0))
+        is_full = False
+        while source.pos < source.size or (is_full and unfinished):
+            out = buffers.empty(_OUTPUT_BYTES)
+            target = ffi.new("ZSTD_outBuffer *", (ffi.from_buffer(out), len(out), 0))
+            while True:
+                unfinished = lib.ZSTD_decompressStream(context, target, source)
+                if lib.ZSTD_isError(unfinished):
+                    cause = ffi.string(lib.ZSTD_getErrorName(unfinished)).decode()
+                    raise _damaged(stored, compression, cause)
+                if (is_full := target.pos == target.size) or source.pos == source.size:
+                    break
+            if target.pos:
+                yield out if is_full else out[: target.pos].tobytes()
+    if unfinished:
+        raise _damaged(stored, compression, "it ends too soon")
+
+
+def _blocks(stored: _Chunks, compression: Compression) -> Iterator[Bytes]:
+    data, owed = stored.read(_OUTPUT_BYTES), 0
+    if compression.name == "lz4" and data.startswith(_LZ4_FRAME_MAGIC):
+        stored.unread(data)  # The lz4 command uses the same suffix for its own framing.
+        yield from _frames(stored, compression)
+        return
+    while data or owed:
+        out = buffers.scratch("hadoop blocks", max(min(owed, LARGEST_CHUNK), _OUTPUT_BYTES))
+        used, filled, owed = read_blocks(compression.address, data, out, owed)
+        if owed == BAD_CHUNK:
+            raise _damaged(stored, compression, compression.failure())
+        if owed < 0:
+            raise _damaged(stored, compression, "its lengths are not Hadoop's block framing")
+        if filled:
+            yield out[:filled].tobytes()
+        data = data[used:]
+        if not used or not data:
+            more = stored.read(max(len(data), _OUTPUT_BYTES))
+            if not more and (data or owed):
+                raise _damaged(stored, compression, "it ends inside a block")
+            data += more
+
+
+def decompress_records(data: Bytes, compression: Compression) -> Iterator[Bytes]:
+    """As `decompress_stream`, for many tiny streams, where ISA-L's start-up would be the cost."""
+    if compression.name in ("gzip", "zlib"):
+        out = buffers.scratch("hadoop records", 4 * _OUTPUT_BYTES)
+        if (filled := _inflater(compression.name)(data, out)) >= 0:
+            return iter([out[:filled].tobytes()])
+    return decompress_stream([data], compression)
+
+
+_inflater = functools.cache(libraries.inflater)

@@ -5,9 +5,12 @@ import re
 from dataclasses import dataclass
 
 from colstore.arrow.buffers import Bytes
-from colstore.codecs.builtin import CODECS
+from colstore.codecs.builtin import CODECS, BuiltinCodec
+from colstore.codecs.callbacks import called_back, copy_into, take_failure
+from colstore.codecs.libraries import crc32_address
 from colstore.codecs.protocol import Codec
 from colstore.errors import CorruptFileError, UnsupportedError, suggestion
+from colstore.kernels.common.native_codecs import NativeCodec
 from colstore.plugins import load_plugins
 
 ENTRY_POINT_GROUP = "colstore.codecs"
@@ -15,6 +18,7 @@ ENTRY_POINT_GROUP = "colstore.codecs"
 _BUILTIN = {codec.name: codec for codec in CODECS}
 _ALIASES = {"uncompressed": "none", "deflate": "zlib", "bz2": "bzip2", "lz4_raw": "lz4"}
 _registered: dict[str, Codec] = {}
+_native: dict[tuple[int, int | None], NativeCodec] = {}
 
 
 def register_codec(codec: Codec) -> None:
@@ -70,7 +74,18 @@ class Compression:
             )
         return codec
 
+    @property
+    def address(self) -> int:
+        """Of a `Codec` struct (kernels/common/codec.pxd), which lasts as long as the process."""
+        return native_codec(self.codec, self.level).address
+
+    def failure(self) -> str:
+        """Why a kernel's call of the codec failed, on this thread."""
+        return take_failure() or f"the {self.name} data is malformed, or has another length"
+
     def compress(self, data: Bytes) -> Bytes:
+        if self.name == "none":
+            return data
         return self.codec.compress(memoryview(data).cast("B") if len(data) else b"", self.level)
 
     def decompress_into(self, data: Bytes, out: Bytes) -> int:
@@ -85,6 +100,19 @@ class Compression:
         if not 0 <= length <= len(room):
             raise CorruptFileError(f"{self.name} gave {length:,} bytes where {len(room):,} fit")
         return length
+
+
+def native_codec(codec: Codec, level: int | None = None) -> NativeCodec:
+    """Any codec in the form that kernels call."""
+    if (found := _native.get((id(codec), level))) is None:
+        if isinstance(codec, BuiltinCodec):
+            pair = codec.compressor(level), codec.decompressor()
+        else:
+            compress = called_back(lambda data, out: copy_into(codec.compress(data, level), out))
+            pair = compress, called_back(codec.decompress_into)
+        # The callbacks keep a plug-in alive, so no other object can come to have its id.
+        found = _native.setdefault((id(codec), level), NativeCodec(*pair, crc32_address()))
+    return found
 
 
 def parse_compression(text: str) -> Compression:

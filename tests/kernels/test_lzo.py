@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from lzallright import LZOCompressor
 
 from colstore.kernels.common import lzo
+from colstore.kernels.common.native_codecs import from_kernel
 
 SIZES = st.sampled_from([0, 1, 3, 4, 8, 9, 10, 18, 19, 33, 34, 273, 274, 2048, 16384, 32768, 49151])
 
@@ -17,18 +18,18 @@ def test_another_decoder_agrees(parts):
         phrase = random.bytes(length)
         data += phrase + (bytes(noise) if is_quiet else random.bytes(noise)) + phrase
     out = np.zeros(len(data) + len(data) // 8 + 16, np.uint8)
-    size = lzo.compress(data, out)
+    size = from_kernel(lzo.COMPRESS)(data, out)
     assert LZOCompressor.decompress(bytes(out[:size]), len(data) or None) == data
     assert decompressed(out[:size], len(data)) == data
 
 
 def test_it_compresses():
-    assert lzo.compress(b"colstore " * 1000, np.zeros(20_000, np.uint8)) < 100
+    assert from_kernel(lzo.COMPRESS)(b"colstore " * 1000, np.zeros(20_000, np.uint8)) < 100
 
 
 def decompressed(data, room):
     out = np.zeros(room + 1, np.uint8)
-    length = lzo.decompress(data, out[:room])
+    length = from_kernel(lzo.DECOMPRESS)(data, out[:room])
     assert not out[room]
     return None if length < 0 else bytes(out[:length])
 

@@ -10,7 +10,7 @@ from colstore import limits
 from colstore.arrow import buffers
 from colstore.arrow.buffers import Bytes, Vector
 from colstore.codecs import Compression, crc32
-from colstore.codecs.builtin import Zstd
+from colstore.codecs.builtin import ZSTD
 from colstore.errors import CorruptFileError
 from colstore.formats.orc.chunks import CHECKSUM, HEADER, PLAIN_BLOCK, Framing
 from colstore.io import Source
@@ -193,7 +193,7 @@ class InStream:
 
 def _takes_joined_frames(compression: Compression | None) -> TypeGuard[Compression]:
     """A plug-in that replaces zstd has promised no such thing."""
-    return compression is not None and type(compression.codec) is Zstd
+    return compression is not None and compression.codec is ZSTD
 
 
 def _copy(data: Vector) -> Vector:

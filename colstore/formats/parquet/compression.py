@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 from colstore.arrow.buffers import Bytes
 from colstore.codecs import Compression
-from colstore.errors import CorruptFileError, UnsupportedError
+from colstore.errors import UnsupportedError
 from colstore.formats.parquet.structs import Codec
+from colstore.kernels.common.hadoop_blocks import read_blocks
 
 WRITTEN = {
     "none": Codec.UNCOMPRESSED,
@@ -57,9 +58,8 @@ def page_codec(codec: int) -> PageCodec:
 
 def _any_framing(compression: Compression, data: memoryview, out: memoryview) -> int:
     """Writers have given these codecs Hadoop's framing, LZ4's own, and none."""
-    with suppress(CorruptFileError):
-        if _hadoop_blocks(compression, data, out):
-            return len(out)
+    if read_blocks(compression.address, data, out, 0) == (len(data), len(out), 0):
+        return len(out)
     if compression.name == "lz4" and data[:4] == _LZ4_FRAME_MAGIC:
         import lz4.frame
 
@@ -69,19 +69,3 @@ def _any_framing(compression: Compression, data: memoryview, out: memoryview) ->
                 out[:] = body
             return len(body)
     return compression.decompress_into(data, out)
-
-
-def _hadoop_blocks(compression: Compression, data: memoryview, out: memoryview) -> bool:
-    """Each block is its big-endian size, then chunks that each begin with their stored size."""
-    at = filled = block_end = 0
-    while at + 4 <= len(data):
-        size = int.from_bytes(data[at : at + 4])
-        at += 4
-        if filled == block_end:
-            block_end += size
-        elif block_end > len(out) or not 0 < size <= len(data) - at:
-            return False
-        else:
-            filled += compression.decompress_into(data[at : at + size], out[filled:block_end])
-            at += size
-    return at == len(data) and filled == block_end == len(out)

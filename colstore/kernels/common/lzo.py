@@ -11,8 +11,9 @@ instructions for shorter ones, which stronger compressors use.
 """
 
 import cython
+from cython.cimports.colstore.kernels.common.codec import CODEC_FAILED
 from cython.cimports.colstore.kernels.common.machine import load32
-from cython.cimports.libc.stdint import int64_t, uint8_t, uint32_t
+from cython.cimports.libc.stdint import int64_t, uint8_t, uint32_t, uintptr_t
 from cython.cimports.libc.string import memcpy, memset
 
 Input = cython.typedef(cython.pointer[cython.const[uint8_t]])
@@ -70,13 +71,14 @@ def _match(length: int64_t, distance: int64_t, out: Output) -> Output:
     return out + 2
 
 
-def compress(data: cython.const[uint8_t][::1], out: uint8_t[::1]) -> int:
-    """`out` needs an eighth more than `data`, and 16 bytes. Returns the length."""
-    size: int64_t = data.shape[0]
-    if out.shape[0] < size + size // 8 + 16:
-        raise ValueError("the output is too short")
-    source: Input = cython.address(data[0])
-    start: Output = cython.address(out[0])
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def _compress(
+    state: cython.p_void, source: Input, size: int64_t, start: Output, room: int64_t
+) -> int64_t:
+    if room < size + size // 8 + 16:
+        return CODEC_FAILED
     end: Output = start
     last_seen = cython.declare(uint32_t[8192])
     done: int64_t = 0
@@ -84,23 +86,22 @@ def compress(data: cython.const[uint8_t][::1], out: uint8_t[::1]) -> int:
     slot: uint32_t
     distance: int64_t
     length: int64_t
-    with cython.nogil:
-        memset(last_seen, 0, cython.sizeof(last_seen))
-        while at + 4 <= size:
-            slot = load32(source + at) * cython.cast(uint32_t, 0x1E35A7BD) >> 19
-            distance = cython.cast(uint32_t, at - last_seen[slot])
-            last_seen[slot] = cython.cast(uint32_t, at)
-            if not 0 < distance < 49152 or load32(source + at - distance) != load32(source + at):
-                at += 1 + ((at - done) >> 6)  # Hurry through what does not compress.
-                continue
-            length = 4
-            while at + length < size and source[at + length] == source[at + length - distance]:
-                length += 1
-            end = _match(length, distance, _literals(source + done, at - done, done == 0, end))
-            at += length
-            done = at
-        end = _literals(source + done, size - done, done == 0, end)
-        end[0], end[1], end[2] = 17, 0, 0
+    memset(last_seen, 0, cython.sizeof(last_seen))
+    while at + 4 <= size:
+        slot = load32(source + at) * cython.cast(uint32_t, 0x1E35A7BD) >> 19
+        distance = cython.cast(uint32_t, at - last_seen[slot])
+        last_seen[slot] = cython.cast(uint32_t, at)
+        if not 0 < distance < 49152 or load32(source + at - distance) != load32(source + at):
+            at += 1 + ((at - done) >> 6)  # Hurry through what does not compress.
+            continue
+        length = 4
+        while at + length < size and source[at + length] == source[at + length - distance]:
+            length += 1
+        end = _match(length, distance, _literals(source + done, at - done, done == 0, end))
+        at += length
+        done = at
+    end = _literals(source + done, size - done, done == 0, end)
+    end[0], end[1], end[2] = 17, 0, 0
     return end + 3 - start
 
 
@@ -123,7 +124,9 @@ def _count(data: Input, size: int64_t, at: cython.pointer[int64_t], most: int64_
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(check=False)
-def _decompress(data: Input, size: int64_t, out: Output, room: int64_t) -> int64_t:
+def _decompress(
+    state: cython.p_void, data: Input, size: int64_t, out: Output, room: int64_t
+) -> int64_t:
     at: int64_t = size > 0 and data[0] > 17
     literals: int64_t = data[0] - 17 if at else 0
     filled: int64_t = 0
@@ -148,30 +151,24 @@ def _decompress(data: Input, size: int64_t, out: Output, room: int64_t) -> int64
         else:
             length = 2 + _count(data, size, cython.address(at), 31 if code >= 32 else 7)
             if at + 2 > size:
-                return -1
+                return CODEC_FAILED
             distance = data[at + 1] << 6 | data[at] >> 2
             if code & 0x28 == 0 and not distance:
-                return filled if at + 2 == size else -1
+                return filled if at + 2 == size else CODEC_FAILED
             distance += 1 if code >= 32 else 16384 + ((code & 8) << 11)
             at += 1
         literals = data[at - 1] & 3
         at += 1
         if distance > filled or length > room - filled:
-            return -1
+            return CODEC_FAILED
         if distance >= length:
             memcpy(out + filled, out + filled - distance, length)
         else:
             for i in range(filled, filled + length):
                 out[i] = out[i - distance]
         filled += length
-    return -1
+    return CODEC_FAILED
 
 
-def decompress(data: cython.const[uint8_t][::1], out: uint8_t[::1]) -> int:
-    """Returns the length, or -1 if `data` is malformed or does not fit. Needs no spare bytes."""
-    length: int64_t
-    with cython.nogil:
-        length = _decompress(
-            cython.address(data[0]), data.shape[0], cython.address(out[0]), out.shape[0]
-        )
-    return length
+COMPRESS = cython.cast(uintptr_t, cython.cast(cython.p_void, _compress))
+DECOMPRESS = cython.cast(uintptr_t, cython.cast(cython.p_void, _decompress))

@@ -1,4 +1,3 @@
-from colstore.arrow.buffers import Bytes, Vector
-
-def compress(data: Bytes, out: Vector) -> int: ...
-def decompress(data: Bytes, out: Vector) -> int: ...
+# The addresses of two `Transform`s.
+COMPRESS: int
+DECOMPRESS: int

@@ -9,6 +9,8 @@ cdef extern from "machine.h" nogil:
     uint64_t load64(const void *p) noexcept
     void store32(void *p, uint32_t v) noexcept
     void store64(void *p, uint64_t v) noexcept
+    void move32(void *to, const void *source) noexcept
+    bint unlikely(bint condition) noexcept  # Cython's own macro.
     int bit_width(uint64_t v) noexcept
     uint32_t swap32 "__builtin_bswap32"(uint32_t v) noexcept
     uint64_t swap64 "__builtin_bswap64"(uint64_t v) noexcept

@@ -1,0 +1,2 @@
+DECOMPRESS: int
+"""The address of a `Transform`."""
