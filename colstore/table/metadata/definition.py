@@ -37,6 +37,10 @@ class Definition:
     skewed_values: tuple[tuple[str, ...], ...] = ()
     location: str | None = field(default=None, repr=False)
     """Where an external table's files are."""
+    guessed_keys: tuple[str, ...] = ()
+    """The partition columns whose types come from the folders' names. A guess is never stored."""
+    stored_keys: tuple[str, ...] = ()
+    """The partition columns that the files hold too."""
 
     @property
     def data_schema(self) -> pa.Schema:
