@@ -366,7 +366,7 @@ def _bind(filters: Filters, dataset: Dataset) -> Expr | None:
     from colstore.sql.bind.conditions import bind_filter
 
     with located(dataset.name):
-        return bind_filter(filters, dataset.schema)
+        return bind_filter(filters, dataset.schema, dataset.guessed_values)
 
 
 def _target(path: Path, filesystem: Any, options: WriteArguments) -> tuple[Location, WriteSpec]:

@@ -47,5 +47,5 @@ class Origin:
             from colstore.sql.bind.conditions import bind_filter
 
             with located(dataset.name):
-                condition = bind_filter(filters, dataset.schema)
+                condition = bind_filter(filters, dataset.schema, dataset.guessed_values)
         return Scan(dataset, columns, condition, workers=workers)

@@ -5,7 +5,10 @@ import contextlib
 from colstore.errors import QueryError, located, suggestion
 from colstore.expr.evaluate import constant_value
 from colstore.expr.function_table import ALIASES, FUNCTIONS
-from colstore.expr.tree import Call, Expr, Literal
+from colstore.expr.guessed import bind_guessed
+from colstore.expr.tree import Call, Column, Expr, Literal
+
+_COMPARISONS = frozenset({"=", "!=", "<", "<=", ">", ">=", "<=>", "in"})
 
 
 def call(name: str, *args: Expr) -> Expr:
@@ -18,6 +21,9 @@ def call(name: str, *args: Expr) -> Expr:
     function = FUNCTIONS.get(key)
     if function is None or function.bind is None:
         raise QueryError(f"there is no function {name!r}; {suggestion(name, function_names())}")
+    for place, arg in enumerate(args if key in _COMPARISONS else ()):
+        if isinstance(arg, Column) and arg.guessed_from is not None:
+            return _compare_guessed(name, args[:place], arg, args[place + 1 :])
     with located(name) if name[0].isalpha() and key != "field" else contextlib.nullcontext():
         bound = function.bind(key, args)
     if isinstance(bound, Call) and key != "rand" and all(isinstance(a, Literal) for a in args):
@@ -25,6 +31,12 @@ def call(name: str, *args: Expr) -> Expr:
         with contextlib.suppress(QueryError):
             return Literal(constant_value(bound))
     return bound
+
+
+def _compare_guessed(
+    name: str, before: tuple[Expr, ...], column: Column, after: tuple[Expr, ...]
+) -> Expr:
+    return bind_guessed(column, before or after, lambda read: call(name, *before, read, *after))
 
 
 def function_names() -> list[str]:

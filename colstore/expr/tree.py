@@ -27,6 +27,8 @@ class Column:
     type: pa.DataType
     char_type: CharType | None = field(default=None, compare=False, repr=False)
     """What a string column was declared as. Only binding looks at it."""
+    guessed_from: pa.Array | None = field(default=None, compare=False, repr=False)
+    """The values of a partition column whose type is only a guess. Also for binding alone."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,6 +7,7 @@ import tempfile
 import uuid
 import weakref
 from collections.abc import Mapping
+from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -175,7 +176,10 @@ class Catalog:
     def definition_of(self, name: str) -> Definition:
         """What was declared, or else what the files or rows show."""
         if name.lower() not in self._registered and (found := self.stored(name).definition):
-            return found
+            if not found.bucket_by:
+                return found
+            with closing(self.open(name)) as opened:  # Its rows may show another hash version.
+                return replace(found, bucketing_version=opened.definition.bucketing_version)
         if isinstance(table := self.open(name), pa.Table):
             return Definition(table.schema)
         table.close()

@@ -1,14 +1,28 @@
-"""LOAD DATA: files join a table as they are, in one commit."""
+"""LOAD DATA: files join a table as they are, in one commit, once their rows are checked."""
 
+from contextlib import closing
 from dataclasses import replace
 
+from colstore.errors import SchemaError
+from colstore.formats.registry import is_delimited
 from colstore.io import Location, files
 from colstore.sql.catalog import Catalog, is_within
 from colstore.sql.parse.statements import Load
 from colstore.sql.partitions import static_values
-from colstore.table.metadata.listing import list_source
+from colstore.table.metadata import table_logs
+from colstore.table.metadata.definition import Definition
+from colstore.table.metadata.listing import Listing, list_source
+from colstore.table.metadata.sidecar import sidecar_name
+from colstore.table.read.dataset import open_dataset
+from colstore.table.read.scan import Scan
+from colstore.table.schema.evolution import is_positional
+from colstore.table.tools.diff import diff_tables
 from colstore.table.write.job import TableWrite
 from colstore.table.write.spec import WriteSpec
+from colstore.threads import SERIAL
+from colstore.types.timestamps import Timestamps
+
+_ANY_DATE = Timestamps("us")
 
 
 def load_files(load: Load, catalog: Catalog) -> None:
@@ -22,28 +36,77 @@ def load_files(load: Load, catalog: Catalog) -> None:
         raise load.table.error(f"LOAD DATA into this table needs PARTITION ({keys})")
     if definition.bucket_by:
         raise load.table.error("LOAD DATA cannot fill buckets; load another table, then INSERT")
-    sources = _sources(load, catalog)
+    listing = _list(load, catalog)
+    sources = [file.location for file in listing.files if isinstance(file.location, Location)]
     if not load.local and any(is_within(source, table.location) for source in sources):
         raise load.path.error("these files are in the table already")
+    for source in sources[:1] if not load.local else ():
+        table_logs.check_ancestors(source)  # Moving a file away would break its own table.
 
     mode = ("overwrite_partitions" if partition else "overwrite") if load.overwrite else "append"
     spec = WriteSpec.for_table(definition, mode, static_partition=partition)
     write = TableWrite(table.location, definition.schema, spec)
     try:
-        write.commit([write.task.copy(f"load{n}", s, partition) for n, s in enumerate(sources)])
+        staged = [write.task.copy(f"load{n}", s, partition) for n, s in enumerate(sources)]
+        for source in sources:
+            _check_rows(source, listing.definition, definition)
+        write.commit(staged)
     except BaseException:
         write.abort()
         raise
     for source in () if load.local else sources:
         files.remove_file(source)
+        files.remove_file(source.parent / sidecar_name(source.name))
 
 
-def _sources(load: Load, catalog: Catalog) -> list[Location]:
+def _list(load: Load, catalog: Catalog) -> Listing:
     if not load.path.text:
         raise load.path.error("the path is empty")
-    listed = list_source(catalog.locate(load.path.text, local=load.local)).files
-    if not listed:
+    listing = list_source(catalog.locate(load.path.text, local=load.local))
+    if not listing.files:
         raise load.path.error("there are no files to load here")
-    if any("=" in file.folder for file in listed):
+    if any("=" in file.folder for file in listing.files):
         raise load.path.error("this folder holds partitions; load each by itself")
-    return [file.location for file in listed if isinstance(file.location, Location)]
+    return listing
+
+
+def _check_rows(file: Location, own: Definition | None, table: Definition) -> None:
+    """Refuse a file that the table could not read, or would read as other rows than it holds.
+
+    `own` is the definition of the folder that the file is in.
+    """
+    table = Definition(table.data_schema, table.format, table.properties)
+    as_loaded = Scan(open_dataset(file, definition=table, timestamps=_ANY_DATE))
+    if not as_loaded.dataset.stored_bytes:
+        return
+    if is_delimited(table.format) and (as_written := _as_written(file, own, table)) is not None:
+        with closing(as_written.tables()) as written, closing(as_loaded.tables()) as loaded:
+            found = diff_tables(as_written.schema, written, as_loaded.schema, loaded, 1, SERIAL)
+        if not found.equal:
+            raise _misfit(file, "it was written with other delimiters or properties")
+    else:
+        for _ in as_loaded.tables():
+            pass
+
+
+def _as_written(file: Location, own: Definition | None, table: Definition) -> Scan | None:
+    """Delimited text under the table's columns but its own definition, if it has one."""
+    own = own and Definition(own.data_schema, own.format, own.properties)
+    options = {"definition": own, "format": table.format, "timestamps": _ANY_DATE}
+    with closing(open_dataset(file, fallback_properties=table.properties, **options)) as dataset:
+        shown = dataset.schema
+    if is_positional(shown):
+        if len(shown) == 1 < len(table.schema):
+            raise _misfit(file, "its lines lack the table's delimiter, so each is one field")
+        return None
+    theirs, ours = ([name.lower() for name in each.names] for each in (shown, table.schema))
+    if any(name in ours and ours.index(name) != place for place, name in enumerate(theirs)):
+        raise _misfit(file, f"its columns ({', '.join(shown.names):.200}) are in another order")
+    return Scan(open_dataset(file, schema=table.schema, **options))
+
+
+def _misfit(file: Location, reason: str) -> SchemaError:
+    return SchemaError(
+        f"{file}: {reason}, and the table would misread it; nothing was loaded. "
+        "Register the file, and INSERT its rows"
+    )

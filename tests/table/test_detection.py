@@ -74,7 +74,8 @@ def test_a_text_file_cut_short_is_no_stale_one(tmp_path):
     path.write_bytes(path.read_bytes()[:-2])
     with pytest.raises(cs.CorruptFileError, match="70 of its 72 bytes"):
         cs.read_table(path)
-    assert cs.read_table(path, schema="id int, s string").num_rows == 18
+    with pytest.warns(UserWarning, match="has changed"):
+        assert cs.read_table(path, schema="id int, s string").num_rows == 18
 
 
 def test_csv_has_a_definition_file_only_while_it_needs_one(tmp_path):

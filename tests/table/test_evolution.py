@@ -64,7 +64,7 @@ def test_struct_fields_merge_at_any_depth(tmp_path):
     assert cs.read_table(tmp_path, columns=["m.b"])["m"][2].as_py() == [("k", [{"b": None}, None])]
 
 
-@pytest.mark.parametrize("other", ["text", 0.5])
+@pytest.mark.parametrize("other", ["text", True])
 def test_a_conflict_names_both_files(other, tmp_path):
     write(tmp_path, {"x": [1]}, {"c": [1]}, {"c": [other]})
     with pytest.raises(

@@ -84,7 +84,7 @@ def test_tables_with_a_log_are_refused(log, tmp_path):
     for mode in ("append", "overwrite"):
         with pytest.raises(cs.UnsupportedError, match="deleted rows"):
             cs.write_table(table, tmp_path, mode=mode)
-    assert cs.read_table(tmp_path / "*.parquet") == table
+    assert cs.read_table(tmp_path / "part-00000.parquet") == table
 
 
 def test_a_statements_buckets_are_used_only_where_the_files_bear_it_out(tmp_path):

@@ -122,7 +122,7 @@ def _scan(dataset: Dataset, columns: Sequence[str] | None, condition: Any) -> Sc
     name = "all columns" if columns is None else ", ".join(columns)
     if condition is None:
         return ScanWorkload(name, columns, None)
-    bound = bind_filter(condition, dataset.schema)
+    bound = bind_filter(condition, dataset.schema, dataset.guessed_values)
     spelled = condition if isinstance(condition, str) else to_sql(bound)
     return ScanWorkload(f"{name} where {spelled}", columns, bound)
 

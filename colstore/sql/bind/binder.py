@@ -8,7 +8,7 @@ from typing import assert_never
 import pyarrow as pa
 
 from colstore import limits
-from colstore.expr.tree import CharType
+from colstore.expr.tree import Column
 from colstore.expr.typing import cast, common_type
 from colstore.plan.logical import Aggregate, Limit, Plan, Project, Scan, Shared, Union, Values
 from colstore.plan.rules.shapes import nodes
@@ -76,6 +76,8 @@ class Binder:
         if isinstance(table, pa.Table):
             names = [column.name for _, column in outputs]
             return Relation(Values(alias, table.rename_columns(names)), outputs)
+        guessed = table.guessed_values
+        outputs = tuple((n, replace(column, guessed_from=guessed.get(n))) for n, column in outputs)
         columns = tuple((column.name, name) for name, column in outputs)
         return Relation(Scan(alias, table, columns), outputs)
 
@@ -116,7 +118,7 @@ class Binder:
         converted = [self._converted(branch, types) for branch in branches]
         plan: Plan = Union(tuple(branch.plan for branch in converted))
         outputs = tuple(
-            (name, replace(column, char_type=_common_char_type(branches, place)))
+            (name, _united(column, [branch.outputs[place][1] for branch in branches]))
             for place, (name, column) in enumerate(converted[0].outputs)
         )
         if node.distinct:
@@ -132,11 +134,16 @@ class Binder:
         return Relation(Project(relation.plan, tuple(computed)), tuple(outputs))
 
 
-def _common_char_type(branches: list[Relation], place: int) -> CharType | None:
-    """The longest, if a column is a char in every branch or a varchar in every branch."""
-    found = [branch.outputs[place][1].char_type for branch in branches]
-    known = list(filter(None, found))
-    return max(known) if known == found and len({kind for kind, _ in known}) == 1 else None
+def _united(column: Column, parts: list[Column]) -> Column:
+    """A union's column, with what binding knows of its parts.
+
+    It is the longest char or varchar, if all are the one or all the other.
+    """
+    sized = [part.char_type for part in parts if part.char_type]
+    if len(sized) == len(parts) and len({kind for kind, _ in sized}) == 1:
+        column = replace(column, char_type=max(sized))
+    guesses = [p.guessed_from for p in parts if p.guessed_from and p.type == column.type]
+    return replace(column, guessed_from=pa.concat_arrays(guesses)) if guesses else column
 
 
 def _mentions(table: str, query: syntax.Query) -> int:

@@ -63,7 +63,7 @@ def shared(name: str, relation: Relation, names: Names) -> Iterator[Relation]:
     columns = dict.fromkeys(column for _, column in relation.outputs)
     source = Project(relation.plan, tuple((column.name, column) for column in columns))
     while True:
-        fresh = {old: names.column(old.name, old.type, old.char_type) for old in columns}
+        fresh = {old: replace(old, name=names.column(old.name, old.type).name) for old in columns}
         plan = Shared(name, source, tuple((new.name, old.name) for old, new in fresh.items()))
         yield Relation(plan, tuple((shown, fresh[column]) for shown, column in relation.outputs))
 

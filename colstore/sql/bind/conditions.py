@@ -2,8 +2,8 @@
 
 import datetime
 import decimal
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -27,14 +27,20 @@ _SHAPE = (
     "or a list of such lists"
 )
 
+_Guessed: TypeAlias = Mapping[str, pa.Array]
 
-def bind_filter(filters: str | Sequence[Any], schema: pa.Schema) -> Expr:
+
+def bind_filter(
+    filters: str | Sequence[Any], schema: pa.Schema, guessed: _Guessed | None = None
+) -> Expr:
     """The condition over the schema's columns.
 
     A list of tuples needs all of them to hold; a list of such lists needs any one list to.
+    `guessed` has the values of the partition columns whose types are guesses.
     """
+    guessed = guessed or {}
     if isinstance(filters, str):
-        return _bind_text(filters, schema)
+        return _bind_text(filters, schema, guessed)
     if not isinstance(filters, list | tuple):
         raise QueryError(f"{_SHAPE}, not {type(filters).__name__}")
     if not filters:
@@ -45,16 +51,18 @@ def bind_filter(filters: str | Sequence[Any], schema: pa.Schema) -> Expr:
     for tests in alternatives:
         if not (isinstance(tests, list | tuple) and tests and all(map(_is_test, tests))):
             raise QueryError(f"{_SHAPE}; {tests!r:.80} is not")
-    return call("or", *(call("and", *(_bind_test(schema, *t) for t in ts)) for ts in alternatives))
+    bound = ([_bind_test(schema, guessed, *test) for test in tests] for tests in alternatives)
+    return call("or", *(call("and", *tests) for tests in bound))
 
 
-def _bind_text(text: str, schema: pa.Schema) -> Expr:
+def _bind_text(text: str, schema: pa.Schema, guessed: _Guessed) -> Expr:
     names = schema.names
 
     def column_of(node: syntax.ColumnRef) -> Expr:
         with node.blamed():
             field, used = _find_column(schema, names, [part.text for part in node.parts])
-        return bind_fields(Column(field.name, field.type, char_type(field)), node.parts[used:])
+        column = Column(field.name, field.type, char_type(field), guessed.get(field.name))
+        return bind_fields(column, node.parts[used:])
 
     def check_strings(operands: Sequence[syntax.Expression]) -> None:
         columns = (column_of(n) for n in operands if isinstance(n, syntax.ColumnRef))
@@ -85,13 +93,15 @@ def _is_test(item: object) -> bool:
     return isinstance(item, list | tuple) and len(item) == 3 and isinstance(item[1], str)
 
 
-def _bind_test(schema: pa.Schema, name: str | Sequence[str], operator: str, value: Any) -> Expr:
+def _bind_test(
+    schema: pa.Schema, guessed: _Guessed, name: str | Sequence[str], operator: str, value: Any
+) -> Expr:
     if not isinstance(name, str | tuple | list) or not name:
         raise QueryError(f"a filter names its column with a string, not with {name!r:.80}")
     parts = name.split(".") if isinstance(name, str) else list(map(str, name))
     field, used = _find_column(schema, schema.names, parts)
     with located(f"the filter on {'.'.join(parts)!r}"):
-        column: Expr = Column(field.name, field.type)
+        column: Expr = Column(field.name, field.type, guessed_from=guessed.get(field.name))
         for part in parts[used:]:
             column = call("field", column, literal(part))
         operator = operator.lower()
@@ -152,6 +162,8 @@ def _unreadable(constant: Literal, column: Expr) -> str | None:
     """In SQL such a string is NULL; in a filter, it is a slip that would silently match nothing."""
     if not (pa.types.is_string(constant.type) and constant.value.is_valid):
         return None
+    if isinstance(column, Column) and column.guessed_from is not None:
+        return None  # It may be meant as text; the comparison itself judges that.
     type = plain_type(column.type)
     if not (is_moment(type) or pa.types.is_time(type)) or read_like(constant.value, type).is_valid:
         return None

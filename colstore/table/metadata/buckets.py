@@ -3,13 +3,14 @@
 import math
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 
 from colstore.arrow import buffers
 from colstore.arrow.buffers import Vector
-from colstore.errors import ColstoreError
+from colstore.errors import ColstoreError, UnsupportedError
 from colstore.expr.tree import Expr
 from colstore.table.metadata.definition import Definition
 from colstore.table.metadata.listing import Listing
@@ -20,6 +21,7 @@ from colstore.types.storage import plain_type
 MOST_BUCKETS = 1_000_000
 _FILE_NAME = re.compile(r"([0-9]{6})_[0-9]+(_copy_[0-9]+)?(\..*)?")
 _MOST_PROBES = 100_000
+_TELLING_KEYS = 32
 
 
 def file_name(bucket: int, copy: int) -> str:
@@ -33,12 +35,15 @@ def bucket_of_file(name: str) -> int | None:
 
 def bucket_numbers(keys: Sequence[pa.Array | pa.ChunkedArray], definition: Definition) -> Vector:
     """Each row's bucket, given the columns of the table's bucket key."""
+    return (_hashes(keys, definition) & 0x7FFFFFFF) % (definition.buckets or 1)
+
+
+def _hashes(keys: Sequence[pa.Array | pa.ChunkedArray], definition: Definition) -> Vector:
     from colstore.expr.hive_hash import hive_hash
 
     fields = [definition.schema.field(name) for name in definition.bucket_by]
     hashes = hive_hash(keys, definition.bucketing_version, fields)
-    numbers = buffers.view(hashes.buffers()[1], np.int32)[: len(hashes)]
-    return (numbers & 0x7FFFFFFF) % (definition.buckets or 1)
+    return buffers.view(hashes.buffers()[1], np.int32)[: len(hashes)]
 
 
 def check_key(definition: Definition) -> None:
@@ -67,6 +72,29 @@ def is_bucketed(listing: Listing, table: Definition, stored: Definition) -> bool
         return _hashing(listing.definition) == _hashing(stored)
     # Hive numbers a plain table's files alike, so only a last bucket bears the statement out.
     return not numbers or count - 1 in numbers
+
+
+def confirmed_version(
+    table: Definition, samples: Sequence[tuple[int, pa.Table]], is_everything: bool
+) -> int | None:
+    """The hash version that put the keys of each (bucket, keys) there, if they show one.
+
+    Hive 3 hashes by version 2 without saying so in its CREATE TABLE, so only rows can tell.
+    """
+
+    def fits(version: int) -> bool | None:
+        hashed = replace(table, bucketing_version=version)
+        try:
+            return all((bucket_numbers(keys.columns, hashed) == n).all() for n, keys in samples)
+        except UnsupportedError:
+            return None
+
+    first, second = fits(1), fits(2)
+    if second and first is False:
+        return 2
+    # Few keys may fall alike under both versions by chance.
+    distinct = sum(len(np.unique(_hashes(keys.columns, table))) for _, keys in samples if first)
+    return 1 if first and (second is False or is_everything or distinct >= _TELLING_KEYS) else None
 
 
 def _hashing(table: Definition) -> tuple[object, ...]:

@@ -1,21 +1,31 @@
 """From what the user names (a file, folder, glob, URI or list) to the data files that it means."""
 
+import itertools
 import os
 import posixpath
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from typing import Any, BinaryIO, TypeAlias
 
 from colstore.errors import SchemaError, UnsupportedError
-from colstore.formats.registry import is_text
+from colstore.formats.detection import format_by_name
+from colstore.formats.registry import is_self_describing, is_text
 from colstore.io import Location, files, locate
 from colstore.io.files import Entry
 from colstore.io.location import redact
+from colstore.table.metadata import databases, file_names, table_logs
 from colstore.table.metadata.definition import DEFINITION_NAME, Definition
 from colstore.table.metadata.sidecar import sidecar_name
-from colstore.table.metadata.state import State, list_entries, read_state, snapshot, visible_files
+from colstore.table.metadata.state import (
+    State,
+    is_visible,
+    list_entries,
+    read_state,
+    snapshot,
+    visible_files,
+)
 
 Path: TypeAlias = "str | os.PathLike[str] | Location"
 Sources: TypeAlias = "Path | BinaryIO | Sequence[Path | BinaryIO]"
@@ -86,7 +96,7 @@ def _combine(parts: list[Listing]) -> Listing:
     if len(parts) == 1:
         return parts[0]
     name = f"{parts[0].name} and {len(parts) - 1} more"
-    listed = [file for part in parts for file in part.files if file.size]
+    listed = [file for part in parts for file in part.files if file.size or part.is_table]
     if (partitions := _as_partitions(name, listed)) is not None:
         return partitions
     definitions = [part.definition for part in parts]
@@ -126,10 +136,18 @@ def _list_location(location: Location) -> Listing:
     return list_folder(location)
 
 
-def list_folder(folder: Location, accepts: Callable[[str], bool] = lambda _: True) -> Listing:
-    """A table's files; or one partition's, as of its table's last commit."""
+def list_folder(folder: Location, pattern: list[str] | None = None) -> Listing:
+    """A table's files; or one partition's, as of its table's last commit.
+
+    With the `pattern` of a glob, only the folders that may hold a match are entered.
+    """
+    table_logs.check_ancestors(folder)
     root, prefix = table_above(folder)
-    state, entries = snapshot(root, lambda: list_entries(folder, accepts))
+    state, entries = snapshot(
+        root, lambda: list_entries(folder) if pattern is None else _walk_glob(folder, pattern)
+    )
+    if pattern is None and state.definition is None:
+        databases.check_names(folder, entries)
     if prefix:
         entries = [entry._replace(path=prefix + entry.path) for entry in entries]
     listed = data_files(root, state, entries)
@@ -176,8 +194,8 @@ def data_files(root: Location, state: State, entries: list[Entry]) -> list[DataF
     hidden = {entry.path for entry in entries if entry.path not in found}
     listed = []
     for path, entry in sorted(found.items()):
-        if entry.size:
-            folder, name = posixpath.split(path)
+        folder, name = posixpath.split(path)
+        if entry.size or _was_emptied(name):
             has_sidecar = posixpath.join(folder, sidecar_name(name)) in hidden
             listed.append(
                 DataFile(
@@ -187,13 +205,20 @@ def data_files(root: Location, state: State, entries: list[Entry]) -> list[DataF
     return listed
 
 
+def _was_emptied(name: str) -> bool:
+    """Whether an empty file is one that colstore wrote with bytes in it. Reading it will say so."""
+    if not file_names.is_ours(name):
+        return False
+    return bool(file_names.written_size(name)) or is_self_describing(format_by_name(name))
+
+
 def _list_glob(location: Location) -> Listing:
     root = location
     pattern: list[str] = []
     while _WILDCARD.search(root.path) and files.kind_of(root) != "folder":
         pattern.insert(0, root.name)
         root = root.parent
-    listing = list_folder(root, lambda path: _matches(path.split("/"), pattern, partly=True))
+    listing = list_folder(root, pattern)
     matched = [
         file
         for file in listing.files
@@ -202,6 +227,21 @@ def _list_glob(location: Location) -> Listing:
     if not matched:
         raise files.not_found(location)
     return Listing(str(location), matched, listing.definition)
+
+
+def _walk_glob(root: Location, pattern: list[str]) -> list[Entry]:
+    def enters(path: str) -> bool:
+        parts = path.split("/")
+        return is_visible(parts[-1], True) and _matches(parts, pattern, partly=True)
+
+    entries = files.walk(root, enters)
+    reached = {""}
+    for entry in visible_files(entries):
+        if _matches(parts := entry.path.split("/"), pattern, partly=False):
+            reached.update(itertools.accumulate(parts[:-1], posixpath.join))
+    # A table from which the glob takes no file may have what log it likes.
+    table_logs.check_entries(root, (e for e in entries if posixpath.dirname(e.path) in reached))
+    return entries
 
 
 def _matches(parts: list[str], pattern: list[str], partly: bool) -> bool:

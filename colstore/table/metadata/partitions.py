@@ -15,6 +15,8 @@ from colstore.types.storage import convert_column, plain_type
 
 NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 _ESCAPED = re.compile(r"""[\x00-\x1f\x7f"#%'*/:=?\\\[\]^{]""")
+# How pyarrow and DuckDB spell a missing value. Only a string column can hold these themselves.
+_NOT_VALUES = ("", "NULL")
 _NAME_BYTES = 255
 _KEY_TYPES = (
     types.is_boolean,
@@ -97,6 +99,8 @@ def _spell(values: pa.Array | pa.ChunkedArray) -> list[str | None]:
 def parse_values(field: pa.Field, texts: Sequence[str | None]) -> pa.Array:
     """The texts as values of the field's type."""
     kind = plain_type(field.type)
+    if not (types.is_string(kind) or types.is_binary(kind)):
+        texts = [None if text in _NOT_VALUES else text for text in texts]
     try:
         values = _parse(texts, kind)
     except (ValueError, pa.ArrowException):

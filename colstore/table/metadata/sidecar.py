@@ -4,14 +4,12 @@ It knows its file by content and not by time, so a plain copy of the two stays v
 file is being replaced it describes both the old one and the new.
 """
 
-import warnings
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
-from colstore.errors import ColstoreError, CorruptFileError
-from colstore.formats.detection import split_suffixes
+from colstore.errors import ColstoreError
 from colstore.io import Location, Source, files
 from colstore.io.atomic import Replacement, replace_bytes, resolve_links, short_name
 from colstore.io.locks import exclusive
@@ -49,31 +47,38 @@ def read_sidecar(file: Location, source: Source) -> Definition | None:
     return None
 
 
-def report_stale(file: Location, source: Source) -> None:
-    """For a file that its definition, if it has one, no longer describes."""
+class StaleDefinition(NamedTuple):
+    """The definition beside a file that has changed since it was written."""
+
+    definition: Definition
+    name: str
+    size: int
+    """What the file's was."""
+    starts_alike: bool
+
+
+def read_stale(file: Location, source: Source) -> StaleDefinition | None:
+    """For a file that `read_sidecar` found no definition of."""
     location = _sidecar_of(file)
     if (data := files.read_bytes(location)) is None:
-        return
-    is_plain = split_suffixes(file.name)[1] is None  # A codec notices a cut by itself.
+        return None
     with parsing(data, location) as document:
-        for entry in document["files"] if is_plain else ():
-            size = entry["fingerprint"]["size"]
-            is_shorter = source.size < size and entry.get("start_crc32") == _start_crc32(source)
-            if is_shorter and bytes(source.tail(1)) != b"\n":
-                raise CorruptFileError(
-                    f"it has {source.size:,} of its {size:,} bytes and ends inside a line, so it "
-                    f"is truncated; to read it anyway, pass schema= or remove {location.name}"
-                )
-    warnings.warn(f"{file} has changed, so {location.name} is ignored", stacklevel=2)
+        entry = document["files"][0]
+        size = int(entry["fingerprint"]["size"])
+        starts_alike = entry.get("start_crc32") == _start_crc32(source, size)
+        return StaleDefinition(from_document(entry), location.name, size, starts_alike)
 
 
-def _start_crc32(source: Source) -> int:
-    return zlib.crc32(source.read(0, min(source.size, _START_BYTES)).data)
+def _start_crc32(source: Source, size: int) -> int:
+    return zlib.crc32(source.read(0, min(source.size, size, _START_BYTES)).data)
 
 
 def _entry(file: Location, definition: Definition) -> dict[str, Any]:
     with Source(file) as source:
-        marks = {"fingerprint": _fingerprint(source), "start_crc32": _start_crc32(source)}
+        marks = {
+            "fingerprint": _fingerprint(source),
+            "start_crc32": _start_crc32(source, source.size),
+        }
     return {**marks, **to_document(definition)}
 
 

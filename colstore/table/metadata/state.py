@@ -8,9 +8,10 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from colstore.errors import ColstoreError, UnsupportedError
+from colstore.errors import ColstoreError
 from colstore.io import Location, files
 from colstore.io.files import Entry
+from colstore.table.metadata import table_logs
 from colstore.table.metadata.definition import (
     DEFINITION_NAME,
     VERSION,
@@ -26,8 +27,6 @@ STAGING_PREFIX = "_colstore.staging."
 MARKER_PREFIX = "_colstore.version."
 """Starts the name that holds the last commit's number and token, where no definition file does."""
 _MARKER = re.compile(re.escape(MARKER_PREFIX) + r"([0-9]+)\.([0-9a-f]+)")
-_ACID = re.compile(r"base_\d+(_v\d+)?|(delete_)?delta_\d+_\d+(_\d+)?(_v\d+)?")
-_LOGS = {"_delta_log": "Delta Lake", ".hoodie": "Hudi"}
 _LISTING_ATTEMPTS = 40
 
 
@@ -121,28 +120,11 @@ def is_visible(name: str, is_folder: bool) -> bool:
     return name[0] not in "_." or (is_folder and name[0] == "_" and "=" in name)
 
 
-def list_entries(root: Location, accepts: Callable[[str], bool] = lambda _: True) -> list[Entry]:
-    """Everything in the visible folders whose paths are accepted, hidden files included."""
-
-    def enters(path: str) -> bool:
-        name = posixpath.basename(path)
-        if not accepts(path):
-            return False
-        if name in _LOGS:
-            raise UnsupportedError(
-                f"{root}: {path} makes this a {_LOGS[name]} table, whose files hold deleted "
-                "rows too; colstore does not read its log, so export the table first"
-            )
-        if not is_visible(name, True):
-            return False
-        if _ACID.fullmatch(name):
-            raise UnsupportedError(
-                f"{root}: {path} makes this a Hive ACID (transactional) table, whose deltas "
-                "colstore does not merge; have Hive copy it to a table that is not transactional"
-            )
-        return True
-
-    return files.walk(root, enters)
+def list_entries(root: Location) -> list[Entry]:
+    """Everything in the visible folders, hidden files included. A table with a log is refused."""
+    entries = files.walk(root, lambda path: is_visible(posixpath.basename(path), True))
+    table_logs.check_entries(root, entries)
+    return entries
 
 
 def visible_files(entries: list[Entry]) -> list[Entry]:

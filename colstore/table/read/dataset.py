@@ -8,18 +8,19 @@ from typing import Any
 
 import pyarrow as pa
 
-from colstore.errors import UnsupportedError, located
+from colstore.errors import CorruptFileError, SchemaError, UnsupportedError, located
 from colstore.expr.tree import Expr
 from colstore.formats.detection import split_suffixes
 from colstore.formats.protocols import EVERY_ROW, Inference
 from colstore.formats.registry import get_format
 from colstore.io import Location, ScanStats, locate
 from colstore.io.atomic import resolve_links
+from colstore.table.metadata import buckets
 from colstore.table.metadata.definition import Definition
 from colstore.table.metadata.listing import DataFile, Listing, Sources, list_source
 from colstore.table.metadata.properties import check_not_transactional, check_properties
 from colstore.table.read import file_pruning
-from colstore.table.read.file_pruning import Layout
+from colstore.table.read.file_pruning import Layout, PartitionKeys
 from colstore.table.read.file_scan import ScanPlan
 from colstore.table.read.identify import ReadSettings
 from colstore.table.read.opener import Opener, OpenFile
@@ -27,13 +28,14 @@ from colstore.table.read.restart import with_change_restart
 from colstore.table.read.task import ScanTask
 from colstore.table.schema.names import Names, select
 from colstore.table.schema.unify import merge_files
-from colstore.threads import Workers
+from colstore.threads import SERIAL, Workers
 from colstore.types.storage import plain_field
 from colstore.types.timestamps import NANOSECONDS_FIRST, Timestamps
 
 # In a table of many files, one under this size is a single task.
 _SMALL_FILE_BYTES = 4 << 20
 _FEW_FILES = 8
+_SAMPLED_KEYS = 4096
 # For estimates, where a file has no footer to tell.
 _TEXT_FIELD_BYTES, _TEXT_COMPRESSION_RATIO = 8, 4
 
@@ -54,6 +56,11 @@ class Dataset:
     def is_bucketed(self) -> bool:
         """Whether every file is known to hold one bucket of `definition.bucket_by`."""
         return self.layout.is_bucketed
+
+    @property
+    def guessed_values(self) -> dict[str, pa.Array]:
+        """The values of each partition column whose type was guessed from its folders."""
+        return {name: self.layout.values[name].chunk(0) for name in self.definition.guessed_keys}
 
     def files_in(self, folder: Location) -> dict[str, tuple[int, int | None]] | None:
         """Each file's size and time by its path below `folder`, if the dataset is that folder."""
@@ -85,7 +92,8 @@ class Dataset:
         with located(self.name):
             files, filter = self.layout.prune(self.files, filter, stats)
         floors = self.opener.settings.timestamps.floors
-        plan = ScanPlan(self.schema, self.select(columns), filter, encoded, floors, memory_limit)
+        output, stored = self.select(columns), self.definition.stored_keys
+        plan = ScanPlan(self.schema, output, filter, encoded, floors, memory_limit, stored)
         for file in files:
             task = ScanTask(
                 self.opener, plan, file, self.layout.partition_of(file), self.layout.bucket_of(file)
@@ -109,12 +117,9 @@ class Dataset:
         return sum(workers.stream(count, tasks))
 
     def _samples(self) -> Iterator[tuple[DataFile, OpenFile]]:
-        """A few files from across the table, the first and the last among them."""
-        last = len(self.files) - 1
-        for index in sorted({last * step // (_FEW_FILES - 1) for step in range(_FEW_FILES)} - {-1}):
-            if self.files:
-                with self.opener.open(self.files[index]) as opened:
-                    yield self.files[index], opened
+        for file in _spread(self.files):
+            with self.opener.open(file) as opened:
+                yield file, opened
 
     def _scaled(self, measures: list[tuple[DataFile, float]]) -> int:
         sampled = sum(file.size for file, _ in measures)
@@ -154,7 +159,7 @@ class Dataset:
     def column_bounds(self, name: str) -> tuple[Any, Any] | None:
         """An estimate of a column's least and greatest values, from a few footers."""
         bounds: list[pa.Scalar] = []
-        if name in self.definition.partition_by:
+        if name in self.layout.folder_keys:
             bounds += self.layout.values.column(name)
         for _, opened in () if bounds else self._samples():
             if opened.columnar is not None and name in opened.reader.schema.names:
@@ -176,13 +181,47 @@ def open_dataset(source: Sources, **options: Any) -> Dataset:
     return with_change_restart(lambda: _open(*find_files(source, **options)))
 
 
-def _open(listing: Listing, settings: ReadSettings, keys: pa.Schema) -> Dataset:
+def _open(listing: Listing, settings: ReadSettings, keys: PartitionKeys) -> Dataset:
     opener = Opener(settings)
     found = _describe_files(listing, opener)
-    found = _with_keys(found, keys) if len(keys) else found
+    found = _with_keys(found, keys) if len(keys.schema) else found
     if settings.plain_types:
         found = replace(found, schema=pa.schema(map(plain_field, found.schema)))
-    return Dataset(listing, found, Layout(listing, found, settings.definition), opener)
+    dataset = Dataset(listing, found, Layout(listing, found, settings.definition), opener)
+    # Version 1 is also what a statement that names none comes to.
+    if dataset.is_bucketed and listing.definition is None and found.bucketing_version == 1:
+        version = _confirm_hash(dataset)
+        found = replace(found, bucketing_version=version or 1)
+        layout = Layout(listing, found, found if version else None)
+        return Dataset(listing, found, layout, opener)
+    return dataset
+
+
+def _confirm_hash(dataset: Dataset) -> int | None:
+    """The hash version that the first rows of a few files bear out."""
+    table, samples, cost = dataset.definition, [], ScanStats()
+    plan = ScanPlan(dataset.schema, dataset.select(table.bucket_by), None, frozenset(), True)
+    files = _spread(dataset.files)
+    is_everything = len(files) == len(dataset.files)
+    for file in files:
+        bucket = dataset.layout.bucket_of(file) or 0
+        task = ScanTask(dataset.opener, plan, file, {}, bucket)
+        try:
+            keys = list(task.run(SERIAL, cost, _SAMPLED_KEYS))
+        except (CorruptFileError, SchemaError):  # A scan that needs the file will say so.
+            is_everything = False
+            continue
+        is_everything &= sum(map(len, keys)) < _SAMPLED_KEYS
+        samples += [(bucket, part) for part in keys]
+    dataset.opener.cost.add(bytes_read=cost.bytes_read, requests=cost.requests)
+    return buckets.confirmed_version(table, samples, is_everything)
+
+
+def _spread(files: list[DataFile]) -> list[DataFile]:
+    """A few files from across the table, the first and the last among them."""
+    if len(files) <= _FEW_FILES:
+        return files
+    return [files[(len(files) - 1) * step // (_FEW_FILES - 1)] for step in range(_FEW_FILES)]
 
 
 def find_files(
@@ -198,7 +237,7 @@ def find_files(
     plain_types: bool = False,
     inference: Inference = EVERY_ROW,
     filesystem: Any = None,
-) -> tuple[Listing, ReadSettings, pa.Schema]:
+) -> tuple[Listing, ReadSettings, PartitionKeys]:
     """The files, how to open them, and the partition columns. No data file is opened.
 
     `definition` stands in for the stored one; `schema`, `format` and `properties` overrule either.
@@ -206,6 +245,8 @@ def find_files(
     `ReadSettings` describes the rest.
     """
     listing = _list(source, filesystem, is_defined=definition is not None)
+    if definition and listing.definition and listing.definition.bucket_by:
+        definition = replace(definition, bucketing_version=listing.definition.bucketing_version)
     defined = definition or listing.definition
     if defined and listing.folder and not (definition or listing.files):
         defined.check_is_in(listing.folder)
@@ -217,8 +258,8 @@ def find_files(
         keys = file_pruning.partition_keys(
             listing, defined, declared and timestamps.apply(declared)
         )
-        if declared is not None and len(keys):
-            declared = _without(declared, keys)
+        if declared is not None and len(keys.schema):
+            declared = _without(declared, keys.schema)
         settings = ReadSettings(
             format and get_format(format).name,
             declared,
@@ -252,10 +293,26 @@ def _without(schema: pa.Schema, keys: pa.Schema) -> pa.Schema:
     return pa.schema(kept, schema.metadata)
 
 
-def _with_keys(definition: Definition, keys: pa.Schema) -> Definition:
-    stored = _without(definition.schema, keys)
-    schema = pa.schema([*stored, *keys], stored.metadata)
-    return replace(definition, schema=schema, partition_by=tuple(keys.names))
+def _with_keys(files: Definition, keys: PartitionKeys) -> Definition:
+    """The files' columns, then the partition columns. One that the files hold has their type."""
+    names = Names(files.schema)
+    fields, guessed, stored = [], [], []
+    for key in keys.schema:
+        index = names.match(key.name, keys.schema)
+        if index is not None and files.schema.field(index).type != pa.null():
+            key = files.schema.field(index).with_nullable(True)
+            stored.append(key.name)
+        elif key.name in keys.guessed:
+            guessed.append(key.name)
+        fields.append(key)
+    others = _without(files.schema, keys.schema)
+    return replace(
+        files,
+        schema=pa.schema([*others, *fields], others.metadata),
+        partition_by=tuple(key.name for key in fields),
+        guessed_keys=tuple(guessed),
+        stored_keys=tuple(stored),
+    )
 
 
 def _describe_files(listing: Listing, opener: Opener) -> Definition:
@@ -275,7 +332,7 @@ def _describe_files(listing: Listing, opener: Opener) -> Definition:
             f"{listing.name}: it holds no data files and no definition; to read it as an empty "
             "table, pass schema="
         )
-    return merge_files(listing.files, opener)
+    return merge_files(listing, opener)
 
 
 def _first_format(listing: Listing, opener: Opener) -> str | None:

@@ -1,6 +1,7 @@
 """Which partition and bucket each file holds, and so which files a filter need not open."""
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -20,7 +21,11 @@ from colstore.table.metadata.partitions import infer_type, parse_folder, parse_v
 from colstore.table.schema.adapter import exact_zones
 from colstore.table.schema.names import Names
 
-_NO_KEYS = pa.schema([])
+
+class PartitionKeys(NamedTuple):
+    schema: pa.Schema
+    guessed: frozenset[str]
+    """Those whose types nothing declares."""
 
 
 def _folders(listing: Listing) -> dict[str, dict[str, str | None]]:
@@ -33,23 +38,24 @@ def _folders(listing: Listing) -> dict[str, dict[str, str | None]]:
 
 def partition_keys(
     listing: Listing, definition: Definition | None, declared: pa.Schema | None
-) -> pa.Schema:
+) -> PartitionKeys:
     """The partition columns: the definition's, and any others that folders name."""
     known = {name.lower(): name for name in definition.partition_by} if definition else {}
     for folder in dict.fromkeys(file.folder for file in listing.files):
         for name in parse_folder(folder):
             known.setdefault(name.lower(), name)
-    if not known:
-        return _NO_KEYS
     sources = [s for s in (declared, definition.schema if definition else None) if s is not None]
+    guessed = set()
 
     def field_for(key: str, name: str) -> pa.Field:
         for schema in sources:
             if (index := Names(schema).index(name)) is not None:
                 return schema.field(index)
+        guessed.add(name)
         return pa.field(name, infer_type([texts.get(key) for texts in _folders(listing).values()]))
 
-    return pa.schema([field_for(key, name) for key, name in known.items()])
+    fields = [field_for(key, name) for key, name in known.items()]
+    return PartitionKeys(pa.schema(fields), frozenset(guessed))
 
 
 class Layout:
@@ -61,11 +67,10 @@ class Layout:
         self._spelled = list(folders.values())
         keys = [table.schema.field(name) for name in table.partition_by]
         with located(listing.name):
-            columns = [
-                parse_values(key, [texts.get(key.name.lower()) for texts in self._spelled])
-                for key in keys
-            ]
-        self.values = pa.Table.from_arrays(columns, schema=pa.schema(keys))
+            columns = [self._parse(key) for key in keys]
+        self.folder_keys = frozenset(table.partition_by) - frozenset(table.stored_keys)
+        """The partition columns that only folders give. The others may differ from the folder."""
+        self.values = pa.Table.from_arrays(columns, table.partition_by)
         """One row for each partition."""
         self._is_complete = all(len(texts) == len(keys) for texts in self._spelled)
         if stored is not None and stored.partition_by and not self._is_complete:
@@ -75,6 +80,16 @@ class Layout:
                 "but this file is not in a partition's folder; move or remove it"
             )
         self.is_bucketed = stored is not None and buckets.is_bucketed(listing, table, stored)
+
+    def _parse(self, key: pa.Field) -> pa.Array:
+        texts = [spelled.get(key.name.lower()) for spelled in self._spelled]
+        try:
+            return parse_values(key, texts)
+        except SchemaError:
+            if key.name not in self._definition.stored_keys:
+                raise
+        # Only a file that lacks the column needs its folder's value, and will fail to convert it.
+        return parse_values(key.with_type(pa.string()), texts)
 
     def partition_of(self, file: DataFile) -> Mapping[str, pa.Scalar]:
         """The values that the file's folders give. One that they do not may be in the file."""
@@ -109,7 +124,7 @@ class Layout:
         from colstore.expr.evaluate import matches
         from colstore.expr.pruning import surviving_rows
 
-        keys, count = frozenset(self._definition.partition_by), self.values.num_rows
+        keys, count = self.folder_keys, self.values.num_rows
         settled: list[Expr] = []
         remaining: list[Expr] = []
         for part in conjuncts(filter):

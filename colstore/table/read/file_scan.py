@@ -22,7 +22,7 @@ from colstore.io import ScanStats
 from colstore.table.read.opener import OpenFile
 from colstore.table.schema.adapter import Adapter, Request
 from colstore.table.schema.conform import conform
-from colstore.table.schema.names import project
+from colstore.table.schema.names import Names, project
 from colstore.threads import Workers
 
 # Decoding so many unwanted rows costs about as much as seeking past them.
@@ -45,6 +45,8 @@ class ScanPlan:
     floors: bool
     memory_limit: int | None = None
     """Given where every row is to be held in memory."""
+    stored_keys: tuple[str, ...] = ()
+    """Partition columns that are read from the files that hold them."""
 
     def check_size(self, split: Split) -> None:
         """Refuse at once what would otherwise take hours to prove too large."""
@@ -76,6 +78,8 @@ class FileScan:
         self.plan, self._reader, self._name = plan, reader, opened.source.name
         self._columnar = opened.columnar
         by_position = get_format(opened.format).matches_by_position(opened.properties)
+        held = {key for key in plan.stored_keys if Names(reader.schema).index(key) is not None}
+        partition = {key: value for key, value in partition.items() if key not in held}
         self._adapter = Adapter(
             reader.schema, plan.table, partition, by_position=by_position, floors=plan.floors
         )

@@ -1,18 +1,23 @@
 """How to read one file: what the caller, the definitions and its own bytes say, in that order."""
 
+import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import pyarrow as pa
 
+from colstore.errors import ColstoreError, CorruptFileError
 from colstore.formats import detection
-from colstore.formats.protocols import EVERY_ROW, Inference, ReadOptions
-from colstore.formats.registry import is_self_describing, is_text
+from colstore.formats.protocols import EVERY_ROW, Inference, ReadOptions, ReadRequest
+from colstore.formats.registry import get_format, is_self_describing, is_text
 from colstore.io import Location, Source
+from colstore.table.metadata import file_names
 from colstore.table.metadata.definition import Definition
 from colstore.table.metadata.listing import DataFile
-from colstore.table.metadata.sidecar import read_sidecar, report_stale
+from colstore.table.metadata.sidecar import StaleDefinition, read_sidecar, read_stale
 from colstore.table.read.restart import FileChangedError
+from colstore.table.schema.evolution import is_positional
+from colstore.threads import SERIAL
 from colstore.types.timestamps import NANOSECONDS_FIRST, Timestamps
 
 
@@ -76,6 +81,65 @@ def _own_definition(
         with Source(file.location) as current:
             if current.version != source.version:
                 raise FileChangedError
-        if may_be_text and settings.schema is None:
-            report_stale(file.location, source)
+        if may_be_text and (stale := read_stale(file.location, source)) is not None:
+            return _judge_stale(stale, file, source, settings)
     return definition
+
+
+def _judge_stale(
+    stale: StaleDefinition, file: DataFile, source: Source, settings: ReadSettings
+) -> Definition | None:
+    """An edited file keeps its definition. Only one that was replaced by another table loses it."""
+    is_shorter = stale.starts_alike and source.size < stale.size
+    if is_shorter and settings.schema is None and _ends_inside_line(source):
+        raise CorruptFileError(
+            f"it has {source.size:,} of its {stale.size:,} bytes and ends inside a line, so it "
+            f"is truncated; to read it anyway, pass schema= or remove {stale.name}"
+        )
+    if _is_replaced(stale, replace(file, may_have_sidecar=False), source):
+        warnings.warn(f"{file} has changed, so {stale.name} is ignored", stacklevel=2)
+        return None
+    warnings.warn(f"{file} has changed, but is still read as {stale.name} says", stacklevel=2)
+    return stale.definition
+
+
+def _is_replaced(stale: StaleDefinition, file: DataFile, source: Source) -> bool:
+    """Whether the file shows several columns by itself, and they are not the definition's."""
+    defined = stale.definition
+    try:
+        format_name, options = identify(file, source, ReadSettings())
+        shown = get_format(format_name).open(source, options).schema
+    except ColstoreError:
+        return False
+    if len(shown) < 2 or (is_positional(shown) and stale.starts_alike):
+        return False
+    if not is_positional(shown) and shown.names != defined.schema.names:
+        return True
+    try:
+        options = ReadOptions(defined.schema, defined.properties, Timestamps("us"))
+        reader = get_format(defined.format or format_name).open(source, options)
+        for split in reader.splits()[:1]:
+            next(reader.read(split, ReadRequest(reader.schema), SERIAL), None)
+    except ColstoreError:
+        return True
+    return False
+
+
+def _ends_inside_line(source: Source) -> bool:
+    """Of plain text. A codec notices a cut by itself."""
+    is_plain = detection.split_suffixes(source.name)[1] is None
+    return is_plain and source.size > 0 and bytes(source.tail(1)) != b"\n"
+
+
+def check_whole(file: DataFile, source: Source, format_name: str, settings: ReadSettings) -> None:
+    """Refuse a file that colstore wrote and that has since been cut short or emptied."""
+    advice = "restore it, or remove it to read the other files; rename it if it was edited"
+    if not source.size and file_names.is_ours(file.name) and is_self_describing(format_name):
+        raise CorruptFileError("it has lost all of its bytes; restore it, or remove it")
+    written = file_names.written_size(file.name)
+    if written is not None and source.size < written:
+        raise CorruptFileError(f"it has only {source.size:,} of its {written:,} bytes; {advice}")
+    # A bucket's name is Hive's, with no room for a size. Both end the last line.
+    table = None if settings.is_declared else settings.definition
+    if table is not None and table.bucket_by and is_text(format_name) and _ends_inside_line(source):
+        raise CorruptFileError("it ends inside a line, so it is truncated; restore it")

@@ -15,7 +15,7 @@ from colstore.formats.protocols import ColumnarReader, Reader
 from colstore.formats.registry import get_format, infers_types, is_columnar
 from colstore.io import ScanStats, Source
 from colstore.table.metadata.listing import DataFile
-from colstore.table.read.identify import ReadSettings, identify
+from colstore.table.read.identify import ReadSettings, check_whole, identify
 from colstore.table.read.restart import FileChangedError
 from colstore.table.schema.evolution import is_positional
 from colstore.table.schema.names import Names
@@ -92,6 +92,7 @@ def open_file(file: DataFile, settings: ReadSettings, stats: ScanStats) -> OpenF
     source = open_source(file, stats)
     try:
         format_name, options = identify(file, source, settings)
+        check_whole(file, source, format_name, settings)
         reader = get_format(format_name).open(source, options)
         opened = OpenFile(source, reader, format_name, options.properties)
         opened.adopt(settings.merged)

@@ -92,9 +92,13 @@ class Adapter:
         """The table's column `field`, given what the file returned and calls `name`."""
         if name is not None:
             return conform(table.column(name), field, self._floors)
-        if field.name in self._partition:
-            return pa.repeat(self._partition[field.name], table.num_rows)
-        return missing(field, table.num_rows)
+        return self._constant(field, table.num_rows)
+
+    def _constant(self, field: pa.Field, rows: int) -> pa.ChunkedArray:
+        """A column that the file lacks: its partition's value, or else NULL."""
+        value = self._partition.get(field.name)
+        values = missing(field, rows) if value is None else pa.repeat(value, rows)
+        return conform(pa.chunked_array([values]), field)
 
     def zones(
         self, source: ZoneSource, paths: Sequence[ColumnPath], rows: int
@@ -106,8 +110,7 @@ class Adapter:
             field, stored = self._table.field(path[0]), self._stored_field(path[0])
             if stored is None:
                 if len(path) == 1 and not pa.types.is_nested(plain_type(field.type)):
-                    value = self._partition.get(field.name)
-                    values = pa.nulls(1, field.type) if value is None else pa.repeat(value, 1)
+                    values = self._constant(field.with_nullable(True), 1).chunk(0)
                     found[path] = exact_zones(values, np.array([0, rows], np.int64))
             elif (leaf := _follow(path, field, stored)) is not None:
                 wanted[leaf[0]] = path, leaf[1]

@@ -34,36 +34,40 @@ class ConflictError(SchemaError):
         )
 
 
-def merge_schemas(schemas: Sequence[tuple[str, pa.Schema]], guessed: bool = False) -> pa.Schema:
-    """Every column of every (file name, schema). `guessed` types were inferred from text."""
+def merge_schemas(schemas: Sequence[tuple[str, pa.Schema]]) -> pa.Schema:
+    """Every column of every (file name, schema), to read the files with."""
     ordered = sorted(schemas, key=lambda pair: is_positional(pair[1]))
     merged = ordered[0][1]
     for number, (name, schema) in enumerate(ordered[1:], 1):
         try:
-            merged = merge(merged, schema, guessed)
+            merged = merge(merged, schema, inexact=True)
         except ConflictError as conflict:
             advice = "pass schema= with a type that holds both, or rewrite one of the files"
             for earlier_name, earlier in ordered[:number]:
                 try:
-                    merge(earlier, schema, guessed)
+                    merge(earlier, schema, inexact=True)
                 except ConflictError as direct:
                     raise direct.naming(earlier_name, name, advice) from None
             raise conflict.naming(f"the files from {ordered[0][0]} on", name, advice) from None
     return merged
 
 
-def merge(first: pa.Schema, second: pa.Schema, guessed: bool = False) -> pa.Schema:
-    """The first's columns, widened to hold the second's, and then those only the second has."""
+def merge(first: pa.Schema, second: pa.Schema, inexact: bool = False) -> pa.Schema:
+    """The first's columns, widened to hold the second's, and then those only the second has.
+
+    With `inexact`, a double stands for a 64-bit integer too, though it cannot hold every one.
+    Conforming then refuses a value that would change.
+    """
     if first.equals(second, check_metadata=True):
         return first
     if is_positional(second):
         renamed = [field.with_name(name) for field, name in zip(second, first.names, strict=False)]
         second = pa.schema([*renamed, *list(second)[len(renamed) :]])
-    return pa.schema(_merge_members(first, second, "", guessed), first.metadata)
+    return pa.schema(_merge_members(first, second, "", inexact), first.metadata)
 
 
 def _merge_members(
-    first: pa.Schema | pa.StructType, second: pa.Schema | pa.StructType, prefix: str, guessed: bool
+    first: pa.Schema | pa.StructType, second: pa.Schema | pa.StructType, prefix: str, inexact: bool
 ) -> list[pa.Field]:
     merged = [field.with_nullable(True) for field in first]
     names = Names(first)
@@ -72,35 +76,35 @@ def _merge_members(
         if index is None:
             merged.append(field.with_nullable(True))
         else:
-            merged[index] = _merge_fields(first.field(index), field, prefix + field.name, guessed)
+            merged[index] = _merge_fields(first.field(index), field, prefix + field.name, inexact)
     return merged
 
 
-def _merge_fields(first: pa.Field, second: pa.Field, path: str, guessed: bool) -> pa.Field:
-    kind = _merge_types(first.type, second.type, path, guessed)
+def _merge_fields(first: pa.Field, second: pa.Field, path: str, inexact: bool) -> pa.Field:
+    kind = _merge_types(first.type, second.type, path, inexact)
     # Metadata such as varchar(n) is a promise about the values, so both must make it.
     metadata = first.metadata if first.metadata == second.metadata else None
     return pa.field(first.name, kind, first.nullable or second.nullable, metadata)
 
 
-def _merge_types(first: pa.DataType, second: pa.DataType, path: str, guessed: bool) -> pa.DataType:
+def _merge_types(first: pa.DataType, second: pa.DataType, path: str, inexact: bool) -> pa.DataType:
     if first == second or types.is_null(second):
         return first
     if types.is_null(first):
         return second
     a, b = plain_type(first), plain_type(second)
     if types.is_struct(a) and types.is_struct(b):
-        return pa.struct(_merge_members(a, b, f"{path}.", guessed))
+        return pa.struct(_merge_members(a, b, f"{path}.", inexact))
     if types.is_nested(a) and a.id == b.id and a.num_fields == b.num_fields:
         pairs = zip(children(a), children(b), strict=True)
-        return with_children(a, [_merge_fields(x, y, path, guessed) for x, y in pairs])
-    wider = a if a == b else _widen(a, b, guessed) or _widen(b, a, guessed)
+        return with_children(a, [_merge_fields(x, y, path, inexact) for x, y in pairs])
+    wider = a if a == b else _widen(a, b, inexact) or _widen(b, a, inexact)
     if wider is None:
         raise ConflictError(path, first, second)
     return wider
 
 
-def _widen(a: pa.DataType, b: pa.DataType, guessed: bool) -> pa.DataType | None:
+def _widen(a: pa.DataType, b: pa.DataType, inexact: bool) -> pa.DataType | None:
     """The type that holds both. Each pair is listed one way round."""
     if types.is_integer(a) and types.is_integer(b):
         if types.is_signed_integer(a) == types.is_signed_integer(b):
@@ -109,7 +113,7 @@ def _widen(a: pa.DataType, b: pa.DataType, guessed: bool) -> pa.DataType | None:
         return _SIGNED.get(bits, pa.decimal128(20, 0))
     if types.is_floating(a) and types.is_floating(b):
         return a if a.bit_width >= b.bit_width else b
-    if types.is_floating(a) and types.is_integer(b) and (b.bit_width <= 32 or guessed):
+    if types.is_floating(a) and types.is_integer(b) and (b.bit_width <= 32 or inexact):
         return a if b.bit_width * 2 <= a.bit_width else pa.float64()
     if types.is_decimal(a) and (types.is_decimal(b) or types.is_integer(b)):
         scale = max(a.scale, getattr(b, "scale", 0))

@@ -9,8 +9,9 @@ import pyarrow as pa
 from colstore.errors import SchemaError
 from colstore.io import Location
 from colstore.io.source import REMOTE_REQUESTS
+from colstore.table.metadata import databases
 from colstore.table.metadata.definition import Definition
-from colstore.table.metadata.listing import DataFile
+from colstore.table.metadata.listing import DataFile, Listing
 from colstore.table.read.opener import Opener
 from colstore.table.schema.evolution import ConflictError, is_positional, merge, merge_schemas
 from colstore.threads import Workers
@@ -24,7 +25,9 @@ class _Shape(NamedTuple):
     """None unless the types are guesses; then the columns that would suit any type."""
 
 
-def merge_files(files: list[DataFile], opener: Opener) -> Definition:
+def merge_files(listing: Listing, opener: Opener) -> Definition:
+    files = listing.files
+
     def describe(file: DataFile) -> tuple[Definition, _Shape]:
         with opener.open(file) as opened:
             schema, guesser = opened.reader.schema, opened.guesser
@@ -37,12 +40,16 @@ def merge_files(files: list[DataFile], opener: Opener) -> Definition:
     described = Workers(REMOTE_REQUESTS if is_remote else 1).stream(describe, files)
     distinct: dict[object, tuple[str, _Shape]] = {}
     formats, previous = set(), None
+    placed = []
     for file, (found, shape) in zip(files, described, strict=True):
         formats.add(found.format)
         if shape != previous:
             key = shape.schema.remove_metadata().serialize().to_pybytes(), shape.valueless
             distinct.setdefault(key, (str(file), shape))
         previous = shape
+        placed.append((file.folder, shape.schema))
+    if listing.folder is not None and len(distinct) > 1:
+        databases.check_columns(listing.folder, placed)
     schema = _merge_shapes(dict(distinct.values()), opener)
     return Definition(schema, formats.pop() if len(formats) == 1 else None, found.properties)
 
@@ -58,7 +65,7 @@ def _merge_shapes(shapes: Mapping[str, _Shape], opener: Opener) -> pa.Schema:
         (name, schema if valueless is None else _retyped(schema, kinds))
         for name, (schema, valueless) in shapes.items()
     ]
-    merged = opener.settings.timestamps.apply(merge_schemas(schemas, is_guessed))
+    merged = opener.settings.timestamps.apply(merge_schemas(schemas))
     if is_guessed:
         opener.settle(merged)
     return merged
@@ -80,7 +87,7 @@ def _common_guess(kinds: set[pa.DataType]) -> pa.DataType:
     common = pa.schema([("", pa.null())])
     try:
         for kind in kinds:
-            common = merge(common, pa.schema([("", kind)]), guessed=True)
+            common = merge(common, pa.schema([("", kind)]), inexact=True)
     except ConflictError:
         return pa.string()
     return common.types[0]

@@ -102,7 +102,7 @@ def _common_field(a: pa.Field, others: pa.Schema) -> pa.Field | None:
     b = others.field(index)
     for pair in ((a, b), (hive_field(a), hive_field(b))):
         try:
-            merged = merge(pa.schema(pair[:1]), pa.schema(pair[1:]), guessed=True).field(0)
+            merged = merge(pa.schema(pair[:1]), pa.schema(pair[1:]), inexact=True).field(0)
         except ConflictError:
             continue
         return merged.with_type(plain_type(merged.type))
