@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from colstore.expr import operators, parameters, signatures
 from colstore.expr.compute import (
     arithmetic,
+    assignment,
     casts,
     date_patterns,
     dates,
@@ -106,6 +107,7 @@ _LOGIC = {
     "greatest": Function(signatures.extreme, partial(predicates.extreme, ">")),
     "least": Function(signatures.extreme, partial(predicates.extreme, "<")),
     "cast": Function(None, casts.cast_values, typed=True),
+    "assign": Function(None, assignment.assign, (1,), typed=True),
 }
 
 _NUMBERS = {

@@ -11,7 +11,7 @@ from colstore.errors import QueryError
 from colstore.expr.compute.casts import cast_values, ticks_per_day
 from colstore.expr.compute.decimals import MOST_DIGITS
 from colstore.expr.precision import computed_type
-from colstore.expr.tree import Call, Expr, Literal
+from colstore.expr.tree import Call, Expr, Literal, literal
 from colstore.expr.walk import describe_type
 from colstore.types.storage import children, hive_field, plain_type, with_children
 
@@ -53,6 +53,14 @@ def cast(expr: Expr, type: pa.DataType) -> Expr:
         with contextlib.suppress(QueryError):
             return Literal(cast_values(pa.repeat(expr.value, 1), type=type)[0])
     return Call("cast", (expr,), type)
+
+
+def assignment(expr: Expr, type: pa.DataType, column: str) -> Expr:
+    """`expr` converted for a table's column: as by `cast`, but it fails rather than change."""
+    converted = cast(expr, type)
+    if expr.type == type or types.is_null(expr.type):
+        return converted
+    return Call("assign", (expr, literal(column)), type)
 
 
 def common_type(a: pa.DataType, b: pa.DataType) -> pa.DataType:

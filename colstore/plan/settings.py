@@ -36,6 +36,7 @@ _compression_type = choice("NONE", "RECORD", "BLOCK")
 
 # Each setting's default and parser. An empty default means that it is not set.
 _KNOWN: dict[str, tuple[str, Callable[[str], Any]]] = {
+    "colstore.insert.strict": ("true", boolean),
     "colstore.join.key.filter": ("true", boolean),
     "colstore.memory.limit": ("", size(_LEAST_MEMORY)),
     "colstore.text.malformed": ("", choice("error", "null")),

@@ -5,9 +5,9 @@ import pyarrow as pa
 from colstore.errors import suggestion
 from colstore.expr.functions import call
 from colstore.expr.tree import FALSE, Literal
-from colstore.expr.typing import cast
+from colstore.expr.typing import assignment, cast
 from colstore.plan.settings import Settings
-from colstore.sql.bind.building import bind_constant, constant_as
+from colstore.sql.bind.building import Conversion, as_by_cast, bind_constant, constant_as
 from colstore.sql.parse import syntax
 from colstore.sql.parse.statements import PartitionSpec
 from colstore.sql.parse.syntax import Name
@@ -23,7 +23,9 @@ def find_column(name: Name, known: list[str], what: str) -> str:
     return name.text if name.text in found else found[0]
 
 
-def static_values(table: Name, spec: PartitionSpec, definition: Definition) -> dict[str, pa.Scalar]:
+def static_values(
+    table: Name, spec: PartitionSpec, definition: Definition, convert: Conversion = assignment
+) -> dict[str, pa.Scalar]:
     """The partition columns that the clause gives values. The rows must give the others."""
     keys = list(definition.partition_by)
     named = [find_column(name, keys, "partition column") for name, _ in spec]
@@ -33,9 +35,10 @@ def static_values(table: Name, spec: PartitionSpec, definition: Definition) -> d
     values = {}
     for key, (_, node) in zip(named, spec, strict=True):
         if node is not None:
-            values[key] = constant_as(node, definition.schema.field(key).type)
-            if not _spells(node, values[key]):
+            type = definition.schema.field(key).type
+            if not _spells(node, constant_as(node, type, key, as_by_cast)):
                 raise node.error(f"this is not a value of the type of {key!r}")
+            values[key] = constant_as(node, type, key, convert)
     return values
 
 

@@ -12,7 +12,7 @@ from colstore.errors import QueryError, located
 from colstore.expr.functions import call
 from colstore.expr.precision import computed_type
 from colstore.expr.tree import Column, Expr, Literal, literal
-from colstore.expr.typing import cast, is_moment
+from colstore.expr.typing import assignment, cast, is_moment
 from colstore.expr.walk import conjoin, describe_type
 from colstore.io import Location, ScanStats
 from colstore.plan.logical import Plan, Project, Values
@@ -20,7 +20,7 @@ from colstore.plan.rules import optimize
 from colstore.plan.rules.shapes import passed_through
 from colstore.plan.settings import Settings
 from colstore.sql.bind.binder import Binder, as_plan
-from colstore.sql.bind.building import constant_rows
+from colstore.sql.bind.building import as_by_cast, constant_rows
 from colstore.sql.bind.scope import Context, Relation
 from colstore.sql.bind.select import Positions
 from colstore.sql.catalog import Catalog, holds_files, is_within
@@ -35,7 +35,7 @@ from colstore.table.metadata.state import list_entries
 from colstore.table.read.dataset import Dataset
 from colstore.table.write.overwriting import check_only_table_data
 from colstore.table.write.spec import WriteSpec
-from colstore.types.hive import with_char_type
+from colstore.types.hive import char_type, with_char_type
 from colstore.types.storage import plain_type
 from colstore.types.timestamps import Timestamps
 
@@ -61,6 +61,8 @@ class Planner:
         self._catalog, self._settings, self._cleanup = catalog, settings, cleanup
         self._timestamps = timestamps
         self._opened: dict[str, Dataset | pa.Table] = {}
+        self._is_strict = settings["colstore.insert.strict"]
+        self._convert = assignment if self._is_strict else as_by_cast
         positions = settings["hive.groupby.position.alias"], settings["hive.orderby.position.alias"]
         self._binder = Binder(self._open, Positions(*positions))
 
@@ -157,7 +159,7 @@ class Planner:
         with insert.table.blamed():
             table = self._catalog.stored(insert.table.text)
         definition = self._catalog.definition_of(insert.table.text)
-        static = static_values(insert.table, insert.partition, definition)
+        static = static_values(insert.table, insert.partition, definition, self._convert)
         check_dynamic(insert.table, len(static), definition, self._settings)
         one_partition = static if static and len(static) == len(definition.partition_by) else {}
         if insert.if_not_exists and self._has_files(insert.table, one_partition):
@@ -168,7 +170,7 @@ class Planner:
         values: dict[str, Expr] = {name: Literal(value) for name, value in static.items()}
         values |= {f.name: column for f, (_, column) in zip(filled, relation.outputs, strict=True)}
         outputs = tuple(
-            (f.name, _converted(values.get(f.name, literal(None)), f, insert.table))
+            (f.name, self._converted(values.get(f.name, literal(None)), f, insert.table))
             for f in definition.schema
         )
         mode = "overwrite_partitions" if definition.partition_by else "overwrite"
@@ -198,8 +200,25 @@ class Planner:
             if len(row.values) != len(filled):
                 raise row.error(f"{wanted}, and this row has {len(row.values)}")
         columns = [self._binder.names.column(f.name, plain_type(f.type)) for f in filled]
-        rows = Values("VALUES", constant_rows(insert.source.rows, columns))
+        rows = Values("VALUES", constant_rows(insert.source.rows, columns, self._convert))
         return Relation(rows, passed_through(rows))
+
+    def _converted(self, value: Expr, field: pa.Field, table: Name) -> Expr:
+        target = plain_type(field.type)
+        if pa.types.is_timestamp(target) and target.unit == "ns":
+            # A coarser unit reaches dates that nanoseconds do not, and the table takes it as it is.
+            given = pa.timestamp(getattr(value.type, "unit", "us"), target.tz)
+            target = given if is_moment(value.type) else computed_type(target)
+        try:
+            value = self._convert(value, target, field.name)
+        except QueryError:
+            types = (
+                f"is {describe_type(field.type)}, and the query gives {describe_type(value.type)}"
+            )
+            raise table.error(f"the column {field.name!r} {types}") from None
+        if not self._is_strict and (sized := char_type(field)):
+            return call("substr", value, literal(1), literal(sized[1]))
+        return value
 
 
 def _repeated(names: list[str]) -> str | None:
@@ -230,16 +249,3 @@ def _filled_columns(insert: Insert, fields: list[pa.Field]) -> list[pa.Field]:
     if len(set(names)) < len(names):
         raise insert.table.error(f"the column {_repeated(names)!r} is listed twice")
     return [by_name[name] for name in names]
-
-
-def _converted(value: Expr, field: pa.Field, table: Name) -> Expr:
-    target = plain_type(field.type)
-    if pa.types.is_timestamp(target) and target.unit == "ns":
-        # A coarser unit reaches dates that nanoseconds do not, and the table takes it as it is.
-        given = pa.timestamp(getattr(value.type, "unit", "us"), target.tz)
-        target = given if is_moment(value.type) else computed_type(target)
-    try:
-        return cast(value, target)
-    except QueryError:
-        types = f"is {describe_type(field.type)}, and the query gives {describe_type(value.type)}"
-        raise table.error(f"the column {field.name!r} {types}") from None

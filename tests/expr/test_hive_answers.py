@@ -110,8 +110,15 @@ def test_columns_give_what_constants_give(encoded):
 
 def test_every_function_is_documented():
     page = (Path(__file__).parents[2] / "docs" / "functions.md").read_text().lower()
-    syntax = {"field", "index", "floor_timestamp", "interval_months", "interval_seconds"}
+    internal = {
+        "assign",
+        "field",
+        "index",
+        "floor_timestamp",
+        "interval_months",
+        "interval_seconds",
+    }
     missing = [
-        name for name in FUNCTIONS.keys() - syntax if f"`{name}" not in page.replace("\\", "")
+        name for name in FUNCTIONS.keys() - internal if f"`{name}" not in page.replace("\\", "")
     ]
     assert missing == []

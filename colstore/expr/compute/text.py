@@ -9,7 +9,15 @@ import pyarrow.compute as pc
 from colstore import limits
 from colstore.arrow import buffers
 from colstore.arrow.buffers import Vector
-from colstore.expr.compute.values import flags, integers, text_buffers, validity, vector, wrap
+from colstore.expr.compute.values import (
+    SECONDS_PER_DAY,
+    flags,
+    integers,
+    text_buffers,
+    validity,
+    vector,
+    wrap,
+)
 from colstore.expr.precision import out_of_range, too_fine
 from colstore.kernels.text import floats, formatting
 from colstore.kernels.text import parse as text_parse
@@ -41,15 +49,31 @@ def parse_timestamps(
     digits = FRACTION_DIGITS[type.unit]
     result, verdicts = _parse(texts, type, "timestamp", 8, digits)
     if dates_too and result.null_count > texts.null_count:
-        trimmed = pc.replace_substring_regex(pc.ascii_trim(texts, _BLANKS), r"(\.\d{9})\d+$", r"\1")
-        midnights = pc.binary_join_element_wise(trimmed, "00:00:00", " ")
-        completed = pc.if_else(pc.match_substring(trimmed, " "), trimmed, midnights)
-        result, verdicts = _parse(completed, type, "timestamp", 8, digits)
+        result, verdicts = _parse(_completed(texts), type, "timestamp", 8, digits)
     errors = {Verdict.OUT_OF_RANGE: out_of_range} | ({} if floors else {Verdict.FLOORED: too_fine})
     for verdict, error in errors.items():
         if (misfits := (verdicts == verdict) & flags(pc.is_valid(texts))).any():
             raise error(repr(texts[int(misfits.argmax())].as_py()), type)
     return result
+
+
+def _completed(texts: pa.Array) -> pa.Array:
+    """Trimmed, with midnight after a date alone, and no digits beyond nanoseconds."""
+    trimmed = pc.replace_substring_regex(pc.ascii_trim(texts, _BLANKS), r"(\.\d{9})\d+$", r"\1")
+    midnights = pc.binary_join_element_wise(trimmed, "00:00:00", " ")
+    return pc.if_else(pc.match_substring(trimmed, " "), trimmed, midnights)
+
+
+def misread_times(texts: pa.Array, type: pa.DataType) -> pa.Array:
+    """Which strings roll over, like 30 February, or say more than a date or time `type` keeps."""
+    if pa.types.is_time(type):
+        texts = pc.binary_join_element_wise("1970-01-01", texts, " ")
+    is_date = pa.types.is_date(type)
+    # A fraction of a second cannot roll over, but a date has no room for one.
+    whole = pc.replace_substring_regex(_completed(texts), r"\.0*$" if is_date else r"\.\d*$", "")
+    seconds, verdicts = _parse(whole, pa.timestamp("s"), "timestamp", 8)
+    has_time = integers(seconds) % SECONDS_PER_DAY != 0
+    return pa.array((verdicts != Verdict.EXACT) | (has_time & is_date))
 
 
 def spell(values: pa.Array) -> pa.Array:

@@ -2,9 +2,9 @@
 
 import itertools
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Protocol
+from typing import Protocol, TypeAlias
 
 import pyarrow as pa
 
@@ -19,6 +19,9 @@ from colstore.sql.bind.expressions import bind_expression
 from colstore.sql.bind.scope import Context, Relation, Scope
 from colstore.sql.parse import syntax
 from colstore.types.storage import convert_column
+
+Conversion: TypeAlias = Callable[[Expr, pa.DataType, str], Expr]
+"""Converts a value to a type, for the column of that name."""
 
 
 class Names:
@@ -85,29 +88,39 @@ def bind_constant(node: syntax.Expression) -> Expr:
     )
 
 
-def constant_as(node: syntax.Expression, type: pa.DataType) -> pa.Scalar:
+def constant_as(
+    node: syntax.Expression, type: pa.DataType, column: str, convert: Conversion
+) -> pa.Scalar:
     expr = bind_constant(node)
     with node.blamed():
-        expr = cast(expr, type)
+        expr = convert(expr, type, column)
         return expr.value if isinstance(expr, Literal) else evaluate(expr, rows_only(1))[0]
 
 
-def constant_rows(rows: Sequence[syntax.Row], columns: Sequence[Column]) -> pa.Table:
-    """The rows of a VALUES list, which are all as wide as `columns`."""
-    cells = zip(*(row.values for row in rows), strict=True)
-    arrays = [_constants(each, column.type) for column, each in zip(columns, cells, strict=True)]
-    return pa.table(arrays, [column.name for column in columns])
+def as_by_cast(value: Expr, type: pa.DataType, column: str) -> Expr:
+    return cast(value, type)
 
 
-def _constants(cells: Sequence[syntax.Expression], type: pa.DataType) -> pa.Array:
+def constant_rows(
+    rows: Sequence[syntax.Row], fields: Sequence[Column], convert: Conversion = as_by_cast
+) -> pa.Table:
+    """The rows of a VALUES list, which are all as wide as `fields`."""
+    columns = zip(fields, zip(*(row.values for row in rows), strict=True), strict=True)
+    arrays = [_constants(cells, field.type, field.name, convert) for field, cells in columns]
+    return pa.table(arrays, [field.name for field in fields])
+
+
+def _constants(
+    cells: Sequence[syntax.Expression], type: pa.DataType, column: str, convert: Conversion
+) -> pa.Array:
     """An array of the type, or of microseconds if a timestamp lies beyond nanoseconds' range."""
     values = []
     for cell in cells:
         try:
-            values.append(constant_as(cell, type))
+            values.append(constant_as(cell, type, column, convert))
         except NanosecondRangeError:
             if not pa.types.is_timestamp(type):
                 raise
-            values.append(constant_as(cell, pa.timestamp("us", type.tz)))
+            values.append(constant_as(cell, pa.timestamp("us", type.tz), column, convert))
     widest = next((value.type for value in values if value.type != type), type)
     return pa.concat_arrays([convert_column(pa.repeat(value, 1), widest) for value in values])

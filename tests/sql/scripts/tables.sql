@@ -11,6 +11,7 @@ create table dept (id int, title string, floor_no tinyint) stored as parquet;
 insert into dept values (10, 'sales', 1), (20, 'ops', 2), (20, 'ops annex', 3), (40, 'legal', null), (null, 'limbo', 1);
 create table nobody (id int, name string) stored as sequencefile;
 set hive.exec.dynamic.partition.mode=nonstrict;
+set colstore.insert.strict=false;
 create table staff (id int, name string) partitioned by (y int, team string);
 insert into table staff partition (y=2020, team='a/b') select id, name from emp where id < 3;
 insert into table staff partition (y=2021, team) select id, name, concat('t', dept) from emp where dept > 10;
