@@ -48,6 +48,21 @@ class ReadOptions:
     inference: Inference = EVERY_ROW
 
 
+TABLE_NOTE_KEY = b"colstore.table"
+"""The footer's key for a table note, which is no part of the schema's metadata."""
+
+
+@dataclass(frozen=True)
+class Storage:
+    """How a file is stored, for other files of its table to match. None is unknown."""
+
+    compression: str | None = None
+    compat: Compat | None = None
+    forms: Mapping[tuple[str, ...], str] = field(default_factory=dict)
+    """The physical form of each leaf column whose type has several, by a path that starts with the
+    column's name in lower case. For a timestamp that is stored in one unit, it is that unit."""
+
+
 @dataclass(frozen=True)
 class WriteOptions:
     compression: Compression
@@ -58,6 +73,10 @@ class WriteOptions:
     """(column, descending) pairs that the rows are already sorted by, with NULL as the least."""
     time_zone: str | None = None
     """Where an instant must be stored as a wall clock, that clock's zone; by default UTC."""
+    stored_like: Storage | None = None
+    """Given for one file of several. It takes these forms, and chooses none by its own rows."""
+    table_note: bytes | None = None
+    """What a columnar format keeps in its footer for the table layer."""
     all_rows: pa.Table | None = field(default=None, compare=False, repr=False)
     """Every row that will be written, where the caller has them in memory."""
 
@@ -109,6 +128,12 @@ class Reader(Protocol):
 @runtime_checkable
 class ColumnarReader(Protocol):
     """What a Reader with statistics adds. A column of which nothing is known is left out."""
+
+    @property
+    def table_note(self) -> bytes | None:
+        """As given in `WriteOptions`."""
+
+    def storage(self) -> Storage: ...
 
     def file_zones(self, columns: Sequence[ColumnPath]) -> Mapping[ColumnPath, Zones]:
         """One zone for the whole file."""

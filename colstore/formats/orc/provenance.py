@@ -10,6 +10,8 @@ SOFTWARE = "colstore"
 WRITER_ID = 0x4353
 """Unassigned, and far from the registered ids."""
 _JAVA, _CPP = 0, 1
+_ORC_203 = 8
+"""The first writer version that no release of ORC 1.5 has."""
 _NAMES = ("ORC Java", "ORC C++", "Presto", "Scritchley Go", "Trino", "cuDF")
 
 
@@ -36,6 +38,11 @@ class Provenance(NamedTuple):
     @property
     def is_java(self) -> bool:
         return self.writer == _JAVA and not self.is_ours
+
+    @property
+    def is_legacy(self) -> bool:
+        """Whether it is from before ORC 1.6, as in Hive 2 and 3. Our legacy files say so too."""
+        return self.writer == _JAVA and self.writer_version < _ORC_203
 
     @property
     def release(self) -> tuple[int, ...]:

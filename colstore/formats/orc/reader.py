@@ -19,7 +19,7 @@ from colstore.formats.orc import sizes
 from colstore.formats.orc.column_reader import Interpretation
 from colstore.formats.orc.declared import as_declared
 from colstore.formats.orc.footer import Tail
-from colstore.formats.orc.proto import Calendar, Kind
+from colstore.formats.orc.proto import CODECS, Calendar, Kind
 from colstore.formats.orc.schema import (
     CATEGORIES_NOTE,
     TIMESTAMPS,
@@ -30,7 +30,7 @@ from colstore.formats.orc.schema import (
 )
 from colstore.formats.orc.split_reader import StripeScan
 from colstore.formats.orc.stripe import Stripe
-from colstore.formats.protocols import ReadOptions, ReadRequest, Split
+from colstore.formats.protocols import TABLE_NOTE_KEY, ReadOptions, ReadRequest, Split, Storage
 from colstore.io import Source
 from colstore.options import boolean, option
 from colstore.threads import Workers
@@ -65,6 +65,7 @@ class OrcReader:
         self.stripe = functools.lru_cache(_CACHED_STRIPES)(functools.partial(Stripe, tail))
         self._entries = functools.cache(functools.partial(_noted_entries, tail))
         metadata = {item.key: item.value for item in tail.footer.metadata}
+        self.table_note: bytes | None = metadata.pop(TABLE_NOTE_KEY, None)
         self._is_sparks = tail.provenance.is_java and _SPARK_VERSION in metadata
         # Old Hive named its columns by position.
         self._declared = {f"_col{at}": field for at, field in enumerate(options.schema or ())}
@@ -85,6 +86,10 @@ class OrcReader:
         from colstore.formats.orc.zone_maps import Judge
 
         return Judge(self.tail, self.schema, self.columns, self._interpretation.is_hybrid)
+
+    def storage(self) -> Storage:
+        codec = CODECS[self.tail.postscript.compression]
+        return Storage(codec, "legacy" if self.tail.provenance.is_legacy else None)
 
     def _is_hybrid(self) -> bool:
         if self.tail.footer.calendar != Calendar.UNKNOWN:

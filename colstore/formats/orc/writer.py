@@ -20,7 +20,7 @@ from colstore.formats.orc.proto import MAGIC, Calendar, Kind, Message, StreamKin
 from colstore.formats.orc.provenance import SOFTWARE, WRITER_ID
 from colstore.formats.orc.schema import CATEGORIES_NOTE, Column, add_notes, is_utf8, write_tree
 from colstore.formats.orc.statistics import Summary
-from colstore.formats.protocols import WriteOptions
+from colstore.formats.protocols import TABLE_NOTE_KEY, WriteOptions
 from colstore.io import Sink
 from colstore.threads import Workers
 from colstore.types import storage
@@ -62,7 +62,8 @@ class OrcWriter:
             wall_zone,
             _writer_zone(self._columns, wall_zone),
         )
-        self._footer = self._start_footer(types, schema.metadata or {})
+        note = {TABLE_NOTE_KEY: options.table_note} if options.table_note else {}
+        self._footer = self._start_footer(types, {**(schema.metadata or {}), **note})
         self._metadata = proto.new("Metadata")
         self._summaries = [Summary(0, False)] * len(types)
         self._categories = {

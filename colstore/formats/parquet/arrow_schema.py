@@ -6,10 +6,11 @@ import pyarrow as pa
 from pyarrow import types
 
 from colstore.errors import UnsupportedError
-from colstore.formats.parquet import annotations, logical
+from colstore.formats.parquet import annotations, forms, logical
 from colstore.formats.parquet.schema import FIELD_ID_KEY, Leaf, Node
 from colstore.formats.parquet.structs import Converted, Repetition, Type
 from colstore.formats.parquet.thrift import Fields
+from colstore.formats.protocols import TABLE_NOTE_KEY, Storage
 from colstore.types import storage
 from colstore.types.timestamps import Timestamps
 
@@ -30,11 +31,13 @@ NanosecondRule = Callable[[tuple[int, ...]], str]
 """Given the child numbers that lead to a nanosecond timestamp: "ns", "us" or "INT96"."""
 
 
-def to_elements(schema: pa.Schema, legacy: bool, nanoseconds: NanosecondRule) -> list[Fields]:
+def to_elements(
+    schema: pa.Schema, legacy: bool, nanoseconds: NanosecondRule, like: Storage | None = None
+) -> list[Fields]:
     """The schema elements, depth first. Lists and maps always have three levels."""
     elements: list[Fields] = [{"name": b"schema", "num_children": len(schema)}]
 
-    def add(field: pa.Field, name: str, route: tuple[int, ...]) -> None:
+    def add(field: pa.Field, name: str, route: tuple[int, ...], path: tuple[str, ...]) -> None:
         kind = _bare(field.type)
         repetition = Repetition.OPTIONAL if field.nullable else Repetition.REQUIRED
         element: Fields = {"repetition_type": repetition, "name": name.encode()}
@@ -53,15 +56,17 @@ def to_elements(schema: pa.Schema, legacy: bool, nanoseconds: NanosecondRule) ->
             elements.append(annotations.applied(field, element | {"num_children": len(members)}))
         else:
             try:
-                element |= _primitive(kind, legacy, nanoseconds, route)
+                matched = like and forms.element_in(like.forms.get(path), kind)
+                element |= matched or _primitive(kind, legacy, nanoseconds, route)
             except UnsupportedError as error:
                 raise UnsupportedError(f"column {schema.field(route[0]).name!r}: {error}") from None
             elements.append(annotations.applied(field, element))
         for number, (member, member_name) in enumerate(zip(members, names, strict=True)):
-            add(member, member_name, (*route, number))
+            step = forms.step(member_name, number, types.is_struct(kind))
+            add(member, member_name, (*route, number), (*path, step))
 
     for number, field in enumerate(schema):
-        add(field, field.name, (number,))
+        add(field, field.name, (number,), (field.name.lower(),))
     return [{key: value for key, value in e.items() if value is not None} for e in elements]
 
 
@@ -93,7 +98,7 @@ def _hive_type(kind: pa.DataType) -> pa.DataType:
     return storage.hive_field(pa.field("", kind)).type
 
 
-def key_values(schema: pa.Schema) -> list[Fields]:
+def key_values(schema: pa.Schema, table_note: bytes | None = None) -> list[Fields]:
     """The footer's metadata. The note holds all of the schema's, even what is left out here."""
     pairs = {
         key: value
@@ -101,6 +106,8 @@ def key_values(schema: pa.Schema) -> list[Fields]:
         if not key.startswith(CALENDAR_KEYS + _SCHEMA_KEYS) and _is_text(key + b" " + value)
     }
     pairs[NOTE_KEY] = storage.encode_schema(schema)
+    if table_note is not None:
+        pairs[TABLE_NOTE_KEY] = table_note
     # Without this, Hive 3.1.3 and later take dates before 1582 as Julian.
     pairs[b"writer.date.proleptic"] = b"true"
     return [{"key": key, "value": value} for key, value in pairs.items()]
@@ -166,6 +173,7 @@ def _is_as_stored(note: pa.Schema, nodes: Sequence[Node]) -> bool:
 
 def _metadata(note: pa.Schema | None, pairs: Mapping[bytes, bytes]) -> dict[bytes, bytes]:
     metadata = {**({} if note is None else note.metadata or {}), **pairs}
+    metadata.pop(TABLE_NOTE_KEY, None)
     return {k: v for k, v in metadata.items() if not k.startswith((*CALENDAR_KEYS, NOTE_KEY))}
 
 

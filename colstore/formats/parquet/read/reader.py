@@ -12,7 +12,7 @@ from colstore.errors import ColstoreError, add_place, located
 from colstore.expr import ranges
 from colstore.expr.zones import ColumnPath, Zones
 from colstore.formats.description import Description, Verification
-from colstore.formats.parquet import arrow_schema, times
+from colstore.formats.parquet import arrow_schema, compression, forms, times
 from colstore.formats.parquet.footer import Footer, chunk_range
 from colstore.formats.parquet.read import declared
 from colstore.formats.parquet.read.chunk_reader import ChunkReader, estimated_bytes
@@ -22,7 +22,7 @@ from colstore.formats.parquet.read.split_reader import GroupReader
 from colstore.formats.parquet.schema import Leaf
 from colstore.formats.parquet.structs import CHUNK_PAGES
 from colstore.formats.parquet.thrift import Record
-from colstore.formats.protocols import ReadOptions, ReadRequest, Split
+from colstore.formats.protocols import TABLE_NOTE_KEY, ReadOptions, ReadRequest, Split, Storage
 from colstore.io import Source
 from colstore.threads import Workers
 from colstore.types import storage
@@ -49,6 +49,20 @@ class ParquetReader:
         self.rules = times.time_rules(
             footer.key_values, footer.root_name, options.properties, options.timestamps
         )
+
+    @property
+    def table_note(self) -> bytes | None:
+        return self.footer.key_values.get(TABLE_NOTE_KEY)
+
+    def storage(self) -> Storage:
+        footer = self.footer
+        first = footer.chunks(0, [0]) if footer.groups and footer.leaves else []
+        codec = compression.NAMES.get(first[0]["codec"]) if first else None
+        # Hive names the root so. Hive 2 and Spark 2 come with parquet-mr 1.8.
+        is_old = footer.root_name == b"hive_schema" or (
+            bool(footer.created_by) and footer.is_older("parquet-mr", 1, 10)
+        )
+        return Storage(codec, "legacy" if is_old else None, dict(forms.forms_of(footer.nodes)))
 
     def splits(self) -> Sequence[Split]:
         return self._splits

@@ -65,13 +65,15 @@ class ParquetWriter:
         def nanoseconds(route: tuple[int, ...]) -> str:
             if self._settings.compat == "latest":
                 return "ns"
-            self._may_change = all_rows is None
+            self._may_change = all_rows is None and self._options.stored_like is None
             name = self._schema.field(route[0]).name
             is_exact = all_rows is not None and _has_no_nanoseconds(all_rows[name], route[1:])
             return "us" if is_exact else "INT96"
 
         is_legacy = self._settings.compat == "legacy"
-        self._elements = arrow_schema.to_elements(self._schema, is_legacy, nanoseconds)
+        self._elements = arrow_schema.to_elements(
+            self._schema, is_legacy, nanoseconds, self._options.stored_like
+        )
         self._nodes = parquet_schema.parse(self._elements)
         for node, field in zip(self._nodes, self._schema, strict=True):
             arrow_schema.adopt(node, field)
@@ -235,7 +237,7 @@ class ParquetWriter:
                 {"columns": chunks[number * width : (number + 1) * width], **group}
                 for number, group in enumerate(self._groups)
             ],
-            "key_value_metadata": arrow_schema.key_values(self._schema),
+            "key_value_metadata": arrow_schema.key_values(self._schema, self._options.table_note),
             "created_by": CREATED_BY.encode(),
             "column_orders": [{"TYPE_ORDER": {}}] * width,
         }

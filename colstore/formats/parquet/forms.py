@@ -1,0 +1,53 @@
+"""The physical forms of the types that have several, so that a new file can match an old one.
+
+A timestamp is "INT96", or an INT64 in the unit "ms", "us" or "ns". A decimal is "INT32", "INT64",
+or a FIXED_LEN_BYTE_ARRAY named by its length.
+"""
+
+from collections.abc import Iterator, Sequence
+
+import pyarrow as pa
+from pyarrow import types
+
+from colstore.formats.parquet import logical
+from colstore.formats.parquet.schema import Node
+from colstore.formats.parquet.structs import Type
+from colstore.formats.parquet.thrift import Fields
+
+_INTEGER_DIGITS = {"INT32": 9, "INT64": 18}
+
+
+def forms_of(
+    nodes: Sequence[Node], above: tuple[str, ...] = (), is_struct: bool = True
+) -> Iterator[tuple[tuple[str, ...], str]]:
+    for number, node in enumerate(nodes):
+        path, leaf = (*above, step(node.name, number, is_struct)), node.leaves[0]
+        if node.shape != "leaf":
+            yield from forms_of(node.children, path, node.shape == "struct")
+        elif types.is_timestamp(leaf.type):
+            yield path, "INT96" if leaf.physical == Type.INT96 else leaf.type.unit
+        elif types.is_decimal(leaf.type) and leaf.physical != Type.BYTE_ARRAY:
+            is_fixed = leaf.physical == Type.FIXED_LEN_BYTE_ARRAY
+            yield path, str(leaf.width) if is_fixed else leaf.physical.name
+
+
+def step(name: str, number: int, is_struct: bool) -> str:
+    """Writers disagree on what to call the members of lists and maps, so those go by number."""
+    return name.lower() if is_struct else str(number)
+
+
+def element_in(form: str | None, kind: pa.DataType) -> Fields | None:
+    """The schema element that stores the type in that form, if it can be."""
+    if types.is_timestamp(kind) and form == "INT96":
+        return {"type": Type.INT96}
+    if types.is_timestamp(kind) and form in ("ms", "us", "ns"):
+        return logical.element_of(pa.timestamp(form, kind.tz), False)
+    if form is None or not types.is_decimal(kind) or kind.scale < 0:
+        return None
+    element = logical.element_of(kind, False) | {"type_length": None}
+    if kind.precision <= _INTEGER_DIGITS.get(form, 0):
+        return element | {"type": Type[form]}
+    least = (10**kind.precision - 1).bit_length() // 8 + 1
+    if form.isdigit() and least <= int(form) <= kind.byte_width:
+        return element | {"type": Type.FIXED_LEN_BYTE_ARRAY, "type_length": int(form)}
+    return None
