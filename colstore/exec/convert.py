@@ -6,7 +6,7 @@ from typing import Any
 from colstore.exec.driver import execute
 from colstore.expr.tree import Expr
 from colstore.io import Location
-from colstore.plan.physical.stages import FieldScan
+from colstore.plan.logical import Scan
 from colstore.plan.settings import Settings
 from colstore.table.read.dataset import Dataset
 from colstore.table.write.output import is_folder_target
@@ -23,7 +23,7 @@ def convert_on_cluster(
 ) -> WriteResult:
     """Workers read, filter and write a folder's files. A single file has one writer, the driver."""
     names = dataset.select(columns).names
-    scan = FieldScan(dataset.name, dataset, tuple(zip(names, names, strict=True)), filter, columns)
+    scan = Scan(dataset.name, dataset, tuple(zip(names, names, strict=True)), filter, columns)
     scratch = location if is_folder_target(location, spec) else location.parent
     target = location, spec
     written: WriteResult = execute(

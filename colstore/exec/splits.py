@@ -118,13 +118,11 @@ def _block_splits(rows: Rows, slots: int) -> list[Split]:
 def _scan_splits(scan: TableScan, stats: ScanStats) -> list[Split]:
     dataset, stored = scan.dataset, list(dict.fromkeys(name for _, name in scan.columns))
     encoded = frozenset(name for name in stored if dataset.schema.field(name).type == pa.string())
-    pruned = ScanStats()
-    tasks = list(dataset.tasks(scan.paths or stored, scan.filter, pruned, encoded))
+    read, pruned = scan.paths or stored, ScanStats()
+    tasks = list(dataset.tasks(read, scan.filter, pruned, encoded))
     if scan.key_range is not None and len(tasks) > 1:
         narrowed = ScanStats()
-        fewer = list(
-            dataset.tasks(stored, conjoin([scan.filter, scan.key_range]), narrowed, encoded)
-        )
+        fewer = list(dataset.tasks(read, conjoin([scan.filter, scan.key_range]), narrowed, encoded))
         narrowed.add(bytes_read=pruned.bytes_read, requests=pruned.requests)
         pruned.bytes_read, pruned.requests = narrowed.bytes_read, narrowed.requests
         if _stored_bytes(fewer) <= (1 - _RANGE_SAVING) * _stored_bytes(tasks):

@@ -4,6 +4,7 @@ Nodes are immutable. A name means one column throughout a plan, and a column kee
 passes through. Only the root, a Project to the user's names, may reuse or repeat one.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Literal, TypeAlias
@@ -28,10 +29,12 @@ class Scan:
     """(name in the plan, name in the dataset) pairs."""
     filter: Expr | None = None
     """Over the dataset's own names. The scan returns exactly the matching rows."""
+    paths: Sequence[str] | None = None
+    """What to read, as in `columns=["s.a"]`, if that is less than the whole of each column."""
 
     @cached_property
     def schema(self) -> pa.Schema:
-        stored = self.dataset.schema
+        stored = self.dataset.select(self.paths)
         return pa.schema([stored.field(source).with_name(name) for name, source in self.columns])
 
 

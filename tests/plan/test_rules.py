@@ -8,7 +8,10 @@ import pytest
 from pyarrow import parquet
 
 from colstore.expr.walk import conjuncts, to_sql
-from colstore.plan.logical import Filter, Join, Scan
+from colstore.plan.logical import Filter, Join, Scan, Values, _Unary
+from colstore.plan.physical.explain import explain
+from colstore.plan.rules.columns import prune_columns
+from colstore.plan.rules.fields import prune_fields
 from colstore.plan.rules.shapes import children, nodes
 from colstore.plan.settings import Settings
 from colstore.sql.catalog import Catalog
@@ -141,3 +144,13 @@ def test_scans_read_only_what_is_needed(planned):
         "sale": ["id", "x"],
         "a": ["id"],
     }
+
+
+def test_an_unknown_node_is_refused_and_not_taken_for_another():
+    class Window(_Unary):
+        pass
+
+    plan = Window(Values("rows", pa.table({"a": [1]})))
+    for step in (prune_columns, prune_fields, lambda plan: explain(plan, Settings())):
+        with pytest.raises(AssertionError, match="unreachable"):
+            step(plan)

@@ -1,7 +1,7 @@
 """From a logical plan to stages. Each stage goes to the backend as soon as it is complete, so that
 later choices can rest on what earlier stages gave."""
 
-from typing import TypeAlias
+from typing import TypeAlias, assert_never
 
 import pyarrow as pa
 
@@ -16,7 +16,7 @@ from colstore.plan.physical.group_by import plan_group_by
 from colstore.plan.physical.joins import JoinPlanner, KeySets, filtered_column
 from colstore.plan.physical.operators import Head, KeyFilter, OneRow, OrderBy, Select, Where
 from colstore.plan.physical.sizes import Sizes
-from colstore.plan.physical.stages import Backend, FieldScan, KeySet, Rows, Shuffle, Sink, TableScan
+from colstore.plan.physical.stages import Backend, KeySet, Rows, Shuffle, Sink, TableScan
 from colstore.plan.settings import Settings
 from colstore.table.metadata.definition import Definition
 from colstore.table.schema.names import Names
@@ -100,8 +100,10 @@ class _Planner:
                 return self._sort(plan, needed, None)
             case logical.Limit():
                 return self._limit(plan, needed)
-        flow = self._limit(logical.Limit(plan.child, 2), frozenset(plan.schema.names))
-        return flow.then(OneRow(pa.schema(map(plain_field, plan.schema))))
+            case logical.SingleRow(child):
+                flow = self._limit(logical.Limit(child, 2), frozenset(plan.schema.names))
+                return flow.then(OneRow(pa.schema(map(plain_field, plan.schema))))
+        assert_never(plan)
 
     def _shared(self, plan: logical.Shared) -> Flow:
         source, stager = plan.source, self._stager
@@ -157,8 +159,9 @@ def _scan(plan: logical.Scan, sets: KeySets, sizes: Sizes) -> Flow:
         for keys in sets.get(name, ()):
             if sizes.share_between(Column(name, kind), keys.low, keys.high) <= _NARROW_SHARE:
                 bounds += _bounds_of(keys, Column(stored, kind))
-    paths = plan.paths if isinstance(plan, FieldScan) else None
-    scan = TableScan(plan.name, plan.dataset, plan.columns, plan.filter, conjoin(bounds), paths)
+    scan = TableScan(
+        plan.name, plan.dataset, plan.columns, plan.filter, conjoin(bounds), plan.paths
+    )
     return _filtered(Flow.of(scan), sets)
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias
 
 import pyarrow as pa
@@ -10,22 +9,11 @@ import pyarrow as pa
 from colstore.codecs import Compression
 from colstore.expr.tree import Expr
 from colstore.expr.walk import to_sql
-from colstore.plan.logical import Scan, Values
+from colstore.plan.logical import Values
 from colstore.plan.physical.operators import JoinInput, Operator, listed
 
 if TYPE_CHECKING:
     from colstore.table.read.dataset import Dataset
-
-
-@dataclass(frozen=True, eq=False)
-class FieldScan(Scan):
-    """A scan of some fields of structs, which `convert` may ask for and SQL does not."""
-
-    paths: Sequence[str] | None = None
-
-    @cached_property
-    def schema(self) -> pa.Schema:
-        return self.dataset.select(self.paths)
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +31,8 @@ class TableScan:
     """One task takes all of a bucket's files."""
 
     def __str__(self) -> str:
-        parts = [self.name, f"columns={listed([stored for _, stored in self.columns])}"]
+        read = list(self.paths or (stored for _, stored in self.columns))
+        parts = [self.name, f"columns={listed(read)}"]
         parts += [f"filter={to_sql(self.filter)}"] if self.filter else []
         parts += [f"key bounds={to_sql(self.key_range)}"] if self.key_range else []
         return f"TableScan({', '.join(parts)}{', a task per bucket' * self.by_bucket})"

@@ -5,6 +5,7 @@ from dataclasses import replace
 from colstore.plan.logical import Plan, Shared
 from colstore.plan.rules.columns import prune_columns
 from colstore.plan.rules.estimates import Estimator
+from colstore.plan.rules.fields import prune_fields
 from colstore.plan.rules.filters import move_filters_into_scans, push_filters
 from colstore.plan.rules.joins import order_joins, push_semi_joins
 from colstore.plan.rules.shapes import map_children
@@ -27,6 +28,7 @@ class _Optimizer:
         if self._filter_in_scans:
             plan = move_filters_into_scans(plan)
         plan = prune_columns(plan)
+        plan = prune_fields(plan)
         return self._run_on_shared(plan)
 
     def _run_on_shared(self, plan: Plan) -> Plan:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Set
 from dataclasses import replace
+from typing import assert_never
 
 from colstore.arrow.rows import rows_only
 from colstore.expr.tree import Call, Expr
@@ -10,15 +11,17 @@ from colstore.plan.logical import (
     Aggregate,
     Filter,
     Join,
+    Limit,
     Plan,
     Project,
     Scan,
     Shared,
+    SingleRow,
     Sort,
     Union,
     Values,
 )
-from colstore.plan.rules.shapes import map_children, names_of, passed_through
+from colstore.plan.rules.shapes import expressions, map_children, names_of, passed_through
 
 
 def prune_columns(plan: Plan) -> Plan:
@@ -33,8 +36,8 @@ def _keep(plan: Plan, needed: Set[str]) -> Plan:
     return _project(plan, tuple(output for output in passed_through(plan) if output[0] in needed))
 
 
-def _used_by(exprs: Iterable[Expr | None]) -> set[str]:
-    return {name for expr in exprs if expr is not None for name in columns_of(expr)}
+def _used_by(exprs: Iterable[Expr]) -> set[str]:
+    return {name for expr in exprs for name in columns_of(expr)}
 
 
 def _prune_inputs(plan: Plan, needed: Set[str]) -> Plan:
@@ -50,19 +53,15 @@ def _prune_inputs(plan: Plan, needed: Set[str]) -> Plan:
             aggregates = tuple(output for output in aggregates if output[0] in needed)
             if not keys and not aggregates:
                 return Values("one row", rows_only(1))
-            inputs = [key for _, key in keys] + [arg for _, a in aggregates for arg in a.args]
-            return Aggregate(_keep(child, _used_by(inputs)), keys, aggregates)
+            plan = Aggregate(child, keys, aggregates)
+            return replace(plan, child=_keep(child, _used_by(expressions(plan))))
         case Union(branches):
             places = [place for place, name in enumerate(plan.schema.names) if name in needed]
             return Union(tuple(_keep(b, {b.schema[i].name for i in places}) for b in branches))
-        case Filter(_, condition):
-            needed = needed | columns_of(condition)
-        case Sort(_, order):
-            needed = needed | {key.column for key in order}
-        case Join():
-            sides = [side for key in plan.keys for side in (key.left, key.right)]
-            needed = needed | _used_by([*sides, plan.condition])
-    return map_children(plan, lambda child: _keep(child, needed))
+        case Filter() | Sort() | Join() | Limit() | SingleRow():
+            below = needed | _used_by(expressions(plan))
+            return map_children(plan, lambda child: _keep(child, below))
+    assert_never(plan)
 
 
 def _project(child: Plan, outputs: tuple[tuple[str, Expr], ...]) -> Plan:

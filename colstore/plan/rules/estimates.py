@@ -4,6 +4,7 @@ import datetime
 import math
 from collections.abc import Sequence
 from decimal import Decimal
+from typing import assert_never
 
 import pyarrow as pa
 
@@ -16,9 +17,11 @@ from colstore.plan.logical import (
     Join,
     Limit,
     Plan,
+    Project,
     Scan,
     Shared,
     SingleRow,
+    Sort,
     Union,
     Values,
 )
@@ -86,7 +89,9 @@ class Estimator:
                 return sum(map(self.rows, branches))
             case Join():
                 return self._count_join(plan)
-        return self.rows(plan.child)
+            case Project(child) | Sort(child):
+                return self.rows(child)
+        assert_never(plan)
 
     def _count_join(self, join: Join) -> float:
         left, right = self.rows(join.left), self.rows(join.right)

@@ -2,12 +2,11 @@
 
 from dataclasses import replace
 
-from colstore.expr.tree import Expr
 from colstore.expr.walk import columns_of, conjuncts, is_deterministic
 from colstore.plan.logical import Join, JoinKey, JoinKind, Plan
 from colstore.plan.rules.estimates import Estimator
 from colstore.plan.rules.join_graph import JoinGraph
-from colstore.plan.rules.shapes import map_children, names_of
+from colstore.plan.rules.shapes import expressions, map_children, names_of
 
 _MIRRORED: dict[JoinKind, JoinKind] = {"left": "right", "right": "left", "full": "full"}
 
@@ -22,7 +21,7 @@ def push_semi_joins(plan: Plan) -> Plan:
 def _sink(semi: Join) -> Plan:
     below = semi.left
     if isinstance(below, Join) and semi.hinted != "left":
-        tested = {name for expr in _expressions(semi) for name in columns_of(expr)}
+        tested = {name for expr in expressions(semi) for name in columns_of(expr)}
         tested -= names_of(semi.right)
         if below.kind not in ("right", "full") and tested <= names_of(below.left):
             return replace(below, left=_sink(replace(semi, left=below.left)))
@@ -66,8 +65,4 @@ def _is_reorderable(plan: Plan) -> bool:
 
 
 def _is_repeatable(join: Join) -> bool:
-    return all(map(is_deterministic, _expressions(join)))
-
-
-def _expressions(join: Join) -> list[Expr]:
-    return [side for key in join.keys for side in (key.left, key.right)] + conjuncts(join.condition)
+    return all(map(is_deterministic, expressions(join)))

@@ -1,19 +1,23 @@
-"""Taking plans apart and putting them together."""
+"""Tree traversal for rules: a node's children and expressions, and small constructors."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from typing import assert_never
 
 from colstore.expr.tree import Column, Expr
-from colstore.expr.walk import conjoin
+from colstore.expr.walk import conjoin, conjuncts
 from colstore.plan.logical import (
     Aggregate,
     Filter,
     Join,
+    JoinKey,
+    Limit,
     Plan,
     Project,
     Scan,
     Shared,
     SingleRow,
+    Sort,
     Union,
     Values,
 )
@@ -39,6 +43,43 @@ def map_children(plan: Plan, rule: Callable[[Plan], Plan]) -> Plan:
         case Union():
             return Union(tuple(map(rule, plan.children)))
     return replace(plan, child=rule(plan.child))
+
+
+def expressions(plan: Plan) -> list[Expr]:
+    """What the node itself computes or compares, over its children's columns."""
+    match plan:
+        case Filter(_, condition):
+            return [condition]
+        case Project(_, outputs):
+            return [expr for _, expr in outputs]
+        case Aggregate(_, keys, aggregates):
+            return [key for _, key in keys] + [arg for _, each in aggregates for arg in each.args]
+        case Join():
+            sides = [side for key in plan.keys for side in (key.left, key.right)]
+            return sides + conjuncts(plan.condition)
+        case Sort(child, order):
+            return [Column(key.column, child.schema.field(key.column).type) for key in order]
+        case Scan() | Values() | Shared() | Limit() | SingleRow() | Union():
+            return []
+    assert_never(plan)
+
+
+def map_expressions(plan: Plan, rewrite: Callable[[Expr], Expr]) -> Plan:
+    match plan:
+        case Filter(child, condition):
+            return Filter(child, rewrite(condition))
+        case Project(child, outputs):
+            return Project(child, tuple((name, rewrite(expr)) for name, expr in outputs))
+        case Aggregate(child, keys, aggregates):
+            calls = ((n, replace(a, args=tuple(map(rewrite, a.args)))) for n, a in aggregates)
+            return Aggregate(child, tuple((name, rewrite(key)) for name, key in keys), tuple(calls))
+        case Join():
+            pairs = (JoinKey(rewrite(k.left), rewrite(k.right), k.null_safe) for k in plan.keys)
+            residual = plan.condition and rewrite(plan.condition)
+            return replace(plan, keys=tuple(pairs), condition=residual)
+        case Scan() | Values() | Shared() | Sort() | Limit() | SingleRow() | Union():
+            return plan
+    assert_never(plan)
 
 
 def nodes(plan: Plan) -> Iterator[Plan]:

@@ -11,7 +11,6 @@ create table dept (id int, title string, floor_no tinyint) stored as parquet;
 insert into dept values (10, 'sales', 1), (20, 'ops', 2), (20, 'ops annex', 3), (40, 'legal', null), (null, 'limbo', 1);
 create table nobody (id int, name string) stored as sequencefile;
 set hive.exec.dynamic.partition.mode=nonstrict;
-set colstore.insert.strict=false;
 create table staff (id int, name string) partitioned by (y int, team string);
 insert into table staff partition (y=2020, team='a/b') select id, name from emp where id < 3;
 insert into table staff partition (y=2021, team) select id, name, concat('t', dept) from emp where dept > 10;
@@ -59,7 +58,9 @@ select * from copied;
 --> 10 | 2800.50 | 3
 --> 30 | 1200.50 | 1
 create table loose (n int, s string, d decimal(4,1), b boolean) row format delimited fields terminated by '|' null defined as 'none';
+set colstore.insert.strict=false;
 insert into loose select rate, id, pay, id > 2 from emp where id < 5;
+set colstore.insert.strict=true;
 insert into loose (s, n) values ('only', 7);
 with picked as (select 8 as n) insert into loose select n, null, null, null from picked;
 select * from loose;
