@@ -35,7 +35,7 @@ if TYPE_CHECKING:
     from colstore.table.tools.diff import Diff
     from colstore.table.tools.inspect import Inspection
     from colstore.table.tools.verify import VerifyReport
-    from colstore.table.write.output import Output
+    from colstore.table.write.lookahead import Output
     from colstore.table.write.spec import WriteArguments, WriteResult, WriteSpec
 
     Columns: TypeAlias = str | Sequence[str] | None

@@ -27,8 +27,8 @@ class LimitError(ColstoreError):
     """Input beyond one of the documented limits."""
 
 
-class TimestampRangeError(SchemaError):
-    """A timestamp does not fit int64 nanoseconds; reading `column` as microseconds may work."""
+class _TimestampUnitError(SchemaError):
+    """A column's unit was chosen before its values were known, and one does not fit."""
 
     def __init__(self, message: str, column: str) -> None:
         super().__init__(message, column)
@@ -40,6 +40,14 @@ class TimestampRangeError(SchemaError):
 
 class TypeGuessError(SchemaError):
     """A value does not fit the type that a sample of its file suggested."""
+
+
+class TimestampRangeError(_TimestampUnitError):
+    """A timestamp does not fit int64 nanoseconds; reading `column` as microseconds may work."""
+
+
+class TimestampDigitsError(_TimestampUnitError):
+    """A timestamp has nanoseconds, and `column` is being stored as microseconds."""
 
 
 def add_place(error: ColstoreError, place: str) -> None:

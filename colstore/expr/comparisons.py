@@ -13,7 +13,7 @@ from pyarrow import types
 
 from colstore.expr.compute.casts import cast_values
 from colstore.expr.compute.predicates import MIRRORED
-from colstore.expr.literals import exact_values, grid_of, read_like
+from colstore.expr.literals import Grid, exact_values, grid_of, read_like
 from colstore.expr.tree import FALSE, Call, Expr, Literal, literal
 from colstore.expr.typing import cast, comparison_type, is_number
 from colstore.types.storage import plain_type
@@ -51,6 +51,9 @@ def in_list(value: Expr, members: Sequence[Expr]) -> Expr:
             others.append(compare("=", value, member))
     arrays = [pa.array(scalars, type) for type, scalars in constants.items()]
     tests = [*_memberships(value, arrays), *others]
+    grid = grid_of(value.type) if _is_unsettled(value.type) else None
+    if grid and any(_has_far_member(members, grid) for members in arrays):
+        tests.append(_is_far(value, grid))
     return tests[0] if len(tests) == 1 else _test("or", *tests)
 
 
@@ -86,11 +89,31 @@ def _compare_on_grid(operator: str, value: Expr, constant: pa.Scalar) -> Expr | 
             return _test(operator, value, bound)
         if operator not in ("=", "!=", "<=>"):
             return _test("<=" if operator[0] == "<" else ">", value, bound)
+    is_far = not grid.least <= step <= grid.most and _is_unsettled(value.type)
     if operator == "<=>":
-        return FALSE
-    never = _is_in(value, grid.array([]))
+        return _test("and", _test("isnotnull", value), _is_far(value, grid)) if is_far else FALSE
+    never = _is_far(value, grid) if is_far else _is_in(value, grid.array([]))
     always = operator == "!=" or operator[0] == (">" if step < grid.least else "<")
     return _test("not", never) if always else never
+
+
+def _is_unsettled(type: pa.DataType) -> bool:
+    """A column is read as nanoseconds only until one of its values proves to be beyond them."""
+    return bool(types.is_timestamp(type) and type.unit == "ns")
+
+
+def _is_far(value: Expr, grid: Grid) -> Expr:
+    """A test that is never true, but that statistics cannot judge where a value is out of range.
+
+    Those rows are so read, and the read starts again in a unit that holds the constant too.
+    """
+    least, most = map(Literal, grid.array([grid.least, grid.most]))
+    return _test("or", _test("<", value, least), _test(">", value, most))
+
+
+def _has_far_member(members: pa.Array, grid: Grid) -> bool:
+    places = filter(None, map(grid.locate, members.drop_null()))
+    return any(not grid.least <= step <= grid.most for step, _ in places)
 
 
 def _memberships(value: Expr, arrays: list[pa.Array]) -> list[Expr]:

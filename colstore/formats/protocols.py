@@ -77,8 +77,8 @@ class WriteOptions:
     """Given for one file of several. It takes these forms, and chooses none by its own rows."""
     table_note: bytes | None = None
     """What a columnar format keeps in its footer for the table layer."""
-    all_rows: pa.Table | None = field(default=None, compare=False, repr=False)
-    """Every row that will be written, where the caller has them in memory."""
+    has_nanoseconds: Mapping[str, bool] = field(default_factory=dict)
+    """By column, where it is known of all the write's rows: whether microseconds would lose any."""
 
 
 @dataclass(frozen=True)
@@ -200,6 +200,10 @@ class Format(abc.ABC):
     """Its readers are ColumnarReaders: they have zone maps, and read some columns or rows alone."""
     infers_types = False
     """Its readers guess types from the values, and the table's other files may overrule them."""
+    holds_instants = True
+    """Its writers keep a timestamp's zone, or else follow `WriteOptions.time_zone` themselves."""
+    prefers_microseconds = False
+    """Its writers use `WriteOptions.has_nanoseconds`, which is worth a look at the rows first."""
     is_compared = False
     """`compare` tries it without being asked to."""
     hive: HiveClasses | None = None

@@ -7,13 +7,17 @@ column in microseconds (`table/read/restart.py`).
 
 from dataclasses import dataclass
 
+import numpy as np
 import pyarrow as pa
 
+from colstore.arrow import buffers
 from colstore.arrow.buffers import Vector
 from colstore.errors import SchemaError, TimestampRangeError, UnsupportedError, suggestion
 from colstore.kernels.common.timestamps import join_timestamps
-from colstore.types.storage import map_leaves, plain_type
+from colstore.types.storage import children, convert_column, map_leaves, member_of, plain_type
 from colstore.types.units import PER_SECOND
+
+_RUN = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -24,6 +28,8 @@ class Timestamps:
     """The caller's `timestamp_unit`, to which finer values are floored."""
     microsecond_columns: frozenset[str] = frozenset()
     """Top-level columns that raised TimestampRangeError. They are never floored."""
+    stored_as_nanoseconds: frozenset[str] = frozenset()
+    """Columns of a write's target that raised TimestampDigitsError."""
 
     def check(self) -> None:
         if self.unit not in (None, *PER_SECOND):
@@ -74,3 +80,39 @@ class Timestamps:
 
 NANOSECONDS_FIRST = Timestamps()
 """The default, with which a read begins."""
+
+
+def timestamp_types(kind: pa.DataType) -> list[pa.TimestampType]:
+    """Those in a plain type, at any depth."""
+    if pa.types.is_timestamp(kind):
+        return [kind]
+    return [found for child in children(kind) for found in timestamp_types(child.type)]
+
+
+def nanosecond_columns(schema: pa.Schema) -> list[str]:
+    """The names of the columns that have a timestamp[ns] in their type."""
+    return [
+        field.name
+        for field in schema
+        if any(leaf.unit == "ns" for leaf in timestamp_types(plain_type(field.type)))
+    ]
+
+
+def has_nanoseconds(column: pa.ChunkedArray) -> bool:
+    """Whether any timestamp in the column would lose digits as microseconds."""
+    return any(map(_has_nanoseconds, convert_column(column, plain_type(column.type)).chunks))
+
+
+def _has_nanoseconds(array: pa.Array) -> bool:
+    kind = array.type
+    if pa.types.is_union(kind) or all(leaf.unit != "ns" for leaf in timestamp_types(kind)):
+        return False
+    if pa.types.is_struct(kind):
+        return any(_has_nanoseconds(member_of(array, at)) for at in range(kind.num_fields))
+    if pa.types.is_nested(kind):
+        return _has_nanoseconds(array.cast(pa.list_(kind.field(0))).flatten())
+    array = array.drop_null() if array.null_count else array
+    ticks = buffers.view(array.buffers()[1], np.int64)[array.offset :][: len(array)]
+    # In runs that stay in the cache. NumPy divides faster than it takes a remainder.
+    runs = (ticks[start : start + _RUN] for start in range(0, len(ticks), _RUN))
+    return any((run // 1000 * 1000 != run).any() for run in runs)

@@ -27,8 +27,8 @@ CALENDAR_KEYS = (
 # Spark, Avro and Hive take these for the truth, though the columns may since have changed.
 _SCHEMA_KEYS = (b"org.apache.spark.", b"parquet.avro.", b"avro.schema", b"writer.model.", NOTE_KEY)
 
-NanosecondRule = Callable[[tuple[int, ...]], str]
-"""Given the child numbers that lead to a nanosecond timestamp: "ns", "us" or "INT96"."""
+NanosecondRule = Callable[[int, pa.TimestampType], str]
+"""Given a column's number and a nanosecond timestamp in it: "ns", "us" or "INT96"."""
 
 
 def to_elements(
@@ -87,7 +87,7 @@ def _primitive(
     if legacy:
         return logical.element_of(_hive_type(kind), True)
     if types.is_timestamp(kind) and kind.unit == "ns":
-        if (unit := nanoseconds(route)) == "INT96":
+        if (unit := nanoseconds(route[0], kind)) == "INT96":
             return {"type": Type.INT96}
         kind = pa.timestamp(unit, kind.tz)
     is_annotated = isinstance(kind, pa.BaseExtensionType)

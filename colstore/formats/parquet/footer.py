@@ -66,7 +66,9 @@ class Footer:
         """PARQUET-246: a DELTA_BYTE_ARRAY page may need the last value of the page before."""
         self.cuts_page_bounds = self._writer == "github.com/segmentio/parquet-go"
         """A page's maximum was cut to 16 bytes, and not rounded up."""
-        self.is_ours = self._writer == "colstore" or self.file.has_checksums
+        self.is_ours = (
+            self._writer.removeprefix("parquet-mr-") == "colstore" or self.file.has_checksums
+        )
         starts = [structs.CHUNK_PLACE.records(g.pop("columns"))["start"] for g in self.groups]
         self._check(fields["num_rows"], starts)
         self._chunk_starts = np.array(starts, np.int64).reshape(len(starts), len(self.leaves))

@@ -24,6 +24,7 @@ class SequenceFormat(Format):
     suffixes = (".seq",)
     magic = b"SEQ"
     is_self_describing = False
+    holds_instants = False
     is_compared = True
     hive = HiveClasses(
         LAZY_SIMPLE_SERDE,

@@ -23,6 +23,7 @@ class TextFormat(Format):
     suffixes = (".txt",)
     is_text = True
     is_self_describing = False
+    holds_instants = False
     is_compared = True
     hive = HiveClasses(
         LAZY_SIMPLE_SERDE,

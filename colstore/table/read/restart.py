@@ -4,9 +4,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import TypeVar
 
-from colstore.errors import ColstoreError, TimestampRangeError, TypeGuessError
+from colstore.errors import ColstoreError, TimestampDigitsError, TimestampRangeError
 from colstore.expr.precision import NanosecondRangeError, computing_in
-from colstore.formats.protocols import Inference
 from colstore.types.timestamps import Timestamps
 
 _ATTEMPTS = 5
@@ -15,32 +14,30 @@ Result = TypeVar("Result")
 
 
 def with_timestamp_restart(run: Callable[[Timestamps], Result], unit: str | None = None) -> Result:
-    """Call `run`, and again in microseconds for each column that proves to need their range.
+    """Call `run`, and again whenever a timestamp proves to need another unit than it was given.
 
-    The expressions that `run` binds turn to microseconds too, if one of them needs it.
-    `unit` is the caller's `timestamp_unit`.
+    A column that is read, or the expressions that `run` binds, may need the range of microseconds.
+    A column that is written may need nanoseconds. `unit` is the caller's `timestamp_unit`.
     """
-    far_columns: frozenset[str] = frozenset()
+    far: frozenset[str] = frozenset()
+    fine: frozenset[str] = frozenset()
     computed_unit = "ns"
     while True:
         try:
             with computing_in(computed_unit):
-                return run(Timestamps(unit, far_columns))
+                return run(Timestamps(unit, far, fine))
         except TimestampRangeError as error:
-            if error.column in far_columns:
+            if error.column in far:
                 raise
-            far_columns |= {error.column}
+            far |= {error.column}
+        except TimestampDigitsError as error:
+            if error.column in fine:
+                raise
+            fine |= {error.column}
         except NanosecondRangeError:
             if computed_unit == "us":
                 raise
             computed_unit = "us"
-
-
-def with_inference_restart(run: Callable[[Inference], Result], inference: Inference) -> Result:
-    """Call `run`, and again with types from every row if those of a sample prove wrong."""
-    with suppress(TypeGuessError):
-        return run(inference)
-    return run(Inference(threads=inference.threads))
 
 
 class FileChangedError(ColstoreError):

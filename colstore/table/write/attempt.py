@@ -156,21 +156,20 @@ class Attempt:
         name = f"{self._stem}-{next(self._numbers)}"
         return replace(self._task.staging / name, shown=self._shown)
 
-    def _writer(self, all_rows: pa.Table | None) -> RollingWriter:
+    def _writer(self) -> RollingWriter:
         task = self._task
-        options = replace(task.options, all_rows=all_rows)
         target = None if task.definition.bucket_by else task.target_size
         return RollingWriter(
-            self._next_location, options, target, self._workers, self._scratch, self._memory
+            self._next_location, task.options, target, self._workers, self._scratch, self._memory
         )
 
-    def write(self, table: pa.Table, is_all: bool = False) -> None:
+    def write(self, table: pa.Table) -> None:
         with located(str(self._task.root)):
             table = conform_rows(table, self._task.definition.schema)
             if self._router is not None:
                 self._router.add(table)
             else:
-                self._direct = self._direct or self._writer(table if is_all else None)
+                self._direct = self._direct or self._writer()
                 self._direct.write(table)
 
     def finish(self) -> Manifest:
@@ -188,14 +187,13 @@ class Attempt:
         """Stage a file of no rows for each group."""
         written = {}
         for group in groups:
-            with closing(self._writer(None)) as writer:
+            with closing(self._writer()) as writer:
                 writer.current_file()
                 written[group] = writer.finish()
         return self._manifest(written)
 
     def _write_group(self, router: Router, group: PartitionBucket) -> list[WrittenFile]:
-        all_rows = None if router.has_spilled else pa.concat_tables(router.rows(group))
-        with closing(self._writer(all_rows)) as writer:
+        with closing(self._writer()) as writer:
             for table in router.rows(group):
                 writer.write(table)
             return writer.finish()

@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from contextlib import closing
 from dataclasses import replace
-from typing import Protocol
 
 import pyarrow as pa
 
@@ -23,19 +22,9 @@ from colstore.table.write.attempt import Attempt, conform_rows
 from colstore.table.write.file_writer import RollingWriter, scratch_folder
 from colstore.table.write.inputs import without_range_index
 from colstore.table.write.job import TableWrite
+from colstore.table.write.lookahead import Output
 from colstore.table.write.spec import FileWriteOptions, WriteResult, WriteSpec, define, file_options
 from colstore.threads import Workers
-
-
-class Output(Protocol):
-    """`write` rows and `commit` them. Always `close` it, which drops whatever is not committed."""
-
-    def write(self, table: pa.Table, is_all: bool = False) -> None:
-        """`is_all` promises that no other rows come, before or after."""
-
-    def commit(self) -> WriteResult: ...
-
-    def close(self) -> None: ...
 
 
 def is_folder_target(location: Location, spec: WriteSpec) -> bool:
@@ -54,7 +43,7 @@ def begin(
     memory: int | None = None,
 ) -> Output:
     kind = _FolderOutput if is_folder_target(location, spec) else _FileOutput
-    return kind(location, schema, spec, workers, memory)
+    return Output(kind(location, schema, spec, workers, memory), memory)
 
 
 def write(
@@ -65,11 +54,10 @@ def write(
     workers: Workers,
     memory: int | None = None,
 ) -> WriteResult:
-    """Write all of the rows or, on any error, none. A list of one table may be encoded better."""
-    is_all = isinstance(tables, list) and len(tables) == 1
+    """Write all of the rows or, on any error, none."""
     with closing(begin(location, schema, spec, workers, memory)) as output:
         for table in tables:
-            output.write(table, is_all)
+            output.write(table)
             del table  # Or it would stay in memory while the next is made.
         return output.commit()
 
@@ -84,15 +72,29 @@ class _FolderOutput:
         memory: int | None,
     ) -> None:
         self._write = TableWrite(root, schema, spec)
-        self._attempt = Attempt(self._write.task, "", workers, memory)
-        self.write = self._attempt.write
+        self._workers, self._memory, self.options = workers, memory, self._write.task.options
+        self._attempt: Attempt | None = None
+
+    def _started(self) -> Attempt:
+        if self._attempt is None:
+            self._write.task = replace(self._write.task, options=self.options)
+            self._attempt = Attempt(self._write.task, "", self._workers, self._memory)
+        return self._attempt
+
+    def conformed(self, table: pa.Table) -> pa.Table:
+        with located(str(self._write.task.root)):
+            return conform_rows(table, self._write.task.definition.schema)
+
+    def write(self, table: pa.Table) -> None:
+        self._started().write(table)
 
     def commit(self) -> WriteResult:
-        return self._write.commit([self._attempt.finish()])
+        return self._write.commit([self._started().finish()])
 
     def close(self) -> None:
         try:
-            self._attempt.close()
+            if self._attempt is not None:
+                self._attempt.close()
         finally:
             self._write.abort()
 
@@ -108,37 +110,41 @@ class _FileOutput:
     ) -> None:
         self._file, self._workers, self._memory = file, workers, memory
         with located(str(file)):
-            self._options = _plan_file(file.name, schema, spec)
+            self.options = _plan_file(file.name, schema, spec)
         self._writer: RollingWriter | None = None
         self._replacement = Replacement(file)
 
-    def _started(self, all_rows: pa.Table | None = None) -> RollingWriter:
+    def _started(self) -> RollingWriter:
         if self._writer is None:
             temporary = self._replacement.temporary
-            options, scratch = replace(self._options, all_rows=all_rows), scratch_folder(temporary)
+            scratch = scratch_folder(temporary)
             self._writer = RollingWriter(
-                lambda: temporary, options, None, self._workers, scratch, self._memory
+                lambda: temporary, self.options, None, self._workers, scratch, self._memory
             )
             self._writer.current_file()  # Made first, to refuse a type before any sorting.
         return self._writer
 
-    def write(self, table: pa.Table, is_all: bool = False) -> None:
+    def conformed(self, table: pa.Table) -> pa.Table:
         with located(str(self._file)):
-            table = conform_rows(table, self._options.schema)
-            self._started(table if is_all else None).write(table)
+            return conform_rows(table, self.options.schema)
+
+    def write(self, table: pa.Table) -> None:
+        table = self.conformed(table)
+        with located(str(self._file)):
+            self._started().write(table)
 
     def commit(self) -> WriteResult:
         with located(str(self._file)):
             [written] = self._started().finish()
-        name, needed = self._options.format, written.sidecar
+        name, needed = self.options.format, written.sidecar
         if is_text(name):
             definition = Definition(needed.schema, name, needed.properties) if needed else None
             if definition is None and format_by_name(self._file.name) != name:
-                definition = Definition(self._options.schema, name, self._options.properties)
+                definition = Definition(self.options.schema, name, self.options.properties)
             sidecar.publish(self._file, self._replacement, definition)
         else:
             self._replacement.publish()
-        compression = str(self._options.compression)
+        compression = str(self.options.compression)
         return WriteResult(name, compression, written.rows, 1, written.size)
 
     def close(self) -> None:

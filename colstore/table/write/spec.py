@@ -40,6 +40,7 @@ class WriteArguments(TypedDict, total=False):
     properties: Mapping[str, object] | None
     mode: str | None
     target_size: int | str | None
+    time_zone: str | None
     verify: bool
 
 
@@ -58,6 +59,7 @@ class WriteSpec:
     properties: Mapping[str, object] | None = None
     mode: str | None = None
     target_size: int | str | None = None
+    time_zone: str | None = None
     verify: bool = False
     """Read each file back and compare it with its rows before publishing it."""
     as_folder: bool = False
@@ -67,6 +69,8 @@ class WriteSpec:
     """A partition that `overwrite_partitions` clears even if no rows go there."""
     files_read: Mapping[str, tuple[int, int | None]] | None = None
     """Where the rows come from the target itself: `Dataset.files_in` it."""
+    nanosecond_columns: frozenset[str] = frozenset()
+    """Those that an earlier try of this write found to have nanoseconds."""
 
     @classmethod
     def of(cls, path: object, arguments: WriteArguments) -> Self:
@@ -195,6 +199,8 @@ def file_options(definition: Definition, spec: WriteSpec) -> FileWriteOptions:
         properties,
         _bloom_filters(format.name, schema, spec),
         definition.sort_by,
+        time_zone=spec.time_zone,
+        has_nanoseconds=dict.fromkeys(spec.nanosecond_columns, True),
         format=format.name,
         schema=schema,
         verify=spec.verify,

@@ -12,6 +12,7 @@ from colstore.formats.protocols import ReadOptions, ReadRequest, WriteOptions
 from colstore.io import Source
 from colstore.kernels.parquet.thrift_objects import put_varint
 from colstore.threads import Workers
+from colstore.types.timestamps import has_nanoseconds, nanosecond_columns
 
 
 def write(table, compression="zstd", *, batch=None, threads=1, settings=None, **options):
@@ -20,7 +21,9 @@ def write(table, compression="zstd", *, batch=None, threads=1, settings=None, **
     options = WriteOptions(
         parse_compression(compression),
         properties=properties,
-        all_rows=None if batch else table,
+        has_nanoseconds={
+            name: has_nanoseconds(table[name]) for name in nanosecond_columns(table.schema)
+        },
         **options,
     )
     sink = io.BytesIO()

@@ -32,13 +32,6 @@ def test_nanoseconds_are_microseconds_only_if_nothing_is_lost(batch, last, store
     assert_same(files.read(data), table)
 
 
-def test_a_long_stream_cannot_know_and_uses_int96():
-    table = nanoseconds([1000] * 500 + [1]).select(["t"])
-    data = files.write(table, batch=50, settings={"block.size": 1000})
-    assert physical_types(data) == [("INT96", False)]
-    assert_same(files.read(data, timestamps=Timestamps("us")), table)
-
-
 def test_latest_stores_nanoseconds():
     data = files.write(nanoseconds([1]).select(["t"]), compat="latest")
     assert physical_types(data) == [("INT64", True)]
@@ -109,3 +102,23 @@ def test_hives_writer_zone():
     assert [value.hour for value in files.read(data)["c"].to_pylist()] == [12, 13]
     table = files.read(data, properties={"colstore.parquet.writer.time.zone": "UTC"})
     assert [value.hour for value in table["c"].to_pylist()] == [20, 20]
+
+
+@pytest.mark.parametrize(("legacy", "minute"), [(b"true", 0), (b"false", 18)])
+def test_hives_legacy_conversion_knows_no_local_mean_time(legacy, minute):
+    pairs = {"writer.time.zone": b"Asia/Tokyo", "writer.zone.conversion.legacy": legacy}
+    stored = pa.array([datetime.datetime(1850, 1, 1)])
+    data = foreign(stored, pairs, use_deprecated_int96_timestamps=True)
+    assert files.read(data)["c"][0].as_py().minute == minute
+
+
+@pytest.mark.parametrize(("model", "day"), [(None, 1), (b"3.1.2", 1), (b"example", 6)])
+def test_hives_root_name_under_another_writers_model(model, day):
+    def change(footer):
+        footer["schema"][0]["name"] = b"hive_schema"
+        footer["key_value_metadata"] = [{"key": b"writer.model.name", "value": model}]
+
+    data = files.with_footer(
+        files.arrow_write(pa.table({"c": [datetime.date(1000, 1, 6)]})), change
+    )
+    assert files.read(data)["c"][0].as_py().day == day

@@ -49,6 +49,7 @@ class ParquetReader:
         self.rules = times.time_rules(
             footer.key_values, footer.root_name, options.properties, options.timestamps
         )
+        self.schema = self.rules.with_zones(self.schema, footer.nodes)
 
     @property
     def table_note(self) -> bytes | None:

@@ -4,14 +4,12 @@ import warnings
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-import numpy as np
 import pyarrow as pa
 from pyarrow import types
 
-from colstore.arrow import buffers
 from colstore.arrow.sizes import plain_size
 from colstore.errors import SchemaError, UnsupportedError, located, suggestion
-from colstore.formats.parquet import arrow_schema, bloom, nesting, physical, structs, thrift
+from colstore.formats.parquet import arrow_schema, bloom, nesting, physical, structs, thrift, times
 from colstore.formats.parquet import schema as parquet_schema
 from colstore.formats.parquet.checksums import CheckedSink
 from colstore.formats.parquet.options import Settings
@@ -24,7 +22,7 @@ from colstore.threads import SERIAL, Workers
 from colstore.types import storage
 from colstore.version import VERSION
 
-CREATED_BY = f"colstore version {VERSION} (build {VERSION})"
+_VERSION = f" version {VERSION} (build {VERSION})".encode()
 _BATCH_BYTES = 64 << 20
 _MOST_BATCH_ROWS = 1 << 21
 # Below these, a second thread costs more than it saves: a batch, and the average stored chunk.
@@ -47,7 +45,7 @@ class ParquetWriter:
             raise UnsupportedError("a Parquet file needs at least one column")
         self._schema, self._settings, self._options = schema, settings, options
         self._workers = workers
-        self._lay_out(options.all_rows)
+        self._lay_out()
         self._sink = CheckedSink(sink)
         self._waiting: list[pa.Table] = []
         self._waiting_bytes = 0
@@ -58,17 +56,11 @@ class ParquetWriter:
         # For each chunk so far: its encoded metadata, column index and offset index.
         self._written: list[tuple[bytes, bytes | None, bytes]] = []
 
-    def _lay_out(self, all_rows: pa.Table | None) -> None:
-        """Settle the file's schema. Knowing `all_rows` may let nanoseconds be microseconds."""
-        self._may_change = False
+    def _lay_out(self) -> None:
+        """Settle the file's schema."""
 
-        def nanoseconds(route: tuple[int, ...]) -> str:
-            if self._settings.compat == "latest":
-                return "ns"
-            self._may_change = all_rows is None and self._options.stored_like is None
-            name = self._schema.field(route[0]).name
-            is_exact = all_rows is not None and _has_no_nanoseconds(all_rows[name], route[1:])
-            return "us" if is_exact else "INT96"
+        def nanoseconds(column: int, kind: pa.TimestampType) -> str:
+            return times.nanosecond_form(self._schema.field(column), kind, self._options)
 
         is_legacy = self._settings.compat == "legacy"
         self._elements = arrow_schema.to_elements(
@@ -78,23 +70,19 @@ class ParquetWriter:
         for node, field in zip(self._nodes, self._schema, strict=True):
             arrow_schema.adopt(node, field)
         self._leaves = [leaf for node in self._nodes for leaf in node.leaves]
+        self._unchecked = times.unchecked_columns(self._schema, self._nodes, self._options)
         self._with_bloom = _bloom_leaves(self._nodes, self._options.bloom_filters)
 
     def write(self, table: pa.Table) -> None:
         if not table.num_rows:
             return
+        times.check_digits(table, self._unchecked)
         self._waiting.append(table)
         self._waiting_bytes += sum(map(plain_size, table.columns))
-        wanted = self._settings.block_size if self._may_change else self._batch_bytes()
-        if self._waiting_bytes > wanted:
-            self._may_change = False
+        if self._waiting_bytes > self._batch_bytes():
             self._encode_waiting(False)
 
     def close(self) -> None:
-        if self._may_change:
-            self._lay_out(
-                pa.concat_tables(self._waiting or [pa.Table.from_batches([], self._schema)])
-            )
         if self._waiting:
             self._encode_waiting(True)
         self._close_group()
@@ -238,7 +226,7 @@ class ParquetWriter:
                 for number, group in enumerate(self._groups)
             ],
             "key_value_metadata": arrow_schema.key_values(self._schema, self._options.table_note),
-            "created_by": CREATED_BY.encode(),
+            "created_by": times.writer_name(self._schema, self._nodes).encode() + _VERSION,
             "column_orders": [{"TYPE_ORDER": {}}] * width,
         }
         footer = thrift.encode(structs.FILE_META_DATA, fields)
@@ -249,23 +237,6 @@ class ParquetWriter:
                 stacklevel=2,
             )
         self._sink.finish(footer)
-
-
-def _has_no_nanoseconds(column: pa.ChunkedArray, route: tuple[int, ...]) -> bool:
-    """Whether the timestamps that `route` leads to are all whole microseconds."""
-    for array in storage.convert_column(column, storage.plain_type(column.type)).chunks:
-        for number in route:
-            if types.is_map(array.type):
-                array = array.cast(pa.list_(array.type.field(0))).flatten()
-            is_struct = types.is_struct(array.type)
-            array = storage.member_of(array, number) if is_struct else array.flatten()
-        array = array.drop_null() if array.null_count else array
-        values = buffers.view(array.buffers()[1], np.int64)[array.offset :][: len(array)]
-        for start in range(0, len(values), 1 << 16):
-            some = values[start : start + (1 << 16)]
-            if (some // 1000 * 1000 != some).any():
-                return False
-    return True
 
 
 def _bloom_leaves(nodes: Sequence[Node], names: Sequence[str]) -> set[int]:
