@@ -9,7 +9,7 @@ import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 import pyarrow as pa
@@ -23,6 +23,8 @@ from colstore.exec.batches import BATCH_ROWS, SMALL_DICTIONARY
 from colstore.exec.keys import group_rows
 from colstore.exec.task import Task
 from colstore.io import Location, Source, files
+from colstore.plan.physical.handles import BlockHandle
+from colstore.plan.physical.stages import Rows
 from colstore.threads import Workers
 
 Router: TypeAlias = Callable[[pa.RecordBatch], Vector]
@@ -63,7 +65,7 @@ class _Segments:
 
 
 @dataclass(frozen=True, eq=False)
-class Block:
+class Block(BlockHandle):
     """A run, or some adjacent partitions of one."""
 
     data: pa.RecordBatch | _Segments
@@ -98,6 +100,10 @@ class Block:
         if isinstance(self.data, _Segments):
             return self.data.read(np.diff(self.starts))
         return iter([self.data.slice(int(self.starts[0]), self.rows)])
+
+
+def held_by(rows: Rows) -> tuple[Block, ...]:
+    return cast(tuple[Block, ...], rows.blocks)
 
 
 def size_of(blocks: Iterable[Block]) -> int:

@@ -81,7 +81,7 @@ def execute(
         with closing(runner):
             into = (write.task.root, write.task.definition) if write else None
             rows = run_stages(plan, settings, driver, into)
-            made = (batch for block in rows.blocks for batch in block.batches())
+            made = (batch for block in blocks.held_by(rows) for batch in block.batches())
             written = None
             if target is not None and write is None:
                 tables = (as_table([batch], plan.schema) for batch in made)
@@ -226,20 +226,20 @@ class _Driver:
         return outcomes
 
     def hash_table(self, rows: Rows, side: JoinInput, room: float) -> SharedTable | None:
-        needed = table_bytes(rows.blocks)
+        needed = table_bytes(blocks.held_by(rows))
         # While they are joined into one batch, the rows are there twice.
         peak = sum(self._tables.values()) + needed + rows.size
         if needed and (peak > room or needed > MOST_TABLE_BYTES):
             return None
-        table = SharedTable(rows.blocks, side)
+        table = SharedTable(blocks.held_by(rows), side)
         self._tables[table] = needed
         self._resources.hold(table, needed)
         return table
 
-    def key_set(self, rows: Rows, column: str) -> KeySet | None:
+    def runtime_filter(self, rows: Rows, column: str) -> KeySet | None:
         if 8 * rows.rows > self._task.budget:
             return None
-        columns = (batch.column(column) for batch in blocks.read(rows.blocks, self._task))
+        columns = (batch.column(column) for batch in blocks.read(blocks.held_by(rows), self._task))
         return KeySet([integers_of(each.drop_null()).copy() for each in columns])
 
     def splits(self, scan: TableScan) -> list[Split]:

@@ -16,6 +16,7 @@ from colstore.exec.keys import KeyTable, group_rows, integers_of
 from colstore.exec.normalized_keys import is_bytes
 from colstore.exec.task import Task
 from colstore.kernels.exec import hash_rows
+from colstore.plan.physical.handles import HashTableHandle
 from colstore.plan.physical.operators import JoinInput
 
 # What hashing adds to each row: up to four slots of two words, an id, and a place in its group.
@@ -109,7 +110,7 @@ def _direct_table(keys: Sequence[pa.Array], spare: int) -> tuple[Vector, int] | 
     return (table, low) if hash_rows.fill_direct(table, low, values) else None
 
 
-class SharedTable:
+class SharedTable(HashTableHandle):
     """A map join's table. It travels as the blocks that it is built from, once in each process."""
 
     _SPARE_BYTES = 1 << 20

@@ -1,7 +1,7 @@
 """Running a plan's operators. Each takes batches and gives batches, none of them empty."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TypeAlias
+from typing import TypeAlias, cast
 
 import numpy as np
 import pyarrow as pa
@@ -10,9 +10,10 @@ from colstore.errors import QueryError
 from colstore.exec import batches, blocks, group_by, ordering
 from colstore.exec.batches import pick, rows_where
 from colstore.exec.blocks import Block, Output
-from colstore.exec.join_table import JoinTable, table_bytes
+from colstore.exec.join_table import JoinTable, SharedTable, table_bytes
 from colstore.exec.joins import Matcher, alone, join_blocks
 from colstore.exec.keys import KeyTable, integers_of
+from colstore.exec.splits import Split
 from colstore.exec.task import Task
 from colstore.expr.evaluate import evaluate_all, matches
 from colstore.expr.tree import Column
@@ -21,7 +22,7 @@ from colstore.plan.physical.operators import Mode, Operator, other
 
 Batches: TypeAlias = Iterable[pa.RecordBatch]
 
-# A key filter is tried on this many rows of a batch, and skipped if it keeps more than this share.
+# A runtime filter is tried on this many rows of a batch, and skipped if it keeps over this share.
 _SAMPLE_ROWS, _USEFUL_SHARE = 1024, 0.75
 
 
@@ -31,7 +32,7 @@ def run(operator: Operator, given: Batches, task: Task) -> Batches:
             return (_select(operator, batch, task) for batch in given)
         case ops.Where():
             return filter(len, (_where(operator, batch, task) for batch in given))
-        case ops.KeyFilter():
+        case ops.ApplyRuntimeFilters():
             kept = filter(len, (_filter_keys(operator, batch, task) for batch in given))
             return batches.without_scraps(kept, task.batch_bytes)
         case ops.Head(count, offset):
@@ -84,10 +85,12 @@ def _where(where: ops.Where, batch: pa.RecordBatch, task: Task) -> pa.RecordBatc
     return batches.keep(batch.select(where.keep), matches(where.condition, batch, task.seed()))
 
 
-def _filter_keys(operator: ops.KeyFilter, batch: pa.RecordBatch, task: Task) -> pa.RecordBatch:
+def _filter_keys(
+    operator: ops.ApplyRuntimeFilters, batch: pa.RecordBatch, task: Task
+) -> pa.RecordBatch:
     """A NULL key's row may go either way here; the join drops it."""
     tests = []
-    for name, members in operator.sets:
+    for name, members in operator.filters:
         keys = integers_of(batch.column(name))
         sample = np.ascontiguousarray(keys[:: len(keys) // _SAMPLE_ROWS + 1])
         if (share := len(members.select(sample)) / len(sample)) <= _USEFUL_SHARE:
@@ -121,21 +124,25 @@ def _aggregate_stream(
     blocks.remove(runs)
 
 
+def _table_of(join: ops.MapJoin, task: Task) -> JoinTable:
+    return cast(SharedTable, join.table).get(task)
+
+
 def _map_join(join: ops.MapJoin, given: Batches, task: Task) -> Iterator[pa.RecordBatch]:
-    yield from _probe(join, join.table.get(task), given, task)
+    yield from _probe(join, _table_of(join, task), given, task)
 
 
 def _probe(
     join: ops.MapJoin | ops.BucketMapJoin, table: JoinTable, given: Batches, task: Task
 ) -> Iterator[pa.RecordBatch]:
-    if table.rows or join.spec.keeps_unmatched(other(join.hashed)):
-        matcher = Matcher(join.spec, join.hashed, table, task)
+    if table.rows or join.spec.keeps_unmatched(other(join.build)):
+        matcher = Matcher(join.spec, join.build, table, task)
         for batch in given:
             yield from matcher.join(batch)
 
 
 def _matched_rows(join: ops.MatchedRows, given: Batches, task: Task) -> Iterator[pa.RecordBatch]:
-    matcher = Matcher(join.spec, join.hashed, join.table.get(task), task)
+    matcher = Matcher(join.spec, join.build, _table_of(join, task), task)
     for batch in given:
         yield from matcher.match(batch, None, gives_pairs=False)
     if len(rows := rows_where(matcher.matched_rows())):
@@ -145,29 +152,30 @@ def _matched_rows(join: ops.MatchedRows, given: Batches, task: Task) -> Iterator
 def _remaining_rows(
     join: ops.RemainingRows, given: Batches, task: Task
 ) -> Iterator[pa.RecordBatch]:
-    table = join.table.get(task)
+    table = _table_of(join, task)
     matched = np.zeros(table.rows, bool)
     for batch in given:
         matched[batches.values_of(batch.column("#row"), np.int32)] = True
-    yield from alone(join.spec, join.hashed, table.batch, matched)
+    yield from alone(join.spec, join.build, table.batch, matched)
 
 
 def _bucket_map_join(
     join: ops.BucketMapJoin, given: Batches, task: Task
 ) -> Iterator[pa.RecordBatch]:
     assert task.bucket is not None
-    splits = [s for s in join.splits if s.bucket % join.modulus == task.bucket % join.modulus]
+    buckets = cast(Sequence[Split], join.splits)
+    splits = [s for s in buckets if (s.bucket or 0) % join.modulus == task.bucket % join.modulus]
     task.counters["buckets_loaded"] += len(splits)
     loaded: Batches = (batch for split in splits for batch in split.read(task))
     for operator in join.operators:
         loaded = run(operator, loaded, task)
     small = Output(task).write(loaded)
     if table_bytes(small) <= min(task.budget, batches.MOST_TABLE_BYTES):
-        table = JoinTable(list(blocks.read(small, task)), join.spec.side(join.hashed))
+        table = JoinTable(list(blocks.read(small, task)), join.spec.side(join.build))
         yield from _probe(join, table, given, task)
     else:
         big = Output(task).write(given)
-        yield from join_blocks(join.spec, {join.hashed: small, other(join.hashed): big}, task)
+        yield from join_blocks(join.spec, {join.build: small, other(join.build): big}, task)
         blocks.remove(big)
     blocks.remove(small)
 

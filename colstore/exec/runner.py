@@ -5,7 +5,7 @@ from typing import Protocol
 
 from colstore.exec.task import CancelledError, Resources, Task
 from colstore.exec.work import Outcome, Work
-from colstore.plan.physical.flow import CACHED_BYTES
+from colstore.plan.physical.stage_builder import CACHED_BYTES
 from colstore.threads import Workers
 
 

@@ -16,6 +16,7 @@ from colstore.exec.task import Task
 from colstore.expr.walk import conjoin
 from colstore.io import ScanStats
 from colstore.plan.logical import Values
+from colstore.plan.physical.handles import SplitHandle
 from colstore.plan.physical.stages import Rows, Source, TableScan
 from colstore.table.read.task import ScanTask
 from colstore.types.storage import convert_column, plain_type
@@ -43,7 +44,7 @@ class _TableRows:
 
 
 @dataclass(frozen=True, eq=False)
-class Split:
+class Split(SplitHandle):
     """Scan tasks, tables in memory, or blocks, which are read in order."""
 
     parts: tuple[Any, ...]
@@ -110,8 +111,8 @@ def splits_of(source: Source, stats: ScanStats, slots: int) -> list[Split]:
 
 def _block_splits(rows: Rows, slots: int) -> list[Split]:
     if rows.in_one_task:
-        return [Split(rows.blocks, rows.size)]
-    splits = [Split((block,), block.size) for block in rows.blocks]
+        return [Split(blocks.held_by(rows), rows.size)]
+    splits = [Split((block,), block.size) for block in blocks.held_by(rows)]
     return combine(splits, lambda _: max(_SPLIT_BYTES, rows.size // (16 * slots)))
 
 

@@ -18,8 +18,8 @@ from colstore.exec.shuffle import merge_partitions, router_of, without_null_keys
 from colstore.exec.splits import Split
 from colstore.exec.task import Task
 from colstore.plan.physical.explain import REDUCE, Step
-from colstore.plan.physical.flow import CACHED_BYTES
 from colstore.plan.physical.operators import Operator
+from colstore.plan.physical.stage_builder import CACHED_BYTES
 from colstore.plan.physical.stages import Shuffle, Sink
 from colstore.types.storage import convert_column
 

@@ -1,4 +1,4 @@
-"""Computing expressions over Arrow data.
+"""The vectorised expression evaluator, over Arrow batches.
 
 Constants stay scalars, equal subexpressions are computed once, and a function of one
 dictionary-encoded column runs on its dictionary. A branch of CASE, coalesce, AND or OR is first

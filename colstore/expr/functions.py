@@ -1,4 +1,4 @@
-"""Building calls: arguments are checked and converted, and constants are computed at once."""
+"""Function resolution and constant folding: the one way to build a call."""
 
 import contextlib
 

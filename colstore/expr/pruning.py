@@ -1,4 +1,4 @@
-"""Which rows a condition could be true for, judged from statistics alone.
+"""Zone map pruning: which rows a predicate could be true for, by statistics alone.
 
 Over a zone, a condition has a set of possible outcomes: true, false and NULL. A zone is skipped
 only if true is not among them. Each test here asks about one outcome, for all zones at once; NOT
@@ -21,7 +21,7 @@ from colstore.errors import QueryError
 from colstore.expr import ranges
 from colstore.expr.compute import dates, predicates
 from colstore.expr.compute.casts import cast_values, ticks_per_day
-from colstore.expr.compute.patterns import like_pieces
+from colstore.expr.compute.patterns import like_segments
 from colstore.expr.compute.values import flags, integers, null_unless
 from colstore.expr.literals import exact_values, grid_of
 from colstore.expr.tree import TRUE, Call, Expr, Literal
@@ -46,17 +46,17 @@ def surviving_rows(
     """
     if expr is None or total_rows <= 0:
         return ranges.everything(total_rows)
-    judge = _Judge(zones, _all_edges(zones, total_rows))
-    kept = judge.may_be(expr, True)
+    predicate = PruningPredicate(zones, _all_edges(zones, total_rows))
+    kept = predicate.may_be(expr, True)
     by_statistics = by_both = np.count_nonzero(kept)
     if by_statistics and any(each.bloom for each in zones.values()):
-        judge.probed = kept
-        kept = kept & judge.may_be(expr, True)
+        predicate.probed = kept
+        kept = kept & predicate.may_be(expr, True)
         by_both = np.count_nonzero(kept)
     if stats is not None:
         skipped = {level: len(kept) - int(by_statistics)} if level else {}
         stats.add(bloom_skipped=int(by_statistics - by_both), **skipped)
-    return ranges.of_zones(kept, judge.edges)
+    return ranges.of_zones(kept, predicate.edges)
 
 
 def _all_edges(zones: Mapping[ColumnPath, Zones], total_rows: int) -> np.ndarray:
@@ -87,8 +87,8 @@ def equality_values(expr: Expr | None, column: str) -> pa.Array | None:
     return None
 
 
-class _Judge:
-    """Answers for the runs of rows between `edges`, which include every column's edges."""
+class PruningPredicate:
+    """Tests predicates on the runs of rows between `edges`, which include every column's edges."""
 
     def __init__(self, zones: Mapping[ColumnPath, Zones], edges: np.ndarray) -> None:
         self.zones, self.edges = zones, edges
@@ -198,7 +198,7 @@ def _may_be_in(zones: Zones, _: str, constant: pa.Scalar, outcome: bool) -> Mask
 
 
 def _may_be_like(zones: Zones, _: str, constant: pa.Scalar, outcome: bool) -> Mask:
-    head, *rest = like_pieces(constant.as_py())
+    head, *rest = like_segments(constant.as_py())
     prefix = "".join(map(str, itertools.takewhile(lambda character: character is not None, head)))
     is_whole_head = len(prefix) == len(head)
     if is_whole_head and not rest:

@@ -1,4 +1,4 @@
-"""Sets of rows, held as ascending [start, stop) pairs."""
+"""Row ranges: sets of rows, held as ascending [start, stop) pairs."""
 
 import numpy as np
 import numpy.typing as npt

@@ -1,4 +1,4 @@
-"""Hive's type rules: what converts to what, and the types of results."""
+"""Type coercion by Hive's rules: what converts to what, and the types of results."""
 
 import contextlib
 import functools

@@ -1,4 +1,4 @@
-"""Questions about expression trees, and rewrites of them, that need no data."""
+"""Traversals of expression trees: the columns used, conjuncts, substitution, printing as SQL."""
 
 import dataclasses
 from collections.abc import Iterable, Iterator, Mapping

@@ -1,4 +1,4 @@
-"""What a columnar file knows about runs of its rows, and sets of rows as ranges."""
+"""Zone maps: the minimum, maximum and NULL count of each run of rows in a columnar file."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -1,5 +1,7 @@
 """Random queries over small tables full of NULLs and repeated keys."""
 
+import re
+
 import duckdb
 import pyarrow as pa
 import pytest
@@ -11,6 +13,7 @@ from tests.sql.harness import STRATEGIES, assert_rows, configure, rows_of
 
 SCHEMA = pa.schema([("k", pa.int32()), ("n", pa.int64()), ("s", pa.string())])
 NAMES = ("t0", "t1", "t2", "t3")
+JOINS = ("INNER", "INNER", "LEFT", "RIGHT", "FULL", "LEFT SEMI", "LEFT ANTI", "CROSS")
 
 small = st.sampled_from([0, 1, 2, 3, None])
 rows = st.lists(st.tuples(small, small, st.sampled_from(["a", "b", "", None])), max_size=8)
@@ -60,9 +63,7 @@ def sources(draw):
     """A FROM clause with its WHERE, and the tables whose columns it offers."""
     text, visible = "t0", ["t0"]
     for name in NAMES[1 : draw(st.integers(1, len(NAMES)))]:
-        kind = draw(
-            st.sampled_from(["INNER", "INNER", "LEFT", "RIGHT", "FULL", "LEFT SEMI", "CROSS"])
-        )
+        kind = draw(st.sampled_from(JOINS))
         inner = draw(
             st.sampled_from([name, name, f"(SELECT DISTINCT k, n + 1 AS n, s FROM {name})"])
         )
@@ -72,7 +73,7 @@ def sources(draw):
             text += f" ON ({draw(numbers(visible))} {operator} {draw(numbers([name]))})"
             if draw(st.booleans()):
                 text += f" AND {draw(conditions([*visible, name], kind == 'INNER'))}"
-        if kind != "LEFT SEMI":
+        if kind not in ("LEFT SEMI", "LEFT ANTI"):
             visible.append(name)
     where = draw(st.lists(conditions(visible), max_size=2))
     return text + (" WHERE " + " AND ".join(where)) * bool(where), visible
@@ -114,13 +115,20 @@ def check(database, query, strategy):
             table = pa.table([[row[place] for row in content] for place in range(3)], SCHEMA)
             session.register(name, table)
             oracle.from_arrow(table).create(name)
-        expected = oracle.sql(query.replace("LEFT SEMI", "SEMI")).fetchall()
+        expected = oracle.sql(re.sub("LEFT (SEMI|ANTI)", r"\1", query)).fetchall()
         assert_rows(rows_of(session.sql(query).to_table()), expected, note=query)
 
 
 @given(databases, selections(), strategies)
 def test_joins_and_subqueries(database, query, strategy):
     check(database, query, strategy)
+
+
+@given(databases, st.sampled_from(["SEMI", "ANTI"]), conditions(["t0", "t1"], False), strategies)
+def test_semi_and_anti_joins(database, kind, condition, strategy):
+    check(
+        database, f"SELECT * FROM t0 LEFT {kind} JOIN t1 ON t0.k = t1.k AND {condition}", strategy
+    )
 
 
 @given(databases, aggregations(), strategies)

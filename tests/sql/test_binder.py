@@ -4,7 +4,7 @@ import pyarrow as pa
 import pytest
 
 from colstore.errors import LimitError, QueryError
-from tests.sql.harness import assert_rows, rows_of
+from tests.sql.harness import STRATEGIES, assert_rows, configure, rows_of
 
 
 @pytest.fixture(autouse=True)
@@ -61,6 +61,23 @@ def tables(session):
 )
 def test_rows(session, query, rows):
     assert_rows(rows_of(session.sql(query).to_table()), rows)
+
+
+@pytest.mark.parametrize("strategy", STRATEGIES)
+@pytest.mark.parametrize(
+    ("join", "keys"),
+    [
+        # A row that fails the part of ON that is about itself has no match, so it stays.
+        ("left anti join b on a.k = b.k and a.k > 6", [None, 0, 5, 7, 9]),
+        # The build side has no NULL, and keys too far apart to index an array.
+        ("join b on a.k <=> b.k", [0]),
+    ],
+)
+def test_null_and_unmatched_keys(session, strategy, join, keys):
+    configure(session, STRATEGIES[strategy])
+    session.register("a", pa.table({"k": [None, 0, 5, 7, 9]}))
+    session.register("b", pa.table({"k": [0, 10**15]}))
+    assert_rows(rows_of(session.sql(f"select a.k from a {join}").to_table()), list(zip(keys)))
 
 
 def test_names_columns_as_hive_does_but_keeps_their_case(session):

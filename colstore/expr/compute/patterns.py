@@ -48,24 +48,24 @@ _ASCII_CLASSES = {
 }
 
 
-def like_pieces(pattern: str) -> list[list[str | None]]:
+def like_segments(pattern: str) -> list[list[str | None]]:
     """The runs between a pattern's % signs, as characters, with None for each _."""
-    pieces: list[list[str | None]] = [[]]
+    segments: list[list[str | None]] = [[]]
     for token in _LIKE_TOKEN.findall(pattern):
         if token != "%":
-            pieces[-1].append(None if token == "_" else token[-1])
-        elif pieces[-1] or len(pieces) == 1:
-            pieces.append([])
-    return pieces
+            segments[-1].append(None if token == "_" else token[-1])
+        elif segments[-1] or len(segments) == 1:
+            segments.append([])
+    return segments
 
 
 def like(values: pa.Array, pattern: str) -> pa.Array:
-    """LIKE: a comparison, a search for the pieces between % signs, or with _ a regex."""
-    pieces = like_pieces(pattern)
-    if any(None in piece for piece in pieces):
-        runs = ["".join("." if c is None else _quote(c) for c in piece) for piece in pieces]
+    """LIKE: a comparison, a search for the segments between % signs, or with _ a regex."""
+    segments = like_segments(pattern)
+    if any(None in segment for segment in segments):
+        runs = ["".join("." if c is None else _quote(c) for c in segment) for segment in segments]
         return pc.match_substring_regex(values, rf"(?s)\A{'.*'.join(runs)}\z")
-    texts = pa.array(["".join(filter(None, piece)) for piece in pieces], pa.string())
+    texts = pa.array(["".join(filter(None, segment)) for segment in segments], pa.string())
     if len(texts) == 1:
         return predicates.compare("=", values, texts[0])
     bits = buffers.empty((len(values) + 7) // 8)
@@ -178,7 +178,7 @@ def regexp_replace(values: pa.Array, pattern: str, replacement: str) -> pa.Array
 
 
 def split(values: pa.Array, pattern: str) -> pa.Array:
-    """The pieces between the matches, with the empty ones kept."""
+    """The text between the matches, with the empty ones kept."""
     if plain := re.fullmatch(r"[^\\.$^|()\[\]{}?*+]+|\\(\W)", pattern):
         return pc.split_pattern(values, plain[1] or pattern)
     regex = compile_regex(pattern)
@@ -198,7 +198,7 @@ def _split(pattern: re.Pattern[str], text: str) -> list[str]:
 
 
 def _replacement_parts(regex: Regex, replacement: str) -> list[str | int]:
-    """Pieces of text, and the numbers of the groups between them."""
+    """Runs of text, and the numbers of the groups between them."""
     parts: list[str | int] = []
     for token in _REPLACEMENT_TOKEN.findall(replacement):
         if token[0] != "$" and token != "\\":

@@ -129,15 +129,15 @@ def translate(values: pa.Array, old: str, new: str) -> pa.Array:
 
 
 def substring_index(values: pa.Array, separator: str, count: int) -> pa.Array:
-    """The first `count` pieces between separators, or the last if it is negative."""
+    """The first `count` parts between separators, or the last if it is negative."""
     if not separator or not count:
         return _slice(values, 0, 0)
     if count < 0:
         return each_distinct(
             values, lambda s: separator.join(s.split(separator)[count:]), values.type
         )
-    pieces = pc.split_pattern(values, separator, max_splits=count)
-    return pc.binary_join(pc.list_slice(pieces, 0, count), separator)
+    parts = pc.split_pattern(values, separator, max_splits=count)
+    return pc.binary_join(pc.list_slice(parts, 0, count), separator)
 
 
 def first_byte(values: pa.Array) -> pa.Array:

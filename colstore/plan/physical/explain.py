@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple, TypeAlias
 
 from colstore.plan.logical import Plan, Values
+from colstore.plan.physical.handles import HashTableHandle, SplitHandle
 from colstore.plan.physical.operators import JoinInput, Operator
 from colstore.plan.physical.planner import Target, run_stages
 from colstore.plan.physical.stages import Rows, Stage, TableScan
@@ -78,14 +79,14 @@ class _DryRun:
         self.lines += describe(stage)
         return expected
 
-    def hash_table(self, rows: Rows, side: JoinInput, room: float) -> Rows:
-        return rows
+    def hash_table(self, rows: Rows, side: JoinInput, room: float) -> HashTableHandle:
+        return HashTableHandle()
 
-    def key_set(self, rows: Rows, column: str) -> None:
+    def runtime_filter(self, rows: Rows, column: str) -> None:
         return None
 
-    def splits(self, scan: TableScan) -> TableScan:
-        return scan
+    def splits(self, scan: TableScan) -> list[SplitHandle]:
+        return []
 
     def count(self, counter: str, amount: int = 1) -> None:
         """Nothing is counted."""

@@ -1,4 +1,4 @@
-"""Choosing how to run a GROUP BY: in the mappers alone, in one stage, or in two."""
+"""Aggregation strategy selection: in the mappers alone, partial then final, or in two shuffles."""
 
 from dataclasses import replace
 
@@ -7,9 +7,9 @@ import pyarrow as pa
 from colstore.expr.tree import Column, Expr
 from colstore.expr.walk import is_deterministic, to_sql
 from colstore.plan.logical import Aggregate, AggregateCall, Plan, Scan
-from colstore.plan.physical.flow import Branch, Flow, Stager, stored_column
 from colstore.plan.physical.operators import Expand, GroupBy, Grouping, Mode, Result, Select, State
 from colstore.plan.physical.sizes import table_of
+from colstore.plan.physical.stage_builder import Branch, OpenStage, StageBuilder, stored_column
 from colstore.plan.physical.stages import Shuffle, TableScan
 from colstore.types.storage import plain_type
 
@@ -26,10 +26,10 @@ _STATES = {
 _LARGE_DISTINCT_ROWS = 1_000_000
 
 
-def plan_group_by(stager: Stager, node: Aggregate, flow: Flow) -> Flow:
-    settings = stager.settings
+def plan_group_by(builder: StageBuilder, node: Aggregate, stage: OpenStage) -> OpenStage:
+    settings = builder.settings
     select, grouping = _over_columns(node)
-    flow = flow.then(select)
+    stage = stage.then(select)
     expand = [Expand(grouping)] if len(grouping.distincts) > 1 else []
 
     why = []
@@ -40,43 +40,47 @@ def plan_group_by(stager: Stager, node: Aggregate, flow: Flow) -> Flow:
             why.append("not finished in the mappers: the table is not bucketed on the keys")
         else:
             reason = "finished in the mappers: the table is bucketed on the keys"
-            return by_bucket(flow).then(*expand, GroupBy(Mode.COMPLETE, grouping, why=(reason,)))
+            return by_bucket(stage).then(*expand, GroupBy(Mode.COMPLETE, grouping, why=(reason,)))
 
     hashes = settings["hive.map.aggr"]
     if hashes:
-        flow = flow.then(GroupBy(Mode.HASH, grouping, why=("hive.map.aggr=true",)))
+        stage = stage.then(GroupBy(Mode.HASH, grouping, why=("hive.map.aggr=true",)))
     else:
-        flow = flow.then(*expand)
+        stage = stage.then(*expand)
         why.append("raw rows are shuffled: hive.map.aggr=false")
 
-    size = stager.sizes.rows(node.child) * (8 * len(select.outputs) + 8)
+    size = builder.sizes.rows(node.child) * (8 * len(select.outputs) + 8)
     tags = len(grouping.keys_by_tag)
-    two_stages, reason = _needs_two_stages(stager, node, grouping)
+    two_stages, reason = _needs_two_stages(builder, node, grouping)
     why.append(reason)
     if not two_stages:
-        inputs = stager.map_inputs(flow, Shuffle((grouping.keys,) * tags), node.child)
+        inputs = builder.map_inputs(stage, Shuffle((grouping.keys,) * tags), node.child)
         mode = Mode.MERGEPARTIAL if hashes else Mode.COMPLETE
-        reducers = stager.shuffled(inputs, size if grouping.keys else None)
+        reducers = builder.shuffled(inputs, size if grouping.keys else None)
         return reducers.then(GroupBy(mode, grouping, why=tuple(why)))
 
     # Equal DISTINCT values must meet, so only rows without any are spread blindly.
     first = Shuffle(grouping.keys_by_tag) if grouping.distincts else Shuffle(method="spread")
-    flow = stager.shuffled(stager.map_inputs(flow, first, node.child), size * tags)
-    flow = flow.then(GroupBy(Mode.PARTIALS if hashes else Mode.PARTIAL1, grouping, why=tuple(why)))
-    inputs = stager.map_inputs(flow, Shuffle((grouping.keys,)), node)
-    reducers = stager.shuffled(inputs, stager.sizes.bytes(node) if grouping.keys else None)
+    stage = builder.shuffled(builder.map_inputs(stage, first, node.child), size * tags)
+    stage = stage.then(
+        GroupBy(Mode.PARTIALS if hashes else Mode.PARTIAL1, grouping, why=tuple(why))
+    )
+    inputs = builder.map_inputs(stage, Shuffle((grouping.keys,)), node)
+    reducers = builder.shuffled(inputs, builder.sizes.bytes(node) if grouping.keys else None)
     return reducers.then(GroupBy(Mode.FINAL, grouping))
 
 
-def _needs_two_stages(stager: Stager, node: Aggregate, grouping: Grouping) -> tuple[bool, str]:
-    settings = stager.settings
+def _needs_two_stages(
+    builder: StageBuilder, node: Aggregate, grouping: Grouping
+) -> tuple[bool, str]:
+    settings = builder.settings
     if settings["hive.groupby.skewindata"]:
         return True, "two stages: hive.groupby.skewindata=true"
     if (
         grouping.distincts
         and not grouping.keys
         and settings["hive.optimize.countdistinct"]
-        and stager.sizes.rows(node.child) >= _LARGE_DISTINCT_ROWS
+        and builder.sizes.rows(node.child) >= _LARGE_DISTINCT_ROWS
     ):
         return True, "two stages, or one reducer would get every value: hive.optimize.countdistinct"
     return False, "one stage: hive.groupby.skewindata=false"
@@ -138,8 +142,8 @@ def _holds_floats(kind: pa.DataType) -> bool:
     return pa.types.is_floating(kind) or any(_holds_floats(field.type) for field in fields)
 
 
-def by_bucket(flow: Flow) -> Flow:
-    """A flow from one bucketed table, with a task for each bucket."""
-    (branch,) = flow.branches
+def by_bucket(stage: OpenStage) -> OpenStage:
+    """A stage from one bucketed table, with a task for each bucket."""
+    (branch,) = stage.branches
     assert isinstance(branch.source, TableScan)
-    return Flow((Branch(replace(branch.source, by_bucket=True), branch.operators),))
+    return OpenStage((Branch(replace(branch.source, by_bucket=True), branch.operators),))

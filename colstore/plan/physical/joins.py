@@ -1,4 +1,4 @@
-"""Choosing how to run a join: by buckets, in the mappers, around its hot keys, or by a shuffle."""
+"""Join strategy selection: bucket map join, map (broadcast) join, skew join or shuffle join."""
 
 import math
 from collections.abc import Callable, Mapping
@@ -10,8 +10,8 @@ import pyarrow as pa
 from colstore.expr.tree import Call, Column, Expr
 from colstore.expr.walk import columns_of
 from colstore.plan.logical import Join, Plan
-from colstore.plan.physical.flow import Flow, Stager
 from colstore.plan.physical.group_by import bucket_keys, bucketed_scan, by_bucket
+from colstore.plan.physical.handles import RuntimeFilter
 from colstore.plan.physical.operators import (
     BucketMapJoin,
     JoinInput,
@@ -23,13 +23,14 @@ from colstore.plan.physical.operators import (
 )
 from colstore.plan.physical.shuffle_joins import JoinSides, plan_shuffle_join
 from colstore.plan.physical.sizes import is_filtered, table_bytes, table_of
-from colstore.plan.physical.stages import KeySet, Rows, Sink, TableScan
+from colstore.plan.physical.stage_builder import OpenStage, StageBuilder
+from colstore.plan.physical.stages import Rows, Sink, TableScan
 from colstore.types.hive import type_name
 from colstore.types.storage import plain_type
 
-KeySets: TypeAlias = Mapping[str, tuple[KeySet, ...]]
-"""For some columns, sets of keys. A row whose value is missing from one is of no use."""
-FlowOf: TypeAlias = Callable[[Plan, frozenset[str], KeySets], Flow]
+RuntimeFilters: TypeAlias = Mapping[str, tuple[RuntimeFilter, ...]]
+"""By column, the filters that joins further up push down to their probe side."""
+OpenStageOf: TypeAlias = Callable[[Plan, frozenset[str], RuntimeFilters], OpenStage]
 
 _SIDES: tuple[Side, Side] = ("right", "left")
 _FILESIZE = "hive.mapjoin.smalltable.filesize"
@@ -37,12 +38,12 @@ _OUTRIGHT = "hive.auto.convert.join.noconditionaltask"
 _USAGE = "hive.mapjoin.localtask.max.memory.usage"
 # A side expected to be within this multiple of the limit is run first, to see its real size.
 _WORTH_MEASURING = 16
-_KEY_FILTER_LEAST_ROWS = 200_000
-_KEY_FILTER_MOST_KEYS = 8_000_000
+_RUNTIME_FILTER_LEAST_ROWS = 200_000
+_RUNTIME_FILTER_MOST_KEYS = 8_000_000
 
 
 def filtered_column(key: Expr) -> str | None:
-    """The integer or date column whose values a key has, if a key filter can test it."""
+    """The integer or date column whose values a key has, if a runtime filter can test it."""
     if isinstance(key, Call) and key.function == "cast" and key.type == pa.int64():
         return filtered_column(key.args[0]) if key.args[0].type == pa.int32() else None
     testable = key.type in (pa.int32(), pa.int64(), pa.date32())
@@ -54,10 +55,15 @@ class JoinPlanner:
     other side is planned."""
 
     def __init__(
-        self, stager: Stager, node: Join, needed: frozenset[str], sets: KeySets, flow_of: FlowOf
+        self,
+        builder: StageBuilder,
+        node: Join,
+        needed: frozenset[str],
+        filters: RuntimeFilters,
+        stage_of: OpenStageOf,
     ) -> None:
-        self._stager, self._settings, self._node = stager, stager.settings, node
-        self._flow_of = flow_of
+        self._builder, self._settings, self._node = builder, builder.settings, node
+        self._stage_of = stage_of
         self._plans: dict[Side, Plan] = {"left": node.left, "right": node.right}
         self._keys: dict[Side, list[Expr]] = {
             "left": [key.left for key in node.keys],
@@ -73,7 +79,7 @@ class JoinPlanner:
             node.condition,
             tuple(name for name in node.schema.names if name in needed),
         )
-        self._sets = {side: self._inherited_sets(side, sets) for side in _SIDES}
+        self._filters = {side: self._inherited_filters(side, filters) for side in _SIDES}
         self._why: list[str] = []
 
     def _key_names(self, side: Side) -> tuple[str, ...]:
@@ -92,37 +98,41 @@ class JoinPlanner:
         fields = [(name, plain_type(expr.type)) for name, expr in self._selects[side].outputs]
         return JoinInput(pa.schema(fields), self._key_names(side))
 
-    def _inherited_sets(self, side: Side, sets: KeySets) -> dict[str, tuple[KeySet, ...]]:
+    def _inherited_filters(
+        self, side: Side, filters: RuntimeFilters
+    ) -> dict[str, tuple[RuntimeFilter, ...]]:
         """What joins above know of this side's columns, directly or through equal keys."""
         if self._node.kind != "inner" and self._spec.keeps_unmatched(other(side)):
             return {}
-        own = {name: sets[name] for name in self._plans[side].schema.names if name in sets}
+        own = {name: filters[name] for name in self._plans[side].schema.names if name in filters}
         if self._node.kind in ("inner", "semi"):
             for mine, theirs in zip(self._keys[side], self._keys[other(side)], strict=True):
-                if (name := filtered_column(mine)) and (equal := filtered_column(theirs)) in sets:
-                    own[name] = own.get(name, ()) + sets[equal]  # type: ignore[index]
+                if (name := filtered_column(mine)) and (
+                    equal := filtered_column(theirs)
+                ) in filters:
+                    own[name] = own.get(name, ()) + filters[equal]  # type: ignore[index]
         return own
 
-    def _flow(self, side: Side) -> Flow:
+    def _open(self, side: Side) -> OpenStage:
         select = self._selects[side]
         used = frozenset().union(*(columns_of(expr) for _, expr in select.outputs))
-        return self._flow_of(self._plans[side], used, self._sets[side]).then(select)
+        return self._stage_of(self._plans[side], used, self._filters[side]).then(select)
 
-    def plan(self) -> Flow:
-        if (flow := self._bucket_map_join()) is not None:
-            return flow
-        small = self._smaller_side()
-        if small is None:
-            flows = {side: self._flow(side) for side in _SIDES}
+    def plan(self) -> OpenStage:
+        if (stage := self._bucket_map_join()) is not None:
+            return stage
+        build = self._smaller_side()
+        if build is None:
+            stages = {side: self._open(side) for side in _SIDES}
         else:
-            big = other(small)
-            rows = self._stager.close(self._flow(small), Sink("local"), self._plans[small])
-            self._add_key_sets(small, rows)
-            flows = {small: Flow.of(rows), big: self._flow(big)}
-            if (flow := self._map_join(small, rows, flows[big])) is not None:
-                return flow
-        sides = JoinSides(self._spec, self._plans, flows, self._keys)
-        return plan_shuffle_join(self._stager, sides, self._why)
+            probe = other(build)
+            rows = self._builder.run(self._open(build), Sink("local"), self._plans[build])
+            self._add_runtime_filters(build, rows)
+            stages = {build: OpenStage.of(rows), probe: self._open(probe)}
+            if (stage := self._map_join(build, rows, stages[probe])) is not None:
+                return stage
+        sides = JoinSides(self._spec, self._plans, stages, self._keys)
+        return plan_shuffle_join(self._builder, sides, self._why)
 
     @property
     def _hinted(self) -> Side | None:
@@ -130,11 +140,11 @@ class JoinPlanner:
 
     def _expected_bytes(self, side: Side) -> float:
         plan = self._plans[side]
-        known, estimate = table_bytes(plan), self._stager.sizes.bytes(plan)
+        known, estimate = table_bytes(plan), self._builder.sizes.bytes(plan)
         return estimate if known is None else min(known, estimate) if is_filtered(plan) else known
 
     def _smaller_side(self) -> Side | None:
-        """The side to run first, if there is hope of a map join or of a key filter."""
+        """The side to run first, if there is hope of a map join or of a runtime filter."""
         if self._hinted:
             if not self._spec.preserves(self._hinted):
                 return self._hinted
@@ -162,49 +172,54 @@ class JoinPlanner:
     def _outright_limit(self) -> int:
         return self._settings[f"{_OUTRIGHT}.size"] if self._settings[_OUTRIGHT] else -1
 
-    def _add_key_sets(self, small: Side, rows: Rows) -> None:
-        big = other(small)
+    def _add_runtime_filters(self, build: Side, rows: Rows) -> None:
+        probe = other(build)
         if (
             not self._settings["colstore.join.key.filter"]
-            or self._spec.keeps_unmatched(big)
-            or rows.rows > _KEY_FILTER_MOST_KEYS
+            or self._spec.keeps_unmatched(probe)
+            or rows.rows > _RUNTIME_FILTER_MOST_KEYS
         ):
             return
-        for number, key in enumerate(self._keys[big]):
+        for number, key in enumerate(self._keys[probe]):
             column = filtered_column(key)
             if (
                 column
                 and not self._spec.null_safe[number]
-                and self._stager.sizes.table_rows(key, self._plans[big]) >= _KEY_FILTER_LEAST_ROWS
-                and (keys := self._stager.backend.key_set(rows, self._key_names(small)[number]))
+                and self._builder.sizes.table_rows(key, self._plans[probe])
+                >= _RUNTIME_FILTER_LEAST_ROWS
+                and (
+                    keys := self._builder.backend.runtime_filter(
+                        rows, self._key_names(build)[number]
+                    )
+                )
             ):
-                self._sets[big][column] = (*self._sets[big].get(column, ()), keys)
+                self._filters[probe][column] = (*self._filters[probe].get(column, ()), keys)
 
-    def _map_join(self, small: Side, rows: Rows, probe: Flow) -> Flow | None:
-        if self._spec.preserves(small):
+    def _map_join(self, build: Side, rows: Rows, probe_stage: OpenStage) -> OpenStage | None:
+        if self._spec.preserves(build):
             self._why.append("no map join: the small side is one that the join preserves")
             return None
-        size = self._judge_size(small, rows, probe.hashed_bytes)
+        size = self._size_if_it_fits(build, rows, probe_stage.build_bytes)
         if size is None:
             return None
         room = self._settings.hash_table_room
-        table = self._stager.backend.hash_table(rows, self._spec.side(small), room)
+        table = self._builder.backend.hash_table(rows, self._spec.side(build), room)
         if table is None:
-            self._stager.backend.count("backup_tasks")
+            self._builder.backend.count("backup_tasks")
             self._why.append(
                 f"backup task: the hash table passed {_USAGE}={self._settings[_USAGE]} "
                 "of colstore.memory.limit"
             )
             return None
-        self._stager.backend.count("map_joins")
-        join = MapJoin(self._spec, small, table, rows.name, why=tuple(self._why))
-        return replace(probe.then(join), hashed_bytes=probe.hashed_bytes + size)
+        self._builder.backend.count("map_joins")
+        join = MapJoin(self._spec, build, table, rows.name, why=tuple(self._why))
+        return replace(probe_stage.then(join), build_bytes=probe_stage.build_bytes + size)
 
-    def _judge_size(self, small: Side, rows: Rows, already: int) -> int | None:
-        """The small side's size, if it may join the `already` bytes hashed in the same stage."""
-        plan = self._plans[small]
+    def _size_if_it_fits(self, build: Side, rows: Rows, already: int) -> int | None:
+        """The build side's size, if it fits beside the bytes `already` built in the same stage."""
+        plan = self._plans[build]
         known = table_bytes(plan)
-        if small == self._hinted:
+        if build == self._hinted:
             self._why.append("the hint names this side")
             return rows.size
         summed = f" with the {already:,} already in this stage" if already else ""
@@ -217,8 +232,8 @@ class JoinPlanner:
         size = rows.size if known is None or is_filtered(plan) else max(known, rows.size)
         limit = f"{_FILESIZE}={self._settings[_FILESIZE]}"
         fits = size + already <= self._settings[_FILESIZE]
-        if self._stager.backend.runs:
-            self._stager.backend.count("conditional_tasks")
+        if self._builder.backend.runs:
+            self._builder.backend.count("conditional_tasks")
             verdict = "fit" if fits else "are over"
             self._why.append(f"conditional task: {size:,} bytes{summed} {verdict} {limit}")
         else:
@@ -228,7 +243,7 @@ class JoinPlanner:
             )
         return size if fits else None
 
-    def _bucket_map_join(self) -> Flow | None:
+    def _bucket_map_join(self) -> OpenStage | None:
         scans = {side: bucketed_scan(self._plans[side]) for side in _SIDES}
         if not self._settings["hive.optimize.bucketmapjoin"]:
             if all(scans.values()):
@@ -237,36 +252,36 @@ class JoinPlanner:
         tables = {side: scan.dataset.definition for side, scan in scans.items() if scan}
         buckets = {side: table.buckets or 1 for side, table in tables.items()}
         places = [bucket_keys(self._plans[side], self._keys[side]) for side in _SIDES]
-        hashable = [side for side in _SIDES if not self._spec.preserves(side)]
+        buildable = [side for side in _SIDES if not self._spec.preserves(side)]
         if places[0] is None or places[0] != places[1]:
             refusal = "the two sides are not both tables bucketed on the same join keys"
         elif max(buckets.values()) % min(buckets.values()):
             refusal = f"{buckets['left']} and {buckets['right']} buckets are not multiples"
         elif _bucket_hash(self._plans["left"]) != _bucket_hash(self._plans["right"]):
             refusal = "the tables' bucketing versions or key types differ"
-        elif not hashable:
+        elif not buildable:
             refusal = "a full outer join preserves both sides"
         else:
-            small = min(
-                hashable, key=lambda side: (side != self._hinted, self._expected_bytes(side))
+            build = min(
+                buildable, key=lambda side: (side != self._hinted, self._expected_bytes(side))
             )
             modulus = min(buckets.values())
-            size = math.ceil((table_bytes(self._plans[small]) or 0) / modulus)
-            if small == self._hinted or size <= self._settings[_FILESIZE]:
-                return self._join_buckets(small, modulus, size)
+            size = math.ceil((table_bytes(self._plans[build]) or 0) / modulus)
+            if build == self._hinted or size <= self._settings[_FILESIZE]:
+                return self._join_buckets(build, modulus, size)
             refusal = f"a mapper would load {size:,} bytes, over {_FILESIZE}"
         self._why.append(f"no bucket map join: {refusal}")
         return None
 
-    def _join_buckets(self, small: Side, modulus: int, size: int) -> Flow:
-        (hashed,) = self._flow(small).branches
-        assert isinstance(hashed.source, TableScan)
-        splits = self._stager.backend.splits(replace(hashed.source, by_bucket=True))
+    def _join_buckets(self, build: Side, modulus: int, size: int) -> OpenStage:
+        (branch,) = self._open(build).branches
+        assert isinstance(branch.source, TableScan)
+        splits = self._builder.backend.splits(replace(branch.source, by_bucket=True))
         why = (f"hive.optimize.bucketmapjoin=true, and each mapper loads about {size:,} bytes",)
         join = BucketMapJoin(
-            self._spec, small, splits, hashed.operators, modulus, hashed.source.name, why=why
+            self._spec, build, splits, branch.operators, modulus, branch.source.name, why=why
         )
-        return replace(by_bucket(self._flow(other(small))).then(join), hashed_bytes=size)
+        return replace(by_bucket(self._open(other(build))).then(join), build_bytes=size)
 
 
 def _bucket_hash(plan: Plan) -> tuple[int, list[str]]:

@@ -4,14 +4,16 @@ Columns that the planner adds have names that begin with `#`.
 """
 
 import enum
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypeAlias
+from typing import Literal, TypeAlias
 
 import pyarrow as pa
 
 from colstore.expr.tree import Column, Expr
 from colstore.expr.walk import to_sql
 from colstore.plan.logical import JoinKind
+from colstore.plan.physical.handles import HashTableHandle, RuntimeFilter, SplitHandle
 from colstore.sort.order import SortKey
 
 Side: TypeAlias = Literal["left", "right"]
@@ -53,14 +55,14 @@ class Where(Operator):
 
 
 @dataclass(frozen=True)
-class KeyFilter(Operator):
-    """Drops rows whose key is surely not among those of a join's other side."""
+class ApplyRuntimeFilters(Operator):
+    """Drops probe rows whose key is surely not on a join's build side."""
 
-    sets: tuple[tuple[str, Any], ...]
-    """(column, the executor's set of keys) pairs."""
+    filters: tuple[tuple[str, RuntimeFilter], ...]
+    """(column, filter) pairs."""
 
     def __str__(self) -> str:
-        return f"KeyFilter({', '.join(column for column, _ in self.sets)})"
+        return f"RuntimeFilter({', '.join(column for column, _ in self.filters)})"
 
 
 @dataclass(frozen=True)
@@ -219,6 +221,8 @@ class JoinSpec:
 
 @dataclass(frozen=True)
 class CommonJoin(Operator):
+    """A shuffle hash join, in the reducers."""
+
     spec: JoinSpec
 
     def __str__(self) -> str:
@@ -227,12 +231,11 @@ class CommonJoin(Operator):
 
 @dataclass(frozen=True)
 class MapJoin(Operator):
-    """Probes a hash table of the `hashed` side, which all tasks share."""
+    """A broadcast hash join: probes a hash table of the build side, which all tasks share."""
 
     spec: JoinSpec
-    hashed: Side
-    table: Any
-    """The executor's handle on the table."""
+    build: Side
+    table: HashTableHandle
     source: str
     label: str = "MapJoin"
 
@@ -242,7 +245,7 @@ class MapJoin(Operator):
 
 @dataclass(frozen=True)
 class MatchedRows(MapJoin):
-    """Gives, as `#row`, the numbers of the hashed rows that this task's rows match."""
+    """Gives, as `#row`, the numbers of the build rows that this task's rows match."""
 
     def __str__(self) -> str:
         return f"MatchedRows({self.spec}) of {self.source}"
@@ -250,7 +253,7 @@ class MatchedRows(MapJoin):
 
 @dataclass(frozen=True)
 class RemainingRows(MapJoin):
-    """Takes every task's MatchedRows, and gives what the join keeps of the hashed side alone."""
+    """Takes every task's MatchedRows, and gives what the join keeps of the build side alone."""
 
     def __str__(self) -> str:
         return f"SkewJoin({self.spec}) giving what is left of {self.source}"
@@ -258,12 +261,12 @@ class RemainingRows(MapJoin):
 
 @dataclass(frozen=True)
 class BucketMapJoin(Operator):
-    """Each task loads the buckets of the `hashed` side that can match its own bucket."""
+    """Each task loads the buckets of the build side that can match its own bucket."""
 
     spec: JoinSpec
-    hashed: Side
-    splits: Any
-    """The executor's splits of the hashed side."""
+    build: Side
+    splits: Sequence[SplitHandle]
+    """Of the build side."""
     operators: tuple[Operator, ...]
     """What to do to those before hashing."""
     modulus: int

@@ -1,8 +1,7 @@
-"""The common join, and the skew join that takes its hot keys out first."""
+"""The shuffle hash join (Hive's common join), and the skew join that takes out its hot keys."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any
 
 import pyarrow as pa
 
@@ -11,7 +10,7 @@ from colstore.expr.tree import Column, Expr, literal
 from colstore.expr.typing import cast
 from colstore.expr.walk import is_deterministic
 from colstore.plan.logical import JoinKind, Plan, Scan, Values
-from colstore.plan.physical.flow import Flow, Shuffled, Stager, stored_column, unite
+from colstore.plan.physical.handles import HashTableHandle
 from colstore.plan.physical.operators import (
     CommonJoin,
     GroupBy,
@@ -30,6 +29,13 @@ from colstore.plan.physical.operators import (
     Where,
     other,
 )
+from colstore.plan.physical.stage_builder import (
+    OpenStage,
+    Shuffled,
+    StageBuilder,
+    stored_column,
+    unite,
+)
 from colstore.plan.physical.stages import MapInput, Rows, Shuffle, Sink, TableScan
 
 _SIDES: tuple[Side, Side] = ("left", "right")
@@ -42,25 +48,25 @@ _COUNT_ERROR = 1 / 16
 class JoinSides:
     spec: JoinSpec
     plans: Mapping[Side, Plan]
-    flows: Mapping[Side, Flow]
+    stages: Mapping[Side, OpenStage]
     keys: Mapping[Side, list[Expr]]
 
 
-def plan_shuffle_join(stager: Stager, sides: JoinSides, why: list[str]) -> Flow:
-    settings = stager.settings
+def plan_shuffle_join(builder: StageBuilder, sides: JoinSides, why: list[str]) -> OpenStage:
+    settings = builder.settings
     if not sides.spec.null_safe:
-        return _common_join(stager, sides, [*why, "one reducer: the join has no keys"])
+        return _common_join(builder, sides, [*why, "one reducer: the join has no keys"])
     if not settings["hive.optimize.skewjoin"] and not (
         settings["hive.optimize.skewjoin.compiletime"] and _declared_hot_keys(sides)
     ):
-        return _common_join(stager, sides, [*why, "no skew join: hive.optimize.skewjoin=false"])
+        return _common_join(builder, sides, [*why, "no skew join: hive.optimize.skewjoin=false"])
     if sides.spec.kind != "inner" and not _repeats(sides.spec.condition):
         # Hot rows would be tested twice: for their pairs, and for the rows left with no partner.
-        return _common_join(stager, sides, [*why, "no skew join: the condition is random"])
-    return _SkewJoin(stager, sides, why).plan()
+        return _common_join(builder, sides, [*why, "no skew join: the condition is random"])
+    return _SkewJoin(builder, sides, why).plan()
 
 
-def _common_join(stager: Stager, sides: JoinSides, why: list[str]) -> Flow:
+def _common_join(builder: StageBuilder, sides: JoinSides, why: list[str]) -> OpenStage:
     spec = sides.spec
     inputs: list[MapInput] = []
     for tag, side in enumerate(_SIDES):
@@ -70,9 +76,9 @@ def _common_join(stager: Stager, sides: JoinSides, why: list[str]) -> Flow:
             keeps_nulls=spec.keeps_unmatched(side),
             tag=tag,
         )
-        inputs += stager.map_inputs(sides.flows[side], shuffle, sides.plans[side])
-    size = sum(map(stager.sizes.bytes, sides.plans.values())) if spec.null_safe else None
-    return stager.shuffled(inputs, size).then(CommonJoin(spec, why=tuple(why)))
+        inputs += builder.map_inputs(sides.stages[side], shuffle, sides.plans[side])
+    size = sum(map(builder.sizes.bytes, sides.plans.values())) if spec.null_safe else None
+    return builder.shuffled(inputs, size).then(CommonJoin(spec, why=tuple(why)))
 
 
 def _hot_input(spec: JoinSpec) -> JoinInput:
@@ -82,7 +88,7 @@ def _hot_input(spec: JoinSpec) -> JoinInput:
     return JoinInput(pa.schema(zip(names, types, strict=True)), names)
 
 
-def _declared_hot_keys(sides: JoinSides) -> dict[Side, Flow]:
+def _declared_hot_keys(sides: JoinSides) -> dict[Side, OpenStage]:
     """The SKEWED BY values of the first side that is skewed by just the join's keys."""
     hot = _hot_input(sides.spec)
     for side in _SIDES:
@@ -100,7 +106,7 @@ def _declared_hot_keys(sides: JoinSides) -> dict[Side, Flow]:
             )
             texts = pa.table([pa.array(by_column[name], pa.string()) for name in names], hot.keys)
             casts = tuple((f.name, cast(Column(f.name, pa.string()), f.type)) for f in hot.schema)
-            return {side: Flow.of(Values("SKEWED BY", texts)).then(Select(casts))}
+            return {side: OpenStage.of(Values("SKEWED BY", texts)).then(Select(casts))}
     return {}
 
 
@@ -108,15 +114,15 @@ class _SkewJoin:
     """For the keys that are hot on one side, the other side's rows go into a hash table and the hot
     rows are joined in the mappers. The remaining keys go through a common join."""
 
-    def __init__(self, stager: Stager, sides: JoinSides, why: list[str]) -> None:
-        self._stager, self._sides, self._spec, self._why = stager, sides, sides.spec, why
+    def __init__(self, builder: StageBuilder, sides: JoinSides, why: list[str]) -> None:
+        self._builder, self._sides, self._spec, self._why = builder, sides, sides.spec, why
         self._hot = _hot_input(sides.spec)
-        self._flows = {side: self._repeatable(side) for side in _SIDES}
-        self._room = stager.settings.hash_table_room
+        self._stages = {side: self._repeatable(side) for side in _SIDES}
+        self._room = builder.settings.hash_table_room
 
-    def _repeatable(self, side: Side) -> Flow:
+    def _repeatable(self, side: Side) -> OpenStage:
         """Each side is read several times, so all but a plain scan is first written out."""
-        flow = self._sides.flows[side]
+        stage = self._sides.stages[side]
         if all(
             (not isinstance(branch.source, TableScan) or _repeats(branch.source.filter))
             and not isinstance(branch.source, Shuffled)
@@ -124,46 +130,46 @@ class _SkewJoin:
                 isinstance(step, Select) and all(_repeats(expr) for _, expr in step.outputs)
                 for step in branch.operators
             )
-            for branch in flow.branches
+            for branch in stage.branches
         ):
-            return flow
-        stager = self._stager
-        return Flow.of(stager.close(flow, stager.intermediate(), self._sides.plans[side]))
+            return stage
+        builder = self._builder
+        return OpenStage.of(builder.run(stage, builder.intermediate(), self._sides.plans[side]))
 
-    def plan(self) -> Flow:
-        threshold = f"hive.skewjoin.key={self._stager.settings['hive.skewjoin.key']}"
+    def plan(self) -> OpenStage:
+        threshold = f"hive.skewjoin.key={self._builder.settings['hive.skewjoin.key']}"
         declared = _declared_hot_keys(self._sides)
         origin = "from SKEWED BY" if declared else f"found at run time by {threshold}"
-        cold, hot_flows = dict(self._flows), []
+        cold, hot_stages = dict(self._stages), []
         for side, keys in (declared or self._count_keys()).items():
-            rows = self._stager.close(keys, _LOCAL)
+            rows = self._builder.run(keys, _LOCAL)
             if not rows.rows:
                 continue
-            table = self._stager.backend.hash_table(rows, self._hot, self._room)
+            table = self._builder.backend.hash_table(rows, self._hot, self._room)
             hot = None if table is None else self._join_hot(side, table, rows, origin)
-            if hot is None:
-                self._stager.backend.count("backup_tasks")
+            if table is None or hot is None:
+                self._builder.backend.count("backup_tasks")
                 self._why.append(f"backup task: the matches of the {side} hot keys exceed memory")
                 continue
-            self._stager.backend.count("hot_keys", rows.rows)
-            hot_flows.append(hot)
+            self._builder.backend.count("hot_keys", rows.rows)
+            hot_stages.append(hot)
             for each in _SIDES:
                 cold[each] = cold[each].then(self._split(each, "anti", table, rows))
-        if hot_flows:
+        if hot_stages:
             self._why.append("the keys that are not hot")
         elif not any(reason.startswith("backup task: the matches") for reason in self._why):
             self._why.append(f"no skew join: no key has more rows than {threshold}")
-        common = _common_join(self._stager, replace(self._sides, flows=cold), self._why)
-        return unite([common, *hot_flows])
+        common = _common_join(self._builder, replace(self._sides, stages=cold), self._why)
+        return unite([common, *hot_stages])
 
-    def _count_keys(self) -> dict[Side, Flow]:
+    def _count_keys(self) -> dict[Side, OpenStage]:
         """The keys that are hot on each side. One hot on both goes to the side with more of it."""
-        threshold, keys = self._stager.settings["hive.skewjoin.key"], self._hot.keys
+        threshold, keys = self._builder.settings["hive.skewjoin.key"], self._hot.keys
         counts = {side: Column(f"#{side}_rows", pa.int64()) for side in _SIDES}
         counted = []
         for side in _SIDES:
             given = self._spec.side(side)
-            share = threshold * _COUNT_ERROR / self._most_rows(self._flows[side])
+            share = threshold * _COUNT_ERROR / self._most_rows(self._stages[side])
             outputs: list[tuple[str, Expr]] = [
                 (field.name, Column(key, field.type))
                 for field, key in zip(self._hot.schema, given.keys, strict=True)
@@ -171,15 +177,17 @@ class _SkewJoin:
             outputs.append((counts[side].name, Column("#count", pa.int64())))
             outputs.append((counts[other(side)].name, literal(0, pa.int64())))
             heavy = HeavyKeys(tuple(dict.fromkeys(given.keys)), self._spec.strict_keys(side), share)
-            counted.append(self._flows[side].then(heavy, Select(tuple(sorted(outputs)))))
+            counted.append(self._stages[side].then(heavy, Select(tuple(sorted(outputs)))))
         names = [count.name for count in counts.values()]
         grouping = Grouping(
             keys,
             tuple(State("sum", (name,), pa.int64(), False) for name in names),
             tuple(Result(n, "sum", pa.int64(), (i,), f"sum({n})") for i, n in enumerate(names)),
         )
-        summed = self._stager.in_one_task(unite(counted), _LOCAL)
-        totals = Flow.of(self._stager.close(summed.then(GroupBy(Mode.COMPLETE, grouping)), _LOCAL))
+        summed = self._builder.in_one_task(unite(counted), _LOCAL)
+        totals = OpenStage.of(
+            self._builder.run(summed.then(GroupBy(Mode.COMPLETE, grouping)), _LOCAL)
+        )
         hot = {}
         for side, beats in zip(_SIDES, (">=", ">"), strict=True):
             over = call(">", counts[side], literal(threshold, pa.int64()))
@@ -187,9 +195,9 @@ class _SkewJoin:
             hot[side] = totals.then(Where(call("and", over, more), keys))
         return hot
 
-    def _most_rows(self, flow: Flow) -> int:
+    def _most_rows(self, stage: OpenStage) -> int:
         total = 1
-        for branch in flow.branches:
+        for branch in stage.branches:
             match branch.source:
                 case TableScan(dataset=dataset):
                     total += int(dataset.estimated_rows())
@@ -199,34 +207,38 @@ class _SkewJoin:
                     total += rows
         return total
 
-    def _split(self, side: Side, kind: JoinKind, table: Any, keys: Rows) -> MapJoin:
+    def _split(self, side: Side, kind: JoinKind, table: HashTableHandle, keys: Rows) -> MapJoin:
         """Keeps the side's rows that have a hot key (semi), or the others (anti)."""
         given = self._spec.side(side)
         spec = JoinSpec(kind, given, self._hot, self._spec.null_safe, None, (*given.schema.names,))
         return MapJoin(spec, "right", table, keys.name, "HotRows" if kind == "semi" else "ColdRows")
 
-    def _join_hot(self, side: Side, key_table: Any, keys: Rows, origin: str) -> Flow | None:
-        stager, spec, hashed = self._stager, self._spec, other(side)
+    def _join_hot(
+        self, side: Side, key_table: HashTableHandle, keys: Rows, origin: str
+    ) -> OpenStage | None:
+        builder, spec, build = self._builder, self._spec, other(side)
         hot = {
-            each: self._flows[each].then(self._split(each, "semi", key_table, keys))
+            each: self._stages[each].then(self._split(each, "semi", key_table, keys))
             for each in _SIDES
         }
-        rows = stager.close(hot[hashed], _LOCAL)
-        table = stager.backend.hash_table(rows, spec.side(hashed), self._room)
+        rows = builder.run(hot[build], _LOCAL)
+        table = builder.backend.hash_table(rows, spec.side(build), self._room)
         if table is None:
             return None
-        count = f"{keys.rows:,} hot keys" if stager.backend.runs else "any hot keys"
+        count = f"{keys.rows:,} hot keys" if builder.backend.runs else "any hot keys"
         why = (f"{count} of the {side} side, {origin}",)
-        flows = []
+        stages = []
         if spec.kind not in ("semi", "anti") or side == "left":
-            flows.append(
-                hot[side].then(MapJoin(spec, hashed, table, rows.name, "SkewJoin", why=why))
+            stages.append(
+                hot[side].then(MapJoin(spec, build, table, rows.name, "SkewJoin", why=why))
             )
-        if spec.preserves(hashed):
-            marks = hot[side].then(MatchedRows(spec, hashed, table, rows.name))
-            rest = RemainingRows(spec, hashed, table, rows.name, why=why)
-            flows.append(Flow.of(replace(stager.close(marks, _LOCAL), in_one_task=True)).then(rest))
-        return unite(flows)
+        if spec.preserves(build):
+            marks = hot[side].then(MatchedRows(spec, build, table, rows.name))
+            rest = RemainingRows(spec, build, table, rows.name, why=why)
+            stages.append(
+                OpenStage.of(replace(builder.run(marks, _LOCAL), in_one_task=True)).then(rest)
+            )
+        return unite(stages)
 
 
 def _repeats(expr: Expr | None) -> bool:

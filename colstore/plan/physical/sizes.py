@@ -1,4 +1,4 @@
-"""How large a plan's rows are, as far as can be told before it runs."""
+"""Size estimation: how many bytes a plan's rows take, as far as can be told before it runs."""
 
 import pyarrow as pa
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Literal, Protocol, TypeAlias
 
 import pyarrow as pa
 
@@ -10,6 +10,7 @@ from colstore.codecs import Compression
 from colstore.expr.tree import Expr
 from colstore.expr.walk import to_sql
 from colstore.plan.logical import Values
+from colstore.plan.physical.handles import BlockHandle, HashTableHandle, RuntimeFilter, SplitHandle
 from colstore.plan.physical.operators import JoinInput, Operator, listed
 
 if TYPE_CHECKING:
@@ -24,7 +25,7 @@ class TableScan:
     """(name in the plan, name in the dataset) pairs."""
     filter: Expr | None
     key_range: Expr | None = None
-    """Only rows within it can join; it is applied where that lets the scan skip data."""
+    """A runtime filter's bounds. They are applied only where they let the scan skip data."""
     paths: Sequence[str] | None = None
     """What to read, if it is less than the whole of each column."""
     by_bucket: bool = False
@@ -46,7 +47,7 @@ class Rows:
     rows: int
     size: int
     """In bytes, decoded."""
-    blocks: tuple[Any, ...] = ()
+    blocks: tuple[BlockHandle, ...] = ()
     in_one_task: bool = False
 
     def __str__(self) -> str:
@@ -119,16 +120,6 @@ class Stage:
     sink: Sink
 
 
-class KeySet(Protocol):
-    """The integer keys of one side of a join."""
-
-    @property
-    def low(self) -> int: ...
-
-    @property
-    def high(self) -> int: ...
-
-
 class Backend(Protocol):
     """What the planner asks as it goes: the driver runs each stage, and EXPLAIN only notes it."""
 
@@ -139,13 +130,13 @@ class Backend(Protocol):
     def run(self, stage: Stage, expected: Rows) -> Rows:
         """The stage's output."""
 
-    def hash_table(self, rows: Rows, side: JoinInput, room: float) -> Any | None:
+    def hash_table(self, rows: Rows, side: JoinInput, room: float) -> HashTableHandle | None:
         """A table for map joins to share, or None if it needs more than `room` bytes."""
 
-    def key_set(self, rows: Rows, column: str) -> KeySet | None:
-        """The column's values, unless they are unknown."""
+    def runtime_filter(self, rows: Rows, column: str) -> RuntimeFilter | None:
+        """A filter of the column's values, unless they are unknown or too many."""
 
-    def splits(self, scan: TableScan) -> Any:
+    def splits(self, scan: TableScan) -> Sequence[SplitHandle]:
         """The scan's splits, for a BucketMapJoin."""
 
     def count(self, counter: str, amount: int = 1) -> None:

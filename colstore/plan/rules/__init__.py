@@ -1,4 +1,4 @@
-"""Rewrites that keep a plan's rows and make it cheaper. `optimize` gives their order."""
+"""The rule-based optimiser: rewrites that keep a plan's rows. `_Optimizer.run` has their order."""
 
 from dataclasses import replace
 

@@ -1,4 +1,9 @@
-"""Dropping each column as soon as nothing above needs it."""
+"""Column pruning (projection pushdown): each column is dropped as soon as nothing above needs it.
+
+Project(a)                  Project(a)
+  Filter(b > 1)       =>      Filter(b > 1)
+    Scan(a, b, c)               Scan(a, b)
+"""
 
 from collections.abc import Iterable, Set
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""Rough row counts, from what footers tell and from customary guesses. They only steer choices."""
+"""Cardinality estimation, from footers and the customary selectivities. It only steers choices."""
 
 import datetime
 import math

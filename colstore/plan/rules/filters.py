@@ -1,4 +1,4 @@
-"""Moving each condition as near to the scans as it can go without changing the rows."""
+"""Predicate pushdown: each condition moves as near to the scans as it can with the same rows."""
 
 from collections.abc import Callable, Sequence, Set
 from dataclasses import replace
@@ -38,7 +38,12 @@ _ON_GOES_RIGHT = ("inner", "left", "semi", "anti")
 
 
 def push_filters(plan: Plan, conditions: Sequence[Expr] = ()) -> Plan:
-    """The plan's rows that meet the deterministic `conditions`. Joins get their keys here."""
+    """The plan's rows that meet the deterministic `conditions`. Joins get their keys here.
+
+    Filter(a.k = b.k AND a.k < 5)        Join(inner, a.k = b.k)
+      Join(cross)                   =>     Filter(a.k < 5) over a
+        a, b                               Filter(b.k < 5) over b
+    """
     match plan:
         case Filter(child, condition):
             movable, fixed = _partition(split(condition), is_deterministic)
@@ -59,7 +64,11 @@ def push_filters(plan: Plan, conditions: Sequence[Expr] = ()) -> Plan:
 
 
 def move_filters_into_scans(plan: Plan) -> Plan:
-    """Let each scan apply the filter above it, so that it can skip data."""
+    """Let each scan apply the filter above it, so that it can skip data.
+
+    Filter(a > 1 AND rand() < 0.5)        Filter(rand() < 0.5)
+      Scan(t)                        =>     Scan(t, filter=a > 1)
+    """
     match plan:
         case Filter(Scan() as scan, condition):
             movable, fixed = _partition(conjuncts(condition), is_deterministic)
@@ -143,7 +152,10 @@ def _take_side(
 def _without_rejected_padding(
     kind: JoinKind, where: Sequence[Expr], left: Set[str], right: Set[str]
 ) -> JoinKind:
-    """An outer join need not make the rows padded with NULLs that a later condition drops."""
+    """Outer join simplification: rows padded with NULLs that WHERE would drop need not be made.
+
+    a LEFT JOIN b ON ... WHERE b.x > 1   =>   a JOIN b ON ... WHERE b.x > 1
+    """
     if kind not in ("left", "right", "full"):
         return kind
     keeps_left = kind != "right" and not any(rejects_nulls(part, right) for part in where)

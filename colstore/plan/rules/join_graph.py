@@ -1,4 +1,4 @@
-"""The search for the cheapest tree of inner joins.
+"""Join enumeration: bottom-up dynamic programming over the join graph, with a beam.
 
 Sets of relations are bit masks. Trees are built up by size, each from two smaller ones that a key
 connects, and only the cheapest few of each size are kept. Relations that nothing connects are

@@ -1,4 +1,4 @@
-"""Choosing the order and the sides of joins."""
+"""Join reordering, the choice of build and probe sides, and semi join pushdown."""
 
 from dataclasses import replace
 
@@ -12,7 +12,10 @@ _MIRRORED: dict[JoinKind, JoinKind] = {"left": "right", "right": "left", "full":
 
 
 def push_semi_joins(plan: Plan) -> Plan:
-    """A semi join is a filter, so apply it to the one table that it tests."""
+    """A semi join is a filter, so apply it to the one table that it tests.
+
+    (a JOIN b) SEMI JOIN c ON a.k = c.k   =>   (a SEMI JOIN c ON a.k = c.k) JOIN b
+    """
     plan = map_children(plan, push_semi_joins)
     is_movable = isinstance(plan, Join) and plan.kind == "semi" and _is_repeatable(plan)
     return _sink(plan) if isinstance(plan, Join) and is_movable else plan
@@ -31,7 +34,11 @@ def _sink(semi: Join) -> Plan:
 
 
 def order_joins(plan: Plan, estimator: Estimator) -> Plan:
-    """Reorder each run of inner joins, and put the smaller side of every join on the right."""
+    """Reorder each run of inner joins, and put every join's smaller, build side on the right.
+
+    (small CROSS JOIN tiny) JOIN large   =>   (large JOIN tiny) JOIN small
+    small LEFT JOIN large                =>   large RIGHT JOIN small
+    """
     if _is_reorderable(plan):
         graph = JoinGraph(estimator)
         _collect(plan, graph, estimator, hinted=False)

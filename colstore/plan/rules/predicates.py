@@ -1,4 +1,4 @@
-"""What follows from a condition."""
+"""Predicate inference: the conditions and join keys that follow from a condition."""
 
 from collections.abc import Iterable, Iterator, Set
 
@@ -21,7 +21,10 @@ _NULL_IF_ANY_IS = COMPARISONS | {"+", "-", "*", "/", "%", "not", "in", "like", "
 
 
 def split(condition: Expr | None) -> list[Expr]:
-    """The conjuncts, with what all the branches of an OR share taken out of it."""
+    """The conjuncts, with what all the branches of an OR share taken out of it.
+
+    (a AND b) OR (a AND c)   =>   a, b OR c
+    """
     parts = (factor for part in conjuncts(condition) for factor in _factor_or(part))
     return [part for part in parts if part != TRUE]
 

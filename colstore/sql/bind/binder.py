@@ -1,4 +1,4 @@
-"""Queries to logical plans: WITH, UNION, LIMIT, and the tables that names stand for."""
+"""The binder (semantic analysis): queries to logical plans. WITH, UNION and LIMIT are here."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""Scalar and IN subqueries, as joins.
+"""Subquery unnesting: scalar and IN subqueries become joins.
 
 A subquery binds to an expression over columns that a join adds to the rows. `x IN (query)` is
 true if x is among the values, false if there are none, and otherwise NULL if x or any value is.

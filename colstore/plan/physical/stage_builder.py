@@ -1,4 +1,8 @@
-"""Flows: rows on their way through stages that are not yet closed."""
+"""Cuts pipelines of operators into stages, at each shuffle and each materialization.
+
+Execution is adaptive: `StageBuilder.run` runs a stage then and there, in the middle of planning, so
+that later choices rest on real sizes. Under EXPLAIN the backend only records the stage.
+"""
 
 import functools
 import math
@@ -43,18 +47,18 @@ class Branch:
 
 
 @dataclass(frozen=True)
-class Flow:
-    """The union of its branches' rows."""
+class OpenStage:
+    """A stage that can still take more operators. Its rows are the union of its branches'."""
 
     branches: tuple[Branch, ...]
-    hashed_bytes: int = 0
-    """The summed sizes of the small tables that its tasks join."""
+    build_bytes: int = 0
+    """The summed sizes of the build sides that its tasks probe."""
 
     @staticmethod
-    def of(source: Source | Shuffled) -> "Flow":
-        return Flow((Branch(source),))
+    def of(source: Source | Shuffled) -> "OpenStage":
+        return OpenStage((Branch(source),))
 
-    def then(self, *operators: Operator) -> "Flow":
+    def then(self, *operators: Operator) -> "OpenStage":
         branches = [
             Branch(each.source, functools.reduce(_appended, operators, each.operators))
             for each in self.branches
@@ -78,10 +82,10 @@ def _appended(operators: tuple[Operator, ...], new: Operator) -> tuple[Operator,
     return (*operators, new)
 
 
-def unite(flows: Iterable[Flow]) -> Flow:
-    flows = list(flows)
-    branches = tuple(branch for flow in flows for branch in flow.branches)
-    return Flow(branches, sum(flow.hashed_bytes for flow in flows))
+def unite(stages: Iterable[OpenStage]) -> OpenStage:
+    stages = list(stages)
+    branches = tuple(branch for stage in stages for branch in stage.branches)
+    return OpenStage(branches, sum(stage.build_bytes for stage in stages))
 
 
 def stored_column(plan: Plan, name: str) -> tuple[Scan, str] | None:
@@ -96,8 +100,8 @@ def stored_column(plan: Plan, name: str) -> tuple[Scan, str] | None:
     return None
 
 
-class Stager:
-    """Closes flows into stages, and hands each to the backend."""
+class StageBuilder:
+    """Gives open stages their sinks and shuffles, and has the backend run them."""
 
     def __init__(self, plan: Plan, settings: Settings, backend: Backend) -> None:
         self.settings = settings
@@ -105,17 +109,17 @@ class Stager:
         self.sizes = Sizes(plan)
         self._numbers = {"Stage": 0, "Local": 0}
 
-    def close(self, flow: Flow, sink: Sink, plan: Plan | None = None) -> Rows:
-        """Run the flow into the sink. `plan` is what gave the flow, for estimates."""
-        groups = [[branch] for branch in flow.branches if isinstance(branch.source, Shuffled)]
-        mapped = [branch for branch in flow.branches if not isinstance(branch.source, Shuffled)]
+    def run(self, stage: OpenStage, sink: Sink, plan: Plan | None = None) -> Rows:
+        """Run the stage into the sink. `plan` is what gave it, for estimates."""
+        groups = [[branch] for branch in stage.branches if isinstance(branch.source, Shuffled)]
+        mapped = [branch for branch in stage.branches if not isinstance(branch.source, Shuffled)]
         groups += [mapped] if mapped else []
         rows, size = (self.sizes.rows(plan), self.sizes.bytes(plan)) if plan else (1, 1)
         parts = []
         for branches in groups:
-            stage = self._stage(branches, sink)
-            expected = Rows(stage.name, math.ceil(rows / len(groups)), int(size / len(groups)))
-            parts.append(self.backend.run(stage, expected))
+            closed = self._closed(branches, sink)
+            expected = Rows(closed.name, math.ceil(rows / len(groups)), int(size / len(groups)))
+            parts.append(self.backend.run(closed, expected))
         return Rows(
             ", ".join(part.name for part in parts),
             sum(part.rows for part in parts),
@@ -123,7 +127,7 @@ class Stager:
             tuple(block for part in parts for block in part.blocks),
         )
 
-    def _stage(self, branches: Sequence[Branch], sink: Sink) -> Stage:
+    def _closed(self, branches: Sequence[Branch], sink: Sink) -> Stage:
         source, reduce = branches[0].source, None
         if isinstance(source, Shuffled):
             inputs, codec = source.inputs, self.settings.shuffle_compression
@@ -139,31 +143,33 @@ class Stager:
     def intermediate(self, enough_rows: int | None = None) -> Sink:
         return Sink("intermediate", self.settings.intermediate_compression, enough_rows)
 
-    def in_one_task(self, flow: Flow, sink: Sink, plan: Plan | None = None) -> Flow:
+    def in_one_task(self, stage: OpenStage, sink: Sink, plan: Plan | None = None) -> OpenStage:
         """The same rows, in order, in one task."""
-        if flow.is_one_task:
-            return flow
-        return Flow.of(replace(self.close(flow, sink, plan), in_one_task=True))
+        if stage.is_one_task:
+            return stage
+        return OpenStage.of(replace(self.run(stage, sink, plan), in_one_task=True))
 
-    def map_inputs(self, flow: Flow, shuffle: Shuffle, plan: Plan | None) -> tuple[MapInput, ...]:
-        """The flow as inputs of a shuffle. What reducers give is first written out, as in Hive."""
-        reduced = tuple(each for each in flow.branches if isinstance(each.source, Shuffled))
-        branches = [each for each in flow.branches if not isinstance(each.source, Shuffled)]
+    def map_inputs(
+        self, stage: OpenStage, shuffle: Shuffle, plan: Plan | None
+    ) -> tuple[MapInput, ...]:
+        """The stage as inputs of a shuffle. What reducers give is first written out, as in Hive."""
+        reduced = tuple(each for each in stage.branches if isinstance(each.source, Shuffled))
+        branches = [each for each in stage.branches if not isinstance(each.source, Shuffled)]
         if reduced:
-            branches.insert(0, Branch(self.close(Flow(reduced), self.intermediate(), plan)))
+            branches.insert(0, Branch(self.run(OpenStage(reduced), self.intermediate(), plan)))
         return tuple(_map_input(branch, shuffle) for branch in branches)
 
-    def shuffled(self, inputs: Sequence[MapInput], size: float | None) -> Flow:
+    def shuffled(self, inputs: Sequence[MapInput], size: float | None) -> OpenStage:
         """Reducers for about `size` bytes, or a single one for None."""
         asked = self.settings["mapreduce.job.reduces"]
         if size is None or asked > 0:
-            return Flow.of(Shuffled(tuple(inputs), 1 if size is None else asked, False))
+            return OpenStage.of(Shuffled(tuple(inputs), 1 if size is None else asked, False))
         # Estimates above joins can be far too low, and small partitions are merged anyway.
         size = max(size, sum(_source_bytes(each.source) for each in inputs) / 8)
         for_speed = min(size / CACHED_BYTES, max(_CACHE_PARTITIONS, 2 * self.backend.slots))
         for_size = size / max(1, self.settings["hive.exec.reducers.bytes.per.reducer"])
         partitions = min(max(for_speed, for_size, 1), self.settings["hive.exec.reducers.max"])
-        return Flow.of(Shuffled(tuple(inputs), math.ceil(partitions), True))
+        return OpenStage.of(Shuffled(tuple(inputs), math.ceil(partitions), True))
 
 
 def _map_input(branch: Branch, shuffle: Shuffle | None) -> MapInput:
