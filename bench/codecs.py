@@ -9,6 +9,7 @@ import cramjam
 import numpy as np
 import pyarrow as pa
 import snappy
+import zstandard
 
 from bench import data
 from bench.measure import US, Row, in_turns, speed
@@ -37,13 +38,20 @@ def _arrow(name: str, level: int | None = None) -> tuple[Callable, Callable]:
 def _others(out: memoryview) -> dict[str, dict[str, tuple[Callable, Callable]]]:
     """For each codec, what could do the work if its library were dropped."""
     return {
-        "snappy": {"python-snappy": (snappy.compress, snappy.uncompress)},
+        "snappy": {
+            "python-snappy": (snappy.compress, snappy.uncompress),
+            "cramjam": (
+                cramjam.snappy.compress_raw,
+                lambda page: cramjam.snappy.decompress_raw_into(page, out),
+            ),
+        },
         "zstd": {
             "cramjam": (
                 lambda page: cramjam.zstd.compress(page, 3),
                 lambda page: cramjam.zstd.decompress_into(page, out),
             ),
             "pyarrow": _arrow("zstd", 3),
+            "zstandard": (zstandard.ZstdCompressor(3).compress, zstandard.decompress),
         },
         "lz4": {"pyarrow": _arrow("lz4_raw")},
         "gzip": {

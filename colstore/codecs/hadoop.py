@@ -10,6 +10,7 @@ import functools
 import io
 import os
 import struct
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from typing import Any
@@ -25,6 +26,12 @@ from colstore.codecs.builtin import ZSTD
 from colstore.codecs.registry import Compression, codec_names
 from colstore.errors import CorruptFileError, UnsupportedError, suggestion
 from colstore.kernels.common.hadoop_blocks import BAD_CHUNK, LARGEST_CHUNK, read_blocks
+from colstore.kernels.common.native_codecs import Transformer
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
 
 SUFFIXES = {
     ".gz": "gzip",
@@ -56,7 +63,6 @@ _LZO_CHUNK_BYTES = 60_000
 _OUTPUT_BYTES = 1 << 20
 # A decompressor copies its unused input at the end of each member, so it is given little at once.
 _INPUT_BYTES = 64 << 10
-_ZSTD_LONGEST_WINDOW_LOG = 31
 _ZLIB_HEADER = b"\x78\x9c"
 _BLOCK_HEADER = struct.Struct(">II")
 _LZ4_FRAME_MAGIC = b"\x04\x22\x4d\x18"
@@ -148,7 +154,8 @@ def decompress_stream(chunks: Iterable[Bytes], compression: Compression) -> Iter
 
             return _members(stored, compression, bz2.BZ2Decompressor)
         case "zstd":
-            return _zstd_frames(stored, compression)
+            long_windows = {int(zstd.DecompressionParameter.window_log_max): 31}
+            return _members(stored, compression, lambda: zstd.ZstdDecompressor(None, long_windows))
         case "brotli":
             return _frames(stored, compression)
     return _blocks(stored, compression)
@@ -206,7 +213,7 @@ def _members(
         while not member.eof:
             try:
                 raw = member.decompress(data, _OUTPUT_BYTES)
-            except (OSError, igzip_lib.IsalError) as error:  # type: ignore[misc]
+            except (OSError, igzip_lib.IsalError, zstd.ZstdError) as error:  # type: ignore[misc]
                 raise _damaged(stored, compression, error) from None
             if raw:
                 yield raw
@@ -229,32 +236,6 @@ def _frames(stored: _Chunks, compression: Compression) -> Iterator[Bytes]:
         if not raw:
             return
         yield raw
-
-
-def _zstd_frames(stored: _Chunks, compression: Compression) -> Iterator[Bytes]:
-    """zstd's own streaming interface, since its wrappers miss a cut frame or a long window."""
-    from zstandard._cffi import ffi, lib
-
-    context = ffi.gc(lib.ZSTD_createDCtx(), lib.ZSTD_freeDCtx)
-    lib.ZSTD_DCtx_setParameter(context, lib.ZSTD_d_windowLogMax, _ZSTD_LONGEST_WINDOW_LOG)
-    unfinished = 0
-    while data := stored.read(_OUTPUT_BYTES):
-        source = ffi.new("ZSTD_inBuffer *", (held := ffi.from_buffer(data), len(held), 0))
-        is_full = False
-        while source.pos < source.size or (is_full and unfinished):
-            out = buffers.empty(_OUTPUT_BYTES)
-            target = ffi.new("ZSTD_outBuffer *", (ffi.from_buffer(out), len(out), 0))
-            while True:
-                unfinished = lib.ZSTD_decompressStream(context, target, source)
-                if lib.ZSTD_isError(unfinished):
-                    cause = ffi.string(lib.ZSTD_getErrorName(unfinished)).decode()
-                    raise _damaged(stored, compression, cause)
-                if (is_full := target.pos == target.size) or source.pos == source.size:
-                    break
-            if target.pos:
-                yield out if is_full else out[: target.pos].tobytes()
-    if unfinished:
-        raise _damaged(stored, compression, "it ends too soon")
 
 
 def _blocks(stored: _Chunks, compression: Compression) -> Iterator[Bytes]:
@@ -281,12 +262,14 @@ def _blocks(stored: _Chunks, compression: Compression) -> Iterator[Bytes]:
 
 
 def decompress_records(data: Bytes, compression: Compression) -> Iterator[Bytes]:
-    """As `decompress_stream`, for many tiny streams, where ISA-L's start-up would be the cost."""
-    if compression.name in ("gzip", "zlib"):
+    """As `decompress_stream`, for many tiny streams, where starting each would be the cost."""
+    if compression.name in ("gzip", "zlib", "zstd"):
         out = buffers.scratch("hadoop records", 4 * _OUTPUT_BYTES)
-        if (filled := _inflater(compression.name)(data, out)) >= 0:
+        if (filled := _joined_streams(compression.name)(data, out)) >= 0:
             return iter([out[:filled].tobytes()])
     return decompress_stream([data], compression)
 
 
-_inflater = functools.cache(libraries.inflater)
+@functools.cache
+def _joined_streams(codec: str) -> Transformer:
+    return ZSTD.decompressor() if codec == "zstd" else libraries.inflater(codec)

@@ -3,6 +3,7 @@
 import ctypes
 import functools
 import importlib
+import sys
 
 from colstore.kernels.common.native_codecs import Transformer, from_library
 
@@ -37,7 +38,12 @@ def zstd_compressor(level: int) -> Transformer:
 
 
 def zstd_decompressor() -> Transformer:
-    return from_library("zstd_decompress", *_zstd("decompressDCtx", "createDCtx", "freeDCtx"))
+    names = "decompressDCtx", "createDCtx", "freeDCtx"
+    if sys.version_info >= (3, 14):  # The backport is not made for it.
+        return from_library("zstd_decompress", *_zstd(*names))
+    # The same library, but this package's build of it decompresses a third faster.
+    addresses = _addresses("backports.zstd._zstd", *(f"ZSTD_{name}" for name in names))
+    return from_library("zstd_decompress", *addresses)
 
 
 def deflater(wrapper: str, level: int) -> Transformer:

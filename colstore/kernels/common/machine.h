@@ -13,7 +13,8 @@ static inline uint32_t load32(const void *p) { uint32_t v; memcpy(&v, p, 4); ret
 static inline uint64_t load64(const void *p) { uint64_t v; memcpy(&v, p, 8); return v; }
 static inline void store32(void *p, uint32_t v) { memcpy(p, &v, 4); }
 static inline void store64(void *p, uint64_t v) { memcpy(p, &v, 8); }
-/* Loads before it stores, so the two runs may overlap. */
+/* These load before they store, so the two runs may overlap. */
+static inline void move16(void *to, const void *from) { __builtin_memmove(to, from, 16); }
 static inline void move32(void *to, const void *from) {
     uint8_t low[16], high[16];
     memcpy(low, from, 16), memcpy(high, (const uint8_t *)from + 16, 16);

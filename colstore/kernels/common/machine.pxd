@@ -9,6 +9,7 @@ cdef extern from "machine.h" nogil:
     uint64_t load64(const void *p) noexcept
     void store32(void *p, uint32_t v) noexcept
     void store64(void *p, uint64_t v) noexcept
+    void move16(void *to, const void *source) noexcept
     void move32(void *to, const void *source) noexcept
     bint unlikely(bint condition) noexcept  # Cython's own macro.
     int bit_width(uint64_t v) noexcept

@@ -1,20 +1,17 @@
 """The decompressor for raw Snappy, which no package offers to C callers.
 
-    stream  = length (varint), element*
-    element = LLLLLL00, bytes                 a literal of L + 1 bytes, for L under 60
-            | NNNNNN00, length - 1, bytes     a literal whose length takes N - 59 bytes
-            | DDDLLL01 DDDDDDDD               a copy of L + 4 bytes from distance D
-            | LLLLLL10, distance (2 bytes)    a copy of L + 1 bytes
-            | LLLLLL11, distance (4 bytes)
-
-Column data is mostly short elements in no predictable order, so the main loop has no branch on
-an element's kind: it always moves 32 bytes, from the input or from the output.
+stream  = length (varint), element*
+element = LLLLLL00, bytes                 a literal of L + 1 bytes, for L under 60
+        | NNNNNN00, length - 1, bytes     a literal whose length takes N - 59 bytes
+        | DDDLLL01 DDDDDDDD               a copy of L + 4 bytes from distance D
+        | LLLLLL10, distance (2 bytes)    a copy of L + 1 bytes
+        | LLLLLL11, distance (4 bytes)
 """
 
 import cython
 from cython.cimports.colstore.kernels.common.codec import CODEC_FAILED
-from cython.cimports.colstore.kernels.common.machine import load32, move32, unlikely
-from cython.cimports.libc.stdint import int64_t, uint8_t, uint32_t, uint64_t, uintptr_t
+from cython.cimports.colstore.kernels.common.machine import load32, move16, move32, unlikely
+from cython.cimports.libc.stdint import int64_t, uint8_t, uint64_t, uintptr_t
 from cython.cimports.libc.string import memcpy, memset
 
 Input = cython.typedef(cython.pointer[cython.const[uint8_t]])
@@ -23,23 +20,23 @@ Cursor = cython.struct(at=int64_t, filled=int64_t)
 
 LITERAL = cython.declare(cython.const[int64_t], 0)
 SHORT_COPY = cython.declare(cython.const[int64_t], 1)
+COPY = cython.declare(cython.const[int64_t], 2)
 LONG_COPY = cython.declare(cython.const[int64_t], 3)
 LONGEST_INLINE_LITERAL = cython.declare(cython.const[int64_t], 60)
-# The most that the main loop reads or writes beyond its place, with a tag and a word to spare.
-MARGIN = cython.declare(cython.const[int64_t], 112)
+# The most that the main loop reads or writes in one turn: a literal, a copy, and a word to spare.
+MARGIN = cython.declare(cython.const[int64_t], 160)
 
-# By tag: the length, the distance's bits in the tag, and the mask of its bits after the tag.
-# A length of 0 marks the elements that the main loop leaves to `_one_element`.
-_LENGTHS = cython.declare(uint8_t[256])
-_HIGH_DISTANCES = cython.declare(uint32_t[256])
-_MASKS = cython.declare(uint32_t[256])
-for _tag in range(256):
-    _kind, _length = _tag & 3, (_tag >> 2) + 1
-    if _kind == SHORT_COPY:
-        _length, _HIGH_DISTANCES[_tag] = (_tag >> 2 & 7) + 4, _tag >> 5 << 8
-    _is_rare = _kind == LONG_COPY or (_kind == LITERAL and _length > LONGEST_INLINE_LITERAL)
-    _LENGTHS[_tag] = 0 if _is_rare else _length
-    _MASKS[_tag] = (1 << 8 * _kind) - 1
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _move(out: Output, source: Input, length: int64_t) -> cython.void:
+    """Up to 64 bytes, in whole words."""
+    move16(out, source)
+    if unlikely(length > 16):
+        move16(out + 16, source + 16)
+        move32(out + 32, source + 32)
 
 
 @cython.cfunc
@@ -69,29 +66,37 @@ def _many_elements(
     data: Input, size: int64_t, out: Output, total: int64_t, cursor: Cursor
 ) -> Cursor:
     """Stops near either end, and at an element that is rare or malformed."""
-    at: int64_t = cursor.at
-    filled: int64_t = cursor.filled
-    while at < size - MARGIN and filled < total - MARGIN:
-        tag: int64_t = data[at]
-        kind: int64_t = tag & 3
-        length: int64_t = _LENGTHS[tag]
-        distance: int64_t = (load32(data + at + 1) & _MASKS[tag]) | _HIGH_DISTANCES[tag]
-        # Masks, since a compiler turns a conditional expression back into a branch.
-        if_copy: int64_t = -cython.cast(int64_t, kind != LITERAL)
-        literal: uintptr_t = cython.cast(uintptr_t, data + at + 1)
-        match: uintptr_t = cython.cast(uintptr_t, out + filled) - distance
-        source: Input = cython.cast(Input, (match & if_copy) | (literal & ~if_copy))
-        if unlikely((length == 0) | (distance > filled) | (distance < (length & if_copy))):
-            if length == 0 or not 0 < distance <= filled:
+    if min(size, total) <= MARGIN:
+        return cursor
+    source: Input = data + cursor.at
+    target: Output = out + cursor.filled
+    source_end: Input = data + size - MARGIN
+    target_end: Output = out + total - MARGIN
+    length: int64_t
+    distance: int64_t
+    while source < source_end and target < target_end:
+        tag: int64_t = source[0]
+        if tag & 3 == LITERAL:
+            length = (tag >> 2) + 1
+            if unlikely(length > LONGEST_INLINE_LITERAL):
                 break
-            _repeat(out + filled, distance, length)
+            _move(target, source + 1, length)
+            source, target = source + 1 + length, target + length
+            tag = source[0]  # A copy nearly always follows, and the margin has room for it.
+        if tag & 3 == SHORT_COPY:
+            length, distance = (tag >> 2 & 7) + 4, tag >> 5 << 8 | source[1]
+        elif tag & 3 == COPY:
+            length, distance = (tag >> 2) + 1, load32(source) >> 8 & 0xFFFF
         else:
-            move32(out + filled, source)
-            if unlikely(length > 32):
-                move32(out + filled + 32, source + 32)
-        filled += length
-        at += 1 + kind + (((tag >> 2) + 1) & ~if_copy)
-    return Cursor(at, filled)
+            break
+        if unlikely(distance > target - out or not distance):
+            break
+        if unlikely(distance < length):
+            _repeat(target, distance, length)
+        else:
+            _move(target, target - distance, length)
+        source, target = source + 1 + (tag & 3), target + length
+    return Cursor(source - data, target - out)
 
 
 @cython.cfunc
@@ -101,14 +106,14 @@ def _one_element(data: Input, size: int64_t, out: Output, total: int64_t, cursor
     """With every check. `filled` is negative for a malformed element."""
     tag: int64_t = data[cursor.at]
     kind: int64_t = tag & 3
-    length: int64_t = _LENGTHS[tag] if kind == SHORT_COPY else (tag >> 2) + 1
+    length: int64_t = (tag >> 2 & 7) + 4 if kind == SHORT_COPY else (tag >> 2) + 1
     width: int64_t = 4 if kind == LONG_COPY else kind
     if kind == LITERAL:
         width = max(length - LONGEST_INLINE_LITERAL, 0)
     at: int64_t = cursor.at + 1 + width
     if at > size:
         return Cursor(at, CODEC_FAILED)
-    number: int64_t = _HIGH_DISTANCES[tag]
+    number: int64_t = tag >> 5 << 8 if kind == SHORT_COPY else 0
     i: int64_t
     for i in range(width):
         number |= cython.cast(int64_t, data[cursor.at + 1 + i]) << 8 * i
