@@ -1,12 +1,15 @@
-"""Running tasks as Dask futures. Rows and plans go through shared storage; a future carries only
-a task's number, and brings back its counters and where its output went.
+"""Running tasks as Dask futures. A phase's plan travels through Dask, since it may hold a store's
+keys and is unpickled. Rows go through shared storage, and a task's future brings back only its
+counters and where its output went.
 
 Dask reruns the tasks of a worker that dies. Each attempt writes files of its own, and the driver
 uses one attempt's, so nothing is lost or repeated.
 """
 
+import copy
 import os
 import pickle
+import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
@@ -14,13 +17,15 @@ from typing import Any
 from colstore.codecs import registered_codecs
 from colstore.errors import ColstoreError, UnsupportedError
 from colstore.exec import worker
-from colstore.exec.blocks import open_scratch_file
 from colstore.exec.task import CancelledError, scratch_name
 from colstore.exec.work import Outcome, Work
-from colstore.formats.registry import registered_formats
 from colstore.io import Location, files
+from colstore.io.sink import write_bytes
 from colstore.plan.settings import Settings
 from colstore.version import VERSION
+
+# An empty file in the scratch folder. Once it is gone, a task that starts late writes nothing.
+_RUNNING_NAME = "_running"
 
 
 class ClusterRunner:
@@ -44,46 +49,57 @@ class ClusterRunner:
             raise UnsupportedError(
                 "a cluster needs hive.exec.scratchdir: a folder that all workers see"
             )
-        self._client, self._settings, self._needed = client, settings, needed
+        self._client, self._settings = client, settings
         self._folder = scratch / scratch_name()
+        self._needed = [self._folder / _RUNNING_NAME, *needed]
+        self._is_started = False
         self._made_parent = scratch.is_local and files.kind_of(scratch) is None
-        self._jobs: dict[str, Location] = {}
+        self._jobs: dict[str, Any] = {}
         self._futures: list[Any] = []
         self.slots: int = max(1, sum(client.nthreads().values()))
 
-    def _publish(self, work: Work) -> Location:
-        """Store what the tasks share, for each worker to load once."""
+    def _key(self, name: str, part: object) -> str:
+        return f"{name}-{self._folder.name[-12:]}-{part}"
+
+    def _send(self, work: Work) -> Any:
+        """A future of what the tasks share, which each worker fetches once.
+
+        It is a task's result, not scattered data, so that it outlives the workers that hold it.
+        """
         import cloudpickle  # type: ignore[import-untyped]
+        import dask
 
         if work.name not in self._jobs:
-            job = worker.Job(
-                work, self._settings, registered_codecs(), registered_formats(), self._needed
-            )
+            job = worker.Job(work, self._settings, registered_codecs(), self._needed, self._folder)
             try:
-                data = cloudpickle.dumps((VERSION, cloudpickle.dumps(job)))
+                parcel = worker.Parcel(
+                    VERSION, self._folder.path, work.name, cloudpickle.dumps(job)
+                )
             except (TypeError, pickle.PicklingError) as error:
                 raise UnsupportedError(
                     f"the query cannot be sent to the workers ({error}); its tables must be paths "
                     "or data in memory, and its codecs must be picklable"
                 ) from None
-            is_first = not self._jobs
-            self._jobs[work.name] = place = self._folder / f"{work.name}.job"
-            self._make_folder()
-            with files.naming(place), open_scratch_file(place) as file:
-                file.write(data)
-            if is_first:
-                self._check_workers(place)
+            self._start()
+            # Dask's warning advises scattering.
+            with dask.config.set({"distributed.admin.large-graph-warning-threshold": sys.maxsize}):
+                key = self._key(f"plan-{work.name}", 0)
+                self._jobs[work.name] = self._client.submit(copy.copy, parcel, key=key)
         return self._jobs[work.name]
 
-    def _make_folder(self) -> None:
+    def _start(self) -> None:
+        if self._is_started:
+            return
+        self._is_started = True
         if self._folder.is_local:
-            # Jobs are pickles, and may hold a store's keys.
-            with files.naming(self._folder):
+            with files.naming(self._folder):  # It will hold the tables' rows.
                 os.makedirs(self._folder.path, mode=0o700, exist_ok=True)
         else:
             files.make_folders(self._folder)
+        write_bytes(self._folder / _RUNNING_NAME, b"")
+        self._check_workers()
 
-    def _check_workers(self, job: Location) -> None:
+    def _check_workers(self) -> None:
         # Defined here, it travels whole, and so works where colstore is missing or different.
         def check(version: str, pickled: bytes) -> str | None:
             try:
@@ -96,7 +112,7 @@ class ClusterRunner:
 
             return unseen(pickle.loads(pickled))
 
-        pickled = pickle.dumps([job, *self._needed])
+        pickled = pickle.dumps(self._needed)
         answers = self._client.run(check, VERSION, pickled, on_error="return")
         for address, answer in answers.items():
             # A worker that has just died gives an OSError, and Dask will do without it.
@@ -106,9 +122,9 @@ class ClusterRunner:
     def run(self, work: Work, tasks: Sequence[int], done: Callable[[], None]) -> list[Outcome]:
         import distributed
 
-        job = self._publish(work)
-        keys = [f"{work.name}-{self._folder.name[-12:]}-{number}" for number in tasks]
-        self._futures = self._client.map(worker.run_task, tasks, key=keys, job=pickle.dumps(job))
+        job = self._send(work)
+        keys = [self._key(work.name, number) for number in tasks]
+        self._futures = self._client.map(worker.run_task, tasks, key=keys, parcel=job)
         outcomes: dict[str, Outcome] = {}
         try:
             for finished in distributed.as_completed(
@@ -129,14 +145,13 @@ class ClusterRunner:
         return [outcomes[key] for key in keys]
 
     def close(self) -> None:
-        if not self._jobs:
+        if not self._is_started:
             return
         try:
-            # With its job gone, a task that starts late can write nothing.
-            for job in self._jobs.values() if self._futures else ():
-                files.remove_file(job)
+            if self._futures:
+                files.remove_file(self._folder / _RUNNING_NAME)
             with suppress(OSError, RuntimeError):  # The cluster may be what failed.
-                self._client.cancel(self._futures)
+                self._client.cancel([*self._futures, *self._jobs.values()])
                 self._client.run(worker.forget, self._folder.path, on_error="ignore")
         finally:
             files.remove_tree(self._folder)

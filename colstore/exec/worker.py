@@ -1,10 +1,10 @@
-"""What runs in a Dask worker."""
+"""The worker's side of a Dask cluster: loading a plan once, and running its tasks."""
 
 import asyncio
 import pickle
 import threading
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from colstore import limits
 from colstore.codecs import Codec, register_codec
@@ -27,13 +27,27 @@ class Job:
     formats: Sequence[Format]
     needed: Sequence[Location]
     """What the worker must be able to see."""
+    scratch: Location
+
+
+@dataclass(frozen=True)
+class Parcel:
+    """A pickled Job, which only the same version may load. Dask's logs show no part of it."""
+
+    version: str
+    query: str
+    phase: str
+    pickled: bytes = field(repr=False)
+
+    def __sizeof__(self) -> int:
+        """Dask weighs this when it places tasks and counts a worker's memory."""
+        return len(self.pickled)
 
 
 @dataclass
 class _Query:
     """A query's latest job in this process. Its tasks share its hash tables and open files."""
 
-    place: Location
     job: Job
     resources: Resources
 
@@ -59,18 +73,14 @@ def unseen(locations: Sequence[Location]) -> str | None:
     return None
 
 
-def _load(place: Location, address: str) -> Job:
+def _load(parcel: Parcel, address: str) -> Job:
     """A worker may join after the driver has checked the others, so each checks itself too."""
-    data = files.read_bytes(place)
-    if data is None:
-        raise ColstoreError(f"the worker {address} {unseen([place])}")
-    version, pickled = pickle.loads(data)
-    if version != VERSION:
+    if parcel.version != VERSION:
         raise ColstoreError(
-            f"the worker {address} has colstore {VERSION}, and the driver has {version}; "
+            f"the worker {address} has colstore {VERSION}, and the driver has {parcel.version}; "
             "install the same one"
         )
-    job: Job = pickle.loads(pickled)
+    job: Job = pickle.loads(parcel.pickled)
     if problem := unseen(job.needed):
         raise ColstoreError(f"the worker {address} {problem}")
     for format in job.formats:
@@ -80,33 +90,32 @@ def _load(place: Location, address: str) -> Job:
     return job
 
 
-def _query_of(place: Location) -> _Query:
+def _query_of(parcel: Parcel) -> _Query:
     from distributed import get_worker
 
-    worker, name = get_worker(), place.parent.path
+    worker, name = get_worker(), parcel.query
     with _lock:
         query = _queries.pop(name, None)
         if query is None:
-            job = _load(place, worker.address)
+            job = _load(parcel, worker.address)
             usable = min(limits.usable_memory(), worker.memory_manager.memory_limit or 2**63)
             limit = job.settings["colstore.memory.limit"] or usable // 2
             resources = Resources(
                 job.settings, limit, worker.state.nthreads, worker.local_directory
             )
-            query = _Query(place, job, resources)
-        elif query.place != place:
-            query = _Query(place, _load(place, worker.address), query.resources)
+            query = _Query(job, resources)
+        elif query.job.work.name != parcel.phase:
+            query = _Query(_load(parcel, worker.address), query.resources)
         _queries[name] = query
         for stale in list(_queries)[:-_MOST_QUERIES]:
             del _queries[stale]
         return query
 
 
-def run_task(number: int, job: bytes) -> Outcome | None:
+def run_task(number: int, parcel: Parcel) -> Outcome | None:
     """None if another task of the query has failed here, whose error is the one to show."""
-    place: Location = pickle.loads(job)
-    query = _query_of(place)
-    task = Task(query.job.work.name, number, query.resources, SERIAL, place.parent)
+    query = _query_of(parcel)
+    task = Task(query.job.work.name, number, query.resources, SERIAL, query.job.scratch)
     try:
         with query.resources.running():
             return query.job.work.run(task)

@@ -24,7 +24,7 @@ class Spill:
     def __init__(self, folder: str | os.PathLike[str] | None = None) -> None:
         self._name = f"a scratch file in {folder or tempfile.gettempdir()}"
         with naming(self._name):
-            self._file = tempfile.TemporaryFile(buffering=0, dir=folder)  # noqa: SIM115
+            self._file = tempfile.TemporaryFile(buffering=0, prefix="_", dir=folder)  # noqa: SIM115
         self.size = 0
 
     def put(self, table: pa.Table) -> Piece:

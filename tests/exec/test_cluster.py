@@ -1,5 +1,6 @@
 import os
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import pyarrow as pa
@@ -61,6 +62,21 @@ def test_the_same_rows_and_counters_as_on_threads(remote, tables, query):
     assert [s.reducer_rows for s in theirs.stages] == [s.reducer_rows for s in ours.stages]
     assert theirs.counters["map_output_records"] == ours.counters["map_output_records"]
     assert progress[-1][1] == progress[-1][2]
+
+
+def test_the_plan_is_never_in_the_shared_folder(remote, tables, tmp_path):
+    """It names the tables' files, as it would their keys."""
+    seen = []
+
+    def look(*_):
+        for path in (tmp_path / "warehouse").rglob("*"):
+            with suppress(OSError):
+                seen.append(path.read_bytes())
+
+    remote.progress = look
+    remote.sql(f"{COMMON} {JOIN}")
+    assert any(seen)
+    assert not any(bytes(tables["f"]) in data for data in seen)
 
 
 def test_a_map_joins_table_is_built_once_per_worker(remote):

@@ -27,6 +27,7 @@ BUCKETS = itertools.count()
 class Server:
     def __init__(self, port):
         self.requests = []
+        self.endpoint = f"http://127.0.0.1:{port}"
         self.query = f"?scheme=http&region=us-east-1&endpoint_override=127.0.0.1%3A{port}"
         self.filesystem = fs.S3FileSystem(
             access_key="dummy",
@@ -211,7 +212,38 @@ def test_a_file_too_large_to_move_fails_early_and_leaves_nothing(s3, bucket, mon
     monkeypatch.setattr(sink, "LARGEST_S3_FILE", 100)
     with pytest.raises(cs.LimitError, match="target_size"):
         cs.write_table(TABLE, s3.uri(f"{bucket}/t.orc"))
+    subtree = fs.SubTreeFileSystem(bucket, s3.filesystem)
+    with pytest.raises(cs.LimitError, match="target_size"):
+        cs.write_table(TABLE, "t.orc", filesystem=subtree)
     assert s3.keys(bucket) == []
+
+
+def test_s3fs_shows_no_stale_listing_and_gives_files_times(s3, bucket):
+    s3fs = pytest.importorskip("s3fs")
+    options = {"key": "dummy", "secret": SECRET, "client_kwargs": {"region_name": "us-east-1"}}
+    cached = s3fs.S3FileSystem(endpoint_url=s3.endpoint, **options)
+    path = f"{bucket}/t[1]"
+    cs.write_table(TABLE, path, mode="append", filesystem=cached)
+    cached.ls(path)
+    cs.write_table(TABLE[:1], path, mode="overwrite", filesystem=s3.filesystem)
+    assert cs.read_table(path, filesystem=cached).equals(TABLE[:1])
+    assert all(e.modified for e in files.list_folder(locate(path, cached)) if not e.is_folder)
+
+
+def test_a_partition_that_the_store_forbids_stops_only_writes_to_it(s3, bucket, monkeypatch):
+    uri, remove = s3.uri(f"{bucket}/t"), files.remove_file
+
+    def forbid(location):
+        if "/k=a/" in location.path:
+            raise OSError("access denied")
+        remove(location)
+
+    cs.write_table(TABLE, uri, partition_by="k")
+    monkeypatch.setattr(files, "remove_file", forbid)
+    with pytest.raises(OSError, match="nothing was committed"):
+        cs.write_table(TABLE[:1], uri, mode="overwrite_partitions")
+    cs.write_table(TABLE[2:], uri, mode="append")
+    assert cs.read_table(uri)["id"].to_pylist() == [1, 2, 3, 3]
 
 
 def test_a_file_replaced_during_a_scan_is_an_error(s3, bucket):

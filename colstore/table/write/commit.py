@@ -155,6 +155,8 @@ class Transaction:
             with remarking("the new rows may be published; read the table before writing again"):
                 self._may_be_recorded = self._was_recorded(state, lock)
             if not self._may_be_recorded:
+                if isinstance(error, OSError):
+                    lock.check()  # The likelier cause, if it is lost.
                 raise
             if not isinstance(error, OSError):
                 with after_commit():
