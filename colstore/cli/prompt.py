@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from colstore.cli import output
 from colstore.cli.statements import Printer
 from colstore.errors import ColstoreError
+from colstore.io.location import redact_text
 from colstore.sql.parse.script import split_statements
 from colstore.version import VERSION
 
@@ -65,5 +66,8 @@ def _history() -> Iterator[None]:
     try:
         yield
     finally:
+        for number in range(readline.get_current_history_length()):
+            line = readline.get_history_item(number + 1)  # Only this counts from 1.
+            readline.replace_history_item(number, redact_text(line or ""))
         with suppress(OSError):
             readline.write_history_file(path)

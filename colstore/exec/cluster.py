@@ -19,6 +19,7 @@ from colstore.errors import ColstoreError, UnsupportedError
 from colstore.exec import worker
 from colstore.exec.task import CancelledError, scratch_name
 from colstore.exec.work import Outcome, Work
+from colstore.formats.registry import registered_formats
 from colstore.io import Location, files
 from colstore.io.sink import write_bytes
 from colstore.plan.settings import Settings
@@ -70,7 +71,8 @@ class ClusterRunner:
         import dask
 
         if work.name not in self._jobs:
-            job = worker.Job(work, self._settings, registered_codecs(), self._needed, self._folder)
+            plug_ins = registered_codecs(), registered_formats()
+            job = worker.Job(work, self._settings, *plug_ins, self._needed, self._folder)
             try:
                 parcel = worker.Parcel(
                     VERSION, self._folder.path, work.name, cloudpickle.dumps(job)

@@ -16,7 +16,7 @@ import pyarrow as pa
 from colstore.arrow.rows import concatenate
 from colstore.errors import QueryError, suggestion
 from colstore.io import Location, files
-from colstore.io.location import locate, redact
+from colstore.io.location import locate, redact, without_secrets
 from colstore.io.sink import write_bytes
 from colstore.sql.declared import declared
 from colstore.table.metadata.definition import (
@@ -65,6 +65,10 @@ class Catalog:
         self._filesystem = filesystem
         self._registered: dict[str, pa.Table | RegisteredFiles] = {}
         self._warehouse = None if warehouse is None else locate(warehouse, filesystem)
+        self._options = "".join(without_secrets(str(warehouse)).partition("?")[1:])
+        """The query of the warehouse's URI, such as its endpoint."""
+        self._with_keys: dict[str, str] = {}
+        """URIs as they were typed, by the form in which they are stored."""
         self._removal: weakref.finalize[..., Catalog] | None = None
         if self._warehouse and files.kind_of(self._warehouse) == "file":
             raise QueryError(f"{self._warehouse}: a warehouse is a folder of tables, not a file")
@@ -79,17 +83,25 @@ class Catalog:
 
     def close(self) -> None:
         self._registered.clear()
+        self._with_keys.clear()
         if self._removal is not None:
             self._removal()
             self._warehouse = self._removal = None
+
+    def remember_keys(self, uri: str | None) -> None:
+        """Hold a LOCATION's keys for this session. They are never stored."""
+        if uri and (stored := without_secrets(uri)) != uri:
+            self._with_keys[stored] = uri
 
     def locate(self, path: str, *, local: bool = False) -> Location:
         """A path in a statement. One in the warehouse's bucket gets its endpoint and keys."""
         if local or path.startswith("file://"):
             return locate(path)
-        home = self._warehouse
+        path, home = self._with_keys.get(path, path), self._warehouse
         store = home and re.match(r"[^/]+://[^/]+", home.shown)
-        if home and store and path.startswith(f"{store[0]}/") and redact(path) == path:
+        is_keyless = path in (redact(path), redact(path) + self._options)
+        if home and store and path.startswith(f"{store[0]}/") and is_keyless:
+            path = redact(path)
             root = home.path.removesuffix(home.shown[store.end() :])
             return Location(root + path[store.end() :].rstrip("/"), path, home.filesystem)
         return locate(path, self._filesystem)
@@ -195,6 +207,7 @@ class Catalog:
 
     def location_of_new(self, name: str, location: str | None, external: bool) -> Location:
         """Where a new table's files would be. Only an external table may take over files."""
+        self.remember_keys(location)
         folder = self._folder_of(name)
         kind = files.kind_of(folder)
         if name.lower() in self._registered or (kind == "folder" and read_definition(folder)):
@@ -229,7 +242,9 @@ class Catalog:
             files.make_folders(folder)
             write_bytes(folder / _EXTERNAL_MARK, b"")
         if definition.location and location.is_local and "://" not in definition.location:
-            definition = replace(definition, location=location.path)
+            # The working folder may change; but under a subtree, the path is as it was typed.
+            is_same = self.locate(location.path).path == location.path
+            definition = replace(definition, location=location.path) if is_same else definition
         write_definition(folder, definition)
 
     def drop(self, name: str) -> None:

@@ -195,6 +195,7 @@ class Session:
         name, definition = create.name.text, create.definition
         with create.name.blamed():
             if create.if_not_exists and self._catalog.exists(name):
+                self._catalog.remember_keys(definition.location)
                 return
             location = self._catalog.location_of_new(name, definition.location, create.external)
         if create.like is not None:

@@ -1,6 +1,7 @@
 """Stores as they are. HDFS and Azure are imitated on the local disk."""
 
 import errno
+import itertools
 import os
 
 import fsspec
@@ -20,7 +21,9 @@ class Hdfs(fs.FSSpecHandler):
     """Deleting what is missing is an I/O error, and a move first deletes the file in its way."""
 
     failing_moves = ()
-    moves = 0
+
+    def fail_moves(self, numbers):
+        self.failing_moves, self.moves = numbers, itertools.count(1)
 
     def get_type_name(self):
         return "hdfs"
@@ -31,10 +34,10 @@ class Hdfs(fs.FSSpecHandler):
         os.unlink(path)
 
     def move(self, source, target):
-        self.moves += 1
+        fails = self.failing_moves and next(self.moves) in self.failing_moves
         if os.path.isfile(source) and os.path.isfile(target):
             os.unlink(target)
-        if self.moves in self.failing_moves or not os.path.exists(source):
+        if fails or not os.path.exists(source):
             raise OSError(errno.EIO, "HDFS rename failed")
         os.rename(source, target)
 
@@ -64,7 +67,7 @@ def test_writing_twice(kind, name, tmp_path):
 def test_hdfs_keeps_the_old_file_if_the_new_cannot_take_its_place(failing, tmp_path):
     hdfs, path = store(Hdfs), tmp_path / "t.orc"
     cs.write_table(OLD, path)
-    hdfs.handler.failing_moves = failing
+    hdfs.handler.fail_moves(failing)
     with pytest.raises(OSError, match=r"kept as _t\.orc\.old" if 3 in failing else "rename"):
         cs.write_table(NEW, path, filesystem=hdfs)
     if 3 in failing:
@@ -78,7 +81,7 @@ def test_hdfs_repeats_a_commits_steps(failing, tmp_path):
     hdfs = store(Hdfs)
     options = {"format": "textfile", "bucket_by": "id", "buckets": 1, "filesystem": hdfs}
     cs.write_table(OLD, tmp_path, **options)
-    hdfs.handler.failing_moves = {hdfs.handler.moves + failing}
+    hdfs.handler.fail_moves({failing})
     with pytest.raises(OSError) as caught:
         cs.write_table(NEW, tmp_path, mode="overwrite", **options)
     cs.write_table(OLD, tmp_path, mode="append", **options)
@@ -91,8 +94,9 @@ def test_hdfs_repeats_a_commits_steps(failing, tmp_path):
 def test_fsspec_takes_no_name_for_a_pattern(name, suffix, tmp_path):
     memory = fsspec.filesystem("memory")
     cs.write_table(OLD, f"{tmp_path}/t1{suffix}", filesystem=memory)
+    options = {"mode": "overwrite", "partition_by": "k"} if suffix == "/" else {}
     for rows in OLD, NEW:
-        cs.write_table(rows, f"{tmp_path}/{name}{suffix}", mode="overwrite", filesystem=memory)
+        cs.write_table(rows, f"{tmp_path}/{name}{suffix}", filesystem=memory, **options)
     assert cs.read_table(f"{tmp_path}/{name}{suffix}", filesystem=memory).equals(NEW)
     assert cs.read_table(f"{tmp_path}/t1{suffix}", filesystem=memory).equals(OLD)
     assert not [path for path in memory.find(str(tmp_path), withdirs=True) if "staging" in path]

@@ -3,6 +3,8 @@
 import pytest
 
 import colstore as cs
+from colstore.io import locate
+from colstore.sql import catalog
 from tests.io.test_stores import bucket, s3  # noqa: F401
 from tests.sql.harness import rows_of
 
@@ -25,6 +27,18 @@ def test_a_warehouse_lends_its_keys_to_paths_in_its_bucket(uri, bucket):  # noqa
     later = cs.connect(uri("warehouse"))
     assert rows_of(later.sql("show tables").to_table()) == [("e",)]
     assert rows_of(later.sql("select * from e").to_table()) == [(2,)]
+
+
+def test_a_locations_keys_stay_in_the_session(uri, tmp_path, monkeypatch):
+    create = f"create external table if not exists e (n int) location '{uri('elsewhere')}'"
+    cs.connect(tmp_path).sql(f"{create}; insert into e values (1)")
+    stored = "".join(path.read_text() for path in tmp_path.rglob("*") if path.is_file())
+    assert "endpoint_override" in stored
+    assert "dummy" not in stored
+    opened = []
+    monkeypatch.setattr(catalog, "locate", lambda *given: opened.append(given[0]) or locate(*given))
+    assert rows_of(cs.connect(tmp_path).sql(f"{create}; select * from e").to_table()) == [(1,)]
+    assert opened[-1] == uri("elsewhere")
 
 
 def test_a_secret_is_never_shown(session, uri):

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from colstore.errors import CorruptFileError, UnsupportedError
 from colstore.io import Location
-from colstore.io.location import redact
+from colstore.io.location import redact, without_secrets
 from colstore.types.storage import check_schema, decode_schema, encode_schema
 
 DEFINITION_NAME = "_colstore.json"
@@ -53,7 +53,7 @@ class Definition:
     def check_is_in(self, folder: Location) -> None:
         """Refuse to take a folder that only declares an external table for the table."""
         place = redact(self.location or "").rstrip("/")
-        if place and place.rpartition("://")[2] != folder.path:
+        if place and place != folder.shown and place.rpartition("://")[2] != folder.path:
             raise UnsupportedError(
                 f"{folder}: it only declares an external table; the rows are at {place}"
             )
@@ -70,7 +70,8 @@ class Definition:
 
 def to_document(definition: Definition) -> dict[str, Any]:
     schema = encode_schema(definition.schema).decode()
-    return {**definition.as_dict(), "location": definition.location, "arrow_schema": schema}
+    location = definition.location and without_secrets(definition.location)
+    return {**definition.as_dict(), "location": location, "arrow_schema": schema}
 
 
 def from_document(document: Mapping[str, Any]) -> Definition:
