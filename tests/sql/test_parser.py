@@ -97,6 +97,11 @@ def test_most_keywords_are_names_too(name):
     assert [item.alias or item.value.name for item in select.items] == [name] * 3
 
 
+def test_a_second_on_nests_joins():
+    bare = "select 1 from a left join b join c on x join d using (k) on y"
+    assert parse(bare) == parse(bare.replace("b join", "(b join").replace("(k)", "(k))"))
+
+
 def test_parentheses_hold_queries_expressions_or_joins():
     select = parse(
         "select ((select 1) + 1), ((select 1) union (select 2)) "
@@ -197,6 +202,8 @@ def test_in_with_100_000_members():
         "select a from t*",
         "select a from 't'",
         "select a from t join u on",
+        "select a from t join u on a on b",
+        "select a from t, u on a",
         "select a from t join u using ()",
         "select a from t join u using (a,)",
         "select a from t limit 1 where a = 3",

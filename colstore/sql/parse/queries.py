@@ -168,7 +168,17 @@ class QueryParser(ExpressionParser):
         source = self._primary_source()
         while self.word in (",", "JOIN", *_JOIN_WORDS):
             source = self._join(source)
+            while self.word in ("ON", "USING"):
+                source = self._with_condition(self._nested_right(source))
         return source
+
+    def _nested_right(self, join: syntax.Join) -> syntax.Join:
+        """Before the second ON of `a JOIN b JOIN c ON x ON y`: `a JOIN (b JOIN c ON x)`."""
+        if not isinstance(outer := join.left, syntax.Join):
+            raise self.error(f"this {self.word} belongs to no JOIN")
+        if outer.on or outer.using:
+            outer = self._nested_right(outer)
+        return replace(outer, right=replace(join, left=outer.right))
 
     def _join(self, left: Source) -> syntax.Join:
         token, words = self.token, []
@@ -178,6 +188,9 @@ class QueryParser(ExpressionParser):
             words.append(self.advance().word)
         self.expect("JOIN")
         join = syntax.Join(token, " ".join(words), left, self._primary_source())
+        return self._with_condition(join)
+
+    def _with_condition(self, join: syntax.Join) -> syntax.Join:
         if self.accept("USING"):
             return replace(join, using=tuple(self.several(self.name)))
         return replace(join, on=self.expression()) if self.accept("ON") else join
