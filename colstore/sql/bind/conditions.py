@@ -14,9 +14,6 @@ from colstore.expr.literals import decimal_scalar, integer_scalar, read_like
 from colstore.expr.signatures import match_name
 from colstore.expr.tree import FALSE, NULL, TRUE, Column, Expr, Literal, literal
 from colstore.expr.typing import cast, is_moment
-from colstore.sql.bind.expressions import as_condition, bind_expression, bind_fields
-from colstore.sql.parse import syntax
-from colstore.sql.parse.expressions import parse_expression
 from colstore.types.hive import char_type
 from colstore.types.storage import plain_type
 
@@ -56,6 +53,11 @@ def bind_filter(
 
 
 def _bind_text(text: str, schema: pa.Schema, guessed: _Guessed) -> Expr:
+    # Tuples need no parser, so they do not wait for it to load.
+    from colstore.sql.bind.expressions import as_condition, bind_expression, bind_fields
+    from colstore.sql.parse import syntax
+    from colstore.sql.parse.expressions import parse_expression
+
     names = schema.names
 
     def column_of(node: syntax.ColumnRef) -> Expr:
