@@ -22,7 +22,8 @@ from colstore.table.read.dataset import Dataset, open_dataset
 from colstore.table.read.restart import with_change_restart, with_timestamp_restart
 from colstore.table.read.scan import Scan
 from colstore.table.schema.names import Names, as_list
-from colstore.table.write.inputs import as_tables, detached
+from colstore.table.schema.row_notes import without_extent
+from colstore.table.write.inputs import as_tables, detached, with_index_column
 from colstore.threads import Workers
 from colstore.types.timestamps import Timestamps
 
@@ -61,7 +62,8 @@ def scan(
 
     DuckDB, Polars, pandas and `write_table` take the result through the Arrow C stream.
     """
-    dataset = _open(source, schema, format, properties, Timestamps(timestamp_unit), filesystem)
+    options = schema, format, properties, Timestamps(timestamp_unit), filesystem
+    dataset = _open(source, *options, moves_rows=filters is not None)
     return _scan(dataset, columns, filters, limit, threads)
 
 
@@ -93,7 +95,8 @@ def read_table(
     """
 
     def read(timestamps: Timestamps) -> pa.Table:
-        dataset = _open(source, schema, format, properties, timestamps, filesystem)
+        options = schema, format, properties, timestamps, filesystem
+        dataset = _open(source, *options, moves_rows=filters is not None)
         return _scan(dataset, columns, filters, limit, threads).to_table()
 
     return with_change_restart(lambda: with_timestamp_restart(read, timestamp_unit))
@@ -122,18 +125,20 @@ def write_table(
         target_size: Write a folder of files of about this size, in bytes or like "256MB".
         verify: Read the result back and compare it before publishing it.
     """
-    from colstore.table.write.output import is_folder_target, write
+    from colstore.table.write.output import keeps_row_places, write
 
     location, spec = _target(path, filesystem, options)
     tables: Iterable[pa.Table]
+    keeps_places = keeps_row_places(location, spec)
     if isinstance(data, Scan):
         schema, tables = data.schema, data.tables()
+        if not keeps_places:
+            schema, tables = with_index_column(schema, tables, data.dataset.count_rows)
         spec = replace(spec, files_read=data.dataset.files_in(location))
     else:
-        keeps_order = not (spec.sort_by or is_folder_target(location, spec))
         joined = read_definition(location) if spec.keeps_rows else None
         with located(str(location)):
-            schema, tables = as_tables(data, keeps_order, joined.schema.names if joined else None)
+            schema, tables = as_tables(data, keeps_places, joined.schema.names if joined else None)
     return write(tables, schema, location, spec, Workers(threads))
 
 
@@ -161,6 +166,7 @@ class Writer:
         if (table := given.get("definition")) is not None:
             spec = spec.with_defaults(table)
         self.schema: pa.Schema = given["schema"] if table is None else table.schema
+        self.schema = without_extent(self.schema)  # It may be that of the first rows alone.
         self.result: WriteResult | None = None
         """What was stored, once the writer is closed."""
         self._output = begin(location, self.schema, spec, Workers(threads))
@@ -245,15 +251,23 @@ def convert(
         progress: Called with the rows done, the bytes read, and the source's size.
     """
     from colstore.table.tools import convert as conversion
+    from colstore.table.write.output import keeps_row_places
 
     location, spec = _target(path, filesystem, options)
     with located(str(location)):
         shared = check_properties(spec.properties) if source_properties is None else {}
     is_retargeted = "field.delim" in shared and conversion.has_delimited_target(location, spec)
+    moves_rows = filters is not None or not keeps_row_places(location, spec)
 
     def run(timestamps: Timestamps) -> Conversion:
         reading = schema, source_format, source_properties, timestamps, filesystem
-        dataset = _open(source, *reading, fallback_properties=shared, is_retargeted=is_retargeted)
+        dataset = _open(
+            source,
+            *reading,
+            fallback_properties=shared,
+            is_retargeted=is_retargeted,
+            moves_rows=moves_rows,
+        )
         wanted = dataset, _names(columns), _bind(filters, dataset)
         own = conversion.without_reading_options(dataset.definition, location, spec)
         runner = None if client is None else _cluster_runner(client)

@@ -31,18 +31,19 @@ class Origin:
         given["timestamp_unit"] = self.timestamps.unit
         return {name: value for name, value in given.items() if value is not None}
 
-    def open(self) -> Dataset:
+    def open(self, moves_rows: bool = False) -> Dataset:
         return open_dataset(
             self.source,
             **declared(self.schema),
             format=self.format,
             properties=self.properties,
             timestamps=self.timestamps,
+            moves_rows=moves_rows,
             filesystem=self.filesystem,
         )
 
     def scan(self, columns: Sequence[str] | None, filters: Any, workers: Workers) -> Scan:
-        dataset, condition = self.open(), None
+        dataset, condition = self.open(moves_rows=filters is not None), None
         if filters is not None:
             from colstore.sql.bind.conditions import bind_filter
 

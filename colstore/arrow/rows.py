@@ -46,12 +46,8 @@ def retyped(table: pa.Table, schema: pa.Schema) -> pa.Table:
 
 
 def compacted(table: pa.Table) -> pa.Table:
-    """The table in types of which a slice holds only its own bytes, as one of views does not.
-
-    A dictionary whose order means something is kept.
-    """
-    fields = [f if getattr(f.type, "ordered", False) else plain_field(f) for f in table.schema]
-    return retyped(table, pa.schema(fields, table.schema.metadata))
+    """The table in types of which a slice holds only its own bytes, as one of views does not."""
+    return retyped(table, pa.schema(map(plain_field, table.schema), table.schema.metadata))
 
 
 def to_flags(mask: pa.BooleanArray | pa.ChunkedArray) -> Mask:

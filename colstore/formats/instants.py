@@ -11,6 +11,7 @@ import pyarrow as pa
 from colstore.arrow import buffers
 from colstore.errors import SchemaError
 from colstore.formats import calendars
+from colstore.types.storage import map_leaves, plain_type
 from colstore.types.units import PER_SECOND
 
 ZONE_KEY = b"colstore.instant.zone"
@@ -39,6 +40,14 @@ def zone_of(field: pa.Field) -> str | None:
 
 def is_wall_clock(field: pa.Field) -> bool:
     return bool((field.metadata or {}).get(SPARK_TYPE_KEY) == WALL_CLOCK)
+
+
+def without_zones(kind: pa.DataType) -> pa.DataType:
+    """The plain type, with every timestamp a wall clock."""
+    return map_leaves(
+        plain_type(kind),
+        lambda leaf: pa.timestamp(leaf.unit) if pa.types.is_timestamp(leaf) else leaf,
+    )
 
 
 def shifted(array: pa.Array, kind: pa.TimestampType, zone: str) -> pa.Array:

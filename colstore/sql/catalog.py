@@ -181,7 +181,7 @@ class Catalog:
                 options["timestamps"] = replace(
                     timestamps, unit=options.pop("timestamp_unit", None)
                 )
-                return open_dataset(source, **options)
+                return open_dataset(source, moves_rows=True, **options)
             case rows:
                 return rows
 

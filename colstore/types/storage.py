@@ -182,8 +182,19 @@ def decode_unchecked(note: bytes) -> pa.Schema | None:
                 message = len(message).to_bytes(4, "little") + message
             message = _CONTINUATION + message
         return pa.ipc.read_schema(pa.py_buffer(message))
-    except (ValueError, OSError, pa.ArrowException):
+    except Exception:  # An extension type's own code runs here, and may raise anything.
         return None
+
+
+def check_can_be_noted(schema: pa.Schema) -> None:
+    """Refuse a type that Arrow cannot read back from its own note, as a category of intervals."""
+    if decode_unchecked(encode_schema(schema)) is None:
+        for field in schema:
+            if decode_unchecked(encode_schema(pa.schema([field]))) is None:
+                raise SchemaError(
+                    f"column {field.name!r} is {field.type}, which could not be read back; "
+                    "cast it first, as with .astype(str) for the result of pd.cut"
+                )
 
 
 def is_usable(schema: pa.Schema) -> bool:

@@ -235,6 +235,7 @@ def find_files(
     is_retargeted: bool = False,
     timestamps: Timestamps = NANOSECONDS_FIRST,
     plain_types: bool = False,
+    moves_rows: bool = False,
     inference: Inference = EVERY_ROW,
     filesystem: Any = None,
 ) -> tuple[Listing, ReadSettings, PartitionKeys]:
@@ -268,6 +269,7 @@ def find_files(
             fallback_properties or {},
             timestamps,
             plain_types,
+            moves_rows=moves_rows or len(listing.files) > 1,
             is_declared=schema is not None or definition is not None,
             is_retargeted=is_retargeted,
             inference=inference,

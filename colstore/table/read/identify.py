@@ -34,6 +34,8 @@ class ReadSettings:
     """For files that have no definition."""
     timestamps: Timestamps = NANOSECONDS_FIRST
     plain_types: bool = False
+    moves_rows: bool = False
+    """Whether rows will leave their places, so that a pandas RangeIndex must become a column."""
     is_declared: bool = False
     """Whether the caller gave the schema, which then overrules one stored beside a file."""
     is_retargeted: bool = False

@@ -16,6 +16,7 @@ from colstore.formats.registry import get_format, infers_types, is_columnar
 from colstore.io import ScanStats, Source
 from colstore.table.metadata.listing import DataFile
 from colstore.table.read.identify import ReadSettings, check_whole, identify
+from colstore.table.read.indexed import with_range_index
 from colstore.table.read.restart import FileChangedError
 from colstore.table.schema.evolution import is_positional
 from colstore.table.schema.names import Names
@@ -94,6 +95,8 @@ def open_file(file: DataFile, settings: ReadSettings, stats: ScanStats) -> OpenF
         format_name, options = identify(file, source, settings)
         check_whole(file, source, format_name, settings)
         reader = get_format(format_name).open(source, options)
+        if settings.moves_rows and get_format(format_name).is_columnar:
+            reader = with_range_index(reader)
         opened = OpenFile(source, reader, format_name, options.properties)
         opened.adopt(settings.merged)
         return opened

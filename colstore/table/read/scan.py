@@ -17,7 +17,7 @@ from colstore.io import ScanStats
 from colstore.table.metadata.definition import Definition
 from colstore.table.read.dataset import Dataset
 from colstore.table.read.task import ScanTask
-from colstore.table.write.inputs import without_range_index
+from colstore.table.schema.row_notes import for_moved_rows
 from colstore.threads import Workers
 
 # What may be decoded before it is asked for: in all, and by one task.
@@ -48,7 +48,7 @@ class Scan:
         self._workers = workers or Workers()
         self.schema: pa.Schema = dataset.select(columns)
         if filter is not None or len(dataset.files) > 1:
-            self.schema = without_range_index(self.schema)
+            self.schema = for_moved_rows(self.schema)
         self.stats = ScanStats(**dataset.opener.cost.take(), bytes_total=dataset.stored_bytes)
         """What the latest pass over the rows has cost so far."""
         self._has_run = False
@@ -98,7 +98,7 @@ class Scan:
         budget = _Budget(self.dataset.name)
         if self._limit is not None:
             with closing(self.tables()) as tables:
-                return concatenate([budget.spend(table) for table in tables], self.schema)
+                return _joined([budget.spend(table) for table in tables], self.schema)
 
         # After an error or Ctrl-C, the other threads do not finish their tasks.
         stopped = False
@@ -121,7 +121,7 @@ class Scan:
         finally:
             stopped = True
             self.close()
-        return self._labelled(concatenate(pieces, self.schema))
+        return self._labelled(_joined(pieces, self.schema))
 
     def count_rows(self) -> int:
         """The number of rows. Without a filter, ORC and Parquet need only their footers read."""
@@ -202,6 +202,18 @@ class Scan:
             for tables in list(running):
                 if not tables.gi_running:  # type: ignore[attr-defined]
                     tables.close()
+
+
+def _joined(tables: Sequence[pa.Table], schema: pa.Schema) -> pa.Table:
+    """One table, whose dictionary columns claim only what is true of all their chunks."""
+    table = concatenate(tables, schema)
+    for at, kind in enumerate(schema.types):
+        if pa.types.is_dictionary(kind):
+            from colstore.types.categories import united
+
+            column = united(table.column(at))
+            table = table.set_column(at, table.field(at).with_type(column.type), column)
+    return table
 
 
 def _handed_over(pieces: list[pa.Table]) -> Iterator[pa.Table]:

@@ -41,10 +41,21 @@ def conform(column: pa.ChunkedArray, field: pa.Field, floors: bool = False) -> p
     """The column in the field's type. Only `floors` lets a timestamp lose its finer part."""
     if column.type == field.type:
         return column
+    if types.is_dictionary(column.type) and types.is_dictionary(field.type):
+        chunks = [_with_conformed_entries(chunk, field, floors) for chunk in column.chunks]
+        indices = pa.dictionary(column.type.index_type, field.type.value_type)
+        return convert_column(pa.chunked_array(chunks, indices), field.type)
     with located(f"column {field.name!r}"):
         plain, kind = convert_column(column, plain_type(column.type)), plain_type(field.type)
         chunks = [_conform(chunk, kind, field.name, floors) for chunk in plain.chunks]
         return convert_column(pa.chunked_array(chunks, kind), field.type)
+
+
+def _with_conformed_entries(array: pa.DictionaryArray, field: pa.Field, floors: bool) -> pa.Array:
+    """Decoding the values would lose the entries' order, and those that are not in use."""
+    wanted = field.with_type(field.type.value_type)
+    entries = conform(pa.chunked_array([array.dictionary]), wanted, floors).combine_chunks()
+    return pa.DictionaryArray.from_arrays(array.indices, entries, safe=False)
 
 
 def missing(field: pa.Field, count: int) -> pa.Array:

@@ -7,7 +7,9 @@ import pyarrow as pa
 from pyarrow import types
 
 from colstore.errors import SchemaError
+from colstore.formats.instants import ZONE_KEY
 from colstore.table.schema.names import Names
+from colstore.table.schema.row_notes import merged_metadata
 from colstore.types.storage import children, plain_type, with_children
 
 UNITS = ("s", "ms", "us", "ns")
@@ -63,7 +65,7 @@ def merge(first: pa.Schema, second: pa.Schema, inexact: bool = False) -> pa.Sche
     if is_positional(second):
         renamed = [field.with_name(name) for field, name in zip(second, first.names, strict=False)]
         second = pa.schema([*renamed, *list(second)[len(renamed) :]])
-    return pa.schema(_merge_members(first, second, "", inexact), first.metadata)
+    return pa.schema(_merge_members(first, second, "", inexact), merged_metadata(first, second))
 
 
 def _merge_members(
@@ -82,16 +84,40 @@ def _merge_members(
 
 def _merge_fields(first: pa.Field, second: pa.Field, path: str, inexact: bool) -> pa.Field:
     kind = _merge_types(first.type, second.type, path, inexact)
-    # Metadata such as varchar(n) is a promise about the values, so both must make it.
-    metadata = first.metadata if first.metadata == second.metadata else None
-    return pa.field(first.name, kind, first.nullable or second.nullable, metadata)
+    nullable = first.nullable or second.nullable
+    return pa.field(first.name, kind, nullable, _shared_metadata(first, second))
+
+
+def _shared_metadata(first: pa.Field, second: pa.Field) -> dict[bytes, bytes] | None:
+    """Metadata such as varchar(n) is a promise about the values, so both must make it."""
+    ours, theirs = first.metadata or {}, second.metadata or {}
+    shared = {key: value for key, value in ours.items() if theirs.get(key) == value}
+    zones = {ours.get(ZONE_KEY), theirs.get(ZONE_KEY)}
+    if b"" in zones and None not in zones:  # One file has no rows, and so no zone.
+        shared[ZONE_KEY] = ours[ZONE_KEY] or theirs[ZONE_KEY]
+    return shared or None
+
+
+def _has_same_metadata(first: pa.DataType, second: pa.DataType) -> bool:
+    """Whether the fields inside two equal types have the same metadata, which == ignores."""
+    return all(
+        (a.metadata or {}) == (b.metadata or {}) and _has_same_metadata(a.type, b.type)
+        for a, b in zip(children(first), children(second), strict=True)
+    )
 
 
 def _merge_types(first: pa.DataType, second: pa.DataType, path: str, inexact: bool) -> pa.DataType:
-    if first == second or types.is_null(second):
+    if (first == second and _has_same_metadata(first, second)) or types.is_null(second):
         return first
     if types.is_null(first):
         return second
+    if types.is_dictionary(first) and types.is_dictionary(second):
+        indices = _widen(first.index_type, second.index_type, False)
+        return pa.dictionary(
+            indices if types.is_integer(indices) else pa.int64(),
+            _merge_types(first.value_type, second.value_type, path, inexact),
+            first.ordered and second.ordered,
+        )
     a, b = plain_type(first), plain_type(second)
     if types.is_struct(a) and types.is_struct(b):
         return pa.struct(_merge_members(a, b, f"{path}.", inexact))

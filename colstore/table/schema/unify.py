@@ -14,6 +14,7 @@ from colstore.table.metadata.definition import Definition
 from colstore.table.metadata.listing import DataFile, Listing
 from colstore.table.read.opener import Opener
 from colstore.table.schema.evolution import ConflictError, is_positional, merge, merge_schemas
+from colstore.table.schema.row_notes import geometry_meaning
 from colstore.threads import Workers
 
 
@@ -39,12 +40,14 @@ def merge_files(listing: Listing, opener: Opener) -> Definition:
     is_remote = isinstance(files[0].location, Location) and not files[0].location.is_local
     described = Workers(REMOTE_REQUESTS if is_remote else 1).stream(describe, files)
     distinct: dict[object, tuple[str, _Shape]] = {}
-    formats, previous = set(), None
+    formats, previous = set(), _Shape(pa.schema([]), frozenset())
     placed = []
     for file, (found, shape) in zip(files, described, strict=True):
         formats.add(found.format)
-        if shape != previous:
-            key = shape.schema.remove_metadata().serialize().to_pybytes(), shape.valueless
+        is_same = shape == previous and shape.schema.equals(previous.schema, check_metadata=True)
+        if not is_same:
+            columns = shape.schema.remove_metadata().serialize().to_pybytes()
+            key = columns, shape.valueless, geometry_meaning(shape.schema)
             distinct.setdefault(key, (str(file), shape))
         previous = shape
         placed.append((file.folder, shape.schema))

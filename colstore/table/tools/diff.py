@@ -12,12 +12,13 @@ from pyarrow import types
 from colstore.arrow.buffers import Mask
 from colstore.arrow.rows import to_flags
 from colstore.errors import SchemaError
+from colstore.formats.instants import ZONE_KEY, without_zones, zone_of
 from colstore.table.schema.conform import conform
 from colstore.table.schema.evolution import ConflictError, merge
 from colstore.table.schema.names import holds_elements
 from colstore.threads import Workers
 from colstore.types.hive import char_type, type_name
-from colstore.types.storage import convert_column, hive_field, map_leaves, plain_type
+from colstore.types.storage import children, convert_column, hive_field, map_leaves, plain_type
 
 _SHOWN_CHARACTERS = 200
 
@@ -93,6 +94,34 @@ def _schema_differences(a: pa.Schema, b: pa.Schema) -> list[str]:
     if shared != [name for name in b.names if name in in_a]:
         found.append("the columns are in a different order")
     return found
+
+
+def type_changes(
+    written: Iterable[pa.Field], read: Iterable[pa.Field], above: str = ""
+) -> list[str]:
+    """How a file's own types and annotations differ from those that it was written with.
+
+    A dictionary may have wider indices, and no longer claim an order. An instant may have become a
+    wall clock whose zone is noted.
+    """
+    changes = []
+    for ours, theirs in zip(written, read, strict=True):
+        name, a, b = above + ours.name, ours.type, theirs.type
+        if types.is_dictionary(a) and types.is_dictionary(b):
+            a, b = a.value_type, b.value_type
+        if zone_of(theirs):
+            a, b = without_zones(a), without_zones(b)
+        if a.id == b.id and types.is_nested(a) and a.num_fields == b.num_fields:
+            changes += type_changes(children(a), children(b), f"{name}.")
+        elif a != b:
+            changes.append(f"column {name!r} was {ours.type} and is {theirs.type}")
+        lost = (ours.metadata or {}).items() - (theirs.metadata or {}).items()
+        changes += (
+            f"column {name!r} lost its {key.decode(errors='replace')}"
+            for key, _ in sorted(lost)
+            if key != ZONE_KEY
+        )
+    return changes
 
 
 def _common_field(a: pa.Field, others: pa.Schema) -> pa.Field | None:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
+from colstore.arrow.rows import compacted
 from colstore.errors import SchemaError, UnsupportedError, located
 from colstore.formats.detection import (
     format_by_magic,
@@ -28,6 +29,7 @@ from colstore.table.write.file_writer import RollingWriter, WrittenFile, scratch
 from colstore.table.write.routing import PartitionBucket, Router
 from colstore.table.write.spec import FileWriteOptions
 from colstore.threads import Workers
+from colstore.types.categories import TableCategories
 
 _FILES_AT_ONCE = 4
 _COPY_BYTES = 8 << 20
@@ -148,6 +150,7 @@ class Attempt:
         self._shown = f"{task.root}/part{task.suffix}"
         self._stem, self._numbers = f"_{locks.new_token()}-{_safe(name)}", itertools.count()
         self._router: Router | None = None
+        self._categories = TableCategories(task.options.schema)
         self._direct: RollingWriter | None = None
         if task.definition.partition_by or task.definition.bucket_by:
             self._router = Router(task.definition, self._scratch, workers, self._memory)
@@ -167,7 +170,9 @@ class Attempt:
         with located(str(self._task.root)):
             table = conform_rows(table, self._task.definition.schema)
             if self._router is not None:
-                self._router.add(table)
+                # Rows wait as plain values, or each slice and spill would hold every entry.
+                self._categories.add(table)
+                self._router.add(compacted(table))
             else:
                 self._direct = self._direct or self._writer()
                 self._direct.write(table)
@@ -178,6 +183,8 @@ class Attempt:
                 whole = PartitionBucket("", None)
                 return self._manifest({whole: self._direct.finish()} if self._direct else {})
             groups = router.groups()
+            options = replace(self._task.options, schema=self._categories.schema)
+            self._task = replace(self._task, options=options)
             # Large files keep every thread busy by themselves, and need the memory.
             at_once = 1 if router.has_spilled else min(self._workers.threads, _FILES_AT_ONCE)
             written = Workers(at_once).map(lambda group: self._write_group(router, group), groups)
@@ -188,14 +195,13 @@ class Attempt:
         written = {}
         for group in groups:
             with closing(self._writer()) as writer:
-                writer.current_file()
-                written[group] = writer.finish()
+                written[group] = writer.finish(at_least_one=True)
         return self._manifest(written)
 
     def _write_group(self, router: Router, group: PartitionBucket) -> list[WrittenFile]:
         with closing(self._writer()) as writer:
             for table in router.rows(group):
-                writer.write(table)
+                writer.write(self._categories.restore(table))
             return writer.finish()
 
     def _manifest(self, written: Mapping[PartitionBucket, list[WrittenFile]]) -> Manifest:

@@ -2,6 +2,8 @@
 
 import io
 from collections.abc import Callable
+from contextlib import closing
+from dataclasses import replace
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -17,6 +19,7 @@ from colstore.sort.order import SortKey
 from colstore.sort.spill import Piece, Spill
 from colstore.table.write.spec import FileWriteOptions
 from colstore.threads import SERIAL, Workers
+from colstore.types.categories import TableCategories
 
 SORT_MEMORY_BYTES = 240 << 20
 _BATCH_BYTES = 8 << 20
@@ -87,9 +90,13 @@ class FileWriter:
     def _read_back(self, copy: Spill, sidecar: Sidecar | None) -> None:
         from colstore.table.read.dataset import open_dataset
         from colstore.table.read.scan import Scan
-        from colstore.table.tools.diff import diff_tables
+        from colstore.table.tools.diff import diff_tables, type_changes
 
         options = self._options
+        if get_format(options.format).is_self_describing:
+            with closing(open_dataset(self.sink.location, format=options.format)) as described:
+                if changes := type_changes(options.schema, described.schema):
+                    raise _not_as_written("; ".join(changes))
         dataset = open_dataset(
             self.sink.location,
             schema=options.schema,
@@ -103,9 +110,11 @@ class FileWriter:
             given = map(copy.get, self._copied)
             found = diff_tables(options.schema, given, scan.schema, scan.tables(), 1, self._workers)
         if not found.equal:
-            raise CorruptFileError(
-                f"it did not read back as written ({found}), so it was not published"
-            )
+            raise _not_as_written(str(found))
+
+
+def _not_as_written(how: str) -> CorruptFileError:
+    return CorruptFileError(f"it did not read back as written ({how}), so it was not published")
 
 
 class RollingWriter:
@@ -129,6 +138,7 @@ class RollingWriter:
         keys = [SortKey(name, descending, not descending) for name, descending in options.sorted_by]
         memory = min(memory or SORT_MEMORY_BYTES, SORT_MEMORY_BYTES)
         self._sorter = Sorter(keys, memory, scratch, workers) if keys else None
+        self._categories = TableCategories(options.schema)
         self._file: FileWriter | None = None
         self._written: list[WrittenFile] = []
         self._pending: list[pa.Table] = []
@@ -136,8 +146,7 @@ class RollingWriter:
         self._ratio: float | None = None
         """Stored bytes for each byte in memory."""
 
-    def current_file(self) -> FileWriter:
-        """Asking for it makes sure of one file, even if no rows come."""
+    def _current_file(self) -> FileWriter:
         if self._file is None:
             self._file = FileWriter(self._next_location(), self._options, self._workers)
         return self._file
@@ -146,12 +155,18 @@ class RollingWriter:
         if self._sorter is None:
             self._write_in_order(table)
         else:
+            self._categories.add(table)
             self._sorter.add(compacted(table))
 
-    def finish(self) -> list[WrittenFile]:
-        for table in self._sorter.sorted() if self._sorter else ():
-            self._write_in_order(table)
+    def finish(self, at_least_one: bool = False) -> list[WrittenFile]:
+        """With `at_least_one`, there is a file even if no rows came."""
+        if self._sorter is not None:
+            self._options = replace(self._options, schema=self._categories.schema)
+            for table in self._sorter.sorted():
+                self._write_in_order(self._categories.restore(table))
         self._flush()
+        if at_least_one and not self._written:
+            self._current_file()
         self._end_file()
         return self._written
 
@@ -163,7 +178,7 @@ class RollingWriter:
 
     def _write_in_order(self, table: pa.Table) -> None:
         if self._target is None:
-            self.current_file().write(table)
+            self._current_file().write(table)
             return
         self._pending.append(table)
         self._pending_bytes += table.nbytes
@@ -179,7 +194,7 @@ class RollingWriter:
         row_bytes = max(size, 1) / max(table.num_rows, 1)
         while table.num_rows:
             count = min(self._rows_that_fit(table, row_bytes, self._target), table.num_rows)
-            file = self.current_file()
+            file = self._current_file()
             file.write(table.slice(0, count))
             self._file_bytes += round(count * row_bytes)
             table = table.slice(count)

@@ -1,24 +1,21 @@
 """The data that users hand in: anything with the Arrow C stream interface, or a pandas frame."""
 
-import json
 import sys
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from colstore.errors import SchemaError, UnsupportedError
+from colstore.table.schema.row_notes import UNNAMED_INDEX, range_index
 from colstore.types.storage import children
-
-_PANDAS_KEY = b"pandas"
-_UNNAMED_INDEX = "__index_level_0__"
 
 
 def as_tables(
     data: Any, keeps_order: bool = True, joins: Sequence[str] | None = None
 ) -> tuple[pa.Schema, Iterable[pa.Table]]:
-    """The data's schema and rows. Data that is already in memory comes as a list of one table.
+    """The data's schema and rows.
 
     `joins` is given for rows that join others: the columns that those have.
     """
@@ -28,10 +25,15 @@ def as_tables(
     polars = sys.modules.get("polars")
     if polars is not None and isinstance(data, polars.DataFrame):
         data = _without_listed_views(data)
+    polars = sys.modules.get("polars")
+    if polars is not None and isinstance(data, polars.DataFrame | polars.LazyFrame):
+        _check_polars(data, polars)
     if isinstance(data, pa.RecordBatch):
         data = pa.Table.from_batches([data])
     if isinstance(data, pa.Table):
-        return data.schema, [data]
+        if keeps_order:
+            return data.schema, [data]
+        return with_index_column(data.schema, [data], data.__len__)
     if not hasattr(data, "__arrow_c_stream__"):
         raise UnsupportedError(
             f"cannot write a {type(data).__name__}: give a pyarrow table, a pandas or Polars "
@@ -51,7 +53,7 @@ def _stores_index(index: Any, keeps_order: bool, joins: Sequence[str] | None) ->
     """None lets a range be noted rather than stored, which holds only while rows keep order."""
     is_unnamed = index.nlevels == 1 and index.name is None
     if joins is not None:  # Mere row numbers, as after a filter, would make a column of their own.
-        return not (is_unnamed and index.dtype.kind == "i") or _UNNAMED_INDEX in joins
+        return not (is_unnamed and index.dtype.kind == "i") or UNNAMED_INDEX in joins
     is_default = is_unnamed and getattr(index, "start", None) == 0 and index.step == 1
     return None if keeps_order or is_default else True
 
@@ -87,14 +89,28 @@ def _may_be_shared(kind: pa.DataType) -> bool:
     return is_numbers or any(_may_be_shared(child.type) for child in children(kind))
 
 
-def without_range_index(schema: pa.Schema) -> pa.Schema:
-    """The schema without pandas' note of a RangeIndex, which would now label the wrong rows."""
-    metadata = schema.metadata or {}
-    if _PANDAS_KEY in metadata:
-        with suppress(ValueError, LookupError, TypeError, RecursionError):
-            note = json.loads(metadata[_PANDAS_KEY])
-            stored = [index for index in note["index_columns"] if isinstance(index, str)]
-            if stored != note["index_columns"]:
-                changed = json.dumps({**note, "index_columns": stored})
-                return schema.with_metadata({**metadata, _PANDAS_KEY: changed})
-    return schema
+def with_index_column(
+    schema: pa.Schema, tables: Iterable[pa.Table], count_rows: Callable[[], int]
+) -> tuple[pa.Schema, Iterable[pa.Table]]:
+    """The rows with the named RangeIndex that their schema notes, if any, as a column."""
+    if (index := range_index(schema, count_rows)) is None:
+        return schema, tables
+    indexed = index.stored_in(schema)
+
+    def rows() -> Iterator[pa.Table]:
+        done = 0
+        for table in tables:
+            labels = index.values(np.arange(done, done := done + table.num_rows))
+            yield pa.Table.from_arrays([*table.columns, labels], schema=indexed)
+
+    return indexed, rows()
+
+
+def _check_polars(frame: Any, polars: Any) -> None:
+    """Polars hands over a column of Python objects as their addresses in memory."""
+    for name, kind in frame.collect_schema().items():
+        if kind == polars.Object:
+            raise SchemaError(
+                f"column {name!r} holds Python objects, which are not data that a file can store; "
+                "convert them, or drop the column"
+            )

@@ -18,11 +18,11 @@ from colstore.table.metadata.listing import table_above
 from colstore.table.metadata.properties import used_by
 from colstore.table.metadata.state import Addition, State, is_visible, list_entries, read_state
 from colstore.table.schema import appending
+from colstore.table.schema.row_notes import for_moved_rows
 from colstore.table.write import overwriting
 from colstore.table.write.attempt import Attempt, Manifest, StagedFile, WriteTask
 from colstore.table.write.commit import Change, Transaction
 from colstore.table.write.file_writer import trial
-from colstore.table.write.inputs import without_range_index
 from colstore.table.write.routing import PartitionBucket
 from colstore.table.write.spec import (
     WriteResult,
@@ -40,7 +40,7 @@ class TableWrite:
     def __init__(self, location: Location, schema: pa.Schema, spec: WriteSpec) -> None:
         self._root, self._spec = location, spec
         self._keeps_rows = spec.keeps_rows
-        schema = without_range_index(schema)
+        schema = for_moved_rows(schema)
         if files.kind_of(location) == "file":
             raise UnsupportedError(f"{location}: it is a file, and this write needs a folder")
         stored = read_state(location).definition

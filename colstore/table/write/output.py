@@ -18,9 +18,9 @@ from colstore.io import Location, files
 from colstore.io.atomic import Replacement
 from colstore.table.metadata import sidecar
 from colstore.table.metadata.definition import Definition
+from colstore.table.schema.row_notes import for_moved_rows
 from colstore.table.write.attempt import Attempt, conform_rows
-from colstore.table.write.file_writer import RollingWriter, scratch_folder
-from colstore.table.write.inputs import without_range_index
+from colstore.table.write.file_writer import RollingWriter, scratch_folder, trial
 from colstore.table.write.job import TableWrite
 from colstore.table.write.lookahead import Output
 from colstore.table.write.spec import FileWriteOptions, WriteResult, WriteSpec, define, file_options
@@ -33,6 +33,15 @@ def is_folder_target(location: Location, spec: WriteSpec) -> bool:
     if (kind := files.kind_of(location)) is not None:
         return kind == "folder"
     return spec.keeps_rows and not format_by_name(location.name)
+
+
+def keeps_row_places(location: Location, spec: WriteSpec) -> bool:
+    """Whether the rows go, in their order, to one file that can note a pandas RangeIndex."""
+    if spec.sort_by or is_folder_target(location, spec):
+        return False
+    named = spec.format or format_by_name(location.name)
+    with located(str(location)):
+        return named is None or get_format(named).is_self_describing
 
 
 def begin(
@@ -121,7 +130,8 @@ class _FileOutput:
             self._writer = RollingWriter(
                 lambda: temporary, self.options, None, self._workers, scratch, self._memory
             )
-            self._writer.current_file()  # Made first, to refuse a type before any sorting.
+            if self.options.sorted_by:
+                trial(self.options)  # To refuse a type before any sorting.
         return self._writer
 
     def conformed(self, table: pa.Table) -> pa.Table:
@@ -135,7 +145,7 @@ class _FileOutput:
 
     def commit(self) -> WriteResult:
         with located(str(self._file)):
-            [written] = self._started().finish()
+            [written] = self._started().finish(at_least_one=True)
         name, needed = self.options.format, written.sidecar
         if is_text(name):
             definition = Definition(needed.schema, name, needed.properties) if needed else None
@@ -168,7 +178,7 @@ def _plan_file(name: str, schema: pa.Schema, spec: WriteSpec) -> FileWriteOption
     suffix, codec = split_suffixes(name)
     if implied := get_format(format_name).suffix_properties.get(suffix):
         spec = replace(spec, properties={**implied, **(spec.properties or {})})
-    definition = define(without_range_index(schema) if spec.sort_by else schema, spec, format_name)
+    definition = define(for_moved_rows(schema) if spec.sort_by else schema, spec, format_name)
     if is_text(format_name):
         spec = replace(spec, compression=spec.compression or codec)
     options = file_options(definition, spec)

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from colstore.arrow import buffers
 from colstore.arrow.buffers import Vector
-from colstore.arrow.rows import compacted, from_numpy, slices, take_rows
+from colstore.arrow.rows import from_numpy, slices, take_rows
 from colstore.sort.order import stable_order
 from colstore.sort.spill import Piece, Spill
 from colstore.table.metadata.buckets import bucket_numbers
@@ -48,9 +48,8 @@ class Router:
         return self._spill is not None
 
     def add(self, table: pa.Table) -> None:
-        for batch in (
-            slices(compacted(table), min(self._memory, _BATCH_BYTES)) if table.num_rows else ()
-        ):
+        """The rows are `compacted`."""
+        for batch in slices(table, min(self._memory, _BATCH_BYTES)) if table.num_rows else ():
             if self._pending_bytes >= self._memory:
                 self._spill = self._spill or Spill(self._folder)
                 for group, rows in self._divide_pending():

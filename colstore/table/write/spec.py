@@ -20,7 +20,7 @@ from colstore.table.metadata.properties import (
 )
 from colstore.table.schema.names import as_list, find_column, resolve_path
 from colstore.table.schema.sort_keys import parse_sort_keys
-from colstore.types.storage import check_schema
+from colstore.types.storage import check_can_be_noted, check_schema
 
 MODES = ("append", "overwrite", "overwrite_partitions")
 DEFAULT_TARGET_SIZE = 1 << 30
@@ -140,6 +140,7 @@ class FileWriteOptions(WriteOptions):
 def define(schema: pa.Schema, spec: WriteSpec, format_name: str) -> Definition:
     """The table that the options describe."""
     check_schema(schema)
+    check_can_be_noted(schema)
     properties = check_properties(spec.properties)
     keys = _columns(schema, spec.partition_by, "to partition by")
     stored = pa.schema([column for column in schema if column.name not in keys])

@@ -376,7 +376,7 @@ def test_chunks_whose_dictionaries_together_overflow_the_index_type():
     chunks = [pa.array([f"{part} {n}" for n in range(100)], kind) for part in range(3)]
     table = pa.table({"c": pa.chunked_array(chunks)})
     found = files.read(files.write(table))
-    assert (found.schema, found.to_pylist()) == (table.schema, table.to_pylist())
+    assert (found.schema.types[0].index_type, found.to_pylist()) == (pa.int16(), table.to_pylist())
 
 
 def test_a_dictionary_that_starts_after_a_batch_of_nulls(tmp_path):

@@ -20,6 +20,7 @@ from colstore.formats.protocols import WriteOptions
 from colstore.io import Sink
 from colstore.threads import SERIAL, Workers
 from colstore.types import storage
+from colstore.types.categories import TableCategories
 from colstore.version import VERSION
 
 _VERSION = f" version {VERSION} (build {VERSION})".encode()
@@ -46,6 +47,7 @@ class ParquetWriter:
         self._schema, self._settings, self._options = schema, settings, options
         self._workers = workers
         self._lay_out()
+        self._categories = TableCategories(schema, only_appends=True)
         self._sink = CheckedSink(sink)
         self._waiting: list[pa.Table] = []
         self._waiting_bytes = 0
@@ -76,6 +78,7 @@ class ParquetWriter:
     def write(self, table: pa.Table) -> None:
         if not table.num_rows:
             return
+        self._categories.add(table)
         times.check_digits(table, self._unchecked)
         self._waiting.append(table)
         self._waiting_bytes += sum(map(plain_size, table.columns))
@@ -225,7 +228,9 @@ class ParquetWriter:
                 {"columns": chunks[number * width : (number + 1) * width], **group}
                 for number, group in enumerate(self._groups)
             ],
-            "key_value_metadata": arrow_schema.key_values(self._schema, self._options.table_note),
+            "key_value_metadata": arrow_schema.key_values(
+                self._categories.schema, self._options.table_note
+            ),
             "created_by": times.writer_name(self._schema, self._nodes).encode() + _VERSION,
             "column_orders": [{"TYPE_ORDER": {}}] * width,
         }

@@ -1,0 +1,62 @@
+"""A file's named pandas RangeIndex as a virtual column, which filters and scans treat as any."""
+
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, cast
+
+import numpy as np
+import pyarrow as pa
+
+from colstore.expr.zones import ColumnPath, Zones
+from colstore.formats.protocols import Reader, ReadRequest, Split
+from colstore.table.schema.row_notes import RangeIndex, range_index
+from colstore.threads import Workers
+
+
+def with_range_index(reader: Reader) -> Reader:
+    """`reader` is columnar. If its file notes a named RangeIndex, it gains that column."""
+    index = range_index(reader.schema, lambda: reader.num_rows)
+    return reader if index is None else cast(Reader, _IndexedReader(reader, index))
+
+
+class _IndexedReader:
+    def __init__(self, reader: Any, index: RangeIndex) -> None:
+        self._reader, self._index = reader, index
+        self.schema = index.stored_in(reader.schema)
+        self._name: str = self.schema.names[-1]
+        self._first_rows = [0, *itertools.accumulate(split.rows for split in reader.splits())]
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._reader, name)
+
+    def read(self, split: Split, request: ReadRequest, workers: Workers) -> Iterator[pa.Table]:
+        if (place := request.fields.get_field_index(self._name)) < 0:
+            yield from self._reader.read(split, request, workers)
+            return
+        rows = np.array([[0, split.rows]]) if request.rows is None else request.rows
+        ends, done = np.cumsum(rows[:, 1] - rows[:, 0]), 0
+        stored = replace(request, fields=request.fields.remove(place))
+        for table in self._reader.read(split, stored, workers):
+            counted = np.arange(done, done := done + table.num_rows)
+            positions = counted + (rows[:, 1] - ends)[ends.searchsorted(counted, "right")]
+            labels = self._index.values(self._first_rows[split.number] + positions)
+            yield table.add_column(place, request.fields.field(place), labels)
+
+    def _stored(self, columns: Sequence[ColumnPath]) -> list[ColumnPath]:
+        return [path for path in columns if path != (self._name,)]
+
+    def file_zones(self, columns: Sequence[ColumnPath]) -> Mapping[ColumnPath, Zones]:
+        return dict(self._reader.file_zones(self._stored(columns)))
+
+    def split_zones(self, columns: Sequence[ColumnPath]) -> Mapping[ColumnPath, Zones]:
+        return dict(self._reader.split_zones(self._stored(columns)))
+
+    def index_zones(
+        self, split: Split, columns: Sequence[ColumnPath]
+    ) -> Mapping[ColumnPath, Zones]:
+        return dict(self._reader.index_zones(split, self._stored(columns)))
+
+    def decoded_bytes(self, column: str) -> int:
+        is_index = column == self._name
+        return 8 * self._first_rows[-1] if is_index else int(self._reader.decoded_bytes(column))

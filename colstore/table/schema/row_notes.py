@@ -1,0 +1,107 @@
+"""Schema metadata that describes one file's rows, and what becomes of it once they move.
+
+pandas notes a RangeIndex in place of storing it, and GeoParquet notes its geometries' bounding box
+and types. Filtering, sorting, merging or partitioning would leave both false.
+"""
+
+import functools
+import json
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from colstore.arrow.buffers import Vector
+from colstore.arrow.rows import from_numpy
+
+_PANDAS, _GEO = b"pandas", b"geo"
+UNNAMED_INDEX = "__index_level_0__"
+# A note is any writer's JSON, and may have any shape.
+_MALFORMED = (ValueError, LookupError, TypeError, AttributeError, RecursionError, OverflowError)
+
+
+def _edited(schema: pa.Schema, key: bytes, edit: Callable[[Any], None]) -> pa.Schema:
+    metadata = schema.metadata or {}
+    if key in metadata:
+        with suppress(*_MALFORMED):
+            edit(note := json.loads(metadata[key]))
+            if note != json.loads(metadata[key]):
+                return schema.with_metadata({**metadata, key: json.dumps(note)})
+    return schema
+
+
+def _drop_range(note: Any) -> None:
+    note["index_columns"] = [index for index in note["index_columns"] if isinstance(index, str)]
+
+
+def _drop_extent(note: Any) -> None:
+    for column in note["columns"].values():
+        column.pop("bbox", None)
+        column["geometry_types"] = []  # GeoParquet's way to say that they are not known.
+
+
+def for_moved_rows(schema: pa.Schema) -> pa.Schema:
+    """The schema without the notes that hold only for the rows as they were."""
+    return without_extent(_edited(schema, _PANDAS, _drop_range))
+
+
+def without_extent(schema: pa.Schema) -> pa.Schema:
+    return _edited(schema, _GEO, _drop_extent)
+
+
+def geometry_meaning(schema: pa.Schema) -> str | None:
+    """What files must agree on to share a GeoParquet note, such as their coordinate systems."""
+    if _GEO in (metadata := schema.metadata or {}):
+        with suppress(*_MALFORMED):
+            _drop_extent(note := json.loads(metadata[_GEO]))
+            return json.dumps(note["columns"], sort_keys=True)
+    return None
+
+
+def merged_metadata(first: pa.Schema, second: pa.Schema) -> dict[bytes, bytes] | None:
+    """The first's metadata, less a GeoParquet note that the second's contradicts."""
+    metadata: dict[bytes, bytes] = dict(first.metadata or {})
+    if geometry_meaning(second) not in (None, geometry_meaning(first)):
+        metadata.pop(_GEO, None)
+    return metadata or None
+
+
+class RangeIndex(NamedTuple):
+    """A pandas index that has a name, and so is data, but that is only noted."""
+
+    name: Any
+    labels: range
+
+    def values(self, positions: Vector) -> pa.Array:
+        return from_numpy(self.labels.start + self.labels.step * positions.astype(np.int64))
+
+    def stored_in(self, schema: pa.Schema) -> pa.Schema:
+        """The schema with the index as its last column, as pandas would have stored it."""
+        column = UNNAMED_INDEX if str(self.name) in schema.names else str(self.name)
+
+        def edit(note: Any) -> None:
+            note["index_columns"] = [column]
+            kinds = {"pandas_type": "int64", "numpy_type": "int64", "metadata": None}
+            note["columns"].append({"name": self.name, "field_name": column, **kinds})
+
+        return _edited(schema, _PANDAS, edit).append(pa.field(column, pa.int64()))
+
+
+def range_index(schema: pa.Schema, count_rows: Callable[[], int | None]) -> RangeIndex | None:
+    """The named RangeIndex that the schema notes, if it has as many labels as there are rows."""
+    note = (schema.metadata or {}).get(_PANDAS)
+    index = None if note is None else _noted_range(note)
+    return index if index is not None and len(index.labels) == count_rows() else None
+
+
+@functools.lru_cache(16)  # A table's files mostly have the same note.
+def _noted_range(note: bytes) -> RangeIndex | None:
+    with suppress(*_MALFORMED):
+        [index] = json.loads(note)["index_columns"]
+        labels = range(index["start"], index["stop"], index["step"])
+        fits = max(len(labels), abs(labels.start), abs(labels.stop), abs(labels.step)) < 2**63
+        if index["name"] is not None and fits:
+            return RangeIndex(index["name"], labels)
+    return None
