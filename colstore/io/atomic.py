@@ -131,8 +131,12 @@ class Replacement:
         access.grant(self.temporary, self._old_access)
         if files.deletes_to_replace(self._target):
             self._swap()
-        else:
+        elif self._target.is_local or not is_commit:
             files.move(self.temporary, self._target)
+        else:
+            # A store may do the move, and fail only to say so.
+            with remarking("the new file may be published all the same; writing again is safe"):
+                files.move(self.temporary, self._target)
         with after_commit() if is_commit else nullcontext():
             self._close()
             files.sync(self._target.parent)

@@ -33,7 +33,9 @@ STAGING_LEASE_SECONDS = 3600.0
 QUIET_WAIT_SECONDS = 2.0
 # An owner doubts its lease before others can find it lapsed: a store's times are whole seconds.
 _TRUSTED_SHARE = 0.8
-_FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.002, 0.5
+_FIRST_PAUSE_SECONDS, _LONGEST_LOCAL_PAUSE, _LONGEST_REMOTE_PAUSE = 0.002, 0.03, 0.5
+# Waiters that keep meeting each other must stand less often, or none would ever stand alone.
+_CROWD, _CROWDED_FACTOR = 3, 8
 # A bare subject is the lock file of format version 1, which was under `flock`.
 _SUFFIX = r"(\.(?P<token>[0-9a-f]{12})(-(?P<process>[0-9]+)-(?P<machine>[0-9a-f]{8}))?)?"
 
@@ -51,8 +53,9 @@ def new_token() -> str:
 @functools.cache
 def _machine() -> str:
     """Names the running kernel. NFS may keep each client's `flock` from the others."""
-    boot = "/proc/sys/kernel/random/boot_id"
-    identity = files.read_bytes(Location(boot, boot)) or os.uname().nodename.encode()
+    identity = os.uname().nodename.encode()
+    with suppress(OSError), open("/proc/sys/kernel/random/boot_id", "rb") as file:
+        identity = file.read()  # Containers have their own names, and share their host's locks.
     return f"{zlib.crc32(identity):08x}"
 
 
@@ -236,11 +239,7 @@ def exclusive(lock: Location) -> Iterator[Lease]:
     while True:
         lease = Lease(lock)
         try:
-            try:
-                rivals = lease.others()
-            except LeaseLostError:
-                continue
-            if not rivals:
+            if not (rivals := lease.others()):
                 yield lease
                 return
         finally:
@@ -266,7 +265,10 @@ class _Waiting:
             self._has_said = True
             self._say(own, min(rivals, key=self._first_seen.__getitem__).path)
         time.sleep(self._pause * (1 + os.urandom(1)[0] / 256) / 2)
-        self._pause = min(2 * self._pause, _LONGEST_PAUSE_SECONDS)
+        longest = _LONGEST_LOCAL_PAUSE if self._lock.is_local else _LONGEST_REMOTE_PAUSE
+        if len(rivals) >= _CROWD:
+            longest *= _CROWDED_FACTOR
+        self._pause = min(2 * self._pause, longest)
 
     def _say(self, own: Lease, name: str) -> None:
         parts = own.parse(name)

@@ -307,14 +307,16 @@ def _mark_version(root: Location, state: State, lock: locks.Lease) -> None:
     marker = root / f"{MARKER_PREFIX}{state.commit[0]}.{state.commit[1]}"
     old = [root / e.path for e in files.list_prefixed(root, MARKER_PREFIX) if e.path != marker.name]
     if state.definition is None:
-        # On a disk it is a folder, which no reader's glob takes for a file.
-        _each(lock, files.make_folders if root.is_local else _touch, [marker])
+        _each(lock, _make_marker, [marker])
     with suppress(OSError):  # Readers take the highest.
         _each(lock, _remove_marker, old)
 
 
-def _touch(file: Location) -> None:
-    write_bytes(file, b"")
+def _make_marker(marker: Location) -> None:
+    if marker.is_local:  # A folder, which no reader's glob takes for a data file.
+        _make_folder(marker, access.read_access(marker.parent))
+    else:
+        write_bytes(marker, b"")
 
 
 def _remove_marker(marker: Location) -> None:
