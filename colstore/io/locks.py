@@ -96,9 +96,7 @@ class Lease:
         locked = self.subject.parent / f"{self.location.name}-{self._process}-{_machine()}"
         while self._descriptor is None:
             descriptor = _create(locked.path)
-            try:
-                fcntl.flock(descriptor, fcntl.LOCK_EX)
-            except OSError:  # The filesystem has no locks, so the name must not promise one.
+            if not _lock(descriptor, locked.path):  # The name must not promise a lock.
                 _close(descriptor)
                 files.remove_file(locked)
                 self._descriptor = _create(self.location.path)
@@ -201,6 +199,18 @@ def _create(path: str) -> int:
     with suppress(OSError):  # Whatever the umask, other users must be able to test its lock.
         os.fchmod(descriptor, 0o644)
     return descriptor
+
+
+def _lock(descriptor: int, path: str) -> bool:
+    """False if the filesystem has no locks, whether it refuses them or grants every one."""
+    with suppress(OSError):
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        try:
+            with open(path, "rb") as file:
+                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except (BlockingIOError, FileNotFoundError):
+            return True
+    return False
 
 
 def _close(descriptor: int) -> None:

@@ -35,23 +35,27 @@ def exit_code(action):
     return child.exitcode
 
 
-def refuse_flock(monkeypatch):
-    def flock(*_):
-        raise OSError(errno.ENOLCK, "No locks available")
+def refuse_all(*_):
+    raise OSError(errno.ENOLCK, "No locks available")
 
-    monkeypatch.setattr(fcntl, "flock", flock)
+
+def grant_all(*_):
+    pass
 
 
 @pytest.mark.parametrize(
-    ("holder", "waiter", "has_flock"),
-    [(None, None, True), (None, None, False), (opaque(), None, True), (None, opaque(), True)],
+    ("holder", "waiter", "flock"),
+    [
+        *((None, None, flock) for flock in (fcntl.flock, refuse_all, grant_all)),
+        (opaque(), None, fcntl.flock),
+        (None, opaque(), fcntl.flock),
+    ],
 )
 def test_a_writer_waits_and_says_why_however_the_folder_is_reached(
-    holder, waiter, has_flock, tmp_path, monkeypatch, caplog
+    holder, waiter, flock, tmp_path, monkeypatch, caplog
 ):
     monkeypatch.setattr(locks, "QUIET_WAIT_SECONDS", 0)
-    if not has_flock:
-        refuse_flock(monkeypatch)
+    monkeypatch.setattr(fcntl, "flock", flock)
     slow = cs.Writer(tmp_path, ROWS.schema, mode="append", filesystem=holder)
     slow.write(ROWS)
     options = {"mode": "append", "filesystem": waiter}
@@ -129,7 +133,8 @@ def test_no_file_with_data_is_ever_locked(name, tmp_path, monkeypatch):
     locked, flock = [], fcntl.flock
 
     def keep(file, how):
-        locked.append(os.open(f"/dev/fd/{file}", os.O_RDONLY))
+        if how & fcntl.LOCK_EX:
+            locked.append(os.open(f"/dev/fd/{file}", os.O_RDONLY))
         flock(file, how)
 
     monkeypatch.setattr(fcntl, "flock", keep)
@@ -141,7 +146,7 @@ def test_no_file_with_data_is_ever_locked(name, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("name", ["t.orc", "t.txt", "t/"])
 def test_writing_where_there_are_no_locks(name, tmp_path, monkeypatch):
-    refuse_flock(monkeypatch)
+    monkeypatch.setattr(fcntl, "flock", refuse_all)
     cs.write_table(ROWS, f"{tmp_path}/{name}")
     assert cs.read_table(tmp_path / name).equals(ROWS)
 
