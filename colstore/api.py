@@ -133,7 +133,9 @@ def write_table(
     if isinstance(data, Scan):
         schema, tables = data.schema, data.tables()
         if not keeps_places:
-            schema, tables = with_index_column(schema, tables, data.dataset.count_rows)
+            schema, tables = with_index_column(
+                schema, tables, Scan(data.dataset, workers=Workers(threads)).count_rows
+            )
         spec = replace(spec, files_read=data.dataset.files_in(location))
     else:
         joined = read_definition(location) if spec.keeps_rows else None

@@ -144,32 +144,49 @@ class Workers:
         take_ready()
 
     def stream(
-        self, work: Callable[[Item], Result], items: Iterable[Item], ahead: int | None = None
+        self,
+        work: Callable[[Item], Result],
+        items: Iterable[Item],
+        ahead: int | None = None,
+        cost: Callable[[Item], int] = lambda _: 1,
     ) -> Generator[Result, None, None]:
-        """Results in order, with at most `ahead` (by default one per thread) made in advance."""
+        """Results in order, with at most `ahead` (by default one per thread) made in advance.
+
+        With a `cost`, `ahead` bounds the items' total cost instead. One item always runs.
+        """
         if self.threads == 1:
             yield from map(work, items)
             return
-        remaining, process = iter(items), os.getpid()
+        remaining, process, room = iter(items), os.getpid(), ahead or self.threads
         # The pool's own threads must not wait on its queue; others leave the CPUs to the pool.
         nested = threading.current_thread().name.startswith("colstore")
-        started = deque(
-            (item, self._start(work, item)) for item in islice(remaining, ahead or self.threads)
-        )
+        started: deque[tuple[Item, Future[Result], int]] = deque()
+        waiting: list[Item] = []
+
+        def start_more() -> None:
+            spare = room - sum(price for _, _, price in started)
+            while spare > 0:
+                waiting[:] = waiting or islice(remaining, 1)
+                if not waiting or ((price := cost(waiting[0])) > spare and started):
+                    return
+                started.append((waiting[0], self._start(work, waiting.pop()), price))
+                spare -= price
+
         try:
+            start_more()
             while started:
-                item, future = started[0]
+                item, future, _ = started[0]
                 is_ours = future.cancel() if nested else future.cancelled()
                 results = [work(item) if is_ours else future.result()]
                 started.popleft()
                 del item, future
-                started.extend((new, self._start(work, new)) for new in islice(remaining, 1))
+                start_more()
                 yield results.pop()
                 if os.getpid() != process:
                     raise ColstoreError("a scan cannot go on after a fork; start it in the child")
         finally:
             if os.getpid() == process:
-                _settle(future for _, future in started)
+                _settle(future for _, future, _ in started)
 
 
 SERIAL = Workers(1)

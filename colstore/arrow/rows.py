@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from colstore.arrow import buffers
 from colstore.arrow.buffers import Mask, Vector
-from colstore.threads import SERIAL, Workers
+from colstore.threads import Workers
 from colstore.types.storage import convert_column, plain_field, plain_type
 
 # Below this, handing columns to other threads costs more than it saves.
@@ -73,19 +73,6 @@ def filter_rows(table: pa.Table, keep: pa.BooleanArray, workers: Workers) -> pa.
     if count * 2 <= table.num_rows and {column.num_chunks for column in table.columns} == {1}:
         return take_rows(table, from_numpy(np.flatnonzero(to_flags(keep))), workers)
     return _per_column(table, lambda column: column.filter(keep), count, workers)
-
-
-def copy_rows(table: pa.Table, start: int, stop: int) -> pa.Table:
-    """A run of rows that, unlike a slice, does not keep the others in memory."""
-    if stop - start == table.num_rows:
-        return table
-    if any(kind != plain_type(kind) for kind in table.schema.types):  # Views would share bytes.
-        return take_rows(table, from_numpy(np.arange(start, stop)), SERIAL)
-    columns = [
-        pa.chunked_array([pa.concat_arrays([chunk]) for chunk in column[start:stop].chunks])
-        for column in table.columns
-    ]
-    return assemble(columns, table.schema, stop - start)
 
 
 def take_rows(table: pa.Table, positions: pa.Array, workers: Workers) -> pa.Table:

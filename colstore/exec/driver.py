@@ -150,16 +150,20 @@ class _Driver:
     def _work(self, stage: Stage, phase: str, inputs: MapInputs | ReduceInputs) -> Work:
         return Work(f"{stage.name}-{phase}", inputs, stage.sink, self._schema, self._writer)
 
+    @property
+    def _split_bytes(self) -> int:
+        return int(self._resources.settings["mapreduce.input.fileinputformat.split.maxsize"])
+
     def _splits(self, stage: Stage, given: MapInput, stats: ScanStats) -> list[Split]:
-        found = splits_of(given.source, stats, self.slots)
+        largest = self._split_bytes
+        found = splits_of(given.source, stats, self.slots, largest)
         total = sum(split.size for split in found)
         if stage.sink.kind == "table" and not stage.reduce:
             share = min(max(total // self.slots, _WRITER_BYTES[0]), _WRITER_BYTES[1])
             return combine(found, lambda _: share)
-        largest = self._resources.settings["mapreduce.input.fileinputformat.split.maxsize"]
         if len(found) <= _SPLITS_PER_SLOT * self.slots or stage.sink.enough_rows or not largest:
             return found
-        largest = max(largest, total / max(_MOST_MAP_TASKS, 4 * self.slots))
+        largest = max(largest, total // max(_MOST_MAP_TASKS, 4 * self.slots))
         # Tasks get smaller towards the end, so that all slots finish together.
         return combine(found, lambda left: min(largest, left / (2 * self.slots)))
 
@@ -244,7 +248,7 @@ class _Driver:
 
     def splits(self, scan: TableScan) -> list[Split]:
         stats = ScanStats()
-        found = splits_of(scan, stats, self.slots)
+        found = splits_of(scan, stats, self.slots, self._split_bytes)
         self._uncounted.update(stats.as_dict())
         return found
 

@@ -3,7 +3,6 @@
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import pyarrow as pa
@@ -11,7 +10,6 @@ import pyarrow as pa
 from colstore.exec import batches, blocks
 from colstore.exec.batches import BATCH_ROWS
 from colstore.exec.blocks import Block
-from colstore.exec.dense_scan import DenseScan
 from colstore.exec.task import Task
 from colstore.expr.walk import conjoin
 from colstore.io import ScanStats
@@ -25,7 +23,6 @@ _SPLIT_ROWS = 2 * BATCH_ROWS
 _SPLIT_BYTES = 4 << 20
 # A key range costs a test on every row, so it must spare the scan at least this share of its bytes.
 _RANGE_SAVING = 0.2
-_DENSE_SPLITS = 4
 _ALWAYS_PLAIN = {
     kind.id
     for kind in (pa.int32(), pa.int64(), pa.float64(), pa.decimal128(38), pa.date32(), pa.string())
@@ -52,7 +49,6 @@ class Split(SplitHandle):
     columns: tuple[tuple[str, str], ...] = ()
     """(name in the plan, name in the part) pairs."""
     bucket: int | None = None
-    dense: DenseScan | None = None
 
     def read(self, task: Task) -> Iterator[pa.RecordBatch]:
         if self.parts and isinstance(self.parts[0], Block):
@@ -66,8 +62,7 @@ class Split(SplitHandle):
         try:
             for part in self.parts:
                 task.check()
-                run = partial(self.dense.run, part) if self.dense else part.run
-                for table in run(task.workers, stats):
+                for table in part.run(task.workers, stats):
                     for batch in self._plain_batches(table):
                         for piece in batches.slices(batch, BATCH_ROWS, task.batch_bytes):
                             task.check()
@@ -94,13 +89,13 @@ def _plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
     return convert_column(column, plain_type(kind))
 
 
-def splits_of(source: Source, stats: ScanStats, slots: int) -> list[Split]:
+def splits_of(source: Source, stats: ScanStats, slots: int, largest: int) -> list[Split]:
     if isinstance(source, TableScan):
-        return _scan_splits(source, stats)
+        return _scan_splits(source, stats, largest)
     if isinstance(source, Values) and not source.table.num_columns:
         # A table with no columns loses its rows when pickled.
         source = Values(source.name, pa.table({"#row": pa.nulls(source.table.num_rows)}))
-        return [replace(split, columns=()) for split in splits_of(source, stats, slots)]
+        return [replace(split, columns=()) for split in splits_of(source, stats, slots, largest)]
     if isinstance(source, Values):
         names, total = tuple((name, name) for name in source.schema.names), source.table.num_rows
         parts = [_TableRows(source.table, start) for start in range(0, total, _SPLIT_ROWS)]
@@ -116,23 +111,25 @@ def _block_splits(rows: Rows, slots: int) -> list[Split]:
     return combine(splits, lambda _: max(_SPLIT_BYTES, rows.size // (16 * slots)))
 
 
-def _scan_splits(scan: TableScan, stats: ScanStats) -> list[Split]:
+def _scan_splits(scan: TableScan, stats: ScanStats, largest: int) -> list[Split]:
     dataset, stored = scan.dataset, list(dict.fromkeys(name for _, name in scan.columns))
     encoded = frozenset(name for name in stored if dataset.schema.field(name).type == pa.string())
     read, pruned = scan.paths or stored, ScanStats()
-    tasks = list(dataset.tasks(read, scan.filter, pruned, encoded))
+    tasks = list(dataset.tasks(read, scan.filter, pruned, encoded, task_bytes=largest))
     if scan.key_range is not None and len(tasks) > 1:
         narrowed = ScanStats()
-        fewer = list(dataset.tasks(read, conjoin([scan.filter, scan.key_range]), narrowed, encoded))
+        fewer = list(
+            dataset.tasks(
+                read, conjoin([scan.filter, scan.key_range]), narrowed, encoded, task_bytes=largest
+            )
+        )
         narrowed.add(bytes_read=pruned.bytes_read, requests=pruned.requests)
         pruned.bytes_read, pruned.requests = narrowed.bytes_read, narrowed.requests
         if _stored_bytes(fewer) <= (1 - _RANGE_SAVING) * _stored_bytes(tasks):
             tasks, pruned = fewer, narrowed
     stats.add(**pruned.as_dict())
     if not scan.by_bucket:
-        suited = len(tasks) >= _DENSE_SPLITS and DenseScan.suits(tasks[0].plan)
-        dense = DenseScan(tasks[0].plan) if suited else None
-        return [Split((task,), task.stored_bytes, scan.columns, dense=dense) for task in tasks]
+        return [Split((task,), task.stored_bytes, scan.columns) for task in tasks]
     tasks.sort(key=lambda task: task.bucket or 0)
     buckets = [tuple(group) for _, group in itertools.groupby(tasks, lambda task: task.bucket)]
     return [Split(each, _stored_bytes(each), scan.columns, each[0].bucket) for each in buckets]

@@ -67,3 +67,8 @@ def among(ranges: RowRanges, places: RowRanges) -> RowRanges:
 def first(ranges: RowRanges, rows: int) -> RowRanges:
     """The first `rows` rows, or all if there are fewer."""
     return among(ranges, everything(rows))
+
+
+def after(ranges: RowRanges, rows: int) -> RowRanges:
+    """All but the first `rows` rows."""
+    return among(ranges, np.array([[rows, count(ranges)]], np.int64))

@@ -7,12 +7,13 @@ the table layer puts the file's name before them.
 import abc
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, Protocol, TypeAlias, runtime_checkable
+from typing import Literal, NamedTuple, Protocol, TypeAlias, runtime_checkable
 
 import pyarrow as pa
 
 from colstore.codecs import Compression, codec_names
 from colstore.codecs.hadoop import suffix_of
+from colstore.expr import ranges
 from colstore.expr.zones import ColumnPath, RowRanges, Zones
 from colstore.formats.description import Description, Verification
 from colstore.io import Sink, Source
@@ -102,6 +103,20 @@ class ReadRequest:
     """Top-level string columns that may come back as dictionary arrays, where stored so."""
     is_streamed: bool = False
     """The consumer holds few pieces at once, so small ones save it memory."""
+    keep: pa.BooleanArray | None = None
+    """For `read_parts`: a selection bitmap, with a bit for each row that the parts name."""
+
+
+class Part(NamedTuple):
+    """A split of an open columnar file, or only some `rows` of it."""
+
+    reader: "Reader"
+    split: Split
+    rows: RowRanges | None = None
+
+    @property
+    def num_rows(self) -> int:
+        return (self.split.rows or 0) if self.rows is None else ranges.count(self.rows)
 
 
 class Reader(Protocol):
@@ -127,7 +142,10 @@ class Reader(Protocol):
 
 @runtime_checkable
 class ColumnarReader(Protocol):
-    """What a Reader with statistics adds. A column of which nothing is known is left out."""
+    """What a Reader with statistics adds. A column of which nothing is known is left out.
+
+    It may also have a `read_parts(parts, request, workers)`; see `formats.parts`.
+    """
 
     @property
     def table_note(self) -> bytes | None:

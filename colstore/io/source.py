@@ -21,6 +21,8 @@ from colstore.threads import SERIAL, Workers
 # Unwanted bytes worth reading to save a request, and the first read from the end of a file.
 _LOCAL_GAP, _REMOTE_GAP = 256, 8 << 20
 _LOCAL_TAIL, _REMOTE_TAIL = 4 << 10, 1 << 20
+WHOLE_FILE_BYTES = 64 << 10
+"""A local file up to this size is read whole as it is opened, and takes no descriptor."""
 REMOTE_REQUESTS = 8
 """How many to have under way at once."""
 # Fetching all of a file up to this size is no slower than asking for many parts of it.
@@ -32,35 +34,66 @@ class ByteRange(NamedTuple):
     length: int
 
 
-def _open(location: Location) -> Any:
-    if not location.is_local:
-        return location.filesystem.open_input_file(location.path)
-    # A pipe would block here, or else pass for an empty file.
-    if not stat.S_ISREG(os.stat(location.path).st_mode):
-        raise UnsupportedError("it is not a regular file; save a pipe's output to one first")
-    return open(location.path, "rb", buffering=0)
+_NO_BYTES: Vector = buffers.empty(0)
+
+
+def _open_remote(location: Location) -> Any:
+    return location.filesystem.open_input_file(location.path)
 
 
 class Source:
     """An open file that many threads may read at once.
 
-    Fetched bytes are uint8 vectors, with `buffers.PADDING` readable bytes after them.
+    Fetched bytes are uint8 vectors, with `buffers.PADDING` readable bytes after them. They
+    may be shared, so nothing may write to them.
     """
 
     def __init__(self, file: Location | BinaryIO, stats: ScanStats | None = None) -> None:
         self.stats = ScanStats() if stats is None else stats
         self.location = file if isinstance(file, Location) else None
-        self.name = str(file if self.location else getattr(file, "name", "<file>"))
-        self.is_remote = self.location is not None and not self.location.is_local
+        self.name = (
+            file.shown if isinstance(file, Location) else str(getattr(file, "name", "<file>"))
+        )
+        self.is_remote = isinstance(file, Location) and not file.is_local
+        self.is_held = False
+        """Whether all of the file is in memory, as it was at one moment."""
+        self.version: tuple[Any, ...]
+        """The size first, then whatever else changes when the file does."""
         self._lock = threading.Lock()
-        self._requests = Workers(REMOTE_REQUESTS) if self.is_remote else SERIAL
-        self._tail: Vector = buffers.empty(0)
+        self._tail = _NO_BYTES
         self._blocks: Blocks | None = None
-        with naming(self.name):
-            self._file: Any = _open(file) if isinstance(file, Location) else file
-            self.version = self._version_of(self._file)
-            """The size first, then whatever else changes when the file does."""
+        self._file: Any = None
+        try:
+            if isinstance(file, Location) and not self.is_remote:
+                self._open_local(file.path)
+            else:
+                self._file = _open_remote(file) if isinstance(file, Location) else file
+                self.version = self._version_of(self._file)
+        except OSError as error:
+            raise named(error, self.name) from None
         self.size: int = self.version[0]
+
+    def _open_local(self, path: str) -> None:
+        # Without O_NONBLOCK a pipe would block here.
+        descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+        try:
+            status = os.fstat(descriptor)
+            if not stat.S_ISREG(status.st_mode):
+                raise UnsupportedError(
+                    "it is not a regular file; save a pipe's output to one first"
+                )
+            self.version = size, _ = status.st_size, status.st_mtime_ns
+            if size <= WHOLE_FILE_BYTES:
+                data = buffers.empty(size)
+                count = os.preadv(descriptor, [data], 0)
+                self.stats.add_request(count)
+                if count == size and os.fstat(descriptor).st_mtime_ns == status.st_mtime_ns:
+                    self._tail, self.is_held = data, True
+                    return
+            self._file = open(descriptor, "rb", buffering=0)  # noqa: SIM115
+        finally:
+            if self._file is None:
+                os.close(descriptor)
 
     def _version_of(self, file: Any) -> tuple[Any, ...]:
         if self.location is None:
@@ -77,13 +110,15 @@ class Source:
 
         A local file that was replaced by a rename has not. On a store, asking takes a request.
         """
+        if self.is_held:
+            return False
         with naming(self.name):
             if self.location is None or not self.is_remote:
                 return self._version_of(self._file) != self.version
             if self.size <= min(len(self._tail), _REMOTE_TAIL):  # One request fetched it all.
                 return False
             try:
-                with _open(self.location) as file:
+                with _open_remote(self.location) as file:
                     return self._version_of(file) != self.version
             except FileNotFoundError:
                 return True
@@ -96,9 +131,23 @@ class Source:
 
     def close(self) -> None:
         """Close the file, unless it is the caller's own."""
-        self.drop_blocks()
-        if self.location is not None:
+        self._blocks = None
+        if self.location is not None and self._file is not None:
             self._file.close()
+
+    def resume(self, reopened: "Source") -> bool:
+        """Go on after `close` with the same file, opened again. False if it has changed."""
+        if reopened.version != self.version:
+            reopened.close()
+            return False
+        self._file, self._tail = reopened._file, max(self._tail, reopened._tail, key=len)
+        self.is_held = reopened.is_held
+        return True
+
+    @property
+    def held_bytes(self) -> int:
+        """The memory that it keeps, even when closed."""
+        return len(self._tail)
 
     def wants_blocks(self, ranges: Sequence[tuple[int, int]]) -> bool:
         """Whether reading a little of each (offset, length) would take too many requests."""
@@ -145,6 +194,8 @@ class Source:
                 f"{outside[1]:,} bytes at offset {outside[0]:,} lie outside the file's "
                 f"{self.size:,}; it is truncated or damaged"
             )
+        if self.is_held:
+            return self._tail, [(offset, offset + length) for offset, length in ranges]
         gap = _REMOTE_GAP if self.is_remote else _LOCAL_GAP
         requests, places, size = byte_ranges.pack(ranges, gap)
         data = buffers.empty(size)
@@ -156,7 +207,7 @@ class Source:
             else:
                 self._fill(offset, data[start:stop])
 
-        self._requests.map(fill, requests)
+        (Workers(REMOTE_REQUESTS) if self.is_remote else SERIAL).map(fill, requests)
         return data, places
 
     def _fill(self, offset: int, out: Vector) -> None:

@@ -179,7 +179,8 @@ class Bench:
     def blocks(self, trial: Trial) -> int:
         """How many stripes or row groups the trial wrote."""
         with closing(Origin(trial.path).open()) as written:
-            return sum(1 for _ in written.tasks(None, None, ScanStats()))
+            tasks = written.tasks(None, None, ScanStats())
+            return sum(len(task.chosen.splits if task.chosen else task.files) for task in tasks)
 
     def rewrite(self, trial: Trial) -> None:
         """Time the write once more."""

@@ -47,6 +47,10 @@ class DataFile:
         return name_of(self.location)
 
     @property
+    def is_remote(self) -> bool:
+        return isinstance(self.location, Location) and not self.location.is_local
+
+    @property
     def name(self) -> str:
         return posixpath.basename(str(self))
 

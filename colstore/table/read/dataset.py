@@ -19,22 +19,18 @@ from colstore.table.metadata import buckets
 from colstore.table.metadata.definition import Definition
 from colstore.table.metadata.listing import DataFile, Listing, Sources, list_source
 from colstore.table.metadata.properties import check_not_transactional, check_properties
-from colstore.table.read import file_pruning
-from colstore.table.read.file_pruning import Layout, PartitionKeys
+from colstore.table.read.file_index import FileIndex, PartitionKeys, partition_keys
 from colstore.table.read.file_scan import ScanPlan
 from colstore.table.read.identify import ReadSettings
 from colstore.table.read.opener import Opener, OpenFile
 from colstore.table.read.restart import with_change_restart
-from colstore.table.read.task import ScanTask
+from colstore.table.read.task import FEW_FILES, MOST_TASK_BYTES, ScanTask, TaskPacker
 from colstore.table.schema.names import Names, select
 from colstore.table.schema.unify import merge_files
 from colstore.threads import SERIAL, Workers
 from colstore.types.storage import plain_field
 from colstore.types.timestamps import NANOSECONDS_FIRST, Timestamps
 
-# In a table of many files, one under this size is a single task.
-_SMALL_FILE_BYTES = 4 << 20
-_FEW_FILES = 8
 _SAMPLED_KEYS = 4096
 # For estimates, where a file has no footer to tell.
 _TEXT_FIELD_BYTES, _TEXT_COMPRESSION_RATIO = 8, 4
@@ -44,23 +40,23 @@ class Dataset:
     """Use `open_dataset`. It holds a few files open until `close`, or until it is dropped."""
 
     def __init__(
-        self, listing: Listing, definition: Definition, places: Layout, opener: Opener
+        self, listing: Listing, definition: Definition, index: FileIndex, opener: Opener
     ) -> None:
         self.name, self.files, self.is_table = listing.name, listing.files, listing.is_table
         self.folder, self.is_defined = listing.folder, listing.definition is not None
-        self.definition, self.layout, self.opener = definition, places, opener
+        self.definition, self.index, self.opener = definition, index, opener
         self.schema: pa.Schema = definition.schema
         self.stored_bytes = sum(file.size for file in self.files)
 
     @property
     def is_bucketed(self) -> bool:
         """Whether every file is known to hold one bucket of `definition.bucket_by`."""
-        return self.layout.is_bucketed
+        return self.index.is_bucketed
 
     @property
     def guessed_values(self) -> dict[str, pa.Array]:
         """The values of each partition column whose type was guessed from its folders."""
-        return {name: self.layout.values[name].chunk(0) for name in self.definition.guessed_keys}
+        return {name: self.index.values[name].chunk(0) for name in self.definition.guessed_keys}
 
     def files_in(self, folder: Location) -> dict[str, tuple[int, int | None]] | None:
         """Each file's size and time by its path below `folder`, if the dataset is that folder."""
@@ -83,38 +79,40 @@ class Dataset:
         stats: ScanStats,
         encoded: frozenset[str] = frozenset(),
         memory_limit: int | None = None,
+        task_bytes: int = MOST_TASK_BYTES,
     ) -> Iterator[ScanTask]:
         """The work of a scan, less what partitions, buckets and statistics rule out.
 
         With a `memory_limit`, a task refuses a split that could never fit in it.
+        Small files and splits share a task up to `task_bytes`.
         """
         stats.add(bytes_total=self.stored_bytes, **self.opener.cost.take())
         with located(self.name):
-            files, filter = self.layout.prune(self.files, filter, stats)
-        floors = self.opener.settings.timestamps.floors
-        output, stored = self.select(columns), self.definition.stored_keys
-        plan = ScanPlan(self.schema, output, filter, encoded, floors, memory_limit, stored)
-        for file in files:
-            task = ScanTask(
-                self.opener, plan, file, self.layout.partition_of(file), self.layout.bucket_of(file)
-            )
-            if len(files) > _FEW_FILES and file.size < _SMALL_FILE_BYTES:
-                yield task
-            else:
-                yield from task.divide(stats)
+            files, filter = self.index.prune(self.files, filter, stats)
+        plan = self._plan(columns, filter, encoded, memory_limit)
+        return TaskPacker(self.opener, plan, self.index, files, task_bytes).tasks(stats)
 
-    def count_rows(self, stats: ScanStats | None = None) -> int:
+    def _plan(
+        self,
+        columns: Sequence[str] | None,
+        filter: Expr | None,
+        encoded: frozenset[str],
+        memory_limit: int | None,
+    ) -> ScanPlan:
+        floors, keys = self.opener.settings.timestamps.floors, self.definition.partition_by
+        stored = tuple(key for key in keys if key not in self.index.folder_keys)
+        output = self.select(columns)
+        return ScanPlan(self.schema, output, filter, encoded, floors, memory_limit, keys, stored)
+
+    def count_rows(self, workers: Workers, stats: ScanStats) -> int:
         """The exact number of rows, from footers alone where the format has them."""
-        stats = stats or ScanStats()
-        tasks = self.tasks([], None, stats)
-        workers = Workers()
 
         def count(task: ScanTask) -> int:
             if task.rows is not None:
                 return task.rows
             return sum(table.num_rows for table in task.run(workers, stats))
 
-        return sum(workers.stream(count, tasks))
+        return sum(workers.stream(count, self.tasks([], None, stats)))
 
     def _samples(self) -> Iterator[tuple[DataFile, OpenFile]]:
         for file in _spread(self.files):
@@ -159,8 +157,8 @@ class Dataset:
     def column_bounds(self, name: str) -> tuple[Any, Any] | None:
         """An estimate of a column's least and greatest values, from a few footers."""
         bounds: list[pa.Scalar] = []
-        if name in self.layout.folder_keys:
-            bounds += self.layout.values.column(name)
+        if name in self.index.folder_keys:
+            bounds += self.index.values.column(name)
         for _, opened in () if bounds else self._samples():
             if opened.columnar is not None and name in opened.reader.schema.names:
                 for zones in opened.columnar.file_zones([(name,)]).values():
@@ -187,13 +185,13 @@ def _open(listing: Listing, settings: ReadSettings, keys: PartitionKeys) -> Data
     found = _with_keys(found, keys) if len(keys.schema) else found
     if settings.plain_types:
         found = replace(found, schema=pa.schema(map(plain_field, found.schema)))
-    dataset = Dataset(listing, found, Layout(listing, found, settings.definition), opener)
+    dataset = Dataset(listing, found, FileIndex(listing, found, settings.definition), opener)
     # Version 1 is also what a statement that names none comes to.
     if dataset.is_bucketed and listing.definition is None and found.bucketing_version == 1:
         version = _confirm_hash(dataset)
         found = replace(found, bucketing_version=version or 1)
-        layout = Layout(listing, found, found if version else None)
-        return Dataset(listing, found, layout, opener)
+        index = FileIndex(listing, found, found if version else None)
+        return Dataset(listing, found, index, opener)
     return dataset
 
 
@@ -204,8 +202,8 @@ def _confirm_hash(dataset: Dataset) -> int | None:
     files = _spread(dataset.files)
     is_everything = len(files) == len(dataset.files)
     for file in files:
-        bucket = dataset.layout.bucket_of(file) or 0
-        task = ScanTask(dataset.opener, plan, file, {}, bucket)
+        bucket = dataset.index.bucket_of(file) or 0
+        task = ScanTask(dataset.opener, plan, [file], pa.table({}), bucket)
         try:
             keys = list(task.run(SERIAL, cost, _SAMPLED_KEYS))
         except (CorruptFileError, SchemaError):  # A scan that needs the file will say so.
@@ -219,9 +217,9 @@ def _confirm_hash(dataset: Dataset) -> int | None:
 
 def _spread(files: list[DataFile]) -> list[DataFile]:
     """A few files from across the table, the first and the last among them."""
-    if len(files) <= _FEW_FILES:
+    if len(files) <= FEW_FILES:
         return files
-    return [files[(len(files) - 1) * step // (_FEW_FILES - 1)] for step in range(_FEW_FILES)]
+    return [files[(len(files) - 1) * step // (FEW_FILES - 1)] for step in range(FEW_FILES)]
 
 
 def find_files(
@@ -242,7 +240,7 @@ def find_files(
     """The files, how to open them, and the partition columns. No data file is opened.
 
     `definition` stands in for the stored one; `schema`, `format` and `properties` overrule either.
-    With `plain_types`, columns come without Arrow's choices of file_pruning, such as string views.
+    With `plain_types`, columns come without Arrow's choices of layout, such as string views.
     `ReadSettings` describes the rest.
     """
     listing = _list(source, filesystem, is_defined=definition is not None)
@@ -256,9 +254,7 @@ def find_files(
         if defined is not None:
             check_not_transactional(defined.properties)
         declared = defined.schema if schema is None and defined is not None else schema
-        keys = file_pruning.partition_keys(
-            listing, defined, declared and timestamps.apply(declared)
-        )
+        keys = partition_keys(listing, defined, declared and timestamps.apply(declared))
         if declared is not None and len(keys.schema):
             declared = _without(declared, keys.schema)
         settings = ReadSettings(

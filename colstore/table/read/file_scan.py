@@ -1,37 +1,44 @@
-"""Scanning one file: prune by its statistics, decode the filter's columns, then the others."""
+"""Scanning files with late materialization.
+
+Zone maps rule out splits, and then rows within a split. The filter's columns are decoded for the
+rows that are left, and the other (payload) columns only for the rows that match.
+"""
 
 import functools
 import itertools
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from colstore import limits
-from colstore.arrow.rows import assemble, concatenate, copy_rows, filter_rows, rows_only
+from colstore.arrow.rows import assemble, filter_rows, rows_only
 from colstore.errors import CorruptFileError, LimitError
 from colstore.expr import ranges
 from colstore.expr.tree import Expr
 from colstore.expr.walk import paths_of
 from colstore.expr.zones import ColumnPath, RowRanges, Zones
-from colstore.formats.protocols import ReadRequest, Split
+from colstore.formats.parts import read_parts
+from colstore.formats.protocols import ColumnarReader, Part, ReadRequest, Split
 from colstore.formats.registry import get_format
 from colstore.io import ScanStats
 from colstore.table.read.opener import OpenFile
-from colstore.table.schema.adapter import Adapter, Request
+from colstore.table.read.parts import PartRun
+from colstore.table.schema.adapter import Adapter, Projection, ZoneSource
 from colstore.table.schema.conform import conform
 from colstore.table.schema.names import Names, project
 from colstore.threads import Workers
 
-# Decoding so many unwanted rows costs about as much as seeking past them.
-_SEEK_ROWS = 4096
-# After so many splits in a row whose index ruled nothing out, only one in so many is asked.
-_INDEX_PATIENCE = 6
 _FIRST_WINDOW_ROWS = 16_384
 # Far beyond what any encoding and codec make of real rows.
 _MOST_ROWS_PER_BYTE = 1 << 20
+_WIDEST_PRIMITIVE_BYTES = 32
+# In a split under this size, judging zone maps costs about as much as testing the rows.
+_CHEAP_SPLIT_BYTES = 256 << 10
+_SCHEMAS_REMEMBERED = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,12 +52,31 @@ class ScanPlan:
     floors: bool
     memory_limit: int | None = None
     """Given where every row is to be held in memory."""
+    partition_by: tuple[str, ...] = ()
     stored_keys: tuple[str, ...] = ()
     """Partition columns that are read from the files that hold them."""
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return ScanPlan, tuple(getattr(self, each.name) for each in fields(self))
+
+    def scan_of(self, opened: OpenFile) -> "FileScan":
+        """The plan as it applies to the file, worked out once for all files with its schema."""
+        known = self._scans
+        scan = next((scan for scan in reversed(known) if scan.suits(opened)), None)
+        if scan is None:
+            scan = FileScan(self, opened)
+            known[:] = [*known[-_SCHEMAS_REMEMBERED:], scan]
+        return scan
+
+    @functools.cached_property
+    def _scans(self) -> list["FileScan"]:
+        return []
+
     def check_size(self, split: Split) -> None:
         """Refuse at once what would otherwise take hours to prove too large."""
-        if self.memory_limit is None or split.rows is None or not len(self.output):
+        if self.memory_limit is None or split.rows is None:
+            return
+        if split.rows * len(self.output) * _WIDEST_PRIMITIVE_BYTES <= self.memory_limit:
             return
         if self.filter is not None and split.rows <= split.length * _MOST_ROWS_PER_BYTE:
             return
@@ -68,63 +94,90 @@ class ScanPlan:
         )
 
 
-class FileScan:
-    """A plan applied to one open file. Many threads may use it at once."""
+class _Backoff:
+    """Stops asking zone maps that rule nothing out, but for another try now and then."""
 
-    def __init__(
-        self, opened: OpenFile, plan: ScanPlan, partition: Mapping[str, pa.Scalar]
-    ) -> None:
-        reader = opened.reader
-        self.plan, self._reader, self._name = plan, reader, opened.source.name
-        self._columnar = opened.columnar
-        by_position = get_format(opened.format).matches_by_position(opened.properties)
-        held = {key for key in plan.stored_keys if Names(reader.schema).index(key) is not None}
-        partition = {key: value for key, value in partition.items() if key not in held}
+    _PATIENCE, _RETRY_EVERY = 6, 16
+
+    def __init__(self) -> None:
+        self._misses = 0
+
+    def should_ask(self) -> bool:
+        self._misses += 1
+        return self._misses <= self._PATIENCE or self._misses % self._RETRY_EVERY == 0
+
+    def note_hit(self) -> None:
+        self._misses = 0
+
+
+class FileScan:
+    """A plan applied to the files of one format and schema. Many threads may use it at once."""
+
+    def __init__(self, plan: ScanPlan, opened: OpenFile) -> None:
+        self._plan, self._stored = plan, opened.reader.schema
+        self._reader_type, self._properties = type(opened.reader), opened.properties
+        self.is_columnar = opened.columnar is not None
+        names = Names(self._stored)
+        held = {key for key in plan.stored_keys if names.index(key) is not None}
         self._adapter = Adapter(
-            reader.schema, plan.table, partition, by_position=by_position, floors=plan.floors
+            self._stored,
+            plan.table,
+            frozenset(plan.partition_by) - held,
+            by_position=get_format(opened.format).matches_by_position(opened.properties),
+            floors=plan.floors,
         )
         self._adapter.check_related()
         self._paths = [] if plan.filter is None else sorted(paths_of(plan.filter))
-        self._index_misses = 0
-        early, late = self._divide()
-        # What only the filter reads need never be expanded from its dictionary.
-        unseen = (
-            frozenset(early.names) - frozenset(plan.output.names) if self._paths else frozenset()
+        self._footers, self._indexes = _Backoff(), _Backoff()
+        first, payload = self._divide_columns()
+        # A filter runs on a column's dictionary, and only the rows that match are expanded.
+        tested = frozenset(path[0] for path in self._paths)
+        self._first = self._adapter.project(first, plan.encoded | tested)
+        self._payload = self._adapter.project(payload, plan.encoded)
+
+    def suits(self, opened: OpenFile) -> bool:
+        schema = opened.reader.schema
+        is_alike = (
+            type(opened.reader) is self._reader_type and opened.properties == self._properties
         )
-        self._early = self._adapter.request(early, plan.encoded | unseen)
-        self._late = self._adapter.request(late, plan.encoded)
+        return is_alike and (schema is self._stored or schema.equals(self._stored))
 
-    def _divide(self) -> tuple[pa.Schema, pa.Schema]:
+    def _divide_columns(self) -> tuple[pa.Schema, pa.Schema]:
         """The columns to decode for every row, and those to decode only where the filter holds."""
-        output = self.plan.output
-        if self.plan.filter is None:
+        output, table = self._plan.output, self._plan.table
+        if self._plan.filter is None:
             return output, pa.schema([])
-        if self._columnar is None:
+        if not self.is_columnar:
             names = [*output.names, *(path[0] for path in self._paths)]
-            return project(self.plan.table, [(name,) for name in names]), pa.schema([])
-        early = project(self.plan.table, self._paths)
-        late = output
-        for field in early:
-            index = late.get_field_index(field.name)
-            if index >= 0 and late.field(index).type == field.type:
-                late = late.remove(index)
-        return early, late
+            return project(table, [(name,) for name in names]), pa.schema([])
+        tested, payload = project(table, self._paths), output
+        for field in tested:
+            index = payload.get_field_index(field.name)
+            if index >= 0 and payload.field(index).type == field.type:
+                payload = payload.remove(index)
+        return tested, payload
 
-    def splits(self, stats: ScanStats) -> Sequence[Split]:
-        """The splits that may hold a matching row."""
-        splits = self._reader.splits()
-        if self._columnar is None or not self._paths or not splits:
+    def splits(
+        self, opened: OpenFile, partitions: pa.Table, owner: int, stats: ScanStats
+    ) -> Sequence[Split]:
+        """The file's splits that may hold a matching row. `owner` is its row of `partitions`."""
+        splits, columnar = opened.reader.splits(), opened.columnar
+        if columnar is None or not self._paths or not splits:
+            return splits
+        if opened.source.size < _CHEAP_SPLIT_BYTES and not self._footers.should_ask():
             return splits
         edges = np.array([0, *itertools.accumulate(split.rows or 0 for split in splits)], np.int64)
         # Only what is skipped within a split counts as zones.
-        coarse, total = ScanStats(), int(edges[-1])
-        zones = self._adapter.zones(self._columnar.split_zones, self._paths, total)
+        coarse, total, partition = ScanStats(), int(edges[-1]), partitions.slice(owner, 1)
+        zones = self._zones(columnar.split_zones, total, partition)
         rows = self._survivors(zones, total, coarse)
         is_vague = len(zones) < len(self._paths) or any(z.lower.null_count for z in zones.values())
         if is_vague and ranges.count(rows) == total:  # Some writers bound only the whole file.
-            zones = self._adapter.zones(self._columnar.file_zones, self._paths, total)
+            zones = self._zones(columnar.file_zones, total, partition)
             rows = self._survivors(zones, total, coarse)
         kept = list(itertools.compress(splits, ranges.overlaps(rows, edges)))
+        if len(kept) < len(splits):
+            self._footers.note_hit()
         stats.add(
             files_skipped=int(not kept),
             splits_skipped=len(splits) - len(kept),
@@ -132,134 +185,131 @@ class FileScan:
         )
         return kept
 
+    def _zones(self, source: ZoneSource, rows: int, partition: pa.Table) -> dict[ColumnPath, Zones]:
+        return self._adapter.zones(source, self._paths, rows, partition)
+
     def _survivors(
         self, zones: Mapping[ColumnPath, Zones], rows: int, stats: ScanStats
     ) -> RowRanges:
         from colstore.expr.pruning import surviving_rows
 
-        return surviving_rows(self.plan.filter, zones, rows, stats, "zones_skipped")
+        return surviving_rows(self._plan.filter, zones, rows, stats, "zones_skipped")
 
     def read(
-        self, split: Split, workers: Workers, stats: ScanStats, limit: int | None
+        self, run: PartRun, name: str, workers: Workers, stats: ScanStats, limit: int | None
     ) -> Iterator[pa.Table]:
-        """The split's matching rows. With a `limit`, little more is read than that takes."""
-        if self.plan.filter is not None:
-            yield from self._read_matching(split, workers, stats, limit)
+        """The run's matching rows. With a `limit`, little more is read than that takes.
+
+        `name` is that of its first file. A run of a row format has one part.
+        """
+        if self._plan.filter is not None:
+            yield from self._read_matching(run, name, workers, stats, limit)
             return
-        rows = None
-        if self._columnar is not None and limit is not None and limit < (split.rows or 0):
-            rows = ranges.everything(limit)
-        for table in self._decode(self._early, split, rows, workers):
-            stats.add(rows_decoded=table.num_rows)
+        if self.is_columnar and limit is not None:
+            run = run.divide(limit)[0]
+        for table, _ in self._decode(run, workers, stats):
             yield table
 
     def _decode(
-        self, request: Request, split: Split, rows: RowRanges | None, workers: Workers
+        self, run: PartRun, workers: Workers, stats: ScanStats
+    ) -> Iterator[tuple[pa.Table, PartRun]]:
+        """The first columns in batches, each with the run of rows that it holds."""
+        projection, batch = self._first, run
+        for table in self._fetch(projection, run, None, workers):
+            if self.is_columnar:
+                batch, run = run.divide(table.num_rows)
+            stats.add(rows_decoded=table.num_rows)
+            partition = batch.partition_columns(projection.keys, table.num_rows)
+            yield projection.conform(table, partition), batch
+
+    def _fetch(
+        self, projection: Projection, run: PartRun, keep: pa.BooleanArray | None, workers: Workers
     ) -> Iterator[pa.Table]:
-        count = split.rows if rows is None else ranges.count(rows)
-        tables: Iterator[pa.Table]
-        if count is not None and not len(request.fields):
-            step = limits.PIECE_ROWS
-            tables = (rows_only(min(step, count - start)) for start in range(0, count, step))
-        else:
-            rows = None if count == split.rows else rows
-            is_streamed = self.plan.memory_limit is None
-            asked = ReadRequest(request.fields, rows, request.encoded, is_streamed)
-            tables = self._reader.read(split, asked, workers)
-        return map(request.conform, tables)
+        """The rows as the files give them."""
+        if not run.parts:
+            return iter(())
+        reader, split, _ = run.parts[0]
+        if split.rows is not None and not len(projection.fields):
+            count, step = run.num_rows if keep is None else keep.true_count, limits.PIECE_ROWS
+            return (rows_only(min(step, count - start)) for start in range(0, count, step))
+        is_streamed = self._plan.memory_limit is None
+        request = ReadRequest(projection.fields, None, projection.encoded, is_streamed, keep)
+        if self.is_columnar:
+            return read_parts(run.parts, request, workers)
+        return reader.read(split, request, workers)
 
     def _read_matching(
-        self, split: Split, workers: Workers, stats: ScanStats, limit: int | None
+        self, run: PartRun, name: str, workers: Workers, stats: ScanStats, limit: int | None
     ) -> Iterator[pa.Table]:
         from colstore.expr.evaluate import matches
 
-        assert self.plan.filter is not None
-        # For rand(): the same numbers on a retry, and others for every other piece.
-        seeds = itertools.count(
-            zlib.crc32(f"{self._name}/{split.number}".encode(errors="replace")) << 24
-        )
-        for window in self._windows(split, stats, limit):
-            for early in self._decode(self._early, split, window, workers):
-                stats.add(rows_decoded=early.num_rows)
-                rows = None
-                if window is not None:
-                    rows, window = _divide_rows(window, early.num_rows)
-                keep = matches(self.plan.filter, early, next(seeds))
+        assert self._plan.filter is not None
+        # For rand(): the same numbers on a retry, and others for every other batch.
+        place = f"{name}/{run.parts[0].split.number}".encode(errors="replace")
+        seeds = itertools.count(zlib.crc32(place) << 24)
+        for window in self._windows(run, stats, limit) if self.is_columnar else [run]:
+            for tested, batch in self._decode(window, workers, stats):
+                keep = matches(self._plan.filter, tested, next(seeds))
                 if keep.true_count:
-                    yield self._complete(early, keep, split, rows, workers)
+                    yield from self._materialize(tested, keep, batch, workers)
 
-    def _windows(
-        self, split: Split, stats: ScanStats, limit: int | None
-    ) -> Iterator[RowRanges | None]:
-        """The rows that statistics cannot rule out: at once, or for a limit in growing parts."""
-        if self._columnar is None:
-            yield None
-            return
-        total = split.rows or 0
-        rows, misses = ranges.everything(total), self._index_misses
-        if misses < _INDEX_PATIENCE or misses % _INDEX_PATIENCE == 0:
-            source = functools.partial(self._columnar.index_zones, split)
-            rows = self._survivors(self._adapter.zones(source, self._paths, total), total, stats)
-        self._index_misses = misses + 1 if ranges.count(rows) == total else 0
-        size = total if limit is None else max(limit, _FIRST_WINDOW_ROWS)
-        while len(rows):
-            window, rows = _divide_rows(rows, size)
+    def _windows(self, run: PartRun, stats: ScanStats, limit: int | None) -> Iterator[PartRun]:
+        """The rows that indexes cannot rule out: at once, or for a limit in growing windows."""
+        parts, owners = [], []
+        for part, owner in zip(run.parts, run.owners, strict=True):
+            if self._indexes.should_ask():
+                part = self._narrowed(part, run.partitions.slice(owner, 1), stats)
+            if part.num_rows:
+                parts.append(part)
+                owners.append(owner)
+        run = PartRun(parts, owners, run.partitions)
+        size = run.num_rows if limit is None else max(limit, _FIRST_WINDOW_ROWS)
+        while run.parts:
+            window, run = run.divide(size)
             yield window
             size *= 4
 
-    def _complete(
-        self,
-        early: pa.Table,
-        keep: pa.BooleanArray,
-        split: Split,
-        rows: RowRanges | None,
-        workers: Workers,
-    ) -> pa.Table:
-        """The output columns of the rows to `keep`, among the `rows` that `early` holds."""
-        output, late = self.plan.output, self._late.wanted
-        places = [
-            (index, name)
-            for name in early.column_names
-            if (index := output.get_field_index(name)) >= 0 and late.get_field_index(name) < 0
-        ]
-        places.sort()
-        early = early.select([name for _, name in places])
-        if not len(late):
-            columns = filter_rows(early, keep, workers).columns
-            if self._columnar is None:  # A row format gives whole structs.
-                columns = list(map(self._trim, columns, output))
-            return assemble(columns, output, keep.true_count)
-        assert rows is not None
-        spans = _spans_around(keep)
-        pieces = list(self._decode(self._late, split, ranges.among(rows, spans), workers))
-        table = concatenate(pieces, late)
-        if table.num_rows != ranges.count(spans):
-            raise CorruptFileError(f"split {split.number}: its columns differ in length")
-        if len(spans) == 1 and table.num_rows == keep.true_count:
-            early = copy_rows(early, spans.item(0), spans.item(1))
-        else:
-            wanted = pa.concat_arrays([keep[first:last] for first, last in spans.tolist()])
-            early, table = filter_rows(early, keep, workers), filter_rows(table, wanted, workers)
-        for number, (index, _) in enumerate(places):
-            table = table.add_column(index, early.field(number), early.column(number))
-        return table
+    def _narrowed(self, part: Part, partition: pa.Table, stats: ScanStats) -> Part:
+        reader: ColumnarReader = part.reader  # type: ignore[assignment]
+        source, total = functools.partial(reader.index_zones, part.split), part.num_rows
+        rows = self._survivors(self._zones(source, total, partition), total, stats)
+        if ranges.count(rows) == total:
+            return part
+        self._indexes.note_hit()
+        return part._replace(rows=rows)
 
-    def _trim(self, column: pa.ChunkedArray, field: pa.Field) -> pa.ChunkedArray:
-        return column if field.name in self.plan.encoded else conform(column, field)
+    def _materialize(
+        self, tested: pa.Table, keep: pa.BooleanArray, batch: PartRun, workers: Workers
+    ) -> Iterator[pa.Table]:
+        """The output columns of the batch's rows to `keep`. `tested` has some of them already."""
+        output, payload, count = self._plan.output, self._payload, keep.true_count
+        places = sorted(
+            index
+            for name in tested.column_names
+            if (index := output.get_field_index(name)) >= 0
+            and payload.wanted.get_field_index(name) < 0
+        )
+        known = [output.field(index) for index in places]
+        matching = filter_rows(tested.select([field.name for field in known]), keep, workers)
+        columns = list(map(self._as_output, matching.columns, known))
+        if not len(payload.wanted):
+            yield assemble(columns, output, count)
+            return
+        partition = batch.partition_columns(payload.keys, count, keep)
+        start = 0
+        for table in self._fetch(payload, batch, None if count == len(keep) else keep, workers):
+            rows = slice(start, start := start + table.num_rows)
+            if start > count:
+                break
+            table = payload.conform(table, {key: each[rows] for key, each in partition.items()})
+            for index, field, column in zip(places, known, columns, strict=True):
+                table = table.add_column(index, field.with_type(column.type), column[rows])
+            yield table
+        if start != count:
+            raise CorruptFileError(
+                f"split {batch.parts[0].split.number}: its columns differ in length"
+            )
 
-
-def _divide_rows(rows: RowRanges, count: int) -> tuple[RowRanges, RowRanges]:
-    """The first `count` rows, and the rest."""
-    if count >= ranges.count(rows):
-        return rows, ranges.NOTHING
-    head = ranges.first(rows, count)
-    stop = int(head[-1, 1]) if len(head) else 0
-    return head, ranges.window(rows, stop, int(rows[-1, 1])) + stop
-
-
-def _spans_around(keep: pa.BooleanArray) -> RowRanges:
-    """The kept rows with the short gaps between them; or all rows, if that is nearly the same."""
-    spans = ranges.around(keep, _SEEK_ROWS)
-    if len(spans) == 1 and len(keep) - ranges.count(spans) < min(2 * _SEEK_ROWS, len(keep) // 8):
-        return ranges.everything(len(keep))
-    return spans
+    def _as_output(self, column: pa.ChunkedArray, field: pa.Field) -> pa.ChunkedArray:
+        """Expanded from its dictionary, or less the struct fields that only the filter read."""
+        return column if field.name in self._plan.encoded else conform(column, field)

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from colstore.errors import ColstoreError, CorruptFileError
 from colstore.formats import detection
-from colstore.formats.protocols import EVERY_ROW, Inference, ReadOptions, ReadRequest
+from colstore.formats.protocols import EVERY_ROW, Format, Inference, ReadOptions, ReadRequest
 from colstore.formats.registry import get_format, is_self_describing, is_text
 from colstore.io import Location, Source
 from colstore.table.metadata import file_names
@@ -45,7 +45,7 @@ class ReadSettings:
     inference: Inference = EVERY_ROW
 
 
-def identify(file: DataFile, source: Source, settings: ReadSettings) -> tuple[str, ReadOptions]:
+def identify(file: DataFile, source: Source, settings: ReadSettings) -> tuple[Format, ReadOptions]:
     """The file's format, and the options to open it with."""
     definition, schema = settings.definition, settings.schema
     marked = settings.format or detection.format_by_magic(source)
@@ -67,7 +67,9 @@ def identify(file: DataFile, source: Source, settings: ReadSettings) -> tuple[st
     if settings.is_retargeted and not definition and detection.shows_delimiter(format_name, source):
         stored = {key: value for key, value in stored.items() if not key.endswith(".delim")}
     properties = {**stored, **settings.properties}
-    return format_name, ReadOptions(
+    format = get_format(format_name)
+    _check_whole(file, source, format, settings)
+    return format, ReadOptions(
         schema, properties, settings.timestamps, settings.plain_types, settings.inference
     )
 
@@ -109,8 +111,8 @@ def _is_replaced(stale: StaleDefinition, file: DataFile, source: Source) -> bool
     """Whether the file shows several columns by itself, and they are not the definition's."""
     defined = stale.definition
     try:
-        format_name, options = identify(file, source, ReadSettings())
-        shown = get_format(format_name).open(source, options).schema
+        format, options = identify(file, source, ReadSettings())
+        shown = format.open(source, options).schema
     except ColstoreError:
         return False
     if len(shown) < 2 or (is_positional(shown) and stale.starts_alike):
@@ -119,7 +121,7 @@ def _is_replaced(stale: StaleDefinition, file: DataFile, source: Source) -> bool
         return True
     try:
         options = ReadOptions(defined.schema, defined.properties, Timestamps("us"))
-        reader = get_format(defined.format or format_name).open(source, options)
+        reader = get_format(defined.format or format.name).open(source, options)
         for split in reader.splits()[:1]:
             next(reader.read(split, ReadRequest(reader.schema), SERIAL), None)
     except ColstoreError:
@@ -133,15 +135,15 @@ def _ends_inside_line(source: Source) -> bool:
     return is_plain and source.size > 0 and bytes(source.tail(1)) != b"\n"
 
 
-def check_whole(file: DataFile, source: Source, format_name: str, settings: ReadSettings) -> None:
+def _check_whole(file: DataFile, source: Source, format: Format, settings: ReadSettings) -> None:
     """Refuse a file that colstore wrote and that has since been cut short or emptied."""
     advice = "restore it, or remove it to read the other files; rename it if it was edited"
-    if not source.size and file_names.is_ours(file.name) and is_self_describing(format_name):
+    if not source.size and file_names.is_ours(file.name) and format.is_self_describing:
         raise CorruptFileError("it has lost all of its bytes; restore it, or remove it")
     written = file_names.written_size(file.name)
     if written is not None and source.size < written:
         raise CorruptFileError(f"it has only {source.size:,} of its {written:,} bytes; {advice}")
     # A bucket's name is Hive's, with no room for a size. Both end the last line.
     table = None if settings.is_declared else settings.definition
-    if table is not None and table.bucket_by and is_text(format_name) and _ends_inside_line(source):
+    if table is not None and table.bucket_by and format.is_text and _ends_inside_line(source):
         raise CorruptFileError("it ends inside a line, so it is truncated; restore it")

@@ -21,6 +21,9 @@ def with_range_index(reader: Reader) -> Reader:
 
 
 class _IndexedReader:
+    read_parts = None
+    """Its splits are read one at a time, and not by the reader that it wraps."""
+
     def __init__(self, reader: Any, index: RangeIndex) -> None:
         self._reader, self._index = reader, index
         self.schema = index.stored_in(reader.schema)

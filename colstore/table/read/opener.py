@@ -1,27 +1,30 @@
-"""Opening data files, and keeping a few of them open so that a footer is parsed once."""
+"""Opening data files, with a footer cache so that each footer is parsed once."""
 
 import os
 import threading
 import weakref
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from typing import Any, Protocol, cast
 
 import pyarrow as pa
 
-from colstore.errors import located
+from colstore.errors import ColstoreError, add_place, located
 from colstore.formats.protocols import ColumnarReader, Reader
-from colstore.formats.registry import get_format, infers_types, is_columnar
+from colstore.formats.registry import infers_types
 from colstore.io import ScanStats, Source
 from colstore.table.metadata.listing import DataFile
-from colstore.table.read.identify import ReadSettings, check_whole, identify
+from colstore.table.read.identify import ReadSettings, identify
 from colstore.table.read.indexed import with_range_index
 from colstore.table.read.restart import FileChangedError
 from colstore.table.schema.evolution import is_positional
 from colstore.table.schema.names import Names
 
 _KEPT_OPEN = 16
+# Files that are still to be read keep their readers, without a descriptor, in about this much.
+_SUSPENDED_BYTES = 128 << 20
+_READER_BYTES = 8 << 10
 
 _lock = threading.RLock()
 os.register_at_fork(
@@ -40,22 +43,19 @@ class Guesser(Protocol):
         """Give these columns in these types, where no conversion of its own would do."""
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class OpenFile:
+    file: DataFile
     source: Source
     reader: Reader
     format: str
     properties: Mapping[str, str]
+    columnar: ColumnarReader | None
+    """The reader, if it has zone maps."""
     users: int = 0
+    """How many share it. One that was taken for a single task has none."""
     is_ending: bool = False
     """Whether a scan's last task for this file has finished."""
-    prepared: Any = None
-    """What the last scan worked out about this file."""
-
-    @property
-    def columnar(self) -> ColumnarReader | None:
-        """The reader, if it has statistics."""
-        return cast(ColumnarReader, self.reader) if is_columnar(self.format) else None
 
     @property
     def guesser(self) -> Guesser | None:
@@ -92,12 +92,12 @@ def open_source(file: DataFile, stats: ScanStats) -> Source:
 def open_file(file: DataFile, settings: ReadSettings, stats: ScanStats) -> OpenFile:
     source = open_source(file, stats)
     try:
-        format_name, options = identify(file, source, settings)
-        check_whole(file, source, format_name, settings)
-        reader = get_format(format_name).open(source, options)
-        if settings.moves_rows and get_format(format_name).is_columnar:
+        format, options = identify(file, source, settings)
+        reader = format.open(source, options)
+        if settings.moves_rows and format.is_columnar:
             reader = with_range_index(reader)
-        opened = OpenFile(source, reader, format_name, options.properties)
+        columnar = cast(ColumnarReader, reader) if format.is_columnar else None
+        opened = OpenFile(file, source, reader, format.name, options.properties, columnar)
         opened.adopt(settings.merged)
         return opened
     except BaseException:
@@ -106,14 +106,20 @@ def open_file(file: DataFile, settings: ReadSettings, stats: ScanStats) -> OpenF
 
 
 class Opener:
-    """Shared by a dataset and its tasks. A pickled one starts with nothing open."""
+    """Shared by a dataset and its tasks. A pickled one starts with nothing open.
+
+    The files used last stay open. Others that are still to be read are suspended: they keep
+    their parsed footers, and are opened again when they are needed.
+    """
 
     def __init__(self, settings: ReadSettings) -> None:
         self.settings = settings
         self.cost = ScanStats()
         """What reading has cost since someone last took the counts."""
         self._open: dict[DataFile, OpenFile] = {}
-        weakref.finalize(self, _close_idle, self._open, 0)
+        self._suspended: dict[DataFile, tuple[OpenFile, int]] = {}
+        self._suspended_bytes = 0
+        weakref.finalize(self, _close_idle, self._open)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Opener, (self.settings,)
@@ -121,24 +127,64 @@ class Opener:
     @contextmanager
     def open(self, file: DataFile) -> Iterator[OpenFile]:
         """The open file. A ColstoreError raised inside is given the file's name."""
-        with located(str(file)):
-            opened = self._share(file) or self._share(
-                file, open_file(file, self.settings, self.cost)
-            )
-            assert opened is not None
-            try:
+        opened = self.acquire(file)
+        try:
+            with located(str(file)):
                 yield opened
-            finally:
-                with _lock:
-                    opened.users -= 1
-                    if opened.is_ending and not opened.users:
-                        opened.source.drop_blocks()
-                _close_idle(self._open, _KEPT_OPEN)
+        finally:
+            self.release([opened])
+
+    def acquire(self, file: DataFile) -> OpenFile:
+        """The open file, shared with whoever else reads it. Always `release` it."""
+        opened = self._share(file) or self._share(file, self.take(file))
+        assert opened is not None
+        return opened
+
+    def take(self, file: DataFile) -> OpenFile:
+        """The open file, for the caller alone. Always `release` or `suspend` it."""
+        with _lock:
+            opened, size = self._suspended.pop(file, (None, 0))
+            self._suspended_bytes -= size
+        try:
+            if opened is None:
+                return open_file(file, self.settings, self.cost)
+            if not opened.source.is_held and not opened.source.resume(open_source(file, self.cost)):
+                raise FileChangedError
+            return opened
+        except ColstoreError as error:
+            add_place(error, str(file))
+            raise
+
+    def suspend(self, opened: OpenFile) -> None:
+        """Close a file that was taken, but keep its reader if there is room."""
+        source = opened.source
+        source.close()
+        # A row format's reader may hold what it decoded to infer its types.
+        size = _READER_BYTES + (source.size if opened.columnar is None else source.held_bytes)
+        with _lock:
+            if self._suspended_bytes + size <= _SUSPENDED_BYTES:
+                self._suspended[opened.file] = opened, size
+                self._suspended_bytes += size
+
+    def release(self, files: Iterable[OpenFile]) -> None:
+        for opened in files:
+            if not opened.users:
+                opened.source.close()
+                continue
+            with _lock:
+                opened.users -= 1
+                if opened.is_ending and not opened.users:
+                    opened.source.drop_blocks()
+        for opened in _pop_idle(self._open, _KEPT_OPEN):
+            if opened.is_ending:
+                opened.source.close()
+            else:
+                self.suspend(opened)
 
     def settle(self, merged: pa.Schema) -> None:
         """Have files whose types are guesses give these. Call it before any is read."""
         self.settings = replace(self.settings, merged=merged)
-        for opened in self._open.values():
+        for opened in [*self._open.values(), *(each for each, _ in self._suspended.values())]:
             opened.adopt(merged)
 
     def _share(self, file: DataFile, fresh: OpenFile | None = None) -> OpenFile | None:
@@ -152,15 +198,19 @@ class Opener:
         return opened
 
     def close(self) -> None:
-        """Close the files that are not being read. They open again if needed."""
-        _close_idle(self._open, 0)
+        """Close and forget the files that are not being read. They open again if needed."""
+        with _lock:
+            self._suspended, self._suspended_bytes = {}, 0
+        _close_idle(self._open)
 
 
-def _close_idle(files: dict[DataFile, OpenFile], kept: int) -> None:
-    if len(files) <= kept:
-        return
+def _pop_idle(files: dict[DataFile, OpenFile], kept: int) -> list[OpenFile]:
+    """Remove the least recently used files that nobody reads, until only `kept` are left."""
     with _lock:
         idle = [file for file, opened in files.items() if not opened.users]
-        closing = [files.pop(file) for file in idle[: len(files) - kept]]
-    for opened in closing:
+        return [files.pop(file) for file in idle[: max(len(files) - kept, 0)]]
+
+
+def _close_idle(files: dict[DataFile, OpenFile]) -> None:
+    for opened in _pop_idle(files, 0):
         opened.source.close()

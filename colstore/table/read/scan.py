@@ -2,7 +2,7 @@
 
 import itertools
 import threading
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from numbers import Integral
 from typing import Any, Self
@@ -16,16 +16,12 @@ from colstore.expr.tree import Expr
 from colstore.io import ScanStats
 from colstore.table.metadata.definition import Definition
 from colstore.table.read.dataset import Dataset
+from colstore.table.read.read_ahead import ReadAhead, Tables
 from colstore.table.read.task import ScanTask
 from colstore.table.schema.row_notes import for_moved_rows
 from colstore.threads import Workers
 
-# What may be decoded before it is asked for: in all, and by one task.
-_AHEAD_BYTES, _TASK_AHEAD_BYTES = 128 << 20, 16 << 20
-_TYPICAL_COMPRESSION_RATIO = 6
 _TASKS_AT_ONCE = 1024
-
-Tables = Generator[pa.Table, None, None]
 
 
 class Scan:
@@ -84,12 +80,15 @@ class Scan:
         return self.schema.__arrow_c_schema__()
 
     def tables(self) -> Tables:
-        """The rows as tables, each as it was decoded: a stripe, a row group or a part of one."""
+        """The rows as they were decoded: part of a split, or some small ones."""
         try:
             tasks = self._tasks()
-            pieces = self._stream(tasks) if self._limit is None else self._first(tasks, self._limit)
-            with closing(pieces):
-                yield from map(self._labelled, pieces)
+            if self._limit is None:
+                batches = ReadAhead(self._workers, self.stats).tables(tasks)
+            else:
+                batches = self._first(tasks, self._limit)
+            with closing(batches):
+                yield from map(self._labelled, batches)
         finally:
             self.close()
 
@@ -113,15 +112,15 @@ class Scan:
                 stopped = True
                 raise
 
-        pieces: list[pa.Table] = []
+        batches: list[pa.Table] = []
         try:
             tasks = self._tasks(budget.limit)
             while group := list(itertools.islice(tasks, _TASKS_AT_ONCE)):
-                pieces += itertools.chain.from_iterable(self._workers.map(read, group))
+                batches += itertools.chain.from_iterable(self._workers.map(read, group))
         finally:
             stopped = True
             self.close()
-        return self._labelled(_joined(pieces, self.schema))
+        return self._labelled(_joined(batches, self.schema))
 
     def count_rows(self) -> int:
         """The number of rows. Without a filter, ORC and Parquet need only their footers read."""
@@ -130,7 +129,7 @@ class Scan:
             counting.stats = self._fresh_stats()
             return sum(table.num_rows for table in counting.tables())
         try:
-            return self.dataset.count_rows(self._fresh_stats())
+            return self.dataset.count_rows(self._workers, self._fresh_stats())
         finally:
             self.close()
 
@@ -156,53 +155,6 @@ class Scan:
                     count -= table.num_rows
                     yield table
 
-    def _stream(self, tasks: Iterator[ScanTask]) -> Tables:
-        """Keep one piece ahead of the consumer; or, where tasks are small, a few tasks."""
-        if (first := next(tasks, None)) is None:
-            return
-        running: set[Tables] = set()
-
-        def run(group: Iterable[ScanTask]) -> Tables:
-            for task in group:
-                yield from task.run(self._workers, self.stats)
-
-        def begin(group: Iterable[ScanTask]) -> tuple[list[pa.Table], Tables | None]:
-            running.add(tables := run(group))
-            return advance(tables)
-
-        def advance(tables: Tables) -> tuple[list[pa.Table], Tables | None]:
-            pieces, size = [], 0
-            for table in tables:
-                pieces.append(table)
-                size += max(table.get_total_buffer_size(), table.num_rows)
-                if size >= _TASK_AHEAD_BYTES:
-                    return pieces, tables
-            running.discard(tables)
-            return pieces, None
-
-        def finish(tables: Tables) -> Tables:
-            with closing(self._workers.stream(advance, itertools.repeat(tables), 1)) as steps:
-                for pieces, rest in steps:
-                    yield from _handed_over(pieces)
-                    if rest is None:
-                        return
-
-        decoded = max(first.stored_bytes, 1) * _TYPICAL_COMPRESSION_RATIO
-        ahead = max(1, min(self._workers.threads, _AHEAD_BYTES // decoded))
-        tasks = itertools.chain([first], tasks)
-        # Large tasks run as one, or the next one's first piece would wait in memory throughout.
-        groups: Iterable[Iterable[ScanTask]] = zip(tasks) if decoded * 2 < _AHEAD_BYTES else [tasks]
-        try:
-            with closing(self._workers.stream(begin, groups, ahead)) as begun:
-                for pieces, rest in begun:
-                    yield from _handed_over(pieces)
-                    if rest is not None:
-                        yield from finish(rest)
-        finally:
-            for tables in list(running):
-                if not tables.gi_running:  # type: ignore[attr-defined]
-                    tables.close()
-
 
 def _joined(tables: Sequence[pa.Table], schema: pa.Schema) -> pa.Table:
     """One table, whose dictionary columns claim only what is true of all their chunks."""
@@ -216,13 +168,6 @@ def _joined(tables: Sequence[pa.Table], schema: pa.Schema) -> pa.Table:
     return table
 
 
-def _handed_over(pieces: list[pa.Table]) -> Iterator[pa.Table]:
-    """Each piece, which the list then no longer keeps in memory."""
-    pieces.reverse()
-    while pieces:
-        yield pieces.pop()
-
-
 class _Budget:
     """Stops a table from growing until the process is killed."""
 
@@ -234,7 +179,7 @@ class _Budget:
         size = table.get_total_buffer_size()
         with self._lock:
             self._spent += size
-        # The interpreter, the libraries and the piece being decoded need room too.
+        # The interpreter, the libraries and the batch being decoded need room too.
         if self._spent > self.limit * 0.8:
             raise LimitError(
                 f"{self._name}: its rows do not fit in {self.limit:,} bytes of memory; "

@@ -1,118 +1,249 @@
-"""A piece of a scan that any thread or process can run."""
+"""Scan tasks: a share of a scan that any thread or process can run.
 
-from collections.abc import Generator, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+Small files, and small splits of one file, are packed into one task and read in one call, since a
+call costs about as much as decoding a few thousand rows.
+"""
+
+import itertools
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from colstore.errors import ColstoreError
-from colstore.formats.protocols import Split
+from colstore.errors import ColstoreError, add_place, located
+from colstore.formats.protocols import Part, Split
 from colstore.io import ScanStats
+from colstore.io.source import REMOTE_REQUESTS, WHOLE_FILE_BYTES
 from colstore.table.metadata.listing import DataFile
+from colstore.table.read.file_index import FileIndex
 from colstore.table.read.file_scan import FileScan, ScanPlan
 from colstore.table.read.opener import Opener, OpenFile
+from colstore.table.read.parts import PartRun
 from colstore.table.read.restart import FileChangedError
 from colstore.threads import Workers
+
+FEW_FILES = 8
+# In a table of more files, one under this size is not opened until its task runs.
+_SMALL_FILE_BYTES = 4 << 20
+# A task takes about this share of the scan, so that threads finish together, within these sizes.
+_TASKS_WANTED, _LEAST_TASK_BYTES, MOST_TASK_BYTES = 32, 1 << 20, 8 << 20
+_MOST_TASK_ITEMS = 512
+# Only the smallest files are held in memory; each of the others takes a descriptor.
+_MOST_TASK_DESCRIPTORS = 8
+
+
+class FileSplits(NamedTuple):
+    """Some splits of a file that was opened to plan them."""
+
+    splits: Sequence[Split]
+    version: tuple[Any, ...]
+    """The file's, at that time."""
+    is_last: bool
+    shares_blocks: bool
+    """Whether the file's other tasks can use what this one fetches beyond its splits."""
 
 
 @dataclass(frozen=True, eq=False)
 class ScanTask:
-    """One split of a file, or all of a small file, which then stays unopened until it is run."""
+    """All of some small files, or the `chosen` splits of one file."""
 
     opener: Opener
     plan: ScanPlan
-    file: DataFile
-    partition: Mapping[str, pa.Scalar]
+    files: Sequence[DataFile]
+    partitions: pa.Table
+    """A row of partition values for each file."""
     bucket: int | None
-    split: Split | None = None
-    version: tuple[Any, ...] | None = None
-    """Of the file that `split` belongs to."""
-    is_last: bool = True
-    shares_blocks: bool = False
-    """Whether the file's other tasks can use what this one fetches beyond its split."""
+    chosen: FileSplits | None = None
 
     @property
     def stored_bytes(self) -> int:
-        return self.file.size if self.split is None else self.split.length
+        if self.chosen is None:
+            return sum(file.size for file in self.files)
+        return sum(split.length for split in self.chosen.splits)
 
     @property
     def rows(self) -> int | None:
         """Before filtering, where known."""
-        return None if self.split is None else self.split.rows
+        counts = [None] if self.chosen is None else [split.rows for split in self.chosen.splits]
+        return None if None in counts else sum(filter(None, counts))
 
     def __getstate__(self) -> dict[str, Any]:
         # Elsewhere it opens the file for itself, so no other task will check it for changes.
-        return {**vars(self), "is_last": True, "shares_blocks": False}
-
-    def divide(self, stats: ScanStats) -> list["ScanTask"]:
-        """A task for each split of the file that may hold a matching row."""
-        with self.opener.open(self.file) as opened:
-            splits, opened.is_ending = self._prepare(opened).splits(stats), False
-            version, shares_blocks = opened.source.version, _wants_blocks(opened, splits)
-        stats.add(**self.opener.cost.take())
-        whole = self.opener, self.plan, self.file, self.partition, self.bucket
-        return [
-            ScanTask(*whole, split, version, split is splits[-1], shares_blocks) for split in splits
-        ]
-
-    def _prepare(self, opened: OpenFile) -> FileScan:
-        scan: FileScan | None = opened.prepared
-        if scan is None or scan.plan is not self.plan:
-            scan = opened.prepared = FileScan(opened, self.plan, self.partition)
-        return scan
+        chosen = self.chosen and self.chosen._replace(is_last=True, shares_blocks=False)
+        return {**vars(self), "chosen": chosen}
 
     def run(
         self, workers: Workers, stats: ScanStats, limit: int | None = None
     ) -> Generator[pa.Table, None, None]:
         """Exactly the matching rows, in the dataset's types; only the first `limit` of them."""
+        opened: list[OpenFile] = []
         try:
-            with self.opener.open(self.file) as opened:
-                if self.version not in (None, opened.source.version):
-                    raise FileChangedError
-                for table in self._read_unchanged(opened, workers, stats, limit):
-                    stats.add(rows_returned=table.num_rows, **self.opener.cost.take())
-                    yield table
+            self._open(opened)
+            for table in self._read_unchanged(opened, workers, stats, limit):
+                stats.add(rows_returned=table.num_rows, **self.opener.cost.take())
+                yield table
         finally:
+            self.opener.release(opened)
             stats.add(**self.opener.cost.take())
 
+    def _open(self, opened: list[OpenFile]) -> None:
+        """Fill `opened`, which the caller releases even if this fails half way."""
+        if self.chosen is not None:
+            opened.append(self.opener.acquire(self.files[0]))
+            if opened[0].source.version != self.chosen.version:
+                with located(str(self.files[0])):
+                    raise FileChangedError
+            return
+        requests = Workers(REMOTE_REQUESTS if self.files[0].is_remote else 1)
+        requests.feed(self.opener.take, self.files, opened.append)
+
     def _read_unchanged(
-        self, opened: OpenFile, workers: Workers, stats: ScanStats, limit: int | None
+        self, opened: list[OpenFile], workers: Workers, stats: ScanStats, limit: int | None
     ) -> Iterator[pa.Table]:
-        """Raise if the file is written over. Asking a store costs a request, so that waits."""
-        source = opened.source
+        """Raise if a file is written over. Asking a store costs a request, so that waits."""
+        unheld = [each for each in opened if not each.source.is_held]
+        local = [each for each in unheld if not each.source.is_remote]
         try:
             for table in self._read(opened, workers, stats, limit):
-                if not source.is_remote and source.has_changed():
-                    raise FileChangedError
+                _check_unchanged(local)
                 yield table
         except (ColstoreError, OSError):
-            if source.has_changed():
-                raise FileChangedError from None
+            _check_unchanged(unheld)
             raise
-        opened.is_ending |= self.is_last or limit is not None
-        if (opened.is_ending or not source.is_remote) and source.has_changed():
-            raise FileChangedError
+        is_last = self.chosen is None or self.chosen.is_last or limit is not None
+        opened[0].is_ending |= is_last
+        _check_unchanged(unheld if opened[0].is_ending else local)
 
     def _read(
-        self, opened: OpenFile, workers: Workers, stats: ScanStats, limit: int | None
+        self, opened: list[OpenFile], workers: Workers, stats: ScanStats, limit: int | None
     ) -> Iterator[pa.Table]:
-        scan = self._prepare(opened)
-        splits: Sequence[Split] = scan.splits(stats) if self.split is None else [self.split]
-        if limit is None and (self.shares_blocks or _wants_blocks(opened, splits)):
-            opened.source.use_blocks(workers.threads)
-        for split in splits:
-            self.plan.check_size(split)
-            for table in scan.read(split, workers, stats, limit):
-                if limit is not None and table.num_rows >= limit:
-                    yield table.slice(0, limit)
-                    return
-                if table.num_rows:
-                    limit = limit and limit - table.num_rows
-                    yield table
+        for scan, run in self._runs(opened, workers, stats, limit is None):
+            name = str(self.files[run.owners[0]])
+            try:
+                for table in scan.read(run, name, workers, stats, limit):
+                    if limit is not None and table.num_rows >= limit:
+                        yield table.slice(0, limit)
+                        return
+                    if table.num_rows:
+                        limit = limit and limit - table.num_rows
+                        yield table
+            except ColstoreError as error:
+                if run.owners[0] != run.owners[-1]:
+                    self._find_fault(scan, run, workers)
+                add_place(error, name)
+                raise
+
+    def _runs(
+        self, opened: list[OpenFile], workers: Workers, stats: ScanStats, is_joined: bool
+    ) -> Iterator[tuple[FileScan, PartRun]]:
+        """The splits to read, with neighbours joined where their files have one schema."""
+        found: list[tuple[FileScan, Part, int]] = []
+        scan = None
+        for owner, each in enumerate(opened):
+            try:
+                scan = scan if scan and scan.suits(each) else self.plan.scan_of(each)
+                if self.chosen is None:
+                    splits = scan.splits(each, self.partitions, owner, stats)
+                    wants_blocks = each.source.is_remote and _wants_blocks(each, splits)
+                else:
+                    splits, wants_blocks = self.chosen.splits, self.chosen.shares_blocks
+                for split in splits:
+                    self.plan.check_size(split)
+                    found.append((scan, Part(each.reader, split), owner))
+            except ColstoreError as error:
+                add_place(error, str(each.file))
+                raise
+            if wants_blocks and is_joined:
+                each.source.use_blocks(workers.threads)
+        for scan, group in itertools.groupby(found, lambda each: each[0]):
+            _, parts, owners = zip(*group, strict=True)
+            step = len(parts) if is_joined and scan.is_columnar else 1
+            for at in range(0, len(parts), step):
+                yield scan, PartRun(parts[at : at + step], owners[at : at + step], self.partitions)
+
+    def _find_fault(self, scan: FileScan, run: PartRun, workers: Workers) -> None:
+        """Read the parts one at a time, to raise the error with the right file's name."""
+        for part, owner in zip(run.parts, run.owners, strict=True):
+            name, alone = str(self.files[owner]), PartRun([part], [owner], run.partitions)
+            with located(name):
+                for _ in scan.read(alone, name, workers, ScanStats(), None):
+                    pass
+
+
+def _check_unchanged(opened: list[OpenFile]) -> None:
+    for each in opened:
+        if each.source.has_changed():
+            with located(str(each.file)):
+                raise FileChangedError from None
 
 
 def _wants_blocks(opened: OpenFile, splits: Sequence[Split]) -> bool:
     """A row format reads all of a split at once, and so makes few requests as it is."""
     ranges = [(split.offset, split.length) for split in splits]
     return opened.columnar is not None and opened.source.wants_blocks(ranges)
+
+
+class TaskPacker:
+    """Divides a scan's files among tasks, in order.
+
+    Unless all of the rows are wanted at once, the first tasks are small, so rows come soon.
+    """
+
+    def __init__(
+        self, opener: Opener, plan: ScanPlan, index: FileIndex, files: list[DataFile], most: int
+    ) -> None:
+        """Neighbours are joined only up to `most` stored bytes."""
+        self._opener, self._plan, self._index, self._files = opener, plan, index, files
+        share = sum(file.size for file in files) // _TASKS_WANTED
+        self._task_bytes = min(max(share, _LEAST_TASK_BYTES), MOST_TASK_BYTES, most)
+        self._task_items = 1 if plan.memory_limit is None else _MOST_TASK_ITEMS
+
+    def tasks(self, stats: ScanStats) -> Iterator[ScanTask]:
+        small_bytes = _SMALL_FILE_BYTES if len(self._files) > FEW_FILES else 0
+
+        def kind(file: DataFile) -> tuple[bool, int | None]:
+            return file.size < small_bytes, self._index.bucket_of(file)
+
+        for (is_small, bucket), group in itertools.groupby(self._files, kind):
+            files = list(group)
+            if is_small:
+                for chosen in self._pack(map(self._weight, files)):
+                    yield self._task(files[chosen], bucket)
+            else:
+                for file in files:
+                    yield from self._divide(self._task([file], bucket), stats)
+
+    def _task(self, files: list[DataFile], bucket: int | None) -> ScanTask:
+        return ScanTask(self._opener, self._plan, files, self._index.partitions_of(files), bucket)
+
+    def _weight(self, file: DataFile) -> int:
+        is_held = file.size <= WHOLE_FILE_BYTES
+        return file.size if is_held else max(file.size, self._task_bytes // _MOST_TASK_DESCRIPTORS)
+
+    def _divide(self, whole: ScanTask, stats: ScanStats) -> Iterator[ScanTask]:
+        """Tasks for the splits of one file that may hold a matching row."""
+        with self._opener.open(whole.files[0]) as opened:
+            splits = self._plan.scan_of(opened).splits(opened, whole.partitions, 0, stats)
+            opened.is_ending = False
+            version, shares_blocks = opened.source.version, _wants_blocks(opened, splits)
+        stats.add(**self._opener.cost.take())
+        for chosen in self._pack(split.length for split in splits):
+            is_last = chosen.stop == len(splits)
+            yield replace(whole, chosen=FileSplits(splits[chosen], version, is_last, shares_blocks))
+
+    def _pack(self, sizes: Iterable[int]) -> Iterator[slice]:
+        """Runs of neighbours, each up to a task's size."""
+        start = stop = total = 0
+        for stop, size in enumerate(sizes, 1):
+            count = stop - 1 - start
+            if count and (total + size > self._task_bytes or count >= self._task_items):
+                yield self._taken(start, stop - 1)
+                start, total = stop - 1, 0
+            total += size
+        if stop:
+            yield self._taken(start, stop)
+
+    def _taken(self, start: int, stop: int) -> slice:
+        self._task_items = min(self._task_items * 4, _MOST_TASK_ITEMS)
+        return slice(start, stop)

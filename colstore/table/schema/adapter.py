@@ -1,6 +1,6 @@
 """One file seen as part of its table: under the table's names and types, with its partition."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
@@ -37,11 +37,12 @@ class Adapter:
         self,
         stored: pa.Schema,
         table: pa.Schema,
-        partition: Mapping[str, pa.Scalar],
+        partition: Collection[str],
         *,
         by_position: bool,
         floors: bool,
     ) -> None:
+        """`partition` names the columns whose values come from the file's folders."""
         self._stored, self._table, self._partition = stored, table, partition
         self._names = Names(stored)
         self._is_the_table = not partition and stored.equals(table, check_metadata=True)
@@ -68,49 +69,41 @@ class Adapter:
                 f"({', '.join(names):.100}); move it away, or give the schema its names"
             )
 
-    def request(self, wanted: pa.Schema, encoded: frozenset[str] = frozenset()) -> "Request":
+    def project(self, wanted: pa.Schema, encoded: frozenset[str] = frozenset()) -> "Projection":
         """`encoded` are the string columns that may stay as dictionaries."""
         if self._is_the_table:
-            names = wanted.names
-            strings = (
-                n for n in encoded.intersection(names) if wanted.field(n).type == pa.string()
-            )
-            return Request(self, wanted, wanted, names, frozenset(strings))
+            found = (wanted.field(at) for at in map(wanted.get_field_index, encoded) if at >= 0)
+            strings = frozenset(field.name for field in found if field.type == pa.string())
+            return Projection(wanted, wanted, None, strings, (), self._floors)
         stored = [self._stored_field(field.name) for field in wanted]
         pairs = [(f, w) for f, w in zip(stored, wanted, strict=True) if f is not None]
-        return Request(
-            self,
+        return Projection(
             wanted,
             pa.schema([narrow(f, w.type) for f, w in pairs]),
             [None if field is None else field.name for field in stored],
             frozenset(
                 f.name for f, w in pairs if w.name in encoded and f.type == w.type == pa.string()
             ),
+            [name for name in wanted.names if name in self._partition],
+            self._floors,
         )
 
-    def column(self, table: pa.Table, name: str | None, field: pa.Field) -> pa.ChunkedArray:
-        """The table's column `field`, given what the file returned and calls `name`."""
-        if name is not None:
-            return conform(table.column(name), field, self._floors)
-        return self._constant(field, table.num_rows)
-
-    def _constant(self, field: pa.Field, rows: int) -> pa.ChunkedArray:
-        """A column that the file lacks: its partition's value, or else NULL."""
-        value = self._partition.get(field.name)
-        values = missing(field, rows) if value is None else pa.repeat(value, rows)
-        return conform(pa.chunked_array([values]), field)
-
     def zones(
-        self, source: ZoneSource, paths: Sequence[ColumnPath], rows: int
+        self, source: ZoneSource, paths: Sequence[ColumnPath], rows: int, partition: pa.Table
     ) -> dict[ColumnPath, Zones]:
-        """What is known of the table's `paths` over `rows` rows of the file."""
+        """What is known of the table's `paths` over `rows` rows of the file.
+
+        `partition` has one row, with the values of the file's folders.
+        """
         found: dict[ColumnPath, Zones] = {}
         wanted: dict[ColumnPath, tuple[ColumnPath, pa.Field]] = {}
         for path in paths:
             field, stored = self._table.field(path[0]), self._stored_field(path[0])
             if stored is None:
                 if len(path) == 1 and not pa.types.is_nested(plain_type(field.type)):
-                    values = self._constant(field.with_nullable(True), 1).chunk(0)
+                    values = pa.nulls(1, field.type)
+                    if field.name in self._partition:
+                        values = conform(partition[field.name], field).chunk(0)
                     found[path] = exact_zones(values, np.array([0, rows], np.int64))
             elif (leaf := _follow(path, field, stored)) is not None:
                 wanted[leaf[0]] = path, leaf[1]
@@ -151,22 +144,32 @@ def _follow(
 
 
 @dataclass(frozen=True)
-class Request:
+class Projection:
     """Some of the table's columns, and the file's `fields` that give them."""
 
-    adapter: Adapter
     wanted: pa.Schema
     fields: pa.Schema
-    names: list[str | None]
-    """What the file calls each wanted column, if it has it."""
+    names: Sequence[str | None] | None
+    """What the file calls each wanted column, if it has it. None if all have their own names."""
     encoded: frozenset[str]
+    keys: Sequence[str]
+    """The wanted columns whose values come from the file's folders."""
+    floors: bool
 
-    def conform(self, table: pa.Table) -> pa.Table:
-        """What the file returned, as the `wanted` columns."""
+    def conform(
+        self, table: pa.Table, partition: Mapping[str, pa.ChunkedArray] | None = None
+    ) -> pa.Table:
+        """What the file returned, as the `wanted` columns. `partition` has those of `keys`."""
         if table.schema.equals(self.wanted, check_metadata=True):
             return table
-        columns = [
-            table.column(name) if name in self.encoded else self.adapter.column(table, name, field)
-            for name, field in zip(self.names, self.wanted, strict=True)
-        ]
+
+        def column(name: str | None, field: pa.Field) -> pa.ChunkedArray:
+            if name is not None:
+                stored = table.column(name)
+                return stored if name in self.encoded else conform(stored, field, self.floors)
+            if partition and field.name in partition:
+                return conform(partition[field.name], field)
+            return missing(field, table.num_rows)
+
+        columns = list(map(column, self.names or self.wanted.names, self.wanted))
         return assemble(columns, self.wanted, table.num_rows)

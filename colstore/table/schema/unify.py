@@ -1,5 +1,6 @@
 """The definition of a table that has none, from all of its files."""
 
+import time
 from collections import defaultdict
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -7,7 +8,6 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from colstore.errors import SchemaError
-from colstore.io import Location
 from colstore.io.source import REMOTE_REQUESTS
 from colstore.table.metadata import databases
 from colstore.table.metadata.definition import Definition
@@ -16,6 +16,8 @@ from colstore.table.read.opener import Opener
 from colstore.table.schema.evolution import ConflictError, is_positional, merge, merge_schemas
 from colstore.table.schema.row_notes import geometry_meaning
 from colstore.threads import Workers
+
+_TIMED_FILES, _SLOW_SECONDS = 32, 0.01
 
 
 class _Shape(NamedTuple):
@@ -26,35 +28,61 @@ class _Shape(NamedTuple):
     """None unless the types are guesses; then the columns that would suit any type."""
 
 
+class _Description(NamedTuple):
+    shape: _Shape
+    format: str
+    properties: Mapping[str, str]
+
+
 def merge_files(listing: Listing, opener: Opener) -> Definition:
     files = listing.files
 
-    def describe(file: DataFile) -> tuple[Definition, _Shape]:
-        with opener.open(file) as opened:
-            schema, guesser = opened.reader.schema, opened.guesser
-            shape = _Shape(schema, None if guesser is None else guesser.valueless)
-            return Definition(schema, opened.format, opened.properties), shape
-
     if len(files) == 1:
-        return describe(files[0])[0]
-    is_remote = isinstance(files[0].location, Location) and not files[0].location.is_local
-    described = Workers(REMOTE_REQUESTS if is_remote else 1).stream(describe, files)
+        with opener.open(files[0]) as opened:
+            return Definition(opened.reader.schema, opened.format, opened.properties)
+    described = _describe(files, opener)
     distinct: dict[object, tuple[str, _Shape]] = {}
-    formats, previous = set(), _Shape(pa.schema([]), frozenset())
-    placed = []
-    for file, (found, shape) in zip(files, described, strict=True):
-        formats.add(found.format)
-        is_same = shape == previous and shape.schema.equals(previous.schema, check_metadata=True)
-        if not is_same:
+    previous = _Shape(pa.schema([]), frozenset())
+    for file, (shape, _, _) in zip(files, described, strict=True):
+        if shape != previous or not shape.schema.equals(previous.schema, check_metadata=True):
             columns = shape.schema.remove_metadata().serialize().to_pybytes()
             key = columns, shape.valueless, geometry_meaning(shape.schema)
             distinct.setdefault(key, (str(file), shape))
         previous = shape
-        placed.append((file.folder, shape.schema))
     if listing.folder is not None and len(distinct) > 1:
+        placed = ((f.folder, d.shape.schema) for f, d in zip(files, described, strict=True))
         databases.check_columns(listing.folder, placed)
     schema = _merge_shapes(dict(distinct.values()), opener)
-    return Definition(schema, formats.pop() if len(formats) == 1 else None, found.properties)
+    formats = {each.format for each in described}
+    format = formats.pop() if len(formats) == 1 else None
+    return Definition(schema, format, described[-1].properties)
+
+
+def _describe(files: list[DataFile], opener: Opener) -> list[_Description]:
+    """Read every footer, on several threads once that proves to be mostly waiting.
+
+    Parsing a footer holds the GIL, so threads would only slow the files that are in the cache.
+    """
+
+    def describe(file: DataFile) -> _Description:
+        opened = opener.take(file)
+        valueless = None if opened.columnar or not opened.guesser else opened.guesser.valueless
+        opener.suspend(opened)
+        return _Description(
+            _Shape(opened.reader.schema, valueless), opened.format, opened.properties
+        )
+
+    if files[0].is_remote:
+        return Workers(REMOTE_REQUESTS).map(describe, files)
+    workers = Workers(opener.settings.inference.threads)
+    described: list[_Description] = []
+    for start in range(0, len(files), _TIMED_FILES):
+        began, worked = time.perf_counter(), time.thread_time()
+        described += map(describe, files[start : start + _TIMED_FILES])
+        seconds = time.perf_counter() - began
+        if seconds > max(_SLOW_SECONDS, 2 * (time.thread_time() - worked)):
+            break
+    return described + workers.map(describe, files[len(described) :])
 
 
 def _merge_shapes(shapes: Mapping[str, _Shape], opener: Opener) -> pa.Schema:

@@ -66,7 +66,7 @@ def inspect(dataset: Dataset) -> Inspection:
         dataset.name,
         dataset.definition,
         len(dataset.files),
-        dataset.layout.values.num_rows,
+        dataset.index.values.num_rows,
         rows,
         dataset.stored_bytes,
         [total.summary for total in columns.values()],

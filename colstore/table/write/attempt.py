@@ -130,7 +130,7 @@ def conform_rows(table: pa.Table, schema: pa.Schema) -> pa.Table:
     """The table's columns under the schema's names and types; NULL for one that it lacks."""
     if not table.schema.equals(schema, check_metadata=True):
         adapter = Adapter(table.schema, schema, {}, by_position=False, floors=False)
-        table = adapter.request(schema).conform(table)
+        table = adapter.project(schema).conform(table)
     for field in schema:
         if not field.nullable and table.column(field.name).null_count:
             raise SchemaError(f"column {field.name!r} holds NULL, and is declared not null")

@@ -1,13 +1,13 @@
-"""Which partition and bucket each file holds, and so which files a filter need not open."""
+"""Partition and bucket pruning: what each file's path says, and so which files to open."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from colstore.arrow.buffers import Mask
-from colstore.arrow.rows import to_flags
+from colstore.arrow.rows import from_numpy, take_rows, to_flags
 from colstore.errors import SchemaError, located
 from colstore.expr import ranges
 from colstore.expr.tree import Expr
@@ -20,6 +20,7 @@ from colstore.table.metadata.listing import DataFile, Listing
 from colstore.table.metadata.partitions import infer_type, parse_folder, parse_values
 from colstore.table.schema.adapter import exact_zones
 from colstore.table.schema.names import Names
+from colstore.threads import SERIAL
 
 
 class PartitionKeys(NamedTuple):
@@ -58,7 +59,7 @@ def partition_keys(
     return PartitionKeys(pa.schema(fields), frozenset(guessed))
 
 
-class Layout:
+class FileIndex:
     def __init__(self, listing: Listing, table: Definition, stored: Definition | None) -> None:
         """`stored` is the definition that the files were written to, if there is one."""
         self._definition = table
@@ -68,12 +69,17 @@ class Layout:
         keys = [table.schema.field(name) for name in table.partition_by]
         with located(listing.name):
             columns = [self._parse(key) for key in keys]
-        self.folder_keys = frozenset(table.partition_by) - frozenset(table.stored_keys)
-        """The partition columns that only folders give. The others may differ from the folder."""
         self.values = pa.Table.from_arrays(columns, table.partition_by)
         """One row for each partition."""
-        self._is_complete = all(len(texts) == len(keys) for texts in self._spelled)
-        if stored is not None and stored.partition_by and not self._is_complete:
+        self.folder_keys = frozenset(
+            key.name
+            for key in keys
+            if key.name not in table.stored_keys
+            and all(key.name.lower() in texts for texts in self._spelled)
+        )
+        """The partition columns that only folders give. A file may hold any other itself."""
+        is_complete = all(len(texts) == len(keys) for texts in self._spelled)
+        if stored is not None and stored.partition_by and not is_complete:
             stray = next(f for f in listing.files if len(folders[f.folder]) < len(keys))
             raise SchemaError(
                 f"{stray}: the table is partitioned by {', '.join(table.partition_by)}, "
@@ -91,16 +97,12 @@ class Layout:
         # Only a file that lacks the column needs its folder's value, and will fail to convert it.
         return parse_values(key.with_type(pa.string()), texts)
 
-    def partition_of(self, file: DataFile) -> Mapping[str, pa.Scalar]:
-        """The values that the file's folders give. One that they do not may be in the file."""
+    def partitions_of(self, files: Sequence[DataFile]) -> pa.Table:
+        """A row for each file, with the values that its folders give."""
         if not self._number:
-            return {}
-        number = self._number[file.folder]
-        return {
-            name: self.values.column(name)[number]
-            for name in self._definition.partition_by
-            if name.lower() in self._spelled[number]
-        }
+            return self.values
+        numbers = np.array([self._number[file.folder] for file in files], np.int32)
+        return take_rows(self.values, from_numpy(numbers), SERIAL)
 
     def bucket_of(self, file: DataFile) -> int | None:
         return buckets.bucket_of_file(file.name) if self.is_bucketed else None
@@ -109,7 +111,7 @@ class Layout:
         self, files: list[DataFile], filter: Expr | None, stats: ScanStats
     ) -> tuple[list[DataFile], Expr | None]:
         """The files that may hold a matching row, and the part of the filter still to apply."""
-        if filter is not None and self._number and self._is_complete:
+        if filter is not None and self._number and self.folder_keys:
             keep, filter = self._prune_partitions(filter)
             stats.add(partitions_skipped=len(keep) - int(np.count_nonzero(keep)))
             files = [file for file in files if keep[self._number[file.folder]]]

@@ -1,0 +1,112 @@
+"""Read-ahead: running a scan's tasks on several threads, in order, within a memory budget."""
+
+import itertools
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import closing
+from typing import NamedTuple
+
+import pyarrow as pa
+
+from colstore import limits
+from colstore.io import ScanStats
+from colstore.table.read.task import ScanTask
+from colstore.threads import Workers
+
+# What may be decoded before it is asked for grows with the threads, up to a bound.
+_BYTES_PER_THREAD, _MOST_BYTES = 64 << 20, 384 << 20
+_MOST_SHARE_OF_MEMORY = 1 / 8
+# A task that is too large to share the budget keeps about one batch ahead.
+_STEP_BYTES = 16 << 20
+_TYPICAL_COMPRESSION_RATIO = 6
+
+Tables = Generator[pa.Table, None, None]
+
+
+class _Step(NamedTuple):
+    """Some decoded batches, and the stream that has more, if any does."""
+
+    batches: list[pa.Table]
+    rest: Tables | None
+
+
+class ReadAhead:
+    """As many tasks run ahead of the consumer as are expected to fit in the budget."""
+
+    def __init__(self, workers: Workers, stats: ScanStats) -> None:
+        self._workers, self._stats = workers, stats
+        most = min(_MOST_BYTES, int(limits.usable_memory() * _MOST_SHARE_OF_MEMORY))
+        self._budget = min(_BYTES_PER_THREAD * workers.threads, most)
+        self._largest_step: int | None = None
+        self._running: set[Tables] = set()
+
+    def tables(self, tasks: Iterable[ScanTask]) -> Tables:
+        steps = self._workers.stream(self._begin, self._groups(tasks), self._budget, self._cost)
+        try:
+            with closing(steps):
+                for step in steps:
+                    yield from _handed_over(step.batches)
+                    if step.rest is not None:
+                        yield from self._finish(step.rest)
+        finally:
+            for tables in list(self._running):
+                if not tables.gi_running:  # type: ignore[attr-defined]
+                    tables.close()
+
+    def _groups(self, tasks: Iterable[ScanTask]) -> Iterator[list[ScanTask]]:
+        """A file's large tasks run as one, or the next one's first batch would wait throughout."""
+        for _, group in itertools.groupby(
+            tasks, lambda task: task.files[0] if self._is_large(task) else task
+        ):
+            yield list(group)
+
+    def _is_large(self, task: ScanTask) -> bool:
+        return 2 * _decoded_bytes(task) > self._budget
+
+    def _cost(self, group: list[ScanTask]) -> int:
+        """Stored sizes say little of some data, so only two tasks start until one has been seen."""
+        if self._is_large(group[0]):
+            return self._budget
+        seen = self._budget // 2 if self._largest_step is None else self._largest_step
+        return max(_decoded_bytes(group[0]), seen, self._budget // self._workers.threads)
+
+    def _begin(self, group: list[ScanTask]) -> _Step:
+        self._running.add(tables := self._run(group))
+        whole = 0 if self._is_large(group[0]) else _decoded_bytes(group[0])
+        return self._advance(tables, max(whole, _STEP_BYTES))
+
+    def _run(self, group: list[ScanTask]) -> Tables:
+        for task in group:
+            yield from task.run(self._workers, self._stats)
+
+    def _advance(self, tables: Tables, allowance: int = _STEP_BYTES) -> _Step:
+        batches, size = [], 0
+        for table in tables:
+            batches.append(table)
+            size += max(table.get_total_buffer_size(), table.num_rows)
+            if size >= allowance:
+                break
+        self._largest_step = max(self._largest_step or 0, size)
+        if size >= allowance:
+            return _Step(batches, tables)
+        self._running.discard(tables)
+        return _Step(batches, None)
+
+    def _finish(self, tables: Tables) -> Tables:
+        with closing(self._workers.stream(self._advance, itertools.repeat(tables), 1)) as steps:
+            for step in steps:
+                yield from _handed_over(step.batches)
+                if step.rest is None:
+                    return
+
+
+def _decoded_bytes(task: ScanTask) -> int:
+    """A guess, from the task's stored size and the share of the columns that it reads."""
+    share = max(len(task.plan.output), 1) / max(len(task.plan.table), 1)
+    return int(task.stored_bytes * share * _TYPICAL_COMPRESSION_RATIO)
+
+
+def _handed_over(batches: list[pa.Table]) -> Iterator[pa.Table]:
+    """Each batch, which the list then no longer keeps in memory."""
+    batches.reverse()
+    while batches:
+        yield batches.pop()
