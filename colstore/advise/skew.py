@@ -12,7 +12,7 @@ from colstore.advise.layouts.budget import Progress
 from colstore.advise.layouts.survey import plain
 from colstore.advise.report import Report
 from colstore.advise.source import Origin
-from colstore.arrow.rows import to_flags
+from colstore.arrow.vectors import mask_of
 from colstore.errors import SchemaError, UnsupportedError, located
 from colstore.exec.shuffle import reducer_of
 from colstore.render import terminal
@@ -79,7 +79,7 @@ def _measure(scan: Scan, reducers: int, top: int, progress: Progress | None) -> 
         for batch in pa.table([*map(plain, table.columns)], schema=fields).to_batches(_BATCH_ROWS):
             heavy.add(batch.columns)
             loads += np.bincount(reducer_of(batch.columns, reducers), minlength=reducers)
-            if nulls := [to_flags(column.is_null()) for column in batch if column.null_count]:
+            if nulls := [mask_of(column.is_null()) for column in batch if column.null_count]:
                 null_rows += int(np.logical_or.reduce(nulls).sum())
         if progress is not None:
             progress(scan.stats.bytes_read, None, counted(int(loads.sum()), "row"))

@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import pyarrow as pa
 
-from colstore.arrow import buffers
-from colstore.arrow.buffers import Mask, Vector
+from colstore.arrow.gather import take_column, true_rows
+from colstore.arrow.vectors import array_of, numbers_of
 from colstore.threads import Workers
 from colstore.types.storage import convert_column, plain_field, plain_type
 
@@ -50,28 +50,13 @@ def compacted(table: pa.Table) -> pa.Table:
     return retyped(table, pa.schema(map(plain_field, table.schema), table.schema.metadata))
 
 
-def to_flags(mask: pa.BooleanArray | pa.ChunkedArray) -> Mask:
-    """A boolean column without NULLs, as NumPy's."""
-    array = mask.combine_chunks() if isinstance(mask, pa.ChunkedArray) else mask
-    bits = buffers.view(array.buffers()[1])
-    flags = np.unpackbits(bits, count=array.offset + len(array), bitorder="little")
-    return flags[array.offset :].view(np.bool_)
-
-
-def from_numpy(values: Vector) -> pa.Array:
-    """As `pa.array`, which would import pandas."""
-    kind = pa.from_numpy_dtype(values.dtype)
-    data = np.packbits(values, bitorder="little") if kind == pa.bool_() else values
-    return pa.Array.from_buffers(kind, len(values), [None, pa.py_buffer(data)])
-
-
 def filter_rows(table: pa.Table, keep: pa.BooleanArray, workers: Workers) -> pa.Table:
     count = keep.true_count
     if count == table.num_rows:
         return table
     # Arrow takes faster than it filters, unless it must first join chunks or most rows stay.
     if count * 2 <= table.num_rows and {column.num_chunks for column in table.columns} == {1}:
-        return take_rows(table, from_numpy(np.flatnonzero(to_flags(keep))), workers)
+        return take_rows(table, array_of(true_rows(keep)), workers)
     return _per_column(table, lambda column: column.filter(keep), count, workers)
 
 
@@ -84,6 +69,8 @@ def _take(column: pa.ChunkedArray, positions: pa.Array) -> pa.ChunkedArray:
         # Taking unites the chunks' dictionaries, which narrow indices may not reach.
         wide = pa.dictionary(pa.int32(), column.type.value_type, column.type.ordered)
         return convert_column(convert_column(column, wide).take(positions), column.type)
+    if column.num_chunks == 1 and positions.type == pa.int32():
+        return pa.chunked_array([take_column(column.chunk(0), numbers_of(positions))])
     return column.take(positions)
 
 

@@ -13,9 +13,16 @@ import pyarrow.compute as pc
 
 from colstore.arrow import buffers
 from colstore.arrow.buffers import Vector
+from colstore.arrow.gather import decode_column, take_column
+from colstore.arrow.vectors import (
+    array_of,
+    numbers_of,
+    strings_of,
+    values_of,
+)
 from colstore.errors import LimitError, QueryError
 from colstore.exec import batches, normalized_keys
-from colstore.exec.batches import array_of, valid_rows, values_of, zeros
+from colstore.exec.batches import valid_rows, zeros
 from colstore.exec.keys import group_rows
 from colstore.expr.walk import describe_type
 from colstore.kernels.exec import aggregate
@@ -99,7 +106,7 @@ class Count(Accumulator):
             aggregate.count_rows(ids, self._counts)
 
     def merge(self, ids: Vector, partial: pa.Array) -> None:
-        aggregate.add_counts(ids, values_of(partial, f"i{partial.type.byte_width}"), self._counts)
+        aggregate.add_counts(ids, numbers_of(partial), self._counts)
 
     def terminate_partial(self) -> pa.Array:
         return array_of(self.counts, pa.int64())
@@ -149,10 +156,10 @@ class Sum(Accumulator):
                 ids, values_of(partial.cast(pa.float64()), np.float64), self._sums
             )
         elif kind in (pa.int8(), pa.int32(), pa.int64()):
-            aggregate.add_integers(ids, values_of(partial, f"i{kind.byte_width}"), self._sums)
+            aggregate.add_integers(ids, numbers_of(partial), self._sums)
         elif not pa.types.is_decimal128(kind):
             self.merge(ids, _as_summable(partial))
-        elif aggregate.add_wide(ids, values_of(partial, np.int64, 2), self._sums):
+        elif aggregate.add_wide(ids, values_of(partial, np.int64), self._sums):
             raise QueryError("a sum overflows decimal(38); cast its argument to double")
 
     @property
@@ -180,7 +187,7 @@ def _as_summable(column: pa.Array) -> pa.Array:
 def _narrowed(column: pa.Array) -> pa.Array:
     """A decimal column's unscaled values, as int64 if they all fit."""
     narrow = buffers.empty(len(column), np.int64)
-    if aggregate.narrow(values_of(column, np.int64, 2), narrow):
+    if aggregate.narrow(values_of(column, np.int64), narrow):
         return array_of(narrow, pa.int64(), valid_rows([column]))
     return column
 
@@ -206,7 +213,7 @@ class Moments(Accumulator):
         return array_of(moments, _MOMENTS)
 
     def merge(self, ids: Vector, partial: pa.Array) -> None:
-        aggregate.merge_moments(ids, values_of(partial, np.float64, 3), self._states)
+        aggregate.merge_moments(ids, values_of(partial, np.float64), self._states)
 
     def terminate_partial(self) -> pa.Array:
         return array_of(self._states[: 3 * self.groups], _MOMENTS)
@@ -226,7 +233,7 @@ class _Collector(Accumulator):
         return self._bytes
 
     def _hold(self, ids: Vector, column: pa.Array) -> None:
-        ids, column = _present(ids, batches.decode_column(column))
+        ids, column = _present(ids, decode_column(column))
         if len(ids):
             self._ids.append(ids)
             self._values.append(column)
@@ -253,7 +260,7 @@ class Extreme(_Collector):
         if self._rows > 2 * self.groups:
             best, values = self._best()
             groups = batches.rows_where(best >= 0)
-            self._hold(groups, batches.take_column(values, best[groups]))
+            self._hold(groups, take_column(values, best[groups]))
 
     def _best(self) -> tuple[Vector, pa.Array]:
         ids, values = self._release()
@@ -261,11 +268,11 @@ class Extreme(_Collector):
         if not len(ids):
             return best, values
         if normalized_keys.is_bytes(values.type):
-            aggregate.best_strings(ids, *batches.strings_of(values), greatest, best)
+            aggregate.best_strings(ids, *strings_of(values), greatest, best)
         elif (ordered := normalized_keys.ordered_words(values)) is not None:
             aggregate.best_integers(ids, ordered, False, greatest, best)
         elif pa.types.is_decimal128(values.type):
-            aggregate.best_integers(ids, values_of(values, np.int64, 2), True, greatest, best)
+            aggregate.best_integers(ids, values_of(values, np.int64), True, greatest, best)
         else:
             aggregate.best_integers(ids, _ranks(values), False, greatest, best)
         return best, values
@@ -285,7 +292,7 @@ def without_negative_zero(column: pa.Array) -> pa.Array:
     if column.type not in (pa.float32(), pa.float64()):
         return column
     with np.errstate(invalid="ignore"):
-        values = values_of(column, f"f{column.type.byte_width}") + 0
+        values = numbers_of(column) + 0
     return array_of(values, column.type, valid_rows([column]))
 
 
@@ -293,7 +300,7 @@ class Collect(_Collector):
     """A list of the values that are not NULL, in the order they came."""
 
     def partial_of_rows(self, columns: Sequence[pa.Array], rows: int) -> pa.Array:
-        column, valid = batches.decode_column(columns[0]), valid_rows(columns)
+        column, valid = decode_column(columns[0]), valid_rows(columns)
         ends = np.zeros(rows + 1, np.int32)
         np.cumsum(np.ones(rows, bool) if valid is None else valid, out=ends[1:])
         return pa.ListArray.from_arrays(array_of(ends, pa.int32()), column.drop_null())
@@ -308,7 +315,7 @@ class Collect(_Collector):
     def terminate_partial(self) -> pa.Array:
         ids, values = self._release()
         starts, rows = group_rows(ids, self.groups)
-        items = batches.take_column(values, rows)
+        items = take_column(values, rows)
         return pa.ListArray.from_arrays(array_of(starts, pa.int32()), items)
 
 
@@ -359,7 +366,7 @@ def _scaled(result: Result, total: Sum, counts: Vector | None) -> pa.Array:
 
 
 def _variance(function: str, partial: pa.Array) -> pa.Array:
-    moments = values_of(partial, np.float64, 3)
+    moments = values_of(partial, np.float64)
     counts, means = moments[0::3], moments[1::3]
     # An infinite value leaves Infinity or NaN here, depending on when it came.
     squares = np.where(np.isfinite(means), moments[2::3], np.nan)

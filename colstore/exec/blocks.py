@@ -16,6 +16,7 @@ import pyarrow as pa
 
 from colstore.arrow import buffers
 from colstore.arrow.buffers import Vector
+from colstore.arrow.sizes import batch_size
 from colstore.codecs import Compression
 from colstore.errors import CorruptFileError, located
 from colstore.exec import batches
@@ -77,7 +78,7 @@ class Block(BlockHandle):
 
     @staticmethod
     def of(batch: pa.RecordBatch) -> "Block":
-        return Block(batch, np.array([0, len(batch)]), batches.size_of(batch) / len(batch))
+        return Block(batch, np.array([0, len(batch)]), batch_size(batch) / len(batch))
 
     @property
     def rows(self) -> int:
@@ -178,7 +179,7 @@ class Output:
         for batch in given:
             if len(batch):
                 batch = batches.decode(batch, keep=SMALL_DICTIONARY)
-                size = batches.size_of(batch)
+                size = batch_size(batch)
                 self.rows += len(batch)
                 self.size += size
                 yield batch, size

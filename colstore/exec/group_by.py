@@ -6,6 +6,9 @@ from collections.abc import Iterable, Iterator, Sequence
 import pyarrow as pa
 
 from colstore.arrow.buffers import Vector
+from colstore.arrow.gather import decode_column, gather, take_column
+from colstore.arrow.sizes import batch_size
+from colstore.arrow.vectors import array_of
 from colstore.exec import batches, blocks
 from colstore.exec.accumulators import accumulator_of, terminate, without_negative_zero
 from colstore.exec.batches import BATCH_ROWS, MOST_TABLE_BYTES, SMALL_DICTIONARY, pick
@@ -51,12 +54,12 @@ class _Groups:
         ids, firsts = self.table.add(columns, len(batch))
         if len(firsts):
             if len(firsts) < len(batch):
-                columns = [batches.take_column(column, firsts) for column in columns]
+                columns = [take_column(column, firsts) for column in columns]
             # A few rows are quicker decoded than dragging their dictionary along.
             keep = min(SMALL_DICTIONARY, len(firsts) // 16)
-            columns = [without_negative_zero(batches.decode_column(c, keep)) for c in columns]
+            columns = [without_negative_zero(decode_column(c, keep)) for c in columns]
             self._key_batches.append(batches.make(columns, self.keys, len(firsts)))
-            self._key_bytes += batches.size_of(self._key_batches[-1])
+            self._key_bytes += batch_size(self._key_batches[-1])
             for state in self.states.values():
                 state.resize(self.table.count)
         return ids
@@ -210,12 +213,12 @@ class _Aggregator:
     def _add_distinct(self, ids: Vector, batch: pa.RecordBatch, tag: int) -> None:
         args = self.distincts[tag]
         values = pick(batch, args)
-        group = [batches.array_of(ids, pa.int32())] if self._grouping.keys else []
+        group = [array_of(ids, pa.int32())] if self._grouping.keys else []
         _, firsts = self._seen[tag].add(group + values, len(ids))
         if len(firsts) < len(ids):
             ids, values = (
-                batches.gather(ids, firsts),
-                [batches.take_column(v, firsts) for v in values],
+                gather(ids, firsts),
+                [take_column(v, firsts) for v in values],
             )
         for state in self._groups.states.values():
             if state.state.distinct and state.state.args == args:
@@ -247,7 +250,7 @@ def aggregate(
         if aggregator.nbytes > budget and aggregator.can_split and depth < _MOST_SPILL_LEVELS:
             break
     else:
-        pieces = ((batch, batches.size_of(batch)) for batch in aggregator.finish())
+        pieces = ((batch, batch_size(batch)) for batch in aggregator.finish())
         del aggregator
         for batch, _ in batches.coalesce(pieces, BATCH_ROWS, task.batch_bytes):
             yield batch

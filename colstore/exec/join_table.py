@@ -9,6 +9,9 @@ import pyarrow as pa
 
 from colstore.arrow import buffers
 from colstore.arrow.buffers import Vector
+from colstore.arrow.gather import encoded, take_column
+from colstore.arrow.sizes import widest_row
+from colstore.arrow.vectors import array_of
 from colstore.exec import batches, blocks
 from colstore.exec.batches import SMALL_DICTIONARY
 from colstore.exec.blocks import Block
@@ -38,7 +41,7 @@ class JoinTable:
         """`spare` bytes may be spent on making lookups faster."""
         self.batch = batches.concat(given) if given else batches.empty(side.schema)
         self.rows = len(self.batch)
-        self.widest_row = batches.widest_row(self.batch)
+        self.widest_row = widest_row(self.batch)
         keys = batches.pick(self.batch, side.keys)
         self._direct = _direct_table(keys, spare)
         self._groups: tuple[Vector, Vector] | None = None
@@ -87,8 +90,8 @@ class JoinTable:
         column = self.batch.column(name)
         is_small = self.rows <= min(SMALL_DICTIONARY, len(rows))
         if is_small and is_bytes(column.type) and not column.null_count:
-            return batches.encoded(batches.array_of(rows, pa.int32()), column)
-        return batches.take_column(column, rows)
+            return encoded(array_of(rows, pa.int32()), column)
+        return take_column(column, rows)
 
 
 def _direct_table(keys: Sequence[pa.Array], spare: int) -> tuple[Vector, int] | None:

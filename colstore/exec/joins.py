@@ -6,6 +6,9 @@ import numpy as np
 import pyarrow as pa
 
 from colstore.arrow.buffers import Vector
+from colstore.arrow.gather import take_column
+from colstore.arrow.sizes import batch_size, widest_row
+from colstore.arrow.vectors import mask_of
 from colstore.exec import batches, blocks
 from colstore.exec.batches import BATCH_ROWS, MOST_TABLE_BYTES, rows_where
 from colstore.exec.blocks import Block
@@ -56,7 +59,7 @@ class Matcher:
                 return
         row_bytes = self._table.widest_row + 1
         if self._table.row_ids is not None:  # Only then can a probing row be repeated.
-            row_bytes += batches.widest_row(batch)
+            row_bytes += widest_row(batch)
         most = max(1, min(BATCH_ROWS, int(2 * self._task.batch_bytes / row_bytes)))
         for probing, hashed in self._table.pairs(ids, most):
             self._task.check()
@@ -74,7 +77,7 @@ class Matcher:
     ) -> tuple[Vector, Vector]:
         assert self._spec.condition is not None
         pairs = self._paired(self._tested, batch, probing, hashed)
-        kept = rows_where(batches.mask_of(matches(self._spec.condition, pairs, self._task.seed())))
+        kept = rows_where(mask_of(matches(self._spec.condition, pairs, self._task.seed())))
         return kept if probing is None else probing[kept], hashed[kept]
 
     def _paired(
@@ -84,7 +87,7 @@ class Matcher:
             if name in self._hashed_names:
                 return self._table.take(name, hashed)
             values = batch.column(name)
-            return values if probing is None else batches.take_column(values, probing)
+            return values if probing is None else take_column(values, probing)
 
         return batches.make([column(name) for name in names], names, len(hashed))
 
@@ -105,7 +108,7 @@ def alone(
     for start in range(0, len(kept), BATCH_ROWS):
         rows = kept[start : start + BATCH_ROWS]
         columns = [
-            batches.take_column(batch.column(name), rows)
+            take_column(batch.column(name), rows)
             if name in own
             else pa.nulls(len(rows), missing.field(name).type)
             for name in spec.outputs
@@ -173,7 +176,7 @@ def _pieces(
     piece: list[pa.RecordBatch] = []
     size = 0
     for batch in given:
-        needed = batches.size_of(batch) + ROW_OVERHEAD * len(batch)
+        needed = batch_size(batch) + ROW_OVERHEAD * len(batch)
         if piece and size + needed > budget:
             yield piece, False
             piece, size = [], 0

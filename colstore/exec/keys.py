@@ -8,8 +8,10 @@ import pyarrow as pa
 
 from colstore.arrow import buffers
 from colstore.arrow.buffers import Vector
-from colstore.exec import batches, normalized_keys
-from colstore.exec.batches import values_of, zeros
+from colstore.arrow.gather import decode_column, gather, take_column
+from colstore.arrow.vectors import strings_of, values_of
+from colstore.exec import normalized_keys
+from colstore.exec.batches import zeros
 from colstore.exec.normalized_keys import Words
 from colstore.kernels.exec import hash_rows, hash_table
 
@@ -56,9 +58,9 @@ class KeyTable:
             return zeros(rows, np.int32), firsts
         if combined := _combine(columns):
             codes, samples, by_code = combined
-            ids, firsts = self._add([batches.take_column(column, samples) for column in columns])
+            ids, firsts = self._add([take_column(column, samples) for column in columns])
             by_code[codes[samples]] = ids
-            return batches.gather(by_code, codes), samples[firsts]
+            return gather(by_code, codes), samples[firsts]
         return self._add(columns)
 
     def _add(self, columns: Sequence[pa.Array]) -> tuple[Vector, Vector]:
@@ -111,7 +113,7 @@ class KeyTable:
             if len(column.dictionary) <= len(column):
                 entries = self._strings.words(column.dictionary, adds)
                 return [normalized_keys.expand_dictionary(entries, column)]
-            column = batches.decode_column(column)
+            column = decode_column(column)
         kind = column.type
         if pa.types.is_list(kind) or pa.types.is_map(kind):
             # A list is the string of its items' ids.
@@ -162,7 +164,7 @@ class _Strings:
     def words(self, column: pa.Array, adds: bool) -> Vector:
         out = buffers.empty(len(column), np.uint64)
         if len(column):
-            data, ends = batches.strings_of(column)
+            data, ends = strings_of(column)
             if adds and (long := int(np.count_nonzero(np.diff(ends) >= 8))):
                 self._make_room(long, int(ends[-1] - ends[0]))
             used, added = hash_table.intern(

@@ -11,8 +11,17 @@ import pyarrow as pa
 
 from colstore.arrow import buffers
 from colstore.arrow.buffers import Vector
-from colstore.exec import batches
-from colstore.exec.batches import valid_rows, values_of
+from colstore.arrow.gather import gather
+from colstore.arrow.vectors import (
+    array_of,
+    mask_of,
+    numbers_of,
+    offsets_of,
+    ordered_integers,
+    strings_of,
+    values_of,
+)
+from colstore.exec.batches import valid_rows
 from colstore.kernels.exec import aggregate, hash_rows
 
 Words: TypeAlias = list[Vector | None]
@@ -35,7 +44,7 @@ def with_nulls(words: Vector, column: pa.Array) -> Vector:
 
 def canonical_doubles(column: pa.Array) -> Vector:
     with np.errstate(invalid="ignore"):
-        doubles = np.add(values_of(column, f"f{column.type.byte_width}"), 0.0, dtype=np.float64)
+        doubles = np.add(numbers_of(column), 0.0, dtype=np.float64)
     doubles[np.isnan(doubles)] = np.nan
     return doubles
 
@@ -50,7 +59,7 @@ def fixed_words(column: pa.Array) -> Words:
     if pa.types.is_boolean(kind) or kind.byte_width in (1, 2, 4):
         is_bit = pa.types.is_boolean(kind)
         words = buffers.empty(len(column), np.int64)
-        words[:] = batches.mask_of(column) if is_bit else values_of(column, f"i{kind.byte_width}")
+        words[:] = mask_of(column) if is_bit else numbers_of(column)
         return [with_nulls(words.view(np.uint64), column)]
     parts = _wide_parts(column)
     valid = valid_rows([column])
@@ -66,17 +75,17 @@ def _wide_parts(column: pa.Array) -> Words:
         return [values_of(column, np.uint64)]
     if size == 16:
         # The high word is stored as its difference from the low word's sign, so usually is zero.
-        both, low = values_of(column, np.int64, 2), buffers.empty(len(column), np.int64)
+        both, low = values_of(column, np.int64), buffers.empty(len(column), np.int64)
         fits = aggregate.narrow(both, low)
         return [low.view(np.uint64), None if fits else (both[1::2] - (low >> 63)).view(np.uint64)]
     padded = np.zeros((len(column), max(size + -size % 8, 8)), np.uint8)
-    padded[:, :size] = values_of(column, np.uint8, size).reshape(len(column), size)
+    padded[:, :size] = values_of(column, np.uint8).reshape(len(column), size)
     return list(padded.view(np.uint64).T.copy())
 
 
 def list_parts(column: pa.Array) -> tuple[pa.Array, Vector]:
     """A list or map column's items, and offsets into just those."""
-    ends = buffers.view(column.buffers()[1], np.int32)[column.offset :][: len(column) + 1]
+    ends = offsets_of(column)
     if not len(ends):
         return column.values[:0], np.zeros(1, np.int32)
     return column.values[int(ends[0]) : int(ends[-1])], ends - ends[0]
@@ -88,16 +97,16 @@ def struct_parts(column: pa.Array) -> list[pa.Array]:
         fields = [column.field(number) for number in range(column.type.num_fields)]
         if (valid := valid_rows([column])) is not None:
             # Not flatten(), which ends the process if a field is a union.
-            rows = batches.array_of(np.arange(len(column)), pa.int64(), valid)
+            rows = array_of(np.arange(len(column)), pa.int64(), valid)
             fields = [field.take(rows) for field in fields]
         return [column.is_valid(), *fields]
-    codes = values_of(column, np.int8)
+    codes = buffers.view(column.buffers()[1], np.int8)[column.offset :][: len(column)]
     places = buffers.view(column.buffers()[2], np.int32)[column.offset :][: len(column)]
     members = [
-        column.field(number).take(batches.array_of(places, pa.int32(), codes == code))
+        column.field(number).take(array_of(places, pa.int32(), codes == code))
         for number, code in enumerate(column.type.type_codes)
     ]
-    return [batches.array_of(codes, pa.int8()), *members]
+    return [array_of(codes, pa.int8()), *members]
 
 
 def expand_dictionary(entries: Vector, column: pa.Array) -> Vector:
@@ -106,7 +115,7 @@ def expand_dictionary(entries: Vector, column: pa.Array) -> Vector:
     if (valid := valid_rows([column])) is not None:
         indices = np.where(valid, indices, np.int32(len(entries)))
         entries = np.append(entries, NULL_WORD)
-    return batches.gather(entries, indices)
+    return gather(entries, indices)
 
 
 def digest(column: pa.Array, seed: int) -> Vector:
@@ -117,7 +126,7 @@ def digest(column: pa.Array, seed: int) -> Vector:
         return expand_dictionary(digest(column.dictionary, seed), column)
     if is_bytes(kind):
         words = buffers.empty(len(column), np.uint64)
-        hash_rows.hash_strings(*batches.strings_of(column), seed, words)
+        hash_rows.hash_strings(*strings_of(column), seed, words)
         return with_nulls(words, column)
     if pa.types.is_list(kind) or pa.types.is_map(kind):
         items, ends = list_parts(column)
@@ -166,17 +175,12 @@ def partition_ids(columns: Sequence[pa.Array], partitions: int, seed: int = 0) -
 def ordered_words(column: pa.Array) -> Vector | None:
     """int64 values in the order of the column's, with NaN last, where 64 bits can hold them."""
     kind = column.type
-    if pa.types.is_floating(kind):
-        bits = canonical_doubles(column).view(np.int64)
-        return bits ^ ((bits >> 63) & np.int64(2**63 - 1))
     if pa.types.is_boolean(kind):
-        return batches.mask_of(column).astype(np.int64)
+        return mask_of(column).astype(np.int64)
     if pa.types.is_decimal128(kind):
         low = buffers.empty(len(column), np.int64)
-        return low if aggregate.narrow(values_of(column, np.int64, 2), low) else None
-    if kind == pa.uint64():
-        return values_of(column, np.int64) ^ np.int64(-(2**63))
-    if pa.types.is_integer(kind) or (pa.types.is_temporal(kind) and kind.byte_width <= 8):
-        letter = "u" if pa.types.is_unsigned_integer(kind) else "i"
-        return values_of(column, f"{letter}{kind.byte_width}").astype(np.int64, copy=False)
+        return low if aggregate.narrow(values_of(column, np.int64), low) else None
+    is_number = pa.types.is_floating(kind) or pa.types.is_integer(kind)
+    if is_number or (pa.types.is_temporal(kind) and kind.byte_width <= 8):
+        return ordered_integers(column)
     return None

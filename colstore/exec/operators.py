@@ -6,6 +6,8 @@ from typing import TypeAlias, cast
 import numpy as np
 import pyarrow as pa
 
+from colstore.arrow.gather import gather, take_column
+from colstore.arrow.vectors import array_of, values_of
 from colstore.errors import QueryError
 from colstore.exec import batches, blocks, group_by, ordering
 from colstore.exec.batches import pick, rows_where
@@ -100,7 +102,7 @@ def _filter_keys(
         if rows is None:
             rows = members.select(keys)
         else:
-            rows = batches.gather(rows, members.select(batches.gather(keys, rows)))
+            rows = gather(rows, members.select(gather(keys, rows)))
     if rows is None:
         return batch
     task.counters["key_filtered_rows"] += len(batch) - len(rows)
@@ -146,7 +148,7 @@ def _matched_rows(join: ops.MatchedRows, given: Batches, task: Task) -> Iterator
     for batch in given:
         yield from matcher.match(batch, None, gives_pairs=False)
     if len(rows := rows_where(matcher.matched_rows())):
-        yield batches.make([batches.array_of(rows, pa.int32())], ["#row"], len(rows))
+        yield batches.make([array_of(rows, pa.int32())], ["#row"], len(rows))
 
 
 def _remaining_rows(
@@ -155,7 +157,7 @@ def _remaining_rows(
     table = _table_of(join, task)
     matched = np.zeros(table.rows, bool)
     for batch in given:
-        matched[batches.values_of(batch.column("#row"), np.int32)] = True
+        matched[values_of(batch.column("#row"), np.int32)] = True
     yield from alone(join.spec, join.build, table.batch, matched)
 
 
@@ -187,6 +189,6 @@ def _heavy_keys(operator: ops.HeavyKeys, batch: pa.RecordBatch) -> pa.RecordBatc
     is_heavy = counts > operator.share * len(batch)
     if (valid := batches.valid_rows(pick(batch, operator.strict_keys))) is not None:
         is_heavy &= valid[firsts]
-    heavy = [batches.take_column(column, firsts[is_heavy]) for column in columns]
-    totals = batches.array_of(counts[is_heavy], pa.int64())
+    heavy = [take_column(column, firsts[is_heavy]) for column in columns]
+    totals = array_of(counts[is_heavy], pa.int64())
     return batches.make([*heavy, totals], [*operator.keys, "#count"], len(totals))

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 import pyarrow as pa
 
+from colstore.arrow.sizes import batch_size
 from colstore.exec import batches
 from colstore.exec.batches import BATCH_ROWS
 from colstore.exec.normalized_keys import ordered_words
@@ -54,10 +55,10 @@ def top(
 
     for batch in rest:
         held.append(batch)
-        rows, size = rows + len(batch), size + batches.size_of(batch)
+        rows, size = rows + len(batch), size + batch_size(batch)
         if rows > max(2 * count, BATCH_ROWS // 4) or size > task.budget // 3:
             held = best()
-            rows, size = sum(map(len, held)), sum(map(batches.size_of, held))
+            rows, size = sum(map(len, held)), sum(map(batch_size, held))
             if size > task.budget // 6:
                 yield from head(sort(keys, itertools.chain(held, rest), task), count)
                 return

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from colstore.arrow.buffers import Vector
+from colstore.arrow.vectors import values_of
 from colstore.exec import batches, blocks
 from colstore.exec.blocks import Block, Output, Router
 from colstore.exec.normalized_keys import partition_ids
@@ -55,7 +56,7 @@ def _bucket_ids(shuffle: Shuffle, keys: Sequence[pa.Array], buckets: int) -> Vec
     fields = zip(keys, shuffle.bucket_fields, strict=True)
     columns = [convert_column(key, plain_type(field.type)) for key, field in fields]
     hashes = hive_hash(columns, shuffle.bucketing_version, shuffle.bucket_fields)
-    return (batches.values_of(hashes, np.int32) & 0x7FFFFFFF) % np.int32(buckets)
+    return (values_of(hashes, np.int32) & 0x7FFFFFFF) % np.int32(buckets)
 
 
 def without_null_keys(

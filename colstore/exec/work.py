@@ -11,6 +11,7 @@ from typing import Any
 import pyarrow as pa
 
 from colstore.arrow.buffers import Vector
+from colstore.arrow.gather import decode_column
 from colstore.codecs import Compression
 from colstore.exec import batches, blocks, operators
 from colstore.exec.blocks import Block, Output
@@ -167,7 +168,7 @@ def as_table(given: Sequence[pa.RecordBatch], schema: pa.Schema) -> pa.Table:
     for place, wanted in enumerate(schema):
         chunks: list[pa.Array] = []
         for batch in given:
-            converted = convert_column(batches.decode_column(batch.column(place)), wanted.type)
+            converted = convert_column(decode_column(batch.column(place)), wanted.type)
             chunks += converted.chunks if isinstance(converted, pa.ChunkedArray) else [converted]
         columns.append(pa.chunked_array(chunks, wanted.type))
     return pa.Table.from_arrays(columns, schema=schema)

@@ -14,19 +14,11 @@ import pyarrow.compute as pc
 from pyarrow import types
 
 from colstore.arrow.buffers import Vector
+from colstore.arrow.vectors import array_of, booleans_of, mask_of, numbers_of
 from colstore.errors import LimitError, QueryError
 from colstore.expr.compute.casts import relayout
 from colstore.expr.compute.choices import choose, look_up
-from colstore.expr.compute.values import (
-    Value,
-    as_array,
-    decoded,
-    flags,
-    integers,
-    numbers,
-    wrap,
-    wrap_bits,
-)
+from colstore.expr.compute.values import Value, as_array, decoded, integers
 from colstore.expr.function_table import FUNCTIONS, Function
 from colstore.expr.tree import Call, Column, Expr, Literal
 from colstore.expr.walk import columns_of, conjuncts, nodes
@@ -126,7 +118,7 @@ class _Rows:
             return _plain(self.batch.column(expr.name))
         entropy = [self.value(expr.args[0]).as_py() or 0, *self.seed]
         generator = np.random.default_rng([number % 2**64 for number in entropy])
-        return wrap(generator.random(self.count), pa.float64())
+        return array_of(generator.random(self.count), pa.float64())
 
     def branch(self, expr: Expr, reached: pa.Array) -> Value:
         """A decoded value that is right where `reached` is true, and arbitrary elsewhere."""
@@ -154,20 +146,20 @@ class _Rows:
         )
 
     def picked(self, expr: Expr, reached: pa.Array) -> Value:
-        places = np.flatnonzero(mask := flags(reached))
+        places = np.flatnonzero(mask := mask_of(reached))
         if not len(places):
             return pa.scalar(None, expr.type)
         value = decoded(_SomeRows(self, places).value(expr))
         if isinstance(value, pa.Scalar):
             return value
         if types.is_boolean(value.type) and not value.null_count:
-            mask[places] = flags(value)
-            return wrap(mask, pa.bool_())
-        return value.take(wrap(np.cumsum(mask) - 1, pa.int64(), mask))
+            mask[places] = mask_of(value)
+            return array_of(mask, pa.bool_())
+        return value.take(array_of(np.cumsum(mask) - 1, pa.int64(), mask))
 
     def everywhere(self, truth: bool) -> pa.Array:
         bits = np.full((self.count + 7) // 8, 0xFF * truth, np.uint8)
-        return wrap_bits(bits, self.count)
+        return booleans_of(bits, self.count)
 
     def matching(self, conditions: list[Expr]) -> pa.Array:
         if not conditions or not self.count:
@@ -218,7 +210,7 @@ class _SomeRows(_Rows):
         self.parent, self.places, self.count = parent, places, len(places)
 
     def source(self, expr: Column | Call) -> pa.Array:
-        return self.parent.value(expr).take(wrap(self.places, pa.int64()))
+        return self.parent.value(expr).take(array_of(self.places, pa.int64()))
 
     def should_pick(self, expr: Call, count: int) -> bool:
         return True
@@ -284,7 +276,7 @@ def _run_on_dictionary(
         # The entry that failed may be one that no row uses.
         return None
     if types.is_boolean(results.type) and not results.null_count:
-        return look_up(flags(results), numbers(indices), indices)
+        return look_up(mask_of(results), numbers_of(indices), indices)
     if types.is_string(results.type):
         return pa.DictionaryArray.from_arrays(indices, results, safe=False)
     return results.take(indices)

@@ -3,12 +3,16 @@
 from collections.abc import Sequence
 
 import numpy as np
-import numpy.typing as npt
 import pyarrow as pa
 from pyarrow import types
 
 from colstore.arrow import buffers
 from colstore.arrow.buffers import Vector
+from colstore.arrow.vectors import (
+    array_of,
+    offsets_of,
+    values_of,
+)
 from colstore.errors import UnsupportedError
 from colstore.kernels.expr import bucket_hash
 from colstore.types.hive import char_type, type_name
@@ -33,7 +37,7 @@ def hive_hash(
         chunks = column.chunks if isinstance(column, pa.ChunkedArray) else [column]
         total *= np.uint32(31)
         total += np.concatenate([total[:0], *(_hash(chunk, field, version) for chunk in chunks)])
-    return pa.Array.from_buffers(pa.int32(), len(total), [None, pa.py_buffer(total)])
+    return array_of(total, pa.int32())
 
 
 def _check(field: pa.Field, version: int) -> None:
@@ -77,17 +81,13 @@ def _hash(array: pa.Array, field: pa.Field, version: int) -> Vector:
     return codes
 
 
-def _values(array: pa.Array, dtype: npt.DTypeLike, extra: int = 0) -> Vector:
-    return buffers.view(array.buffers()[1], dtype)[array.offset :][: len(array) + extra]
-
-
 def _hash_nested(array: pa.Array, kind: pa.DataType) -> Vector:
     codes = np.zeros(len(array), np.uint32)
     if types.is_struct(kind):
         for index, field in enumerate(kind):
             codes = codes * np.uint32(31) + _hash(member_of(array, index), field, 1)
         return codes
-    offsets = _values(array, np.int32, extra=1)
+    offsets = offsets_of(array)
     elements = array.values[offsets[0] : offsets[-1]]
     offsets = offsets - offsets[0]
     if types.is_map(kind):
@@ -105,7 +105,7 @@ def _hash_bytes(array: pa.Array, field: pa.Field, version: int) -> Vector:
         import pyarrow.compute as pc
 
         array = pc.utf8_rtrim(array, " ")
-    data, offsets = buffers.view(array.buffers()[2], np.int8), _values(array, np.int32, extra=1)
+    data, offsets = buffers.view(array.buffers()[2], np.int8), offsets_of(array)
     codes = np.empty(len(array), np.uint32)
     if version == 2:
         bucket_hash.murmur3(data, offsets, codes)
@@ -121,12 +121,10 @@ def _hash_fixed(array: pa.Array, version: int) -> Vector:
         return np.asarray(array.fill_null(False).to_numpy(False), np.uint32)
     codes = np.empty(len(array), np.uint32)
     if types.is_decimal(kind):
-        bucket_hash.decimals(
-            buffers.view(array.buffers()[1])[16 * array.offset :], kind.scale, codes
-        )
+        bucket_hash.decimals(values_of(array), kind.scale, codes)
         return codes
     width = kind.byte_width
-    values = _values(array, f"i{width}")
+    values = values_of(array, f"i{width}")
     if types.is_timestamp(kind):
         seconds, fraction = np.divmod(values, PER_SECOND[kind.unit])
         values = seconds << 30 | fraction * (10**9 // PER_SECOND[kind.unit])

@@ -17,12 +17,13 @@ import pyarrow.compute as pc
 from pyarrow import types
 
 from colstore.arrow.buffers import Mask
+from colstore.arrow.vectors import mask_of
 from colstore.errors import QueryError
 from colstore.expr import ranges
 from colstore.expr.compute import dates, predicates
 from colstore.expr.compute.casts import cast_values, ticks_per_day
 from colstore.expr.compute.patterns import like_segments
-from colstore.expr.compute.values import flags, integers, null_unless
+from colstore.expr.compute.values import integers, null_unless
 from colstore.expr.literals import exact_values, grid_of
 from colstore.expr.tree import TRUE, Call, Expr, Literal
 from colstore.expr.typing import is_bytes, is_moment, is_number
@@ -185,13 +186,13 @@ def _may_be_in(zones: Zones, _: str, constant: pa.Scalar, outcome: bool) -> Mask
         order = integers(pc.sort_indices(pa.concat_arrays([zones.lower, members, zones.upper])))
         members_before = np.empty(len(order), np.int64)
         members_before[order] = np.cumsum((order >= count) & (order < count + len(members)))
-        below = np.where(flags(zones.lower.is_valid()), members_before[:count], 0)
+        below = np.where(mask_of(zones.lower.is_valid()), members_before[:count], 0)
         possible = members_before[count + len(members) :] > below
     elif constant.values.null_count:
         return np.zeros(count, np.bool_)
     else:
         one_value = predicates.holds("=", zones.lower, zones.upper, null=False)
-        possible = ~(one_value & flags(predicates.is_in(zones.lower, constant)))
+        possible = ~(one_value & mask_of(predicates.is_in(zones.lower, constant)))
     if types.is_floating(members.type) and _has_nan(members) == outcome:
         possible |= zones.may_be_nan
     return possible
@@ -203,11 +204,11 @@ def _may_be_like(zones: Zones, _: str, constant: pa.Scalar, outcome: bool) -> Ma
     is_whole_head = len(prefix) == len(head)
     if is_whole_head and not rest:
         return _may_compare(zones, "=", pa.scalar(prefix), outcome)
-    lower_matches = flags(pc.starts_with(zones.lower, prefix))
+    lower_matches = mask_of(pc.starts_with(zones.lower, prefix))
     if outcome:
         reaches = _may_compare(zones, ">=", pa.scalar(prefix), True)
         return reaches & (lower_matches | _may_compare(zones, "<=", pa.scalar(prefix), True))
-    all_match = lower_matches & flags(pc.starts_with(zones.upper, prefix))
+    all_match = lower_matches & mask_of(pc.starts_with(zones.upper, prefix))
     return ~(all_match & (is_whole_head and rest == [[]]))
 
 
@@ -249,7 +250,7 @@ def _without_nan(zones: Zones) -> Zones:
     sound = pc.invert(pc.or_kleene(pc.is_nan(zones.lower), pc.is_nan(zones.upper)))
     lower, upper = null_unless(zones.lower, sound), null_unless(zones.upper, sound)
     return dataclasses.replace(
-        zones, lower=lower, upper=upper, may_be_nan=zones.may_be_nan | ~flags(sound)
+        zones, lower=lower, upper=upper, may_be_nan=zones.may_be_nan | ~mask_of(sound)
     )
 
 

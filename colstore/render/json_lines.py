@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from colstore.arrow import buffers
 from colstore.arrow.buffers import Vector
-from colstore.arrow.rows import from_numpy
+from colstore.arrow.vectors import array_of, offsets_of
 from colstore.render.values import interval_text, temporal_text
 from colstore.types.storage import convert_column, plain_type
 from colstore.types.units import FRACTION_DIGITS
@@ -87,14 +87,8 @@ def _texts(offsets: Vector, data: bytes) -> Texts:
     return pa.Array.from_buffers(_TEXT, len(offsets) - 1, parts)
 
 
-def _offsets(array: pa.Array, dtype: type = np.int64) -> Vector:
-    if not len(array):
-        return np.zeros(1, dtype)
-    return buffers.view(array.buffers()[1], dtype)[array.offset :][: len(array) + 1]
-
-
 def _bytes(texts: Texts) -> memoryview:
-    offsets = _offsets(texts)
+    offsets = offsets_of(texts, np.int64)
     return buffers.view(texts.buffers()[2])[offsets[0] : offsets[-1]].data
 
 
@@ -123,7 +117,7 @@ def _escaped(strings: pa.Array, quote: str) -> Texts:
 
 
 def _hex(array: pa.Array) -> Texts:
-    offsets = _offsets(array)
+    offsets = offsets_of(array, np.int64)
     return _with_nulls(_texts(2 * (offsets - offsets[0]), _bytes(array).hex().encode()), array)
 
 
@@ -192,7 +186,7 @@ def _structs(array: pa.Array) -> Texts:
 
 
 def _lists(array: pa.Array) -> Texts:
-    offsets = _offsets(array, np.int32)
+    offsets = offsets_of(array, np.int32)
     items = array.values.slice(offsets[0], offsets[-1] - offsets[0])
     if pa.types.is_map(array.type):
         # Pairs, since a key may be of any type, and may repeat.
@@ -206,7 +200,7 @@ def _lists(array: pa.Array) -> Texts:
 
 def _unions(array: pa.Array) -> Texts:
     # Taking every row gives an array with no offset, whose members hold only what it uses.
-    array = array.take(from_numpy(np.arange(len(array))))
+    array = array.take(array_of(np.arange(len(array))))
     tags = buffers.view(array.buffers()[1], np.int8)[: len(array)]
     dense = array.type.mode == "dense"
     places = buffers.view(array.buffers()[2], np.int32) if dense else np.arange(len(array))
@@ -215,4 +209,4 @@ def _unions(array: pa.Array) -> Texts:
     for index, tag in enumerate(array.type.type_codes):
         starts[tag] = sum(map(len, members))
         members.append(_join(f'{{"tag":{tag},"value":', _json(array.field(index)), "}"))
-    return pa.concat_arrays(members).take(from_numpy(starts[tags] + places[: len(array)]))
+    return pa.concat_arrays(members).take(array_of(starts[tags] + places[: len(array)]))

@@ -12,7 +12,11 @@ import numpy as np
 import pyarrow as pa
 
 from colstore.arrow import buffers
-from colstore.arrow.rows import from_numpy, slices, take_rows
+from colstore.arrow.rows import slices, take_rows
+from colstore.arrow.vectors import (
+    array_of,
+    values_of,
+)
 from colstore.sort.order import SortKey, row_order
 from colstore.sort.spill import Piece, Spill
 from colstore.threads import Workers
@@ -115,17 +119,17 @@ class Sorter:
             parts = slices(table, self._block_bytes)
             blocks += map(spill.put, parts)
             starts = np.cumsum([0, *(part.num_rows for part in parts[:-1])])
-            firsts.append(take_rows(table.select(self._names), from_numpy(starts), self._workers))
+            firsts.append(take_rows(table.select(self._names), array_of(starts), self._workers))
         if self._on_spill is not None:
             self._on_spill(spill.size - start)
         return _Run(blocks, pa.concat_tables(firsts))
 
     def _order(self, table: pa.Table, run_numbers: buffers.Vector) -> buffers.Vector:
         """Rows with equal keys go in the order of their runs, which is that of the input."""
-        columns = [*(table.column(name) for name, _, _ in self._keys), from_numpy(run_numbers)]
+        columns = [*(table.column(name) for name, _, _ in self._keys), array_of(run_numbers)]
         keys = [SortKey(str(n), *key[1:]) for n, key in enumerate([*self._keys, SortKey("run")])]
         order = row_order(pa.table(columns, [key[0] for key in keys]), keys)
-        return buffers.view(order.buffers()[1], np.int64)
+        return values_of(order, np.int64)
 
     def _merge(self, runs: list[_Run]) -> Iterator[pa.Table]:
         assert self._spill is not None
@@ -149,7 +153,7 @@ class Sorter:
                 np.concatenate([row_runs, run_of[following]]),
             )
             cut = int(np.argmax(order)) if marks else len(order)
-            held = [take_rows(table, from_numpy(order[cut + 1 :]), self._workers)]
+            held = [take_rows(table, array_of(order[cut + 1 :]), self._workers)]
             held_runs = row_runs[order[cut + 1 :]]
             if cut:
-                yield take_rows(table, from_numpy(order[:cut]), self._workers)
+                yield take_rows(table, array_of(order[:cut]), self._workers)

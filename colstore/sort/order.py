@@ -11,9 +11,14 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import types
 
-from colstore.arrow import buffers
 from colstore.arrow.buffers import Vector
-from colstore.arrow.rows import from_numpy, to_flags
+from colstore.arrow.vectors import (
+    array_of,
+    from_buffers,
+    mask_of,
+    numbers_of,
+    ordered_integers,
+)
 from colstore.errors import SchemaError
 from colstore.types.storage import children, convert_column, plain_type
 
@@ -49,7 +54,7 @@ def row_order(table: pa.Table, keys: Sequence[SortKey]) -> pa.Array:
         check_sortable(table.schema.field(name))
         column = table.column(name)
         codes += _codes(convert_column(column, plain_type(column.type)), descending, nulls_first)
-    return from_numpy(stable_order(codes, table.num_rows))
+    return array_of(stable_order(codes, table.num_rows))
 
 
 def stable_order(codes: Sequence[Vector], count: int) -> Vector:
@@ -87,7 +92,7 @@ def _words(codes: Sequence[Vector], width: int) -> Iterator[Vector]:
 def _codes(column: pa.ChunkedArray, descending: bool, nulls_first: bool) -> Iterator[Vector]:
     if column.null_count == len(column):
         return
-    is_null = to_flags(column.is_null()) if column.null_count else None
+    is_null = mask_of(column.is_null()) if column.null_count else None
     if is_null is not None:
         yield (is_null != nulls_first).astype(np.uint64)
     if types.is_struct(column.type):
@@ -112,25 +117,17 @@ def _spelled_lists(column: pa.ChunkedArray) -> pa.ChunkedArray:
         is_new[1:] |= np.diff(code[order]) != 0
     ranks = np.empty(len(items), ">u8")
     ranks[order] = np.cumsum(is_new)
-    lengths = _values(pc.list_value_length(column).fill_null(0), "i")
+    lengths = _values(pc.list_value_length(column).fill_null(0))
     offsets = np.cumsum(np.insert(lengths, 0, 0), dtype=np.int64) * ranks.itemsize
-    parts = [None, pa.py_buffer(offsets), pa.py_buffer(ranks.view(np.uint8))]
-    return pa.chunked_array([pa.Array.from_buffers(pa.large_binary(), len(column), parts)])
+    keys = from_buffers(pa.large_binary(), len(column), None, offsets, ranks.view(np.uint8))
+    return pa.chunked_array([keys])
 
 
 def _value_codes(column: pa.ChunkedArray) -> Vector:
     """Whatever lies under a NULL gets some code too."""
     kind = column.type
-    if types.is_floating(kind):
-        with np.errstate(invalid="ignore"):
-            values = _values(column, "f").astype(np.float64) + 0.0  # The sum is never -0.0.
-        values[np.isnan(values)] = np.nan
-        bits = values.view(np.uint64)
-        return np.where(bits >= _SIGN, ~bits, bits | _SIGN)
-    if types.is_unsigned_integer(kind):
-        return _values(column, "u").astype(np.uint64)
-    if types.is_integer(kind) or types.is_temporal(kind):
-        return _values(column, "i").astype(np.int64).view(np.uint64) ^ _SIGN
+    if types.is_floating(kind) or types.is_integer(kind) or types.is_temporal(kind):
+        return np.concatenate(list(map(ordered_integers, column.chunks))).view(np.uint64) ^ _SIGN
     return _ranks(column)
 
 
@@ -140,15 +137,15 @@ def _ranks(column: pa.ChunkedArray) -> Vector:
 
     if (pivot := _pivot(column)) is not None:
         is_low = pc.less(column, pivot).fill_null(False)
-        low, codes = to_flags(is_low), np.empty(len(column), np.uint64)
+        low, codes = mask_of(is_low), np.empty(len(column), np.uint64)
         codes[low] = _ranks(column.filter(is_low))
         codes[~low] = _ranks(column.filter(pc.invert(is_low))) + np.uint64(np.count_nonzero(low))
         return codes
     if column.nbytes > 1 << 30 and column.type in (pa.string(), pa.binary()):
         column = column.cast(pa.large_binary())
     encoded = column.dictionary_encode()
-    ranks = buffers.view(pc.rank(encoded.chunks[-1].dictionary).buffers()[1], np.uint64)
-    indices = _values(pa.chunked_array([chunk.indices for chunk in encoded.chunks]), "i")
+    ranks = numbers_of(pc.rank(encoded.chunks[-1].dictionary))
+    indices = _values(pa.chunked_array([chunk.indices for chunk in encoded.chunks]))
     return ranks.take(indices, mode="clip")
 
 
@@ -158,19 +155,16 @@ def _pivot(column: pa.ChunkedArray) -> pa.Scalar | None:
         return None
     random, step = np.random.default_rng(0), len(column) // _SAMPLE_ROWS
     sample = pa.chunked_array(
-        chunk.take(from_numpy(random.integers(len(chunk), size=len(chunk) // step + 1)))
+        chunk.take(array_of(random.integers(len(chunk), size=len(chunk) // step + 1)))
         for chunk in column.chunks
         if len(chunk)
     )
     seen, counts = sample.drop_null().value_counts().flatten()
-    lone = np.count_nonzero(buffers.view(counts.buffers()[1], np.int64)[: len(counts)] == 1)
+    lone = np.count_nonzero(numbers_of(counts) == 1)
     if lone < len(sample) / 4 or lone < 0.9 * len(seen):
         return None
     return seen.sort()[len(seen) // 2]
 
 
-def _values(column: pa.ChunkedArray, letter: str) -> Vector:
-    dtype = f"{letter}{column.type.byte_width}"
-    return np.concatenate(
-        [buffers.view(c.buffers()[1], dtype)[c.offset :][: len(c)] for c in column.chunks]
-    )
+def _values(column: pa.ChunkedArray) -> Vector:
+    return np.concatenate(list(map(numbers_of, column.chunks)))

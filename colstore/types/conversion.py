@@ -10,6 +10,9 @@ from pyarrow import types
 
 from colstore import limits
 from colstore.arrow import buffers
+from colstore.arrow.vectors import (
+    validity,
+)
 from colstore.errors import LimitError, SchemaError
 from colstore.types.storage import children, is_any_list, plain_type
 
@@ -74,10 +77,6 @@ def _convert(array: pa.Array, kind: pa.DataType) -> pa.Array:
     return _convert_primitive(array, kind)
 
 
-def _validity(array: pa.Array) -> pa.Buffer | None:
-    return array.is_valid().buffers()[1] if array.null_count else None
-
-
 def _decode_dictionary(array: pa.Array) -> pa.Array:
     values = _convert(array.dictionary, plain_type(array.type))
     if not len(values):  # Under a null struct, pyarrow leaves indices that point at nothing.
@@ -113,7 +112,7 @@ def _convert_struct(array: pa.Array, kind: pa.DataType) -> pa.Array:
         if member.type != field.type:
             member = _convert_visible(member, array, field.type)
         members.append(member)
-    return pa.Array.from_buffers(kind, len(array), [_validity(array)], children=members)
+    return pa.Array.from_buffers(kind, len(array), [validity(array)], children=members)
 
 
 def _convert_visible(member: pa.Array, parent: pa.Array, kind: pa.DataType) -> pa.Array:
@@ -175,7 +174,7 @@ def _convert_list(array: pa.Array, kind: pa.DataType) -> pa.Array:
     return pa.Array.from_buffers(
         kind,
         len(array),
-        [_validity(array), *map(pa.py_buffer, parts)],
+        [validity(array), *map(pa.py_buffer, parts)],
         children=[_convert(elements, element)],
     )
 

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from colstore.exec.batches import decode_column
+from colstore.arrow.gather import decode_column
 from colstore.exec.keys import KeySet, KeyTable
 from colstore.exec.normalized_keys import partition_ids
 from colstore.exec.shuffle import merge_partitions, reducer_of

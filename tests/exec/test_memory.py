@@ -8,6 +8,7 @@ import pyarrow as pa
 import pytest
 
 import colstore as cs
+from colstore.arrow.gather import decode_column
 from colstore.exec import batches
 from colstore.exec.task import Resources, Task
 from colstore.plan.settings import Settings
@@ -74,7 +75,7 @@ def test_a_wide_row_that_a_join_repeats_stays_in_small_batches(others, nested, m
     values, sizes = ["x" * 20_000] + ["x"] * others, []
     wide = pa.table({"k": range(others + 1), "s": [[v] for v in values] if nested else values})
     session = session_with({"f": pa.table({"k": np.zeros(3000, np.int64)}), "d": wide})
-    decode = batches.decode_column
+    decode = decode_column
 
     def measured(column, keep=-1):
         sizes.append((column := decode(column, keep)).nbytes)

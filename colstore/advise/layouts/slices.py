@@ -17,7 +17,8 @@ import pyarrow.compute as pc
 
 from colstore.advise.layouts.survey import Survey, Visit, copied, plain
 from colstore.arrow.buffers import Vector
-from colstore.arrow.rows import concatenate, filter_rows, from_numpy, to_flags
+from colstore.arrow.rows import concatenate, filter_rows
+from colstore.arrow.vectors import array_of, mask_of
 from colstore.threads import SERIAL, Workers
 
 Order: TypeAlias = tuple[str, ...]
@@ -73,7 +74,7 @@ def _select(
     inside = np.zeros(table.num_rows, bool)
     for low, high in ranges:
         inside |= _precedes(keys, high) & ~_precedes(keys, low)
-    return filter_rows(table, from_numpy(inside), SERIAL)
+    return filter_rows(table, array_of(inside), SERIAL)
 
 
 def _precedes(keys: Sequence[pa.ChunkedArray], bound: Bound) -> Vector:
@@ -86,10 +87,10 @@ def _precedes(keys: Sequence[pa.ChunkedArray], bound: Bound) -> Vector:
 
 def _compare(key: pa.ChunkedArray, value: pa.Scalar) -> tuple[Vector, Vector]:
     if not value.is_valid:
-        return np.zeros(len(key), bool), to_flags(key.is_null())
+        return np.zeros(len(key), bool), mask_of(key.is_null())
     if pa.types.is_floating(key.type) and math.isnan(value.as_py()):
         equal = pc.is_nan(key)
         less = pc.invert(equal)
     else:
         less, equal = pc.less(key, value), pc.equal(key, value)
-    return to_flags(less.fill_null(True)), to_flags(equal.fill_null(False))
+    return mask_of(less.fill_null(True)), mask_of(equal.fill_null(False))

@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from colstore.arrow.rows import from_numpy, take_rows, to_flags
+from colstore.arrow.rows import take_rows
+from colstore.arrow.vectors import array_of, mask_of
 from colstore.expr.evaluate import matches
 from colstore.expr.tree import Expr
 from colstore.io import ScanStats
@@ -112,7 +113,7 @@ def survey(
             scattered.add(position, table)
             for index, condition in enumerate(filters):
                 if condition is not None:
-                    found = rows_seen + np.flatnonzero(to_flags(matches(condition, table)))
+                    found = rows_seen + np.flatnonzero(mask_of(matches(condition, table)))
                     matched[index] += len(found)
                     zones[index].update(np.unique(found // ZONE_ROWS).tolist())
             rows_seen += table.num_rows
@@ -201,7 +202,7 @@ class _Scattered:
         if self._chance == 1 and table.num_rows > 2 * _SCATTERED_ROWS:
             self._thin(_SCATTERED_ROWS / table.num_rows)
         rows = np.flatnonzero(self._random.random(table.num_rows) < self._chance)
-        taken = take_rows(table.select(self._names), from_numpy(rows), SERIAL)
+        taken = take_rows(table.select(self._names), array_of(rows), SERIAL)
         columns = map(plain, taken.columns)
         picked = pa.Table.from_arrays([*columns, rows + position], [*self._names, self._position])
         self._kept.append(picked)

@@ -7,10 +7,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from colstore.arrow.buffers import Vector
+from colstore.arrow.vectors import array_of, numbers_of
 from colstore.errors import QueryError
 from colstore.expr.compute import decimals
 from colstore.expr.compute.decimals import Rounding
-from colstore.expr.compute.values import Value, as_array, null_unless, numbers, wrap
+from colstore.expr.compute.values import Value, as_array, null_unless
 from colstore.expr.walk import describe_type
 
 _CHECKED = {"+": pc.add_checked, "-": pc.subtract_checked, "*": pc.multiply_checked}
@@ -61,17 +62,17 @@ def sign(values: pa.Array, *, type: pa.DataType) -> pa.Array:
 
 def shift(direction: np.ufunc, values: pa.Array, bits: pa.Array) -> pa.Array:
     """Shift as Java does, by the low bits of the count."""
-    count = numbers(bits) & (values.type.bit_width - 1)
-    return wrap(direction(numbers(values), count), values.type, values, bits)
+    count = numbers_of(bits) & (values.type.bit_width - 1)
+    return array_of(direction(numbers_of(values), count), values.type, values, bits)
 
 
 def round_to(mode: Rounding, values: pa.Array, digits: int = 0, *, type: pa.DataType) -> pa.Array:
     """`round` and `bround`, to `digits` after the point."""
     if pa.types.is_floating(type):
-        doubles = numbers(values).astype(np.float64)
+        doubles = numbers_of(values).astype(np.float64)
         with np.errstate(all="ignore"):
             rounded = _round_doubles(doubles, min(max(digits, -308), 308), mode)
-        return wrap(rounded.astype(numbers(values).dtype), type, values)
+        return array_of(rounded.astype(numbers_of(values).dtype), type, values)
     if pa.types.is_decimal(type):
         result = decimals.rescale(values, type, mode, digits)
     elif digits >= 0:
@@ -116,7 +117,7 @@ def square_root(values: pa.Array) -> pa.Array:
 def elementwise(function: Callable[[Vector], Vector], values: pa.Array) -> pa.Array:
     """A NumPy function of doubles."""
     with np.errstate(all="ignore"):
-        return wrap(function(numbers(values)), pa.float64(), values)
+        return array_of(function(numbers_of(values)), pa.float64(), values)
 
 
 def _round_doubles(values: Vector, digits: int, mode: Rounding) -> Vector:
@@ -142,8 +143,8 @@ def _remainder(left: Value, right: Value) -> pa.Array:
     if isinstance(right, pa.Scalar) and not right.is_valid:
         return pa.nulls(len(left), left.type)
     with np.errstate(all="ignore"):
-        rest = np.fmod(numbers(as_array(left)), numbers(as_array(right)))
-    return wrap(rest, left.type, left, right)
+        rest = np.fmod(numbers_of(as_array(left)), numbers_of(as_array(right)))
+    return array_of(rest, left.type, left, right)
 
 
 def _checked(kernel: Callable[..., pa.Array], name: str, *args: Value) -> pa.Array:

@@ -6,16 +6,15 @@ import pyarrow.compute as pc
 from pyarrow import types
 
 from colstore import limits
+from colstore.arrow.vectors import (
+    array_of,
+    from_buffers,
+    numbers_of,
+    validity,
+)
 from colstore.errors import QueryError, SchemaError
 from colstore.expr.compute import decimals, text
-from colstore.expr.compute.values import (
-    SECONDS_PER_DAY,
-    each_distinct,
-    integers,
-    numbers,
-    validity,
-    wrap,
-)
+from colstore.expr.compute.values import SECONDS_PER_DAY, each_distinct, integers
 from colstore.expr.precision import out_of_range, too_fine
 from colstore.expr.walk import describe_type
 from colstore.types.storage import convert_column, member_of, plain_type
@@ -116,7 +115,7 @@ def _from_temporal(values: pa.Array, type: pa.DataType) -> pa.Array:
             raise too_fine("a value", type)
         return _rescale_ticks(values, ticks_per_day(source), type)
     if types.is_time(source) or types.is_duration(source):
-        return cast_values(wrap(integers(values), pa.int64(), values), type=type)
+        return cast_values(array_of(integers(values), pa.int64(), values), type=type)
     if types.is_integer(type):
         seconds = _rescale_ticks(values, ticks_per_day(source), pa.timestamp("s"))
         return cast_values(seconds.view(pa.int64()), type=type)
@@ -152,7 +151,7 @@ def _rescale_ticks(values: pa.Array, per_day: int, type: pa.DataType) -> pa.Arra
     room = np.iinfo(f"i{type.byte_width}")
     if int(ticks.min()) * factor < room.min or int(ticks.max()) * factor > room.max:
         raise out_of_range("a value", type)
-    return wrap((ticks * factor).astype(room.dtype, copy=False), type, values)
+    return array_of((ticks * factor).astype(room.dtype, copy=False), type, values)
 
 
 def _to_decimal(values: pa.Array, type: pa.DataType) -> pa.Array:
@@ -191,10 +190,10 @@ def _to_integer(values: pa.Array, type: pa.DataType) -> pa.Array:
     if types.is_floating(values.type):
         # As in Hive, a double saturates and NaN is zero.
         with np.errstate(invalid="ignore"):
-            doubles = np.nan_to_num(numbers(values).astype(np.float64))
+            doubles = np.nan_to_num(numbers_of(values).astype(np.float64))
             whole = np.maximum(doubles, room.min).astype(room.dtype)
         whole[doubles >= room.max] = room.max
-        return wrap(whole, type, values)
+        return array_of(whole, type, values)
     try:
         return values.cast(type)
     except pa.ArrowInvalid:
@@ -213,8 +212,7 @@ def _convert_nested(values: pa.Array, type: pa.DataType) -> pa.Array:
     children = cast_values(items.flatten(), type=type.field(0).type)
     if types.is_map(type) and children.field(0).null_count:
         raise QueryError(f"a key does not convert to {describe_type(type.key_type)}")
-    parts = [validity(values), pa.py_buffer(offsets)]
-    return pa.Array.from_buffers(type, len(values), parts, children=[children])
+    return from_buffers(type, len(values), validity(values), offsets, children=[children])
 
 
 def as_list(values: pa.Array) -> pa.Array:

@@ -7,7 +7,8 @@ import pyarrow.compute as pc
 
 from colstore.arrow import buffers
 from colstore.arrow.buffers import Vector
-from colstore.expr.compute.values import Value, as_array, flags, vector, wrap, wrap_bits
+from colstore.arrow.vectors import array_of, booleans_of, mask_of, values_of
+from colstore.expr.compute.values import Value, as_array
 from colstore.kernels.expr import match
 
 _KERNEL_TYPES = frozenset(
@@ -22,15 +23,17 @@ def choose(mask: pa.Array, chosen: Value, other: Value) -> pa.Array:
     if pa.types.is_nested(type):
         # Arrow's if_else does not take every nested type.
         rows = np.arange(len(mask))
-        places = np.where(flags(mask), rows % len(first), len(first) + rows % len(second))
+        places = np.where(mask_of(mask), rows % len(first), len(first) + rows % len(second))
         return pa.concat_arrays([first, second]).take(places)
     if type.id not in _KERNEL_TYPES or mask.offset:
         return pc.if_else(mask, chosen, other)
     out, bits = buffers.empty(len(mask) * type.byte_width), buffers.view(mask.buffers()[1])
-    match.choose(bits, vector(first), vector(second), type.byte_width, out)
+    match.choose(bits, values_of(first), values_of(second), type.byte_width, out)
     if first.null_count or second.null_count:
-        return wrap(out, type, flags(pc.if_else(mask, pc.is_valid(chosen), pc.is_valid(other))))
-    return wrap(out, type)
+        return array_of(
+            out, type, mask_of(pc.if_else(mask, pc.is_valid(chosen), pc.is_valid(other)))
+        )
+    return array_of(out, type)
 
 
 def look_up(table: npt.NDArray[np.bool_], keys: Vector, source: pa.Array) -> pa.Array:
@@ -40,4 +43,4 @@ def look_up(table: npt.NDArray[np.bool_], keys: Vector, source: pa.Array) -> pa.
         unsigned = np.minimum(unsigned, len(table))
     bits = buffers.empty((len(keys) + 7) // 8)
     match.look_up(table.view(np.uint8), unsigned.astype(np.uint32, copy=False), bits)
-    return wrap_bits(bits, len(keys), source)
+    return booleans_of(bits, len(keys), source)

@@ -11,11 +11,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from colstore.arrow.buffers import Vector
+from colstore.arrow.vectors import array_of, mask_of
 from colstore.errors import QueryError
 from colstore.expr.compute import text
 from colstore.expr.compute.casts import cast_values, floor_timestamps
 from colstore.expr.compute.dates import CALENDAR_FIELDS, day_of_year, first_day_of
-from colstore.expr.compute.values import SECONDS_PER_DAY, Value, flags, integers, null_unless, wrap
+from colstore.expr.compute.values import SECONDS_PER_DAY, Value, integers, null_unless
 
 DEFAULT_PATTERN = "yyyy-MM-dd HH:mm:ss"
 
@@ -109,7 +110,7 @@ def unix_timestamp(values: pa.Array, pattern: str = DEFAULT_PATTERN) -> pa.Array
     days = first_day_of((field("y", 1970) - 1970) * 12 + field("ML", 1) - 1) + field("dD", 1) - 1
     hours = field("Hk") if fields.keys() & {"H", "k"} else field("hK") + 12 * field("a")
     minutes = (days * 24 + hours) * 60 + field("m") - field("zZX")
-    return wrap(minutes * 60 + field("s") + field("S") // 1000, pa.int64(), found)
+    return array_of(minutes * 60 + field("s") + field("S") // 1000, pa.int64(), found)
 
 
 def _names(letter: str, count: int) -> list[str] | None:
@@ -132,7 +133,7 @@ def _spell_field(letter: str, count: int, days: Vector, milliseconds: Vector) ->
         return pa.array(names).take(numbers)
     if letter in "yY" and count == 2:
         numbers = numbers % 100
-    return pc.ascii_lpad(wrap(numbers, pa.int64()).cast(pa.string()), count, "0")
+    return pc.ascii_lpad(array_of(numbers, pa.int64()).cast(pa.string()), count, "0")
 
 
 def _field_regex(at: int, parts: tuple[_Field | str, ...]) -> str:
@@ -164,7 +165,7 @@ def _read_field(letter: str, count: int, texts: pa.Array) -> Vector:
             raise QueryError(f"unix_timestamp reads UTC and offsets, not {named[0].as_py()!r}")
         digits = pc.ascii_rpad(pc.replace_substring_regex(texts, r"\D", ""), 4, "0")
         hours, minutes = np.divmod(integers(digits.cast(pa.int64())), 100)
-        return np.where(flags(pc.match_substring(texts, "-")), -1, 1) * (hours * 60 + minutes)  # type: ignore[no-any-return]
+        return np.where(mask_of(pc.match_substring(texts, "-")), -1, 1) * (hours * 60 + minutes)  # type: ignore[no-any-return]
     numbers = integers(text.parse(texts, pa.int64()))
     if letter == "y" and count <= 2:
         # Two digits mean the year within 80 before and 20 after the present one.

@@ -7,17 +7,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from colstore.arrow.buffers import Vector
+from colstore.arrow.vectors import array_of, values_of
 from colstore.errors import QueryError
 from colstore.expr.compute import text
 from colstore.expr.compute.casts import cast_values, ticks_per_day
-from colstore.expr.compute.values import (
-    SECONDS_PER_DAY,
-    Value,
-    as_array,
-    integers,
-    vector,
-    wrap,
-)
+from colstore.expr.compute.values import SECONDS_PER_DAY, Value, as_array, integers
 from colstore.expr.precision import out_of_range
 
 _MONTHS_IN = {"YEAR": 12, "YYYY": 12, "YY": 12, "QUARTER": 3, "Q": 3, "MONTH": 1, "MON": 1, "MM": 1}
@@ -56,8 +50,8 @@ def calendar_field(name: str, dates: pa.Array) -> pa.Array:
     if last - first < len(days):
         # Many rows share few days, so each day is worked out once.
         table = CALENDAR_FIELDS[name](np.arange(first, last + 1)).astype(np.int32)
-        return wrap(table.take(days - first), pa.int32(), dates)
-    return wrap(CALENDAR_FIELDS[name](days).astype(np.int32), pa.int32(), dates)
+        return array_of(table.take(days - first), pa.int32(), dates)
+    return array_of(CALENDAR_FIELDS[name](days).astype(np.int32), pa.int32(), dates)
 
 
 def clock_field(name: str, values: pa.Array) -> pa.Array:
@@ -69,7 +63,7 @@ def clock_field(name: str, values: pa.Array) -> pa.Array:
         )
     size, count = CLOCK_FIELDS[name]
     steps = integers(values) // (ticks_per_day(values.type) // SECONDS_PER_DAY * size)
-    return wrap((steps % count).astype(np.int32), pa.int32(), values)
+    return array_of((steps % count).astype(np.int32), pa.int32(), values)
 
 
 def add_days(sign: int, dates: pa.Array, days: pa.Array) -> pa.Array:
@@ -106,13 +100,13 @@ def months_between(later: pa.Array, earlier: pa.Array) -> pa.Array:
     whole = (a - b == starts) | (_is_last_day(a) & _is_last_day(b))
     seconds = ends - beginnings - starts * SECONDS_PER_DAY
     months = months_of(a) - months_of(b) + np.where(whole, 0, seconds / (31 * SECONDS_PER_DAY))
-    return wrap(np.round(months, 8), pa.float64(), later, earlier)
+    return array_of(np.round(months, 8), pa.float64(), later, earlier)
 
 
 def interval_of_months(months: pa.Array) -> pa.Array:
     fields = np.zeros((len(months), 4), np.int32)
     fields[:, 0] = integers(months)
-    return wrap(fields, pa.month_day_nano_interval(), months)
+    return array_of(fields, pa.month_day_nano_interval(), months)
 
 
 def interval_of_seconds(seconds: pa.Array) -> pa.Array:
@@ -128,12 +122,12 @@ def calculate(operator: str, left: Value, right: Value) -> pa.Array:
             raise out_of_range(f"a result of {operator}", left.type) from None
     length = len(right if isinstance(left, pa.Scalar) else left)
     left, right = as_array(left, length), as_array(right, length)
-    months = vector(right, np.int32)[0::4].astype(np.int64) * (1 if operator == "+" else -1)
+    months = values_of(right, np.int32)[0::4].astype(np.int64) * (1 if operator == "+" else -1)
     days = integers(left) // ticks_per_day(left.type)
     moved = _move(days, months)
     if pa.types.is_date(left.type):
         return _dates(moved, left, right)
-    seconds = wrap((moved - days) * SECONDS_PER_DAY, pa.duration("s"), right)
+    seconds = array_of((moved - days) * SECONDS_PER_DAY, pa.duration("s"), right)
     return calculate("+", left, cast_values(seconds, type=pa.duration(left.type.unit)))
 
 
@@ -150,6 +144,6 @@ def _is_last_day(days: Vector) -> Vector:
 
 def _dates(days: Vector, *sources: pa.Array) -> pa.Array:
     try:
-        return wrap(days, pa.int64(), *sources).cast(pa.int32()).view(pa.date32())
+        return array_of(days, pa.int64(), *sources).cast(pa.int32()).view(pa.date32())
     except pa.ArrowInvalid:
         raise QueryError("overflow: a result does not fit date") from None

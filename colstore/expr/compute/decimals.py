@@ -9,16 +9,9 @@ import pyarrow.compute as pc
 
 from colstore.arrow import buffers
 from colstore.arrow.buffers import Vector
+from colstore.arrow.vectors import array_of, booleans_of, mask_of, numbers_of, values_of
 from colstore.errors import QueryError
-from colstore.expr.compute.values import (
-    Value,
-    as_array,
-    flags,
-    numbers,
-    vector,
-    wrap,
-    wrap_bits,
-)
+from colstore.expr.compute.values import Value, as_array
 from colstore.kernels.expr import decimal
 
 MOST_DIGITS = 38
@@ -53,7 +46,7 @@ def calculate(operator: str, left: Value, right: Value, type: pa.DataType) -> pa
     sources = [left, right]
     if operator in "/%":
         nonzero = pc.invert(between(as_array(right, length), 0, 0))
-        sources.append(flags(nonzero))
+        sources.append(mask_of(nonzero))
     out = buffers.empty(16 * length)
     dropped = scale - type.scale
     fits = max(*factors, 10**dropped) <= _LARGEST and _run_kernel(
@@ -67,17 +60,17 @@ def calculate(operator: str, left: Value, right: Value, type: pa.DataType) -> pa
     if fits and dropped:
         constants = _pack(10**dropped, 1, 10**type.precision)
         fits = decimal.rescale(out, constants, Rounding.HALF_UP, out, buffers.empty(length))
-    result = wrap(out, type, *sources)
+    result = array_of(out, type, *sources)
     if fits:
         return result
-    valid = flags(pc.is_valid(result))
+    valid = mask_of(pc.is_valid(result))
     a, b = _unbounded(left) * factors[0], _unbounded(right) * factors[1]
     exact = _calculate_unbounded(operator, np.where(valid, a, 0), np.where(valid, b, 1))
     exact = np.where(valid, _half_up(exact, np.array([10**dropped], object)), 0)
     if (abs(exact) >= 10**type.precision).any():
         raise overflow(operator, type)
     halves = np.stack([exact & (2**64 - 1), (exact >> 64) & (2**64 - 1)], axis=1)
-    return wrap(halves.astype(np.uint64), type, result)
+    return array_of(halves.astype(np.uint64), type, result)
 
 
 def rescale(
@@ -92,38 +85,38 @@ def rescale(
     if digits == source.scale == type.scale and type.precision >= source.precision:
         return values.view(type)
     if source.scale - digits > MOST_DIGITS:
-        return wrap(np.zeros(2 * len(values), np.int64), type, values)
+        return array_of(np.zeros(2 * len(values), np.int64), type, values)
     factor = min(10 ** (type.scale - digits), _LARGEST)
     constants = _pack(10 ** (source.scale - digits), factor, 10**type.precision)
     out, fits = buffers.empty(16 * len(values)), buffers.empty(len(values))
-    if decimal.rescale(vector(values), constants, mode, out, fits):
-        return wrap(out, type, values)
-    return wrap(out, type, values, fits.view(np.bool_))
+    if decimal.rescale(values_of(values), constants, mode, out, fits):
+        return array_of(out, type, values)
+    return array_of(out, type, values, fits.view(np.bool_))
 
 
 def from_integers(values: pa.Array, scale: int = 0) -> pa.Array:
     """Integers, or the ticks of a temporal array, taken as unscaled decimals."""
-    source = numbers(values)
+    source = numbers_of(values)
     halves = buffers.empty(2 * len(values), np.int64)
     halves[0::2] = source
     halves[1::2] = 0 if source.dtype.kind == "u" else source >> (8 * source.itemsize - 1)
-    return wrap(halves, pa.decimal128(20, scale), values)
+    return array_of(halves, pa.decimal128(20, scale), values)
 
 
 def to_integers(values: pa.Array, type: pa.DataType, scale: int = 0) -> pa.Array:
     """The values cut to `scale` and unscaled, as an integer type; NULL where they do not fit."""
     whole = rescale(values, pa.decimal128(MOST_DIGITS, scale), Rounding.DOWN)
     kind = np.iinfo(f"{'u' if pa.types.is_unsigned_integer(type) else 'i'}{type.byte_width}")
-    fits = flags(between(whole, kind.min, kind.max))
-    return wrap(vector(whole, np.int64)[0::2].astype(kind.dtype), type, fits)
+    fits = mask_of(between(whole, kind.min, kind.max))
+    return array_of(values_of(whole, np.int64)[0::2].astype(kind.dtype), type, fits)
 
 
 def to_doubles(values: pa.Array) -> pa.Array | None:
     """The nearest doubles, or None if one division cannot give them."""
     out = buffers.empty(len(values), np.float64)
     scale = values.type.scale
-    if scale <= _EXACT_POWERS_OF_TEN and decimal.to_doubles(vector(values), 10.0**scale, out):
-        return wrap(out, pa.float64(), values)
+    if scale <= _EXACT_POWERS_OF_TEN and decimal.to_doubles(values_of(values), 10.0**scale, out):
+        return array_of(out, pa.float64(), values)
     return None
 
 
@@ -132,10 +125,10 @@ def between(values: pa.Array, low: int, high: int) -> pa.Array:
     bits = buffers.empty((len(values) + 7) // 8)
     narrow = max(low, -_NARROW), min(high, _NARROW)
     if values.type.precision <= _NARROW_DIGITS and narrow[0] <= narrow[1]:
-        decimal.between_narrow(vector(values, np.int64), *narrow, bits)
+        decimal.between_narrow(values_of(values, np.int64), *narrow, bits)
     else:
-        decimal.between(vector(values), _pack(low, high), bits)
-    return wrap_bits(bits, len(values), values)
+        decimal.between(values_of(values), _pack(low, high), bits)
+    return booleans_of(bits, len(values), values)
 
 
 def compare(operator: str, left: pa.Array, right: Value) -> pa.Array:
@@ -149,8 +142,8 @@ def compare(operator: str, left: pa.Array, right: Value) -> pa.Array:
     if operator in (">", "<="):
         left, right = right, left
     bits = buffers.empty((len(left) + 7) // 8)
-    decimal.compare(vector(left), vector(right), operator in ("=", "!="), bits)
-    return wrap_bits(~bits if operator in ("!=", "<=", ">=") else bits, len(left), left, right)
+    decimal.compare(values_of(left), values_of(right), operator in ("=", "!="), bits)
+    return booleans_of(~bits if operator in ("!=", "<=", ">=") else bits, len(left), left, right)
 
 
 def overflow(operation: str, type: pa.DataType) -> QueryError:
@@ -194,7 +187,7 @@ def _unbounded(value: Value) -> Vector:
 
 
 def _bytes(value: Value) -> Vector:
-    return vector(as_array(value))
+    return values_of(as_array(value))
 
 
 @functools.lru_cache(maxsize=1024)

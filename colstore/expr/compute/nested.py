@@ -5,10 +5,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from colstore.arrow.buffers import Vector
+from colstore.arrow.vectors import array_of, mask_of, validity
 from colstore.errors import QueryError
 from colstore.expr.compute import predicates
 from colstore.expr.compute.casts import as_list
-from colstore.expr.compute.values import Value, flags, integers, validity, wrap
+from colstore.expr.compute.values import Value, integers
 from colstore.types.storage import member_of
 
 
@@ -27,15 +28,17 @@ def index(values: Value, key: Value) -> pa.Array:
             return values.values.field(1).take(pc.index_in(items, keys, skip_nulls=True))
         places = integers(key)
         inside = (places >= 0) & (places < len(values))
-        return values.values.take(wrap(places, pa.int64(), key, inside))
+        return values.values.take(array_of(places, pa.int64(), key, inside))
     lists = as_list(values)
     if pa.types.is_map(values.type):
         keys, items = lists.flatten().flatten()
         places = _first_match(lists, keys, key)
-        return items.take(wrap(places, pa.int64(), places >= 0))
+        return items.take(array_of(places, pa.int64(), places >= 0))
     places = key.as_py() if isinstance(key, pa.Scalar) else integers(key)
     inside = (places >= 0) & (places < _lengths(lists))
-    return lists.values.take(wrap(integers(lists.offsets)[:-1] + places, pa.int64(), key, inside))
+    return lists.values.take(
+        array_of(integers(lists.offsets)[:-1] + places, pa.int64(), key, inside)
+    )
 
 
 def size(values: pa.Array) -> pa.Array:
@@ -44,7 +47,7 @@ def size(values: pa.Array) -> pa.Array:
 
 
 def array_contains(values: pa.Array, sought: pa.Array) -> pa.Array:
-    return wrap(_first_match(values, values.flatten(), sought) >= 0, pa.bool_())
+    return array_of(_first_match(values, values.flatten(), sought) >= 0, pa.bool_())
 
 
 def map_part(part: int, values: pa.Array, *, type: pa.DataType) -> pa.Array:
@@ -56,7 +59,7 @@ def map_part(part: int, values: pa.Array, *, type: pa.DataType) -> pa.Array:
 def sort_array(values: pa.Array) -> pa.Array:
     """Ascending, with NULL first and NaN last."""
     items = values.flatten()
-    ranks = np.where(flags(pc.is_null(items)), 0, integers(pc.rank(items)))
+    ranks = np.where(mask_of(pc.is_null(items)), 0, integers(pc.rank(items)))
     return _with_items(values, items.take(np.lexsort((ranks, _owners(values)))), values.type)
 
 
@@ -105,7 +108,7 @@ def _first_match(lists: pa.Array, items: pa.Array, sought: Value) -> Vector:
     sought = sought if isinstance(sought, pa.Scalar) else sought.take(owners)
     places = np.full(len(lists), -1, np.int64)
     if len(items):
-        equal = np.flatnonzero(flags(predicates.compare("=", items, sought)))
+        equal = np.flatnonzero(mask_of(predicates.compare("=", items, sought)))
         equal = equal[np.diff(owners[equal], prepend=-1) > 0]
         places[owners[equal]] = equal
     return places

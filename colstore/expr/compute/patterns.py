@@ -16,9 +16,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from colstore.arrow import buffers
+from colstore.arrow.vectors import booleans_of, strings_of
 from colstore.errors import QueryError
 from colstore.expr.compute import predicates
-from colstore.expr.compute.values import each_distinct, text_buffers, wrap_bits
+from colstore.expr.compute.values import each_distinct
 from colstore.kernels.expr import match as expr_match
 
 _LIKE_TOKEN = re.compile(r"\\[%_]|.", re.DOTALL)
@@ -70,8 +71,8 @@ def like(values: pa.Array, pattern: str) -> pa.Array:
         return predicates.compare("=", values, texts[0])
     bits = buffers.empty((len(values) + 7) // 8)
     bits[:] = 0
-    expr_match.like(*text_buffers(values), *text_buffers(texts), bits)
-    return wrap_bits(bits, len(values), values)
+    expr_match.like(*strings_of(values), *strings_of(texts), bits)
+    return booleans_of(bits, len(values), values)
 
 
 @dataclass(frozen=True)

@@ -9,17 +9,10 @@ import pyarrow.compute as pc
 
 from colstore.arrow import buffers
 from colstore.arrow.buffers import Mask
+from colstore.arrow.vectors import array_of, booleans_of, mask_of, numbers_of, strings_of
 from colstore.expr.compute import decimals
 from colstore.expr.compute.choices import look_up
-from colstore.expr.compute.values import (
-    Value,
-    flags,
-    null_unless,
-    numbers,
-    text_buffers,
-    wrap,
-    wrap_bits,
-)
+from colstore.expr.compute.values import Value, null_unless
 from colstore.kernels.expr import match
 
 MIRRORED = {"=": "=", "!=": "!=", "<": ">", "<=": ">=", ">": "<", ">=": "<=", "<=>": "<=>"}
@@ -54,7 +47,7 @@ def compare(operator: str, left: Value, right: Value) -> pa.Array:
         return compare(MIRRORED[operator], right, left)
     type = left.type
     if type.id in _WHOLE and right.type == type:
-        return wrap(_compare_whole(operator, left, right), pa.bool_(), left, right)
+        return array_of(_compare_whole(operator, left, right), pa.bool_(), left, right)
     if pa.types.is_decimal128(type):
         return decimals.compare(operator, left, right)
     if pa.types.is_floating(type):
@@ -70,15 +63,15 @@ def holds(operator: str, left: pa.Array, right: Value, null: bool) -> Mask:
     has_nulls = left.null_count or (isinstance(right, pa.Array) and right.null_count)
     if left.type.id in _WHOLE and right.type == left.type and not has_nulls:
         return _compare_whole(operator, left, right)
-    return flags(compare(operator, left, right), null)
+    return mask_of(compare(operator, left, right), null)
 
 
 def _compare_whole(operator: str, left: pa.Array, right: Value) -> Mask:
     if isinstance(right, pa.Scalar):
         other = right.as_py() if pa.types.is_integer(right.type) else right.value
     else:
-        other = numbers(right)
-    found: Mask = _UFUNCS[operator](numbers(left), other)
+        other = numbers_of(right)
+    found: Mask = _UFUNCS[operator](numbers_of(left), other)
     return found
 
 
@@ -93,7 +86,7 @@ def is_in(values: pa.Array, members: pa.ListScalar) -> pa.Array:
     if values.type.id in _TEXT and len(known) <= _FEW_MEMBERS:
         found = _equals_any(values, known)
     elif not len(known):
-        found = wrap_bits(np.zeros((len(values) + 7) // 8, np.uint8), len(values), values)
+        found = booleans_of(np.zeros((len(values) + 7) // 8, np.uint8), len(values), values)
     elif len(known) > 2 and (tabulated := _in_narrow_range(values, known)) is not None:
         found = tabulated
     elif len(known) <= _FEW_MEMBERS:
@@ -121,21 +114,21 @@ def _in_narrow_range(values: pa.Array, members: pa.Array) -> pa.Array | None:
     """IN by a table of flags, for integers or dates that lie close together."""
     if not (pa.types.is_integer(values.type) or pa.types.is_date(values.type)):
         return None
-    keys = numbers(members)
+    keys = numbers_of(members)
     least = keys.min()
     span = int(keys.max()) - int(least)
     if span > _TABLE_BYTES_PER_ROW * len(values):
         return None
     table = np.zeros(span + 2, np.bool_)
     table[(keys - least).view(f"u{keys.itemsize}")] = True
-    return look_up(table, numbers(values) - least, values)
+    return look_up(table, numbers_of(values) - least, values)
 
 
 def _equals_any(values: pa.Array, members: pa.Array) -> pa.Array:
     bits = buffers.empty((len(values) + 7) // 8)
     bits[:] = 0
-    match.equals_any(*text_buffers(values), *text_buffers(members), bits)
-    return wrap_bits(bits, len(values), values)
+    match.equals_any(*strings_of(values), *strings_of(members), bits)
+    return booleans_of(bits, len(values), values)
 
 
 def _compare_floats(operator: str, left: pa.Array, right: Value) -> pa.Array:

@@ -12,15 +12,8 @@ import pyarrow.compute as pc
 
 from colstore import limits
 from colstore.arrow.buffers import Vector
-from colstore.expr.compute.values import (
-    Value,
-    as_array,
-    each_distinct,
-    integers,
-    null_unless,
-    text_buffers,
-    wrap,
-)
+from colstore.arrow.vectors import array_of, strings_of
+from colstore.expr.compute.values import Value, as_array, each_distinct, integers, null_unless
 
 
 def length(values: pa.Array) -> pa.Array:
@@ -105,20 +98,20 @@ def instr(values: Value, sought: Value) -> pa.Array:
     if isinstance(sought, pa.Scalar) and _is_bytewise(values):
         return pc.add(pc.find_substring(values, sought.as_py()), pa.scalar(1, pa.int32()))
     places = np.strings.find(_numpy_strings(values), _numpy_strings(sought)) + 1
-    return wrap(places.astype(np.int32), pa.int32(), values, sought)
+    return array_of(places.astype(np.int32), pa.int32(), values, sought)
 
 
 def locate(sought: pa.Array, values: pa.Array, start: int = 1) -> pa.Array:
     """Where `sought` first occurs at or after `start`, or 0."""
     found = np.strings.find(_numpy_strings(values), _numpy_strings(sought), max(start - 1, 0)) + 1
-    return wrap((found * (start > 0)).astype(np.int32), pa.int32(), values, sought)
+    return array_of((found * (start > 0)).astype(np.int32), pa.int32(), values, sought)
 
 
 def replace(values: Value, old: Value, new: Value) -> pa.Array:
     if isinstance(old, pa.Scalar) and isinstance(new, pa.Scalar) and old.as_py():
         return pc.replace_substring(values, old.as_py(), new.as_py())
     texts = np.strings.replace(*map(_numpy_strings, (values, old, new)))
-    known = wrap(np.ones(len(texts), np.bool_), pa.bool_(), values, old, new)
+    known = array_of(np.ones(len(texts), np.bool_), pa.bool_(), values, old, new)
     return null_unless(pa.array(texts.tolist(), pa.string()), known)
 
 
@@ -142,11 +135,11 @@ def substring_index(values: pa.Array, separator: str, count: int) -> pa.Array:
 
 def first_byte(values: pa.Array) -> pa.Array:
     """`ascii`: the first byte, signed as in Java, or 0."""
-    data, offsets = text_buffers(values)
+    data, offsets = strings_of(values)
     filled = np.diff(offsets) > 0
     codes = np.zeros(len(values), np.int32)
     codes[filled] = data[offsets[:-1][filled]].view(np.int8)
-    return wrap(codes, pa.int32(), values)
+    return array_of(codes, pa.int32(), values)
 
 
 def digest(algorithm: str, values: pa.Array) -> pa.Array:
@@ -184,7 +177,7 @@ def from_hex(values: pa.Array) -> pa.Array:
 
 def _is_bytewise(values: pa.Array) -> bool:
     """Whether each character is one byte."""
-    data, offsets = text_buffers(values)
+    data, offsets = strings_of(values)
     return bool(
         pa.types.is_binary(values.type) or data[offsets[0] : offsets[-1]].max(initial=0) < 0x80
     )
@@ -192,14 +185,14 @@ def _is_bytewise(values: pa.Array) -> bool:
 
 def _slice(values: pa.Array, start: int, stop: int) -> pa.Array:
     # Arrow sizes its output by the distance from start to stop.
-    stop = min(stop, int(np.diff(text_buffers(values)[1]).max(initial=0)))
+    stop = min(stop, int(np.diff(strings_of(values)[1]).max(initial=0)))
     if _is_bytewise(values):
         return pc.binary_slice(values.view(pa.binary()), start, stop).view(values.type)
     return pc.utf8_slice_codeunits(values, start, stop)
 
 
 def _offsets(lists: pa.Array) -> pa.Array:
-    return wrap(integers(lists.offsets).astype(np.int32), pa.int32())
+    return array_of(integers(lists.offsets).astype(np.int32), pa.int32())
 
 
 def _numpy_strings(value: Value) -> Vector:

@@ -9,15 +9,15 @@ import pyarrow.compute as pc
 from colstore import limits
 from colstore.arrow import buffers
 from colstore.arrow.buffers import Vector
-from colstore.expr.compute.values import (
-    SECONDS_PER_DAY,
-    flags,
-    integers,
-    text_buffers,
+from colstore.arrow.vectors import (
+    array_of,
+    from_buffers,
+    mask_of,
+    strings_of,
     validity,
-    vector,
-    wrap,
+    values_of,
 )
+from colstore.expr.compute.values import SECONDS_PER_DAY, integers
 from colstore.expr.precision import out_of_range, too_fine
 from colstore.kernels.text import floats, formatting
 from colstore.kernels.text import parse as text_parse
@@ -52,7 +52,7 @@ def parse_timestamps(
         result, verdicts = _parse(_completed(texts), type, "timestamp", 8, digits)
     errors = {Verdict.OUT_OF_RANGE: out_of_range} | ({} if floors else {Verdict.FLOORED: too_fine})
     for verdict, error in errors.items():
-        if (misfits := (verdicts == verdict) & flags(pc.is_valid(texts))).any():
+        if (misfits := (verdicts == verdict) & mask_of(pc.is_valid(texts))).any():
             raise error(repr(texts[int(misfits.argmax())].as_py()), type)
     return result
 
@@ -80,12 +80,12 @@ def spell(values: pa.Array) -> pa.Array:
     """Numbers, dates or timestamps as strings. Decimals lose their trailing zeros."""
     type = values.type
     if pa.types.is_floating(type):
-        return _spell(floats.format_floats, values, vector(values), type.byte_width)
+        return _spell(floats.format_floats, values, values_of(values), type.byte_width)
     if pa.types.is_decimal128(type):
-        padded = _spell(formatting.format_decimals, values, vector(values), type.scale)
+        padded = _spell(formatting.format_decimals, values, values_of(values), type.scale)
         return pc.ascii_rtrim(pc.ascii_rtrim(padded, "0"), ".") if type.scale else padded
     if pa.types.is_date(type):
-        return _spell(formatting.format_dates, values, vector(values))
+        return _spell(formatting.format_dates, values, values_of(values))
     if pa.types.is_timestamp(type):
         ticks = integers(values).view(np.uint8)
         return _spell(formatting.format_timestamps, values, ticks, FRACTION_DIGITS[type.unit])
@@ -104,14 +104,14 @@ def parse_dates(texts: pa.Array, followed_by: str = r"\D|$") -> pa.Array:
 def _parse(
     texts: pa.Array, type: pa.DataType, kind: str, size: int, scale: int = 0
 ) -> tuple[pa.Array, Vector]:
-    data, offsets = text_buffers(texts)
+    data, offsets = strings_of(texts)
     out, verdicts = buffers.empty(len(texts) * type.byte_width), buffers.empty(len(texts))
     starts, stops = offsets[:-1], offsets[1:] + 1
     if kind == "float":
         floats.parse_floats(data, starts, stops, b"", size, out, verdicts)
     else:
         text_parse.parse_columns(data, b"", [(kind, size, scale, starts, stops, out, verdicts)])
-    return wrap(out, type, texts, _HAS_VALUE[verdicts]), verdicts
+    return array_of(out, type, texts, _HAS_VALUE[verdicts]), verdicts
 
 
 def _spell(kernel: Callable[..., None], values: pa.Array, data: Vector, *options: int) -> pa.Array:
@@ -121,8 +121,8 @@ def _spell(kernel: Callable[..., None], values: pa.Array, data: Vector, *options
         return pa.concat_arrays([spell(values[:half]), spell(values[half:])])
     out, offsets = buffers.empty(room), buffers.empty(len(values) + 1, np.int32)
     kernel(data, *options, out, offsets)
-    parts = [validity(values), pa.py_buffer(offsets), pa.py_buffer(out[: offsets[-1]].copy())]
-    spelled = pa.Array.from_buffers(pa.string(), len(values), parts)
+    data = out[: offsets[-1]].copy()
+    spelled = from_buffers(pa.string(), len(values), validity(values), offsets, data)
     if np.diff(offsets).all():
         return spelled
     # The kernels leave out years before 1 and after 9999.

@@ -9,8 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from colstore.arrow import buffers
-from colstore.arrow.arrays import array_of, dense_offsets
+from colstore.arrow.arrays import dense_offsets
 from colstore.arrow.buffers import Vector
+from colstore.arrow.vectors import from_buffers
 from colstore.errors import SchemaError
 from colstore.formats import calendars, instants
 from colstore.formats.orc import arrays, bloom, proto, statistics
@@ -322,8 +323,8 @@ def _number_strings(
     size = dictionary.number_strings(data, offsets, indices, firsts)
     if size <= 0:
         return None
-    strings = array_of(pa.binary(), count, None, offsets, data)
-    entries = strings.take(array_of(pa.int32(), size, None, firsts))
+    strings = from_buffers(pa.binary(), count, None, offsets, data)
+    entries = strings.take(from_buffers(pa.int32(), size, None, firsts))
     order = pc.array_sort_indices(entries)
     ranks = np.empty(size, np.int32)
     ranks[buffers.view(order.buffers()[1], np.int64)[:size]] = np.arange(size)

@@ -13,8 +13,8 @@ import pyarrow as pa
 from pyarrow import types
 
 from colstore.arrow import buffers
-from colstore.arrow.arrays import array_of
 from colstore.arrow.buffers import Vector
+from colstore.arrow.vectors import from_buffers
 from colstore.errors import CorruptFileError, SchemaError
 from colstore.expr import ranges
 from colstore.expr.zones import RowRanges
@@ -50,7 +50,7 @@ class Shredded(NamedTuple):
             )
         kept = _mask(entries, self.entries)
         flags = kept if slots is entries else _mask(slots, len(values))
-        values = values.filter(array_of(pa.bool_(), len(flags), None, bitmap(flags)))
+        values = values.filter(from_buffers(pa.bool_(), len(flags), None, bitmap(flags)))
         if len(leaf.path) == 1 and repetition is None:
             return Shredded(None, None, values)
         return Shredded(

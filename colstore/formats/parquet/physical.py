@@ -5,8 +5,9 @@ import pyarrow as pa
 from pyarrow import types
 
 from colstore.arrow import buffers
-from colstore.arrow.arrays import array_of, dense_bytes, dense_strings
+from colstore.arrow.arrays import dense_bytes, dense_strings
 from colstore.arrow.buffers import Vector
+from colstore.arrow.vectors import from_buffers
 from colstore.errors import CorruptFileError, SchemaError
 from colstore.formats.parquet import times
 from colstore.formats.parquet.schema import Leaf
@@ -70,7 +71,7 @@ def _read_decimals(leaf: Leaf, stored: Vector, out: Vector) -> None:
 
 def decimals_from_strings(leaf: Leaf, text: Vector, offsets: Vector, out: Vector) -> None:
     fits = decimals.align(text, offsets, leaf.type.byte_width, out)
-    if not (fits and _is_valid(array_of(leaf.type, len(offsets) - 1, None, out))):
+    if not (fits and _is_valid(from_buffers(leaf.type, len(offsets) - 1, None, out))):
         raise CorruptFileError(f"{_TOO_MANY_DIGITS.format(leaf.type)}; declare a wider one")
 
 
@@ -127,14 +128,14 @@ class Values:
 
     def take(self, positions: Vector) -> "Values":
         kind = pa.int32() if positions.dtype == np.int32 else pa.int64()
-        return Values(self.array.take(array_of(kind, len(positions), None, positions)))
+        return Values(self.array.take(from_buffers(kind, len(positions), None, positions)))
 
 
 def to_physical(leaf: Leaf, array: pa.Array) -> Values:
     """The values of an array of the leaf's type that are not null."""
     kind = leaf.type
     if types.is_null(kind):
-        return Values(array_of(pa.int32(), 0, None, buffers.empty(0)))
+        return Values(from_buffers(pa.int32(), 0, None, buffers.empty(0)))
     if leaf.physical == Type.BYTE_ARRAY:
         return Values(dense_strings(array.view(pa.binary())))
     if types.is_boolean(kind):
@@ -153,14 +154,14 @@ def to_physical(leaf: Leaf, array: pa.Array) -> Values:
         stored = kind
     elif types.is_time(kind) and not _is_valid(array):
         raise SchemaError("a time of day is negative, or 24 hours or more")
-    return Values(array_of(stored, count, None, data))
+    return Values(from_buffers(stored, count, None, data))
 
 
 def _write_decimals(leaf: Leaf, data: Vector, count: int) -> Vector:
     kind = leaf.type
     out = buffers.empty(count * leaf.width)
     if leaf.physical == Type.FIXED_LEN_BYTE_ARRAY:
-        fits = _is_valid(array_of(kind, count, None, data))
+        fits = _is_valid(from_buffers(kind, count, None, data))
         little_endian = data.reshape(count, kind.byte_width)
         out.reshape(count, leaf.width)[:] = little_endian[:, leaf.width - 1 :: -1]
     else:

@@ -12,6 +12,7 @@ from pyarrow import types
 from colstore.arrow import buffers
 from colstore.arrow.buffers import Vector
 from colstore.arrow.rows import rows_only
+from colstore.arrow.vectors import unpack_bits
 from colstore.errors import SchemaError, TimestampRangeError
 from colstore.formats.text import primitives
 from colstore.formats.text.dialect import MALFORMED, Dialect
@@ -209,7 +210,7 @@ class _Batch:
             else:
                 array = self._nested(fields, node)
             if not node.wanted.nullable and array.null_count:
-                missing = primitives.bits(array.buffers()[0], 0, len(array)) == 0
+                missing = unpack_bits(array.buffers()[0], 0, len(array)) == 0
                 wrong = missing if hidden is None else missing & ~hidden
                 self._fault(fields, wrong, repr(node.path), "is NULL, which its schema forbids")
             arrays.append(array)
@@ -323,7 +324,7 @@ class _Batch:
         keys = self._primitive(key_fields, key, parsed)
         keep = first_keys(keys, offsets)
         if keys.null_count:
-            keep &= primitives.bits(keys.buffers()[0], 0, len(keys)).view(np.bool_)
+            keep &= unpack_bits(keys.buffers()[0], 0, len(keys)).view(np.bool_)
         if not keep.all():
             # An entry whose key is junk has been counted already.
             wrong = ~keep & (parsed.verdicts != Verdict.JUNK)

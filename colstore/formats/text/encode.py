@@ -8,6 +8,7 @@ from pyarrow import types
 
 from colstore.arrow import buffers
 from colstore.arrow.buffers import Vector
+from colstore.arrow.vectors import offsets_of, unpack_bits
 from colstore.errors import SchemaError, UnsupportedError
 from colstore.formats.text import primitives
 from colstore.formats.text.dialect import (
@@ -91,7 +92,7 @@ class RowEncoder:
     def _format(self, array: pa.Array, field: pa.Field, place: _Place) -> Cells:
         kind, valid = array.type, place.visible
         if array.null_count:
-            own = primitives.bits(array.buffers()[0], array.offset, len(array))
+            own = unpack_bits(array.buffers()[0], array.offset, len(array))
             valid = own & valid if len(valid) else own
         if types.is_string(kind):
             cells = self._string(array, field, place, valid)
@@ -165,7 +166,7 @@ class RowEncoder:
         return cells
 
     def _collection(self, array: pa.Array, place: _Place, valid: Vector) -> Cells:
-        bounds = primitives.offsets_of(array)
+        bounds = offsets_of(array)
         values, bounds = array.values[bounds[0] : bounds[-1]], bounds - bounds[0]
         lengths = np.diff(bounds)
         hides_items = len(valid) and lengths[valid == 0].any()

@@ -10,6 +10,7 @@ from pyarrow import types
 from colstore import limits
 from colstore.arrow import buffers
 from colstore.arrow.buffers import Vector
+from colstore.arrow.vectors import offsets_of, unpack_bits
 from colstore.formats.text.dialect import Dialect
 from colstore.formats.text.fields import Fields
 from colstore.kernels.text import floats, formatting, strings
@@ -119,21 +120,6 @@ def mend_utf8(cells: Cells) -> tuple[Cells, Vector]:
     return mended, np.diff(feeds - decoded("ignore")[1], prepend=0) > 0
 
 
-def bits(buffer: pa.Buffer, offset: int, count: int) -> Vector:
-    """Part of a bitmap, as a byte for each bit."""
-    skipped = offset % 8
-    unpacked = np.unpackbits(
-        buffers.view(buffer)[offset // 8 :], count=skipped + count, bitorder="little"
-    )
-    return unpacked[skipped:]
-
-
-def offsets_of(array: pa.Array) -> Vector:
-    if not len(array):
-        return np.zeros(1, np.int32)
-    return buffers.view(array.buffers()[1], np.int32)[array.offset :][: len(array) + 1]
-
-
 def format_values(array: pa.Array, valid: Vector) -> Cells:
     """Hive's spelling, before any escaping. A day outside the years 1 to 9999 comes out empty."""
     kind, count = array.type, len(array)
@@ -147,7 +133,7 @@ def format_values(array: pa.Array, valid: Vector) -> Cells:
     cells = room(count, count * (48 if types.is_decimal(kind) else 32), valid)
     out = (cells.data, cells.offsets)
     if types.is_boolean(kind):
-        formatting.format_booleans(bits(array.buffers()[1], array.offset, count), *out)
+        formatting.format_booleans(unpack_bits(array.buffers()[1], array.offset, count), *out)
         return cells
     values = buffers.view(array.buffers()[1])[array.offset * kind.byte_width :]
     if types.is_integer(kind):

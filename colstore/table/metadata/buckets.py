@@ -8,8 +8,10 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
-from colstore.arrow import buffers
 from colstore.arrow.buffers import Vector
+from colstore.arrow.vectors import (
+    numbers_of,
+)
 from colstore.errors import ColstoreError, UnsupportedError
 from colstore.expr.tree import Expr
 from colstore.table.metadata.definition import Definition
@@ -43,7 +45,7 @@ def _hashes(keys: Sequence[pa.Array | pa.ChunkedArray], definition: Definition) 
 
     fields = [definition.schema.field(name) for name in definition.bucket_by]
     hashes = hive_hash(keys, definition.bucketing_version, fields)
-    return buffers.view(hashes.buffers()[1], np.int32)[: len(hashes)]
+    return numbers_of(hashes)
 
 
 def check_key(definition: Definition) -> None:

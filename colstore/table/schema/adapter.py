@@ -8,7 +8,8 @@ import numpy as np
 import numpy.typing as npt
 import pyarrow as pa
 
-from colstore.arrow.rows import assemble, to_flags
+from colstore.arrow.rows import assemble
+from colstore.arrow.vectors import mask_of
 from colstore.errors import SchemaError
 from colstore.expr.zones import ColumnPath, Zones
 from colstore.table.schema.conform import conform, missing, narrow
@@ -22,10 +23,10 @@ ZoneSource: TypeAlias = Callable[[Sequence[ColumnPath]], Mapping[ColumnPath, Zon
 def exact_zones(values: pa.Array, edges: npt.NDArray[np.int64]) -> Zones:
     """Zones that each hold one known value, as a partition does."""
     values = convert_column(values, plain_type(values.type))
-    is_null = to_flags(values.is_null())
+    is_null = mask_of(values.is_null())
     is_nan = np.zeros(len(values), np.bool_)
     if pa.types.is_floating(values.type):
-        is_nan = to_flags(values.is_null(nan_is_null=True)) & ~is_null
+        is_nan = mask_of(values.is_null(nan_is_null=True)) & ~is_null
         values = pa.array(values.to_numpy(False), values.type, mask=is_null | is_nan)
     return Zones(edges, values, values, is_null, ~is_null, is_nan)
 

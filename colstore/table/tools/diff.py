@@ -10,7 +10,7 @@ import pyarrow as pa
 from pyarrow import types
 
 from colstore.arrow.buffers import Mask
-from colstore.arrow.rows import to_flags
+from colstore.arrow.vectors import mask_of
 from colstore.errors import SchemaError
 from colstore.formats.instants import ZONE_KEY, without_zones, zone_of
 from colstore.table.schema.conform import conform
@@ -233,7 +233,7 @@ def _as_type(column: pa.ChunkedArray, field: pa.Field) -> pa.ChunkedArray:
 
 
 def _differs(a: pa.Array, b: pa.Array, field: pa.Field) -> Mask:
-    valid_a, valid_b = to_flags(a.is_valid()), to_flags(b.is_valid())
+    valid_a, valid_b = mask_of(a.is_valid()), mask_of(b.is_valid())
     differs: Mask = valid_a != valid_b
     if (both := valid_a & valid_b).any():
         differs |= both & _values_differ(a, b, field)
@@ -260,7 +260,7 @@ def _values_differ(a: pa.Array, b: pa.Array, field: pa.Field) -> Mask:
         return ~same
     if (char_type(field) or ("",))[0] == "char":  # Some formats store its padding, and some do not.
         a, b = pc.utf8_rtrim(a, " "), pc.utf8_rtrim(b, " ")
-    return to_flags(pc.not_equal(a, b).fill_null(False))
+    return mask_of(pc.not_equal(a, b).fill_null(False))
 
 
 def _elements_differ(a: pa.Array, b: pa.Array) -> Mask:

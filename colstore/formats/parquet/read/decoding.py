@@ -8,8 +8,8 @@ from pyarrow import types
 
 from colstore import limits
 from colstore.arrow import buffers
-from colstore.arrow.arrays import array_of
 from colstore.arrow.buffers import Vector
+from colstore.arrow.vectors import from_buffers
 from colstore.errors import CorruptFileError, UnsupportedError
 from colstore.formats.parquet import physical
 from colstore.formats.parquet.read.pages import records
@@ -95,14 +95,14 @@ def read_values(
     """
     slots = count if valid is None else len(valid)
     if types.is_null(leaf.type):
-        return array_of(leaf.type, slots, None)
+        return from_buffers(leaf.type, slots, None)
     bits = None if valid is None else physical.bitmap(valid)
     if encoded and not body.encodings & ~_INDICES:
         indices = buffers.empty(4 * slots)
         _check(parquet_values.read_indices(body.data, body.words, dictionary.size, indices), body)
         if bits is not None:
             validity.spread(indices, 4, bits, slots)
-        numbers = array_of(pa.int32(), slots, bits, indices)
+        numbers = from_buffers(pa.int32(), slots, bits, indices)
         return pa.DictionaryArray.from_arrays(numbers, to_array(leaf, dictionary), safe=False)
     values = _read(leaf, body, count, slots, dictionary, rules, most_bytes)
     if bits is not None and (width := leaf.arrow_width):
@@ -114,9 +114,9 @@ def read_values(
 
 def to_array(leaf: Leaf, values: Entries, bits: Vector | None = None) -> pa.Array:
     if not leaf.arrow_width:
-        return array_of(leaf.type, values.size, bits, values.offsets, values.data)
+        return from_buffers(leaf.type, values.size, bits, values.offsets, values.data)
     data = physical.bitmap(values.data) if types.is_boolean(leaf.type) else values.data
-    return array_of(leaf.type, values.size, bits, data)
+    return from_buffers(leaf.type, values.size, bits, data)
 
 
 def _check(bad: int, body: Pages) -> None:

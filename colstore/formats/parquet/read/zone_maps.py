@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import types
 
-from colstore.arrow.arrays import array_of
 from colstore.arrow.buffers import Mask, Vector
+from colstore.arrow.vectors import from_buffers
 from colstore.errors import SchemaError, located
 from colstore.expr.zones import ColumnPath, Zones
 from colstore.formats.parquet import bloom, physical
@@ -134,7 +134,7 @@ class FileZones:
             extended = (
                 stored.data.view(np.int32).astype(f"i{leaf.type.byte_width}").astype(np.int32)
             )
-            twins = physical.Values(array_of(pa.int32(), len(extended), None, extended))
+            twins = physical.Values(from_buffers(pa.int32(), len(extended), None, extended))
             hashes = np.concatenate([hashes, bloom.hashes_of(twins)])
         with located(f"the bloom filters of {leaf.name!r}"):
             filters = bloom.read_filters(self._footer.file, list(compress(chunks, wanted)))
@@ -177,7 +177,7 @@ def _possibilities(
 def _extreme(side: pa.Array, has_value: Mask, order: str) -> pa.Array:
     """The one bound that encloses those of all zones which have values."""
     if not has_value.all():
-        side = side.filter(array_of(pa.bool_(), len(side), None, physical.bitmap(has_value)))
+        side = side.filter(from_buffers(pa.bool_(), len(side), None, physical.bitmap(has_value)))
     if side.null_count or not len(side):
         return pa.nulls(1, side.type)
     return side.take(pc.array_sort_indices(bounds.comparable(side), order=order)[:1])

@@ -7,8 +7,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from colstore.arrow import buffers
-from colstore.arrow.arrays import array_of
 from colstore.arrow.buffers import Vector
+from colstore.arrow.vectors import from_buffers
 from colstore.formats.parquet.physical import Values
 from colstore.kernels.common import dictionary
 
@@ -69,7 +69,7 @@ def _number_close_integers(values: Values) -> Numbered | None:
     ranks[distances] = np.arange(len(distances))
     dictionary.renumber(indices, ranks)
     entries = (distances + low).astype(numbers.dtype)
-    return Numbered(Values(array_of(values.array.type, len(entries), None, entries)), indices)
+    return Numbered(Values(from_buffers(values.array.type, len(entries), None, entries)), indices)
 
 
 def merge(entries: Values | None, more: Values) -> tuple[Values, Vector | None]:
@@ -88,4 +88,4 @@ def as_indices(indices: Vector, places: Vector | None, entries: int) -> Values:
         dictionary.renumber(indices, places)
     # Some readers fail on a width of zero.
     bits = max(entries - 1, 1).bit_length()
-    return Values(array_of(pa.int32(), len(indices), None, indices), bits)
+    return Values(from_buffers(pa.int32(), len(indices), None, indices), bits)
