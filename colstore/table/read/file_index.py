@@ -7,7 +7,8 @@ import numpy as np
 import pyarrow as pa
 
 from colstore.arrow.buffers import Mask
-from colstore.arrow.rows import from_numpy, take_rows, to_flags
+from colstore.arrow.rows import take_rows
+from colstore.arrow.vectors import array_of, mask_of
 from colstore.errors import SchemaError, located
 from colstore.expr import ranges
 from colstore.expr.tree import Expr
@@ -102,7 +103,7 @@ class FileIndex:
         if not self._number:
             return self.values
         numbers = np.array([self._number[file.folder] for file in files], np.int32)
-        return take_rows(self.values, from_numpy(numbers), SERIAL)
+        return take_rows(self.values, array_of(numbers), SERIAL)
 
     def bucket_of(self, file: DataFile) -> int | None:
         return buckets.bucket_of_file(file.name) if self.is_bucketed else None
@@ -134,7 +135,7 @@ class FileIndex:
             (settled if is_settled else remaining).append(part)
         keep = np.ones(count, np.bool_)
         if (condition := conjoin(settled)) is not None:
-            keep = to_flags(matches(condition, self.values))
+            keep = mask_of(matches(condition, self.values))
         rest = conjoin(remaining)
         if rest is not None and (used := columns_of(rest) & keys):
             edges = np.arange(count + 1, dtype=np.int64)

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from colstore.arrow.rows import from_numpy, take_rows, to_flags
+from colstore.arrow.rows import take_rows
+from colstore.arrow.vectors import array_of, mask_of
 from colstore.expr import ranges
 from colstore.formats.protocols import Part
 from colstore.threads import SERIAL
@@ -49,7 +50,7 @@ class PartRun:
             values = {name: self.partitions[name][self.owners[0]] for name in names}
             return {name: pa.chunked_array([pa.repeat(values[name], count)]) for name in names}
         owners = np.repeat(np.array(self.owners, np.int32), [part.num_rows for part in self.parts])
-        places = from_numpy(owners if keep is None else owners[to_flags(keep)])
+        places = array_of(owners if keep is None else owners[mask_of(keep)])
         return dict(
             zip(
                 names, take_rows(self.partitions.select(names), places, SERIAL).columns, strict=True

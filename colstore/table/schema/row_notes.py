@@ -14,7 +14,7 @@ import numpy as np
 import pyarrow as pa
 
 from colstore.arrow.buffers import Vector
-from colstore.arrow.rows import from_numpy
+from colstore.arrow.vectors import array_of
 
 _PANDAS, _GEO = b"pandas", b"geo"
 UNNAMED_INDEX = "__index_level_0__"
@@ -75,7 +75,7 @@ class RangeIndex(NamedTuple):
     labels: range
 
     def values(self, positions: Vector) -> pa.Array:
-        return from_numpy(self.labels.start + self.labels.step * positions.astype(np.int64))
+        return array_of(self.labels.start + self.labels.step * positions.astype(np.int64))
 
     def stored_in(self, schema: pa.Schema) -> pa.Schema:
         """The schema with the index as its last column, as pandas would have stored it."""

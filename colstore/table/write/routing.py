@@ -11,7 +11,8 @@ import pyarrow as pa
 
 from colstore.arrow import buffers
 from colstore.arrow.buffers import Vector
-from colstore.arrow.rows import from_numpy, slices, take_rows
+from colstore.arrow.rows import slices, take_rows
+from colstore.arrow.vectors import array_of
 from colstore.sort.order import stable_order
 from colstore.sort.spill import Piece, Spill
 from colstore.table.metadata.buckets import bucket_numbers
@@ -88,7 +89,7 @@ class Router:
         codes = [code[order] for code in codes]
         table = table.drop_columns(list(definition.partition_by))
         if (order[1:] < order[:-1]).any():
-            table = take_rows(table, from_numpy(order), self._workers)
+            table = take_rows(table, array_of(order), self._workers)
         changes = np.flatnonzero(np.any([code[1:] != code[:-1] for code in codes], axis=0)) + 1
         for start, stop in zip([0, *changes], [*changes, len(order)], strict=True):
             folder = "/".join(names[codes[n][start]] for n, (_, names) in enumerate(keys))
