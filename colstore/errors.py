@@ -27,6 +27,10 @@ class LimitError(ColstoreError):
     """Input beyond one of the documented limits."""
 
 
+class BatchTooLargeError(LimitError):
+    """Some rows do not fit one Arrow array, or a batch's memory; fewer may."""
+
+
 class _TimestampUnitError(SchemaError):
     """A column's unit was chosen before its values were known, and one does not fit."""
 

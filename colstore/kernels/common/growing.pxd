@@ -13,6 +13,16 @@ cdef enum:
 cdef struct Buffer:
     uint8_t *data
     int64_t size, capacity
+    Arena *arena  # Where its memory comes from; malloc if NULL.
+
+
+# See arena.py. An arena's buffers are freed with it, and never by `release`.
+cdef struct Arena:
+    int (*grow)(Buffer *buffer, int64_t capacity) except -1 nogil
+    int64_t limit, slab_size
+    uint8_t *slab_at
+    uint8_t *slab_end
+    void *blocks
 
 
 cdef inline int out_of_memory() except -1 with gil:
@@ -23,7 +33,9 @@ cdef inline uint8_t *reserve(Buffer *buffer, int64_t more) except NULL nogil:
     """Make room for `more` bytes after those in use, and return where they start."""
     cdef int64_t capacity = buffer.size + more + PADDING
     cdef uint8_t *data
-    if capacity > buffer.capacity:
+    if capacity > buffer.capacity and buffer.arena:
+        buffer.arena.grow(buffer, capacity)
+    elif capacity > buffer.capacity:
         capacity = max(capacity, buffer.capacity + (buffer.capacity >> 1))
         data = <uint8_t *>realloc(buffer.data, capacity)
         if data == NULL:

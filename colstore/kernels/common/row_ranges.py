@@ -2,7 +2,7 @@
 
 import cython
 from cython.cimports.colstore.kernels.common.machine import bit_width, trailing_zeros
-from cython.cimports.libc.stdint import int64_t, uint8_t, uint64_t
+from cython.cimports.libc.stdint import int32_t, int64_t, uint8_t, uint64_t
 from cython.cimports.libc.string import memcpy
 
 
@@ -126,3 +126,38 @@ def around(
                 last: int64_t = at - offset + bit_width(word)
                 pairs = _append(cython.address(out[0, 0]), pairs, first, last, gap)
     return pairs
+
+
+def positions(
+    ranges: cython.const[int64_t][:, :],
+    mask: cython.const[uint8_t][::1],
+    first_bit: int64_t,
+    out: int32_t[::1],
+) -> int:
+    """A selection vector: each row, counted from the first, unless its bit in `mask` is 0.
+
+    The mask is empty, or has a bit for each row in the ranges. `out` has room for all that are set.
+    """
+    to = cython.address(out[0])
+    size: int64_t = mask.shape[0]
+    i: int64_t
+    row: int64_t
+    with cython.nogil:
+        for i in range(ranges.shape[0]):
+            start: int64_t = ranges[i, 0] - ranges[0, 0]
+            stop: int64_t = ranges[i, 1] - ranges[0, 0]
+            for row in range(start, stop, 56):  # With any shift, so many bits fit in a word.
+                rows: int64_t = min(stop - row, 56)
+                word: uint64_t = ~cython.cast(uint64_t, 0)
+                if size and (first_bit >> 3) + 8 <= size:
+                    memcpy(cython.address(word), cython.address(mask[first_bit >> 3]), 8)
+                elif size:
+                    left: int64_t = size - (first_bit >> 3)
+                    memcpy(cython.address(word), cython.address(mask[first_bit >> 3]), left)
+                word = word >> (first_bit & 7) & ((cython.cast(uint64_t, 1) << rows) - 1)
+                while word:
+                    to[0] = row + trailing_zeros(word)
+                    to += 1
+                    word &= word - 1
+                first_bit += rows
+    return to - cython.address(out[0])

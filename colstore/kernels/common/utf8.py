@@ -6,6 +6,7 @@ from cython.cimports.libc.stdint import int32_t, int64_t, uint8_t, uint64_t
 
 
 @cython.cfunc
+@cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
 def _is_ascii(data: cython.pointer[cython.const[uint8_t]], size: int64_t) -> cython.bint:
@@ -34,6 +35,8 @@ def _is_valid(data: cython.pointer[cython.const[uint8_t]], size: int64_t) -> cyt
         lead = data[at]
         at += 1
         if lead < 0x80:
+            while at + 16 <= size and _is_ascii(data + at, 16):
+                at += 16
             continue
         extra = 1 + (lead >= 0xE0) + (lead >= 0xF0)
         if lead < 0xC2 or lead > 0xF4 or extra > size - at:
@@ -49,19 +52,30 @@ def _is_valid(data: cython.pointer[cython.const[uint8_t]], size: int64_t) -> cyt
     return True
 
 
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def find_invalid(
+    text: cython.pointer[cython.const[uint8_t]],
+    ends: cython.pointer[cython.const[int32_t]],
+    count: int64_t,
+) -> int64_t:
+    """As `first_invalid`, for kernels."""
+    i: int64_t
+    if not _is_ascii(text + ends[0], ends[count] - ends[0]):
+        for i in range(count):
+            start: int64_t = ends[i]
+            size: int64_t = ends[i + 1] - start
+            if not _is_ascii(text + start, size) and not _is_valid(text + start, size):
+                return i
+    return -1
+
+
 def first_invalid(data: cython.const[uint8_t][::1], offsets: cython.const[int32_t][::1]) -> int:
     """The first value that is not UTF-8, or -1. The offsets must ascend and lie within `data`."""
     count: int64_t = offsets.shape[0] - 1
     if count < 1 or offsets[count] == offsets[0]:
         return -1
-    text = cython.address(data[0])
-    ends = cython.address(offsets[0])
-    found: int64_t = -1
-    i: int64_t
     with cython.nogil:
-        if not _is_ascii(text + ends[0], ends[count] - ends[0]):
-            for i in range(count):
-                if not _is_valid(text + ends[i], ends[i + 1] - ends[i]):
-                    found = i
-                    break
+        found: int64_t = find_invalid(cython.address(data[0]), cython.address(offsets[0]), count)
     return found

@@ -64,20 +64,21 @@ def _spread(
     values: cython.pointer[uint8_t],
     width: int64_t,
     bits: cython.pointer[cython.const[uint8_t]],
+    start: int64_t,
     rows: int64_t,
+    dense: int64_t,
 ) -> cython.void:
-    dense: int64_t = _count(bits, 0, rows)
     first: int64_t
     word: uint64_t
     row: int64_t
     # From the back, so that no value is overwritten before it has moved.
     while dense < rows:
         first = (rows - 1) & ~63
-        word = _word(bits, first, rows - first)
+        word = _word(bits, start + first, rows - first)
         if ~word == 0:
             dense -= 64
             memmove(values + first * width, values + dense * width, 64 * width)
-        elif width == 4 or width == 8:
+        elif width <= 8:
             # Scattered NULLs would make a branch on each row a bad guess.
             for row in range(rows - 1, first - 1, -1):
                 bit: uint64_t = (word >> (row - first)) & 1
@@ -96,6 +97,49 @@ def _spread(
         rows = first
 
 
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def spread_fixed(
+    values: cython.pointer[uint8_t],
+    width: int64_t,
+    bits: cython.pointer[cython.const[uint8_t]],
+    start: int64_t,
+    rows: int64_t,
+    dense: int64_t,
+) -> cython.void:
+    """As `spread`, for kernels. `dense` of the rows are valid."""
+    if width == 4:
+        _spread(values, 4, bits, start, rows, dense)
+    elif width == 8:
+        _spread(values, 8, bits, start, rows, dense)
+    elif width == 16:
+        _spread(values, 16, bits, start, rows, dense)
+    elif width == 1:
+        _spread(values, 1, bits, start, rows, dense)
+    elif width == 2:
+        _spread(values, 2, bits, start, rows, dense)
+    else:
+        _spread(values, width, bits, start, rows, dense)
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def spread_ends(
+    ends: cython.pointer[int32_t],
+    bits: cython.pointer[cython.const[uint8_t]],
+    start: int64_t,
+    rows: int64_t,
+    dense: int64_t,
+) -> cython.void:
+    """As `spread_offsets`, for kernels. `dense` of the rows are valid."""
+    while dense < rows:
+        ends[rows] = ends[dense]
+        rows -= 1
+        dense -= get_bit(bits, start + rows)
+
+
 def spread(
     values: uint8_t[::1], width: int64_t, validity: cython.const[uint8_t][::1], rows: int64_t
 ) -> None:
@@ -104,14 +148,7 @@ def spread(
     out = cython.address(values[0])
     bits = cython.address(validity[0])
     with cython.nogil:
-        if width == 4:
-            _spread(out, 4, bits, rows)
-        elif width == 8:
-            _spread(out, 8, bits, rows)
-        elif width == 16:
-            _spread(out, 16, bits, rows)
-        else:
-            _spread(out, width, bits, rows)
+        spread_fixed(out, width, bits, 0, rows, _count(bits, 0, rows))
 
 
 def spread_offsets(offsets: int32_t[::1], validity: cython.const[uint8_t][::1]) -> None:
@@ -120,13 +157,8 @@ def spread_offsets(offsets: int32_t[::1], validity: cython.const[uint8_t][::1]) 
     _require(0 <= rows <= 8 * validity.shape[0])
     ends = cython.address(offsets[0])
     bits = cython.address(validity[0])
-    dense: int64_t
     with cython.nogil:
-        dense = _count(bits, 0, rows)
-        while dense < rows:
-            ends[rows] = ends[dense]
-            rows -= 1
-            dense -= get_bit(bits, rows)
+        spread_ends(ends, bits, 0, rows, _count(bits, 0, rows))
 
 
 def spread_bits(

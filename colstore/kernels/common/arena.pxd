@@ -1,0 +1,6 @@
+from colstore.kernels.common.growing cimport Arena
+
+
+cdef class Memory:
+    cdef Arena arena
+    cdef dict blocks

@@ -1,0 +1,10 @@
+from enum import IntEnum
+
+class Layout(IntEnum):
+    NULLS = 0
+    BOOLEANS = 1
+    FIXED = 2
+    STRINGS = 3
+    LARGE_STRINGS = 4
+    LIST = 5
+    STRUCT = 6

@@ -1,0 +1,175 @@
+"""A record batch's array builders, handed to pyarrow in one step through the C data interface.
+
+The arrays are numbered, and each names its parent, which comes before it. All the batch's memory
+lives until pyarrow has dropped its last column.
+"""
+
+import cython
+import numpy as np
+import pyarrow as pa
+from cython.cimports.colstore.kernels.common.arena import Memory
+from cython.cimports.colstore.kernels.common.array_builder import ArrayBuilder, Builder, Layout
+from cython.cimports.colstore.kernels.common.arrow_c import ArrowArray
+from cython.cimports.colstore.kernels.common.batch_builder import Parent, Py_IsInitialized
+from cython.cimports.colstore.kernels.common.growing import Arena, Buffer
+from cython.cimports.cpython.buffer import PyBUF_WRITE
+from cython.cimports.cpython.memoryview import PyMemoryView_FromMemory
+from cython.cimports.cpython.ref import Py_DECREF, Py_INCREF
+from cython.cimports.libc.stdint import int32_t, int64_t, uintptr_t
+from cython.cimports.libc.stdlib import calloc, free
+
+Array = cython.typedef(cython.pointer[ArrowArray])
+# An array, and what its `buffers` points to.
+Exported = cython.struct(array=ArrowArray, buffers=cython.p_const_void[3])
+
+
+@cython.final
+@cython.no_gc
+@cython.cclass
+class BatchBuilder:
+    """Threads may fill different arrays at once, each from an arena of its own.
+
+    A buffer that needs over `limit` bytes raises BatchTooLargeError.
+    """
+
+    def __init__(self, parents, limit: int64_t):
+        self.parents, self.count, self.limit, self.memories = parents, len(parents), limit, []
+        self.arrays = cython.cast(Builder, calloc(self.count + 1, cython.sizeof(ArrayBuilder)))
+        self.exported = calloc(self.count + 1, cython.sizeof(Exported) + cython.sizeof(Array))
+        if not self.arrays or not self.exported:
+            raise MemoryError
+
+    def __dealloc__(self):
+        free(self.arrays)
+        free(self.exported)
+
+    @cython.cfunc
+    def new_arena(self) -> cython.pointer[Arena]:
+        memory: Memory = Memory(self.limit)
+        self.memories.append(memory)
+        return cython.address(memory.arena)
+
+    def is_encoded(self, number: int64_t) -> bool:
+        return _array(self, number).dictionary != cython.NULL
+
+    def values(self, number: int64_t):
+        """A writable view of an array's data, which must not outlive the builder."""
+        return _view(cython.address(_array(self, number).data))
+
+    def validity(self, number: int64_t):
+        """A view of an array's bitmap, which is empty if every slot has a value."""
+        return _view(cython.address(_array(self, number).validity))
+
+    def first_misfit(self, rows: int64_t) -> int:
+        """The first array that is not as long as its parent needs, or -1."""
+        needed: int64_t
+        i: int64_t
+        for i in range(self.count):
+            if self.parents[i] == Parent.NO_PARENT:
+                continue
+            needed = rows
+            if self.parents[i] != Parent.TOP_LEVEL:
+                parent: Builder = self.arrays + self.parents[i]
+                needed = parent.length
+                if parent.layout == Layout.LIST:
+                    needed = cython.cast(cython.pointer[int32_t], parent.offsets.data)[needed]
+            if self.arrays[i].length != needed:
+                return i
+        return -1
+
+    def export(self, schema: pa.Schema, rows: int64_t) -> pa.RecordBatch:
+        """The finished arrays, none of them a misfit, under a schema of the same layouts."""
+        exported = cython.cast(cython.pointer[Exported], self.exported)
+        root: Array = cython.address(exported[self.count].array)
+        self.arrays[self.count].layout, self.arrays[self.count].length = Layout.STRUCT, rows
+        i: int64_t
+        for i in range(self.count + 1):
+            _describe(self.arrays + i, exported + i)
+            if self.arrays[i].dictionary:
+                entries: int64_t = self.arrays[i].dictionary - self.arrays
+                exported[i].array.dictionary = cython.address(exported[entries].array)
+        _link_children(self, exported)
+        Py_INCREF(self)
+        root.private_data, root.release = cython.cast(cython.p_void, self), _release_batch
+        return pa.RecordBatch._import_from_c(cython.cast(uintptr_t, root), schema)
+
+
+@cython.cfunc
+def _array(batch: BatchBuilder, number: int64_t) -> Builder:
+    if not 0 <= number < batch.count:
+        raise IndexError(number)
+    return batch.arrays + number
+
+
+@cython.cfunc
+def _view(buffer: cython.pointer[Buffer]):
+    if not buffer.size:
+        return np.empty(0, np.uint8)
+    start = cython.cast(cython.p_char, buffer.data)
+    return np.frombuffer(PyMemoryView_FromMemory(start, buffer.size, PyBUF_WRITE), np.uint8)
+
+
+@cython.cfunc
+@cython.exceptval(check=False)
+def _describe(built: Builder, exported: cython.pointer[Exported]) -> cython.void:
+    array: Array = cython.address(exported.array)
+    array.length, array.null_count = built.length, built.null_count
+    array.buffers, array.release = exported.buffers, _release_child
+    exported.buffers[0] = built.validity.data if built.null_count else cython.NULL
+    if built.layout == Layout.NULLS:
+        array.n_buffers = 0
+    elif built.layout == Layout.STRUCT:
+        array.n_buffers = 1
+    elif built.layout == Layout.FIXED or built.layout == Layout.BOOLEANS:
+        array.n_buffers, exported.buffers[1] = 2, built.data.data
+    elif built.layout == Layout.LIST:
+        array.n_buffers, exported.buffers[1] = 2, built.offsets.data
+    else:
+        array.n_buffers = 3
+        exported.buffers[1], exported.buffers[2] = built.offsets.data, built.data.data
+
+
+@cython.cfunc
+@cython.exceptval(check=False)
+def _link_children(batch: BatchBuilder, exported: cython.pointer[Exported]) -> cython.void:
+    """Count each array's children, give it that many of the pointers at the end, and fill them."""
+    pointers = cython.cast(cython.pointer[Array], exported + batch.count + 1)
+    parent: Array
+    i: int64_t
+    for i in range(batch.count):
+        if batch.parents[i] != Parent.NO_PARENT:
+            _parent_of(batch, exported, i).n_children += 1
+    for i in range(batch.count + 1):
+        exported[i].array.children = pointers
+        pointers += exported[i].array.n_children
+        exported[i].array.n_children = 0
+    for i in range(batch.count):
+        if batch.parents[i] != Parent.NO_PARENT:
+            parent = _parent_of(batch, exported, i)
+            parent.children[parent.n_children] = cython.address(exported[i].array)
+            parent.n_children += 1
+
+
+@cython.cfunc
+@cython.exceptval(check=False)
+def _parent_of(batch: BatchBuilder, exported: cython.pointer[Exported], child: int64_t) -> Array:
+    parent: int64_t = batch.parents[child]
+    return cython.address(exported[batch.count if parent == Parent.TOP_LEVEL else parent].array)
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def _release_child(array: Array) -> cython.void:
+    """The root owns everything. pyarrow, the only consumer, never moves a child out of it."""
+    array.release = cython.NULL
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def _release_batch(root: Array) -> cython.void:
+    root.release = cython.NULL
+    if Py_IsInitialized():  # Another library's thread may drop a batch after Python has ended.
+        with cython.gil:
+            Py_DECREF(cython.cast(object, root.private_data))
