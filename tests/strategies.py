@@ -71,7 +71,9 @@ def values(kind):
         return _between(0, 86_400 * _PER_SECOND[kind.unit] - 1)
     if types.is_timestamp(kind):
         per_second = _PER_SECOND[kind.unit]
-        return _between(-9_200_000_000 * per_second, 9_200_000_000 * per_second)
+        ticks = _between(-9_200_000_000 * per_second, 9_200_000_000 * per_second)
+        # ORC refuses the last second of 1969, so those fractions move to the second before.
+        return ticks.map(lambda tick: tick - per_second if -per_second < tick < 0 else tick)
     if types.is_fixed_size_binary(kind):
         return st.binary(min_size=kind.byte_width, max_size=kind.byte_width)
     if types.is_dictionary(kind):

@@ -220,10 +220,18 @@ def convert_column(column: pa.Array | pa.ChunkedArray, kind: pa.DataType) -> pa.
     """
     if column.type == kind:
         return column
+    if _differ_only_in_zone(column.type, kind):
+        is_chunked = isinstance(column, pa.ChunkedArray)
+        views = [chunk.view(kind) for chunk in (column.chunks if is_chunked else [column])]
+        return pa.chunked_array(views, kind) if is_chunked else views[0]
     # pyarrow.compute is slow to import, and most reads convert nothing.
     from colstore.types.conversion import convert
 
     return convert(column, kind)
+
+
+def _differ_only_in_zone(a: pa.DataType, b: pa.DataType) -> bool:
+    return bool(types.is_timestamp(a) and types.is_timestamp(b) and a.unit == b.unit)
 
 
 def member_of(struct: pa.StructArray, index: int) -> pa.Array:

@@ -54,7 +54,7 @@ SMALL_ZONES = {
 }
 WRITERS = {
     "ours.orc": lambda t, p: cs.write_table(
-        t, p, properties=SMALL_ZONES, bloom_filters=list(POOLS)
+        t, p, compat="latest", properties=SMALL_ZONES, bloom_filters=list(POOLS)
     ),
     "ours.parquet": lambda t, p: cs.write_table(
         t, p, properties=SMALL_ZONES, bloom_filters=list(POOLS)
