@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from colstore.arrow import buffers
-from colstore.formats.orc.encoders import SHORTEST, STYLES, run_length_encode
+from colstore.formats.orc.write.encoders import SHORTEST, STYLES, run_length_encode
 from colstore.kernels.orc import byte_rle, integer_decoder, statistics
 from colstore.kernels.orc import chunks as orc_chunks
 from colstore.kernels.orc import values as orc_values

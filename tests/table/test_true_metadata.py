@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import colstore as cs
-from colstore.formats.orc import writer as orc_writer
+from colstore.formats.orc.write import writer as orc_writer
 
 FORMATS = ["orc", "parquet"]
 LEVELS = ["low", "unused", "mid", "high"]

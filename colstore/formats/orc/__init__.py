@@ -62,14 +62,14 @@ class Orc(Format):
         return (*(_LEGACY_CODECS if compat == "legacy" else proto.CODECS), "gzip")
 
     def open(self, source: Source, options: ReadOptions) -> Reader:
-        from colstore.formats.orc.reader import EmptyReader, OrcReader
+        from colstore.formats.orc.read.reader import EmptyReader, OrcReader
 
         return OrcReader(source, options) if source.size else EmptyReader(options)
 
     def create(
         self, sink: Sink, schema: pa.Schema, options: WriteOptions, workers: Workers
     ) -> Writer:
-        from colstore.formats.orc.writer import OrcWriter
+        from colstore.formats.orc.write.writer import OrcWriter
 
         name, known = options.compression.name, self.codecs(options.compat)
         if name not in known:

@@ -9,7 +9,8 @@ import pytest
 
 from colstore import limits
 from colstore.errors import ColstoreError, CorruptFileError, LimitError, UnsupportedError
-from colstore.formats.orc import FORMAT, bloom, encoders, proto, statistics
+from colstore.formats.orc import FORMAT, bloom, proto
+from colstore.formats.orc.write import encoders, statistics
 from colstore.formats.protocols import ReadRequest
 from colstore.io import Source
 from colstore.threads import Workers

@@ -6,7 +6,7 @@ import numpy as np
 import pyorc
 import pytest
 
-from colstore.formats.orc import encoders
+from colstore.formats.orc.write import encoders
 from colstore.threads import Workers
 from tests.formats.orc.helpers import open_orc, read_with_pyarrow, write, write_with_pyarrow
 from tests.formats.orc.patterns import assert_we_read, sample

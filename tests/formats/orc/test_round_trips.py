@@ -14,7 +14,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from colstore.errors import CorruptFileError, SchemaError, TimestampRangeError, UnsupportedError
-from colstore.formats.orc import FORMAT, writer
+from colstore.formats.orc import FORMAT
+from colstore.formats.orc.write import writer
 from colstore.threads import Workers
 from colstore.types import hive
 from colstore.types.timestamps import Timestamps

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from colstore import limits
-from colstore.formats.orc import split_reader
+from colstore.formats.orc.read import split_reader
 from colstore.formats.protocols import ReadRequest
 from colstore.threads import Workers
 from tests.formats.orc.helpers import open_orc, read_from, write, write_with_pyarrow

@@ -6,15 +6,15 @@ import pyarrow as pa
 from colstore.arrow import buffers
 from colstore.arrow.buffers import Vector
 from colstore.formats import calendars
-from colstore.formats.orc.column_reader import ColumnReader, spread_bits
-from colstore.formats.orc.decoders import (
+from colstore.formats.orc.proto import TIMESTAMP_BASE, Kind, StreamKind
+from colstore.formats.orc.read.column_reader import ColumnReader, spread_bits
+from colstore.formats.orc.read.decoders import (
     BooleanDecoder,
     DecimalDecoder,
     Decoder,
     IntegerDecoder,
     RunDecoder,
 )
-from colstore.formats.orc.proto import TIMESTAMP_BASE, Kind, StreamKind
 from colstore.kernels.common import validity
 from colstore.kernels.orc import values as orc_values
 

@@ -13,11 +13,16 @@ from colstore import limits
 from colstore.arrow import buffers
 from colstore.arrow.buffers import Vector
 from colstore.errors import CorruptFileError, UnsupportedError
-from colstore.formats.orc.decoders import BooleanDecoder, Decoder, IntegerDecoder, OversizeError
 from colstore.formats.orc.proto import Encoding, StreamKind
+from colstore.formats.orc.read.decoders import (
+    BooleanDecoder,
+    Decoder,
+    IntegerDecoder,
+    OversizeError,
+)
+from colstore.formats.orc.read.stripe import Stripe
 from colstore.formats.orc.schema import Column
 from colstore.formats.orc.streams import InStream
-from colstore.formats.orc.stripe import Stripe
 from colstore.kernels.common import validity
 from colstore.threads import Workers
 from colstore.types.timestamps import Timestamps

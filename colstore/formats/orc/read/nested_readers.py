@@ -6,9 +6,10 @@ import pyarrow as pa
 from colstore.arrow import buffers
 from colstore.arrow.buffers import Vector
 from colstore.errors import CorruptFileError, UnsupportedError
-from colstore.formats.orc.column_reader import ColumnReader, Context
-from colstore.formats.orc.decoders import RunDecoder
-from colstore.formats.orc.fixed_readers import (
+from colstore.formats.orc.proto import Encoding, Kind, StreamKind
+from colstore.formats.orc.read.column_reader import ColumnReader, Context
+from colstore.formats.orc.read.decoders import RunDecoder
+from colstore.formats.orc.read.fixed_readers import (
     BooleanReader,
     DecimalReader,
     FloatReader,
@@ -16,10 +17,9 @@ from colstore.formats.orc.fixed_readers import (
     ShortDecimalReader,
     TimestampReader,
 )
-from colstore.formats.orc.proto import Encoding, Kind, StreamKind
+from colstore.formats.orc.read.sizes import slot_bytes
+from colstore.formats.orc.read.string_readers import DictionaryReader, StringReader
 from colstore.formats.orc.schema import STRINGS, TIMESTAMPS, Column
-from colstore.formats.orc.sizes import slot_bytes
-from colstore.formats.orc.string_readers import DictionaryReader, StringReader
 from colstore.kernels.common import validity
 
 

@@ -14,13 +14,14 @@ from colstore.arrow.buffers import Vector
 from colstore.arrow.vectors import from_buffers
 from colstore.errors import SchemaError
 from colstore.formats import calendars, instants
-from colstore.formats.orc import arrays, bloom, proto, statistics
+from colstore.formats.orc import arrays, bloom, proto
 from colstore.formats.orc.chunks import Framed
-from colstore.formats.orc.encoders import SHORTEST, Encoder
 from colstore.formats.orc.options import Layout
 from colstore.formats.orc.proto import TIMESTAMP_BASE, Encoding, Kind, Message, StreamKind
 from colstore.formats.orc.schema import STRINGS, TIMESTAMPS, Column
-from colstore.formats.orc.statistics import Extremes, Summary
+from colstore.formats.orc.write import statistics
+from colstore.formats.orc.write.encoders import SHORTEST, Encoder
+from colstore.formats.orc.write.statistics import Extremes, Summary
 from colstore.kernels.common import dictionary, utf8, validity
 from colstore.kernels.orc import values as orc_values
 from colstore.types.units import PER_SECOND

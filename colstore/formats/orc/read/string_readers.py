@@ -6,10 +6,10 @@ import pyarrow as pa
 from colstore.arrow import buffers
 from colstore.arrow.buffers import Vector
 from colstore.errors import CorruptFileError, LimitError
-from colstore.formats.orc.column_reader import ColumnReader
-from colstore.formats.orc.decoders import Decoder, OversizeError
 from colstore.formats.orc.options import STRINGS_AS_BINARY
 from colstore.formats.orc.proto import Kind, StreamKind
+from colstore.formats.orc.read.column_reader import ColumnReader
+from colstore.formats.orc.read.decoders import Decoder, OversizeError
 from colstore.formats.orc.streams import InStream
 from colstore.kernels.common import dictionary, utf8, validity
 

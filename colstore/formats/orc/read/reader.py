@@ -15,11 +15,13 @@ from colstore.expr.zones import ColumnPath, RowRanges, Zones
 from colstore.formats import instants
 from colstore.formats.description import Description, Verification
 from colstore.formats.orc import options as properties
-from colstore.formats.orc import sizes
-from colstore.formats.orc.column_reader import Interpretation
-from colstore.formats.orc.declared import as_declared
 from colstore.formats.orc.footer import Tail
 from colstore.formats.orc.proto import CODECS, Calendar, Kind
+from colstore.formats.orc.read import sizes
+from colstore.formats.orc.read.column_reader import Interpretation
+from colstore.formats.orc.read.declared import as_declared
+from colstore.formats.orc.read.split_reader import StripeScan
+from colstore.formats.orc.read.stripe import Stripe
 from colstore.formats.orc.schema import (
     CATEGORIES_NOTE,
     TIMESTAMPS,
@@ -28,8 +30,6 @@ from colstore.formats.orc.schema import (
     noted_field,
     read_tree,
 )
-from colstore.formats.orc.split_reader import StripeScan
-from colstore.formats.orc.stripe import Stripe
 from colstore.formats.protocols import TABLE_NOTE_KEY, ReadOptions, ReadRequest, Split, Storage
 from colstore.io import Source
 from colstore.options import boolean, option
@@ -38,7 +38,7 @@ from colstore.types import storage
 from colstore.types.timestamps import Timestamps
 
 if TYPE_CHECKING:
-    from colstore.formats.orc.zone_maps import Judge
+    from colstore.formats.orc.read.zone_maps import Judge
 
 _ACID_FIELDS = ["operation", "originaltransaction", "bucket", "rowid", "currenttransaction", "row"]
 _NANOSECOND_RANGE_MILLIS = 2**63 // 10**6
@@ -83,7 +83,7 @@ class OrcReader:
 
     @functools.cached_property
     def judge(self) -> "Judge":
-        from colstore.formats.orc.zone_maps import Judge
+        from colstore.formats.orc.read.zone_maps import Judge
 
         return Judge(self.tail, self.schema, self.columns, self._interpretation.is_hybrid)
 
@@ -192,12 +192,12 @@ class OrcReader:
         return sizes.decoded_bytes(self.columns[column], self.num_rows, self.tail.footer.statistics)
 
     def describe(self) -> Description:
-        from colstore.formats.orc.describe import describe
+        from colstore.formats.orc.read.describe import describe
 
         return describe(self)
 
     def verify(self, workers: Workers) -> Verification:
-        from colstore.formats.orc.verify import verify
+        from colstore.formats.orc.read.verify import verify
 
         # No sound file fails to read in this unit.
         options = dataclasses.replace(self._options, timestamps=Timestamps("us"), plain_types=True)

@@ -13,9 +13,9 @@ from colstore.expr.zones import ColumnPath, Zones
 from colstore.formats.description import Verification
 from colstore.formats.orc import bloom
 from colstore.formats.orc.proto import MAGIC, Kind, Message, optional
-from colstore.formats.orc.reader import OrcReader
+from colstore.formats.orc.read.reader import OrcReader
+from colstore.formats.orc.read.stripe import Stripe
 from colstore.formats.orc.schema import Column
-from colstore.formats.orc.stripe import Stripe
 from colstore.formats.protocols import ReadRequest, Split
 from colstore.threads import Workers
 

@@ -10,16 +10,17 @@ from colstore.arrow.sizes import plain_size
 from colstore.codecs import Compression, crc32
 from colstore.errors import SchemaError, UnsupportedError, located, suggestion
 from colstore.formats import calendars, instants
-from colstore.formats.orc import categories, proto, statistics
+from colstore.formats.orc import categories, proto
 from colstore.formats.orc.chunks import PLAIN_BLOCK, Framed, Framing
-from colstore.formats.orc.column_writers import ColumnWriter, Context, Part, write_columns
-from colstore.formats.orc.encoders import Encoder
 from colstore.formats.orc.footer import write_postscript
 from colstore.formats.orc.options import read_layout
 from colstore.formats.orc.proto import MAGIC, Calendar, Kind, Message, StreamKind
 from colstore.formats.orc.provenance import SOFTWARE, WRITER_ID
 from colstore.formats.orc.schema import CATEGORIES_NOTE, Column, add_notes, is_utf8, write_tree
-from colstore.formats.orc.statistics import Summary
+from colstore.formats.orc.write import statistics
+from colstore.formats.orc.write.column_writers import ColumnWriter, Context, Part, write_columns
+from colstore.formats.orc.write.encoders import Encoder
+from colstore.formats.orc.write.statistics import Summary
 from colstore.formats.protocols import TABLE_NOTE_KEY, WriteOptions
 from colstore.io import Sink
 from colstore.threads import Workers

@@ -17,8 +17,8 @@ from colstore.formats import calendars
 from colstore.formats.orc import arrays, bloom, proto
 from colstore.formats.orc.footer import Tail
 from colstore.formats.orc.proto import Kind, Message, StreamKind, optional
+from colstore.formats.orc.read.stripe import Stripe
 from colstore.formats.orc.schema import STRINGS, TIMESTAMPS, Column, is_utf8
-from colstore.formats.orc.stripe import Stripe
 from colstore.types import storage
 from colstore.types.units import PER_SECOND
 

@@ -10,15 +10,15 @@ from colstore import limits
 from colstore.arrow.buffers import Vector
 from colstore.errors import LimitError, located
 from colstore.expr.zones import RowRanges
-from colstore.formats.orc import sizes
-from colstore.formats.orc.column_reader import ColumnReader, Context, Interpretation
-from colstore.formats.orc.decoders import OversizeError
-from colstore.formats.orc.nested_readers import open_column
 from colstore.formats.orc.proto import Kind, Message, StreamKind
+from colstore.formats.orc.read import sizes
+from colstore.formats.orc.read.column_reader import ColumnReader, Context, Interpretation
+from colstore.formats.orc.read.decoders import OversizeError
+from colstore.formats.orc.read.nested_readers import open_column
+from colstore.formats.orc.read.string_readers import DictionaryReader
+from colstore.formats.orc.read.stripe import Stripe
 from colstore.formats.orc.schema import Column
 from colstore.formats.orc.streams import prefetch
-from colstore.formats.orc.string_readers import DictionaryReader
-from colstore.formats.orc.stripe import Stripe
 from colstore.threads import Workers
 
 # What a piece is expected to take, and what its strings and lists may before it is cut down.

@@ -9,9 +9,9 @@ from colstore.errors import located
 from colstore.formats.description import ColumnSummary, Description, Region
 from colstore.formats.orc import proto
 from colstore.formats.orc.proto import MAGIC, Calendar, Encoding, Kind, StreamKind
-from colstore.formats.orc.reader import OrcReader
+from colstore.formats.orc.read.reader import OrcReader
+from colstore.formats.orc.read.stripe import Stripe, stream_name
 from colstore.formats.orc.schema import Column
-from colstore.formats.orc.stripe import Stripe, stream_name
 from colstore.types import hive
 
 # Later stripes of a large file say only how many index entries they have.

@@ -8,7 +8,7 @@ import numpy as np
 from colstore.arrow import buffers
 from colstore.arrow.buffers import Bytes, Vector
 from colstore.formats.orc.chunks import Framed, Framing, frame
-from colstore.formats.orc.decoders import REVERSED_BITS
+from colstore.formats.orc.read.decoders import REVERSED_BITS
 from colstore.kernels.orc import byte_rle, integer_encoder
 from colstore.kernels.orc import values as orc_values
 from colstore.threads import Workers

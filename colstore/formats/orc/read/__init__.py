@@ -1,0 +1,1 @@
+"""Reading ORC: stripes to Arrow batches, zone maps, and the checks of a whole file."""

@@ -1,0 +1,1 @@
+"""Writing ORC: Arrow tables to stripes, with their statistics and indexes."""
