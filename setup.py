@@ -1,6 +1,7 @@
 """Compiles the kernels. Everything else is in pyproject.toml."""
 
 import os
+import sys
 from pathlib import Path
 
 from Cython.Build import cythonize
@@ -13,6 +14,7 @@ SHARED = "colstore.kernels._shared"
 # Decoders rely on wrapping integers and read one buffer at several widths. Fused multiply-add
 # would make floating-point results depend on the CPU.
 FLAGS = ["-fwrapv", "-fno-strict-aliasing", "-ffp-contract=off"]
+FLAGS += ["-Dst_mtim=st_mtimespec"] if sys.platform == "darwin" else []
 FLAGS += os.environ.get("COLSTORE_OPTIMIZE", "-O3 -g0").split()
 DIRECTIVES = {
     "language_level": 3,

@@ -42,6 +42,8 @@ def format_names() -> list[str]:
 
 
 def get_format(name: str) -> Format:
+    if (known := _registered.get(name) or _builtin().get(name)) is not None:
+        return known
     for format in all_formats():
         if format.name == name.lower():
             return format

@@ -1,5 +1,6 @@
 """The one place that fetches a file's bytes, coalesces nearby ranges and counts the cost."""
 
+import itertools
 import os
 import stat
 import threading
@@ -15,14 +16,14 @@ from colstore.io.blocks import Blocks
 from colstore.io.files import named, naming
 from colstore.io.location import Location
 from colstore.io.stats import ScanStats
-from colstore.kernels.common import byte_ranges
+from colstore.kernels.common import byte_ranges, small_files
 from colstore.threads import SERIAL, Workers
 
 # Unwanted bytes worth reading to save a request, and the first read from the end of a file.
 _LOCAL_GAP, _REMOTE_GAP = 256, 8 << 20
 _LOCAL_TAIL, _REMOTE_TAIL = 4 << 10, 1 << 20
 WHOLE_FILE_BYTES = 64 << 10
-"""A local file up to this size is read whole as it is opened, and takes no descriptor."""
+"""A local file up to this size is best read whole: see `read_whole`."""
 REMOTE_REQUESTS = 8
 """How many to have under way at once."""
 # Fetching all of a file up to this size is no slower than asking for many parts of it.
@@ -37,8 +38,37 @@ class ByteRange(NamedTuple):
 _NO_BYTES: Vector = buffers.empty(0)
 
 
-def _open_remote(location: Location) -> Any:
-    return location.filesystem.open_input_file(location.path)
+def _open(location: Location) -> Any:
+    if not location.is_local:
+        return location.filesystem.open_input_file(location.path)
+    # A pipe would block here, or else pass for an empty file.
+    if not stat.S_ISREG(os.stat(location.path).st_mode):
+        raise UnsupportedError("it is not a regular file; save a pipe's output to one first")
+    return open(location.path, "rb", buffering=0)
+
+
+class HeldFile(NamedTuple):
+    """All of a local file, as it was at one moment."""
+
+    data: Vector
+    modified: int
+
+
+def read_whole(listed: Sequence[tuple[str, int, int]]) -> list[HeldFile | None]:
+    """Small local files, each given as (path, size, time); None for one that is not as listed."""
+    if not listed:
+        return []
+    paths, sizes, times = zip(*listed, strict=True)
+    data, is_read = buffers.empty(sum(sizes)), np.empty(len(listed), np.uint8)
+    names = os.fsencode("\0".join(paths) + "\0")
+    small_files.read_files(
+        names, np.array(sizes, np.int64), np.array(times, np.int64), data, is_read
+    )
+    spans = itertools.pairwise(itertools.accumulate(sizes, initial=0))
+    return [
+        HeldFile(data[start:stop], time) if is_held else None
+        for (start, stop), time, is_held in zip(spans, times, is_read.tolist(), strict=True)
+    ]
 
 
 class Source:
@@ -48,14 +78,20 @@ class Source:
     may be shared, so nothing may write to them.
     """
 
-    def __init__(self, file: Location | BinaryIO, stats: ScanStats | None = None) -> None:
+    def __init__(
+        self,
+        file: Location | BinaryIO,
+        stats: ScanStats | None = None,
+        held: HeldFile | None = None,
+    ) -> None:
+        """With `held`, the file is not opened."""
         self.stats = ScanStats() if stats is None else stats
         self.location = file if isinstance(file, Location) else None
         self.name = (
             file.shown if isinstance(file, Location) else str(getattr(file, "name", "<file>"))
         )
         self.is_remote = isinstance(file, Location) and not file.is_local
-        self.is_held = False
+        self.is_held = held is not None
         """Whether all of the file is in memory, as it was at one moment."""
         self.version: tuple[Any, ...]
         """The size first, then whatever else changes when the file does."""
@@ -64,36 +100,14 @@ class Source:
         self._blocks: Blocks | None = None
         self._file: Any = None
         try:
-            if isinstance(file, Location) and not self.is_remote:
-                self._open_local(file.path)
+            if held is not None:
+                self._tail, self.version = held.data, (len(held.data), held.modified)
             else:
-                self._file = _open_remote(file) if isinstance(file, Location) else file
+                self._file = _open(file) if isinstance(file, Location) else file
                 self.version = self._version_of(self._file)
         except OSError as error:
             raise named(error, self.name) from None
         self.size: int = self.version[0]
-
-    def _open_local(self, path: str) -> None:
-        # Without O_NONBLOCK a pipe would block here.
-        descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
-        try:
-            status = os.fstat(descriptor)
-            if not stat.S_ISREG(status.st_mode):
-                raise UnsupportedError(
-                    "it is not a regular file; save a pipe's output to one first"
-                )
-            self.version = size, _ = status.st_size, status.st_mtime_ns
-            if size <= WHOLE_FILE_BYTES:
-                data = buffers.empty(size)
-                count = os.preadv(descriptor, [data], 0)
-                self.stats.add_request(count)
-                if count == size and os.fstat(descriptor).st_mtime_ns == status.st_mtime_ns:
-                    self._tail, self.is_held = data, True
-                    return
-            self._file = open(descriptor, "rb", buffering=0)  # noqa: SIM115
-        finally:
-            if self._file is None:
-                os.close(descriptor)
 
     def _version_of(self, file: Any) -> tuple[Any, ...]:
         if self.location is None:
@@ -118,7 +132,7 @@ class Source:
             if self.size <= min(len(self._tail), _REMOTE_TAIL):  # One request fetched it all.
                 return False
             try:
-                with _open_remote(self.location) as file:
+                with _open(self.location) as file:
                     return self._version_of(file) != self.version
             except FileNotFoundError:
                 return True
@@ -140,8 +154,7 @@ class Source:
         if reopened.version != self.version:
             reopened.close()
             return False
-        self._file, self._tail = reopened._file, max(self._tail, reopened._tail, key=len)
-        self.is_held = reopened.is_held
+        self._file = reopened._file
         return True
 
     @property

@@ -3,7 +3,7 @@
 import os
 import threading
 import weakref
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from typing import Any, Protocol, cast
@@ -13,7 +13,8 @@ import pyarrow as pa
 from colstore.errors import ColstoreError, add_place, located
 from colstore.formats.protocols import ColumnarReader, Reader
 from colstore.formats.registry import infers_types
-from colstore.io import ScanStats, Source
+from colstore.io import Location, ScanStats, Source
+from colstore.io.source import WHOLE_FILE_BYTES, HeldFile, read_whole
 from colstore.table.metadata.listing import DataFile
 from colstore.table.read.identify import ReadSettings, identify
 from colstore.table.read.indexed import with_range_index
@@ -89,8 +90,24 @@ def open_source(file: DataFile, stats: ScanStats) -> Source:
     return source
 
 
-def open_file(file: DataFile, settings: ReadSettings, stats: ScanStats) -> OpenFile:
-    source = open_source(file, stats)
+def hold_small(files: Sequence[DataFile], stats: ScanStats) -> dict[DataFile, HeldFile | None]:
+    """The bytes of those of the files that are small and local, read in one call."""
+    listed = {
+        file: (file.location.path, file.size, file.modified)
+        for file in files
+        if file.size <= WHOLE_FILE_BYTES
+        and file.modified is not None
+        and isinstance(file.location, Location)
+        and file.location.is_local
+    }
+    stats.add(requests=len(listed), bytes_read=sum(file.size for file in listed))
+    return dict(zip(listed, read_whole(list(listed.values())), strict=True))
+
+
+def open_file(
+    file: DataFile, settings: ReadSettings, stats: ScanStats, held: HeldFile | None = None
+) -> OpenFile:
+    source = open_source(file, stats) if held is None else Source(file.location, stats, held)
     try:
         format, options = identify(file, source, settings)
         reader = format.open(source, options)
@@ -142,12 +159,19 @@ class Opener:
 
     def take(self, file: DataFile) -> OpenFile:
         """The open file, for the caller alone. Always `release` or `suspend` it."""
+        return self.take_held(file, self.prefetch([file]).get(file))
+
+    def prefetch(self, files: Sequence[DataFile]) -> dict[DataFile, HeldFile | None]:
+        """What `take_held` needs of each file that is not suspended."""
+        return hold_small([file for file in files if file not in self._suspended], self.cost)
+
+    def take_held(self, file: DataFile, held: HeldFile | None) -> OpenFile:
         with _lock:
             opened, size = self._suspended.pop(file, (None, 0))
             self._suspended_bytes -= size
         try:
             if opened is None:
-                return open_file(file, self.settings, self.cost)
+                return open_file(file, self.settings, self.cost, held)
             if not opened.source.is_held and not opened.source.resume(open_source(file, self.cost)):
                 raise FileChangedError
             return opened

@@ -95,8 +95,11 @@ class ScanTask:
                 with located(str(self.files[0])):
                     raise FileChangedError
             return
+        held = self.opener.prefetch(self.files)
         requests = Workers(REMOTE_REQUESTS if self.files[0].is_remote else 1)
-        requests.feed(self.opener.take, self.files, opened.append)
+        requests.feed(
+            lambda file: self.opener.take_held(file, held.get(file)), self.files, opened.append
+        )
 
     def _read_unchanged(
         self, opened: list[OpenFile], workers: Workers, stats: ScanStats, limit: int | None

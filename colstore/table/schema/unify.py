@@ -1,23 +1,23 @@
 """The definition of a table that has none, from all of its files."""
 
-import time
 from collections import defaultdict
 from collections.abc import Mapping
+from contextlib import closing
 from typing import NamedTuple
 
 import pyarrow as pa
 
 from colstore.errors import SchemaError
-from colstore.io.source import REMOTE_REQUESTS
+from colstore.io.source import REMOTE_REQUESTS, HeldFile
 from colstore.table.metadata import databases
 from colstore.table.metadata.definition import Definition
 from colstore.table.metadata.listing import DataFile, Listing
 from colstore.table.read.opener import Opener
 from colstore.table.schema.evolution import ConflictError, is_positional, merge, merge_schemas
 from colstore.table.schema.row_notes import geometry_meaning
-from colstore.threads import Workers
+from colstore.threads import SERIAL, Workers
 
-_TIMED_FILES, _SLOW_SECONDS = 32, 0.01
+_FILES_AT_ONCE = 64
 
 
 class _Shape(NamedTuple):
@@ -59,30 +59,28 @@ def merge_files(listing: Listing, opener: Opener) -> Definition:
 
 
 def _describe(files: list[DataFile], opener: Opener) -> list[_Description]:
-    """Read every footer, on several threads once that proves to be mostly waiting.
+    """Read every footer, and keep it for the scan."""
 
-    Parsing a footer holds the GIL, so threads would only slow the files that are in the cache.
-    """
-
-    def describe(file: DataFile) -> _Description:
-        opened = opener.take(file)
-        valueless = None if opened.columnar or not opened.guesser else opened.guesser.valueless
+    def describe(file: DataFile, held: HeldFile | None = None) -> _Description:
+        opened = opener.take_held(file, held)
+        guesser = None if opened.columnar else opened.guesser
+        shape = _Shape(opened.reader.schema, None if guesser is None else guesser.valueless)
         opener.suspend(opened)
-        return _Description(
-            _Shape(opened.reader.schema, valueless), opened.format, opened.properties
-        )
+        return _Description(shape, opened.format, opened.properties)
 
     if files[0].is_remote:
         return Workers(REMOTE_REQUESTS).map(describe, files)
     workers = Workers(opener.settings.inference.threads)
-    described: list[_Description] = []
-    for start in range(0, len(files), _TIMED_FILES):
-        began, worked = time.perf_counter(), time.thread_time()
-        described += map(describe, files[start : start + _TIMED_FILES])
-        seconds = time.perf_counter() - began
-        if seconds > max(_SLOW_SECONDS, 2 * (time.thread_time() - worked)):
-            break
-    return described + workers.map(describe, files[len(described) :])
+    described: dict[DataFile, _Description] = {}
+    # Other threads fetch the small files, and this one parses them, since that holds the GIL.
+    groups = [files[at : at + _FILES_AT_ONCE] for at in range(0, len(files), _FILES_AT_ONCE)]
+    fetched = (workers if len(groups) > 1 else SERIAL).stream(opener.prefetch, groups)
+    with closing(fetched):
+        for group in fetched:
+            described |= {file: describe(file, held) for file, held in group.items()}
+    larger = [file for file in files if file not in described]
+    described |= zip(larger, workers.map(describe, larger), strict=True)
+    return [described[file] for file in files]
 
 
 def _merge_shapes(shapes: Mapping[str, _Shape], opener: Opener) -> pa.Schema:
