@@ -159,6 +159,8 @@ class Scan:
 def _joined(tables: Sequence[pa.Table], schema: pa.Schema) -> pa.Table:
     """One table, whose dictionary columns claim only what is true of all their chunks."""
     table = concatenate(tables, schema)
+    if len(tables) == 1 and len(table.to_batches()) == 1:
+        return table
     for at, kind in enumerate(schema.types):
         if pa.types.is_dictionary(kind):
             from colstore.types.categories import united
