@@ -20,7 +20,8 @@ WRITERS = {"parquet": pq.write_table, "orc": pyarrow.orc.write_table}
 
 def rows(start, count):
     ids = np.arange(start, start + count)
-    return pa.table({"id": ids, "tag": [f"t{n % 7}" if n % 11 else None for n in ids]})
+    tags = pa.array([f"t{n % 7}" if n % 11 else None for n in ids], pa.string())
+    return pa.table({"id": ids, "tag": tags})
 
 
 @pytest.fixture(scope="module", params=WRITERS)
