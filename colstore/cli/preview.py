@@ -54,9 +54,15 @@ def _span(columns: list[_Column]) -> int:
 
 
 def _lines(columns: list[_Column]) -> Iterator[str]:
-    widths = [column.width for column in columns]
-    right = [column.right for column in columns]
-    for index, cells in enumerate(zip(*(column.cells for column in columns), strict=True)):
-        yield terminal.line(cells, widths, right)
+    """Padded here, since loading rich's tables would make `head` a tenth slower."""
+    for index, cells in enumerate(zip(*map(_padded, columns), strict=True)):
+        yield terminal.GAP.join(cells).rstrip()
         if index == 0:
-            yield terminal.GAP.join("─" * each for each in widths)
+            yield terminal.GAP.join("─" * column.width for column in columns)
+
+
+def _padded(column: _Column) -> Iterator[str]:
+    for cell in column.cells:
+        shown = terminal.cut(cell, column.width)
+        padding = " " * (column.width - terminal.width(shown))
+        yield padding + shown if column.right else shown + padding

@@ -1,14 +1,18 @@
-"""Plain text for a terminal: tables, bars and amounts, in which no character acts."""
+"""Plain text for a terminal: tables, bars and amounts, with control characters escaped."""
 
+import io
 import shutil
 import textwrap
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from rich.console import JustifyMethod
 
 GAP = "  "
 _EIGHTHS = " ▏▎▍▌▋▊▉"
-_NARROWEST = 8
 _SHORTEST_BAR, _LONGEST_BAR = 4, 24
 # Controls, direction overrides and other invisible marks, line separators, and lone surrogates.
 _ACTING = frozenset({"Cc", "Cf", "Zl", "Zp", "Cs"})
@@ -36,51 +40,44 @@ def printable(text: str) -> str:
 
 def width(text: str) -> int:
     """The terminal cells that printable `text` takes."""
-    return len(text) if text.isascii() else sum(map(_cells, text))
+    if text.isascii():
+        return len(text)
+    from rich.cells import cell_len  # It is slow to load, and `head` seldom needs it.
 
-
-def _cells(character: str) -> int:
-    if unicodedata.category(character) in ("Mn", "Me"):
-        return 0
-    return 2 if unicodedata.east_asian_width(character) in "WF" else 1
+    return cell_len(text)
 
 
 def cut(text: str, room: int) -> str:
     """`text`, ended with an ellipsis if it takes more than `room` cells."""
     if width(text) <= room:
         return text
-    used = 0
-    for index, character in enumerate(text):
-        used += _cells(character)
-        if used >= room:
-            return text[:index] + "…"
-    return text
+    from rich.cells import set_cell_size
 
-
-def line(cells: Sequence[str], widths: Sequence[int], right: Sequence[bool]) -> str:
-    """One row of printable cells, each cut or padded to its width."""
-    parts = []
-    for cell, room, to_right in zip(cells, widths, right, strict=True):
-        shown = cut(cell, room)
-        padding = " " * (room - width(shown))
-        parts.append(padding + shown if to_right else shown + padding)
-    return GAP.join(parts).rstrip()
+    return set_cell_size(text, room - 1).rstrip() + "…"
 
 
 def table(headings: Sequence[Heading], rows: Iterable[Sequence[str]]) -> list[str]:
     """The lines of a table that fits the page: the titles, a rule, and then one for each row."""
-    cells = [[printable(cell) for cell in row] for row in ([h.title for h in headings], *rows)]
-    widths = [max(map(width, column)) for column in zip(*cells, strict=True)]
-    room = page_width() - len(GAP) * (len(widths) - 1)
-    shrinking = [index for index, heading in enumerate(headings) if heading.shrinks]
-    widths = [min(each, room) for each in widths]
-    while shrinking and sum(widths) > room:
-        widest = max(shrinking, key=widths.__getitem__)
-        if widths[widest] <= _NARROWEST:
-            break
-        widths[widest] -= 1
-    cells.insert(1, ["─" * each for each in widths])
-    return [line(row, widths, [heading.right for heading in headings]) for row in cells]
+    from rich.box import Box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    def cell(text: str) -> Text:  # A str would be read as markup.
+        return Text(printable(text), no_wrap=True, overflow="ellipsis")
+
+    rule_under_titles = Box("\n".join(["    ", "    ", " ── ", *["    "] * 5]))
+    drawn = Table(box=rule_under_titles, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
+    for each in headings:
+        justify: JustifyMethod = "right" if each.right else "left"
+        drawn.add_column(cell(each.title), justify=justify, no_wrap=not each.shrinks)
+    for row in rows:
+        drawn.add_row(*map(cell, row))
+    console = Console(
+        width=page_width(), file=(out := io.StringIO()), force_jupyter=False, color_system=None
+    )
+    console.print(drawn)
+    return [line.rstrip() for line in out.getvalue().splitlines()]
 
 
 def table_with_bars(

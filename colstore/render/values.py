@@ -1,4 +1,4 @@
-"""How single values are spelled. `cli.json_lines` spells whole columns in the same way.
+"""Formats single values as text or JSON. `json_lines` formats whole columns in the same way.
 
 This serves the few rows of a preview, so it avoids `pyarrow.compute`, and `as_py` on times, which
 loads pandas and cannot hold every date.
