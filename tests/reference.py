@@ -1,31 +1,46 @@
-"""Files from other writers, kept beside the checkout. Tests that need them skip without them."""
+"""Files from other writers: Hive's are in tests/data, and Apache's are outside the project."""
 
 import datetime
 import decimal
+import fnmatch
 import json
 import math
+import os
 from pathlib import Path
 
 import pyarrow as pa
 import pytest
 
-DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
-needs_data = pytest.mark.skipif(not DATA.is_dir(), reason="the reference files are absent")
+DATA = Path(__file__).resolve().parent / "data"
+HIVE = DATA / "hive"
+APACHE = Path(os.environ.get("COLSTORE_APACHE_FILES") or DATA.parents[2] / "shared" / "data")
+_APACHE_NAMES = (DATA / "apache-files.txt").read_text().split()
+_MISSING = [name for name in _APACHE_NAMES if not (APACHE / name).exists()]
+if _MISSING and os.environ.get("COLSTORE_REQUIRE_APACHE_FILES"):
+    raise FileNotFoundError(f"{APACHE / _MISSING[0]} is missing; see tests/data/README.md")
+needs_apache = pytest.mark.skipif(
+    bool(_MISSING), reason="Apache's test files are absent; see tests/data/README.md"
+)
 
 
-def files(folder, pattern):
-    return [pytest.param(path, id=path.name) for path in sorted((DATA / folder).glob(pattern))]
+def apache_files(pattern):
+    """One test for each matching file, which is skipped, and so counted, where they are absent."""
+    names = fnmatch.filter(_APACHE_NAMES, pattern)
+    return [pytest.param(APACHE / name, id=Path(name).name, marks=needs_apache) for name in names]
+
+
+def hive_files(pattern):
+    return [pytest.param(path, id=path.name) for path in sorted(HIVE.glob(pattern))]
 
 
 def hive_entries(prefix):
     """The manifest's entries for files that Hive wrote under `prefix`."""
-    manifest = DATA / "hive" / "manifest.json"
-    entries = json.loads(manifest.read_text()) if manifest.exists() else []
+    entries = json.loads((HIVE / "manifest.json").read_text())
     return [pytest.param(e, id=e["path"]) for e in entries if e["path"].startswith(prefix)]
 
 
 def hive_expected(entry):
-    lines = (DATA / "hive" / entry["expected"]).read_text(encoding="utf-8").split("\n")
+    lines = (HIVE / entry["expected"]).read_text(encoding="utf-8").split("\n")
     return [json.loads(line) for line in lines if line]
 
 

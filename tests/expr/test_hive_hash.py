@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from colstore.errors import UnsupportedError
 from colstore.expr.hive_hash import hive_hash
 from colstore.types.hive import parse_field
-from tests.reference import DATA, needs_data
+from tests.reference import HIVE
 
 
 def signed(code):
@@ -82,10 +82,9 @@ def key_array(field, value):
     return pa.array([parse(value)], kind)
 
 
-@needs_data
 @pytest.mark.parametrize("version", [1, 2])
 def test_hives_own_hashes(version):
-    for vector in json.loads((DATA / "hive" / "bucket_hashes.json").read_text()):
+    for vector in json.loads((HIVE / "bucket_hashes.json").read_text()):
         fields = [parse_field("k", text) for text in vector["types"]]
         columns = [key_array(*pair) for pair in zip(fields, vector["key"], strict=True)]
         if (expected := vector.get(f"v{version}")) is None:

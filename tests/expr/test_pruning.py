@@ -168,9 +168,8 @@ def test_files_give_the_rows_that_memory_does(writer, tmp_path):
         "tables/bucketed",
     ],
 )
-@reference.needs_data
 def test_hives_files_give_the_rows_that_memory_does(name):
-    rng, path = random.Random(name), reference.DATA / "hive" / name
+    rng, path = random.Random(name), reference.HIVE / name
     table = colstore.read_table(path)
     for field in table.schema:
         for operator in ("=", rng.choice(["<", "<=", "!="]), rng.choice([">", ">=", "<=>"])):

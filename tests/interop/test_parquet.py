@@ -143,7 +143,7 @@ def test_sparks_legacy_calendar(spark, configure, zone, kind, tmp_path):
     "entry", reference.hive_entries(("orc/primitives.", "orc/nested.", "orc/zoned"))
 )
 def test_hives_orc_converted_with_defaults(spark, entry, tmp_path):
-    source, path = reference.DATA / "hive" / entry["path"], tmp_path / "t.parquet"
+    source, path = reference.HIVE / entry["path"], tmp_path / "t.parquet"
     colstore.convert(source, path)
     original = spark.read.orc(str(source))
     # Spark keeps the padding of an ORC char.

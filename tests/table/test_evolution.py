@@ -7,7 +7,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import colstore as cs
-from tests.reference import DATA, hive_entries, hive_expected, hive_rows, needs_data
+from tests.reference import HIVE, hive_entries, hive_expected, hive_rows
 
 
 def write(folder, *tables):
@@ -102,7 +102,6 @@ def test_one_files_far_timestamps_make_the_column_microseconds(tmp_path):
     assert cs.read_table(tmp_path, timestamp_unit="us")["t"][0].value == -1
 
 
-@needs_data
 @pytest.mark.parametrize(
     "entry", [e for f in ("orc/", "parquet/", "text/", "sequencefile/") for e in hive_entries(f)]
 )
@@ -113,7 +112,7 @@ def test_hives_files_under_their_declared_schemas(entry):
     properties["colstore.text.malformed"] = "null"
     is_far = "far." in entry["path"]
     table = cs.read_table(
-        DATA / "hive" / entry["path"],
+        HIVE / entry["path"],
         schema=entry["schema"],
         properties=properties,
         timestamp_unit="us" if is_far else None,

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 import colstore as cs
 from colstore.table.metadata.partitions import infer_type
 from colstore.table.write import routing
-from tests.reference import DATA, hive_entries, hive_expected, hive_rows, needs_data
+from tests.reference import HIVE, hive_entries, hive_expected, hive_rows
 from tests.strategies import assert_same
 
 FORMATS = ["orc", "parquet", "textfile", "sequencefile", "csv"]
@@ -161,18 +161,16 @@ def test_acid_tables_are_refused(folder, tmp_path):
         cs.write_table(SALES, tmp_path, mode="append")
 
 
-@needs_data
 @pytest.mark.parametrize("entry", hive_entries("tables/"))
 def test_hives_tables(entry):
-    table = cs.read_table(DATA / "hive" / entry["path"], schema=entry["schema"])
+    table = cs.read_table(HIVE / entry["path"], schema=entry["schema"])
     null = "__HIVE_DEFAULT_PARTITION__"
     expected = [[None if value == null else value for value in row] for row in hive_expected(entry)]
     assert hive_rows(table.sort_by("id")) == sorted(expected)
 
 
-@needs_data
 def test_our_folders_and_buckets_are_hives(tmp_path):
-    tables = DATA / "hive" / "tables"
+    tables = HIVE / "tables"
     cs.convert(tables / "partitioned", tmp_path / "p", schema="id int, s string")
     folders = [
         {os.path.dirname(name) for name in visible(root)}

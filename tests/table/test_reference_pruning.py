@@ -9,15 +9,15 @@ from colstore.types import storage
 from tests import reference
 from tests.strategies import assert_same
 
-pytestmark = reference.needs_data
 # One is of a version that no reader takes, one has no bytes, and one decodes to over 2 GiB.
 LEFT_OUT = ("version1999.orc", "zero.orc", "large_string_map.brotli.parquet")
+SLOW = pytest.mark.slow
 LARGE = ("demo-12-zlib.orc", "delta_binary_packed.parquet")
 FILES = [
-    pytest.param(path, id=path.name, marks=[pytest.mark.slow] * (path.name in LARGE))
+    pytest.param(*file.values, id=file.id, marks=[*file.marks, *[SLOW] * (file.id in LARGE)])
     for suffix in ("orc", "parquet")
-    for path in sorted(reference.DATA.rglob(f"*.{suffix}"))
-    if path.is_file() and path.name not in LEFT_OUT
+    for file in reference.hive_files(f"*/*.{suffix}") + reference.apache_files(f"*.{suffix}")
+    if file.id not in LEFT_OUT
 ]
 
 

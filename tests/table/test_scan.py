@@ -27,7 +27,7 @@ from colstore.sql.bind.conditions import bind_filter
 from colstore.table.read.dataset import open_dataset
 from colstore.threads import Workers
 from tests import strategies
-from tests.reference import DATA, needs_data
+from tests.reference import HIVE
 
 ROWS = 6000
 LONG = "x" * 1100
@@ -156,12 +156,11 @@ def test_pruning_never_changes_the_answer(writer, examples, tmp_path):
     check_conditions(paths, POOLS, examples)
 
 
-@needs_data
 @pytest.mark.parametrize(
     "name", ["orc/many_bloom.orc", "orc/many_stripes.orc", "parquet/many_bloom.parquet"]
 )
 def test_pruning_hives_files(name):
-    path = DATA / "hive" / name
+    path = HIVE / name
     whole = cs.read_table(path)
     sample = whole.take(list(range(0, whole.num_rows, whole.num_rows // 7)))
     pools = {name: [None, *sample[name].to_pylist()] for name in whole.column_names[:3]}

@@ -17,14 +17,13 @@ from tests import reference
 from tests.formats.orc.helpers import edited, open_orc, read, read_from, write
 from tests.strategies import assert_same
 
-pytestmark = reference.needs_data
-APACHE = reference.DATA / "apache-orc"
-EVERY_FILE = reference.files("apache-orc", "*.orc") + reference.files("hive/orc", "*.orc")
+APACHE = reference.APACHE / "apache-orc"
+EVERY_FILE = reference.apache_files("apache-orc/*.orc") + reference.hive_files("orc/*.orc")
 
 
 @pytest.mark.parametrize("entry", reference.hive_entries("orc/"))
 def test_hive(entry):
-    path, expected = reference.DATA / "hive" / entry["path"], reference.hive_expected(entry)
+    path, expected = reference.HIVE / entry["path"], reference.hive_expected(entry)
     if path.name == "far.orc":
         with pytest.raises(SchemaError, match='timestamp_unit="us"'):
             read(path)
@@ -58,7 +57,8 @@ def spell(array):
     return [v if s else None for v, s in zip(values, array.is_valid().to_pylist(), strict=True)]
 
 
-@pytest.mark.parametrize("answers", reference.files("apache-orc/expected", "*.jsn.gz"))
+@pytest.mark.parametrize("answers", reference.apache_files("apache-orc/expected/*.jsn.gz"))
+@reference.needs_apache
 def test_apache_answers(answers):
     lines = gzip.decompress(answers.read_bytes()).splitlines()
     expected = [json.loads(line, parse_float=decimal.Decimal) for line in lines]
@@ -91,15 +91,18 @@ def test_apache_answers(answers):
         "orc_no_format",
     ],
 )
+@reference.needs_apache
 def test_apache_files_against_pyarrow(name):
     assert read(APACHE / f"{name}.orc").equals(pyarrow.orc.read_table(APACHE / f"{name}.orc"))
 
 
 @pytest.mark.parametrize("name", ["zero", "version1999"])
+@reference.needs_apache
 def test_files_without_rows(name):
     assert read(APACHE / f"{name}.orc").num_rows == 0
 
 
+@reference.needs_apache
 def test_a_file_without_block_size_or_row_count():
     table = read(APACHE / "TestOrcFile.testWithoutCompressionBlockSize.orc")
     assert table.to_pydict() == {"_col0": list(range(1, 101))}
@@ -130,7 +133,7 @@ def test_seeks_rewriting_describing_and_verifying(path):
 
 
 def test_bloom_filters_are_javas_bit_for_bit():
-    path = reference.DATA / "hive/orc/primitives.orc"
+    path = reference.HIVE / "orc/primitives.orc"
     java = open_orc(path)
     ours = open_orc(write(read(path), "none", {"orc.row.index.stride": 1000}, bloom_filters=("*",)))
     for name, column in java.columns.items():
@@ -148,7 +151,7 @@ def test_bloom_filters_are_javas_bit_for_bit():
 
 
 def test_the_calendar_of_a_file_that_names_none_can_be_overruled():
-    data = (reference.DATA / "hive/orc/ancient_proleptic.orc").read_bytes()
+    data = (reference.HIVE / "orc/ancient_proleptic.orc").read_bytes()
     unnamed = edited(data, lambda footer, _: footer.ClearField("calendar"))
     assert not read(unnamed).equals(read(data))
     assert read(unnamed, properties={"orc.proleptic.gregorian.default": "true"}).equals(read(data))

@@ -194,9 +194,8 @@ def test_the_cpp_reader_prunes_by_our_filters():
     assert [a for (a,) in pyorc.Reader(io.BytesIO(data), predicate=wanted)] == values[2000:3000]
 
 
-@reference.needs_data
 def test_hives_filters_rule_groups_out():
-    reader = open_orc(reference.DATA / "hive/orc/many_bloom.orc")
+    reader = open_orc(reference.HIVE / "orc/many_bloom.orc")
     zones = reader.index_zones(reader.splits()[0], [("tag",)])["tag",]
     assert not zones.bloom(pa.array(["absent"]), np.ones(len(zones.lower), bool)).any()
 

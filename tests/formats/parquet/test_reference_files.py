@@ -13,12 +13,11 @@ from tests import reference
 from tests.formats.parquet import files
 from tests.strategies import assert_same
 
-pytestmark = reference.needs_data
-FOLDER = reference.DATA / "parquet-testing"
+FOLDER = reference.APACHE / "parquet-testing"
 NOT_AS_PYARROW = ("incorrect_map_schema", "int96_from_spark", "large_string_map")
 ORDINARY = [
     path
-    for path in reference.files("parquet-testing", "*.parquet")
+    for path in reference.apache_files("parquet-testing/*.parquet")
     if not path.id.startswith(NOT_AS_PYARROW)
 ]
 
@@ -52,7 +51,7 @@ def test_apache_files(path):
         assert_covers(reader.describe().regions, 0, len(data))
 
 
-@pytest.mark.parametrize("path", reference.files("parquet-testing", "*_expect.csv"))
+@pytest.mark.parametrize("path", reference.apache_files("parquet-testing/*_expect.csv"))
 def test_delta_files_against_their_csv(path):
     table = files.read(load(path.name.removesuffix("_expect.csv")))
     with path.open(newline="") as file:
@@ -63,7 +62,7 @@ def test_delta_files_against_their_csv(path):
 
 @pytest.mark.parametrize("entry", reference.hive_entries("parquet/"))
 def test_hive_files(entry):
-    data = (reference.DATA / "hive" / entry["path"]).read_bytes()
+    data = (reference.HIVE / entry["path"]).read_bytes()
     expected = reference.hive_expected(entry)
     if entry.get("beyond_int64_nanos"):
         with pytest.raises(TimestampRangeError, match='timestamp_unit="us"'):

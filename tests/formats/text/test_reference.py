@@ -13,7 +13,6 @@ from colstore.types.timestamps import Timestamps
 from tests import reference
 from tests.formats.text.support import LENIENT, open_reader, read, source_of, write
 
-pytestmark = reference.needs_data
 ENTRIES = reference.hive_entries("text/") + reference.hive_entries("sequencefile/")
 MALFORMED = {
     "ragged.txt": "line 2, column 'i': 'abc' is not a valid int",
@@ -25,7 +24,7 @@ MALFORMED = {
 
 
 def stored(entry):
-    return (reference.DATA / "hive" / entry["path"]).read_bytes()
+    return (reference.HIVE / entry["path"]).read_bytes()
 
 
 def options(entry, extra=()):
@@ -82,7 +81,7 @@ def test_writer_gives_hives_bytes(entry):
 
 
 def test_far_timestamps_ask_for_a_unit():
-    data = (reference.DATA / "hive/text/far.txt").read_bytes()
+    data = (reference.HIVE / "text/far.txt").read_bytes()
     with pytest.raises(TimestampRangeError, match=r'line 1, .*timestamp_unit="us"') as caught:
         read(data, "ts timestamp")
     assert caught.value.column == "ts"
