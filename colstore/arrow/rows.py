@@ -92,7 +92,7 @@ def _per_column(
 
 
 def slices(table: pa.Table, size: int) -> list[pa.Table]:
-    """The table in pieces of about `size` bytes."""
+    """The table in slices of about `size` bytes."""
     if table.get_total_buffer_size() <= size:
         return [table]
     rows = max(1, table.num_rows * size // max(1, table.nbytes))

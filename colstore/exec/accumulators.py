@@ -1,4 +1,4 @@
-"""The states of aggregates, for all groups at once.
+"""Vectorized accumulators: the states of an aggregate, for all groups at once.
 
 Each has Hive's steps: `iterate` takes rows, `terminate_partial` gives a column with one state per
 group, and `merge` takes such a column. `terminate`, at the end, turns states into a result.

@@ -1,4 +1,4 @@
-"""Rows that wait for another task: in memory while they fit, and in a scratch file beyond that.
+"""Shuffle blocks: rows for another task, in memory while they fit and spilled beyond that.
 
 A task's output is a few runs, each with its rows grouped by partition. In memory and uncompressed,
 a run is just a batch. Otherwise each partition is one Arrow IPC stream, compressed as a whole,
@@ -124,16 +124,16 @@ def read(blocks: Sequence[Block], task: Task) -> Iterator[pa.RecordBatch]:
         ahead = min(_REMOTE_REQUESTS, task.batch_bytes // max(1, *(b.size for b in blocks)) + 1)
         loaded = Workers(_REMOTE_REQUESTS).stream(lambda b: list(b.batches()), blocks, ahead)
 
-    def pieces() -> Iterator[tuple[pa.RecordBatch, int]]:
+    def slices() -> Iterator[tuple[pa.RecordBatch, int]]:
         for block, given in zip(blocks, loaded, strict=True):
             step = max(1, min(BATCH_ROWS, int(task.batch_bytes / max(block.row_bytes, 1))))
             for batch in given:
                 for start in range(0, len(batch), step):
                     task.check()
-                    piece = batch if len(batch) <= step else batch[start : start + step]
-                    yield piece, int(len(piece) * block.row_bytes)
+                    part = batch if len(batch) <= step else batch[start : start + step]
+                    yield part, int(len(part) * block.row_bytes)
 
-    return (batch for batch, _ in batches.coalesce(pieces(), BATCH_ROWS, task.batch_bytes))
+    return (batch for batch, _ in batches.coalesce(slices(), BATCH_ROWS, task.batch_bytes))
 
 
 class Output:

@@ -1,4 +1,4 @@
-"""The driver: it runs each stage as the planner closes it, and alone commits what is written."""
+"""The driver: it runs each stage as soon as it is planned, and alone commits what is written."""
 
 import itertools
 import time

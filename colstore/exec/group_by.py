@@ -1,4 +1,4 @@
-"""GROUP BY and DISTINCT, in mappers and in reducers."""
+"""Hash aggregation for GROUP BY and DISTINCT: partial in mappers, and final in reducers."""
 
 import secrets
 from collections.abc import Iterable, Iterator, Sequence
@@ -250,9 +250,9 @@ def aggregate(
         if aggregator.nbytes > budget and aggregator.can_split and depth < _MOST_SPILL_LEVELS:
             break
     else:
-        pieces = ((batch, batch_size(batch)) for batch in aggregator.finish())
+        sized = ((batch, batch_size(batch)) for batch in aggregator.finish())
         del aggregator
-        for batch, _ in batches.coalesce(pieces, BATCH_ROWS, task.batch_bytes):
+        for batch, _ in batches.coalesce(sized, BATCH_ROWS, task.batch_bytes):
             yield batch
         return
 

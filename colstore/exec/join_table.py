@@ -1,4 +1,4 @@
-"""One side of a join, hashed."""
+"""The build side of a hash join."""
 
 import threading
 from collections.abc import Iterator, Sequence
@@ -68,8 +68,8 @@ class JoinTable:
         return ids
 
     def pairs(self, ids: Vector, most: int) -> Iterator[tuple[Vector | None, Vector]]:
-        """Probing rows and the hashed rows that they match, about `most` at a time. None stands for
-        every probing row in order. This uses up `ids`."""
+        """Probe rows and the build rows that they match, about `most` at a time. None stands for
+        every probe row in order. This uses up `ids`."""
         if self._groups is None:
             rows = buffers.empty(len(ids), np.int32)
             count = hash_rows.select_found(ids, rows)
@@ -81,10 +81,10 @@ class JoinTable:
             return
         row = done = 0
         while row < len(ids):
-            probing, hashed = buffers.empty(most, np.int32), buffers.empty(most, np.int32)
-            row, done, count = hash_rows.pair_up(ids, *self._groups, row, done, probing, hashed)
+            probe, build = buffers.empty(most, np.int32), buffers.empty(most, np.int32)
+            row, done, count = hash_rows.pair_up(ids, *self._groups, row, done, probe, build)
             if count:
-                yield probing[:count], hashed[:count]
+                yield probe[:count], build[:count]
 
     def take(self, name: str, rows: Vector) -> pa.Array:
         column = self.batch.column(name)

@@ -1,4 +1,4 @@
-"""Keys as 64-bit words, which is all that the hashing kernels see.
+"""Normalized keys: any key as 64-bit words, which is all that the hashing kernels see.
 
 Equal keys have equal words: all NaNs are one value, -0.0 is 0.0, and NULL equals NULL.
 """

@@ -13,7 +13,7 @@ from colstore.exec import batches, blocks, group_by, ordering
 from colstore.exec.batches import pick, rows_where
 from colstore.exec.blocks import Block, Output
 from colstore.exec.join_table import JoinTable, SharedTable, table_bytes
-from colstore.exec.joins import Matcher, alone, join_blocks
+from colstore.exec.joins import HashJoinProbe, join_blocks, unmatched_rows
 from colstore.exec.keys import KeyTable, integers_of
 from colstore.exec.splits import Split
 from colstore.exec.task import Task
@@ -138,16 +138,16 @@ def _probe(
     join: ops.MapJoin | ops.BucketMapJoin, table: JoinTable, given: Batches, task: Task
 ) -> Iterator[pa.RecordBatch]:
     if table.rows or join.spec.keeps_unmatched(other(join.build)):
-        matcher = Matcher(join.spec, join.build, table, task)
+        prober = HashJoinProbe(join.spec, join.build, table, task)
         for batch in given:
-            yield from matcher.join(batch)
+            yield from prober.join(batch)
 
 
 def _matched_rows(join: ops.MatchedRows, given: Batches, task: Task) -> Iterator[pa.RecordBatch]:
-    matcher = Matcher(join.spec, join.build, _table_of(join, task), task)
+    prober = HashJoinProbe(join.spec, join.build, _table_of(join, task), task)
     for batch in given:
-        yield from matcher.match(batch, None, gives_pairs=False)
-    if len(rows := rows_where(matcher.matched_rows())):
+        yield from prober.match(batch, None, gives_pairs=False)
+    if len(rows := rows_where(prober.matched_rows())):
         yield batches.make([array_of(rows, pa.int32())], ["#row"], len(rows))
 
 
@@ -158,7 +158,7 @@ def _remaining_rows(
     matched = np.zeros(table.rows, bool)
     for batch in given:
         matched[values_of(batch.column("#row"), np.int32)] = True
-    yield from alone(join.spec, join.build, table.batch, matched)
+    yield from unmatched_rows(join.spec, join.build, table.batch, matched)
 
 
 def _bucket_map_join(

@@ -1,4 +1,4 @@
-"""ORDER BY and LIMIT, apart and together."""
+"""ORDER BY by external sort, LIMIT, and the two together as a top-N."""
 
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
@@ -50,7 +50,7 @@ def top(
     rows = size = 0
 
     def best() -> list[pa.RecordBatch]:
-        table = sort_table(pa.concat_tables(_tables(held)), keys)
+        table = sort_table(pa.concat_tables(_tables(held)), keys, task.workers)
         return list(_batches(table[:count], task))
 
     for batch in rest:

@@ -1,4 +1,4 @@
-"""Which reducer each row goes to, and which partitions each reducer takes."""
+"""Hash partitioning: which reducer each row goes to, and which partitions each reducer takes."""
 
 import math
 from collections.abc import Iterable, Iterator, Sequence

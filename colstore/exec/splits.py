@@ -1,4 +1,4 @@
-"""What each map task reads."""
+"""Input splits: what each map task reads."""
 
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -64,9 +64,9 @@ class Split(SplitHandle):
                 task.check()
                 for table in part.run(task.workers, stats):
                     for batch in self._plain_batches(table):
-                        for piece in batches.slices(batch, BATCH_ROWS, task.batch_bytes):
+                        for part in batches.slices(batch, BATCH_ROWS, task.batch_bytes):
                             task.check()
-                            yield piece
+                            yield part
         finally:
             task.counters.update({name: count for name, count in vars(stats).items() if count})
 

@@ -1,4 +1,4 @@
-"""A stable sort of any number of rows in bounded memory.
+"""External merge sort: a stable sort of any number of rows in bounded memory.
 
 Rows that do not fit go to disk as sorted runs of small blocks. To merge, blocks are read in the
 order of their first rows: everything before the first row of the next unread block is final.
@@ -86,11 +86,11 @@ class Sorter:
         self._spill: Spill | None = None
 
     def add(self, table: pa.Table) -> None:
-        for piece in slices(table, self._run_bytes // 4) if table.num_rows else ():
+        for part in slices(table, self._run_bytes // 4) if table.num_rows else ():
             if self._pending_bytes >= self._run_bytes:
                 self._runs.append(self._store(self._sort_pending()))
-            self._pending.append(piece)
-            self._pending_bytes += piece.nbytes
+            self._pending.append(part)
+            self._pending_bytes += part.nbytes
 
     def sorted(self) -> Iterator[pa.Table]:
         if not self._runs:

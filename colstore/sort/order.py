@@ -1,4 +1,4 @@
-"""The order of rows under some keys. Strings go by their bytes, and NaN is the greatest number.
+"""In-memory sort by normalized keys. Strings go by their bytes, and NaN is the greatest number.
 
 Each key becomes unsigned integers that compare as it does. Those are packed into words above each
 row's position, which makes NumPy's fast unstable sort a stable one.

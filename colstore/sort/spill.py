@@ -1,4 +1,4 @@
-"""Rows set aside on disk."""
+"""Spill files: batches set aside on disk as Arrow IPC."""
 
 import os
 import tempfile
@@ -32,18 +32,18 @@ class Spill:
         with pa.ipc.new_stream(stream, table.schema) as writer:
             writer.write_table(table)
         data = memoryview(stream.getvalue())
-        piece = Piece(self.size, len(data))
+        extent = Piece(self.size, len(data))
         with naming(self._name):
             while data:
                 data = data[self._file.write(data) :]
-        self.size += piece.length
-        return piece
+        self.size += extent.length
+        return extent
 
-    def get(self, piece: Piece) -> pa.Table:
-        data, filled = buffers.empty(piece.length), 0
+    def get(self, extent: Piece) -> pa.Table:
+        data, filled = buffers.empty(extent.length), 0
         with naming(self._name):
-            while filled < piece.length:
-                count = os.preadv(self._file.fileno(), [data[filled:].data], piece.offset + filled)
+            while filled < extent.length:
+                count = os.preadv(self._file.fileno(), [data[filled:].data], extent.offset + filled)
                 if not count:
                     raise OSError("it has been cut short")
                 filled += count

@@ -24,17 +24,17 @@ class _TooLargeError(Exception):
 def convert(column: pa.Array | pa.ChunkedArray, kind: pa.DataType) -> pa.ChunkedArray:
     chunked = isinstance(column, pa.ChunkedArray)
     try:
-        pieces = [
-            piece
+        converted = [
+            part
             for chunk in (column.chunks if chunked else [column])
-            for piece in _convert_in_pieces(chunk, kind)
+            for part in _convert_in_chunks(chunk, kind)
         ]
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError, pa.ArrowTypeError) as error:
         raise SchemaError(f"{column.type} cannot be held exactly as {kind}: {error}") from None
-    return pa.chunked_array(pieces, kind) if chunked or len(pieces) > 1 else pieces[0]
+    return pa.chunked_array(converted, kind) if chunked or len(converted) > 1 else converted[0]
 
 
-def _convert_in_pieces(array: pa.Array, kind: pa.DataType) -> list[pa.Array]:
+def _convert_in_chunks(array: pa.Array, kind: pa.DataType) -> list[pa.Array]:
     try:
         return [_convert(array, kind)]
     except (_TooLargeError, pa.ArrowCapacityError):
@@ -43,7 +43,7 @@ def _convert_in_pieces(array: pa.Array, kind: pa.DataType) -> list[pa.Array]:
                 f"one value is over the limit of {limits.VALUE_BYTES:,} bytes"
             ) from None
     half = len(array) // 2
-    return _convert_in_pieces(array[:half], kind) + _convert_in_pieces(array[half:], kind)
+    return _convert_in_chunks(array[:half], kind) + _convert_in_chunks(array[half:], kind)
 
 
 def _convert(array: pa.Array, kind: pa.DataType) -> pa.Array:

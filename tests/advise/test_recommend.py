@@ -1,4 +1,4 @@
-from colstore.advise.layouts.candidates import Candidate, Layout, ScanCost
+from colstore.advise.layouts.candidates import Candidate, ScanCost, TableLayout
 from colstore.advise.layouts.recommend import choose, reason, trade_offs
 from colstore.advise.layouts.sort_search import greedy_orders
 from colstore.threads import Workers
@@ -6,7 +6,7 @@ from colstore.threads import Workers
 
 def candidate(codec, size, seconds, sort_by=(), bandwidth=None):
     scans = (ScanCost(seconds, seconds * 0.05, size),)
-    return Candidate(Layout("orc", codec, sort_by), size, 1.0, scans, True, False, bandwidth)
+    return Candidate(TableLayout("orc", codec, sort_by), size, 1.0, scans, True, False, bandwidth)
 
 
 SMALL, MIDDLE, FAST = (

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import colstore
-from colstore.advise.layouts.candidates import Layout
+from colstore.advise.layouts.candidates import TableLayout
 from colstore.advise.layouts.request import read_request
 from colstore.advise.layouts.slices import sorted_slices
 from colstore.advise.layouts.survey import spread, survey
@@ -54,11 +54,11 @@ def runs(positions):
     return 1 + np.count_nonzero(np.diff(np.sort(positions)) != 1)
 
 
-def test_pieces_are_runs_from_across_the_table(source):
+def test_runs_come_from_across_the_table(source):
     seen = surveyed(source)
-    rows = seen.pieces["row"].to_numpy()
+    rows = seen.runs["row"].to_numpy()
     assert (seen.rows, seen.is_complete, seen.is_whole) == (ROWS, True, False)
-    assert 300_000 <= seen.pieces.nbytes <= 660_000
+    assert 300_000 <= seen.runs.nbytes <= 660_000
     assert (np.diff(rows) > 0).all()
     assert runs(rows) <= 32
     assert set(rows * 4 // ROWS) == {0, 1, 2, 3}
@@ -69,7 +69,7 @@ def test_a_survey_out_of_time_still_knows_the_row_count(source):
     assert (seen.rows, seen.is_complete) == (ROWS, False)
     assert seen.rows_seen < ROWS / 2
     (rows,) = sorted_slices(seen, [("part",)], Workers())
-    assert rows.num_rows == pytest.approx(seen.pieces.num_rows, rel=0.3)
+    assert rows.num_rows == pytest.approx(seen.runs.num_rows, rel=0.3)
 
 
 @pytest.mark.parametrize("order", [("part",), ("flag",), ("score", "flag", "part"), ("row",)])
@@ -79,7 +79,7 @@ def test_slices_are_runs_of_the_sorted_table(source, tmp_path, order):
     colstore.convert(source, tmp_path / "sorted.orc", sort_by=order)
     ranks = np.argsort(colstore.read_table(tmp_path / "sorted.orc")["row"].to_numpy())
     assert runs(ranks[rows["row"].to_numpy()]) == 12
-    assert rows.num_rows == pytest.approx(seen.pieces.num_rows, rel=0.3)
+    assert rows.num_rows == pytest.approx(seen.runs.num_rows, rel=0.3)
 
 
 def test_slices_forecast_a_sorted_size_that_a_sorted_sample_misses(source, tmp_path):
@@ -89,7 +89,7 @@ def test_slices_forecast_a_sorted_size_that_a_sorted_sample_misses(source, tmp_p
 
     seen = surveyed(source)
     real = bytes_per_row(colstore.read_table(source))
-    assert bytes_per_row(seen.pieces) > 1.3 * real
+    assert bytes_per_row(seen.runs) > 1.3 * real
     assert bytes_per_row(*sorted_slices(seen, [("part",)], Workers())) == pytest.approx(
         real, rel=0.1
     )
@@ -112,7 +112,7 @@ def test_the_bytes_that_a_lookup_reads_are_forecast_from_a_sample(tmp_path, form
     filters = ["key = 777", "id = 456789", "key < 30000"]
     bench = bench_of(tmp_path / "source.orc", filters, tmp_path)
     for options in ({}, {"sort_by": ("key",)}, {"bloom_filters": ("id", "key")}):
-        trial = bench.attempt(Layout(format, "snappy", **options), math.inf)
+        trial = bench.attempt(TableLayout(format, "snappy", **options), math.inf)
         assert trial.scale > 4
         colstore.write_table(table, tmp_path / f"real.{format}", compression="snappy", **options)
         for forecast, workload in zip(bench.candidate(trial).scans, bench.workloads, strict=True):
@@ -128,7 +128,7 @@ def test_a_column_may_have_no_name(tmp_path):
 
 def test_a_level_that_was_tried_on_few_rows_scans_as_its_codec_does(source, tmp_path):
     bench = bench_of(source, None, tmp_path)
-    usual = bench.attempt(Layout("orc", "zstd"), math.inf)
-    strong = bench.attempt(Layout("orc", "zstd:9"), 1e-6)
+    usual = bench.attempt(TableLayout("orc", "zstd"), math.inf)
+    strong = bench.attempt(TableLayout("orc", "zstd:9"), 1e-6)
     assert strong.scale > 8 * usual.scale
     assert bench.candidate(strong).scan_seconds == bench.candidate(usual).scan_seconds

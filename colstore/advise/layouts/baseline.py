@@ -3,9 +3,9 @@
 import time
 from collections.abc import Sequence
 
-from colstore.advise.layouts.candidates import Candidate, Layout, ScanCost
+from colstore.advise.layouts.candidates import Candidate, ScanCost, TableLayout
 from colstore.advise.layouts.commands import is_splittable
-from colstore.advise.layouts.survey import Survey, spread
+from colstore.advise.layouts.survey import TableSample, spread
 from colstore.advise.layouts.trial import scan_cost
 from colstore.advise.layouts.workloads import Run, ScanWorkload, Workload
 from colstore.advise.source import Origin
@@ -32,7 +32,7 @@ class Baseline:
         """Time every workload once more."""
         self.runs.append([each.run(self._origin, self._workers) for each in self._workloads])
 
-    def estimate(self, survey: Survey, opening: float, seconds: float) -> None:
+    def estimate(self, survey: TableSample, opening: float, seconds: float) -> None:
         """Cost the workloads within about `seconds`. A query cannot be run on a part."""
         scans = [each for each in self._workloads if isinstance(each, ScanWorkload)]
         if len(scans) < len(self._workloads):
@@ -72,11 +72,11 @@ class Baseline:
         )
 
 
-def _layout(dataset: Dataset) -> Layout:
+def _layout(dataset: Dataset) -> TableLayout:
     """The format and codec of the source's first file."""
     if not dataset.files:
-        return Layout(dataset.definition.format or DEFAULT_FORMAT, "none")
+        return TableLayout(dataset.definition.format or DEFAULT_FORMAT, "none")
     with dataset.opener.open(dataset.files[0]) as opened:
         if is_text(opened.format):
-            return Layout(opened.format, split_suffixes(dataset.files[0].name)[1] or "none")
-        return Layout(opened.format, opened.reader.describe().compression)
+            return TableLayout(opened.format, split_suffixes(dataset.files[0].name)[1] or "none")
+        return TableLayout(opened.format, opened.reader.describe().compression)

@@ -10,7 +10,7 @@ Goal: TypeAlias = Literal["size", "scan", "balanced"]
 
 
 @dataclass(frozen=True)
-class Layout:
+class TableLayout:
     """The options of `convert` that decide a table's bytes."""
 
     format: str
@@ -61,7 +61,7 @@ class ScanCost:
 class Candidate:
     """A layout and its costs for the whole table. The scan figures are sums over the workloads."""
 
-    layout: Layout
+    layout: TableLayout
     bytes: int
     write_seconds: float | None
     """None for the source, which is already written."""
@@ -137,5 +137,5 @@ class Candidate:
 class Refusal:
     """A layout that cannot hold the table."""
 
-    layout: Layout
+    layout: TableLayout
     reason: str

@@ -1,4 +1,4 @@
-"""A layout as what it takes to make it: the writer's options, the command and Hive's DDL."""
+"""The `convert` command and Hive DDL that produce a candidate layout."""
 
 import itertools
 import os
@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from colstore.advise.layouts.candidates import Layout
+from colstore.advise.layouts.candidates import TableLayout
 from colstore.advise.naming import table_name
 from colstore.advise.source import Origin
 from colstore.codecs import parse_compression
@@ -22,20 +22,20 @@ from colstore.table.write.spec import WriteSpec, define
 from colstore.types.hive import column_list, quote_name, quote_string
 
 
-def is_splittable(layout: Layout) -> bool:
+def is_splittable(layout: TableLayout) -> bool:
     """Whether Hive or Spark can give parts of one file to different tasks."""
     codec = layout.compression.partition(":")[0]
     return not is_text(layout.format) or codec in ("none", "bzip2")
 
 
-def file_name(stem: str, layout: Layout, dataset: Dataset) -> str:
+def file_name(stem: str, layout: TableLayout, dataset: Dataset) -> str:
     """A folder's name for a table of several files, so that it keeps its partitions."""
     if dataset.is_table:
         return f"{stem}_{layout.format}"
     return stem + get_format(layout.format).file_suffix(parse_compression(layout.compression).name)
 
 
-def spec_of(layout: Layout, dataset: Dataset, target: Location, compat: Compat) -> WriteSpec:
+def spec_of(layout: TableLayout, dataset: Dataset, target: Location, compat: Compat) -> WriteSpec:
     """What `command` comes to."""
     spec = WriteSpec(
         layout.format,
@@ -48,7 +48,7 @@ def spec_of(layout: Layout, dataset: Dataset, target: Location, compat: Compat) 
     return conversion_spec(dataset, None, target, spec)
 
 
-def target_of(layout: Layout, dataset: Dataset) -> str:
+def target_of(layout: TableLayout, dataset: Dataset) -> str:
     """A name that nothing has yet: in the current folder, unless that is part of the source."""
     stem, folder = table_name(dataset.name), _outside(dataset)
     stems = itertools.chain([stem], (f"{stem}_{number}" for number in itertools.count(2)))
@@ -67,7 +67,7 @@ def _outside(dataset: Dataset) -> str:
 
 
 def command(
-    layout: Layout, origin: Origin, dataset: Dataset, target: str, compat: Compat
+    layout: TableLayout, origin: Origin, dataset: Dataset, target: str, compat: Compat
 ) -> list[tuple[str, ...]]:
     """The words of the `convert` that writes the layout, with each flag beside its value."""
     schema = origin.schema
@@ -105,7 +105,7 @@ def _paths(origin: Origin, dataset: Dataset) -> Iterator[str]:
         yield str(locate(each, origin.filesystem)) if is_path else dataset.name
 
 
-def ddl(layout: Layout, dataset: Dataset, target: str) -> str:
+def ddl(layout: TableLayout, dataset: Dataset, target: str) -> str:
     """The statements that give Hive the table that `command` writes."""
     name, location = table_name(dataset.name), locate(target)
     definition = define(dataset.schema, spec_of(layout, dataset, location, "latest"), layout.format)

@@ -15,7 +15,7 @@ from colstore.advise.layouts.recommend import choose
 from colstore.advise.layouts.request import Request, read_request
 from colstore.advise.layouts.results import Comparison
 from colstore.advise.layouts.search import Search
-from colstore.advise.layouts.survey import Survey, survey
+from colstore.advise.layouts.survey import TableSample, survey
 from colstore.advise.layouts.trials import Bench
 from colstore.advise.layouts.workloads import ScanWorkload, Workload, workloads
 from colstore.advise.source import Origin
@@ -127,7 +127,7 @@ def _compare(
     return Comparison(
         source=dataset.name,
         rows=seen.rows,
-        sampled_rows=seen.rows if request.full else seen.pieces.num_rows,
+        sampled_rows=seen.rows if request.full else seen.runs.num_rows,
         goal=request.goal,
         workloads=[each.name for each in work],
         baseline=baseline.candidate(request.bandwidth),
@@ -145,7 +145,7 @@ def _compare(
 
 def _survey(
     dataset: Dataset, work: Sequence[Workload], budget: Budget, full: bool, workers: Workers
-) -> Survey:
+) -> TableSample:
     room = max(int(budget.seconds * _SAMPLE_BYTES_PER_SECOND), _LEAST_SAMPLE_BYTES)
     # A CSV file is read through just to be opened, and deserves as long again.
     seconds = math.inf if full else max(budget.seconds * _SURVEY_SHARE, budget.spent)
@@ -154,7 +154,7 @@ def _survey(
     return survey(dataset, filters, room, time.perf_counter() + seconds, workers)
 
 
-def _notes(request: Request, seen: Survey) -> list[str]:
+def _notes(request: Request, seen: TableSample) -> list[str]:
     notes = []
     if request.bandwidth:
         notes.append(f"modelled: the scan time, plus the bytes read at {size(request.bandwidth)}/s")

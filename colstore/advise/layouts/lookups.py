@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from colstore.advise.layouts.candidates import Layout, ScanCost
+from colstore.advise.layouts.candidates import ScanCost, TableLayout
 from colstore.advise.layouts.survey import ZONE_ROWS, Matches
 from colstore.advise.layouts.trial import UNREPEATED_NOISE, Prices, Trial, scan_cost
 from colstore.advise.layouts.workloads import Run
@@ -25,7 +25,7 @@ class Lookup(NamedTuple):
     matches: Matches
     table_rows: int
 
-    def rows_near(self, layout: Layout) -> float:
+    def rows_near(self, layout: TableLayout) -> float:
         """The rows in the zones that hold a match."""
         zone_rows, (matches, zones) = get_format(layout.format).zone_rows, self.matches
         if not layout.sort_by:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import get_args
 
-from colstore.advise.layouts.candidates import Goal, Layout, Refusal
+from colstore.advise.layouts.candidates import Goal, Refusal, TableLayout
 from colstore.codecs import codec_names, parse_compression
 from colstore.errors import UnsupportedError, suggestion
 from colstore.formats.protocols import Compat
@@ -19,7 +19,7 @@ _SHIPPED_WITH_HADOOP = frozenset({"none", "snappy", "zlib", "gzip", "lz4", "zstd
 
 @dataclass(frozen=True)
 class Request:
-    layouts: Sequence[Layout]
+    layouts: Sequence[TableLayout]
     """Each format with each codec."""
     refused: Sequence[Refusal]
     """The pairs that were asked for and cannot be."""
@@ -58,14 +58,14 @@ def _check_choice(option: str, value: str, choices: Sequence[str]) -> None:
 
 def _plain_layouts(
     formats: Sequence[str], codecs: Sequence[str], compat: Compat
-) -> tuple[list[Layout], list[Refusal]]:
+) -> tuple[list[TableLayout], list[Refusal]]:
     layouts, refused = [], []
     for format in dict.fromkeys(map(get_format, formats)):
         known = format.codecs(compat)
         unusual = {"zlib", "gzip"} - {format.deflate_name}
         usual = [name for name in known if name not in unusual]
         for codec in dict.fromkeys(map(parse_compression, codecs or usual)):
-            layout = Layout(format.name, str(codec))
+            layout = TableLayout(format.name, str(codec))
             if codec.name in known:
                 layouts.append(layout)
             else:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import pyarrow as pa
 
 from colstore.advise.layouts.slices import Order, sorted_slices
-from colstore.advise.layouts.survey import Survey, is_sortable
+from colstore.advise.layouts.survey import TableSample, is_sortable
 from colstore.sort.external import sort_table
 from colstore.sort.order import SortKey
 from colstore.threads import Workers
@@ -16,10 +16,10 @@ _PARTS = 4
 class Samples:
     """Rows that stand for the table in each sort order, and parts of them for slow codecs."""
 
-    def __init__(self, survey: Survey, partition_by: Order, workers: Workers) -> None:
+    def __init__(self, survey: TableSample, partition_by: Order, workers: Workers) -> None:
         self._survey, self._workers = survey, workers
         # Each partition is sorted apart, so its columns lead every order.
-        schema = survey.pieces.schema
+        schema = survey.runs.schema
         self._leading = tuple(name for name in partition_by if is_sortable(schema.field(name).type))
         self._slices: dict[Order, pa.Table] = {}
 
@@ -36,7 +36,7 @@ class Samples:
         self.prepare([order])
         table = self._slices.get(order)
         if table is None or not table.num_rows:
-            table = self._survey.pieces
+            table = self._survey.runs
         if thinning == 1:
             return table
         if order:

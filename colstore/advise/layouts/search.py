@@ -11,7 +11,7 @@ from dataclasses import replace
 
 from colstore.advise.layouts.baseline import Baseline
 from colstore.advise.layouts.budget import Budget
-from colstore.advise.layouts.candidates import Goal, Layout, Refusal
+from colstore.advise.layouts.candidates import Goal, Refusal, TableLayout
 from colstore.advise.layouts.recommend import choose, score
 from colstore.advise.layouts.sort_search import filter_orders, filtered_columns, small_orders
 from colstore.advise.layouts.trial import Trial
@@ -42,7 +42,7 @@ def _taken(runs: Sequence[Run]) -> float:
     return sum(run.seconds for run in runs)
 
 
-def _urgency(layout: Layout) -> tuple[bool, bool, float]:
+def _urgency(layout: TableLayout) -> tuple[bool, bool, float]:
     """The likeliest winners go first, and quick codecs before slow ones, which they leave time."""
     ranks = {name: rank for rank, name in enumerate(QUICK_CODECS)} | {"bzip2": math.inf}
     rank = ranks.get(layout.compression, len(ranks))
@@ -54,16 +54,16 @@ class Search:
 
     def __init__(self, bench: Bench, baseline: Baseline, goal: Goal, budget: Budget) -> None:
         self._bench, self._baseline, self._goal, self._budget = bench, baseline, goal, budget
-        self.trials: dict[Layout, Trial] = {}
+        self.trials: dict[TableLayout, Trial] = {}
         self.refused: list[Refusal] = []
         self.notes: list[str] = []
         self._needed: dict[str, tuple[tuple[str, str], ...]] = {}
         """The properties without which a format cannot hold the table."""
         self._quickest: dict[str, float] = {}
         """The least time that a trial of each format has taken."""
-        self._put_off: list[Layout] = []
+        self._put_off: list[TableLayout] = []
 
-    def plain(self, layouts: Sequence[Layout], must_finish: bool) -> None:
+    def plain(self, layouts: Sequence[TableLayout], must_finish: bool) -> None:
         """Each format gets a codec. Unless all must, what is late waits for `catch_up`."""
         waiting = sorted(layouts, key=_urgency)
         for done, layout in enumerate(waiting):
@@ -99,7 +99,7 @@ class Search:
                 share = self._budget.left(TUNED) / len(layouts)
                 self._try(layout, max(share, self._budget.seconds * _LEAST_SORTED_SHARE))
 
-    def tune(self, codecs: Sequence[Layout]) -> None:
+    def tune(self, codecs: Sequence[TableLayout]) -> None:
         """`codecs` are the plain layouts, whose codecs may be used."""
         if blooms := tuple(filtered_columns(self._bench, by_equality=True)):
             for start in dict.fromkeys([self._best(), self._best(in_order=True)]):
@@ -194,7 +194,9 @@ class Search:
         ]
         return self.trials[choose(found, self._goal)[0].layout]
 
-    def _try(self, layout: Layout, seconds: float | None, may_fail: bool = False) -> Trial | None:
+    def _try(
+        self, layout: TableLayout, seconds: float | None, may_fail: bool = False
+    ) -> Trial | None:
         """Measure the layout within about `seconds`, or else in full; or note why it cannot be."""
         if not layout.properties:
             layout = replace(layout, properties=self._needed.get(layout.format, ()))
@@ -220,12 +222,12 @@ class Search:
         self._free_disk()
         return trial
 
-    def _try_in_time(self, layout: Layout, may_fail: bool = False) -> Trial | None:
+    def _try_in_time(self, layout: TableLayout, may_fail: bool = False) -> Trial | None:
         if not self._has_time(layout, TUNED):
             return None
         return self._try(layout, self._budget.left(TUNED) * 0.7, may_fail)
 
-    def _has_time(self, layout: Layout, phase: float) -> bool:
+    def _has_time(self, layout: TableLayout, phase: float) -> bool:
         return self._budget.left(phase) > self._quickest.get(layout.format, 0)
 
     def _free_disk(self) -> None:
@@ -236,7 +238,7 @@ class Search:
             worst.path = None
             kept.remove(worst)
 
-    def _compressions(self, format: str, codecs: Sequence[Layout]) -> Iterator[str]:
+    def _compressions(self, format: str, codecs: Sequence[TableLayout]) -> Iterator[str]:
         """The format's best few codecs, and other levels of those that were given none."""
         plain = [t for t in self._usable() if t.layout in codecs and t.layout.format == format]
         names = [trial.layout.compression for trial in sorted(plain, key=self._score)[:3]]

@@ -1,4 +1,4 @@
-"""Pieces of a table as it would be once sorted, found without sorting it.
+"""Slices of a table as it would be once sorted, found without sorting it.
 
 A sorted sample is a poor model of a sorted table: a key that repeats thirty times in the table may
 not repeat in the sample, and neighbours lie much further apart. So the survey's random rows give
@@ -15,7 +15,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from colstore.advise.layouts.survey import Survey, Visit, copied, plain
+from colstore.advise.layouts.survey import TableSample, Visit, copied, plain
 from colstore.arrow.buffers import Vector
 from colstore.arrow.rows import concatenate, filter_rows
 from colstore.arrow.vectors import array_of, mask_of
@@ -28,8 +28,8 @@ Bound: TypeAlias = Sequence[pa.Scalar]
 _RANGES = 12
 
 
-def sorted_slices(survey: Survey, orders: Sequence[Order], workers: Workers) -> list[pa.Table]:
-    """For each order, about as many rows as the survey's pieces have, in the table's order."""
+def sorted_slices(survey: TableSample, orders: Sequence[Order], workers: Workers) -> list[pa.Table]:
+    """For each order, about as many rows as the sample's runs have, in the table's order."""
     wanted = [(order, _ranges(survey, order)) for order in orders]
 
     def collect(visit: Visit) -> list[list[pa.Table]]:
@@ -42,12 +42,12 @@ def sorted_slices(survey: Survey, orders: Sequence[Order], workers: Workers) -> 
 
     visited = list(workers.stream(collect, survey.visits, ahead=2))
     return [
-        concatenate([table for found in visited for table in found[index]], survey.pieces.schema)
+        concatenate([table for found in visited for table in found[index]], survey.runs.schema)
         for index in range(len(orders))
     ]
 
 
-def _ranges(survey: Survey, order: Order) -> list[tuple[Bound, Bound]]:
+def _ranges(survey: TableSample, order: Order) -> list[tuple[Bound, Bound]]:
     """Evenly spaced ranges of the order, each from one bound up to but not including the other."""
     rows = survey.scattered
     keys = [*(rows[name] for name in order), rows.columns[-1]]
@@ -56,7 +56,7 @@ def _ranges(survey: Survey, order: Order) -> list[tuple[Bound, Bound]]:
     names = [str(number) for number in range(len(flagged))]
     ranked = pc.sort_indices(pa.table(flagged, names), [(n, "ascending") for n in names]).to_numpy()
     stride = (len(ranked) - 1) / _RANGES
-    width = min(stride, max(1, stride * survey.pieces.num_rows / survey.rows_seen))
+    width = min(stride, max(1, stride * survey.runs.num_rows / survey.rows_seen))
     starts = [(number + 0.5) * stride - width / 2 for number in range(_RANGES)]
 
     def bound(rank: float) -> Bound:

@@ -1,4 +1,4 @@
-"""One pass over a table, or over as much of it as time allows, that keeps two samples of it."""
+"""Sampling: one pass over a table that keeps runs of rows and scattered rows, within a deadline."""
 
 import time
 from collections.abc import Generator, Iterator, Sequence
@@ -21,7 +21,7 @@ from colstore.types.storage import convert_column, plain_type
 
 ZONE_ROWS = 10_000
 """The fewest rows that a lookup decodes: one row index entry, or about one page."""
-_PIECES = 16
+_RUNS = 16
 _SCATTERED_ROWS, _GAUGE_ROWS = 20_000, 4096
 _GOLDEN = (5**0.5 - 1) / 2
 # A row's position is its task's number in the high bits, and its place in the task in the others.
@@ -45,13 +45,13 @@ class Matches(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Survey:
+class TableSample:
     rows: int
     """In the whole table. An estimate if the pass was cut short and footers do not tell."""
     visits: Sequence[Visit]
     is_complete: bool
     seconds: float
-    pieces: pa.Table
+    runs: pa.Table
     """Runs of adjacent rows from across the table, in its order. All of it, if it is small."""
     scattered: pa.Table
     """The sortable columns of rows picked at random, and last their positions."""
@@ -64,7 +64,7 @@ class Survey:
 
     @property
     def is_whole(self) -> bool:
-        return self.is_complete and self.pieces.num_rows == self.rows
+        return self.is_complete and self.runs.num_rows == self.rows
 
     def revisit(self, visit: Visit, workers: Workers) -> Iterator[tuple[int, pa.Table]]:
         """The visit's rows again, each table with the position of its first row."""
@@ -92,11 +92,11 @@ def plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
 
 def survey(
     dataset: Dataset, filters: Sequence[Expr | None], room: int, deadline: float, workers: Workers
-) -> Survey:
+) -> TableSample:
     """Read until `deadline`, and keep samples of about `room` bytes."""
     started, stats = time.perf_counter(), ScanStats()
     tasks = list(dataset.tasks(None, None, stats))
-    pieces, scattered = _Pieces(dataset.schema, room), _Scattered(dataset.schema, room // 4)
+    runs, scattered = _Runs(dataset.schema, room), _Scattered(dataset.schema, room // 4)
     matched = [0] * len(filters)
     zones: list[set[int]] = [set() for _ in filters]
     rows_seen = 0
@@ -104,12 +104,12 @@ def survey(
     is_complete = True
     with closing(_tables(tasks, workers, stats)) as tables:
         for number, table in tables:
-            if pieces.is_thinned and time.perf_counter() > deadline:
+            if runs.is_thinned and time.perf_counter() > deadline:
                 is_complete = False
                 break
             position = (number << _ROW_BITS) + seen.get(number, 0)
             seen[number] = seen.get(number, 0) + table.num_rows
-            pieces.add(position, table)
+            runs.add(position, table)
             scattered.add(position, table)
             for index, condition in enumerate(filters):
                 if condition is not None:
@@ -123,12 +123,12 @@ def survey(
         by_bytes = round(rows_seen * dataset.stored_bytes / max(stats.bytes_read, 1))
         rows = sum(counts) if len(counts) == len(tasks) else max(by_bytes, rows_seen + 1)
     scale = rows / max(rows_seen, 1)
-    return Survey(
+    return TableSample(
         rows=rows,
         visits=[Visit(number, tasks[number], seen[number]) for number in sorted(seen)],
         is_complete=is_complete,
         seconds=time.perf_counter() - started,
-        pieces=pieces.table(),
+        runs=runs.table(),
         scattered=scattered.table(),
         matches=[Matches(n * scale, len(z) * scale) for n, z in zip(matched, zones, strict=True)],
     )
@@ -153,7 +153,7 @@ def copied(table: pa.Table) -> pa.Table:
     return pa.Table.from_arrays(columns, schema=table.schema)
 
 
-class _Pieces:
+class _Runs:
     """Cuts the rows into runs and keeps every `step`th. The step doubles when room runs out."""
 
     def __init__(self, schema: pa.Schema, room: int) -> None:
@@ -166,7 +166,7 @@ class _Pieces:
         return self._step > 1
 
     def add(self, position: int, table: pa.Table) -> None:
-        run_bytes = self._room // _PIECES
+        run_bytes = self._room // _RUNS
         head = table.slice(0, _GAUGE_ROWS)
         row_bytes = max(1, sum(plain(column).nbytes for column in head.columns) // head.num_rows)
         start = 0
@@ -179,10 +179,10 @@ class _Pieces:
             start += count
             while self._passed > self._room * self._step:
                 self._step *= 2
-                self._kept = [piece for piece in self._kept if piece[0] % self._step == 0]
+                self._kept = [run for run in self._kept if run[0] % self._step == 0]
 
     def table(self) -> pa.Table:
-        ordered = [table for _, _, table in sorted(self._kept, key=lambda piece: piece[1])]
+        ordered = [table for _, _, table in sorted(self._kept, key=lambda run: run[1])]
         return pa.concat_tables(ordered) if ordered else pa.Table.from_batches([], self._schema)
 
 

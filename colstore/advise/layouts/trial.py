@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from colstore.advise.layouts.candidates import Layout, ScanCost
+from colstore.advise.layouts.candidates import ScanCost, TableLayout
 from colstore.advise.layouts.workloads import Run
 
 # Timings are never trusted further than this, however well their repeats agree.
@@ -32,7 +32,7 @@ class Prices(NamedTuple):
 
 @dataclass(eq=False)
 class Trial:
-    layout: Layout
+    layout: TableLayout
     rows: pa.Table | None
     """What was written; None for the whole source, as a stream."""
     path: str | None

@@ -12,11 +12,11 @@ from dataclasses import replace
 import pyarrow as pa
 
 from colstore.advise.layouts import lookups
-from colstore.advise.layouts.candidates import Candidate, Layout, ScanCost
+from colstore.advise.layouts.candidates import Candidate, ScanCost, TableLayout
 from colstore.advise.layouts.commands import file_name, is_splittable, spec_of
 from colstore.advise.layouts.request import Request
 from colstore.advise.layouts.samples import Samples
-from colstore.advise.layouts.survey import Survey
+from colstore.advise.layouts.survey import TableSample
 from colstore.advise.layouts.trial import Prices, Trial, scan_cost
 from colstore.advise.layouts.workloads import Run, ScanWorkload, Workload
 from colstore.advise.source import Origin
@@ -48,7 +48,7 @@ class Bench:
     def __init__(
         self,
         dataset: Dataset,
-        survey: Survey,
+        survey: TableSample,
         workloads: Sequence[Workload],
         scratch: str,
         request: Request,
@@ -59,23 +59,23 @@ class Bench:
         self.samples = Samples(survey, dataset.definition.partition_by, workers)
         self._scratch, self._request = scratch, request
         small = min(len(dataset.schema) * _SMALL_COLUMN_BYTES, 16 * _SMALL_BYTES)
-        self._is_small = survey.pieces.nbytes < max(small, _SMALL_BYTES)
+        self._is_small = survey.runs.nbytes < max(small, _SMALL_BYTES)
         self._numbers = itertools.count()
-        self._pilots: dict[Layout, float] = {}
+        self._pilots: dict[TableLayout, float] = {}
         self._fixed: dict[str, dict[int, float]] = {}
         self._quick_paces: dict[str, float] = {}
-        self._known_row_bytes: dict[tuple[Layout, int], float] = {}
+        self._known_row_bytes: dict[tuple[TableLayout, int], float] = {}
         self._pruned: set[tuple[str, tuple[str, ...], int]] = set()
         """Each format, order and workload in which statistics were seen to find the matches."""
-        self._trials: dict[Layout, Trial] = {}
+        self._trials: dict[TableLayout, Trial] = {}
 
-    def size(self, layout: Layout, rows: pa.Table, workers: Workers) -> int:
+    def size(self, layout: TableLayout, rows: pa.Table, workers: Workers) -> int:
         """The bytes that the rows take in that layout."""
         path, size, _ = self._write(layout, [rows], workers)
         self.remove(path)
         return size
 
-    def _pace(self, layout: Layout) -> float:
+    def _pace(self, layout: TableLayout) -> float:
         """About how many seconds a trial of the whole sample takes, as far as is known yet."""
         if self._is_small:
             return 0
@@ -85,8 +85,8 @@ class Bench:
             seconds += max(slow - quick, 0) * _PILOT
         return seconds
 
-    def _pilot(self, layout: Layout, codec: str) -> float:
-        pilot = Layout(layout.format, codec, properties=layout.properties)
+    def _pilot(self, layout: TableLayout, codec: str) -> float:
+        pilot = TableLayout(layout.format, codec, properties=layout.properties)
         if pilot not in self._pilots:
             path, _, seconds = self._write(pilot, [self.samples.rows((), _PILOT)], self.workers)
             scan = ScanWorkload("", None, None).run(Origin(path), self.workers)
@@ -94,7 +94,7 @@ class Bench:
             self._pilots[pilot] = seconds + _SCANS * scan.seconds
         return self._pilots[pilot]
 
-    def attempt(self, layout: Layout, seconds: float) -> Trial:
+    def attempt(self, layout: TableLayout, seconds: float) -> Trial:
         """Write and read as much of the sample as about `seconds` allow."""
         excess = self._pace(layout) / seconds
         thinning = min(2 ** round(math.log2(excess)), _PILOT) if excess > 1 else 1
@@ -114,18 +114,18 @@ class Bench:
                 self._quick_paces[layout.format] = taken
         return trial
 
-    def _row_bytes(self, layout: Layout, thinning: int) -> float:
+    def _row_bytes(self, layout: TableLayout, thinning: int) -> float:
         if (layout, thinning) not in self._known_row_bytes:
             rows = self.samples.rows(layout.sort_by, thinning)
             size = self.size(layout, rows, self.workers)
             self._known_row_bytes[layout, thinning] = size / rows.num_rows
         return self._known_row_bytes[layout, thinning]
 
-    def attempt_in_full(self, layout: Layout) -> Trial:
+    def attempt_in_full(self, layout: TableLayout) -> Trial:
         """Write and read the whole table."""
-        return self._trial(layout, self.survey.pieces if self.survey.is_whole else None, 1, 1)
+        return self._trial(layout, self.survey.runs if self.survey.is_whole else None, 1, 1)
 
-    def _trial(self, layout: Layout, rows: pa.Table | None, scale: float, by: float) -> Trial:
+    def _trial(self, layout: TableLayout, rows: pa.Table | None, scale: float, by: float) -> Trial:
         tables = Scan(self.dataset, workers=self.workers).tables() if rows is None else [rows]
         path, size, seconds = self._write(layout, tables, self.workers)
         trial = Trial(layout, rows, path, size, scale, size * by, [seconds])
@@ -153,7 +153,7 @@ class Bench:
         if not layout.bloom_filters and lookups.is_pruned(trial.runs[0][index], prices):
             self._pruned.add((layout.format, layout.sort_by, index))
 
-    def _fixed_seconds(self, layout: Layout, rows: pa.Table) -> dict[int, float]:
+    def _fixed_seconds(self, layout: TableLayout, rows: pa.Table) -> dict[int, float]:
         """What each workload takes on a file of next to no rows."""
         path, _, _ = self._write(layout, [rows.slice(0, _TOKEN_ROWS)], self.workers)
         seconds = {
@@ -189,7 +189,7 @@ class Bench:
         trial.writes.append(seconds)
 
     def _write(
-        self, layout: Layout, tables: Iterable[pa.Table], workers: Workers
+        self, layout: TableLayout, tables: Iterable[pa.Table], workers: Workers
     ) -> tuple[str, int, float]:
         # A folder of its own also takes the definition file that text leaves beside it.
         folder = os.path.join(self._scratch, str(next(self._numbers)))

@@ -1,4 +1,4 @@
-"""The reading that a layout is judged by: scans of some columns and rows, and SQL queries."""
+"""Workloads that a layout is judged by: scans of some columns and rows, and SQL queries."""
 
 import itertools
 import time

@@ -1,4 +1,4 @@
-"""Moving rows by their keys: to reducers, into groups, through key filters, and to their matches.
+"""Hash partitioning, runtime filters, join probes and gathers: moving rows by their keys.
 
 Ids and row numbers come from these kernels and the hash table, never from a file.
 """

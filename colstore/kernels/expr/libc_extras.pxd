@@ -1,2 +1,2 @@
 cdef extern from "<string.h>" nogil:
-    void *memmem(const void *text, size_t size, const void *piece, size_t length) noexcept
+    void *memmem(const void *text, size_t size, const void *needle, size_t length) noexcept

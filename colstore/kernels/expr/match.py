@@ -31,26 +31,26 @@ def _same(a: Text, b: Text, length: int64_t) -> cython.bint:
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def _find(text: Text, start: int64_t, stop: int64_t, piece: Text, length: int64_t) -> int64_t:
-    """Where the piece first lies within start:stop, or `stop`."""
-    found = cython.cast(Text, memmem(text + start, stop - start, piece, length))
+def _find(text: Text, start: int64_t, stop: int64_t, literal: Text, length: int64_t) -> int64_t:
+    """Where the literal first lies within start:stop, or `stop`."""
+    found = cython.cast(Text, memmem(text + start, stop - start, literal, length))
     return found - text if found else stop
 
 
 def like(
     data: cython.const[uint8_t][::1],
     offsets: cython.const[int32_t][::1],
-    pieces: cython.const[uint8_t][::1],
+    literals: cython.const[uint8_t][::1],
     bounds: cython.const[int32_t][::1],
     bits: uint8_t[::1],
 ) -> None:
-    """Set the zeroed `bits` of the values that match two or more pieces with % between them.
+    """Set the zeroed `bits` of the values that match two or more literals with % between them.
 
-    Piece i is pieces[bounds[i]:bounds[i + 1]]. Only the first and the last may be empty.
+    Literal i is literals[bounds[i]:bounds[i + 1]]. Only the first and the last may be empty.
     """
     text = cython.address(data[0])
     ends = cython.address(offsets[0])
-    pattern = cython.address(pieces[0])
+    pattern = cython.address(literals[0])
     cuts = cython.address(bounds[0])
     out = cython.address(bits[0])
     count: int64_t = offsets.shape[0] - 1
@@ -62,7 +62,7 @@ def like(
     stop: int64_t
     length: int64_t
     i: int64_t
-    piece: int64_t
+    literal: int64_t
     with cython.nogil:
         for i in range(count):
             if ends[i + 1] - ends[i] < cuts[last + 1]:
@@ -73,10 +73,10 @@ def like(
                 continue
             if not _same(text + stop, pattern + cuts[last], suffix):
                 continue
-            for piece in range(1, last):
-                length = cuts[piece + 1] - cuts[piece]
-                if piece > 1:
-                    at = _find(text, at, stop, pattern + cuts[piece], length) + length
+            for literal in range(1, last):
+                length = cuts[literal + 1] - cuts[literal]
+                if literal > 1:
+                    at = _find(text, at, stop, pattern + cuts[literal], length) + length
                 else:
                     # One search through the whole column passes over many values at a time.
                     if ahead < at:

@@ -141,7 +141,7 @@ def _common_field(a: pa.Field, others: pa.Schema) -> pa.Field | None:
 def _in_step(
     a: Iterator[pa.Table], b: Iterator[pa.Table]
 ) -> Iterator[tuple[pa.Table | None, pa.Table | None]]:
-    """Pieces of equal length, and then what is left of the longer stream."""
+    """Batches of equal length, and then what is left of the longer stream."""
     sides = [(table for table in side if table.num_rows) for side in (a, b)]
     left, right = (next(side, None) for side in sides)
     while left is not None and right is not None:
