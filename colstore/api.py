@@ -13,13 +13,18 @@ from typing import TYPE_CHECKING, Any, Self, Unpack
 import pyarrow as pa
 
 from colstore.errors import ColstoreError, SchemaError, located
+from colstore.formats.protocols import Inference
 from colstore.io import Location, locate
 from colstore.sql.declared import declared
 from colstore.table.metadata.listing import name_of
 from colstore.table.metadata.properties import check_properties
 from colstore.table.metadata.state import read_definition
 from colstore.table.read.dataset import Dataset, open_dataset
-from colstore.table.read.restart import with_change_restart, with_timestamp_restart
+from colstore.table.read.restart import (
+    with_change_restart,
+    with_timestamp_restart,
+    with_type_restarts,
+)
 from colstore.table.read.scan import Scan
 from colstore.table.schema.names import Names, as_list
 from colstore.table.schema.row_notes import without_extent
@@ -62,8 +67,10 @@ def scan(
 
     DuckDB, Polars, pandas and `write_table` take the result through the Arrow C stream.
     """
+    # A stream cannot take back rows, so its types never rest on a sample.
+    inference = _inference(columns, filters, limit, threads, may_restart=False)
     options = schema, format, properties, Timestamps(timestamp_unit), filesystem
-    dataset = _open(source, *options, moves_rows=filters is not None)
+    dataset = _open(source, *options, moves_rows=filters is not None, inference=inference)
     return _scan(dataset, columns, filters, limit, threads)
 
 
@@ -94,12 +101,13 @@ def read_table(
         threads: By default, one for each CPU that the process may use.
     """
 
-    def read(timestamps: Timestamps) -> pa.Table:
+    def read(timestamps: Timestamps, inference: Inference) -> pa.Table:
         options = schema, format, properties, timestamps, filesystem
-        dataset = _open(source, *options, moves_rows=filters is not None)
+        dataset = _open(source, *options, moves_rows=filters is not None, inference=inference)
         return _scan(dataset, columns, filters, limit, threads).to_table()
 
-    return with_change_restart(lambda: with_timestamp_restart(read, timestamp_unit))
+    inference = _inference(columns, filters, limit, threads, may_restart=True)
+    return with_change_restart(lambda: with_type_restarts(read, timestamp_unit, inference))
 
 
 def write_table(
@@ -258,10 +266,11 @@ def convert(
     location, spec = _target(path, filesystem, options)
     with located(str(location)):
         shared = check_properties(spec.properties) if source_properties is None else {}
-    is_retargeted = "field.delim" in shared and conversion.has_delimited_target(location, spec)
+    has_delimiter = bool(shared.keys() & {"field.delim", "escape.delim"})
+    is_retargeted = has_delimiter and conversion.has_delimited_target(location, spec)
     moves_rows = filters is not None or not keeps_row_places(location, spec)
 
-    def run(timestamps: Timestamps) -> Conversion:
+    def run(timestamps: Timestamps, inference: Inference) -> Conversion:
         reading = schema, source_format, source_properties, timestamps, filesystem
         dataset = _open(
             source,
@@ -269,13 +278,17 @@ def convert(
             fallback_properties=shared,
             is_retargeted=is_retargeted,
             moves_rows=moves_rows,
+            inference=inference,
         )
         wanted = dataset, _names(columns), _bind(filters, dataset)
         own = conversion.without_reading_options(dataset.definition, location, spec)
         runner = None if client is None else _cluster_runner(client)
         return conversion.convert(*wanted, location, own, Workers(threads), progress, runner)
 
-    return with_timestamp_restart(run, timestamp_unit)
+    # An append is checked against the table's types before any row is read.
+    may_restart = client is None and not spec.keeps_rows
+    inference = replace(_inference(columns, filters, None, threads, may_restart), notes=set())
+    return with_type_restarts(run, timestamp_unit, inference)
 
 
 def inspect(
@@ -364,6 +377,15 @@ def _open(
         filesystem=filesystem,
         **others,
     )
+
+
+def _inference(
+    columns: Columns, filters: Filters, limit: int | None, threads: int | None, may_restart: bool
+) -> Inference:
+    if filters is not None:  # A filter is bound by its columns' types, and may never read them.
+        return Inference(threads=threads)
+    rows = limit if isinstance(limit, int) else None
+    return Inference(rows, tuple(_names(columns) or ()), may_restart, threads=threads)
 
 
 def _scan(

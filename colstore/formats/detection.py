@@ -10,7 +10,6 @@ from colstore.formats.registry import (
     all_formats,
     format_names,
     get_format,
-    infers_types,
     is_text,
 )
 from colstore.io import Source
@@ -69,11 +68,6 @@ def format_by_magic(source: Source) -> str | None:
 
 def is_hive_text(source: Source) -> bool:
     return get_format(HIVE_TEXT).sniff(source)
-
-
-def shows_delimiter(format_name: str, source: Source) -> bool:
-    """Whether the file's own text tells what separates its fields."""
-    return infers_types(format_name) or is_hive_text(source)
 
 
 def damaged_format(source: Source) -> str | None:

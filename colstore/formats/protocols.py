@@ -30,8 +30,12 @@ class Inference:
 
     rows: int | None = None
     """No more than this many rows will be read, so only they need types."""
+    columns: tuple[str, ...] = ()
+    """Columns that were asked for, which a sample must not end without."""
     is_speculative: bool = False
     """A sample will do. The caller starts again if a later value raises TypeGuessError."""
+    notes: set[str] | None = field(default=None, compare=False)
+    """If given, readers add to it the cells that keep columns of numbers or dates as text."""
     threads: int | None = None
 
 
@@ -226,6 +230,8 @@ class Format(abc.ABC):
     """`compare` tries it without being asked to."""
     hive: HiveClasses | None = None
     """None where Hive has no such format."""
+    text_serdes: tuple[str, ...] = ()
+    """The SerDe classes with which Hive reads such files when they are STORED AS TEXTFILE."""
 
     default_compression = "none"
     legacy_compression = "none"
@@ -279,6 +285,14 @@ class Format(abc.ABC):
     def is_delimited(self) -> bool:
         """Whether Hive's ROW FORMAT DELIMITED applies to it."""
         return not self.is_self_describing and "field.delim" in self.properties
+
+    def from_serde_properties(self, given: Mapping[str, str]) -> dict[str, str]:
+        """Our properties for the SERDEPROPERTIES of one of `text_serdes`."""
+        return dict(given)
+
+    def to_serde_properties(self, properties: dict[str, str]) -> dict[str, str] | None:
+        """Take SERDEPROPERTIES out of `properties`. None if no SerDe would read the files alike."""
+        return {} if self.text_serdes else None
 
     def file_suffix(self, codec: str) -> str:
         return "".join(self.suffixes[:1]) + (suffix_of(codec) if self.is_text else "")

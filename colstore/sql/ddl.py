@@ -5,8 +5,7 @@ from dataclasses import dataclass, replace
 
 import pyarrow as pa
 
-from colstore.errors import QueryError, SchemaError, UnsupportedError, suggestion
-from colstore.formats.registry import get_format
+from colstore.errors import QueryError, SchemaError, suggestion
 from colstore.io.location import redact
 from colstore.sql.parse import syntax
 from colstore.sql.parse.cursor import Cursor
@@ -171,8 +170,6 @@ def create_table_statement(name: str, definition: Definition, location: str | No
 
     Hive has no words for the order of a table without buckets, so that is left out.
     """
-    if definition.format and get_format(definition.format).hive is None:
-        raise UnsupportedError(f"Hive has no table format that reads {definition.format} files")
     location = definition.location if location is None else location
     columns = ",\n".join(f"  {_spell_column(column)}" for column in definition.data_schema)
     external = "" if location is None else "EXTERNAL "

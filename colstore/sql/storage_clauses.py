@@ -3,9 +3,9 @@
 import itertools
 from collections.abc import Callable, Mapping, Sequence
 
-from colstore.errors import ColstoreError, suggestion
-from colstore.formats.protocols import HiveClasses
-from colstore.formats.registry import all_formats, format_names, is_delimited
+from colstore.errors import ColstoreError, UnsupportedError, suggestion
+from colstore.formats.protocols import Format, HiveClasses
+from colstore.formats.registry import HIVE_TEXT, all_formats, format_names, get_format, is_delimited
 from colstore.sql.parse.cursor import Cursor
 from colstore.sql.parse.syntax import Name
 from colstore.table.metadata.properties import check_properties
@@ -41,7 +41,10 @@ def read_storage(cursor: Cursor) -> tuple[str | None, dict[str, str]]:
     allowed: list[str | None] = [None, *format_names()]
     properties: dict[str, str] = {}
     if cursor.accept("ROW FORMAT SERDE"):
-        allowed = [*_formats_of_class(cursor.string(), "SerDe", lambda hive: [hive.serde])]
+        serde = cursor.string()
+        for text_format in (each for each in all_formats() if serde.text in each.text_serdes):
+            return text_format.name, _read_text_serde(cursor, text_format, place)
+        allowed = [*_formats_of_class(serde, "SerDe", lambda hive: [hive.serde])]
         properties = read_properties(cursor) if cursor.accept("WITH SERDEPROPERTIES") else {}
     elif cursor.accept("ROW FORMAT"):
         allowed = [None, *filter(is_delimited, format_names())]
@@ -50,6 +53,15 @@ def read_storage(cursor: Cursor) -> tuple[str | None, dict[str, str]]:
     if format not in allowed:
         raise place.error(f"this ROW FORMAT does not go with {format} files")
     return format, properties
+
+
+def _read_text_serde(cursor: Cursor, format: Format, place: Name) -> dict[str, str]:
+    """What follows the name of a SerDe that reads text files in its own way."""
+    given = _read_pairs(cursor) if cursor.accept("WITH SERDEPROPERTIES") else {}
+    stored = _read_format(cursor) if cursor.accept("STORED AS") else HIVE_TEXT
+    if stored not in (HIVE_TEXT, format.name):
+        raise place.error(f"this ROW FORMAT does not go with {stored} files")
+    return _checked(format.from_serde_properties(given), place)
 
 
 def _read_delimiters(cursor: Cursor) -> dict[str, str]:
@@ -88,16 +100,19 @@ def _formats_of_class(
     raise name.error(f"the {role} {name.text!r} is not supported; {hint}")
 
 
-def read_properties(cursor: Cursor) -> dict[str, str]:
-    """('key'='value', ...), with names that no format knows refused."""
-
+def _read_pairs(cursor: Cursor) -> dict[str, str]:
     def pair() -> tuple[str, str]:
         key = cursor.string().text
         cursor.expect("=")
         return key, cursor.string().text
 
+    return {key: value for key, value in cursor.several(pair) if key not in _BOOKKEEPING}
+
+
+def read_properties(cursor: Cursor) -> dict[str, str]:
+    """('key'='value', ...), with names that no format knows refused."""
     place = cursor.here()
-    found = {key: value for key, value in cursor.several(pair) if key not in _BOOKKEEPING}
+    found = _read_pairs(cursor)
     if found.pop("transactional", "false").lower() != "false":
         raise place.error("transactional tables are not supported")
     return _checked(found, place)
@@ -124,6 +139,13 @@ def spell_storage(
 ) -> tuple[list[str], dict[str, str]]:
     """The ROW FORMAT and STORED AS lines, and the properties that they leave unsaid."""
     rest, lines = dict(properties), []
+    if format and (serde := get_format(format).to_serde_properties(rest)) is not None:
+        lines.append(f"ROW FORMAT SERDE {quote_string(get_format(format).text_serdes[0])}")
+        if serde:
+            lines.append(f"WITH SERDEPROPERTIES {spell_properties(serde)}")
+        return [*lines, "STORED AS TEXTFILE"], rest
+    if format and get_format(format).hive is None:
+        raise UnsupportedError(f"Hive has no table format that reads these {format} files")
     if format is None or is_delimited(format):
         if "escape.delim" in rest:
             rest.setdefault("field.delim", "\x01")  # ESCAPED BY cannot stand alone.

@@ -10,6 +10,8 @@ from colstore.cli.cluster import client_of
 from colstore.cli.progress import progress
 from colstore.render.terminal import counted, duration, paragraph, size
 
+_SHOWN_NOTES = 10
+
 
 @click.command(short_help="Write a file or table in another format or layout.")
 @options.sources("SRC...")
@@ -97,6 +99,10 @@ def convert(
         f"{size(done.source_bytes)} -> {size(done.output_bytes)} in {duration(done.seconds)}"
     )
     output.show(paragraph(summary + ", verified" * done.verified, indent="  "))
+    for note in done.notes[:_SHOWN_NOTES]:
+        output.show(paragraph(note, indent="  "))
+    if len(done.notes) > _SHOWN_NOTES:
+        output.show(f"and {len(done.notes) - _SHOWN_NOTES:,} more such cells, which --json lists")
 
 
 def _mode(path: str, **flags: bool) -> str | None:

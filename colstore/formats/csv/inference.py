@@ -1,33 +1,49 @@
-"""Each column's type and spelling, from all of its values."""
+"""Type inference by elimination: a column's type and spelling are those that all values allow."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from colstore.errors import SchemaError
-from colstore.formats.csv import dates, numbers
 from colstore.formats.csv.options import DATE_ORDER, DECIMAL_MARK, CsvOptions
-from colstore.formats.csv.readings import Reading, cleaned, is_date, is_text
+from colstore.formats.csv.parsers import (
+    NULL_SPELLINGS,
+    ColumnParser,
+    cleaned,
+    is_date,
+    is_text,
+    normalize_numbers,
+)
+from colstore.formats.csv.records import Column
+from colstore.formats.text import dates
+from colstore.formats.text.plain import MOMENT_TYPES, Measures, fields_of, parse_plain
 
-_TEXT = Reading(pa.string())
+_TEXT = ColumnParser(pa.string())
 _MARKS = (".", ",")
+_DAY_OR_MONTH_FIRST = ("dmy", "mdy")
+# Most ways fail at once, which is cheap on a few values.
+_FIRST_VALUES = 8
+# How every number, date and boolean begins.
+_MAY_BE_TYPED = re.compile(
+    r"[-+(\u2212.,0-9]|(true|false|t|f|nan|inf|infinity)$"
+    r"|(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.? [0-9]"
+)
 
 
-@dataclass
+@dataclass(frozen=True)
 class Evidence:
-    """The ways to read a column that all of its values so far allow."""
+    """The ways to read a column that some of its values allow. `&` joins two sets of values."""
 
-    marks: dict[str, numbers.Digits] = field(
-        default_factory=lambda: dict.fromkeys(_MARKS, numbers.Digits())
-    )
-    orders: dict[str, list[pa.DataType] | None] = field(
-        default_factory=lambda: dict.fromkeys(dates.ORDERS)
-    )
-    boolean: bool = True
-    any_text: bool = False
-    any_value: bool = False
+    marks: Mapping[str, Measures] = field(default_factory=dict)
+    """As numbers, by their decimal mark."""
+    orders: Mapping[str, Sequence[pa.DataType]] = field(default_factory=dict)
+    """As dates, by the order of their parts."""
+    boolean: bool = False
+    any_text: bool = True
+    any_value: bool = True
     disputed: str | None = None
     """A value that two of the ways would read differently."""
     short_year: str | None = None
@@ -36,53 +52,113 @@ class Evidence:
     def only_text(self) -> bool:
         return not (self.marks or self.orders or self.boolean)
 
-    def add(self, strings: pa.Array) -> None:
-        strings = strings.drop_null()
-        if self.only_text or not len(strings):
-            return
-        self.any_text = True
-        digits = numbers.digits_of(strings) if numbers.is_plain(strings) else None
-        if digits and digits.count and not digits.fraction and not digits.floating:
-            self._add_digits(dict.fromkeys(self.marks, digits))
-            self.orders, self.boolean, self.any_value = {}, False, True
-            return
-        # Most ways fail at once, which is cheap on a few values.
-        for part in (strings[:8], strings[8:]):
-            if not self.only_text and len(values := cleaned(part.unique()).drop_null()):
-                self._add_values(values)
-
-    def _add_values(self, values: pa.Array) -> None:
-        self.any_value = True
-        if self.boolean:
-            self.boolean = not pc.is_in(
-                pc.ascii_lower(values), pa.array(["true", "false"])
-            ).false_count
-        spelled = {mark: numbers.respell(values, mark) for mark in self.marks}
-        self._add_digits({mark: numbers.digits_of(spelled[mark]) for mark in self.marks})
-        for order, before in list(self.orders.items()):
-            spelled[order] = dates.respell(values, order)
-            held = dates.types_of(spelled[order])
-            self.orders[order] = [kind for kind in held if before is None or kind in before]
-        self.orders = {order: kinds for order, kinds in self.orders.items() if kinds}
-        for one, other in (_MARKS, ("dmy", "mdy")):
-            if {one, other} <= {*self.marks, *self.orders}:
-                self.disputed = self.disputed or _first(
-                    values, pc.not_equal(spelled[one], spelled[other])
-                )
-        if self.orders and not self.short_year:
-            self.short_year = _first(values, pc.match_substring_regex(values, dates.SHORT_YEAR))
-
-    def _add_digits(self, found: dict[str, numbers.Digits | None]) -> None:
-        self.marks = {
-            mark: self.marks[mark] | new for mark, new in found.items() if new is not None
+    def __and__(self, other: "Evidence") -> "Evidence":
+        marks = {
+            mark: own | other.marks[mark] for mark, own in self.marks.items() if mark in other.marks
         }
+        orders = {
+            order: [kind for kind in kinds if kind in other.orders.get(order, ())]
+            for order, kinds in self.orders.items()
+        }
+        return Evidence(
+            marks,
+            {order: kinds for order, kinds in orders.items() if kinds},
+            self.boolean and other.boolean,
+            self.any_text or other.any_text,
+            self.any_value or other.any_value,
+            self.disputed or other.disputed,
+            self.short_year or other.short_year,
+        )
+
+    def observe(self, column: Column, letter_booleans: bool = False) -> "Evidence":
+        """The evidence of some more values, among the ways that are still open."""
+        if self.only_text:
+            return self
+        if plain := self._observe_plain(column, letter_booleans):
+            return plain
+        first = column.head(_FIRST_VALUES).strings()
+        for text in (value.strip().lower() for value in first.to_pylist() if value):
+            if text not in NULL_SPELLINGS and not _MAY_BE_TYPED.match(text):
+                return Evidence()
+        found = self & self._observe_strings(first, letter_booleans)
+        if found.only_text or column.fields.size <= _FIRST_VALUES:
+            return found
+        return found & found._observe_strings(column.strings(), letter_booleans)
+
+    def _observe_plain(self, column: Column, letter_booleans: bool) -> "Evidence | None":
+        if integers := ColumnParser(pa.int64()).parse_plain(column):
+            if integers.array.null_count == len(integers.array):
+                return None if integers.measures.named_null else NO_EVIDENCE
+            return _of_numbers(integers.measures, _MARKS)
+        for mark in self.marks:
+            if numbers := ColumnParser(pa.float64(), mark).parse_plain(column):
+                if not numbers.measures.fraction:
+                    return _of_numbers(numbers.measures, _MARKS)
+                if numbers.measures.mark_is_decimal or len(self.marks) == 1:
+                    return _of_numbers(numbers.measures, [mark])
+                return None
+        if moments := ColumnParser(pa.timestamp("s"), is_loose=True).parse_plain(column):
+            return Evidence(orders=dict.fromkeys(dates.ORDERS, moments.measures.moment_types()))
+        if ColumnParser(pa.bool_(), is_loose=letter_booleans).parse_plain(column):
+            return Evidence(boolean=True)
+        return None
+
+    def _observe_strings(self, strings: pa.Array, letter_booleans: bool) -> "Evidence":
+        values = cleaned(strings.unique()).drop_null()
+        if not len(values):
+            return replace(NO_EVIDENCE, any_text=strings.null_count < len(strings))
+        normalized = {mark: normalize_numbers(values, mark) for mark in self.marks}
+        numbers = {
+            mark: parse_plain(fields_of(normalized[mark]), pa.float64()) for mark in self.marks
+        }
+        marks = {m: n.measures for m, n in numbers.items() if n and not n.measures.zero_padded}
+        orders = {}
+        for order in () if marks else self.orders:
+            normalized[order] = dates.normalize(values, order)
+            moments = parse_plain(fields_of(normalized[order]), pa.timestamp("s"), is_loose=True)
+            if moments and (kinds := moments.measures.moment_types()):
+                orders[order] = kinds
+        disputed = short_year = None
+        for one, other in (_MARKS, _DAY_OR_MONTH_FIRST):
+            if {one, other} <= {*marks, *orders}:
+                disputed = _first(values, pc.not_equal(normalized[one], normalized[other]))
+        if orders:
+            short_year = _first(values, pc.match_substring_regex(values, dates.SHORT_YEAR))
+        boolean = parse_plain(fields_of(values), pa.bool_(), is_loose=letter_booleans) is not None
+        return Evidence(marks, orders, boolean, disputed=disputed, short_year=short_year)
+
+    def admits(self, parser: ColumnParser, measures: Measures, is_declared: bool) -> bool:
+        """Whether more values, which `parser` found plain, surely leave it the right choice."""
+        if not (is_declared or self.any_value):
+            return False
+        if is_date(parser.type):
+            return is_declared or parser.type in measures.moment_types()
+        if len(self.marks) > 1 and measures.fraction:
+            return False
+        if is_declared or parser.type == pa.bool_():
+            return True
+        return bool((self.marks[parser.spelling] | measures).number_type() == parser.type)
+
+
+NO_EVIDENCE = Evidence(
+    dict.fromkeys(_MARKS, Measures()),
+    dict.fromkeys(dates.ORDERS, MOMENT_TYPES),
+    boolean=True,
+    any_text=False,
+    any_value=False,
+)
+"""Of no values, which allow every way."""
+
+
+def _of_numbers(measures: Measures, marks: Sequence[str]) -> Evidence:
+    return Evidence({} if measures.zero_padded else dict.fromkeys(marks, measures))
 
 
 def _first(values: pa.Array, chosen: pa.Array) -> str | None:
     return str(values.filter(chosen)[0]) if chosen.true_count else None
 
 
-class Judge:
+class TypeInference:
     """Chooses among the ways that a column allows, by the options and the file's other columns."""
 
     def __init__(self, columns: Sequence[Evidence], separator: str, options: CsvOptions) -> None:
@@ -91,31 +167,58 @@ class Judge:
         marks = {
             mark
             for column in columns
-            for mark, digits in column.marks.items()
+            for mark, measures in column.marks.items()
             # Nothing but a point's or comma's own use tells the convention.
-            if len(column.marks) == 1 and digits.fraction
+            if len(column.marks) == 1 and measures.fraction
         }
-        orders = {next(iter(c.orders)) for c in columns if len(c.orders) == 1} & {"dmy", "mdy"}
+        orders = {next(iter(c.orders)) for c in columns if len(c.orders) == 1}
         self._marks = {options.decimal_mark} if options.decimal_mark else marks
-        self._orders = {options.date_order} if options.date_order else orders
+        self._orders = (
+            {options.date_order} if options.date_order else orders & {*_DAY_OR_MONTH_FIRST}
+        )
 
-    def reading(self, name: str, column: Evidence, declared: pa.DataType | None) -> Reading:
+    def parser(self, name: str, column: Evidence, declared: pa.DataType | None) -> ColumnParser:
         if declared is not None:
-            if is_text(declared):
-                return Reading(declared)
-            if is_date(declared):
-                order = self._order(name, column) or self._options.date_order
-                return Reading(declared, order if order in dates.ORDERS else "ymd")
-            return Reading(declared, self._mark(name, column) or self._options.decimal_mark or ".")
+            return self._declared_parser(name, column, declared)
         if not column.any_value:
-            return _TEXT if column.any_text else Reading(pa.null())
+            return _TEXT if column.any_text else ColumnParser(pa.null())
         if column.boolean:
-            return Reading(pa.bool_())
-        if (mark := self._mark(name, column)) and (kind := column.marks[mark].type()):
-            return Reading(kind, mark)
-        if (order := self._order(name, column)) and (kinds := column.orders[order]):
-            return Reading(kinds[0], order)
+            return ColumnParser(pa.bool_(), is_loose=self._options.letter_booleans)
+        if (mark := self._mark(name, column)) and (kind := column.marks[mark].number_type()):
+            return ColumnParser(kind, mark)
+        if order := self._order(name, column):
+            return ColumnParser(column.orders[order][0], order)
         return _TEXT
+
+    def _declared_parser(self, name: str, column: Evidence, kind: pa.DataType) -> ColumnParser:
+        options = self._options
+        if is_text(kind):
+            return ColumnParser(kind)
+        if pa.types.is_timestamp(kind) and options.timestamp_formats:
+            return ColumnParser(kind, "ymd", formats=options.timestamp_formats)
+        if is_date(kind):
+            order = self._order(name, column) or options.date_order
+            return ColumnParser(kind, order if order in dates.ORDERS else "ymd")
+        mark = self._mark(name, column) or options.decimal_mark or "."
+        return ColumnParser(kind, mark, is_loose=kind == pa.bool_())
+
+    def settled_parser(
+        self, name: str, column: Evidence, declared: pa.DataType | None
+    ) -> ColumnParser | None:
+        """The choice, if only the column's own values could change it, and not unnoticed."""
+        if not self._options.decimal_mark and (
+            (column.disputed and len(column.marks) == 2)
+            or (self._separator == "," and [*column.marks] == [","])
+        ):
+            return None
+        if not self._options.date_order and column.disputed and len(column.orders) > 1:
+            return None
+        try:
+            parser = self.parser(name, column, declared)
+        except SchemaError:
+            return None
+        # Text is not looked at again, so no other way may be left.
+        return None if parser is _TEXT and not column.only_text else parser
 
     def _mark(self, name: str, column: Evidence) -> str | None:
         possible, chosen = set(column.marks), self._options.decimal_mark

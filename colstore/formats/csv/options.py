@@ -4,19 +4,29 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from colstore.errors import UnsupportedError
+from colstore.formats.text.dialect import (
+    ESCAPE,
+    EXTENDED_BOOLEANS,
+    MALFORMED,
+    TIMESTAMP_FORMATS,
+    is_lenient,
+    timestamp_formats,
+)
 from colstore.formats.text.encoding import ENCODING, encoding_name
+from colstore.options import boolean, choice, integer, option
 
 SEPARATOR = "field.delim"
+QUOTE = "quote.delim"
 TITLE_LINES = "skip.header.line.count"
 FOOTER_LINES = "skip.footer.line.count"
 HEADER_ROWS = "colstore.csv.header.rows"
 DECIMAL_MARK = "colstore.csv.decimal.mark"
 DATE_ORDER = "colstore.csv.date.order"
 EMPTY_ROWS = "colstore.csv.empty.rows"
-MALFORMED = "colstore.text.malformed"
+EMPTY_FIELDS = "colstore.csv.empty.fields"
 PROPERTIES = frozenset({
-    SEPARATOR, ENCODING, TITLE_LINES, FOOTER_LINES, HEADER_ROWS, DECIMAL_MARK, DATE_ORDER,
-    EMPTY_ROWS, MALFORMED,
+    SEPARATOR, QUOTE, ESCAPE, ENCODING, TITLE_LINES, FOOTER_LINES, HEADER_ROWS, DECIMAL_MARK,
+    DATE_ORDER, TIMESTAMP_FORMATS, EXTENDED_BOOLEANS, EMPTY_ROWS, EMPTY_FIELDS, MALFORMED,
 })  # fmt: skip
 # What only a reader can vary, each with the values that describe what the writer does.
 READING_ONLY = {
@@ -31,45 +41,57 @@ READING_ONLY = {
 @dataclass(frozen=True)
 class CsvOptions:
     separator: str | None
+    quote: str
+    """Empty where nothing is quoted."""
+    escape: str | None
+    """Empty where a quote is only ever doubled."""
     encoding: str
     title_lines: int | None
     footer_lines: int | None
     header_rows: int | None
     decimal_mark: str | None
     date_order: str | None
+    timestamp_formats: tuple[str, ...]
+    letter_booleans: bool
     keep_empty_rows: bool
+    empty_is_null: bool
     lenient: bool
 
 
 def parse_options(properties: Mapping[str, str]) -> CsvOptions:
-    def count(key: str) -> int | None:
-        text = properties.get(key)
-        if text is not None and not (text.isascii() and text.isdigit() and len(text) < 10):
-            raise UnsupportedError(f"{key} must be a whole number, not {text!r}")
-        return None if text is None else int(text)
-
-    def choice(key: str, *choices: str) -> str | None:
-        text = properties.get(key)
-        if text is not None and text.lower() not in choices:
-            raise UnsupportedError(f"{key} must be {' or '.join(map(repr, choices))}, not {text!r}")
-        return text and text.lower()
-
+    count = integer(0, 999_999_999)
+    quote, escape = _character(properties, QUOTE), _character(properties, ESCAPE)
+    quote = '"' if quote is None else quote
+    separator = _character(properties, SEPARATOR)
+    if separator in ("", quote) or (separator and separator == escape):
+        raise UnsupportedError(
+            f"{SEPARATOR} must be one ASCII character, other than the quote and the escape, "
+            f"not {properties[SEPARATOR]!r}"
+        )
     return CsvOptions(
-        separator=_separator(properties.get(SEPARATOR)),
+        separator=separator,
+        quote=quote,
+        escape="" if escape == quote or not quote else escape,
         encoding=encoding_name(properties.get(ENCODING, "utf-8")),
-        title_lines=count(TITLE_LINES),
-        footer_lines=count(FOOTER_LINES),
-        header_rows=count(HEADER_ROWS),
-        decimal_mark=choice(DECIMAL_MARK, ".", ","),
-        date_order=choice(DATE_ORDER, "dmy", "mdy", "text"),
-        keep_empty_rows=choice(EMPTY_ROWS, "skip", "keep") == "keep",
-        lenient=choice(MALFORMED, "error", "null") == "null",
+        title_lines=option(properties, TITLE_LINES, count, None),
+        footer_lines=option(properties, FOOTER_LINES, count, None),
+        header_rows=option(properties, HEADER_ROWS, count, None),
+        decimal_mark=option(properties, DECIMAL_MARK, choice(".", ","), None),
+        date_order=option(properties, DATE_ORDER, choice("dmy", "mdy", "text"), None),
+        timestamp_formats=timestamp_formats(properties),
+        letter_booleans=option(properties, EXTENDED_BOOLEANS, boolean, False),
+        keep_empty_rows=option(properties, EMPTY_ROWS, choice("skip", "keep"), "skip") == "keep",
+        empty_is_null=option(properties, EMPTY_FIELDS, choice("null", "text"), "null") == "null",
+        lenient=is_lenient(properties),
     )
 
 
-def _separator(text: str | None) -> str | None:
+def _character(properties: Mapping[str, str], key: str) -> str | None:
+    text = properties.get(key)
     if text in ("\\t", "9", "tab"):
         return "\t"
-    if text is not None and (len(text) != 1 or not text.isascii() or text in '"\r\n\0'):
-        raise UnsupportedError(f"{SEPARATOR} must be one ASCII character, not {text!r}")
+    if text in ("none", "\0"):
+        return ""
+    if text and (len(text) > 1 or not text.isascii() or text in "\r\n"):
+        raise UnsupportedError(f"{key} must be one ASCII character, not {text!r}")
     return text

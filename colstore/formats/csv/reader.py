@@ -1,66 +1,168 @@
-"""Reads a CSV file twice: once to settle every column's type, and once for the values."""
+"""Reads CSV: sniffs the header, infers types from the values, and parses blocks on all threads."""
 
 import itertools
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import closing
+from dataclasses import replace
+from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from colstore import limits
-from colstore.arrow import buffers
+from colstore.arrow.buffers import Bytes
 from colstore.arrow.rows import rows_only
+from colstore.arrow.vectors import offsets_of
 from colstore.codecs.hadoop import codec_of_file
-from colstore.errors import ColstoreError, CorruptFileError, SchemaError, TimestampRangeError
-from colstore.formats.csv.blocks import Block, cut_blocks
-from colstore.formats.csv.columns import own_names, positions
-from colstore.formats.csv.inference import Evidence, Judge
-from colstore.formats.csv.layout import SAMPLE_BYTES, find_layout
-from colstore.formats.csv.options import FOOTER_LINES, MALFORMED, parse_options
-from colstore.formats.csv.readings import Reading, is_date, is_text
-from colstore.formats.description import ColumnSummary, Description, Region, Verification
+from colstore.errors import SchemaError
+from colstore.formats.csv.inference import NO_EVIDENCE, Evidence, TypeInference
+from colstore.formats.csv.options import FOOTER_LINES, parse_options
+from colstore.formats.csv.parsers import ColumnParser, is_date, is_text
+from colstore.formats.csv.records import Column, Records, body, split_block
+from colstore.formats.csv.sniffer import read_start, sniff
+from colstore.formats.csv.strays import find_stray
+from colstore.formats.description import ColumnSummary, Description, Region
 from colstore.formats.protocols import ReadOptions, ReadRequest, Split
-from colstore.formats.text.encoding import as_utf8, decompressed, first_invalid_line, not_encoded_as
+from colstore.formats.text import casts
+from colstore.formats.text.encoding import as_utf8, decompressed
+from colstore.formats.text.inferring import Block, InferringReader, cut_blocks, misfit_error
 from colstore.io import Source
+from colstore.kernels.text import csv_records
 from colstore.threads import Workers
 from colstore.types.hive import type_name
-from colstore.types.storage import plain_type
+from colstore.types.storage import convert_column, plain_type
+from colstore.types.timestamps import Timestamps
 
 TOTALS = re.compile(r'[\s",;|]*(grand )?totals?:?["\s]*[,;|\t]', re.IGNORECASE)
 
+Result = TypeVar("Result")
 
-class CsvReader:
+
+class CsvReader(InferringReader[Records]):
+    _checks = "quotes, fields and values"
+
     def __init__(self, source: Source, options: ReadOptions) -> None:
-        self._source = source
+        super().__init__(source, options)
         self._options = parse_options(options.properties)
         declared = options.schema
-        self._layout = find_layout(self._start(), self._options, declared)
-        limits.check("the number of columns", self._layout.width, limits.COLUMNS)
-        self.num_rows: int | None = None
-
+        self._header = sniff(read_start(self._text(), self._options), self._options, declared)
+        self._syntax, self._width = self._header.syntax, self._header.width
+        limits.check("the number of columns", self._width, limits.COLUMNS)
+        self._declared: dict[str, pa.DataType] = {}
         if declared is None:
-            names = own_names(self._layout)
-            fields = dict(zip(names, itertools.count()))
-            kinds: dict[str, pa.DataType | None] = dict.fromkeys(names)
+            self._indexes = dict(zip(self._header.names(), itertools.count()))
         else:
-            found = zip(declared.names, positions(self._layout, declared.names), strict=True)
-            fields = {name: index for name, index in found if index is not None}
-            kinds = {name: check_flat(declared.field(name)) for name in fields}
-        unsettled = [name for name, kind in kinds.items() if kind is None or not is_text(kind)]
-        evidence = {name: Evidence() for name in fields}
-        # With the spellings given, as beside our own files, there is nothing to find out.
-        if declared is None or not (self._options.decimal_mark and self._options.date_order):
-            self._survey({fields[name]: evidence[name] for name in unsettled})
-        judge = Judge(list(evidence.values()), self._layout.separator, self._options)
-        self._readings = {
-            name: _in_unit(name, judge.reading(name, evidence[name], kinds[name]), options)
-            for name in fields
+            found = zip(declared.names, self._header.positions(declared.names), strict=True)
+            self._indexes = {name: index for name, index in found if index is not None}
+            self._declared = {name: check_flat(declared.field(name)) for name in self._indexes}
+        self._evidence = {
+            name: Evidence() if self._is_known(name) else NO_EVIDENCE for name in self._indexes
         }
-        self._fields = fields
+        if declared is None or not all(column.only_text for column in self._evidence.values()):
+            self._infer()
+        self._chooser = self._type_inference()
+        self._inferred = {name: self._choose(self._chooser, name) for name in self._indexes}
+        self._parsers = {
+            name: _in_unit(name, parser, options.timestamps)
+            for name, parser in self._inferred.items()
+        }
         self.schema = self._schema(declared)
-        inferred = fields if declared is None else ()
-        self.valueless = frozenset(name for name in inferred if not evidence[name].any_value)
+        inferred = self._indexes if declared is None else ()
+        self.valueless = frozenset(name for name in inferred if not self._evidence[name].any_value)
+
+    def _is_known(self, name: str) -> bool:
+        """Whether a column's type and spelling are both given, as beside our own files."""
+        if (kind := self._declared.get(name)) is None:
+            return False
+        if is_date(kind):
+            return bool(self._options.date_order or self._options.timestamp_formats)
+        return is_text(kind) or kind == pa.bool_() or bool(self._options.decimal_mark)
+
+    def _text(self) -> Iterator[Bytes]:
+        return as_utf8(decompressed(self._source), self._options.encoding)
+
+    def _blocks(self, first: int, most: int) -> Iterator[Block]:
+        preamble = self._header.preamble.encode()
+        chunks = body(self._text(), len(preamble), self._options.footer_lines or 0)
+        syntax, line = self._syntax, 1 + len(preamble.splitlines())
+        return cut_blocks(
+            chunks, lambda data: csv_records.last_record_end(data, *syntax), line, first, most
+        )
+
+    def _batches(self, block: Block) -> Iterator[Records]:
+        return split_block(block, self._syntax, self._width, self._options)
+
+    def _column(self, batch: Records, name: str) -> Column:
+        return Column(batch.fields(self._indexes[name]), self._syntax, self._options.empty_is_null)
+
+    def _observe(self, batch: Records, name: str) -> Evidence:
+        column = self._column(batch, name)
+        return self._evidence[name].observe(column, self._options.letter_booleans)
+
+    def _infer(self) -> None:
+        def observe(batch: Records) -> dict[str, Evidence]:
+            names = [name for name in self._indexes if not self._evidence[name].only_text]
+            return {name: self._observe(batch, name) for name in names}
+
+        rows = 0
+        for batch, found in self._refusing_totals(self._sample(observe), is_sample=True):
+            for name, evidence in found.items():
+                before = self._evidence[name]
+                self._evidence[name] = before & evidence
+                if self._evidence[name].only_text and not before.only_text:
+                    self._note_strays(batch, name, before, rows)
+            rows += batch.size
+
+    def _note_strays(self, batch: Records, name: str, before: Evidence, rows: int) -> None:
+        if name in self._declared or self._inference.notes is None:
+            return
+        if stray := find_stray(self._column(batch, name), before, rows):
+            row, text, noun = stray
+            self._inference.notes.add(
+                f"{self._source.name}: column {name!r} is text, not {noun}, because of "
+                f"{text[:40]!r} on line {batch.line(row):,}"
+            )
+
+    def _refusing_totals(
+        self, results: Iterable[tuple[Records, Result]], is_sample: bool = False
+    ) -> Iterator[tuple[Records, Result]]:
+        rows, last = 0, None
+        for batch, result in results:
+            rows, last = rows + batch.size, batch if batch.size else last
+            yield batch, result
+        is_whole = not is_sample or self._sample_end is None
+        if last is not None and rows > 1 and is_whole and self._options.footer_lines is None:
+            row = last.data[last.bounds[0, -1] : last.bounds[-1, -1]][:200]
+            if TOTALS.match(text := row.tobytes().decode(errors="ignore").rstrip("\r\n")):
+                raise SchemaError(
+                    f"line {last.line(-1):,} ({text[:40]!r}) looks like a row of totals; "
+                    f"set {FOOTER_LINES} to 1 to skip it, or to 0 to read it as data"
+                )
+
+    def _type_inference(self) -> TypeInference:
+        separator = chr(self._syntax.separator)
+        return TypeInference(list(self._evidence.values()), separator, self._options)
+
+    def _choose(self, chooser: TypeInference, name: str) -> ColumnParser:
+        return chooser.parser(name, self._evidence[name], self._declared.get(name))
+
+    def _has_types(self) -> bool:
+        chooser = self._type_inference()
+        try:
+            for name in self._indexes:
+                self._choose(chooser, name)
+        except SchemaError:
+            return False
+        return True
+
+    def _is_settled(self, needs_values: bool) -> bool:
+        chooser = self._type_inference()
+        return all(
+            (column.any_value or not needs_values or name in self._declared)
+            and chooser.settled_parser(name, column, self._declared.get(name))
+            for name, column in self._evidence.items()
+        )
 
     def adopt(self, kinds: Mapping[str, pa.DataType]) -> None:
         """Give columns the types that a table's other files call for.
@@ -68,151 +170,115 @@ class CsvReader:
         Numbers stay as they are: widening them afterwards is checked, as parsing is not.
         """
         for name, kind in kinds.items():
-            own = self._readings.get(name)
+            own = self._parsers.get(name)
             if own is None or kind == own.type:
                 continue
             if is_text(kind) or (name in self.valueless and not pa.types.is_nested(kind)):
-                self._readings[name] = Reading(kind, "ymd" if is_date(kind) else ".")
+                self._parsers[name] = ColumnParser(kind, "ymd" if is_date(kind) else ".")
             elif pa.types.is_date(own.type):
-                self._readings[name] = Reading(kind, own.spelling)
+                self._parsers[name] = ColumnParser(kind, own.spelling)
         self.schema = self._schema(self.schema)
 
-    def _content(self) -> Iterator[bytes]:
-        return map(bytes, as_utf8(decompressed(self._source), self._options.encoding))
-
-    def _start(self) -> str:
-        start = b""
-        for piece in self._content():
-            start += piece
-            if len(start) > SAMPLE_BYTES:
-                break
-        lines = start[:SAMPLE_BYTES].rpartition(b"\n")[0]
-        if (line := first_invalid_line(buffers.view(lines))) is not None:
-            raise CorruptFileError(f"line {line + 1:,} {not_encoded_as('utf-8')}")
-        return start[:SAMPLE_BYTES].decode(errors="ignore")
-
-    def _blocks(self) -> Iterator[Block]:
-        return cut_blocks(self._content(), self._layout, self._options)
-
-    def _survey(self, evidence: dict[int, Evidence]) -> None:
-        def parse(block: Block) -> tuple[Block, dict[int, pa.Array]]:
-            open_columns = [index for index, column in evidence.items() if not column.only_text]
-            return block, dict(zip(open_columns, block.strings(open_columns), strict=True))
-
-        self.num_rows, last = 0, None
-        for block, columns in Workers().stream(parse, self._blocks()):
-            self.num_rows += len(block.lines)
-            last = block if len(block.lines) else last
-            for index, strings in columns.items():
-                evidence[index].add(strings)
-        if last is not None and self.num_rows > 1 and self._options.footer_lines is None:
-            final = last.text[-4096:-1].tobytes().rpartition(b"\n")[2].decode(errors="ignore")
-            if TOTALS.match(final):
-                raise SchemaError(
-                    f"line {last.lines[-1]:,} ({final[:40]!r}) looks like a row of totals; "
-                    f"set {FOOTER_LINES} to 1 to skip it, or to 0 to read it as data"
-                )
-
     def _schema(self, declared: pa.Schema | None) -> pa.Schema:
-        kinds = {name: reading.type for name, reading in self._readings.items()}
+        kinds = {name: parser.type for name, parser in self._parsers.items()}
         if declared is not None:
             typed = [field.with_type(kinds.get(field.name, field.type)) for field in declared]
             return pa.schema(typed, declared.metadata)
         # A separator at the end of every row makes no column.
-        for cell, name in zip(
-            reversed(self._layout.header or []), list(reversed(kinds)), strict=False
-        ):
+        cells = self._header.cells or []
+        for cell, name in zip(reversed(cells), list(reversed(kinds)), strict=False):
             if cell.strip() or kinds[name] != pa.null():
                 break
             del kinds[name]
         return pa.schema(kinds)
 
-    def splits(self) -> Sequence[Split]:
-        # A line end may be inside quotes, so a CSV file cannot be entered in the middle.
-        return [Split(0, 0, self._source.size, self.num_rows)]
-
     def read(self, split: Split, request: ReadRequest, workers: Workers) -> Iterator[pa.Table]:
-        present = [name for name in request.fields.names if name in self._fields]
-        indexes = sorted({self._fields[name] for name in present})
+        left_out = self._indexes.keys() - self.schema.names
 
-        def convert(block: Block) -> pa.Table:
+        def parse(batch: Records) -> pa.Table:
             self._source.stats.add(
-                empty_rows_skipped=block.empty_rows, malformed_values=block.mended_rows
+                empty_rows_skipped=batch.empty_rows, malformed_values=batch.mended_rows
             )
+            is_guessed = self._is_unseen(batch.block)
+            for name in left_out if is_guessed else ():
+                self._confirm(batch, name)
             if not len(request.fields):
-                return rows_only(len(block.lines))
-            strings = dict(zip(indexes, block.strings(indexes), strict=True))
+                return rows_only(batch.size)
             columns = [
-                self._values(field, strings[self._fields[field.name]], block)
-                if field.name in self._fields
-                else pa.nulls(len(block.lines), field.type)
+                self._values(batch, field, is_guessed)
+                if field.name in self._indexes
+                else pa.nulls(batch.size, field.type)
                 for field in request.fields
             ]
             return pa.Table.from_arrays(columns, schema=request.fields)
 
-        return workers.stream(convert, self._blocks())
+        with closing(self._scan(parse, workers)) as results:
+            for _, table in self._refusing_totals(results):
+                yield table
 
-    def _values(self, field: pa.Field, strings: pa.Array, block: Block) -> pa.Array:
-        reading = self._readings[field.name]
+    def _values(self, batch: Records, field: pa.Field, is_guessed: bool) -> pa.Array:
+        name = field.name
+        parser, column = self._parsers[name], self._column(batch, name)
+        parsed = parser.parse_plain(column)
+        if is_guessed and not is_text(parser.type):
+            evidence, is_declared = self._evidence[name], name in self._declared
+            if not (parsed and evidence.admits(self._inferred[name], parsed.measures, is_declared)):
+                self._confirm(batch, name)
+        if parser.type == pa.null():
+            return pa.nulls(batch.size)
         try:
-            return reading.convert(strings)
-        except (pa.ArrowInvalid, SchemaError):
-            pass
+            if parsed:
+                return convert_column(parsed.array, parser.type)
+            return parser.cast(column.strings())
+        except casts.MISFIT:
+            return self._with_misfits(batch, field, column.strings())
+
+    def _confirm(self, batch: Records, name: str) -> None:
+        """Raise unless a column would have the same type had the sample included this batch."""
+        evidence = self._evidence[name] & self._observe(batch, name)
+        chosen = self._chooser.settled_parser(name, evidence, self._declared.get(name))
+        if chosen != self._inferred[name]:
+            raise self._wrong_guess(batch.block, name)
+
+    def _with_misfits(self, batch: Records, field: pa.Field, texts: pa.Array) -> pa.Array:
+        parser = self._parsers[field.name]
         if self._options.lenient:
-            distinct = strings.dictionary_encode()
-            bad = np.zeros(len(distinct.dictionary), bool)
-            bad[list(reading.misfits(distinct.dictionary))] = True
-            kept = distinct.dictionary.take(pa.array(np.arange(len(bad)), mask=bad))
-            kept = kept.take(distinct.indices)
-            self._source.stats.add(malformed_values=kept.null_count - strings.null_count)
-            return reading.convert(kept)
-        row = next(reading.misfits(strings))
-        place = f"line {block.lines[row]:,}, column {field.name!r}: {str(strings[row])[:60]!r}"
-        if reading.type == pa.timestamp("ns") and Reading(
-            pa.timestamp("us"), reading.spelling
-        ).fits(strings[row:][:1]):
-            raise TimestampRangeError(
-                f'{place} is outside the range of nanoseconds; use timestamp_unit="us"', field.name
-            )
-        raise SchemaError(
-            f"{place} is not a {type_name(field)}; mend it, change the schema, "
-            f"or set {MALFORMED}=null"
+            kept = casts.without_misfits(parser.cast, texts)
+            self._source.stats.add(malformed_values=kept.null_count - texts.null_count)
+            return parser.cast(kept)
+        row = next(casts.misfits(parser.cast, texts))
+        place = f"line {batch.line(row):,}, column {field.name!r}: {str(texts[row])[:60]!r}"
+        is_far = pa.types.is_timestamp(parser.type) and parser.type.unit == "ns"
+        is_far = is_far and casts.fits(
+            replace(parser, type=pa.timestamp("us")).cast, texts[row:][:1]
         )
+        raise misfit_error(place, field, field.name, is_far)
 
     def describe(self) -> Description:
-        size, layout = self._source.size, self._layout
-        rows, raw, nulls = 0, np.zeros(layout.width, np.int64), np.zeros(layout.width, np.int64)
-        for block in self._blocks():
-            columns = block.strings(range(layout.width))
-            rows += len(block.lines)
-            raw += [pc.sum(pc.binary_length(c), min_count=0).as_py() + len(c) for c in columns]
-            nulls += [column.null_count for column in columns]
+        def measure(batch: Records) -> list[tuple[int, int]]:
+            columns = (self._column(batch, name).strings() for name in names)
+            return [(int(offsets_of(c)[-1]) + len(c), c.null_count) for c in columns]
+
+        names = [name for name in self._indexes if name in self.schema.names]
+        size, rows, totals = self._source.size, 0, np.zeros((len(names), 2), np.int64)
+        for batch, measured in self._scan(measure, Workers(self._inference.threads)):
+            rows, totals = rows + batch.size, totals + np.reshape(measured, totals.shape)
         # Rows are compressed together, so a column's stored bytes are its share of the text.
-        stored = raw * min(size / max(raw.sum(), 1), 1)
+        share = min(size / max(totals[:, 0].sum(), 1), 1)
         summaries = [
-            ColumnSummary(name, type_name(self.schema.field(name)), ["TEXT"], int(stored[index]),
-                          int(raw[index]), int(nulls[index]), None, None)
-            for name, index in self._fields.items()
-            if name in self.schema.names
+            ColumnSummary(name, type_name(self.schema.field(name)), ["TEXT"], int(raw * share),
+                          int(raw), int(nulls), None, None)
+            for name, (raw, nulls) in zip(names, totals, strict=True)
         ]  # fmt: skip
         details = {
-            "separator": layout.separator,
+            "separator": chr(self._syntax.separator),
             "encoding": self._options.encoding,
-            "lines before the data": len(layout.preamble.splitlines()),
+            "lines before the data": len(self._header.preamble.splitlines()),
         }
         compression = codec_of_file(self._source.name)
         return Description(
             "csv", compression, rows, size, details, summaries, [Region("rows", 0, size)]
         )
-
-    def verify(self, workers: Workers) -> Verification:
-        damage = []
-        try:
-            for _ in self.read(self.splits()[0], ReadRequest(self.schema), workers):
-                pass
-        except ColstoreError as error:
-            damage.append(str(error))
-        return Verification(["quotes, fields and values"], ["checksums (CSV has none)"], damage)
 
 
 def check_flat(field: pa.Field) -> pa.DataType:
@@ -225,8 +291,8 @@ def check_flat(field: pa.Field) -> pa.DataType:
     return field.type
 
 
-def _in_unit(name: str, reading: Reading, options: ReadOptions) -> Reading:
-    if not pa.types.is_timestamp(reading.type):
-        return reading
-    unit = options.timestamps.unit_for(name, reading.type.unit)
-    return Reading(pa.timestamp(unit, reading.type.tz), reading.spelling, options.timestamps.floors)
+def _in_unit(name: str, parser: ColumnParser, timestamps: Timestamps) -> ColumnParser:
+    if not pa.types.is_timestamp(parser.type):
+        return parser
+    kind = pa.timestamp(timestamps.unit_for(name, parser.type.unit), parser.type.tz)
+    return replace(parser, type=kind, is_loose=timestamps.floors)

@@ -1,25 +1,30 @@
-"""Writes CSV: a header, then values unchanged, with strings quoted."""
+"""Writes CSV: a header, then values unchanged, with strings quoted. Batches go in parallel."""
 
-import numpy as np
+from contextlib import closing
+
 import pyarrow as pa
 import pyarrow.compute as pc
-from pyarrow import csv, types
+from pyarrow import types
 
 from colstore.arrow.buffers import Bytes
+from colstore.arrow.sizes import plain_size
 from colstore.codecs.hadoop import compress_block
-from colstore.errors import SchemaError, UnsupportedError, located
+from colstore.errors import CorruptFileError, SchemaError, UnsupportedError, located
 from colstore.formats.csv import options as keys
-from colstore.formats.csv.columns import own_names
-from colstore.formats.csv.inference import Evidence
-from colstore.formats.csv.layout import SAMPLE_BYTES, find_layout
+from colstore.formats.csv.formatting import RecordFormatter, printed_type
+from colstore.formats.csv.inference import NO_EVIDENCE
 from colstore.formats.csv.reader import TOTALS, check_flat
+from colstore.formats.csv.records import Column
+from colstore.formats.csv.sniffer import SAMPLE_BYTES, read_start, sniff
 from colstore.formats.protocols import Sidecar, WriteOptions
+from colstore.formats.text.dialect import ESCAPE
 from colstore.formats.text.encoding import ENCODING
 from colstore.io import Sink
 from colstore.threads import Workers
 from colstore.types.storage import convert_column, plain_type
 
-_BLOCK_BYTES = 4 << 20
+# Small enough that a batch's text stays in cache between being formatted and being joined.
+_BATCH_BYTES, _BATCH_BYTES_PER_COLUMN = 1 << 20, 16 << 10
 
 
 class CsvWriter:
@@ -30,58 +35,70 @@ class CsvWriter:
     ) -> None:
         if not len(schema):
             raise SchemaError("CSV cannot hold a table with no columns")
-        settings = keys.parse_options(options.properties)
-        for key, written in keys.READING_ONLY.items():
+        self._options = settings = keys.parse_options(options.properties)
+        self._has_header = settings.header_rows != 0
+        # Hive's tables have no header, and skip lines in its place.
+        self._title_lines = 0 if self._has_header else settings.title_lines or 0
+        for key, written in {
+            **keys.READING_ONLY,
+            keys.TITLE_LINES: (str(self._title_lines),),
+        }.items():
             if options.properties.get(key, written[0]).lower() not in written:
                 raise UnsupportedError(
                     f"{key} is for reading; CSV is written in one spelling, as UTF-8"
                 )
         self._sink, self._schema, self._workers = sink, schema, workers
         self._compression = options.compression
-        self._separator = settings.separator or ","
-        if self._separator.isalnum() or self._separator in " +-.:":
-            raise UnsupportedError(
-                f"{self._separator!r} occurs in numbers or dates; choose another {keys.SEPARATOR}"
-            )
-        self._header = settings.header_rows != 0
-        self._printed = pa.schema([(f.name, _printed_type(check_flat(f))) for f in schema])
-        self._evidence = {f.name: Evidence() for f in self._printed if f.type == pa.string()}
-        self._needs_definition = not self._header or not all(map(_is_inferred, schema.types))
+        self._formatter = RecordFormatter(settings)
+        self._printed = pa.schema([(f.name, printed_type(check_flat(f))) for f in schema])
+        self._evidence = {f.name: NO_EVIDENCE for f in self._printed if f.type == pa.string()}
+        self._needs_definition = not (
+            self._has_header
+            and all(map(_is_inferred, schema.types))
+            # Between semicolons, 1.234 could be a thousand.
+            and self._formatter.separator in ",\t"
+            and (settings.quote, settings.escape or "", settings.empty_is_null) == ('"', "", True)
+        )
         self._start = self._end = b""
-        self._emit(self._encode(self._printed.empty_table(), self._header))
+        if self._has_header or self._title_lines:
+            names = pa.table([[name] for name in schema.names], schema.names)
+            header = bytes(self._formatter.format(names)) + b"\n" * (self._title_lines - 1)
+            self._emit(header, compress_block(header, self._compression))
 
     def write(self, table: pa.Table) -> None:
+        size = sum(map(plain_size, table.columns))
+        batch_bytes = max(_BATCH_BYTES, _BATCH_BYTES_PER_COLUMN * table.num_columns)
+        rows = max(1, len(table) * batch_bytes // max(size, len(table) * table.num_columns, 1))
+        batches = (table.slice(start, rows) for start in range(0, len(table), rows))
+        with closing(
+            self._workers.stream(self._encode, batches, 2 * self._workers.threads)
+        ) as done:
+            for batch, text, stored in done:
+                self._needs_definition = self._needs_definition or self._would_be_misread(batch)
+                self._emit(text, stored)
+
+    def _encode(self, table: pa.Table) -> tuple[pa.Table, Bytes, Bytes]:
         columns = []
         for column, field in zip(table.columns, self._printed, strict=True):
             with located(f"column {field.name!r}"):
                 columns.append(convert_column(column, field.type))
         table = pa.Table.from_arrays(columns, schema=self._printed)
-        self._needs_definition = self._needs_definition or self._would_be_misread(table)
-        rows = max(1, len(table) * _BLOCK_BYTES // max(table.nbytes, 1))
-        blocks = (table.slice(start, rows) for start in range(0, len(table), rows))
-        for encoded in self._workers.stream(self._encode, blocks):
-            self._emit(encoded)
+        text = self._formatter.format(table)
+        return table, text, compress_block(text, self._compression)
 
-    def _encode(self, table: pa.Table, header: bool = False) -> tuple[memoryview, Bytes]:
-        out = pa.BufferOutputStream()
-        csv.write_csv(
-            table, out, csv.WriteOptions(include_header=header, delimiter=self._separator)
-        )
-        text = memoryview(out.getvalue()).cast("B")
-        return text, compress_block(text, self._compression) if len(text) else b""
-
-    def _emit(self, encoded: tuple[memoryview, Bytes]) -> None:
-        text, stored = encoded
-        self._start += text[: SAMPLE_BYTES - len(self._start)]
+    def _emit(self, text: Bytes, stored: Bytes) -> None:
+        self._start += bytes(text[: SAMPLE_BYTES - len(self._start)])
         self._end = bytes(text[-4096:-1])
         self._sink.write(stored)
 
     def _would_be_misread(self, table: pa.Table) -> bool:
         for name, evidence in self._evidence.items():
-            for chunk in table[name].chunks:
-                evidence.add(chunk)
+            for chunk in () if evidence.only_text else table[name].chunks:
+                evidence &= evidence.observe(Column.of_strings(chunk))
+            self._evidence[name] = evidence
         floats = (column for column in table.columns if types.is_floating(column.type))
-        if any(_has_special(chunk) for column in floats for chunk in column.chunks):
+        # NaN and infinities alone would read as text.
+        if any(pc.is_finite(chunk).false_count for column in floats for chunk in column.chunks):
             return True
         if not all(column.null_count for column in table.columns):
             return False
@@ -90,49 +107,40 @@ class CsvWriter:
             empty = pc.and_(empty, column.is_null())
         return bool(pc.any(empty).as_py())
 
-    def _layout_is_found(self) -> bool:
+    def _is_sniffed_alike(self) -> bool:
+        defaults = keys.parse_options({})
         try:
-            layout = find_layout(self._start.decode(errors="ignore"), keys.parse_options({}), None)
-        except SchemaError:
+            header = sniff(read_start([self._start], defaults), defaults, None)
+        except (SchemaError, CorruptFileError):
             return False
         return (
-            own_names(layout) == self._schema.names
-            and (layout.separator == self._separator or layout.width == 1)
+            header.names() == self._schema.names
+            and (chr(header.syntax.separator) == self._formatter.separator or header.width == 1)
+            and header.syntax.escape < 0
             and not TOTALS.match(self._end.rpartition(b"\n")[2].decode(errors="ignore"))
         )
 
     def close(self) -> Sidecar | None:
         text_stays_text = all(e.only_text or not e.any_value for e in self._evidence.values())
-        # Between semicolons, 1.234 could be a thousand.
-        plain = self._separator in ",\t" and not self._needs_definition
-        if plain and text_stays_text and self._layout_is_found():
+        if not self._needs_definition and text_stays_text and self._is_sniffed_alike():
             return None
         properties = {
-            keys.SEPARATOR: self._separator,
+            keys.SEPARATOR: self._formatter.separator,
             ENCODING: "utf-8",
-            keys.TITLE_LINES: "0",
+            keys.TITLE_LINES: str(self._title_lines),
             keys.FOOTER_LINES: "0",
-            keys.HEADER_ROWS: str(int(self._header)),
+            keys.HEADER_ROWS: str(int(self._has_header)),
             keys.DECIMAL_MARK: ".",
             keys.DATE_ORDER: "text",
             keys.EMPTY_ROWS: "keep",
         }
+        if self._options.quote != '"':
+            properties[keys.QUOTE] = self._options.quote or "none"
+        if self._options.escape:
+            properties[ESCAPE] = self._options.escape
+        if not self._options.empty_is_null:
+            properties[keys.EMPTY_FIELDS] = "text"
         return Sidecar(self._schema, properties)
-
-
-def _has_special(floats: pa.Array) -> bool:
-    """NaN and infinities alone would read as text, and -0 as an integer."""
-    values = floats.drop_null().to_numpy()
-    return bool((~np.isfinite(values) | (np.signbit(values) & (values == 0))).any())
-
-
-def _printed_type(kind: pa.DataType) -> pa.DataType:
-    kind = plain_type(kind)
-    if types.is_timestamp(kind) and kind.tz:  # An offset is printed in whole minutes only.
-        return pa.timestamp(kind.unit, "UTC")
-    if types.is_float16(kind):
-        return pa.float32()
-    return pa.string() if types.is_binary(kind) or types.is_fixed_size_binary(kind) else kind
 
 
 def _is_inferred(kind: pa.DataType) -> bool:
@@ -140,10 +148,5 @@ def _is_inferred(kind: pa.DataType) -> bool:
     kind = plain_type(kind)
     if types.is_integer(kind):
         return bool(kind != pa.uint64())
-    return types.is_timestamp(kind) or kind in (
-        pa.bool_(),
-        pa.float64(),
-        pa.string(),
-        pa.date32(),
-        pa.null(),
-    )
+    inferred = pa.bool_(), pa.float64(), pa.string(), pa.date32(), pa.null()
+    return types.is_timestamp(kind) or kind in inferred

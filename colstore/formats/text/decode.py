@@ -19,6 +19,7 @@ from colstore.formats.text.dialect import MALFORMED, Dialect
 from colstore.formats.text.encoding import not_encoded_as
 from colstore.formats.text.fields import Fields, shown
 from colstore.formats.text.maps import first_keys
+from colstore.formats.text.plain import fields_of
 from colstore.kernels.common import utf8
 from colstore.kernels.text import split, strings
 from colstore.kernels.text.verdicts import Verdict
@@ -248,6 +249,8 @@ class _Batch:
 
     def _primitive(self, fields: Fields, node: _Node, parsed: primitives.Parsed) -> pa.Array:
         kind = node.wanted.type
+        if self._dialect.timestamp_formats and types.is_timestamp(kind):
+            parsed = self._by_timestamp_formats(fields, kind)
         parts, verdicts, seen = parsed
         if seen & ~(1 << Verdict.EXACT | 1 << Verdict.ABSENT):
             self._check_verdicts(fields, node, verdicts)
@@ -258,6 +261,14 @@ class _Batch:
         array = _array(kind, verdicts, seen, parts)
         bounded = char_type(node.stored)
         return self._fit(fields, node, array, *bounded) if bounded else array
+
+    def _by_timestamp_formats(self, fields: Fields, kind: pa.DataType) -> primitives.Parsed:
+        from colstore.formats.text.dates import apply_formats
+
+        parts, verdicts, seen = primitives.parse([(fields, pa.string())], self._dialect)[0]
+        texts = _array(pa.string(), verdicts, seen, parts)
+        normalized = fields_of(apply_formats(texts, self._dialect.timestamp_formats))
+        return primitives.parse([(normalized, kind)], self._dialect)[0]
 
     def _check_verdicts(self, fields: Fields, node: _Node, verdicts: Vector) -> None:
         column, name = repr(node.path), type_name(node.stored)

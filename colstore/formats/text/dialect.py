@@ -11,7 +11,7 @@ from pyarrow import types
 
 from colstore.errors import SchemaError, UnsupportedError
 from colstore.formats.text.encoding import ENCODING
-from colstore.options import boolean, integer, option
+from colstore.options import boolean, choice, integer, option
 from colstore.types.storage import check_schema, children, hive_field
 
 MALFORMED = "colstore.text.malformed"
@@ -19,16 +19,17 @@ NULL_FORMAT = "serialization.null.format"
 ESCAPE = "escape.delim"
 ESCAPE_CRLF = "serialization.escape.crlf"
 TAKES_REST = "serialization.last.column.takes.rest"
+TIMESTAMP_FORMATS = "timestamp.formats"
 DELIMITERS = ("field.delim", "collection.delim", "mapkey.delim")
 _OLD_NAMES = {"field.delim": "serialization.format", "collection.delim": "colelction.delim"}
 _MORE_LEVELS = "hive.serialization.extend.nesting.levels"
 _ALL_LEVELS = "hive.serialization.extend.additional.nesting.levels"
-_EXTENDED_BOOLEANS = "hive.lazysimple.extended_boolean_literal"
+EXTENDED_BOOLEANS = "hive.lazysimple.extended_boolean_literal"
 _HEADER, _FOOTER = "skip.header.line.count", "skip.footer.line.count"
 
 LAYOUT_PROPERTIES = frozenset({
     *DELIMITERS, *_OLD_NAMES.values(), "line.delim", NULL_FORMAT, ESCAPE, ESCAPE_CRLF, ENCODING,
-    TAKES_REST, _MORE_LEVELS, _ALL_LEVELS, _EXTENDED_BOOLEANS, _HEADER, _FOOTER,
+    TAKES_REST, _MORE_LEVELS, _ALL_LEVELS, EXTENDED_BOOLEANS, TIMESTAMP_FORMATS, _HEADER, _FOOTER,
 })  # fmt: skip
 """Those that say what a file's bytes mean."""
 PROPERTIES = LAYOUT_PROPERTIES | {MALFORMED}
@@ -50,6 +51,7 @@ class Dialect:
     escapes_line_ends: bool
     last_takes_rest: bool
     extended_booleans: bool
+    timestamp_formats: tuple[str, ...]
     header_lines: int
     footer_lines: int
     encoding: str
@@ -60,8 +62,6 @@ class Dialect:
     def of(cls, properties: Mapping[str, str]) -> Self:
         if properties.get("line.delim", "\n") not in ("\n", "10"):
             raise UnsupportedError("line.delim can only be a line feed, as in Hive")
-        if (malformed := properties.get(MALFORMED, "error").lower()) not in ("error", "null"):
-            raise UnsupportedError(f"{MALFORMED} must be 'error' or 'null', not {malformed!r}")
         levels = 24 if option(properties, _MORE_LEVELS, boolean, False) else 8
         levels = len(_SEPARATORS) if option(properties, _ALL_LEVELS, boolean, False) else levels
         first = [_byte(properties, name, level + 1) for level, name in enumerate(DELIMITERS)]
@@ -72,11 +72,12 @@ class Dialect:
             escapes_line_ends=ESCAPE in properties
             and option(properties, ESCAPE_CRLF, boolean, False),
             last_takes_rest=option(properties, TAKES_REST, boolean, False),
-            extended_booleans=option(properties, _EXTENDED_BOOLEANS, boolean, False),
+            extended_booleans=option(properties, EXTENDED_BOOLEANS, boolean, False),
+            timestamp_formats=timestamp_formats(properties),
             header_lines=option(properties, _HEADER, integer(0, 10**9), 0),
             footer_lines=option(properties, _FOOTER, integer(0, 10**9), 0),
             encoding=_encoding(properties.get(ENCODING, "utf-8")),
-            lenient=malformed == "null",
+            lenient=is_lenient(properties),
         )
 
     def separators_for(self, schema: pa.Schema) -> bytes:
@@ -104,6 +105,16 @@ class Dialect:
         if self.encoding != "utf-8" and not special.isascii():
             raise UnsupportedError(f"with {ENCODING}, each of {names} must be ASCII")
         return used
+
+
+def is_lenient(properties: Mapping[str, str]) -> bool:
+    return option(properties, MALFORMED, choice("error", "null"), "error") == "null"
+
+
+def timestamp_formats(properties: Mapping[str, str]) -> tuple[str, ...]:
+    """Joda patterns or "millis", between commas. A backslash hides a comma."""
+    patterns = re.split(r"(?<!\\),", properties.get(TIMESTAMP_FORMATS, ""))
+    return tuple(pattern.replace("\\,", ",").strip() for pattern in patterns if pattern.strip())
 
 
 def _byte(properties: Mapping[str, str], name: str, default: int) -> int:

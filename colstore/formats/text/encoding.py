@@ -11,13 +11,12 @@ from colstore.arrow.buffers import Bytes, Vector
 from colstore.codecs import Compression
 from colstore.codecs.hadoop import codec_of_file, decompress_stream
 from colstore.errors import CorruptFileError, UnsupportedError
-from colstore.formats.text.lines import block_ranges
 from colstore.io import Source
 from colstore.kernels.common import utf8
 
 ENCODING = "serialization.encoding"
 UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-_CHUNK_BYTES = 2 << 20
+_FIRST_CHUNK_BYTES, _CHUNK_BYTES, _REMOTE_CHUNK_BYTES = 32 << 10, 2 << 20, 8 << 20
 
 
 def encoding_name(name: str) -> str:
@@ -39,9 +38,16 @@ def not_encoded_as(encoding: str) -> str:
 
 def decompressed(source: Source) -> Iterator[Bytes]:
     """The file's bytes from the start, decompressed as its suffix says."""
-    ranges = block_ranges(0, source.size, _CHUNK_BYTES, gently=True)
-    stored = (source.read(wanted.start, len(wanted)) for wanted in ranges)
-    return decompress_stream(stored, Compression(codec_of_file(source.name)))
+    return decompress_stream(_stored(source), Compression(codec_of_file(source.name)))
+
+
+def _stored(source: Source) -> Iterator[Vector]:
+    """Reads start small, for a reader who wants only the first rows."""
+    offset, length = 0, _FIRST_CHUNK_BYTES
+    most = _REMOTE_CHUNK_BYTES if source.is_remote else _CHUNK_BYTES
+    while offset < source.size:
+        yield source.read(offset, min(length, source.size - offset))
+        offset, length = offset + length, min(8 * length, most)
 
 
 def as_utf8(chunks: Iterable[Bytes], encoding: str = "utf-8") -> Iterator[Bytes]:
@@ -85,3 +91,16 @@ def first_invalid_line(lines: Vector) -> int | None:
         except UnicodeDecodeError as error:
             return _line_ends(lines[: error.start].tobytes())
     return None
+
+
+def decode_start(start: bytes) -> str:
+    """A file's first lines, from `as_utf8`."""
+    first = start[:200].partition(b"\n")[0]
+    if first.count(0) > max(len(first) // 3, 1):
+        # UTF-16 with no byte order mark is valid UTF-8, full of NULs.
+        raise CorruptFileError(f"line 1 {not_encoded_as('utf-8')}, or utf-16-le")
+    try:
+        return codecs.getincrementaldecoder("utf-8")().decode(start)
+    except UnicodeDecodeError as error:
+        line = 1 + _line_ends(start[: error.start])
+        raise CorruptFileError(f"line {line:,} {not_encoded_as('utf-8')}") from None

@@ -120,8 +120,11 @@ def mend_utf8(cells: Cells) -> tuple[Cells, Vector]:
     return mended, np.diff(feeds - decoded("ignore")[1], prepend=0) > 0
 
 
-def format_values(array: pa.Array, valid: Vector) -> Cells:
-    """Hive's spelling, before any escaping. A day outside the years 1 to 9999 comes out empty."""
+def format_values(array: pa.Array, valid: Vector, as_hive: bool = True) -> Cells:
+    """The values before any escaping. A day outside the years 1 to 9999 comes out empty.
+
+    Unless `as_hive`, floats have fewer exponents, and timestamps all of their unit's digits.
+    """
     kind, count = array.type, len(array)
     if types.is_string(kind) or types.is_binary(kind):
         raw = Cells(buffers.view(array.buffers()[2]), offsets_of(array), valid)
@@ -139,11 +142,11 @@ def format_values(array: pa.Array, valid: Vector) -> Cells:
     if types.is_integer(kind):
         formatting.format_integers(values, kind.byte_width, *out)
     elif types.is_floating(kind):
-        floats.format_floats(values, kind.byte_width, *out)
+        floats.format_floats(values, kind.byte_width, *out, as_hive)
     elif types.is_decimal(kind):
         formatting.format_decimals(values, kind.scale, *out)
     elif types.is_date(kind):
         formatting.format_dates(values, *out)
     else:
-        formatting.format_timestamps(values, FRACTION_DIGITS[kind.unit], *out)
+        formatting.format_timestamps(values, FRACTION_DIGITS[kind.unit], *out, not as_hive)
     return cells

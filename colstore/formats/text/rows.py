@@ -118,10 +118,10 @@ class RowReader(ABC):
 
     def _profile(self, unit: str | None) -> TableProfile:
         decoder = self._decoder_of_all(unit, replace(self._dialect, lenient=True))
-        profile = TableProfile(self.schema)
+        profile, workers = TableProfile(self.schema), Workers(self._options.inference.threads)
         for split in self.splits():
             for part in self._scan(
-                split, functools.partial(TableProfile.measure, decoder), Workers()
+                split, functools.partial(TableProfile.measure, decoder), workers
             ):
                 profile.add(*part)
         return profile

@@ -1,16 +1,18 @@
 # What the text kernels share: the NULL test, and decimal digits eight at a time.
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
+from libc.stdint cimport int16_t, int32_t, int64_t, uint8_t, uint64_t
+from libc.string cimport memchr
 
 from colstore.kernels.common.machine cimport load64, prefetch, store64, trailing_zeros
-from colstore.kernels.text.characters cimport MINUS, PLUS, ZERO
+from colstore.kernels.text.characters cimport LOWER_CASE, MINUS, PLUS, ZERO
 
-# The kinds of column that `parse` takes.
+# The kinds of column that the parsers take.
 cdef enum:
     BOOLEAN
     INTEGER
     DECIMAL
     DATE
     TIMESTAMP
+    FLOAT
 
 
 cdef inline bint is_null(
@@ -26,6 +28,35 @@ cdef inline bint is_null(
         if text[i] != marker[i]:
             return False
     return True
+
+
+cdef inline int64_t find_byte(
+    const uint8_t *text, int64_t at, int64_t size, int byte
+) noexcept nogil:
+    """The next place of `byte`, or `size`."""
+    if at >= size:
+        return size
+    cdef const uint8_t *found = <const uint8_t *>memchr(text + at, byte, size - at)
+    return size if found == NULL else found - text
+
+
+cdef inline bint is_word(const uint8_t *text, int64_t length, const char *word) noexcept nogil:
+    """Whether the text is a lower-case word, in any case."""
+    cdef int64_t i = 0
+    while i < length and text[i] | LOWER_CASE == word[i]:
+        i += 1
+    return i == length and word[i] == 0
+
+
+cdef inline void store_integer(uint8_t *values, int64_t i, int width, int64_t value) noexcept nogil:
+    if width == 8:
+        (<int64_t *>values)[i] = value
+    elif width == 4:
+        (<int32_t *>values)[i] = value
+    elif width == 2:
+        (<int16_t *>values)[i] = value
+    else:
+        values[i] = value
 
 
 cdef inline bint is_digit(uint8_t byte) noexcept nogil:

@@ -93,10 +93,14 @@ def _nearest(digits: uint64_t, e: int64_t, fraction_bits: cython.int, bias: cyth
     return ((exponent - 1) << fraction_bits) + cython.cast(int64_t, top >> dropped) + (rest > half)
 
 
-@cython.cfunc
-@cython.nogil
-@cython.exceptval(check=False)
-def _ask_library(text: cython.p_const_uchar, length: int64_t, width: cython.int) -> int64_t:
+def nearest_float(digits, exponent, width):
+    """As `_nearest`, for a float of 4 or 8 bytes. floats.pxd has the types."""
+    if width == 4:
+        return _nearest(digits, exponent, 23, 127)
+    return _nearest(digits, exponent, 52, 1023)
+
+
+def ask_library(text, length, width):
     """The bits of any unsigned decimal or hexadecimal number, or -1 if it is none.
 
     The number is rewritten without its point, which the C library takes from the locale.
@@ -187,10 +191,7 @@ def _usual_number(text: cython.p_const_uchar, length: int64_t, width: cython.int
         )
     ):
         return -1
-    exponent -= at - point
-    if width == 4:
-        return _nearest(digits, exponent, 23, 127)
-    return _nearest(digits, exponent, 52, 1023)
+    return nearest_float(digits, exponent - (at - point), width)
 
 
 @cython.cfunc
@@ -220,7 +221,7 @@ def _parse(
         elif length == 8 and memcmp(text, b"Infinity", 8) == 0:
             magnitude = infinity
         else:
-            magnitude = _ask_library(text, length, width)
+            magnitude = ask_library(text, length, width)
             if magnitude < 0:
                 return JUNK
             if magnitude == infinity:
@@ -302,12 +303,33 @@ def _shortest(
     return digits + (middle + (digits & 1) > 4 * digits + 2)
 
 
+def shortest_digits(bits):
+    """The fewest digits that read back as a positive, normal double."""
+    leading: uint64_t = cython.cast(uint64_t, 1) << 52
+    fraction: uint64_t = bits & (leading - 1)
+    biased: int64_t = bits >> 52
+    if biased == 0:
+        return 0
+    exponent: int64_t = 0
+    digits: uint64_t = _shortest(
+        fraction | leading, biased - 1075, fraction == 0 and biased > 1, cython.address(exponent)
+    )
+    while digits % 10 == 0:
+        digits //= 10
+    return digits
+
+
 @cython.cfunc
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def _lay_out(out: cython.p_uchar, digits: uint64_t, exponent: int64_t) -> cython.p_uchar:
-    """Write digits * 10^exponent: plainly from 0.001 to under 10^7, and else with an exponent."""
+def _lay_out(
+    out: cython.p_uchar, digits: uint64_t, exponent: int64_t, as_java: cython.bint
+) -> cython.p_uchar:
+    """Write digits * 10^exponent: plainly from 10^-6 to under 10^16, and else with an exponent.
+
+    Java writes plainly only from 0.001 to under 10^7.
+    """
     spelled = cython.declare(uint8_t[40])
     first = cython.address(spelled[0])
     count: int64_t = put_number(first, digits) - first
@@ -319,12 +341,12 @@ def _lay_out(out: cython.p_uchar, digits: uint64_t, exponent: int64_t) -> cython
         count -= 4
     while first[count - 1] == ZERO:
         count -= 1
-    if -3 < whole <= 0:
-        memcpy(out, b"0.00", 4)
+    if (-3 if as_java else -6) < whole <= 0:
+        memcpy(out, b"0.000000", 8)
         memcpy(out + 2 - whole, first, 17)
         return out + 2 - whole + count
-    point: int64_t = whole if 0 < whole <= 7 else 1
-    memcpy(out, first, 8)
+    point: int64_t = whole if 0 < whole <= (7 if as_java else 16) else 1
+    memcpy(out, first, 16)
     out[point] = POINT
     memcpy(out + point + 1, first + point, 16)
     out += 1 + max(count, point + 1)
@@ -339,7 +361,11 @@ def _lay_out(out: cython.p_uchar, digits: uint64_t, exponent: int64_t) -> cython
 @cython.nogil
 @cython.exceptval(check=False)
 def _format(
-    out: cython.p_uchar, bits: uint64_t, fraction_bits: cython.int, bias: cython.int
+    out: cython.p_uchar,
+    bits: uint64_t,
+    fraction_bits: cython.int,
+    bias: cython.int,
+    as_java: cython.bint,
 ) -> cython.p_uchar:
     leading: uint64_t = cython.cast(uint64_t, 1) << fraction_bits
     fraction: uint64_t = bits & (leading - 1)
@@ -362,13 +388,19 @@ def _format(
         fraction == 0 and biased > 1,
         cython.address(exponent),
     )
-    return _lay_out(out, digits, exponent)
+    return _lay_out(out, digits, exponent, as_java)
 
 
 def format_floats(
-    values: cython.const[uint8_t][::1], width: cython.int, out: uint8_t[::1], offsets: int32_t[::1]
+    values: cython.const[uint8_t][::1],
+    width: cython.int,
+    out: uint8_t[::1],
+    offsets: int32_t[::1],
+    as_java: cython.bint = True,
 ) -> None:
-    """Format floats of 4 or 8 bytes as Java's `toString` does. `out` needs 32 bytes for each."""
+    """Format floats of 4 or 8 bytes as Java's `toString` does, or with fewer exponents.
+
+    `out` needs 32 bytes for each."""
     source = cython.address(values[0])
     first = cython.address(out[0])
     end = first
@@ -377,7 +409,7 @@ def format_floats(
         offsets[0] = 0
         for i in range(offsets.shape[0] - 1):
             if width == 4:
-                end = _format(end, load32(source + 4 * i), 23, 127)
+                end = _format(end, load32(source + 4 * i), 23, 127, as_java)
             else:
-                end = _format(end, load64(source + 8 * i), 52, 1023)
+                end = _format(end, load64(source + 8 * i), 52, 1023, as_java)
             offsets[i + 1] = end - first

@@ -148,7 +148,9 @@ def format_dates(
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def _put_timestamp(out: cython.p_uchar, value: int64_t, unit: int64_t) -> cython.p_uchar:
+def _put_timestamp(
+    out: cython.p_uchar, value: int64_t, unit: int64_t, padding: cython.int
+) -> cython.p_uchar:
     borrow: int64_t = value % unit < 0
     seconds: int64_t = value // unit - borrow
     nanos: uint64_t = (value % unit + borrow * unit) * (1000000000 // unit)
@@ -160,11 +162,13 @@ def _put_timestamp(out: cython.p_uchar, value: int64_t, unit: int64_t) -> cython
     layout: cython.p_const_char = b"00:00:00"
     out[10] = SPACE
     store64(out + 11, load64(layout) | word)
-    if nanos == 0:
+    if nanos == 0 and padding == 0:
         return out + 19
     out[19] = POINT
     out[20] = ZERO + nanos // 100000000
     out = put_short(out + 21, nanos % 100000000, 8)
+    if padding:
+        return out - 9 + padding
     out -= 1
     while out[0] == ZERO:
         out -= 1
@@ -172,11 +176,15 @@ def _put_timestamp(out: cython.p_uchar, value: int64_t, unit: int64_t) -> cython
 
 
 def format_timestamps(
-    values: cython.const[uint8_t][::1], digits: cython.int, out: uint8_t[::1], offsets: int32_t[::1]
+    values: cython.const[uint8_t][::1],
+    digits: cython.int,
+    out: uint8_t[::1],
+    offsets: int32_t[::1],
+    padded: cython.bint = False,
 ) -> None:
     """From 64-bit counts of the unit that has `digits` (0 to 9) digits of fraction.
 
-    One outside the years 1 to 9999 is left empty.
+    One outside the years 1 to 9999 is left empty. Only `padded` keeps a fraction's last zeros.
     """
     source = cython.address(values[0])
     first = cython.address(out[0])
@@ -188,5 +196,5 @@ def format_timestamps(
     with cython.nogil:
         offsets[0] = 0
         for i in range(offsets.shape[0] - 1):
-            end = _put_timestamp(end, load64(source + 8 * i), unit)
+            end = _put_timestamp(end, load64(source + 8 * i), unit, digits * padded)
             offsets[i + 1] = end - first

@@ -15,6 +15,8 @@ Column = cython.struct(
     size=int64_t,
     offsets=cython.pointer[cython.const[int32_t]],
     valid=cython.p_const_uchar,
+    opening=uint8_t,
+    closing=uint8_t,
 )
 
 
@@ -29,6 +31,7 @@ def _borrow(
     column.size = data.shape[0]
     column.offsets = cython.address(offsets[0])
     column.valid = cython.NULL
+    column.opening = column.closing = 0
     if valid.shape[0]:
         column.valid = cython.address(valid[0])
     return column
@@ -46,15 +49,19 @@ def _put(
     marker_length: int64_t,
 ) -> cython.p_uchar:
     if column.valid != cython.NULL and not column.valid[i]:
-        memcpy(out, marker, marker_length)
+        if marker_length:
+            memcpy(out, marker, marker_length)
         return out + marker_length
     start: int64_t = column.offsets[i]
     length: int64_t = column.offsets[i + 1] - start
+    out[0] = column.opening
+    out += column.opening != 0
     if length <= 32 and start + 32 <= column.size:
         memcpy(out, column.data + start, 32)
     else:
         memcpy(out, column.data + start, length)
-    return out + length
+    out[length] = column.closing
+    return out + length + (column.closing != 0)
 
 
 def join_fields(
@@ -64,10 +71,12 @@ def join_fields(
     terminator: cython.int,
     out: uint8_t[::1],
     offsets: int32_t[::1],
+    enclosures: list | None = None,
 ) -> None:
     """Join one or more columns row by row, with `terminator` after each row. Either byte may be -1.
 
-    `out` needs room for the result and 33 bytes more.
+    `out` needs room for the result and 33 bytes more. `enclosures` has for each column the bytes
+    to put before and after its values, or 0 for none.
     """
     width: int64_t = len(columns)
     borrowed = cython.cast(cython.pointer[Column], malloc(width * cython.sizeof(Column)))
@@ -83,6 +92,8 @@ def join_fields(
     try:
         for k in range(width):
             borrowed[k] = _borrow(columns[k][0], columns[k][1], columns[k][2])
+            if enclosures:
+                borrowed[k].opening, borrowed[k].closing = enclosures[k]
         with cython.nogil:
             offsets[0] = 0
             for i in range(offsets.shape[0] - 1):

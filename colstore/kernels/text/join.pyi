@@ -11,6 +11,7 @@ def join_fields(
     terminator: int,
     out: Vector,
     offsets: Vector,
+    enclosures: list[tuple[int, int]] | None = None,
 ) -> None: ...
 def join_items(
     items: _Column, bounds: Vector, marker: Bytes, separator: int, out: Vector, offsets: Vector

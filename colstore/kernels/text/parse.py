@@ -16,13 +16,15 @@ from cython.cimports.colstore.kernels.text.digits import (
     add_digits,
     is_digit,
     is_null,
+    is_word,
     load_digits,
     read_digits,
     read_exponent,
+    store_integer,
 )
 from cython.cimports.colstore.kernels.text.times import read_date, read_timestamp
 from cython.cimports.colstore.kernels.text.verdicts import ABSENT, ALTERED, EXACT, JUNK
-from cython.cimports.libc.stdint import int16_t, int32_t, int64_t, uint8_t, uint64_t
+from cython.cimports.libc.stdint import int32_t, int64_t, uint8_t, uint64_t
 from cython.cimports.libc.stdlib import free, malloc
 from cython.cimports.libc.string import memset
 
@@ -49,17 +51,6 @@ for _power in range(1, 39):
 
 
 @cython.cfunc
-@cython.inline
-@cython.nogil
-@cython.exceptval(check=False)
-def _is_word(text: cython.p_const_uchar, length: int64_t, word: cython.p_const_char) -> cython.bint:
-    i: int64_t = 0
-    while i < length and text[i] | LOWER_CASE == word[i]:
-        i += 1
-    return i == length and word[i] == 0
-
-
-@cython.cfunc
 @cython.nogil
 @cython.exceptval(check=False)
 def _boolean(
@@ -71,8 +62,8 @@ def _boolean(
     if extended and length == 1:
         value[0] = text[0] in b"tT1"
         return EXACT if text[0] in b"tT1fF0" else JUNK
-    value[0] = _is_word(text, length, b"true")
-    return EXACT if value[0] or _is_word(text, length, b"false") else JUNK
+    value[0] = is_word(text, length, b"true")
+    return EXACT if value[0] or is_word(text, length, b"false") else JUNK
 
 
 @cython.cfunc
@@ -101,21 +92,6 @@ def _any_integer(
             verdict = ALTERED
     value[0] = cython.cast(int64_t, -magnitude if negative else magnitude)
     return verdict
-
-
-@cython.cfunc
-@cython.inline
-@cython.nogil
-@cython.exceptval(check=False)
-def _store(values: cython.p_uchar, i: int64_t, width: cython.int, value: int64_t) -> cython.void:
-    if width == 8:
-        cython.cast(cython.pointer[int64_t], values)[i] = value
-    elif width == 4:
-        cython.cast(cython.pointer[int32_t], values)[i] = value
-    elif width == 2:
-        cython.cast(cython.pointer[int16_t], values)[i] = value
-    else:
-        values[i] = value
 
 
 @cython.cfunc
@@ -215,7 +191,7 @@ def _usual_integers(column: Column, given: Text, first: int64_t, stop: int64_t) 
         magnitude: uint64_t = read_digits(text + negative, length - negative)
         if magnitude > largest:
             return i
-        _store(column.out, i, column.size, (magnitude ^ -negative) + negative)
+        store_integer(column.out, i, column.size, (magnitude ^ -negative) + negative)
     return stop
 
 
@@ -263,7 +239,7 @@ def _any_field(column: Column, given: Text, i: int64_t) -> cython.int:
         verdict = _any_integer(text, length, _largest(column.size), cython.address(value))
     else:
         verdict = _boolean(text, length, column.scale, cython.address(value))
-    _store(column.out, i, column.size, value)
+    store_integer(column.out, i, column.size, value)
     return verdict
 
 

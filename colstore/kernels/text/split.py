@@ -8,22 +8,10 @@ them to lie within `data`, as these kernels' results do.
 import cython
 from cython.cimports.colstore.kernels.common.machine import count_ones, load64, trailing_zeros
 from cython.cimports.colstore.kernels.text.characters import CARRIAGE_RETURN, LINE_FEED
-from cython.cimports.colstore.kernels.text.digits import is_null
+from cython.cimports.colstore.kernels.text.digits import find_byte, is_null
 from cython.cimports.colstore.kernels.text.verdicts import ABSENT, ALTERED, EXACT
 from cython.cimports.libc.stdint import int32_t, int64_t, uint8_t, uint64_t
-from cython.cimports.libc.string import memchr, memset
-
-
-@cython.cfunc
-@cython.inline
-@cython.nogil
-@cython.exceptval(check=False)
-def _find(text: cython.p_const_uchar, at: int64_t, size: int64_t, byte: cython.int) -> int64_t:
-    """The next place of `byte`, or `size`."""
-    if at >= size:
-        return size
-    found = cython.cast(cython.p_const_uchar, memchr(text + at, byte, size - at))
-    return size if found == cython.NULL else found - text
+from cython.cimports.libc.string import memset
 
 
 def find_lines(
@@ -41,17 +29,37 @@ def find_lines(
     with cython.nogil:
         while at < size and count < room:
             if feed < at:
-                feed = _find(text, at, size, LINE_FEED)
+                feed = find_byte(text, at, size, LINE_FEED)
             # Most files have no CR, so it is sought a stretch at a time and not once a line.
             if carriage < at or carriage == searched <= feed:
                 searched = min(feed + 8192, size)
-                carriage = _find(text, at, searched, CARRIAGE_RETURN)
+                carriage = find_byte(text, at, searched, CARRIAGE_RETURN)
             end = min(feed, carriage)
             starts[count] = at
             stops[count] = end + 1
             count += 1
             at = end + 1 + (feed == end + 1)
     return count, min(at, size)
+
+
+def count_lines(data: cython.const[uint8_t][::1]) -> int:
+    """The number of line ends. The text must be followed by a readable byte."""
+    text = cython.address(data[0])
+    size: int64_t = data.shape[0]
+    total: int64_t = 0
+    # Compilers vectorise a sum of bytes, which 240 of them cannot overflow.
+    part: uint8_t
+    at: int64_t
+    i: int64_t
+    with cython.nogil:
+        for at in range(0, size, 240):
+            part = 0
+            for i in range(at, min(at + 240, size)):
+                part += (text[i] == LINE_FEED) | (
+                    (text[i] == CARRIAGE_RETURN) & (text[i + 1] != LINE_FEED)
+                )
+            total += part
+    return total + (size > 0 and text[size - 1] == CARRIAGE_RETURN and text[size] == LINE_FEED)
 
 
 @cython.cfunc
@@ -96,10 +104,10 @@ def mark_separators(
     with cython.nogil:
         total = _mark(text, size, separator, bits)
         if escape >= 0:
-            at = _find(text, 0, size, escape) + 1
+            at = find_byte(text, 0, size, escape) + 1
             while at < size:
                 bits[at >> 3] &= ~(1 << (at & 7))
-                at = _find(text, at + 1, size, escape) + 1
+                at = find_byte(text, at + 1, size, escape) + 1
     return total
 
 

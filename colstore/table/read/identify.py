@@ -9,7 +9,7 @@ import pyarrow as pa
 from colstore.errors import ColstoreError, CorruptFileError
 from colstore.formats import detection
 from colstore.formats.protocols import EVERY_ROW, Format, Inference, ReadOptions, ReadRequest
-from colstore.formats.registry import get_format, is_self_describing, is_text
+from colstore.formats.registry import get_format, infers_types, is_self_describing, is_text
 from colstore.io import Location, Source
 from colstore.table.metadata import file_names
 from colstore.table.metadata.definition import Definition
@@ -39,7 +39,7 @@ class ReadSettings:
     is_declared: bool = False
     """Whether the caller gave the schema, which then overrules one stored beside a file."""
     is_retargeted: bool = False
-    """Whether a `field.delim` among the fallback properties may be meant for a target instead."""
+    """Whether a delimiter among the fallback properties may be meant for a target instead."""
     merged: pa.Schema | None = None
     """What all the files' columns come to, where some files' types are only guesses."""
     inference: Inference = EVERY_ROW
@@ -64,13 +64,24 @@ def identify(file: DataFile, source: Source, settings: ReadSettings) -> tuple[Fo
     format_name = format_name or detection.guess_format(source, schema is not None)
 
     stored = definition.properties if definition else settings.fallback_properties
-    if settings.is_retargeted and not definition and detection.shows_delimiter(format_name, source):
+    if (
+        settings.is_retargeted
+        and not definition
+        and _needs_no_delimiter(format_name, stored, source)
+    ):
         stored = {key: value for key, value in stored.items() if not key.endswith(".delim")}
     properties = {**stored, **settings.properties}
     format = get_format(format_name)
     _check_whole(file, source, format, settings)
     return format, ReadOptions(
         schema, properties, settings.timestamps, settings.plain_types, settings.inference
+    )
+
+
+def _needs_no_delimiter(format_name: str, properties: Mapping[str, str], source: Source) -> bool:
+    """Whether the file's own text tells how it is delimited. Hive text hides only its escape."""
+    return infers_types(format_name) or (
+        "field.delim" in properties and detection.is_hive_text(source)
     )
 
 

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from typing import TypeVar
 
-from colstore.errors import ColstoreError, TimestampDigitsError, TimestampRangeError
+from colstore.errors import ColstoreError, TimestampDigitsError, TimestampRangeError, TypeGuessError
 from colstore.expr.precision import NanosecondRangeError, computing_in
+from colstore.formats.protocols import Inference
 from colstore.types.timestamps import Timestamps
 
 _ATTEMPTS = 5
@@ -38,6 +40,16 @@ def with_timestamp_restart(run: Callable[[Timestamps], Result], unit: str | None
             if computed_unit == "us":
                 raise
             computed_unit = "us"
+
+
+def with_type_restarts(
+    run: Callable[[Timestamps, Inference], Result], unit: str | None, inference: Inference
+) -> Result:
+    """As `with_timestamp_restart`, and again with types from every row if a sample's are wrong."""
+    with suppress(TypeGuessError):
+        return with_timestamp_restart(lambda timestamps: run(timestamps, inference), unit)
+    exact = replace(inference, rows=None, is_speculative=False)
+    return with_timestamp_restart(lambda timestamps: run(timestamps, exact), unit)
 
 
 class FileChangedError(ColstoreError):

@@ -47,6 +47,8 @@ class Conversion:
     verified: bool
     stats: ScanStats
     """What reading the source cost in this process."""
+    notes: tuple[str, ...] = ()
+    """Each names a cell that kept a column of numbers or dates as text."""
 
     def as_dict(self) -> dict[str, Any]:
         """Values that JSON can hold."""
@@ -137,6 +139,7 @@ def convert(
         time.perf_counter() - started,
         spec.verify,
         scan.stats,
+        tuple(sorted(dataset.opener.settings.inference.notes or ())),
     )
 
 

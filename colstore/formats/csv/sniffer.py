@@ -1,24 +1,29 @@
-"""Where the table is in a CSV file: its separator, and its header under any title."""
+"""The dialect sniffer: finds a CSV file's separator and escape, and its header under any title."""
 
 import csv
 import io
 import re
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import pyarrow as pa
 
+from colstore.arrow.buffers import Bytes
 from colstore.errors import SchemaError
-from colstore.formats.csv.numbers import NOT_FINITE
 from colstore.formats.csv.options import HEADER_ROWS, SEPARATOR, CsvOptions
-from colstore.formats.csv.readings import NULL_SPELLINGS, is_text
-from colstore.types.storage import plain_type
+from colstore.formats.csv.parsers import NOT_FINITE, NULL_SPELLINGS, is_text
+from colstore.formats.csv.records import Syntax
+from colstore.formats.text.encoding import decode_start
+from colstore.formats.text.plain import NO_QUOTE
+from colstore.types.storage import numbered_names, plain_type
 
 SAMPLE_BYTES = 1 << 20
 _SEPARATORS = "\t;|,"
 _SAMPLE_ROWS = 100
 _FIGURE = re.compile(r"[-+(\u2212]?[.,]?[0-9][0-9.,:/\u00a0 TZeE+-]*\)?|(?i:true|false)")
+_NOT_FINITE = re.compile(NOT_FINITE)
 _PERIOD = re.compile(r"(1[89]|2[01])[0-9]{2}|[0-9]+[-/][0-9/-]+")
 _NAMED_DATE = re.compile(
     r"([0-9]{1,2}[-. /]+[A-Za-z]{3,9}|[A-Za-z]{3,9}\.? [0-9]{1,2})[-., /]+[0-9]{2}.*"
@@ -27,30 +32,65 @@ _NAMED_DATE = re.compile(
 
 class _Row(NamedTuple):
     cells: list[str]
+    filled: int
+    """How many of the cells hold anything."""
     end: int
     """Characters from the start of the text to the end of this row."""
 
-    @property
-    def filled(self) -> int:
-        return sum(bool(cell.strip()) for cell in self.cells)
-
 
 @dataclass(frozen=True)
-class Layout:
-    separator: str
-    spaced: bool
-    """A space follows each separator."""
-    header: list[str] | None
+class Header:
+    """All that precedes a CSV file's data, and what it shows of the rest."""
+
+    syntax: Syntax
+    cells: list[str] | None
+    """None where the columns have no names."""
     width: int
     preamble: str
     """The text before the first row of data."""
 
+    def names(self) -> list[str]:
+        """An empty name is `_col` and its position, and a repeated one gets a number."""
+        cells = enumerate(self.cells or [""] * self.width)
+        return numbered_names([cell.strip() or f"_col{index}" for index, cell in cells])
 
-def find_layout(text: str, options: CsvOptions, schema: pa.Schema | None) -> Layout:
+    def positions(self, declared: list[str]) -> list[int | None]:
+        """Each declared column's field, by name if the header has any of them. None is absent."""
+        cells = self.cells or []
+        exact = {cell: index for index, cell in enumerate(cells)}
+        loose = {name.casefold(): index for index, name in enumerate(self.names()) if cells}
+        found = [exact.get(name, loose.get(name.strip().casefold())) for name in declared]
+        unmatched = [name for name, index in zip(declared, found, strict=True) if index is None]
+        if len(unmatched) == len(declared) == self.width:
+            return list(range(self.width))
+        if unmatched and len(declared) - len(unmatched) < self.width:
+            spare = next(cell for index, cell in enumerate(cells) if index not in found)
+            raise SchemaError(
+                f"the header has {spare!r} and the schema has {unmatched[0]!r}; give them the same "
+                "names, or give the schema as many columns as the header and none of its names"
+            )
+        return found
+
+
+def read_start(chunks: Iterable[Bytes], options: CsvOptions) -> str:
+    """Enough of a file's first lines to sniff."""
+    start, wanted = b"", 2 * _SAMPLE_ROWS + (options.title_lines or 0)
+    for chunk in chunks:
+        start += bytes(chunk)
+        if len(start) >= SAMPLE_BYTES or start.count(b"\n") > wanted:
+            whole = start[
+                : max(start.rfind(b"\n", 0, SAMPLE_BYTES), start.rfind(b"\r", 0, SAMPLE_BYTES)) + 1
+            ]
+            if start := whole or start:
+                break
+    return decode_start(start)
+
+
+def sniff(text: str, options: CsvOptions, schema: pa.Schema | None) -> Header:
     """`text` is the start of the file, and `schema` the declared one."""
     declared = schema.names if schema else None
     start = 0
-    separator = options.separator
+    separator, quote = options.separator, options.quote
     if hint := re.match(r'"?sep=([\t -~])"?(\r\n?|\n)', text):  # Excel's convention.
         separator, start = separator or hint[1], hint.end()
     if options.title_lines is not None:
@@ -58,15 +98,35 @@ def find_layout(text: str, options: CsvOptions, schema: pa.Schema | None) -> Lay
             rf"(?:[^\r\n]*(?:\r\n?|\n|\Z)){{{min(options.title_lines, len(text))}}}"
         )
         start = titles.match(text).end()  # type: ignore[union-attr]
-    separator = separator or max(_SEPARATORS, key=lambda s: _regularity(_rows(text, start, s), s))
+    escape = options.escape
+    if escape is None:
+        # Our own definitions state every convention, and so does Hive's DDL.
+        is_stated = options.title_lines is not None and options.header_rows is not None
+        escape = (
+            "\\" if not is_stated and _has_backslash_quotes(text[start:], separator, quote) else ""
+        )
+    doubled = _with_doubled_quotes(text, quote, escape)
+
+    def header(cells: list[str] | None, width: int, end: int, spaced: bool = False) -> Header:
+        assert separator is not None
+        codes = (
+            ord(character) if character else NO_QUOTE for character in (separator, quote, escape)
+        )
+        return Header(Syntax._make([*codes, spaced]), cells, width, text[:end])
+
+    candidates = separator or [each for each in _SEPARATORS if each in text or each == ","]
+    samples = {each: _rows(doubled, start, each, quote) for each in candidates}
+    separator = max(samples, key=lambda each: _regularity(samples[each], each))
     if options.title_lines is not None and options.header_rows is not None and declared:
         # A header of empty names, or a row of NULLs, holds nothing that could be found.
         if not options.header_rows:
-            return Layout(separator, False, None, len(declared), text[:start])
-        header = separator.join('"' + name.replace('"', '""') + '"' for name in declared) + "\n"
-        if options.header_rows == 1 and text.startswith(header, start):
-            return Layout(separator, False, declared, len(declared), text[: start + len(header)])
-    rows = _rows(text, start, separator)
+            return header(None, len(declared), start)
+        names = (quote + name.replace(quote, 2 * quote) + quote for name in declared)
+        if options.header_rows == 1 and doubled.startswith(
+            own := separator.join(names) + "\n", start
+        ):
+            return header(declared, len(declared), start + len(own))
+    rows = samples[separator]
     skipped = _title_rows(rows, declared) if options.title_lines is None else 0
     if skipped and schema and len(rows[0].cells) == len(schema) and _is_data(rows[0], schema):
         skipped = 0 if _is_data(rows[skipped], schema) else skipped
@@ -82,32 +142,60 @@ def find_layout(text: str, options: CsvOptions, schema: pa.Schema | None) -> Lay
             raise SchemaError(
                 "the file has no header and no rows; give a schema to read it as empty"
             )
-        return Layout(separator, False, None, len(declared), text[:start])
+        return header(None, len(declared), start)
 
     first = rows[0].cells
     spaced = separator != " " and len(first) > 1 and all(cell[:1] == " " for cell in first[1:])
-    spaced = spaced and f'{separator}" ' not in text[start : rows[0].end]
+    spaced = spaced and not (quote and f"{separator}{quote} " in text[start : rows[0].end])
     header_rows = options.header_rows
     if header_rows is None:
         header_rows = _header_rows(rows, schema)
     if not header_rows:
-        return Layout(separator, spaced, None, len(declared or first), text[:start])
-    reread = _rows(text[: rows[0].end], start, separator, spaced)
-    names = reread[0].cells if reread else [""] * len(first)
-    return Layout(separator, spaced, names, len(names), text[: rows[:header_rows][-1].end])
+        return header(None, len(declared or first), start, spaced)
+    reread = _rows(doubled[: rows[0].end], start, separator, quote, spaced)
+    cells = reread[0].cells if reread else [""] * len(first)
+    return header(cells, len(cells), rows[:header_rows][-1].end, spaced)
 
 
-def _rows(text: str, start: int, separator: str, spaced: bool = False) -> list[_Row]:
+def _with_doubled_quotes(text: str, quote: str, escape: str) -> str:
+    """The same length of text with RFC 4180's escapes, which the csv module reads."""
+    if not escape:
+        return text
+    pair = f"{re.escape(escape)}[{re.escape(escape + quote)}]"
+    return re.sub(pair, lambda match: 2 * match[0][1], text)
+
+
+def _has_backslash_quotes(text: str, separator: str | None, quote: str) -> bool:
+    """Whether the text is sound CSV only if a backslash escapes a quote, as Spark's is."""
+
+    def is_sound(text: str, separator: str) -> bool:
+        quoted = rf" *{quote}(?:[^{quote}]|{quote}{quote})*+(?:{quote} *|\Z)"
+        field = rf"{quoted}|(?! *{quote})[^{separator}\r\n]*+"
+        return bool(re.fullmatch(rf"(?:(?>{field})(?:[{separator}\r\n]|\Z))*+", text))
+
+    if not quote or f"\\{quote}" not in text:
+        return False
+    doubled = _with_doubled_quotes(text, quote, "\\")
+    quote, separators = re.escape(quote), re.escape(separator or _SEPARATORS)
+    return not is_sound(text, separators) and is_sound(doubled, separators)
+
+
+def _rows(text: str, start: int, separator: str, quote: str, spaced: bool = False) -> list[_Row]:
     """The first rows that hold anything."""
     stream = io.StringIO(text, newline="")
     stream.seek(start)
     rows: list[_Row] = []
+    reader = csv.reader(
+        iter(stream.readline, ""),
+        delimiter=separator,
+        quotechar=quote or None,
+        quoting=csv.QUOTE_MINIMAL if quote else csv.QUOTE_NONE,
+        skipinitialspace=spaced,
+    )
     try:
-        for cells in csv.reader(
-            iter(stream.readline, ""), delimiter=separator, skipinitialspace=spaced
-        ):
-            if (row := _Row(cells, stream.tell())).filled:
-                rows.append(row)
+        for cells in reader:
+            if filled := len(list(filter(str.strip, cells))):
+                rows.append(_Row(cells, filled, stream.tell()))
             if len(rows) == _SAMPLE_ROWS:
                 break
     except csv.Error:
@@ -124,7 +212,8 @@ def _regularity(rows: list[_Row], separator: str) -> tuple[int, int, int]:
     width, count = widths.most_common(1)[0] if widths else (1, 0)
     if 2 * count < len(rows) and len(rows[0].cells) == 1:
         return 0, 0, separator == ","
-    strays = sum(cell.count('"') % 2 for row in rows for cell in row.cells)
+    quoted = (row for row in rows if '"' in "".join(row.cells))
+    strays = sum(cell.count('"') % 2 for row in quoted for cell in row.cells)
     return count, -strays, 0 if separator == "," else width
 
 
@@ -133,7 +222,7 @@ def _is_figure(cell: str) -> bool:
 
 
 def _is_missing(cell: str) -> bool:
-    return cell.strip().lower() in NULL_SPELLINGS or re.match(NOT_FINITE, cell.strip()) is not None
+    return cell.strip().lower() in NULL_SPELLINGS or _NOT_FINITE.match(cell.strip()) is not None
 
 
 def _is_value_of(cell: str, kind: pa.DataType) -> bool:
@@ -157,21 +246,17 @@ def _is_data(row: _Row, schema: pa.Schema) -> bool:
     return values > 0 or not typed
 
 
-def _figure_columns(rows: list[_Row], width: int) -> list[int]:
-    """The columns that hold numbers, dates or booleans in these rows."""
-    found = []
-    for index in range(width):
-        cells = [row.cells[index] for row in rows if len(row.cells) > index]
-        cells = [cell for cell in cells if not _is_missing(cell)]
-        if cells and 10 * sum(map(_is_figure, cells)) >= 7 * len(cells):
-            found.append(index)
-    return found
+def _holds_figures(rows: list[_Row], index: int) -> bool:
+    """Whether a column holds numbers, dates or booleans in these rows."""
+    cells = [row.cells[index] for row in rows if len(row.cells) > index]
+    cells = [cell for cell in cells if not _is_missing(cell)]
+    return bool(cells) and 10 * sum(map(_is_figure, cells)) >= 7 * len(cells)
 
 
-def _titles_over(row: _Row, rows: list[_Row]) -> int:
-    """How many of the row's cells are words above a column of figures."""
-    cells = (row.cells[index] for index in _figure_columns(rows, len(row.cells)))
-    return sum(not _is_missing(cell) and not _is_figure(cell) for cell in cells)
+def _titles_over(row: _Row, rows: list[_Row]) -> bool:
+    """Whether any of the row's cells is a word above a column of figures."""
+    words = (n for n, cell in enumerate(row.cells) if not (_is_missing(cell) or _is_figure(cell)))
+    return any(_holds_figures(rows, index) for index in words)
 
 
 def _title_rows(rows: list[_Row], declared: list[str] | None) -> int:
@@ -223,10 +308,10 @@ def _header_rows(rows: list[_Row], schema: pa.Schema | None) -> int:
         )
     if schema and _is_data(first, schema):
         return 0
-    columns = _figure_columns(rows[2:], width) if len(rows) > 3 else []
-    if len(columns) > 1 and not any(_is_figure(first.cells[index]) for index in columns):
-        under = rows[1].cells
-        if not any(map(_is_figure, under)) and _titles_over(rows[1], rows[2:]):
+    if len(rows) > 3 and not any(map(_is_figure, under := rows[1].cells)):
+        columns = [index for index in range(width) if _holds_figures(rows[2:], index)]
+        are_named = len(columns) > 1 and not any(_is_figure(first.cells[n]) for n in columns)
+        if are_named and _titles_over(rows[1], rows[2:]):
             raise SchemaError(
                 f"the row under the header ({_brief(under)}) looks like units, not data; "
                 f"set {HEADER_ROWS} to 2 to skip it, or to 1 to read it as data"

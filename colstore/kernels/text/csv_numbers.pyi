@@ -1,3 +1,0 @@
-from colstore.arrow.buffers import Bytes, Vector
-
-def measure(data: Bytes, offsets: Vector) -> tuple[int, int, int, int, bool]: ...
