@@ -75,6 +75,18 @@ class located:
             add_place(error, self.place)
 
 
+def is_near_miss(name: str, known: str) -> bool:
+    """Whether a name is a known one but for case, punctuation and two slips of the finger."""
+    import difflib
+
+    typed, meant = ("".join(filter(str.isalnum, each.lower())) for each in (name, known))
+    allowed = 2 if len(meant) >= 10 else 1
+    if abs(len(typed) - len(meant)) > allowed:
+        return False
+    matched = difflib.SequenceMatcher(None, typed, meant).get_matching_blocks()
+    return max(len(typed), len(meant)) - sum(block.size for block in matched) <= allowed
+
+
 def suggestion(name: str, known: Iterable[str]) -> str:
     """The end of a message about an unknown name: the nearest known one, or else a few of them."""
     import difflib

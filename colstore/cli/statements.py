@@ -33,11 +33,16 @@ class Printer:
     def __init__(self, session: Session, as_json: bool, stats: bool) -> None:
         self._session, self._as_json, self._stats = session, as_json, stats
         self._noticed: set[str] = set()
+        self._is_terminal = sys.stdout.isatty() and not as_json
+        self._rows = 0
+        """How many the statement has given so far."""
+        self._first_rows: list[pa.Table] = []
 
     def run(self, script: str) -> None:
-        results = self._session.run(script)
+        results = self._session.run(script, self._receive)
         while True:
             started = time.perf_counter()
+            self._rows, self._first_rows = 0, []
             with progress("running") as meter:
                 self._session.progress = lambda label, done, total: meter(done, total, label)
                 result = next(results, None)
@@ -53,32 +58,47 @@ class Printer:
         output.remark(*(f"note: {text}" for text in notices if text not in self._noticed))
         self._noticed.update(notices)
 
-    def _show(self, result: Result, seconds: float) -> None:
-        table, is_terminal = result.to_table(), sys.stdout.isatty() and not self._as_json
-        if self._as_json and result.has_rows:
+    def _receive(self, table: pa.Table) -> None:
+        """A terminal's rows wait, since the widths of its columns depend on them."""
+        if self._as_json:
             write_rows([_with_numbered_names(table)], json_lines)
-        elif result.text is not None:
-            output.show_text(result.text)
-        elif result.has_rows and is_terminal:
-            output.show(preview(table.slice(0, _TERMINAL_ROWS)))
-        elif result.has_rows:
+        elif not self._is_terminal:
+            if not self._rows and self._session.settings["hive.cli.print.header"]:
+                names = [pa.array([name]) for name in table.column_names]
+                write_rows([pa.table(names, table.column_names)], tab_separated)
             write_rows([table], tab_separated)
+        elif self._rows < _TERMINAL_ROWS:
+            self._first_rows.append(table.slice(0, _TERMINAL_ROWS - self._rows))
+        self._rows += len(table)
+
+    def _show(self, result: Result, seconds: float) -> None:
+        if result.text is not None and not self._as_json:
+            output.show_text(result.text)
+        elif result.has_rows:
+            if not self._rows:
+                self._receive(result.to_table())
+            if self._is_terminal:
+                output.show(preview(_joined(self._first_rows)))
         if result.stages:
             self._notice([*result.notices, *self._session.settings.notices()])
-        if is_terminal and result.text is None:
-            output.remark(f"({_summary(result)}, {duration(seconds)})")
+        if self._is_terminal and result.text is None:
+            output.remark(f"({_summary(result, self._rows)}, {duration(seconds)})")
         if self._stats and result.counters:
             counters = dict(result.counters)
             lines = (f"{name:<28} {count:>14,}" for name, count in counters.items())
             output.remark(*([json.dumps(counters)] if self._as_json else lines))
 
 
-def _summary(result: Result) -> str:
+def _joined(tables: list[pa.Table]) -> pa.Table:
+    """In the last one's types, since a statement may go on in a coarser timestamp unit."""
+    return pa.concat_tables(table.cast(tables[-1].schema) for table in tables)
+
+
+def _summary(result: Result, rows: int) -> str:
     if result.rows_written is not None:
         return f"{counted(result.rows_written, 'row')} written"
     if not result.has_rows:
         return "OK"
-    rows = result.to_table().num_rows
     if rows > _TERMINAL_ROWS:
         return f"the first {_TERMINAL_ROWS:,} of {rows:,} rows; a pipe or --json gets all"
     return counted(rows, "row")

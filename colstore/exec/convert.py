@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from colstore.exec.driver import execute
+from colstore.exec.driver import Query, execute
 from colstore.expr.tree import Expr
 from colstore.io import Location
 from colstore.plan.logical import Scan
@@ -25,8 +25,6 @@ def convert_on_cluster(
     names = dataset.select(columns).names
     scan = Scan(dataset.name, dataset, tuple(zip(names, names, strict=True)), filter, columns)
     scratch = location if is_folder_target(location, spec) else location.parent
-    target = location, spec
-    written: WriteResult = execute(
-        scan, Settings(), target=target, client=client, scratch=scratch
-    ).written
+    query = Query(scan, (location, spec))
+    written: WriteResult = execute([query], Settings(), client=client, scratch=scratch).written[0]
     return written

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -26,9 +26,10 @@ from colstore.io import Location, ScanStats, locate
 from colstore.plan.logical import Plan, Scan
 from colstore.plan.physical.explain import describe, notices
 from colstore.plan.physical.operators import JoinInput
-from colstore.plan.physical.planner import run_stages
+from colstore.plan.physical.planner import PhysicalPlanner
 from colstore.plan.physical.stages import MapInput, Reduce, Rows, Stage, TableScan
 from colstore.plan.rules.shapes import nodes
+from colstore.plan.rules.sharing import shared_sources
 from colstore.plan.settings import Settings
 from colstore.table.write.job import TableWrite
 from colstore.table.write.output import is_folder_target
@@ -38,6 +39,7 @@ from colstore.threads import SERIAL, Workers, usable_cpus
 
 Progress: TypeAlias = Callable[[str, int, int], object]
 """Takes a label, and how many of its tasks are done out of how many."""
+Receiver: TypeAlias = Callable[[pa.Table], object]
 
 # The least and most input for a task that writes a table, since each makes files of its own.
 _WRITER_BYTES = 32 << 20, 256 << 20
@@ -47,19 +49,27 @@ _SPLITS_PER_SLOT = 4
 _MOST_MAP_TASKS = 1024
 
 
+class Query(NamedTuple):
+    """An optimised plan, and the table that takes its rows, whose columns are the plan's."""
+
+    plan: Plan
+    target: tuple[Location, WriteSpec] | None = None
+
+
 def execute(
-    plan: Plan,
+    queries: Sequence[Query],
     settings: Settings,
     *,
-    target: tuple[Location, WriteSpec] | None = None,
     client: Any = None,
     scratch: Location | None = None,
     progress: Progress | None = None,
+    receive: Receiver | None = None,
 ) -> Execution:
-    """Run an optimised plan, on threads or on a Dask client's cluster.
+    """Run a statement's queries, on threads or on a Dask client's cluster.
 
-    With a `target`, the rows go into that table, whose columns are the plan's. Scratch files go in
-    a new folder inside hive.exec.scratchdir, or else inside `scratch`; it is gone on return.
+    No table is committed until all have run, so each reads the tables as they were. Scratch files
+    go in a new folder inside hive.exec.scratchdir, or else inside `scratch`; it is gone on return.
+    With `receive`, the rows of a query with no target go there a batch at a time, and are not kept.
     """
     if settings["hive.exec.scratchdir"]:
         scratch = locate(settings["hive.exec.scratchdir"])
@@ -68,39 +78,57 @@ def execute(
     resources = Resources(settings, settings.memory_limit, threads, parent)
     with ExitStack() as cleanup:
         cleanup.callback(resources.close)
-        write = None
-        if target is not None and is_folder_target(*target):
-            write = TableWrite(target[0], plan.schema, target[1])
-            cleanup.callback(write.abort)
+        writes = [_begin_write(query, cleanup) for query in queries]
+        plans = [query.plan for query in queries]
         runner: Runner = ThreadRunner(resources)
         if client is not None:
             from colstore.exec.cluster import ClusterRunner
 
-            runner = ClusterRunner(client, settings, scratch, _needed_by_workers(plan, write))
-        driver = _Driver(runner, resources, plan.schema, write and write.task, progress)
+            runner = ClusterRunner(client, settings, scratch, _needed_by_workers(plans, writes))
+        driver = _Driver(runner, resources, progress, receive)
+        planner = PhysicalPlanner(plans, settings, driver)
+        table, written, staged = pa.table({}), [], []
         with closing(runner):
-            into = (write.task.root, write.task.definition) if write else None
-            rows = run_stages(plan, settings, driver, into)
-            made = (batch for block in blocks.held_by(rows) for batch in block.batches())
-            written = None
-            if target is not None and write is None:
-                tables = (as_table([batch], plan.schema) for batch in made)
-                written = write_rows(
-                    tables, plan.schema, *target, Workers(threads), settings.memory_limit
-                )
-            table = as_table(list(made), plan.schema)
-        if write is not None:
-            written = write.commit(driver.manifests)
-    driver.stages[-1].counters["output_bytes"] = written.stored_bytes if written else rows.size
+            for (plan, target), write in zip(queries, writes, strict=True):
+                driver.begin(plan.schema, write and write.task)
+                into = (write.task.root, write.task.definition) if write else None
+                rows = planner.run(plan, into)
+                made = (batch for block in blocks.held_by(rows) for batch in block.batches())
+                if write is not None:
+                    staged.append((write, driver.manifests))
+                elif target is None and receive is not None:
+                    for batch in made:
+                        receive(as_table([batch], plan.schema))
+                    table = plan.schema.empty_table()
+                elif target is not None:
+                    tables = (as_table([batch], plan.schema) for batch in made)
+                    limit = settings.memory_limit
+                    written.append(
+                        write_rows(tables, plan.schema, *target, Workers(threads), limit)
+                    )
+                else:
+                    table = as_table(list(made), plan.schema)
+        written += [write.commit(manifests) for write, manifests in staged]
+    output_bytes = sum(each.stored_bytes for each in written) if written else rows.size
+    driver.stages[-1].counters["output_bytes"] = output_bytes
     return Execution(table, written, driver.stages, driver.reports, notices(settings))
 
 
-def _needed_by_workers(plan: Plan, write: TableWrite | None) -> list[Location]:
-    """A file of each table, and the folder that new files go to, if it is one that can be seen."""
-    scans = [node for node in nodes(plan) if isinstance(node, Scan)]
+def _begin_write(query: Query, cleanup: ExitStack) -> TableWrite | None:
+    if query.target is None or not is_folder_target(*query.target):
+        return None
+    write = TableWrite(query.target[0], query.plan.schema, query.target[1])
+    cleanup.callback(write.abort)
+    return write
+
+
+def _needed_by_workers(plans: list[Plan], writes: list[TableWrite | None]) -> list[Location]:
+    """A file of each table, and the folders that new files go to, if they can be seen."""
+    every = (node for plan in (*plans, *shared_sources(plans)) for node in nodes(plan))
+    scans = [node for node in every if isinstance(node, Scan)]
     firsts = [file for scan in scans for file in scan.dataset.files[:1] if file.staged is None]
     needed = [file.location for file in firsts if isinstance(file.location, Location)]
-    return needed + ([write.task.staging] if write and write.task.staging.is_local else [])
+    return needed + [w.task.staging for w in writes if w and w.task.staging.is_local]
 
 
 class _Driver:
@@ -112,12 +140,11 @@ class _Driver:
         self,
         runner: Runner,
         resources: Resources,
-        schema: pa.Schema,
-        writer: Any,
         progress: Progress | None,
+        receive: Receiver | None,
     ) -> None:
-        self._runner, self._resources, self._schema = runner, resources, schema
-        self._writer, self._progress = writer, progress
+        self._runner, self._resources = runner, resources
+        self._progress, self._receive = progress, receive
         self._task = Task("driver", 0, resources, SERIAL)
         self._uncounted: Counter[str] = self._task.counters
         """Counts that the next stage will take."""
@@ -126,6 +153,10 @@ class _Driver:
         self.slots = runner.slots
         self.stages: list[StageReport] = []
         self.reports: list[StageReport] = []
+
+    def begin(self, schema: pa.Schema, writer: Any) -> None:
+        """Start on a query with these columns, and its TableWrite's task if it has one."""
+        self._schema, self._writer = schema, writer
         self.manifests: list[Any] = []
 
     def run(self, stage: Stage, expected: Rows) -> Rows:
@@ -148,7 +179,8 @@ class _Driver:
         return Rows(stage.name, sum(block.rows for block in made), blocks.size_of(made), made)
 
     def _work(self, stage: Stage, phase: str, inputs: MapInputs | ReduceInputs) -> Work:
-        return Work(f"{stage.name}-{phase}", inputs, stage.sink, self._schema, self._writer)
+        name, is_streamed = f"{stage.name}-{phase}", self._receive is not None
+        return Work(name, inputs, stage.sink, self._schema, self._writer, is_streamed=is_streamed)
 
     @property
     def _split_bytes(self) -> int:
@@ -158,9 +190,11 @@ class _Driver:
         largest = self._split_bytes
         found = splits_of(given.source, stats, self.slots, largest)
         total = sum(split.size for split in found)
+        if stage.sink.kind == "result" and self._receive and not stage.reduce:
+            return found
         if stage.sink.kind == "table" and not stage.reduce:
             share = min(max(total // self.slots, _WRITER_BYTES[0]), _WRITER_BYTES[1])
-            return combine(found, lambda _: share)
+            return combine(found, lambda _: stage.sink.task_bytes or share)
         if len(found) <= _SPLITS_PER_SLOT * self.slots or stage.sink.enough_rows or not largest:
             return found
         largest = max(largest, total // max(_MOST_MAP_TASKS, 4 * self.slots))
@@ -179,9 +213,29 @@ class _Driver:
         if reduce := stage.reduce:
             work = replace(work, partitions=reduce.partitions, compression=reduce.compression)
         enough = None if stage.reduce else stage.sink.enough_rows
-        outcomes = self._run_tasks(work, range(len(splits)), enough)
+        if self._receive and stage.sink.kind == "result" and not (stage.reduce or self.reports):
+            outcomes = self._stream(work, len(splits), self._receive)
+        else:
+            outcomes = self._run_tasks(work, range(len(splits)), enough)
         report.counters = {**stats.as_dict(), "map_tasks": len(outcomes)}
         report.add(outcomes)
+        return outcomes
+
+    def _stream(self, work: Work, count: int, receive: Receiver) -> list[Outcome]:
+        """Hand over a plain scan's rows after each wave of tasks.
+
+        Only there is their order the same if the statement has to start again in another
+        timestamp unit. Any other result waits, in scratch files if need be, until it is whole.
+        """
+        outcomes: list[Outcome] = []
+        for first in range(0, count, self.slots):
+            wave = self._runner.run(work, range(count)[first : first + self.slots], lambda: None)
+            for outcome in wave:
+                for batch in blocks.read(outcome.blocks, self._task):
+                    receive(as_table([batch], self._schema))
+                blocks.remove(outcome.blocks)
+                outcome.blocks = []
+            outcomes += wave
         return outcomes
 
     def _reduce(

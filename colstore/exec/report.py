@@ -106,8 +106,8 @@ class Execution:
 
     table: pa.Table
     """Its rows; none if they went to a target."""
-    written: Any
-    """The WriteResult, if there was a target."""
+    written: list[Any]
+    """The WriteResult of each target."""
     stages: list[StageReport]
     reports: list[StageReport] = field(repr=False)
     """The stages and the local tasks, in the order that they ran."""

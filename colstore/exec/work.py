@@ -96,6 +96,8 @@ class Work:
     partitions: int = 1
     compression: Compression | None = None
     """Of the shuffle."""
+    is_streamed: bool = False
+    """Whether the result is handed over in parts, and so is held to the memory limit."""
 
     def run(self, task: Task) -> Outcome:
         task.check()
@@ -129,7 +131,7 @@ class Work:
         if self.sink.kind == "table":
             tables = (as_table([batch], self.schema) for batch in given)
             outcome.manifest = self.writer.write(task.attempt, tables, task.workers, task.budget)
-        elif self.sink.kind == "result" and task.shared is None:
+        elif self.sink.kind == "result" and task.shared is None and not self.is_streamed:
             outcome.blocks = [Block.of(batches.decode(batch)) for batch in given]
         else:
             output = Output(task, compression=self.sink.compression, shared=task.shared)

@@ -73,10 +73,10 @@ def _calculate(operator: str, left: Value, right: Value, *, type: pa.DataType) -
     return arithmetic.calculate(operator, left, right, type=type)
 
 
-def _hash(*columns: pa.Array) -> pa.Array:
+def _hash(version: int, *columns: pa.Array) -> pa.Array:
     from colstore.expr.hive_hash import hive_hash
 
-    return hive_hash(list(columns), 1)
+    return hive_hash(list(columns), version)
 
 
 def _of_double(run: Callable[..., pa.Array]) -> Function:
@@ -150,7 +150,10 @@ _NUMBERS = {
     "pi": Function(signatures.constant(math.pi)),
     "e": Function(signatures.constant(math.e)),
     "rand": Function(signatures.rand),
-    "hash": Function(takes(plain, gives=INT, repeated=True), _hash, strict=False),
+    "hash": Function(takes(plain, gives=INT, repeated=True), partial(_hash, 1), strict=False),
+    "murmur_hash": Function(
+        takes(plain, gives=INT, repeated=True), partial(_hash, 2), strict=False
+    ),
 }
 
 _STRINGS = {

@@ -145,9 +145,19 @@ class Sort(_Unary):
 
 
 @dataclass(frozen=True, eq=False)
+class Distribute(_Unary):
+    """DISTRIBUTE BY and SORT BY: rows with equal keys meet in one reducer, which sorts its own."""
+
+    keys: tuple[str, ...]
+    order: tuple[SortKey, ...]
+
+
+@dataclass(frozen=True, eq=False)
 class Limit(_Unary):
     count: int
     offset: int = 0
+    partition_keys: frozenset[str] = frozenset()
+    """Of a sampled table. As in Hive, conditions on these choose the partitions to sample."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -167,5 +177,16 @@ class Union:
 
 
 Plan: TypeAlias = (
-    Scan | Values | Shared | Filter | Project | Aggregate | Join | Sort | Limit | SingleRow | Union
+    Scan
+    | Values
+    | Shared
+    | Filter
+    | Project
+    | Aggregate
+    | Join
+    | Sort
+    | Distribute
+    | Limit
+    | SingleRow
+    | Union
 )

@@ -9,9 +9,11 @@ from typing import Any
 from colstore import limits
 from colstore.codecs import Compression, parse_compression
 from colstore.codecs.hadoop import codec_of_class
-from colstore.errors import ColstoreError, QueryError, suggestion
+from colstore.errors import ColstoreError, QueryError, is_near_miss, suggestion
 from colstore.formats.registry import all_formats, get_format
+from colstore.io.location import redact, redact_text
 from colstore.options import boolean, choice, fraction, integer, size
+from colstore.plan import other_settings
 
 _OUTPUT = "mapreduce.output.fileoutputformat.compress"
 _DEFAULT_CODEC = "org.apache.hadoop.io.compress.DefaultCodec"
@@ -44,15 +46,18 @@ _KNOWN: dict[str, tuple[str, Callable[[str], Any]]] = {
     "hive.auto.convert.join": ("true", boolean),
     "hive.auto.convert.join.noconditionaltask": ("true", boolean),
     "hive.auto.convert.join.noconditionaltask.size": ("10000000", size()),
+    "hive.cli.print.header": ("false", boolean),
     "hive.default.fileformat": ("TextFile", _format),
     "hive.exec.compress.intermediate": ("false", boolean),
     "hive.exec.compress.output": ("false", boolean),
+    "hive.exec.drop.ignorenonexistent": ("true", boolean),
     "hive.exec.dynamic.partition": ("true", boolean),
     "hive.exec.dynamic.partition.mode": ("nonstrict", choice("strict", "nonstrict")),
     "hive.exec.reducers.bytes.per.reducer": ("256000000", size()),
     "hive.exec.reducers.max": ("1009", integer(1, _MOST_REDUCERS)),
     "hive.exec.scratchdir": ("", str),
     "hive.groupby.mapaggr.checkinterval": ("100000", integer(1)),
+    "hive.groupby.orderby.position.alias": ("false", boolean),
     "hive.groupby.position.alias": ("false", boolean),
     "hive.groupby.skewindata": ("false", boolean),
     "hive.ignore.mapjoin.hint": ("false", boolean),
@@ -64,6 +69,12 @@ _KNOWN: dict[str, tuple[str, Callable[[str], Any]]] = {
     "hive.map.aggr.hash.percentmemory": ("0.5", fraction()),
     "hive.mapjoin.localtask.max.memory.usage": ("0.9", fraction()),
     "hive.mapjoin.smalltable.filesize": ("25000000", size()),
+    "hive.merge.mapfiles": ("false", boolean),
+    "hive.merge.mapredfiles": ("false", boolean),
+    "hive.merge.size.per.task": ("256000000", size()),
+    "hive.merge.smallfiles.avgsize": ("16000000", size()),
+    "hive.merge.sparkfiles": ("false", boolean),
+    "hive.merge.tezfiles": ("false", boolean),
     "hive.optimize.bucketmapjoin": ("false", boolean),
     "hive.optimize.countdistinct": ("true", boolean),
     "hive.optimize.groupby": ("true", boolean),
@@ -71,6 +82,7 @@ _KNOWN: dict[str, tuple[str, Callable[[str], Any]]] = {
     "hive.optimize.skewjoin": ("false", boolean),
     "hive.optimize.skewjoin.compiletime": ("false", boolean),
     "hive.orderby.position.alias": ("true", boolean),
+    "hive.sample.seednumber": ("0", integer(0)),
     "hive.skewjoin.key": ("100000", integer(0)),
     "hive.variable.substitute": ("true", boolean),
     "mapreduce.input.fileinputformat.split.maxsize": ("256000000", size()),
@@ -94,21 +106,7 @@ _ALIASES = {
     "mapred.output.compression.type": f"{_OUTPUT}.type",
 }
 
-# Settings that Hive scripts carry, and why each changes nothing here.
-_WITHOUT_EFFECT = {
-    _OUTPUT: "as in Hive, the switch is hive.exec.compress.output",
-    "io.seqfile.compression.type": f"as in Hive, the setting is {_OUTPUT}.type",
-    "hive.map.groupby.sorted": "hive.optimize.groupby alone finishes a group-by in the mappers",
-    "hive.enforce.bucketing": "buckets are always enforced",
-    "hive.enforce.sorting": "SORTED BY is always enforced",
-    "hive.exec.max.dynamic.partitions": "there is no limit on partitions",
-    "hive.exec.max.dynamic.partitions.pernode": "there is no limit on partitions",
-    "hive.exec.parallel": "stages run one after another",
-    "hive.execution.engine": "there is one engine",
-    "hive.cbo.enable": "joins are always reordered",
-    "hive.stats.autogather": "statistics come from the files",
-    "hive.vectorized.execution.enabled": "execution is always vectorised",
-}
+_MERGES = tuple(f"hive.merge.{kind}files" for kind in ("map", "mapred", "tez", "spark"))
 
 # A setting, and the switches of which one must be on for it to matter.
 _NEEDS = {
@@ -120,6 +118,8 @@ _NEEDS = {
     "hive.map.aggr.hash.force.flush.memory.threshold": ("hive.map.aggr",),
     "hive.map.aggr.hash.min.reduction": ("hive.map.aggr",),
     "hive.map.aggr.hash.percentmemory": ("hive.map.aggr",),
+    "hive.merge.size.per.task": _MERGES,
+    "hive.merge.smallfiles.avgsize": _MERGES,
     "hive.skewjoin.key": ("hive.optimize.skewjoin",),
     "mapreduce.map.output.compress.codec": ("mapreduce.map.output.compress",),
     f"{_OUTPUT}.codec": ("hive.exec.compress.output", "hive.exec.compress.intermediate"),
@@ -127,16 +127,18 @@ _NEEDS = {
 }
 
 
-_NAMESPACE = re.compile(r"(colstore|hive|mapred|mapreduce|io|fs|dfs|yarn|tez|spark|orc|parquet)\.")
+_OURS = (*_KNOWN, *_ALIASES)
 
 
 def _canonical(key: str) -> str:
-    name = key.strip().lower()
-    name = _ALIASES.get(name, name)
-    if name not in _KNOWN and name not in _WITHOUT_EFFECT:
-        known = [*_KNOWN, *_ALIASES, *_WITHOUT_EFFECT]
-        raise QueryError(f"unknown setting {key!r}; {suggestion(name, known)}")
-    return name
+    """Our name for a setting. One that we do not act on keeps its own, unless it looks misspelt."""
+    name = _ALIASES.get(key.strip().lower(), key.strip().lower())
+    if name in _KNOWN or name in other_settings.LISTED:
+        return name
+    is_others = other_settings.NAMESPACE.match(name) and not name.startswith("colstore.")
+    if not is_others or any(is_near_miss(name, ours) for ours in _OURS):
+        raise QueryError(f"unknown setting {key!r}; {suggestion(name, _OURS)}")
+    return key.strip()
 
 
 @dataclass(frozen=True)
@@ -152,10 +154,10 @@ class Settings:
     @staticmethod
     def is_users_own(key: str) -> bool:
         """Whether a name is one that a script made up, and not a setting's, even misspelt."""
-        name, known = key.lower(), [*_KNOWN, *_ALIASES, *_WITHOUT_EFFECT]
-        if not re.fullmatch(r"[\w.-]+", name) or _NAMESPACE.match(name):
+        name = key.lower()
+        if not re.fullmatch(r"[\w.-]+", name) or other_settings.NAMESPACE.match(name):
             return False
-        return not difflib.get_close_matches(name, known, cutoff=0.85)
+        return not difflib.get_close_matches(name, [*_OURS, *other_settings.LISTED], cutoff=0.85)
 
     def texts(self) -> dict[str, str]:
         """Each setting that has a value, under all its names, with no secret hidden."""
@@ -166,6 +168,8 @@ class Settings:
     def with_value(self, key: str, text: str) -> "Settings":
         """A copy with one more change. `notice` says whether it has any effect."""
         name, text = _canonical(key), text.strip()
+        if (only := other_settings.ONLY_VALUE.get(name, text)).lower() != text.lower():
+            raise QueryError(f"{name} can only be {only}; another value would change the rows")
         default, parse = _KNOWN.get(name, ("", str))
         try:
             if text or default:
@@ -176,6 +180,11 @@ class Settings:
             raise QueryError(f"{name} cannot be {text!r}: {error}") from None
         return Settings({**self.changed, name: text})
 
+    def without(self, key: str) -> "Settings":
+        """A copy with the setting at its default."""
+        name = _canonical(key)
+        return Settings({each: text for each, text in self.changed.items() if each != name})
+
     def value(self, key: str) -> str:
         """The setting as SET shows it."""
         name = _canonical(key)
@@ -183,10 +192,10 @@ class Settings:
         if name == "colstore.memory.limit":
             return text or str(self.memory_limit)
         if name == "hive.exec.scratchdir" and "://" in text:
-            from colstore.io.location import redact
-
             return redact(text)
-        return text
+        if name not in _KNOWN and text and other_settings.may_be_secret(name):
+            return "..."
+        return redact_text(text)
 
     def __getitem__(self, name: str) -> Any:
         default, parse = _KNOWN[name]
@@ -196,8 +205,10 @@ class Settings:
     def notice(self, key: str) -> str | None:
         """Why the setting has no effect as things stand, or None if it has one."""
         name = _canonical(key)
-        if name in _WITHOUT_EFFECT:
-            return f"{name} has no effect: {_WITHOUT_EFFECT[name]}"
+        if name not in _KNOWN or name in other_settings.LISTED:
+            alike = difflib.get_close_matches(name, _OURS, 1, 0.8)
+            why = "colstore has no such setting" + "".join(f"; it has {each}" for each in alike)
+            return f"{name} has no effect: {other_settings.why_without_effect(name) or why}"
         if name in _NEEDS and not any(self[switch] for switch in _NEEDS[name]):
             return f"{name} has no effect while {_NEEDS[name][0]} is false"
         if name == "hive.exec.compress.intermediate" and self[name]:

@@ -1,9 +1,9 @@
 """From a statement with a query in it to an optimised plan, and the place where its rows go."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import pyarrow as pa
@@ -22,12 +22,11 @@ from colstore.plan.settings import Settings
 from colstore.sql.bind.binder import Binder, as_plan
 from colstore.sql.bind.building import as_by_cast, constant_rows
 from colstore.sql.bind.scope import Context, Relation
-from colstore.sql.bind.select import Positions
 from colstore.sql.catalog import Catalog, holds_files, is_within
 from colstore.sql.ddl import CreateTable
 from colstore.sql.output import output_notices, with_format, write_spec
 from colstore.sql.parse import syntax
-from colstore.sql.parse.statements import Insert, InsertDirectory, Runnable, Select
+from colstore.sql.parse.statements import Insert, InsertDirectory, MultiInsert, Runnable, Select
 from colstore.sql.parse.syntax import Name
 from colstore.sql.partitions import check_dynamic, find_column, static_values
 from colstore.table.metadata.definition import Definition
@@ -46,6 +45,14 @@ class Job:
     target: tuple[Location, WriteSpec] | None = None
     notices: tuple[str, ...] = ()
     afterwards: Callable[[], None] = lambda: None
+    static_values: Mapping[str, pa.Scalar] = field(default_factory=dict)
+    """What an INSERT's PARTITION clause fixes."""
+
+    @property
+    def shown_target(self) -> tuple[Location, Definition] | None:
+        """As EXPLAIN takes it."""
+        definition = self.target and self.target[1].definition
+        return (self.target[0], definition) if self.target and definition else None
 
 
 class Planner:
@@ -63,25 +70,35 @@ class Planner:
         self._opened: dict[str, Dataset | pa.Table] = {}
         self._is_strict = settings["colstore.insert.strict"]
         self._convert = assignment if self._is_strict else as_by_cast
-        positions = settings["hive.groupby.position.alias"], settings["hive.orderby.position.alias"]
-        self._binder = Binder(self._open, Positions(*positions))
+        self._binder = Binder(self._open, settings)
 
-    def plan(self, command: Runnable) -> Job | None:
-        """None if IF NOT EXISTS leaves nothing to do."""
-        job: Job | None
+    def plan(self, command: Runnable) -> list[Job]:
+        """There are no jobs if IF NOT EXISTS leaves nothing to do."""
+        commands: Sequence[Select | Insert | InsertDirectory | CreateTable]
+        if isinstance(command, MultiInsert):
+            self._binder.scan_once(command.source)
+            commands = command.inserts
+        else:
+            commands = [command]
+        jobs: list[Job] = []
+        for each in commands:
+            if job := self._job(each):
+                if isinstance(each, Insert | InsertDirectory):
+                    _check_apart(each, job, jobs)
+                jobs.append(job)
+        filter_in_scans = self._settings["hive.optimize.ppd"]
+        plans = optimize([job.plan for job in jobs], filter_in_scans=filter_in_scans)
+        return [replace(job, plan=plan) for job, plan in zip(jobs, plans, strict=True)]
+
+    def _job(self, command: Select | Insert | InsertDirectory | CreateTable) -> Job | None:
         match command:
             case Select(query):
-                job = Job(as_plan(self._bind(query)))
+                return Job(as_plan(self._bind(query)))
             case Insert():
-                job = self._insert(command)
+                return self._insert(command)
             case InsertDirectory():
-                job = self._insert_directory(command)
-            case CreateTable():
-                job = self._create_table_as(command)
-        if job is None:
-            return None
-        plan = optimize(job.plan, filter_in_scans=self._settings["hive.optimize.ppd"])
-        return replace(job, plan=plan)
+                return self._insert_directory(command)
+        return self._create_table_as(command)
 
     def _open(self, name: str) -> Dataset | pa.Table:
         """Every mention of a table in a statement sees the same files."""
@@ -174,13 +191,14 @@ class Planner:
             for f in definition.schema
         )
         mode = "overwrite_partitions" if definition.partition_by else "overwrite"
-        return self._writing(
+        job = self._writing(
             Project(relation.plan, outputs),
             table.location,
             definition,
             mode if insert.overwrite else "append",
             static_partition=one_partition,
         )
+        return replace(job, static_values=static)
 
     def _has_files(self, table: Name, partition: dict[str, pa.Scalar]) -> bool:
         if not partition:
@@ -219,6 +237,23 @@ class Planner:
         if not self._is_strict and (sized := char_type(field)):
             return call("substr", value, literal(1), literal(sized[1]))
         return value
+
+
+def _check_apart(insert: Insert | InsertDirectory, job: Job, earlier: list[Job]) -> None:
+    """Refuse inserts of one statement where one could overwrite what another wrote."""
+    assert job.target is not None
+    location, spec = job.target
+    for other in earlier:
+        assert other.target is not None
+        place, other_spec = other.target
+        is_apart = any(other.static_values.get(k, v) != v for k, v in job.static_values.items())
+        overlaps = is_within(location, place) or is_within(place, location)
+        if overlaps and not is_apart and not spec.mode == other_spec.mode == "append":
+            name = insert.table if isinstance(insert, Insert) else insert.path
+            raise name.error(
+                "an earlier INSERT of this statement writes here too, and one would overwrite "
+                "the other; give each its own partition, or use UNION ALL"
+            )
 
 
 def _repeated(names: list[str]) -> str | None:

@@ -44,7 +44,8 @@ class Result:
         self.plan: str = execution.plan if execution else plan
         self.counters: Mapping[str, int] = execution.counters if execution else {}
         self.stages = list(execution.stages) if execution else []
-        self.rows_written = execution.written.rows if execution and execution.written else None
+        written = execution.written if execution else []
+        self.rows_written = sum(each.rows for each in written) if written else None
         self.notices = list(notices)
 
     def to_table(self) -> pa.Table:

@@ -5,10 +5,13 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
+import pyarrow as pa
+
 from colstore.errors import LimitError, QueryError, located
-from colstore.exec.driver import execute
+from colstore.exec.driver import Query, Receiver, execute
 from colstore.exec.report import Execution
 from colstore.io.location import redact_text
 from colstore.plan.physical.explain import explain
@@ -37,6 +40,28 @@ def connect(
     run on its workers. `filesystem`, from pyarrow or fsspec, serves every path in the session.
     """
     return Session(warehouse, client=client, filesystem=filesystem)
+
+
+class _Stream:
+    """Hands over each row once, even if a far timestamp makes the statement start again."""
+
+    def __init__(self, receive: Receiver) -> None:
+        self._receive, self._sent, self._seen = receive, 0, 0
+
+    def from_the_start(self) -> Receiver:
+        self._seen = 0
+        return self._take
+
+    def _take(self, rows: pa.Table) -> None:
+        unsent = rows.slice(min(self._sent - self._seen, len(rows)))
+        self._seen += len(rows)
+        self._sent += len(unsent)
+        if len(unsent):
+            self._receive(unsent)
+
+
+def _notices(jobs: list[Job]) -> list[str]:
+    return list(dict.fromkeys(notice for job in jobs for notice in job.notices))
 
 
 class Session:
@@ -103,16 +128,19 @@ class Session:
         result.notices = list(dict.fromkeys([*standing, *result.notices]))
         return result
 
-    def run(self, text: str) -> Iterator[Result]:
-        """Run the statements in `text` one at a time, as their results are asked for."""
+    def run(self, text: str, receive: Receiver | None = None) -> Iterator[Result]:
+        """Run the statements in `text` one at a time, as their results are asked for.
+
+        `receive` is called with each SELECT's rows, a table at a time, in place of keeping them.
+        """
         for statement in split_statements(text):
             try:
-                result = self._run(substitute(statement, self._variables, self.settings))
+                result = self._run(substitute(statement, self._variables, self.settings), receive)
             except RecursionError:
                 raise LimitError("the query has too many joins or levels of subquery") from None
             yield result
 
-    def _run(self, statement: Statement) -> Result:
+    def _run(self, statement: Statement, receive: Receiver | None) -> Result:
         match command := statements.read_command(statement):
             case statements.Set():
                 return self._set(command, statement)
@@ -133,7 +161,8 @@ class Session:
             case statements.ShowCreateTable(table):
                 return self._show_create_table(table)
             case _:
-                return self._with_job(command, self._rows)
+                stream = _Stream(receive) if receive else None
+                return self._with_job(command, partial(self._rows, stream=stream))
         return Result()
 
     def _set(self, command: statements.Set, statement: Statement) -> Result:
@@ -154,42 +183,43 @@ class Session:
             raise QueryError(f"the variable {name} is not set")
         return redact_text(self._variables[name])
 
-    def _with_job(self, command: statements.Runnable, use: Callable[[Job], Result]) -> Result:
+    def _with_job(self, command: statements.Runnable, use: Callable[[list[Job]], Result]) -> Result:
         def attempt(timestamps: Timestamps) -> Result:
             with ExitStack() as cleanup:
                 planner = Planner(self._catalog, self.settings, timestamps, cleanup)
-                job = planner.plan(command)
-                return Result() if job is None else use(job)
+                jobs = planner.plan(command)
+                return use(jobs) if jobs else Result()
 
         return with_timestamp_restart(attempt)
 
-    def _execute(self, job: Job) -> Execution:
+    def _execute(self, jobs: list[Job], receive: Receiver | None = None) -> Execution:
         # Threads spill to the local disk; workers need storage that all of them see.
         scratch = None if self._client is None else self._catalog.warehouse
         execution = execute(
-            job.plan,
+            [Query(job.plan, job.target) for job in jobs],
             self.settings,
-            target=job.target,
             client=self._client,
             scratch=scratch,
             progress=self.progress,
+            receive=receive,
         )
-        job.afterwards()
+        for job in jobs:
+            job.afterwards()
         return execution
 
-    def _rows(self, job: Job) -> Result:
-        execution = self._execute(job)
-        return Result(None if job.target else execution.table, execution, notices=job.notices)
+    def _rows(self, jobs: list[Job], stream: _Stream | None) -> Result:
+        execution = self._execute(jobs, stream.from_the_start() if stream else None)
+        return Result(
+            None if jobs[0].target else execution.table, execution, notices=_notices(jobs)
+        )
 
-    def _explain(self, job: Job) -> Result:
-        definition = job.target and job.target[1].definition
-        into = (job.target[0], definition) if job.target and definition else None
-        text = explain(job.plan, self.settings, into)
-        return lines_result("Explain", text, plan=text, notices=job.notices)
+    def _explain(self, jobs: list[Job]) -> Result:
+        text = explain([(job.plan, job.shown_target) for job in jobs], self.settings)
+        return lines_result("Explain", text, plan=text, notices=_notices(jobs))
 
-    def _analyze(self, job: Job) -> Result:
-        execution = self._execute(job)
-        return lines_result("Explain", execution.analysis(), execution, notices=job.notices)
+    def _analyze(self, jobs: list[Job]) -> Result:
+        execution = self._execute(jobs)
+        return lines_result("Explain", execution.analysis(), execution, notices=_notices(jobs))
 
     def _create(self, create: CreateTable) -> None:
         name, definition = create.name.text, create.definition

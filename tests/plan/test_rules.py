@@ -35,7 +35,7 @@ def planned(tmp_path_factory):
     def plan(query, settings=Settings()):  # noqa: B008
         with ExitStack() as cleanup:
             command = read_command(split_statements(query)[0])
-            return Planner(catalog, settings, Timestamps(), cleanup).plan(command).plan
+            return Planner(catalog, settings, Timestamps(), cleanup).plan(command)[0].plan
 
     return plan
 
@@ -151,6 +151,6 @@ def test_an_unknown_node_is_refused_and_not_taken_for_another():
         pass
 
     plan = Window(Values("rows", pa.table({"a": [1]})))
-    for step in (prune_columns, prune_fields, lambda plan: explain(plan, Settings())):
+    for step in (prune_columns, prune_fields, lambda plan: explain([(plan, None)], Settings())):
         with pytest.raises(AssertionError, match="unreachable"):
             step(plan)

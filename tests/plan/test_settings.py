@@ -76,6 +76,24 @@ def test_secrets_are_not_shown():
     assert "secret" not in repr(settings)
 
 
+@pytest.mark.parametrize(
+    "name",
+    ["mapreduce.job.queuename", "hive.input.format", "mapred.min.split.size", "fs.defaultFS"],
+)
+def test_another_engines_setting_is_accepted_with_one_notice(name):
+    (notice,) = Settings().with_value(name, "a").with_value(name, "b").notices()
+    assert notice.startswith(f"{name} has no effect")
+
+
+def test_a_setting_that_would_change_rows_is_not_ignored():
+    with pytest.raises(QueryError, match="can only be"):
+        Settings().with_value("orc.force.positional.evolution", "true")
+
+
+def test_a_secret_is_not_shown():
+    assert Settings().with_value("fs.s3a.secret.key", "hush").value("fs.s3a.secret.key") == "..."
+
+
 def test_the_manual_lists_every_setting():
     manual = (Path(__file__).parents[2] / "docs/settings.md").read_text()
     assert [name for name in Settings.names() if f"`{name}`" not in manual] == []

@@ -79,7 +79,7 @@ def test_a_variable_that_names_itself_is_refused(session):
         "create table t (a int) location 's3://id:hush@bucket/t",
         "load data 's3://bucket/t?secret_key=hush' into table t",
         "select date 's3://id:hush@bucket/t'",
-        "set fs.s3a.secret.key=hush",
+        "set colstore.secret.key=hush",
         "set hive.map.aggr=s3://id:hush@bucket/t",
         "set hivevar:key=hush;\ncreate table t (a int) 's3://id:${key}@bucket/t'",
     ],

@@ -1,12 +1,12 @@
 """EXPLAIN: the stages as text."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple, TypeAlias
 
 from colstore.plan.logical import Plan, Values
 from colstore.plan.physical.handles import HashTableHandle, SplitHandle
 from colstore.plan.physical.operators import JoinInput, Operator
-from colstore.plan.physical.planner import Target, run_stages
+from colstore.plan.physical.planner import PhysicalPlanner, Target
 from colstore.plan.physical.stages import Rows, Stage, TableScan
 from colstore.plan.settings import Settings
 from colstore.threads import usable_cpus
@@ -29,10 +29,12 @@ class Line(NamedTuple):
         return "  " * self.depth + text
 
 
-def explain(plan: Plan, settings: Settings, target: Target | None = None) -> str:
+def explain(queries: Sequence[tuple[Plan, Target | None]], settings: Settings) -> str:
     """The stages that would run, with the reasons for each choice. Only footers are read."""
     backend = _DryRun(settings)
-    run_stages(plan, settings, backend, target)
+    planner = PhysicalPlanner([plan for plan, _ in queries], settings, backend)
+    for plan, target in queries:
+        planner.run(plan, target)
     return "\n".join(map(str, [*backend.lines, *notices(settings)]))
 
 

@@ -3,6 +3,7 @@
 Each stage runs as soon as it is complete, so that later choices rest on what earlier stages gave.
 """
 
+from collections.abc import Sequence
 from typing import TypeAlias, assert_never
 
 import pyarrow as pa
@@ -27,9 +28,9 @@ from colstore.plan.physical.operators import (
 from colstore.plan.physical.sizes import Sizes
 from colstore.plan.physical.stage_builder import OpenStage, Shuffled, StageBuilder, unite
 from colstore.plan.physical.stages import Backend, Rows, Shuffle, Sink, TableScan
+from colstore.plan.physical.writes import plan_write
 from colstore.plan.settings import Settings
 from colstore.table.metadata.definition import Definition
-from colstore.table.schema.names import Names
 from colstore.types.storage import plain_field
 
 Target: TypeAlias = tuple[Location, Definition]
@@ -40,40 +41,23 @@ _TOP_N_ROWS = 100_000
 _NARROW_SHARE = 0.8
 
 
-def run_stages(
-    plan: Plan,
-    settings: Settings,
-    backend: Backend,
-    target: Target | None = None,
-) -> Rows:
-    """Give the backend every stage of the plan. The last ones' columns are the plan's, in order."""
-    schema = plan.schema
-    if isinstance(plan, logical.Project) and len(set(schema.names)) < len(schema):
-        numbered = [(f"{name}#{place}", expr) for place, (name, expr) in enumerate(plan.outputs)]
-        plan = logical.Project(plan.child, tuple(numbered))
-    builder = StageBuilder(plan, settings, backend)
-    stage = _Planner(builder).exactly(plan, plan.schema.names)
-    if target is None:
-        return builder.run(stage, Sink("result"), plan)
-    location, table = target
-    if table.buckets and not stage.is_one_task:
-        # One task writes all of a bucket, so that it is one file.
-        names = Names(schema)
-        keys = tuple(plan.schema.field(names.index(name)).name for name in table.bucket_by)
-        fields = tuple(map(table.schema.field, table.bucket_by))
-        shuffle = Shuffle(
-            (keys,), "bucket", bucket_fields=fields, bucketing_version=table.bucketing_version
-        )
-        stage = OpenStage.of(
-            Shuffled(builder.map_inputs(stage, shuffle, plan), table.buckets, True)
-        )
-    return builder.run(stage, Sink("table", shown=str(location)), plan)
+class PhysicalPlanner:
+    """Plans the queries of one statement, which may read the same shared rows."""
 
-
-class _Planner:
-    def __init__(self, builder: StageBuilder) -> None:
-        self._builder = builder
+    def __init__(self, plans: Sequence[Plan], settings: Settings, backend: Backend) -> None:
+        self._builder = StageBuilder(plans, settings, backend)
         self._shared_rows: dict[Plan, Rows] = {}
+
+    def run(self, plan: Plan, target: Target | None) -> Rows:
+        """Give the backend every stage of a plan. The last ones' columns are its own, in order."""
+        schema = plan.schema
+        if isinstance(plan, logical.Project) and len(set(schema.names)) < len(schema):
+            numbered = [(f"{name}#{at}", expr) for at, (name, expr) in enumerate(plan.outputs)]
+            plan = logical.Project(plan.child, tuple(numbered))
+        stage = self.exactly(plan, plan.schema.names)
+        if target is None:
+            return self._builder.run(stage, Sink("result"), plan)
+        return plan_write(self._builder, stage, plan, *target)
 
     def exactly(self, plan: Plan, names: list[str]) -> OpenStage:
         """The plan's first columns under `names`, and no others."""
@@ -110,6 +94,8 @@ class _Planner:
                 return unite(self.exactly(child, plan.schema.names) for child in children)
             case logical.Sort():
                 return self._sort(plan, needed, None)
+            case logical.Distribute():
+                return self._distribute(plan, needed)
             case logical.Limit():
                 return self._limit(plan, needed)
             case logical.SingleRow(child):
@@ -138,7 +124,23 @@ class _Planner:
         )
         return self._builder.shuffled(inputs, None).then(order)
 
+    def _distribute(self, plan: logical.Distribute, needed: frozenset[str]) -> OpenStage:
+        """By Hive's hash, so that each row reaches the reducer that it would there."""
+        builder, shuffle = self._builder, Shuffle()
+        stage = self.open(plan.child, needed.union(plan.keys, (k.column for k in plan.order)), {})
+        reducers = builder.reducers_for(builder.sizes.bytes(plan.child))
+        if reducers > 1:
+            fields = tuple(map(plan.schema.field, plan.keys))
+            shuffle = Shuffle((plan.keys,), "bucket" if fields else "spread", bucket_fields=fields)
+        if reducers > 1 or not stage.is_one_task:
+            inputs = builder.map_inputs(stage, shuffle, plan.child)
+            stage = OpenStage.of(Shuffled(inputs, reducers, False))
+        return stage.then(OrderBy(plan.order)) if plan.order else stage
+
     def _limit(self, plan: logical.Limit, needed: frozenset[str]) -> OpenStage:
+        if not plan.count:
+            fields = [field for field in plan.schema if field.name in needed]
+            return OpenStage.of(logical.Values("no rows", pa.schema(fields).empty_table()))
         enough = plan.count + plan.offset
         if isinstance(plan.child, logical.Sort) and enough <= _TOP_N_ROWS:
             stage = self._sort(plan.child, needed, enough)

@@ -103,10 +103,10 @@ def stored_column(plan: Plan, name: str) -> tuple[Scan, str] | None:
 class StageBuilder:
     """Gives open stages their sinks and shuffles, and has the backend run them."""
 
-    def __init__(self, plan: Plan, settings: Settings, backend: Backend) -> None:
+    def __init__(self, plans: Sequence[Plan], settings: Settings, backend: Backend) -> None:
         self.settings = settings
         self.backend = backend
-        self.sizes = Sizes(plan)
+        self.sizes = Sizes(*plans)
         self._numbers = {"Stage": 0, "Local": 0}
 
     def run(self, stage: OpenStage, sink: Sink, plan: Plan | None = None) -> Rows:
@@ -170,6 +170,13 @@ class StageBuilder:
         for_size = size / max(1, self.settings["hive.exec.reducers.bytes.per.reducer"])
         partitions = min(max(for_speed, for_size, 1), self.settings["hive.exec.reducers.max"])
         return OpenStage.of(Shuffled(tuple(inputs), math.ceil(partitions), True))
+
+    def reducers_for(self, size: float) -> int:
+        """Hive's count, for a shuffle whose reducers the user can see as files and sorted runs."""
+        if (asked := self.settings["mapreduce.job.reduces"]) > 0:
+            return int(asked)
+        needed = math.ceil(size / max(1, self.settings["hive.exec.reducers.bytes.per.reducer"]))
+        return int(min(max(needed, 1), self.settings["hive.exec.reducers.max"]))
 
 
 def _map_input(branch: Branch, shuffle: Shuffle | None) -> MapInput:

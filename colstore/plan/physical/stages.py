@@ -104,6 +104,8 @@ class Sink:
     enough_rows: int | None = None
     """No more tasks need to start once this many rows are there."""
     shown: str = ""
+    task_bytes: int | None = None
+    """How much each map task should write to a table, where small outputs are being merged."""
 
     def __str__(self) -> str:
         if self.kind == "table":

@@ -14,6 +14,7 @@ from colstore.expr.tree import Call, Expr
 from colstore.expr.walk import columns_of, is_deterministic, substitute
 from colstore.plan.logical import (
     Aggregate,
+    Distribute,
     Filter,
     Join,
     Limit,
@@ -63,7 +64,7 @@ def _prune_inputs(plan: Plan, needed: Set[str]) -> Plan:
         case Union(branches):
             places = [place for place, name in enumerate(plan.schema.names) if name in needed]
             return Union(tuple(_keep(b, {b.schema[i].name for i in places}) for b in branches))
-        case Filter() | Sort() | Join() | Limit() | SingleRow():
+        case Filter() | Sort() | Distribute() | Join() | Limit() | SingleRow():
             below = needed | _used_by(expressions(plan))
             return map_children(plan, lambda child: _keep(child, below))
     assert_never(plan)

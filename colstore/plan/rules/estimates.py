@@ -13,6 +13,7 @@ from colstore.expr.walk import conjuncts
 from colstore.io import ScanStats
 from colstore.plan.logical import (
     Aggregate,
+    Distribute,
     Filter,
     Join,
     Limit,
@@ -42,11 +43,13 @@ _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
 class Estimator:
     """Estimates for one query. It remembers which table each column comes from."""
 
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, *plans: Plan) -> None:
         self._rows: dict[Plan, float] = {}
         self._origins: dict[str, tuple[Scan | Values, str]] = {}
         self._known_bounds: dict[Expr, tuple[float, float] | None] = {}
-        self._trace(plan, set())
+        seen: set[Plan] = set()
+        for plan in plans:
+            self._trace(plan, seen)
 
     def _trace(self, plan: Plan, seen: set[Plan]) -> None:
         for node in nodes(plan):
@@ -89,7 +92,7 @@ class Estimator:
                 return sum(map(self.rows, branches))
             case Join():
                 return self._count_join(plan)
-            case Project(child) | Sort(child):
+            case Project(child) | Sort(child) | Distribute(child):
                 return self.rows(child)
         assert_never(plan)
 

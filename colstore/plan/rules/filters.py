@@ -9,9 +9,11 @@ from colstore.expr.tree import Call, Column, Expr
 from colstore.expr.walk import columns_of, conjoin, conjuncts, is_deterministic, substitute
 from colstore.plan.logical import (
     Aggregate,
+    Distribute,
     Filter,
     Join,
     JoinKind,
+    Limit,
     Plan,
     Project,
     Scan,
@@ -48,8 +50,11 @@ def push_filters(plan: Plan, conditions: Sequence[Expr] = ()) -> Plan:
         case Filter(child, condition):
             movable, fixed = _partition(split(condition), is_deterministic)
             return filtered(push_filters(child, [*movable, *conditions]), fixed)
-        case Sort(child):
+        case Sort(child) | Distribute(child):
             return replace(plan, child=push_filters(child, conditions))
+        case Limit(child, partition_keys=sampled) if sampled:
+            below, above = _partition(conditions, lambda part: columns_of(part) <= sampled)
+            return filtered(replace(plan, child=push_filters(child, below)), above)
         case Project(_, outputs):
             return _push_through(plan, dict(outputs), conditions)
         case Aggregate(_, keys) if keys:

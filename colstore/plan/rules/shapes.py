@@ -8,6 +8,7 @@ from colstore.expr.tree import Column, Expr
 from colstore.expr.walk import conjoin, conjuncts
 from colstore.plan.logical import (
     Aggregate,
+    Distribute,
     Filter,
     Join,
     JoinKey,
@@ -59,6 +60,9 @@ def expressions(plan: Plan) -> list[Expr]:
             return sides + conjuncts(plan.condition)
         case Sort(child, order):
             return [Column(key.column, child.schema.field(key.column).type) for key in order]
+        case Distribute(child, names, order):
+            used = [*names, *(key.column for key in order)]
+            return [Column(name, child.schema.field(name).type) for name in used]
         case Scan() | Values() | Shared() | Limit() | SingleRow() | Union():
             return []
     assert_never(plan)
@@ -77,7 +81,7 @@ def map_expressions(plan: Plan, rewrite: Callable[[Expr], Expr]) -> Plan:
             pairs = (JoinKey(rewrite(k.left), rewrite(k.right), k.null_safe) for k in plan.keys)
             residual = plan.condition and rewrite(plan.condition)
             return replace(plan, keys=tuple(pairs), condition=residual)
-        case Scan() | Values() | Shared() | Sort() | Limit() | SingleRow() | Union():
+        case Scan() | Values() | Shared() | Sort() | Distribute() | Limit() | SingleRow() | Union():
             return plan
     assert_never(plan)
 

@@ -8,16 +8,30 @@ from typing import assert_never
 import pyarrow as pa
 
 from colstore import limits
+from colstore.errors import QueryError
 from colstore.expr.tree import Column
 from colstore.expr.typing import cast, common_type
-from colstore.plan.logical import Aggregate, Limit, Plan, Project, Scan, Shared, Union, Values
-from colstore.plan.rules.shapes import nodes
+from colstore.expr.walk import substitute
+from colstore.plan.logical import (
+    Aggregate,
+    Distribute,
+    Limit,
+    Plan,
+    Project,
+    Scan,
+    Shared,
+    Sort,
+    Union,
+    Values,
+)
+from colstore.plan.rules.shapes import nodes, passed_through
+from colstore.plan.settings import Settings
 from colstore.sql.bind.building import Names, shared
 from colstore.sql.bind.from_clause import Source, bind_from, renamed
-from colstore.sql.bind.scope import CommonTable, Context, Entry, Relation, Scope
+from colstore.sql.bind.sampling import sampled
+from colstore.sql.bind.scope import CommonTable, Context, Entry, Relation, Scope, View
 from colstore.sql.bind.select import Positions, SelectBinder
 from colstore.sql.parse import syntax
-from colstore.sql.parse.cursor import NO_DATABASES
 from colstore.table.read.dataset import Dataset
 from colstore.types.hive import char_type
 
@@ -31,45 +45,83 @@ def as_plan(relation: Relation) -> Plan:
 
 
 class Binder:
-    """Binds the queries of one statement. `open_table` raises QueryError for an unknown name."""
+    """Binds the queries of one statement.
+
+    `open_table` takes `table` or `database.table`, and raises QueryError for an unknown name.
+    """
 
     def __init__(
-        self, open_table: Callable[[str], Dataset | pa.Table], positions: Positions
+        self, open_table: Callable[[str], Dataset | pa.Table | View], settings: Settings
     ) -> None:
         self.names = Names()
-        self._open_table, self._positions = open_table, positions
+        self._open_table, self._settings = open_table, settings
+        both = settings["hive.groupby.orderby.position.alias"]
+        self._positions = Positions(
+            both or settings["hive.groupby.position.alias"],
+            both or settings["hive.orderby.position.alias"],
+        )
+        self._open_views: set[View] = set()
+        self._common_from: syntax.Source | None = None
+        self._common_sources: Iterator[Source] | None = None
         self._queries = 0
         self._shared: dict[CommonTable, Iterator[Relation]] = {}
 
+    def scan_once(self, source: syntax.Source) -> None:
+        """Have every SELECT whose FROM is this very node read the same rows, made once."""
+        self._common_from = source
+
     def query(self, node: syntax.Query, context: Context) -> Relation:
         context = _with_common_tables(node, context)
-        relation = self._body(node.body, node.order_by, context)
+        relation = self._body(node.body, context, node.order_by, node.distribution)
         if node.limit is None:
             return relation
-        return replace(relation, plan=Limit(relation.plan, node.limit, node.offset))
+        if isinstance(plan := relation.plan, Distribute):
+            # Hive merges each reducer's first rows in one more, which sorts them again.
+            plan = Sort(plan.child, plan.order) if plan.order else plan.child
+        return replace(relation, plan=Limit(plan, node.limit, node.offset))
 
     def _body(
-        self, node: syntax.QueryBody, order: Sequence[syntax.OrderItem], context: Context
+        self,
+        node: syntax.QueryBody,
+        context: Context,
+        order: Sequence[syntax.OrderItem] = (),
+        distribution: syntax.Distribution | None = None,
     ) -> Relation:
         match node:
             case syntax.Select():
                 self._queries += 1
                 limits.check("the number of queries in a statement", self._queries, MAX_QUERIES)
-                source = bind_from(node, self, context)
-                return SelectBinder(node, source, self, context, self._positions).bind(order)
+                select = SelectBinder(
+                    node, self._from(node, context), self, context, self._positions
+                )
+                return select.bind(order, distribution)
             case syntax.SetOperation():
-                return self._sorted(self._union(node, context), order, context)
+                return self._sorted(self._union(node, context), context, order, distribution)
             case syntax.Query():
-                return self._sorted(self.query(node, context), order, context)
+                return self._sorted(self.query(node, context), context, order, distribution)
         assert_never(node)
 
+    def _from(self, select: syntax.Select, context: Context) -> Source:
+        if select.source is None or select.source is not self._common_from:
+            return bind_from(select, self, context)
+        if self._common_sources is None:
+            self._common_sources = _shared_source(bind_from(select, self, context), self.names)
+        return next(self._common_sources)
+
     def table(self, node: syntax.TableRef, alias: str, context: Context) -> Relation:
-        if node.database and node.database.lower() != "default":
-            raise node.error(NO_DATABASES)
+        relation = self._whole_table(node, alias, context)
+        if node.sample is None:
+            return relation
+        return sampled(relation, node.sample, alias, self._settings["hive.sample.seednumber"])
+
+    def _whole_table(self, node: syntax.TableRef, alias: str, context: Context) -> Relation:
         if not node.database and (found := context.common_tables.get(node.name.lower())):
             return self._common_table(found)
+        database = node.database or context.database
         with node.blamed():
-            table = self._open_table(node.name)
+            table = self._open_table(f"{database}.{node.name}" if database else node.name)
+        if isinstance(table, View):
+            return self._view(node, table)
         outputs = tuple(
             (f.name, self.names.column(f.name, f.type, char_type(f))) for f in table.schema
         )
@@ -80,6 +132,25 @@ class Binder:
         outputs = tuple((n, replace(column, guessed_from=guessed.get(n))) for n, column in outputs)
         columns = tuple((column.name, name) for name, column in outputs)
         return Relation(Scan(alias, table, columns), outputs)
+
+    def _view(self, node: syntax.TableRef, view: View) -> Relation:
+        if view in self._open_views:
+            raise node.error(f"the view {node.name!r} reads itself")
+        self._open_views.add(view)
+        try:
+            relation = self.query(view.query, Context(database=view.database))
+        except QueryError as error:
+            raise node.error(f"in the view {node.name!r}: {error}") from None
+        self._open_views.remove(view)
+        # A `*` stands for the columns that there were when the view was made.
+        unclaimed, outputs = list(relation.outputs), []
+        for name, own in view.columns:
+            found = next((each for each in unclaimed if each[0].lower() == own.lower()), None)
+            if found is None:
+                raise node.error(f"the view {node.name!r} reads a column {own!r} that is gone")
+            unclaimed.remove(found)
+            outputs.append((name, found[1]))
+        return Relation(relation.plan, tuple(outputs))
 
     def _common_table(self, table: CommonTable) -> Relation:
         """Planned afresh at each mention, so that filters reach into it, unless it groups."""
@@ -94,19 +165,25 @@ class Binder:
         return next(self._shared[table])
 
     def _sorted(
-        self, relation: Relation, order: Sequence[syntax.OrderItem], context: Context
+        self,
+        relation: Relation,
+        context: Context,
+        order: Sequence[syntax.OrderItem],
+        distribution: syntax.Distribution | None,
     ) -> Relation:
-        if not order:
+        if not order and not distribution:
             return relation
         source = Source(relation.plan, Scope(Entry(*output) for output in relation.outputs))
-        token = order[0].token
+        token = (distribution or order[0]).token
         everything = syntax.Select(token, (syntax.SelectItem(token, syntax.Star(token)),))
-        return SelectBinder(everything, source, self, context, self._positions).bind(order)
+        return SelectBinder(everything, source, self, context, self._positions).bind(
+            order, distribution
+        )
 
     def _union(self, node: syntax.SetOperation, context: Context) -> Relation:
         if node.operator != "UNION":
             raise node.error(f"{node.operator} is not supported")
-        branches = [self._body(operand, (), context) for operand in node.operands]
+        branches = [self._body(operand, context) for operand in node.operands]
         types = [column.type for _, column in branches[0].outputs]
         for operand, branch in zip(node.operands, branches, strict=True):
             if len(branch.outputs) != len(types):
@@ -132,6 +209,16 @@ class Binder:
             outputs.append((name, self.names.column(name, kind)))
             computed.append((outputs[-1][1].name, cast(column, kind)))
         return Relation(Project(relation.plan, tuple(computed)), tuple(outputs))
+
+
+def _shared_source(source: Source, names: Names) -> Iterator[Source]:
+    """A FROM clause's rows again and again, under new names."""
+    entries = source.scope.entries
+    known = {entry.expr.name: entry.expr for entry in entries if isinstance(entry.expr, Column)}
+    outputs = tuple((name, known.get(name, column)) for name, column in passed_through(source.plan))
+    for copy in shared("FROM", Relation(source.plan, outputs), names):
+        fresh = dict(copy.outputs)
+        yield Source(copy.plan, Scope(replace(e, expr=substitute(e.expr, fresh)) for e in entries))
 
 
 def _united(column: Column, parts: list[Column]) -> Column:

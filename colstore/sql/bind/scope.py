@@ -107,12 +107,23 @@ class CommonTable:
 
 
 @dataclass(frozen=True)
+class View:
+    query: syntax.Query
+    database: str
+    """The one that was current when the view was made."""
+    columns: tuple[tuple[str, str], ...]
+    """(the view's name, the query's name) for each column that the query gave then."""
+
+
+@dataclass(frozen=True)
 class Context:
     """What a query sees of the queries around it."""
 
     common_tables: Mapping[str, CommonTable] = field(default_factory=dict)
     outer: tuple[Scope, ...] = ()
     """Only to tell a correlated subquery from a misspelt column."""
+    database: str | None = None
+    """Where a view's unqualified names are looked for. None is the session's current database."""
 
     def inside(self, scope: Scope) -> "Context":
         return replace(self, outer=(scope, *self.outer))

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from colstore.expr.tree import Column, Expr, Literal
 from colstore.expr.walk import columns_of, describe_type
-from colstore.plan.logical import Aggregate, AggregateCall, Filter, Plan, Sort
+from colstore.plan.logical import Aggregate, AggregateCall, Distribute, Filter, Plan, Sort
 from colstore.plan.rules.shapes import names_of
 from colstore.sort.order import SortKey, has_order
 from colstore.sql.bind.aggregates import bind_aggregate, is_aggregate, refuse_aggregates
@@ -60,7 +60,11 @@ class SelectBinder:
         self._written_keys: dict[syntax.Expression, Column] = {}
         self._aggregates: dict[AggregateCall, Column] = {}
 
-    def bind(self, order: Sequence[syntax.OrderItem]) -> Relation:
+    def bind(
+        self, order: Sequence[syntax.OrderItem], distribution: syntax.Distribution | None
+    ) -> Relation:
+        if distribution:
+            order = (*distribution.keys, *distribution.order)
         plan = self._filtered_source()
         self._bind_keys()
         selected = [self._bind_item(item, self._grouped_part) for item in self._items]
@@ -69,7 +73,9 @@ class SelectBinder:
             for item, expr in zip(self._items, selected, strict=True)
         ]
         having = self._bind_having(selected)
-        ordering = self._bind_order(order, columns)
+        ordering = self._bind_order(
+            order, columns, self._positions.in_order_by and not distribution
+        )
 
         rewrite: Callable[[Expr], Expr] = lambda expr: expr  # noqa: E731
         if self._keys or self._aggregates or having:
@@ -80,7 +86,12 @@ class SelectBinder:
         computed = list(zip(columns, map(rewrite, selected), strict=True))
         plan = self._distinct(extended(plan, computed), columns)
         held = {expr: column for column, expr in computed}
-        plan = self._sort(plan, [(n, replace_parts(rewrite(e), held)) for n, e in ordering])
+        ordering = [(node, replace_parts(rewrite(expr), held)) for node, expr in ordering]
+        if distribution:
+            plan = self._distribute(plan, ordering, len(distribution.keys))
+        else:
+            plan, keys = self._sort_keys(plan, ordering)
+            plan = Sort(plan, keys) if keys else plan
         return Relation(plan, tuple(zip((item.name for item in self._items), columns, strict=True)))
 
     def _filtered_source(self) -> Plan:
@@ -159,7 +170,7 @@ class SelectBinder:
         return self._after_grouping.bind_filter(having, first)
 
     def _bind_order(
-        self, order: Sequence[syntax.OrderItem], columns: list[Column]
+        self, order: Sequence[syntax.OrderItem], columns: list[Column], has_positions: bool
     ) -> list[tuple[syntax.OrderItem, Expr]]:
         """An alias counts before a column of the input."""
         aliases = self._aliases(columns)
@@ -175,7 +186,7 @@ class SelectBinder:
 
         ordering = []
         for ordered in order:
-            place = self._place_of(ordered.key) if self._positions.in_order_by else None
+            place = self._place_of(ordered.key) if has_positions else None
             key = self._after_grouping.bind(ordered.key, first) if place is None else columns[place]
             ordering.append((ordered, key))
         return ordering
@@ -218,7 +229,20 @@ class SelectBinder:
             return plan
         return Aggregate(plan, tuple({column.name: column for column in columns}.items()), ())
 
-    def _sort(self, plan: Plan, ordering: list[tuple[syntax.OrderItem, Expr]]) -> Plan:
+    def _distribute(
+        self, plan: Plan, ordering: list[tuple[syntax.OrderItem, Expr]], key_count: int
+    ) -> Plan:
+        """The first `key_count` of `ordering` choose the reducer, and the rest sort within it."""
+        for node, expr in ordering[:key_count]:
+            if not columns_of(expr) <= names_of(plan):
+                raise node.error("after SELECT DISTINCT, a key to distribute by must be selected")
+        plan, order = self._sort_keys(plan, ordering[key_count:])
+        keys = [(self._names.column_for("key", expr), expr) for _, expr in ordering[:key_count]]
+        return Distribute(extended(plan, keys), tuple(column.name for column, _ in keys), order)
+
+    def _sort_keys(
+        self, plan: Plan, ordering: list[tuple[syntax.OrderItem, Expr]]
+    ) -> tuple[Plan, tuple[SortKey, ...]]:
         computed = []
         keys: dict[str, SortKey] = {}
         for node, expr in ordering:
@@ -231,7 +255,7 @@ class SelectBinder:
                 computed.append((column, expr))
                 sort_key = SortKey(column.name, node.descending, node.nulls_first)
                 keys.setdefault(column.name, sort_key)
-        return Sort(extended(plan, computed), tuple(keys.values())) if keys else plan
+        return extended(plan, computed), tuple(keys.values())
 
 
 def _expand_stars(select: syntax.Select, scope: Scope) -> list[_Item]:

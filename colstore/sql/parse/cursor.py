@@ -56,6 +56,9 @@ class Cursor:
             return self.word == keywords
         return all(self.peek(n).word == word for n, word in enumerate(keywords.split()))
 
+    def sees_ahead(self, keyword: str) -> bool:
+        return any(token.word == keyword for token in self._tokens[self._at :])
+
     def accept(self, keywords: str) -> bool:
         if found := self.sees(keywords):
             self.advance(keywords.count(" ") + 1)

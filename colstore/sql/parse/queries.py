@@ -1,12 +1,14 @@
 """Parses queries by recursive descent.
 
-query   = [WITH name AS (query), ...] term {set-operator term} [ORDER BY ...] [LIMIT ...]
+query   = [WITH name AS (query), ...] term {set-operator term} [order] [LIMIT ...]
+order   = ORDER BY ... | CLUSTER BY ... | [DISTRIBUTE BY ...] [SORT BY ...]
 term    = select | (query)
 select  = SELECT items [FROM source] [WHERE ...] [GROUP BY ...] [HAVING ...]
 source  = primary {join primary [ON ... | USING (...)]}
-primary = (table | (query) | VALUES rows | (source)) [alias]
+primary = (table [TABLESAMPLE (...)] | (query) | VALUES rows | (source)) [alias]
 """
 
+import re
 from dataclasses import replace
 
 from colstore.sql.parse import syntax
@@ -14,11 +16,12 @@ from colstore.sql.parse.expressions import SET_OPERATORS, ExpressionParser
 from colstore.sql.parse.syntax import Aliased, Expression, Name, Query, QueryBody, Source
 
 _JOIN_WORDS = ("INNER", "CROSS", "LEFT", "RIGHT", "FULL", "OUTER", "SEMI", "ANTI", "NATURAL")
-_CLAUSES = ("JOIN", "WHERE", "GROUP BY", "HAVING", "ORDER BY", "LIMIT")
-_UNSUPPORTED_CLAUSES = (
-    *("SORT BY", "DISTRIBUTE BY", "CLUSTER BY", "WINDOW", "QUALIFY"),
-    *("FETCH", "FOR UPDATE", "INTO", "PERCENT"),
+_CLAUSES = (
+    *("JOIN", "WHERE", "GROUP BY", "HAVING", "ORDER BY"),
+    *("CLUSTER BY", "DISTRIBUTE BY", "SORT BY", "LIMIT"),
 )
+_UNSUPPORTED_CLAUSES = ("WINDOW", "QUALIFY", "FETCH", "FOR UPDATE", "INTO", "PERCENT")
+_BYTE_UNITS = "BKMG"
 
 
 class QueryParser(ExpressionParser):
@@ -33,6 +36,11 @@ class QueryParser(ExpressionParser):
         if self.word in _JOIN_WORDS or any(map(self.sees, _CLAUSES)):
             raise self.error(f"this clause is out of place; the order is {', '.join(_CLAUSES)}")
         self._depth -= 1
+        return replace(query, common_tables=common_tables)
+
+    def query_over(self, source: Source, common_tables: tuple[Aliased, ...]) -> Query:
+        """The query of one INSERT in `FROM source INSERT ... INSERT ...`."""
+        query = self._ordered(self._select(source))
         return replace(query, common_tables=common_tables)
 
     def common_tables(self) -> tuple[Aliased, ...]:
@@ -79,6 +87,9 @@ class QueryParser(ExpressionParser):
 
     def _ordered(self, body: QueryBody) -> Query:
         order = tuple(self.separated(self._order_item)) if self.accept("ORDER BY") else ()
+        distribution = self._distribution()
+        if order and distribution:
+            raise distribution.error("ORDER BY sorts in one reducer; write SORT BY in its place")
         if self.sees("OFFSET"):
             raise self.error("OFFSET needs a LIMIT before it")
         limit, offset = None, 0
@@ -88,7 +99,25 @@ class QueryParser(ExpressionParser):
                 offset, limit = limit, self._row_count("LIMIT")
             elif self.accept("OFFSET"):
                 offset = self._row_count("OFFSET")
-        return Query(body.token, body, order, limit, offset)
+        return Query(body.token, body, order, limit, offset, distribution=distribution)
+
+    def _distribution(self) -> syntax.Distribution | None:
+        token = self.token
+        if self.accept("CLUSTER BY"):
+            keys = order = self._keys()
+        else:
+            keys = self._keys() if self.accept("DISTRIBUTE BY") else ()
+            order = self._keys(has_direction=True) if self.accept("SORT BY") else ()
+        return syntax.Distribution(token, keys, order) if keys or order else None
+
+    def _keys(self, has_direction: bool = False) -> tuple[syntax.OrderItem, ...]:
+        """A list that may stand in parentheses."""
+        items = self.separated(self._order_item)
+        if not has_direction and any(item.descending for item in items):
+            raise items[0].error("only ORDER BY and SORT BY take DESC")
+        if len(items) == 1 and isinstance(row := items[0].key, syntax.Row):
+            return tuple(replace(items[0], key=value) for value in row.values)
+        return tuple(items)
 
     def _order_item(self) -> syntax.OrderItem:
         token, key = self.token, self.expression()
@@ -102,10 +131,8 @@ class QueryParser(ExpressionParser):
             raise token.error(f"{clause} needs a whole number")
         return count
 
-    def _select(self) -> syntax.Select:
-        token, source = self.token, self._from()  # Hive also takes FROM before SELECT.
-        if source and self.sees("INSERT"):
-            raise token.error("FROM ... INSERT is not supported; write INSERT ... SELECT ... FROM")
+    def _select(self, source: Source | None = None) -> syntax.Select:
+        token, source = self.token, source or self.from_clause()  # Hive takes FROM first too.
         self.expect("SELECT")
         map_joined = self._hints()
         self.refuse("DISTINCT ON")
@@ -114,7 +141,7 @@ class QueryParser(ExpressionParser):
         if not (distinct := self.accept("DISTINCT")) and self.peek().word not in (",", ".", "FROM"):
             self.accept("ALL")
         items = tuple(self.separated(self._select_item))
-        source = source or self._from()
+        source = source or self.from_clause()
         where = self.expression() if self.accept("WHERE") else None
         group_by = self._group_by()
         having = self.expression() if self.accept("HAVING") else None
@@ -126,11 +153,13 @@ class QueryParser(ExpressionParser):
         if self.accept("/*+"):
             while not self.accept("*/"):
                 hint = self.name()
-                if hint.text.upper() != "MAPJOIN":
+                if hint.text.upper() not in ("MAPJOIN", "STREAMTABLE"):
                     raise hint.error(
-                        f"the hint {hint.text!r} is not supported; only MAPJOIN(table) is"
+                        f"the hint {hint.text!r} is not supported; MAPJOIN and STREAMTABLE are"
                     )
-                tables += self.several(self.name)
+                named = self.several(self.name)
+                # The larger side is streamed anyway, and a build side that is too large spills.
+                tables += named if hint.text.upper() == "MAPJOIN" else []
                 self.accept(",")
         return tuple(tables)
 
@@ -160,7 +189,7 @@ class QueryParser(ExpressionParser):
         self.refuse("WITH ROLLUP", "WITH CUBE", "GROUPING SETS")
         return keys
 
-    def _from(self) -> Source | None:
+    def from_clause(self) -> Source | None:
         return self._source() if self.accept("FROM") else None
 
     def _source(self) -> Source:
@@ -201,7 +230,9 @@ class QueryParser(ExpressionParser):
             if isinstance(source, syntax.Join | Aliased):
                 raise alias.error("only a table, a query or VALUES can have an alias")
             source = Aliased(alias.token, source, alias.text, self._column_names())
-        self.refuse("TABLESAMPLE", "LATERAL VIEW")
+        if self.sees("TABLESAMPLE"):
+            raise self.error("TABLESAMPLE follows a table's name, before any alias")
+        self.refuse("LATERAL VIEW")
         return source
 
     def _unaliased_source(self) -> Source:
@@ -223,7 +254,43 @@ class QueryParser(ExpressionParser):
             database, name = name, self.name().text
         if self.sees("("):
             raise token.error("table functions are not supported")
-        return syntax.TableRef(token, database, name)
+        elif database is None and "." in name:  # As SHOW CREATE TABLE quotes it: `db.table`.
+            database, _, name = name.partition(".")
+        return syntax.TableRef(token, database, name, self._sample())
+
+    def _sample(self) -> syntax.BucketSample | syntax.SizeSample | None:
+        if not self.accept("TABLESAMPLE"):
+            return None
+        self.expect("(")
+        sample = self._bucket_sample() if self.sees("BUCKET") else self._size_sample()
+        self.expect(")")
+        return sample
+
+    def _bucket_sample(self) -> syntax.BucketSample:
+        token, number = self.advance(), self.integer()
+        self.expect("OUT OF")
+        buckets = self.integer()
+        if not 1 <= number <= buckets:
+            raise token.error(f"there is no bucket {number} out of {buckets}; the first is 1")
+        keys = self.separated(self.expression) if self.accept("ON") else ()
+        return syntax.BucketSample(token, number, buckets, tuple(keys))
+
+    def _size_sample(self) -> syntax.SizeSample:
+        token = self.token
+        if size := re.fullmatch(rf"([0-9]{{1,15}})([{_BYTE_UNITS}])", self.word):
+            self.advance()
+            return syntax.SizeSample(
+                token, int(size[1]) * 1024 ** _BYTE_UNITS.index(size[2]), "BYTES"
+            )
+        if self.peek().word == "ROWS":
+            rows = self.integer()
+            return syntax.SizeSample(token, rows, self.advance().word)
+        if self.peek().word != "PERCENT" or not re.fullmatch(r"\d*\.?\d+", token.text):
+            raise self.expected("BUCKET, n ROWS, n PERCENT or a size such as 100M")
+        if not 0 < float(token.text) <= 100:
+            raise token.error("a sample is above 0 and at most 100 PERCENT")
+        self.advance(2)
+        return syntax.SizeSample(token, float(token.text), "PERCENT")
 
     def values(self) -> syntax.Values:
         def row() -> syntax.Row:

@@ -1,5 +1,6 @@
 """Parses a statement into a command, by recursive descent."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -42,6 +43,14 @@ class InsertDirectory:
 
 
 @dataclass(frozen=True)
+class MultiInsert:
+    """`FROM source INSERT ... INSERT ...`. Every query's FROM is that very node."""
+
+    source: syntax.Source
+    inserts: tuple[Insert | InsertDirectory, ...]
+
+
+@dataclass(frozen=True)
 class Load:
     path: Name
     local: bool
@@ -81,7 +90,7 @@ class Set:
     value: str | None
 
 
-Runnable: TypeAlias = Select | Insert | InsertDirectory | CreateTable
+Runnable: TypeAlias = Select | Insert | InsertDirectory | MultiInsert | CreateTable
 
 
 @dataclass(frozen=True)
@@ -134,14 +143,22 @@ def _read_runnable(parser: QueryParser) -> Runnable:
     if parser.word not in (*QUERY_STARTS, "INSERT", "("):
         raise parser.error(f"{parser.word or 'this'} is not supported here")
     common_tables = parser.common_tables()
-    if not parser.accept("INSERT"):
-        return Select(parser.query(common_tables))
+    if parser.sees_ahead("INSERT") and (source := parser.from_clause()):
+        inserts: list[Insert | InsertDirectory] = []
+        while not inserts or parser.sees("INSERT"):
+            inserts.append(_read_insert(parser, lambda: parser.query_over(source, common_tables)))
+        return MultiInsert(source, tuple(inserts)) if inserts[1:] else inserts[0]
+    if parser.sees("INSERT"):
+        return _read_insert(parser, lambda: parser.query(common_tables))
+    return Select(parser.query(common_tables))
+
+
+def _read_insert(
+    parser: QueryParser, query: Callable[[], syntax.Query]
+) -> Insert | InsertDirectory:
+    parser.expect("INSERT")
     if parser.sees("OVERWRITE LOCAL") or parser.sees("OVERWRITE DIRECTORY"):
-        return _read_insert_directory(parser, common_tables)
-    return _read_insert(parser, common_tables)
-
-
-def _read_insert(parser: QueryParser, common_tables: tuple[syntax.Aliased, ...]) -> Insert:
+        return _read_insert_directory(parser, query)
     if not (overwrite := parser.accept("OVERWRITE")):
         parser.expect("INTO")
     parser.accept("TABLE")
@@ -149,21 +166,19 @@ def _read_insert(parser: QueryParser, common_tables: tuple[syntax.Aliased, ...])
     if_not_exists = overwrite and parser.accept("IF NOT EXISTS")
     names_columns = parser.sees("(") and not any(map(parser.sees, ("( SELECT", "( WITH", "( (")))
     columns = tuple(parser.several(parser.name)) if names_columns else ()
-    source = parser.values() if parser.sees("VALUES") else parser.query(common_tables)
+    source = parser.values() if parser.sees("VALUES") else query()
     return Insert(table, overwrite, partition, if_not_exists, columns, source)
 
 
 def _read_insert_directory(
-    parser: QueryParser, common_tables: tuple[syntax.Aliased, ...]
+    parser: QueryParser, query: Callable[[], syntax.Query]
 ) -> InsertDirectory:
     parser.expect("OVERWRITE")
     local = parser.accept("LOCAL")
     parser.expect("DIRECTORY")
     path = parser.string()
     format, properties = read_storage(parser)
-    return InsertDirectory(
-        path, local, format or HIVE_TEXT, properties, parser.query(common_tables)
-    )
+    return InsertDirectory(path, local, format or HIVE_TEXT, properties, query())
 
 
 def _read_partition(parser: QueryParser) -> PartitionSpec:

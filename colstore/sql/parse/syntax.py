@@ -169,9 +169,26 @@ def whole_number(node: Expression) -> int | None:
 
 
 @dataclass(frozen=True)
+class BucketSample(Node):
+    """`TABLESAMPLE (BUCKET number OUT OF buckets ON keys)`. The first bucket is 1."""
+
+    number: int
+    buckets: int
+    keys: tuple[Expression, ...]
+
+
+@dataclass(frozen=True)
+class SizeSample(Node):
+    amount: float
+    unit: str
+    """ROWS, PERCENT or BYTES."""
+
+
+@dataclass(frozen=True)
 class TableRef(Node):
     database: str | None
     name: str
+    sample: BucketSample | SizeSample | None = None
 
 
 @dataclass(frozen=True)
@@ -232,6 +249,14 @@ class OrderItem(Node):
 
 
 @dataclass(frozen=True)
+class Distribution(Node):
+    """DISTRIBUTE BY and SORT BY. CLUSTER BY is both."""
+
+    keys: tuple[OrderItem, ...]
+    order: tuple[OrderItem, ...]
+
+
+@dataclass(frozen=True)
 class Query(Node):
     """A body, with the clauses that apply to all of it."""
 
@@ -240,6 +265,7 @@ class Query(Node):
     limit: int | None = None
     offset: int = 0
     common_tables: tuple[Aliased, ...] = ()
+    distribution: Distribution | None = None
 
 
 QueryBody: TypeAlias = Select | SetOperation | Query
