@@ -1,6 +1,6 @@
 """Zone maps: the minimum, maximum and NULL count of each run of rows in a columnar file."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -36,3 +36,40 @@ class Zones:
     bloom: Callable[[pa.Array, Mask], Mask] | None = None
     """Given values of the bounds' type (no NULL or NaN; both zeros if either) and the zones of
     interest: which zones may hold any of them. It fetches the filters that it needs."""
+
+
+def join_zones(files: Sequence[Zones | None], file_edges: npt.NDArray[np.int64]) -> Zones:
+    """One column's zone maps in several files, as if they were one file. None is unknown.
+
+    File i holds rows file_edges[i] to file_edges[i + 1].
+    """
+    first = next(zones for zones in files if zones is not None)
+    if len(files) == 1:
+        return first
+    bound, maybe = pa.nulls(1, first.lower.type), np.ones(1, np.bool_)
+    unknown = Zones(np.zeros(2, np.int64), bound, bound, maybe, maybe, maybe)
+
+    def if_usable(zones: Zones | None, rows: int) -> Zones:
+        if zones is None or zones.edges.item(0) or zones.edges.item(-1) != rows:
+            return unknown
+        return zones if zones.lower.type == bound.type else unknown
+
+    known = list(map(if_usable, files, np.diff(file_edges).tolist()))
+    counts = [len(zones.may_be_null) for zones in known]
+    starts = np.concatenate([zones.edges[:-1] for zones in known])
+
+    def bloom(values: pa.Array, asked: Mask) -> Mask:
+        shares = zip(known, np.split(asked, np.cumsum(counts[:-1])), strict=True)
+        return np.concatenate(
+            [z.bloom(values, own) if z.bloom and own.any() else own for z, own in shares]
+        )
+
+    return Zones(
+        np.append(starts + np.repeat(file_edges[:-1], counts), file_edges[-1]),
+        pa.concat_arrays([zones.lower for zones in known]),
+        pa.concat_arrays([zones.upper for zones in known]),
+        np.concatenate([zones.may_be_null for zones in known]),
+        np.concatenate([zones.may_have_value for zones in known]),
+        np.concatenate([zones.may_be_nan for zones in known]),
+        bloom if any(zones.bloom for zones in known) else None,
+    )

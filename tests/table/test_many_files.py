@@ -121,3 +121,16 @@ def test_read_ahead_follows_its_budget_and_not_the_threads(tmp_path, monkeypatch
     first = next(tables)
     assert 2 < len(started) < 8
     assert first.num_rows + sum(map(len, tables)) == 160_000
+
+
+@pytest.mark.parametrize("format", WRITERS)
+def test_zone_maps_and_bloom_filters_skip_among_joined_files(format, tmp_path):
+    for number in range(12):
+        table = pa.table({"id": np.arange(50) + 50 * number, "key": np.arange(50) * 12 + number})
+        cs.write_table(table, tmp_path / f"{number:02}.{format}", bloom_filters="key")
+    by_bounds = cs.scan(tmp_path, filters="id BETWEEN 99 AND 100")
+    assert by_bounds.to_table()["id"].to_pylist() == [99, 100]
+    assert by_bounds.stats.files_skipped == 10
+    by_bloom = cs.scan(tmp_path, filters="key = 125")
+    assert by_bloom.to_table()["id"].to_pylist() == [260]
+    assert by_bloom.stats.rows_decoded <= 150

@@ -7,27 +7,24 @@ rows that are left, and the other (payload) columns only for the rows that match
 import functools
 import itertools
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
 from colstore import limits
 from colstore.arrow.rows import assemble, filter_rows, rows_only
-from colstore.errors import CorruptFileError, LimitError
-from colstore.expr import ranges
+from colstore.errors import CorruptFileError, LimitError, located
 from colstore.expr.tree import Expr
 from colstore.expr.walk import paths_of
-from colstore.expr.zones import ColumnPath, RowRanges, Zones
 from colstore.formats.parts import read_parts
-from colstore.formats.protocols import ColumnarReader, Part, ReadRequest, Split
+from colstore.formats.protocols import ReadRequest, Split
 from colstore.formats.registry import get_format
 from colstore.io import ScanStats
 from colstore.table.read.opener import OpenFile
 from colstore.table.read.parts import PartRun
-from colstore.table.schema.adapter import Adapter, Projection, ZoneSource
+from colstore.table.schema.adapter import Adapter, Projection
 from colstore.table.schema.conform import conform
 from colstore.table.schema.names import Names, project
 from colstore.threads import Workers
@@ -36,8 +33,6 @@ _FIRST_WINDOW_ROWS = 16_384
 # Far beyond what any encoding and codec make of real rows.
 _MOST_ROWS_PER_BYTE = 1 << 20
 _WIDEST_PRIMITIVE_BYTES = 32
-# In a split under this size, judging zone maps costs about as much as testing the rows.
-_CHEAP_SPLIT_BYTES = 256 << 10
 _SCHEMAS_REMEMBERED = 16
 
 
@@ -62,29 +57,31 @@ class ScanPlan:
     def scan_of(self, opened: OpenFile) -> "FileScan":
         """The plan as it applies to the file, worked out once for all files with its schema."""
         known = self._scans
-        scan = next((scan for scan in reversed(known) if scan.suits(opened)), None)
-        if scan is None:
-            scan = FileScan(self, opened)
-            known[:] = [*known[-_SCHEMAS_REMEMBERED:], scan]
+        for scan in known[::-1]:
+            if scan.suits(opened):
+                return scan
+        with located(opened.source.name):
+            known[:] = [*known[-_SCHEMAS_REMEMBERED:], scan := FileScan(self, opened)]
         return scan
 
     @functools.cached_property
     def _scans(self) -> list["FileScan"]:
         return []
 
-    def check_size(self, split: Split) -> None:
+    def check_size(self, opened: OpenFile, splits: Sequence[Split]) -> None:
         """Refuse at once what would otherwise take hours to prove too large."""
-        if self.memory_limit is None or split.rows is None:
+        if (limit := self.memory_limit) is None:
             return
-        if split.rows * len(self.output) * _WIDEST_PRIMITIVE_BYTES <= self.memory_limit:
-            return
-        if self.filter is not None and split.rows <= split.length * _MOST_ROWS_PER_BYTE:
-            return
-        if split.rows * self._least_row_bits // 8 > self.memory_limit:
-            raise LimitError(
-                f"it claims {split.rows:,} rows, which do not fit in {self.memory_limit:,} bytes "
-                "of memory; stream them with scan(), or read fewer columns"
-            )
+        for split in splits:
+            rows = split.rows or 0
+            if rows * len(self.output) * _WIDEST_PRIMITIVE_BYTES <= limit:
+                continue
+            may_shrink = self.filter is not None and rows <= split.length * _MOST_ROWS_PER_BYTE
+            if not may_shrink and rows * self._least_row_bits // 8 > limit:
+                raise LimitError(
+                    f"{opened.file}: it claims {rows:,} rows, which do not fit in {limit:,} bytes "
+                    "of memory; stream them with scan(), or read fewer columns"
+                )
 
     @functools.cached_property
     def _least_row_bits(self) -> int:
@@ -92,22 +89,6 @@ class ScanPlan:
             kind.bit_width if pa.types.is_primitive(kind) and kind != pa.null() else 8
             for kind in self.output.types
         )
-
-
-class _Backoff:
-    """Stops asking zone maps that rule nothing out, but for another try now and then."""
-
-    _PATIENCE, _RETRY_EVERY = 6, 16
-
-    def __init__(self) -> None:
-        self._misses = 0
-
-    def should_ask(self) -> bool:
-        self._misses += 1
-        return self._misses <= self._PATIENCE or self._misses % self._RETRY_EVERY == 0
-
-    def note_hit(self) -> None:
-        self._misses = 0
 
 
 class FileScan:
@@ -128,7 +109,11 @@ class FileScan:
         )
         self._adapter.check_related()
         self._paths = [] if plan.filter is None else sorted(paths_of(plan.filter))
-        self._footers, self._indexes = _Backoff(), _Backoff()
+        self._pruner = None
+        if plan.filter is not None and self._paths and self.is_columnar:
+            from colstore.table.read.zone_pruning import ZonePruner
+
+            self._pruner = ZonePruner(plan.filter, self._adapter)
         first, payload = self._divide_columns()
         # A filter runs on a column's dictionary, and only the rows that match are expanded.
         tested = frozenset(path[0] for path in self._paths)
@@ -136,11 +121,13 @@ class FileScan:
         self._payload = self._adapter.project(payload, plan.encoded)
 
     def suits(self, opened: OpenFile) -> bool:
+        """A schema's own metadata may differ, as in the files that pandas writes."""
+        if type(opened.reader) is not self._reader_type or opened.properties != self._properties:
+            return False
         schema = opened.reader.schema
-        is_alike = (
-            type(opened.reader) is self._reader_type and opened.properties == self._properties
+        return schema is self._stored or bool(
+            schema.remove_metadata().equals(self._stored.remove_metadata(), check_metadata=True)
         )
-        return is_alike and (schema is self._stored or schema.equals(self._stored))
 
     def _divide_columns(self) -> tuple[pa.Schema, pa.Schema]:
         """The columns to decode for every row, and those to decode only where the filter holds."""
@@ -158,42 +145,12 @@ class FileScan:
         return tested, payload
 
     def splits(
-        self, opened: OpenFile, partitions: pa.Table, owner: int, stats: ScanStats
-    ) -> Sequence[Split]:
-        """The file's splits that may hold a matching row. `owner` is its row of `partitions`."""
-        splits, columnar = opened.reader.splits(), opened.columnar
-        if columnar is None or not self._paths or not splits:
-            return splits
-        if opened.source.size < _CHEAP_SPLIT_BYTES and not self._footers.should_ask():
-            return splits
-        edges = np.array([0, *itertools.accumulate(split.rows or 0 for split in splits)], np.int64)
-        # Only what is skipped within a split counts as zones.
-        coarse, total, partition = ScanStats(), int(edges[-1]), partitions.slice(owner, 1)
-        zones = self._zones(columnar.split_zones, total, partition)
-        rows = self._survivors(zones, total, coarse)
-        is_vague = len(zones) < len(self._paths) or any(z.lower.null_count for z in zones.values())
-        if is_vague and ranges.count(rows) == total:  # Some writers bound only the whole file.
-            zones = self._zones(columnar.file_zones, total, partition)
-            rows = self._survivors(zones, total, coarse)
-        kept = list(itertools.compress(splits, ranges.overlaps(rows, edges)))
-        if len(kept) < len(splits):
-            self._footers.note_hit()
-        stats.add(
-            files_skipped=int(not kept),
-            splits_skipped=len(splits) - len(kept),
-            bloom_skipped=coarse.bloom_skipped,
-        )
-        return kept
-
-    def _zones(self, source: ZoneSource, rows: int, partition: pa.Table) -> dict[ColumnPath, Zones]:
-        return self._adapter.zones(source, self._paths, rows, partition)
-
-    def _survivors(
-        self, zones: Mapping[ColumnPath, Zones], rows: int, stats: ScanStats
-    ) -> RowRanges:
-        from colstore.expr.pruning import surviving_rows
-
-        return surviving_rows(self._plan.filter, zones, rows, stats, "zones_skipped")
+        self, files: Sequence[OpenFile], partitions: pa.Table, stats: ScanStats
+    ) -> Sequence[Sequence[Split]]:
+        """Each file's splits that may hold a matching row. `partitions` has a row for each."""
+        if self._pruner is None:
+            return [opened.splits() for opened in files]
+        return self._pruner.splits(files, partitions, stats)
 
     def read(
         self, run: PartRun, name: str, workers: Workers, stats: ScanStats, limit: int | None
@@ -257,8 +214,8 @@ class FileScan:
         """The rows that indexes cannot rule out: at once, or for a limit in growing windows."""
         parts, owners = [], []
         for part, owner in zip(run.parts, run.owners, strict=True):
-            if self._indexes.should_ask():
-                part = self._narrowed(part, run.partitions.slice(owner, 1), stats)
+            if self._pruner is not None:
+                part = self._pruner.narrowed(part, run.partitions, owner, stats)
             if part.num_rows:
                 parts.append(part)
                 owners.append(owner)
@@ -268,15 +225,6 @@ class FileScan:
             window, run = run.divide(size)
             yield window
             size *= 4
-
-    def _narrowed(self, part: Part, partition: pa.Table, stats: ScanStats) -> Part:
-        reader: ColumnarReader = part.reader  # type: ignore[assignment]
-        source, total = functools.partial(reader.index_zones, part.split), part.num_rows
-        rows = self._survivors(self._zones(source, total, partition), total, stats)
-        if ranges.count(rows) == total:
-            return part
-        self._indexes.note_hit()
-        return part._replace(rows=rows)
 
     def _materialize(
         self, tested: pa.Table, keep: pa.BooleanArray, batch: PartRun, workers: Workers

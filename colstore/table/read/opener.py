@@ -11,7 +11,7 @@ from typing import Any, Protocol, cast
 import pyarrow as pa
 
 from colstore.errors import ColstoreError, add_place, located
-from colstore.formats.protocols import ColumnarReader, Reader
+from colstore.formats.protocols import ColumnarReader, Reader, Split
 from colstore.formats.registry import infers_types
 from colstore.io import Location, ScanStats, Source
 from colstore.io.source import WHOLE_FILE_BYTES, HeldFile, read_whole
@@ -57,6 +57,13 @@ class OpenFile:
     """How many share it. One that was taken for a single task has none."""
     is_ending: bool = False
     """Whether a scan's last task for this file has finished."""
+
+    def splits(self) -> Sequence[Split]:
+        try:
+            return self.reader.splits()
+        except ColstoreError as error:
+            add_place(error, self.source.name)
+            raise
 
     @property
     def guesser(self) -> Guesser | None:

@@ -141,29 +141,27 @@ class ScanTask:
         self, opened: list[OpenFile], workers: Workers, stats: ScanStats, is_joined: bool
     ) -> Iterator[tuple[FileScan, PartRun]]:
         """The splits to read, with neighbours joined where their files have one schema."""
-        found: list[tuple[FileScan, Part, int]] = []
-        scan = None
-        for owner, each in enumerate(opened):
-            try:
-                scan = scan if scan and scan.suits(each) else self.plan.scan_of(each)
-                if self.chosen is None:
-                    splits = scan.splits(each, self.partitions, owner, stats)
-                    wants_blocks = each.source.is_remote and _wants_blocks(each, splits)
-                else:
-                    splits, wants_blocks = self.chosen.splits, self.chosen.shares_blocks
-                for split in splits:
-                    self.plan.check_size(split)
-                    found.append((scan, Part(each.reader, split), owner))
-            except ColstoreError as error:
-                add_place(error, str(each.file))
-                raise
-            if wants_blocks and is_joined:
-                each.source.use_blocks(workers.threads)
-        for scan, group in itertools.groupby(found, lambda each: each[0]):
-            _, parts, owners = zip(*group, strict=True)
-            step = len(parts) if is_joined and scan.is_columnar else 1
+        first = 0
+        for scan, group in itertools.groupby(opened, self.plan.scan_of):
+            files = list(group)
+            if self.chosen is None:
+                splits = scan.splits(files, self.partitions.slice(first, len(files)), stats)
+            else:
+                splits = [self.chosen.splits]
+            parts, owners = [], []
+            for owner, (each, own) in enumerate(zip(files, splits, strict=True), first):
+                self.plan.check_size(each, own)
+                parts += [Part(each.reader, split) for split in own]
+                owners += [owner] * len(own)
+                if is_joined and each.source.is_remote and self._wants_blocks(each, own):
+                    each.source.use_blocks(workers.threads)
+            first += len(files)
+            step = max(len(parts), 1) if is_joined and scan.is_columnar else 1
             for at in range(0, len(parts), step):
                 yield scan, PartRun(parts[at : at + step], owners[at : at + step], self.partitions)
+
+    def _wants_blocks(self, opened: OpenFile, splits: Sequence[Split]) -> bool:
+        return _wants_blocks(opened, splits) if self.chosen is None else self.chosen.shares_blocks
 
     def _find_fault(self, scan: FileScan, run: PartRun, workers: Workers) -> None:
         """Read the parts one at a time, to raise the error with the right file's name."""
@@ -226,10 +224,13 @@ class TaskPacker:
 
     def _divide(self, whole: ScanTask, stats: ScanStats) -> Iterator[ScanTask]:
         """Tasks for the splits of one file that may hold a matching row."""
-        with self._opener.open(whole.files[0]) as opened:
-            splits = self._plan.scan_of(opened).splits(opened, whole.partitions, 0, stats)
+        opened = self._opener.acquire(whole.files[0])
+        try:
+            (splits,) = self._plan.scan_of(opened).splits([opened], whole.partitions, stats)
             opened.is_ending = False
-            version, shares_blocks = opened.source.version, _wants_blocks(opened, splits)
+        finally:
+            self._opener.release([opened])
+        version, shares_blocks = opened.source.version, _wants_blocks(opened, splits)
         stats.add(**self._opener.cost.take())
         for chosen in self._pack(split.length for split in splits):
             is_last = chosen.stop == len(splits)

@@ -90,11 +90,15 @@ class Adapter:
         )
 
     def zones(
-        self, source: ZoneSource, paths: Sequence[ColumnPath], rows: int, partition: pa.Table
+        self,
+        source: ZoneSource,
+        paths: Sequence[ColumnPath],
+        edges: npt.NDArray[np.int64],
+        partition: pa.Table,
     ) -> dict[ColumnPath, Zones]:
-        """What is known of the table's `paths` over `rows` rows of the file.
+        """What is known of the table's `paths` in files whose rows are divided at `edges`.
 
-        `partition` has one row, with the values of the file's folders.
+        `partition` has a row for each file, with the values of its folders.
         """
         found: dict[ColumnPath, Zones] = {}
         wanted: dict[ColumnPath, tuple[ColumnPath, pa.Field]] = {}
@@ -102,10 +106,10 @@ class Adapter:
             field, stored = self._table.field(path[0]), self._stored_field(path[0])
             if stored is None:
                 if len(path) == 1 and not pa.types.is_nested(plain_type(field.type)):
-                    values = pa.nulls(1, field.type)
+                    values = pa.nulls(len(edges) - 1, field.type)
                     if field.name in self._partition:
                         values = conform(partition[field.name], field).chunk(0)
-                    found[path] = exact_zones(values, np.array([0, rows], np.int64))
+                    found[path] = exact_zones(values, edges)
             elif (leaf := _follow(path, field, stored)) is not None:
                 wanted[leaf[0]] = path, leaf[1]
         for stored_path, zones in (source(list(wanted)) if wanted else {}).items():
