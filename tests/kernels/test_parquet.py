@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from colstore.arrow import buffers
 from colstore.formats.parquet.structs import LOCATION, PAGE, Encoding
-from colstore.kernels.parquet import decimals, encoders, level_runs, levels, offset_index, summaries
+from colstore.kernels.parquet import decimals, encoders, level_runs, levels, offset_index
 from colstore.kernels.parquet import regions as parquet_regions
 from colstore.kernels.parquet import strings as parquet_strings
 from colstore.kernels.parquet import values as parquet_values
@@ -162,24 +162,6 @@ def test_prefixed_strings(values, skip):
     assert parquet_strings.copy(*arguments, text) == len(text)
     assert text.tobytes() == b"".join(values[skip:])
     assert np.diff(offsets).tolist() == list(map(len, values[skip:]))
-
-
-@given(strings)
-def test_extremes(values):
-    low, high = np.empty((2, 1), np.int64)
-    summaries.find_extremes(*packed(values), np.array([0, len(values)]), False, low, high)
-    assert (values[low[0]], values[high[0]]) == (min(values), max(values))
-
-
-def test_xxh64_agrees_with_zstds_checksum():
-    import zstandard
-
-    values = [bytes(range(length)) for length in range(100)]
-    hashes = np.empty(len(values), np.uint64)
-    summaries.hash_strings(*packed(values), hashes)
-    frames = map(zstandard.ZstdCompressor(write_checksum=True).compress, values)
-    assert hashes.astype("<u4").tobytes() == b"".join(frame[-4:] for frame in frames)
-    assert hashes[0] == 0xEF46DB3751D8E999
 
 
 @given(

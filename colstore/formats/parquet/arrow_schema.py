@@ -26,6 +26,13 @@ CALENDAR_KEYS = (
 )
 # Spark, Avro and Hive take these for the truth, though the columns may since have changed.
 _SCHEMA_KEYS = (b"org.apache.spark.", b"parquet.avro.", b"avro.schema", b"writer.model.", NOTE_KEY)
+_IMPLIED = frozenset(
+    kind.id
+    for kind in (
+        *(pa.bool_(), pa.int8(), pa.int16(), pa.int32(), pa.int64(), pa.float32(), pa.float64()),
+        *(pa.string(), pa.binary(), pa.date32(), pa.timestamp("us"), pa.decimal128(1)),
+    )
+)
 
 NanosecondRule = Callable[[int, pa.TimestampType], str]
 """Given a column's number and a nanosecond timestamp in it: "ns", "us" or "INT96"."""
@@ -33,9 +40,9 @@ NanosecondRule = Callable[[int, pa.TimestampType], str]
 
 def to_elements(
     schema: pa.Schema, legacy: bool, nanoseconds: NanosecondRule, like: Storage | None = None
-) -> list[Fields]:
-    """The schema elements, depth first. Lists and maps always have three levels."""
-    elements: list[Fields] = [{"name": b"schema", "num_children": len(schema)}]
+) -> list[list[Fields]]:
+    """Each column's schema elements, depth first. Lists and maps always have three levels."""
+    elements: list[Fields] = []
 
     def add(field: pa.Field, name: str, route: tuple[int, ...], path: tuple[str, ...]) -> None:
         kind = _bare(field.type)
@@ -65,9 +72,12 @@ def to_elements(
             step = forms.step(member_name, number, types.is_struct(kind))
             add(member, member_name, (*route, number), (*path, step))
 
+    columns = []
     for number, field in enumerate(schema):
         add(field, field.name, (number,), (field.name.lower(),))
-    return [{key: value for key, value in e.items() if value is not None} for e in elements]
+        columns.append([{k: v for k, v in one.items() if v is not None} for one in elements])
+        elements.clear()
+    return columns
 
 
 def _bare(kind: pa.DataType) -> pa.DataType:
@@ -98,19 +108,24 @@ def _hive_type(kind: pa.DataType) -> pa.DataType:
     return storage.hive_field(pa.field("", kind)).type
 
 
-def key_values(schema: pa.Schema, table_note: bytes | None = None) -> list[Fields]:
+def is_implied(node: Node, field: pa.Field) -> bool:
+    """Whether every reader takes the column for this field with no ARROW:schema to go by."""
+    if node.children or field.type.id not in _IMPLIED or node.leaves[0].physical == Type.INT96:
+        return False
+    return bool(node.natural().equals(field, check_metadata=True))
+
+
+def key_values(schema: pa.Schema, needs_note: bool) -> dict[bytes, bytes]:
     """The footer's metadata. The note holds all of the schema's, even what is left out here."""
+    metadata = schema.metadata or {}
     pairs = {
         key: value
-        for key, value in (schema.metadata or {}).items()
+        for key, value in metadata.items()
         if not key.startswith(CALENDAR_KEYS + _SCHEMA_KEYS) and _is_text(key + b" " + value)
     }
-    pairs[NOTE_KEY] = storage.encode_schema(schema)
-    if table_note is not None:
-        pairs[TABLE_NOTE_KEY] = table_note
-    # Without this, Hive 3.1.3 and later take dates before 1582 as Julian.
-    pairs[b"writer.date.proleptic"] = b"true"
-    return [{"key": key, "value": value} for key, value in pairs.items()]
+    if needs_note or len(pairs) < len(metadata):
+        pairs[NOTE_KEY] = storage.encode_schema(schema)
+    return pairs
 
 
 def _is_text(data: bytes) -> bool:

@@ -15,7 +15,7 @@ from colstore.arrow.buffers import Vector
 from colstore.codecs import crc32
 from colstore.errors import CorruptFileError
 from colstore.formats.parquet.structs import MAGIC
-from colstore.io import Sink, Source
+from colstore.io import Source
 from colstore.kernels.common import byte_ranges
 from colstore.kernels.parquet.regions import Regions
 
@@ -23,36 +23,13 @@ from colstore.kernels.parquet.regions import Regions
 TRAILER = struct.Struct("<III8s")
 _TRAILER_MAGIC = b"\x89CSCRC\x00\x01"
 _ENTRY = struct.Struct("<II")
-_WRITE_BYTES = 1 << 18
 
 
-class CheckedSink:
-    """Writes a file region by region, and ends it with the checksum block and the footer."""
-
-    def __init__(self, sink: Sink) -> None:
-        self.position = self._flushed = 0
-        self._sink = sink
-        self._crc = 0
-        self._table = bytearray()
-        self._waiting: list[bytes] = []
-        self.write(MAGIC)
-
-    def write(self, region: bytes) -> int:
-        """Append a region, and return its offset."""
-        self._crc = crc32(region, self._crc)
-        self._table += _ENTRY.pack(len(region), self._crc)
-        self.position += len(region)
-        self._waiting.append(region)
-        if self.position - self._flushed >= _WRITE_BYTES:
-            self._sink.write(b"".join(self._waiting))
-            self._waiting, self._flushed = [], self.position
-        return self.position - len(region)
-
-    def finish(self, footer: bytes) -> None:
-        tail = footer + len(footer).to_bytes(4, "little") + MAGIC
-        entries = len(self._table) // _ENTRY.size
-        trailer = TRAILER.pack(entries, crc32(self._table), crc32(tail), _TRAILER_MAGIC)
-        self._sink.write(b"".join([*self._waiting, self._table, trailer, tail]))
+def ending(table: bytes, footer: bytes) -> bytes:
+    """All that follows a file's regions."""
+    tail = footer + len(footer).to_bytes(4, "little") + MAGIC
+    trailer = TRAILER.pack(len(table) // _ENTRY.size, crc32(table), crc32(tail), _TRAILER_MAGIC)
+    return table + trailer + tail
 
 
 class CheckedSource:

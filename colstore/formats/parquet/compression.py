@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from colstore.arrow.buffers import Bytes
 from colstore.codecs import Compression
+from colstore.codecs.registry import native_codec
 from colstore.errors import UnsupportedError
 from colstore.formats.parquet.structs import Codec
 from colstore.kernels.common.hadoop_blocks import read_blocks
@@ -31,12 +32,27 @@ def writable(legacy: bool) -> tuple[str, ...]:
     return ("none", "snappy", "gzip", "zlib") if legacy else (*WRITTEN, "zlib")
 
 
-def compressor(compression: Compression) -> Callable[[Bytes], Bytes]:
-    if compression.name != "lzo":
-        return compression.compress
-    from colstore.codecs.hadoop import compress_block
+class _HadoopFramed:
+    """A codec whose pages are Hadoop's blocks."""
 
-    return partial(compress_block, compression=compression)
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def compress(self, data: Bytes, level: int | None) -> Bytes:
+        from colstore.codecs.hadoop import compress_block
+
+        return compress_block(data, Compression(self.name, level))
+
+    def decompress_into(self, data: Bytes, out: memoryview) -> int:
+        return _any_framing(Compression(self.name), memoryview(data), out)
+
+
+_FRAMED_LZO = _HadoopFramed("lzo")
+
+
+def compressor(compression: Compression) -> int:
+    """The address of the codec that kernels compress pages with."""
+    return native_codec(_FRAMED_LZO).address if compression.name == "lzo" else compression.address
 
 
 class PageCodec(NamedTuple):

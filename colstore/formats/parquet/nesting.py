@@ -5,7 +5,7 @@ names the list that the entry continues (0 starts a row); the definition level c
 and repeated fields on its path that are there.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +15,7 @@ from pyarrow import types
 from colstore.arrow import buffers
 from colstore.arrow.buffers import Vector
 from colstore.arrow.vectors import from_buffers
-from colstore.errors import CorruptFileError, SchemaError
+from colstore.errors import CorruptFileError
 from colstore.expr import ranges
 from colstore.expr.zones import RowRanges
 from colstore.formats.parquet.physical import bitmap
@@ -134,73 +134,3 @@ def _list_layout(node: Node, leaf: Shredded) -> tuple[Vector, Vector]:
     if slots < 0:
         raise CorruptFileError(f"the levels of {node.name!r} continue a list that is not there")
     return valid[:slots], offsets[: slots + 1]
-
-
-def shred(
-    node: Node, array: pa.Array, repetition: Vector | None = None, definition: Vector | None = None
-) -> Iterator[tuple[Leaf, Shredded]]:
-    """Each leaf of an array of the type `node.stored`. Its values may still have their nulls.
-
-    The array has one slot for each definition level that has come this far.
-    """
-    if array.null_count and not node.nullable:
-        raise SchemaError(f"{node.name!r} has nulls, but its field is marked as not nullable")
-    if node.nullable:
-        definition = _add_validity(array, definition, node.levels.present - 1)
-    if node.shape == "leaf":
-        yield node.leaves[0], Shredded(repetition, definition, array)
-        return
-    if node.shape == "struct":
-        array = array.drop_null() if array.null_count else array
-    else:
-        lengths, array = _elements(array)
-        repetition, definition = _add_list(node, lengths, len(array), repetition, definition)
-    for number, child in enumerate(node.children):
-        member = array if node.shape == "list" else array.field(number)
-        yield from shred(child, member, repetition, definition)
-
-
-def _add_validity(array: pa.Array, definition: Vector | None, reached: int) -> Vector | None:
-    if not array.null_count:
-        return None if definition is None else definition + (definition == reached).view(np.uint8)
-    if types.is_null(array.type):
-        return np.full(len(array), reached, np.uint8) if definition is None else definition
-    bits = buffers.view(array.buffers()[0])
-    if definition is None:
-        flags = np.unpackbits(bits[array.offset >> 3 :], count=len(array) + 7, bitorder="little")
-        return flags[array.offset & 7 :][: len(array)] + np.uint8(reached)
-    raised = buffers.empty(len(definition))
-    parquet_levels.add_validity(definition, reached, bits, array.offset, raised)
-    return raised
-
-
-def _elements(array: pa.Array) -> tuple[Vector, pa.Array]:
-    """The lengths of the lists or maps that are not null, and their elements."""
-    if not len(array):
-        return np.empty(0, np.int32), array.values[:0]
-    offsets = buffers.view(array.buffers()[1], np.int32)[array.offset :][: len(array) + 1]
-    lengths, size = np.diff(offsets), int(offsets[-1] - offsets[0])
-    if array.null_count:
-        bits = np.unpackbits(buffers.view(array.is_valid().buffers()[1]), bitorder="little")
-        lengths = lengths[bits.view(bool)[array.is_valid().offset :][: len(array)]]
-        if lengths.sum() != size:  # Null lists hide some elements.
-            return _elements(array.drop_null())
-    return lengths, array.values.slice(int(offsets[0]), size)
-
-
-def _add_list(
-    node: Node, lengths: Vector, size: int, repetition: Vector | None, definition: Vector | None
-) -> tuple[Vector, Vector | None]:
-    depth, _, present = node.levels
-    count = len(lengths if definition is None else definition)
-    total = count + size - int(np.count_nonzero(lengths))
-    levels = buffers.empty(total), buffers.empty(total)
-    parquet_levels.add_list(
-        np.zeros(count, np.uint8) if repetition is None else repetition,
-        np.full(count, present, np.uint8) if definition is None else definition,
-        depth,
-        present,
-        lengths,
-        *levels,
-    )
-    return levels[0], None if total == size else levels[1]

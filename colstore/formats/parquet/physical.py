@@ -4,11 +4,9 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import types
 
-from colstore.arrow import buffers
-from colstore.arrow.arrays import dense_bytes, dense_strings
 from colstore.arrow.buffers import Vector
 from colstore.arrow.vectors import from_buffers
-from colstore.errors import CorruptFileError, SchemaError
+from colstore.errors import CorruptFileError
 from colstore.formats.parquet import times
 from colstore.formats.parquet.schema import Leaf
 from colstore.formats.parquet.structs import Type
@@ -85,87 +83,3 @@ def _is_valid(array: pa.Array) -> bool:
 
 def bitmap(flags: Vector) -> Vector:
     return np.packbits(flags, bitorder="little")
-
-
-class Values:
-    """Physical values with no nulls: numbers (a boolean takes a byte), or byte strings."""
-
-    def __init__(self, array: pa.Array, index_bits: int = 0) -> None:
-        """`index_bits` is the width that the numbers need, if they are dictionary indices."""
-        self.array, self.index_bits = array, index_bits
-        self.count = len(array)
-        first, stop = array.offset, array.offset + len(array)
-        self.data = buffers.view(array.buffers()[-1])
-        self.offsets: Vector | None = None
-        self.numbers: Vector | None = None
-        self.width: int = 0 if types.is_binary(array.type) else array.type.byte_width
-        if not self.width:
-            offsets = buffers.view(array.buffers()[1], np.int32)[first : stop + 1]
-            self.offsets = offsets if len(offsets) else np.zeros(1, np.int32)
-            return
-        self.data = self.data[first * self.width : stop * self.width]
-        if not types.is_fixed_size_binary(array.type):
-            letter = "f" if types.is_floating(array.type) else "i"
-            letter = "u" if types.is_unsigned_integer(array.type) else letter
-            self.numbers = self.data.view(f"{letter}{self.width}")
-
-    @property
-    def size(self) -> int:
-        """The bytes that they take as PLAIN."""
-        if self.offsets is None:
-            return len(self.data)
-        return int(self.offsets[-1] - self.offsets[0]) + 4 * self.count
-
-    def string_offsets(self) -> Vector:
-        """Where each value starts in `data`, whatever its type."""
-        if self.offsets is not None:
-            return self.offsets
-        return np.arange(0, len(self.data) + 1, self.width, dtype=np.int32)
-
-    def plain_size(self, edges: Vector) -> Vector:
-        """The PLAIN bytes before each of some positions, give or take a constant."""
-        return edges * self.width if self.offsets is None else self.offsets[edges] + 4 * edges
-
-    def take(self, positions: Vector) -> "Values":
-        kind = pa.int32() if positions.dtype == np.int32 else pa.int64()
-        return Values(self.array.take(from_buffers(kind, len(positions), None, positions)))
-
-
-def to_physical(leaf: Leaf, array: pa.Array) -> Values:
-    """The values of an array of the leaf's type that are not null."""
-    kind = leaf.type
-    if types.is_null(kind):
-        return Values(from_buffers(pa.int32(), 0, None, buffers.empty(0)))
-    if leaf.physical == Type.BYTE_ARRAY:
-        return Values(dense_strings(array.view(pa.binary())))
-    if types.is_boolean(kind):
-        return Values(array.drop_null().cast(pa.uint8()))
-    count = len(array) - array.null_count
-    data = dense_bytes(array)
-    stored = _NUMBERS.get(leaf.physical) or pa.binary(leaf.width)
-    if types.is_decimal(kind):
-        data = _write_decimals(leaf, data, count)
-    elif leaf.physical == Type.INT96:
-        data = times.to_int96(data.view(np.int64), kind.unit)
-    elif types.is_integer(kind) and kind.bit_width < 32:
-        letter = "i" if types.is_signed_integer(kind) else "u"
-        data = data.view(f"{letter}{kind.byte_width}").astype(np.int32)
-    elif types.is_unsigned_integer(kind) or types.is_float16(kind):
-        stored = kind
-    elif types.is_time(kind) and not _is_valid(array):
-        raise SchemaError("a time of day is negative, or 24 hours or more")
-    return Values(from_buffers(stored, count, None, data))
-
-
-def _write_decimals(leaf: Leaf, data: Vector, count: int) -> Vector:
-    kind = leaf.type
-    out = buffers.empty(count * leaf.width)
-    if leaf.physical == Type.FIXED_LEN_BYTE_ARRAY:
-        fits = _is_valid(from_buffers(kind, count, None, data))
-        little_endian = data.reshape(count, kind.byte_width)
-        out.reshape(count, leaf.width)[:] = little_endian[:, leaf.width - 1 :: -1]
-    else:
-        fits = decimals.narrow(data, leaf.width, 10**kind.precision - 1, out)
-    if not fits:
-        raise SchemaError(_TOO_MANY_DIGITS.format(kind))
-    return out

@@ -185,7 +185,7 @@ _ROW_GROUP = Struct(
     total_compressed_size=(6, I64),
     ordinal=(7, I16),
 )
-_COLUMN_ORDER = Struct("ColumnOrder", TYPE_ORDER=(1, _EMPTY), IEEE_754_TOTAL_ORDER=(2, _EMPTY))
+COLUMN_ORDER = Struct("ColumnOrder", TYPE_ORDER=(1, _EMPTY), IEEE_754_TOTAL_ORDER=(2, _EMPTY))
 FILE_META_DATA = Struct(
     "FileMetaData",
     "schema num_rows row_groups",
@@ -195,7 +195,7 @@ FILE_META_DATA = Struct(
     row_groups=(4, ListOf(_ROW_GROUP)),
     key_value_metadata=(5, ListOf(Struct("KeyValue", "key", key=(1, BINARY), value=(2, BINARY)))),
     created_by=(6, BINARY),
-    column_orders=(7, ListOf(_COLUMN_ORDER)),
+    column_orders=(7, ListOf(COLUMN_ORDER)),
     encryption_algorithm=(8, _EMPTY),
 )
 _PAGE_LOCATION = Struct(

@@ -9,6 +9,7 @@ where size 15 means that a varint follows.
 are flattened into rows of int64 by a kernel.
 """
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -148,4 +149,10 @@ def encode(struct: Struct, fields: Fields) -> bytes:
     """None leaves a field out. A struct or list inside may be given as encoded bytes."""
     out = bytearray()
     put(out, struct, fields)
+    return bytes(out)
+
+
+def encode_list(element: Kind, values: Sequence[object]) -> bytes:
+    out = bytearray()
+    put(out, ListOf(element), values)
     return bytes(out)

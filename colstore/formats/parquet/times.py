@@ -11,7 +11,7 @@ import pyarrow as pa
 from pyarrow import types
 
 from colstore.arrow.buffers import Vector
-from colstore.errors import SchemaError, TimestampDigitsError, UnsupportedError
+from colstore.errors import TimestampDigitsError, UnsupportedError
 from colstore.formats import calendars, instants
 from colstore.formats.parquet.schema import Leaf, Node
 from colstore.formats.parquet.structs import Type
@@ -255,17 +255,3 @@ def _unwrap_spark(seconds: Vector, nanos: Vector, days: Vector) -> None:
     wrapped = (seconds < -(2**63) // 10**6) & (days >= -(2**63) // (_DAY * 10**6))
     carry, nanos[wrapped] = np.divmod(nanos[wrapped] + 2**64 % 10**6 * 1000, _BILLION)
     seconds[wrapped] += 2**64 // 10**6 + carry
-
-
-def to_int96(values: Vector, unit: str) -> Vector:
-    per_day = _DAY * PER_SECOND[unit]
-    days = values // per_day
-    if (
-        len(days)
-        and not -(2**31) <= days.min() + _JULIAN_EPOCH <= days.max() + _JULIAN_EPOCH < 2**31
-    ):
-        raise SchemaError("a timestamp is over five million years away, which INT96 cannot hold")
-    pairs = np.empty(len(values), _INT96)
-    pairs["nanos"] = (values - days * per_day) * (_BILLION // PER_SECOND[unit])
-    pairs["day"] = days + _JULIAN_EPOCH
-    return pairs.view(np.uint8)

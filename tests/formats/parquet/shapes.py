@@ -15,7 +15,7 @@ def _integers(kind):
     """Small for few keys, and over the type's whole range for many."""
 
     def make(keys):
-        spread = keys * 0x9E3779B97F4A7C15 if keys.max() % 2 else keys
+        spread = keys * 0x9E3779B97F4A7C15 if keys.max(initial=0) % 2 else keys
         return pa.array(spread.astype(kind.to_pandas_dtype()))
 
     return make

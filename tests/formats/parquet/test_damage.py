@@ -377,7 +377,9 @@ def test_a_giant_page_is_decompressed_once(monkeypatch):
 def test_verify_compares_indexes_and_bloom_filters_with_the_data():
     def findings(part, change):
         """Of one of our files, with its checksums cut away and some of its bytes changed."""
-        ours = files.write(pa.table({"n": range(5, 9)}), bloom_filters=("n",))
+        ours = files.write(
+            pa.table({"n": range(5, 9)}), bloom_filters=("n",), settings={"page.row.count.limit": 2}
+        )
         data = bytearray(files.with_footer(ours, lambda fields: fields.update(created_by=b"other")))
         data[data.index(b"CSCRC")] = 0
         chunk = files.opened(data).footer.chunks(0)[0]

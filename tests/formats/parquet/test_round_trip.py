@@ -121,7 +121,6 @@ def test_the_chosen_encodings_are_read_by_others(compat, codec, tmp_path):
     used = {name for n in range(group.num_columns) for name in group.column(n).encodings}
     assert {"PLAIN", "RLE", "RLE_DICTIONARY"} <= used
     assert any(name.startswith("DELTA") for name in used) == (compat == "latest")
-    assert ("BYTE_STREAM_SPLIT" in used) == (compat == "latest" and codec == "zstd")
 
 
 @pytest.mark.parametrize("writer", ["polars", "V1", "V2"])
@@ -177,7 +176,7 @@ def test_a_full_dictionary_falls_back_within_the_chunk():
 
 def test_row_groups_are_sized_as_blocks():
     table = pa.table({"n": np.random.default_rng(0).integers(0, 2**20, 200_000)})
-    data = files.write(table, batch=7000, settings={"block.size": 100_000}, compat="latest")
+    data = files.write(table, batch=7000, settings={"block.size": 100_000})
     sizes = [split.length for split in files.opened(data).splits()]
     assert len(sizes) > 3
     assert all(90_000 < size < 110_000 for size in sizes[:-1])
@@ -243,6 +242,16 @@ def test_an_ordered_dictionary_keeps_its_order(count, index, setting):
     column = pa.DictionaryArray.from_arrays(indices, entries, ordered=True)
     found = files.read(files.write(pa.table({"c": column}), settings=setting))
     assert found["c"].chunk(0).equals(column)
+
+
+@pytest.mark.parametrize("is_nested", [False, True])
+def test_a_large_dictionary_keeps_its_unused_entries(is_nested):
+    entries = pa.array(np.arange(150_000)[::-1]).cast(pa.string())
+    column = pa.DictionaryArray.from_arrays(pa.array([5, None, 3], pa.int32()), entries)
+    column = pa.ListArray.from_arrays([0, 1, 3], column) if is_nested else column
+    found = files.arrow_read(files.write(pa.table({"c": column})))["c"].chunk(0)
+    assert found.equals(column)
+    assert (found.values if is_nested else found).dictionary.equals(entries)
 
 
 def test_struct_fields_are_read_alone():

@@ -96,7 +96,9 @@ def test_the_first_rows_are_cheap_without_an_index(wrap):
 
 
 def statistics_of(values, kind=None):
-    data = files.write(pa.table({"c": pa.array(values, kind)}))
+    data = files.write(
+        pa.table({"c": pa.array(values * 2, kind)}), settings={"page.row.count.limit": 1}
+    )
     return files.metadata(data).row_group(0).column(0), files.opened(data)
 
 

@@ -16,7 +16,7 @@ from colstore.arrow.buffers import Vector
 from colstore.errors import CorruptFileError, located
 from colstore.expr import ranges
 from colstore.formats.description import Region, Verification
-from colstore.formats.parquet import bloom, physical, structs, thrift
+from colstore.formats.parquet import bloom, structs, thrift
 from colstore.formats.parquet.footer import Footer, chunk_range
 from colstore.formats.parquet.nesting import Shredded
 from colstore.formats.parquet.read import bounds, page_index, pages
@@ -202,7 +202,7 @@ class _ChunkCheck:
     def _check_bloom(self, values: pa.Array, bitset: Vector) -> None:
         if bloom.has_keys(self._leaf) and not self._file.rules.rebases(self._leaf):
             self.parts.add("bloom filters")
-            hashes = bloom.hashes_of(physical.to_physical(self._leaf, values))
+            hashes = bloom.keys_of(self._leaf, values)
             if bloom.count_held(bitset, hashes) < len(hashes):
                 raise CorruptFileError("its bloom filter lacks a value that it holds")
 

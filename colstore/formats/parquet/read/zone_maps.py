@@ -1,6 +1,7 @@
 """A file's statistics, page indexes and bloom filters as Zones, less what cannot be trusted."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import accumulate, compress
 
@@ -125,17 +126,14 @@ class FileZones:
 
     def _probe(self, leaf: Leaf, chunks: list[Record], values: pa.Array, wanted: Mask) -> Mask:
         try:
-            stored = physical.to_physical(leaf, storage.convert_column(values, leaf.type))
+            stored = storage.convert_column(values, leaf.type)
+            hashes = bloom.keys_of(leaf, stored)
         except SchemaError:
             return wanted
-        hashes = bloom.hashes_of(stored)
         if types.is_unsigned_integer(leaf.type) and leaf.type.bit_width < 32:
             # Some writers sign-extend these.
-            extended = (
-                stored.data.view(np.int32).astype(f"i{leaf.type.byte_width}").astype(np.int32)
-            )
-            twins = physical.Values(from_buffers(pa.int32(), len(extended), None, extended))
-            hashes = np.concatenate([hashes, bloom.hashes_of(twins)])
+            signed = stored.view(pa.int8() if leaf.type.bit_width == 8 else pa.int16())
+            hashes = np.append(hashes, bloom.keys_of(replace(leaf, type=signed.type), signed))
         with located(f"the bloom filters of {leaf.name!r}"):
             filters = bloom.read_filters(self._footer.file, list(compress(chunks, wanted)))
         found = wanted.copy()

@@ -1,35 +1,61 @@
-"""A Parquet file, written in batches of rows that are encoded into row groups held in memory."""
+"""A Parquet file: cutting rows into row groups, and sharing their columns among threads.
+
+The kernels in kernels/parquet_writer do all that there is to do for each value, page and chunk.
+"""
 
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import partial
+from typing import NamedTuple
 
 import pyarrow as pa
-from pyarrow import types
 
-from colstore.arrow.sizes import plain_size
-from colstore.errors import SchemaError, UnsupportedError, located, suggestion
-from colstore.formats.parquet import arrow_schema, bloom, nesting, physical, structs, thrift, times
-from colstore.formats.parquet import schema as parquet_schema
-from colstore.formats.parquet.checksums import CheckedSink
+from colstore.codecs import Compression
+from colstore.errors import ColstoreError, located
+from colstore.formats.parquet import checksums, compression, structs, thrift, times
 from colstore.formats.parquet.options import Settings
-from colstore.formats.parquet.schema import Node
 from colstore.formats.parquet.thrift import Fields
-from colstore.formats.parquet.write.chunk_writer import ChunkWriter, WrittenChunk
+from colstore.formats.parquet.write.plan import plan_for
 from colstore.formats.protocols import WriteOptions
 from colstore.io import Sink
-from colstore.threads import SERIAL, Workers
-from colstore.types import storage
+from colstore.kernels.common.batches import Batches
+from colstore.kernels.parquet_writer.file import File
+from colstore.kernels.parquet_writer.row_group import RowGroup
+from colstore.threads import Workers
 from colstore.types.categories import TableCategories
-from colstore.version import VERSION
 
-_VERSION = f" version {VERSION} (build {VERSION})".encode()
-_BATCH_BYTES = 64 << 20
-_MOST_BATCH_ROWS = 1 << 21
-# Below these, a second thread costs more than it saves: a batch, and the average stored chunk.
-_PARALLEL_BYTES, _PARALLEL_CHUNK_BYTES = 1 << 18, 1 << 16
+# Small tables wait until they add up to this. A large one is encoded at most so much at a time.
+_LEAST_BATCH_BYTES, _MOST_BATCH_BYTES = 64 << 20, 256 << 20
+_FULL_SHARE = 0.95
+# Less work than this is not worth handing to another thread. A chunk counts for some bytes itself.
+_LEAST_TASK_BYTES, _CHUNK_BYTES = 256 << 10, 4 << 10
+_LEAST_SHARED_BYTES = 2 << 20
+_TASKS_PER_THREAD = 8
+# One column may take so many times as long as another of the same size.
+_COST_SPREAD = 2
+_FAST_ZSTD = Compression("zstd", 1)
 # What parquet-java and pyarrow accept by default.
 _OTHERS_FOOTER_BYTES, _OTHERS_LIST_SIZE = 100 << 20, 1_000_000
+
+
+class _Rows:
+    """A table, and about what it takes in plain types."""
+
+    def __init__(self, table: pa.Table, size: int | None = None) -> None:
+        self.table, self.count = table, table.num_rows
+        self._batches: Batches | None = None
+        self.size = sum(self.batches.leaf_sizes) if size is None else size
+
+    @property
+    def batches(self) -> Batches:
+        if self._batches is None:
+            self._batches = Batches(self.table)
+        return self._batches
+
+
+class _Task(NamedTuple):
+    leaves: range
+    shares_pages: bool
 
 
 class ParquetWriter:
@@ -41,199 +67,140 @@ class ParquetWriter:
         options: WriteOptions,
         workers: Workers,
     ) -> None:
-        storage.check_schema(schema)
-        if not len(schema):
-            raise UnsupportedError("a Parquet file needs at least one column")
-        self._schema, self._settings, self._options = schema, settings, options
-        self._workers = workers
-        self._lay_out()
-        self._categories = TableCategories(schema, only_appends=True)
-        self._sink = CheckedSink(sink)
-        self._waiting: list[pa.Table] = []
+        self._settings, self._workers = settings, workers
+        self._plan = plan_for(schema, settings, options)
+        self._categories = None
+        if self._plan.has_categories:
+            self._categories = TableCategories(schema, only_appends=True)
+        self._file = File(sink.write, structs.MAGIC, settings.compression.address)
+        self._kernel_options = _kernel_options(settings)
+        self._waiting: list[_Rows] = []
         self._waiting_bytes = 0
-        self._chunks: list[ChunkWriter] = []
-        self._group_rows = 0
-        self._stored_per_raw = 1.0
         self._groups: list[Fields] = []
-        # For each chunk so far: its encoded metadata, column index and offset index.
-        self._written: list[tuple[bytes, bytes | None, bytes]] = []
+        self._stored_per_raw = 1.0
+        self._start_group()
 
-    def _lay_out(self) -> None:
-        """Settle the file's schema."""
-
-        def nanoseconds(column: int, kind: pa.TimestampType) -> str:
-            return times.nanosecond_form(self._schema.field(column), kind, self._options)
-
-        is_legacy = self._settings.compat == "legacy"
-        self._elements = arrow_schema.to_elements(
-            self._schema, is_legacy, nanoseconds, self._options.stored_like
-        )
-        self._nodes = parquet_schema.parse(self._elements)
-        for node, field in zip(self._nodes, self._schema, strict=True):
-            arrow_schema.adopt(node, field)
-        self._leaves = [leaf for node in self._nodes for leaf in node.leaves]
-        self._unchecked = times.unchecked_columns(self._schema, self._nodes, self._options)
-        self._with_bloom = _bloom_leaves(self._nodes, self._options.bloom_filters)
+    def _start_group(self) -> None:
+        self._group = RowGroup(self._plan.leaves, self._kernel_options)
+        self._group_rows = self._group_bytes = 0
 
     def write(self, table: pa.Table) -> None:
         if not table.num_rows:
             return
-        self._categories.add(table)
-        times.check_digits(table, self._unchecked)
-        self._waiting.append(table)
-        self._waiting_bytes += sum(map(plain_size, table.columns))
-        if self._waiting_bytes > self._batch_bytes():
+        times.check_digits(table, self._plan.unchecked_times)
+        if self._categories is not None:
+            self._categories.add(table)
+        self._waiting.append(_Rows(table))
+        self._waiting_bytes += self._waiting[-1].size
+        if self._waiting_bytes > min(_LEAST_BATCH_BYTES, self._room()):
             self._encode_waiting(False)
 
     def close(self) -> None:
         if self._waiting:
             self._encode_waiting(True)
-        self._close_group()
+        if self._group_rows:
+            self._end_group(None)
         self._write_footer()
 
-    def _batch_bytes(self) -> int:
-        """How much more to encode before seeing whether the row group is full."""
-        room = self._settings.block_size - sum(chunk.stored_size for chunk in self._chunks)
-        return min(_BATCH_BYTES, int(room / self._stored_per_raw))
+    def _room(self) -> int:
+        """How many more plain bytes to encode before seeing whether the row group is full."""
+        room = (self._settings.block_size - self._group_bytes) / self._stored_per_raw
+        return min(int(room), _MOST_BATCH_BYTES)
 
     def _encode_waiting(self, is_last: bool) -> None:
-        table, size = pa.concat_tables(self._waiting), self._waiting_bytes
-        row_size, page_rows = max(size / table.num_rows, 1), self._settings.page_rows
-        while table.num_rows:
-            rows = max(min(int(self._batch_bytes() / row_size), _MOST_BATCH_ROWS), 1)
-            rows -= rows % page_rows if rows > page_rows else 0
-            rows = min(rows, self._settings.block_rows - self._group_rows)
-            if rows > table.num_rows and not is_last:
-                break
-            self._encode(table.slice(0, rows), is_last and rows >= table.num_rows)
-            table = table.slice(rows)
-        self._waiting = [table] if table.num_rows else []
-        self._waiting_bytes = int(table.num_rows * row_size)
+        """Encode the rows that wait, but for a remainder that is small or may prove the last.
 
-    def _encode(self, table: pa.Table, is_last: bool) -> None:
-        sizes = list(map(plain_size, table.columns))
-        is_far_above_average = sum(sizes) > 4 * _BATCH_BYTES
-        if is_far_above_average and table.num_rows > 1:
-            self._encode(table.slice(0, table.num_rows // 2), False)
-            self._encode(table.slice(table.num_rows // 2), is_last)
-            return
-        if not self._chunks:
-            self._chunks = [
-                ChunkWriter(leaf, self._settings, leaf.number in self._with_bloom)
-                for leaf in self._leaves
-            ]
-        self._group_rows += table.num_rows
-        if is_last:
-            self._close_group(table, sum(sizes))
-            return
-        before = [
-            sum(self._chunks[leaf.number].stored_size for leaf in n.leaves) for n in self._nodes
-        ]
-        order = sorted(range(len(sizes)), key=lambda at: (-before[at], -sizes[at]))
-        workers = self._workers if sum(sizes) > _PARALLEL_BYTES else SERIAL
-        workers.map(partial(self._encode_column, table, workers), order)
-        stored = sum(chunk.stored_size for chunk in self._chunks)
-        self._stored_per_raw = max((stored - sum(before)) / max(sum(sizes), 1), 1 / 64)
-        is_full = stored >= self._settings.block_size * 0.95
-        if is_full or self._group_rows >= self._settings.block_rows:
-            self._close_group()
-
-    def _encode_column(self, table: pa.Table, workers: Workers, number: int) -> None:
-        node, column = self._nodes[number], table.column(number)
-        with located(f"column {node.name!r}"):
-            if node.shape == "leaf" and types.is_dictionary(column.type):
-                self._seed(node, column)
-            column = storage.convert_column(column, node.stored.type)
-            array = column.chunk(0) if column.num_chunks == 1 else pa.concat_arrays(column.chunks)
-            workers.map(
-                lambda found: self._chunks[found[0].number].add(found[1], len(array), workers),
-                nesting.shred(node, array),
+        A row group's last rows go faster: each chunk is written while later ones are encoded.
+        """
+        rows, is_one_table = self._waiting[0], len(self._waiting) == 1
+        if not is_one_table:
+            rows = _Rows(
+                pa.concat_tables([one.table for one in self._waiting]), self._waiting_bytes
             )
+        self._waiting, self._waiting_bytes = [], 0
+        while rows.count:
+            count = self._rows_that_fit(rows)
+            if count >= rows.count and is_last:
+                self._end_group(rows)
+                return
+            if count >= rows.count and (is_one_table or rows.size < _LEAST_BATCH_BYTES):
+                self._waiting, self._waiting_bytes = [rows], rows.size
+                return
+            first = self._first_rows(rows, min(count, rows.count))
+            self._add_to_group(first)
+            rows = _Rows(rows.table.slice(first.count), max(rows.size - first.size, 0))
 
-    def _seed(self, node: Node, column: pa.ChunkedArray) -> None:
-        leaf, last, is_ordered = node.leaves[0], None, column.type.ordered
-        for chunk in column.chunks:
-            entries = chunk.dictionary
-            is_wanted = is_ordered or entries.nbytes <= self._settings.dictionary_size
-            if is_wanted and (last is None or entries != last):
-                try:
-                    values = physical.to_physical(leaf, storage.convert_column(entries, leaf.type))
-                except SchemaError:
-                    return  # Only an entry that some row uses has to fit.
-                self._chunks[leaf.number].choice.seed(values, is_ordered)
-                last = entries
+    def _rows_that_fit(self, rows: _Rows) -> int:
+        count = max(self._room() * rows.count // rows.size, 1) if rows.size else rows.count
+        return min(count, self._settings.block_rows - self._group_rows)
 
-    def _close_group(self, last_rows: pa.Table | None = None, last_size: int = 0) -> None:
-        """Write each column once it is ready, while later ones are sealed and given `last_rows`."""
-        if not self._chunks:
+    def _first_rows(self, rows: _Rows, count: int) -> _Rows:
+        """At most `count`, in whole pages; fewer if they prove far larger than the average row."""
+        if self._group_rows + count < self._settings.block_rows:
+            count = count - count % self._settings.page_rows or count
+        while (first := _Rows(rows.table.slice(0, count))).size > 2 * self._room() and count > 1:
+            count //= 2
+        return first
+
+    def _add_to_group(self, rows: _Rows) -> None:
+        if self._group_rows + rows.count >= self._settings.block_rows:
+            self._end_group(rows)
             return
-        start, chunks = self._sink.position, self._chunks
-        size = sum(chunk.stored_size for chunk in chunks)
-        is_large = size > len(chunks) * _PARALLEL_CHUNK_BYTES or last_size > _PARALLEL_BYTES
-        workers = self._workers if is_large else SERIAL
+        batches = self._kernel_batches(rows)
+        tasks = _tasks(batches.leaf_sizes, self._workers.threads)
+        self._workers.map(partial(self._encode, batches, False), tasks)
+        self._group_rows += rows.count
+        before, self._group_bytes = self._group_bytes, self._group.stored_size
+        self._stored_per_raw = max((self._group_bytes - before) / max(rows.size, 1), 1 / 64)
+        if self._group_bytes >= self._settings.block_size * _FULL_SHARE:
+            self._end_group(None)
 
-        def finish(number: int) -> list[ChunkWriter]:
-            if last_rows is not None:
-                self._encode_column(last_rows, workers, number)
-            return [chunks[leaf.number].seal() for leaf in self._nodes[number].leaves]
+    def _kernel_batches(self, rows: _Rows) -> Batches:
+        table = self._plan.converted(rows.table)
+        return rows.batches if table is rows.table else Batches(table)
 
-        written: list[WrittenChunk] = []
+    def _encode(self, batches: Batches | None, is_last: bool, task: _Task) -> range:
+        share = self._workers.map if task.shares_pages else None
+        try:
+            self._group.encode(batches, task.leaves, is_last, share)
+        except ColstoreError as error:
+            with located(f"column {self._plan.leaf_owners[vars(error)['leaf']]!r}"):
+                raise
+        return task.leaves
 
-        def write(sealed: list[ChunkWriter]) -> None:
-            written.extend(chunk.write(self._sink) for chunk in sealed)
-
-        workers.feed(finish, range(len(self._nodes)), write)
-        self._chunks = []
+    def _end_group(self, last_rows: _Rows | None) -> None:
+        """Write each chunk once it is ready, while later ones take `last_rows` and are finished."""
+        start = self._file.position
+        batches = self._kernel_batches(last_rows) if last_rows else None
+        sizes = batches.leaf_sizes if batches else self._group.dictionary_sizes
+        self._workers.feed(
+            partial(self._encode, batches, True),
+            _tasks(sizes, self._workers.threads),
+            partial(self._file.add_chunks, self._group),
+        )
         self._groups.append(
             {
-                "total_byte_size": sum(c.meta_data["total_uncompressed_size"] for c in written),
-                "num_rows": self._group_rows,
-                "sorting_columns": _sorting_columns(self._nodes, self._options.sorted_by) or None,
+                "total_compressed_size": self._file.position - start,
+                "total_byte_size": self._file.end_row_group(self._group),
+                "num_rows": self._group_rows + (last_rows.count if last_rows else 0),
+                "sorting_columns": self._plan.sorting_columns,
                 "file_offset": start,
-                "total_compressed_size": self._sink.position - start,
                 "ordinal": len(self._groups) if len(self._groups) < 2**15 else None,
             }
         )
-        for meta_data, bloom_filter, column_index, offset_index in written:
-            if bloom_filter is not None:
-                meta_data["bloom_filter_offset"] = self._sink.write(bloom_filter)
-                meta_data["bloom_filter_length"] = len(bloom_filter)
-            encoded = thrift.encode(structs.COLUMN_META_DATA, meta_data)
-            self._written.append((encoded, column_index, offset_index))
-        self._group_rows = 0
-
-    def _write_indexes(self) -> Iterator[bytes]:
-        """Write all column indexes and then all offset indexes, and give each ColumnChunk."""
-        places = [index and self._sink.write(index) for _, index, _ in self._written]
-        for (meta_data, column_index, offset_index), place in zip(
-            self._written, places, strict=True
-        ):
-            chunk = {
-                "file_offset": 0,
-                "meta_data": meta_data,
-                "offset_index_offset": self._sink.write(offset_index),
-                "offset_index_length": len(offset_index),
-                "column_index_offset": place,
-                "column_index_length": column_index and len(column_index),
-            }
-            yield thrift.encode(structs.COLUMN_CHUNK, chunk)
+        self._start_group()
 
     def _write_footer(self) -> None:
-        chunks, width = list(self._write_indexes()), len(self._leaves)
-        fields: Fields = {
-            "version": 1,
-            "schema": self._elements,
+        chunks = self._file.add_page_index(len(self._groups))
+        fields = self._plan.footer | {
             "num_rows": sum(group["num_rows"] for group in self._groups),
             "row_groups": [
-                {"columns": chunks[number * width : (number + 1) * width], **group}
-                for number, group in enumerate(self._groups)
+                group | {"columns": columns}
+                for group, columns in zip(self._groups, chunks, strict=True)
             ],
-            "key_value_metadata": arrow_schema.key_values(
-                self._categories.schema, self._options.table_note
-            ),
-            "created_by": times.writer_name(self._schema, self._nodes).encode() + _VERSION,
-            "column_orders": [{"TYPE_ORDER": {}}] * width,
         }
+        if self._categories is not None:
+            fields["key_value_metadata"] = self._plan.key_values(self._categories.schema)
         footer = thrift.encode(structs.FILE_META_DATA, fields)
         if len(footer) > _OTHERS_FOOTER_BYTES * 0.9 or len(self._groups) > _OTHERS_LIST_SIZE * 0.9:
             warnings.warn(
@@ -241,33 +208,42 @@ class ParquetWriter:
                 "may be more than other readers accept; raise parquet.block.size",
                 stacklevel=2,
             )
-        self._sink.finish(footer)
+        self._file.finish(checksums.ending(self._file.checksum_table, footer))
 
 
-def _bloom_leaves(nodes: Sequence[Node], names: Sequence[str]) -> set[int]:
-    """A name is a column or a dotted path, and stands for every leaf under it."""
-    found: set[int] = set()
-    for name in names:
-        leaves = [
-            leaf for node in nodes for leaf in node.leaves if f"{leaf.name}.".startswith(f"{name}.")
-        ]
-        if not leaves:
-            known = suggestion(name, (node.name for node in nodes))
-            raise SchemaError(f"there is no column {name!r} to give a bloom filter; {known}")
-        found.update(leaf.number for leaf in leaves if bloom.has_keys(leaf))
-    return found
-
-
-def _sorting_columns(nodes: Sequence[Node], keys: Sequence[tuple[str, bool]]) -> list[Fields]:
-    """The keys, up to the first that is not a primitive column of this file."""
-    leaves = (
-        {node.name: node.leaves[0].number for node in nodes if node.shape == "leaf"} if keys else {}
+def _tasks(sizes: Sequence[int], threads: int) -> list[_Task]:
+    """Runs of neighbouring leaves. One that could leave other threads idle shares its pages."""
+    total = sum(sizes) + _CHUNK_BYTES * len(sizes)
+    if threads == 1 and total < _LEAST_SHARED_BYTES:
+        return [_Task(range(len(sizes)), False)]
+    target = max(
+        min(total // (threads * _TASKS_PER_THREAD), _LEAST_SHARED_BYTES), _LEAST_TASK_BYTES
     )
-    columns = []
-    for name, descending in keys:
-        if name not in leaves:
-            break
-        columns.append(
-            {"column_idx": leaves[name], "descending": descending, "nulls_first": not descending}
-        )
-    return columns
+    tasks, start, filled = [], 0, 0
+    for number, size in enumerate(sizes):
+        filled, total = filled + size + _CHUNK_BYTES, total - size - _CHUNK_BYTES
+        is_large = threads > 1 and size >= _LEAST_SHARED_BYTES
+        if is_large and start < number:
+            tasks.append(_Task(range(start, number), False))
+            start = number
+        if filled >= target or number == len(sizes) - 1:
+            is_late = size * threads * _COST_SPREAD > total
+            tasks.append(_Task(range(start, number + 1), is_large and is_late))
+            start, filled = number + 1, 0
+    return tasks
+
+
+def _kernel_options(settings: Settings) -> dict[str, object]:
+    """The fields of the struct `Options` in kernels/parquet_writer/records.pxd."""
+    codec = settings.compression
+    is_default_zstd = codec.name == "zstd" and codec.level is None
+    return {
+        **vars(settings),
+        "codec": compression.compressor(codec),
+        "fast_codec": compression.compressor(_FAST_ZSTD if is_default_zstd else codec),
+        "codec_number": compression.WRITTEN[codec.name],
+        "is_compressed": codec.name != "none",
+        "codes_entropy": codec.name in ("zstd", "gzip", "brotli"),
+        "is_legacy": settings.compat == "legacy",
+        "is_latest": settings.compat == "latest",
+    }

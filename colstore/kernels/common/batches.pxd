@@ -1,0 +1,67 @@
+from libc.stdint cimport int32_t, int64_t
+
+from colstore.kernels.common.arrow_c cimport ArrowArray, ArrowSchema
+
+
+# Arrow's physical layouts, and what `Field.width` is for each.
+cdef enum Layout:
+    NULLS
+    BITS
+    FIXED  # the bytes of a value
+    STRINGS  # the bytes of an offset
+    VIEWS
+    LIST  # the bytes of an offset; a map is a list of structs
+    FIXED_LIST  # the elements of a list
+    LIST_VIEW  # the bytes of an offset
+    STRUCT
+    UNION
+    RUN_ENDS  # one child, the values
+    DICTIONARY  # the bytes of an index; one child, the entries
+
+
+cdef struct Field:
+    const char *name
+    Layout layout
+    int64_t width
+    bint nullable
+    bint is_signed
+    Field *parent
+    int64_t number  # among its parent's children
+    Field *children
+    int64_t child_count
+    int64_t first_leaf
+
+
+cdef class Batches:
+    cdef readonly int64_t num_rows
+    cdef ArrowSchema schema
+    cdef ArrowArray *arrays  # a struct array for each batch
+    cdef int64_t count
+    cdef Field *fields  # the root first
+    cdef Field **leaves  # depth first, as Parquet numbers its columns
+    cdef double *sizes  # of the leaves
+    cdef int64_t field_count, leaf_count
+
+    cdef int _describe(self, const ArrowSchema *schema, Field *field) except? -1 nogil
+
+
+cdef inline int64_t offset_at(const void *offsets, int64_t width, int64_t slot) noexcept nogil:
+    return (<const int32_t *>offsets)[slot] if width == 4 else (<const int64_t *>offsets)[slot]
+
+
+cdef inline int64_t first_element(
+    const Field *field, const ArrowArray *array, int64_t slot
+) noexcept nogil:
+    """Where a slot's list starts in the child array, or its string in the data."""
+    slot += array.offset
+    if field.layout == FIXED_LIST:
+        return slot * field.width
+    return offset_at(array.buffers[1], field.width, slot)
+
+
+cdef inline bint has_bitmap(const ArrowArray *array) noexcept nogil:
+    """Whether a validity bitmap may mark some slot as null."""
+    return array.null_count != 0 and array.n_buffers > 0 and array.buffers[0] != NULL
+
+
+cdef int64_t index_at(const Field *field, const ArrowArray *array, int64_t slot) noexcept nogil

@@ -1,0 +1,6 @@
+import pyarrow as pa
+
+class Batches:
+    num_rows: int
+    leaf_sizes: list[int]
+    def __init__(self, table: pa.Table) -> None: ...

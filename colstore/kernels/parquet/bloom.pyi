@@ -1,0 +1,3 @@
+from colstore.arrow.buffers import Vector
+
+def may_hold(bitset: Vector, hashes: Vector) -> int: ...

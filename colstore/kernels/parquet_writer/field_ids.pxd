@@ -1,0 +1,42 @@
+# The ids of the fields of parquet.thrift that kernels write.
+
+cdef enum:  # PageHeader
+    PAGE_TYPE = 1, UNCOMPRESSED_PAGE_SIZE, COMPRESSED_PAGE_SIZE, CRC, DATA_PAGE_HEADER
+    DICTIONARY_PAGE_HEADER = 7
+
+cdef enum:  # DataPageHeader, whose first two are also DictionaryPageHeader's
+    PAGE_NUM_VALUES = 1, PAGE_ENCODING, DEFINITION_LEVEL_ENCODING, REPETITION_LEVEL_ENCODING
+
+cdef enum:  # Statistics
+    DEPRECATED_MAX = 1, DEPRECATED_MIN, NULL_COUNT
+    MAX_VALUE = 5, MIN_VALUE, IS_MAX_VALUE_EXACT, IS_MIN_VALUE_EXACT, NAN_COUNT
+
+cdef enum:  # ColumnIndex
+    NULL_PAGES = 1, MIN_VALUES, MAX_VALUES, BOUNDARY_ORDER, NULL_COUNTS
+    NAN_COUNTS = 8
+
+cdef enum:  # OffsetIndex
+    PAGE_LOCATIONS = 1
+
+cdef enum:  # PageLocation
+    LOCATION_OFFSET = 1, LOCATION_SIZE, FIRST_ROW_INDEX
+
+cdef enum:  # PageEncodingStats
+    STATS_PAGE_TYPE = 1, STATS_ENCODING, STATS_COUNT
+
+cdef enum:  # SizeStatistics
+    UNENCODED_BYTE_ARRAY_DATA_BYTES = 1
+
+cdef enum:  # ColumnMetaData
+    TYPE = 1, ENCODINGS, PATH_IN_SCHEMA, CODEC, NUM_VALUES
+    TOTAL_UNCOMPRESSED_SIZE = 6, TOTAL_COMPRESSED_SIZE
+    DATA_PAGE_OFFSET = 9
+    DICTIONARY_PAGE_OFFSET = 11, STATISTICS, ENCODING_STATS
+    BLOOM_FILTER_OFFSET = 14, BLOOM_FILTER_LENGTH, SIZE_STATISTICS
+
+cdef enum:  # ColumnChunk
+    FILE_OFFSET = 2, META_DATA, OFFSET_INDEX_OFFSET, OFFSET_INDEX_LENGTH
+    COLUMN_INDEX_OFFSET = 6, COLUMN_INDEX_LENGTH
+
+cdef enum:  # BloomFilterHeader, whose last three are unions of one empty member
+    NUM_BYTES = 1, ALGORITHM, HASH, COMPRESSION

@@ -1,0 +1,19 @@
+from libc.stdint cimport int64_t
+
+from colstore.kernels.common.growing cimport Buffer
+from colstore.kernels.parquet_writer.records cimport Chunk, Leaf, Options
+
+
+cdef class Leaves:
+    cdef list plans
+    cdef Buffer memory
+    cdef Leaf *leaves
+    cdef int64_t count
+
+
+cdef class RowGroup:
+    cdef Leaves plan
+    cdef Options options
+    cdef Buffer memory
+    cdef Chunk *chunks
+    cdef int64_t count
