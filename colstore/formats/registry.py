@@ -15,7 +15,7 @@ DEFAULT_FORMAT = "orc"
 HIVE_TEXT = "textfile"
 """Hive's default, and the format of a file that shows no other."""
 
-_PACKAGES = ("orc", "parquet", "text", "sequencefile", "csv")
+_PACKAGES = ("orc", "parquet", "text", "sequencefile", "csv", "jsonl")
 _registered: dict[str, Format] = {}
 
 

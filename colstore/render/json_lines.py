@@ -10,7 +10,9 @@ import pyarrow.compute as pc
 
 from colstore.arrow import buffers
 from colstore.arrow.buffers import Vector
-from colstore.arrow.vectors import array_of, offsets_of
+from colstore.arrow.vectors import array_of, offsets_of, strings_of
+from colstore.errors import SchemaError
+from colstore.kernels.text.strings import format_binary
 from colstore.render.values import interval_text, temporal_text
 from colstore.types.storage import convert_column, plain_type
 from colstore.types.units import FRACTION_DIGITS
@@ -27,11 +29,14 @@ _ESCAPES = {"\\": "\\\\", '"': '\\"'} | {
 _HARMLESS_BYTES = bytes(set(range(256)) - {character.encode()[0] for character in _ESCAPES})
 
 
-def json_lines(batch: pa.RecordBatch) -> memoryview:
-    """One JSON object per row, each with its line end, as UTF-8."""
+def json_lines(batch: pa.RecordBatch, for_file: bool = False) -> memoryview:
+    """One JSON object per row, each with its line end, as UTF-8.
+
+    `for_file` follows Hive and Spark: decimals are numbers, maps objects, and binary base64.
+    """
     if not batch.num_columns:
         return memoryview(b"{}\n" * batch.num_rows)
-    return _bytes(_objects(batch.schema.names, [_plain(c) for c in batch.columns], "\n"))
+    return _bytes(_objects(batch.schema.names, [_plain(c) for c in batch.columns], for_file, "\n"))
 
 
 def tab_separated(batch: pa.RecordBatch) -> memoryview:
@@ -45,33 +50,35 @@ def _plain(array: pa.Array) -> pa.Array:
     return converted.combine_chunks() if isinstance(converted, pa.ChunkedArray) else converted
 
 
-def _json(array: pa.Array) -> Texts:
+def _json(array: pa.Array, for_file: bool = False) -> Texts:
     kind = array.type
     if pa.types.is_floating(kind):
         return _floats(array, quote='"')
     if pa.types.is_nested(kind) or pa.types.is_integer(kind) or kind in (pa.bool_(), pa.null()):
-        return _bare(array)
-    return _join('"', _escaped(array, '"') if kind == pa.string() else _bare(array), '"')
+        return _bare(array, for_file)
+    if for_file and pa.types.is_decimal(kind):
+        return _decimals(array)
+    return _join('"', _escaped(array, '"') if kind == pa.string() else _bare(array, for_file), '"')
 
 
-def _bare(array: pa.Array) -> Texts:
+def _bare(array: pa.Array, for_file: bool = False) -> Texts:
     kind = array.type
     if kind == pa.string():
         return _escaped(array, quote="")
     if pa.types.is_binary(kind) or pa.types.is_fixed_size_binary(kind):
-        return _hex(array.cast(pa.large_binary()))
+        return _base64(array.cast(pa.binary())) if for_file else _hex(array.cast(pa.large_binary()))
     if pa.types.is_floating(kind):
         return _floats(array, quote="")
     if pa.types.is_decimal(kind):
         return _decimals(array)
     if pa.types.is_temporal(kind):
-        return _temporals(array)
+        return _checked_years(_temporals(array), kind) if for_file else _temporals(array)
     if pa.types.is_union(kind):
         return _unions(array)
     if pa.types.is_struct(kind):
-        return _structs(array)
+        return _structs(array, for_file)
     if pa.types.is_nested(kind):
-        return _lists(array)
+        return _lists(array, for_file)
     return array.cast(_TEXT)
 
 
@@ -119,6 +126,25 @@ def _escaped(strings: pa.Array, quote: str) -> Texts:
 def _hex(array: pa.Array) -> Texts:
     offsets = offsets_of(array, np.int64)
     return _with_nulls(_texts(2 * (offsets - offsets[0]), _bytes(array).hex().encode()), array)
+
+
+def _base64(array: pa.Array) -> Texts:
+    data, bounds = strings_of(array)
+    out = buffers.empty(int(bounds[-1] - bounds[0]) * 4 // 3 + 4 * len(array))
+    offsets = buffers.empty(len(array) + 1, np.int32)
+    format_binary(data, bounds, out, offsets)
+    return _with_nulls(_texts(offsets, out[: offsets[-1]].tobytes()), array)
+
+
+def _checked_years(texts: Texts, kind: pa.DataType) -> Texts:
+    if pa.types.is_date(kind) or pa.types.is_timestamp(kind):
+        is_far = pc.not_equal(pc.find_substring(texts, "-"), len("YYYY"))
+        if is_far.true_count:
+            raise SchemaError(
+                f"{texts.filter(is_far)[0]} would not read back from JSON, which holds only the "
+                "years 0 to 9999; write ORC or Parquet"
+            )
+    return texts
 
 
 def _floats(array: pa.Array, quote: str) -> Texts:
@@ -169,33 +195,39 @@ def _temporals(array: pa.Array) -> Texts:
     return _join(texts, "Z") if is_timestamp and kind.tz else texts
 
 
-def _objects(names: list[str], columns: list[pa.Array], end: str = "") -> Texts:
+def _objects(names: list[str], columns: list[pa.Array], for_file: bool, end: str = "") -> Texts:
     parts: list[str | Texts] = []
     for name, column in zip(names, columns, strict=True):
         key = "".join(_ESCAPES.get(character, character) for character in name)
-        parts += [f'{"," if parts else "{"}"{key}":', _json(column)]
+        parts += [f'{"," if parts else "{"}"{key}":', _json(column, for_file)]
     return _join(*parts, "}" + end, null="null")
 
 
-def _structs(array: pa.Array) -> Texts:
+def _structs(array: pa.Array, for_file: bool) -> Texts:
     if not array.type.num_fields:
         return _with_nulls(pa.repeat(_literal("{}"), len(array)), array)
     # Not `flatten`, which ends the process on a union in a NULL struct.
     members = [array.field(index) for index in range(array.type.num_fields)]
-    return _with_nulls(_objects(array.type.names, members), array)
+    return _with_nulls(_objects(array.type.names, members, for_file), array)
 
 
-def _lists(array: pa.Array) -> Texts:
+def _lists(array: pa.Array, for_file: bool) -> Texts:
     offsets = offsets_of(array, np.int32)
     items = array.values.slice(offsets[0], offsets[-1] - offsets[0])
-    if pa.types.is_map(array.type):
-        # Pairs, since a key may be of any type, and may repeat.
-        texts = _join("[", _json(items.field(0)), ",", _json(items.field(1)), "]", null="null")
-    else:
-        texts = pc.coalesce(_json(items), _literal("null"))
+    opening, closing = "[", "]"
+    if not pa.types.is_map(array.type):
+        texts = pc.coalesce(_json(items, for_file), _literal("null"))
+    elif for_file and not pa.types.is_nested(array.type.key_type):
+        keys = items.field(0)
+        names = _escaped(keys, '"') if keys.type == pa.string() else _bare(keys, for_file)
+        texts = _join('"', names, '":', _json(items.field(1), for_file), null="null")
+        opening, closing = "{", "}"
+    else:  # Pairs, since a key may be of any type, and may repeat.
+        keys, values = (_json(items.field(index), for_file) for index in (0, 1))
+        texts = _join("[", keys, ",", values, "]", null="null")
     rebased = [None, pa.py_buffer(offsets - offsets[0])]
     lists = pa.Array.from_buffers(pa.list_(_TEXT), len(array), rebased, children=[texts])
-    return _with_nulls(_join("[", pc.binary_join(lists, _literal(",")), "]"), array)
+    return _with_nulls(_join(opening, pc.binary_join(lists, _literal(",")), closing), array)
 
 
 def _unions(array: pa.Array) -> Texts:

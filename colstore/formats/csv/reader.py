@@ -11,10 +11,9 @@ import numpy as np
 import pyarrow as pa
 
 from colstore import limits
-from colstore.arrow.buffers import Bytes
+from colstore.arrow.buffers import Bytes, Vector
 from colstore.arrow.rows import rows_only
 from colstore.arrow.vectors import offsets_of
-from colstore.codecs.hadoop import codec_of_file
 from colstore.errors import SchemaError
 from colstore.formats.csv.inference import NO_EVIDENCE, Evidence, TypeInference
 from colstore.formats.csv.options import FOOTER_LINES, parse_options
@@ -22,15 +21,20 @@ from colstore.formats.csv.parsers import ColumnParser, is_date, is_text
 from colstore.formats.csv.records import Column, Records, body, split_block
 from colstore.formats.csv.sniffer import read_start, sniff
 from colstore.formats.csv.strays import find_stray
-from colstore.formats.description import ColumnSummary, Description, Region
+from colstore.formats.description import Description
 from colstore.formats.protocols import ReadOptions, ReadRequest, Split
 from colstore.formats.text import casts
 from colstore.formats.text.encoding import as_utf8, decompressed
-from colstore.formats.text.inferring import Block, InferringReader, cut_blocks, misfit_error
+from colstore.formats.text.inferring import (
+    Block,
+    InferringReader,
+    cut_blocks,
+    misfit_error,
+    wrong_guess,
+)
 from colstore.io import Source
 from colstore.kernels.text import csv_records
 from colstore.threads import Workers
-from colstore.types.hive import type_name
 from colstore.types.storage import convert_column, plain_type
 from colstore.types.timestamps import Timestamps
 
@@ -238,7 +242,7 @@ class CsvReader(InferringReader[Records]):
         evidence = self._evidence[name] & self._observe(batch, name)
         chosen = self._chooser.settled_parser(name, evidence, self._declared.get(name))
         if chosen != self._inferred[name]:
-            raise self._wrong_guess(batch.block, name)
+            raise wrong_guess(batch.block, name)
 
     def _with_misfits(self, batch: Records, field: pa.Field, texts: pa.Array) -> pa.Array:
         parser = self._parsers[field.name]
@@ -255,30 +259,20 @@ class CsvReader(InferringReader[Records]):
         raise misfit_error(place, field, field.name, is_far)
 
     def describe(self) -> Description:
-        def measure(batch: Records) -> list[tuple[int, int]]:
-            columns = (self._column(batch, name).strings() for name in names)
-            return [(int(offsets_of(c)[-1]) + len(c), c.null_count) for c in columns]
+        def measure(batch: Records) -> Vector:
+            found = np.full((len(self.schema), 2), (0, batch.size))
+            for index, name in enumerate(self.schema.names):
+                if name in self._indexes:
+                    texts = self._column(batch, name).strings()
+                    found[index] = offsets_of(texts)[-1] + len(texts), texts.null_count
+            return found
 
-        names = [name for name in self._indexes if name in self.schema.names]
-        size, rows, totals = self._source.size, 0, np.zeros((len(names), 2), np.int64)
-        for batch, measured in self._scan(measure, Workers(self._inference.threads)):
-            rows, totals = rows + batch.size, totals + np.reshape(measured, totals.shape)
-        # Rows are compressed together, so a column's stored bytes are its share of the text.
-        share = min(size / max(totals[:, 0].sum(), 1), 1)
-        summaries = [
-            ColumnSummary(name, type_name(self.schema.field(name)), ["TEXT"], int(raw * share),
-                          int(raw), int(nulls), None, None)
-            for name, (raw, nulls) in zip(names, totals, strict=True)
-        ]  # fmt: skip
         details = {
             "separator": chr(self._syntax.separator),
             "encoding": self._options.encoding,
             "lines before the data": len(self._header.preamble.splitlines()),
         }
-        compression = codec_of_file(self._source.name)
-        return Description(
-            "csv", compression, rows, size, details, summaries, [Region("rows", 0, size)]
-        )
+        return self._describe("csv", details, measure)
 
 
 def check_flat(field: pa.Field) -> pa.DataType:

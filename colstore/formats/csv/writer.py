@@ -7,7 +7,6 @@ import pyarrow.compute as pc
 from pyarrow import types
 
 from colstore.arrow.buffers import Bytes
-from colstore.arrow.sizes import plain_size
 from colstore.codecs.hadoop import compress_block
 from colstore.errors import CorruptFileError, SchemaError, UnsupportedError, located
 from colstore.formats.csv import options as keys
@@ -17,14 +16,12 @@ from colstore.formats.csv.reader import TOTALS, check_flat
 from colstore.formats.csv.records import Column
 from colstore.formats.csv.sniffer import SAMPLE_BYTES, read_start, sniff
 from colstore.formats.protocols import Sidecar, WriteOptions
+from colstore.formats.text.batches import text_batches
 from colstore.formats.text.dialect import ESCAPE
 from colstore.formats.text.encoding import ENCODING
 from colstore.io import Sink
 from colstore.threads import Workers
 from colstore.types.storage import convert_column, plain_type
-
-# Small enough that a batch's text stays in cache between being formatted and being joined.
-_BATCH_BYTES, _BATCH_BYTES_PER_COLUMN = 1 << 20, 16 << 10
 
 
 class CsvWriter:
@@ -66,13 +63,8 @@ class CsvWriter:
             self._emit(header, compress_block(header, self._compression))
 
     def write(self, table: pa.Table) -> None:
-        size = sum(map(plain_size, table.columns))
-        batch_bytes = max(_BATCH_BYTES, _BATCH_BYTES_PER_COLUMN * table.num_columns)
-        rows = max(1, len(table) * batch_bytes // max(size, len(table) * table.num_columns, 1))
-        batches = (table.slice(start, rows) for start in range(0, len(table), rows))
-        with closing(
-            self._workers.stream(self._encode, batches, 2 * self._workers.threads)
-        ) as done:
+        ahead = 2 * self._workers.threads
+        with closing(self._workers.stream(self._encode, text_batches(table), ahead)) as done:
             for batch, text, stored in done:
                 self._needs_definition = self._needs_definition or self._would_be_misread(batch)
                 self._emit(text, stored)

@@ -1,4 +1,4 @@
-"""What TEXTFILE and SequenceFile writers share: encoding and compressing batches in parallel."""
+"""What the writers of text share: encoding and compressing batches in parallel."""
 
 from collections.abc import Callable, Iterator
 from contextlib import closing
@@ -6,6 +6,7 @@ from contextlib import closing
 import pyarrow as pa
 
 from colstore.arrow.buffers import Bytes
+from colstore.arrow.sizes import plain_size
 from colstore.formats.text.encode import RowEncoder
 from colstore.formats.text.primitives import Cells
 from colstore.threads import Workers
@@ -15,6 +16,14 @@ BATCH_BYTES = 2 << 20
 _BATCH_BYTES_PER_COLUMN = 4 << 10
 # Dictionaries and runs hide how large their rows are, until they are expanded.
 _BATCH_ROWS = 1 << 16
+
+
+def text_batches(table: pa.Table) -> Iterator[pa.Table]:
+    """Slices whose text stays in cache between being formatted and being joined."""
+    size = max(sum(map(plain_size, table.columns)), len(table) * table.num_columns, 1)
+    most = max(BATCH_BYTES // 2, 4 * _BATCH_BYTES_PER_COLUMN * table.num_columns)
+    rows = max(len(table) * most // size, 1)
+    return (table.slice(start, rows) for start in range(0, len(table), rows))
 
 
 class BatchWriter:

@@ -6,16 +6,18 @@ reader checks each later value against its guess, and raises TypeGuessError befo
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from itertools import chain, islice
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
+import numpy as np
 import pyarrow as pa
 
 from colstore import limits
 from colstore.arrow import buffers
 from colstore.arrow.buffers import Bytes, Vector
+from colstore.codecs.hadoop import codec_of_file
 from colstore.errors import (
     ColstoreError,
     CorruptFileError,
@@ -23,7 +25,7 @@ from colstore.errors import (
     TimestampRangeError,
     TypeGuessError,
 )
-from colstore.formats.description import Verification
+from colstore.formats.description import ColumnSummary, Description, Region, Verification
 from colstore.formats.protocols import ReadOptions, ReadRequest, Split
 from colstore.formats.text.dialect import MALFORMED
 from colstore.formats.text.encoding import first_invalid_line, not_encoded_as
@@ -96,6 +98,13 @@ def cut_blocks(
         data = buffers.joined([*held, _LINE_FEED])
         data = data[:-1] if data[-2] == ord("\n") else data
         yield Block(data, line, split.count_lines(data), done + size, True)
+
+
+def wrong_guess(block: Block, column: str) -> TypeGuessError:
+    return TypeGuessError(
+        f"column {column!r}: a value on or after line {block.first_line:,} does not fit the type "
+        "of the first rows"
+    )
 
 
 def misfit_error(place: str, field: pa.Field, column: str, fits_microseconds: bool) -> SchemaError:
@@ -178,12 +187,6 @@ class InferringReader(ABC, Generic[Rows]):
         """Whether a block's values may not fit the inferred types."""
         return self._sample_end is not None and block.end > self._sample_end
 
-    def _wrong_guess(self, block: Block, column: str) -> TypeGuessError:
-        return TypeGuessError(
-            f"column {column!r}: a value on or after line {block.first_line:,} does not fit the "
-            "type of the first rows"
-        )
-
     def _has_types(self) -> bool:
         """Whether the rows so far can be typed at all."""
         return True
@@ -191,6 +194,24 @@ class InferringReader(ABC, Generic[Rows]):
     @abstractmethod
     def _is_settled(self, needs_values: bool) -> bool:
         """Whether the types so far are a fair guess, which `read` can tell if it is wrong."""
+
+    def _describe(
+        self, name: str, details: Mapping[str, object], measure: Callable[[Rows], Vector]
+    ) -> Description:
+        """`measure` gives each column's bytes of text and its NULLs, in a batch."""
+        size, rows, totals = self._source.size, 0, np.zeros((len(self.schema), 2), np.int64)
+        for batch, found in self._scan(measure, Workers(self._inference.threads)):
+            rows, totals = rows + batch.size, totals + found
+        # Rows are compressed together, so a column's stored bytes are its share of the text.
+        share = min(size / max(totals[:, 0].sum(), 1), 1)
+        columns = [
+            ColumnSummary(
+                field.name, type_name(field), ["TEXT"], int(raw * share), raw, nulls, None, None
+            )
+            for field, (raw, nulls) in zip(self.schema, totals.tolist(), strict=True)
+        ]
+        compression, regions = codec_of_file(self._source.name), [Region("rows", 0, size)]
+        return Description(name, compression, rows, size, details, columns, regions)
 
     def verify(self, workers: Workers) -> Verification:
         damage = []

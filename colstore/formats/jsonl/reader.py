@@ -1,0 +1,206 @@
+"""Reads JSON Lines, or one JSON array of objects: infers a schema, and parses in parallel."""
+
+import itertools
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import closing
+
+import numpy as np
+import pyarrow as pa
+
+from colstore import limits
+from colstore.arrow import buffers
+from colstore.arrow.buffers import Bytes, Vector
+from colstore.arrow.rows import rows_only
+from colstore.errors import CorruptFileError, SchemaError, located
+from colstore.formats.description import Description
+from colstore.formats.jsonl.decode import Decoder, Node
+from colstore.formats.jsonl.inference import Shape, merge_fields, observe_fields
+from colstore.formats.jsonl.tape import Framing, Records, Tape, Values
+from colstore.formats.protocols import ReadOptions, ReadRequest, Split
+from colstore.formats.text.dialect import is_lenient, timestamp_formats
+from colstore.formats.text.encoding import (
+    ENCODING,
+    as_utf8,
+    decode_start,
+    decompressed,
+    encoding_name,
+)
+from colstore.formats.text.inferring import (
+    BATCH_VALUES,
+    Block,
+    InferringReader,
+    cut_blocks,
+    wrong_guess,
+)
+from colstore.io import Source
+from colstore.kernels.text import csv_records, json_tape, strings
+from colstore.threads import Workers
+from colstore.types.storage import children, convert_column, map_leaves, plain_field, plain_type
+
+# A first line that leaves its object open.
+_OPEN_LINE = re.compile(rb"\s*\{([^\r\n]*[{\[,:])?[ \t]*[\r\n]\s*[^\s{]")
+
+
+class JsonReader(InferringReader[Records]):
+    _checks = "the JSON, and every value against its column's type"
+
+    def __init__(self, source: Source, options: ReadOptions) -> None:
+        super().__init__(source, options)
+        self._encoding = encoding_name(options.properties.get(ENCODING, "utf-8"))
+        self._lenient = is_lenient(options.properties)
+        self._framing = self._find_framing()
+        self._shapes: dict[str, Shape] = {}
+        timestamps, is_declared = options.timestamps, options.schema is not None
+        if options.schema is None:
+            for _, found in self._sample(self._observe):
+                self._shapes = merge_fields(self._shapes, found)
+                limits.check("the number of columns", len(self._shapes), limits.COLUMNS)
+            schema = pa.schema([(name, shape.type) for name, shape in self._shapes.items()])
+        else:
+            schema = check_types(options.schema)
+        self.schema = timestamps.apply(schema) if is_declared else _in_unit(schema, timestamps.unit)
+        self.valueless = frozenset(name for name, shape in self._shapes.items() if not shape.kinds)
+        self._width = sum(_width(plain_type(kind)) for kind in schema.types) + 1
+        formats = timestamp_formats(options.properties) if is_declared else ()
+        self._decoder = Decoder(is_declared, timestamps.floors, formats, source.stats)
+
+    def _text(self) -> Iterator[Bytes]:
+        return as_utf8(decompressed(self._source), self._encoding)
+
+    def _find_framing(self) -> Framing:
+        start = next((bytes(chunk) for chunk in self._text() if bytes(chunk).strip()), b"")
+        decode_start(start[:200])
+        if start.lstrip().startswith(b"["):
+            return Framing.ARRAY
+        return Framing.CONCATENATED if _OPEN_LINE.match(start) else Framing.LINES
+
+    def _blocks(self, first: int, most: int) -> Iterator[Block]:
+        if self._framing == Framing.LINES:
+            return cut_blocks(self._text(), _last_line_end, 1, first, most)
+        blocks = cut_blocks(self._text(), json_tape.last_object_end, 1, first, most)
+        blocks = (
+            block._replace(data=buffers.joined([block.data, buffers.view(b"\n")]))
+            for block in blocks
+        )
+        return _without_brackets(blocks) if self._framing == Framing.ARRAY else blocks
+
+    def _batches(self, block: Block) -> Iterator[Records]:
+        tape = Tape(block, self._framing, self._lenient)
+        step = BATCH_VALUES // self._width + 1
+        for start in range(0, max(len(tape.rows), 1), step):
+            rows = Values(tape, tape.rows[start : start + step])
+            yield Records(block, rows, start + step >= len(tape.rows))
+
+    def _observe(self, batch: Records) -> dict[str, Shape]:
+        return observe_fields(batch.rows, list(batch.rows.members()), self._shapes)
+
+    def _has_types(self) -> bool:
+        return all(_has_path(self._shapes, column.lower()) for column in self._inference.columns)
+
+    def _is_settled(self, needs_values: bool) -> bool:
+        has_gaps = any(shape.has_gaps for shape in self._shapes.values())
+        return self._has_types() and not (needs_values and has_gaps)
+
+    def adopt(self, kinds: Mapping[str, pa.DataType]) -> None:
+        """Give columns the types that a table's other files call for, where no conversion would."""
+        for index, field in enumerate(self.schema):
+            kind = kinds.get(field.name, field.type)
+            if kind == pa.string() or pa.types.is_date(field.type):
+                self.schema = self.schema.set(index, field.with_type(kind))
+
+    def read(self, split: Split, request: ReadRequest, workers: Workers) -> Iterator[pa.Table]:
+        fields = [plain_field(field) for field in request.fields]
+        seen = [Node(field.name, field.name, field) for field in fields]
+        unseen = [Node(f.name, f.name, f, self._shapes.get(f.name)) for f in fields]
+
+        def decode(batch: Records) -> pa.Table:
+            if batch.ends_block:
+                self._source.stats.add(malformed_values=batch.rows.tape.bad_lines)
+            groups, is_guessed = list(batch.rows.members()), self._is_unseen(batch.block)
+            for group in groups if is_guessed else ():
+                if group.name not in self._shapes:
+                    raise wrong_guess(batch.block, group.name)
+            if not fields:
+                return rows_only(batch.size)
+            arrays = self._decoder.columns(batch.rows, groups, unseen if is_guessed else seen)
+            for index, field in enumerate(request.fields):
+                with located(f"column {field.name!r}"):
+                    arrays[index] = convert_column(arrays[index], field.type)
+            return pa.Table.from_arrays(arrays, schema=request.fields)
+
+        with closing(self._scan(decode, workers)) as results:
+            for _, table in results:
+                yield table
+
+    def describe(self) -> Description:
+        def measure(batch: Records) -> Vector:
+            found = np.full((len(self.schema), 2), (0, batch.size))
+            for name, tokens, _ in batch.rows.members():
+                if (index := places.get(name, places.get(name.lower()))) is not None:
+                    values = Values(batch.rows.tape, tokens)
+                    found[index] += (
+                        strings.measure(*values.fields[1:]),
+                        -np.count_nonzero(values.kind_of),
+                    )
+            return found
+
+        places = {name.lower(): index for index, name in enumerate(self.schema.names)}
+        places |= zip(self.schema.names, itertools.count())
+        details = {"framing": self._framing.name.lower(), "encoding": self._encoding}
+        return self._describe("json", details, measure)
+
+
+def check_types(schema: pa.Schema) -> pa.Schema:
+    for field in schema:
+        kinds = [plain_type(field.type)]
+        for kind in kinds:
+            if pa.types.is_union(kind) or pa.types.is_interval(kind):
+                raise SchemaError(
+                    f"column {field.name!r}: JSON cannot hold {kind}; "
+                    "leave it out, or use another format"
+                )
+            kinds += [child.type for child in children(kind)]
+    return schema
+
+
+def _width(kind: pa.DataType) -> int:
+    """The number of values that a row has for a column even if its text leaves them out."""
+    return 1 + (sum(_width(field.type) for field in kind) if pa.types.is_struct(kind) else 0)
+
+
+def _in_unit(schema: pa.Schema, unit: str | None) -> pa.Schema:
+    def change(leaf: pa.DataType) -> pa.DataType:
+        return pa.timestamp(unit, leaf.tz) if pa.types.is_timestamp(leaf) else leaf
+
+    return pa.schema([f.with_type(map_leaves(f.type, change)) for f in schema]) if unit else schema
+
+
+def _has_path(shapes: Mapping[str, Shape], path: str) -> bool:
+    return any(
+        path == name.lower()
+        or (
+            path.startswith(f"{name.lower()}.")
+            and _has_path((shape.items or shape).fields, path[len(name) + 1 :])
+        )
+        for name, shape in shapes.items()
+    )
+
+
+def _last_line_end(data: Vector) -> int:
+    return csv_records.last_record_end(data, ord("\n"), -1, -1, False)
+
+
+def _without_brackets(blocks: Iterator[Block]) -> Iterator[Block]:
+    """Blank out the brackets of the array that is the whole file."""
+    for number, block in enumerate(blocks):
+        if not number:
+            block.data[(block.data == ord("[")).argmax()] = ord(" ")
+        if block.is_last:
+            text = block.data.tobytes().rstrip()
+            if text.endswith(b"]"):
+                block.data[len(text) - 1] = ord(" ")
+                yield block
+                return
+        yield block
+    raise CorruptFileError("the JSON array never closes; the file is cut short")
