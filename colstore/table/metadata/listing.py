@@ -17,7 +17,7 @@ from colstore.io.files import Entry
 from colstore.io.location import redact
 from colstore.table.metadata import databases, file_names, table_logs
 from colstore.table.metadata.definition import DEFINITION_NAME, Definition
-from colstore.table.metadata.sidecar import sidecar_name
+from colstore.table.metadata.sidecar import SIDECAR_SUFFIX, sidecar_name
 from colstore.table.metadata.state import (
     State,
     is_visible,
@@ -32,7 +32,7 @@ Sources: TypeAlias = "Path | BinaryIO | Sequence[Path | BinaryIO]"
 _WILDCARD = re.compile(r"[*?\[]")
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(slots=True, eq=False)
 class DataFile:
     location: Location | BinaryIO
     size: int
@@ -44,7 +44,8 @@ class DataFile:
     """Where a committed file is until it has been moved to `location`."""
 
     def __str__(self) -> str:
-        return name_of(self.location)
+        location = self.location
+        return location.shown if isinstance(location, Location) else name_of(location)
 
     @property
     def is_remote(self) -> bool:
@@ -52,7 +53,7 @@ class DataFile:
 
     @property
     def name(self) -> str:
-        return posixpath.basename(str(self))
+        return str(self).rpartition("/")[2]
 
 
 @dataclass(frozen=True)
@@ -195,15 +196,16 @@ def data_files(root: Location, state: State, entries: list[Entry]) -> list[DataF
                 continue
             found[addition.path] = Entry(addition.path, False, addition.size, None)
             staged[addition.path] = root / addition.staged
-    hidden = {entry.path for entry in entries if entry.path not in found}
-    listed = []
+    sidecars = {entry.path for entry in entries if entry.path.endswith(SIDECAR_SUFFIX)}
+    inside, listed = root / "", []
     for path, entry in sorted(found.items()):
-        folder, name = posixpath.split(path)
+        folder, _, name = path.rpartition("/")
         if entry.size or _was_emptied(name):
-            has_sidecar = posixpath.join(folder, sidecar_name(name)) in hidden
+            location = Location(inside.path + path, inside.shown + path, root.filesystem)
+            has_sidecar = bool(sidecars) and posixpath.join(folder, sidecar_name(name)) in sidecars
             listed.append(
                 DataFile(
-                    root / path, entry.size, entry.modified, folder, has_sidecar, staged.get(path)
+                    location, entry.size, entry.modified, folder, has_sidecar, staged.get(path)
                 )
             )
     return listed

@@ -15,12 +15,13 @@ from colstore.io.atomic import Replacement, replace_bytes, resolve_links, short_
 from colstore.io.locks import exclusive
 from colstore.table.metadata.definition import Definition, dump, from_document, parsing, to_document
 
+SIDECAR_SUFFIX = ".colstore.json"
 _SAMPLE_BYTES = 32 << 10
 _START_BYTES = 16
 
 
 def sidecar_name(name: str) -> str:
-    return f"_{short_name(name)}.colstore.json"
+    return f"_{short_name(name)}{SIDECAR_SUFFIX}"
 
 
 def _sidecar_of(file: Location) -> Location:

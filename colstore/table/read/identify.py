@@ -20,6 +20,8 @@ from colstore.table.schema.evolution import is_positional
 from colstore.threads import SERIAL
 from colstore.types.timestamps import NANOSECONDS_FIRST, Timestamps
 
+_MAGIC_BYTES = 4
+
 
 @dataclass(frozen=True)
 class ReadSettings:
@@ -45,8 +47,29 @@ class ReadSettings:
     inference: Inference = EVERY_ROW
 
 
-def identify(file: DataFile, source: Source, settings: ReadSettings) -> tuple[Format, ReadOptions]:
-    """The file's format, and the options to open it with."""
+class Identifier:
+    """Identifies a table's files. Columnar ones with the same suffix and last bytes are alike."""
+
+    def __init__(self, settings: ReadSettings) -> None:
+        self._settings = settings
+        self._known: dict[tuple[str, bytes], tuple[Format, ReadOptions]] = {}
+
+    def identify(self, file: DataFile, source: Source) -> tuple[Format, ReadOptions]:
+        """The file's format, and the options to open it with."""
+        _, dot, suffix = source.name.rpartition("/")[2].rpartition(".")
+        key = (suffix := dot and dot + suffix), source.tail(_MAGIC_BYTES).tobytes()
+        if (known := self._known.get(key)) and (
+            suffix in known[0].suffixes or known[0].sniff(source)
+        ):
+            return known
+        found = _identify(file, source, self._settings)
+        is_marked = key[1].startswith(found[0].trailing_magic)
+        if found[0].is_columnar and is_marked and not is_text(detection.format_by_name(file.name)):
+            self._known[key] = found
+        return found
+
+
+def _identify(file: DataFile, source: Source, settings: ReadSettings) -> tuple[Format, ReadOptions]:
     definition, schema = settings.definition, settings.schema
     marked = settings.format or detection.format_by_magic(source)
     is_named_text = is_text(detection.format_by_name(file.name))
@@ -122,7 +145,7 @@ def _is_replaced(stale: StaleDefinition, file: DataFile, source: Source) -> bool
     """Whether the file shows several columns by itself, and they are not the definition's."""
     defined = stale.definition
     try:
-        format, options = identify(file, source, ReadSettings())
+        format, options = _identify(file, source, ReadSettings())
         shown = format.open(source, options).schema
     except ColstoreError:
         return False

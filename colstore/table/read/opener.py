@@ -16,7 +16,7 @@ from colstore.formats.registry import infers_types
 from colstore.io import Location, ScanStats, Source
 from colstore.io.source import WHOLE_FILE_BYTES, HeldFile, read_whole
 from colstore.table.metadata.listing import DataFile
-from colstore.table.read.identify import ReadSettings, identify
+from colstore.table.read.identify import Identifier, ReadSettings
 from colstore.table.read.indexed import with_range_index
 from colstore.table.read.restart import FileChangedError
 from colstore.table.schema.evolution import is_positional
@@ -111,24 +111,6 @@ def hold_small(files: Sequence[DataFile], stats: ScanStats) -> dict[DataFile, He
     return dict(zip(listed, read_whole(list(listed.values())), strict=True))
 
 
-def open_file(
-    file: DataFile, settings: ReadSettings, stats: ScanStats, held: HeldFile | None = None
-) -> OpenFile:
-    source = open_source(file, stats) if held is None else Source(file.location, stats, held)
-    try:
-        format, options = identify(file, source, settings)
-        reader = format.open(source, options)
-        if settings.moves_rows and format.is_columnar:
-            reader = with_range_index(reader)
-        columnar = cast(ColumnarReader, reader) if format.is_columnar else None
-        opened = OpenFile(file, source, reader, format.name, options.properties, columnar)
-        opened.adopt(settings.merged)
-        return opened
-    except BaseException:
-        source.close()
-        raise
-
-
 class Opener:
     """Shared by a dataset and its tasks. A pickled one starts with nothing open.
 
@@ -138,6 +120,7 @@ class Opener:
 
     def __init__(self, settings: ReadSettings) -> None:
         self.settings = settings
+        self._identifier = Identifier(settings)
         self.cost = ScanStats()
         """What reading has cost since someone last took the counts."""
         self._open: dict[DataFile, OpenFile] = {}
@@ -178,12 +161,29 @@ class Opener:
             self._suspended_bytes -= size
         try:
             if opened is None:
-                return open_file(file, self.settings, self.cost, held)
+                return self.open_anew(file, held)
             if not opened.source.is_held and not opened.source.resume(open_source(file, self.cost)):
                 raise FileChangedError
             return opened
         except ColstoreError as error:
             add_place(error, str(file))
+            raise
+
+    def open_anew(self, file: DataFile, held: HeldFile | None = None) -> OpenFile:
+        """The open file, past the cache. Errors do not name it, and the caller closes it."""
+        cost = self.cost
+        source = open_source(file, cost) if held is None else Source(file.location, cost, held)
+        try:
+            format, options = self._identifier.identify(file, source)
+            reader = format.open(source, options)
+            if self.settings.moves_rows and format.is_columnar:
+                reader = with_range_index(reader)
+            columnar = cast(ColumnarReader, reader) if format.is_columnar else None
+            opened = OpenFile(file, source, reader, format.name, options.properties, columnar)
+            opened.adopt(self.settings.merged)
+            return opened
+        except BaseException:
+            source.close()
             raise
 
     def suspend(self, opened: OpenFile) -> None:

@@ -5,11 +5,10 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from colstore.errors import ColstoreError, CorruptFileError, TimestampRangeError, UnsupportedError
-from colstore.io import ScanStats
 from colstore.table.metadata.listing import DataFile, Sources
 from colstore.table.read.dataset import find_files
 from colstore.table.read.identify import ReadSettings
-from colstore.table.read.opener import open_file
+from colstore.table.read.opener import Opener
 from colstore.threads import Workers
 from colstore.types.timestamps import Timestamps
 
@@ -71,7 +70,7 @@ def verify(source: Sources, workers: Workers, **options: Any) -> VerifyReport:
 
 def _verify_file(file: DataFile, settings: ReadSettings, workers: Workers) -> FileVerification:
     try:
-        opened = open_file(file, settings, ScanStats())
+        opened = Opener(settings).open_anew(file)
         with opened.source:
             found = opened.reader.verify(workers)
     except ColstoreError as error:
