@@ -18,7 +18,6 @@ from colstore.io import Location, locate
 from colstore.sql.declared import declared
 from colstore.table.metadata.listing import name_of
 from colstore.table.metadata.properties import check_properties
-from colstore.table.metadata.state import read_definition
 from colstore.table.read.dataset import Dataset, open_dataset
 from colstore.table.read.restart import (
     with_change_restart,
@@ -123,7 +122,7 @@ def write_table(
     Args:
         format: By default the suffix tells; a folder without one is ORC.
         compression: A codec, with a level as in "zstd:9".
-        compat: "standard", "legacy" (for Hive 2 and 3) or "latest".
+        compat: "standard", "legacy" (for Hive 2 and 3) or "latest"; by default the table's.
         sort_by: Columns, each as "name" or "name desc". NULL is the least value.
         bloom_filters: Columns that lookups will use, in ORC and Parquet.
         partition_by: Columns that become `name=value` folders.
@@ -133,7 +132,7 @@ def write_table(
         target_size: Write a folder of files of about this size, in bytes or like "256MB".
         verify: Read the result back and compare it before publishing it.
     """
-    from colstore.table.write.output import keeps_row_places, write
+    from colstore.table.write.output import existing_columns, keeps_row_places, write
 
     location, spec = _target(path, filesystem, options)
     tables: Iterable[pa.Table]
@@ -146,9 +145,10 @@ def write_table(
             )
         spec = replace(spec, files_read=data.dataset.files_in(location))
     else:
-        joined = read_definition(location) if spec.keeps_rows else None
+        may_have_index = spec.keeps_rows and not isinstance(data, pa.Table)
+        joined = existing_columns(location) if may_have_index else None
         with located(str(location)):
-            schema, tables = as_tables(data, keeps_places, joined.schema.names if joined else None)
+            schema, tables = as_tables(data, keeps_places, joined)
     return write(tables, schema, location, spec, Workers(threads))
 
 

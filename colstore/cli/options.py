@@ -147,8 +147,8 @@ timestamp_unit = click.option(
 compat = click.option(
     "--compat",
     type=click.Choice(["standard", "legacy", "latest"]),
-    default="standard",
-    help="Who must read it: Spark 3.4+ and Trino (standard), or Hive 2 and 3 (legacy).",
+    help="Who must read it: Spark 3.4+ and Trino (standard), or Hive 2 and 3 (legacy). "
+    "By default, whoever reads the table that is there; else standard.",
 )
 scheduler = click.option(
     "--scheduler", metavar="ADDRESS", help="Run on the Dask cluster at this address."

@@ -4,10 +4,9 @@ import os
 import re
 import shutil
 import tempfile
-import uuid
 import weakref
-from collections.abc import Mapping
-from contextlib import closing
+from collections.abc import Iterator, Mapping
+from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -21,18 +20,17 @@ from colstore.io.sink import write_bytes
 from colstore.sql.declared import declared
 from colstore.table.metadata.definition import (
     DEFINITION_NAME,
+    EXTERNAL_MARK,
     Definition,
 )
 from colstore.table.metadata.listing import list_source
-from colstore.table.metadata.state import RECORD_NAME, is_visible, read_definition
+from colstore.table.metadata.state import RECORD_NAME, is_visible, read_definition, read_state
 from colstore.table.read.dataset import Dataset, open_dataset
 from colstore.table.write.commit import write_definition
+from colstore.table.write.drop import drop_table, forget_table
 from colstore.table.write.inputs import as_tables
 from colstore.types.storage import check_schema, convert_column, plain_type
 from colstore.types.timestamps import NANOSECONDS_FIRST
-
-_EXTERNAL_MARK = "_colstore.external"
-"""Marks a table's folder whose files are not the warehouse's to delete. It outlasts DROP."""
 
 _TABLE_NAME = re.compile(r"[^\W_]\w{0,127}")
 
@@ -54,7 +52,7 @@ class StoredTable:
 
     @property
     def is_external(self) -> bool:
-        is_marked = files.kind_of(self.folder / _EXTERNAL_MARK) is not None
+        is_marked = files.kind_of(self.folder / EXTERNAL_MARK) is not None
         return is_marked or bool(self.definition and self.definition.location)
 
 
@@ -187,7 +185,7 @@ class Catalog:
 
     def definition_of(self, name: str) -> Definition:
         """What was declared, or else what the files or rows show."""
-        if name.lower() not in self._registered and (found := self.stored(name).definition):
+        if name.lower() not in self._registered and (found := self._declared(name)):
             if not found.bucket_by:
                 return found
             with closing(self.open(name)) as opened:  # Its rows may show another hash version.
@@ -196,6 +194,10 @@ class Catalog:
             return Definition(table.schema)
         table.close()
         return table.definition
+
+    def _declared(self, name: str) -> Definition | None:
+        found = self.stored(name).definition
+        return None if found and found.is_declared is False else found
 
     def facts(self, name: str) -> dict[str, str]:
         """Whose a table's files are, and where, with no secret shown."""
@@ -210,7 +212,7 @@ class Catalog:
         self.remember_keys(location)
         folder = self._folder_of(name)
         kind = files.kind_of(folder)
-        if name.lower() in self._registered or (kind == "folder" and read_definition(folder)):
+        if name.lower() in self._registered or (kind == "folder" and _is_defined(folder)):
             raise QueryError(f"the table {name!r} already exists")
         found = folder if location is None else self.locate(location)
         takes_over = external and is_within(found, folder)
@@ -231,6 +233,32 @@ class Catalog:
                     "or write somewhere else"
                 )
 
+    def check_spares_tables(self, directory: Location) -> None:
+        """Refuse to overwrite a directory that is, holds or lies in any table's location."""
+        self.check_outside_tables(directory)
+        for name, location in (*self._external_locations(), *self._registered_locations()):
+            if is_within(directory, location) or is_within(location, directory):
+                raise QueryError(
+                    f"the table {name!r} has its files at {location}; INSERT into that table, "
+                    "or write somewhere else"
+                )
+
+    def _external_locations(self) -> Iterator[tuple[str, Location]]:
+        for name, folder in self._folders().items():
+            found = read_definition(folder) if files.kind_of(folder / EXTERNAL_MARK) else None
+            if found and found.location:
+                yield name, self.locate(found.location)
+
+    def _registered_locations(self) -> Iterator[tuple[str, Location]]:
+        for name, table in self._registered.items():
+            if isinstance(table, RegisteredFiles):
+                with suppress(FileNotFoundError):
+                    listing = list_source(table.source, table.options["filesystem"])
+                    places = (
+                        [listing.folder] if listing.folder else [f.location for f in listing.files]
+                    )
+                    yield from ((name, at) for at in places if isinstance(at, Location))
+
     def declare(
         self, name: str, definition: Definition, location: Location, external: bool
     ) -> None:
@@ -240,12 +268,13 @@ class Catalog:
             if files.kind_of(location) is None:
                 files.make_folders(location)
             files.make_folders(folder)
-            write_bytes(folder / _EXTERNAL_MARK, b"")
+            write_bytes(folder / EXTERNAL_MARK, b"")
         if definition.location and location.is_local and "://" not in definition.location:
             # The working folder may change; but under a subtree, the path is as it was typed.
             is_same = self.locate(location.path).path == location.path
             definition = replace(definition, location=location.path) if is_same else definition
-        write_definition(folder, definition)
+        definition = replace(definition, is_declared=True, guessed_keys=(), stored_keys=())
+        write_definition(folder, definition, is_owned=not external)
 
     def drop(self, name: str) -> None:
         """Forget the table, and delete its files only if they are the warehouse's own."""
@@ -253,18 +282,27 @@ class Catalog:
             return
         table = self.stored(name)
         if table.is_external:
-            return _forget(table.folder)
-        if table.definition is None:
-            raise QueryError(f"colstore did not write {table.folder}, so it will not delete it")
-        for other, folder in self._folders().items():
-            found = files.kind_of(folder / _EXTERNAL_MARK) and read_definition(folder)
-            if found and found.location and is_within(self.locate(found.location), table.folder):
+            return forget_table(table.folder)
+        is_empty_version_1 = _is_version_1(table) and not holds_files(table.folder)
+        if not (read_state(table.folder).is_owned or is_empty_version_1):
+            raise QueryError(_why_kept(table))
+        for other, location in self._external_locations():
+            if is_within(location, table.folder):
                 raise QueryError(f"the external table {other!r} has its files there; drop it first")
-        doomed = table.folder
-        if doomed.is_local:  # A kill half way must not leave a table with half its rows.
-            doomed = self.warehouse / f"_dropped.{uuid.uuid4().hex}"
-            files.move(table.folder, doomed)
-        files.remove_tree(doomed)
+        drop_table(table.folder)
+
+
+def _is_version_1(table: StoredTable) -> bool:
+    return table.definition is not None and table.definition.is_declared is None
+
+
+def _why_kept(table: StoredTable) -> str:
+    if _is_version_1(table):
+        return (
+            f"{table.folder} is of format version 1, which does not record who made a table, so "
+            "it may be another tool's; if it is yours to delete, remove the folder yourself"
+        )
+    return f"colstore did not make {table.folder}, so it will not delete it"
 
 
 def _remove_if_ours(path: str, process: int) -> None:
@@ -277,20 +315,14 @@ def holds_files(folder: Location) -> bool:
     return any(is_visible(entry.path, entry.is_folder) for entry in entries)
 
 
+def _is_defined(folder: Location) -> bool:
+    return bool(files.kind_of(folder / RECORD_NAME) or files.kind_of(folder / DEFINITION_NAME))
+
+
 def _holds_table(folder: Location) -> bool:
-    if files.kind_of(folder / RECORD_NAME) or files.kind_of(folder / DEFINITION_NAME):
+    if _is_defined(folder):
         return True
-    return holds_files(folder) and not files.kind_of(folder / _EXTERNAL_MARK)
-
-
-def _forget(folder: Location) -> None:
-    write_bytes(folder / _EXTERNAL_MARK, b"")
-    if files.kind_of(folder / RECORD_NAME) and (definition := read_definition(folder)):
-        write_definition(folder, definition)  # This finishes a commit whose writer died.
-    files.remove_file(folder / DEFINITION_NAME)
-    if not holds_files(folder):
-        files.remove_file(folder / _EXTERNAL_MARK)
-        files.remove_if_empty(folder)
+    return holds_files(folder) and not files.kind_of(folder / EXTERNAL_MARK)
 
 
 def is_within(inner: Location, outer: Location) -> bool:

@@ -30,7 +30,7 @@ from colstore.sql.parse.statements import Insert, InsertDirectory, MultiInsert, 
 from colstore.sql.parse.syntax import Name
 from colstore.sql.partitions import check_dynamic, find_column, static_values
 from colstore.table.metadata.definition import Definition
-from colstore.table.metadata.state import list_entries
+from colstore.table.metadata.state import list_entries, read_definition
 from colstore.table.read.dataset import Dataset
 from colstore.table.write.overwriting import check_only_table_data
 from colstore.table.write.spec import WriteSpec
@@ -147,6 +147,7 @@ class Planner:
             raise create.name.error(f"the query gives two columns named {repeated!r}; use an alias")
         plan, schema = _storable(relation)
         definition = with_format(replace(create.definition, schema=schema), self._settings)
+        definition = replace(definition, is_declared=not create.external)
         job = self._writing(plan, location, definition, None)
         if not create.external:  # The commit itself defines the table.
             return job
@@ -160,10 +161,10 @@ class Planner:
         if is_within(self._catalog.warehouse, location):
             raise insert.path.error("this directory holds the warehouse; write to another")
         with insert.path.blamed():
-            self._catalog.check_outside_tables(location)
+            self._catalog.check_spares_tables(location)
         with located(str(location)):
             # Only a table's definition makes any text file data; here it may be someone's notes.
-            check_only_table_data(location, list_entries(location), None)
+            check_only_table_data(location, list_entries(location), read_definition(location), None)
         relation = self._bind(insert.query)
         if _repeated([name for name, _ in relation.outputs]):
             numbered = ((f"_col{place}", c) for place, (_, c) in enumerate(relation.outputs))

@@ -89,8 +89,9 @@ def test_tables(s3, bucket):
     cs.write_table(TABLE[:1], uri, mode="overwrite_partitions")
     cs.write_table(TABLE[2:], uri, mode="append")
     assert cs.read_table(uri)["id"].to_pylist() == [1, 3, 3]
-    assert [key.partition("/")[0] for key in s3.keys(f"{bucket}/t")] == [
+    assert [key.partition("/")[0][:19] for key in s3.keys(f"{bucket}/t")] == [
         "_colstore.json",
+        "_colstore.version.3",
         "k=a",
         "k=b",
         "k=b",
@@ -158,7 +159,8 @@ def test_a_writer_that_dies_at_every_step(store, request, monkeypatch):
             [*ids, 5]
         )
         names = [info.base_name for info in filesystem.get_file_info(fs.FileSelector(path))]
-        assert [name for name in names if name[0] in "._"] == ["_colstore.json"]
+        hidden = sorted(name[:17] for name in names if name[0] in "._")
+        assert hidden == ["_colstore.json", "_colstore.version"]
     assert outcomes == {(1, 2, 3), (8, 9)}
 
 

@@ -3,6 +3,7 @@ import itertools
 import multiprocessing
 import os
 import random
+import re
 import resource
 import shutil
 import signal
@@ -39,7 +40,7 @@ def ids(path):
 
 def litter(folder):
     names = (path.name for path in folder.rglob("[._]*"))
-    return [name for name in names if not name.endswith("colstore.json")]
+    return [name for name in names if not re.search(r"colstore\.(json$|version\.)", name)]
 
 
 def at_nth_call(monkeypatch, names, number, action):
@@ -239,8 +240,8 @@ def test_text_columns_added_at_once_cannot_trade_places(tmp_path):
     assert ids(tmp_path) == [1, 2, 3, 9]
 
 
-@pytest.mark.parametrize("format", ["orc", "parquet", "textfile", "sequencefile", "csv"])
-def test_appending_adds_and_widens_columns(format, tmp_path):
+@pytest.mark.parametrize("format", ["textfile", "sequencefile", "csv"])
+def test_appending_adds_and_widens_columns_of_text(format, tmp_path):
     cs.write_table(OLD.cast(pa.schema({"id": "int8", "k": "string"})), tmp_path, format=format)
     cs.write_table(pa.table({"x": [0.5], "K": ["c"], "id": [2**40]}), tmp_path, mode="append")
     expected = {"id": [1, 2, 3, 2**40], "k": ["a", "a", "b", "c"], "x": [None] * 3 + [0.5]}
@@ -271,7 +272,7 @@ def test_other_writers_tables_and_files(tmp_path):
     (tmp_path / "K=b" / ".data.parquet.crc").touch()
     cs.write_table(OLD[:1], tmp_path, mode="append")
     assert cs.scan(tmp_path).definition.format == "parquet"
-    pyarrow.orc.write_table(pa.table({"id": [9]}), tmp_path / "k=a" / "000000_0")
+    pyarrow.orc.write_table(pa.table({"id": [9]}), tmp_path / "K=a" / "000000_0")
     assert ids(tmp_path) == [1, 1, 9]
     cs.write_table(NEW, tmp_path, mode="overwrite_partitions")
     assert ids(tmp_path) == [1, 4, 5, 9]
@@ -291,7 +292,7 @@ def test_a_folder_that_is_not_a_table_is_not_overwritten(stray, mode, tmp_path):
 
 
 def test_a_commit_record_cannot_name_a_file_outside_the_table(tmp_path):
-    cs.write_table(OLD, tmp_path / "t", partition_by="k")
+    cs.write_table(OLD, tmp_path / "t", format="textfile", partition_by="k")
     (tmp_path / "precious").touch()
     definition = (tmp_path / "t" / "_colstore.json").read_text()
     record = definition.replace("{", '{"add": [], "remove": ["../precious"],', 1)

@@ -91,7 +91,7 @@ def test_csv_has_a_definition_file_only_while_it_needs_one(tmp_path):
     [
         ("{", cs.CorruptFileError),
         ('{"version": 1}', cs.CorruptFileError),
-        ('{"version": 2}', cs.UnsupportedError),
+        ('{"version": 3}', cs.UnsupportedError),
     ],
 )
 def test_damaged_or_newer_definition(text, error, tmp_path):

@@ -1,9 +1,56 @@
 """An accepted write leaves the old rows as they were, and damage to them is an error."""
 
+import datetime
+import decimal
+
 import pyarrow as pa
 import pytest
 
 import colstore as cs
+
+WIDENINGS = [
+    (pa.array([5], pa.duration("s")), pa.array([7 * 10**9], pa.duration("ns"))),
+    (pa.array([datetime.time(12, 30)], pa.time32("s")), pa.array([0], pa.time64("us"))),
+    (pa.array(["abcd"]), pa.array([b"xyz"])),
+    (pa.array([0.1], pa.float32()), pa.array([0.5])),
+    (pa.array([5], pa.int8()), pa.array([2**40])),
+    (pa.array([5], pa.int32()), pa.array([0.25])),
+    (pa.array([decimal.Decimal("1.5")]), pa.array([decimal.Decimal("10.25")])),
+    (pa.array([253402214400], pa.timestamp("s")), pa.array([10**9], pa.timestamp("ns"))),
+]
+
+
+@pytest.mark.parametrize("format", ["textfile", "csv", "sequencefile"])
+@pytest.mark.parametrize(("old", "new"), WIDENINGS, ids=lambda values: str(values.type))
+def test_widening_text_keeps_both_old_and_new_values(format, old, new, tmp_path):
+    cs.write_table(pa.table({"v": old}), tmp_path, format=format)
+    cs.write_table(pa.table({"v": new, "added": [1]}), tmp_path, mode="append")
+    found = cs.read_table(tmp_path)
+    assert found["v"][:1].cast(old.type).to_pylist() == old.to_pylist()
+    assert found["v"][1:].cast(new.type).to_pylist() == new.to_pylist()
+    assert found["added"].to_pylist() == [None, 1]
+
+
+def test_a_value_that_the_kept_type_cannot_hold_is_refused(tmp_path):
+    old = pa.table({"v": pa.array([[5]], pa.list_(pa.duration("s")))})
+    cs.write_table(old, tmp_path, format="textfile")
+    with pytest.raises(cs.SchemaError):
+        cs.write_table(
+            pa.table({"v": pa.array([[7]], pa.list_(pa.duration("ns")))}), tmp_path, mode="append"
+        )
+    assert cs.read_table(tmp_path).equals(old)
+
+
+@pytest.mark.parametrize("format", ["textfile", "csv", "sequencefile", "orc", "parquet"])
+@pytest.mark.parametrize("cut", ["all", "last line", "last bytes"])
+def test_a_file_of_ours_that_is_cut_short_is_an_error(format, cut, tmp_path):
+    rows = pa.table({"a": [100997, 100998, 100999], "p": [1, 2, 2]})
+    cs.write_table(rows, tmp_path, format=format, partition_by="p")
+    (file,) = (tmp_path / "p=2").iterdir()
+    file.write_bytes(file.read_bytes()[: {"all": 0, "last line": -7, "last bytes": -4}[cut]])
+    with pytest.raises(cs.CorruptFileError, match=file.name):
+        cs.read_table(tmp_path)
+    assert not cs.verify(tmp_path).ok
 
 
 def test_a_text_bucket_that_ends_inside_a_line_is_an_error(tmp_path):

@@ -86,6 +86,7 @@ def compare(
     arguments["columns"] = [options.split_names(text) for text in arguments["columns"]]
     if not all(arguments["columns"]):
         context.fail("--columns names nothing")
+    arguments["compat"] = arguments["compat"] or "standard"
     with progress("comparing") as meter:
         report = colstore.compare(progress=meter, **arguments)
     output.show_report(report, as_json, html)

@@ -21,7 +21,7 @@ from colstore.types.storage import plain_type
 
 # Hive's file names have six digits.
 MOST_BUCKETS = 1_000_000
-_FILE_NAME = re.compile(r"([0-9]{6})_[0-9]+(_copy_[0-9]+)?(\..*)?")
+_FILE_NAME = re.compile(r"([0-9]{6})_[0-9]+(?:_copy_([0-9]+))?(\..*)?")
 _MOST_PROBES = 100_000
 _TELLING_KEYS = 32
 
@@ -35,17 +35,32 @@ def bucket_of_file(name: str) -> int | None:
     return int(match[1]) if match else None
 
 
+def copy_of_file(name: str) -> int | None:
+    match = _FILE_NAME.fullmatch(name)
+    return int(match[2] or 0) if match else None
+
+
+def with_buckets_of(table: Definition, model: Definition | None) -> Definition:
+    """The table with another's buckets, or with none."""
+    model = model or Definition(table.schema)
+    return replace(
+        table,
+        bucket_by=model.bucket_by,
+        buckets=model.buckets,
+        bucketing_version=model.bucketing_version,
+    )
+
+
 def bucket_numbers(keys: Sequence[pa.Array | pa.ChunkedArray], definition: Definition) -> Vector:
     """Each row's bucket, given the columns of the table's bucket key."""
-    return (_hashes(keys, definition) & 0x7FFFFFFF) % (definition.buckets or 1)
+    return (hashes(keys, definition) & 0x7FFFFFFF) % (definition.buckets or 1)
 
 
-def _hashes(keys: Sequence[pa.Array | pa.ChunkedArray], definition: Definition) -> Vector:
+def hashes(keys: Sequence[pa.Array | pa.ChunkedArray], definition: Definition) -> Vector:
     from colstore.expr.hive_hash import hive_hash
 
     fields = [definition.schema.field(name) for name in definition.bucket_by]
-    hashes = hive_hash(keys, definition.bucketing_version, fields)
-    return numbers_of(hashes)
+    return numbers_of(hive_hash(keys, definition.bucketing_version, fields))
 
 
 def check_key(definition: Definition) -> None:
@@ -56,7 +71,7 @@ def check_key(definition: Definition) -> None:
 
 def is_bucketed(listing: Listing, table: Definition, stored: Definition) -> bool:
     """Whether the files' names tell their buckets, for keys in the types that are being read."""
-    if not table.bucket_by:
+    if not (table.bucket_by and stored.bucket_by):
         return False
     for name in table.bucket_by:
         if name not in table.schema.names:
@@ -71,7 +86,7 @@ def is_bucketed(listing: Listing, table: Definition, stored: Definition) -> bool
     if not all(number is not None and number < count for number in numbers):
         return False
     if listing.definition is not None:
-        return _hashing(listing.definition) == _hashing(stored)
+        return hashing(listing.definition) == hashing(stored)
     # Hive numbers a plain table's files alike, so only a last bucket bears the statement out.
     return not numbers or count - 1 in numbers
 
@@ -95,11 +110,11 @@ def confirmed_version(
     if second and first is False:
         return 2
     # Few keys may fall alike under both versions by chance.
-    distinct = sum(len(np.unique(_hashes(keys.columns, table))) for _, keys in samples if first)
+    distinct = sum(len(np.unique(hashes(keys.columns, table))) for _, keys in samples if first)
     return 1 if first and (second is False or is_everything or distinct >= _TELLING_KEYS) else None
 
 
-def _hashing(table: Definition) -> tuple[object, ...]:
+def hashing(table: Definition) -> tuple[object, ...]:
     keys = map(table.schema.field, table.bucket_by)
     spelled = [(key.name.lower(), type_name(key)) for key in keys]
     return spelled, table.buckets, table.bucketing_version

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import pyarrow as pa
@@ -14,7 +14,9 @@ from colstore.io.location import redact, without_secrets
 from colstore.types.storage import check_schema, decode_schema, encode_schema
 
 DEFINITION_NAME = "_colstore.json"
-VERSION = 1
+EXTERNAL_MARK = "_colstore.external"
+"""Marks a warehouse's folder whose files are not the warehouse's to delete. It outlasts DROP."""
+VERSION = 2
 _MISSHAPEN = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError)
 
 
@@ -41,6 +43,8 @@ class Definition:
     """The partition columns whose types come from the folders' names. A guess is never stored."""
     stored_keys: tuple[str, ...] = ()
     """The partition columns that the files hold too."""
+    is_declared: bool | None = False
+    """Whether CREATE TABLE gave it. Format version 1 did not record that, and leaves it None."""
 
     @property
     def data_schema(self) -> pa.Schema:
@@ -69,9 +73,14 @@ class Definition:
 
 
 def to_document(definition: Definition) -> dict[str, Any]:
-    schema = encode_schema(definition.schema).decode()
+    """A guessed partition column is stored with the type null, so that it is guessed again."""
+    schema = definition.schema
+    for at in map(schema.get_field_index, definition.guessed_keys):
+        schema = schema.set(at, pa.field(schema.field(at).name, pa.null()))
+    document = replace(definition, schema=schema).as_dict()
+    del document["guessed_keys"], document["stored_keys"]
     location = definition.location and without_secrets(definition.location)
-    return {**definition.as_dict(), "location": location, "arrow_schema": schema}
+    return {**document, "location": location, "arrow_schema": encode_schema(schema).decode()}
 
 
 def from_document(document: Mapping[str, Any]) -> Definition:
@@ -92,12 +101,14 @@ def from_document(document: Mapping[str, Any]) -> Definition:
         tuple(document["skewed_by"]),
         tuple(map(tuple, document["skewed_values"])),
         document["location"] and str(document["location"]),
+        is_declared=document.get("is_declared", True if document["location"] else None),
     )
     if not {*definition.partition_by, *definition.bucket_by} <= set(schema.names):
         raise ValueError("it names a column that its schema lacks")
     if definition.bucket_by and (definition.buckets or 0) < 1:
         raise ValueError("it has a bucket key but no buckets")
-    return definition
+    guessed = (key for key in definition.partition_by if schema.field(key).type == pa.null())
+    return replace(definition, guessed_keys=tuple(guessed))
 
 
 def dump(document: Mapping[str, Any]) -> bytes:
@@ -105,7 +116,7 @@ def dump(document: Mapping[str, Any]) -> bytes:
 
 
 @contextmanager
-def parsing(data: bytes, location: Location) -> Iterator[dict[str, Any]]:
+def parsing(data: bytes, location: Location | str) -> Iterator[dict[str, Any]]:
     """The JSON that `dump` made. Any missing or misshapen part of it is a CorruptFileError."""
     try:
         document = json.loads(data)

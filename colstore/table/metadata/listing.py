@@ -11,8 +11,9 @@ from typing import Any, BinaryIO, TypeAlias
 
 from colstore.errors import SchemaError, UnsupportedError
 from colstore.formats.detection import format_by_name
-from colstore.formats.registry import is_self_describing, is_text
+from colstore.formats.registry import is_columnar, is_self_describing, is_text
 from colstore.io import Location, files, locate
+from colstore.io.atomic import resolve_links
 from colstore.io.files import Entry
 from colstore.io.location import redact
 from colstore.table.metadata import databases, file_names, table_logs
@@ -65,6 +66,7 @@ class Listing:
     """False for one file that was named outright."""
     folder: Location | None = None
     """The folder, if the files are all of its own."""
+    state: State = field(default_factory=State)
 
 
 def name_of(source: Sources) -> str:
@@ -156,15 +158,18 @@ def list_folder(folder: Location, pattern: list[str] | None = None) -> Listing:
     if prefix:
         entries = [entry._replace(path=prefix + entry.path) for entry in entries]
     listed = data_files(root, state, entries)
+    definition = state.definition
+    if listed and definition and definition.is_declared is False and is_columnar(definition.format):
+        definition = None  # It stood in for footers while the table had no files.
     if not prefix:
-        return Listing(str(folder), listed, state.definition, folder=folder)
+        return Listing(str(folder), listed, definition, folder=folder, state=state)
     inside = [
         replace(file, folder=file.folder[len(prefix) :])
         for file in listed
         if f"{file.folder}/".startswith(prefix)
     ]
-    definition = _without_keys(state.definition, prefix.count("/"))
-    return Listing(str(folder), inside, definition, folder=folder)
+    definition = _without_keys(definition, prefix.count("/"))
+    return Listing(str(folder), inside, definition, folder=folder, state=state)
 
 
 def table_above(folder: Location) -> tuple[Location, str]:
@@ -175,13 +180,26 @@ def table_above(folder: Location) -> tuple[Location, str]:
     return root, prefix
 
 
+def path_below(table: Location, folder: Location) -> str | None:
+    """The way from a table's folder down to one of its visible folders, through any links."""
+    if table.is_local != folder.is_local:
+        return None
+    for outer, inner in ((table, folder), (resolve_links(table), resolve_links(folder))):
+        if f"{inner.path}/".startswith(top := f"{outer.path.rstrip('/')}/"):
+            parts = inner.path[len(top) :].split("/")
+            return "/".join(parts) if all(is_visible(p, True) for p in parts if p) else None
+    return None
+
+
 def _without_keys(definition: Definition | None, count: int) -> Definition | None:
     if definition is None or len(definition.partition_by) < count:
         return None
     schema = definition.schema
     for name in definition.partition_by[:count]:
         schema = schema.remove(schema.get_field_index(name))
-    return replace(definition, schema=schema, partition_by=definition.partition_by[count:])
+    keys = definition.partition_by[count:]
+    guessed = tuple(key for key in definition.guessed_keys if key in keys)
+    return replace(definition, schema=schema, partition_by=keys, guessed_keys=guessed)
 
 
 def data_files(root: Location, state: State, entries: list[Entry]) -> list[DataFile]:
@@ -232,7 +250,7 @@ def _list_glob(location: Location) -> Listing:
     ]
     if not matched:
         raise files.not_found(location)
-    return Listing(str(location), matched, listing.definition)
+    return Listing(str(location), matched, listing.definition, state=listing.state)
 
 
 def _walk_glob(root: Location, pattern: list[str]) -> list[Entry]:

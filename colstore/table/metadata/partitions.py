@@ -52,11 +52,11 @@ def check_key(field: pa.Field) -> None:
         raise SchemaError(f"cannot partition by {field.name!r}: its folders would be hidden")
 
 
-def folder_names(field: pa.Field, values: pa.Array) -> list[str]:
+def folder_names(field: pa.Field, values: pa.Array, allows_empty: bool = False) -> list[str]:
     """The folder for each value. A value that would not read back the same is refused."""
     texts = _spell(values)
-    if "" in texts or NULL_PARTITION in texts:
-        shown = "" if "" in texts else NULL_PARTITION
+    if NULL_PARTITION in texts or ("" in texts and not allows_empty):
+        shown = NULL_PARTITION if NULL_PARTITION in texts else ""
         raise SchemaError(
             f"partition column {field.name!r} holds {shown!r}, which would read back as NULL; "
             "replace it with NULL or another value"

@@ -1,10 +1,11 @@
 """Files that read as one table, and the tasks that scan them."""
 
+import copy
 import functools
 import posixpath
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, Self
 
 import pyarrow as pa
 
@@ -14,13 +15,14 @@ from colstore.formats.detection import split_suffixes
 from colstore.formats.protocols import EVERY_ROW, Inference
 from colstore.formats.registry import get_format
 from colstore.io import Location, ScanStats, locate
-from colstore.io.atomic import resolve_links
 from colstore.table.metadata import buckets
 from colstore.table.metadata.definition import Definition
-from colstore.table.metadata.listing import DataFile, Listing, Sources, list_source
+from colstore.table.metadata.listing import DataFile, Listing, Sources, list_source, path_below
 from colstore.table.metadata.properties import check_not_transactional, check_properties
+from colstore.table.metadata.state import is_visible
 from colstore.table.read.file_index import FileIndex, PartitionKeys, partition_keys
 from colstore.table.read.file_scan import ScanPlan
+from colstore.table.read.footer_definition import read_notes
 from colstore.table.read.identify import ReadSettings
 from colstore.table.read.opener import Opener, OpenFile
 from colstore.table.read.restart import with_change_restart
@@ -59,10 +61,25 @@ class Dataset:
         return {name: self.index.values[name].chunk(0) for name in self.definition.guessed_keys}
 
     def files_in(self, folder: Location) -> dict[str, tuple[int, int | None]] | None:
-        """Each file's size and time by its path below `folder`, if the dataset is that folder."""
-        if self.folder is None or resolve_links(self.folder).path != resolve_links(folder).path:
-            return None
-        return {posixpath.join(f.folder, f.name): (f.size, f.modified) for f in self.files}
+        """The size and time of each file that belongs to the table in `folder`, by its path there.
+
+        None if the dataset has no part in that table.
+        """
+        below = functools.cache(functools.partial(path_below, folder))
+        found = {}
+        for file in self.files:
+            at = file.location
+            if not isinstance(at, Location) or not is_visible(at.name, False):
+                continue
+            if (path := below(at.parent)) is not None:
+                found[posixpath.join(path, at.name)] = file.size, file.modified
+        return found if found or (self.folder and below(self.folder) == "") else None
+
+    def subset(self, files: list[DataFile]) -> Self:
+        """Some of its files, with the schema and the open files of all."""
+        part = copy.copy(self)
+        part.files, part.stored_bytes = files, sum(file.size for file in files)
+        return part
 
     def close(self) -> None:
         self.opener.close()
@@ -181,11 +198,20 @@ def open_dataset(source: Sources, **options: Any) -> Dataset:
 
 def _open(listing: Listing, settings: ReadSettings, keys: PartitionKeys) -> Dataset:
     opener = Opener(settings)
-    found = _describe_files(listing, opener)
+    notes, stored = read_notes(listing, opener), settings.definition
+    found = _describe_files(replace(listing, files=notes.sample) if notes else listing, opener)
+    if notes and stored is None:
+        found, keys = notes.laid_out(found), notes.typed(keys, listing, settings.timestamps)
+        stored = notes.trusted(listing.state.is_owned)
+        listing = replace(listing, definition=stored)
+    elif notes and stored and notes.is_complete:
+        noted = notes.definition.bucketing_version
+        found, stored = (replace(each, bucketing_version=noted) for each in (found, stored))
+        listing = replace(listing, definition=notes.definition)
     found = _with_keys(found, keys) if len(keys.schema) else found
     if settings.plain_types:
         found = replace(found, schema=pa.schema(map(plain_field, found.schema)))
-    dataset = Dataset(listing, found, FileIndex(listing, found, settings.definition), opener)
+    dataset = Dataset(listing, found, FileIndex(listing, found, stored), opener)
     # Version 1 is also what a statement that names none comes to.
     if dataset.is_bucketed and listing.definition is None and found.bucketing_version == 1:
         version = _confirm_hash(dataset)

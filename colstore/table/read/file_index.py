@@ -51,7 +51,8 @@ def partition_keys(
 
     def field_for(key: str, name: str) -> pa.Field:
         for schema in sources:
-            if (index := Names(schema).index(name)) is not None:
+            index = Names(schema).index(name)
+            if index is not None and not pa.types.is_null(schema.field(index).type):
                 return schema.field(index)
         guessed.add(name)
         return pa.field(name, infer_type([texts.get(key) for texts in _folders(listing).values()]))

@@ -1,50 +1,28 @@
 """How new rows fit a table that is already there."""
 
+from collections.abc import Collection
 from dataclasses import replace
 
 import pyarrow as pa
 
 from colstore.errors import SchemaError
-from colstore.formats.registry import infers_types, is_delimited, is_self_describing, is_text
-from colstore.io import Location
+from colstore.formats.registry import is_self_describing
 from colstore.table.metadata.definition import Definition
-from colstore.table.metadata.listing import list_folder
-from colstore.table.metadata.properties import BUCKETING_VERSION, check_properties, used_by
-from colstore.table.read.dataset import open_dataset
+from colstore.table.metadata.properties import BUCKETING_VERSION, used_by
 from colstore.table.schema.evolution import ConflictError, is_positional, merge
 from colstore.table.schema.names import Names
+from colstore.table.schema.text_widening import keep_spelling, keep_types
 from colstore.table.write.spec import WriteSpec
 from colstore.types.storage import map_leaves, plain_type
 
 
-def infer_definition(root: Location, schema: pa.Schema, spec: WriteSpec) -> Definition | None:
-    """What another writer's files say of their table; None if there are none.
-
-    What they cannot say, the types of partition values and of text fields, is the new rows'.
-    """
-    if not list_folder(root).files:
-        return None
-    properties = check_properties(spec.properties)
-    found = open_dataset(root, fallback_properties=properties).definition
-    if infers_types(found.format) or (found.format is None and is_text(spec.format)):
-        # One definition would give all of the files the new ones' delimiters and encoding.
-        raise SchemaError(
-            f"{root}: its files need not be spelled alike, so rows cannot be appended to them; "
-            "convert the folder to a table first"
-        )
-    if is_delimited(found.format) and is_positional(found.data_schema):
-        return open_dataset(
-            root, schema=schema, format=found.format, properties=properties
-        ).definition
-    names = Names(schema)
-    keys = [found.schema.field(key) for key in found.partition_by]
-    keys = [key if (n := names.index(key.name)) is None else schema.field(n) for key in keys]
-    typed = pa.schema([*found.data_schema, *keys], found.schema.metadata)
-    return replace(
-        open_dataset(root, schema=typed).definition,
-        format=found.format,
-        properties=found.properties,
-    )
+def with_key_types(table: Definition, rows: pa.Schema) -> Definition:
+    """The table with the rows' types for its guessed partition columns, which stay guesses."""
+    schema, names = table.schema, Names(rows)
+    for key in table.guessed_keys:
+        if (index := names.index(key)) is not None and not pa.types.is_null(rows[index].type):
+            schema = schema.set(schema.get_field_index(key), rows.field(index).with_name(key))
+    return replace(table, schema=schema)
 
 
 def inherit(spec: WriteSpec, table: Definition, schema: pa.Schema) -> WriteSpec:
@@ -55,7 +33,7 @@ def inherit(spec: WriteSpec, table: Definition, schema: pa.Schema) -> WriteSpec:
 
 
 def extend(table: Definition, new: Definition) -> Definition:
-    """The table once it also holds files written to `new`: wider, perhaps, but laid out alike."""
+    """The table once it also holds rows of `new`: with more columns perhaps, but laid out alike."""
     _check_same_layout(table, new)
     stored, added = table.data_schema, new.data_schema
     # A key's type decides its bucket.
@@ -70,6 +48,10 @@ def extend(table: Definition, new: Definition) -> Definition:
         raise conflict.naming(
             "the table", "the new rows", "cast it, or overwrite the table"
         ) from None
+    if is_self_describing(table.format or new.format):
+        merged = keep_types(stored, merged, _may_change)
+    else:
+        merged = keep_spelling(stored, merged)
     keys = [table.schema.field(key).with_nullable(True) for key in table.partition_by]
     return replace(
         table,
@@ -77,6 +59,11 @@ def extend(table: Definition, new: Definition) -> Definition:
         properties={**new.properties, **table.properties},
         sort_by=table.sort_by if _folded(table.sort_by) == _folded(new.sort_by) else (),
     )
+
+
+def _may_change(old: pa.DataType, wider: pa.DataType) -> bool:
+    """Other engines fail on a folder whose files disagree on a column's type."""
+    return bool(pa.types.is_null(old))
 
 
 def _folded(value: object) -> str:
@@ -112,13 +99,18 @@ def _mismatch(name: str, ours: object, theirs: object) -> SchemaError:
     )
 
 
-def written_schema(table: pa.Schema, rows: pa.Schema) -> pa.Schema:
-    """The table's schema, but with the rows' own timestamp units, which their range may need."""
+def written_schema(table: pa.Schema, rows: pa.Schema, fixed: Collection[str]) -> pa.Schema:
+    """The table's schema, but with the rows' own timestamp units, which their range may need.
+
+    `fixed` are the columns, in lower case, that must keep the table's unit.
+    """
     names = Names(rows)
 
     def choose(field: pa.Field) -> pa.Field:
         index = names.match(field.name, table)
         if index is None or (kind := rows.field(index).type) == field.type:
+            return field
+        if field.name.lower() in fixed:
             return field
         return (
             field.with_type(kind)
@@ -134,3 +126,28 @@ def _as_nanoseconds(kind: pa.DataType) -> pa.DataType:
         return pa.timestamp("ns", leaf.tz) if pa.types.is_timestamp(leaf) else leaf
 
     return map_leaves(plain_type(kind), change)
+
+
+def still_reads(table: Definition, written: Definition) -> bool:
+    """Whether files written to one definition belong in the table as another writer left it."""
+    ours, theirs = written.data_schema, table.data_schema
+    if any(theirs.field(key).type != ours.field(key).type for key in written.bucket_by):
+        return False
+    if is_self_describing(written.format):
+        names = Names(theirs)
+        pairs = ((field, theirs.field(names.index(field.name))) for field in ours)
+        return all(_is_part_of(a, b) for a, b in pairs)
+    # Text goes by position, at every level.
+    return all(
+        table.properties.get(key) == value for key, value in written.properties.items()
+    ) and all(
+        a.name == b.name
+        and (a.type == b.type or not pa.types.is_nested(a.type))
+        and keep_spelling(pa.schema([a]), pa.schema([b]))[0].type == b.type
+        for a, b in zip(ours, theirs, strict=False)
+    )
+
+
+def _is_part_of(ours: pa.Field, theirs: pa.Field) -> bool:
+    a, b = plain_type(ours.type), plain_type(theirs.type)
+    return bool(a == b or pa.types.is_null(a) or (pa.types.is_nested(a) and a.id == b.id))

@@ -1,33 +1,48 @@
-"""Which types a text table's columns may widen to.
+"""Which types a table's columns may widen to when rows are appended.
 
 Text holds no types, so a table's old files are read with its newest definition. A duration of
 `5` seconds would become 5 nanoseconds, and the string `abcd` would be decoded as Base64.
 """
+
+from collections.abc import Callable
+from typing import TypeAlias
 
 import pyarrow as pa
 from pyarrow import types
 
 from colstore.types.storage import children, plain_type, with_children
 
+Rule: TypeAlias = Callable[[pa.DataType, pa.DataType], bool]
+"""Whether a leaf's plain type may become a wider one."""
+
 
 def keep_spelling(table: pa.Schema, widened: pa.Schema) -> pa.Schema:
     """`widened`, but with the table's own type wherever the wider would misread the old text."""
-    return pa.schema(_keep_members(list(table), list(widened)), widened.metadata)
+    return keep_types(table, widened, _reads_alike)
 
 
-def _keep_members(old: list[pa.Field], new: list[pa.Field]) -> list[pa.Field]:
+def keep_types(table: pa.Schema, widened: pa.Schema, may_change: Rule) -> pa.Schema:
+    """`widened`, but with the table's own type for each leaf that the rule does not let change."""
+    return pa.schema(_keep_members(list(table), list(widened), may_change), widened.metadata)
+
+
+def _keep_members(old: list[pa.Field], new: list[pa.Field], may_change: Rule) -> list[pa.Field]:
     """Widening keeps the order of columns and fields, and adds new ones last."""
-    return [*map(_keep_field, old, new), *new[len(old) :]]
+    kept = [_keep_field(a, b, may_change) for a, b in zip(old, new, strict=False)]
+    return [*kept, *new[len(old) :]]
 
 
-def _keep_field(old: pa.Field, new: pa.Field) -> pa.Field:
+def _keep_field(old: pa.Field, new: pa.Field, may_change: Rule) -> pa.Field:
     before, after = plain_type(old.type), plain_type(new.type)
     if old.type != new.type and types.is_nested(before):
-        members = _keep_members(children(before), children(after))
-        is_struct = types.is_struct(after)
-        return new.with_type(pa.struct(members) if is_struct else with_children(after, members))
+        members = _keep_members(children(before), children(after), may_change)
+        kind = pa.struct(members) if types.is_struct(after) else with_children(after, members)
+        if kind != before:
+            return new.with_type(kind)
+    elif may_change(before, after) or (old.type != new.type and getattr(old.type, "ordered", 0)):
+        return new  # Rows that have no order of categories cannot be given one.
     # The table's field also keeps its char(n), which decides how text is padded.
-    return new if _reads_alike(before, after) else old.with_nullable(new.nullable)
+    return old.with_name(new.name).with_nullable(new.nullable)
 
 
 def _reads_alike(old: pa.DataType, wider: pa.DataType) -> bool:

@@ -11,16 +11,24 @@ import pyarrow as pa
 from colstore.errors import UnsupportedError
 from colstore.expr.tree import Expr
 from colstore.formats.detection import format_by_name
-from colstore.formats.registry import get_format, infers_types, is_delimited, is_self_describing
+from colstore.formats.registry import (
+    get_format,
+    infers_types,
+    is_columnar,
+    is_delimited,
+    is_self_describing,
+)
 from colstore.io import Location, ScanStats, files
-from colstore.io.atomic import resolve_links
 from colstore.table.metadata.definition import Definition
+from colstore.table.metadata.listing import path_below
 from colstore.table.metadata.properties import BUCKETING_VERSION, used_by
-from colstore.table.metadata.state import is_visible
 from colstore.table.read.dataset import Dataset
 from colstore.table.read.scan import Scan
+from colstore.table.tools import rewrite
+from colstore.table.write.conventions import conventions_of
 from colstore.table.write.output import is_folder_target, write
 from colstore.table.write.spec import WriteResult, WriteSpec
+from colstore.table.write.target import has_empty_value, holds_foreign_files
 from colstore.threads import Workers
 
 Progress: TypeAlias = Callable[[int, int, int], object]
@@ -60,27 +68,37 @@ def conversion_spec(
 ) -> WriteSpec:
     """The options, completed so that a folder goes to a folder and keeps its layout."""
     is_file = format_by_name(location.name) is not None or files.kind_of(location) == "file"
-    if not dataset.is_table or (is_file and not is_folder_target(location, spec)):
+    if is_file and not is_folder_target(location, spec):
+        return _onto_itself(dataset, location, spec)
+    if not dataset.is_table and not is_folder_target(location, spec):
         return spec
-    spec = replace(spec, as_folder=True, files_read=dataset.files_in(location))
-    if spec.keeps_rows and files.list_folder(location):
-        return spec  # The target's own layout holds.
     source, names = dataset.definition, set(dataset.select(columns).names)
+    read = dataset.files_in(location)
+    spec = replace(
+        spec,
+        as_folder=True,
+        files_read=read,
+        guessed_keys=source.guessed_keys,
+        has_empty_value=has_empty_value(dataset.files),
+    )
+    if not dataset.is_table or (spec.keeps_rows and files.list_folder(location)):
+        return spec  # The target's own layout holds.
     if spec.format is None and format_by_name(location.name) is None:
-        spec = replace(spec, format=source.format)
-    if (
-        spec.files_read is not None
-        and source.format
-        and spec.format == source.format
-        and not infers_types(source.format)
-    ):
+        # Overwriting another table keeps that table's format.
+        is_other = read is None and spec.mode == "overwrite" and holds_foreign_files(location)
+        spec = replace(spec, format=None if is_other else source.format)
+    if read is not None and source.format and spec.format == source.format:
         # Whoever else reads this table still expects its delimiters.
-        kept = used_by(str(source.format), source.properties)
-        spec = replace(spec, properties={**kept, **(spec.properties or {})})
-    if spec.partition_by is None:
+        kept = {} if infers_types(source.format) else used_by(source.format, source.properties)
+        spec = replace(
+            spec,
+            properties={**kept, **(spec.properties or {})},
+            is_guessed=dataset.opener.settings.schema is None,
+        )
+    if spec.partition_by is None and (source.partition_by or read is not None):
         spec = replace(spec, partition_by=[key for key in source.partition_by if key in names])
     is_silent = spec.bucket_by is None and spec.buckets is None
-    if is_silent and dataset.is_bucketed and names.issuperset(source.bucket_by):
+    if is_silent and rewrite.has_known_buckets(dataset) and names.issuperset(source.bucket_by):
         properties = {BUCKETING_VERSION: source.bucketing_version, **(spec.properties or {})}
         spec = replace(
             spec, bucket_by=source.bucket_by, buckets=source.buckets, properties=properties
@@ -89,6 +107,17 @@ def conversion_spec(
     if spec.sort_by is None and names.issuperset(name for name, _ in source.sort_by):
         spec = replace(spec, sort_by=source.sort_by or None)
     return spec
+
+
+def _onto_itself(dataset: Dataset, file: Location, spec: WriteSpec) -> WriteSpec:
+    """The options for one file, which keeps its codec and physical types if it is the source."""
+    if len(dataset.files) > 1 or file.name not in (read := dataset.files_in(file.parent) or {}):
+        return spec
+    found = conventions_of(dataset.files)
+    if is_columnar(found.format) and (spec.format or format_by_name(file.name)) == found.format:
+        storage = found.storage_for(pa.schema([]) if spec.compat else dataset.schema)
+        spec = replace(spec, stored_like=storage)
+    return replace(spec, files_read=read)
 
 
 def has_delimited_target(location: Location, spec: WriteSpec) -> bool:
@@ -120,13 +149,26 @@ def convert(
     started = time.perf_counter()
     _check_outside(dataset, location)
     spec = conversion_spec(dataset, columns, location, spec)
+    if spec.as_folder and spec.files_read is not None:
+        if filter is not None and spec.mode == "overwrite":
+            raise UnsupportedError(
+                f"{location}: with filters, mode='overwrite' would delete every row that does not "
+                "match; use mode='overwrite_partitions' to rewrite some partitions or, to delete "
+                "the rest, write_table(scan(path, filters=...), path, mode='overwrite')"
+            )
+        dataset = rewrite.with_stored_keys(dataset)
+        by_folder = rewrite.by_folder(dataset, dataset.select(columns).names, spec)
+        # A cluster's tasks route rows by their values, which cannot keep buckets of unknown hash.
+        spec = by_folder if runner is None or by_folder.kept_buckets else spec
     with Scan(dataset, columns, filter, workers=workers) as scan:
-        if runner is not None:
+        watched = _Reporter(scan.stats, progress).watched
+        if spec.is_by_folder:
+            result = rewrite.rewrite(scan, columns, filter, location, spec, workers, watched)
+        elif runner is not None:
             result = runner(dataset, columns, filter, location, spec)
         else:
             with closing(scan.tables()) as tables:
-                rows = tables if progress is None else _reporting(tables, scan.stats, progress)
-                result = write(rows, scan.schema, location, spec, workers)
+                result = write(watched(tables), scan.schema, location, spec, workers)
     return Conversion(
         dataset.name,
         str(location),
@@ -146,20 +188,22 @@ def convert(
 def _check_outside(dataset: Dataset, location: Location) -> None:
     if dataset.folder is None or not dataset.is_defined:
         return
-    target, folder = resolve_links(location).path, f"{resolve_links(dataset.folder).path}/"
-    if target.startswith(folder) and is_visible(target[len(folder) :].partition("/")[0], True):
+    if path_below(dataset.folder, location):
         raise UnsupportedError(
             f"{location}: it is inside the table {dataset.name}, which would then hold its rows "
             "twice; write somewhere else"
         )
 
 
-def _reporting(
-    tables: Iterator[pa.Table], stats: ScanStats, progress: Progress
-) -> Iterator[pa.Table]:
-    rows = 0
-    for table in tables:
-        rows += table.num_rows
-        yield table
-        del table
-        progress(rows, min(stats.bytes_read, stats.bytes_total), stats.bytes_total)
+class _Reporter:
+    def __init__(self, stats: ScanStats, progress: Progress | None) -> None:
+        self._stats, self._progress, self._rows = stats, progress, 0
+
+    def watched(self, tables: Iterator[pa.Table]) -> Iterator[pa.Table]:
+        for table in tables:
+            self._rows += table.num_rows
+            yield table
+            del table
+            if self._progress is not None:
+                total = self._stats.bytes_total
+                self._progress(self._rows, min(self._stats.bytes_read, total), total)

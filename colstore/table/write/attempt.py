@@ -4,8 +4,8 @@ A task is plain data, so any process can run it.
 """
 
 import itertools
-from collections.abc import Iterable, Mapping
-from contextlib import closing
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -32,6 +32,10 @@ from colstore.threads import Workers
 from colstore.types.categories import TableCategories
 
 _FILES_AT_ONCE = 4
+_WAY_OUT = (
+    "All files of a table store a column alike, so cast the rows; or first convert the table onto "
+    "itself with mode='overwrite', and a wider schema= or compat='latest'"
+)
 _COPY_BYTES = 8 << 20
 
 
@@ -42,6 +46,8 @@ class StagedFile(NamedTuple):
     suffix: str
     rows: int
     size: int
+    is_copy: bool = False
+    """Whether another writer encoded it, so that it has no table note."""
 
 
 @dataclass(frozen=True)
@@ -60,16 +66,23 @@ class WriteTask:
     definition: Definition
     """With the types in which rows are written."""
     options: FileWriteOptions
-    target_size: int
+    target_size: int | None
+    suffix: str
+    allows_empty_value: bool
+    """Whether a partition may be named like `k=`, which Spark cannot read."""
+    must_match: bool
+    """Whether the types are those of files that are there, rather than the rows' own."""
 
-    @property
-    def suffix(self) -> str:
-        """Hive gives its own files none, but for a text file's codec."""
-        format = get_format(self.options.format)
-        suffix = format.file_suffix(self.options.compression.name)
-        if self.definition.bucket_by and format.hive is not None:
-            return suffix.removeprefix(format.file_suffix("none"))
-        return suffix
+    @contextmanager
+    def blamed(self) -> Iterator[None]:
+        """Names the table in an error, and says what to do of rows that do not fit its types."""
+        with located(str(self.root)):
+            try:
+                yield
+            except SchemaError as error:
+                if self.must_match and str(error).startswith("column "):
+                    error.args = (f"{error}. {_WAY_OUT}",)
+                raise
 
     def write(
         self, name: str, tables: Iterable[pa.Table], workers: Workers, memory: int | None = None
@@ -109,7 +122,7 @@ class WriteTask:
             finally:
                 sink.discard()
         suffix = get_format(wanted).file_suffix(split_suffixes(file.name)[1] or "none")
-        return Manifest([StagedFile(staged.name, group, suffix, 0, sink.tell())], {})
+        return Manifest([StagedFile(staged.name, group, suffix, 0, sink.tell(), True)], {})
 
     def folder_of(self, partition: Mapping[str, pa.Scalar]) -> str:
         names = []
@@ -118,7 +131,7 @@ class WriteTask:
                 raise SchemaError(f"{self.root}: give a value for the partition column {key!r}")
             field = self.definition.schema.field(key)
             value = conform(pa.chunked_array([pa.repeat(partition[key], 1)]), field)
-            names += folder_names(field, value.chunk(0))
+            names += folder_names(field, value.chunk(0), self.allows_empty_value)
         return "/".join(names)
 
 
@@ -138,57 +151,77 @@ def conform_rows(table: pa.Table, schema: pa.Schema) -> pa.Table:
 
 
 class Attempt:
-    """`write` rows, `finish`, and in any case `close` it. `memory` bounds the rows that wait."""
+    """`write` rows, `finish`, and in any case `close` it.
+
+    Args:
+        memory: Bounds the rows that wait to be grouped or sorted.
+        group: The folder that all the rows go to, and their bucket if it is not to be hashed.
+    """
 
     def __init__(
-        self, task: WriteTask, name: str, workers: Workers, memory: int | None = None
+        self,
+        task: WriteTask,
+        name: str,
+        workers: Workers,
+        memory: int | None = None,
+        group: PartitionBucket | None = None,
     ) -> None:
-        self._task, self._workers = task, workers
+        self._task, self._workers, self._options = task, workers, task.options
         self._memory = memory and memory // 2  # The router and a sorter are full at once.
         self._scratch = scratch_folder(task.staging / "spill")
         # With no suffix, so that no other tool's glob finds it; but shown with one, for its codec.
         self._shown = f"{task.root}/part{task.suffix}"
         self._stem, self._numbers = f"_{locks.new_token()}-{_safe(name)}", itertools.count()
+        self._group = group or PartitionBucket("", None)
         self._router: Router | None = None
         self._categories = TableCategories(task.options.schema)
         self._direct: RollingWriter | None = None
-        if task.definition.partition_by or task.definition.bucket_by:
-            self._router = Router(task.definition, self._scratch, workers, self._memory)
+        table = task.definition
+        if table.bucket_by or (table.partition_by and group is None):
+            self._router = Router(
+                table if group is None else replace(table, partition_by=()),
+                task.options.schema.names,
+                self._scratch,
+                workers,
+                self._memory,
+                task.allows_empty_value,
+            )
 
     def _next_location(self) -> Location:
         name = f"{self._stem}-{next(self._numbers)}"
         return replace(self._task.staging / name, shown=self._shown)
 
     def _writer(self) -> RollingWriter:
-        task = self._task
-        target = None if task.definition.bucket_by else task.target_size
+        target = self._task.target_size
         return RollingWriter(
-            self._next_location, task.options, target, self._workers, self._scratch, self._memory
+            self._next_location, self._options, target, self._workers, self._scratch, self._memory
         )
 
     def write(self, table: pa.Table) -> None:
-        with located(str(self._task.root)):
-            table = conform_rows(table, self._task.definition.schema)
+        definition = self._task.definition
+        with self._task.blamed():
+            table = conform_rows(table, definition.schema)
             if self._router is not None:
                 # Rows wait as plain values, or each slice and spill would hold every entry.
                 self._categories.add(table)
                 self._router.add(compacted(table))
-            else:
-                self._direct = self._direct or self._writer()
-                self._direct.write(table)
+                return
+            if definition.partition_by:
+                table = table.select(self._options.schema.names)
+            self._direct = self._direct or self._writer()
+            self._direct.write(table)
 
     def finish(self) -> Manifest:
-        with located(str(self._task.root)):
+        with self._task.blamed():
             if (router := self._router) is None:
-                whole = PartitionBucket("", None)
-                return self._manifest({whole: self._direct.finish()} if self._direct else {})
+                return self._manifest({self._group: self._direct.finish()} if self._direct else {})
             groups = router.groups()
-            options = replace(self._task.options, schema=self._categories.schema)
-            self._task = replace(self._task, options=options)
+            self._options = replace(self._options, schema=self._categories.schema)
             # Large files keep every thread busy by themselves, and need the memory.
             at_once = 1 if router.has_spilled else min(self._workers.threads, _FILES_AT_ONCE)
             written = Workers(at_once).map(lambda group: self._write_group(router, group), groups)
-            return self._manifest(dict(zip(groups, written, strict=True)))
+            placed = (group._replace(folder=group.folder or self._group.folder) for group in groups)
+            return self._manifest(dict(zip(placed, written, strict=True)))
 
     def finish_empty(self, groups: Iterable[PartitionBucket]) -> Manifest:
         """Stage a file of no rows for each group."""

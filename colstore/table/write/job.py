@@ -1,4 +1,4 @@
-"""A write into a table's folder: tasks stage files, and one commit publishes them all."""
+"""A write into a table's folder, as a Hadoop job: tasks stage files, and a commit adds them all."""
 
 import itertools
 import posixpath
@@ -7,105 +7,87 @@ from dataclasses import replace
 
 import pyarrow as pa
 
-from colstore.errors import ColstoreError, SchemaError, UnsupportedError, located
-from colstore.formats.detection import format_by_name
-from colstore.formats.registry import DEFAULT_FORMAT, get_format, is_self_describing
-from colstore.io import Location, files
+from colstore.errors import SchemaError, located
+from colstore.formats.registry import is_columnar, is_self_describing
+from colstore.io import Location
 from colstore.io.files import Entry
-from colstore.table.metadata import buckets
+from colstore.table.metadata import buckets, table_note
 from colstore.table.metadata.definition import Definition
-from colstore.table.metadata.listing import table_above
-from colstore.table.metadata.properties import used_by
-from colstore.table.metadata.state import Addition, State, is_visible, list_entries, read_state
+from colstore.table.metadata.state import State, list_entries, visible_files
 from colstore.table.schema import appending
 from colstore.table.schema.row_notes import for_moved_rows
-from colstore.table.write import overwriting
+from colstore.table.write import overwriting, upgrading
 from colstore.table.write.attempt import Attempt, Manifest, StagedFile, WriteTask
 from colstore.table.write.commit import Change, Transaction
 from colstore.table.write.file_writer import trial
+from colstore.table.write.naming import Naming, inherit_access
 from colstore.table.write.routing import PartitionBucket
-from colstore.table.write.spec import (
-    WriteResult,
-    WriteSpec,
-    check_layout,
-    define,
-    file_options,
-)
+from colstore.table.write.spec import WriteResult, WriteSpec
+from colstore.table.write.spelling import Spelling, check_distinct
+from colstore.table.write.target import Target, check_empty, has_empty_value
 from colstore.threads import SERIAL
 
 
 class TableWrite:
     """Run `.task` anywhere, many times; then `commit` some of its manifests, or `abort`."""
 
-    def __init__(self, location: Location, schema: pa.Schema, spec: WriteSpec) -> None:
-        self._root, self._spec = location, spec
-        self._keeps_rows = spec.keeps_rows
-        schema = for_moved_rows(schema)
-        if files.kind_of(location) == "file":
-            raise UnsupportedError(f"{location}: it is a file, and this write needs a folder")
-        stored = read_state(location).definition
-        _check_is_a_tables_own(location, stored)
-        existing = stored
-        if self._keeps_rows and stored is None:
-            existing = spec.definition or appending.infer_definition(location, schema, spec)
-        with located(str(location)):
-            self._check_target(stored)
-            self._definition = self._define(schema, existing)
-            format_name = self._definition.format or self._format_for(None)
-            written = appending.written_schema(self._definition.schema, schema)
-            rows = replace(self._definition, schema=written)
-            options = file_options(replace(rows, format=format_name), spec)
+    def __init__(self, root: Location, schema: pa.Schema, spec: WriteSpec) -> None:
+        self._root, self._spec, self._schema = root, spec, for_moved_rows(schema)
+        self._target = target = Target(root, self._schema, spec)
+        with located(str(root)):
+            self._check_folder(target.state, target.entries)
+            self._definition = table = target.definition(
+                target.existing() if spec.keeps_rows else None
+            )
+            storage = target.storage(table)
+            rows = target.rows(table, storage)
+            options, digest = target.file_options(rows, storage), None
+            if is_columnar(table.format):
+                note, digest = table_note.encode(self._known(rows), options.schema, options.compat)
+                options = replace(options, table_note=note)
             self._reader_properties = dict(getattr(trial(options)[1], "properties", {}))
             target_size = spec.target_bytes
-        self._transaction = Transaction(location)
-        self.task = WriteTask(location, self._transaction.staging, rows, options, target_size)
+        self._hive_buckets = table.buckets or (spec.kept_buckets and spec.kept_buckets.hive_count)
+        self._transaction = transaction = Transaction(root)
+        self._naming = Naming(
+            transaction.staging,
+            transaction.token,
+            digest,
+            records_size=not is_self_describing(table.format),
+            has_spark_buckets=not self._hive_buckets,
+        )
+        self.task = WriteTask(
+            root,
+            transaction.staging,
+            rows,
+            options,
+            None if self._hive_buckets else target_size,
+            target.suffix(options, bool(self._hive_buckets)),
+            allows_empty_value=spec.has_empty_value or has_empty_value(target.files),
+            must_match=bool(target.files) and (spec.keeps_rows or bool(storage.forms)),
+        )
 
-    def _check_target(self, stored: Definition | None) -> None:
-        """Refuse now what the commit would refuse after all the work."""
+    def _check_folder(self, state: State, entries: list[Entry]) -> None:
+        """Also run before any work, to refuse at once what the commit would refuse."""
         if self._spec.mode is None:
-            self._check_empty(stored)
+            check_empty(state, entries)
         elif self._spec.mode != "append":
-            overwriting.check_only_table_data(
-                self._root, list_entries(self._root), self._spec.definition
-            )
+            stated = self._spec.definition
+            overwriting.check_only_table_data(self._root, entries, state.definition, stated)
 
-    def _check_empty(self, stored: Definition | None) -> None:
-        entries = files.list_folder(self._root)
-        if stored is not None or any(is_visible(e.path, e.is_folder) for e in entries):
-            raise ColstoreError(
-                "the folder is not empty; pass mode='append', 'overwrite' or 'overwrite_partitions'"
-            )
-
-    def _format_for(self, existing: Definition | None) -> str:
-        named = self._spec.format or format_by_name(self._root.name)
-        return get_format(named or (existing and existing.format) or DEFAULT_FORMAT).name
-
-    def _define(self, schema: pa.Schema, existing: Definition | None) -> Definition:
-        """The table as it will be, if no other writer changes it meanwhile."""
-        spec, kept = self._spec, existing if self._keeps_rows else None
-        if spec.definition is not None:
-            new = replace(spec.definition, location=None)
-            check_layout(new)
-        else:
-            options = spec if kept is None else appending.inherit(spec, kept, schema)
-            format_name = (
-                get_format(options.format).name if options.format else self._format_for(existing)
-            )
-            new = define(schema, options, format_name)
-            new = replace(new, properties=used_by(format_name, new.properties))
-        if kept is None:
-            return new
-        appending.check_same_spelling(kept, new)
-        return replace(appending.extend(kept, new), location=None)
+    def _known(self, table: Definition) -> Definition:
+        """The definition less buckets that were only inferred from another tool's rows."""
+        stated = self._spec.definition.bucket_by if self._spec.definition else self._spec.bucket_by
+        is_inferred = not stated and self._target.has_inferred_buckets
+        return buckets.with_buckets_of(table, None) if is_inferred else table
 
     def commit(self, manifests: Iterable[Manifest]) -> WriteResult:
         """Publish the manifests' files, all or none."""
         try:
             manifests = list(manifests)
             staged = [file for manifest in manifests for file in manifest.files]
-            staged += (
-                Attempt(self.task, "empty", SERIAL).finish_empty(self._empty_buckets(staged)).files
-            )
+            empty = Attempt(self.task, "empty", SERIAL).finish_empty(self._empty_buckets(staged))
+            staged += empty.files
             for manifest in manifests:
                 self._reader_properties.update(manifest.properties)
             self._transaction.commit(lambda state: self._decide(state, staged))
@@ -127,29 +109,41 @@ class TableWrite:
     def _empty_buckets(self, staged: list[StagedFile]) -> list[PartitionBucket]:
         """Hive tells a bucket by its file's place in the folder, so each needs a file."""
         filled = {file.group for file in staged}
-        every = itertools.product(
-            {group.folder for group in filled}, range(self._definition.buckets or 0)
-        )
+        folders = {group.folder for group in filled}
+        every = itertools.product(folders, range(self._hive_buckets or 0))
         return sorted({PartitionBucket(*pair) for pair in every} - filled)
 
     def _decide(self, state: State, staged: list[StagedFile]) -> Change:
-        mode = self._spec.mode
-        entries = list_entries(self._root) if mode != "append" or self._definition.bucket_by else []
+        """Runs under the table's lock."""
+        spec, entries = self._spec, list_entries(self._root)
+        present = sorted(entry.path for entry in visible_files(entries))
         with located(str(self._root)):
-            if mode is None:
-                self._check_empty(state.definition)
-            definition = self._final_definition(state.definition)
-            removals = [] if mode in (None, "append") else self._removals(entries, staged)
-            if self._spec.files_read is not None:
-                overwriting.check_all_were_read(entries, removals, self._spec.files_read)
-        taken = {entry.path for entry in entries} - set(removals)
-        return Change(definition, self._additions(staged, state.commit[0], taken), removals)
+            self._check_folder(state, entries)
+            table = self._final_definition(state)
+            staged, written = self._placed(staged, table, present)
+            removals = self._removals(entries, written)
+        staying = set(present).difference(removals)
+        additions = self._naming.additions(staged, state.commit[0], staying)
+        inherit_access(self._root, additions, present)
+        if additions or removals:
+            removals += overwriting.summaries(entries)
+            overwriting.remove_summaries_above(self._root)
+        # Only CREATE TABLE makes a statement's table ours. An external one stays another's.
+        is_made = self._target.is_new and (spec.definition is None or self._is_created_table)
+        stored = self._to_store(table, state, bool(additions), staying)
+        return Change(stored, additions, removals, state.is_owned or is_made)
 
-    def _final_definition(self, stored: Definition | None) -> Definition:
+    @property
+    def _is_created_table(self) -> bool:
+        stated = self._spec.definition
+        return self._spec.mode is None and stated is not None and bool(stated.is_declared)
+
+    def _final_definition(self, state: State) -> Definition:
         ours = self._definition
-        if self._keeps_rows and stored is not None:
-            merged = appending.extend(stored, ours)
-            if not _still_reads(merged, ours):
+        if self._spec.keeps_rows and state.commit != self._target.state.commit:
+            current = Target(self._root, self._schema, self._spec).existing()
+            merged = ours if current is None else appending.extend(current, ours)
+            if not appending.still_reads(merged, ours):
                 raise SchemaError(
                     "another writer changed the table's columns or delimiters meanwhile, "
                     "so nothing was written; write again"
@@ -157,65 +151,47 @@ class TableWrite:
             ours = merged
         return replace(ours, properties={**self._reader_properties, **ours.properties})
 
-    def _removals(self, entries: list[Entry], staged: list[StagedFile]) -> list[str]:
-        overwriting.check_only_table_data(self._root, entries, self._spec.definition)
-        if self._spec.mode == "overwrite":
-            return overwriting.files_to_remove(entries, None)
+    def _placed(
+        self, staged: list[StagedFile], table: Definition, present: list[str]
+    ) -> tuple[list[StagedFile], set[str]]:
+        """The files in folders spelled as the table's are, and all the partitions written to."""
+        spec = self._spec
+        folders = {overwriting.partition_of(posixpath.dirname(path)) for path in present}
         written = {file.group.folder for file in staged}
-        if self._spec.static_partition.keys() >= set(self._definition.partition_by):
-            written.add(self.task.folder_of(self._spec.static_partition))
-        folders = overwriting.same_partitions(entries, self._definition, written)
-        return overwriting.files_to_remove(entries, folders)
+        if spec.definition and spec.static_partition.keys() >= set(table.partition_by):
+            written.add(self.task.folder_of(spec.static_partition))
+        spelling = Spelling(table, folders, replaces=spec.mode == "overwrite_partitions")
+        spelled = {folder: spelling.of(folder) for folder in written}
+        check_distinct(spelled.values(), folders, self._transaction.staging)
+        placed = [
+            file._replace(group=file.group._replace(folder=spelled[file.group.folder]))
+            for file in staged
+        ]
+        return placed, set(spelled.values())
 
-    def _additions(self, staged: list[StagedFile], commit: int, taken: set[str]) -> list[Addition]:
-        """Names sort in the order written, and only a bucket's is ever used again."""
-        token, additions = self._transaction.token, []
-        # A store's listing cannot tell a file from an older one of the same name and size.
-        first_copy = 0 if self._root.is_local else commit
-        copies: dict[PartitionBucket, itertools.count[int]] = {}
-        stems = {_stem(path) for path in taken}
-        for number, file in enumerate(staged):
-            folder, bucket = file.group
-            if bucket is None:
-                stem = posixpath.join(folder, f"part-{commit:06}-{number:06}-{token}")
-            else:
-                numbers = copies.setdefault(file.group, itertools.count(first_copy))
-                names = (posixpath.join(folder, buckets.file_name(bucket, n)) for n in numbers)
-                stem = next(name for name in names if name not in stems)
-            source = f"{self._transaction.staging.name}/{file.name}"
-            additions.append(Addition(source, stem + file.suffix, file.size))
-        return additions
+    def _removals(self, entries: list[Entry], written: set[str]) -> list[str]:
+        spec = self._spec
+        if spec.mode in (None, "append"):
+            return []
+        is_whole = spec.mode == "overwrite" or not self._definition.partition_by
+        replaced = None if is_whole and (written or spec.mode == "overwrite") else written
+        if spec.files_read is not None:
+            overwriting.check_unchanged(entries, self._target.entries, replaced, spec.files_read)
+        return overwriting.files_to_remove(entries, replaced)
 
-
-def _check_is_a_tables_own(folder: Location, stored: Definition | None) -> None:
-    """A commit anywhere but in a table's own folder would be unknown to the table's readers."""
-    if stored is not None:
-        stored.check_is_in(folder)
-    root, prefix = table_above(folder)
-    if prefix and (above := read_state(root).definition) is not None and above.partition_by:
-        raise UnsupportedError(
-            f"{folder}: it is a partition of {root}; write to that table, with the partition "
-            "columns, and with mode='append' or 'overwrite_partitions'"
-        )
-
-
-def _stem(path: str) -> str:
-    folder, name = posixpath.split(path)
-    return posixpath.join(folder, name.partition(".")[0])
-
-
-def _still_reads(table: Definition, written: Definition) -> bool:
-    """Whether files written to one definition mean the same under a later one."""
-    for key in written.bucket_by:
-        if table.schema.field(key).type != written.schema.field(key).type:
-            return False
-    if is_self_describing(written.format):
-        return True
-    # Text goes by position, at every level.
-    ours, theirs = written.data_schema, table.data_schema
-    return all(
-        table.properties.get(key) == value for key, value in written.properties.items()
-    ) and all(
-        a.name == b.name and (a.type == b.type or not pa.types.is_nested(a.type))
-        for a, b in zip(ours, theirs, strict=False)
-    )
+    def _to_store(
+        self, table: Definition, state: State, adds_files: bool, staying: set[str]
+    ) -> Definition | None:
+        """What the definition file must hold: nothing, where the files can say it all."""
+        spec, stored = self._spec, state.definition
+        is_declared = self._is_created_table or (stored.is_declared if stored else False)
+        table = replace(self._known(table), is_declared=is_declared)
+        if is_declared or (stored and spec.definition) or not (adds_files or staying):
+            return table
+        if not is_columnar(table.format):
+            is_as_found = spec.is_guessed and table.properties == dict(self.task.options.properties)
+            return None if is_as_found and stored is None else table
+        if stored is not None and stored.is_declared is None:
+            is_upgraded = adds_files and upgrading.can_drop_definition(self._root, table, staying)
+            return None if is_upgraded else table
+        return None

@@ -1,13 +1,13 @@
 """Writing rows to a file or to a table's folder, atomically either way."""
 
 from collections.abc import Iterable
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import replace
 
 import pyarrow as pa
 
 from colstore.codecs.hadoop import suffix_of
-from colstore.errors import UnsupportedError, located
+from colstore.errors import ColstoreError, UnsupportedError, located
 from colstore.formats.detection import (
     format_by_name,
     known_suffixes,
@@ -16,9 +16,11 @@ from colstore.formats.detection import (
 from colstore.formats.registry import get_format, is_text
 from colstore.io import Location, files
 from colstore.io.atomic import Replacement
-from colstore.table.metadata import sidecar
+from colstore.table.metadata import sidecar, table_logs
 from colstore.table.metadata.definition import Definition
+from colstore.table.read.dataset import open_dataset
 from colstore.table.schema.row_notes import for_moved_rows
+from colstore.table.write import overwriting
 from colstore.table.write.attempt import Attempt, conform_rows
 from colstore.table.write.file_writer import RollingWriter, scratch_folder, trial
 from colstore.table.write.job import TableWrite
@@ -42,6 +44,13 @@ def keeps_row_places(location: Location, spec: WriteSpec) -> bool:
     named = spec.format or format_by_name(location.name)
     with located(str(location)):
         return named is None or get_format(named).is_self_describing
+
+
+def existing_columns(location: Location) -> list[str] | None:
+    """The columns of the table in a folder, if there is one that can be read."""
+    with suppress(ColstoreError, FileNotFoundError), closing(open_dataset(location)) as dataset:
+        return list(dataset.schema.names)
+    return None
 
 
 def begin(
@@ -91,7 +100,7 @@ class _FolderOutput:
         return self._attempt
 
     def conformed(self, table: pa.Table) -> pa.Table:
-        with located(str(self._write.task.root)):
+        with self._write.task.blamed():
             return conform_rows(table, self._write.task.definition.schema)
 
     def write(self, table: pa.Table) -> None:
@@ -118,6 +127,8 @@ class _FileOutput:
         memory: int | None,
     ) -> None:
         self._file, self._workers, self._memory = file, workers, memory
+        _check_not_governed(file)
+        self._read = (spec.files_read or {}).get(file.name)
         with located(str(file)):
             self.options = _plan_file(file.name, schema, spec)
         self._writer: RollingWriter | None = None
@@ -146,6 +157,10 @@ class _FileOutput:
     def commit(self) -> WriteResult:
         with located(str(self._file)):
             [written] = self._started().finish(at_least_one=True)
+            if self._read is not None:
+                entry = files.entry_of(self._file)
+                read = {self._file.name: self._read}
+                overwriting.check_unchanged([entry] if entry else [], [], None, read)
         name, needed = self.options.format, written.sidecar
         if is_text(name):
             definition = Definition(needed.schema, name, needed.properties) if needed else None
@@ -163,6 +178,14 @@ class _FileOutput:
                 self._writer.close()
         finally:
             self._replacement.discard()
+
+
+def _check_not_governed(file: Location) -> None:
+    try:
+        table_logs.check_ancestors(file)
+    except UnsupportedError:
+        if files.list_folder(file.parent):  # An empty folder holds nothing that a log governs.
+            raise
 
 
 def _plan_file(name: str, schema: pa.Schema, spec: WriteSpec) -> FileWriteOptions:

@@ -1,4 +1,4 @@
-"""Which files an overwrite removes, and the check that they are all a table's."""
+"""Which files an overwrite removes, and the checks that it may: write conflicts and stray files."""
 
 import posixpath
 import re
@@ -16,26 +16,28 @@ from colstore.formats.detection import (
 )
 from colstore.formats.protocols import ReadOptions
 from colstore.formats.registry import get_format, is_self_describing, is_text
-from colstore.io import Location, Source
+from colstore.io import Location, Source, files
 from colstore.io.files import Entry
+from colstore.table.metadata import file_names
 from colstore.table.metadata.definition import Definition
-from colstore.table.metadata.partitions import parse_folder, respell
 from colstore.table.metadata.sidecar import read_sidecar, sidecar_name
-from colstore.table.metadata.state import is_visible, read_state, visible_files
+from colstore.table.metadata.state import is_visible, visible_files
 from colstore.table.schema.evolution import is_positional
 
 # As Hive, Spark, Hadoop and colstore name their files.
 _HIVE_NAME = re.compile(r"[0-9]{6}_[0-9]+(_copy_[0-9]+)?(\.[^.]*)?")
 _PART_NAME = re.compile(r"part-([mr]-)?[0-9]{5}[\w-]*(\..*)?")
-_DATA_FOLDER = re.compile(r"[^=]+=.*|HIVE_UNION_SUBDIR_[0-9]+", re.DOTALL)
+_UNION_FOLDER = re.compile(r"(HIVE_UNION_SUBDIR_)?[0-9]+")
+_SUMMARIES = ("_metadata", "_common_metadata", "._metadata.crc", "._common_metadata.crc")
 
 
 def check_only_table_data(
-    root: Location, entries: list[Entry], declared: Definition | None
+    root: Location, entries: list[Entry], stored: Definition | None, declared: Definition | None
 ) -> None:
     """Refuse to go on where the folder holds anything visible that is not a table's."""
     paths = {entry.path for entry in entries}
-    stored = read_state(root).definition
+    # Tez numbers the folders of a UNION. Numbered folders with other files may mean something.
+    others = {posixpath.dirname(e.path) for e in entries if not _is_tez_output(e)}
     unknown = []
     for entry in entries:
         folder, name = posixpath.split(entry.path)
@@ -44,7 +46,10 @@ def check_only_table_data(
         if not entry.is_folder and _is_named_as_data(name, stored):
             continue
         if entry.is_folder:
-            is_data = bool(_DATA_FOLDER.fullmatch(name))
+            is_union = _UNION_FOLDER.fullmatch(name) and not (
+                name.isdigit() and entry.path in others
+            )
+            is_data = bool(is_union) or "=" in name[1:]
         else:
             is_defined = posixpath.join(folder, sidecar_name(name)) in paths
             is_data = is_defined or _is_data_file(root / entry.path, entry.size, declared)
@@ -57,8 +62,22 @@ def check_only_table_data(
     _check_one_table(root, unknown, declared or stored)
 
 
+def _is_tez_output(entry: Entry) -> bool:
+    name = posixpath.basename(entry.path)
+    return not is_visible(name, entry.is_folder) or _HIVE_NAME.fullmatch(name) is not None
+
+
+def partition_of(folder: str) -> str:
+    """The partition that a folder of data files is, or is the output of a UNION in."""
+    while _UNION_FOLDER.fullmatch(posixpath.basename(folder)):
+        folder = posixpath.dirname(folder)
+    return folder
+
+
 def _is_named_as_data(name: str, stored: Definition | None) -> bool:
     """A photo or an export named by its date, 240131_1200.jpg, differs only in its suffix."""
+    if file_names.is_ours(name):
+        return True
     suffix = split_suffixes(name)[0]
     if _PART_NAME.fullmatch(name):
         return bool(format_by_name(name) or re.fullmatch(r"(\.c[0-9]+)?", suffix))
@@ -103,40 +122,63 @@ def _is_data_file(file: Location, size: int, declared: Definition | None) -> boo
         return format_by_magic(source) is not None or is_hive_text(source)
 
 
-def check_all_were_read(
-    entries: list[Entry], removals: list[str], read: Mapping[str, tuple[int, int | None]]
+def check_unchanged(
+    entries: list[Entry],
+    at_start: list[Entry],
+    replaced: set[str] | None,
+    read: Mapping[str, tuple[int, int | None]],
 ) -> None:
-    """A table that is rewritten from its own rows must not lose what came in since they were."""
-    removed = set(removals)
-    for entry in visible_files(entries):
-        same = (entry.size, entry.modified), (entry.size, None)
-        if entry.size and entry.path in removed and read.get(entry.path) not in same:
+    """Optimistic concurrency: a rewrite must not lose rows added since, or restore removed ones.
+
+    `replaced` are the partitions that it replaces, or None for all.
+    """
+    present = {entry.path: entry for entry in visible_files(entries)}
+    sources = {partition_of(posixpath.dirname(path)) for path in read}
+    known = set(at_start)
+    for path in sorted(present.keys() | read.keys()):
+        partition, entry = partition_of(posixpath.dirname(path)), present.get(path)
+        if replaced is not None and partition not in replaced:
+            continue
+        if entry is None:
+            change = f"removed {path}"
+        elif path in read:
+            if read[path] in ((entry.size, entry.modified), (entry.size, None)):
+                continue
+            change = f"replaced {path}"
+        elif not entry.size or (replaced and partition not in sources and entry in known):
+            continue  # Rows of one partition may be meant to replace another.
+        else:
             raise ColstoreError(
-                f"another writer added {entry.path} while the table was being rewritten, "
-                "so nothing was changed; run it again"
+                f"another writer added {path} while the table was being rewritten, or the source "
+                "leaves it out, so nothing was changed; run it again on all that it replaces"
             )
+        raise ColstoreError(
+            f"another writer {change} while the table was being rewritten, "
+            "so nothing was changed; run it again"
+        )
 
 
-def files_to_remove(entries: list[Entry], folders: set[str] | None) -> list[str]:
+def files_to_remove(entries: list[Entry], partitions: set[str] | None) -> list[str]:
     """The data files of these partitions, or of all, with the hidden files that describe them."""
     paths = {entry.path for entry in entries}
     removals = []
     for entry in visible_files(entries):
         folder, name = posixpath.split(entry.path)
-        if folders is None or folder in folders:
+        if partitions is None or partition_of(folder) in partitions:
             companions = (posixpath.join(folder, n) for n in (f".{name}.crc", sidecar_name(name)))
             removals += [entry.path, *paths.intersection(companions)]
     return removals
 
 
-def same_partitions(entries: list[Entry], definition: Definition, written: set[str]) -> set[str]:
-    """The folders that hold the same partitions as those `written`, however they are spelled."""
-    folders = [*{posixpath.dirname(entry.path) for entry in visible_files(entries)}, *written]
-    spelled = [{k.lower(): v for k, v in parse_folder(folder).items()} for folder in folders]
-    columns = [
-        respell(definition.schema.field(key), [texts.get(key.lower()) for texts in spelled])
-        for key in definition.partition_by
-    ]
-    values = {folder: tuple(column[n] for column in columns) for n, folder in enumerate(folders)}
-    wanted = {values[folder] for folder in written}
-    return {folder for folder in folders if values[folder] in wanted}
+def summaries(entries: list[Entry]) -> list[str]:
+    """Parquet's summary files, which pyarrow, Dask and fastparquet would follow when stale."""
+    return [e.path for e in entries if not e.is_folder and posixpath.basename(e.path) in _SUMMARIES]
+
+
+def remove_summaries_above(folder: Location) -> None:
+    """For a write into one partition. A table reads the same without them, committed or not."""
+    while "=" in folder.name:
+        folder = folder.parent
+        for name in _SUMMARIES:
+            if files.kind_of(folder / name) == "file":
+                files.remove_file(folder / name)

@@ -35,9 +35,17 @@ class Router:
     """`add` rows, ask for their `groups`, take the `rows` of each, and `close` it."""
 
     def __init__(
-        self, definition: Definition, scratch: str | None, workers: Workers, memory: int | None
+        self,
+        definition: Definition,
+        kept: list[str],
+        scratch: str | None,
+        workers: Workers,
+        memory: int | None,
+        allows_empty_value: bool,
     ) -> None:
+        """`kept` are the columns that the files hold."""
         self._definition, self._folder, self._workers = definition, scratch, workers
+        self._kept, self._allows_empty_value = kept, allows_empty_value
         self._memory = min(memory or MEMORY_BYTES, MEMORY_BYTES)
         self._pending: list[pa.Table] = []
         self._pending_bytes = 0
@@ -65,7 +73,7 @@ class Router:
         return list(self._batches)
 
     def rows(self, group: PartitionBucket) -> Iterator[pa.Table]:
-        """The group's rows in their order, `compacted` and without the partition columns."""
+        """The group's rows in their order, `compacted` and with only the kept columns."""
         for batch in self._batches[group]:
             yield self._spill.get(batch) if self._spill and isinstance(batch, Piece) else batch
 
@@ -80,14 +88,17 @@ class Router:
         table = pa.concat_tables(self._pending)
         self._pending, self._pending_bytes = [], 0
         definition = self._definition
-        keys = [_number_values(table, name) for name in definition.partition_by]
+        keys = [
+            _number_values(table, name, self._allows_empty_value)
+            for name in definition.partition_by
+        ]
         codes = [numbers for numbers, _ in keys]
         if definition.bucket_by:
             columns = [table.column(name) for name in definition.bucket_by]
             codes.append(bucket_numbers(columns, definition).astype(np.uint64))
         order = stable_order(codes, table.num_rows)
         codes = [code[order] for code in codes]
-        table = table.drop_columns(list(definition.partition_by))
+        table = table.select(self._kept)
         if (order[1:] < order[:-1]).any():
             table = take_rows(table, array_of(order), self._workers)
         changes = np.flatnonzero(np.any([code[1:] != code[:-1] for code in codes], axis=0)) + 1
@@ -97,11 +108,13 @@ class Router:
             yield PartitionBucket(folder, bucket), table.slice(start, stop - start)
 
 
-def _number_values(table: pa.Table, name: str) -> tuple[Vector, list[str]]:
+def _number_values(table: pa.Table, name: str, allows_empty: bool) -> tuple[Vector, list[str]]:
     """A number for each row's value in a partition column, and each number's folder."""
     column = table.column(name)
     encoded = (
         convert_column(column, plain_type(column.type)).combine_chunks().dictionary_encode("encode")
     )
     numbers = buffers.view(encoded.indices.buffers()[1], np.int32)[: len(encoded)]
-    return numbers.astype(np.uint64), folder_names(table.schema.field(name), encoded.dictionary)
+    return numbers.astype(np.uint64), folder_names(
+        table.schema.field(name), encoded.dictionary, allows_empty
+    )

@@ -2,16 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Self, TypedDict, cast, get_args
+from typing import Any, NamedTuple, Self, TypedDict, cast, get_args
 
 import pyarrow as pa
 
 from colstore.codecs import Compression, parse_compression
 from colstore.errors import SchemaError, UnsupportedError, suggestion
-from colstore.formats.protocols import Compat, WriteOptions
+from colstore.formats.protocols import Compat, Storage, WriteOptions
 from colstore.formats.registry import DEFAULT_FORMAT, all_formats, get_format
+from colstore.io.location import redact
 from colstore.options import parsed, size
-from colstore.table.metadata import buckets, partitions
+from colstore.table.metadata import buckets, file_names, partitions
 from colstore.table.metadata.definition import Definition
 from colstore.table.metadata.properties import (
     BUCKETING_VERSION,
@@ -26,12 +27,23 @@ MODES = ("append", "overwrite", "overwrite_partitions")
 DEFAULT_TARGET_SIZE = 1 << 30
 
 
+class KeptBuckets(NamedTuple):
+    """Buckets that a rewrite keeps by their files' numbers, with no need of their hash."""
+
+    hive_count: int | None
+    """None for Spark's, which need no file where they have no rows."""
+
+    def number_of(self, name: str) -> int | None:
+        named = buckets.bucket_of_file if self.hive_count else file_names.spark_bucket
+        return named(name)
+
+
 class WriteArguments(TypedDict, total=False):
     """The keyword arguments that `write_table`, `Writer` and `convert` share."""
 
     format: str | None
     compression: str | None
-    compat: str
+    compat: str | None
     sort_by: str | Sequence[Any] | None
     bloom_filters: str | Sequence[str] | None
     partition_by: str | Sequence[str] | None
@@ -50,7 +62,7 @@ class WriteSpec:
 
     format: str | None = None
     compression: str | Compression | None = None
-    compat: str = "standard"
+    compat: str | None = None
     sort_by: str | Sequence[Any] | None = None
     bloom_filters: str | Sequence[str] | None = None
     partition_by: str | Sequence[str] | None = None
@@ -69,6 +81,17 @@ class WriteSpec:
     """A partition that `overwrite_partitions` clears even if no rows go there."""
     files_read: Mapping[str, tuple[int, int | None]] | None = None
     """Where the rows come from the target itself: `Dataset.files_in` it."""
+    stored_like: Storage | None = None
+    """How the files that are there are stored."""
+    guessed_keys: tuple[str, ...] = ()
+    """The source's partition columns whose types are guesses."""
+    is_guessed: bool = False
+    """Whether the rows are the target's own, read with columns that nothing declares."""
+    has_empty_value: bool = False
+    """Whether the source has a partition such as `k=`."""
+    is_by_folder: bool = False
+    """Whether the rows are the target's own, and each stays in the folder that it is in."""
+    kept_buckets: KeptBuckets | None = None
     nanosecond_columns: frozenset[str] = frozenset()
     """Those that an earlier try of this write found to have nanoseconds."""
 
@@ -77,7 +100,7 @@ class WriteSpec:
         known = WriteArguments.__annotations__
         for name in arguments.keys() - known.keys():
             raise TypeError(f"unexpected keyword argument {name!r}; {suggestion(name, known)}")
-        as_folder = isinstance(path, str) and path.partition("?")[0].endswith("/")
+        as_folder = isinstance(path, str) and redact(path).endswith("/")
         return cls(**arguments, as_folder=as_folder)
 
     @classmethod
@@ -190,10 +213,15 @@ def check_layout(definition: Definition) -> None:
 
 
 def file_options(definition: Definition, spec: WriteSpec) -> FileWriteOptions:
-    format, compat = get_format(definition.format or DEFAULT_FORMAT), cast(Compat, spec.compat)
+    format, like = get_format(definition.format or DEFAULT_FORMAT), spec.stored_like
+    compat = cast(Compat, spec.compat or (like and like.compat) or "standard")
     schema = definition.data_schema
     properties = {**definition.properties, **check_properties(spec.properties)}
     asked = spec.compression or properties.get(next(iter(format.compression_settings), ""))
+    if asked is None and like and like.compression in format.codecs(compat):
+        asked = like.compression
+    elif asked and not spec.compat and _codec(asked) not in format.codecs(compat):
+        compat = "standard"  # A codec that old readers lack says that they no longer matter.
     return FileWriteOptions(
         _compression(format.name, asked, compat),
         compat,
@@ -202,10 +230,15 @@ def file_options(definition: Definition, spec: WriteSpec) -> FileWriteOptions:
         definition.sort_by,
         time_zone=spec.time_zone,
         has_nanoseconds=dict.fromkeys(spec.nanosecond_columns, True),
+        stored_like=like,
         format=format.name,
         schema=schema,
         verify=spec.verify,
     )
+
+
+def _codec(compression: str | Compression) -> str:
+    return parse_compression(str(compression)).name
 
 
 def _compression(format_name: str, asked: str | Compression | None, compat: Compat) -> Compression:

@@ -1,0 +1,122 @@
+"""Compaction: rewriting a table in place one folder at a time, so that no row changes folder.
+
+Nothing is routed or hashed. Each partition keeps its folder's name, however it is spelled, and
+another tool's buckets keep their numbers.
+"""
+
+import posixpath
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import replace
+
+import pyarrow as pa
+
+from colstore.errors import SchemaError, located
+from colstore.expr.tree import Expr
+from colstore.io import Location, ScanStats
+from colstore.table.metadata.listing import DataFile
+from colstore.table.read.dataset import Dataset
+from colstore.table.read.scan import Scan
+from colstore.table.schema.names import Names, as_list
+from colstore.table.write import foreign_buckets
+from colstore.table.write.attempt import Attempt, Manifest
+from colstore.table.write.conventions import conventions_of
+from colstore.table.write.job import TableWrite
+from colstore.table.write.overwriting import partition_of
+from colstore.table.write.routing import PartitionBucket
+from colstore.table.write.spec import WriteResult, WriteSpec
+from colstore.threads import Workers
+
+
+def by_folder(dataset: Dataset, names: Sequence[str], spec: WriteSpec) -> WriteSpec:
+    """The options for `rewrite`, if the table's own files are rewritten in the same partitions."""
+    source, read = dataset.definition, spec.files_read
+    keys = source.partition_by if spec.partition_by is None else as_list(spec.partition_by)
+    if (
+        read is None
+        or spec.mode not in ("overwrite", "overwrite_partitions")
+        or [key.lower() for key in keys] != [key.lower() for key in source.partition_by]
+        or not set(names).issuperset(source.partition_by)
+        or not all(posixpath.join(file.folder, file.name) in read for file in dataset.files)
+    ):
+        return spec
+    spec = replace(spec, is_by_folder=True)
+    if spec.bucket_by is not None or spec.buckets is not None or has_known_buckets(dataset):
+        return spec
+    kept, found = foreign_buckets.kept_buckets(dataset)
+    is_sortable = spec.sort_by is None and set(names).issuperset(key for key, _ in found.sort_by)
+    return replace(spec, kept_buckets=kept, sort_by=found.sort_by if is_sortable else spec.sort_by)
+
+
+def has_known_buckets(dataset: Dataset) -> bool:
+    """Whether it has buckets, by its own definition or by a statement that its rows bear out."""
+    is_own = dataset.is_defined and not dataset.opener.settings.is_declared
+    return dataset.is_bucketed or (is_own and bool(dataset.definition.bucket_by))
+
+
+def with_stored_keys(dataset: Dataset) -> Dataset:
+    """The dataset, reading from its files any partition column that they hold.
+
+    Under a declared schema the folders would give it, and the files' own values would be lost.
+    """
+    table = dataset.definition
+    if not table.partition_by or dataset.opener.settings.schema is None:
+        return dataset
+    held, stored = conventions_of(dataset.files).schema, []
+    for key in table.partition_by:
+        if (index := Names(held).index(key)) is None or pa.types.is_null(held[index].type):
+            continue
+        if dataset.opener.settings.is_declared and held[index].type != table.schema.field(key).type:
+            raise SchemaError(
+                f"{dataset.name}: its files hold the partition column {key!r} as "
+                f"{held[index].type}; declare that type, or leave schema= out"
+            )
+        stored.append(key)
+    whole = dataset.subset(dataset.files)
+    whole.definition = replace(table, stored_keys=tuple(stored))
+    return whole
+
+
+def rewrite(
+    scan: Scan,
+    columns: Sequence[str] | None,
+    filter: Expr | None,
+    root: Location,
+    spec: WriteSpec,
+    workers: Workers,
+    watched: Callable[[Iterator[pa.Table]], Iterator[pa.Table]],
+) -> WriteResult:
+    """`scan` is not run, but counts what the scan of each folder costs."""
+    dataset = scan.dataset
+    with located(dataset.name):
+        files, filter = dataset.index.prune(dataset.files, filter, scan.stats)
+    groups: dict[PartitionBucket, list[DataFile]] = defaultdict(list)
+    for file in files:
+        number = spec.kept_buckets.number_of(file.name) if spec.kept_buckets else None
+        groups[PartitionBucket(partition_of(file.folder), number)].append(file)
+    write = TableWrite(root, scan.schema, spec)
+
+    def stage(group: PartitionBucket) -> Manifest:
+        part = Scan(dataset.subset(groups[group]), columns, filter, workers=workers)
+        with (
+            closing(Attempt(write.task, "", workers, group=group)) as attempt,
+            closing(part.tables()) as tables,
+        ):
+            for table in watched(_counted(tables, part.stats, scan.stats)):
+                attempt.write(table)
+                del table  # Or it would stay in memory while the next is read.
+            return attempt.finish()
+
+    try:
+        return write.commit(list(map(stage, groups)))
+    finally:
+        write.abort()
+
+
+def _counted(tables: Iterator[pa.Table], part: ScanStats, whole: ScanStats) -> Iterator[pa.Table]:
+    for table in tables:
+        whole.add(**part.take() | {"bytes_total": 0})
+        yield table
+        del table
+    whole.add(**part.take() | {"bytes_total": 0})

@@ -1,0 +1,86 @@
+"""What the readers of a table's present files expect of new ones: format, codec, types, suffix."""
+
+import posixpath
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+
+import pyarrow as pa
+
+from colstore.errors import ColstoreError
+from colstore.formats.detection import format_by_magic, format_by_name, is_hive_text, split_suffixes
+from colstore.formats.protocols import ColumnarReader, ReadOptions, Storage
+from colstore.formats.registry import HIVE_TEXT, get_format, is_text
+from colstore.io import Location, Source
+from colstore.table.metadata import file_names, table_note
+from colstore.table.metadata.listing import DataFile
+from colstore.table.schema.names import Names
+
+_SUFFIX = re.compile(r"(\.[A-Za-z][A-Za-z0-9]{0,15})?")
+
+
+@dataclass(frozen=True)
+class Conventions:
+    format: str | None = None
+    storage: Storage = field(default_factory=Storage)
+    schema: pa.Schema = field(default_factory=lambda: pa.schema([]))
+    """A file's own columns, in a columnar format."""
+    suffix: str | None = None
+    """The one that all the files share. Polars refuses a folder that has two."""
+
+    def storage_for(self, schema: pa.Schema) -> Storage:
+        """The storage, with the forms of only those columns whose types stay as they were."""
+        names = Names(self.schema)
+        same = {
+            column.name.lower()
+            for column in schema
+            if (at := names.index(column.name)) is not None and self.schema[at].type == column.type
+        }
+        forms = {path: form for path, form in self.storage.forms.items() if path[0] in same}
+        return replace(self.storage, forms=forms)
+
+
+def conventions_of(files: Sequence[DataFile]) -> Conventions:
+    """Other writers' files come before ours, since their readers were there first."""
+    ordered = sorted(files, key=lambda file: file_names.commit_of(file.name))
+    theirs = [file for file in ordered if not file_names.is_ours(file.name)]
+    # A column that was added later is only in the later files.
+    sample = dict.fromkeys([*theirs[:1], *theirs[-1:], *ordered[-1:]])
+    found = [each for each in map(_of_file, sample) if each.format is not None]
+    if not found:
+        return Conventions()
+    alike = [each.storage for each in found if each.format == found[0].format]
+    storage = Storage(
+        next(filter(None, (each.compression for each in alike)), None),
+        next(filter(None, (each.compat for each in alike)), None),
+        {path: form for each in reversed(alike) for path, form in each.forms.items()},
+    )
+    suffix, *others = {posixpath.splitext(file.name)[1] for file in files}
+    is_shared = not others and _SUFFIX.fullmatch(suffix)
+    return replace(found[0], storage=storage, suffix=suffix if is_shared else None)
+
+
+def _of_file(file: DataFile) -> Conventions:
+    """Nothing is learnt from a file that is damaged or gone; an overwrite may be its cure."""
+    assert isinstance(file.location, Location)
+    for location in filter(None, (file.staged, file.location)):
+        with suppress(ColstoreError, FileNotFoundError), Source(location) as source:
+            return _of_source(source, file.name)
+    return Conventions()
+
+
+def _of_source(source: Source, name: str) -> Conventions:
+    if (format_name := format_by_magic(source)) is None:
+        named = format_by_name(name)
+        text = named if is_text(named) else HIVE_TEXT if is_hive_text(source) else None
+        return Conventions(text, Storage(split_suffixes(name)[1] or "none"))
+    format = get_format(format_name)
+    schema = None if format.is_self_describing else pa.schema([("line", pa.string())])
+    reader = format.open(source, ReadOptions(schema))
+    if not isinstance(reader, ColumnarReader):
+        return Conventions(format_name, Storage(reader.describe().compression))
+    storage = reader.storage()
+    if reader.table_note and table_note.decode(reader.table_note).is_legacy:
+        storage = replace(storage, compat="legacy")
+    return Conventions(format_name, storage, reader.schema)

@@ -1,0 +1,126 @@
+"""Spelling partition folders as the table already does: `Year=2024`, `month=07`, `city=New%20York`.
+
+Tasks name a partition as Hive would. The commit then puts its files in the folder that is there.
+"""
+
+import os
+import unicodedata
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
+from urllib.parse import unquote
+
+import pyarrow as pa
+
+from colstore.errors import SchemaError
+from colstore.io import Location, files
+from colstore.table.metadata.definition import Definition
+from colstore.table.metadata.partitions import NULL_PARTITION, escape, parse_folder, respell
+from colstore.types.storage import plain_type
+
+
+class Spelling:
+    """`folders` are the table's partitions, by their paths below it."""
+
+    def __init__(self, table: Definition, folders: Iterable[str], replaces: bool) -> None:
+        self._folders = {path for folder in folders for path in _prefixes(folder)}
+        self._levels = []
+        for depth, key in enumerate(table.partition_by):
+            paths = sorted(path for path in self._folders if path.count("/") == depth)
+            is_strict = replaces and key in table.guessed_keys
+            self._levels.append(_Level(table.schema.field(key), paths, is_strict))
+
+    def of(self, folder: str) -> str:
+        if not self._folders or folder in self._folders:
+            return folder
+        path = ""
+        for level, name in zip(self._levels, folder.split("/"), strict=False):
+            path += level.spelled(path, name) + "/"
+        return path[:-1]
+
+
+class _Level:
+    """The folders of one partition column."""
+
+    def __init__(self, key: pa.Field, paths: Sequence[str], is_strict: bool) -> None:
+        self._key = key
+        self._is_strict = is_strict and pa.types.is_integer(plain_type(key.type))
+        self._key_spelling: str | None = None
+        self._paths: dict[str, list[tuple[str, str]]] = defaultdict(list)
+        """For each value as Hive spells it, the parent and the name of each folder that has it."""
+        digits, values = set(), {}
+        for path in paths:
+            parent, slash, name = path.rpartition("/")
+            spelled_key, _, text = name.partition("=")
+            if unquote(spelled_key).lower() == key.name.lower():
+                self._key_spelling = self._key_spelling or spelled_key
+                if name not in values:
+                    values[name] = _as_hive_would(key, name)
+                self._paths[values[name]].append((parent + slash, name))
+                digits |= {text} if text.isdigit() else set()
+        widths = set(map(len, digits))
+        is_padded = len(widths) == 1 and any(text[0] == "0" for text in digits)
+        self._width = widths.pop() if is_padded and pa.types.is_integer(plain_type(key.type)) else 0
+
+    def spelled(self, parent: str, name: str) -> str:
+        key, _, text = name.partition("=")
+        known = self._paths.get(text, [])
+        beside = [found for folder, found in known if folder == parent]
+        # p=07 is not p=7, so where both are there, the one that Hive would write is meant.
+        for found in beside:
+            if found.partition("=")[2] == text:
+                return found
+        if beside and self._is_strict and text != NULL_PARTITION:
+            raise SchemaError(
+                f"{parent}{beside[0]} is not the partition {name}, and nothing declares "
+                f"{self._key.name!r} a number; give it as a string, spelled as the one to replace"
+            )
+        if known:
+            return beside[0] if beside else known[0][1]
+        return f"{self._key_spelling or key}={text.zfill(self._width) if text.isdigit() else text}"
+
+
+def _as_hive_would(key: pa.Field, name: str) -> str:
+    with suppress(SchemaError):
+        [text] = respell(key, list(parse_folder(name).values()))
+        return NULL_PARTITION if text is None else escape(text)
+    return name.partition("=")[2]
+
+
+def _prefixes(folder: str) -> Iterable[str]:
+    while folder:
+        yield folder
+        folder = folder.rpartition("/")[0]
+
+
+def check_distinct(new: Collection[str], present: Iterable[str], staging: Location) -> None:
+    """Refuse two partitions that the disk would take for one, as macOS's and Windows' do."""
+    written = {path for folder in new for path in _prefixes(folder)}
+    alike: dict[str, set[str]] = defaultdict(set)
+    for path in written.union(*map(_prefixes, present)) if staging.is_local else ():
+        alike[unicodedata.normalize("NFC", path).casefold()].add(path)
+    for paths in alike.values():
+        if len(paths) > 1 and paths & written and (pair := _colliding(sorted(paths), staging)):
+            raise SchemaError(
+                f"this disk cannot tell the partitions {pair[0]!r} and {pair[1]!r} apart; "
+                "spell the values alike, or write to a case-sensitive disk"
+            )
+
+
+def _colliding(paths: list[str], staging: Location) -> tuple[str, str] | None:
+    """Only the disk knows its rules, so the folders are tried on it."""
+    probe = staging / "_probe"
+    made: dict[int, str] = {}
+    try:
+        for path in paths:
+            files.make_folders(probe / path)
+            identity = _identity(probe / path)
+            if made.setdefault(identity, path) != path:
+                return made[identity], path
+        return None
+    finally:
+        files.remove_tree(probe)
+
+
+def _identity(folder: Location) -> int:
+    return os.stat(folder.path).st_ino
