@@ -56,7 +56,7 @@ def templates() -> "jinja2.Environment":
             "an HTML report needs Jinja2; install colstore with its [report] extra, "
             "or run: pip install jinja2"
         ) from None
-    from colstore.advise import charts
+    from colstore.advise.layouts import charts
 
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("colstore.advise"),

@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from colstore.advise.layouts.candidates import Candidate
-from colstore.advise.layouts.results import Comparison
 from colstore.render import terminal
 
 WIDTH, HEIGHT = 920, 400
@@ -47,24 +46,29 @@ class Scatter:
     labels: list[Label]
 
 
-def scatter(report: Comparison) -> Scatter:
+def scatter(
+    baseline: Candidate,
+    candidates: Sequence[Candidate],
+    trade_offs: Sequence[Candidate],
+    best: Candidate,
+) -> Scatter:
     """Where everything goes, on logarithmic axes."""
-    plotted = [each for each in (report.baseline, *report.candidates) if each.scans]
+    plotted = [each for each in (baseline, *candidates) if each.scans]
     to_x, x_ticks = _axis([each.bytes for each in plotted], LEFT, RIGHT, terminal.size)
     to_y, y_ticks = _axis([each.seconds for each in plotted], BOTTOM, TOP, terminal.duration)
 
     def place(candidate: Candidate) -> Mark:
         return Mark(to_x(candidate.bytes), to_y(candidate.seconds), candidate)
 
-    marks = [place(each) for each in report.candidates]
-    frontier = [place(each) for each in report.trade_offs]
-    recommended = place(report.recommended)
-    source = place(report.baseline) if report.baseline.scans else None
+    marks = [place(each) for each in candidates]
+    frontier = [place(each) for each in trade_offs]
+    recommended = place(best)
+    source = place(baseline) if baseline.scans else None
     # The colour tells the format, so only the marks that matter most spell it out.
-    named = [(recommended, _short_name(report.recommended), True)]
+    named = [(recommended, _short_name(best), True)]
     named += [(source, "the source", True)] if source else []
-    for mark in sorted(marks, key=lambda mark: mark.candidate not in report.trade_offs):
-        if mark.candidate is not report.recommended:
+    for mark in sorted(marks, key=lambda mark: mark.candidate not in trade_offs):
+        if mark.candidate is not best:
             named.append((mark, mark.candidate.compression, False))
     taken = [(m.x - 6, m.y - 6, m.x + 6, m.y + 6) for m in (*marks, source) if m is not None]
     labels = _labels(named, taken + _along(frontier))
