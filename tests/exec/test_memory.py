@@ -9,7 +9,7 @@ import pytest
 
 import colstore as cs
 from colstore.arrow.gather import decode_column
-from colstore.exec import batches
+from colstore.exec import accumulators, batches
 from colstore.exec.task import Resources, Task
 from colstore.plan.settings import Settings
 from colstore.threads import Workers
@@ -81,7 +81,8 @@ def test_a_wide_row_that_a_join_repeats_stays_in_small_batches(others, nested, m
         sizes.append((column := decode(column, keep)).nbytes)
         return column
 
-    monkeypatch.setattr(batches, "decode_column", measured)
+    for user in accumulators, batches:
+        monkeypatch.setattr(user, "decode_column", measured)
     result = session.sql("""SET colstore.memory.limit=8MB; SET hive.map.aggr=false;
         SELECT /*+ MAPJOIN(d) */ max(s) FROM f JOIN d ON f.k = d.k""")
     assert rows_of(result) == [(wide["s"][0].as_py(),)]
