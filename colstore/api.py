@@ -130,6 +130,7 @@ def write_table(
         properties: Hive's table properties, such as "orc.stripe.size".
         mode: For a folder that is not empty: "append", "overwrite" or "overwrite_partitions".
         target_size: Write a folder of files of about this size, in bytes or like "256MB".
+        time_zone: Whose wall clock an instant becomes in Hive text and legacy ORC.
         verify: Read the result back and compare it before publishing it.
     """
     from colstore.table.write.output import existing_columns, keeps_row_places, write
@@ -282,6 +283,7 @@ def convert(
         )
         wanted = dataset, _names(columns), _bind(filters, dataset)
         own = conversion.without_reading_options(dataset.definition, location, spec)
+        own = replace(own, nanosecond_columns=timestamps.stored_as_nanoseconds)
         runner = None if client is None else _cluster_runner(client)
         return conversion.convert(*wanted, location, own, Workers(threads), progress, runner)
 

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from colstore.advise.report import Report
 
 # Python's options, as the library's messages name them. Each has a flag of the same name.
-_OPTION = re.compile(r"\b(format|schema|timestamp_unit)=(?:\"[^\"]*\"|(?![\w/]))")
+_OPTION = re.compile(r"\b(format|schema|timestamp_unit|time_zone)=(?:\"[^\"]*\"|(?![\w/]))")
 
 
 def show(lines: Iterable[str]) -> None:

@@ -100,6 +100,10 @@ def to_instants(zone: str, walls: Vector) -> Vector:
     return instants
 
 
+def check_zone(zone: str) -> None:
+    _load_zone(zone)
+
+
 def tzdata_name(zone: str) -> str:
     """The zone's name in tzdata; UTC for a fixed offset, which has none."""
     rules = _load_zone(zone)

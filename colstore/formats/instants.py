@@ -5,18 +5,27 @@ ORC's TIMESTAMP in the writer's zone. They read as those wall clocks, as in ever
 a column whose metadata names the zone. A write can so make instants of them again.
 """
 
-import numpy as np
+from collections.abc import Callable
+
 import pyarrow as pa
 
-from colstore.arrow import buffers
+from colstore.arrow.vectors import array_of, validity
 from colstore.errors import SchemaError
 from colstore.formats import calendars
-from colstore.types.storage import map_leaves, plain_type
+from colstore.types.storage import (
+    children,
+    convert_column,
+    map_leaves,
+    member_of,
+    plain_type,
+    with_children,
+)
+from colstore.types.timestamps import timestamp_types
 from colstore.types.units import PER_SECOND
 
 ZONE_KEY = b"colstore.instant.zone"
-"""On a top-level field: the zone of the timestamps in it that have none. A file with no rows may
-not know it, and leaves it empty."""
+"""On a top-level field: the zone of the timestamps in it that have none. It is empty where a
+table's files disagree. Instants that were read from such wall clocks may keep it."""
 SPARK_TYPE_KEY = b"spark.sql.catalyst.type"
 WALL_CLOCK = b"timestamp_ntz"
 """The Spark type of a true wall clock, to which a column's zone does not apply."""
@@ -35,11 +44,91 @@ def with_zone(field: pa.Field, zone: str | None) -> pa.Field:
 
 def zone_of(field: pa.Field) -> str | None:
     zone: bytes | None = (field.metadata or {}).get(ZONE_KEY)
-    return None if zone is None else zone.decode(errors="replace")
+    return zone.decode(errors="replace") if zone else None
 
 
 def is_wall_clock(field: pa.Field) -> bool:
     return bool((field.metadata or {}).get(SPARK_TYPE_KEY) == WALL_CLOCK)
+
+
+def is_zoned(field: pa.Field) -> bool:
+    return any(leaf.tz for leaf in timestamp_types(plain_type(field.type)))
+
+
+def has_instants(field: pa.Field) -> bool:
+    return zone_of(field) is not None or is_zoned(field)
+
+
+def as_instants(field: pa.Field) -> pa.Field:
+    """The field with the wall clocks that its zone applies to as instants."""
+    if zone_of(field) is None:
+        return field
+    return with_zone(_with_timestamps(field, _instant_field), None)
+
+
+def as_wall_clocks(field: pa.Field, zone: str) -> pa.Field:
+    """The field with its instants as that zone's wall clocks."""
+
+    def change(leaf: pa.Field) -> pa.Field:
+        if leaf.type.tz:
+            return leaf.with_type(pa.timestamp(leaf.type.unit))
+        return with_metadata(leaf, SPARK_TYPE_KEY, WALL_CLOCK)
+
+    return with_zone(_with_timestamps(as_instants(field), change), zone)
+
+
+def _instant_field(leaf: pa.Field) -> pa.Field:
+    is_settled = leaf.type.tz or is_wall_clock(leaf)
+    return leaf if is_settled else leaf.with_type(pa.timestamp(leaf.type.unit, "UTC"))
+
+
+def _with_timestamps(field: pa.Field, change: Callable[[pa.Field], pa.Field]) -> pa.Field:
+    kind = plain_type(field.type)
+    if pa.types.is_timestamp(kind):
+        return change(field.with_type(kind))
+    if not timestamp_types(kind):
+        return field
+    members = [_with_timestamps(member, change) for member in children(kind)]
+    return field.with_type(with_children(kind, members))
+
+
+def moves(source: pa.Field, target: pa.Field) -> bool:
+    """Whether the same instants are other numbers in the target than in the source."""
+    ours, theirs = zone_of(source), zone_of(target)
+    if theirs is None:
+        return ours is not None and is_zoned(target)
+    return ours not in (None, theirs) or is_zoned(source) != is_zoned(target)
+
+
+def moved(column: pa.ChunkedArray, source: pa.Field, target: pa.Field) -> pa.ChunkedArray:
+    """A column of `source` as instants or, if `target` has wall clocks, as those of its zone."""
+    column = convert_column(column, plain_type(column.type))
+    field = source.with_type(column.type)
+    if not has_instants(field):  # Another writer's wall clocks are in their table's zone.
+        field = with_zone(field, zone_of(target))
+    steps = [(as_instants(field), zone_of(field))]
+    if not is_zoned(target):
+        steps.append((as_wall_clocks(field, "UTC"), zone_of(target)))
+    for step, zone in steps:
+        chunks = [_shifted_within(chunk, step.type, zone or "UTC") for chunk in column.chunks]
+        column = pa.chunked_array(chunks, step.type)
+    return column
+
+
+def _shifted_within(array: pa.Array, kind: pa.DataType, zone: str) -> pa.Array:
+    if array.type == kind:
+        return array
+    if pa.types.is_timestamp(kind):
+        return shifted(array, kind, zone)
+    if pa.types.is_struct(kind):
+        members = [_shifted_within(member_of(array, n), m.type, zone) for n, m in enumerate(kind)]
+        return pa.Array.from_buffers(kind, len(array), [validity(array)], children=members)
+    if pa.types.is_union(kind):
+        raise SchemaError("the timestamps in a union cannot be moved to another time zone")
+    elements = _shifted_within(array.values, kind.field(0).type, zone)
+    return pa.Array.from_buffers(
+        kind, len(array), array.buffers()[:2], -1, array.offset, [elements]
+    )
 
 
 def without_zones(kind: pa.DataType) -> pa.DataType:
@@ -61,8 +150,7 @@ def shifted(array: pa.Array, kind: pa.TimestampType, zone: str) -> pa.Array:
         offsets = calendars.to_instants(zone, seconds) - seconds
     else:
         offsets = calendars.utc_offsets(zone, seconds)
-    moved = np.add(ticks, offsets * per_second, buffers.empty(len(ticks), np.int64))
-    if ((moved < ticks) != (offsets < 0)).any():
+    result = ticks + offsets * per_second
+    if ((result < ticks) != (offsets < 0)).any():
         raise SchemaError(f'in {zone}, a value does not fit {kind}; pass timestamp_unit="us"')
-    validity = array.is_valid().buffers()[1] if array.null_count else None
-    return pa.Array.from_buffers(kind, len(array), [validity, pa.py_buffer(moved)])
+    return array_of(result, kind, array)

@@ -224,6 +224,8 @@ class Format(abc.ABC):
     """Its readers guess types from the values, and the table's other files may overrule them."""
     holds_instants = True
     """Its writers keep a timestamp's zone, or else follow `WriteOptions.time_zone` themselves."""
+    legacy_holds_instants = True
+    """False where `compat="legacy"` stores them as the wall clock in that zone."""
     prefers_microseconds = False
     """Its writers use `WriteOptions.has_nanoseconds`, which is worth a look at the rows first."""
     is_compared = False

@@ -127,6 +127,7 @@ class Planner:
     ) -> Job:
         definition = with_format(replace(definition, location=None), self._settings)
         spec = write_spec(definition, mode, self._settings, **options)
+        spec = replace(spec, nanosecond_columns=self._timestamps.stored_as_nanoseconds)
         for table in self._opened.values():
             if isinstance(table, Dataset) and (read := table.files_in(location)) is not None:
                 spec = replace(spec, files_read=read)

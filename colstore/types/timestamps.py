@@ -7,11 +7,10 @@ column in microseconds (`table/read/restart.py`).
 
 from dataclasses import dataclass
 
-import numpy as np
 import pyarrow as pa
 
-from colstore.arrow import buffers
 from colstore.arrow.buffers import Vector
+from colstore.arrow.vectors import numbers_of
 from colstore.errors import SchemaError, TimestampRangeError, UnsupportedError, suggestion
 from colstore.kernels.common.timestamps import join_timestamps
 from colstore.types.storage import children, convert_column, map_leaves, member_of, plain_type
@@ -112,7 +111,7 @@ def _has_nanoseconds(array: pa.Array) -> bool:
     if pa.types.is_nested(kind):
         return _has_nanoseconds(array.cast(pa.list_(kind.field(0))).flatten())
     array = array.drop_null() if array.null_count else array
-    ticks = buffers.view(array.buffers()[1], np.int64)[array.offset :][: len(array)]
+    ticks = numbers_of(array)
     # In runs that stay in the cache. NumPy divides faster than it takes a remainder.
     runs = (ticks[start : start + _RUN] for start in range(0, len(ticks), _RUN))
     return any((run // 1000 * 1000 != run).any() for run in runs)

@@ -51,3 +51,12 @@ def test_a_property_describes_a_source_that_has_no_definition(cli, tmp_path):
 )
 def test_backquotes_keep_a_name_whole(text, names):
     assert split_names(text) == names
+
+
+def test_the_summary_names_the_zone_of_wall_clocks(cli, tmp_path):
+    moments = pyarrow.array([0], pyarrow.timestamp("s", "UTC"))
+    colstore.write_table(pyarrow.table({"t": moments}), "t.parquet")
+    assert "in UTC" in " ".join(cli("convert", "t.parquet", "a.txt").out.split())
+    summary = cli("convert", "t.parquet", "b.txt", "--time-zone", "Asia/Tokyo").out
+    assert "in Asia/Tokyo" in " ".join(summary.split())
+    assert (tmp_path / "b.txt").read_text() == "1970-01-01 09:00:00\n"

@@ -24,6 +24,11 @@ _SHOWN_NOTES = 10
     "[default: zstd for ORC and Parquet, else none]",
 )
 @options.compat
+@click.option(
+    "--time-zone",
+    metavar="ZONE",
+    help="Whose wall clock an instant becomes in Hive text and legacy ORC.  [default: UTC]",
+)
 @options.columns
 @options.where
 @options.list_option("--sort-by", help='Sort the rows; "a,b desc" sorts b downwards.')
@@ -98,6 +103,8 @@ def convert(
         f"{done.path}: {counted(done.rows, 'row')}{files}, {done.format} {done.compression}, "
         f"{size(done.source_bytes)} -> {size(done.output_bytes)} in {duration(done.seconds)}"
     )
+    if done.time_zone is not None:
+        summary += f", instants as wall clocks in {done.time_zone}"
     output.show(paragraph(summary + ", verified" * done.verified, indent="  "))
     for note in done.notes[:_SHOWN_NOTES]:
         output.show(paragraph(note, indent="  "))

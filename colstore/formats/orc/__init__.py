@@ -27,6 +27,7 @@ class Orc(Format):
     magic = b"ORC"
     trailing_magic = (b"ORC",)
     is_columnar = True
+    legacy_holds_instants = False
     is_compared = True
     hive = HiveClasses(
         "org.apache.hadoop.hive.ql.io.orc.OrcSerde",

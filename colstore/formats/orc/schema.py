@@ -180,7 +180,8 @@ def write_tree(schema: pa.Schema, has_instants: bool) -> tuple[Column, list[Mess
     storage.check_schema(schema)
     root = pa.field("", pa.struct([storage.hive_field(field) for field in schema]))
     types: list[Message] = []
-    _add_type(root, types, has_instants)
+    # Instants that still name a zone came from TIMESTAMP columns, and are to stay in them.
+    _add_type(root, types, has_instants and not any(map(instants.zone_of, schema)))
     return read_tree(types).with_field(root), types
 
 

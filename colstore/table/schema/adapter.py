@@ -10,8 +10,9 @@ import pyarrow as pa
 
 from colstore.arrow.rows import assemble
 from colstore.arrow.vectors import mask_of
-from colstore.errors import SchemaError
+from colstore.errors import SchemaError, located
 from colstore.expr.zones import ColumnPath, Zones
+from colstore.formats import instants
 from colstore.table.schema.conform import conform, missing, narrow
 from colstore.table.schema.evolution import is_positional
 from colstore.table.schema.names import Names
@@ -110,7 +111,7 @@ class Adapter:
                     if field.name in self._partition:
                         values = conform(partition[field.name], field).chunk(0)
                     found[path] = exact_zones(values, edges)
-            elif (leaf := _follow(path, field, stored)) is not None:
+            elif not instants.moves(stored, field) and (leaf := _follow(path, field, stored)):
                 wanted[leaf[0]] = path, leaf[1]
         for stored_path, zones in (source(list(wanted)) if wanted else {}).items():
             path, field = wanted[stored_path]
@@ -170,7 +171,10 @@ class Projection:
 
         def column(name: str | None, field: pa.Field) -> pa.ChunkedArray:
             if name is not None:
-                stored = table.column(name)
+                stored, source = table.column(name), self.fields.field(name)
+                if instants.moves(source, field):
+                    with located(f"column {field.name!r}"):
+                        stored = instants.moved(stored, source, field)
                 return stored if name in self.encoded else conform(stored, field, self.floors)
             if partition and field.name in partition:
                 return conform(partition[field.name], field)

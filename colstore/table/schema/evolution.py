@@ -92,9 +92,9 @@ def _shared_metadata(first: pa.Field, second: pa.Field) -> dict[bytes, bytes] | 
     """Metadata such as varchar(n) is a promise about the values, so both must make it."""
     ours, theirs = first.metadata or {}, second.metadata or {}
     shared = {key: value for key, value in ours.items() if theirs.get(key) == value}
-    zones = {ours.get(ZONE_KEY), theirs.get(ZONE_KEY)}
-    if b"" in zones and None not in zones:  # One file has no rows, and so no zone.
-        shared[ZONE_KEY] = ours[ZONE_KEY] or theirs[ZONE_KEY]
+    # An engine that keeps instants in a column reads all of its files so, whoever wrote them.
+    if zones := {each[ZONE_KEY] for each in (ours, theirs) if ZONE_KEY in each}:
+        shared[ZONE_KEY] = zones.pop() if len(zones) == 1 else b""
     return shared or None
 
 

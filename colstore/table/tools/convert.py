@@ -10,6 +10,8 @@ import pyarrow as pa
 
 from colstore.errors import UnsupportedError
 from colstore.expr.tree import Expr
+from colstore.expr.walk import columns_of
+from colstore.formats import calendars, instants
 from colstore.formats.detection import format_by_name
 from colstore.formats.registry import (
     get_format,
@@ -23,6 +25,7 @@ from colstore.table.metadata.definition import Definition
 from colstore.table.metadata.listing import path_below
 from colstore.table.metadata.properties import BUCKETING_VERSION, used_by
 from colstore.table.read.dataset import Dataset
+from colstore.table.read.opener import Opener
 from colstore.table.read.scan import Scan
 from colstore.table.tools import rewrite
 from colstore.table.write.conventions import conventions_of
@@ -55,6 +58,8 @@ class Conversion:
     verified: bool
     stats: ScanStats
     """What reading the source cost in this process."""
+    time_zone: str | None = None
+    """Whose wall clocks instants became, if the target could not hold them."""
     notes: tuple[str, ...] = ()
     """Each names a cell that kept a column of numbers or dates as text."""
 
@@ -160,6 +165,7 @@ def convert(
         by_folder = rewrite.by_folder(dataset, dataset.select(columns).names, spec)
         # A cluster's tasks route rows by their values, which cannot keep buckets of unknown hash.
         spec = by_folder if runner is None or by_folder.kept_buckets else spec
+    dataset = _with_exact_instants(dataset, filter)
     with Scan(dataset, columns, filter, workers=workers) as scan:
         watched = _Reporter(scan.stats, progress).watched
         if spec.is_by_folder:
@@ -181,8 +187,32 @@ def convert(
         time.perf_counter() - started,
         spec.verify,
         scan.stats,
+        result.time_zone,
         tuple(sorted(dataset.opener.settings.inference.notes or ())),
     )
+
+
+def _with_exact_instants(dataset: Dataset, filter: Expr | None) -> Dataset:
+    """The dataset with wall clocks that stand for instants read as those, where the files can.
+
+    A wall clock cannot tell which pass of a repeated hour it is in. The filter's columns stay as
+    they are, so that it means what it would in a read.
+    """
+    table, tested = dataset.definition, columns_of(filter) if filter else ()
+    fields = [
+        field
+        if field.name in tested or calendars.is_utc(zone := instants.zone_of(field) or "UTC")
+        else instants.with_zone(instants.as_instants(field), zone)
+        for field in dataset.schema
+    ]
+    if not is_columnar(table.format) or fields == list(dataset.schema):
+        return dataset
+    exact = dataset.subset(dataset.files)
+    exact.schema = pa.schema(fields, dataset.schema.metadata)
+    exact.definition = replace(table, schema=exact.schema)
+    exact.opener = Opener(replace(dataset.opener.settings, schema=exact.definition.data_schema))
+    dataset.close()
+    return exact
 
 
 def _check_outside(dataset: Dataset, location: Location) -> None:

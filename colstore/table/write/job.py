@@ -25,6 +25,7 @@ from colstore.table.write.routing import PartitionBucket
 from colstore.table.write.spec import WriteResult, WriteSpec
 from colstore.table.write.spelling import Spelling, check_distinct
 from colstore.table.write.target import Target, check_empty, has_empty_value
+from colstore.table.write.time_zones import wall_clock_zone
 from colstore.threads import SERIAL
 
 
@@ -59,7 +60,7 @@ class TableWrite:
         self.task = WriteTask(
             root,
             transaction.staging,
-            rows,
+            target.with_zones(rows),
             options,
             None if self._hive_buckets else target_size,
             target.suffix(options, bool(self._hive_buckets)),
@@ -100,6 +101,7 @@ class TableWrite:
             sum(file.rows for file in staged),
             len(staged),
             sum(file.size for file in staged),
+            wall_clock_zone(self.task.definition.schema, options),
         )
 
     def abort(self) -> None:

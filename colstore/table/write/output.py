@@ -26,6 +26,7 @@ from colstore.table.write.file_writer import RollingWriter, scratch_folder, tria
 from colstore.table.write.job import TableWrite
 from colstore.table.write.lookahead import Output
 from colstore.table.write.spec import FileWriteOptions, WriteResult, WriteSpec, define, file_options
+from colstore.table.write.time_zones import plan_zones, wall_clock_zone
 from colstore.threads import Workers
 
 
@@ -170,7 +171,8 @@ class _FileOutput:
         else:
             self._replacement.publish()
         compression = str(self.options.compression)
-        return WriteResult(name, compression, written.rows, 1, written.size)
+        zone = wall_clock_zone(self.options.schema, self.options)
+        return WriteResult(name, compression, written.rows, 1, written.size, zone)
 
     def close(self) -> None:
         try:
@@ -201,6 +203,9 @@ def _plan_file(name: str, schema: pa.Schema, spec: WriteSpec) -> FileWriteOption
     suffix, codec = split_suffixes(name)
     if implied := get_format(format_name).suffix_properties.get(suffix):
         spec = replace(spec, properties={**implied, **(spec.properties or {})})
+    is_rewrite = spec.files_read is not None
+    schema, zone = plan_zones(schema, spec.time_zone, format_name, is_rewrite=is_rewrite)
+    spec = replace(spec, time_zone=zone)
     definition = define(for_moved_rows(schema) if spec.sort_by else schema, spec, format_name)
     if is_text(format_name):
         spec = replace(spec, compression=spec.compression or codec)

@@ -149,6 +149,8 @@ class WriteResult:
     rows: int
     files: int
     stored_bytes: int
+    time_zone: str | None = None
+    """Whose wall clocks instants became, if the files could not hold them."""
 
 
 @dataclass(frozen=True, kw_only=True)

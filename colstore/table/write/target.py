@@ -39,6 +39,7 @@ from colstore.table.write.spec import (
     define,
     file_options,
 )
+from colstore.table.write.time_zones import plan_zones, with_zones_of
 
 
 class Target:
@@ -55,6 +56,8 @@ class Target:
         self.files = data_files(root, self.state, self.entries)
         self.conventions = conventions_of(self.files)
         self.has_inferred_buckets = False
+        self._rows, self._time_zone = schema, spec.time_zone
+        """The rows' schema, with its instants as `definition` has chosen to store them."""
         # An empty folder may be another tool's table, which only mode=None says that it is not.
         self.is_new = kind is None or (spec.mode is None and not self.entries)
 
@@ -120,7 +123,11 @@ class Target:
             format_name = self._format(options)
             if existing is None:
                 options = self._replacing(options, format_name)
-            new = define(self._schema, options, format_name)
+            is_rewrite = spec.files_read is not None and format_name == self.conventions.format
+            self._rows, self._time_zone = plan_zones(
+                self._schema, spec.time_zone, format_name, existing and existing.schema, is_rewrite
+            )
+            new = define(self._rows, options, format_name)
             guessed = tuple(key for key in new.partition_by if key in spec.guessed_keys)
             new = replace(
                 new, properties=used_by(format_name, new.properties), guessed_keys=guessed
@@ -215,13 +222,19 @@ class Target:
         whose timestamps have a unit. A statement's rows are read by the table's definition.
         """
         held = {(field.name.lower(), field.type) for field in self.conventions.schema}
-        alike = {f.name.lower() for f in self._schema if (f.name.lower(), f.type) in held}
+        alike = {f.name.lower() for f in self._rows if (f.name.lower(), f.type) in held}
         with_unit = {path[0] for path, form in storage.forms.items() if form in UNITS}
         fixed = with_unit - alike if self._spec.definition is None else ()
-        return replace(table, schema=appending.written_schema(table.schema, self._schema, fixed))
+        return replace(table, schema=appending.written_schema(table.schema, self._rows, fixed))
+
+    def with_zones(self, rows: Definition) -> Definition:
+        """What rows are conformed to. A zone that only this write gives is not for the files."""
+        return replace(rows, schema=with_zones_of(self._rows, rows.schema))
 
     def file_options(self, rows: Definition, storage: Storage) -> FileWriteOptions:
-        options = file_options(rows, replace(self._spec, stored_like=storage))
+        options = file_options(
+            rows, replace(self._spec, stored_like=storage, time_zone=self._time_zone)
+        )
         if not rows.stored_keys:
             return options
         order = {name.lower(): at for at, name in enumerate(self.conventions.schema.names)}

@@ -121,8 +121,8 @@ class OrcReader:
         """To Spark a TIMESTAMP is an instant, and the stripes say in which zone it is shown."""
         if not self._is_sparks or all(node.kind != Kind.TIMESTAMP for node in column.walk()):
             return column
-        zone = self.stripe(0).writer_zone if self.tail.footer.stripes else ""
-        return column._replace(field=instants.with_zone(column.field, zone))
+        zone = self.stripe(0).writer_zone if self.tail.footer.stripes else None
+        return column._replace(field=instants.with_zone(column.field, zone or None))
 
     def _with_units(self, column: Column, owner: str) -> Column:
         if column.children:

@@ -1,0 +1,81 @@
+"""Which of a write's timestamps are stored as instants, and which as a zone's wall clocks.
+
+Only the types are chosen here. The values follow as rows are conformed to them.
+"""
+
+import pyarrow as pa
+
+from colstore.errors import SchemaError
+from colstore.formats import calendars, instants
+from colstore.formats.registry import get_format
+from colstore.table.schema.names import Names
+from colstore.table.write.spec import FileWriteOptions
+
+
+def plan_zones(
+    rows: pa.Schema,
+    time_zone: str | None,
+    format_name: str,
+    table: pa.Schema | None = None,
+    is_rewrite: bool = False,
+) -> tuple[pa.Schema, str | None]:
+    """The types to store the rows in, and the zone for `WriteOptions.time_zone`.
+
+    `table` is the schema of the files that the rows join. A rewrite in place keeps its types.
+    """
+    if time_zone is not None:
+        calendars.check_zone(time_zone)
+    holds_instants, fields = get_format(format_name).holds_instants, list(rows)
+    zones: set[str | None] = set()
+    for at, field in enumerate(rows):
+        if not instants.has_instants(field):
+            continue
+        zone = time_zone or instants.zone_of(field)
+        if table is not None and (index := Names(table).index(field.name)) is not None:
+            fields[at] = _joining(field, table.field(index), zone)
+            zones.add(None)
+        elif not holds_instants:
+            fields[at] = instants.as_wall_clocks(field, zone) if zone else field
+        else:
+            keeps_type = is_rewrite and time_zone is None and zone is not None
+            fields[at] = field if keeps_type else instants.as_instants(field)
+            zones.add(None if time_zone is None and calendars.is_utc(zone or "UTC") else zone)
+    return pa.schema(fields, rows.metadata), zones.pop() if len(zones) == 1 else None
+
+
+def _joining(field: pa.Field, stored: pa.Field, zone: str | None) -> pa.Field:
+    if instants.is_zoned(stored):
+        return instants.as_instants(field)
+    if zone := instants.zone_of(stored) or zone:
+        return instants.as_wall_clocks(field, zone)
+    if pa.types.is_null(stored.type) or not instants.is_zoned(field):
+        return field
+    raise SchemaError(
+        f"column {field.name!r} is {stored.type} in the table but {field.type} in the new rows; "
+        "pass time_zone= to say whose wall clock the table holds"
+    )
+
+
+def with_zones_of(rows: pa.Schema, table: pa.Schema) -> pa.Schema:
+    """The table's schema, with the zone that `plan_zones` chose for columns that name none."""
+    zones = {field.name.lower(): zone for field in rows if (zone := instants.zone_of(field))}
+    fields = [
+        instants.with_zone(field, zones[name])
+        if (name := field.name.lower()) in zones and not instants.has_instants(field)
+        else field
+        for field in table
+    ]
+    return pa.schema(fields, table.metadata) if zones else table
+
+
+def wall_clock_zone(schema: pa.Schema, options: FileWriteOptions) -> str | None:
+    """The zone in which the files show instants that they cannot hold; None if there are none."""
+    format = get_format(options.format)
+    holds = format.legacy_holds_instants if options.compat == "legacy" else True
+    zones = {
+        instants.zone_of(field) or options.time_zone or "UTC"
+        for field in schema
+        if instants.has_instants(field)
+        and (not (holds and format.holds_instants) or instants.zone_of(field) not in (None, "UTC"))
+    }
+    return ", ".join(sorted(zones)) or None

@@ -1,0 +1,92 @@
+"""Spark and Hive, in a zone other than UTC, see the same times after `convert`."""
+
+import itertools
+
+import pytest
+
+import colstore as cs
+
+ZONE = "America/Los_Angeles"
+WALLS = ["1850-01-01 00:00:00", "1960-07-01 12:00:00.5", "2020-06-14 03:00:00.123456"]
+REPEATED_HOUR = [1_604_219_400, 1_604_223_000]  # Both are 2020-11-01 01:30.
+NAMES = (f"zoned{number}" for number in itertools.count())
+
+
+@pytest.fixture(scope="module")
+def zoned(spark):
+    zones = spark._jvm.java.util.TimeZone
+    before = zones.getDefault()
+    zones.setDefault(zones.getTimeZone(ZONE))
+    spark.conf.set("spark.sql.session.timeZone", ZONE)
+    yield spark
+    spark.conf.set("spark.sql.session.timeZone", "UTC")
+    zones.setDefault(before)
+
+
+@pytest.fixture
+def hive(zoned):
+    settings = ["spark.sql.hive.convertMetastoreOrc", "spark.sql.hive.convertMetastoreParquet"]
+    for setting in settings:
+        zoned.conf.set(setting, "false")
+    yield zoned
+    for setting in settings:
+        zoned.conf.unset(setting)
+
+
+def seen(frame):
+    return sorted(map(tuple, frame.selectExpr("cast(t as string)", "unix_micros(t)").collect()))
+
+
+@pytest.mark.parametrize("source", ["orc", "parquet"])
+def test_spark_sees_the_same_instants(zoned, source, tmp_path):
+    values = [f"(timestamp '{wall}')" for wall in WALLS]
+    values += [f"(timestamp_seconds({seconds}))" for seconds in REPEATED_HOUR]
+    frame = zoned.sql(
+        f"select t, timestamp_ntz '2020-03-08 02:30:00' w from values {', '.join(values)} v(t)"
+    )
+    zoned.conf.set("spark.sql.parquet.int96RebaseModeInWrite", "CORRECTED")
+    frame.write.format(source).save(str(table := tmp_path / "source"))
+    zoned.conf.unset("spark.sql.parquet.int96RebaseModeInWrite")
+    expected, targets = seen(frame), [(source, table)]
+    for format, compat in itertools.product(["orc", "parquet"], ["standard", "legacy"]):
+        columns = ["t"] if compat == "legacy" else None  # Hive has one kind of timestamp.
+        zone = ZONE if (source, format, compat) == ("parquet", "orc", "legacy") else None
+        targets.append((format, path := tmp_path / f"{format}-{compat}"))
+        options = {"format": format, "compat": compat, "time_zone": zone, "verify": True}
+        cs.convert(table, f"{path}/", columns=columns, **options)
+    cs.convert(table, table, mode="overwrite", verify=True)
+    for format, path in targets:
+        by_path = zoned.read.format(format).load(str(path))
+        declared = zoned.read.format(format).schema("t timestamp").load(str(path))
+        # Spark moves a TIMESTAMP_INSTANT before 1900 by java.util's error in the zone's offset.
+        first = int(path.name == "orc-standard")
+        for found in seen(by_path), seen(declared):
+            assert (path.name, found[first:]) == (path.name, expected[first:])
+        if "w" in by_path.columns:
+            assert by_path.selectExpr("cast(w as string)").first()[0] == "2020-03-08 02:30:00"
+
+
+def declare(hive, format, path):
+    name = next(NAMES)
+    hive.sql(f"create external table {name} (t timestamp) stored as {format} location '{path}'")
+    return name
+
+
+@pytest.mark.parametrize("source", ["orc", "parquet", "textfile"])
+def test_hive_sees_the_same_times(hive, source, tmp_path):
+    name = declare(hive, source, table := tmp_path / "source")
+    hive.sql(
+        f"insert into {name} values " + ", ".join(f"(timestamp '{wall}')" for wall in WALLS[1:])
+    )
+    expected, targets = seen(hive.table(name)), [(source, table)]
+    assert [wall for wall, _ in expected] == WALLS[1:]
+    # Hive 2's Parquet holds instants, and does not name its zone.
+    reading = {"schema": "t timestamp"} if source == "textfile" else {}
+    options = {"compat": "legacy", "time_zone": ZONE if source == "parquet" else None, **reading}
+    for format in "orc", "parquet", "textfile":
+        targets.append((format, tmp_path / format))
+        cs.convert(table, f"{tmp_path}/{format}/", format=format, verify=True, **options)
+    cs.convert(table, table, mode="overwrite", verify=True, **reading)
+    for format, path in targets:
+        found = seen(hive.table(declare(hive, format, path)))
+        assert (path.name, found) == (path.name, expected)

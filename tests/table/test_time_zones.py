@@ -1,0 +1,189 @@
+"""An instant stays an instant, and a wall clock a wall clock, in every file of a table."""
+
+import io
+from datetime import UTC, datetime, timedelta
+from zoneinfo import ZoneInfo
+
+import pyarrow as pa
+import pyarrow.orc
+import pyarrow.parquet as pq
+import pyorc
+import pytest
+
+import colstore as cs
+from colstore.table.write import lookahead
+from tests.formats.orc.helpers import edited
+
+ZONE = "America/New_York"
+REPEATED = datetime(2020, 11, 1, 5, 30, tzinfo=UTC)
+MOMENTS = [datetime(2020, 6, 14, 3, tzinfo=UTC), None, REPEATED, REPEATED + timedelta(hours=1)]
+WALLS = [t and t.astimezone(ZoneInfo(ZONE)).replace(tzinfo=None) for t in MOMENTS]
+INSTANTS = pa.table({"t": MOMENTS, "l": [[{"m": t, "n": 1}] for t in MOMENTS]})
+
+
+def rows(times):
+    return [{"t": t, "l": [{"m": t, "n": 1}]} for t in times]
+
+
+def write_orc(path, moments, is_sparks=True):
+    def as_java(footer, postscript):
+        footer.writer, postscript.writer_version = 0, 9
+        if is_sparks:
+            footer.metadata.add(key=b"org.apache.spark.version", value=b"4.0.0")
+
+    schema = "struct<t:timestamp,l:array<struct<m:timestamp,n:bigint>>>"
+    with pyorc.Writer(sink := io.BytesIO(), schema, timezone=ZoneInfo(ZONE)) as writer:
+        writer.writerows((t, [(t, 1)]) for t in moments)
+    path.parent.mkdir(exist_ok=True)
+    path.write_bytes(edited(sink.getvalue(), as_java))
+    return path.parent
+
+
+def write_int96(path):
+    path.parent.mkdir()
+    options = {"use_deprecated_int96_timestamps": True, "store_schema": False}
+    with pq.ParquetWriter(path, INSTANTS.schema, **options) as writer:
+        writer.write_table(INSTANTS)
+        writer.add_key_value_metadata({"org.apache.spark.version": "4.0.0"})
+    return path.parent
+
+
+@pytest.fixture(params=["orc", "parquet"])
+def sparks(request, tmp_path):
+    path = tmp_path / "source" / f"part.{request.param}"
+    return write_orc(path, MOMENTS) if request.param == "orc" else write_int96(path)
+
+
+@pytest.mark.parametrize(("name", "read"), [("t.parquet", pq), ("t.orc", pyarrow.orc)])
+def test_sparks_timestamps_are_converted_as_instants(sparks, name, read, tmp_path):
+    assert cs.convert(sparks, tmp_path / name, verify=True).time_zone is None
+    assert read.read_table(tmp_path / name).to_pylist() == rows(MOMENTS)
+    cs.write_table(cs.read_table(sparks)[:3], tmp_path / name, verify=True)
+    assert read.read_table(tmp_path / name).to_pylist() == rows(MOMENTS[:3])
+    assert cs.diff(sparks, sparks).equal
+
+
+@pytest.mark.parametrize("format", ["orc", "textfile", "sequencefile"])
+def test_time_zone_gives_the_wall_clock(sparks, format, tmp_path):
+    options = {"format": format, "compat": "legacy", "time_zone": ZONE, "verify": True}
+    assert cs.convert(sparks, f"{tmp_path}/t/", **options).time_zone == ZONE
+    cs.write_table(INSTANTS, tmp_path / "t", mode="append")
+    assert cs.read_table(tmp_path / "t").to_pylist() == rows(WALLS * 2)
+    cs.convert(tmp_path / "t", tmp_path / "back.parquet")
+    assert pq.read_table(tmp_path / "back.parquet")[:3].to_pylist() == rows(MOMENTS[:3])
+
+
+def test_the_default_zone_is_utc_or_that_of_sparks_orc(sparks, tmp_path):
+    done = cs.convert(sparks, tmp_path / "t.txt", columns="t")
+    expected = ("UTC", "14 03") if (sparks / "part.parquet").exists() else (ZONE, "13 23")
+    assert (done.time_zone, (tmp_path / "t.txt").read_text()[8:13]) == expected
+
+
+def test_a_filter_means_in_convert_what_it_does_in_a_read(tmp_path):
+    source = write_orc(tmp_path / "source" / "a.orc", MOMENTS)
+    assert cs.read_table(source, filters="t < '2020-06-14'").to_pylist() == rows(WALLS[:1])
+    cs.convert(source, tmp_path / "t.parquet", filters="t < '2020-06-14'")
+    assert pq.read_table(tmp_path / "t.parquet").to_pylist() == rows(MOMENTS[:1])
+
+
+def test_hives_wall_clocks_stay_so_unless_they_share_sparks_table(tmp_path):
+    source = write_orc(tmp_path / "source" / "a.orc", MOMENTS[:3], is_sparks=False)
+    cs.convert(source, tmp_path / "t.parquet")
+    assert pq.read_table(tmp_path / "t.parquet").to_pylist() == rows(WALLS[:3])
+    write_orc(source / "b.orc", [])
+    write_orc(source / "c.orc", MOMENTS)
+    cs.convert(source, tmp_path / "t.parquet")
+    assert pq.read_table(tmp_path / "t.parquet").to_pylist() == rows(MOMENTS[:3] + MOMENTS)
+
+
+def test_compaction_and_appends_keep_sparks_types_and_instants(sparks, tmp_path):
+    before = cs.read_table(sparks)
+    cs.convert(sparks, sparks, mode="overwrite", verify=True)
+    cs.write_table(INSTANTS[:1], sparks, mode="append")
+    assert cs.read_table(sparks).to_pylist() == before.to_pylist() + before[:1].to_pylist()
+    for path in sparks.glob("*.parquet"):
+        assert pq.read_metadata(path).schema.column(0).physical_type == "INT96"
+    for path in sparks.glob("*.orc"):
+        assert pyarrow.orc.read_table(path).schema.types[0] == pa.timestamp("ns")
+    cs.convert(sparks, tmp_path / "t.parquet")
+    assert pq.read_table(tmp_path / "t.parquet").to_pylist() == rows(MOMENTS + MOMENTS[:1])
+
+
+def test_instants_join_wall_clocks_only_in_a_named_zone(tmp_path):
+    cs.write_table(pa.Table.from_pylist(rows(WALLS)), tmp_path, format="parquet")
+    with pytest.raises(cs.SchemaError, match="pass time_zone="):
+        cs.write_table(INSTANTS, tmp_path, mode="append")
+    with pytest.raises(cs.UnsupportedError, match="unknown time zone 'Mars'"):
+        cs.write_table(INSTANTS, tmp_path, mode="append", time_zone="Mars")
+    cs.write_table(INSTANTS, tmp_path, mode="append", time_zone=ZONE)
+    assert pq.read_table(tmp_path).to_pylist() == rows(WALLS * 2)
+    assert not cs.read_table(tmp_path).schema.field("t").metadata
+
+
+def nanoseconds(values, zone):
+    return pa.table({"k": range(len(values)), "t": pa.array(values, pa.timestamp("ns", zone))})
+
+
+def forms(folder):
+    columns = (pq.read_metadata(path).schema.column(0) for path in folder.rglob("*.parquet"))
+    return {"NANOS" if "nano" in str(c.logical_type) else c.physical_type for c in columns}
+
+
+@pytest.mark.parametrize(
+    ("last", "zone", "form"),
+    [(2000, None, "INT64"), (2000, ZONE, "INT64"), (1, None, "INT96"), (1, ZONE, "NANOS")],
+)
+def test_all_files_of_a_write_store_nanoseconds_alike(last, zone, form, tmp_path):
+    table = nanoseconds([1000, last], zone)
+    with cs.Writer(tmp_path, table.schema, format="parquet", partition_by="k") as writer:
+        writer.write(table[:1])
+        writer.write(table[1:])
+    cs.write_table(table[:1], tmp_path, mode="append")
+    assert forms(tmp_path) == {form}
+    assert sorted(
+        pq.read_table(tmp_path)["t"].cast(table["t"].type).cast("int64").to_pylist()
+    ) == sorted([1000, 1000, last])
+
+
+def test_nanoseconds_that_come_too_late(tmp_path, monkeypatch):
+    monkeypatch.setattr(lookahead, "LOOKAHEAD_BYTES", 1)
+    table = nanoseconds([1000, 2000, 1], ZONE)
+    stream = pa.RecordBatchReader.from_batches(table.schema, table.to_batches(1))
+    with pytest.raises(cs.SchemaError, match='compat="latest"'):
+        cs.write_table(stream, tmp_path / "t.parquet")
+    cs.write_table(table, tmp_path / "t.orc", properties={"orc.stripe.row.count": 1})
+    cs.convert(tmp_path / "t.orc", tmp_path / "t", format="parquet", partition_by="k")
+    with cs.connect(tmp_path / "warehouse") as session:
+        session.register("t", table)
+        session.sql("CREATE TABLE copy STORED AS PARQUET AS SELECT t FROM t")
+    assert forms(tmp_path / "t") == forms(tmp_path / "warehouse") == {"NANOS"}
+
+
+def test_an_append_cannot_bring_nanoseconds_to_microseconds(tmp_path):
+    cs.write_table(nanoseconds([1000], ZONE), tmp_path, format="parquet")
+    with pytest.raises(cs.SchemaError, match='compat="latest"'):
+        cs.write_table(nanoseconds([1], ZONE), tmp_path, mode="append")
+    assert len(pq.read_table(tmp_path)) == 1
+
+
+@pytest.mark.parametrize(
+    ("condition", "ids"),
+    [
+        ("t = '9999-12-31'", [1]),
+        ("t <=> timestamp '9999-12-31 00:00:00'", [1]),
+        ("t IN ('9999-12-31', '0001-01-01')", [1, 2]),
+        ("t NOT IN ('9999-12-31')", [0, 2]),
+        ("t BETWEEN '1500-01-01' AND '9000-01-01'", [0]),
+        ("t != date '0001-01-01'", [0, 1]),
+    ],
+)
+def test_a_far_constant_finds_its_rows_before_the_unit_is_settled(condition, ids, tmp_path):
+    far = [datetime(2020, 1, 1), datetime(9999, 12, 31), datetime(1, 1, 1), None]
+    table = pa.table({"id": range(4), "t": far})
+    options = {"use_deprecated_int96_timestamps": True, "store_schema": False}
+    pq.write_table(table, tmp_path / "t.parquet", **options)
+    cs.write_table(table, tmp_path / "t.txt")
+    cs.write_table(table, tmp_path / "t.orc")
+    for path in tmp_path.glob("t.*"):
+        found = cs.read_table(path, columns="id", filters=condition, schema="id int, t timestamp")
+        assert found["id"].to_pylist() == ids
