@@ -188,3 +188,8 @@ def test_csv_to_csv_takes_the_sources_spelling(tmp_path):
 def test_an_option_of_the_wrong_type_gets_one_line(options, tmp_path):
     with pytest.raises(cs.ColstoreError):
         cs.write_table(pa.table({"n": [1]}), **{"path": tmp_path / "t.orc", **options})
+
+
+def test_hive_text_with_no_delimiter_in_it_is_compacted_as_text(tmp_path):
+    (tmp_path / "000000_0").write_text("1\n2\n")
+    assert cs.convert(tmp_path, tmp_path, mode="overwrite", schema="n int").format == "textfile"

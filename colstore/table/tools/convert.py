@@ -79,6 +79,10 @@ def conversion_spec(
         return spec
     source, names = dataset.definition, set(dataset.select(columns).names)
     read = dataset.files_in(location)
+    if read is not None and source.format is None and dataset.files:
+        # Text may not show its format, but it has just been read as one, and must stay so.
+        with dataset.opener.open(dataset.files[0]) as opened:
+            source = replace(source, format=opened.format)
     spec = replace(
         spec,
         as_folder=True,
