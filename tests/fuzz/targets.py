@@ -10,6 +10,7 @@ from colstore.arrow import buffers
 from colstore.codecs import Compression, codec_names
 from colstore.codecs.hadoop import compress_block, decompress_stream
 from colstore.formats.parquet import structs, thrift
+from colstore.kernels.parquet.row_groups import RowGroups
 from colstore.types.hive import column_list, parse_schema
 from tests.fuzz import seeds
 
@@ -43,10 +44,12 @@ def footers(folder):
 def decode_footer(data, _, random):
     fetched = buffers.empty(len(data))
     fetched[:] = buffers.view(data)
-    flat = random.choice([{}, {"columns": structs.CHUNK_PLACE}])
-    fields, _ = thrift.decode(structs.FILE_META_DATA, fetched, **flat)
-    for group in fields["row_groups"] if flat else ():
-        structs.CHUNK.read_each(fetched, structs.CHUNK_PLACE.records(group["columns"])["start"])
+    if random.random() < 0.5:
+        thrift.decode(structs.FILE_META_DATA, fetched)
+        return
+    groups = RowGroups()
+    groups.parse(fetched, structs.CHUNK_PAGES.plan, 1 << 30)
+    structs.CHUNK.read_each(fetched, groups.chunk_starts(1).ravel())
 
 
 def streams(folder):

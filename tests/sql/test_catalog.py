@@ -7,7 +7,7 @@ import pytest
 from pyarrow import orc, parquet
 
 from colstore.errors import ColstoreError, QueryError
-from colstore.formats.parquet.read import pieces
+from colstore.formats import batching
 from colstore.sql.session import connect
 from tests.sql.harness import rows_of
 
@@ -148,7 +148,7 @@ def test_registered_data_is_read_only(session, tmp_path):
 def test_strings_that_outgrow_their_dictionary_within_a_row_group(
     session, tmp_path, monkeypatch, indexed
 ):
-    monkeypatch.setattr(pieces, "_PIECE_BYTES", 400_000)
+    monkeypatch.setattr(batching, "STREAMED_BATCH_BYTES", 400_000)
     texts = [f"kind {n % 10}" if n < 20_000 else f"{n:0100}" for n in range(40_000)]
     table, path = pa.table({"k": range(40_000), "s": texts}), tmp_path / "t.parquet"
     parquet.write_table(table, path, write_page_index=indexed, max_rows_per_page=1000)

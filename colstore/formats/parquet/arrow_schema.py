@@ -134,15 +134,13 @@ def _is_text(data: bytes) -> bool:
 
 def restore(
     nodes: Sequence[Node],
-    pairs: Mapping[bytes, bytes],
+    note: pa.Schema | None,
     is_ours: bool,
     timestamps: Timestamps,
 ) -> pa.Schema:
-    """The file's Arrow schema. Each INT96 leaf gets its noted unit, or else the read's."""
-    note = storage.decode_unchecked(pairs[NOTE_KEY]) if NOTE_KEY in pairs else None
+    """The file's Arrow fields. Each INT96 leaf gets its noted unit, or else the read's."""
     if note is not None and _is_as_stored(note, nodes):
-        metadata = _metadata(note, pairs)
-        return note.with_metadata(metadata) if metadata else note.remove_metadata()
+        return note
     note = note if note is not None and storage.is_usable(note) else None
     noted = {} if note is None else dict(zip(storage.numbered_names(note.names), note, strict=True))
     fields = []
@@ -156,7 +154,7 @@ def restore(
             if leaf.physical == Type.INT96 and types.is_timestamp(leaf.type):
                 leaf.type = pa.timestamp(timestamps.unit_for(leaf.path[0]))
         fields.append(node.natural())
-    return pa.schema(map(_annotated, nodes, fields), _metadata(note, pairs) or None)
+    return pa.schema(map(_annotated, nodes, fields))
 
 
 def _annotated(node: Node, field: pa.Field) -> pa.Field:
@@ -186,7 +184,8 @@ def _is_as_stored(note: pa.Schema, nodes: Sequence[Node]) -> bool:
         return False
 
 
-def _metadata(note: pa.Schema | None, pairs: Mapping[bytes, bytes]) -> dict[bytes, bytes]:
+def metadata_of(note: pa.Schema | None, pairs: Mapping[bytes, bytes]) -> dict[bytes, bytes]:
+    """The Arrow schema's metadata: the note's, and the footer's key-values."""
     metadata = {**({} if note is None else note.metadata or {}), **pairs}
     metadata.pop(TABLE_NOTE_KEY, None)
     return {k: v for k, v in metadata.items() if not k.startswith((*CALENDAR_KEYS, NOTE_KEY))}

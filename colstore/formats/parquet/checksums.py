@@ -10,9 +10,9 @@ regions checks them all, starting from the entry before the run.
 import struct
 from collections.abc import Iterator, Sequence
 
-from colstore.arrow import buffers
 from colstore.arrow.buffers import Vector
 from colstore.codecs import crc32
+from colstore.codecs.libraries import crc32_address
 from colstore.errors import CorruptFileError
 from colstore.formats.parquet.structs import MAGIC
 from colstore.io import Source
@@ -41,6 +41,7 @@ class CheckedSource:
         self._loaded: Regions | None = None
         self.data_end = source.size - tail_length
         tail = source.tail(tail_length + TRAILER.size)
+        self.footer = tail[-tail_length:-8]
         trailer = tail[:-tail_length].tobytes()
         self.has_checksums = len(trailer) == TRAILER.size and trailer.endswith(_TRAILER_MAGIC)
         if self.has_checksums:
@@ -58,7 +59,7 @@ class CheckedSource:
     def _regions(self) -> Regions:
         if self._loaded is None:
             stored = self.source.read(self.data_end, self._entries * _ENTRY.size)
-            regions = Regions(stored)
+            regions = Regions(stored, crc32_address())
             if crc32(stored) != self._table_crc or regions.end != self.data_end:
                 raise CorruptFileError("the table of checksums is damaged")
             self._loaded = regions
@@ -66,41 +67,32 @@ class CheckedSource:
 
     def fetch(self, ranges: Sequence[tuple[int, int]]) -> list[Vector]:
         """The bytes of each (offset, length), which must lie before the footer."""
-        data, places = self._fetch_packed(ranges)
-        return [data[start:stop] for start, stop in places]
-
-    def fetch_joined(self, groups: Sequence[Sequence[tuple[int, int]]]) -> list[Vector]:
-        """For each group of ranges, their bytes one after another."""
-        data, places = self._fetch_packed([place for group in groups for place in group])
-        found, first = [], 0
-        for group in groups:
-            found.append(_joined(data, places[first : first + len(group)]))
-            first += len(group)
-        return found
-
-    def _fetch_packed(
-        self, ranges: Sequence[tuple[int, int]]
-    ) -> tuple[Vector, list[tuple[int, int]]]:
         if outside := byte_ranges.first_outside(ranges, self.data_end):
             raise CorruptFileError(
                 f"the metadata points to {outside[1]:,} bytes at offset {outside[0]:,}, "
                 f"but the data ends at {self.data_end:,}"
             )
+        data, places = self.fetch_regions(ranges)
+        starts = (start for start, _ in places)
+        return [data[at : at + length] for at, (_, length) in zip(starts, ranges, strict=True)]
+
+    def fetch_regions(
+        self, ranges: Sequence[tuple[int, int]]
+    ) -> tuple[Vector, list[tuple[int, int]]]:
+        """As `Source.fetch_packed`, but a range may run on to the end of its last region."""
         if not self.has_checksums or not ranges:
             return self.source.fetch_packed(ranges)
         regions = self._regions()
         widened = regions.widen(ranges)
         data, places = self.source.fetch_packed(widened)
-        if failed := regions.first_failure(widened, data, places, crc32):
+        if failed := regions.first_failure(widened, data, places):
             raise CorruptFileError(
                 f"bytes {failed[0]:,} to {sum(failed):,} fail their checksum; "
                 "`colstore verify` names what is damaged"
             )
-        if widened == ranges:
-            return data, places
         return data, [
-            (at + offset - start, at + offset - start + length)
-            for (at, _), (start, _), (offset, length) in zip(places, widened, ranges, strict=True)
+            (at + offset - start, stop)
+            for (at, stop), (start, _), (offset, _) in zip(places, widened, ranges, strict=True)
         ]
 
     def damaged_regions(self) -> Iterator[tuple[int, int]]:
@@ -112,15 +104,3 @@ class CheckedSource:
                 block, block_start = self.source.read(start, length), start
             if crc32(block[start - block_start : stop - block_start], before) != after:
                 yield start, stop - start
-
-
-def _joined(data: Vector, places: list[tuple[int, int]]) -> Vector:
-    """Parts of `data` as one. Those of one column chunk mostly touch, and then need no copy."""
-    if not places:
-        return data[:0]
-    start, end = places[0]
-    for at, stop in places[1:]:
-        if at != end:
-            return buffers.joined([data[a:b] for a, b in places])
-        end = stop
-    return data[start:end]

@@ -2,13 +2,11 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache, partial
 from typing import NamedTuple
 
 from colstore.arrow.buffers import Bytes
 from colstore.codecs import Compression
 from colstore.codecs.registry import native_codec
-from colstore.errors import UnsupportedError
 from colstore.formats.parquet.structs import Codec
 from colstore.kernels.common.hadoop_blocks import read_blocks
 
@@ -25,6 +23,7 @@ NAMES: dict[int, str] = {codec: name for name, codec in WRITTEN.items()} | {Code
 _LZ4_FRAME_MAGIC = b"\x04\x22\x4d\x18"
 # No stream of these codecs grows more than so many times. Brotli has no useful bound.
 _GREATEST_RATIOS = {"snappy": 32, "gzip": 1100, "lz4": 256, "lzo": 256, "zstd": 1 << 16}
+_GREATEST_RATIOS |= {"brotli": 1 << 31, "none": 0}
 
 
 def writable(legacy: bool) -> tuple[str, ...]:
@@ -47,29 +46,32 @@ class _HadoopFramed:
         return _any_framing(Compression(self.name), memoryview(data), out)
 
 
-_FRAMED_LZO = _HadoopFramed("lzo")
+_FRAMED: dict[int, _HadoopFramed] = {
+    Codec.LZ4: _HadoopFramed("lz4"),
+    Codec.LZO: _HadoopFramed("lzo"),
+}
 
 
 def compressor(compression: Compression) -> int:
     """The address of the codec that kernels compress pages with."""
-    return native_codec(_FRAMED_LZO).address if compression.name == "lzo" else compression.address
+    is_framed = compression.name == "lzo"
+    return native_codec(_FRAMED[Codec.LZO]).address if is_framed else compression.address
 
 
 class PageCodec(NamedTuple):
-    name: str
-    decompress: Callable[[memoryview, memoryview], int]
-    """Fills the start of its second argument, and returns that length."""
+    """A codec as the reading kernels take it."""
+
+    address: int
     greatest_ratio: int
+    """0 if pages are not compressed."""
+    failure: Callable[[], str]
 
 
-@cache
-def page_codec(codec: int) -> PageCodec:
-    if codec not in NAMES:
-        raise UnsupportedError(f"the pages use codec number {codec}, which colstore does not know")
-    compression = Compression(name := NAMES[codec])
-    is_framed = codec in (Codec.LZ4, Codec.LZO)
-    decompress = partial(_any_framing, compression) if is_framed else compression.decompress_into
-    return PageCodec(name, decompress, _GREATEST_RATIOS.get(name, 1 << 31))
+def page_codec(number: int) -> PageCodec:
+    compression = Compression(name := NAMES[number])
+    framed = _FRAMED.get(number)
+    address = compression.address if framed is None else native_codec(framed).address
+    return PageCodec(address, _GREATEST_RATIOS[name], compression.failure)
 
 
 def _any_framing(compression: Compression, data: memoryview, out: memoryview) -> int:

@@ -1,7 +1,7 @@
 """A file's schema elements as a tree of structs, lists, maps and leaves, with their levels."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple
 
@@ -9,16 +9,15 @@ import pyarrow as pa
 from pyarrow import types
 
 from colstore import limits
-from colstore.errors import CorruptFileError, SchemaError
+from colstore.errors import CorruptFileError
 from colstore.formats.parquet import annotations, logical
 from colstore.formats.parquet.structs import Converted, Repetition, Type
 from colstore.formats.parquet.thrift import Fields
-from colstore.types.storage import children, numbered_names
+from colstore.types.storage import numbered_names
 
 FIELD_ID_KEY = b"PARQUET:field_id"
 _WIDTHS = {Type.BOOLEAN: 0, Type.INT32: 4, Type.INT64: 8, Type.INT96: 12, Type.FLOAT: 4}
 _WIDTHS |= {Type.DOUBLE: 8, Type.BYTE_ARRAY: 0}
-_ARROW_WIDTHS = {pa.null().id: 1, pa.bool_().id: 1, pa.string().id: 0, pa.binary().id: 0}
 _TYPES = {kind.value: kind for kind in Type}
 
 
@@ -31,6 +30,10 @@ class Levels(NamedTuple):
     """The least definition level at which its array has a slot."""
     present: int
     """The least definition level at which that slot is not null."""
+
+    def inside(self) -> "Levels":
+        """The levels of a required element of the list that lies here."""
+        return Levels(self.depth + 1, self.present + 1, self.present + 1)
 
 
 @dataclass
@@ -52,19 +55,6 @@ class Leaf:
     @property
     def name(self) -> str:
         return ".".join(self.path)
-
-    @property
-    def arrow_width(self) -> int:
-        """The bytes of a decoded value: 1 for a boolean until it is packed, and 0 for a string."""
-        width = _ARROW_WIDTHS.get(self.type.id)
-        return int(self.type.byte_width) if width is None else width
-
-    @property
-    def is_decoded_in_place(self) -> bool:
-        """Whether stored values can be decoded straight into the Arrow buffer."""
-        if self.arrow_width == self.width:
-            return not types.is_decimal(self.type)
-        return self.physical == Type.BOOLEAN
 
 
 @dataclass
@@ -102,22 +92,6 @@ class Node:
         elif self.shape == "map":
             kind = pa.map_(fields[0].with_nullable(False), fields[1])
         return pa.field(self.name, kind, self.nullable or kind == pa.null())
-
-    def narrowed(self, kind: pa.DataType) -> "Node":
-        """The node with only the struct fields that the plain type `kind` has."""
-        if self.shape == "leaf":
-            return self
-        wanted = children(kind)
-        found = self.children
-        if self.shape == "struct":
-            named = {child.name: child for child in found}
-            if missing := [member.name for member in wanted if member.name not in named]:
-                raise SchemaError(f"the struct {self.name!r} has no field {missing[0]!r}")
-            found = [named[member.name] for member in wanted]
-        kept = [child.narrowed(member.type) for child, member in zip(found, wanted, strict=True)]
-        # A struct with no field left still needs one leaf, to tell which of its rows are null.
-        leaves = [leaf for child in kept for leaf in child.leaves] or self.leaves[:1]
-        return replace(self, children=kept, leaves=leaves)
 
 
 class _Element(NamedTuple):
@@ -170,7 +144,7 @@ class _Parser:
     def field(self, element: _Element, at: Levels, path: tuple[str, ...], depth: int) -> Node:
         path = (*path, element.name)
         if element.is_repeated:  # With no LIST around it, it is a required list.
-            item = self.value(element, False, _inside(at), path, depth + 1)
+            item = self.value(element, False, at.inside(), path, depth + 1)
             return Node(element.name, "list", False, at, item.leaves, [item])
         nullable = element.fields.get("repetition_type") == Repetition.OPTIONAL
         return self.value(
@@ -196,13 +170,13 @@ class _Parser:
         )
         if wraps and is_map and len(inner.children) in (1, 2):
             shape = "map" if len(inner.children) == 2 else "list"
-            below = self.members(inner, _inside(at), (*path, inner.name), depth)
+            below = self.members(inner, at.inside(), (*path, inner.name), depth)
         elif wraps and element.is_marked("LIST"):
             shape = "list"
             if _is_own_element(inner, element.name):
-                below = [self.value(inner, False, _inside(at), (*path, inner.name), depth + 1)]
+                below = [self.value(inner, False, at.inside(), (*path, inner.name), depth + 1)]
             else:
-                below = self.members(inner, _inside(at), (*path, inner.name), depth)
+                below = self.members(inner, at.inside(), (*path, inner.name), depth)
         else:
             below = self.members(element, at, path, depth)
         if shape == "map" and below[0].shape == "leaf" and types.is_null(below[0].leaves[0].type):
@@ -223,11 +197,6 @@ class _Parser:
         stored = kind if extension is None else kind.storage_type
         number, self.leaves = self.leaves, self.leaves + 1
         return Leaf(number, path, at, physical, width, stored, extension, is_ordered)
-
-
-def _inside(at: Levels) -> Levels:
-    """The levels of a required element of the list at `at`."""
-    return Levels(at.depth + 1, at.present + 1, at.present + 1)
 
 
 def _is_own_element(repeated: _Element, list_name: str) -> bool:

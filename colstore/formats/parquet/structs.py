@@ -221,7 +221,14 @@ BLOOM_FILTER_HEADER = Struct(
     compression=(4, Struct("BloomFilterCompression", UNCOMPRESSED=(1, _EMPTY))),
 )
 
-CHUNK_PLACE = Layout(COLUMN_CHUNK)
+# Parts of the above, whose other fields a decoder skips.
+ROW_GROUP_ORDER = _ROW_GROUP.only("sorting_columns")
+FILE_SCHEMA = FILE_META_DATA.only("schema")
+FILE_DETAILS = FILE_META_DATA.only(
+    "version", "key_value_metadata", "created_by", "column_orders", "encryption_algorithm"
+)
+
+# CHUNK_PAGES, LOCATION and PAGE are, slot for slot, the structs in kernels/parquet/reading.pxd.
 _CHUNK_PAGES = {
     "file_path": "file_path",
     "type": "meta_data.type",
@@ -255,9 +262,6 @@ CHUNK = Layout(
 LOCATION = Layout(
     _PAGE_LOCATION, offset="offset", length="compressed_page_size", first_row="first_row_index"
 )
-# The kernels' Page, slot for slot. `start` and `end` bound the header. A page starts `rows` rows
-# from `first_row` on. Once it is decompressed, its unread bytes run from `at` to `stop`, and a V2
-# page's levels lie apart, at `levels`. A read passes `skip` values and wants the next `take`.
 PAGE = Layout(
     PAGE_HEADER,
     type="type",
@@ -273,11 +277,4 @@ PAGE = Layout(
     definition_length="data_page_header_v2.definition_levels_byte_length",
     repetition_length="data_page_header_v2.repetition_levels_byte_length",
     is_compressed="data_page_header_v2.is_compressed",
-    first_row="",
-    rows="",
-    levels="",
-    at="",
-    stop="",
-    skip="",
-    take="",
 )

@@ -47,6 +47,10 @@ class Struct:
         self.by_name = {name: (id_, kind, _wire_type(kind)) for name, (id_, kind) in in_id_order}
         self.by_id = {id_: (name, kind, wire) for name, (id_, kind, wire) in self.by_name.items()}
 
+    def only(self, *names: str) -> "Struct":
+        required = " ".join(name for name in self.required if name in names)
+        return Struct(self.title, required, **{name: self.by_name[name][:2] for name in names})
+
 
 class OpenUnion(Struct):
     """A union that gains members over time. One that is not listed decodes as `Unrecognized`."""
@@ -61,8 +65,8 @@ def _wire_type(kind: Kind) -> int:
 class Layout:
     """Some fields of a struct as an int64 record, which begins with the struct's start and end.
 
-    Each slot names its dotted path, or several that exclude one another, or none if it is the
-    caller's to fill. A binary or a list gives its position, and a binary `<name>_length` too.
+    Each slot names its dotted path, or several that exclude one another. A binary or a list gives
+    its position, and a binary `<name>_length` too.
     """
 
     def __init__(self, struct: Struct, /, **slots: str) -> None:
@@ -74,7 +78,7 @@ class Layout:
             self._names += [name, f"{name}_length"] if BINARY in wires else [name]
         self._slots = len(self._names)
         self.dtype = np.dtype([(name, np.int64) for name in self._names])
-        self._plan = np.array(self._plans, np.int32).ravel()
+        self.plan = np.array(self._plans, np.int32).ravel()
 
     def _route(self, struct: Any, path: list[str]) -> int:
         plan = self._plans[0]
@@ -95,15 +99,8 @@ class Layout:
         """
         words = buffers.empty(most * self._slots, np.int64)
         body_slot = self._names.index(body) if body else 0
-        count = kernel.flatten(data, at, self._plan, words, self._slots, body_slot)
+        count = kernel.flatten(data, at, self.plan, words, self._slots, body_slot)
         return words[: count * self._slots]
-
-    def read_list(self, data: Vector, at: int, count: int) -> tuple[Vector, int]:
-        """The words of the `count` structs from `at` on, and where they end."""
-        words = self.read_words(data, at, count)
-        if len(words) < count * self._slots:
-            raise ValueError(f"{self.title} {len(words) // self._slots} of {count} is damaged")
-        return words, words.item(1 - self._slots) if count else at
 
     def read_member(self, data: Vector, owner: Struct, name: str) -> Vector:
         """The words of the structs that an `owner`, at the start of `data`, lists as `name`."""
@@ -115,7 +112,7 @@ class Layout:
     def read_each(self, data: Vector, starts: Vector) -> list[Record]:
         """The struct at each of `starts`."""
         words = np.empty((len(starts), self._slots), np.int64)
-        if kernel.flatten_at(data, starts, self._plan, words) < len(starts):
+        if kernel.flatten_at(data, starts, self.plan, words) < len(starts):
             raise CorruptFileError(f"a {self.title} is not valid Thrift")
         return [dict(zip(self._names, row, strict=True)) for row in words.tolist()]
 
@@ -124,10 +121,10 @@ class Layout:
         return np.ndarray(len(words) // self._slots, self.dtype, words)
 
 
-def decode(struct: Struct, data: Vector, at: int = 0, **flat: Layout) -> tuple[Fields, int]:
-    """A struct's known fields, and where it ends. The lists named in `flat` become words."""
+def decode(struct: Struct, data: Vector, at: int = 0) -> tuple[Fields, int]:
+    """A struct's known fields, and where it ends."""
     try:
-        decoder = Decoder(data, at, flat)
+        decoder = Decoder(data, at)
         return decoder.value(struct), decoder.at
     except ValueError as error:
         raise _invalid(struct.title, error) from None
@@ -136,7 +133,7 @@ def decode(struct: Struct, data: Vector, at: int = 0, **flat: Layout) -> tuple[F
 def decode_value(kind: Kind, data: Vector, at: int) -> Any:
     """The value at a position that a record gave."""
     try:
-        return Decoder(data, at, {}).value(kind)
+        return Decoder(data, at).value(kind)
     except ValueError as error:
         raise _invalid("field", error) from None
 

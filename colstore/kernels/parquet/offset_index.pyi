@@ -1,6 +1,3 @@
 from colstore.arrow.buffers import Vector
 
 def is_sound(locations: Vector, rows: int, start: int, length: int) -> bool: ...
-def find_pages(
-    locations: Vector, rows: int, ranges: Vector, chunk_start: int
-) -> tuple[list[tuple[int, int]], list[tuple[int, int]]]: ...

@@ -1,259 +1,252 @@
-"""Some of a column chunk's pages: checking their headers, choosing among them, expanding them."""
+"""A column chunk's pages: fetching their bytes, checking their headers and CRCs, decompressing.
 
-from __future__ import annotations
+    page    = PageHeader, body
+    V1 body = compressed(repetition levels, definition levels, values)
+    V2 body = repetition levels, definition levels, compressed(values)
+
+V1 levels are RLE after a 4-byte length, or the deprecated BIT_PACKED. V2 levels are RLE, and the
+header has their lengths. A column has no levels of a kind whose greatest would be 0.
+"""
 
 import cython
-import numpy as np
+from cython.cimports.colstore.kernels.common.codec import crc32, decompress
+from cython.cimports.colstore.kernels.common.growing import append, reserve, reuse
+from cython.cimports.colstore.kernels.common.machine import bit_width, load32, load64, swap64
+from cython.cimports.colstore.kernels.parquet.reading import PageHeader, Source, State, Target
 from cython.cimports.colstore.kernels.parquet.shared import (
+    BIT_PACKED,
     DATA_PAGE,
     DATA_PAGE_V2,
     DICTIONARY_PAGE,
-    PLAIN,
-    PLAIN_DICTIONARY,
-    Page,
-    page_count,
+    RLE,
+    Cursor,
+    Runs,
+    open_runs,
 )
-from cython.cimports.libc.stdint import INT32_MAX, INT64_MIN, int64_t, uint8_t, uint32_t, uint64_t
-from cython.cimports.libc.string import memcpy
+from cython.cimports.colstore.kernels.parquet.thrift import flatten_struct
+from cython.cimports.libc.stdint import INT32_MAX, INT64_MIN, int64_t, uint8_t, uint32_t
 
-_PAGE_WORDS = cython.declare(int64_t, cython.sizeof(Page) // 8)
-_WORD = cython.declare(object, np.dtype(np.int64))
+from colstore.errors import CorruptFileError, UnsupportedError
+
+Header = cython.typedef(cython.pointer[PageHeader])
+
+LEAST_FETCH_BYTES = cython.declare(cython.const[int64_t], 16 << 10)
+MOST_ENCODINGS = cython.declare(cython.const[int64_t], 64)
+
+# Their names, by number.
+ENCODINGS = (
+    "PLAIN", "number 1", "PLAIN_DICTIONARY", "RLE", "BIT_PACKED", "DELTA_BINARY_PACKED",
+    "DELTA_LENGTH_BYTE_ARRAY", "DELTA_BYTE_ARRAY", "RLE_DICTIONARY", "BYTE_STREAM_SPLIT", "ALP",
+)  # fmt: skip
 
 
 @cython.cfunc
+def _encoding_name(state: State) -> str:
+    encoding: int64_t = state.header.encoding
+    return ENCODINGS[encoding] if encoding < len(ENCODINGS) else f"number {encoding}"
+
+
+@cython.cfunc
+@cython.nogil
+def refuse_encoding(state: State) -> cython.int:
+    with cython.gil:
+        raise UnsupportedError(
+            f"colstore cannot read its type in the encoding {_encoding_name(state)}"
+        )
+
+
+@cython.cfunc
+@cython.nogil
+def require_values(state: State, are_sound: cython.bint) -> cython.int:
+    if not are_sound:
+        with cython.gil:
+            raise CorruptFileError(
+                f"a page's {_encoding_name(state)} values are damaged or too few"
+            )
+    return 0
+
+
+@cython.cfunc
+def _move_window(state: State, offset: int64_t, needed: int64_t):
+    """Fetch up to where the wanted rows should end, or else twice as much as the last time."""
+    length: int64_t = max(state.chunk.guessed_stop - offset, 2 * state.window.length)
+    length = min(max(min(length, state.part.window_bytes), needed), state.stop - offset)
+    fetched, places = cython.cast(object, state.part.fetch)([(offset, length)])
+    data: cython.const[uint8_t][::1] = fetched
+    start: int64_t = places[0][0]
+    cython.cast(list, state.windows)[state.slot] = fetched
+    state.window.offset, state.window.data = offset, cython.address(data[start])
+    state.window.length = min(places[0][1] - start, state.stop - offset)
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
 @cython.exceptval(check=False)
-def _is_sound(page: cython.pointer[Page]) -> cython.bint:
-    if not (0 <= page.num_values <= INT32_MAX and 0 <= page.uncompressed_size <= INT32_MAX):
+def _held_from(state: State, offset: int64_t) -> int64_t:
+    """How many of the bytes from `offset` on are in the window."""
+    passed: int64_t = offset - state.window.offset
+    return state.window.length - passed if 0 <= passed <= state.window.length else 0
+
+
+@cython.cfunc
+@cython.nogil
+def _bytes_at(state: State, offset: int64_t, size: int64_t) -> Source:
+    """Padded bytes of the chunk, which last until the next call. Few are ever fetched twice."""
+    joined = cython.address(state.joined)
+    held: int64_t = _held_from(state, offset)
+    if size == 0:
+        return reuse(joined, 0)
+    if held >= size:
+        return state.window.data + (offset - state.window.offset)
+    if held:
+        joined.size = 0
+        reserve(joined, size)
+        append(joined, state.window.data + (offset - state.window.offset), held)
+    with cython.gil:
+        _move_window(state, offset + held, size - held)
+    if not held:
+        return state.window.data
+    append(joined, state.window.data, size - held)
+    return joined.data
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def _is_sound(header: Header) -> cython.bint:
+    if not (0 <= header.num_values <= INT32_MAX and 0 <= header.uncompressed_size <= INT32_MAX):
         return False
-    if page.type != DATA_PAGE_V2:
-        page.definition_length = page.repetition_length = 0
-        page.is_compressed = True
-    size: int64_t = min(page.compressed_size, page.uncompressed_size)
+    if header.type != DATA_PAGE_V2:
+        header.definition_length = header.repetition_length = 0
+        header.is_compressed = True
+    size: int64_t = min(header.compressed_size, header.uncompressed_size)
     return (
-        0 <= page.encoding < 64
-        and 0 <= page.repetition_length <= size
-        and 0 <= page.definition_length <= size - page.repetition_length
+        0 <= header.encoding < MOST_ENCODINGS
+        and 0 <= header.repetition_length <= size
+        and 0 <= header.definition_length <= size - header.repetition_length
     )
 
 
-@cython.final
-@cython.no_gc
-@cython.cclass
-class Pages:
-    """Page records as int64 `words`, and the `data` that they point into.
-
-    That is the stored bytes at first, and the pages' bodies once they are expanded.
-    """
-
-    data = cython.declare(object, visibility="public")
-    words = cython.declare(object, visibility="readonly")
-    # How many values they hold; or, of chosen pages, how many are wanted.
-    values = cython.declare(int64_t, visibility="readonly")
-    # A bit for each encoding of their values.
-    encodings = cython.declare(uint64_t, visibility="readonly")
-    page: cython.pointer[Page]
-    count: int64_t
-
-    def __init__(self, data, words):
-        held: int64_t[::1] = words
-        self.data, self.words = data, words
-        self.page = cython.cast(cython.pointer[Page], cython.address(held[0]))
-        self.count = page_count(held.shape[0])
-
-    def __len__(self) -> int:
-        return self.count
-
-    @cython.cfunc
-    def _part(self, first: int64_t, stop: int64_t) -> Pages:
-        part: Pages = Pages.__new__(Pages)
-        part.data, part.words = self.data, self.words[first * _PAGE_WORDS : stop * _PAGE_WORDS]
-        part.page, part.count = self.page + first, stop - first
-        return part
-
-    @cython.cfunc
-    @cython.exceptval(check=False)
-    def _total_taken(self) -> cython.void:
-        i: int64_t
-        for i in range(self.count):
-            self.values += self.page[i].take
-            self.encodings |= cython.cast(uint64_t, 1) << self.page[i].encoding
-
-    def survey(self, limit: int64_t) -> tuple:
-        """Check the headers of the pages that hold the first `limit` values.
-
-        Returns the number of a bad page or -1, the dictionary page if any, and the data pages.
-        All their values are wanted, and their rows are numbered as if each value were one.
-        """
-        page = self.page
-        kept: int64_t = 0
-        values: int64_t = 0
-        i: int64_t
-        for i in range(self.count):
-            is_data: cython.bint = page[i].type == DATA_PAGE or page[i].type == DATA_PAGE_V2
-            if is_data and values >= limit:
-                break
-            if not is_data and (page[i].type != DICTIONARY_PAGE or values >= limit):
-                continue
-            if not _is_sound(page + i) or (kept and not is_data):
-                return i, None, None
-            if is_data and page[i].num_values == 0:
-                continue
-            if not is_data and page[i].encoding == PLAIN_DICTIONARY:  # Its name in old files.
-                page[i].encoding = PLAIN
-            page[i].first_row, page[i].rows = values, page[i].num_values if is_data else 0
-            page[i].skip, page[i].take = 0, page[i].num_values
-            values += page[i].rows
-            page[kept] = page[i]
-            kept += 1
-        dictionary: Pages = None
-        if kept and page.type == DICTIONARY_PAGE:
-            dictionary = self._part(0, 1)
-            dictionary._total_taken()
-        data_pages: Pages = self._part(dictionary is not None, kept)
-        data_pages._total_taken()
-        return -1, dictionary, data_pages
-
-    def number_rows(self, spans: list, is_repeated: cython.bint) -> bool:
-        """Give each page the (first row, rows) that an index says. False if it cannot have them."""
-        page = self.page
-        if self.count != len(spans):
+@cython.cfunc
+@cython.nogil
+def read_header(state: State) -> cython.bint:
+    """Read the header at `position`. False if there is none, or its page runs past `stop`."""
+    header: Header = cython.address(state.header)
+    record = cython.cast(cython.pointer[int64_t], header)
+    offset: int64_t = state.position.offset
+    left: int64_t = state.stop - offset
+    size: int64_t = min(_held_from(state, offset), left)
+    state.stored = cython.NULL
+    while True:  # Only parsing tells how long a header is.
+        data: Source = _bytes_at(state, offset, size)
+        cursor: Cursor = Cursor(data, data + size)
+        slots: int64_t = cython.sizeof(PageHeader) >> 3
+        if flatten_struct(cython.address(cursor), data, state.header_plan, record, slots):
+            break
+        if size == left:
             return False
-        for first_row, rows in spans:
-            if not is_repeated and page.rows != rows:
-                return False
-            page.first_row, page.rows = first_row, rows
-            page += 1
-        return True
-
-    def choose(self, ranges: cython.const[int64_t][:, :], whole: cython.bint) -> Pages:
-        """Copies of the pages that hold any of the rows.
-
-        Each takes its values from the first wanted row to the last, or all of them if `whole`.
-        """
-        chosen: Pages = Pages(self.data, np.empty(self.count * _PAGE_WORDS, _WORD))
-        out = chosen.page
-        first: int64_t = 0
-        i: int64_t
-        for i in range(self.count):
-            start: int64_t = self.page[i].first_row
-            stop: int64_t = start + self.page[i].rows
-            while first < ranges.shape[0] and ranges[first, 1] <= start:
-                first += 1
-            if first == ranges.shape[0] or ranges[first, 0] >= stop:
-                continue
-            last: int64_t = first
-            while last + 1 < ranges.shape[0] and ranges[last + 1, 0] < stop:
-                last += 1
-            out[0] = self.page[i]
-            if not whole:
-                out.skip = max(ranges[first, 0] - start, 0)
-                out.take = min(ranges[last, 1], stop) - start - out.skip
-            out += 1
-        if out - chosen.page < self.count:
-            chosen = chosen._part(0, out - chosen.page)
-        chosen._total_taken()
-        return chosen
-
-    def by_encoding(self) -> list:
-        """The runs of pages that have one encoding."""
-        runs: list = []
-        first: int64_t = 0
-        i: int64_t
-        for i in range(1, self.count + 1):
-            if i == self.count or self.page[i].encoding != self.page[first].encoding:
-                run: Pages = self._part(first, i)
-                run._total_taken()
-                runs.append(run)
-                first = i
-        return runs
-
-    def longest_reach(self) -> int:
-        """The most values that any one page skips and takes."""
-        reach: int64_t = 0
-        i: int64_t
-        for i in range(self.count):
-            reach = max(reach, self.page[i].skip + self.page[i].take)
-        return reach
-
-    def checksummed_bodies(self) -> list:
-        """For each page that has a CRC: where its stored bytes start and stop, and that CRC."""
-        page = self.page
-        bodies: list = []
-        for _ in range(self.count):
-            if page.crc != INT64_MIN:
-                crc: uint32_t = cython.cast(uint32_t, page.crc)
-                bodies.append((page.end, page.end + page.compressed_size, crc))
-            page += 1
-        return bodies
-
-    def lay_out(self, has_codec: cython.bint) -> tuple:
-        """Give each body its place: first all that the codec expands, then all that it does not.
-
-        Returns the sizes of the former before and after it is expanded, and of everything; or -1s
-        if a page is shorter than it claims.
-        """
-        page = self.page
-        packed: int64_t = 0
-        size: int64_t = 0
-        levels: int64_t
-        i: int64_t
-        for i in range(self.count):
-            levels = page[i].repetition_length + page[i].definition_length
-            if not has_codec or page[i].uncompressed_size == levels:
-                page[i].is_compressed = False
-            if page[i].is_compressed:
-                packed += page[i].compressed_size - levels
-                page[i].at = size
-                page[i].stop = size = size + page[i].uncompressed_size - levels
-        expanded: int64_t = size
-        for i in range(self.count):
-            page[i].levels = size
-            size += page[i].repetition_length + page[i].definition_length
-            if not page[i].is_compressed:
-                if page[i].compressed_size < page[i].uncompressed_size:
-                    return -1, -1, -1
-                page[i].at = size
-                page[i].stop = size = page[i].levels + page[i].uncompressed_size
-        return packed, expanded, size
-
-    def gather(self, out: uint8_t[::1], packed: uint8_t[::1]) -> None:
-        """Copy what is not compressed to its place in `out`, and the rest to any `packed`."""
-        data: cython.const[uint8_t][::1] = self.data
-        page = self.page
-        to = cython.address(packed[0])
-        with cython.nogil:
-            for _ in range(self.count):
-                body = cython.address(data[page.end])
-                plain: int64_t = page.repetition_length + page.definition_length
-                if not page.is_compressed:
-                    plain = page.uncompressed_size
-                elif packed.shape[0]:
-                    memcpy(to, body + plain, page.compressed_size - plain)
-                    to += page.compressed_size - plain
-                memcpy(cython.address(out[page.levels]), body, plain)
-                page += 1
-
-    def expand(self, decompress, out):
-        """Have `decompress` put each compressed body at its place in `out`.
-
-        For the first that it leaves short, returns the bytes that it gave and those claimed.
-        """
-        stored, room = memoryview(self.data), memoryview(out)
-        page = self.page
-        for _ in range(self.count):
-            if page.is_compressed:
-                start: int64_t = page.end + page.repetition_length + page.definition_length
-                body = stored[start : page.end + page.compressed_size]
-                found: int64_t = decompress(body, room[page.at : page.stop])
-                if found != page.stop - page.at:
-                    return found, page.stop - page.at
-            page += 1
-        return None
+        size = min(2 * size + LEAST_FETCH_BYTES, left)
+    if not 0 <= header.compressed_size <= left - header.end:
+        return False
+    if header.end + header.compressed_size <= size:
+        state.stored = data + header.end
+    is_data: cython.bint = header.type == DATA_PAGE or header.type == DATA_PAGE_V2
+    if (is_data or header.type == DICTIONARY_PAGE) and not _is_sound(header):
+        with cython.gil:
+            raise CorruptFileError(f"the header of the page at offset {offset:,} is damaged")
+    return True
 
 
-def plain_page(data, count: int64_t) -> Pages:
-    """Bare PLAIN values, as an expanded page."""
-    pages: Pages = Pages(data, np.zeros(_PAGE_WORDS, _WORD))
-    pages.page.encoding, pages.page.stop, pages.page.take = PLAIN, len(data), count
-    pages._total_taken()
-    return pages
+@cython.cfunc
+@cython.nogil
+def _expand(state: State, packed: Source, packed_size: int64_t, size: int64_t) -> Source:
+    """The bytes that the codec made, which are kept for the next batch."""
+    codec = state.chunk.codec
+    is_compressed: cython.bint = codec.greatest_ratio and state.header.is_compressed and size
+    if size > packed_size * (codec.greatest_ratio if is_compressed else 1):
+        raise CorruptFileError("pages claim to expand to more than their stored bytes can")
+    if not is_compressed:
+        return packed
+    if state.body_offset == state.position.offset:
+        return state.body.data
+    state.body_offset = -1
+    body: Target = reuse(cython.address(state.body), size)
+    found: int64_t = decompress(codec.codec, packed, packed_size, body, size)
+    if found != size:
+        with cython.gil:
+            if found < 0:
+                reason = cython.cast(object, codec.failure)()
+                raise CorruptFileError(f"a page does not decompress into {size:,} bytes: {reason}")
+            raise CorruptFileError(f"a page gives {found:,} bytes where it claims {size:,}")
+    state.body_offset = state.position.offset
+    return body
+
+
+@cython.cfunc
+@cython.nogil
+def _open_bit_packed(state: State, levels: cython.pointer[Runs], out: Target) -> cython.int:
+    """BIT_PACKED fills bytes from the top bit down. It becomes one packed run of whole bytes."""
+    width: cython.int = levels.width
+    count: int64_t = state.header.num_values
+    i: int64_t
+    for i in range(count):
+        bit: int64_t = i * width
+        out[i] = swap64(load64(levels.cursor.at + (bit >> 3))) << (bit & 7) >> (64 - width)
+    open_runs(levels, out, out, 8)
+    levels.packed, levels.left, levels.used = out, count, 0
+    return 0
+
+
+@cython.cfunc
+@cython.nogil
+def _open_v1_levels(state: State, is_definition: cython.bint, top: uint8_t) -> cython.int:
+    """Take the levels off the front of `values`."""
+    header: Header = cython.address(state.header)
+    levels = cython.address(state.definition) if is_definition else cython.address(state.repetition)
+    encoding: int64_t = header.definition_encoding if is_definition else header.repetition_encoding
+    start: Source = state.values.at
+    length: int64_t = (header.num_values * bit_width(top) + 7) >> 3
+    if encoding == RLE:
+        start, length = start + 4, load32(start)
+    if length > state.values.end - start or (encoding != RLE and encoding != BIT_PACKED):
+        with cython.gil:
+            kind = "definition" if is_definition else "repetition"
+            raise CorruptFileError(f"a page's {kind} levels are damaged or too few")
+    state.values.at = start + length
+    open_runs(levels, start, start + length, bit_width(top))
+    if encoding == BIT_PACKED:  # Both kinds ask for the same room, so the second keeps the first.
+        room: Target = reuse(cython.address(state.old_levels), 2 * header.num_values)
+        _open_bit_packed(state, levels, room + is_definition * header.num_values)
+    return 0
+
+
+@cython.cfunc
+@cython.nogil
+def open_page(state: State) -> cython.int:
+    """Check and decompress the current page, and find its levels and `values`."""
+    header: Header = cython.address(state.header)
+    leaf = state.leaf
+    if not state.stored:
+        state.stored = _bytes_at(state, state.position.offset + header.end, header.compressed_size)
+    stored: Source = state.stored
+    is_checked: cython.bint = state.body_offset == state.position.offset
+    if state.part.checks_crcs and header.crc != INT64_MIN and not is_checked:
+        found: uint32_t = crc32(state.chunk.codec.codec, 0, stored, header.compressed_size)
+        if found != cython.cast(uint32_t, header.crc):
+            raise CorruptFileError("a page fails its CRC; the file is damaged")
+    levels: int64_t = header.repetition_length + header.definition_length
+    size: int64_t = header.uncompressed_size - levels
+    state.values.at = _expand(state, stored + levels, header.compressed_size - levels, size)
+    state.values.end = state.values.at + size
+    if header.type == DATA_PAGE_V2:
+        middle: Source = stored + header.repetition_length
+        open_runs(cython.address(state.repetition), stored, middle, bit_width(leaf.depth))
+        open_runs(
+            cython.address(state.definition), middle, stored + levels, bit_width(leaf.present)
+        )
+    if header.type == DATA_PAGE and leaf.depth:
+        _open_v1_levels(state, False, leaf.depth)
+    if header.type == DATA_PAGE and leaf.present:
+        _open_v1_levels(state, True, leaf.present)
+    return 0

@@ -2,8 +2,12 @@
 
 import cython
 import numpy as np
+from cython.cimports.colstore.kernels.common.codec import Checksum
 from cython.cimports.colstore.kernels.common.machine import load32
-from cython.cimports.libc.stdint import int64_t, uint8_t, uint32_t
+from cython.cimports.libc.stdint import int64_t, uint8_t, uint32_t, uintptr_t
+
+# Below this, a CRC takes less time than handing over the GIL.
+LARGE_RANGE = cython.declare(cython.const[int64_t], 64 << 10)
 
 
 @cython.final
@@ -14,9 +18,11 @@ class Regions:
     table: cython.const[uint8_t][::1]
     # Where each region starts, and then where the last one ends.
     edges: int64_t[::1]
+    crc32: Checksum
 
-    def __init__(self, table):
-        self.table = table
+    def __init__(self, table, crc32: uintptr_t):
+        """`crc32` is the address of a C function."""
+        self.table, self.crc32 = table, cython.cast(Checksum, crc32)
         self.edges = np.empty(len(table) // 8 + 1, np.int64)
         end: int64_t = 0
         i: int64_t
@@ -61,17 +67,20 @@ class Regions:
             widened.append((self.edges[first], self.edges[last] - self.edges[first]))
         return widened
 
-    def first_failure(self, widened: list, data, places: list, crc32):
+    def first_failure(self, widened: list, data: cython.const[uint8_t][::1], places: list):
         """The first of the ranges whose bytes, at its place in `data`, lack the table's CRC."""
-        stored = memoryview(data)
-        i: cython.Py_ssize_t
-        for i in range(len(widened)):
-            offset, length = widened[i]
-            start, stop = places[i]
-            before: uint32_t = self._crc(self._first_edge_from(offset))
-            after: uint32_t = self._crc(self._first_edge_from(offset + length))
-            if crc32(stored[start:stop], before) != after:
-                return widened[i]
+        offset: int64_t
+        length: int64_t
+        start: int64_t
+        for (offset, length), (start, _) in zip(widened, places, strict=True):
+            crc: uint32_t = self._crc(self._first_edge_from(offset))
+            if length >= LARGE_RANGE:
+                with cython.nogil:
+                    crc = self.crc32(crc, cython.address(data[start]), length)
+            elif length:
+                crc = self.crc32(crc, cython.address(data[start]), length)
+            if crc != self._crc(self._first_edge_from(offset + length)):
+                return offset, length
         return None
 
     def each(self) -> list:

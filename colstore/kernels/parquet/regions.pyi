@@ -1,17 +1,13 @@
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from colstore.arrow.buffers import Vector
 
 class Regions:
-    def __init__(self, table: Vector) -> None: ...
+    def __init__(self, table: Vector, crc32: int) -> None: ...
     @property
     def end(self) -> int: ...
     def widen(self, ranges: Sequence[tuple[int, int]]) -> list[tuple[int, int]]: ...
     def first_failure(
-        self,
-        widened: list[tuple[int, int]],
-        data: Vector,
-        places: list[tuple[int, int]],
-        crc32: Callable[[memoryview, int], int],
+        self, widened: list[tuple[int, int]], data: Vector, places: list[tuple[int, int]]
     ) -> tuple[int, int] | None: ...
     def each(self) -> list[tuple[int, int, int, int]]: ...

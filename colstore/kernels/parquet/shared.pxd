@@ -1,4 +1,4 @@
-# What Parquet's kernels share: the page record, varints, bit unpacking, and the two run encodings.
+# What Parquet's kernels share: varints, bit unpacking, and the two run encodings.
 # Packed bits are loaded as whole words, so the bytes must be followed by buffers.PADDING.
 cimport cython
 from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
@@ -28,16 +28,8 @@ cdef enum:
 ctypedef uint32_t Batch[BATCH + 8]
 
 
-# The same record as formats.parquet.structs.PAGE, which describes it.
-cdef struct Page:
-    int64_t start, end, type, uncompressed_size, compressed_size, crc, num_values, encoding
-    int64_t definition_encoding, repetition_encoding, definition_length, repetition_length
-    int64_t is_compressed, first_row, rows, levels, at, stop, skip, take
-
-
-@cython.cdivision(True)
-cdef inline int64_t page_count(int64_t words) noexcept nogil:
-    return words * 8 // <int64_t>sizeof(Page)
+cdef inline bint is_dictionary(int64_t encoding) noexcept nogil:
+    return encoding == RLE_DICTIONARY or encoding == PLAIN_DICTIONARY
 
 
 cdef struct Cursor:
@@ -119,7 +111,8 @@ cdef struct Runs:
 cdef inline void open_runs(
     Runs *runs, const uint8_t *at, const uint8_t *end, int width
 ) noexcept nogil:
-    runs.cursor.at, runs.cursor.end, runs.width, runs.left = at, end, width, 0
+    runs.cursor.at, runs.cursor.end, runs.width = at, end, width
+    runs.left = runs.used = 0
 
 
 @cython.cdivision(True)
@@ -168,14 +161,6 @@ cdef inline bint read_runs(Runs *runs, uint32_t *out, int64_t count) noexcept no
         runs.used += some
         count -= some
     return True
-
-
-cdef inline bint open_indices(Runs *runs, const uint8_t *data, const Page *page) noexcept nogil:
-    """Start on a page's wanted dictionary indices, which follow a byte that gives their width."""
-    if page.at >= page.stop or data[page.at] > 32:
-        return False
-    open_runs(runs, data + page.at + 1, data + page.stop, data[page.at])
-    return read_runs(runs, NULL, page.skip)
 
 
 cdef inline uint32_t highest(const uint32_t *values, int64_t count) noexcept nogil:
@@ -283,3 +268,12 @@ cdef inline bint read_deltas(
             cursor.at += min(each * width >> 3, <int64_t>(cursor.end - cursor.at))
             done += count
     return True
+
+
+cdef inline int64_t count_deltas(Cursor cursor) noexcept nogil:
+    """How many values a DELTA_BINARY_PACKED stream claims, or 0 if it is damaged."""
+    cdef uint64_t number = 0
+    for _ in range(3):
+        if not read_varint(&cursor, &number):
+            return 0
+    return 0 if number >> 31 else number

@@ -1,40 +1,41 @@
-"""BYTE_ARRAY values, decoded from a run of pages in two passes: `measure`, then `copy`.
+"""The wanted BYTE_ARRAY values of a page, appended to an array's offsets and data.
 
-PLAIN is a 4-byte length before each value. DELTA_LENGTH_BYTE_ARRAY is the delta-packed lengths and
-then the bytes. DELTA_BYTE_ARRAY is the delta-packed lengths of prefixes shared with the value
-before, and then the suffixes as DELTA_LENGTH_BYTE_ARRAY.
+    PLAIN                   = (length (4 bytes), bytes)*
+    DELTA_LENGTH_BYTE_ARRAY = lengths (DELTA_BINARY_PACKED), bytes
+    DELTA_BYTE_ARRAY        = prefix lengths (DELTA_BINARY_PACKED), DELTA_LENGTH_BYTE_ARRAY
 
-Between the passes, `offsets` holds each value's dictionary index or length. All buffers are padded.
+A prefix is what a value shares with the one before. Each function returns False if the values are
+damaged or too few. All buffers are padded, so that short strings are copied in whole vectors.
 """
 
 import cython
+from cython.cimports.colstore.kernels.common.array_builder import Builder, string_room
+from cython.cimports.colstore.kernels.common.growing import PADDING, extend, reserve, reuse
 from cython.cimports.colstore.kernels.common.machine import load32
+from cython.cimports.colstore.kernels.parquet.indices import Indices, open_indices, read_indices
+from cython.cimports.colstore.kernels.parquet.reading import Selection, Source, State, Target
 from cython.cimports.colstore.kernels.parquet.shared import (
     BATCH,
     DELTA_BYTE_ARRAY,
-    DELTA_LENGTH_BYTE_ARRAY,
     PLAIN,
-    PLAIN_DICTIONARY,
-    RLE_DICTIONARY,
+    Batch,
     Cursor,
-    Page,
-    Runs,
-    highest,
-    open_indices,
-    page_count,
+    count_deltas,
     read_deltas,
-    read_runs,
 )
-from cython.cimports.libc.stdint import INT32_MAX, int32_t, int64_t, uint8_t, uint32_t
-from cython.cimports.libc.string import memcpy, memmove
+from cython.cimports.libc.stdint import INT32_MAX, int64_t, uint32_t
+from cython.cimports.libc.string import memcpy
 
-Pages = cython.typedef(cython.pointer[Page])
-Source = cython.typedef(cython.pointer[cython.const[uint8_t]])
-Target = cython.typedef(cython.pointer[uint8_t])
+from colstore.errors import LimitError
+
 Numbers = cython.typedef(cython.pointer[uint32_t])
-Entries = cython.struct(
-    text=Source, offsets=Numbers, count=int64_t, shortest=int64_t, longest=int64_t
-)
+Places = cython.typedef(cython.pointer[cython.const[uint32_t]])
+# Value i runs from `text + starts[i]` to `gap` bytes before the next. None is over `longest`.
+Strings = cython.struct(text=Source, starts=Places, gap=uint32_t, longest=int64_t)
+
+LENGTH_BYTES = cython.declare(cython.const[uint32_t], 4)
+# A few bytes of deltas can stand for billions of lengths.
+MOST_DELTA_STRINGS = cython.declare(cython.const[int64_t], 1 << 27)
 
 
 @cython.cfunc
@@ -49,289 +50,286 @@ def _copy(out: Target, text: Source, length: int64_t) -> cython.void:
 
 
 @cython.cfunc
+@cython.inline
 @cython.nogil
-@cython.exceptval(check=False)
-def _measure_entries(data: Source, page: Pages, entries: Entries, index: Numbers) -> int64_t:
-    runs = cython.declare(Runs)
-    left: int64_t = page.take
-    size: int64_t = 0
-    i: int64_t
-    if not open_indices(cython.address(runs), data, page):
-        return -1
-    while left:
-        some: int64_t = min(left, BATCH)
-        if (
-            not read_runs(cython.address(runs), index, some)
-            or highest(index, some) >= entries.count
-        ):
-            return -1
-        if entries.longest <= max(8, entries.shortest):  # Close enough, as an upper bound.
-            size += some * entries.longest
-        else:
-            for i in range(some):
-                size += entries.offsets[index[i] + 1] - entries.offsets[index[i]]
-        index += some
-        left -= some
-    return size
+def _add_offsets(out: Builder, count: int64_t) -> Numbers:
+    return cython.cast(Numbers, extend(cython.address(out.offsets), 4 * count))
 
 
 @cython.cfunc
 @cython.nogil
+def _copy_some(strings: Strings, places: Places, count: int64_t, out: Builder) -> cython.int:
+    """Append the values at some places. They are measured first only if they might not fit."""
+    ends: Numbers = _add_offsets(out, count)
+    starts: Places = strings.starts
+    size: int64_t = out.data.size
+    length: uint32_t
+    i: int64_t
+    if count * strings.longest > min(out.data.capacity - PADDING, INT32_MAX - 1) - size:
+        needed: int64_t = 0
+        for i in range(count):
+            needed += starts[places[i] + 1] - starts[places[i]] - strings.gap
+        string_room(out, needed)
+    data: Target = out.data.data
+    for i in range(count):
+        start: uint32_t = starts[places[i]]
+        length = starts[places[i] + 1] - start - strings.gap
+        if strings.longest <= 16:
+            memcpy(data + size, strings.text + start, 16)
+        elif strings.longest <= 32:
+            memcpy(data + size, strings.text + start, 32)
+        else:
+            _copy(data + size, strings.text + start, length)
+        size += length
+        ends[i] = size
+    out.data.size = size
+    return 0
+
+
+@cython.cfunc
+@cython.nogil
+def _copy_alike(
+    text: Source, length: int64_t, places: Places, count: int64_t, out: Builder
+) -> cython.int:
+    """As `_copy_some`, for codes and flags: values that all have one length, of up to 8 bytes."""
+    ends: Numbers = _add_offsets(out, count)
+    data: Target = string_room(out, count * length)
+    end: uint32_t = out.data.size
+    i: int64_t
+    for i in range(count):
+        memcpy(data + i * length, text + places[i] * length, 8)
+    for i in range(count):
+        end += cython.cast(uint32_t, length)
+        ends[i] = end
+    out.data.size = end
+    return 0
+
+
+@cython.cfunc
+@cython.nogil
+def look_up_strings(state: State, out: Builder) -> cython.bint:
+    """The dictionary's entries that the page's wanted indices name."""
+    batch = cython.declare(Batch)
+    indices = cython.declare(Indices)
+    text: Source = state.dictionary.data.data
+    starts: Places = cython.cast(Places, state.dictionary.offsets.data)
+    longest: int64_t = state.longest_entry
+    left: int64_t = state.wanted.count
+    if not open_indices(cython.address(indices), state):
+        return False
+    while left:
+        some: int64_t = min(left, BATCH)
+        if not read_indices(cython.address(indices), batch, some):
+            return False
+        if state.shortest_entry == longest <= 8:
+            _copy_alike(text, longest, batch, some, out)
+        else:
+            _copy_some(Strings(text, starts, 0, longest), batch, some, out)
+        left -= some
+    return True
+
+
+@cython.cfunc
+@cython.nogil
+def _copy_picked(
+    text: Source, starts: Numbers, gap: uint32_t, wanted: Selection, out: Builder
+) -> cython.int:
+    """`starts` has an entry for each value of the page up to the last wanted, and one more."""
+    strings: Strings = Strings(text, starts + wanted.base, gap, INT32_MAX)
+    return _copy_some(strings, cython.cast(Places, wanted.picks), wanted.count, out)
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
 @cython.exceptval(check=False)
-def _pass_plain(data: Source, at: int64_t, stop: int64_t, count: int64_t) -> int64_t:
-    while count and at <= stop:
-        at += 4 + cython.cast(int64_t, load32(data + at))
+def _pass_plain(page: Source, at: int64_t, size: int64_t, count: int64_t) -> int64_t:
+    """Where `count` values from `at` on end. That is past `size` if they are damaged."""
+    while count and at <= size:
+        at += LENGTH_BYTES + cython.cast(int64_t, load32(page + at))
         count -= 1
     return at
 
 
 @cython.cfunc
 @cython.nogil
-@cython.exceptval(check=False)
-def _measure_plain(data: Source, page: Pages) -> int64_t:
-    """An upper bound, or from a second walk the exact size where that may be far less."""
-    page.at = _pass_plain(data, page.at, page.stop, page.skip)
-    if page.stop - page.at > 1 << 23 or 2 * page.take < page.num_values:
-        page.stop = min(page.stop, _pass_plain(data, page.at, page.stop, page.take))
-    return page.stop - page.at - 4 * page.take
-
-
-@cython.cfunc
-@cython.nogil
-@cython.exceptval(check=False)
-def _read_lengths(data: Source, page: Pages, prefixes: Numbers, lengths: Numbers) -> int64_t:
-    """Read the lengths up to the last wanted value. Returns where the bytes begin, or -1."""
-    cursor = cython.declare(Cursor)
-    count: int64_t = page.skip + page.take
-    size: int64_t = 0
+def _read_picked_plain(state: State, out: Builder) -> cython.bint:
+    page: Source = state.values.at
+    size: int64_t = state.values.end - page
+    count: int64_t = state.wanted.stop
+    starts: Numbers = cython.cast(Numbers, reuse(cython.address(state.lengths), 4 * (count + 1)))
+    at: int64_t = 0
     i: int64_t
-    cursor.at, cursor.end = data + page.at, data + page.stop
-    if page.encoding == DELTA_BYTE_ARRAY and not read_deltas(
-        cython.address(cursor), 0, count, cython.cast(Target, prefixes), 4
-    ):
-        return -1
-    if not read_deltas(cython.address(cursor), 0, count, cython.cast(Target, lengths), 4):
-        return -1
     for i in range(count):
-        size += lengths[i]
-    return cursor.at - data if size <= cursor.end - cursor.at else -1
+        starts[i] = at
+        at += LENGTH_BYTES + cython.cast(int64_t, load32(page + at))
+        if at > size:
+            return False
+    starts[count] = at
+    _copy_picked(page + LENGTH_BYTES, starts, LENGTH_BYTES, state.wanted, out)
+    return True
 
 
 @cython.cfunc
 @cython.nogil
-@cython.exceptval(check=False)
-def _measure_delta(data: Source, page: Pages, work: Numbers, out: Numbers) -> int64_t:
-    lengths: Numbers = work + page.skip + page.take
-    at: int64_t = _read_lengths(data, page, work, lengths)
-    size: int64_t = 0
+def _read_plain(state: State, out: Builder, is_to_end: cython.bint) -> cython.bint:
+    """Values that run to the page's end take what is left of it, and need not be measured."""
+    page: Source = state.values.at
+    size: int64_t = state.values.end - page
+    count: int64_t = state.wanted.count
+    start: int64_t = _pass_plain(page, 0, size, state.wanted.start)
+    stop: int64_t = size if is_to_end else _pass_plain(page, start, size, count)
+    room: int64_t = stop - start - LENGTH_BYTES * count
+    if stop > size or room < 0:
+        return False
+    ends: Numbers = _add_offsets(out, count)
+    string_room(out, room)
+    data: Target = out.data.data
+    text: Source = page + start
+    end: int64_t = out.data.size
+    limit: int64_t = end + room
     i: int64_t
-    if at < 0:
-        return -1
-    for i in range(page.skip, page.skip + page.take):
-        size += lengths[i]
-    if page.encoding == DELTA_BYTE_ARRAY:
-        for i in range(page.skip, page.skip + page.take):
-            size += work[i]
-        return size
-    for i in range(page.skip):
-        at += lengths[i]
-    page.at, page.stop = at, at + size
-    memcpy(out, lengths + page.skip, 4 * page.take)
-    return size
-
-
-@cython.cfunc
-def _open_entries(text: cython.const[uint8_t][::1], offsets: cython.const[int32_t][::1]) -> Entries:
-    entries = cython.declare(Entries)
-    i: int64_t
-    entries.text = cython.address(text[0])
-    entries.offsets = cython.cast(Numbers, cython.address(offsets[0]))
-    entries.count = offsets.shape[0] - 1
-    entries.shortest, entries.longest = INT32_MAX, 0
-    for i in range(entries.count):
-        entries.shortest = min(entries.shortest, offsets[i + 1] - offsets[i])
-        entries.longest = max(entries.longest, offsets[i + 1] - offsets[i])
-    return entries
-
-
-def measure(
-    data: cython.const[uint8_t][::1],
-    pages: int64_t[::1],
-    entry_text: cython.const[uint8_t][::1],
-    entry_offsets: cython.const[int32_t][::1],
-    work: uint8_t[::1],
-    offsets: int32_t[::1],
-) -> int:
-    """The bytes that `copy` may need, or -1 less the number of a bad page.
-
-    `work` needs 8 bytes for each value, skipped or taken, of the largest delta-encoded page.
-    """
-    page = cython.cast(Pages, cython.address(pages[0]))
-    base = cython.address(data[0])
-    out = cython.cast(Numbers, cython.address(offsets[1]))
-    entries: Entries = _open_entries(entry_text, entry_offsets)
-    total: int64_t = 0
-    size: int64_t
-    i: int64_t
-    with cython.nogil:
-        for i in range(page_count(pages.shape[0])):
-            if page.take == 0:
-                size = 0
-            elif page.encoding == RLE_DICTIONARY or page.encoding == PLAIN_DICTIONARY:
-                size = _measure_entries(base, page, entries, out)
-            elif page.encoding == PLAIN:
-                size = _measure_plain(base, page)
-            elif page.encoding == DELTA_BYTE_ARRAY or page.encoding == DELTA_LENGTH_BYTE_ARRAY:
-                size = _measure_delta(
-                    base, page, cython.cast(Numbers, cython.address(work[0])), out
-                )
-            else:
-                size = -1
-            if size < 0:
-                total = -1 - i
-                break
-            total += min(size, cython.cast(int64_t, 1) << 32)
-            out += page.take
-            page += 1
-    return total
-
-
-@cython.cfunc
-@cython.nogil
-@cython.exceptval(check=False)
-def _copy_entries(
-    entries: Entries, count: int64_t, ends: Numbers, out: Target, size: int64_t
-) -> int64_t:
-    start: uint32_t = cython.cast(uint32_t, size)
-    length: uint32_t
-    i: int64_t
-    if entries.shortest == entries.longest <= 8:
-        length = entries.longest
-        for i in range(count):
-            memcpy(out + size + i * length, entries.text + ends[i] * length, 8)
-        for i in range(count):
-            start += length
-            ends[i] = start
-        return size + count * length
     for i in range(count):
-        start = entries.offsets[ends[i]]
-        length = entries.offsets[ends[i] + 1] - start
-        if entries.longest <= 8:
-            memcpy(out + size, entries.text + start, 8)
-        elif length <= 32:
-            memcpy(out + size, entries.text + start, 32)
-        else:
-            memcpy(out + size, entries.text + start, length)
-        size += length
-        ends[i] = size
-    return size
-
-
-@cython.cfunc
-@cython.nogil
-@cython.exceptval(check=False)
-def _copy_plain(data: Source, page: Pages, ends: Numbers, out: Target, size: int64_t) -> int64_t:
-    text: Source = data + page.at
-    limit: int64_t = size + page.stop - page.at - 4 * page.take
-    i: int64_t
-    for i in range(page.take):
         length: int64_t = load32(text)
-        if size + length > limit:
-            return -1
-        _copy(out + size, text + 4, length)
-        text += 4 + length
-        size += length
-        ends[i] = size
-    return size
+        if end + length > limit:
+            return False
+        _copy(data + end, text + LENGTH_BYTES, length)
+        text += LENGTH_BYTES + length
+        end += length
+        ends[i] = end
+    out.data.size = end
+    return True
+
+
+@cython.cfunc
+@cython.nogil
+def _room_for_lengths(state: State, count: int64_t, streams: int64_t) -> Numbers:
+    if count > MOST_DELTA_STRINGS:
+        with cython.gil:
+            raise LimitError(
+                f"the number of strings in one page is {count:,}, "
+                f"over the limit of {MOST_DELTA_STRINGS:,}"
+            )
+    return cython.cast(Numbers, reuse(cython.address(state.lengths), 4 * (streams * count + 1)))
 
 
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(check=False)
-def _copy_prefixed(
-    data: Source,
-    page: Pages,
-    work: Numbers,
-    ends: Numbers,
-    out: Target,
-    size: int64_t,
-    previous: int64_t,
-) -> int64_t:
-    """`previous` is the length of the value before, which an old writer's first prefix uses."""
-    lengths: Numbers = work + page.skip + page.take
-    text: Source = data + _read_lengths(data, page, work, lengths)
-    to: Target = out + size
-    before: Source = to - previous
+def _read_starts(cursor: cython.pointer[Cursor], count: int64_t, starts: Numbers) -> cython.bint:
+    """Turn the first `count` lengths into `count + 1` offsets from where `cursor` ends."""
+    if not read_deltas(cursor, 0, count, cython.cast(Target, starts + 1), 4):
+        return False
+    total: int64_t = 0
+    starts[0] = 0
     i: int64_t
-    if page.skip:
-        # Rebuild in place only what the first wanted value shares with those skipped.
-        shared: int64_t = work[page.skip]
-        previous = 0
-        for i in range(page.skip):
-            if work[i] > previous:
-                return -1
-            if work[i] < shared:
-                memcpy(to + work[i], text, min(shared - work[i], lengths[i]))
-            previous = cython.cast(int64_t, work[i]) + lengths[i]
-            text += lengths[i]
-        before = to
-    for i in range(page.skip, page.skip + page.take):
-        if work[i] > previous:
-            return -1
-        if work[i] <= 16:
-            memmove(to, before, 16)
-        else:
-            memmove(to, before, work[i])
-        _copy(to + work[i], text, lengths[i])
-        previous = cython.cast(int64_t, work[i]) + lengths[i]
-        text += lengths[i]
-        before = to
-        to += previous
-        ends[i - page.skip] = to - out
-    return to - out
+    for i in range(1, count + 1):
+        total += starts[i]
+        starts[i] = total
+    return total <= cursor.end - cursor.at
 
 
-def copy(
-    data: cython.const[uint8_t][::1],
-    pages: cython.const[int64_t][::1],
-    entry_text: cython.const[uint8_t][::1],
-    entry_offsets: cython.const[int32_t][::1],
-    work: uint8_t[::1],
-    offsets: int32_t[::1],
-    text: uint8_t[::1],
-) -> int:
-    """Fill `offsets` and `text`. Returns the bytes used, or -1 less the number of a bad page."""
-    page = cython.cast(Pages, cython.address(pages[0]))
-    base = cython.address(data[0])
-    first = cython.cast(Numbers, cython.address(offsets[0]))
-    ends: Numbers = first + 1
-    out = cython.address(text[0])
-    entries: Entries = _open_entries(entry_text, entry_offsets)
+@cython.cfunc
+@cython.nogil
+def _read_delta_lengths(state: State, out: Builder) -> cython.bint:
+    wanted: Selection = state.wanted
+    cursor: Cursor = state.values
+    starts: Numbers = _room_for_lengths(state, wanted.stop, 1)
+    if not _read_starts(cython.address(cursor), wanted.stop, starts):
+        return False
+    if wanted.picks:
+        _copy_picked(cursor.at, starts, 0, wanted, out)
+        return True
+    starts += wanted.start
+    size: int64_t = starts[wanted.count] - starts[0]
+    ends: Numbers = _add_offsets(out, wanted.count)
+    memcpy(string_room(out, size), cursor.at + starts[0], size)
+    shift: uint32_t = out.data.size - starts[0]
+    i: int64_t
+    for i in range(wanted.count):
+        ends[i] = starts[i + 1] + shift
+    out.data.size += size
+    return True
+
+
+@cython.cfunc
+@cython.nogil
+def _make_room_for_prefixed(
+    state: State, prefixes: Numbers, starts: Numbers, count: int64_t, out: Builder
+) -> cython.bint:
+    """Check each prefix, and make room for the wanted values in `out` and any one in `prefix`."""
+    wanted: Selection = state.wanted
+    length: int64_t = state.prefix.size
+    longest: int64_t = 0
     size: int64_t = 0
     i: int64_t
-    j: int64_t
-    first[0] = 0
-    with cython.nogil:
-        for i in range(page_count(pages.shape[0])):
-            if page.take == 0:
-                pass
-            elif page.encoding == PLAIN:
-                size = _copy_plain(base, page, ends, out, size)
-            elif page.encoding == DELTA_BYTE_ARRAY:
-                size = _copy_prefixed(
-                    base, page, cython.cast(Numbers, cython.address(work[0])), ends, out, size,
-                    size - (ends - 2)[0] if ends - first > 1 else 0,
-                )  # fmt: skip
-            elif page.encoding == DELTA_LENGTH_BYTE_ARRAY:
-                memcpy(out + size, base + page.at, page.stop - page.at)
-                for j in range(page.take):
-                    size += ends[j]
-                    ends[j] = size
-            else:
-                size = _copy_entries(entries, page.take, ends, out, size)
-            if size < 0:
-                size = -1 - i
-                break
-            ends += page.take
-            page += 1
-    return size
+    for i in range(count):
+        if prefixes[i] > length:
+            return False
+        length = cython.cast(int64_t, prefixes[i]) + (starts[i + 1] - starts[i])
+        longest = max(longest, length)
+    for i in range(wanted.count):
+        at: int64_t = wanted.base + wanted.picks[i] if wanted.picks else wanted.start + i
+        size += cython.cast(int64_t, prefixes[at]) + (starts[at + 1] - starts[at])
+    reserve(cython.address(state.prefix), longest)
+    string_room(out, size)
+    return True
+
+
+@cython.cfunc
+@cython.nogil
+def _read_prefixed(state: State, out: Builder) -> cython.bint:
+    """Each value is rebuilt over the one before, in `state.prefix`.
+
+    An old writer's first prefix is of the last value of the page before, so there all are rebuilt.
+    """
+    wanted: Selection = state.wanted
+    cursor: Cursor = state.values
+    count: int64_t = wanted.stop
+    if state.part.carries_prefixes:
+        count = max(count, count_deltas(cursor))
+    else:
+        state.prefix.size = 0
+    prefixes: Numbers = _room_for_lengths(state, count, 2)
+    starts: Numbers = prefixes + count
+    ends: Numbers = _add_offsets(out, wanted.count)
+    if count and not (
+        read_deltas(cython.address(cursor), 0, count, cython.cast(Target, prefixes), 4)
+        and _read_starts(cython.address(cursor), count, starts)
+        and _make_room_for_prefixed(state, prefixes, starts, count, out)
+    ):
+        return False
+    value: Target = state.prefix.data
+    data: Target = out.data.data
+    size: int64_t = out.data.size
+    length: int64_t = state.prefix.size
+    taken: int64_t = 0
+    i: int64_t
+    for i in range(count):
+        length = starts[i + 1] - starts[i]
+        _copy(value + prefixes[i], cursor.at + starts[i], length)
+        length += prefixes[i]
+        if taken == wanted.count:
+            continue
+        if i >= (wanted.base + wanted.picks[taken] if wanted.picks else wanted.start):
+            _copy(data + size, value, length)
+            size += length
+            ends[taken] = size
+            taken += 1
+    out.data.size, state.prefix.size = size, length
+    return True
+
+
+@cython.cfunc
+@cython.nogil
+def read_strings(state: State, out: Builder) -> cython.bint:
+    """The wanted values of an open page that is not dictionary-encoded."""
+    if state.header.encoding == DELTA_BYTE_ARRAY:
+        return _read_prefixed(state, out)
+    if state.header.encoding != PLAIN:
+        return _read_delta_lengths(state, out)
+    if state.wanted.stop > (state.values.end - state.values.at) // LENGTH_BYTES:
+        return False
+    if state.wanted.picks:
+        return _read_picked_plain(state, out)
+    return _read_plain(state, out, state.takes_last_value)

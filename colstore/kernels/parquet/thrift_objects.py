@@ -41,15 +41,14 @@ def _matches(found: cython.int, wanted: cython.int) -> cython.bint:
 @cython.final
 @cython.cclass
 class Decoder:
-    """Reads from `at` on. Each field named in `flat` is left to that Layout's `read_list`."""
+    """Reads from `at` on."""
 
     data: object
-    flat: dict
     held: cython.const[uint8_t][::1]
     cursor: Cursor
 
-    def __init__(self, data, at: int64_t, flat: dict):
-        self.data, self.flat, self.held = data, flat, data
+    def __init__(self, data, at: int64_t):
+        self.data, self.held = data, data
         self.cursor.end = cython.address(self.held[0]) + self.held.shape[0]
         self._seek(at)
 
@@ -126,10 +125,6 @@ class Decoder:
                     self._seek(skip(self.data, self.at, wire))
             elif wire <= _FALSE:
                 fields[known[0]] = wire == _TRUE
-            elif wire == _LIST and known[0] in self.flat:
-                count: int64_t = self._list_size(_STRUCT)
-                fields[known[0]], end = self.flat[known[0]].read_list(self.data, self.at, count)
-                self._seek(end)
             else:
                 fields[known[0]] = self.value(known[1])
             header = self._byte()

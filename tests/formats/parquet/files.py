@@ -53,10 +53,11 @@ def opened(data, **options):
     return FORMAT.open(Source(io.BytesIO(data)), ReadOptions(**options))
 
 
-def read_pieces(reader, fields=None, rows=None, encoded=(), threads=1):
+def read_pieces(reader, fields=None, rows=None, encoded=(), threads=1, is_streamed=False):
     """`rows` are ranges within each row group."""
     rows = None if rows is None else np.array(rows, np.int64).reshape(-1, 2)
-    request = ReadRequest(reader.schema if fields is None else fields, rows, frozenset(encoded))
+    fields = reader.schema if fields is None else fields
+    request = ReadRequest(fields, rows, frozenset(encoded), is_streamed)
     for split in reader.splits():
         for piece in reader.read(split, request, Workers(threads)):
             piece.validate(full=True)

@@ -4,6 +4,7 @@ import random
 from contextlib import suppress
 from itertools import islice
 
+import cramjam
 import lz4.block
 import lz4.frame
 import numpy as np
@@ -11,9 +12,10 @@ import pyarrow as pa
 import pytest
 
 from colstore import limits
-from colstore.errors import ColstoreError, CorruptFileError, LimitError, UnsupportedError
+from colstore.codecs import registry
+from colstore.errors import ColstoreError, CorruptFileError, UnsupportedError
+from colstore.formats import batching
 from colstore.formats.parquet import structs, thrift
-from colstore.formats.parquet.read import chunk_reader, levels, pieces
 from colstore.formats.parquet.structs import Codec, Converted, Encoding, Type
 from colstore.threads import Workers
 from tests.formats.parquet import files
@@ -89,7 +91,7 @@ def test_other_writers_page_crcs_are_checked():
     ("claim", "finding"),
     [
         ({"null_count": 2}, "1 nulls where"),
-        ({"min_value": bytes(8), "max_value": bytes(8)}, "outside"),
+        ({"min_value": bytes(8), "max_value": bytes(8)}, "too low a maximum"),
     ],
 )
 def test_verify_compares_statistics_with_the_data(claim, finding):
@@ -145,7 +147,7 @@ def test_a_tiny_file_of_a_trillion_rows_streams():
     reader = files.opened(handmade([INT32], pages, 10**12))
     for piece in islice(files.read_pieces(reader), 2):
         assert limits.PIECE_ROWS // 2 < piece["n"].null_count <= limits.PIECE_ROWS
-    assert next(files.read_pieces(reader, pa.schema([]))).num_rows == limits.PIECE_ROWS
+    assert next(files.read_pieces(reader, pa.schema([]))).num_rows == piece.num_rows
     assert next(files.read_pieces(reader, rows=[10**12 - 2, 10**12]))["n"].null_count == 2
 
 
@@ -174,16 +176,15 @@ LONG = (5000).to_bytes(4, "little") + b"x" * 5000
 )
 def test_a_trillion_rows_of_any_shape_stream_in_bounded_pieces(column, first, repeated, value):
     reader = files.opened(handmade([column], first + [repeated] * 500, 10**12))
-    piece = next(files.read_pieces(reader))
+    piece = next(files.read_pieces(reader, is_streamed=True))
     assert piece["n"][-1].as_py() == value
     assert piece.nbytes < 300 << 20
 
 
 @pytest.mark.parametrize("indexed", [False, True])
 @pytest.mark.parametrize("version", ["1.0", "2.0"])
-def test_rows_are_found_in_levels_too_many_to_hold(indexed, version, monkeypatch):
-    monkeypatch.setattr(levels, "_HELD_LEVELS", 0)
-    monkeypatch.setattr(chunk_reader, "_HALVED_BYTES", 3000)
+def test_a_batch_that_proves_too_large_is_halved(indexed, version, monkeypatch):
+    monkeypatch.setattr(batching, "BUFFER_BYTES", 3000)
     table = varied(500).take([*range(500), *[0] * 99]).select(["lists", "few"])
     table = table.append_column("long", pa.array([[[n] * (n % 40), []] for n in range(599)]))
     data = files.arrow_write(
@@ -196,7 +197,7 @@ def test_rows_are_found_in_levels_too_many_to_hold(indexed, version, monkeypatch
 
 @pytest.mark.parametrize("indexed", [False, True])
 def test_a_large_row_group_comes_in_pieces(indexed, monkeypatch):
-    monkeypatch.setattr(pieces, "_PIECE_BYTES", 50_000)
+    monkeypatch.setattr(batching, "BATCH_BYTES", 50_000)
     table = varied()
     data = files.arrow_write(table, max_rows_per_page=170, write_page_index=indexed)
     found = list(files.read_pieces(files.opened(data), rows=[5, 3000]))
@@ -283,10 +284,7 @@ def test_lz4_in_three_framings():
         assert values(data) == list(range(50))
 
 
-@pytest.mark.parametrize("held", [0, 100])
-def test_a_row_may_span_pages(held, monkeypatch):
-    monkeypatch.setattr(levels, "_HELD_LEVELS", held)
-
+def test_a_row_may_span_pages():
     def part(repetition, *numbers):
         return page(runs(*repetition) + runs((len(numbers), 1)) + ints(*numbers), len(numbers))
 
@@ -362,15 +360,23 @@ def test_a_note_that_does_not_fit_is_ignored():
 
 
 def test_a_giant_page_is_decompressed_once(monkeypatch):
-    monkeypatch.setattr(pieces, "_PIECE_BYTES", 4000)
-    monkeypatch.setattr(chunk_reader, "_KEPT_PAGE_BYTES", 1000)
     calls = []
-    original = chunk_reader.pages.decompress
-    monkeypatch.setattr(
-        chunk_reader.pages, "decompress", lambda *a: calls.append(1) or original(*a)
-    )
+
+    class Counting:
+        name = "snappy"
+        compress = None
+
+        def decompress_into(self, data, out):
+            calls.append(len(out))
+            return cramjam.snappy.decompress_raw_into(data, out)
+
+    monkeypatch.setattr(batching, "BATCH_BYTES", 4000)
+    monkeypatch.setitem(registry._registered, "snappy", Counting())
     table = varied().select(["wild", "text"])
-    assert files.read(files.arrow_write(table, use_dictionary=False)).equals(table)
+    data = files.arrow_write(table, use_dictionary=False, data_page_version="1.0")
+    found = list(files.read_pieces(files.opened(data)))
+    assert len(found) > 5
+    assert pa.concat_tables(found).equals(table)
     assert len(calls) == 2
 
 
@@ -389,17 +395,19 @@ def test_verify_compares_indexes_and_bloom_filters_with_the_data():
 
     assert findings("bloom", bytes) == ""
     assert "bloom filter lacks" in findings("bloom", lambda old: old[:-32] + bytes(32))
-    assert "its page index" in findings("column_index", lambda old: old.replace(b"\5\0", b"\6\0"))
+    assert "page index statistics" in findings(
+        "column_index", lambda old: old.replace(b"\5\0", b"\6\0")
+    )
     assert "not valid Thrift" in findings("offset_index", lambda old: old[:-1] + b"\x08")
     assert "offset index" in findings(
         "offset_index", lambda old: old.replace(b"\x16\x08", b"\x16\x0a")
     )
 
 
-def test_countless_empty_page_headers_are_refused_before_memory_runs_out(monkeypatch):
+def test_countless_empty_page_headers_take_no_memory(monkeypatch):
     table = pa.table({"n": range(50_000)})
     data = bytearray(files.arrow_write(table, compression="none", use_dictionary=False))
     data[4:300_004] = b"\x35\x00\x00" * 100_000
     monkeypatch.setattr(limits, "usable_memory", lambda: 4 << 20)
-    with pytest.raises(LimitError, match="memory"):
+    with pytest.raises(CorruptFileError, match="after 0 values"):
         files.read(bytes(data))

@@ -236,7 +236,7 @@ def test_a_table_with_no_columns():
 
 def test_bloom_keys_are_xxh64_as_zstd_has_it():
     values = [bytes(range(length)) for length in range(100)]
-    [leaf] = files.opened(files.write(pa.table({"c": values}))).footer.leaves
+    [leaf] = files.opened(files.write(pa.table({"c": values}))).footer.columns.leaves
     keys = bloom.keys_of(leaf, pa.array(values))
     frames = map(zstandard.ZstdCompressor(write_checksum=True).compress, values)
     assert keys.astype("<u4").tobytes() == b"".join(frame[-4:] for frame in frames)

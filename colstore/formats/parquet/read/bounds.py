@@ -9,36 +9,35 @@ from pyarrow import types
 
 from colstore.arrow import buffers
 from colstore.arrow.buffers import Vector
+from colstore.arrow.vectors import validity
 from colstore.errors import CorruptFileError
 from colstore.expr.compute.predicates import holds
-from colstore.formats.parquet import physical, thrift
+from colstore.formats.parquet import thrift
 from colstore.formats.parquet.footer import Footer
-from colstore.formats.parquet.read import decoding
-from colstore.formats.parquet.read.decoding import Entries
+from colstore.formats.parquet.read.planning import decode_plain
 from colstore.formats.parquet.schema import Leaf
 from colstore.formats.parquet.structs import Type
 from colstore.formats.parquet.thrift import Record
 from colstore.formats.parquet.times import TimeRules, first_unmoved
-from colstore.kernels.parquet.pages import plain_page
 
 Bounds: TypeAlias = tuple[pa.Array, pa.Array]
 _Pair: TypeAlias = tuple[bytes | None, bytes | None]
 
 _BYTES = (Type.BYTE_ARRAY, Type.FIXED_LEN_BYTE_ARRAY)
 _UNKNOWN: _Pair = None, None
-_AS_STORED = TimeRules()
 
 
-def of_chunks(footer: Footer, leaf: Leaf, chunks: Sequence[Record], rules: TimeRules) -> Bounds:
+def of_chunks(footer: Footer, leaf: Leaf, chunks: Sequence[Record]) -> Bounds:
+    writer = footer.metadata.writer
     # PARQUET-251: the bounds of byte strings were taken from buffers that had been reused.
-    if not leaf.is_ordered or (leaf.physical in _BYTES and footer.is_older("parquet-mr", 1, 8, 0)):
+    if not leaf.is_ordered or (leaf.physical in _BYTES and writer.is_older("parquet-mr", 1, 8, 0)):
         return unknown(len(chunks), leaf.type)
     # PARQUET-1655: each byte of a decimal was compared as signed.
-    if leaf.physical in _BYTES and types.is_decimal(leaf.type) and footer.is_older_arrow(4):
+    if leaf.physical in _BYTES and types.is_decimal(leaf.type) and writer.is_older_arrow(4):
         return unknown(len(chunks), leaf.type)
     is_signed = leaf.physical not in _BYTES and not types.is_unsigned_integer(leaf.type)
-    compared_as_signed = footer.is_older("parquet-mr", 1, 10, 0)
-    compared_as_signed |= footer.is_older("parquet-cpp", 1, 3, 0)
+    compared_as_signed = writer.is_older("parquet-mr", 1, 10, 0)
+    compared_as_signed |= writer.is_older("parquet-cpp", 1, 3, 0)
     has_order = _has_order(footer, leaf) and (is_signed or not compared_as_signed)
     pairs = []
     for chunk in chunks:
@@ -48,16 +47,17 @@ def of_chunks(footer: Footer, leaf: Leaf, chunks: Sequence[Record], rules: TimeR
             deprecated = footer.binary(chunk, "min"), footer.binary(chunk, "max")
             pair = deprecated if is_signed else _UNKNOWN
         pairs.append(pair)
-    return _decode(leaf, [pair[side] for side in (0, 1) for pair in pairs], rules)
+    return _decode(leaf, [pair[side] for side in (0, 1) for pair in pairs], footer.columns.rules)
 
 
-def of_pages(footer: Footer, leaf: Leaf, index: thrift.Fields, rules: TimeRules) -> Bounds:
-    if not _has_order(footer, leaf) or (footer.cuts_page_bounds and leaf.physical in _BYTES):
+def of_pages(footer: Footer, leaf: Leaf, index: thrift.Fields) -> Bounds:
+    is_cut_short = footer.metadata.writer.cuts_page_bounds and leaf.physical in _BYTES
+    if is_cut_short or not _has_order(footer, leaf):
         return unknown(len(index["null_pages"]), leaf.type)
     bounds = index["min_values"] + index["max_values"]
     if any(nulls := index["null_pages"]):
         bounds = [None if null else bound for null, bound in zip(2 * nulls, bounds, strict=True)]
-    return _decode(leaf, bounds, rules)
+    return _decode(leaf, bounds, footer.columns.rules)
 
 
 def contradict(pages: Bounds, chunk: Bounds) -> bool:
@@ -85,8 +85,8 @@ def comparable(array: pa.Array) -> pa.Array:
 
 def _has_order(footer: Footer, leaf: Leaf) -> bool:
     """Whether the footer says that min_value and max_value follow the type's own order."""
-    orders = footer.column_orders
-    order = orders[leaf.number] if len(orders) == len(footer.leaves) else {}
+    orders = footer.metadata.column_orders
+    order = orders[leaf.number] if len(orders) == len(footer.columns.leaves) else {}
     is_total = "IEEE_754_TOTAL_ORDER" in order and types.is_floating(leaf.type)
     return leaf.is_ordered and ("TYPE_ORDER" in order or is_total)
 
@@ -97,28 +97,32 @@ def _decode(leaf: Leaf, bounds: list[bytes | None], rules: TimeRules) -> Bounds:
     if types.is_null(leaf.type) or not count:
         return unknown(count, leaf.type)
     plain = _as_plain(leaf, bounds)
-    try:
-        both = _decode_plain(leaf, plain)
-    except CorruptFileError:
-        return unknown(count, leaf.type)
+    data = _joined(leaf, plain)
     known = None
     if None in plain or types.is_floating(leaf.type) or rules.rebases(leaf):
-        known = physical.bitmap(_known(leaf, plain, both, rules))
-    array = decoding.to_array(leaf, both, known)
+        known = _known(leaf, plain, data, rules).ravel()
+    try:
+        array = decode_plain(leaf, data, len(plain))
+    except CorruptFileError:
+        return unknown(count, leaf.type)
+    if known is not None:
+        array = pa.Array.from_buffers(
+            leaf.type, len(array), [validity(known), *array.buffers()[1:]]
+        )
     lower, upper = array.slice(0, count), array.slice(count)
     crossed = holds(">", comparable(lower), comparable(upper), null=False)
     return unknown(count, leaf.type) if np.count_nonzero(crossed) else (lower, upper)
 
 
-def _known(leaf: Leaf, plain: list[bytes | None], both: Entries, rules: TimeRules) -> Vector:
+def _known(leaf: Leaf, plain: list[bytes | None], data: Vector, rules: TimeRules) -> Vector:
     """Which bounds can be relied on. It widens a zero among them to take in the other zero."""
     known = np.array([bound is not None for bound in plain]).reshape(2, -1)
     if types.is_floating(leaf.type):
-        numbers = both.data.view(f"f{leaf.width}").reshape(2, -1)
+        numbers = data.view(f"f{leaf.width}").reshape(2, -1)
         known &= ~np.isnan(numbers).any(axis=0)
         numbers[:] = np.where(numbers == 0, [[-0.0], [0.0]], numbers)
     elif rules.rebases(leaf):
-        numbers = both.data.view(f"i{leaf.width}").reshape(2, -1)
+        numbers = data.view(f"i{leaf.width}").reshape(2, -1)
         known &= numbers.min(axis=0) >= first_unmoved(leaf)
     return known
 
@@ -135,13 +139,14 @@ def _as_plain(leaf: Leaf, bounds: list[bytes | None]) -> list[bytes | None]:
     return [None if bound is None else len(bound).to_bytes(4, "little") + bound for bound in bounds]
 
 
-def _decode_plain(leaf: Leaf, bounds: list[bytes | None]) -> Entries:
-    """Missing bounds become zeros."""
-    if leaf.physical == Type.BOOLEAN:
-        flags = np.array([bound not in (None, b"\0") for bound in bounds])
-        return decoding.NO_ENTRIES._replace(size=len(bounds), data=flags)
+def _joined(leaf: Leaf, bounds: list[bytes | None]) -> Vector:
+    """The bounds as a padded page of PLAIN values. Missing ones become zeros."""
     zero = bytes(leaf.width or 4)
-    joined = b"".join(bounds if all(bounds) else [bound or zero for bound in bounds])  # type: ignore[arg-type]
+    if leaf.physical == Type.BOOLEAN:
+        flags = [bound not in (None, b"\0") for bound in bounds]
+        joined = np.packbits(flags, bitorder="little").tobytes()
+    else:
+        joined = b"".join([bound or zero for bound in bounds])
     data = buffers.empty(len(joined))
     data.data[:] = joined
-    return decoding.read_plain(leaf, plain_page(data, len(bounds)), _AS_STORED)
+    return data

@@ -1,7 +1,6 @@
 """A Parquet file as a tree of regions, from the back: footer, checksums, row groups, pages."""
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
@@ -9,30 +8,29 @@ from colstore.errors import ColstoreError
 from colstore.formats.description import ColumnSummary, Description, Region
 from colstore.formats.parquet import bloom, checksums, compression, structs, thrift
 from colstore.formats.parquet.footer import Footer, chunk_range
+from colstore.formats.parquet.read.zone_maps import FileZones
 from colstore.formats.parquet.schema import Leaf, Node
 from colstore.formats.parquet.structs import Codec, Encoding, PageType, name_of
 from colstore.formats.parquet.thrift import Record
 from colstore.io import Source
 from colstore.types.hive import type_name
 
-if TYPE_CHECKING:
-    from colstore.formats.parquet.read.reader import ParquetReader
-
 _LOCAL_WINDOW, _REMOTE_WINDOW = 1 << 10, 8 << 20
 
 
-def describe(file: "ParquetReader") -> Description:
-    footer = file.footer
-    groups = range(len(footer.groups))
+def describe(footer: Footer, zones: FileZones) -> Description:
+    metadata = footer.metadata
+    columns = zip(footer.columns.nodes, metadata.schema, strict=True)
+    groups = range(len(footer.group_rows))
     codecs = {chunk["codec"] for group in groups for chunk in footer.chunks(group)}
     names = sorted({compression.NAMES.get(codec) or name_of(Codec, codec) for codec in codecs})
     details = {
-        "created_by": footer.created_by,
-        "version": footer.version,
+        "created_by": metadata.writer.created_by,
+        "version": metadata.version,
         "row_groups": len(groups),
         "checksums": footer.file.has_checksums,
         "sorted_by": _sort_keys(footer, 0) if groups else [],
-        "metadata": [key.decode(errors="replace") for key in footer.key_values],
+        "metadata": [key.decode(errors="replace") for key in metadata.key_values],
     }
     return Description(
         "parquet",
@@ -40,19 +38,18 @@ def describe(file: "ParquetReader") -> Description:
         footer.num_rows,
         footer.file.source.size,
         details,
-        [_summary(file, *column) for column in zip(footer.nodes, file.schema, strict=True)],
+        [_summary(footer, zones, *column) for column in columns],
         [*_tail_regions(footer), *_tiled(list(data_regions(footer)), 0, footer.file.data_end)],
     )
 
 
-def _summary(file: "ParquetReader", node: Node, field: pa.Field) -> ColumnSummary:
-    footer = file.footer
+def _summary(footer: Footer, file: FileZones, node: Node, field: pa.Field) -> ColumnSummary:
     chunks = [chunk for leaf in node.leaves for chunk in footer.column_chunks(leaf.number)]
     encodings = {name for chunk in chunks for name in _encodings(footer, chunk)}
     nulls = minimum = maximum = None
     if node.shape == "leaf" and all(chunk["null_count"] >= 0 for chunk in chunks):
         nulls = sum(chunk["null_count"] for chunk in chunks)
-    if zones := file.file_zones([(node.name,)]).get((node.name,)):
+    if zones := file.of_file([(node.name,)]).get((node.name,)):
         minimum, maximum = _text(zones.lower), _text(zones.upper)
     try:
         kind = type_name(field)
@@ -83,17 +80,19 @@ def _encodings(footer: Footer, chunk: Record) -> list[str]:
 
 def _sort_keys(footer: Footer, group: int) -> list[str]:
     return [
-        footer.leaves[key["column_idx"]].name + " desc" * key["descending"]
-        for key in footer.groups[group].get("sorting_columns", ())
-        if 0 <= key["column_idx"] < len(footer.leaves)
+        footer.columns.leaves[key["column_idx"]].name + " desc" * key["descending"]
+        for key in footer.sorting_columns(group)
+        if 0 <= key["column_idx"] < len(footer.columns.leaves)
     ]
 
 
 def _tail_regions(footer: Footer) -> Iterator[Region]:
     file, size, length = footer.file, footer.file.source.size, len(footer.data)
     yield Region("footer length and magic", size - 8, 8, {"footer_length": length})
-    counts = {"rows": footer.num_rows, "row_groups": len(footer.groups)}
-    yield Region("footer", size - 8 - length, length, counts | {"leaves": len(footer.leaves)})
+    counts = {"rows": footer.num_rows, "row_groups": len(footer.group_rows)}
+    yield Region(
+        "footer", size - 8 - length, length, counts | {"leaves": len(footer.columns.leaves)}
+    )
     if file.has_checksums:
         trailer = size - 8 - length - checksums.TRAILER.size
         yield Region("checksum trailer", trailer, checksums.TRAILER.size)
@@ -105,7 +104,7 @@ def data_regions(footer: Footer, with_pages: bool = True) -> Iterator[Region]:
     yield Region("magic", 0, len(structs.MAGIC))
     indexes: dict[str, list[Region]] = {"column": [], "offset": []}
     for group, rows in enumerate(footer.group_rows):
-        columns = list(zip(footer.leaves, footer.chunks(group), strict=True))
+        columns = list(zip(footer.columns.leaves, footer.chunks(group), strict=True))
         details = {"rows": rows, "sorted_by": _sort_keys(footer, group)}
         chunks = [_chunk_region(footer, *column, with_pages) for column in columns]
         yield from _enclosing(f"row group {group}", details, chunks, footer.file.data_end)

@@ -6,7 +6,6 @@ import numpy as np
 
 from colstore.arrow.buffers import Vector
 from colstore.errors import located
-from colstore.expr.zones import RowRanges
 from colstore.formats.parquet import thrift
 from colstore.formats.parquet.footer import Footer, chunk_range
 from colstore.formats.parquet.structs import COLUMN_INDEX, LOCATION, OFFSET_INDEX
@@ -36,35 +35,21 @@ class OffsetIndex:
         """Whether it lists pages in order, within these bytes, that cover every row."""
         return offset_index.is_sound(self._words, self._rows, start, length)
 
-    def find_pages(
-        self, rows: RowRanges, chunk_start: int | None
-    ) -> tuple[list[tuple[int, int]], list[tuple[int, int]]]:
-        """The (offset, length) of each run of pages with any of the rows; and (first row, rows).
-
-        Given where the chunk starts, the runs begin with any dictionary page.
-        """
-        start = -1 if chunk_start is None else chunk_start
-        return offset_index.find_pages(self._words, self._rows, rows, start)
-
 
 class PageIndex:
     """Fetches the indexes of one file's chunks."""
 
     def __init__(self, footer: Footer) -> None:
         self._footer = footer
-        # Pruning asks for a filter's offset indexes, and reading at once asks again.
-        self._latest: tuple[int, list[_Place], list[OffsetIndex | None]] = -1, [], []
 
     def offset_indexes(self, group: int, chunks: Sequence[Record]) -> list[OffsetIndex | None]:
         """Each chunk's, if it has one that can be used."""
         places = [(chunk["offset_index_offset"], chunk["offset_index_length"]) for chunk in chunks]
-        latest_group, latest_places, found = self._latest
-        if (group, places) != (latest_group, latest_places):
-            rows = self._footer.group_rows[group]
-            with located("offset index"):
-                stored = self._fetch(places)
-                found = [None if data is None else OffsetIndex(data, rows) for data in stored]
-            self._latest = group, places, found
+        rows = self._footer.group_rows[group]
+        with located("offset index"):
+            found = [
+                None if data is None else OffsetIndex(data, rows) for data in self._fetch(places)
+            ]
         return [
             index if index and index.is_usable(*chunk_range(chunk)) else None
             for index, chunk in zip(found, chunks, strict=True)

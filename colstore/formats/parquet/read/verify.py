@@ -1,11 +1,8 @@
 """Checking a whole Parquet file: checksums, structure, and statistics against the data."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import replace
 from functools import partial
-from itertools import pairwise
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -14,60 +11,39 @@ from pyarrow import types
 
 from colstore.arrow.buffers import Vector
 from colstore.errors import CorruptFileError, located
-from colstore.expr import ranges
+from colstore.expr.zones import Zones
 from colstore.formats.description import Region, Verification
 from colstore.formats.parquet import bloom, structs, thrift
 from colstore.formats.parquet.footer import Footer, chunk_range
-from colstore.formats.parquet.nesting import Shredded
-from colstore.formats.parquet.read import bounds, page_index, pages
-from colstore.formats.parquet.read.chunk_reader import ChunkReader, estimated_bytes
+from colstore.formats.parquet.read import bounds
 from colstore.formats.parquet.read.describe import data_regions
-from colstore.formats.parquet.read.pieces import piece_rows, pieces, read_in_halves
-from colstore.formats.parquet.schema import Leaf
-from colstore.formats.protocols import ReadRequest
-from colstore.threads import Workers
-from colstore.types.timestamps import Timestamps
-
-if TYPE_CHECKING:
-    from colstore.formats.parquet.read.reader import ParquetReader
+from colstore.formats.parquet.read.page_index import PageIndex, index_pages
+from colstore.formats.parquet.schema import Leaf, Node
+from colstore.formats.protocols import Reader, ReadRequest, Split
+from colstore.formats.verify import check_zone, noting, overlaps
+from colstore.threads import SERIAL, Workers
 
 _MOST_FINDINGS = 100
 _DATA_PAGES = (structs.PageType.DATA_PAGE, structs.PageType.DATA_PAGE_V2)
 
 
-def verify(file: "ParquetReader", workers: Workers) -> Verification:
-    # Whether INT96 values fit in nanoseconds is no concern of the file's.
-    file = type(file)(file.footer.file.source, replace(file.options, timestamps=Timestamps("us")))
-    footer = file.footer
+def verify(file: Reader, footer: Footer, workers: Workers) -> Verification:
+    """`footer` is the reader's, which checks every CRC and reads INT96 as microseconds."""
     damage: list[str] = []
     if footer.file.source.read(0, 4).tobytes() != structs.MAGIC:
         damage.append("the file does not begin with PAR1")
     if footer.file.has_checksums:
-        with _noting(damage):
+        with noting(damage):
             damage += _failed_checksums(footer)
         if damage:
             return Verification(["checksums over every byte"], ["structure and statistics"], damage)
     checks: list[_ChunkCheck] = []
     for split in file.splits():
-        with _noting(damage), located(f"row group {split.number}"):
-            leaves = footer.leaves if split.rows else []
-            done = workers.map(partial(_check_chunk, file, split.number), leaves)
+        nodes = footer.columns.nodes if split.rows else []
+        for done, found in workers.map(partial(_check_column, file, footer, split), nodes):
             checks += done
-            damage += [finding for check in done for finding in check.damage]
-        nested = [f for f, node in zip(file.schema, footer.nodes, strict=True) if node.children]
-        with _noting(damage):
-            if nested and not damage:
-                for _ in file.read(split, ReadRequest(pa.schema(nested)), workers):
-                    pass
+            damage += found
     return Verification(*_coverage(footer, checks), damage[:_MOST_FINDINGS])
-
-
-@contextmanager
-def _noting(damage: list[str]) -> Iterator[None]:
-    try:
-        yield
-    except CorruptFileError as error:
-        damage.append(str(error))
 
 
 def _coverage(footer: Footer, checks: Sequence["_ChunkCheck"]) -> tuple[list[str], list[str]]:
@@ -106,120 +82,153 @@ def _place(regions: Sequence[Region], offset: int) -> str:
     return ""
 
 
-def _check_chunk(file: "ParquetReader", group: int, leaf: Leaf) -> "_ChunkCheck":
-    check = _ChunkCheck(file, group, leaf)
-    with _noting(check.damage), located(f"row group {group}, column {leaf.name!r}"):
-        check.run()
-    return check
+def _check_column(
+    file: Reader, footer: Footer, split: Split, node: Node
+) -> tuple[list["_ChunkCheck"], list[str]]:
+    """Read a top-level column of one row group. Returns its chunks' checks, and any damage."""
+    checks = [_ChunkCheck(footer, split.number, node, leaf) for leaf in node.leaves]
+    damage: list[str] = []
+    with noting(damage):
+        for check in checks:
+            with check.place:
+                check.read_claims()
+        start = 0
+        request = ReadRequest(pa.schema([node.stored]), is_streamed=True)
+        for table in file.read(split, request, SERIAL):
+            for check in checks:
+                with check.place:
+                    check.check_rows(start, table.column(0).chunk(0))
+            start += table.num_rows
+        for check in checks:
+            with check.place:
+                check.check_counts()
+    return checks, damage
+
+
+def _leaf_values(node: Node, leaf: Leaf, array: pa.Array) -> pa.Array:
+    """A leaf's values in some rows of a column, with a NULL where it or a struct above is."""
+    while node.shape != "leaf":
+        number = sum(child.leaves[-1].number < leaf.number for child in node.children)
+        if node.shape == "map":
+            array = array.view(pa.list_(array.type.field(0))).flatten()
+        array = array.flatten() if node.shape == "list" else array.flatten()[number]
+        node = node.children[number]
+    return array
+
+
+class _Claims(NamedTuple):
+    """A chunk's own statistics, or its page index's. A count that is missing is negative."""
+
+    level: str
+    zones: Zones
+    nulls: Sequence[int]
+    nans: Sequence[int]
+    found: Vector
+    """Each zone's NULLs and NaNs so far."""
+
+
+def _claims(
+    level: str, edges: Vector, claimed: bounds.Bounds, nulls: Sequence[int], nans: Sequence[int]
+) -> _Claims:
+    anything = np.ones(len(edges) - 1, np.bool_)  # Exact counts are compared instead.
+    zones = Zones(edges, *claimed, anything, anything, anything)
+    return _Claims(level, zones, nulls, nans, np.zeros((len(anything), 2), np.int64))
 
 
 class _ChunkCheck:
-    """Reads a chunk page by page if it has an index, and compares what it finds with the claims."""
+    """Compares one column chunk's pages and values with what the footer and indexes claim."""
 
-    def __init__(self, file: "ParquetReader", group: int, leaf: Leaf) -> None:
-        self.damage: list[str] = []
+    def __init__(self, footer: Footer, group: int, node: Node, leaf: Leaf) -> None:
+        self.place = located(f"row group {group}, column {leaf.name!r}")
         self.parts: set[str] = set()
         self.pages = self.pages_without_crc = 0
-        self._file, self._group, self._leaf = file, group, leaf
-        self._chunks = file.footer.chunks(group, [leaf.number])
-        self._rows = file.footer.group_rows[group]
+        self._footer, self._group, self._node, self._leaf = footer, group, node, leaf
+        self._claims: list[_Claims] = []
+        self._bitset: Vector | None = None
 
-    def run(self) -> None:
-        footer, leaf, chunk, rules = (
-            self._file.footer,
-            self._leaf,
-            self._chunks[0],
-            self._file.rules,
-        )
-        [reader] = self._file.chunk_readers(self._group, [leaf], self._chunks, False)
-        reader.check_crcs = True
-        [fetched] = footer.file.fetch(reader.byte_ranges(ranges.everything(1), self._rows))
-        reader.read(ranges.everything(1), fetched)  # From here on, it holds the whole chunk.
-        edges = self._check_pages(fetched)
-        index = self._column_index(len(edges) - 1)
-        page_bounds = bounds.of_pages(footer, leaf, index, rules) if index else None
-        chunk_bounds = bounds.of_chunks(footer, leaf, self._chunks, rules)
-        [bitset] = bloom.read_filters(footer.file, self._chunks)
-        counts = np.zeros((len(edges) - 1, 2), np.int64)  # Each page's nulls and NaNs.
-        for page, found in self._read_pages(reader, edges):
-            values = found.values.drop_null()
-            counts[page] += found.entries - len(values), _nans(values)
-            self._check_bounds(values, chunk_bounds, 0, "statistics")
-            if page_bounds is not None:
-                self._check_bounds(values, page_bounds, page, "page index")
-            if bitset is not None:
-                self._check_bloom(values, bitset)
-        totals = counts.sum(axis=0, keepdims=True)
-        self._check_counts([chunk["null_count"]], [chunk["nan_count"]], totals, "statistics")
-        self._check_counts(index.get("null_counts"), index.get("nan_counts"), counts, "page index")
-
-    def _read_pages(self, reader: ChunkReader, edges: Vector) -> Iterator[tuple[int, Shredded]]:
-        span = piece_rows(self._rows, estimated_bytes(self._leaf, self._chunks[0]))
-        for page, rows in enumerate(pairwise(edges.tolist())):
-            for piece in pieces(np.array([rows]), span):
-                for found in read_in_halves(partial(reader.read, fetched=None), piece):
-                    yield page, found
-
-    def _column_index(self, page_count: int) -> thrift.Fields:
-        """Empty if there is none, or no offset index to say which rows its entries are for."""
-        [index] = self._file.page_index.column_indexes(self._chunks)
-        if index is None or self._chunks[0]["offset_index_offset"] <= 0:
-            return {}
-        if page_index.index_pages(index) != page_count:
-            raise CorruptFileError("its column index does not have one entry for each page")
-        return index
-
-    def _check_pages(self, data: Vector) -> Vector:
-        """Compare the pages with any offset index, and give the rows at which it has them start."""
-        found, chunk = pages.records(pages.walk(data)), self._chunks[0]
-        self.pages = len(found)
-        self.pages_without_crc = int((found["crc"] == thrift.MISSING).sum())
+    def read_claims(self) -> None:
+        footer, leaf, index = self._footer, self._leaf, PageIndex(self._footer)
+        [chunk] = footer.chunks(self._group, [leaf.number])
+        whole = np.array([0, footer.group_rows[self._group]])
+        claimed = bounds.of_chunks(footer, leaf, [chunk])
+        nulls, nans = [chunk["null_count"]], [chunk["nan_count"]]
+        self._claims = [_claims("chunk", whole, claimed, nulls, nans)]
+        if bloom.has_keys(leaf) and not footer.columns.rules.rebases(leaf):
+            [self._bitset] = bloom.read_filters(footer.file, [chunk])
+        headers = _page_headers(footer.file.fetch([chunk_range(chunk)])[0])
+        self.pages = len(headers)
+        self.pages_without_crc = int((headers["crc"] == thrift.MISSING).sum())
         if chunk["offset_index_offset"] <= 0:
-            return np.array([0, self._rows])
-        [index] = self._file.page_index.offset_indexes(self._group, self._chunks)
-        found = found[np.isin(found["type"], _DATA_PAGES) & (found["num_values"] > 0)]
-        offsets = found["start"] + chunk_range(chunk)[0]
-        lengths = found["end"] - found["start"] + found["compressed_size"]
+            return
+        edges = self._check_offset_index(index, chunk, headers)
+        if (pages := index.column_indexes([chunk])[0]) is not None:
+            if index_pages(pages) != len(edges) - 1:
+                raise CorruptFileError("its column index does not have one entry for each page")
+            nulls, nans = pages.get("null_counts", []), pages.get("nan_counts", [])
+            claimed = bounds.of_pages(footer, leaf, pages)
+            self._claims.append(_claims("page index", edges, claimed, nulls, nans))
+
+    def _check_offset_index(
+        self, indexes: PageIndex, chunk: thrift.Record, pages: Vector
+    ) -> Vector:
+        """Compare it with the pages' headers, and give the rows at which it has them start."""
+        [index] = indexes.offset_indexes(self._group, [chunk])
+        pages = pages[np.isin(pages["type"], _DATA_PAGES) & (pages["num_values"] > 0)]
+        offsets = pages["start"] + chunk_range(chunk)[0]
+        lengths = pages["end"] - pages["start"] + pages["compressed_size"]
         if (
             index is None
             or not np.array_equal(index.locations["offset"], offsets)
             or not np.array_equal(index.locations["length"], lengths)
-            or not (self._leaf.levels.depth or (np.diff(index.edges) == found["num_values"]).all())
+            or not (self._leaf.levels.depth or (np.diff(index.edges) == pages["num_values"]).all())
         ):
             raise CorruptFileError("its offset index does not match its pages")
         # A read stops at the end of the page locations.
         place = chunk["offset_index_offset"], chunk["offset_index_length"]
-        thrift.decode(structs.OFFSET_INDEX, self._file.footer.file.fetch([place])[0])
+        thrift.decode(structs.OFFSET_INDEX, self._footer.file.fetch([place])[0])
         return index.edges
 
-    def _check_bounds(self, values: pa.Array, claims: bounds.Bounds, zone: int, part: str) -> None:
-        for bound, beyond in zip(claims, (pc.less, pc.greater), strict=True):
-            if bound[zone].is_valid:
-                self.parts.add(part)
-                if beyond(bounds.comparable(values), bounds.comparable(bound)[zone]).true_count:
-                    raise CorruptFileError(f"a value lies outside the bounds in its {part}")
+    def _zones_of(
+        self, claims: _Claims, start: int, rows: pa.Array
+    ) -> Iterator[tuple[int, pa.Array]]:
+        for zone, held in overlaps(claims.zones.edges, start, rows):
+            yield zone, _leaf_values(self._node, self._leaf, held)
 
-    def _check_bloom(self, values: pa.Array, bitset: Vector) -> None:
-        if bloom.has_keys(self._leaf) and not self._file.rules.rebases(self._leaf):
+    def check_rows(self, start: int, rows: pa.Array) -> None:
+        """`rows` are those of the top-level column from row `start` on."""
+        for claims in self._claims:
+            for zone, values in self._zones_of(claims, start, rows):
+                check_zone(claims.level, claims.zones, zone, values)
+                nans = pc.is_nan(values).true_count if types.is_floating(values.type) else 0
+                claims.found[zone] += values.null_count, nans
+        if self._bitset is not None:
             self.parts.add("bloom filters")
-            hashes = bloom.keys_of(self._leaf, values)
-            if bloom.count_held(bitset, hashes) < len(hashes):
+            values = _leaf_values(self._node, self._leaf, rows)
+            keys = bloom.keys_of(self._leaf, values)
+            if bloom.count_held(self._bitset, keys) < len(keys):
                 raise CorruptFileError("its bloom filter lacks a value that it holds")
 
-    def _check_counts(
-        self, nulls: Sequence[int] | None, nans: Sequence[int] | None, counts: Vector, part: str
-    ) -> None:
-        # Writers disagree about whether an empty or null list counts as a null.
-        nulls = None if self._leaf.levels.depth else nulls
-        for what, claims, found in (("nulls", nulls, counts[:, 0]), ("NaNs", nans, counts[:, 1])):
-            for claimed, actual in zip(claims or (), found.tolist(), strict=False):
-                if claimed >= 0:
-                    self.parts.add(part)
-                    if claimed != actual:
+    def check_counts(self) -> None:
+        for level, zones, nulls, nans, found in self._claims:
+            # Writers disagree about whether an empty or null list counts as a null.
+            counts = {"nulls": () if self._leaf.levels.depth else nulls, "NaNs": nans}
+            has_claims = zones.lower.null_count + zones.upper.null_count < 2 * len(found)
+            for (what, claimed), actual in zip(counts.items(), found.T.tolist(), strict=True):
+                for claim, count in zip(claimed, actual, strict=False):
+                    has_claims |= claim >= 0
+                    if 0 <= claim != count:
                         raise CorruptFileError(
-                            f"it has {actual:,} {what} where its {part} count {claimed:,}"
+                            f"it has {count:,} {what} where the {level} statistics count {claim:,}"
                         )
+            if has_claims:
+                self.parts.add("statistics" if level == "chunk" else level)
 
 
-def _nans(values: pa.Array) -> int:
-    return int(pc.is_nan(values).true_count) if types.is_floating(values.type) else 0
+def _page_headers(chunk: Vector) -> Vector:
+    """The `structs.PAGE` records of the whole pages at the start of a chunk's bytes."""
+    most = 4 + len(chunk) // 16_384
+    while True:
+        found = structs.PAGE.records(structs.PAGE.read_words(chunk, 0, most, "compressed_size"))
+        if len(found) < most:
+            return found
+        most *= 8

@@ -1,6 +1,6 @@
 """A file's statistics, page indexes and bloom filters as Zones, less what cannot be trusted."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import accumulate, compress
@@ -11,34 +11,26 @@ import pyarrow.compute as pc
 from pyarrow import types
 
 from colstore.arrow.buffers import Mask, Vector
-from colstore.arrow.vectors import from_buffers
+from colstore.arrow.vectors import array_of
 from colstore.errors import SchemaError, located
 from colstore.expr.zones import ColumnPath, Zones
-from colstore.formats.parquet import bloom, physical
+from colstore.formats.parquet import bloom
 from colstore.formats.parquet.arrow_schema import NOTE_KEY
 from colstore.formats.parquet.footer import Footer
 from colstore.formats.parquet.read import bounds
 from colstore.formats.parquet.read.page_index import PageIndex, index_pages
-from colstore.formats.parquet.schema import Leaf, Node
+from colstore.formats.parquet.schema import Leaf
 from colstore.formats.parquet.structs import Type
 from colstore.formats.parquet.thrift import Record
-from colstore.formats.parquet.times import TimeRules
 from colstore.types import storage
 
 _Column = tuple[Leaf, pa.DataType]
 
 
 class FileZones:
-    def __init__(
-        self,
-        footer: Footer,
-        index: PageIndex,
-        nodes: Mapping[str, Node],
-        schema: pa.Schema,
-        rules: TimeRules,
-    ) -> None:
-        self._footer, self._index, self._rules = footer, index, rules
-        self._nodes, self._schema = nodes, schema
+    def __init__(self, footer: Footer) -> None:
+        self._footer, self._index, self._rules = footer, PageIndex(footer), footer.columns.rules
+        self._nodes, self._schema = footer.columns.named, footer.metadata.schema
         self._columns: dict[ColumnPath, _Column | None] = {}
         self._of_groups: dict[ColumnPath, Zones] = {}
 
@@ -66,9 +58,10 @@ class FileZones:
         """Arrow's dictionary arrays got no nulls counted (ARROW-12513), then some chunks left out
         of their bounds (GH-15042). Only the noted schema can tell that a column was not one.
         """
-        if leaf.physical != Type.BYTE_ARRAY or not self._footer.is_older_arrow(11):
+        metadata = self._footer.metadata
+        if leaf.physical != Type.BYTE_ARRAY or not metadata.writer.is_older_arrow(11):
             return False
-        note = storage.decode_schema(self._footer.key_values.get(NOTE_KEY, b""))
+        note = storage.decode_schema(metadata.key_values.get(NOTE_KEY, b""))
         if note is None or (number := note.get_field_index(leaf.path[0])) < 0:
             return True
         return _has_dictionary(note.field(number).type)
@@ -97,7 +90,7 @@ class FileZones:
             nulls, nans = ([chunk[n] for chunk in chunks] for n in ("null_count", "nan_count"))
             self._of_groups[path] = Zones(
                 edges,
-                *_in_type(bounds.of_chunks(self._footer, leaf, chunks, self._rules), kind),
+                *_in_type(bounds.of_chunks(self._footer, leaf, chunks), kind),
                 *_possibilities(leaf, edges, nulls, nans),
                 partial(self._probe, leaf, chunks) if has_bloom else None,
             )
@@ -118,7 +111,7 @@ class FileZones:
             nulls, nans = index.get("null_counts"), index.get("nan_counts")
             if nulls is not None and 0 <= chunk["null_count"] != sum(nulls):
                 continue
-            claimed = _in_type(bounds.of_pages(self._footer, leaf, index, self._rules), kind)
+            claimed = _in_type(bounds.of_pages(self._footer, leaf, index), kind)
             whole = of_groups[path].lower.slice(group, 1), of_groups[path].upper.slice(group, 1)
             if not bounds.contradict(claimed, whole):
                 found[path] = Zones(edges, *claimed, *_possibilities(leaf, edges, nulls, nans))
@@ -175,7 +168,7 @@ def _possibilities(
 def _extreme(side: pa.Array, has_value: Mask, order: str) -> pa.Array:
     """The one bound that encloses those of all zones which have values."""
     if not has_value.all():
-        side = side.filter(from_buffers(pa.bool_(), len(side), None, physical.bitmap(has_value)))
+        side = side.filter(array_of(has_value))
     if side.null_count or not len(side):
         return pa.nulls(1, side.type)
     return side.take(pc.array_sort_indices(bounds.comparable(side), order=order)[:1])

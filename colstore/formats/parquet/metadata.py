@@ -1,0 +1,153 @@
+"""What a footer says besides its row groups, made once for all the files that say the same.
+
+There are two caches. Files of one table mostly have the same bytes here, and share a `Metadata`.
+Those that differ only in their key-values, as pandas' do, still share their `Columns`.
+"""
+
+import binascii
+import functools
+import re
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+
+from colstore.arrow import buffers
+from colstore.errors import UnsupportedError, located
+from colstore.formats.parquet import arrow_schema, declared, schema, structs, thrift, times
+from colstore.formats.protocols import ReadOptions
+from colstore.types import storage
+from colstore.types.timestamps import Timestamps
+
+ENCRYPTED = "the file is encrypted, and colstore does not read encrypted Parquet"
+
+_SCHEMAS_KEPT = 16
+_WRITER = re.compile(r"(\S+) version (\d{1,6})\.(\d{1,6})\.(\d{1,6})")
+_EXTENSION_KEY = b"ARROW:extension:name"
+
+
+class Provenance:
+    """Which program wrote a file, and so which known faults it may have."""
+
+    def __init__(self, created_by: str) -> None:
+        self.created_by = created_by
+        match = _WRITER.match(created_by[:200])
+        self._writer = match[1] if match else created_by.partition(" ")[0]
+        self._version = tuple(map(int, match.groups()[1:])) if match else ()
+        self.is_colstore = self._writer.removeprefix("parquet-mr-") == "colstore"
+        self.miscounts_chunks = self.is_older("parquet-mr", 1, 2, 9)
+        """PARQUET-816: a chunk's length may leave out its dictionary page's header."""
+        self.carries_prefixes = self.is_older("parquet-mr", 1, 8, 0)
+        """PARQUET-246: a DELTA_BYTE_ARRAY page may need the last value of the page before."""
+        self.cuts_page_bounds = self._writer == "github.com/segmentio/parquet-go"
+        """A page's maximum was cut to 16 bytes, and not rounded up."""
+
+    def is_older(self, writer: str, *version: int) -> bool:
+        """Whether `writer` wrote the file before `version`. An unnamed writer may have."""
+        return self._writer in (writer, "") and self._version < version
+
+    def is_older_arrow(self, *version: int) -> bool:
+        """Whether Arrow's C++ wrote it before `version`. Its early files give no Arrow version."""
+        is_older = self._writer == "parquet-cpp-arrow" and self._version < version
+        return is_older or self._writer == "parquet-cpp"
+
+
+class _SchemaKey:
+    """A schema as a cache's key. Its own hash would make an object of every field."""
+
+    def __init__(self, value: pa.Schema | None) -> None:
+        self.value = value
+
+    def __hash__(self) -> int:
+        return -1 if self.value is None else len(self.value)
+
+    def __eq__(self, other: Any) -> bool:
+        if self.value is other.value or self.value is None or other.value is None:
+            return self.value is other.value
+        return bool(self.value.equals(other.value, check_metadata=True))
+
+
+class _Options(NamedTuple):
+    """The `ReadOptions` that change how columns are read."""
+
+    declared: _SchemaKey
+    plain_types: bool
+    timestamps: Timestamps
+    properties: tuple[tuple[str, str], ...]
+
+
+class Columns:
+    """A file's columns, in the types that a read gives them."""
+
+    def __init__(
+        self,
+        stored: bytes,
+        note: _SchemaKey,
+        is_ours: bool,
+        rules: times.TimeRules,
+        options: _Options,
+    ) -> None:
+        with located("footer"):
+            self.nodes = schema.parse(_elements(stored))
+        self.named = {node.name: node for node in self.nodes}
+        self.leaves = [leaf for node in self.nodes for leaf in node.leaves]
+        self.rules = rules
+        if options.declared.value is not None:
+            declared.widen_leaves(self.nodes, options.declared.value)
+        fields = arrow_schema.restore(self.nodes, note.value, is_ours, options.timestamps)
+        if options.plain_types:
+            fields = pa.schema(map(storage.plain_field, fields))
+        if any(node.children for node in self.nodes):
+            storage.check_schema(fields)
+        self.fields = rules.with_zones(fields, self.nodes)
+        """The Arrow schema, less its metadata."""
+        self.plans: list[Any] = []
+        """The latest decode plans, which `read.planning` keeps here."""
+
+
+class Metadata:
+    def __init__(self, stored: bytes, others: bytes, has_checksums: bool, options: _Options):
+        """`stored` and `others` are the two structs that `RowGroups.parse` gives."""
+        with located("footer"):
+            fields, _ = thrift.decode(structs.FILE_DETAILS, buffers.view(others))
+            if "encryption_algorithm" in fields:
+                raise UnsupportedError(ENCRYPTED)
+            elements = _elements(stored)
+        self.root_name: bytes = elements[0]["name"] if elements else b""
+        self.version: int | None = fields.get("version")
+        self.writer = Provenance(fields.get("created_by", b"").decode(errors="replace"))
+        self.column_orders: list[thrift.Fields] = fields.get("column_orders", [])
+        pairs = {p["key"]: p.get("value", b"") for p in fields.get("key_value_metadata", ())}
+        self.key_values: dict[bytes, bytes] = pairs
+        self.names_extensions = False
+        with suppress(ValueError):
+            message = binascii.a2b_base64(pairs.get(arrow_schema.NOTE_KEY, b""))
+            self.names_extensions = _EXTENSION_KEY in message
+        note = storage.decode_unchecked(pairs.get(arrow_schema.NOTE_KEY, b""))
+        self.columns = _cached_columns(
+            stored,
+            _SchemaKey(None if note is None else note.remove_metadata()),
+            has_checksums or self.writer.is_colstore,
+            times.time_rules(pairs, self.root_name, dict(options.properties), options.timestamps),
+            options,
+        )
+        self.schema = self.columns.fields
+        if metadata := arrow_schema.metadata_of(note, pairs):
+            self.schema = self.schema.with_metadata(metadata)
+
+
+_cached_columns = functools.lru_cache(_SCHEMAS_KEPT)(Columns)
+_cached_metadata = functools.lru_cache(_SCHEMAS_KEPT)(Metadata)
+
+
+@functools.lru_cache(1)
+def _elements(stored: bytes) -> list[thrift.Fields]:
+    return list(thrift.decode(structs.FILE_SCHEMA, buffers.view(stored))[0]["schema"])
+
+
+def load(stored: bytes, others: bytes, has_checksums: bool, options: ReadOptions) -> Metadata:
+    properties = tuple(options.properties.items())
+    key = _Options(_SchemaKey(options.schema), options.plain_types, options.timestamps, properties)
+    found = _cached_metadata(stored, others, has_checksums, key)
+    # What an extension type's name means changes when a program registers it.
+    return Metadata(stored, others, has_checksums, key) if found.names_extensions else found
