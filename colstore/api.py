@@ -92,7 +92,8 @@ def read_table(
         columns: The columns to read; "a.b" gives the struct `a` with only its field `b`.
         filters: A HiveQL condition, or pyarrow's lists of tuples. Exactly its rows are returned.
         schema: A pyarrow schema, "id int, tags array<string>", or a CREATE TABLE statement.
-        format: "orc", "parquet", "textfile", "sequencefile" or "csv"; found if left out.
+        format: "orc", "parquet", "textfile", "sequencefile", "csv", "json", "avro" or "arrow";
+            found if left out.
         properties: Hive's table properties, such as "field.delim".
         timestamp_unit: The unit for timestamps that have none stored; finer values are floored.
         limit: Stop after this many rows.

@@ -30,7 +30,7 @@ class _LazyGroup(click.Group):
 @click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(VERSION, prog_name="colstore", message="%(prog)s %(version)s")
 def colstore() -> None:
-    """Read, write, compare and query ORC, Parquet, Hive text, SequenceFile and CSV.
+    """Read, write, compare and query ORC, Parquet, Hive text, CSV, JSON, Avro and more.
 
     \b
     Examples:

@@ -119,7 +119,7 @@ def _check_page(_: click.Context, __: click.Parameter, path: str | None) -> str 
     return path
 
 
-FORMATS = "orc, parquet, textfile, sequencefile or csv"
+FORMATS = "orc, parquet, textfile, sequencefile, csv, json, avro or arrow"
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 columns = list_option("--columns", help="Only these columns; a.b is a field of a struct.")

@@ -4,6 +4,7 @@ import re
 
 from colstore.codecs.hadoop import codec_of_file
 from colstore.errors import CorruptFileError, UnsupportedError
+from colstore.formats.lacking import refuse_by_magic, refuse_by_suffix
 from colstore.formats.registry import (
     DEFAULT_FORMAT,
     HIVE_TEXT,
@@ -62,7 +63,9 @@ def format_by_magic(source: Source) -> str | None:
     likely = _format_by_end(source)
     if likely and (likely == format_by_name(source.name) or get_format(likely).sniff(source)):
         return likely
-    likely = _format_by_start(_start(source))
+    likely = _format_by_start(start := _start(source))
+    if _BINARY.search(start):  # A row of text may begin with any magic bytes.
+        refuse_by_magic(start)
     return likely if likely and get_format(likely).sniff(source) else None
 
 
@@ -93,6 +96,8 @@ def guess_format(source: Source, has_schema: bool) -> str:
         return found
     if not source.size:
         return named or (HIVE_TEXT if has_schema else DEFAULT_FORMAT)
+    if not named:
+        refuse_by_suffix(split_suffixes(source.name)[0])
     if has_schema or is_hive_text(source):
         return HIVE_TEXT
     if named:

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 
 from colstore.errors import UnsupportedError, suggestion
+from colstore.formats.lacking import refuse_by_suffix
 from colstore.formats.protocols import Format
 from colstore.plugins import load_plugins
 
@@ -15,7 +16,7 @@ DEFAULT_FORMAT = "orc"
 HIVE_TEXT = "textfile"
 """Hive's default, and the format of a file that shows no other."""
 
-_PACKAGES = ("orc", "parquet", "text", "sequencefile", "csv", "jsonl")
+_PACKAGES = ("orc", "parquet", "text", "sequencefile", "csv", "jsonl", "avro", "ipc")
 _registered: dict[str, Format] = {}
 
 
@@ -47,6 +48,11 @@ def get_format(name: str) -> Format:
     for format in all_formats():
         if format.name == name.lower():
             return format
+    suffix = f".{name.lower()}"
+    for format in all_formats():  # As in "jsonl" or "feather".
+        if suffix in format.suffixes and suffix not in format.suffix_properties:
+            return format
+    refuse_by_suffix(suffix)
     raise UnsupportedError(f"unknown format {name!r}; {suggestion(name, format_names())}")
 
 

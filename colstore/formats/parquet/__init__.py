@@ -20,7 +20,7 @@ from colstore.threads import Workers
 
 class Parquet(Format):
     name = "parquet"
-    suffixes = (".parquet",)
+    suffixes = (".parquet", ".pq", ".parq")
     magic = b"PAR1"
     trailing_magic = (b"PAR1", b"PARE")
     is_columnar = True

@@ -19,13 +19,13 @@ from colstore.arrow import buffers
 from colstore.arrow.buffers import Bytes, Vector
 from colstore.codecs.hadoop import codec_of_file
 from colstore.errors import (
-    ColstoreError,
     CorruptFileError,
     SchemaError,
     TimestampRangeError,
     TypeGuessError,
 )
 from colstore.formats.description import ColumnSummary, Description, Region, Verification
+from colstore.formats.foreign import verify_by_reading
 from colstore.formats.protocols import ReadOptions, ReadRequest, Split
 from colstore.formats.text.dialect import MALFORMED
 from colstore.formats.text.encoding import first_invalid_line, not_encoded_as
@@ -138,6 +138,9 @@ class InferringReader(ABC, Generic[Rows]):
     @abstractmethod
     def read(self, split: Split, request: ReadRequest, workers: Workers) -> Iterator[pa.Table]: ...
 
+    @abstractmethod
+    def describe(self) -> Description: ...
+
     def splits(self) -> Sequence[Split]:
         # A line end may be inside a record, so the file cannot be entered in the middle.
         return [Split(0, 0, self._source.size, self.num_rows)]
@@ -214,10 +217,4 @@ class InferringReader(ABC, Generic[Rows]):
         return Description(name, compression, rows, size, details, columns, regions)
 
     def verify(self, workers: Workers) -> Verification:
-        damage = []
-        try:
-            for _ in self.read(self.splits()[0], ReadRequest(self.schema), workers):
-                pass
-        except ColstoreError as error:
-            damage.append(str(error))
-        return Verification([self._checks], ["checksums (the format has none)"], damage)
+        return verify_by_reading(self, workers, self._checks)

@@ -13,6 +13,7 @@ from colstore.formats.detection import (
     known_suffixes,
     split_suffixes,
 )
+from colstore.formats.lacking import refuse_by_suffix
 from colstore.formats.registry import get_format, is_text
 from colstore.io import Location, files
 from colstore.io.atomic import Replacement
@@ -195,6 +196,7 @@ def _plan_file(name: str, schema: pa.Schema, spec: WriteSpec) -> FileWriteOption
         raise UnsupportedError("a file cannot be appended to; append to a table's folder instead")
     named = spec.format or format_by_name(name)
     if named is None:
+        refuse_by_suffix(split_suffixes(name)[0])
         raise UnsupportedError(
             "its name does not tell the format; pass format=, or end it in "
             + ", ".join(known_suffixes())

@@ -1,0 +1,69 @@
+"""Avro object container files, through `fastavro`."""
+
+import importlib.util
+from collections.abc import Collection, Sequence
+from types import MappingProxyType
+
+import pyarrow as pa
+
+from colstore.errors import UnsupportedError
+from colstore.formats.protocols import (
+    Compat,
+    Format,
+    HiveClasses,
+    Reader,
+    ReadOptions,
+    WriteOptions,
+    Writer,
+)
+from colstore.io import Sink, Source
+from colstore.threads import Workers
+
+_CODEC = "avro.output.codec"
+
+
+class AvroFormat(Format):
+    name = "avro"
+    suffixes = (".avro",)
+    magic = b"Obj\x01"
+    hive = HiveClasses(
+        "org.apache.hadoop.hive.serde2.avro.AvroSerDe",
+        "org.apache.hadoop.hive.ql.io.avro.AvroContainerInputFormat",
+        ("org.apache.hadoop.hive.ql.io.avro.AvroContainerOutputFormat",),
+        stored_as=("avrofile",),
+    )
+    default_compression = legacy_compression = "snappy"
+    compression_settings = (_CODEC,)
+    codec_spellings = MappingProxyType({"none": "null", "zlib": "deflate", "zstd": "zstandard"})
+    deflate_name = "zlib"
+    prefers_microseconds = True
+
+    @property
+    def properties(self) -> Collection[str]:
+        return (_CODEC,)
+
+    def codecs(self, compat: Compat) -> Sequence[str]:
+        return "none", "zlib", "snappy", "bzip2", *(() if compat == "legacy" else ("zstd",))
+
+    def open(self, source: Source, options: ReadOptions) -> Reader:
+        _require_fastavro()
+        from colstore.formats.avro.reader import AvroReader
+
+        return AvroReader(source, options)
+
+    def create(
+        self, sink: Sink, schema: pa.Schema, options: WriteOptions, workers: Workers
+    ) -> Writer:
+        _require_fastavro()
+        from colstore.formats.avro.writer import AvroWriter
+
+        name = options.compression.name
+        return AvroWriter(sink, schema, options, self.codec_spellings.get(name, name))
+
+
+def _require_fastavro() -> None:
+    if importlib.util.find_spec("fastavro") is None:
+        raise UnsupportedError("Avro needs fastavro: pip install 'colstore[avro]'")
+
+
+FORMAT: Format = AvroFormat()
