@@ -6,7 +6,18 @@ import os
 import platform
 from importlib.metadata import version
 
-SECTIONS = ("files", "shapes", "lookups", "queries", "startup", "cluster", "codecs", "growth")
+SECTIONS = (
+    "files",
+    "intake",
+    "shapes",
+    "lookups",
+    "queries",
+    "startup",
+    "cluster",
+    "codecs",
+    "growth",
+    "intake_growth",
+)
 
 
 def main() -> None:

@@ -12,7 +12,7 @@ from bench.measure import Row, verdict
 _PEAK = "print(next(line.split()[1] for line in open('/proc/self/status') if 'VmHWM' in line))"
 
 
-def _process(code: str) -> tuple[float, float]:
+def run_process(code: str) -> tuple[float, float]:
     """Seconds, and peak resident megabytes."""
     start = time.perf_counter()
     kilobytes = subprocess.check_output([sys.executable, "-c", f"{code}\n{_PEAK}"])
@@ -40,7 +40,7 @@ def rows(repeats: int) -> Iterator[Row]:
     }
     for work, code in steps.items():
         (seconds, peak), (small_seconds, small_peak) = (
-            _process(f"import colstore as cs\n{names[scale]}\n{code}") for scale in (10, 1)
+            run_process(f"import colstore as cs\n{names[scale]}\n{code}") for scale in (10, 1)
         )
         yield Row(
             f"{work}, scale 10",
@@ -51,8 +51,8 @@ def rows(repeats: int) -> Iterator[Row]:
         )
     for name in ("ORC", "Parquet"):
         module = name.lower()
-        _, ours = _process(f"import colstore as cs\n{names[1]}\ncs.read_table({module})")
-        _, theirs = _process(
+        _, ours = run_process(f"import colstore as cs\n{names[1]}\ncs.read_table({module})")
+        _, theirs = run_process(
             f"import pyarrow.{module} as peer\n{names[1]}\npeer.read_table({module})"
         )
         work = f"peak memory, {name} read whole, scale 1"

@@ -166,6 +166,35 @@ def sequence_files(folder):
 def csv_files(folder):
     yield b'Title\n\na;b;c\n"x\n""y";1.234,5;31.01.2024\r\n;;\nz;NA;1.2.2024 1:05 PM\n', {}
     yield b'a, b\n1e5, "x, y"\n-0.5, true\n', {"properties": {"colstore.text.malformed": "null"}}
+    yield b'a\tb\n"x\\"y\\\\"\t2024-01-31T10:00:00.5+01:00\n""\t2024-01-31 10:00 UTC\n', {}
+    yield b"a,b\n0.10000000000000001,-9223372036854775808\nNaN,<NA>\n", {}
+    formats = {"timestamp.formats": "dd/MMM/yy h:mm a Z,millis"}
+    yield b"t\n31/Dec/20 1:30 PM +01\n86400000\n", {"schema": "t timestamp", "properties": formats}
     for name in ("double", "fortune", "moment", "flag", "clock"):
         table = pa.table({"n": range(6), name: COLUMNS[name][:6]})
         yield _ours(folder, ".csv", table), {"schema": table.schema}
+
+
+def _small_tables():
+    for name in ("double", "blob", "moment", "fortune", "numbers", "tags", "pair"):
+        yield pa.table({"n": range(6), name: COLUMNS[name][:6]})
+
+
+def json_files(folder):
+    rows = b'{"a":-1.5e3,"b":[{"c":"\\ud83d\\ude00\\n"},null]},\n{"a":2,"d":"2024-01-31","e":true}'
+    yield b"[" + rows + b"]", {}
+    yield rows.replace(b",\n", b"\n"), {"properties": {"colstore.text.malformed": "null"}}
+    yield b'{\n"a":[[1,2]]\n}\n{"A":{"3":4}}', {"schema": "a map<int,int>"}
+    for table in _small_tables():
+        yield _ours(folder, ".jsonl", table), {}
+        yield _ours(folder, ".jsonl", table), {"schema": table.schema}
+
+
+def avro_files(folder):
+    for table in _small_tables():
+        yield _ours(folder, ".avro", table, compression="none"), {}
+
+
+def arrow_files(folder):
+    for table in _small_tables():
+        yield _ours(folder, ".arrow", table, compression="none"), {}

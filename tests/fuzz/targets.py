@@ -75,12 +75,15 @@ def parse_types(data, *_):
 
 
 TARGETS = {
-    "orc": Target(seeds.orc_files, partial(read_file, "orc"), 22),
-    "parquet": Target(seeds.parquet_files, partial(read_file, "parquet"), 22),
-    "textfile": Target(seeds.text_files, partial(read_file, "textfile"), 12),
-    "sequencefile": Target(seeds.sequence_files, partial(read_file, "sequencefile"), 10),
-    "csv": Target(seeds.csv_files, partial(read_file, "csv"), 4),
-    "thrift": Target(footers, decode_footer, 14),
-    "hadoop": Target(streams, decompress, 10),
-    "types": Target(type_strings, parse_types, 6),
+    "orc": Target(seeds.orc_files, partial(read_file, "orc"), 20),
+    "parquet": Target(seeds.parquet_files, partial(read_file, "parquet"), 20),
+    "textfile": Target(seeds.text_files, partial(read_file, "textfile"), 9),
+    "sequencefile": Target(seeds.sequence_files, partial(read_file, "sequencefile"), 8),
+    "csv": Target(seeds.csv_files, partial(read_file, "csv"), 8),
+    "json": Target(seeds.json_files, partial(read_file, "json"), 8),
+    "avro": Target(seeds.avro_files, partial(read_file, "avro"), 2),
+    "arrow": Target(seeds.arrow_files, partial(read_file, "arrow"), 2),
+    "thrift": Target(footers, decode_footer, 11),
+    "hadoop": Target(streams, decompress, 8),
+    "types": Target(type_strings, parse_types, 4),
 }
