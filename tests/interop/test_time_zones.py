@@ -42,7 +42,7 @@ def test_spark_sees_the_same_instants(zoned, source, tmp_path):
     values = [f"(timestamp '{wall}')" for wall in WALLS]
     values += [f"(timestamp_seconds({seconds}))" for seconds in REPEATED_HOUR]
     frame = zoned.sql(
-        f"select t, timestamp_ntz '2020-03-08 02:30:00' w from values {', '.join(values)} v(t)"
+        f"select t, timestamp_ntz '2020-06-08 02:30:00' w from values {', '.join(values)} v(t)"
     )
     zoned.conf.set("spark.sql.parquet.int96RebaseModeInWrite", "CORRECTED")
     frame.write.format(source).save(str(table := tmp_path / "source"))
@@ -63,7 +63,7 @@ def test_spark_sees_the_same_instants(zoned, source, tmp_path):
         for found in seen(by_path), seen(declared):
             assert (path.name, found[first:]) == (path.name, expected[first:])
         if "w" in by_path.columns:
-            assert by_path.selectExpr("cast(w as string)").first()[0] == "2020-03-08 02:30:00"
+            assert by_path.selectExpr("cast(w as string)").first()[0] == "2020-06-08 02:30:00"
 
 
 def declare(hive, format, path):

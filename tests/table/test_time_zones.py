@@ -58,9 +58,9 @@ def sparks(request, tmp_path):
 def test_sparks_timestamps_are_converted_as_instants(sparks, name, read, tmp_path):
     assert cs.convert(sparks, tmp_path / name, verify=True).time_zone is None
     assert read.read_table(tmp_path / name).to_pylist() == rows(MOMENTS)
+    assert cs.diff(sparks, tmp_path / name).equal
     cs.write_table(cs.read_table(sparks)[:3], tmp_path / name, verify=True)
     assert read.read_table(tmp_path / name).to_pylist() == rows(MOMENTS[:3])
-    assert cs.diff(sparks, sparks).equal
 
 
 @pytest.mark.parametrize("format", ["orc", "textfile", "sequencefile"])

@@ -12,7 +12,8 @@ from pyarrow import types
 from colstore.arrow.buffers import Mask
 from colstore.arrow.vectors import mask_of
 from colstore.errors import SchemaError
-from colstore.formats.instants import ZONE_KEY, without_zones, zone_of
+from colstore.formats import instants
+from colstore.table.schema.adapter import Adapter
 from colstore.table.schema.conform import conform
 from colstore.table.schema.evolution import ConflictError, merge
 from colstore.table.schema.names import holds_elements
@@ -73,6 +74,8 @@ def diff_tables(
     workers: Workers,
 ) -> Diff:
     """Compare all of the rows, and keep the first `limit` differences."""
+    schema_a, tables_a = _as_wall_clocks(schema_a, tables_a, schema_b)
+    schema_b, tables_b = _as_wall_clocks(schema_b, tables_b, schema_a)
     result = Diff(_schema_differences(schema_a, schema_b))
     fields = [common for a in schema_a if (common := _common_field(a, schema_b)) is not None]
     for a, b in _in_step(iter(tables_a), iter(tables_b)):
@@ -81,6 +84,24 @@ def diff_tables(
         result.rows_a += 0 if a is None else a.num_rows
         result.rows_b += 0 if b is None else b.num_rows
     return result
+
+
+def _as_wall_clocks(
+    schema: pa.Schema, tables: Iterable[pa.Table], other: pa.Schema
+) -> tuple[pa.Schema, Iterable[pa.Table]]:
+    """One side, with its instants in the form of the other's where those are wall clocks."""
+    zones = {field.name: instants.zone_of(field) for field in other if not instants.is_zoned(field)}
+    fields = [
+        instants.as_wall_clocks(field, zone)
+        if (zone := zones.get(field.name)) and instants.has_instants(field)
+        else field
+        for field in schema
+    ]
+    if not any(map(instants.moves, schema, fields)):
+        return schema, tables
+    shown = pa.schema(fields)
+    projection = Adapter(schema, shown, {}, by_position=False, floors=False).project(shown)
+    return shown, map(projection.conform, tables)
 
 
 def _schema_differences(a: pa.Schema, b: pa.Schema) -> list[str]:
@@ -109,8 +130,8 @@ def type_changes(
         name, a, b = above + ours.name, ours.type, theirs.type
         if types.is_dictionary(a) and types.is_dictionary(b):
             a, b = a.value_type, b.value_type
-        if zone_of(theirs):
-            a, b = without_zones(a), without_zones(b)
+        if instants.zone_of(theirs):
+            a, b = instants.without_zones(a), instants.without_zones(b)
         if a.id == b.id and types.is_nested(a) and a.num_fields == b.num_fields:
             changes += type_changes(children(a), children(b), f"{name}.")
         elif a != b:
@@ -119,7 +140,7 @@ def type_changes(
         changes += (
             f"column {name!r} lost its {key.decode(errors='replace')}"
             for key, _ in sorted(lost)
-            if key != ZONE_KEY
+            if key != instants.ZONE_KEY
         )
     return changes
 
