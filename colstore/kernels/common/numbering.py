@@ -27,8 +27,8 @@ from cython.cimports.colstore.kernels.common.views import (
     views_of,
 )
 from cython.cimports.libc.stdint import (
-    INT64_MAX,
     INT64_MIN,
+    UINT32_MAX,
     int32_t,
     int64_t,
     uint8_t,
@@ -42,9 +42,10 @@ Column = cython.typedef(pointer[cython.const[Values]])
 Indices = cython.typedef(pointer[uint32_t])
 # A normalized key, and the position of the value that it stands for.
 Keyed = cython.struct(key=uint64_t, position=int64_t)
+Span = cython.struct(low=uint32_t, size=int64_t)
 
 # A table of one slot for each integer in this span still fits a core's cache.
-_WIDEST_SPAN = cython.declare(uint64_t, 1 << 18)
+_WIDEST_SPAN = cython.declare(int64_t, 1 << 18)
 _BLOCK = cython.declare(int64_t, 1024)
 _FIRST_TABLE_BITS = cython.declare(cython.int, 12)
 
@@ -68,6 +69,31 @@ def _start(numbering: pointer[Numbering], values: Column) -> cython.int:
 
 @cython.cfunc
 @cython.nogil
+@cython.exceptval(check=False)
+def _measure_distances(values: Column, base: int64_t, widest: int64_t, out: Indices) -> Span:
+    """Each value's distance from `base`, and their span. That is empty if it is over `widest`."""
+    data: Source = values.data
+    width: int64_t = values.width
+    count: int64_t = values.count
+    low: uint32_t = UINT32_MAX
+    high: uint32_t = 0
+    seen: uint64_t = 0
+    block: int64_t
+    i: int64_t
+    for block in range((count + _BLOCK - 1) // _BLOCK):
+        for i in range(block * _BLOCK, min((block + 1) * _BLOCK, count)):
+            distance: uint64_t = _signed(data, width, i) - base
+            narrow: uint32_t = distance  # A vector register holds twice as many of these.
+            out[i] = narrow
+            seen |= distance
+            low, high = min(low, narrow), max(high, narrow)
+        if seen >> 32 or high - low >= widest:
+            return Span(0, 0)
+    return Span(low, high - low + 1)
+
+
+@cython.cfunc
+@cython.nogil
 @cython.exceptval(-2)
 def number_close_integers(
     numbering: pointer[Numbering], values: Column, most_entries: int64_t
@@ -76,37 +102,35 @@ def number_close_integers(
 
     Returns whether they have at most `most_entries` distinct values, or else NOT_CLOSE.
     """
-    data: Source = values.data
     width: int64_t = values.width
     count: int64_t = values.count
-    low: int64_t = INT64_MAX
-    high: int64_t = INT64_MIN
+    base: int64_t = _signed(values.data, width, 0) - _WIDEST_SPAN
     entries: int64_t = 0
-    block: int64_t
     i: int64_t
-    for block in range((count + _BLOCK - 1) // _BLOCK):
-        for i in range(block * _BLOCK, min((block + 1) * _BLOCK, count)):
-            low, high = min(low, _signed(data, width, i)), max(high, _signed(data, width, i))
-        if cast(uint64_t, high - low) >= min(_WIDEST_SPAN, cast(uint64_t, 8 * count)):
-            return NOT_CLOSE
-    span: int64_t = high - low + 1
-    ranks = cast(Indices, reuse(address(numbering.table), 4 * span))
-    memset(ranks, 0, 4 * span)
-    for i in range(count):
-        ranks[_signed(data, width, i) - low] = 1
-
     _start(numbering, values)
-    out = reuse(address(numbering.entry_bytes), width * min(span, count))
-    for i in range(span):
-        is_seen: uint32_t = ranks[i]
-        ranks[i] = entries
-        store64(out + width * entries, low + i)
+    indices: Indices = numbering.indices
+    span: Span = _measure_distances(values, base, min(_WIDEST_SPAN, 8 * count), indices)
+    if not span.size:
+        return NOT_CLOSE
+    table = cast(Indices, reuse(address(numbering.table), 4 * span.size))
+    memset(table, 0, 4 * span.size)
+    for i in range(count):
+        table[indices[i] - span.low] = 1
+
+    out = reuse(address(numbering.entry_bytes), width * min(span.size, count))
+    for i in range(span.size):
+        is_seen: uint32_t = table[i]
+        table[i] = entries
+        store64(out + width * entries, base + span.low + i)
         entries += is_seen
     if entries > most_entries:
         return False
-    indices: Indices = numbering.indices
-    for i in range(count):
-        indices[i] = ranks[_signed(data, width, i) - low]
+    if entries == span.size:  # With no gaps, no look-up is needed.
+        for i in range(count):
+            indices[i] -= span.low
+    else:
+        for i in range(count):
+            indices[i] = table[indices[i] - span.low]
     numbering.entries, numbering.is_sorted = Values(out, entries, width), True
     return True
 

@@ -72,16 +72,23 @@ def _is_nan(leaf: Plan, bits: int64_t) -> cython.bint:
 @cython.nogil
 @cython.exceptval(check=False)
 def _extremes_of_8(leaf: Plan, values: Column, found: pointer[int64_t]) -> cython.void:
-    """The least and the greatest, left-aligned."""
+    """The least and the greatest, left-aligned. Eight lanes keep no step waiting for another."""
     plan: Leaf = leaf[0]
+    low = cython.declare(int64_t[8])
+    high = cython.declare(int64_t[8])
     data: Source = values.data
-    low: int64_t = INT64_MAX
-    high: int64_t = INT64_MIN
+    key: int64_t
+    lane: int64_t
     i: int64_t
-    for i in range(values.count):
-        key: int64_t = _normalized(address(plan), load64(data + 8 * i))
-        low, high = min(low, key), max(high, key)
-    found[0], found[1] = _normalized(leaf, low), _normalized(leaf, high)
+    for lane in range(8):
+        low[lane] = high[lane] = _normalized(leaf, number_at(values, max(values.count - 1 - lane, 0)))
+    for i in range(values.count >> 3):
+        for lane in range(8):
+            key = _normalized(address(plan), load64(data + 64 * i + 8 * lane))
+            low[lane], high[lane] = min(low[lane], key), max(high[lane], key)
+    for lane in range(1, 8):
+        low[0], high[0] = min(low[0], low[lane]), max(high[0], high[lane])
+    found[0], found[1] = _normalized(leaf, low[0]), _normalized(leaf, high[0])
 
 
 @cython.cfunc
