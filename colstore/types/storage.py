@@ -128,6 +128,8 @@ def check_schema(schema: pa.Schema) -> None:
         limits.check(f"the nesting of {level[0].name!r}", depth, limits.NESTING)
         below = []
         for field in level:
+            if field.type.id in _SIMPLE:
+                continue
             kind = _unwrapped(field.type)
             if types.is_struct(kind):
                 _check_names([member.name for member in kind], f"the struct {field.name!r}")

@@ -37,7 +37,7 @@ def has_keys(leaf: Leaf) -> bool:
 
 def keys_of(leaf: Leaf, values: pa.Array | pa.ChunkedArray) -> Vector:
     """The keys of values of the leaf's type, less the nulls. SchemaError if one is invalid."""
-    from colstore.kernels.parquet_writer.row_group import Leaves, bloom_keys
+    from colstore.kernels.parquet_writer.chunks import Leaves, bloom_keys
 
     plan = leaves.plan_of(leaf) | {"max_repetition": 0, "max_definition": 1}
     keys = bloom_keys(Leaves([plan]), Batches(pa.table([values], ["values"])))

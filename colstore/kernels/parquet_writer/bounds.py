@@ -81,7 +81,9 @@ def _extremes_of_8(leaf: Plan, values: Column, found: pointer[int64_t]) -> cytho
     lane: int64_t
     i: int64_t
     for lane in range(8):
-        low[lane] = high[lane] = _normalized(leaf, number_at(values, max(values.count - 1 - lane, 0)))
+        low[lane] = high[lane] = _normalized(
+            leaf, number_at(values, max(values.count - 1 - lane, 0))
+        )
     for i in range(values.count >> 3):
         for lane in range(8):
             key = _normalized(address(plan), load64(data + 64 * i + 8 * lane))

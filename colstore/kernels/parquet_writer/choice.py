@@ -32,14 +32,13 @@ from cython.cimports.colstore.kernels.parquet_writer.records import (
     BYTE_ARRAY,
     DOUBLE,
     FLOAT,
-    INT32,
-    INT64,
     Chunk,
     Leaf,
     Method,
     Options,
     Scratch,
     Shredded,
+    is_integer,
 )
 from cython.cimports.libc.stdint import INT64_MAX, int64_t, uint32_t
 
@@ -108,14 +107,13 @@ def _try_direct(
     best: pointer[Trial], leaf: Plan, options: Settings, values: Column, scratch: pointer[Scratch]
 ) -> cython.int:
     """Try each encoding that needs no dictionary, and that the chosen readers know."""
-    is_integer: cython.bint = leaf.physical == INT32 or leaf.physical == INT64
-    is_number: cython.bint = is_integer or leaf.physical == FLOAT or leaf.physical == DOUBLE
+    is_number: cython.bint = is_integer(leaf) or leaf.physical == FLOAT or leaf.physical == DOUBLE
     if is_number and options.fast_codec != options.codec:
         _try_values(best, Method(PLAIN, False, True), 0.99, leaf, options, values, scratch)
     _try_values(best, Method(PLAIN, False, False), 1, leaf, options, values, scratch)
     if not options.is_latest or leaf.is_category:
         return 0
-    if is_integer:
+    if is_integer(leaf):
         method: Method = Method(DELTA_BINARY_PACKED, False, True)
         _try_values(best, method, 1, leaf, options, values, scratch)
         # Trino refuses widths of over 9 and 17 bits for 8- and 16-bit integers.
@@ -138,11 +136,11 @@ def _try_direct(
 @cython.exceptval(check=False)
 def _direct_by_rule(leaf: Plan, options: Settings) -> Method:
     if options.is_latest and not leaf.is_category:
-        if leaf.physical == INT32 or leaf.physical == INT64:
+        if is_integer(leaf):
             return Method(DELTA_BINARY_PACKED, False, True)
         if leaf.physical == BYTE_ARRAY:
             return Method(DELTA_LENGTH_BYTE_ARRAY, False, False)
-    return Method(PLAIN, False, False)
+    return Method(PLAIN, False, is_integer(leaf))
 
 
 @cython.cfunc
@@ -212,7 +210,13 @@ def _wins_trial(
     entries: Values = Values(scratch.text.data, chunk.entry_count, rows.entries.width)
     page: Trial = Trial(chunk.index_method, _UNTRIED)
     _try_values(
-        address(page), Method(PLAIN, False, False), 1, leaf, options, address(entries), scratch
+        address(page),
+        Method(PLAIN, False, is_integer(leaf)),
+        1,
+        leaf,
+        options,
+        address(entries),
+        scratch,
     )
     return indices + page.size <= _choose_direct(
         chunk, leaf, options, address(rows.values), scratch

@@ -9,6 +9,7 @@ from cython.cimports.colstore.kernels.common.codec import Codec, codec_at, crc32
 from cython.cimports.colstore.kernels.common.growing import Buffer, append, extend, release
 from cython.cimports.colstore.kernels.common.machine import store32
 from cython.cimports.colstore.kernels.parquet_writer import compact as thrift
+from cython.cimports.colstore.kernels.parquet_writer.chunks import Chunks
 from cython.cimports.colstore.kernels.parquet_writer.metadata import (
     Extent,
     WrittenChunk,
@@ -24,7 +25,6 @@ from cython.cimports.colstore.kernels.parquet_writer.records import (
     page_count,
     pages_of,
 )
-from cython.cimports.colstore.kernels.parquet_writer.row_group import RowGroup
 from cython.cimports.colstore.kernels.parquet_writer.statistics import put_column_index
 from cython.cimports.cpython.buffer import PyBuffer_FillInfo
 from cython.cimports.libc.stdint import int64_t, uint8_t, uint32_t, uintptr_t
@@ -100,24 +100,40 @@ class File:
         release(address(page.stored))
         return 0
 
-    def add_chunks(self, group: RowGroup, leaves: range):
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1)
+    def _add_data_pages(self, chunk: pointer[Chunk], stop: int64_t) -> cython.int:
+        while chunk.written_pages < stop:
+            self._add_page(pages_of(chunk) + chunk.written_pages)
+            chunk.written_pages += 1
+        return 0
+
+    def add_chunks(self, group: Chunks, leaves: range):
         """Write the next finished chunks, and free their pages."""
         first: int64_t = leaves.start
         stop: int64_t = leaves.stop
         number: int64_t
-        page: int64_t
         with cython.nogil:
             for number in range(first, stop):
                 chunk: pointer[Chunk] = group.chunks + number
                 if chunk.entry_count:
                     self._add_page(address(chunk.dictionary_page))
-                for page in range(page_count(chunk)):
-                    self._add_page(pages_of(chunk) + page)
+                self._add_data_pages(chunk, page_count(chunk))
+
+    def add_first_pages(self, group: Chunks, leaf: int64_t, stop: int64_t):
+        """Write the next chunk's pages so far, unless a dictionary may have to come before them."""
+        chunk: pointer[Chunk] = group.chunks + leaf
+        if chunk.gave_up_dictionary and not (
+            chunk.entry_count or group.plan.leaves[leaf].is_category
+        ):
+            with cython.nogil:
+                self._add_data_pages(chunk, stop)
 
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(-1)
-    def _describe(self, group: RowGroup, number: int64_t) -> cython.int:
+    def _describe(self, group: Chunks, number: int64_t) -> cython.int:
         chunk: pointer[Chunk] = group.chunks + number
         leaf: pointer[Leaf] = group.plan.leaves + number
         found = cast(
@@ -137,7 +153,7 @@ class File:
         self.has_page_index |= page_count(chunk) > 1
         return 0
 
-    def end_row_group(self, group: RowGroup) -> int:
+    def end_row_group(self, group: Chunks) -> int:
         """Write its bloom filters. Returns its chunks' bytes before compression."""
         size: int64_t = 0
         number: int64_t

@@ -20,6 +20,6 @@ cdef int encode_page(
     Page *page, const Leaf *leaf, const Options *options, const Shredded *rows, Scratch *scratch
 ) except? -1 nogil
 cdef int encode_dictionary_page(
-    Chunk *chunk, const Options *options, Scratch *scratch
+    Chunk *chunk, const Leaf *leaf, const Options *options, Scratch *scratch
 ) except? -1 nogil
 cdef int check_text(const Values *values) except? -1 nogil

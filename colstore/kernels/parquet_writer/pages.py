@@ -47,6 +47,7 @@ from cython.cimports.colstore.kernels.parquet_writer.records import (
     Page,
     Scratch,
     Shredded,
+    is_integer,
 )
 from cython.cimports.libc.stdint import INT32_MAX, int32_t, int64_t, uint8_t, uint32_t
 from cython.cimports.libc.string import memset
@@ -379,10 +380,10 @@ def encode_page(
 @cython.cfunc
 @cython.nogil
 def encode_dictionary_page(
-    chunk: pointer[Chunk], options: Settings, scratch: pointer[Scratch]
+    chunk: pointer[Chunk], leaf: Plan, options: Settings, scratch: pointer[Scratch]
 ) -> cython.int:
     page: pointer[Page] = address(chunk.dictionary_page)
     page.levels = chunk.entry_count
     page.encoding = PLAIN_DICTIONARY if options.is_legacy else PLAIN
-    _compress(address(scratch.packed), address(chunk.dictionary), options, False)
+    _compress(address(scratch.packed), address(chunk.dictionary), options, is_integer(leaf))
     return _frame(page, DICTIONARY_PAGE, chunk.dictionary.size, address(scratch.packed), options)

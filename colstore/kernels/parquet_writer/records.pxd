@@ -12,8 +12,7 @@ cdef enum:
     BOOLEAN, INT32, INT64, INT96, FLOAT, DOUBLE, BYTE_ARRAY, FIXED_LEN_BYTE_ARRAY
 
 
-# Leaf and Options are filled by name from the dictionaries in formats/parquet/write/plan.py,
-# which describes their fields.
+# These two are filled by name from dictionaries: see formats/parquet/leaves.py and write/plan.py.
 cdef struct Leaf:
     const char *path
     int64_t path_size
@@ -26,7 +25,7 @@ cdef struct Leaf:
     int64_t units_per_day
 
 cdef struct Options:
-    uintptr_t codec, fast_codec
+    uintptr_t codec, fast_codec  # addresses of a Codec
     int codec_number
     bint is_compressed, codes_entropy, is_legacy, is_latest, use_dictionary
     int64_t page_size, page_rows, dictionary_size, bloom_size
@@ -78,6 +77,7 @@ cdef struct Page:
 
 cdef struct Chunk:
     Buffer pages
+    int64_t written_pages
     Page dictionary_page
     Buffer dictionary  # PLAIN
     int64_t entry_count
@@ -96,3 +96,8 @@ cdef inline Page *pages_of(const Chunk *chunk) noexcept nogil:
 
 cdef inline int64_t page_count(const Chunk *chunk) noexcept nogil:
     return chunk.pages.size // <int64_t>sizeof(Page)
+
+
+cdef inline bint is_integer(const Leaf *leaf) noexcept nogil:
+    """Short runs of PLAIN integers come out smaller from the fast codec than from the other."""
+    return leaf.physical == INT32 or leaf.physical == INT64

@@ -7,19 +7,29 @@ from functools import lru_cache
 import pyarrow as pa
 from pyarrow import types
 
+from colstore.codecs import Compression
 from colstore.errors import SchemaError, located, suggestion
-from colstore.formats.parquet import arrow_schema, bloom, leaves, structs, thrift, times
+from colstore.formats.parquet import (
+    arrow_schema,
+    bloom,
+    compression,
+    leaves,
+    structs,
+    thrift,
+    times,
+)
 from colstore.formats.parquet import schema as parquet_schema
 from colstore.formats.parquet.leaves import LeafPlan
 from colstore.formats.parquet.options import Settings
 from colstore.formats.parquet.schema import Node
 from colstore.formats.parquet.thrift import Fields
 from colstore.formats.protocols import TABLE_NOTE_KEY, WriteOptions
-from colstore.kernels.parquet_writer.row_group import Leaves
+from colstore.kernels.parquet_writer.chunks import Leaves
 from colstore.types import storage
 from colstore.version import VERSION
 
 _VERSION = f" version {VERSION} (build {VERSION})"
+_FAST_ZSTD = Compression("zstd", 1)
 _TYPE_ORDER = thrift.encode(structs.COLUMN_ORDER, {"TYPE_ORDER": {}})
 _STRING_LAYOUTS = {
     pa.string(): (pa.large_string(), pa.string_view()),
@@ -61,7 +71,7 @@ class Plan:
             )
             plans += column.leaves if is_model else [{**column.leaves[0], **leaves.path_of([name])}]
             self.leaf_owners += [name] * len(column.leaves)
-        self.leaves = Leaves(plans)
+        self.leaves, self.kernel_options = Leaves(plans), _kernel_options(settings)
         self.unchecked_times = times.unchecked_columns(sample, nodes, options)
         self.sorting_columns = self._sorting_columns(options.sorted_by)
 
@@ -119,6 +129,22 @@ def _converted(values: pa.ChunkedArray, column: _Column) -> pa.ChunkedArray:
         return storage.convert_column(values, column.kernel_type)
     except SchemaError:  # Only a dictionary entry that some row uses has to fit.
         return storage.convert_column(values, column.node.stored.type)
+
+
+def _kernel_options(settings: Settings) -> dict[str, object]:
+    """The fields of the struct `Options` in kernels/parquet_writer/records.pxd."""
+    codec = settings.compression
+    is_default_zstd = codec.name == "zstd" and codec.level is None
+    return {
+        **vars(settings),
+        "codec": compression.compressor(codec),
+        "fast_codec": compression.compressor(_FAST_ZSTD if is_default_zstd else codec),
+        "codec_number": compression.WRITTEN[codec.name],
+        "is_compressed": codec.name != "none",
+        "codes_entropy": codec.name in ("zstd", "gzip", "brotli"),
+        "is_legacy": settings.compat == "legacy",
+        "is_latest": settings.compat == "latest",
+    }
 
 
 def _likeness(column: pa.Field, options: WriteOptions) -> Hashable:

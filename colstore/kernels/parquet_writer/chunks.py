@@ -37,7 +37,7 @@ from cython.cimports.libc.string import memset
 _WINDOW_ROWS = cython.declare(int64_t, 1 << 19)
 _WINDOW_BYTES = cython.declare(int64_t, 32 << 20)
 # What one thread takes at a time, where several share a window's pages.
-_SHARED_BYTES = cython.declare(int64_t, 512 << 10)
+_SHARED_BYTES = cython.declare(int64_t, 1 << 20)
 # Fresh memory costs a page fault for every 4 KiB, so some is kept between calls.
 _KEPT_BYTES = cython.declare(int64_t, 24 << 20)
 _KEPT_WORKSPACES = cython.declare(int64_t, 4)
@@ -109,7 +109,7 @@ class Leaves:
 
 
 @cython.cclass
-class RowGroup:
+class Chunks:
     """Threads may work on different leaves at once. An error's `leaf` says which one failed."""
 
     def __init__(self, plan: Leaves, options: dict):
@@ -121,7 +121,8 @@ class RowGroup:
     def encode(self, batches: Batches | None, leaves: range, is_last: cython.bint, share=None):
         """Add the rows to some leaves, and finish their chunks if no more rows are to come.
 
-        The batches have the plan's schema. `share` is a parallel `map`, for the leaves' pages.
+        The batches have the plan's schema. `share` is given a function and ranges of pages, and
+        calls the one for each of the others, on any threads.
         """
         workspace: _Workspace = _borrow(_idle_for_leaves)
         first: int64_t = leaves.start
@@ -150,6 +151,7 @@ class RowGroup:
                 self, number, address(owner.rows), first, stop, address(workspace.scratch)
             )
         _give_back(_idle_for_pages, workspace)
+        return pages
 
     @property
     def stored_size(self) -> int:
@@ -198,7 +200,7 @@ def _free_chunk(chunk: pointer[Chunk]) -> cython.void:
 @cython.cfunc
 @cython.nogil
 def _encode_pages(
-    group: RowGroup,
+    group: Chunks,
     number: int64_t,
     rows: pointer[Shredded],
     first: int64_t,
@@ -214,7 +216,7 @@ def _encode_pages(
 
 @cython.cfunc
 def _share_pages(
-    group: RowGroup, number: int64_t, workspace: _Workspace, first: int64_t, size: int64_t, share
+    group: Chunks, number: int64_t, workspace: _Workspace, first: int64_t, size: int64_t, share
 ):
     pages = range(first, page_count(group.chunks + number))
     step = max(len(pages) * _SHARED_BYTES // max(size, 1), 1)
@@ -225,7 +227,7 @@ def _share_pages(
 @cython.cfunc
 @cython.nogil
 def _add_rows(
-    group: RowGroup, number: int64_t, batches: Batches, workspace: _Workspace, share
+    group: Chunks, number: int64_t, batches: Batches, workspace: _Workspace, share
 ) -> cython.int:
     chunk: pointer[Chunk] = group.chunks + number
     leaf: pointer[Leaf] = group.plan.leaves + number
@@ -260,10 +262,12 @@ def _add_rows(
 
 @cython.cfunc
 @cython.nogil
-def _finish_chunk(group: RowGroup, number: int64_t, workspace: _Workspace) -> cython.int:
+def _finish_chunk(group: Chunks, number: int64_t, workspace: _Workspace) -> cython.int:
     chunk: pointer[Chunk] = group.chunks + number
     if chunk.entry_count:
-        encode_dictionary_page(chunk, address(group.options), address(workspace.scratch))
+        encode_dictionary_page(
+            chunk, group.plan.leaves + number, address(group.options), address(workspace.scratch)
+        )
     release(address(chunk.dictionary))
     if group.plan.leaves[number].has_bloom:
         finish_filter(chunk, address(group.options))

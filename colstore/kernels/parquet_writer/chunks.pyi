@@ -5,7 +5,7 @@ from colstore.kernels.common.batches import Batches
 class Leaves:
     def __init__(self, plans: Sequence[Mapping[str, object]]) -> None: ...
 
-class RowGroup:
+class Chunks:
     def __init__(self, plan: Leaves, options: Mapping[str, object]) -> None: ...
     def encode(
         self,

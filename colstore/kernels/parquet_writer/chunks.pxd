@@ -11,7 +11,7 @@ cdef class Leaves:
     cdef int64_t count
 
 
-cdef class RowGroup:
+cdef class Chunks:
     cdef Leaves plan
     cdef Options options
     cdef Buffer memory
