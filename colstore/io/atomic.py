@@ -71,7 +71,9 @@ class Replacement:
             self._old_access = access.read_access(self._target)
             is_marked = self._leave_marker()
             try:
-                self._lease = locks.Lease(self._beside("writer"), locks.STAGING_LEASE_SECONDS)
+                self._lease = locks.Lease(
+                    self._beside("writer"), locks.STAGING_LEASE_SECONDS, target.is_local
+                )
             except BaseException:
                 self._remove_marker()
                 raise
@@ -85,6 +87,10 @@ class Replacement:
             except BaseException:
                 self.discard()
                 raise
+
+    def keep(self) -> None:
+        """Call this if the write may take long. Only other machines go by a lease's age."""
+        self._lease.keep()
 
     def _beside(self, suffix: str) -> Location:
         return self._target.parent / f"{self._stem}.{suffix}"

@@ -71,10 +71,13 @@ os.register_at_fork(after_in_child=_close_in_child)
 class Lease:
     """Held until `release`. Many may be held on one subject; see `exclusive` for taking turns.
 
-    `seconds` is how long any lease on the subject lasts unrenewed.
+    `seconds` is how long any lease on the subject lasts unrenewed. One that `may_be_brief` is not
+    renewed until `keep`, since starting a thread costs a small write a tenth of its time.
     """
 
-    def __init__(self, subject: Location, seconds: float | None = None) -> None:
+    def __init__(
+        self, subject: Location, seconds: float | None = None, may_be_brief: bool = False
+    ) -> None:
         self.subject, self.token = subject, new_token()
         self.location = subject.parent / f"{subject.name}.{self.token}"
         self._seconds = LEASE_SECONDS if seconds is None else seconds
@@ -89,8 +92,14 @@ class Lease:
         else:
             write_bytes(self.location, b"")
         self._renewer = threading.Thread(target=self._keep_renewing, daemon=True)
-        with suppress(RuntimeError):  # No thread can start while Python exits.
-            self._renewer.start()
+        if not may_be_brief:
+            self.keep()
+
+    def keep(self) -> None:
+        """Renew it from now until it is released."""
+        if self._renewer.ident is None:
+            with suppress(RuntimeError):  # No thread can start while Python exits.
+                self._renewer.start()
 
     def _create_local(self) -> None:
         locked = self.subject.parent / f"{self.location.name}-{self._process}-{_machine()}"

@@ -69,6 +69,9 @@ class FileSink:
     def finish(self) -> None:
         """Close the file. Whoever publishes it syncs it first, with any others in one batch."""
         with naming(self.location):
+            if self.location.is_local and self._size:
+                self._file.flush()
+                self._start_writeback()
             self._file.close()
 
     def discard(self) -> None:

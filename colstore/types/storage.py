@@ -120,8 +120,10 @@ def hive_field(field: pa.Field) -> pa.Field:
 
 def check_schema(schema: pa.Schema) -> None:
     """Refuse repeated names, and a schema past the limits."""
-    level, depth, total = list(schema), 0, 0
     _check_names(schema.names, "the table")
+    limits.check("the number of columns", len(schema), limits.COLUMNS)
+    level = [schema.field(at) for at, kind in enumerate(schema.types) if not is_simple(kind)]
+    depth, total = 0, len(schema) - len(level)
     while level:
         total += len(level)
         limits.check("the number of columns", total, limits.COLUMNS)
@@ -135,6 +137,14 @@ def check_schema(schema: pa.Schema) -> None:
                 _check_names([member.name for member in kind], f"the struct {field.name!r}")
             below += children(kind)
         level, depth = below, depth + 1
+
+
+def is_simple(kind: pa.DataType) -> bool:
+    """Whether it has no type inside it. This is quick, for passing over a wide table's columns."""
+    return not kind.num_fields and kind.id not in _WRAPPERS
+
+
+_WRAPPERS = frozenset({pa.dictionary(pa.int8(), pa.string()).id, pa.uuid().id})
 
 
 def _unwrapped(kind: pa.DataType) -> pa.DataType:
@@ -190,7 +200,7 @@ def decode_unchecked(note: bytes) -> pa.Schema | None:
 
 def check_can_be_noted(schema: pa.Schema) -> None:
     """Refuse a type that Arrow cannot read back from its own note, as a category of intervals."""
-    if decode_unchecked(encode_schema(schema)) is None:
+    if not all(map(is_simple, schema.types)) and decode_unchecked(encode_schema(schema)) is None:
         for field in schema:
             if decode_unchecked(encode_schema(pa.schema([field]))) is None:
                 raise SchemaError(

@@ -189,7 +189,7 @@ def test_a_fault_at_every_read(name, tmp_path, monkeypatch):
                 assert str(tmp_path) in str(error)
         assert not litter(tmp_path)
         assert not (tmp_path / "out.orc").exists()
-    assert number > len(calls) > 2
+    assert number > len(calls) > 0
     assert cs.read_table(tmp_path / "out.orc").equals(table)
 
 

@@ -54,8 +54,14 @@ def check_ancestors(location: Location) -> None:
             if files.kind_of(log) == "folder":
                 _check_folder(location, log)
 
-    logs = [folder / name for folder in path[1:] for name in _LOG_FOLDERS]
-    Workers(1 if location.is_local else REMOTE_REQUESTS).map(check, logs)
+    logs = [(folder, name) for folder in path[1:] for name in _LOG_FOLDERS]
+    if location.is_local:
+        logs = [
+            (folder, name) for folder, name in logs if os.access(f"{folder.path}/{name}", os.F_OK)
+        ]
+    Workers(1 if location.is_local else REMOTE_REQUESTS).map(
+        check, [at / name for at, name in logs]
+    )
 
 
 def _ancestors(location: Location) -> Iterator[Location]:

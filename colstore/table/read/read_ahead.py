@@ -17,7 +17,7 @@ _BYTES_PER_THREAD, _MOST_BYTES = 64 << 20, 384 << 20
 _MOST_SHARE_OF_MEMORY = 1 / 8
 # A task that is too large to share the budget keeps about one batch ahead.
 _STEP_BYTES = 16 << 20
-_TYPICAL_COMPRESSION_RATIO = 6
+TYPICAL_COMPRESSION_RATIO = 6
 
 Tables = Generator[pa.Table, None, None]
 
@@ -102,7 +102,7 @@ class ReadAhead:
 def _decoded_bytes(task: ScanTask) -> int:
     """A guess, from the task's stored size and the share of the columns that it reads."""
     share = max(len(task.plan.output), 1) / max(len(task.plan.table), 1)
-    return int(task.stored_bytes * share * _TYPICAL_COMPRESSION_RATIO)
+    return int(task.stored_bytes * share * TYPICAL_COMPRESSION_RATIO)
 
 
 def _handed_over(batches: list[pa.Table]) -> Iterator[pa.Table]:

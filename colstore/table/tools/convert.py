@@ -171,14 +171,14 @@ def convert(
         spec = by_folder if runner is None or by_folder.kept_buckets else spec
     dataset = _with_exact_instants(dataset, filter)
     with Scan(dataset, columns, filter, workers=workers) as scan:
-        watched = _Reporter(scan.stats, progress).watched
+        reporter = _Reporter(scan.stats, progress)
         if spec.is_by_folder:
-            result = rewrite.rewrite(scan, columns, filter, location, spec, workers, watched)
+            result = rewrite.rewrite(scan, columns, filter, location, spec, workers, reporter.add)
         elif runner is not None:
             result = runner(dataset, columns, filter, location, spec)
         else:
             with closing(scan.tables()) as tables:
-                result = write(watched(tables), scan.schema, location, spec, workers)
+                result = write(reporter.watched(tables), scan.schema, location, spec, workers)
     return Conversion(
         dataset.name,
         str(location),
@@ -233,11 +233,15 @@ class _Reporter:
     def __init__(self, stats: ScanStats, progress: Progress | None) -> None:
         self._stats, self._progress, self._rows = stats, progress, 0
 
+    def add(self, rows: int) -> None:
+        self._rows += rows
+        if self._progress is not None:
+            total = self._stats.bytes_total
+            self._progress(self._rows, min(self._stats.bytes_read, total), total)
+
     def watched(self, tables: Iterator[pa.Table]) -> Iterator[pa.Table]:
         for table in tables:
-            self._rows += table.num_rows
+            rows = table.num_rows
             yield table
             del table
-            if self._progress is not None:
-                total = self._stats.bytes_total
-                self._progress(self._rows, min(self._stats.bytes_read, total), total)
+            self.add(rows)

@@ -6,9 +6,10 @@ another tool's buckets keep their numbers.
 
 import posixpath
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 
 import pyarrow as pa
 
@@ -17,6 +18,7 @@ from colstore.expr.tree import Expr
 from colstore.io import Location, ScanStats
 from colstore.table.metadata.listing import DataFile
 from colstore.table.read.dataset import Dataset
+from colstore.table.read.read_ahead import TYPICAL_COMPRESSION_RATIO
 from colstore.table.read.scan import Scan
 from colstore.table.schema.names import Names, as_list
 from colstore.table.write import foreign_buckets
@@ -24,7 +26,7 @@ from colstore.table.write.attempt import Attempt, Manifest
 from colstore.table.write.conventions import conventions_of
 from colstore.table.write.job import TableWrite
 from colstore.table.write.overwriting import partition_of
-from colstore.table.write.routing import PartitionBucket
+from colstore.table.write.routing import PartitionBucket, waves
 from colstore.table.write.spec import WriteResult, WriteSpec
 from colstore.threads import Workers
 
@@ -85,9 +87,12 @@ def rewrite(
     root: Location,
     spec: WriteSpec,
     workers: Workers,
-    watched: Callable[[Iterator[pa.Table]], Iterator[pa.Table]],
+    report: Callable[[int], None],
 ) -> WriteResult:
-    """`scan` is not run, but counts what the scan of each folder costs."""
+    """`scan` is not run, but counts what the scan of each folder costs.
+
+    `report` is told of rows that are done, on the caller's thread.
+    """
     dataset = scan.dataset
     with located(dataset.name):
         files, filter = dataset.index.prune(dataset.files, filter, scan.stats)
@@ -97,26 +102,37 @@ def rewrite(
         groups[PartitionBucket(partition_of(file.folder), number)].append(file)
     write = TableWrite(root, scan.schema, spec)
 
-    def stage(group: PartitionBucket) -> Manifest:
+    def stage(report: Callable[[int], None], group: PartitionBucket) -> Manifest:
         part = Scan(dataset.subset(groups[group]), columns, filter, workers=workers)
         with (
             closing(Attempt(write.task, "", workers, group=group)) as attempt,
             closing(part.tables()) as tables,
         ):
-            for table in watched(_counted(tables, part.stats, scan.stats)):
+            for table in tables:
                 attempt.write(table)
+                rows = table.num_rows
                 del table  # Or it would stay in memory while the next is read.
+                _move_counts(part.stats, scan.stats)
+                report(rows)
+            _move_counts(part.stats, scan.stats)
             return attempt.finish()
 
+    sizes = {
+        group: TYPICAL_COMPRESSION_RATIO * sum(file.size for file in members)
+        for group, members in groups.items()
+    }
+    manifests = []
     try:
-        return write.commit(list(map(stage, groups)))
+        for wave in waves(sizes, None):
+            if len(wave) == 1:
+                manifests.append(stage(report, wave[0]))
+            else:
+                manifests += workers.map(partial(stage, lambda _: None), wave)
+                report(sum(f.rows for each in manifests[-len(wave) :] for f in each.files))
+        return write.commit(manifests)
     finally:
         write.abort()
 
 
-def _counted(tables: Iterator[pa.Table], part: ScanStats, whole: ScanStats) -> Iterator[pa.Table]:
-    for table in tables:
-        whole.add(**part.take() | {"bytes_total": 0})
-        yield table
-        del table
+def _move_counts(part: ScanStats, whole: ScanStats) -> None:
     whole.add(**part.take() | {"bytes_total": 0})

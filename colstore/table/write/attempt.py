@@ -7,6 +7,7 @@ import itertools
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -25,13 +26,12 @@ from colstore.table.metadata.definition import Definition
 from colstore.table.metadata.partitions import folder_names
 from colstore.table.schema.adapter import Adapter
 from colstore.table.schema.conform import conform
-from colstore.table.write.file_writer import RollingWriter, WrittenFile, scratch_folder
-from colstore.table.write.routing import PartitionBucket, Router
+from colstore.table.write.file_writer import SURELY_FITS, RollingWriter, WrittenFile, scratch_folder
+from colstore.table.write.routing import PartitionBucket, Router, waves
 from colstore.table.write.spec import FileWriteOptions
 from colstore.threads import Workers
 from colstore.types.categories import TableCategories
 
-_FILES_AT_ONCE = 4
 _WAY_OUT = (
     "All files of a table store a column alike, so cast the rows; or first convert the table onto "
     "itself with mode='overwrite', and a wider schema= or compat='latest'"
@@ -191,8 +191,11 @@ class Attempt:
         name = f"{self._stem}-{next(self._numbers)}"
         return replace(self._task.staging / name, shown=self._shown)
 
-    def _writer(self) -> RollingWriter:
+    def _writer(self, most_bytes: int | None = None) -> RollingWriter:
+        """Rows that are known to be few need no measuring against the target size."""
         target = self._task.target_size
+        if target and most_bytes is not None and most_bytes < target * SURELY_FITS:
+            target = None
         return RollingWriter(
             self._next_location, self._options, target, self._workers, self._scratch, self._memory
         )
@@ -215,13 +218,14 @@ class Attempt:
         with self._task.blamed():
             if (router := self._router) is None:
                 return self._manifest({self._group: self._direct.finish()} if self._direct else {})
-            groups = router.groups()
+            router.finish()
             self._options = replace(self._options, schema=self._categories.schema)
-            # Large files keep every thread busy by themselves, and need the memory.
-            at_once = 1 if router.has_spilled else min(self._workers.threads, _FILES_AT_ONCE)
-            written = Workers(at_once).map(lambda group: self._write_group(router, group), groups)
-            placed = (group._replace(folder=group.folder or self._group.folder) for group in groups)
-            return self._manifest(dict(zip(placed, written, strict=True)))
+            written = {}
+            for wave in waves(router.sizes, self._memory):
+                files = self._workers.map(partial(self._write_group, router), wave)
+                for group, made in zip(wave, files, strict=True):
+                    written[group._replace(folder=group.folder or self._group.folder)] = made
+            return self._manifest(written)
 
     def finish_empty(self, groups: Iterable[PartitionBucket]) -> Manifest:
         """Stage a file of no rows for each group."""
@@ -232,7 +236,7 @@ class Attempt:
         return self._manifest(written)
 
     def _write_group(self, router: Router, group: PartitionBucket) -> list[WrittenFile]:
-        with closing(self._writer()) as writer:
+        with closing(self._writer(router.total_bytes)) as writer:
             for table in router.rows(group):
                 writer.write(self._categories.restore(table))
             return writer.finish()

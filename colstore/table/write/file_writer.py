@@ -22,6 +22,9 @@ from colstore.threads import SERIAL, Workers
 from colstore.types.categories import TableCategories
 
 SORT_MEMORY_BYTES = 240 << 20
+SURELY_FITS = 1 / 4
+"""Rows that take this share of the target size in memory fit one file, in any format."""
+_NO_COLUMNS = pa.schema([])
 _BATCH_BYTES = 8 << 20
 
 
@@ -138,7 +141,7 @@ class RollingWriter:
         keys = [SortKey(name, descending, not descending) for name, descending in options.sorted_by]
         memory = min(memory or SORT_MEMORY_BYTES, SORT_MEMORY_BYTES)
         self._sorter = Sorter(keys, memory, scratch, workers) if keys else None
-        self._categories = TableCategories(options.schema)
+        self._categories = TableCategories(options.schema if keys else _NO_COLUMNS)
         self._file: FileWriter | None = None
         self._written: list[WrittenFile] = []
         self._pending: list[pa.Table] = []
@@ -202,7 +205,7 @@ class RollingWriter:
                 self._end_file()
 
     def _rows_that_fit(self, table: pa.Table, row_bytes: float, target: int) -> int:
-        if self._file_bytes + table.num_rows * row_bytes < target / 4:
+        if self._file_bytes + table.num_rows * row_bytes < target * SURELY_FITS:
             return int(table.num_rows)
         if self._ratio is None:
             sample = slices(table, _BATCH_BYTES)[0]

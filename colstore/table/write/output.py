@@ -153,6 +153,8 @@ class _FileOutput:
 
     def write(self, table: pa.Table) -> None:
         table = self.conformed(table)
+        if self._writer is not None:
+            self._replacement.keep()
         with located(str(self._file)):
             self._started().write(table)
 

@@ -3,7 +3,8 @@
 Rows that do not fit in memory wait in a spill file.
 """
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -32,7 +33,7 @@ class PartitionBucket(NamedTuple):
 
 
 class Router:
-    """`add` rows, ask for their `groups`, take the `rows` of each, and `close` it."""
+    """`add` rows, `finish`, take the `rows` of each group in `sizes`, and `close` it."""
 
     def __init__(
         self,
@@ -51,10 +52,9 @@ class Router:
         self._pending_bytes = 0
         self._batches: dict[PartitionBucket, list[Piece | pa.Table]] = {}
         self._spill: Spill | None = None
-
-    @property
-    def has_spilled(self) -> bool:
-        return self._spill is not None
+        self.sizes: Counter[PartitionBucket] = Counter()
+        """About what each group takes in memory, by the average size of the rows around it."""
+        self.total_bytes = 0
 
     def add(self, table: pa.Table) -> None:
         """The rows are `compacted`."""
@@ -65,12 +65,12 @@ class Router:
                     spilled = map(self._spill.put, slices(rows, _BATCH_BYTES))
                     self._batches.setdefault(group, []).extend(spilled)
             self._pending.append(batch)
-            self._pending_bytes += batch.nbytes
+            self._pending_bytes += (size := batch.nbytes)
+            self.total_bytes += size
 
-    def groups(self) -> list[PartitionBucket]:
+    def finish(self) -> None:
         for group, rows in self._divide_pending():
             self._batches.setdefault(group, []).append(rows)
-        return list(self._batches)
 
     def rows(self, group: PartitionBucket) -> Iterator[pa.Table]:
         """The group's rows in their order, `compacted` and with only the kept columns."""
@@ -86,6 +86,7 @@ class Router:
         if not self._pending:
             return
         table = pa.concat_tables(self._pending)
+        row_bytes = self._pending_bytes / table.num_rows
         self._pending, self._pending_bytes = [], 0
         definition = self._definition
         keys = [
@@ -97,15 +98,38 @@ class Router:
             columns = [table.column(name) for name in definition.bucket_by]
             codes.append(bucket_numbers(columns, definition).astype(np.uint64))
         order = stable_order(codes, table.num_rows)
-        codes = [code[order] for code in codes]
         table = table.select(self._kept)
         if (order[1:] < order[:-1]).any():
+            codes = [code[order] for code in codes]
             table = take_rows(table, array_of(order), self._workers)
         changes = np.flatnonzero(np.any([code[1:] != code[:-1] for code in codes], axis=0)) + 1
-        for start, stop in zip([0, *changes], [*changes, len(order)], strict=True):
-            folder = "/".join(names[codes[n][start]] for n, (_, names) in enumerate(keys))
-            bucket = int(codes[-1][start]) if definition.bucket_by else None
-            yield PartitionBucket(folder, bucket), table.slice(start, stop - start)
+        starts = [0, *changes.tolist()]
+        firsts = zip(*(code[starts].tolist() for code in codes), strict=True)
+        for start, stop, first in zip(starts, [*starts[1:], len(order)], firsts, strict=True):
+            folder = "/".join(names[n] for n, (_, names) in zip(first, keys, strict=False))
+            group = PartitionBucket(folder, first[-1] if definition.bucket_by else None)
+            self.sizes[group] += round((stop - start) * row_bytes)
+            yield group, table.slice(start, stop - start)
+
+
+def waves(
+    sizes: Mapping[PartitionBucket, int], memory: int | None
+) -> Iterator[list[PartitionBucket]]:
+    """Runs of groups that fit in memory together, and so can be written at once.
+
+    A group that is too large for that comes alone. Its columns keep the threads busy.
+    """
+    room = 2 * min(memory or MEMORY_BYTES, MEMORY_BYTES)
+    wave: list[PartitionBucket] = []
+    filled = 0
+    for group, size in sizes.items():
+        if wave and filled + size > room:
+            yield wave
+            wave, filled = [], 0
+        wave.append(group)
+        filled += size
+    if wave:
+        yield wave
 
 
 def _number_values(table: pa.Table, name: str, allows_empty: bool) -> tuple[Vector, list[str]]:
