@@ -56,8 +56,6 @@ class HeldFile(NamedTuple):
 
 def read_whole(listed: Sequence[tuple[str, int, int]]) -> list[HeldFile | None]:
     """Small local files, each given as (path, size, time); None for one that is not as listed."""
-    if not listed:
-        return []
     paths, sizes, times = zip(*listed, strict=True)
     data, is_read = buffers.empty(sum(sizes)), np.empty(len(listed), np.uint8)
     names = os.fsencode("\0".join(paths) + "\0")

@@ -64,7 +64,7 @@ def test_joined_files_keep_their_rows_order_and_partitions(scattered, condition,
 def test_small_files_and_splits_share_tasks(scattered, tmp_path):
     pq.write_table(rows(0, 4000), tmp_path / "t.parquet", row_group_size=100)
     for source in (scattered[0], tmp_path / "t.parquet"):
-        assert len(list(open_dataset(source).tasks(None, None, ScanStats()))) <= 4
+        assert len(list(open_dataset(source).tasks(None, None, ScanStats()))) <= 10
     found = cs.read_table(tmp_path / "t.parquet", filters="id % 150 = 0")
     assert found.equals(rows(0, 4000).take(np.arange(0, 4000, 150)))
 
@@ -103,7 +103,7 @@ def test_a_file_that_changes_after_its_footer_was_read_is_an_error(tmp_path):
 
 
 def test_damage_among_joined_files_names_its_own_file(tmp_path):
-    write_noise(tmp_path, 12, 100)
+    write_noise(tmp_path, 20, 100)
     data = (tmp_path / "07.parquet").read_bytes()
     (tmp_path / "07.parquet").write_bytes(data[:4] + b"\xff" * 40 + data[44:])
     with pytest.raises(cs.CorruptFileError, match=r"^[^:]*07\.parquet: row group 0"):

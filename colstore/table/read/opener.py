@@ -97,20 +97,6 @@ def open_source(file: DataFile, stats: ScanStats) -> Source:
     return source
 
 
-def hold_small(files: Sequence[DataFile], stats: ScanStats) -> dict[DataFile, HeldFile | None]:
-    """The bytes of those of the files that are small and local, read in one call."""
-    listed = {
-        file: (file.location.path, file.size, file.modified)
-        for file in files
-        if file.size <= WHOLE_FILE_BYTES
-        and file.modified is not None
-        and isinstance(file.location, Location)
-        and file.location.is_local
-    }
-    stats.add(requests=len(listed), bytes_read=sum(file.size for file in listed))
-    return dict(zip(listed, read_whole(list(listed.values())), strict=True))
-
-
 class Opener:
     """Shared by a dataset and its tasks. A pickled one starts with nothing open.
 
@@ -147,15 +133,27 @@ class Opener:
         assert opened is not None
         return opened
 
-    def take(self, file: DataFile) -> OpenFile:
-        """The open file, for the caller alone. Always `release` or `suspend` it."""
-        return self.take_held(file, self.prefetch([file]).get(file))
-
     def prefetch(self, files: Sequence[DataFile]) -> dict[DataFile, HeldFile | None]:
-        """What `take_held` needs of each file that is not suspended."""
-        return hold_small([file for file in files if file not in self._suspended], self.cost)
+        """For `take`: the bytes of the small local files, all read in one call.
 
-    def take_held(self, file: DataFile, held: HeldFile | None) -> OpenFile:
+        A file by itself gains nothing from that, and is read only where it is needed.
+        """
+        listed = {
+            file: (file.location.path, file.size, file.modified)
+            for file in (files if len(files) > 1 else ())
+            if file not in self._suspended
+            and file.size <= WHOLE_FILE_BYTES
+            and file.modified is not None
+            and isinstance(file.location, Location)
+            and file.location.is_local
+        }
+        if not listed:
+            return {}
+        self.cost.add(requests=len(listed), bytes_read=sum(file.size for file in listed))
+        return dict(zip(listed, read_whole(list(listed.values())), strict=True))
+
+    def take(self, file: DataFile, held: HeldFile | None = None) -> OpenFile:
+        """The open file, for the caller alone. Always `release` or `suspend` it."""
         with _lock:
             opened, size = self._suspended.pop(file, (None, 0))
             self._suspended_bytes -= size

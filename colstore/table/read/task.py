@@ -4,8 +4,9 @@ Small files, and small splits of one file, are packed into one task and read in 
 call costs about as much as decoding a few thousand rows.
 """
 
+import bisect
 import itertools
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -98,7 +99,7 @@ class ScanTask:
         held = self.opener.prefetch(self.files)
         requests = Workers(REMOTE_REQUESTS if self.files[0].is_remote else 1)
         requests.feed(
-            lambda file: self.opener.take_held(file, held.get(file)), self.files, opened.append
+            lambda file: self.opener.take(file, held.get(file)), self.files, opened.append
         )
 
     def _read_unchanged(
@@ -198,7 +199,7 @@ class TaskPacker:
         self._opener, self._plan, self._index, self._files = opener, plan, index, files
         share = sum(file.size for file in files) // _TASKS_WANTED
         self._task_bytes = min(max(share, _LEAST_TASK_BYTES), MOST_TASK_BYTES, most)
-        self._task_items = 1 if plan.memory_limit is None else _MOST_TASK_ITEMS
+        self._packed = 0 if plan.memory_limit is None else _MOST_TASK_ITEMS
 
     def tasks(self, stats: ScanStats) -> Iterator[ScanTask]:
         small_bytes = _SMALL_FILE_BYTES if len(self._files) > FEW_FILES else 0
@@ -209,7 +210,7 @@ class TaskPacker:
         for (is_small, bucket), group in itertools.groupby(self._files, kind):
             files = list(group)
             if is_small:
-                for chosen in self._pack(map(self._weight, files)):
+                for chosen in self._pack(list(map(self._weight, files))):
                     yield self._task(files[chosen], bucket)
             else:
                 for file in files:
@@ -232,22 +233,16 @@ class TaskPacker:
             self._opener.release([opened])
         version, shares_blocks = opened.source.version, _wants_blocks(opened, splits)
         stats.add(**self._opener.cost.take())
-        for chosen in self._pack(split.length for split in splits):
+        for chosen in self._pack([split.length for split in splits]):
             is_last = chosen.stop == len(splits)
             yield replace(whole, chosen=FileSplits(splits[chosen], version, is_last, shares_blocks))
 
-    def _pack(self, sizes: Iterable[int]) -> Iterator[slice]:
+    def _pack(self, sizes: list[int]) -> Iterator[slice]:
         """Runs of neighbours, each up to a task's size."""
-        start = stop = total = 0
-        for stop, size in enumerate(sizes, 1):
-            count = stop - 1 - start
-            if count and (total + size > self._task_bytes or count >= self._task_items):
-                yield self._taken(start, stop - 1)
-                start, total = stop - 1, 0
-            total += size
-        if stop:
-            yield self._taken(start, stop)
-
-    def _taken(self, start: int, stop: int) -> slice:
-        self._task_items = min(self._task_items * 4, _MOST_TASK_ITEMS)
-        return slice(start, stop)
+        start = 0
+        while start < len(sizes):
+            most = 1 if self._packed < FEW_FILES else min(3 * self._packed, _MOST_TASK_ITEMS)
+            totals = list(itertools.accumulate(sizes[start : start + most]))
+            count = max(bisect.bisect_right(totals, self._task_bytes), 1)
+            self._packed += count
+            yield slice(start, start := start + count)

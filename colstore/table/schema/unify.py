@@ -62,7 +62,7 @@ def _describe(files: list[DataFile], opener: Opener) -> list[_Description]:
     """Read every footer, and keep it for the scan."""
 
     def describe(file: DataFile, held: HeldFile | None = None) -> _Description:
-        opened = opener.take_held(file, held)
+        opened = opener.take(file, held)
         guesser = None if opened.columnar else opened.guesser
         shape = _Shape(opened.reader.schema, None if guesser is None else guesser.valueless)
         opener.suspend(opened)
