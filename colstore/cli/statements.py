@@ -81,6 +81,9 @@ class Printer:
                 output.show(preview(_joined(self._first_rows)))
         if result.stages:
             self._notice([*result.notices, *self._session.settings.notices()])
+        else:  # A later SET may give a setting its effect, so those notices wait.
+            of_settings = self._session.settings.notices()
+            self._notice([notice for notice in result.notices if notice not in of_settings])
         if self._is_terminal and result.text is None:
             output.remark(f"({_summary(result, self._rows)}, {duration(seconds)})")
         if self._stats and result.counters:

@@ -54,6 +54,8 @@ class Query(NamedTuple):
 
     plan: Plan
     target: tuple[Location, WriteSpec] | None = None
+    before_commit: Callable[[set[str]], None] = lambda _: None
+    """Takes the partitions that got files, and may raise."""
 
 
 def execute(
@@ -89,12 +91,13 @@ def execute(
         planner = PhysicalPlanner(plans, settings, driver)
         table, written, staged = pa.table({}), [], []
         with closing(runner):
-            for (plan, target), write in zip(queries, writes, strict=True):
+            for (plan, target, before_commit), write in zip(queries, writes, strict=True):
                 driver.begin(plan.schema, write and write.task)
                 into = (write.task.root, write.task.definition) if write else None
                 rows = planner.run(plan, into)
                 made = (batch for block in blocks.held_by(rows) for batch in block.batches())
                 if write is not None:
+                    before_commit({f.group.folder for each in driver.manifests for f in each.files})
                     staged.append((write, driver.manifests))
                 elif target is None and receive is not None:
                     for batch in made:

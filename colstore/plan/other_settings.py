@@ -42,10 +42,8 @@ ONLY_VALUE = {
     "hive.default.serde": "org.apache.hadoop.hive.serde2.lazy.LazySimpleSerDe",
     "hive.exec.default.partition.name": "__HIVE_DEFAULT_PARTITION__",
     "hive.int.timestamp.conversion.in.seconds": "false",
-    "hive.lazysimple.extended_boolean_literal": "false",
     "hive.outerjoin.supports.filters": "true",
     "hive.test.mode": "false",
-    "orc.force.positional.evolution": "false",
     "parquet.column.index.access": "false",
     "textinputformat.record.delimiter": "\\n",
 }

@@ -1,10 +1,9 @@
-"""The tables that a session can name: a warehouse's folders, and what was registered."""
+"""The tables and views that a session can name: stored, temporary and registered ones.
+
+A name is `table`, in the current database, or `database.table`.
+"""
 
 import os
-import re
-import shutil
-import tempfile
-import weakref
 from collections.abc import Iterator, Mapping
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
@@ -15,24 +14,19 @@ import pyarrow as pa
 from colstore.arrow.rows import concatenate
 from colstore.errors import QueryError, suggestion
 from colstore.io import Location, files
-from colstore.io.location import locate, redact, without_secrets
+from colstore.io.location import locate
 from colstore.io.sink import write_bytes
 from colstore.sql.declared import declared
-from colstore.table.metadata.definition import (
-    DEFINITION_NAME,
-    EXTERNAL_MARK,
-    Definition,
-)
+from colstore.sql.records import VIEW_NAME, StoredView, read_partition_records, read_view
+from colstore.sql.warehouse import DEFAULT_DATABASE, NAME, Warehouse, check_name, is_within
+from colstore.table.metadata.definition import DEFINITION_NAME, EXTERNAL_MARK, Definition
 from colstore.table.metadata.listing import list_source
 from colstore.table.metadata.state import RECORD_NAME, is_visible, read_definition, read_state
 from colstore.table.read.dataset import Dataset, open_dataset
 from colstore.table.write.commit import write_definition
-from colstore.table.write.drop import drop_table, forget_table
 from colstore.table.write.inputs import as_tables
 from colstore.types.storage import check_schema, convert_column, plain_type
 from colstore.types.timestamps import NANOSECONDS_FIRST
-
-_TABLE_NAME = re.compile(r"[^\W_]\w{0,127}")
 
 
 @dataclass(frozen=True)
@@ -55,58 +49,47 @@ class StoredTable:
         is_marked = files.kind_of(self.folder / EXTERNAL_MARK) is not None
         return is_marked or bool(self.definition and self.definition.location)
 
+    @property
+    def is_declared(self) -> bool:
+        """Whether its definition is a statement's, and not just what its writer found."""
+        return self.definition is not None and self.definition.is_declared is not False
+
+    def check_is_ours(self, verb: str) -> None:
+        """Only a table that colstore made has its files deleted or moved."""
+        if self.is_external:
+            raise QueryError(f"it is an external table, so colstore will not {verb} its files")
+        is_version_1 = self.definition is not None and self.definition.is_declared is None
+        if read_state(self.folder).is_owned or (is_version_1 and not holds_files(self.folder)):
+            return
+        if is_version_1:
+            raise QueryError(
+                f"{self.folder} is of format version 1, which does not record who made a table, so "
+                f"it may be another tool's; if it is yours to {verb}, do that to its folder by hand"
+            )
+        raise QueryError(f"colstore did not make {self.folder}, so it will not {verb} it")
+
 
 class Catalog:
-    """With no `warehouse`, a temporary one is made on first use and removed by `close`."""
+    """`is_shared` says that other machines run the tasks, and must see temporary tables too."""
 
-    def __init__(self, warehouse: str | os.PathLike[str] | None, filesystem: Any) -> None:
-        self._filesystem = filesystem
+    def __init__(
+        self, warehouse: str | os.PathLike[str] | None, filesystem: Any, is_shared: bool = False
+    ) -> None:
+        self.warehouse = Warehouse(warehouse, filesystem)
+        self.database = DEFAULT_DATABASE
         self._registered: dict[str, pa.Table | RegisteredFiles] = {}
-        self._warehouse = None if warehouse is None else locate(warehouse, filesystem)
-        self._options = "".join(without_secrets(str(warehouse)).partition("?")[1:])
-        """The query of the warehouse's URI, such as its endpoint."""
-        self._with_keys: dict[str, str] = {}
-        """URIs as they were typed, by the form in which they are stored."""
-        self._removal: weakref.finalize[..., Catalog] | None = None
-        if self._warehouse and files.kind_of(self._warehouse) == "file":
-            raise QueryError(f"{self._warehouse}: a warehouse is a folder of tables, not a file")
-
-    @property
-    def warehouse(self) -> Location:
-        if self._warehouse is None:
-            path = tempfile.mkdtemp(prefix="colstore-warehouse-")
-            self._removal = weakref.finalize(self, _remove_if_ours, path, os.getpid())
-            self._warehouse = locate(path)
-        return self._warehouse
+        self._is_shared = is_shared
+        self._temporary: Location | None = None
+        """Holds a folder of temporary tables for each database."""
 
     def close(self) -> None:
         self._registered.clear()
-        self._with_keys.clear()
-        if self._removal is not None:
-            self._removal()
-            self._warehouse = self._removal = None
-
-    def remember_keys(self, uri: str | None) -> None:
-        """Hold a LOCATION's keys for this session. They are never stored."""
-        if uri and (stored := without_secrets(uri)) != uri:
-            self._with_keys[stored] = uri
-
-    def locate(self, path: str, *, local: bool = False) -> Location:
-        """A path in a statement. One in the warehouse's bucket gets its endpoint and keys."""
-        if local or path.startswith("file://"):
-            return locate(path)
-        path, home = self._with_keys.get(path, path), self._warehouse
-        store = home and re.match(r"[^/]+://[^/]+", home.shown)
-        is_keyless = path in (redact(path), redact(path) + self._options)
-        if home and store and path.startswith(f"{store[0]}/") and is_keyless:
-            path = redact(path)
-            root = home.path.removesuffix(home.shown[store.end() :])
-            return Location(root + path[store.end() :].rstrip("/"), path, home.filesystem)
-        return locate(path, self._filesystem)
+        self.database, self._temporary = DEFAULT_DATABASE, None
+        self.warehouse.close()
 
     def register(self, name: str, source: Any, options: Mapping[str, Any]) -> None:
         if isinstance(source, str | os.PathLike | list | tuple) or hasattr(source, "read"):
-            options = {"filesystem": self._filesystem, **options}
+            options = {"filesystem": self.warehouse.filesystem, **options}
             options |= declared(options.pop("schema", None))
             if isinstance(source, str | os.PathLike):
                 source = locate(source, options["filesystem"])  # The working folder may change.
@@ -124,54 +107,101 @@ class Catalog:
         columns = [convert_column(column, plain_type(column.type)) for column in rows.columns]
         self._registered[name.lower()] = pa.table(columns, schema=pa.schema(fields))
 
-    def names(self) -> list[str]:
-        stored = (name for name, folder in self._folders().items() if _holds_table(folder))
-        return sorted({*self._registered, *stored})
+    def unregister(self, name: str) -> bool:
+        """Whether the name was one of registered data."""
+        return self._registered.pop(self._registered_as(name), None) is not None
 
-    def _folders(self) -> dict[str, Location]:
-        entries = files.list_folder(self._warehouse) if self._warehouse else []
-        found = sorted(e.path for e in entries if e.is_folder and _TABLE_NAME.fullmatch(e.path))
-        return {name.lower(): self.warehouse / name for name in found}
+    def _registered_as(self, name: str) -> str:
+        """Registered data is seen from every database, and is also in the default one."""
+        name = name.lower()
+        return name if name in self._registered else name.removeprefix(f"{DEFAULT_DATABASE}.")
 
-    def _folder_of(self, name: str) -> Location:
-        """The folder that a table has or would have, which is always inside the warehouse."""
-        if not _TABLE_NAME.fullmatch(name):
-            raise QueryError(
-                f"{name!r} cannot name a table: use up to 128 letters, digits and _, and no _ first"
-            )
-        folder = self.warehouse / name.lower()
-        return folder if files.kind_of(folder) else self._folders().get(name.lower(), folder)
+    def _is_registered(self, name: str) -> bool:
+        return self._registered_as(name) in self._registered
 
-    def exists(self, name: str) -> bool:
-        if name.lower() in self._registered:
-            return True
-        return bool(_TABLE_NAME.fullmatch(name)) and _holds_table(self._folder_of(name))
+    def split(self, name: str) -> tuple[str, str]:
+        """The database and the table, in lower case."""
+        database, dot, table = name.lower().rpartition(".")
+        if dot and not (NAME.fullmatch(database) and NAME.fullmatch(table)):
+            return self.database, name.lower()
+        return database or self.database, table
 
-    def stored(self, name: str) -> StoredTable:
-        if name.lower() in self._registered:
+    def names(self, database: str | None = None) -> list[str]:
+        """Of a database's tables and views."""
+        database = (database or self.database).lower()
+        stored = (name for name, _ in self._tables_in(database))
+        return sorted({*stored, *(self._registered if database == DEFAULT_DATABASE else ())})
+
+    def _tables_in(self, database: str) -> Iterator[tuple[str, Location]]:
+        if self.warehouse.is_unused and database == DEFAULT_DATABASE:
+            homes = []
+        else:
+            homes = [self.warehouse.folder_of(database)]
+        for home in homes + ([self._temporary / database] if self._temporary else []):
+            yield from (each for each in _folders(home).items() if _holds_table(each[1]))
+
+    def _every_table(self) -> Iterator[tuple[str, Location]]:
+        for database in self.warehouse.databases():
+            prefix = "" if database == DEFAULT_DATABASE else f"{database}."
+            yield from ((prefix + name, folder) for name, folder in self._tables_in(database))
+
+    def _folder_of(self, name: str, temporary: bool) -> Location:
+        """The folder that a table has or would have."""
+        database, table = self.split(name)
+        check_name(table, "table")
+        home = self.warehouse.folder_of(database)
+        if temporary:
+            self._temporary = self._temporary or self.warehouse.temporary_folder(self._is_shared)
+            home = self._temporary / database
+        folder = home / table
+        return folder if files.kind_of(folder) else _folders(home).get(table, folder)
+
+    def _find(self, name: str, temporary: bool | None = None) -> Location | None:
+        """The folder of a table or view. A temporary one hides any other of its name."""
+        database, table = self.split(name)
+        if not (NAME.fullmatch(table) and self.warehouse.has_database(database)):
+            return None
+        kinds = [True] * bool(self._temporary) + [False] if temporary is None else [temporary]
+        return next(filter(_holds_table, (self._folder_of(name, kind) for kind in kinds)), None)
+
+    def exists(self, name: str, temporary: bool | None = None) -> bool:
+        return self._is_registered(name) or self._find(name, temporary) is not None
+
+    def is_temporary(self, name: str) -> bool:
+        return self._temporary is not None and self._find(name, temporary=True) is not None
+
+    def folder(self, name: str) -> Location:
+        """Of a table or view of the warehouse."""
+        if self._is_registered(name):
             raise QueryError(
                 f"{name!r} is registered, so it is read-only; declare its folder with "
                 "CREATE EXTERNAL TABLE, or copy it with CREATE TABLE AS"
             )
-        if _TABLE_NAME.fullmatch(name):
-            folder = self._folder_of(name)
-            definition = read_definition(folder) if files.kind_of(folder) == "folder" else None
-            if definition and definition.location:
-                return StoredTable(folder, self.locate(definition.location), definition)
-            if definition or _holds_table(folder):
-                return StoredTable(folder, folder, definition)
-        known = self.names()
-        advice = suggestion(name, known) if known else "there are no tables yet"
-        raise QueryError(f"unknown table {name!r}; {advice}")
+        if (folder := self._find(name)) is None:
+            database, table = self.split(name)
+            known = self.names(database)
+            advice = suggestion(table, known) if known else "there are no tables yet"
+            raise QueryError(f"unknown table {name!r}; {advice}")
+        return folder
+
+    def view(self, name: str) -> StoredView | None:
+        folder = None if self._is_registered(name) else self._find(name)
+        return read_view(folder) if folder else None
+
+    def stored(self, name: str) -> StoredTable:
+        folder = self.folder(name)
+        if files.kind_of(folder / VIEW_NAME):
+            raise QueryError(f"{name!r} is a view, and this needs a table")
+        definition = read_definition(folder)
+        if definition and definition.location:
+            return StoredTable(folder, self.warehouse.locate(definition.location), definition)
+        return StoredTable(folder, folder, definition)
 
     def open(self, name: str, **options: Any) -> Dataset | pa.Table:
         """The table as it is now. The caller closes a Dataset."""
-        match self._registered.get(name.lower()):
+        match self._registered.get(self._registered_as(name)):
             case None:
-                table = self.stored(name)
-                is_elsewhere = table.definition and table.definition.location
-                definition = table.definition if is_elsewhere else None
-                return open_dataset(table.location, definition=definition, **options)
+                return self.open_stored(self.stored(name), **options)
             case RegisteredFiles(source, own):
                 properties = {**options.get("properties", {}), **(own.get("properties") or {})}
                 options = {**options, **own, "properties": properties}
@@ -183,38 +213,55 @@ class Catalog:
             case rows:
                 return rows
 
+    def open_stored(self, table: StoredTable, **options: Any) -> Dataset:
+        if table.definition and table.definition.location:
+            options = {"definition": table.definition, **options}
+        return open_dataset(table.location, partitions=self.recorded(table.folder), **options)
+
+    def recorded(self, folder: Location) -> dict[str, Location | None]:
+        """A table's partitions that have a LOCATION, and with None those that were dropped."""
+        records = read_partition_records(folder).items()
+        return {name: self.warehouse.locate(place) if place else None for name, place in records}
+
     def definition_of(self, name: str) -> Definition:
         """What was declared, or else what the files or rows show."""
-        if name.lower() not in self._registered and (found := self._declared(name)):
+        if view := self.view(name):
+            return Definition(view.schema, properties=view.properties)
+        table = None if self._is_registered(name) else self.stored(name)
+        if table and table.is_declared and (found := table.definition):
             if not found.bucket_by:
                 return found
             with closing(self.open(name)) as opened:  # Its rows may show another hash version.
                 return replace(found, bucketing_version=opened.definition.bucketing_version)
-        if isinstance(table := self.open(name), pa.Table):
-            return Definition(table.schema)
-        table.close()
-        return table.definition
-
-    def _declared(self, name: str) -> Definition | None:
-        found = self.stored(name).definition
-        return None if found and found.is_declared is False else found
+        if isinstance(rows := self.open(name), pa.Table):
+            return Definition(rows.schema)
+        rows.close()
+        return rows.definition
 
     def facts(self, name: str) -> dict[str, str]:
         """Whose a table's files are, and where, with no secret shown."""
-        if name.lower() in self._registered:
+        if self._is_registered(name):
             return {"Table type": "REGISTERED"}
+        if view := self.view(name):
+            return {"Table type": "VIRTUAL_VIEW", "View text": view.text}
         table = self.stored(name)
         kind = "EXTERNAL_TABLE" if table.is_external else "MANAGED_TABLE"
         return {"Table type": kind, "Location": str(table.location)}
 
-    def location_of_new(self, name: str, location: str | None, external: bool) -> Location:
-        """Where a new table's files would be. Only an external table may take over files."""
-        self.remember_keys(location)
-        folder = self._folder_of(name)
+    def new_table(
+        self,
+        name: str,
+        location: str | None = None,
+        external: bool = False,
+        temporary: bool = False,
+    ) -> StoredTable:
+        """Where a new table or view would be. Only an external table may take over files."""
+        self.warehouse.remember_keys(location)
+        folder = self._folder_of(name, temporary)
         kind = files.kind_of(folder)
-        if name.lower() in self._registered or (kind == "folder" and _is_defined(folder)):
+        if self._is_registered(name) or (kind == "folder" and _is_defined(folder)):
             raise QueryError(f"the table {name!r} already exists")
-        found = folder if location is None else self.locate(location)
+        found = folder if location is None else self.warehouse.locate(location)
         takes_over = external and is_within(found, folder)
         if kind == "file" or (holds_files(folder) and not takes_over):
             raise QueryError(
@@ -222,12 +269,12 @@ class Catalog:
             )
         if location is not None and files.kind_of(found) is None:
             self.check_outside_tables(found)
-        return found
+        return StoredTable(folder, found, None)
 
     def check_outside_tables(self, location: Location) -> None:
         """Refuse a place in a table's folder, where new files would change or break that table."""
-        for name, folder in self._folders().items():
-            if is_within(location, folder) and _holds_table(folder):
+        for name, folder in self._every_table():
+            if is_within(location, folder):
                 raise QueryError(
                     f"{location} belongs to the table {name!r}; INSERT into that table, "
                     "or write somewhere else"
@@ -236,18 +283,29 @@ class Catalog:
     def check_spares_tables(self, directory: Location) -> None:
         """Refuse to overwrite a directory that is, holds or lies in any table's location."""
         self.check_outside_tables(directory)
-        for name, location in (*self._external_locations(), *self._registered_locations()):
+        places = (*self._every_table(), *self._other_locations(), *self._registered_locations())
+        for name, location in places:
             if is_within(directory, location) or is_within(location, directory):
                 raise QueryError(
                     f"the table {name!r} has its files at {location}; INSERT into that table, "
                     "or write somewhere else"
                 )
 
-    def _external_locations(self) -> Iterator[tuple[str, Location]]:
-        for name, folder in self._folders().items():
+    def check_unshared(self, table: StoredTable, *places: Location) -> None:
+        """Refuse to take files away from these places of a table, if another table reads them."""
+        for other, location in self._other_locations(but=table.folder):
+            if any(is_within(location, place) for place in places):
+                raise QueryError(f"the external table {other!r} has its files there; drop it first")
+
+    def _other_locations(self, but: Location | None = None) -> Iterator[tuple[str, Location]]:
+        """The LOCATION of each table and partition that has one."""
+        for name, folder in self._every_table():
+            if folder == but:
+                continue
             found = read_definition(folder) if files.kind_of(folder / EXTERNAL_MARK) else None
             if found and found.location:
-                yield name, self.locate(found.location)
+                yield name, self.warehouse.locate(found.location)
+            yield from ((name, place) for place in self.recorded(folder).values() if place)
 
     def _registered_locations(self) -> Iterator[tuple[str, Location]]:
         for name, table in self._registered.items():
@@ -259,55 +317,25 @@ class Catalog:
                     )
                     yield from ((name, at) for at in places if isinstance(at, Location))
 
-    def declare(
-        self, name: str, definition: Definition, location: Location, external: bool
-    ) -> None:
-        """Enter a table whose files are at the place that `location_of_new` gave."""
-        folder = self._folder_of(name)
+    def declare(self, table: StoredTable, definition: Definition, external: bool) -> None:
+        """Enter a table at the place that `new_table` gave."""
         if external:
-            if files.kind_of(location) is None:
-                files.make_folders(location)
-            files.make_folders(folder)
-            write_bytes(folder / EXTERNAL_MARK, b"")
-        if definition.location and location.is_local and "://" not in definition.location:
-            # The working folder may change; but under a subtree, the path is as it was typed.
-            is_same = self.locate(location.path).path == location.path
-            definition = replace(definition, location=location.path) if is_same else definition
-        definition = replace(definition, is_declared=True, guessed_keys=(), stored_keys=())
-        write_definition(folder, definition, is_owned=not external)
-
-    def drop(self, name: str) -> None:
-        """Forget the table, and delete its files only if they are the warehouse's own."""
-        if self._registered.pop(name.lower(), None) is not None:
-            return
-        table = self.stored(name)
-        if table.is_external:
-            return forget_table(table.folder)
-        is_empty_version_1 = _is_version_1(table) and not holds_files(table.folder)
-        if not (read_state(table.folder).is_owned or is_empty_version_1):
-            raise QueryError(_why_kept(table))
-        for other, location in self._external_locations():
-            if is_within(location, table.folder):
-                raise QueryError(f"the external table {other!r} has its files there; drop it first")
-        drop_table(table.folder)
-
-
-def _is_version_1(table: StoredTable) -> bool:
-    return table.definition is not None and table.definition.is_declared is None
-
-
-def _why_kept(table: StoredTable) -> str:
-    if _is_version_1(table):
-        return (
-            f"{table.folder} is of format version 1, which does not record who made a table, so "
-            "it may be another tool's; if it is yours to delete, remove the folder yourself"
+            if files.kind_of(table.location) is None:
+                files.make_folders(table.location)
+            files.make_folders(table.folder)
+            write_bytes(table.folder / EXTERNAL_MARK, b"")
+        location = definition.location and self.warehouse.to_store(definition.location)
+        definition = replace(
+            definition, location=location, is_declared=True, guessed_keys=(), stored_keys=()
         )
-    return f"colstore did not make {table.folder}, so it will not delete it"
+        write_definition(table.folder, definition, is_owned=not external)
 
 
-def _remove_if_ours(path: str, process: int) -> None:
-    if os.getpid() == process:  # A forked child leaves the warehouse to its parent.
-        shutil.rmtree(path, ignore_errors=True)
+def _folders(home: Location) -> dict[str, Location]:
+    found = sorted(
+        e.path for e in files.list_folder(home) if e.is_folder and NAME.fullmatch(e.path)
+    )
+    return {name.lower(): home / name for name in found}
 
 
 def holds_files(folder: Location) -> bool:
@@ -316,18 +344,10 @@ def holds_files(folder: Location) -> bool:
 
 
 def _is_defined(folder: Location) -> bool:
-    return bool(files.kind_of(folder / RECORD_NAME) or files.kind_of(folder / DEFINITION_NAME))
+    return any(files.kind_of(folder / name) for name in (RECORD_NAME, DEFINITION_NAME, VIEW_NAME))
 
 
 def _holds_table(folder: Location) -> bool:
     if _is_defined(folder):
         return True
     return holds_files(folder) and not files.kind_of(folder / EXTERNAL_MARK)
-
-
-def is_within(inner: Location, outer: Location) -> bool:
-    """Whether one place is the other, or lies below it."""
-    if inner.is_local != outer.is_local:
-        return False
-    below, above = (os.path.realpath(p.path) if p.is_local else p.path for p in (inner, outer))
-    return f"{below}/".startswith(f"{above.rstrip('/')}/")

@@ -38,6 +38,33 @@ class CreateTable:
     if_not_exists: bool
     query: syntax.Query | None = None
     like: Name | None = None
+    temporary: bool = False
+
+
+@dataclass(frozen=True)
+class Buckets:
+    """CLUSTERED BY, or with no key NOT CLUSTERED."""
+
+    key: tuple[Name, ...] = ()
+    order: tuple[tuple[Name, bool], ...] = ()
+    count: int | None = None
+
+    def applied(self, table: Definition) -> Definition:
+        key = tuple(data_column(name, table) for name in self.key)
+        order = tuple((data_column(name, table), descending) for name, descending in self.order)
+        return replace(table, bucket_by=key, buckets=self.count, sort_by=order)
+
+
+@dataclass(frozen=True)
+class Skew:
+    """SKEWED BY, or with no key NOT SKEWED."""
+
+    key: tuple[Name, ...] = ()
+    values: tuple[tuple[str, ...], ...] = ()
+
+    def applied(self, table: Definition) -> Definition:
+        key = tuple(data_column(name, table) for name in self.key)
+        return replace(table, skewed_by=key, skewed_values=self.values)
 
 
 def parse_create_table(text: str) -> Definition:
@@ -52,9 +79,9 @@ def parse_create_table(text: str) -> Definition:
 
 
 def read_create_table(cursor: QueryParser) -> CreateTable:
-    cursor.refuse("CREATE TEMPORARY", "CREATE TRANSACTIONAL")
+    cursor.refuse("CREATE TRANSACTIONAL")
     cursor.expect("CREATE")
-    external = cursor.accept("EXTERNAL")
+    temporary, external = cursor.accept("TEMPORARY"), cursor.accept("EXTERNAL")
     if cursor.word and not cursor.sees("TABLE"):
         raise cursor.error(f"CREATE {cursor.word} is not supported")
     cursor.expect("TABLE")
@@ -87,29 +114,34 @@ def read_create_table(cursor: QueryParser) -> CreateTable:
         raise name.error("CREATE TABLE AS takes its columns from the query; create, then INSERT")
     if query is None and like is None and not definition.data_schema.names:
         raise name.error("a table needs a list of columns, or AS and a query")
-    return CreateTable(name, definition, external, if_not_exists, query, like)
+    return CreateTable(name, definition, external, if_not_exists, query, like, temporary)
 
 
 def _read_layout(cursor: Cursor) -> Definition:
     seen: set[str] = set()
-    columns = cursor.several(lambda: _read_column(cursor, seen)) if cursor.sees("(") else []
+    columns = read_columns(cursor, seen) if cursor.sees("(") else []
     properties = {"comment": cursor.string().text} if cursor.accept("COMMENT") else {}
     partitions = []
     if cursor.accept("PARTITIONED BY"):
-        partitions = cursor.several(lambda: _read_column(cursor, seen))
+        partitions = read_columns(cursor, seen)
     definition = Definition(
         pa.schema(columns + partitions),
         properties=properties,
         partition_by=tuple(column.name for column in partitions),
     )
     if cursor.accept("CLUSTERED BY"):
-        definition = _read_buckets(cursor, definition)
+        definition = read_buckets(cursor).applied(definition)
     if cursor.accept("SKEWED BY"):
-        definition = _read_skew(cursor, definition)
+        definition = read_skew(cursor).applied(definition)
     return definition
 
 
-def _read_column(cursor: Cursor, seen: set[str]) -> pa.Field:
+def read_columns(cursor: Cursor, seen: set[str]) -> list[pa.Field]:
+    """`seen` holds the names that are taken, in lower case, and gains these."""
+    return cursor.several(lambda: read_column(cursor, seen))
+
+
+def read_column(cursor: Cursor, seen: set[str]) -> pa.Field:
     cursor.refuse("PRIMARY KEY", "FOREIGN KEY", "CONSTRAINT")
     name = cursor.name()
     if name.text.lower() in seen:
@@ -125,8 +157,9 @@ def _read_column(cursor: Cursor, seen: set[str]) -> pa.Field:
     return column.with_metadata({**(column.metadata or {}), COMMENT_KEY: cursor.string().text})
 
 
-def _read_data_column(cursor: Cursor, definition: Definition) -> str:
-    name, known = cursor.name(), definition.data_schema.names
+def data_column(name: Name, definition: Definition) -> str:
+    """The table's spelling of a column that its files hold."""
+    known = definition.data_schema.names
     for column in known:
         if column.lower() == name.text.lower():
             return str(column)
@@ -135,22 +168,21 @@ def _read_data_column(cursor: Cursor, definition: Definition) -> str:
     )
 
 
-def _read_buckets(cursor: Cursor, definition: Definition) -> Definition:
-    def sort_key() -> tuple[str, bool]:
-        column = _read_data_column(cursor, definition)
-        return column, not cursor.accept("ASC") and cursor.accept("DESC")
+def read_buckets(cursor: Cursor) -> Buckets:
+    def sort_key() -> tuple[Name, bool]:
+        return cursor.name(), not cursor.accept("ASC") and cursor.accept("DESC")
 
-    key = cursor.several(lambda: _read_data_column(cursor, definition))
+    key = cursor.several(cursor.name)
     order = cursor.several(sort_key) if cursor.accept("SORTED BY") else []
     cursor.expect("INTO")
     place = cursor.here()
     if (buckets := cursor.integer()) < 1:
         raise place.error("a table needs at least one bucket")
     cursor.expect("BUCKETS")
-    return replace(definition, bucket_by=tuple(key), buckets=buckets, sort_by=tuple(order))
+    return Buckets(tuple(key), tuple(order), buckets)
 
 
-def _read_skew(cursor: Cursor, definition: Definition) -> Definition:
+def read_skew(cursor: Cursor) -> Skew:
     def value() -> tuple[str, ...]:
         place = cursor.here()
         parts = cursor.several(cursor.constant) if cursor.sees("(") else [cursor.constant()]
@@ -158,11 +190,11 @@ def _read_skew(cursor: Cursor, definition: Definition) -> Definition:
             raise place.error(f"each skewed value needs {len(key)} parts, one for each column")
         return tuple(parts)
 
-    key = cursor.several(lambda: _read_data_column(cursor, definition))
+    key = cursor.several(cursor.name)
     cursor.expect("ON")
     values = cursor.several(value)
-    cursor.refuse("STORED AS DIRECTORIES")
-    return replace(definition, skewed_by=tuple(key), skewed_values=tuple(values))
+    cursor.accept("STORED AS DIRECTORIES")  # It only lets Hive skip files, as zone maps do here.
+    return Skew(tuple(key), tuple(values))
 
 
 def create_table_statement(name: str, definition: Definition, location: str | None = None) -> str:
@@ -173,7 +205,8 @@ def create_table_statement(name: str, definition: Definition, location: str | No
     location = definition.location if location is None else location
     columns = ",\n".join(f"  {_spell_column(column)}" for column in definition.data_schema)
     external = "" if location is None else "EXTERNAL "
-    lines = [f"CREATE {external}TABLE {quote_name(name)} (\n{columns}\n)"]
+    qualified = ".".join(map(quote_name, name.split(".")))
+    lines = [f"CREATE {external}TABLE {qualified} (\n{columns}\n)"]
     if definition.partition_by:
         partitions = (_spell_column(definition.schema.field(n)) for n in definition.partition_by)
         lines.append(f"PARTITIONED BY ({', '.join(partitions)})")

@@ -16,6 +16,11 @@ from colstore.table.write.spec import WriteSpec, check_layout, file_options
 _SWITCH = "hive.exec.compress.output"
 _CODEC = "mapreduce.output.fileoutputformat.compress.codec"
 _TYPE = "mapreduce.output.fileoutputformat.compress.type"
+_FOR_READING = (
+    "colstore.text.malformed",
+    "hive.lazysimple.extended_boolean_literal",
+    "orc.force.positional.evolution",
+)
 
 
 def with_format(definition: Definition, settings: Settings) -> Definition:
@@ -23,6 +28,13 @@ def with_format(definition: Definition, settings: Settings) -> Definition:
     has_delimiters = any(key.endswith(".delim") for key in definition.properties)
     default = HIVE_TEXT if has_delimiters else settings["hive.default.fileformat"].lower()
     return replace(definition, format=definition.format or default)
+
+
+def reading_properties(settings: Settings) -> dict[str, str]:
+    """The settings that overrule a table's properties of the same names when it is read."""
+    return {
+        name: str(settings[name]).lower() for name in _FOR_READING if settings[name] is not None
+    }
 
 
 def check_writable(definition: Definition) -> None:

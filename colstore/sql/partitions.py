@@ -9,7 +9,7 @@ from colstore.expr.typing import assignment, cast
 from colstore.plan.settings import Settings
 from colstore.sql.bind.building import Conversion, as_by_cast, bind_constant, constant_as
 from colstore.sql.parse import syntax
-from colstore.sql.parse.statements import PartitionSpec
+from colstore.sql.parse.commands import PartitionSpec
 from colstore.sql.parse.syntax import Name
 from colstore.table.metadata.definition import Definition
 

@@ -21,14 +21,19 @@ from colstore.plan.rules.shapes import passed_through
 from colstore.plan.settings import Settings
 from colstore.sql.bind.binder import Binder, as_plan
 from colstore.sql.bind.building import as_by_cast, constant_rows
-from colstore.sql.bind.scope import Context, Relation
-from colstore.sql.catalog import Catalog, holds_files, is_within
+from colstore.sql.bind.scope import Context, Relation, View
+from colstore.sql.catalog import Catalog, holds_files
 from colstore.sql.ddl import CreateTable
-from colstore.sql.output import output_notices, with_format, write_spec
+from colstore.sql.destination import Destination
+from colstore.sql.output import output_notices, reading_properties, with_format, write_spec
 from colstore.sql.parse import syntax
-from colstore.sql.parse.statements import Insert, InsertDirectory, MultiInsert, Runnable, Select
+from colstore.sql.parse.commands import Insert, InsertDirectory, MultiInsert, Runnable, Select
+from colstore.sql.parse.queries import QueryParser
+from colstore.sql.parse.script import Statement
 from colstore.sql.parse.syntax import Name
+from colstore.sql.partition_list import PartitionList
 from colstore.sql.partitions import check_dynamic, find_column, static_values
+from colstore.sql.warehouse import is_within
 from colstore.table.metadata.definition import Definition
 from colstore.table.metadata.state import list_entries, read_definition
 from colstore.table.read.dataset import Dataset
@@ -45,6 +50,7 @@ class Job:
     target: tuple[Location, WriteSpec] | None = None
     notices: tuple[str, ...] = ()
     afterwards: Callable[[], None] = lambda: None
+    before_commit: Callable[[set[str]], None] = lambda _: None
     static_values: Mapping[str, pa.Scalar] = field(default_factory=dict)
     """What an INSERT's PARTITION clause fixes."""
 
@@ -67,7 +73,7 @@ class Planner:
     ) -> None:
         self._catalog, self._settings, self._cleanup = catalog, settings, cleanup
         self._timestamps = timestamps
-        self._opened: dict[str, Dataset | pa.Table] = {}
+        self._opened: dict[str, Dataset | pa.Table | View] = {}
         self._is_strict = settings["colstore.insert.strict"]
         self._convert = assignment if self._is_strict else as_by_cast
         self._binder = Binder(self._open, settings)
@@ -86,6 +92,37 @@ class Planner:
                 if isinstance(each, Insert | InsertDirectory):
                     _check_apart(each, job, jobs)
                 jobs.append(job)
+        return self._optimized(jobs)
+
+    def rewrite(self, name: Name, new: Definition, sources: Mapping[str, str]) -> list[Job]:
+        """Overwrite a table with its own rows under another definition.
+
+        `sources` names the old column that fills each new one. Any other is NULL.
+        """
+        relation = self._binder.table(
+            syntax.TableRef(name.token, None, name.text), name.text, Context()
+        )
+        old, sources = dict(relation.outputs), {**sources, **{key: key for key in new.partition_by}}
+        values = {
+            f.name: old[sources[f.name]] if f.name in sources else literal(None) for f in new.schema
+        }
+        outputs = tuple((f.name, self._converted(values[f.name], f, name)) for f in new.schema)
+        location = self._catalog.stored(name.text).location
+        return self._optimized(
+            [self._writing(Project(relation.plan, outputs), location, new, "overwrite")]
+        )
+
+    def view_columns(self, query: syntax.Query, view: str) -> pa.Schema:
+        """The columns of a view's query, which must still bind in a later session."""
+        relation = self._bind(query)
+        for name in self._opened:
+            if self._catalog.split(name) == self._catalog.split(view):
+                raise query.error(f"the view {view!r} would read itself")
+            if self._catalog.is_temporary(name):
+                raise query.error(f"a view cannot read the temporary table {name!r}")
+        return _storable(relation)[1]
+
+    def _optimized(self, jobs: list[Job]) -> list[Job]:
         filter_in_scans = self._settings["hive.optimize.ppd"]
         plans = optimize([job.plan for job in jobs], filter_in_scans=filter_in_scans)
         return [replace(job, plan=plan) for job, plan in zip(jobs, plans, strict=True)]
@@ -100,19 +137,24 @@ class Planner:
                 return self._insert_directory(command)
         return self._create_table_as(command)
 
-    def _open(self, name: str) -> Dataset | pa.Table:
+    def _open(self, name: str) -> Dataset | pa.Table | View:
         """Every mention of a table in a statement sees the same files."""
-        if name.lower() not in self._opened:
-            malformed = self._settings["colstore.text.malformed"]
-            self._opened[name.lower()] = table = self._catalog.open(
+        if (name := name.lower()) in self._opened:
+            return self._opened[name]
+        if view := self._catalog.view(name):
+            query = QueryParser(Statement(view.text, view.text)).query()
+            columns = tuple(zip(view.schema.names, view.query_columns, strict=True))
+            self._opened[name] = View(query, view.database, columns)
+        else:
+            self._opened[name] = table = self._catalog.open(
                 name,
-                properties={"colstore.text.malformed": malformed} if malformed else {},
+                properties=reading_properties(self._settings),
                 timestamps=self._timestamps,
                 plain_types=True,
             )
             if isinstance(table, Dataset):
                 self._cleanup.callback(table.close)
-        return self._opened[name.lower()]
+        return self._opened[name]
 
     def _bind(self, query: syntax.Query) -> Relation:
         return self._binder.query(query, Context())
@@ -136,12 +178,12 @@ class Planner:
     def _create_table_as(self, create: CreateTable) -> Job | None:
         assert create.query is not None
         with create.name.blamed():
-            if create.if_not_exists and self._catalog.exists(create.name.text):
+            if create.if_not_exists and self._catalog.exists(create.name.text, create.temporary):
                 return None
-            location = self._catalog.location_of_new(
-                create.name.text, create.definition.location, create.external
+            table = self._catalog.new_table(
+                create.name.text, create.definition.location, create.external, create.temporary
             )
-            if holds_files(location):
+            if holds_files(location := table.location):
                 raise QueryError(f"{location} already holds files; choose another LOCATION")
         relation = self._bind(create.query)
         if repeated := _repeated([name for name, _ in relation.outputs]):
@@ -152,14 +194,14 @@ class Planner:
         job = self._writing(plan, location, definition, None)
         if not create.external:  # The commit itself defines the table.
             return job
-        declare = partial(self._catalog.declare, create.name.text, definition, location, True)
+        declare = partial(self._catalog.declare, table, definition, True)
         return replace(job, afterwards=declare)
 
     def _insert_directory(self, insert: InsertDirectory) -> Job:
         if not insert.path.text:
             raise insert.path.error("the directory's name is empty")
-        location = self._catalog.locate(insert.path.text, local=insert.local)
-        if is_within(self._catalog.warehouse, location):
+        location = self._catalog.warehouse.locate(insert.path.text, local=insert.local)
+        if is_within(self._catalog.warehouse.root, location):
             raise insert.path.error("this directory holds the warehouse; write to another")
         with insert.path.blamed():
             self._catalog.check_spares_tables(location)
@@ -175,9 +217,8 @@ class Planner:
         return self._writing(plan, location, definition, "overwrite")
 
     def _insert(self, insert: Insert) -> Job | None:
-        with insert.table.blamed():
-            table = self._catalog.stored(insert.table.text)
-        definition = self._catalog.definition_of(insert.table.text)
+        partitions = PartitionList(self._catalog, insert.table)
+        definition = partitions.definition
         static = static_values(insert.table, insert.partition, definition, self._convert)
         check_dynamic(insert.table, len(static), definition, self._settings)
         one_partition = static if static and len(static) == len(definition.partition_by) else {}
@@ -188,24 +229,25 @@ class Planner:
         relation = self._inserted_rows(insert, filled)
         values: dict[str, Expr] = {name: Literal(value) for name, value in static.items()}
         values |= {f.name: column for f, (_, column) in zip(filled, relation.outputs, strict=True)}
+        into = Destination(partitions, static, insert.overwrite)
         outputs = tuple(
             (f.name, self._converted(values.get(f.name, literal(None)), f, insert.table))
-            for f in definition.schema
+            for f in into.definition.schema
         )
-        mode = "overwrite_partitions" if definition.partition_by else "overwrite"
-        job = self._writing(
-            Project(relation.plan, outputs),
-            table.location,
-            definition,
-            mode if insert.overwrite else "append",
-            static_partition=one_partition,
+        plan = Project(relation.plan, outputs)
+        job = self._writing(plan, into.location, into.definition, into.mode, **into.options)
+        return replace(
+            job,
+            static_values=static,
+            before_commit=into.before_commit,
+            afterwards=into.after_commit,
         )
-        return replace(job, static_values=static)
 
     def _has_files(self, table: Name, partition: dict[str, pa.Scalar]) -> bool:
         if not partition:
             raise table.error("IF NOT EXISTS needs a value for every partition column")
         dataset = self._open(table.text)
+        assert isinstance(dataset, Dataset)
         same = conjoin(call("<=>", Column(k, v.type), Literal(v)) for k, v in partition.items())
         return any(True for _ in dataset.tasks([], same, ScanStats()))
 

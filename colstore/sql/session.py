@@ -2,33 +2,37 @@
 
 import os
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack
-from dataclasses import replace
-from functools import partial
-from typing import Any, Self
+from functools import partial, reduce
+from typing import Any, Self, TypeVar, assert_never
 
 import pyarrow as pa
 
-from colstore.errors import LimitError, QueryError, located
+from colstore.errors import LimitError, QueryError
 from colstore.exec.driver import Query, Receiver, execute
 from colstore.exec.report import Execution
 from colstore.io.location import redact_text
 from colstore.plan.physical.explain import explain
 from colstore.plan.settings import Settings
 from colstore.sql.catalog import Catalog
-from colstore.sql.ddl import CreateTable, create_table_statement
-from colstore.sql.describe import describe, matching_tables
-from colstore.sql.load import load_files
-from colstore.sql.output import check_writable, with_format
-from colstore.sql.parse import statements
+from colstore.sql.changes import partitions, tables
+from colstore.sql.changes.definition import alter
+from colstore.sql.changes.load import load_files
+from colstore.sql.ddl import CreateTable
+from colstore.sql.describe import answer
+from colstore.sql.output import reading_properties
+from colstore.sql.parse import commands, syntax
 from colstore.sql.parse.script import Statement, split_statements
-from colstore.sql.parse.syntax import Name
+from colstore.sql.parse.statements import read_command
 from colstore.sql.planner import Job, Planner
 from colstore.sql.result import Result, lines_result
 from colstore.sql.variables import substitute, variable_name
+from colstore.table.metadata.definition import Definition
 from colstore.table.read.restart import with_timestamp_restart
 from colstore.types.timestamps import Timestamps
+
+T = TypeVar("T")
 
 
 def connect(
@@ -81,7 +85,7 @@ class Session:
     ) -> None:
         self.settings = Settings()
         self.progress: Callable[[str, int, int], None] | None = None
-        self._catalog = Catalog(warehouse, filesystem)
+        self._catalog = Catalog(warehouse, filesystem, is_shared=client is not None)
         self._client = client
         self._variables: dict[str, str] = {}
 
@@ -92,7 +96,7 @@ class Session:
         self.close()
 
     def close(self) -> None:
-        """Forget what was registered, and remove a temporary warehouse."""
+        """Forget what was registered, and remove temporary tables and a temporary warehouse."""
         self._catalog.close()
 
     def register(self, name: str, source: Any, **options: Any) -> None:
@@ -141,31 +145,80 @@ class Session:
             yield result
 
     def _run(self, statement: Statement, receive: Receiver | None) -> Result:
-        match command := statements.read_command(statement):
-            case statements.Set():
+        match command := read_command(statement):
+            case commands.Set():
                 return self._set(command, statement)
-            case statements.Explain(inner, analyze):
-                return self._with_job(inner, self._analyze if analyze else self._explain)
-            case CreateTable(query=None):
-                self._create(command)
-            case statements.Load():
-                load_files(command, self._catalog)
-            case statements.Drop(table, if_exists):
-                with table.blamed():
-                    if not if_exists or self._catalog.exists(table.text):
-                        self._catalog.drop(table.text)
-            case statements.Describe():
-                return self._describe(command)
-            case statements.ShowTables(pattern):
-                return Result(matching_tables(self._catalog.names(), pattern))
-            case statements.ShowCreateTable(table):
-                return self._show_create_table(table)
-            case _:
-                stream = _Stream(receive) if receive else None
-                return self._with_job(command, partial(self._rows, stream=stream))
-        return Result()
+            case commands.Reset(keys):
+                self.settings = (
+                    reduce(Settings.without, keys, self.settings) if keys else Settings()
+                )
+                return Result()
+            case commands.AddResource(kind):
+                return Result(notices=[f"ADD {kind} has no effect: no Java or script is ever run"])
+            case commands.Explain(inner, analyze):
+                show = self._analyze if analyze else self._explain
+                return self._with_jobs(inner, show)
+        if isinstance(command, commands.Question):
+            return answer(command, self._catalog)
+        if isinstance(command, CreateTable) and command.query is None:
+            tables.create_table(command, self._catalog, self.settings)
+            return Result()
+        if isinstance(command, commands.Runnable):
+            stream = _Stream(receive) if receive else None
+            return self._with_jobs(command, partial(self._rows, stream=stream))
+        notice = self._change(command)
+        return Result(notices=[notice] if notice else [])
 
-    def _set(self, command: statements.Set, statement: Statement) -> Result:
+    def _change(self, command: commands.Change) -> str | None:
+        """Gives a notice, if there is one."""
+        catalog, settings = self._catalog, self.settings
+        match command:
+            case commands.CreateDatabase(name, if_not_exists, location, properties):
+                catalog.warehouse.remember_keys(location)
+                with name.blamed():
+                    if not (if_not_exists and catalog.warehouse.has_database(name.text)):
+                        catalog.warehouse.create_database(name.text, location, properties)
+            case commands.Use(name):
+                with name.blamed():
+                    catalog.warehouse.folder_of(name.text)
+                catalog.database = name.text.lower()
+            case commands.DropDatabase():
+                tables.drop_database(command, catalog, settings)
+            case commands.CreateView(name, query=query):
+                columns = partial(self._planning, lambda plan: plan.view_columns(query, name.text))
+                tables.create_view(command, catalog, columns)
+            case commands.Drop():
+                tables.drop(command, catalog, settings)
+            case commands.Rename():
+                tables.rename(command, catalog)
+            case commands.Alter(name):
+                alter(command, catalog, settings, partial(self._rewrite, name))
+            case commands.SetLocation(partition=()):
+                tables.set_location(command, catalog)
+            case commands.SetLocation():
+                partitions.set_partition_location(command, catalog)
+            case commands.AddPartitions():
+                partitions.add_partitions(command, catalog)
+            case commands.DropPartitions():
+                may_be_missing = settings["hive.exec.drop.ignorenonexistent"]
+                partitions.drop_partitions(command, catalog, may_be_missing)
+            case commands.RenamePartition():
+                partitions.rename_partition(command, catalog)
+            case commands.Repair():
+                partitions.repair(command, catalog)
+            case commands.Truncate():
+                partitions.truncate(command, catalog)
+            case commands.Concatenate():
+                partitions.concatenate(command, catalog)
+            case commands.Analyze():
+                return partitions.analyze(command, catalog)
+            case commands.Load():
+                load_files(command, catalog, reading_properties(settings))
+            case _:
+                assert_never(command)
+        return None
+
+    def _set(self, command: commands.Set, statement: Statement) -> Result:
         try:
             if command.value is None:
                 keys = [command.key] if command.key else [*Settings.names(), *self._variables]
@@ -183,20 +236,24 @@ class Session:
             raise QueryError(f"the variable {name} is not set")
         return redact_text(self._variables[name])
 
-    def _with_job(self, command: statements.Runnable, use: Callable[[list[Job]], Result]) -> Result:
-        def attempt(timestamps: Timestamps) -> Result:
+    def _planning(self, work: Callable[[Planner], T]) -> T:
+        def attempt(timestamps: Timestamps) -> T:
             with ExitStack() as cleanup:
-                planner = Planner(self._catalog, self.settings, timestamps, cleanup)
-                jobs = planner.plan(command)
-                return use(jobs) if jobs else Result()
+                return work(Planner(self._catalog, self.settings, timestamps, cleanup))
 
         return with_timestamp_restart(attempt)
 
+    def _with_jobs(self, command: commands.Runnable, use: Callable[[list[Job]], Result]) -> Result:
+        return self._planning(lambda plan: use(jobs) if (jobs := plan.plan(command)) else Result())
+
+    def _rewrite(self, name: syntax.Name, new: Definition, sources: Mapping[str, str]) -> None:
+        self._planning(lambda planner: self._execute(planner.rewrite(name, new, sources)))
+
     def _execute(self, jobs: list[Job], receive: Receiver | None = None) -> Execution:
         # Threads spill to the local disk; workers need storage that all of them see.
-        scratch = None if self._client is None else self._catalog.warehouse
+        scratch = None if self._client is None else self._catalog.warehouse.root
         execution = execute(
-            [Query(job.plan, job.target) for job in jobs],
+            [Query(job.plan, job.target, job.before_commit) for job in jobs],
             self.settings,
             client=self._client,
             scratch=scratch,
@@ -220,40 +277,3 @@ class Session:
     def _analyze(self, jobs: list[Job]) -> Result:
         execution = self._execute(jobs)
         return lines_result("Explain", execution.analysis(), execution, notices=_notices(jobs))
-
-    def _create(self, create: CreateTable) -> None:
-        name, definition = create.name.text, create.definition
-        with create.name.blamed():
-            if create.if_not_exists and self._catalog.exists(name):
-                self._catalog.remember_keys(definition.location)
-                return
-            location = self._catalog.location_of_new(name, definition.location, create.external)
-        if create.like is not None:
-            with create.like.blamed():
-                model = self._catalog.definition_of(create.like.text)
-            format = definition.format or model.format
-            kept = model.properties if format == model.format else {}
-            properties = {**kept, **definition.properties}
-            definition = replace(
-                model, format=format, properties=properties, location=definition.location
-            )
-        definition = with_format(definition, self.settings)
-        if not create.external:
-            with located(name):
-                check_writable(definition)
-        self._catalog.declare(name, definition, location, create.external)
-
-    def _describe(self, command: statements.Describe) -> Result:
-        with command.table.blamed():
-            definition = self._catalog.definition_of(command.table.text)
-            facts = self._catalog.facts(command.table.text) if command.detailed else None
-        return Result(describe(definition, command.column, facts))
-
-    def _show_create_table(self, name: Name) -> Result:
-        with name.blamed():
-            table = self._catalog.stored(name.text)
-        definition = self._catalog.definition_of(name.text)
-        location = str(table.location) if table.is_external else None
-        return lines_result(
-            "createtab_stmt", create_table_statement(name.text, definition, location)
-        )

@@ -4,11 +4,11 @@ import itertools
 from collections.abc import Callable, Mapping, Sequence
 
 from colstore.errors import ColstoreError, UnsupportedError, suggestion
-from colstore.formats.protocols import Format, HiveClasses
+from colstore.formats.protocols import HiveClasses
 from colstore.formats.registry import HIVE_TEXT, all_formats, format_names, get_format, is_delimited
 from colstore.sql.parse.cursor import Cursor
 from colstore.sql.parse.syntax import Name
-from colstore.table.metadata.properties import check_properties
+from colstore.table.metadata.properties import check_declared
 from colstore.types.hive import quote_string
 
 _DELIMITERS = {
@@ -41,27 +41,29 @@ def read_storage(cursor: Cursor) -> tuple[str | None, dict[str, str]]:
     allowed: list[str | None] = [None, *format_names()]
     properties: dict[str, str] = {}
     if cursor.accept("ROW FORMAT SERDE"):
-        serde = cursor.string()
-        for text_format in (each for each in all_formats() if serde.text in each.text_serdes):
-            return text_format.name, _read_text_serde(cursor, text_format, place)
-        allowed = [*_formats_of_class(serde, "SerDe", lambda hive: [hive.serde])]
-        properties = read_properties(cursor) if cursor.accept("WITH SERDEPROPERTIES") else {}
+        formats, properties = read_serde(cursor)
+        allowed = [*formats]
     elif cursor.accept("ROW FORMAT"):
         allowed = [None, *filter(is_delimited, format_names())]
         properties = _read_delimiters(cursor)
-    format = _read_format(cursor) if cursor.accept("STORED AS") else allowed[0]
+    format = read_format(cursor) if cursor.accept("STORED AS") else allowed[0]
+    if format == HIVE_TEXT and allowed[0] and get_format(allowed[0]).text_serdes:
+        format = allowed[0]
     if format not in allowed:
         raise place.error(f"this ROW FORMAT does not go with {format} files")
     return format, properties
 
 
-def _read_text_serde(cursor: Cursor, format: Format, place: Name) -> dict[str, str]:
-    """What follows the name of a SerDe that reads text files in its own way."""
-    given = _read_pairs(cursor) if cursor.accept("WITH SERDEPROPERTIES") else {}
-    stored = _read_format(cursor) if cursor.accept("STORED AS") else HIVE_TEXT
-    if stored not in (HIVE_TEXT, format.name):
-        raise place.error(f"this ROW FORMAT does not go with {stored} files")
-    return _checked(format.from_serde_properties(given), place)
+def read_serde(cursor: Cursor) -> tuple[list[str], dict[str, str]]:
+    """The formats that a SerDe's class goes with, and the table properties that it amounts to."""
+    serde = cursor.string()
+    has_properties = cursor.accept("WITH SERDEPROPERTIES")
+    for format in all_formats():
+        if serde.text in format.text_serdes:  # It reads text files in its own way.
+            given = read_pairs(cursor) if has_properties else {}
+            return [format.name], _checked(format.from_serde_properties(given), serde)
+    formats = _formats_of_class(serde, "SerDe", lambda hive: [hive.serde])
+    return formats, read_properties(cursor) if has_properties else {}
 
 
 def _read_delimiters(cursor: Cursor) -> dict[str, str]:
@@ -73,7 +75,7 @@ def _read_delimiters(cursor: Cursor) -> dict[str, str]:
     return _checked(found, place)
 
 
-def _read_format(cursor: Cursor) -> str:
+def read_format(cursor: Cursor) -> str:
     if cursor.accept("INPUTFORMAT"):
         read = _formats_of_class(cursor.string(), "input format", lambda hive: [hive.input_format])
         cursor.expect("OUTPUTFORMAT")
@@ -100,7 +102,9 @@ def _formats_of_class(
     raise name.error(f"the {role} {name.text!r} is not supported; {hint}")
 
 
-def _read_pairs(cursor: Cursor) -> dict[str, str]:
+def read_pairs(cursor: Cursor) -> dict[str, str]:
+    """('key'='value', ...), less a metastore's own records."""
+
     def pair() -> tuple[str, str]:
         key = cursor.string().text
         cursor.expect("=")
@@ -110,9 +114,9 @@ def _read_pairs(cursor: Cursor) -> dict[str, str]:
 
 
 def read_properties(cursor: Cursor) -> dict[str, str]:
-    """('key'='value', ...), with names that no format knows refused."""
+    """A table's properties, with those that look like ours misspelt refused."""
     place = cursor.here()
-    found = _read_pairs(cursor)
+    found = read_pairs(cursor)
     if found.pop("transactional", "false").lower() != "false":
         raise place.error("transactional tables are not supported")
     return _checked(found, place)
@@ -128,7 +132,7 @@ def _checked(properties: dict[str, str], place: Name) -> dict[str, str]:
     if (fallback := properties.pop("serialization.format", "1")) != "1":
         properties.setdefault("field.delim", fallback)
     try:
-        check_properties({k: v for k, v in properties.items() if k != "EXTERNAL"})
+        check_declared(properties)
     except ColstoreError as error:
         raise place.error(str(error)) from None
     return properties

@@ -87,7 +87,7 @@ def test_another_engines_setting_is_accepted_with_one_notice(name):
 
 def test_a_setting_that_would_change_rows_is_not_ignored():
     with pytest.raises(QueryError, match="can only be"):
-        Settings().with_value("orc.force.positional.evolution", "true")
+        Settings().with_value("parquet.column.index.access", "true")
 
 
 def test_a_secret_is_not_shown():

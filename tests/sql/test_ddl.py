@@ -92,7 +92,6 @@ def test_reads_what_hive_shows():
         ("(abc int) clustered by (abd) into 2 buckets", "did you mean 'abc'"),
         ("(a int) clustered by (a) into 0 buckets", "at least one bucket"),
         ("(a int, b int) skewed by (a, b) on (1)", "needs 2 parts"),
-        ("(a int) skewed by (a) on (1) stored as directories", "STORED AS DIRECTORIES"),
         ("(a int) stored as avro", "STORED AS avro is not supported"),
         ("(a int) stored by 'handler'", "STORED BY is not supported"),
         ("(a int) row format serde 'org.example.Json'", "SerDe 'org.example.Json'"),

@@ -4,7 +4,7 @@ import pytest
 
 import colstore as cs
 from colstore.io import locate
-from colstore.sql import catalog
+from colstore.sql import warehouse
 from tests.io.test_stores import bucket, s3  # noqa: F401
 from tests.sql.harness import rows_of
 
@@ -36,7 +36,9 @@ def test_a_locations_keys_stay_in_the_session(uri, tmp_path, monkeypatch):
     assert "endpoint_override" in stored
     assert "dummy" not in stored
     opened = []
-    monkeypatch.setattr(catalog, "locate", lambda *given: opened.append(given[0]) or locate(*given))
+    monkeypatch.setattr(
+        warehouse, "locate", lambda *given: opened.append(given[0]) or locate(*given)
+    )
     assert rows_of(cs.connect(tmp_path).sql(f"{create}; select * from e").to_table()) == [(1,)]
     assert opened[-1] == uri("elsewhere")
 

@@ -12,7 +12,7 @@ from colstore.expr.pruning import equality_values
 from colstore.expr.tree import Expr
 from colstore.expr.walk import columns_of, conjuncts, to_sql
 from colstore.sql.bind.conditions import bind_filter
-from colstore.sql.parse import statements, syntax
+from colstore.sql.parse import commands, statements, syntax
 from colstore.sql.parse.script import split_statements
 from colstore.table.read.dataset import Dataset
 from colstore.table.read.scan import Scan
@@ -137,7 +137,7 @@ def _query(dataset: Dataset, text: str, others: Mapping[str, Any]) -> QueryWorkl
 def parse_query(text: str) -> syntax.Query | None:
     """The tree of `text`, if that is one query and nothing else."""
     match list(map(statements.read_command, split_statements(text))):
-        case [statements.Select(query)]:
+        case [commands.Select(query)]:
             return query
     return None
 

@@ -1,6 +1,5 @@
 """TABLESAMPLE: a filter or a limit over a table's rows."""
 
-import copy
 import math
 from dataclasses import replace
 
@@ -59,6 +58,4 @@ def _without_other_buckets(scan: Scan, sample: syntax.BucketSample) -> Scan:
     common = math.gcd(sample.buckets, dataset.definition.buckets or 1)
     wanted = (sample.number - 1) % common
     kept = [f for f in dataset.files if (dataset.index.bucket_of(f) or 0) % common == wanted]
-    part = copy.copy(dataset)
-    part.files = kept
-    return replace(scan, dataset=part)
+    return replace(scan, dataset=dataset.subset(kept))

@@ -11,7 +11,7 @@ from colstore.sql.parse.tokenizer import Token, tokenize
 
 T = TypeVar("T")
 
-NO_DATABASES = "databases are not supported: a warehouse holds only `default`"
+_AFTER_TYPE = (",", ")", "COMMENT", "FIRST", "AFTER", "CASCADE", "RESTRICT")
 
 
 class Cursor:
@@ -97,12 +97,9 @@ class Cursor:
         return self._take("a name", token.kind in ("word", "quoted_name") or token.text.isalnum())
 
     def table_name(self) -> Name:
+        """`table` or `database.table`."""
         name = self.name()
-        if not self.accept("."):
-            return name
-        if name.text.lower() != "default":
-            raise name.error(NO_DATABASES)
-        return self.name()
+        return Name(name.token, f"{name.text}.{self.name().text}") if self.accept(".") else name
 
     def string(self) -> Name:
         return self._take("a quoted string", self.token.kind == "string")
@@ -134,7 +131,7 @@ class Cursor:
     def type_text(self) -> Name:
         """A type as it is written, for `types.hive` to parse."""
         first, texts, depth = self.token, [], 0
-        while not self.at_end and (depth or self.word not in (",", ")", "COMMENT")):
+        while not self.at_end and (depth or self.word not in _AFTER_TYPE):
             depth += (self.word in ("(", "<")) - (self.word in (")", ">"))
             texts.append(self.advance().text)
         if not texts:

@@ -133,6 +133,8 @@ class QueryParser(ExpressionParser):
 
     def _select(self, source: Source | None = None) -> syntax.Select:
         token, source = self.token, source or self.from_clause()  # Hive takes FROM first too.
+        if not self.sees("SELECT") and self.sees_ahead("USING"):
+            raise self.error("MAP and REDUCE are forms of TRANSFORM, which is not supported")
         self.expect("SELECT")
         map_joined = self._hints()
         self.refuse("DISTINCT ON")

@@ -26,7 +26,8 @@ class Node:
         try:
             yield
         except QueryError as error:
-            error.args = self.error(str(error)).args
+            if not str(error).startswith("line "):  # Something nearer has been blamed.
+                error.args = self.error(str(error)).args
             raise
         except SchemaError as error:
             raise self.error(str(error)) from None

@@ -1,8 +1,9 @@
 """Table properties: the names that exist, and those that the table layer itself reads."""
 
+import re
 from collections.abc import Mapping
 
-from colstore.errors import UnsupportedError, suggestion
+from colstore.errors import UnsupportedError, is_near_miss, suggestion
 from colstore.formats.registry import all_formats, get_format
 from colstore.options import boolean, option
 
@@ -10,6 +11,13 @@ BUCKETING_VERSION = "bucketing_version"
 _TRANSACTIONAL = "transactional"
 _MALFORMED = "colstore.text.malformed"
 _OWN = frozenset({BUCKETING_VERSION, _TRANSACTIONAL, "comment"})
+# Properties, as `key=value`, with which Hive or Spark would read or write other rows than we do.
+_CHANGES_ROWS = re.compile(
+    r"(parquet\.column\.index\.access|immutable)=true"
+    r"|(avro\.schema\.\w+|storage_handler|textinputformat\.record\.delimiter)=.+"
+    r"|(table_type|spark\.sql\.sources\.provider)=(iceberg|delta|hudi)",
+    re.IGNORECASE | re.DOTALL,
+)
 
 
 def check_properties(properties: Mapping[str, object] | None) -> dict[str, str]:
@@ -31,6 +39,18 @@ def check_properties(properties: Mapping[str, object] | None) -> dict[str, str]:
     checked = {key: _as_text(value) for key, value in properties.items()}
     check_not_transactional(checked)
     return checked
+
+
+def check_declared(properties: Mapping[str, str]) -> None:
+    """A statement may give a table properties of its own, but not ours misspelt."""
+    known = sorted(_OWN.union(*(format.properties for format in all_formats())))
+    for key, value in properties.items():
+        if key in known:
+            continue
+        if key.startswith("colstore.") or any(is_near_miss(key, ours) for ours in known):
+            raise UnsupportedError(f"unknown property {key!r}; {suggestion(key, known)}")
+        if _CHANGES_ROWS.fullmatch(f"{key}={value}"):
+            raise UnsupportedError(f"the property {key!r} is not supported, and cannot be ignored")
 
 
 def _as_text(value: object) -> str:

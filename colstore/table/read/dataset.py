@@ -18,6 +18,7 @@ from colstore.io import Location, ScanStats, locate
 from colstore.table.metadata import buckets
 from colstore.table.metadata.definition import Definition
 from colstore.table.metadata.listing import DataFile, Listing, Sources, list_source, path_below
+from colstore.table.metadata.located import with_partitions
 from colstore.table.metadata.properties import check_not_transactional, check_properties
 from colstore.table.metadata.state import is_visible
 from colstore.table.read.file_index import FileIndex, PartitionKeys, partition_keys
@@ -262,14 +263,17 @@ def find_files(
     moves_rows: bool = False,
     inference: Inference = EVERY_ROW,
     filesystem: Any = None,
+    partitions: Mapping[str, Location | None] | None = None,
 ) -> tuple[Listing, ReadSettings, PartitionKeys]:
     """The files, how to open them, and the partition columns. No data file is opened.
 
     `definition` stands in for the stored one; `schema`, `format` and `properties` overrule either.
     With `plain_types`, columns come without Arrow's choices of layout, such as string views.
-    `ReadSettings` describes the rest.
+    `partitions` are those of `with_partitions`, and `ReadSettings` describes the rest.
     """
     listing = _list(source, filesystem, is_defined=definition is not None)
+    if partitions:
+        listing = with_partitions(listing, partitions)
     if definition and listing.definition and listing.definition.bucket_by:
         definition = replace(definition, bucketing_version=listing.definition.bucketing_version)
     defined = definition or listing.definition

@@ -1,8 +1,8 @@
-"""DROP TABLE's work on a folder: deleting a table that colstore made, or only forgetting one."""
+"""DROP, TRUNCATE and RENAME of a table that colstore made. Another's is only forgotten."""
 
 import os
 import posixpath
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import closing, suppress
 
 from colstore.errors import ColstoreError
@@ -13,14 +13,19 @@ from colstore.io import Location, Source, files
 from colstore.io.files import Entry
 from colstore.io.sink import write_bytes
 from colstore.table.metadata import buckets, file_names
-from colstore.table.metadata.definition import DEFINITION_NAME, EXTERNAL_MARK
+from colstore.table.metadata.definition import DEFINITION_NAME, EXTERNAL_MARK, Definition
 from colstore.table.metadata.state import (
     MARKER_PREFIX,
     RECORD_NAME,
+    STAGING_PREFIX,
+    Addition,
     State,
     is_visible,
     list_entries,
+    read_state,
+    visible_files,
 )
+from colstore.table.write import overwriting
 from colstore.table.write.commit import Change, Transaction
 
 
@@ -28,17 +33,113 @@ def drop_table(folder: Location) -> None:
     """Delete the files that colstore wrote, in one commit. Whatever else is there stays."""
     if _is_link(folder):
         return files.remove_file(folder)
+    drop_partitions(folder, None, None)
+    for entry in sorted(_unlinked(folder, list_entries(folder)), reverse=True):
+        if entry.is_folder and "=" in entry.path:
+            files.remove_if_empty(folder / entry.path)
+    forget_table(folder)
+
+
+def drop_partitions(
+    folder: Location, partitions: Collection[str] | None, table: Definition | None
+) -> None:
+    """Delete the files that colstore wrote in these partitions, or in all."""
+
+    def decide(state: State) -> Change:
+        entries = _unlinked(folder, list_entries(folder))
+        ours = [e.path for e in entries if _is_in(e, partitions) and _is_ours(folder, e, state)]
+        return _removing(ours, entries, state, table)
+
+    _commit(folder, decide)
+
+
+def truncate(folder: Location, table: Definition, partitions: set[str] | None) -> None:
+    """Remove the rows of these partitions, or of all, as an overwrite with no rows would."""
 
     def decide(state: State) -> Change:
         entries = list_entries(folder)
-        links = tuple(f"{e.path}/" for e in entries if e.is_folder and _is_link(folder / e.path))
-        ours = [
-            e.path for e in entries if _is_ours(folder, e, state) and not e.path.startswith(links)
-        ]
-        return Change(state.definition, [], ours, is_owned=True)
+        overwriting.check_only_table_data(folder, entries, state.definition, table)
+        removals = overwriting.files_to_remove(entries, partitions)
+        return _removing(removals + overwriting.summaries(entries), entries, state, table)
+
+    _commit(folder, decide)
+
+
+def _removing(
+    paths: list[str], entries: list[Entry], state: State, table: Definition | None
+) -> Change:
+    """With no files left, only a stored definition can say what the columns are."""
+    is_emptied = {entry.path for entry in visible_files(entries)} <= set(paths)
+    return Change(state.definition or (table if is_emptied else None), [], paths, is_owned=True)
+
+
+def move_partition(folder: Location, old: str, new: str) -> None:
+    """Give a partition's files another folder of the table, in one commit."""
+    with closing(Transaction(folder)) as transaction:
+        moved = _files_in(folder, [old])
+        added = _staged(transaction, folder, moved, lambda path: new + path.removeprefix(old))
+
+        def decide(state: State) -> Change:
+            _check_same(folder, moved, _files_in(folder, [old, new]))
+            return Change(state.definition, added, [entry.path for entry in moved], is_owned=True)
+
+        transaction.commit(decide)
+
+
+def move_table(folder: Location, target: Location) -> None:
+    """Rename a table's folder. A store cannot, so there the table is copied and then deleted."""
+    _commit(folder, lambda state: Change(state.definition, [], [], state.is_owned))
+    if files.list_prefixed(folder, STAGING_PREFIX):
+        raise ColstoreError(f"{folder}: another writer is at work in it; try again later")
+    if folder.is_local:
+        files.make_folders(target.parent)
+        return files.move(folder, target)
+    state, moved = read_state(folder), _files_in(folder, None)
+    with closing(Transaction(target)) as transaction:
+        added = _staged(transaction, folder, moved, lambda path: path)
+        transaction.commit(lambda _: Change(state.definition, added, [], is_owned=True))
+
+    def decide(_: State) -> Change:
+        _check_same(folder, moved, _files_in(folder, None))
+        return Change(state.definition, [], [entry.path for entry in moved], is_owned=True)
 
     _commit(folder, decide)
     forget_table(folder)
+
+
+def _files_in(folder: Location, partitions: Collection[str] | None) -> list[Entry]:
+    return sorted(e for e in visible_files(list_entries(folder)) if _is_in(e, partitions))
+
+
+def _is_in(entry: Entry, partitions: Collection[str] | None) -> bool:
+    return (
+        partitions is None or overwriting.partition_of(posixpath.dirname(entry.path)) in partitions
+    )
+
+
+def _staged(
+    transaction: Transaction, folder: Location, entries: list[Entry], place: Callable[[str], str]
+) -> list[Addition]:
+    """The files as additions at new paths. They stay where they are until the commit."""
+    additions = []
+    for number, entry in enumerate(entries):
+        source, staged = folder / entry.path, transaction.staging / f"_{number}"
+        with files.naming(source):
+            (os.link if folder.is_local else folder.filesystem.copy_file)(source.path, staged.path)
+        additions.append(
+            Addition(f"{staged.parent.name}/{staged.name}", place(entry.path), entry.size)
+        )
+    return additions
+
+
+def _check_same(folder: Location, before: list[Entry], now: list[Entry]) -> None:
+    if before != now:
+        raise ColstoreError(f"{folder}: another writer changed it meanwhile, so its files stay")
+
+
+def _unlinked(folder: Location, entries: list[Entry]) -> list[Entry]:
+    links = tuple(f"{e.path}/" for e in entries if e.is_folder and _is_link(folder / e.path))
+    return [entry for entry in entries if not entry.path.startswith(links)]
 
 
 def _is_link(location: Location) -> bool:

@@ -1,14 +1,22 @@
-"""LOAD DATA: files join a table as they are, in one commit, once their rows are checked."""
+"""LOAD DATA: files join a table as they are, in one commit, once their rows are checked.
 
+Hive trusts a loaded file to hold one bucket. Here each row is hashed to its own, as in Hive 3.
+"""
+
+from collections.abc import Iterator, Mapping
 from contextlib import closing
-from dataclasses import replace
+
+import pyarrow as pa
 
 from colstore.errors import SchemaError
 from colstore.formats.registry import is_delimited
 from colstore.io import Location, files
-from colstore.sql.catalog import Catalog, is_within
-from colstore.sql.parse.statements import Load
+from colstore.sql.catalog import Catalog
+from colstore.sql.destination import Destination
+from colstore.sql.parse.commands import Load
+from colstore.sql.partition_list import PartitionList
 from colstore.sql.partitions import static_values
+from colstore.sql.warehouse import is_within
 from colstore.table.metadata import table_logs
 from colstore.table.metadata.definition import Definition
 from colstore.table.metadata.listing import Listing, list_source
@@ -19,50 +27,73 @@ from colstore.table.schema.evolution import is_positional
 from colstore.table.tools.diff import diff_tables
 from colstore.table.write.job import TableWrite
 from colstore.table.write.spec import WriteSpec
-from colstore.threads import SERIAL
+from colstore.threads import SERIAL, Workers
 from colstore.types.timestamps import Timestamps
 
 _ANY_DATE = Timestamps("us")
 
 
-def load_files(load: Load, catalog: Catalog) -> None:
-    """With LOCAL the files are copied. Otherwise, as in Hive, they are moved."""
-    with load.table.blamed():
-        table = catalog.stored(load.table.text)
-    definition = replace(catalog.definition_of(load.table.text), location=None)
-    partition = static_values(load.table, load.partition, definition)
-    if len(partition) < len(definition.partition_by):
-        keys = ", ".join(f"{key}=..." for key in definition.partition_by)
+def load_files(load: Load, catalog: Catalog, properties: Mapping[str, str]) -> None:
+    """With LOCAL the files are copied. Otherwise, as in Hive, they are moved.
+
+    `properties` are the session's own for reading.
+    """
+    table = PartitionList(catalog, load.table)
+    partition = static_values(load.table, load.partition, table.definition)
+    if len(partition) < len(table.definition.partition_by):
+        keys = ", ".join(f"{key}=..." for key in table.definition.partition_by)
         raise load.table.error(f"LOAD DATA into this table needs PARTITION ({keys})")
-    if definition.bucket_by:
-        raise load.table.error("LOAD DATA cannot fill buckets; load another table, then INSERT")
+    into = Destination(table, partition, load.overwrite)
+    definition = into.definition
     listing = _list(load, catalog)
     sources = [file.location for file in listing.files if isinstance(file.location, Location)]
-    if not load.local and any(is_within(source, table.location) for source in sources):
+    if not load.local and any(is_within(source, into.location) for source in sources):
         raise load.path.error("these files are in the table already")
     for source in sources[:1] if not load.local else ():
         table_logs.check_ancestors(source)  # Moving a file away would break its own table.
 
-    mode = ("overwrite_partitions" if partition else "overwrite") if load.overwrite else "append"
-    spec = WriteSpec.for_table(definition, mode, static_partition=partition)
-    write = TableWrite(table.location, definition.schema, spec)
+    spec = WriteSpec.for_table(definition, into.mode, **into.options)
+    write = TableWrite(into.location, definition.schema, spec)
+    as_file = Definition(
+        definition.data_schema, definition.format, {**definition.properties, **properties}
+    )
     try:
-        staged = [write.task.copy(f"load{n}", s, partition) for n, s in enumerate(sources)]
+        staged = [
+            write.task.copy(f"load{n}", s, partition)
+            for n, s in enumerate(sources)
+            if not definition.bucket_by
+        ]
         for source in sources:
-            _check_rows(source, listing.definition, definition)
+            _check_rows(source, listing.definition, as_file)
+        if definition.bucket_by:
+            rows = _rows(
+                sources, as_file, [partition[key] for key in definition.partition_by], definition
+            )
+            staged = [write.task.write("load", rows, Workers())]
         write.commit(staged)
     except BaseException:
         write.abort()
         raise
+    into.after_commit()
     for source in () if load.local else sources:
         files.remove_file(source)
         files.remove_file(source.parent / sidecar_name(source.name))
 
 
+def _rows(
+    sources: list[Location], as_file: Definition, partition: list[pa.Scalar], table: Definition
+) -> Iterator[pa.Table]:
+    """The files' rows, with the partition's values."""
+    with Scan(open_dataset(sources, definition=as_file)) as scan:
+        for rows in scan.tables():
+            values = [pa.repeat(value, len(rows)) for value in partition]
+            yield pa.table([*rows.columns, *values], table.schema.names)
+
+
 def _list(load: Load, catalog: Catalog) -> Listing:
     if not load.path.text:
         raise load.path.error("the path is empty")
-    listing = list_source(catalog.locate(load.path.text, local=load.local))
+    listing = list_source(catalog.warehouse.locate(load.path.text, local=load.local))
     if not listing.files:
         raise load.path.error("there are no files to load here")
     if any("=" in file.folder for file in listing.files):
@@ -75,7 +106,6 @@ def _check_rows(file: Location, own: Definition | None, table: Definition) -> No
 
     `own` is the definition of the folder that the file is in.
     """
-    table = Definition(table.data_schema, table.format, table.properties)
     as_loaded = Scan(open_dataset(file, definition=table, timestamps=_ANY_DATE))
     if not as_loaded.dataset.stored_bytes:
         return

@@ -1,0 +1,268 @@
+"""ALTER TABLE on columns, properties, format and layout.
+
+A table has one definition for all of its files, and its old rows must read as they did. Where they
+would not, a managed table is rewritten in one commit, and an external one's change is refused.
+"""
+
+from collections.abc import Callable, Mapping
+from contextlib import closing
+from dataclasses import replace
+from typing import NamedTuple, TypeAlias, assert_never
+
+import pyarrow as pa
+
+from colstore.errors import ColstoreError, QueryError, SchemaError, located
+from colstore.formats.registry import get_format, is_columnar, is_delimited, is_text
+from colstore.plan.settings import Settings
+from colstore.sql.catalog import Catalog, StoredTable
+from colstore.sql.changes.tables import declared_definition
+from colstore.sql.ddl import COMMENT_KEY, Buckets, Skew, comment_of, data_column
+from colstore.sql.output import check_writable, reading_properties
+from colstore.sql.parse import commands
+from colstore.sql.records import write_view
+from colstore.table.metadata.buckets import hashing
+from colstore.table.metadata.definition import Definition
+from colstore.table.metadata.state import State, read_state
+from colstore.table.read.dataset import Dataset
+from colstore.table.read.scan import Scan
+from colstore.table.write.commit import Change, Transaction
+from colstore.table.write.conventions import conventions_of
+from colstore.types.hive import type_name
+from colstore.types.timestamps import Timestamps
+
+Rewriter: TypeAlias = Callable[[Definition, Mapping[str, str]], object]
+"""Overwrites the table with its own rows, given an `Altered`."""
+
+_ANY_DATE = Timestamps("us")
+
+
+class Altered(NamedTuple):
+    definition: Definition
+    sources: dict[str, str]
+    """For each column that has old values, the column that holds them."""
+
+
+def alter(command: commands.Alter, catalog: Catalog, settings: Settings, rewrite: Rewriter) -> None:
+    name, change = command.table.text, command.change
+    with command.table.blamed():
+        view = catalog.view(name)
+        is_for_view = view and isinstance(change, commands.SetStorage | commands.UnsetProperties)
+        table = None if is_for_view else catalog.stored(name)
+        old = declared_definition(table) if table else catalog.definition_of(name)
+    with command.table.blamed():
+        new, sources = _altered(old, change)
+    if table is None:
+        assert view is not None
+        return write_view(catalog.folder(name), replace(view, properties=new.properties))
+    state = read_state(table.folder)
+    with command.table.blamed():
+        new, external = _without_switches(new, table)
+        if not external:
+            with located(name):
+                check_writable(new)
+        with closing(catalog.open_stored(table, timestamps=_ANY_DATE)) as dataset:
+            has_files = bool(dataset.files)
+            if has_files and (external or any(catalog.recorded(table.folder).values())):
+                _check_needs_no_rewrite(dataset, old, Altered(new, sources))
+            elif has_files and _needs_rewrite(old, Altered(new, sources)):
+                table.check_is_ours("rewrite")
+                rewrite(new, sources)
+                return
+        if has_files:
+            _check_reads(table, old, Altered(new, sources), catalog, settings)
+    if external and not table.is_external:
+        return catalog.declare(table, new, external=True)
+    _store(table, new, state)
+
+
+def _altered(old: Definition, change: commands.Alteration) -> Altered:
+    same = {name: name for name in old.data_schema.names}
+    match change:
+        case commands.AddColumns(columns, replaces=False):
+            return _with_columns(old, [*old.data_schema, *columns], same)
+        case commands.AddColumns(columns):
+            by_name = {name.lower(): name for name in same}
+            sources = {
+                c.name: by_name[c.name.lower()] for c in columns if c.name.lower() in by_name
+            }
+            if is_delimited(old.format):  # Text has no names, so its fields go by their places.
+                sources = dict(zip((column.name for column in columns), same, strict=False))
+            return _with_columns(old, list(columns), sources)
+        case commands.ChangeColumn():
+            return _with_changed_column(old, change)
+        case commands.SetStorage(formats, properties):
+            format = old.format if old.format in formats or not formats else formats[0]
+            return Altered(
+                replace(old, format=format, properties={**old.properties, **properties}), same
+            )
+        case commands.UnsetProperties(keys, if_exists):
+            for key in () if if_exists else keys:
+                if key.text not in old.properties:
+                    raise key.error(f"there is no property {key.text!r}")
+            gone = {key.text for key in keys}
+            kept = {key: value for key, value in old.properties.items() if key not in gone}
+            return Altered(replace(old, properties=kept), same)
+        case commands.NotSorted():
+            return Altered(replace(old, sort_by=()), same)
+        case Buckets() | Skew():
+            return Altered(change.applied(old), same)
+    assert_never(change)
+
+
+def _with_changed_column(old: Definition, change: commands.ChangeColumn) -> Altered:
+    name, new = data_column(change.old, old), change.new
+    place = old.data_schema.names.index(name)
+    if not comment_of(new) and (comment := comment_of(old.schema.field(name))):
+        new = new.with_metadata({**(new.metadata or {}), COMMENT_KEY: comment})
+    fields = [field for field in old.data_schema if field.name != name]
+    sources = {field.name: field.name for field in fields} | {new.name: name}
+    if change.after and (after := data_column(change.after, old)) != name:
+        place = [field.name for field in fields].index(after) + 1
+    fields.insert(0 if change.is_first else place, new)
+    return _with_columns(old, fields, sources)
+
+
+def _with_columns(old: Definition, fields: list[pa.Field], sources: dict[str, str]) -> Altered:
+    """Keys of buckets, order and skew follow their columns."""
+    fields = [*fields, *map(old.schema.field, old.partition_by)]
+    names = [field.name.lower() for field in fields]
+    if repeated := next((name for name in names if names.count(name) > 1), None):
+        raise QueryError(f"there would be two columns named {repeated!r}")
+    renamed = {source: name for name, source in sources.items()}
+    for key in (*old.bucket_by, *old.skewed_by, *dict(old.sort_by)):
+        if key not in renamed:
+            raise QueryError(
+                f"the table is clustered, sorted or skewed by {key!r}, so that must stay"
+            )
+    new = replace(
+        old,
+        schema=pa.schema(fields, old.schema.metadata),
+        bucket_by=tuple(renamed[key] for key in old.bucket_by),
+        sort_by=tuple((renamed[key], descending) for key, descending in old.sort_by),
+        skewed_by=tuple(renamed[key] for key in old.skewed_by),
+    )
+    return Altered(new, sources)
+
+
+def _without_switches(new: Definition, table: StoredTable) -> tuple[Definition, bool]:
+    """Take out the properties that are parts of the definition. Says if the table is external."""
+    properties = dict(new.properties)
+    external = properties.pop("EXTERNAL", str(table.is_external)).lower() == "true"
+    if table.is_external and not external:
+        raise QueryError("an external table stays one, since its files may be another tool's")
+    if (version := properties.pop("bucketing_version", str(new.bucketing_version))) not in (
+        "1",
+        "2",
+    ):
+        raise QueryError(f"bucketing_version is 1 or 2, not {version!r}")
+    return replace(new, properties=properties, bucketing_version=int(version)), external
+
+
+def _retyped(old: Definition, altered: Altered) -> list[str]:
+    def kind(table: Definition, name: str) -> str:
+        return type_name(table.schema.field(name))
+
+    pairs = altered.sources.items()
+    return [name for name, source in pairs if kind(altered.definition, name) != kind(old, source)]
+
+
+def _renamed(altered: Altered) -> list[str]:
+    """The old names."""
+    return [source for name, source in altered.sources.items() if name.lower() != source.lower()]
+
+
+def _respelled(old: Definition, new: Definition) -> set[str]:
+    """The changed properties that say how a file without a footer is read."""
+    if new.format is None or is_columnar(new.format):
+        return set()
+    known = get_format(new.format).properties
+    return {key for key in known if old.properties.get(key) != new.properties.get(key)}
+
+
+def _moves_rows(old: Definition, altered: Altered) -> bool:
+    """Whether the files' buckets or order are not what the new definition says."""
+    new, sources = altered
+    keys = [sources.get(key) for key in new.bucket_by]
+    order = tuple((sources.get(key), descending) for key, descending in new.sort_by)
+    is_alike = keys == list(old.bucket_by) and hashing(new)[1:] == hashing(old)[1:]
+    is_retyped = bool(set(new.bucket_by) & set(_retyped(old, altered)))
+    return not is_alike or is_retyped or order != old.sort_by[: len(order)]
+
+
+def _needs_rewrite(old: Definition, altered: Altered) -> bool:
+    """Whether a managed table's files would be misread.
+
+    Hive keeps each partition's own types and properties, but reads the text of a table with no
+    partitions under the new ones, which is how a mistaken declaration is put right.
+    """
+    new, sources = altered
+    if new.format != old.format or _moves_rows(old, altered):
+        return True
+    retyped, respelled = _retyped(old, altered), _respelled(old, new)
+    if is_columnar(new.format):
+        return bool(retyped or _renamed(altered))
+    in_order = [sources.get(name) for name in new.data_schema.names]
+    if in_order[: len(old.data_schema)] != old.data_schema.names:
+        return True
+    if _renamed(altered) and not is_delimited(new.format):
+        return True
+    return bool(retyped or respelled) if new.partition_by else any(".delim" in k for k in respelled)
+
+
+def _check_needs_no_rewrite(dataset: Dataset, old: Definition, altered: Altered) -> None:
+    """For files that are not ours to rewrite, whose declaration can only be put right."""
+    advice = "its files are not colstore's to rewrite; INSERT the rows into a new table"
+    if altered.definition.bucket_by and _moves_rows(old, altered):
+        raise QueryError(f"the rows would be in the wrong buckets or order, and {advice}")
+    found, format = conventions_of(dataset.files), altered.definition.format
+    is_either_text = is_text(found.format) and is_text(format)
+    if format != old.format and found.format not in (None, format) and not is_either_text:
+        raise QueryError(f"it holds {found.format} files, and {advice}")
+    held = {name.lower() for name in found.schema.names}
+    if lost := [name for name in _renamed(altered) if name.lower() in held]:
+        raise QueryError(
+            f"the files call the column {lost[0]!r}, so it would read as NULL; {advice}"
+        )
+
+
+def _check_reads(
+    table: StoredTable, old: Definition, altered: Altered, catalog: Catalog, settings: Settings
+) -> None:
+    """Read the columns that the change bears on, under the new definition."""
+    new, sources = altered
+    names = new.data_schema.names
+    is_appended = [sources.get(name) for name in names][
+        : len(old.data_schema)
+    ] == old.data_schema.names
+    if (
+        new.format == old.format
+        and not _respelled(old, new)
+        and (is_appended or is_columnar(new.format))
+    ):
+        names = _retyped(old, altered)
+    options = {
+        "definition": new,
+        "properties": reading_properties(settings),
+        "timestamps": _ANY_DATE,
+    }
+    try:
+        if names:
+            with Scan(catalog.open_stored(table, **options), names) as scan:
+                for _ in scan.tables():
+                    pass
+    except ColstoreError as error:
+        raise SchemaError(
+            f"the table's files would not read, so nothing was changed: {error}"
+        ) from None
+
+
+def _store(table: StoredTable, new: Definition, checked: State) -> None:
+    def decide(state: State) -> Change:
+        if state.commit != checked.commit or state.definition != table.definition:
+            raise ColstoreError(
+                f"{table.folder}: another writer changed it meanwhile; run it again"
+            )
+        return Change(new, [], [], state.is_owned)
+
+    with closing(Transaction(table.folder)) as transaction:
+        transaction.commit(decide)

@@ -1,0 +1,212 @@
+"""Statements on partitions: ADD, DROP, RENAME, SET LOCATION, MSCK REPAIR, TRUNCATE, CONCATENATE.
+
+A folder is a partition as soon as it is there. Only the exceptions are recorded: a partition whose
+files are somewhere else, and one that was dropped while its files stay.
+"""
+
+import posixpath
+from contextlib import closing
+from dataclasses import replace
+
+from colstore.errors import QueryError
+from colstore.io import Location, files
+from colstore.sql.catalog import Catalog, holds_files
+from colstore.sql.changes.tables import declared_definition
+from colstore.sql.parse import commands
+from colstore.sql.parse.syntax import Name
+from colstore.sql.partition_list import PartitionList
+from colstore.sql.partitions import find_column
+from colstore.sql.records import changing_partition_records, read_partition_records
+from colstore.sql.warehouse import is_within
+from colstore.table.metadata import table_logs
+from colstore.table.metadata.located import partition_above
+from colstore.table.read.restart import with_timestamp_restart
+from colstore.table.tools.convert import convert
+from colstore.table.write import drop
+from colstore.table.write.spec import WriteSpec
+from colstore.threads import Workers
+from colstore.types.timestamps import Timestamps
+
+
+def add_partitions(command: commands.AddPartitions, catalog: Catalog) -> None:
+    """A partition with files that another tool wrote is already there, and is not an error."""
+    table = PartitionList(catalog, command.table)
+    added: dict[str, str | None] = {}
+    for spec, path in command.partitions:
+        folder = table.named(spec)
+        folder = next(iter(table.same_as(folder, [*table.folders, *table.recorded])), folder)
+        place = _place(path, table, folder, catalog) if path else None
+        is_there = folder in table.folders and (
+            folder in table.recorded or not table.table.is_external
+        )
+        if is_there or folder in added:
+            if not command.if_not_exists:
+                raise spec[0][0].error(f"the partition {folder} already exists")
+        else:
+            added[folder] = place
+    _record(table, added, catalog)
+
+
+def set_partition_location(command: commands.SetLocation, catalog: Catalog) -> None:
+    table = PartitionList(catalog, command.table)
+    folder = _one(table, command.partition)
+    _record(table, {folder: _place(command.path, table, folder, catalog)}, catalog)
+
+
+def _one(table: PartitionList, spec: commands.PartitionSpec) -> str:
+    if len(found := table.same_as(table.named(spec), table.folders)) != 1:
+        problem = f"is in several folders: {', '.join(found)}" if found else "does not exist"
+        raise spec[0][0].error(f"this partition {problem}")
+    return found[0]
+
+
+def _place(path: Name, table: PartitionList, folder: str, catalog: Catalog) -> str | None:
+    """A partition's LOCATION as it is recorded, or None if that is its own folder."""
+    if not (text := path.text):
+        raise path.error("LOCATION is empty")
+    own = table.table.location / folder
+    if "://" not in text and not text.startswith("/"):  # As in Hive, it is below the table's.
+        text = _text_of(table.table.location / posixpath.normpath(text))
+    location = catalog.warehouse.locate(text)
+    if is_within(location, own) and is_within(own, location):
+        return None
+    if files.kind_of(location) == "file" or is_within(table.table.location, location):
+        raise path.error("a partition's LOCATION is a folder, and not one that holds the table")
+    table_logs.check_ancestors(location)
+    return catalog.warehouse.to_store(text)
+
+
+def _text_of(location: Location) -> str:
+    return location.path if location.is_local else str(location)
+
+
+def _record(table: PartitionList, places: dict[str, str | None], catalog: Catalog) -> None:
+    """Make each partition exist, at a LOCATION or, for None, in its own folder."""
+    if any(places.values()) or table.recorded.keys() & places.keys():
+        with table.name.blamed():
+            declared_definition(table.table)
+        with changing_partition_records(table.table.folder) as records:
+            for folder, place in places.items():
+                records.pop(folder, None)
+                records.update({folder: place} if place else {})
+    for folder, place in places.items():
+        if place is None and not files.kind_of(table.table.location / folder):
+            files.make_folders(table.table.location / folder)
+
+
+def drop_partitions(
+    command: commands.DropPartitions, catalog: Catalog, may_be_missing: bool
+) -> None:
+    table = PartitionList(catalog, command.table)
+    table.check_is_partitioned()
+    dropped: set[str] = set()
+    for tests in command.partitions:
+        if not (found := table.passing(tests)) and not (command.if_exists or may_be_missing):
+            raise tests[0].column.error(f"the table {table.name.text!r} has no such partition")
+        dropped.update(found)
+    stored, own = table.table, dropped - table.recorded.keys()
+    if own and not stored.is_external:
+        with table.name.blamed():
+            stored.check_is_ours("delete from")
+            catalog.check_unshared(stored, *(stored.folder / folder for folder in own))
+        drop.drop_partitions(stored.folder, own, table.definition)
+        _remove_folders(stored.folder, own)
+    _forget(table, dropped)
+
+
+def _remove_folders(root: Location, partitions: set[str]) -> None:
+    for folder in partitions:
+        while folder:
+            files.remove_if_empty(root / folder)
+            folder = posixpath.dirname(folder)
+
+
+def _forget(table: PartitionList, partitions: set[str]) -> None:
+    """Hide these partitions, if their folders are still there."""
+    left = {folder for folder in partitions if files.kind_of(table.table.location / folder)}
+    if table.table.is_declared and (left or partitions & table.recorded.keys()):
+        with changing_partition_records(table.table.folder) as records:
+            for folder in partitions:
+                records.pop(folder, None)
+            records.update(dict.fromkeys(left))
+
+
+def rename_partition(command: commands.RenamePartition, catalog: Catalog) -> None:
+    """A managed table's files move. Any others stay, and their folder becomes the LOCATION."""
+    table = PartitionList(catalog, command.table)
+    old, new, stored = _one(table, command.old), table.named(command.new), table.table
+    if table.same_as(new, table.folders) or holds_files(stored.location / new):
+        raise command.new[0][0].error(f"the partition {new} already exists")
+    if table.definition.stored_keys:
+        raise table.name.error("its files hold the partition's values too; use INSERT and DROP")
+    if stored.is_external or old in table.recorded:
+        place = read_partition_records(stored.folder).get(old) or _text_of(stored.location / old)
+        _record(table, {new: place}, catalog)
+    else:
+        with table.name.blamed():
+            stored.check_is_ours("move")
+            catalog.check_unshared(stored, stored.folder / old)
+        drop.move_partition(stored.folder, old, new)
+        _remove_folders(stored.folder, {old})
+        _record(table, {new: None}, catalog)
+    _forget(table, {old})
+
+
+def repair(command: commands.Repair, catalog: Catalog) -> None:
+    """New folders are seen anyway, so this only brings back those that were dropped."""
+    table = PartitionList(catalog, command.table)
+    if not all(table.recorded.values()):
+        with changing_partition_records(table.table.folder) as records:
+            for folder in [folder for folder, place in records.items() if place is None]:
+                del records[folder]
+
+
+def truncate(command: commands.Truncate, catalog: Catalog) -> None:
+    table = PartitionList(catalog, command.table)
+    stored, folders = table.table, table.existing(command.partition)
+    with table.name.blamed():
+        stored.check_is_ours("delete")
+        _check_in_own_folders(table, folders)
+    drop.truncate(
+        stored.folder, table.definition, set(folders) if table.definition.partition_by else None
+    )
+    for folder in folders if stored.is_declared else ():  # The partitions stay, with no rows.
+        files.make_folders(stored.folder / folder)
+
+
+def _check_in_own_folders(table: PartitionList, folders: list[str]) -> None:
+    if located := [folder for folder in folders if folder in table.recorded]:
+        raise QueryError(
+            f"the partition {located[0]} has a LOCATION of its own; use INSERT OVERWRITE"
+        )
+
+
+def concatenate(command: commands.Concatenate, catalog: Catalog) -> None:
+    """Compact each partition in place, under the rules of `convert`."""
+    table = PartitionList(catalog, command.table)
+    stored, folders = table.table, table.existing(command.partition)
+    depth, wanted = len(table.definition.partition_by), set(folders)
+    with table.name.blamed():
+        _check_in_own_folders(table, folders)
+    spec = WriteSpec(mode="overwrite_partitions" if depth else "overwrite")
+    if stored.is_declared and not stored.is_external:
+        spec = replace(spec, definition=table.definition)
+
+    def attempt(timestamps: Timestamps) -> None:
+        with closing(catalog.open_stored(stored, timestamps=timestamps)) as whole:
+            chosen = [
+                f for f in whole.files if not depth or partition_above(f.folder, depth) in wanted
+            ]
+            if len(chosen) > len({file.folder for file in chosen}):
+                convert(whole.subset(chosen), None, None, stored.location, spec, Workers())
+
+    with_timestamp_restart(attempt)
+
+
+def analyze(command: commands.Analyze, catalog: Catalog) -> str:
+    """Check the names, and give the notice that there is nothing to compute."""
+    table = PartitionList(catalog, command.table)
+    table.existing(command.partition)
+    for column in command.columns:
+        find_column(column, table.definition.schema.names, "column")
+    return "ANALYZE has no effect: statistics come from the files, so they are never out of date"

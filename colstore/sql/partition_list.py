@@ -1,0 +1,129 @@
+"""A table's partitions as Hive's metastore would list them: its folders, and what was recorded."""
+
+import posixpath
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+
+import pyarrow as pa
+
+from colstore.arrow.vectors import mask_of
+from colstore.expr.evaluate import matches
+from colstore.expr.functions import call
+from colstore.expr.tree import Column, Expr
+from colstore.expr.walk import conjoin
+from colstore.io import Location, files
+from colstore.sql.bind.building import bind_constant
+from colstore.sql.catalog import Catalog
+from colstore.sql.parse import syntax
+from colstore.sql.parse.commands import PartitionSpec, PartitionTest
+from colstore.sql.parse.syntax import Name
+from colstore.sql.partitions import find_column, static_values
+from colstore.table.metadata.located import partition_above
+from colstore.table.metadata.partitions import (
+    NULL_PARTITION,
+    folder_names,
+    parse_folder,
+    parse_values,
+    respell,
+)
+from colstore.table.metadata.state import is_visible, list_entries
+from colstore.types.storage import plain_field
+
+
+class PartitionList:
+    """A partition is named by its folder's path below the table, such as `year=2024/shop=a`."""
+
+    def __init__(self, catalog: Catalog, name: Name) -> None:
+        self.name = name
+        with name.blamed():
+            self.table = catalog.stored(name.text)
+            self.definition = catalog.definition_of(name.text)
+        self.recorded = catalog.recorded(self.table.folder)
+        self._keys = [
+            plain_field(self.definition.schema.field(k)) for k in self.definition.partition_by
+        ]
+
+    def check_is_partitioned(self) -> None:
+        if not self._keys:
+            raise self.name.error(f"the table {self.name.text!r} has no partitions")
+
+    @cached_property
+    def folders(self) -> list[str]:
+        """Every partition, in order, even one with no files."""
+        root, found = self.table.location, set()
+        for entry in list_entries(root) if files.kind_of(root) else ():
+            if is_visible(posixpath.basename(entry.path), entry.is_folder):
+                folder = entry.path if entry.is_folder else posixpath.dirname(entry.path)
+                found.add(partition_above(folder, len(self._keys)))
+        located = (folder for folder, place in self.recorded.items() if place)
+        return sorted({*filter(None, found - self.recorded.keys()), *located})
+
+    def location_of(self, folder: str) -> Location:
+        return self.recorded.get(folder) or self.table.location / folder
+
+    def folder_for(self, values: Mapping[str, pa.Scalar]) -> str:
+        """The folder that we would give a partition."""
+        return "/".join(folder_names(key, pa.repeat(values[key.name], 1))[0] for key in self._keys)
+
+    def named(self, spec: PartitionSpec) -> str:
+        """The folder for a clause that gives every partition column a value."""
+        self.check_is_partitioned()
+        values = static_values(self.name, spec, self.definition)
+        if len(values) < len(self._keys):
+            keys = ", ".join(f"{key.name}=..." for key in self._keys)
+            raise self.name.error(f"this needs PARTITION ({keys})")
+        return self.folder_for(values)
+
+    def same_as(self, folder: str, among: Iterable[str]) -> list[str]:
+        """The folders with the same values, which another writer may have spelled otherwise."""
+        among = list(among)
+        spelled = (respell(key, self._texts(key, [folder, *among])) for key in self._keys)
+        wanted, *others = zip(*spelled, strict=True)
+        return [each for each, values in zip(among, others, strict=True) if values == wanted]
+
+    def matching(self, spec: PartitionSpec) -> list[str]:
+        """The partitions that have the clause's values. It may leave some columns out."""
+        for column, _ in spec:
+            self._key(column)
+        return self.passing([PartitionTest(name, "=", node) for name, node in spec if node])
+
+    def existing(self, spec: PartitionSpec) -> list[str]:
+        """The same, or an error if the clause has values and there are none."""
+        if not (found := self.matching(spec)) and any(node for _, node in spec):
+            raise spec[0][0].error(f"the table {self.name.text!r} has no such partition")
+        return found
+
+    def passing(self, tests: Sequence[PartitionTest]) -> list[str]:
+        columns: list[pa.Array] = []
+        conditions: list[Expr] = []
+        for number, (name, operator, node) in enumerate(tests):
+            key, value = self._key(name), bind_constant(node)
+            if key.name in self.definition.guessed_keys and pa.types.is_string(value.type):
+                key = key.with_type(pa.string())  # With no declared type, '07' is not 7.
+            columns.append(parse_values(key, self._texts(key, self.folders)))
+            column = Column(str(number), key.type)
+            with node.blamed():
+                conditions.append(_test(column, operator, node, value))
+        if (condition := conjoin(conditions)) is None or not self.folders:
+            return self.folders
+        passed = mask_of(matches(condition, pa.table(columns, list(map(str, range(len(tests)))))))
+        return [folder for folder, passes in zip(self.folders, passed, strict=True) if passes]
+
+    def _key(self, name: Name) -> pa.Field:
+        known = [key.name for key in self._keys]
+        return self._keys[known.index(find_column(name, known, "partition column"))]
+
+    @staticmethod
+    def _texts(key: pa.Field, folders: Sequence[str]) -> list[str | None]:
+        parsed = ({n.lower(): text for n, text in parse_folder(f).items()} for f in folders)
+        return [values.get(key.name.lower()) for values in parsed]
+
+
+def _test(column: Column, operator: str, node: syntax.Expression, value: Expr) -> Expr:
+    if (
+        isinstance(node, syntax.Constant)
+        and node.text == NULL_PARTITION
+        and operator in ("=", "!=")
+    ):
+        return call("isnull" if operator == "=" else "isnotnull", column)
+    return call(operator, column, value)

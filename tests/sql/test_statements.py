@@ -1,0 +1,274 @@
+"""Databases, views, temporary tables, ALTER TABLE and the statements on partitions."""
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+import colstore as cs
+from colstore.errors import QueryError
+from tests.sql.harness import rows_of
+
+
+def select(session, query):
+    return sorted(rows_of(session.sql(query).to_table()), key=repr)
+
+
+def first(session, query):
+    return [row[0] for row in select(session, query)]
+
+
+def contents(folder):
+    return {str(p.relative_to(folder)): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
+
+
+def put(path, **columns):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    pq.write_table(pa.table(columns), path)
+
+
+@pytest.fixture
+def logs(session, tmp_path):
+    """Another tool's folder, declared as `e`."""
+    for day in 1, 2:
+        put(tmp_path / f"logs/day={day}/a.parquet", id=[day * 10], name=["x"])
+    session.sql(
+        "create external table e (id bigint, name string) partitioned by (day int) "
+        f"stored as parquet location '{tmp_path}/logs'"
+    )
+    return tmp_path / "logs"
+
+
+@pytest.fixture(params=["textfile", "orc", "parquet"])
+def managed(request, session):
+    session.sql(f"""
+        create table t (id int, name string) partitioned by (day int) stored as {request.param};
+        insert into t values (1, 'a', 1), (2, 'b', 2)""")
+
+
+def test_a_database_is_a_folder(session, warehouse):
+    session.sql("create database ods; use ods; create table t as select 1 n; use default")
+    assert cs.read_table(warehouse / "ods.db/t")["n"].to_pylist() == [1]
+    later = cs.connect(warehouse)
+    assert first(later, "select t.n from ods.t") == first(later, "select n from `ods.t`") == [1]
+    assert first(later, "show databases") == ["default", "ods"]
+    assert first(later, "show tables") == []
+    with pytest.raises(QueryError, match="CASCADE"):
+        later.sql("drop database ods")
+    later.sql("drop database ods cascade; drop database ods; drop table ods.t")
+    assert list(warehouse.iterdir()) == []
+
+
+def test_cascade_deletes_nothing_if_a_table_is_not_ours(session, warehouse):
+    put(warehouse / "ods.db/theirs/a.parquet", id=[1])
+    session.sql("create table ods.ours as select * from ods.theirs")
+    before = contents(warehouse)
+    with pytest.raises(QueryError, match="did not make"):
+        session.sql("drop database ods cascade")
+    assert contents(warehouse) == before
+
+
+def test_a_database_with_a_location(session, tmp_path):
+    session.sql(f"create database d location '{tmp_path}/d'; create table d.t as select 1 n")
+    assert cs.read_table(tmp_path / "d/t").num_rows == 1
+
+
+def test_a_schema_may_name_a_database_and_have_properties_of_its_own(tmp_path):
+    put(tmp_path / "t/a.parquet", id=[1])
+    schema = "CREATE TABLE ods.t (id bigint) STORED AS PARQUET TBLPROPERTIES ('typeOfData'='file')"
+    assert cs.read_table(tmp_path / "t", schema=schema)["id"].to_pylist() == [1]
+
+
+def test_a_table_keeps_its_own_properties(session, warehouse):
+    session.sql("create table t (n int) stored as orc tblproperties ('owner'='me')")
+    session.sql("insert into t values (1); insert overwrite table t values (2)")
+    cs.write_table(pa.table({"n": pa.array([3], pa.int32())}), warehouse / "t", mode="append")
+    assert select(session, "show tblproperties t") == [("owner", "me")]
+    for misspelt in "'orc.compres'='zlib'", "'table_type'='ICEBERG'":
+        with pytest.raises(QueryError, match="property"):
+            session.sql(f"alter table t set tblproperties ({misspelt})")
+
+
+def test_a_view_keeps_its_database_and_its_columns(session, warehouse):
+    session.sql("""
+        create database d; use d; create table t as select 1 a;
+        create view default.v (x) as select * from t;
+        alter table t add columns (b int); use default; create table t as select 2 a""")
+    assert cs.connect(warehouse).sql("select * from v").to_table().to_pylist() == [{"x": 1}]
+    session.sql("create view w as select * from v")
+    with pytest.raises(QueryError, match="itself"):
+        session.sql("alter view v as select * from w")
+    with pytest.raises(QueryError, match="DROP VIEW"):
+        session.sql("drop table v")
+    with pytest.raises(QueryError, match="is a view"):
+        session.sql("insert into v values (1)")
+    session.sql("drop table d.t")
+    with pytest.raises(QueryError, match=r"in the view 'v'.*unknown table"):
+        session.sql("select * from v")
+
+
+def test_a_temporary_table_hides_another_and_ends_with_the_session(session, warehouse):
+    session.sql("create table t as select 1 n; create temporary table t as select 2 n")
+    session.sql("insert into t values (3)")
+    assert first(session, "select * from t") == [2, 3]
+    assert first(cs.connect(warehouse), "select * from t") == [1]
+    with pytest.raises(QueryError, match="temporary"):
+        session.sql("create view v as select * from t")
+    session.close()
+    assert first(session, "select * from t") == [1]
+
+
+def test_an_external_tables_partitions_change_and_its_files_do_not(session, logs, tmp_path):
+    put(tmp_path / "late/a.parquet", id=[30], name=["y"])
+    before = contents(logs)
+    session.sql(f"""
+        alter table e add partition (day=3) location '{tmp_path}/late';
+        alter table e drop partition (day < 2);
+        alter table e partition (day=2) rename to partition (day=5);
+        alter table e rename to f""")
+    assert first(session, "show partitions f") == ["day=3", "day=5"]
+    assert select(session, "select day, id from f") == [(3, 30), (5, 20)]
+    session.sql("alter table f drop partition (day=5); msck repair table f")
+    assert first(session, "select day from f") == [1, 2, 3]
+    session.sql("drop table f")
+    assert contents(logs) == before
+
+
+def test_writes_reach_a_partitions_location(session, logs, tmp_path):
+    session.sql(f"alter table e add partition (day=3) location '{tmp_path}/late'")
+    session.sql("insert into e partition (day=3) values (7, 'z')")
+    assert pq.read_table(tmp_path / "late")["id"].to_pylist() == [7]
+    with pytest.raises(QueryError, match="LOCATION of its own"):
+        session.sql("insert into e values (8, 'z', 3), (9, 'z', 1)")
+    with pytest.raises(QueryError, match="has its files"):
+        session.sql(f"insert overwrite directory '{tmp_path}/late' select 1")
+    session.sql("alter table e drop partition (day=1); insert overwrite table e values (5, 'z', 1)")
+    assert first(session, "select id from e") == [20, 5, 7]
+
+
+def test_partitions_in_plain_subfolders_of_the_table(session, tmp_path):
+    for day in "01", "02":
+        (tmp_path / "raw/2024" / day).mkdir(parents=True)
+        (tmp_path / "raw/2024" / day / "log").write_text(f"line {day}\n")
+    session.sql(f"""
+        create external table r (line string) partitioned by (dt string) location '{tmp_path}/raw';
+        alter table r add if not exists partition (dt='a') location '2024/01';
+        insert into r partition (dt='a') values ('more')""")
+    assert select(session, "select * from r") == [("line 01", "a"), ("more", "a")]
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "truncate table e",
+        "alter table e change name title string",
+        "alter table e change name name int",
+        "alter table e set fileformat textfile",
+        "alter table e clustered by (id) into 2 buckets",
+        "alter table e set tblproperties ('EXTERNAL'='FALSE')",
+        "truncate table theirs",
+        "alter table theirs add columns (more int)",
+        "alter table theirs drop partition (day=1)",
+        "alter table theirs rename to mine",
+        "alter table theirs partition (day=1) rename to partition (day=2)",
+    ],
+)
+def test_another_tools_table_is_left_as_it_is(session, logs, warehouse, tmp_path, statement):
+    put(warehouse / "theirs/day=1/a.parquet", id=[1])
+    before = contents(tmp_path)
+    with pytest.raises(QueryError):
+        session.sql(statement)
+    assert contents(tmp_path) == before
+
+
+def test_a_managed_tables_partitions(session, managed, warehouse):
+    (warehouse / "t/day=1/_notes").write_text("mine")
+    session.sql("""
+        alter table t add partition (day=3) partition (day=4);
+        alter table t drop partition (day=1), partition (day=4);
+        alter table t partition (day=2) rename to partition (day=7);
+        create database d; alter table t rename to d.u; use d""")
+    assert first(session, "show partitions u") == ["day=3", "day=7"]
+    assert cs.read_table(warehouse / "d.db/u").to_pylist() == [{"id": 2, "name": "b", "day": 7}]
+    assert (warehouse / "d.db/u/day=1/_notes").read_text() == "mine"
+    with pytest.raises(QueryError, match="already exists"):
+        session.sql("alter table u add partition (day='07')")
+    session.sql("truncate table u partition (day=7)")
+    assert first(session, "show partitions u") == ["day=3", "day=7"]
+    assert select(session, "select * from u") == []
+
+
+@pytest.mark.parametrize(
+    ("change", "row"),
+    [
+        ("add columns (more int) cascade", {"id": 1, "name": "a", "more": None}),
+        ("change id code string", {"code": "1", "name": "a"}),
+        ("change column name title string comment 'x' first", {"title": "a", "id": 1}),
+        ("replace columns (id bigint)", {"id": 1}),
+        ("set fileformat sequencefile", {"id": 1, "name": "a"}),
+        ("set serdeproperties ('field.delim'=',')", {"id": 1, "name": "a"}),
+        ("clustered by (id) sorted by (name) into 2 buckets", {"id": 1, "name": "a"}),
+    ],
+)
+def test_old_rows_keep_their_values(session, managed, warehouse, change, row):
+    session.sql(f"alter table t {change}; insert into t select * from t where day = 1")
+    found = cs.read_table(warehouse / "t", filters="day = 1")
+    assert found.to_pylist() == [{**row, "day": 1}] * 2
+    assert found.column_names == [*row, "day"]
+
+
+def test_a_type_that_cannot_hold_the_old_values_changes_nothing(session, managed, warehouse):
+    before = contents(warehouse)
+    with pytest.raises(QueryError):
+        session.sql("alter table t change name name int")
+    assert contents(warehouse) == before
+
+
+def test_concatenate_leaves_one_file_and_other_partitions_alone(session, managed, warehouse):
+    session.sql("insert into t select * from t")
+    other, definition = contents(warehouse / "t/day=2"), select(session, "show create table t")
+    session.sql("alter table t partition (day=1) concatenate")
+    assert len(contents(warehouse / "t/day=1")) == 1
+    assert contents(warehouse / "t/day=2") == other
+    assert select(session, "show create table t") == definition
+    assert first(session, "select id from t") == [1, 1, 2, 2]
+
+
+def test_concatenate_adds_no_file_to_another_tools_folder(session, logs):
+    put(logs / "day=1/b.parquet", id=[11], name=["x"])
+    session.sql("alter table e concatenate")
+    assert [name[-8:] for name, data in contents(logs).items() if data] == [".parquet"] * 2
+    assert sorted(pq.read_table(logs)["id"].to_pylist()) == [10, 11, 20]
+
+
+def test_loaded_rows_go_to_their_own_buckets(session, warehouse, tmp_path):
+    (tmp_path / "rows.txt").write_text("4\n1\n2\n3\n")
+    session.sql(f"""
+        create table b (n int) partitioned by (p int) clustered by (n) sorted by (n) into 2 buckets;
+        load data local inpath '{tmp_path}/rows.txt' into table b partition (p=1)""")
+    assert contents(warehouse / "b/p=1") == {"000000_0": b"2\n4\n", "000001_0": b"1\n3\n"}
+
+
+def test_analyze_checks_its_names(session, managed):
+    assert (
+        "no effect" in session.sql("analyze table t partition (day) compute statistics").notices[0]
+    )
+    with pytest.raises(QueryError, match="no such partition"):
+        session.sql("analyze table t partition (day=9) compute statistics for columns id")
+
+
+@pytest.mark.parametrize(
+    ("statement", "name"),
+    [
+        ("update t set a = 1", "UPDATE"),
+        ("delete from t", "DELETE"),
+        ("merge into t using u on t.a = u.a", "MERGE"),
+        ("select transform (a) using 'cat' from t", "TRANSFORM"),
+        ("from t reduce a using 'cat'", "TRANSFORM"),
+        ("create temporary function f as 'F'", "CREATE TEMPORARY FUNCTION"),
+        ("create index i on table t (a) as 'compact'", "CREATE INDEX"),
+        ("grant select on t to user u", "GRANT"),
+    ],
+)
+def test_what_stays_out_is_refused_by_name(session, statement, name):
+    with pytest.raises(QueryError, match=f"{name}.* not supported"):
+        session.sql(statement)
