@@ -26,6 +26,12 @@ LONGEST_INLINE_LITERAL = cython.declare(cython.const[int64_t], 60)
 # The most that the main loop reads or writes in one turn: a literal, a copy, and a word to spare.
 MARGIN = cython.declare(cython.const[int64_t], 160)
 
+# By tag. It is 0 for what is not one of the two usual kinds of copy.
+_COPY_LENGTHS = cython.declare(uint8_t[256])
+for _rest in range(64):
+    _COPY_LENGTHS[_rest << 2 | SHORT_COPY] = (_rest & 7) + 4
+    _COPY_LENGTHS[_rest << 2 | COPY] = _rest + 1
+
 
 @cython.cfunc
 @cython.inline
@@ -74,28 +80,29 @@ def _many_elements(
     target_end: Output = out + total - MARGIN
     length: int64_t
     distance: int64_t
+    tag: uint64_t = source[0] if source < source_end else 0
     while source < source_end and target < target_end:
-        tag: int64_t = source[0]
         if tag & 3 == LITERAL:
             length = (tag >> 2) + 1
             if unlikely(length > LONGEST_INLINE_LITERAL):
                 break
+            tag = source[1 + length]  # A copy nearly always follows, and the margin has room.
             _move(target, source + 1, length)
             source, target = source + 1 + length, target + length
-            tag = source[0]  # A copy nearly always follows, and the margin has room for it.
-        if tag & 3 == SHORT_COPY:
-            length, distance = (tag >> 2 & 7) + 4, tag >> 5 << 8 | source[1]
-        elif tag & 3 == COPY:
-            length, distance = (tag >> 2) + 1, load32(source) >> 8 & 0xFFFF
-        else:
-            break
-        if unlikely(distance > target - out or not distance):
+        # The two usual kinds of copy come in no predictable order, so no branch tells them apart.
+        width: uint64_t = tag & 3
+        word: uint64_t = load32(source + 1)
+        length = _COPY_LENGTHS[tag]
+        distance = (tag >> 5 << 8 | word & 0xFF) if width == SHORT_COPY else word & 0xFFFF
+        filled: uint64_t = target - out
+        if unlikely(cython.cast(uint64_t, distance - 1) >= filled or not length):
             break
         if unlikely(distance < length):
             _repeat(target, distance, length)
         else:
             _move(target, target - distance, length)
-        source, target = source + 1 + (tag & 3), target + length
+        tag = word >> 8 * width & 0xFF  # Sooner than loading it from where `source` moves to.
+        source, target = source + 1 + width, target + length
     return Cursor(source - data, target - out)
 
 
