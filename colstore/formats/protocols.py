@@ -148,7 +148,9 @@ class Reader(Protocol):
 class ColumnarReader(Protocol):
     """What a Reader with statistics adds. A column of which nothing is known is left out.
 
-    It may also have a `read_parts(parts, request, workers)`; see `formats.parts`.
+    It may also have a `read_parts(parts, request, workers)`; see `formats.parts`. And it may
+    have a `joined_split_zones(readers, columns)`: the `split_zones` of many files as if they were
+    one, or None if the files are not alike enough for that.
     """
 
     @property

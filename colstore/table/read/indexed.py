@@ -21,8 +21,8 @@ def with_range_index(reader: Reader) -> Reader:
 
 
 class _IndexedReader:
-    read_parts = None
-    """Its splits are read one at a time, and not by the reader that it wraps."""
+    read_parts = joined_split_zones = None
+    """The reader that it wraps would join files without the index."""
 
     def __init__(self, reader: Any, index: RangeIndex) -> None:
         self._reader, self._index = reader, index

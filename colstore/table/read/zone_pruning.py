@@ -6,24 +6,31 @@ same for a thousand zones as for one.
 
 import functools
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
 
-from colstore.errors import located
+from colstore.arrow.buffers import Vector
+from colstore.errors import ColstoreError, located
 from colstore.expr import ranges
 from colstore.expr.pruning import surviving_rows
 from colstore.expr.tree import Expr
 from colstore.expr.walk import paths_of
 from colstore.expr.zones import ColumnPath, Zones, join_zones
-from colstore.formats.protocols import Part, Split
+from colstore.formats.protocols import ColumnarReader, Part, Split
 from colstore.io import ScanStats
 from colstore.table.read.opener import OpenFile
 from colstore.table.schema.adapter import Adapter
 
 # After so many indexes in a row that ruled nothing out, only one in so many is asked.
 _INDEX_PATIENCE, _INDEX_RETRY = 6, 16
+
+_Files: TypeAlias = Sequence[OpenFile]
+_ZoneMaps: TypeAlias = Mapping[ColumnPath, Zones]
+_JoinedSource: TypeAlias = Callable[[_Files, Vector, Sequence[ColumnPath]], _ZoneMaps]
 
 
 class ZonePruner:
@@ -42,15 +49,16 @@ class ZonePruner:
         file_edges = edges[_edges([len(own) for own in splits])]
         total, coarse = int(edges[-1]), ScanStats()
 
-        def zones_from(level: str) -> dict[ColumnPath, Zones]:
-            source = functools.partial(_joined_zones, files, level, file_edges)
-            return self._adapter.zones(source, self._paths, file_edges, partitions)
+        def zones_from(source: _JoinedSource) -> dict[ColumnPath, Zones]:
+            bound = functools.partial(source, files, file_edges)
+            return self._adapter.zones(bound, self._paths, file_edges, partitions)
 
-        zones = zones_from("split_zones") if total else {}
+        zones = zones_from(_split_zones) if total else {}
         keep = ranges.overlaps(surviving_rows(self._filter, zones, total, coarse), edges)
+        # Some writers bound only the whole file. Files held in memory are sooner tested by rows.
         is_vague = len(zones) < len(self._paths) or any(z.lower.null_count for z in zones.values())
-        if is_vague and keep.any():  # Some writers bound only the whole file.
-            rows = surviving_rows(self._filter, zones_from("file_zones"), total, coarse)
+        if is_vague and keep.any() and not all(opened.source.is_held for opened in files):
+            rows = surviving_rows(self._filter, zones_from(_file_zones), total, coarse)
             keep &= ranges.overlaps(rows, edges)
         flags = iter(keep.tolist())
         kept = [list(itertools.compress(own, flags)) for own in splits]
@@ -78,20 +86,27 @@ class ZonePruner:
         return part._replace(rows=rows)
 
 
-def _edges(counts: Sequence[int]) -> np.ndarray:
+def _edges(counts: Sequence[int]) -> Vector:
     return np.array([0, *itertools.accumulate(counts)], np.int64)
 
 
-def _joined_zones(
-    files: Sequence[OpenFile], level: str, file_edges: np.ndarray, paths: Sequence[ColumnPath]
-) -> dict[ColumnPath, Zones]:
-    """The files' zone maps, as if they were one file. `level` names the readers' method."""
-    found: list[Mapping[ColumnPath, Zones]] = []
-    for opened, rows in zip(files, np.diff(file_edges).tolist(), strict=True):
+def _split_zones(files: _Files, edges: Vector, paths: Sequence[ColumnPath]) -> _ZoneMaps:
+    joined = getattr(files[0].reader, "joined_split_zones", None)
+    with suppress(ColstoreError):  # Asked one at a time, the file at fault will be named.
+        if joined and (found := joined([opened.reader for opened in files], paths)) is not None:
+            return dict(found)
+    return _join(files, edges, lambda reader: reader.split_zones(paths))
+
+
+def _file_zones(files: _Files, edges: Vector, paths: Sequence[ColumnPath]) -> _ZoneMaps:
+    return _join(files, edges, lambda reader: reader.file_zones(paths))
+
+
+def _join(files: _Files, edges: Vector, ask: Callable[[ColumnarReader], _ZoneMaps]) -> _ZoneMaps:
+    """The files' zone maps, as if they were one file whose rows `edges` divide."""
+    found: list[_ZoneMaps] = []
+    for opened, rows in zip(files, np.diff(edges).tolist(), strict=True):
         with located(opened.source.name):
-            found.append(getattr(opened.reader, level)(paths) if rows else {})
-    return {
-        path: join_zones([zones.get(path) for zones in found], file_edges)
-        for path in paths
-        if any(path in zones for zones in found)
-    }
+            found.append(ask(opened.columnar) if rows and opened.columnar else {})
+    paths = {path for zones in found for path in zones}
+    return {path: join_zones([zones.get(path) for zones in found], edges) for path in paths}

@@ -27,14 +27,21 @@ _BYTES = (Type.BYTE_ARRAY, Type.FIXED_LEN_BYTE_ARRAY)
 _UNKNOWN: _Pair = None, None
 
 
-def of_chunks(footer: Footer, leaf: Leaf, chunks: Sequence[Record]) -> Bounds:
+def of_chunks(leaf: Leaf, files: Sequence[tuple[Footer, Sequence[Record]]]) -> Bounds:
+    """Of the leaf's chunks in files that have the same columns."""
+    pairs = [pair for footer, chunks in files for pair in _trusted_pairs(footer, leaf, chunks)]
+    sides = [pair[side] for side in (0, 1) for pair in pairs]
+    return _decode(leaf, sides, files[0][0].columns.rules)
+
+
+def _trusted_pairs(footer: Footer, leaf: Leaf, chunks: Sequence[Record]) -> list[_Pair]:
     writer = footer.metadata.writer
     # PARQUET-251: the bounds of byte strings were taken from buffers that had been reused.
     if not leaf.is_ordered or (leaf.physical in _BYTES and writer.is_older("parquet-mr", 1, 8, 0)):
-        return unknown(len(chunks), leaf.type)
+        return [_UNKNOWN] * len(chunks)
     # PARQUET-1655: each byte of a decimal was compared as signed.
     if leaf.physical in _BYTES and types.is_decimal(leaf.type) and writer.is_older_arrow(4):
-        return unknown(len(chunks), leaf.type)
+        return [_UNKNOWN] * len(chunks)
     is_signed = leaf.physical not in _BYTES and not types.is_unsigned_integer(leaf.type)
     compared_as_signed = writer.is_older("parquet-mr", 1, 10, 0)
     compared_as_signed |= writer.is_older("parquet-cpp", 1, 3, 0)
@@ -47,7 +54,7 @@ def of_chunks(footer: Footer, leaf: Leaf, chunks: Sequence[Record]) -> Bounds:
             deprecated = footer.binary(chunk, "min"), footer.binary(chunk, "max")
             pair = deprecated if is_signed else _UNKNOWN
         pairs.append(pair)
-    return _decode(leaf, [pair[side] for side in (0, 1) for pair in pairs], footer.columns.rules)
+    return pairs
 
 
 def of_pages(footer: Footer, leaf: Leaf, index: thrift.Fields) -> Bounds:

@@ -71,6 +71,15 @@ class ParquetReader:
     def split_zones(self, columns: Sequence[ColumnPath]) -> Mapping[ColumnPath, Zones]:
         return self._zones.of_groups(columns)
 
+    def joined_split_zones(
+        self, readers: Sequence["ParquetReader"], columns: Sequence[ColumnPath]
+    ) -> Mapping[ColumnPath, Zones] | None:
+        footers = [reader.footer for reader in readers]
+        kinds = {(id(footer.columns), footer.metadata.writer.created_by) for footer in footers}
+        if len(kinds) == 1:
+            return self._zones.of_groups_in(footers, columns)
+        return None
+
     def index_zones(
         self, split: Split, columns: Sequence[ColumnPath]
     ) -> Mapping[ColumnPath, Zones]:

@@ -150,7 +150,7 @@ class _ChunkCheck:
         footer, leaf, index = self._footer, self._leaf, PageIndex(self._footer)
         [chunk] = footer.chunks(self._group, [leaf.number])
         whole = np.array([0, footer.group_rows[self._group]])
-        claimed = bounds.of_chunks(footer, leaf, [chunk])
+        claimed = bounds.of_chunks(leaf, [(footer, [chunk])])
         nulls, nans = [chunk["null_count"]], [chunk["nan_count"]]
         self._claims = [_claims("chunk", whole, claimed, nulls, nans)]
         if bloom.has_keys(leaf) and not footer.columns.rules.rebases(leaf):

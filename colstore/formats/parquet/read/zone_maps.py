@@ -81,20 +81,29 @@ class FileZones:
         }
 
     def of_groups(self, columns: Sequence[ColumnPath]) -> dict[ColumnPath, Zones]:
-        unseen = [path for path in columns if path not in self._of_groups]
-        edges = np.array([0, *accumulate(self._footer.group_rows)])
-        for path, (leaf, kind) in self._leaves(unseen).items():
-            chunks = self._footer.column_chunks(leaf.number)
+        if unseen := [path for path in columns if path not in self._of_groups]:
+            self._of_groups |= self.of_groups_in([self._footer], unseen)
+        return {path: self._of_groups[path] for path in columns if path in self._of_groups}
+
+    def of_groups_in(
+        self, footers: Sequence[Footer], columns: Sequence[ColumnPath]
+    ) -> dict[ColumnPath, Zones]:
+        """The row groups of files that have this one's schema and writer, as if in one file."""
+        edges = np.array([0, *accumulate(rows for each in footers for rows in each.group_rows)])
+        found = {}
+        for path, (leaf, kind) in self._leaves(columns).items():
+            files = [(footer, footer.column_chunks(leaf.number)) for footer in footers]
+            chunks = [chunk for _, own in files for chunk in own]
             has_bloom = bloom.has_keys(leaf) and not self._rules.rebases(leaf)
             has_bloom = has_bloom and any(chunk["bloom_offset"] > 0 for chunk in chunks)
             nulls, nans = ([chunk[n] for chunk in chunks] for n in ("null_count", "nan_count"))
-            self._of_groups[path] = Zones(
+            found[path] = Zones(
                 edges,
-                *_in_type(bounds.of_chunks(self._footer, leaf, chunks), kind),
+                *_in_type(bounds.of_chunks(leaf, files), kind),
                 *_possibilities(leaf, edges, nulls, nans),
-                partial(self._probe, leaf, chunks) if has_bloom else None,
+                partial(_probe, leaf, files) if has_bloom else None,
             )
-        return {path: self._of_groups[path] for path in columns if path in self._of_groups}
+        return found
 
     def of_pages(self, group: int, columns: Sequence[ColumnPath]) -> dict[ColumnPath, Zones]:
         leaves = self._leaves(columns)
@@ -117,21 +126,27 @@ class FileZones:
                 found[path] = Zones(edges, *claimed, *_possibilities(leaf, edges, nulls, nans))
         return found
 
-    def _probe(self, leaf: Leaf, chunks: list[Record], values: pa.Array, wanted: Mask) -> Mask:
-        try:
-            stored = storage.convert_column(values, leaf.type)
-            hashes = bloom.keys_of(leaf, stored)
-        except SchemaError:
-            return wanted
-        if types.is_unsigned_integer(leaf.type) and leaf.type.bit_width < 32:
-            # Some writers sign-extend these.
-            signed = stored.view(pa.int8() if leaf.type.bit_width == 8 else pa.int16())
-            hashes = np.append(hashes, bloom.keys_of(replace(leaf, type=signed.type), signed))
-        with located(f"the bloom filters of {leaf.name!r}"):
-            filters = bloom.read_filters(self._footer.file, list(compress(chunks, wanted)))
-        found = wanted.copy()
-        found[wanted] = [bits is None or bloom.count_held(bits, hashes) > 0 for bits in filters]
-        return found
+
+def _probe(
+    leaf: Leaf, files: Sequence[tuple[Footer, list[Record]]], values: pa.Array, wanted: Mask
+) -> Mask:
+    try:
+        stored = storage.convert_column(values, leaf.type)
+        hashes = bloom.keys_of(leaf, stored)
+    except SchemaError:
+        return wanted
+    if types.is_unsigned_integer(leaf.type) and leaf.type.bit_width < 32:
+        # Some writers sign-extend these.
+        signed = stored.view(pa.int8() if leaf.type.bit_width == 8 else pa.int16())
+        hashes = np.append(hashes, bloom.keys_of(replace(leaf, type=signed.type), signed))
+    filters, flags = [], iter(wanted.tolist())
+    for footer, chunks in files:
+        if asked := list(compress(chunks, flags)):
+            with located(f"the bloom filters of {leaf.name!r}"):
+                filters += bloom.read_filters(footer.file, asked)
+    found = wanted.copy()
+    found[wanted] = [bits is None or bloom.count_held(bits, hashes) > 0 for bits in filters]
+    return found
 
 
 def _has_dictionary(kind: pa.DataType) -> bool:
