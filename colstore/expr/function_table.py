@@ -21,6 +21,7 @@ from colstore.expr.compute import (
     predicates,
     strings,
     text,
+    time_zones,
 )
 from colstore.expr.compute.decimals import Rounding
 from colstore.expr.compute.values import Value
@@ -230,6 +231,8 @@ _DATES = {
         date_patterns.unix_timestamp,
         (1,),
     ),
+    "from_utc_timestamp": Function(time_zones.bind, partial(time_zones.shift, False), (1,)),
+    "to_utc_timestamp": Function(time_zones.bind, partial(time_zones.shift, True), (1,)),
     "interval_months": Function(
         takes(integer, gives=pa.month_day_nano_interval()), dates.interval_of_months
     ),

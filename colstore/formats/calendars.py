@@ -1,40 +1,19 @@
 """What Java's writers did to dates and times: the hybrid calendar, and their own time zone."""
 
-import datetime
-import functools
-import re
-import zoneinfo
-from importlib import resources
-
 import numpy as np
 
 from colstore.arrow.buffers import Vector
-from colstore.errors import UnsupportedError
+from colstore.types.zones import JAVA_FIRST_RULES as JAVA_FIRST_RULES
+from colstore.types.zones import check_zone as check_zone
+from colstore.types.zones import is_utc as is_utc
+from colstore.types.zones import to_instants as to_instants
+from colstore.types.zones import tzdata_name as tzdata_name
+from colstore.types.zones import utc_offsets as utc_offsets
 
 GREGORIAN_START = -141_427
 """1582-10-15, in days since 1970. Before it, Java's hybrid calendar is Julian."""
-JAVA_FIRST_RULES = -2_208_988_800
-"""1900, in seconds since 1970. Before it, java.util.TimeZone knows no history."""
 
 _DAY = 86_400
-_CYCLE = 146_097 * _DAY  # 400 years, after which dates and weekdays repeat.
-_FIRST_RULES, _SETTLED_RULES = -5_364_662_400, 4_102_444_800  # The years 1800 and 2100.
-_BLOCK = 1 << 27  # About four years of transitions are worked out at a time.
-_EPOCH = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
-
-# java.time.ZoneId.SHORT_IDS
-_SHORT_IDS = {
-    "ACT": "Australia/Darwin", "AET": "Australia/Sydney", "AGT": "America/Argentina/Buenos_Aires",
-    "ART": "Africa/Cairo", "AST": "America/Anchorage", "BET": "America/Sao_Paulo",
-    "BST": "Asia/Dhaka", "CAT": "Africa/Harare", "CNT": "America/St_Johns",
-    "CST": "America/Chicago", "CTT": "Asia/Shanghai", "EAT": "Africa/Addis_Ababa",
-    "ECT": "Europe/Paris", "IET": "America/Indiana/Indianapolis", "IST": "Asia/Kolkata",
-    "JST": "Asia/Tokyo", "MIT": "Pacific/Apia", "NET": "Asia/Yerevan", "NST": "Pacific/Auckland",
-    "PLT": "Asia/Karachi", "PNT": "America/Phoenix", "PRT": "America/Puerto_Rico",
-    "PST": "America/Los_Angeles", "SST": "Pacific/Guadalcanal", "VST": "Asia/Ho_Chi_Minh",
-    "EST": "-05:00", "MST": "-07:00", "HST": "-10:00",
-}  # fmt: skip
-_UTC_NAMES = {"UTC", "GMT", "UT", "Z", "Etc/UTC", "Etc/GMT"}
 
 
 def rebase_days(days: Vector) -> Vector:
@@ -58,93 +37,3 @@ def rebase_seconds(seconds: Vector) -> Vector:
     days = seconds // _DAY
     rebased: Vector = seconds + (rebase_days(days) - days) * _DAY
     return rebased
-
-
-def is_utc(zone: str) -> bool:
-    return zone in _UTC_NAMES
-
-
-def utc_offsets(zone: str, instants: Vector, *, java_util: bool = False) -> Vector:
-    """Seconds to add to each instant (int64 seconds since 1970) to get the zone's wall clock.
-
-    With `java_util`, follow java.util.TimeZone, which knows no history before 1900 and uses the
-    zone's present standard offset there.
-    """
-    rules = _load_zone(zone)
-    if isinstance(rules, int) or not len(instants):
-        return np.full(len(instants), rules if isinstance(rules, int) else 0, np.int64)
-    folded = np.maximum(instants, _FIRST_RULES)
-    if folded.max() >= _SETTLED_RULES + _CYCLE:
-        cycled = _SETTLED_RULES + (folded - _SETTLED_RULES) % _CYCLE
-        folded = np.where(folded >= _SETTLED_RULES, cycled, folded)
-    blocks = folded // _BLOCK
-    first = int(blocks.min())
-    used = np.flatnonzero(np.bincount(blocks - first)) + first
-    starts, offsets = np.concatenate([_transitions(rules, block) for block in used.tolist()]).T
-    found: Vector = offsets[np.searchsorted(starts, folded, "right") - 1]
-    if java_util:
-        standard = min(_offset(rules, _SETTLED_RULES + day * _DAY) for day in (0, 182))
-        found[instants < JAVA_FIRST_RULES] = standard
-    return found
-
-
-def to_instants(zone: str, walls: Vector) -> Vector:
-    """The instants at which the zone's clocks showed these seconds.
-
-    As in java.time, a time that came twice is the earlier, and one that was skipped moves on.
-    """
-    before, after = utc_offsets(zone, walls - _DAY), utc_offsets(zone, walls + _DAY)
-    is_before = utc_offsets(zone, walls - before) == before
-    is_after = utc_offsets(zone, walls - after) == after
-    instants: Vector = walls - np.where(is_after & ~is_before, after, before)
-    return instants
-
-
-def check_zone(zone: str) -> None:
-    _load_zone(zone)
-
-
-def tzdata_name(zone: str) -> str:
-    """The zone's name in tzdata; UTC for a fixed offset, which has none."""
-    rules = _load_zone(zone)
-    return "UTC" if isinstance(rules, int) else rules.key
-
-
-@functools.lru_cache(64)
-def _load_zone(name: str) -> zoneinfo.ZoneInfo | int:
-    """The zone's rules from the tzdata package, never the host's; or its one fixed offset."""
-    key = _SHORT_IDS.get(name, name)
-    if is_utc(key):
-        return 0
-    if fixed := re.fullmatch(r"(?:GMT|UTC|UT)?([+-])([0-9]{1,2}):?([0-9]{2})?", key):
-        seconds = int(fixed[2]) * 3600 + int(fixed[3] or 0) * 60
-        return seconds if fixed[1] == "+" else -seconds
-    tzdata = resources.files("tzdata")
-    if key not in tzdata.joinpath("zones").read_text().split():
-        raise UnsupportedError(f"unknown time zone {name[:80]!r}; a newer tzdata may know it")
-    with tzdata.joinpath(f"zoneinfo/{key}").open("rb") as file:
-        return zoneinfo.ZoneInfo.from_file(file, key)
-
-
-def _offset(rules: zoneinfo.ZoneInfo, instant: int) -> int:
-    offset = (_EPOCH + datetime.timedelta(seconds=instant)).astimezone(rules).utcoffset()
-    return int(offset.total_seconds()) if offset else 0
-
-
-@functools.lru_cache(4096)
-def _transitions(rules: zoneinfo.ZoneInfo, block: int) -> Vector:
-    """(from this instant, this offset) rows for one block of time.
-
-    zoneinfo does not list transitions, so each day is probed and each change bisected.
-    """
-    start, last = block * _BLOCK, (block + 1) * _BLOCK - 1
-    found = [(start, _offset(rules, start))]
-    for low in range(start, last, _DAY):
-        high = min(low + _DAY, last)
-        if _offset(rules, high) != found[-1][1]:
-            while high - low > 1:
-                middle = (low + high) // 2
-                same = _offset(rules, middle) == found[-1][1]
-                low, high = (middle, high) if same else (low, middle)
-            found.append((high, _offset(rules, high)))
-    return np.array(found, np.int64)

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from colstore.arrow.vectors import array_of, validity
 from colstore.errors import SchemaError
-from colstore.formats import calendars
+from colstore.types import zones
 from colstore.types.storage import (
     children,
     convert_column,
@@ -141,16 +141,11 @@ def without_zones(kind: pa.DataType) -> pa.DataType:
 
 def shifted(array: pa.Array, kind: pa.TimestampType, zone: str) -> pa.Array:
     """Instants as the zone's wall clocks or, if `kind` has a zone, the reverse. The unit stays."""
-    if calendars.is_utc(zone) or array.null_count == len(array):
+    if zones.is_utc(zone) or array.null_count == len(array):
         return array.cast(kind)
-    per_second = PER_SECOND[kind.unit]
-    ticks = array.view(pa.int64()).fill_null(0).to_numpy()
-    seconds = ticks // per_second
-    if kind.tz:
-        offsets = calendars.to_instants(zone, seconds) - seconds
-    else:
-        offsets = calendars.utc_offsets(zone, seconds)
-    result = ticks + offsets * per_second
-    if ((result < ticks) != (offsets < 0)).any():
+    ticks = zones.shifted(
+        array.view(pa.int64()).fill_null(0).to_numpy(), PER_SECOND[kind.unit], zone, bool(kind.tz)
+    )
+    if ticks is None:
         raise SchemaError(f'in {zone}, a value does not fit {kind}; pass timestamp_unit="us"')
-    return array_of(result, kind, array)
+    return array_of(ticks, kind, array)

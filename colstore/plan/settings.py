@@ -14,6 +14,7 @@ from colstore.formats.registry import all_formats, get_format
 from colstore.io.location import redact, redact_text
 from colstore.options import boolean, choice, fraction, integer, size
 from colstore.plan import other_settings
+from colstore.types import zones
 
 _OUTPUT = "mapreduce.output.fileoutputformat.compress"
 _DEFAULT_CODEC = "org.apache.hadoop.io.compress.DefaultCodec"
@@ -32,6 +33,14 @@ def _codec(text: str) -> Compression:
         return parse_compression(text)
     except ColstoreError:
         return parse_compression(codec_of_class(name) + colon + level)
+
+
+def _zone(text: str) -> str | None:
+    """None for LOCAL, which here is UTC whatever the machine's zone."""
+    if text.upper() == "LOCAL":
+        return None
+    zones.check_zone(text)
+    return text
 
 
 _compression_type = choice("NONE", "RECORD", "BLOCK")
@@ -64,6 +73,7 @@ _KNOWN: dict[str, tuple[str, Callable[[str], Any]]] = {
     "hive.intermediate.compression.codec": ("", _codec),
     "hive.intermediate.compression.type": ("", _compression_type),
     "hive.lazysimple.extended_boolean_literal": ("", boolean),
+    "hive.local.time.zone": ("LOCAL", _zone),
     "hive.map.aggr": ("true", boolean),
     "hive.map.aggr.hash.force.flush.memory.threshold": ("0.9", fraction()),
     "hive.map.aggr.hash.min.reduction": ("0.5", fraction()),

@@ -14,6 +14,8 @@ from colstore.expr.precision import computed_type
 from colstore.expr.tree import Column, Expr, Literal, literal
 from colstore.expr.typing import assignment, cast, is_moment
 from colstore.expr.walk import conjoin, describe_type
+from colstore.formats.instants import without_zones
+from colstore.formats.registry import get_format
 from colstore.io import Location, ScanStats
 from colstore.plan.logical import Plan, Project, Values
 from colstore.plan.rules import optimize
@@ -21,6 +23,7 @@ from colstore.plan.rules.shapes import passed_through
 from colstore.plan.settings import Settings
 from colstore.sql.bind.binder import Binder, as_plan
 from colstore.sql.bind.building import as_by_cast, constant_rows
+from colstore.sql.bind.local_time import converted, wall_clock
 from colstore.sql.bind.scope import Context, Relation, View
 from colstore.sql.catalog import Catalog, holds_files
 from colstore.sql.ddl import CreateTable
@@ -74,6 +77,7 @@ class Planner:
         self._catalog, self._settings, self._cleanup = catalog, settings, cleanup
         self._timestamps = timestamps
         self._opened: dict[str, Dataset | pa.Table | View] = {}
+        self._zone: str | None = settings["hive.local.time.zone"]
         self._is_strict = settings["colstore.insert.strict"]
         self._convert = assignment if self._is_strict else as_by_cast
         self._binder = Binder(self._open, settings)
@@ -130,7 +134,7 @@ class Planner:
     def _job(self, command: Select | Insert | InsertDirectory | CreateTable) -> Job | None:
         match command:
             case Select(query):
-                return Job(as_plan(self._bind(query)))
+                return Job(self._shown(self._bind(query)))
             case Insert():
                 return self._insert(command)
             case InsertDirectory():
@@ -142,7 +146,9 @@ class Planner:
         if (name := name.lower()) in self._opened:
             return self._opened[name]
         if view := self._catalog.view(name):
-            query = QueryParser(Statement(view.text, view.text)).query()
+            query = QueryParser(
+                Statement(view.text, view.text, zone=self._zone, database=self._catalog.database)
+            ).query()
             columns = tuple(zip(view.schema.names, view.query_columns, strict=True))
             self._opened[name] = View(query, view.database, columns)
         else:
@@ -159,6 +165,16 @@ class Planner:
     def _bind(self, query: syntax.Query) -> Relation:
         return self._binder.query(query, Context())
 
+    def _shown(self, relation: Relation) -> Plan:
+        """A SELECT's rows. As in Hive, instants show the session's wall clock if it has a zone."""
+        if (zone := self._zone) is None:
+            return as_plan(relation)
+        return Project(relation.plan, tuple((n, wall_clock(c, zone)) for n, c in relation.outputs))
+
+    def _zone_for(self, format: str | None) -> str | None:
+        """The session's zone, if a new table of this format has only wall clocks."""
+        return None if format and get_format(format).holds_instants else self._zone
+
     def _writing(
         self,
         plan: Plan,
@@ -169,7 +185,9 @@ class Planner:
     ) -> Job:
         definition = with_format(replace(definition, location=None), self._settings)
         spec = write_spec(definition, mode, self._settings, **options)
-        spec = replace(spec, nanosecond_columns=self._timestamps.stored_as_nanoseconds)
+        spec = replace(
+            spec, time_zone=self._zone, nanosecond_columns=self._timestamps.stored_as_nanoseconds
+        )
         for table in self._opened.values():
             if isinstance(table, Dataset) and (read := table.files_in(location)) is not None:
                 spec = replace(spec, files_read=read)
@@ -188,8 +206,9 @@ class Planner:
         relation = self._bind(create.query)
         if repeated := _repeated([name for name, _ in relation.outputs]):
             raise create.name.error(f"the query gives two columns named {repeated!r}; use an alias")
-        plan, schema = _storable(relation)
-        definition = with_format(replace(create.definition, schema=schema), self._settings)
+        definition = with_format(create.definition, self._settings)
+        plan, schema = _storable(relation, self._zone_for(definition.format))
+        definition = replace(definition, schema=schema)
         definition = replace(definition, is_declared=not create.external)
         job = self._writing(plan, location, definition, None)
         if not create.external:  # The commit itself defines the table.
@@ -212,7 +231,7 @@ class Planner:
         if _repeated([name for name, _ in relation.outputs]):
             numbered = ((f"_col{place}", c) for place, (_, c) in enumerate(relation.outputs))
             relation = replace(relation, outputs=tuple(numbered))
-        plan, schema = _storable(relation)
+        plan, schema = _storable(relation, self._zone_for(insert.format))
         definition = Definition(schema, insert.format, insert.properties)
         return self._writing(plan, location, definition, "overwrite")
 
@@ -261,12 +280,16 @@ class Planner:
         for row in insert.source.rows:
             if len(row.values) != len(filled):
                 raise row.error(f"{wanted}, and this row has {len(row.values)}")
-        columns = [self._binder.names.column(f.name, plain_type(f.type)) for f in filled]
+        # A constant is a wall clock, even on its way to a column of instants.
+        kinds = [without_zones(f.type) if self._zone else plain_type(f.type) for f in filled]
+        columns = [self._binder.names.column(f.name, k) for f, k in zip(filled, kinds, strict=True)]
         rows = Values("VALUES", constant_rows(insert.source.rows, columns, self._convert))
         return Relation(rows, passed_through(rows))
 
     def _converted(self, value: Expr, field: pa.Field, table: Name) -> Expr:
         target = plain_type(field.type)
+        if self._zone:
+            value = converted(value, field, self._zone)
         if pa.types.is_timestamp(target) and target.unit == "ns":
             # A coarser unit reaches dates that nanoseconds do not, and the table takes it as it is.
             given = pa.timestamp(getattr(value.type, "unit", "us"), target.tz)
@@ -305,13 +328,15 @@ def _repeated(names: list[str]) -> str | None:
     return name if count > 1 else None
 
 
-def _storable(relation: Relation) -> tuple[Plan, pa.Schema]:
+def _storable(relation: Relation, zone: str | None = None) -> tuple[Plan, pa.Schema]:
     """The relation's plan, with a column of bare NULLs as strings, and a new table's columns."""
     outputs = tuple(
         (name, cast(column, pa.string()) if pa.types.is_null(column.type) else column)
         for name, column in relation.outputs
     )
-    plan = Project(relation.plan, outputs)
+    plan = Project(
+        relation.plan, tuple((n, wall_clock(e, zone) if zone else e) for n, e in outputs)
+    )
     fields = [
         with_char_type(field, *column.char_type) if column.char_type else field
         for field, (_, column) in zip(plan.schema, relation.outputs, strict=True)

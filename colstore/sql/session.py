@@ -4,6 +4,7 @@ import os
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial, reduce
 from typing import Any, Self, TypeVar, assert_never
 
@@ -138,8 +139,10 @@ class Session:
         `receive` is called with each SELECT's rows, a table at a time, in place of keeping them.
         """
         for statement in split_statements(text):
+            zone, database = self.settings["hive.local.time.zone"], self._catalog.database
+            placed = replace(statement, zone=zone, database=database)
             try:
-                result = self._run(substitute(statement, self._variables, self.settings), receive)
+                result = self._run(substitute(placed, self._variables, self.settings), receive)
             except RecursionError:
                 raise LimitError("the query has too many joins or levels of subquery") from None
             yield result

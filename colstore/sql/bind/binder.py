@@ -26,8 +26,9 @@ from colstore.plan.logical import (
 )
 from colstore.plan.rules.shapes import nodes, passed_through
 from colstore.plan.settings import Settings
-from colstore.sql.bind.building import Names, shared
+from colstore.sql.bind.building import Names, extended, shared
 from colstore.sql.bind.from_clause import Source, bind_from, renamed
+from colstore.sql.bind.local_time import converted, read_column
 from colstore.sql.bind.sampling import sampled
 from colstore.sql.bind.scope import CommonTable, Context, Entry, Relation, Scope, View
 from colstore.sql.bind.select import Positions, SelectBinder
@@ -110,9 +111,18 @@ class Binder:
 
     def table(self, node: syntax.TableRef, alias: str, context: Context) -> Relation:
         relation = self._whole_table(node, alias, context)
-        if node.sample is None:
+        scan = relation.plan
+        if node.sample is not None:
+            relation = sampled(
+                relation, node.sample, alias, self._settings["hive.sample.seednumber"]
+            )
+        if not (self._settings["hive.local.time.zone"] and isinstance(scan, Scan)):
             return relation
-        return sampled(relation, node.sample, alias, self._settings["hive.sample.seednumber"])
+        stored = {name: scan.dataset.schema.field(own) for name, own in scan.columns}
+        read = [(name, read_column(c, stored[c.name])) for name, c in relation.outputs]
+        outputs = tuple((name, self.names.column_for(name, expr)) for name, expr in read)
+        computed = ((column, expr) for (_, column), (_, expr) in zip(outputs, read, strict=True))
+        return Relation(extended(relation.plan, computed), outputs)
 
     def _whole_table(self, node: syntax.TableRef, alias: str, context: Context) -> Relation:
         if not node.database and (found := context.common_tables.get(node.name.lower())):
@@ -207,7 +217,9 @@ class Binder:
         outputs, computed = [], []
         for (name, column), kind in zip(relation.outputs, types, strict=True):
             outputs.append((name, self.names.column(name, kind)))
-            computed.append((outputs[-1][1].name, cast(column, kind)))
+            zone = self._settings["hive.local.time.zone"]
+            value = converted(column, pa.field(name, kind), zone) if zone else column
+            computed.append((outputs[-1][1].name, cast(value, kind)))
         return Relation(Project(relation.plan, tuple(computed)), tuple(outputs))
 
 

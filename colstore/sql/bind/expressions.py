@@ -15,7 +15,7 @@ from colstore.expr.parameters import boolean
 from colstore.expr.precision import computed_type
 from colstore.expr.tree import FALSE, NULL, TRUE, CharType, Column, Expr, Literal, literal
 from colstore.expr.typing import cast, is_moment, working_type
-from colstore.sql.bind import constants
+from colstore.sql.bind import constants, local_time
 from colstore.sql.parse import syntax
 from colstore.types.hive import char_type, parse_field
 
@@ -56,6 +56,19 @@ def as_condition(expr: Expr, node: syntax.Expression) -> Expr:
     return _at(node, boolean, expr)
 
 
+def _call_at(node: syntax.Node, name: str, *args: Expr) -> Expr:
+    zone = node.token.statement.zone
+    with node.blamed():
+        return local_time.local_call(name, list(args), zone) if zone else call(name, *args)
+
+
+def _local_cast(node: syntax.Node, value: Expr, spelling: str) -> Expr:
+    with node.blamed():
+        if zone := node.token.statement.zone:
+            value = local_time.converted(value, parse_field("", spelling), zone)
+        return _cast(value, spelling)
+
+
 def _at(node: syntax.Node, build: Callable[..., Result], *args: object) -> Result:
     """Call `build`, and point any error at `node`."""
     with node.blamed():
@@ -85,7 +98,7 @@ class _Binder:
             case syntax.Case():
                 return self._case(node)
             case syntax.Cast():
-                return _at(node, _cast, self.bind(node.value), node.type)
+                return _local_cast(node, self.bind(node.value), node.type)
             case syntax.FieldAccess():
                 return bind_fields(self.bind(node.value), [node.name])
             case syntax.Interval():
@@ -106,11 +119,11 @@ class _Binder:
             conditions = map(as_condition, operands, node.operands)
             return call("<=>" if name == "is" else name, *conditions)
         if name == "between":
-            return _at(node, _between, *operands)
+            return _between(node, *operands)
         if name in MIRRORED:
             left, right = operands
             operands = [_unpadded(left, right), _unpadded(right, left)]
-        return _at(node, call, name, *operands)
+        return _call_at(node, name, *operands)
 
     def _call(self, node: syntax.FunctionCall) -> Expr:
         if node.distinct:
@@ -118,12 +131,14 @@ class _Binder:
         name, args = node.name.lower(), list(map(self.bind, node.args))
         if name in _CLOCKS and not args:
             return _clock(node)
+        if name == "current_database" and not args:
+            return literal(node.token.statement.database)
         if name in _TYPE_NAMES and len(args) == 1:
-            return _at(node, _cast, args[0], name)
+            return _local_cast(node, args[0], name)
         if name == "hash":  # Hive hashes char and varchar as it does binary, not as strings.
             pairs = zip(node.args, args, strict=True)
             args = [cast(arg, pa.binary()) if char_type_of(n, arg) else arg for n, arg in pairs]
-        return _at(node, call, node.name, *args)
+        return _call_at(node, node.name, *args)
 
     def _in(self, node: syntax.Operator) -> Expr:
         tested, *members = node.operands
@@ -131,22 +146,22 @@ class _Binder:
             bound = [
                 self._build(m) if isinstance(m, syntax.Constant) else self.bind(m) for m in members
             ]
-            return _at(node, call, "in", self.bind(tested), *bound)
+            return _call_at(node, "in", self.bind(tested), *bound)
         values, matches = list(map(self.bind, row)), []
         for member in members:
             if (row := _row_values(member)) is None or len(row) != len(values):
                 raise member.error(f"expected {len(values)} values in parentheses")
             pairs = zip(values, map(self.bind, row), strict=True)
-            matches.append(call("and", *(_at(member, call, "=", *pair) for pair in pairs)))
+            matches.append(call("and", *(_call_at(member, "=", *pair) for pair in pairs)))
         return call("or", *matches)
 
     def _case(self, node: syntax.Case) -> Expr:
         subject = self.bind(node.subject) if node.subject else None
         parts = []
         for when, then in node.branches:
-            test = _at(when, call, "=", subject, self.bind(when)) if subject else self.bind(when)
+            test = _call_at(when, "=", subject, self.bind(when)) if subject else self.bind(when)
             parts += [as_condition(test, when), self.bind(then)]
-        return _at(node, call, "case", *parts, self.bind(node.default) if node.default else NULL)
+        return _call_at(node, "case", *parts, self.bind(node.default) if node.default else NULL)
 
 
 def _row_values(node: syntax.Expression) -> tuple[syntax.Expression, ...] | None:
@@ -176,8 +191,8 @@ def _constant(node: syntax.Constant) -> Literal:
     return {"NULL": NULL, "TRUE": TRUE, "FALSE": FALSE}[node.text]
 
 
-def _between(value: Expr, low: Expr, high: Expr) -> Expr:
-    inside = call("and", call(">=", value, low), call("<=", value, high))
+def _between(node: syntax.Node, value: Expr, low: Expr, high: Expr) -> Expr:
+    inside = call("and", _call_at(node, ">=", value, low), _call_at(node, "<=", value, high))
     # In Hive a NULL limit makes the answer NULL, even beyond the other limit.
     unlimited = call("or", call("isnull", low), call("isnull", high))
     return (
@@ -208,6 +223,8 @@ def _cast(value: Expr, spelling: str) -> Expr:
 
 
 def _clock(node: syntax.FunctionCall) -> Expr:
-    now = literal(node.token.statement.now // 10**6 * 10**6, pa.timestamp("ns"))
-    name = node.name.lower()
+    now: Expr = literal(node.token.statement.now // 10**6 * 10**6, pa.timestamp("ns"))
+    name, zone = node.name.lower(), node.token.statement.zone
+    if zone and name != "unix_timestamp":
+        now = call("from_utc_timestamp", now, literal(zone))
     return now if name == "current_timestamp" else call(name.replace("current", "to"), now)

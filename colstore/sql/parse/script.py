@@ -42,6 +42,10 @@ class Statement:
     """How `text` came from the script, in order."""
     now: int = field(default_factory=time.time_ns)
     """The one moment that `current_timestamp` gives throughout the statement."""
+    zone: str | None = None
+    """hive.local.time.zone, as it was when the statement began."""
+    database: str = "default"
+    """What `current_database()` gives."""
 
     def place(self, offset: int) -> str:
         """The line and column of an offset in `text`, and an excerpt from there."""
