@@ -183,7 +183,7 @@ class Source:
             first = _REMOTE_TAIL if self.is_remote else _LOCAL_TAIL
             grown = buffers.empty(min(max(length, first), self.size))
             missing = len(grown) - len(held)
-            self._read_into(self.size - len(grown), grown[:missing])
+            self._request(self.size - len(grown), grown[:missing])
             grown[missing:] = held
             held = self._tail = grown
         return held[len(held) - length :]
@@ -213,13 +213,17 @@ class Source:
 
         def fill(request: tuple[int, int, int]) -> None:
             offset, start, stop = request
-            if (blocks := self._blocks) is not None and offset < self.size - len(self._tail):
-                blocks.read_into(offset, data[start:stop])
-            else:
-                self._fill(offset, data[start:stop])
+            self.read_into(offset, data[start:stop])
 
         (Workers(REMOTE_REQUESTS) if self.is_remote else SERIAL).map(fill, requests)
         return data, places
+
+    def read_into(self, offset: int, out: Vector) -> None:
+        """Fill the caller's own buffer, from a range that lies inside the file."""
+        if (blocks := self._blocks) is not None and offset < self.size - len(self._tail):
+            blocks.read_into(offset, out)
+        else:
+            self._fill(offset, out)
 
     def _fill(self, offset: int, out: Vector) -> None:
         """From the file, but for what the tail already holds."""
@@ -229,9 +233,9 @@ class Source:
             missing = max(unheld, 0)
             out[missing:] = held[missing - unheld : len(out) - unheld]
             out = out[:missing]
-        self._read_into(offset, out)
+        self._request(offset, out)
 
-    def _read_into(self, offset: int, out: Vector) -> None:
+    def _request(self, offset: int, out: Vector) -> None:
         while len(out):
             try:
                 count = self._read_some(offset, out)

@@ -59,7 +59,10 @@ class Timestamps:
 
     def join(self, seconds: Vector, nanos: Vector, unit: str, column: str) -> None:
         """Turn int64 seconds and their nanoseconds into ticks of `unit`, in place of `seconds`."""
-        overflowed, lost = join_timestamps(seconds, nanos, PER_SECOND[unit])
+        self.check_joined(unit, column, *join_timestamps(seconds, nanos, PER_SECOND[unit]))
+
+    def check_joined(self, unit: str, column: str, overflowed: bool, lost: bool) -> None:
+        """Raise if ticks overflowed, or lost digits that the caller did not give up."""
         if overflowed and unit == "ns":
             raise TimestampRangeError(
                 "a timestamp is outside the years 1677 to 2262, which nanoseconds cannot hold; "

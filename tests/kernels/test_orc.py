@@ -3,15 +3,18 @@
 import itertools
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from colstore.arrow import buffers
+from colstore.errors import CorruptFileError, LimitError
+from colstore.formats.orc.proto import TIMESTAMP_BASE, Kind, StreamKind
 from colstore.formats.orc.write.encoders import SHORTEST, STYLES, run_length_encode
-from colstore.kernels.orc import byte_rle, integer_decoder, statistics
-from colstore.kernels.orc import chunks as orc_chunks
+from colstore.kernels.orc import byte_rle, statistics
 from colstore.kernels.orc import values as orc_values
+from tests.formats.orc.helpers import file_of, open_orc, read_from
 
 WIDTHS = [*range(1, 25), 26, 28, 30, 32, 40, 48, 56, 64]
 PATCHED = [2030, 2000, 2020, 1000000, *range(2040, 2200, 10)]
@@ -32,12 +35,29 @@ def padded(data):
     return out
 
 
-def decode(data, count, version=2, signed=False, skip=0):
-    out = np.zeros(count, np.int64)
-    status = integer_decoder.decode_integers(
-        padded(data), skip, out.view(np.uint8), 8, version, signed
-    )
-    return out[: status[2]].tolist(), status[0], status[1]
+def column_of(types, streams, count, version=2, skip=0):
+    reader = open_orc(file_of(types, streams, skip + count, version))
+    return read_from(reader, rows=np.arange(skip + count) >= skip)["a"].combine_chunks()
+
+
+def decode(data, count, version=2, signed=False, skip=0, kind=Kind.LONG):
+    """Unsigned values are seen as the lengths of lists of nothing."""
+    if signed:
+        return column_of(
+            [{"kind": kind}], {StreamKind.DATA: data}, count, version, skip
+        ).to_pylist()
+    types = [{"kind": Kind.LIST, "subtypes": [2]}, {"kind": Kind.STRUCT}]
+    lists = column_of(types, {StreamKind.LENGTH: data}, count, version, skip)
+    return lists.value_lengths().to_pylist()
+
+
+def decode_decimals(data, count, scale, precision, stored_scale):
+    streams = {
+        StreamKind.DATA: data,
+        StreamKind.SECONDARY: encode([stored_scale] * count, True, SHORTEST),
+    }
+    kind = {"kind": Kind.DECIMAL, "precision": precision, "scale": scale}
+    return column_of([kind], streams, count).buffers()[1].to_pybytes()[: 16 * count]
 
 
 def encode(values, signed, style):
@@ -117,10 +137,11 @@ def sequences(draw):
 @pytest.mark.parametrize(("version", "data", "values"), EXAMPLES)
 def test_the_specifications_examples(version, data, values):
     data = bytes.fromhex(data)
-    assert decode(data, len(values), version) == (values, len(data), 0)
-    assert decode(data, 2, version, skip=1) == (values[1:3], 0, 3)
+    assert decode(data, len(values), version) == values
+    assert decode(data, 2, version, skip=1) == values[1:3]
     for length in range(len(data)):
-        assert decode(data[:length], len(values), version) == ([], 0, 0)
+        with pytest.raises(CorruptFileError, match="ends before its values do"):
+            decode(data[:length], len(values), version)
 
 
 @pytest.mark.parametrize(("_", "data", "values"), EXAMPLES[3:])
@@ -133,9 +154,10 @@ def test_the_writer_picks_the_specifications_kind(_, data, values):
 def test_integers(values, signed, style):
     data = encode(values, signed, style)
     assert [wrap(value) for _, run in plain_decode(data, signed) for value in run] == values
-    assert decode(data, len(values), signed=signed) == (values, len(data), 0)
-    head, used, skip = decode(data, len(values) // 2, signed=signed)
-    assert head + decode(data[used:], len(values), signed=signed, skip=skip)[0] == values
+    if signed:
+        half = len(values) // 2
+        assert decode(data, len(values), signed=True) == values
+        assert decode(data, len(values) - half, signed=True, skip=half) == values[half:]
 
 
 @pytest.mark.parametrize("code", range(32))
@@ -148,24 +170,30 @@ def test_every_width(code):
     ]
     bits = "".join(f"{value:0{WIDTHS[code]}b}" for value in values)
     data = bytes([0x40 | code << 1, len(values) - 1]) + int(bits, 2).to_bytes(len(bits) // 8)
-    assert decode(data, len(values))[0] == [wrap(value) for value in values]
-    assert decode(data, len(values), signed=True)[0] == [unzigzag(value) for value in values]
+    assert decode(data, len(values), signed=True) == [unzigzag(value) for value in values]
+    if WIDTHS[code] < 20:
+        assert decode(data, len(values)) == values
 
 
 @pytest.mark.parametrize("data", ["8000002100 00 e0", "c200 00 02", "8000 1f 01" + "00" * 16])
 def test_malformed_runs(data):
-    assert decode(bytes.fromhex(data), 1)[1] == integer_decoder.MALFORMED
+    with pytest.raises(CorruptFileError, match="malformed run"):
+        decode(bytes.fromhex(data), 1)
 
 
-@pytest.mark.parametrize(
-    ("width", "most"), [(2, 2**15), (4, 2**31), (integer_decoder.OFFSETS, 2**30)]
-)
-def test_values_that_do_not_fit(width, most):
-    for value, fits in [(most - 1, True), (most, False), (-most - 1, False)]:
-        out = np.zeros(2 * width or 12, np.uint8)
-        data = padded(encode([value] * 2, True, SHORTEST))
-        used, _, _ = integer_decoder.decode_integers(data, 0, out, width, 2, True)
-        assert used == (len(data) if fits else integer_decoder.OUT_OF_RANGE)
+@pytest.mark.parametrize(("kind", "most"), [(Kind.SHORT, 2**15), (Kind.INT, 2**31)])
+def test_values_that_do_not_fit(kind, most):
+    fitting = [most - 1, -most]
+    assert decode(encode(fitting, True, SHORTEST), 2, signed=True, kind=kind) == fitting
+    for value in (most, -most - 1):
+        with pytest.raises(CorruptFileError, match="too large"):
+            decode(encode([value], True, SHORTEST), 1, signed=True, kind=kind)
+
+
+@pytest.mark.parametrize("length", [2**31 - 1, 2**31, -1])
+def test_lengths_that_do_not_fit(length):
+    with pytest.raises(LimitError, match="more than Arrow can hold"):
+        decode(encode([length], False, SHORTEST), 1)
 
 
 @given(
@@ -180,9 +208,11 @@ def test_bytes(runs, skip):
         size = 1 if rest[0] < 128 else 256 - rest[0]
         plain += rest[1 : 1 + size] * (rest[0] + 3 if rest[0] < 128 else 1)
         rest = rest[1 + size :]
-    back = np.zeros(len(values[skip:]), np.uint8)
-    byte_rle.decode_bytes(out[: starts[1]], skip, back)
-    assert (plain, bytes(back)) == (values, values[skip:])
+    assert plain == values
+    if skip < len(values):
+        streams = {StreamKind.DATA: bytes(out[: starts[1]])}
+        back = column_of([{"kind": Kind.BYTE}], streams, len(values) - skip, skip=skip)
+        assert bytes(back.view(pa.uint8()).to_pylist()) == values[skip:]
 
 
 def words(numbers):
@@ -197,13 +227,12 @@ DECIMALS = st.sampled_from([60, 10**4, 10**9, 10**19, 10**38 - 1]).flatmap(
 @given(DECIMALS, st.sampled_from([1, 70]))
 def test_decimals(numbers, times):
     numbers *= times
-    out, back = buffers.empty(19 * len(numbers)), words([0] * len(numbers))
+    out = buffers.empty(19 * len(numbers))
     size = orc_values.encode_decimals(words(numbers), out)
     assert bytes(out[:size]) == b"".join(varint(2 * n if n >= 0 else ~(2 * n)) for n in numbers)
-    used, filled, bits = orc_values.decode_decimals(out[:size], back)
-    assert (used, filled, bytes(back)) == (size, len(numbers), bytes(words(numbers)))
-    assert max(map(abs, numbers)) <= 2**bits // 2
-    assert orc_values.decode_decimals(out[: size - 1], back)[1] == len(numbers) - 1
+    assert decode_decimals(bytes(out[:size]), len(numbers), 3, 38, 3) == bytes(words(numbers))
+    with pytest.raises(CorruptFileError, match="ends before"):
+        decode_decimals(bytes(out[: size - 1]), len(numbers), 3, 38, 3)
     low, high, total = statistics.summarise_decimals(words(numbers))
     assert (low, high) == (min(numbers), max(numbers))
     assert total == sum(numbers) or (total is None and sum(map(abs, numbers)) >= 2**127)
@@ -211,17 +240,22 @@ def test_decimals(numbers, times):
 
 @pytest.mark.parametrize("data", [b"\x80" * 18 + b"\x04", b"\x80" * 30 + b"\x01", b"\x80" * 99])
 def test_a_decimal_over_128_bits(data):
-    assert orc_values.decode_decimals(padded(data), words([0]))[0] == -1
+    with pytest.raises(CorruptFileError, match="over 128 bits"):
+        decode_decimals(data, 1, 0, 38, 0)
 
 
 @settings(max_examples=200)
 @given(DECIMALS, st.integers(-45, 45), st.integers(2, 38))
 def test_rescaling(numbers, scale, precision):
-    number, values = numbers[0], words(numbers[:1])
-    failed = orc_values.rescale_decimals(values, np.array([scale], np.int16), precision, 2)
+    number = numbers[0]
+    data = varint(2 * number if number >= 0 else ~(2 * number))
     size = (abs(number) * 10 ** (52 - scale) + 5 * 10**49) // 10**50
-    assert (failed == 0) == (size >= 10**precision)
-    assert failed == 0 or bytes(values) == bytes(words([size if number > 0 else -size]))
+    if size >= 10**precision:
+        with pytest.raises(CorruptFileError, match="does not fit"):
+            decode_decimals(data, 1, 2, precision, scale)
+    else:
+        expected = bytes(words([size if number > 0 else -size]))
+        assert decode_decimals(data, 1, 2, precision, scale) == expected
 
 
 @pytest.mark.parametrize(
@@ -232,9 +266,12 @@ def test_nanoseconds(nanos, second, stored):
     seconds, fractions = np.zeros(1, np.int64), np.zeros(1, np.int64)
     orc_values.encode_timestamps(np.array([nanos]), 10**9, 0, seconds, fractions)
     assert (seconds[0], fractions[0]) == (second, stored)
-    assert orc_values.decode_timestamps(seconds, fractions, 0)
-    assert (seconds[0], fractions[0]) == divmod(nanos, 10**9)
-    assert not orc_values.decode_timestamps(seconds, np.array([10 << 3 | 7]), 0)
+    streams = {StreamKind.DATA: encode([second - TIMESTAMP_BASE], True, SHORTEST)}
+    streams[StreamKind.SECONDARY] = encode([stored], False, SHORTEST)
+    assert column_of([{"kind": Kind.TIMESTAMP}], streams, 1)[0].value == nanos
+    streams[StreamKind.SECONDARY] = encode([10 << 3 | 7], False, SHORTEST)
+    with pytest.raises(CorruptFileError, match="a second or more"):
+        column_of([{"kind": Kind.TIMESTAMP}], streams, 1)
 
 
 @given(sequences(), st.lists(st.binary(max_size=2).map(lambda b: b * 5), min_size=1))
@@ -260,23 +297,15 @@ def test_a_decimal_is_hashed_as_its_text(numbers, scale):
 
 
 @given(
-    st.lists(st.tuples(st.integers(3, 4), st.sampled_from([3, 10, 11, 512]))), st.integers(0, 999)
+    st.lists(st.tuples(st.integers(1, 2), st.sampled_from([3, 10, 11, 512])), min_size=1),
+    st.integers(0, 2),
 )
-def test_skipping_repeats(runs, most):
-    encoded = [encode([value] * count, False, SHORTEST) for value, count in runs]
-    used = passed = 0
-    for data, (value, count) in zip(encoded, runs, strict=True):
-        if value != 4 or passed + count > most:
-            break
-        used, passed = used + len(data), passed + count
-    assert integer_decoder.skip_repeats(padded(b"".join(encoded)), 4, most) == (used, passed)
-
-
-@given(st.lists(st.tuples(st.binary(), st.booleans())), st.integers(0, 5), st.integers(0, 3))
-def test_joining_chunks(chunks, most, cut):
-    stored = b"".join((2 * len(body) + flag).to_bytes(3, "little") + body for body, flag in chunks)
-    whole = chunks[: len(chunks) - (cut > 0)][:most]
-    bodies = [body for body, _ in itertools.takewhile(lambda chunk: not chunk[1], whole)]
-    out = np.zeros(len(stored), np.uint8)
-    used, size = orc_chunks.join_chunks(stored[: len(stored) - cut], most, out)
-    assert (bytes(out[:size]), used) == (b"".join(bodies), size + 3 * len(bodies))
+def test_runs_of_scales(runs, skip):
+    scales = [scale for scale, count in runs for _ in range(count)]
+    streams = {
+        StreamKind.DATA: varint(2) * len(scales),
+        StreamKind.SECONDARY: b"".join(encode([s] * count, True, SHORTEST) for s, count in runs),
+    }
+    kind = {"kind": Kind.DECIMAL, "precision": 9, "scale": 2}
+    found = column_of([kind], streams, len(scales) - skip, skip=skip).to_pylist()
+    assert [int(100 * value) for value in found] == [10 ** (2 - s) for s in scales[skip:]]

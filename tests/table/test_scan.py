@@ -375,7 +375,7 @@ def test_memory_and_descriptors_stay_flat(rounds, tmp_path):
 
 
 def test_a_stream_takes_smaller_pieces_than_a_whole_read(tmp_path, monkeypatch):
-    monkeypatch.setattr("colstore.formats.orc.read.split_reader.STREAMED_PIECE_BYTES", 80_000)
+    monkeypatch.setattr("colstore.formats.batching.STREAMED_BATCH_BYTES", 80_000)
     cs.write_table(pa.table({"n": range(40_000)}), tmp_path / "t.orc")
     assert [len(batch) for batch in cs.scan(tmp_path / "t.orc")] == [10_000] * 4
     assert cs.read_table(tmp_path / "t.orc")["n"].num_chunks == 1

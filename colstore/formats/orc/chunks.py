@@ -14,7 +14,6 @@ from typing import NamedTuple
 
 from colstore.arrow.buffers import Bytes
 from colstore.codecs import Compression, crc32
-from colstore.errors import CorruptFileError
 from colstore.threads import Workers
 
 PLAIN_BLOCK = 64 << 10
@@ -30,17 +29,6 @@ class Framing(NamedTuple):
 
     compression: Compression | None
     block_size: int
-
-    def expand(self, chunk: Bytes, out: memoryview) -> int:
-        """Put one chunk's bytes at the start of `out`, and count them."""
-        if self.compression is not None:
-            if not chunk[0] & 1:
-                return self.compression.decompress_into(chunk[HEADER:], out[: self.block_size])
-            chunk = chunk[HEADER:]
-        if len(chunk) > self.block_size:
-            raise CorruptFileError(f"a chunk is longer than the block size of {self.block_size:,}")
-        out[: len(chunk)] = chunk
-        return len(chunk)
 
 
 class Framed(NamedTuple):

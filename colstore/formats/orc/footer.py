@@ -13,15 +13,15 @@ from colstore.arrow.buffers import Vector
 from colstore.codecs import Compression, crc32
 from colstore.errors import CorruptFileError, UnsupportedError
 from colstore.formats.orc import proto
-from colstore.formats.orc.chunks import PLAIN_BLOCK, Framing
 from colstore.formats.orc.proto import MAGIC, Message
 from colstore.formats.orc.provenance import Provenance
-from colstore.formats.orc.streams import Extent, InStream
 from colstore.io import Source
+from colstore.kernels.orc.in_stream import StoredFile
 
 DEFAULT_BLOCK_SIZE = 256 << 10
 _LARGEST_BLOCK_SIZE = 64 << 20
 _DECIMAL64_VERSION = (1, 9999)
+_COMPRESSIONS = tuple(map(Compression, proto.CODECS))
 
 
 def _seal(checksum: int) -> bytes:
@@ -79,9 +79,14 @@ class Tail:
         self.is_sealed: bool = self.postscript.HasField("checksum")
         if self.is_sealed:
             self._check_seal(stored[:-1])
-        self.framing = self._read_framing()
-        extent = Extent("the footer", self.footer_offset, length)
-        self.footer = self._parse("Footer", extent, stored[:length])
+        self.compression, self.block_size = self._read_framing()
+        self.file = StoredFile(source, self.compression, self.block_size, self.is_sealed)
+        message = self.file.expand(b"the footer", stored[:length])
+        self.footer = proto.parse("Footer", message)
+        shared = proto.parse("SharedFooter", message)
+        self.types_key: tuple[bytes, ...] = tuple(shared.types)
+        """Equal in files that have the same types."""
+        self.metadata_key: tuple[bytes, ...] = tuple(shared.metadata)
         software = self.footer.software_version.decode(errors="replace")
         self.provenance = Provenance(self.footer.writer, self.postscript.writer_version, software)
         if self.provenance.is_ours and not self.is_sealed:
@@ -102,41 +107,40 @@ class Tail:
     @functools.cached_property
     def stripe_statistics(self) -> list[Message]:
         """One for each stripe, or none."""
-        extent = Extent(
-            "the stripe statistics", self.metadata_offset, self.postscript.metadata_length
+        message = self.read_message(
+            "the stripe statistics",
+            self.metadata_offset,
+            self.postscript.metadata_length,
+            self.footer.metadata_checksum,
         )
-        found = self.read_message("Metadata", extent, self.footer.metadata_checksum).stripe_stats
+        found = proto.parse("Metadata", message).stripe_stats
         return list(found) if len(found) == len(self.footer.stripes) else []
 
-    def read_message(self, name: str, extent: Extent, checksum: int) -> Message:
+    def read_message(self, name: str, offset: int, length: int, checksum: int) -> bytes:
         """Metadata outside the footer, which has `checksum` if the file is ours."""
-        limits.check(f"the size of {extent.name}", extent.length, limits.FOOTER_BYTES)
-        stored = self.source.read(extent.offset, extent.length)
+        limits.check(f"the size of {name}", length, limits.FOOTER_BYTES)
+        stored = self.source.read(offset, length)
         if self.is_sealed and crc32(stored) != checksum:
-            raise CorruptFileError(f"the checksum of {extent.name} fails; the file is damaged")
-        return self._parse(name, extent, stored)
-
-    def _parse(self, name: str, extent: Extent, stored: Vector) -> Message:
-        stream = InStream(self.source, extent, self.framing).supply(extent.offset, stored)
-        return proto.parse(name, stream.read_all())
+            raise CorruptFileError(f"the checksum of {name} fails; the file is damaged")
+        return self.file.expand(name.encode(), stored)
 
     def _check_seal(self, stored: Vector) -> None:
         length = len(_seal(0))
         if bytes(stored[-length:]) != _seal(crc32(stored[:-length])):
             raise CorruptFileError("the checksum of the footer fails; the file is damaged")
 
-    def _read_framing(self) -> Framing:
+    def _read_framing(self) -> tuple[Compression, int]:
         kind = self.postscript.compression
         block_size = self.postscript.compression_block_size or DEFAULT_BLOCK_SIZE
         if kind >= len(proto.CODECS):
             raise UnsupportedError(f"the file is compressed with the unknown ORC codec {kind}")
         if not kind:
-            return Framing(None, PLAIN_BLOCK)
+            return _COMPRESSIONS[kind], DEFAULT_BLOCK_SIZE
         limits.check("the compression block size", block_size, _LARGEST_BLOCK_SIZE)
-        return Framing(Compression(proto.CODECS[kind]), block_size)
+        return _COMPRESSIONS[kind], block_size
 
     def _check_supported(self) -> None:
-        if not self.footer.types:
+        if not self.types_key:
             raise CorruptFileError("the footer lists no types; the file is truncated or damaged")
         if self.footer.encryption.variants:
             raise UnsupportedError(

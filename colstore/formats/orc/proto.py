@@ -51,6 +51,8 @@ _MESSAGES = {
         types 4 Type*, metadata 5 Pair*, number_of_rows 6 uint64, statistics 7 ColumnStatistics*,
         row_index_stride 8 uint32, writer 9 uint32, encryption 10 Encryption, calendar 11 uint32,
         software_version 12 bytes, metadata_checksum 7001 fixed32""",
+    # The parts of a Footer that files of one table share, left unparsed.
+    "SharedFooter": "types 4 bytes*, metadata 5 bytes*",
     "PostScript": """footer_length 1 uint64, compression 2 uint32, compression_block_size 3 uint64,
         version 4 uint32+, metadata_length 5 uint64, writer_version 6 uint32,
         checksum 7001 fixed32, magic 8000 bytes""",

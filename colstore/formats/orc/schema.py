@@ -48,6 +48,8 @@ _READ_AS = _PRIMITIVES | {
     Kind.GEOGRAPHY: pa.binary(),
 }
 STRINGS = (Kind.STRING, Kind.VARCHAR, Kind.CHAR)
+BYTES = (*STRINGS, Kind.BINARY, Kind.GEOMETRY, Kind.GEOGRAPHY)
+"""The kinds that are stored as lengths and bytes."""
 TIMESTAMPS = (Kind.TIMESTAMP, Kind.TIMESTAMP_INSTANT)
 
 

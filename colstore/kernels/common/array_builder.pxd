@@ -6,7 +6,7 @@ from colstore.kernels.common.growing cimport Arena, Buffer
 # The physical layouts of Arrow's columnar format. Until it is finished, a builder keeps a byte for
 # each boolean, and 32-bit offsets for large strings.
 cpdef enum Layout:
-    NULLS, BOOLEANS, FIXED, STRINGS, LARGE_STRINGS, LIST, STRUCT
+    NULLS, BOOLEANS, FIXED, STRINGS, LARGE_STRINGS, LIST, STRUCT, DENSE_UNION
 
 
 cdef struct ArrayBuilder:

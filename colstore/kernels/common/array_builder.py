@@ -52,6 +52,9 @@ def start_array(
         store32(extend(cython.address(array.offsets), 4), 0)
     elif layout == Layout.FIXED or layout == Layout.BOOLEANS:
         reserve(cython.address(array.data), width * expected)
+    elif layout == Layout.DENSE_UNION:  # `data` has its tags.
+        reserve(cython.address(array.data), expected)
+        reserve(cython.address(array.offsets), 4 * expected)
     return 0
 
 

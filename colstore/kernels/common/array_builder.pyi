@@ -8,3 +8,4 @@ class Layout(IntEnum):
     LARGE_STRINGS = 4
     LIST = 5
     STRUCT = 6
+    DENSE_UNION = 7

@@ -22,6 +22,9 @@ Array = cython.typedef(cython.pointer[ArrowArray])
 # An array, and what its `buffers` points to.
 Exported = cython.struct(array=ArrowArray, buffers=cython.p_const_void[3])
 
+# pyarrow imports no more levels than this, and a map takes two.
+DEEPEST_IMPORT = cython.declare(cython.const[int64_t], 63)
+
 
 @cython.final
 @cython.no_gc
@@ -89,6 +92,9 @@ class BatchBuilder:
                 entries: int64_t = self.arrays[i].dictionary - self.arrays
                 exported[i].array.dictionary = cython.address(exported[entries].array)
         _link_children(self, exported)
+        if _depth(self) >= DEEPEST_IMPORT:
+            whole = _wrap(self, root, pa.struct(schema))
+            return pa.RecordBatch.from_arrays(whole.flatten(), schema=schema)
         Py_INCREF(self)
         root.private_data, root.release = cython.cast(cython.p_void, self), _release_batch
         return pa.RecordBatch._import_from_c(cython.cast(uintptr_t, root), schema)
@@ -111,6 +117,44 @@ def _view(buffer: cython.pointer[Buffer]):
 
 @cython.cfunc
 @cython.exceptval(check=False)
+def _depth(batch: BatchBuilder) -> int64_t:
+    deepest: int64_t = 0
+    i: int64_t
+    for i in range(batch.count):
+        depth: int64_t = 1
+        parent: int64_t = batch.parents[i]
+        while parent >= 0:
+            depth, parent = depth + 1, batch.parents[parent]
+        deepest = max(deepest, depth)
+    return deepest
+
+
+@cython.cfunc
+def _wrap(batch: BatchBuilder, array: Array, kind):
+    """A pyarrow array over a described one's memory, made a level at a time."""
+    exported = cython.cast(cython.pointer[Exported], batch.exported)
+    built: Builder = batch.arrays + (cython.cast(cython.pointer[Exported], array) - exported)
+    held: list = [None] if built.layout in (Layout.NULLS, Layout.DENSE_UNION) else []
+    i: int64_t
+    for i in range(array.n_buffers):
+        size: int64_t = built.validity.size
+        if array.buffers[i] == built.data.data:
+            size = built.data.size
+        elif array.buffers[i] == built.offsets.data:
+            size = built.offsets.size
+        address: uintptr_t = cython.cast(uintptr_t, array.buffers[i])
+        held.append(pa.foreign_buffer(address, size, batch) if address else None)
+    if array.dictionary:
+        entries = _wrap(batch, array.dictionary, kind.value_type)
+        return pa.DictionaryArray.from_buffers(kind, array.length, held, entries, array.null_count)
+    children: list = []
+    for i in range(array.n_children):
+        children.append(_wrap(batch, array.children[i], kind.field(i).type))
+    return pa.Array.from_buffers(kind, array.length, held, array.null_count, 0, children)
+
+
+@cython.cfunc
+@cython.exceptval(check=False)
 def _describe(built: Builder, exported: cython.pointer[Exported]) -> cython.void:
     array: Array = cython.address(exported.array)
     array.length, array.null_count = built.length, built.null_count
@@ -124,6 +168,9 @@ def _describe(built: Builder, exported: cython.pointer[Exported]) -> cython.void
         array.n_buffers, exported.buffers[1] = 2, built.data.data
     elif built.layout == Layout.LIST:
         array.n_buffers, exported.buffers[1] = 2, built.offsets.data
+    elif built.layout == Layout.DENSE_UNION:
+        array.n_buffers = 2
+        exported.buffers[0], exported.buffers[1] = built.data.data, built.offsets.data
     else:
         array.n_buffers = 3
         exported.buffers[1], exported.buffers[2] = built.offsets.data, built.data.data

@@ -1,15 +1,23 @@
-"""ORC's byte RLE, which also holds booleans, eight to a byte.
+"""ORC's byte RLE, which also holds booleans, eight to a byte and the first highest.
 
 run = count - 3 (0 to 127), the byte to repeat
     | -count (-1 to -128), that many bytes
 """
 
 import cython
+from cython.cimports.colstore.kernels.common.machine import store64
 from cython.cimports.colstore.kernels.orc.checks import check_edges, require
-from cython.cimports.libc.stdint import int64_t, uint8_t
+from cython.cimports.colstore.kernels.orc.format import SHORTEST_REPEAT
+from cython.cimports.colstore.kernels.orc.in_stream import refill
+from cython.cimports.colstore.kernels.orc.reading import Source, Stream, Target
+from cython.cimports.libc.stdint import int64_t, uint8_t, uint64_t
 from cython.cimports.libc.string import memcpy, memset
 
 Output = cython.typedef(cython.pointer[uint8_t])
+
+# A byte times this has its bit 7 - i at the top of byte i.
+SPREAD_BITS = cython.declare(cython.const[uint64_t], 0x8040201008040201)
+LOW_BITS = cython.declare(cython.const[uint64_t], 0x0101010101010101)
 
 
 @cython.cfunc
@@ -63,34 +71,51 @@ def encode_bytes(
             starts[i + 1] = end - target
 
 
-def decode_bytes(data: cython.const[uint8_t][::1], skip: int64_t, out: uint8_t[::1]) -> tuple:
-    """Returns (bytes used, values to skip, values written), as `orc_decode` does."""
-    size: int64_t = data.shape[0]
-    wanted: int64_t = out.shape[0]
-    source = cython.address(data[0])
-    target = cython.address(out[0])
-    at: int64_t = 0
-    filled: int64_t = 0
-    repeats: cython.bint
-    count: int64_t
-    end: int64_t
-    taken: int64_t
-    with cython.nogil:
-        while filled < wanted and at < size:
-            repeats = source[at] < 0x80
-            count = source[at] + 3 if repeats else 256 - source[at]
-            end = at + 1 + (1 if repeats else count)
-            if end > size:
-                break
-            taken = min(count - skip, wanted - filled)
-            if taken > 0:
-                if repeats:
-                    memset(target + filled, source[at + 1], taken)
-                else:
-                    memcpy(target + filled, source + at + 1 + skip, taken)
-                filled += taken
-                skip += taken
-            if skip >= count:
-                skip -= count
-                at = end
-    return at, skip, filled
+@cython.cfunc
+@cython.nogil
+def read_byte_runs(stream: Stream, out: Target, count: int64_t) -> cython.int:
+    while count:
+        run: Source = stream.at
+        if run == stream.end:
+            refill(stream)
+            continue
+        repeats: cython.bint = run[0] < 0x80
+        held: int64_t = run[0] + SHORTEST_REPEAT if repeats else 256 - run[0]
+        length: int64_t = 2 if repeats else 1 + held
+        if length > stream.end - run:
+            refill(stream)
+            continue
+        taken: int64_t = min(max(held - stream.skip, 0), count)
+        if repeats:
+            memset(out, run[1], taken)
+        elif taken:
+            memcpy(out, run + 1 + stream.skip, taken)
+        out += taken
+        count -= taken
+        stream.skip += taken
+        if stream.skip >= held:
+            stream.skip -= held
+            stream.at += length
+    return 0
+
+
+@cython.cfunc
+@cython.nogil
+def read_booleans(stream: Stream, out: Target, count: int64_t) -> cython.int:
+    """A byte of 0 or 1 for each. `out` is padded."""
+    while count and stream.bit:
+        if not stream.has_last_byte:
+            read_byte_runs(stream, cython.address(stream.last_byte), 1)
+        out[0] = stream.last_byte >> (7 - stream.bit) & 1
+        stream.bit, stream.has_last_byte = (stream.bit + 1) & 7, True
+        out += 1
+        count -= 1
+    size: int64_t = (count + 7) >> 3
+    i: int64_t
+    if size:
+        read_byte_runs(stream, out, size)
+        stream.bit, stream.last_byte, stream.has_last_byte = count & 7, out[size - 1], True
+    # From the back, so that no byte is overwritten before it is unpacked.
+    for i in range(size - 1, -1, -1):
+        store64(out + 8 * i, out[i] * SPREAD_BITS >> 7 & LOW_BITS)
+    return 0

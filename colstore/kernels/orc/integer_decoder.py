@@ -1,37 +1,63 @@
 """The decoder for ORC's integer RLE, versions 1 and 2.
 
-It decodes whole runs from the start of `data`, drops the first `skip` values, and stops when
-`out` is full or the next run is incomplete. It returns a position in the row index's sense: the
-bytes that are finished with, and how many values of the next run are. `data` needs 64 spare bytes.
+Version 1:
+
+    run      = count - 3 (a byte, 0 to 127), step (a signed byte), first value (a varint)
+    literals = -count (a byte, -1 to -128), that many varints
+
+Version 2, with the sizes of fields in bits. Packed values are big-endian, and end on a whole byte.
+
+    SHORT_REPEAT = 0:2, bytes - 1:3, count - 3:3, the value
+    DIRECT       = 1:2, width code:5, count - 1:9, packed values
+    PATCHED_BASE = 2:2, width code:5, count - 1:9, base bytes - 1:3, patch width code:5,
+                   gap width - 1:3, patches:5, base, packed values less the base, packed patches
+    DELTA        = 3:2, width code:5, count - 1:9, first value and first step (varints),
+                   packed sizes of the other steps; none if the code is 0, when all are equal
+
+Signed values are in zigzag form, but for those of PATCHED_BASE. A function that decodes a run
+returns its length in bytes: over `size` if it is incomplete, or MALFORMED.
 """
 
 import cython
 from cython.cimports.colstore.kernels.common.machine import load64, swap64, unzigzag
-from cython.cimports.colstore.kernels.orc.integers import decoded_width, fixed_width
-from cython.cimports.libc.stdint import (
-    int8_t,
-    int16_t,
-    int32_t,
-    int64_t,
-    uint8_t,
-    uint16_t,
-    uint64_t,
+from cython.cimports.colstore.kernels.orc.format import (
+    DELTA_RUN,
+    LONGEST_SHORT_REPEAT,
+    PATCHED_BASE_RUN,
+    RUN_ROOM,
+    SHORT_REPEAT_RUN,
+    SHORTEST_REPEAT,
 )
+from cython.cimports.colstore.kernels.orc.in_stream import fail, refill
+from cython.cimports.colstore.kernels.orc.integers import decoded_width, fixed_width
+from cython.cimports.colstore.kernels.orc.reading import Numbers, Source, Stream
+from cython.cimports.libc.stdint import int8_t, int16_t, int32_t, int64_t, uint16_t, uint64_t
 from cython.cimports.libc.string import memcpy
 
-Input = cython.typedef(cython.pointer[cython.const[uint8_t]])
-Values = cython.typedef(cython.pointer[int64_t])
-
-MALFORMED = -1
-OUT_OF_RANGE = -2
-OFFSETS = 0
+MALFORMED = cython.declare(cython.const[int64_t], -1)
 
 
 @cython.cfunc
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def _varint(data: Input, at: int64_t, size: int64_t, value: Values) -> int64_t:
+def _width_code(header: Source) -> int64_t:
+    return header[0] >> 1 & 31
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _run_count(header: Source) -> int64_t:
+    return ((header[0] & 1) << 8 | header[1]) + 1
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _varint(data: Source, at: int64_t, size: int64_t, value: Numbers) -> int64_t:
     """Where the varint ends, which is past `size` if it is incomplete."""
     total: uint64_t = 0
     shift: int64_t = 0
@@ -50,7 +76,7 @@ def _varint(data: Input, at: int64_t, size: int64_t, value: Values) -> int64_t:
 @cython.nogil
 @cython.exceptval(check=False)
 def _unpack_width(
-    data: Input, width: int64_t, count: int64_t, signed: cython.bint, out: Values
+    data: Source, width: int64_t, count: int64_t, signed: cython.bint, out: Numbers
 ) -> cython.void:
     _group: int64_t
     i: int64_t
@@ -73,7 +99,7 @@ def _unpack_width(
 @cython.nogil
 @cython.exceptval(check=False)
 def _unpack_any(
-    data: Input, width: int64_t, count: int64_t, signed: cython.bint, out: Values
+    data: Source, width: int64_t, count: int64_t, signed: cython.bint, out: Numbers
 ) -> cython.void:
     """Constant widths get their own loops, and whole bytes get vector ones."""
     pair: uint16_t
@@ -107,7 +133,7 @@ def _unpack_any(
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(check=False)
-def _unpack(data: Input, width: int64_t, count: int64_t, out: Values) -> cython.void:
+def _unpack(data: Source, width: int64_t, count: int64_t, out: Numbers) -> cython.void:
     """Big-endian bit fields. Writes up to seven values too many."""
     _unpack_any(data, width, count, False, out)
 
@@ -115,7 +141,7 @@ def _unpack(data: Input, width: int64_t, count: int64_t, out: Values) -> cython.
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(check=False)
-def _unpack_signed(data: Input, width: int64_t, count: int64_t, out: Values) -> cython.void:
+def _unpack_signed(data: Source, width: int64_t, count: int64_t, out: Numbers) -> cython.void:
     _unpack_any(data, width, count, True, out)
 
 
@@ -123,7 +149,7 @@ def _unpack_signed(data: Input, width: int64_t, count: int64_t, out: Values) -> 
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def _sequence(value: int64_t, step: int64_t, count: int64_t, out: Values) -> cython.void:
+def _sequence(value: int64_t, step: int64_t, count: int64_t, out: Numbers) -> cython.void:
     group: int64_t
     i: int64_t
     for group in range((count + 7) >> 3):
@@ -135,16 +161,16 @@ def _sequence(value: int64_t, step: int64_t, count: int64_t, out: Values) -> cyt
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(check=False)
-def _patched_base(data: Input, size: int64_t, count: int64_t, out: Values) -> int64_t:
+def _patched_base(data: Source, size: int64_t, count: int64_t, out: Numbers) -> int64_t:
     if size < 4:
         return size + 1
-    width: int64_t = decoded_width(data[0] >> 1 & 31)
+    width: int64_t = decoded_width(_width_code(data))
     base_bytes: int64_t = (data[2] >> 5) + 1
     patch_width: int64_t = decoded_width(data[2] & 31)
     gap_width: int64_t = (data[3] >> 5) + 1
     patch_count: int64_t = data[3] & 31
     if gap_width + patch_width > 64:
-        return -1
+        return MALFORMED
     entry_width: int64_t = fixed_width(gap_width + patch_width)
     patches_at: int64_t = 4 + base_bytes + ((count * width + 7) >> 3)
     end: int64_t = patches_at + ((patch_count * entry_width + 7) >> 3)
@@ -160,7 +186,7 @@ def _patched_base(data: Input, size: int64_t, count: int64_t, out: Values) -> in
         entry = entries[i]
         index += entry >> patch_width
         if index >= cython.cast(uint64_t, count):
-            return -1
+            return MALFORMED
         out[index] |= entry << (64 - patch_width) >> (64 - patch_width) << (width - 1) << 1
     # The base is sign and magnitude.
     base: int64_t = swap64(load64(data + 4)) << 1 >> (65 - 8 * base_bytes)
@@ -175,7 +201,9 @@ def _patched_base(data: Input, size: int64_t, count: int64_t, out: Values) -> in
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def _delta(data: Input, size: int64_t, signed: cython.bint, count: int64_t, out: Values) -> int64_t:
+def _delta(
+    data: Source, size: int64_t, signed: cython.bint, count: int64_t, out: Numbers
+) -> int64_t:
     value: int64_t = 0
     step: int64_t = 0
     i: int64_t
@@ -184,12 +212,12 @@ def _delta(data: Input, size: int64_t, signed: cython.bint, count: int64_t, out:
     if signed:
         value = unzigzag(value)
     step = unzigzag(step)
-    if data[0] & 0x3E == 0:
+    if _width_code(data) == 0:
         _sequence(value, step, count, out)
         return at
     if count < 2:
-        return -1
-    width: int64_t = decoded_width(data[0] >> 1 & 31)
+        return MALFORMED
+    width: int64_t = decoded_width(_width_code(data))
     end: int64_t = at + (((count - 2) * width + 7) >> 3)
     if end <= size:
         _unpack(data + at, width, count - 2, out + 2)
@@ -206,47 +234,65 @@ def _delta(data: Input, size: int64_t, signed: cython.bint, count: int64_t, out:
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def _run_v2(data: Input, size: int64_t, signed: cython.bint, out: Values, count: Values) -> int64_t:
-    """Decode one run. Returns its length in bytes: over `size` if incomplete, -1 if malformed."""
-    kind: int64_t = data[0] >> 6
-    width: int64_t
-    value: int64_t
+def _short_repeat(data: Source, signed: cython.bint, out: Numbers) -> int64_t:
+    size: int64_t = (data[0] >> 3) + 1
+    value: int64_t = swap64(load64(data + 1)) >> (64 - 8 * size)
     i: int64_t
-    if kind == 0:
-        width = (data[0] >> 3) + 1
-        value = swap64(load64(data + 1)) >> (64 - 8 * width)
-        if signed:
-            value = unzigzag(value)
-        for i in range(10):
-            out[i] = value
-        count[0] = (data[0] & 7) + 3
-        return 1 + width
+    if signed:
+        value = unzigzag(value)
+    for i in range(LONGEST_SHORT_REPEAT):
+        out[i] = value
+    return 1 + size
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _direct(
+    data: Source, size: int64_t, signed: cython.bint, count: int64_t, out: Numbers
+) -> int64_t:
+    width: int64_t = decoded_width(_width_code(data))
+    end: int64_t = 2 + ((count * width + 7) >> 3)
+    if end <= size and signed:
+        _unpack_signed(data + 2, width, count, out)
+    elif end <= size:
+        _unpack(data + 2, width, count, out)
+    return end
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _run_v2(
+    data: Source, size: int64_t, signed: cython.bint, out: Numbers, count: Numbers
+) -> int64_t:
+    kind: int64_t = data[0] >> 6
+    if kind == SHORT_REPEAT_RUN:
+        count[0] = (data[0] & 7) + SHORTEST_REPEAT
+        return _short_repeat(data, signed, out)
     if size < 2:
         return 2
-    length: int64_t = ((data[0] & 1) << 8 | data[1]) + 1
-    count[0] = length
-    if kind == 3:
-        return _delta(data, size, signed, length, out)
-    if kind == 2:
-        return _patched_base(data, size, length, out)
-    width = decoded_width(data[0] >> 1 & 31)
-    end: int64_t = 2 + ((length * width + 7) >> 3)
-    if end <= size and signed:
-        _unpack_signed(data + 2, width, length, out)
-    elif end <= size:
-        _unpack(data + 2, width, length, out)
-    return end
+    count[0] = _run_count(data)
+    if kind == DELTA_RUN:
+        return _delta(data, size, signed, count[0], out)
+    if kind == PATCHED_BASE_RUN:
+        return _patched_base(data, size, count[0], out)
+    return _direct(data, size, signed, count[0], out)
 
 
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(check=False)
-def _run_v1(data: Input, size: int64_t, signed: cython.bint, out: Values, count: Values) -> int64_t:
+def _run_v1(
+    data: Source, size: int64_t, signed: cython.bint, out: Numbers, count: Numbers
+) -> int64_t:
     value: int64_t = 0
     at: int64_t = 1
     i: int64_t
     if data[0] < 0x80:
-        count[0] = data[0] + 3
+        count[0] = data[0] + SHORTEST_REPEAT
         at = _varint(data, 2, size, cython.address(value))
         _sequence(unzigzag(value) if signed else value, cython.cast(int8_t, data[1]), count[0], out)
         return at
@@ -258,114 +304,87 @@ def _run_v1(data: Input, size: int64_t, signed: cython.bint, out: Values, count:
 
 
 @cython.cfunc
-@cython.inline
 @cython.nogil
-@cython.exceptval(check=False)
-def _store(
-    values: Values, count: int64_t, out: cython.pointer[uint8_t], width: int64_t
-) -> cython.bint:
-    """Narrow the values into `out`; false if one does not fit."""
-    shorts = cython.cast(cython.pointer[int16_t], out)
-    ints = cython.cast(cython.pointer[int32_t], out)
-    seen: uint64_t = 0
-    total: int64_t
-    i: int64_t
-    if width == 8:
-        memcpy(out, values, 8 * count)
-        return True
-    if width == 2:
-        for i in range(count):
-            seen |= values[i] + 0x8000
-            shorts[i] = cython.cast(int16_t, values[i])
-        return seen >> 16 == 0
-    if width == 4:
-        for i in range(count):
-            seen |= values[i] + 0x7FFFFFFF + 1
-            ints[i] = cython.cast(int32_t, values[i])
-        return seen >> 32 == 0
-    total = ints[0]
-    for i in range(count):
-        seen |= values[i]
-        total += values[i]
-        ints[i + 1] = cython.cast(int32_t, total)
-    return (seen | total) >> 31 == 0
+def _decode_runs(
+    stream: Stream, out: Numbers, least: int64_t, last: cython.pointer[Source]
+) -> int64_t:
+    """Decode and count whole runs, at least one, until there are `least` values.
 
-
-def decode_integers(
-    data: cython.const[uint8_t][::1],
-    skip: int64_t,
-    out: uint8_t[::1],
-    width: int64_t,
-    version: int64_t,
-    signed: cython.bint,
-) -> tuple:
-    """Returns (bytes used, or a negative status; values to skip; values written).
-
-    `width` is 2, 4 or 8 bytes; or OFFSETS, to add lengths up after the int32 that starts `out`.
+    The last run, which starts at `last`, may go past that number, so `out` needs room for one more.
     """
-    item: int64_t = width or 4
-    wanted: int64_t = out.shape[0] // item - (width == 0)
-    size: int64_t = data.shape[0]
-    source = cython.address(data[0])
-    target = cython.address(out[0])
-    # Runs go through a block that stays in the cache, with room for a last run to overshoot.
-    block = cython.declare(int64_t[1024 + 512 + 16])
-    at: int64_t = 0
     filled: int64_t = 0
-    length: int64_t = 0
     count: int64_t = 0
-    held: int64_t = 1
-    goal: int64_t
-    taken: int64_t
-    run: Values
-    with cython.nogil:
-        while filled < wanted and held and at >= 0:
-            held = 0
-            goal = min(1024, skip + wanted - filled)
-            while held < goal and at < size:
-                run = cython.address(block[held])
-                if version == 2:
-                    length = _run_v2(source + at, size - at, signed, run, cython.address(count))
-                else:
-                    length = _run_v1(source + at, size - at, signed, run, cython.address(count))
-                if length < 0 or length > size - at:
-                    at = -1 if length < 0 else at
-                    break
-                at += length
-                held += count
-            if at < 0 or skip >= held:
-                skip -= held
-                continue
-            taken = min(held - skip, wanted - filled)
-            if not _store(cython.address(block[skip]), taken, target + filled * item, width):
-                at = -2
-            elif skip + taken < held:
-                at -= length
-                skip += taken - held + count
+    length: int64_t
+    signed: cython.bint = stream.is_signed
+    is_version_2: cython.bint = stream.is_version_2
+    while True:
+        at: Source = stream.at
+        end: Source = stream.end
+        while at < end:
+            if is_version_2:
+                length = _run_v2(at, end - at, signed, out + filled, cython.address(count))
             else:
-                skip = 0
-            filled += taken
-    return at, skip, filled
+                length = _run_v1(at, end - at, signed, out + filled, cython.address(count))
+            if length == MALFORMED:
+                fail(stream, "has a malformed run")
+            if length > end - at:
+                break
+            filled += count
+            if filled >= least:
+                last[0], stream.at = at, at + length
+                return filled
+            at += length
+        stream.at = at
+        refill(stream)
 
 
-def skip_repeats(data: cython.const[uint8_t][::1], value: uint8_t, most: int64_t) -> tuple:
-    """Pass whole RLE v2 runs of one stored value under 128, up to `most` values.
+@cython.cfunc
+@cython.nogil
+def read_integers(stream: Stream, out: Numbers, count: int64_t) -> cython.int:
+    """Runs go straight to `out`, but for those at its ends, of which only a part may be wanted."""
+    run = cython.declare(int64_t[RUN_ROOM])
+    start: Source = cython.NULL
+    taken: int64_t
+    while count:
+        if count > RUN_ROOM and not stream.skip:
+            taken = _decode_runs(stream, out, count - RUN_ROOM, cython.address(start))
+        else:
+            held: int64_t = _decode_runs(stream, run, 1, cython.address(start))
+            taken = min(max(held - stream.skip, 0), count)
+            memcpy(out, cython.address(run[min(stream.skip, held)]), 8 * taken)
+            stream.skip += taken
+            if stream.skip < held:
+                stream.at = start
+            else:
+                stream.skip -= held
+        out += taken
+        count -= taken
+    return 0
 
-    Returns (bytes used, values passed).
-    """
-    at: int64_t = 0
+
+@cython.cfunc
+@cython.nogil
+def skip_repeats(stream: Stream, stored: int64_t, most: int64_t) -> int64_t:
+    """Pass and count up to `most` values, while whole runs repeat one that is stored as a byte."""
     passed: int64_t = 0
     count: int64_t
     length: int64_t
-    while at + 2 <= data.shape[0] and value < 128:
-        if data[at] < 8 and data[at + 1] == value:
-            count, length = data[at] + 3, 2
-        elif at + 4 <= data.shape[0] and data[at] >> 1 == 0x60 and data[at + 2] == value:
-            count, length = ((data[at] & 1) << 8 | data[at + 1]) + 1, 0 if data[at + 3] else 4
+    if stream.at == stream.end and most:
+        refill(stream)
+    while stream.is_version_2 and passed < most and stream.end - stream.at >= 2:
+        run: Source = stream.at
+        if run[0] >> 3 == SHORT_REPEAT_RUN and run[1] == stored:
+            count, length = run[0] + SHORTEST_REPEAT, 2
+        elif run[0] >> 1 == DELTA_RUN << 5 and run[2] == stored and not run[3]:
+            count, length = _run_count(run), 4
         else:
             break
-        if not length or passed + count > most:
+        if length > stream.end - run:
             break
-        at += length
-        passed += count
-    return at, passed
+        taken: int64_t = min(max(count - stream.skip, 0), most - passed)
+        passed += taken
+        stream.skip += taken
+        if stream.skip >= count:
+            stream.skip -= count
+            stream.at += length
+    return passed

@@ -7,8 +7,7 @@ import pyarrow as pa
 import pyarrow.orc
 
 from colstore.codecs import parse_compression
-from colstore.formats.orc import FORMAT
-from colstore.formats.orc.chunks import frame
+from colstore.formats.orc import FORMAT, proto
 from colstore.formats.orc.footer import Tail
 from colstore.formats.protocols import ReadOptions, ReadRequest, WriteOptions
 from colstore.io import Source
@@ -50,6 +49,18 @@ def read(data, **options):
     return read_from(open_orc(data, **options))
 
 
+def stored_as_is(message, tail):
+    """Framed as the file frames its streams."""
+    if tail.compression.name == "none":
+        return message
+    chunks = []
+    for start in range(0, len(message), tail.block_size):
+        raw = message[start : start + tail.block_size]
+        body = min(raw, bytes(tail.compression.compress(raw)), key=len)
+        chunks += [(len(body) << 1 | (body is raw)).to_bytes(3, "little"), body]
+    return b"".join(chunks)
+
+
 def edited(data, edit):
     """The file after `edit(footer, postscript)`, as if Java's latest version had written it."""
     tail = Tail(Source(io.BytesIO(data)))
@@ -58,10 +69,24 @@ def edited(data, edit):
         footer.writer, footer.software_version, postscript.writer_version = 0, b"2.3.0", 9
         postscript.ClearField("checksum")
     edit(footer, postscript)
-    stored = b"".join(frame(footer.SerializeToString(), [], tail.framing, Workers(1)).parts)
+    stored = stored_as_is(footer.SerializeToString(), tail)
     postscript.footer_length = len(stored)
     ending = postscript.SerializeToString()
     return data[: tail.footer_offset] + stored + ending + bytes([len(ending)])
+
+
+def file_of(types, streams, rows, version=2):
+    """An uncompressed file whose one column is `types[0]`, with these bytes as its streams."""
+    types = [{"kind": proto.Kind.STRUCT, "subtypes": [1], "field_names": [b"a"]}, *types]
+    listed = [{"column": 1, "kind": kind, "length": len(data)} for kind, data in streams.items()]
+    encodings = [{"kind": 2 * (version - 1)}] * len(types)
+    data = b"".join(streams.values())
+    footer = proto.new("StripeFooter", streams=listed, columns=encodings).SerializeToString()
+    stripe = {"offset": 3, "data_length": len(data), "footer_length": len(footer)}
+    stripes = [{**stripe, "number_of_rows": rows}]
+    tail = proto.new("Footer", types=types, stripes=stripes, writer=1).SerializeToString()
+    end = proto.new("PostScript", footer_length=len(tail), magic=b"ORC").SerializeToString()
+    return b"ORC" + data + footer + tail + end + bytes([len(end)])
 
 
 def write_with_pyarrow(table, **options):

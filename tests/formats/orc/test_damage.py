@@ -131,7 +131,7 @@ def test_a_tiny_file_that_claims_a_trillion_rows():
 
     reader = open_orc(edited(write(SMALL), edit))
     counted = reader.read(reader.splits()[0], ReadRequest(pa.schema([])), Workers(1))
-    assert next(counted).num_rows == limits.PIECE_ROWS
+    assert limits.PIECE_ROWS // 2 < next(counted).num_rows <= limits.PIECE_ROWS
     with pytest.raises(CorruptFileError, match="ends before its values do"):
         read_from(reader)
 

@@ -137,7 +137,7 @@ def test_bloom_filters_are_javas_bit_for_bit():
     java = open_orc(path)
     ours = open_orc(write(read(path), "none", {"orc.row.index.stride": 1000}, bloom_filters=("*",)))
     for name, column in java.columns.items():
-        if kind := java.judge.bloom_stream(java.stripe(0), column):
+        if kind := java.zone_maps.bloom_stream(java.stripe(0), column):
             theirs, mine = (r.stripe(0).bloom_filters(column.id, kind)[0] for r in (java, ours))
             assert mine.num_hash_functions == theirs.num_hash_functions
             extra, missing = (

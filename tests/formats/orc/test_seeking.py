@@ -10,8 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from colstore import limits
-from colstore.formats.orc.read import split_reader
-from colstore.formats.protocols import ReadRequest
+from colstore.formats import batching
+from colstore.formats.protocols import Part, ReadRequest
 from colstore.threads import Workers
 from tests.formats.orc.helpers import open_orc, read_from, write, write_with_pyarrow
 from tests.strategies import assert_same, nested_types, tables
@@ -28,7 +28,7 @@ RANDOM = st.integers(0, 1000).map(np.random.default_rng)
     st.sampled_from([61, limits.PIECE_ROWS]),
     st.booleans(),
 )
-def test_exactly_the_rows_asked_for(sample, random, codec, stride, share, piece_rows, is_ours):
+def test_exactly_the_rows_asked_for(sample, random, codec, stride, share, batch_rows, is_ours):
     table = sample.take(random.integers(0, len(sample), 500)) if len(sample) else sample
     if is_ours:
         data = write(table, codec, {"orc.row.index.stride": stride, "orc.compress.size": 64})
@@ -41,8 +41,45 @@ def test_exactly_the_rows_asked_for(sample, random, codec, stride, share, piece_
         )
     mask = random.random(len(table)) < share
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(limits, "PIECE_ROWS", piece_rows)
+        patch.setattr(limits, "PIECE_ROWS", batch_rows)
         assert_same(read_from(open_orc(data), rows=mask), table.filter(mask))
+
+
+@given(tables(nested_types()), RANDOM, st.sampled_from([0, 0.02, 0.6, 1]), st.booleans())
+def test_stripes_of_several_files_in_one_call(sample, random, share, has_ranges):
+    table = sample.take(random.integers(0, len(sample), 300)) if len(sample) else sample
+    properties = {"orc.row.index.stride": 9, "orc.stripe.row.count": 70}
+    readers = [open_orc(write(table, codec, properties)) for codec in ("none", "snappy")]
+    parts, named = [], []
+    for reader in readers:
+        for split in reader.splits():
+            rows = np.array([[1, 2], [split.rows // 2 + 2, split.rows]])
+            parts.append(Part(reader, split, rows if has_ranges else None))
+            spans = rows if has_ranges else [(0, split.rows)]
+            named += [70 * split.number + row for span in spans for row in range(*span)]
+    keep = pa.array(random.random(len(named) + 3) < share)[3:]
+    found = list(readers[0].read_parts(parts, ReadRequest(table.schema, keep=keep), Workers(2)))
+    assert len(found) == (keep.true_count > 0)
+    if found:
+        assert_same(found[0], table.take(named).filter(keep))
+
+
+@pytest.mark.parametrize("share", [0.001, 0.5])
+def test_chosen_rows_of_long_lists_and_unions(share):
+    random, rows = np.random.default_rng(0), 80_000
+    lengths = random.integers(0, 4, rows)
+    lengths[::9000] = 50_000
+    offsets = np.cumsum([0, *lengths]).astype(np.int32)
+    items = pa.array(np.arange(offsets[-1]), mask=random.random(offsets[-1]) < 0.2)
+    lists = pa.ListArray.from_arrays(offsets, items, mask=pa.array(lengths == 0))
+    tags = (np.arange(rows) % 2).astype(np.int8)
+    variants = [items[: rows // 2], items[: rows // 2].cast(pa.string())]
+    places = pa.array(np.arange(rows, dtype=np.int32) // 2)
+    union = pa.UnionArray.from_dense(pa.array(tags), places, variants)
+    table, mask = pa.table({"l": lists, "u": union}), random.random(rows) < share
+    found = read_from(open_orc(write(table)), rows=mask)
+    found.validate(full=True)
+    assert found.equals(table.filter(mask))
 
 
 @pytest.fixture(scope="module")
@@ -126,15 +163,15 @@ def test_the_cpp_reader_seeks_by_our_positions(orders, orders_file):
 
 
 @pytest.mark.parametrize("stride", [0, 10])
-def test_a_piece_that_proves_too_large_is_cut_down(monkeypatch, stride):
+def test_a_batch_that_proves_too_large_is_cut_down(monkeypatch, stride):
     texts = [f"{n:0{500 if n > 150 else 1}}" for n in range(200)] + ["x" * 5000]
     table = pa.table({"s": texts, "l": [[len(text)] * len(text) for text in texts]})
     reader = open_orc(write(table, properties={"orc.row.index.stride": stride}))
-    monkeypatch.setattr(split_reader, "MOST_PIECE_BYTES", 20_000)
+    monkeypatch.setattr(batching, "BUFFER_BYTES", 20_000)
     monkeypatch.setattr(limits, "PIECE_ROWS", 100)
     found = list(reader.read(reader.splits()[0], ReadRequest(table.schema), Workers(1)))
     assert pa.concat_tables(found).equals(table)
-    assert all(piece["l"].nbytes < 21_000 or len(piece) == 1 for piece in found)
+    assert all(batch["l"].nbytes < 21_000 or len(batch) == 1 for batch in found)
     verdict = reader.verify(Workers(1))
     assert verdict.damage == [] and "very large rows" in verdict.unchecked[-1]
 

@@ -9,16 +9,17 @@ from colstore.errors import located
 from colstore.formats.description import ColumnSummary, Description, Region
 from colstore.formats.orc import proto
 from colstore.formats.orc.proto import MAGIC, Calendar, Encoding, Kind, StreamKind
-from colstore.formats.orc.read.reader import OrcReader
-from colstore.formats.orc.read.stripe import Stripe, stream_name
+from colstore.formats.orc.read.file import OrcFile
+from colstore.formats.orc.read.stripe import Stripe
 from colstore.formats.orc.schema import Column
+from colstore.kernels.orc.in_stream import stream_name
 from colstore.types import hive
 
 # Later stripes of a large file say only how many index entries they have.
 _LISTED_ENTRIES = 50_000
 
 
-def describe(reader: OrcReader) -> Description:
+def describe(reader: OrcFile) -> Description:
     tail = reader.tail
     postscript, footer = tail.postscript, tail.footer
     survey = _Survey(reader)
@@ -80,7 +81,7 @@ def _text(bound: pa.Scalar) -> str | None:
 class _Survey:
     """Adds up the columns' streams while it lays out the stripes."""
 
-    def __init__(self, reader: OrcReader) -> None:
+    def __init__(self, reader: OrcFile) -> None:
         self._reader = reader
         self._stored: Counter[int] = Counter()
         self._encodings: defaultdict[int, set[str]] = defaultdict(set)
@@ -98,13 +99,11 @@ class _Survey:
         with located(f"stripe {number}"):
             stripe = self._reader.stripe(number)
             info, streams = stripe.information, []
-            offset = info.offset
-            for stream in stripe.footer.streams:
+            for stream in stripe.streams():
                 details = self._stream_details(stripe, stream.column, stream.kind)
                 name = stream_name(stream.column, stream.kind)
-                streams.append(Region(name, offset, stream.length, details))
+                streams.append(Region(name, stream.offset, stream.length, details))
                 self._stored[stream.column] += stream.length
-                offset += stream.length
         footer = Region("stripe footer", stripe.footer_offset, info.footer_length)
         children = [footer, *_with_padding(streams, info.offset, stripe.footer_offset)]
         length = stripe.footer_offset + info.footer_length - info.offset
@@ -128,7 +127,7 @@ class _Survey:
 
     def _entries(self, stripe: Stripe, column: int) -> list[dict[str, object]]:
         path = self._paths[column]
-        zones = self._reader.judge.group_zones(stripe, [path]).get(path)
+        zones = self._reader.zone_maps.group_zones(stripe, [path]).get(path)
         return [
             {
                 "first_row": group * stripe.stride,
@@ -137,7 +136,7 @@ class _Survey:
                 "minimum": zones and _text(zones.lower[group]),
                 "maximum": zones and _text(zones.upper[group]),
             }
-            for group, entry in enumerate(stripe.row_indexes([column])[column])
+            for group, entry in enumerate(stripe.row_index(column))
         ]
 
     def summary(self, field: pa.Field) -> ColumnSummary:

@@ -1,23 +1,31 @@
-"""A stripe's directory of streams, and its indexes.
+"""A stripe's footer and its indexes.
 
 stripe = index streams, data streams, stripe footer
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from typing import NamedTuple
 
-from colstore.arrow.buffers import Vector
-from colstore.errors import CorruptFileError
 from colstore.formats.orc import proto
 from colstore.formats.orc.footer import Tail
 from colstore.formats.orc.proto import Message, StreamKind
-from colstore.formats.orc.streams import Extent, InStream, prefetch
+from colstore.kernels.orc.stripe_footer import StripeFooter
 
-_STREAM_NAMES = {int(kind): kind.name for kind in StreamKind}
 _WHOLE_INDEX_BYTES = 8 << 20
 
 
-def stream_name(column: int, kind: int) -> str:
-    return f"{_STREAM_NAMES.get(kind) or f'stream {kind}'} of column {column}"
+class Stream(NamedTuple):
+    column: int
+    kind: int
+    offset: int
+    length: int
+    has_checksums: bool
+
+
+class ColumnEncoding(NamedTuple):
+    kind: int
+    dictionary_size: int
+    bloom_encoding: int
 
 
 class Stripe:
@@ -29,61 +37,40 @@ class Stripe:
         self.rows: int = info.number_of_rows
         self.stride: int = tail.footer.row_index_stride
         self.groups = -(-self.rows // self.stride) if self.stride else 0
-        self.footer_offset = info.offset + info.index_length + info.data_length
-        extent = Extent("the stripe footer", self.footer_offset, info.footer_length)
-        self.footer = tail.read_message("StripeFooter", extent, info.footer_checksum)
-        self.writer_zone: str = self.footer.writer_timezone.decode(errors="replace")
-        self._streams: dict[tuple[int, int], tuple[int, Message]] = {}
-        self._indexes: dict[int, Sequence[Message]] = {}
-        self._index_area: Vector | None = None
-        offset = info.offset
-        for stream in self.footer.streams:
-            self._streams[stream.column, stream.kind] = offset, stream
-            offset += stream.length
-        if offset > self.footer_offset:
-            raise CorruptFileError("the streams are longer than the stripe; the file is damaged")
+        self.footer_offset: int = info.offset + info.index_length + info.data_length
+        message = tail.read_message(
+            "the stripe footer", self.footer_offset, info.footer_length, info.footer_checksum
+        )
+        self.footer = StripeFooter(
+            tail.file, message, info.offset, self.footer_offset, len(tail.types_key)
+        )
+        self.writer_zone = self.footer.writer_zone
+        self._has_fetched_indexes = False
 
-    def encoding(self, column: int) -> Message:
-        if column >= len(self.footer.columns):
-            raise CorruptFileError(f"the stripe footer has no encoding for column {column}")
-        return self.footer.columns[column]
+    def streams(self) -> list[Stream]:
+        return list(map(Stream._make, self.footer.streams()))
 
-    def has(self, column: int, kind: StreamKind) -> bool:
-        return (column, kind) in self._streams and self._streams[column, kind][1].length > 0
+    def encoding(self, column: int) -> ColumnEncoding:
+        return ColumnEncoding._make(self.footer.encoding(column))
 
-    def open(self, column: int, kind: int) -> InStream:
-        """A stream that is not listed is empty."""
-        extent = Extent(stream_name(column, kind), 0, 0)
-        if (column, kind) in self._streams:
-            offset, stream = self._streams[column, kind]
-            # Java's merge of our files keeps these checksums, though it drops the outer ones.
-            checksums = stream.checksums if stream.checksums or self.tail.is_sealed else None
-            extent = Extent(extent.name, offset, stream.length, checksums)
-        return InStream(self.tail.source, extent, self.tail.framing)
-
-    def row_indexes(self, columns: Iterable[int]) -> dict[int, Sequence[Message]]:
-        """Each column's entries; none unless there is one for every row group."""
-        wanted = list(columns)
-        missing = [column for column in wanted if column not in self._indexes]
-        for column, data in zip(missing, self._read(missing, StreamKind.ROW_INDEX), strict=True):
-            entries = proto.parse("RowIndex", data).entry
-            self._indexes[column] = entries if len(entries) == self.groups else []
-        return {column: self._indexes[column] for column in wanted}
+    def row_index(self, column: int) -> Sequence[Message]:
+        """An entry for every row group, or none."""
+        entries = proto.parse("RowIndex", self._read(column, StreamKind.ROW_INDEX)).entry
+        return entries if len(entries) == self.groups else []
 
     def bloom_filters(self, column: int, kind: StreamKind) -> Sequence[Message]:
         """One for every row group, or none."""
-        filters = proto.parse("BloomFilterIndex", self._read([column], kind)[0]).bloom_filter
+        filters = proto.parse("BloomFilterIndex", self._read(column, kind)).bloom_filter
         return filters if len(filters) == self.groups else []
 
-    def _read(self, columns: Sequence[int], kind: StreamKind) -> list[bytes]:
+    def fetch_indexes(self) -> None:
+        """From a store, one request brings every column's, since a lookup goes on to need them."""
         source, info = self.tail.source, self.information
-        streams = [self.open(column, kind) for column in columns]
-        if streams and source.is_remote and info.index_length <= _WHOLE_INDEX_BYTES:
-            # A lookup goes on to need the other columns' indexes, so one request brings them all.
-            if self._index_area is None:
-                self._index_area = source.read(info.offset, info.index_length)
-            for stream in streams:
-                stream.supply(info.offset, self._index_area)
-        else:
-            prefetch(source, streams)
-        return [stream.read_all() for stream in streams]
+        is_wanted = source.is_remote and info.index_length <= _WHOLE_INDEX_BYTES
+        if is_wanted and not self._has_fetched_indexes:
+            self.footer.hold_indexes(source.read(info.offset, info.index_length))
+            self._has_fetched_indexes = True
+
+    def _read(self, column: int, kind: StreamKind) -> bytes:
+        self.fetch_indexes()
+        return self.footer.read_metadata(column, kind)

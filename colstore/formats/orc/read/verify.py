@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 
 import numpy as np
 import pyarrow as pa
@@ -13,14 +13,16 @@ from colstore.expr.zones import ColumnPath, Zones
 from colstore.formats.description import Verification
 from colstore.formats.orc import bloom
 from colstore.formats.orc.proto import MAGIC, Kind, Message, optional
-from colstore.formats.orc.read.reader import OrcReader
+from colstore.formats.orc.read.batch_reader import StripeReader, read_parts
+from colstore.formats.orc.read.file import OrcFile
 from colstore.formats.orc.read.stripe import Stripe
 from colstore.formats.orc.schema import Column
 from colstore.formats.protocols import ReadRequest, Split
+from colstore.formats.verify import check_zone, noting, overlaps
 from colstore.threads import Workers
 
 
-def verify(reader: OrcReader, workers: Workers) -> Verification:
+def verify(reader: OrcFile, workers: Workers) -> Verification:
     tail, check = reader.tail, _Check(reader, workers)
     with check.noting():
         if bytes(tail.source.read(0, len(MAGIC))) != MAGIC:
@@ -57,28 +59,10 @@ def _values_at(table: pa.Table, path: ColumnPath) -> pa.ChunkedArray:
     return values
 
 
-def _overlaps(zones: Zones, start: int, values: pa.ChunkedArray) -> Iterator[tuple[int, pa.Array]]:
-    """Each zone that holds some of the values, which begin at row `start`, and those values."""
-    edges = (zones.edges - start).clip(0, len(values))
-    for zone in np.flatnonzero(np.diff(edges)).tolist():
-        yield zone, values[edges[zone] : edges[zone + 1]]
-
-
-def _contradiction(zones: Zones, zone: int, values: pa.ChunkedArray) -> str | None:
-    if values.null_count and not zones.may_be_null[zone]:
-        return "deny its NULLs"
-    if values.null_count < len(values) and not zones.may_have_value[zone]:
-        return "deny its values"
-    low, high = zones.lower[zone], zones.upper[zone]
-    if pa.types.is_floating(values.type):
-        values, low, high = (item.cast(pa.float64()) for item in (values, low, high))
-        if not zones.may_be_nan[zone] and pc.any(pc.is_nan(values)).as_py():
-            return "deny its NaNs"
-    if low.is_valid and pc.any(pc.less(values, low)).as_py():
-        return "have too high a minimum"
-    if high.is_valid and pc.any(pc.greater(values, high)).as_py():
-        return "have too low a maximum"
-    return None
+def _check_zones(level: str, zones: Zones | None, start: int, values: pa.ChunkedArray) -> None:
+    if zones is not None:
+        for zone, held in overlaps(zones.edges, start, values):
+            check_zone(level, zones, zone, held)
 
 
 def _same(a: pa.Table, b: pa.Table) -> bool:
@@ -89,7 +73,7 @@ def _same(a: pa.Table, b: pa.Table) -> bool:
 class _Check:
     """One pass over a file, which goes on to the next stripe after damage."""
 
-    def __init__(self, reader: OrcReader, workers: Workers) -> None:
+    def __init__(self, reader: OrcFile, workers: Workers) -> None:
         self._reader, self._workers = reader, workers
         self._paths = [path for column in reader.columns.values() for path in _paths(column)]
         self._counts: Counter[int] = Counter()
@@ -99,12 +83,8 @@ class _Check:
         self.has_blooms = self.has_checksums = False
         self.has_all_counts = True
 
-    @contextmanager
-    def noting(self) -> Iterator[None]:
-        try:
-            yield
-        except ColstoreError as error:
-            self.damage.append(str(error))
+    def noting(self) -> AbstractContextManager[None]:
+        return noting(self.damage, ColstoreError)
 
     def all_stripes(self) -> None:
         reader, first_row = self._reader, 0
@@ -113,7 +93,7 @@ class _Check:
             self._stripe_statistics = reader.tail.stripe_statistics
             self._levels["stripe"] = reader.split_zones(self._paths)
         for split in reader.splits():
-            with self.noting(), located(f"stripe {split.number}"):
+            with self.noting():
                 stripe = reader.stripe(split.number)
                 if self._streams_are_sound(stripe) and stripe.rows and reader.columns:
                     self._check_rows(stripe, split, first_row)
@@ -123,65 +103,74 @@ class _Check:
                 self._check_counts(self._counts, reader.tail.footer.statistics, "file")
 
     def _streams_are_sound(self, stripe: Stripe) -> bool:
-        def check(stream: Message) -> str | None:
+        def check(number: int) -> str | None:
             try:
-                stripe.open(stream.column, stream.kind).check()
+                stripe.footer.check_stream(number)
             except CorruptFileError as error:
-                owner = next((n for n, c in reversed(columns) if c.id <= stream.column), None)
+                column = streams[number].column
+                owner = next((n for n, c in reversed(columns) if c.id <= column), None)
                 return f"stripe {stripe.number}: {f'column {owner!r}: ' if owner else ''}{error}"
             return None
 
-        columns = list(self._reader.columns.items())
-        self.has_checksums |= any(stream.checksums for stream in stripe.footer.streams)
-        found = list(filter(None, self._workers.map(check, stripe.footer.streams)))
+        columns, streams = list(self._reader.columns.items()), stripe.streams()
+        self.has_checksums |= any(stream.has_checksums for stream in streams)
+        found = list(filter(None, self._workers.map(check, range(len(streams)))))
         self.damage += found
         return not found
 
     def _check_rows(self, stripe: Stripe, split: Split, first_row: int) -> None:
-        reader = self._reader
-        request = ReadRequest(reader.schema)
-        scan = reader.scan(stripe.number, request, self._workers)
-        groups = reader.judge.group_zones(stripe, self._paths)
+        reader, place = self._reader, located(f"stripe {split.number}")
+        decoder = StripeReader(reader, ReadRequest(reader.schema), self._workers)
+        with place:
+            groups = reader.zone_maps.group_zones(stripe, self._paths)
         start, first_rows = 0, []
-        for table in reader.tables(scan, np.array([[0, stripe.rows]]), request, self._workers):
-            for path in self._paths:
-                values = _values_at(table, path)
-                with located(f"column {'.'.join(path)!r}"):
-                    for level, zones in self._levels.items():
-                        self._check_zones(level, zones.get(path), first_row + start, values)
-                    self._check_zones("row index", groups.get(path), start, values)
-                    if path in groups and groups[path].bloom:
-                        self._check_blooms(stripe, path, groups[path], start, values)
+        for table in decoder.tables([reader.part(split)]):
+            with place:
+                self._check_batch(stripe, groups, table, first_row, start)
             if stripe.groups > 1:
                 first_rows.append(
                     table.take(np.arange(-start % stripe.stride, len(table), stripe.stride))
                 )
             start += len(table)
-        counts = scan.values_read()
+        counts = decoder.values_read()
         self._counts.update(counts)
         self.has_all_counts &= counts is not None
         if counts and self._stripe_statistics:
-            self._check_counts(counts, self._stripe_statistics[stripe.number].col_stats, "stripe")
+            with place:
+                self._check_counts(
+                    counts, self._stripe_statistics[split.number].col_stats, "stripe"
+                )
         if first_rows:
             self._check_seeks(stripe, split, pa.concat_tables(first_rows))
 
-    def _check_zones(
-        self, level: str, zones: Zones | None, start: int, values: pa.ChunkedArray
+    def _check_batch(
+        self,
+        stripe: Stripe,
+        groups: Mapping[ColumnPath, Zones],
+        table: pa.Table,
+        first_row: int,
+        start: int,
     ) -> None:
-        for zone, held in _overlaps(zones, start, values) if zones else ():
-            if zones and (fault := _contradiction(zones, zone, held)):
-                raise CorruptFileError(f"the {level} statistics {fault}")
+        """The stripe begins at `first_row` of the file, and the table at `start` of the stripe."""
+        for path in self._paths:
+            values = _values_at(table, path)
+            with located(f"column {'.'.join(path)!r}"):
+                for level, zones in self._levels.items():
+                    _check_zones(level, zones.get(path), first_row + start, values)
+                _check_zones("row index", groups.get(path), start, values)
+                if path in groups and groups[path].bloom:
+                    self._check_blooms(stripe, path, groups[path], start, values)
 
     def _check_blooms(
         self, stripe: Stripe, path: ColumnPath, zones: Zones, start: int, values: pa.ChunkedArray
     ) -> None:
-        judge = self._reader.judge
-        column = judge.targets([path])[path].column
-        kind = judge.bloom_stream(stripe, column)
+        zone_maps = self._reader.zone_maps
+        column = zone_maps.targets([path])[path].column
+        kind = zone_maps.bloom_stream(stripe, column)
         filters = stripe.bloom_filters(column.id, kind) if kind else []
-        for group, held in _overlaps(zones, start, values) if filters else ():
+        for group, held in overlaps(zones.edges, start, values) if filters else ():
             self.has_blooms = True
-            hashes = judge.bloom_hashes(column, held.combine_chunks())
+            hashes = zone_maps.bloom_hashes(column, held.combine_chunks())
             if hashes is not None and bloom.count_present(hashes, filters[group]) < len(hashes):
                 raise CorruptFileError(f"the bloom filter of row group {group} lacks a value")
 
@@ -199,9 +188,17 @@ class _Check:
     def _check_seeks(self, stripe: Stripe, split: Split, expected: pa.Table) -> None:
         """Seek to every row group, and compare its first row with what reading onward gave."""
         starts = np.arange(0, stripe.rows, stripe.stride)
-        request = ReadRequest(self._reader.schema, np.column_stack([starts, starts + 1]))
-        found = pa.concat_tables(self._reader.read(split, request, self._workers))
-        if not found.equals(expected):
+        request = ReadRequest(self._reader.schema)
+        found: list[pa.Table] = []
+        # Neighbouring row groups are read onward, so alternate ones are taken in two passes.
+        for firsts in (starts[::2], starts[1::2]):
+            part = self._reader.part(split, np.column_stack([firsts, firsts + 1]))
+            found += read_parts([part], request, self._workers)
+        order = np.argsort(np.concatenate([starts[::2], starts[1::2]]))
+        sought = pa.concat_tables(found).take(order)
+        if not sought.equals(expected):
             for group in range(stripe.groups):
-                if not _same(found.take([group]), expected.take([group])):
-                    raise CorruptFileError(f"the row index of row group {group} points astray")
+                if not _same(sought.take([group]), expected.take([group])):
+                    raise CorruptFileError(
+                        f"stripe {split.number}: the row index of row group {group} points astray"
+                    )

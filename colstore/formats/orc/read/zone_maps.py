@@ -1,4 +1,4 @@
-"""A file's statistics and bloom filters as `Zones`, less whatever cannot be trusted."""
+"""Zone maps from a file's statistics and bloom filters, less whatever cannot be trusted."""
 
 import decimal
 import functools
@@ -40,7 +40,7 @@ class Target(NamedTuple):
     type: pa.DataType
 
 
-class Judge:
+class ZoneMapReader:
     """Turns one file's ColumnStatistics into zones."""
 
     def __init__(
@@ -57,11 +57,9 @@ class Judge:
         return self._merged_zones(paths, rows, [s.col_stats for s in self._tail.stripe_statistics])
 
     def group_zones(self, stripe: Stripe, paths: Sequence[ColumnPath]) -> dict[ColumnPath, Zones]:
-        targets = self.targets(paths)
-        indexes = stripe.row_indexes({target.column.id for target in targets.values()})
         zones = {}
-        for path, target in targets.items():
-            if entries := indexes[target.column.id]:
+        for path, target in self.targets(paths).items():
+            if entries := stripe.row_index(target.column.id):
                 edges = np.minimum(np.arange(len(entries) + 1) * stripe.stride, stripe.rows)
                 kind = self.bloom_stream(stripe, target.column)
                 probe = kind and functools.partial(self._probe, stripe, target.column, kind)
@@ -187,7 +185,7 @@ class Judge:
             return None
         encoding = stripe.encoding(column.id).bloom_encoding
         for kind in (StreamKind.BLOOM_FILTER_UTF8, StreamKind.BLOOM_FILTER):
-            if stripe.has(column.id, kind) and self._provenance.trusts_bloom(
+            if stripe.footer.has(column.id, kind) and self._provenance.trusts_bloom(
                 column, kind, encoding
             ):
                 return kind

@@ -8,7 +8,6 @@ import numpy as np
 from colstore.arrow import buffers
 from colstore.arrow.buffers import Bytes, Vector
 from colstore.formats.orc.chunks import Framed, Framing, frame
-from colstore.formats.orc.read.decoders import REVERSED_BITS
 from colstore.kernels.orc import byte_rle, integer_encoder
 from colstore.kernels.orc import values as orc_values
 from colstore.threads import Workers
@@ -26,6 +25,7 @@ SHORTEST = Style(aligned=False, patched=True, least_repeat=3)
 # A codec finds repeats and skew itself, but only in values that keep to whole bytes. The styles
 # that decode faster come first.
 STYLES = (Style(True, False, 64), Style(True, True, 64), SHORTEST)
+REVERSED_BITS = np.packbits(np.unpackbits(np.arange(256, dtype=np.uint8)), bitorder="little")
 _SAMPLE = 8192
 _LEAST_TRIED = 256
 _WORTHWHILE = 0.98

@@ -1,0 +1,7 @@
+from libc.stdint cimport int64_t
+
+from colstore.kernels.orc.reading cimport Stream, Target
+
+
+cdef int read_byte_runs(Stream stream, Target out, int64_t count) except? -1 nogil
+cdef int read_booleans(Stream stream, Target out, int64_t count) except? -1 nogil

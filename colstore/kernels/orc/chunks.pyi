@@ -1,3 +1,0 @@
-from colstore.arrow.buffers import Bytes, Vector
-
-def join_chunks(stored: Bytes, most: int, out: Vector) -> tuple[int, int]: ...

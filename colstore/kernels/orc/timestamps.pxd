@@ -1,0 +1,9 @@
+from libc.stdint cimport int64_t
+
+from colstore.kernels.orc.reading cimport Column, Numbers, Scratch, Selection
+
+
+cdef int rebase_days(Column column, Numbers days, int64_t count) except? -1 nogil
+cdef int read_timestamps(
+    Column column, Numbers out, int64_t count, Selection wanted, Scratch *scratch
+) except? -1 nogil
