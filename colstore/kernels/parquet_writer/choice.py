@@ -5,6 +5,7 @@ The first batch with values decides. A dictionary is used until it is full, and 
 
 import cython
 from cython import address, pointer
+from cython.cimports.colstore.kernels.common.growing import reuse
 from cython.cimports.colstore.kernels.common.machine import bit_width
 from cython.cimports.colstore.kernels.common.views import Values, slice_of, views_of
 from cython.cimports.colstore.kernels.parquet.shared import (
@@ -194,6 +195,14 @@ def _saves_plain_bytes(leaf: Plan, rows: pointer[Shredded], plain: int64_t) -> c
 
 @cython.cfunc
 @cython.nogil
+@cython.exceptval(check=False)
+def _needs_dictionary(leaf: Plan, options: Settings) -> cython.bint:
+    """fastparquet silently drops PLAIN strings in lists and maps, so those have one if it fits."""
+    return leaf.is_text and leaf.max_repetition > 0 and not options.is_latest
+
+
+@cython.cfunc
+@cython.nogil
 def _wins_trial(
     chunk: pointer[Chunk],
     leaf: Plan,
@@ -234,18 +243,20 @@ def _use_dictionary(
     plain: int64_t,
 ) -> cython.int:
     """Whether the rows, which take `plain` bytes, now have indices into the chunk's dictionary."""
-    is_new: cython.bint = chunk.entry_count == 0
-    most: int64_t = min(_MOST_ENTRIES, options.dictionary_size // (leaf.width or 4))
-    if is_new and options.codes_entropy:  # Such a codec does as well where few values repeat.
+    is_needed: cython.bint = _needs_dictionary(leaf, options)
+    must_pay: cython.bint = not chunk.has_dictionary and not is_needed
+    most: int64_t = options.dictionary_size // (leaf.width or 4)
+    most = most if is_needed else min(most, _MOST_ENTRIES)
+    if must_pay and options.codes_entropy:  # Such a codec does as well where few values repeat.
         most = min(most, rows.count // 2)
     if not number_values(rows, leaf, options, scratch, most):
         return False
-    if is_new and not _saves_plain_bytes(leaf, rows, plain):
+    if must_pay and not _saves_plain_bytes(leaf, rows, plain):
         return False
     if not merge_entries(chunk, leaf, rows, scratch, False, options.dictionary_size):
         return False
     rows.index_bits = _index_bits(chunk.entry_count)
-    if is_new and not _wins_trial(chunk, leaf, options, rows, scratch):
+    if must_pay and not _wins_trial(chunk, leaf, options, rows, scratch):
         chunk.entry_count = chunk.dictionary.size = 0
         return False
     return True
@@ -265,32 +276,14 @@ def _category_text_size(rows: pointer[Shredded]) -> int64_t:
 @cython.cfunc
 @cython.nogil
 def _use_categories(
-    chunk: pointer[Chunk],
-    leaf: Plan,
-    options: Settings,
-    rows: pointer[Shredded],
-    scratch: pointer[Scratch],
+    chunk: pointer[Chunk], leaf: Plan, rows: pointer[Shredded], scratch: pointer[Scratch]
 ) -> cython.int:
     """An Arrow dictionary's entries and their order are data, which no limit may drop."""
     merge_entries(chunk, leaf, rows, scratch, True, INT64_MAX)
     rows.index_bits = _index_bits(chunk.entry_count)
-    if not chunk.has_index_method:
-        _choose_index_width(chunk, options, rows, scratch)
     if leaf.physical == BYTE_ARRAY:
         chunk.text_size += _category_text_size(rows)
     return 0
-
-
-@cython.cfunc
-@cython.nogil
-@cython.exceptval(check=False)
-def _choose_for_nulls(chunk: pointer[Chunk], rows: pointer[Shredded]) -> cython.void:
-    """Readers can filter by a dictionary only if every page uses it, even one with no values."""
-    rows.values = rows.entries = Values(cython.NULL, 0, 4)
-    rows.indices, rows.method = cython.NULL, Method(PLAIN, False, True)
-    if chunk.entry_count and not chunk.gave_up_dictionary:
-        rows.indices = cython.cast(pointer[uint32_t], chunk.dictionary.data)  # None is read.
-        rows.method, rows.index_bits = chunk.index_method, _index_bits(chunk.entry_count)
 
 
 @cython.cfunc
@@ -303,22 +296,29 @@ def choose_method(
     scratch: pointer[Scratch],
 ) -> cython.int:
     """Set the rows' method, and their indices if it is the dictionary's."""
-    if rows.indices and rows.entries.count:
-        _use_categories(chunk, leaf, options, rows, scratch)
-    elif rows.count == 0:
-        _choose_for_nulls(chunk, rows)
-        return 0
-    else:
+    may_use: cython.bint = options.use_dictionary and leaf.physical != BOOLEAN
+    may_use = may_use and not chunk.gave_up_dictionary
+    if rows.indices:
+        _use_categories(chunk, leaf, rows, scratch)
+    elif rows.count:
         plain: int64_t = plain_size(leaf, address(rows.values))
         chunk.text_size += plain - 4 * rows.count
-        may_use: cython.bint = options.use_dictionary and leaf.physical != BOOLEAN
-        if chunk.gave_up_dictionary or not (
-            may_use and _use_dictionary(chunk, leaf, options, rows, scratch, plain)
-        ):
+        if not (may_use and _use_dictionary(chunk, leaf, options, rows, scratch, plain)):
             chunk.gave_up_dictionary, rows.indices = True, cython.NULL
-            if not chunk.has_direct_method:
-                _choose_direct(chunk, leaf, options, address(rows.values), scratch)
+    elif may_use and (chunk.has_dictionary or _needs_dictionary(leaf, options)):
+        # Readers can filter by a dictionary only if every page uses it, even one with no values.
+        rows.indices = cython.cast(pointer[uint32_t], reuse(address(rows.place_bytes), 0))
+        rows.entries, rows.index_bits = Values(cython.NULL, 0, 4), _index_bits(chunk.entry_count)
+    else:
+        rows.method = Method(PLAIN, False, True)
+        return 0
+
+    if rows.indices and not chunk.has_index_method:
+        _choose_index_width(chunk, options, rows, scratch)
+    if not rows.indices and not chunk.has_direct_method:
+        _choose_direct(chunk, leaf, options, address(rows.values), scratch)
     if rows.indices and leaf.is_text:
         check_text(address(rows.entries))
+    chunk.has_dictionary |= rows.indices != cython.NULL
     rows.method = chunk.index_method if rows.indices else chunk.direct_method
     return 0

@@ -264,7 +264,7 @@ def _add_rows(
 @cython.nogil
 def _finish_chunk(group: Chunks, number: int64_t, workspace: _Workspace) -> cython.int:
     chunk: pointer[Chunk] = group.chunks + number
-    if chunk.entry_count:
+    if chunk.has_dictionary:
         encode_dictionary_page(
             chunk, group.plan.leaves + number, address(group.options), address(workspace.scratch)
         )

@@ -35,7 +35,8 @@ Source = cython.typedef(pointer[cython.const[uint8_t]])
 Column = cython.typedef(pointer[cython.const[Values]])
 Plan = cython.typedef(pointer[cython.const[Leaf]])
 
-# By the birthday bound, a sample this large repeats some 30 times if there are 65,536 entries.
+# By the birthday bound, a sample this large repeats some 30 times if there are so many entries.
+_PROBED_ENTRIES = cython.declare(int64_t, 1 << 16)
 _PROBED_PAIRS = cython.declare(int64_t, 1024)
 _LEAST_REPEATS = cython.declare(int64_t, 4)
 _LEAST_PROBED = cython.declare(int64_t, 16_384)
@@ -82,7 +83,8 @@ def number_values(
         found = number_close_integers(numbering, values, most_entries)
     if found == NOT_CLOSE:
         most_text: int64_t = options.dictionary_size
-        found = values.count < _LEAST_PROBED or _may_repeat(values, scratch, most_text)
+        is_probed: cython.bint = values.count >= _LEAST_PROBED and most_entries <= _PROBED_ENTRIES
+        found = not is_probed or _may_repeat(values, scratch, most_text)
         found = found and number_by_hash(numbering, values, most_entries, most_text)
     if found:
         rows.indices, rows.entries = numbering.indices, numbering.entries

@@ -117,7 +117,7 @@ class File:
         with cython.nogil:
             for number in range(first, stop):
                 chunk: pointer[Chunk] = group.chunks + number
-                if chunk.entry_count:
+                if chunk.has_dictionary:
                     self._add_page(address(chunk.dictionary_page))
                 self._add_data_pages(chunk, page_count(chunk))
 
@@ -125,7 +125,7 @@ class File:
         """Write the next chunk's pages so far, unless a dictionary may have to come before them."""
         chunk: pointer[Chunk] = group.chunks + leaf
         if chunk.gave_up_dictionary and not (
-            chunk.entry_count or group.plan.leaves[leaf].is_category
+            chunk.has_dictionary or group.plan.leaves[leaf].is_category
         ):
             with cython.nogil:
                 self._add_data_pages(chunk, stop)

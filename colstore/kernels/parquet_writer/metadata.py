@@ -55,7 +55,7 @@ def _data_encodings(chunk: Written) -> uint64_t:
 def _put_encodings(fields: pointer[Fields], chunk: Written) -> cython.int:
     used: uint64_t = _data_encodings(chunk) | 1 << RLE
     encoding: cython.int
-    if chunk.entry_count:
+    if chunk.has_dictionary:
         used |= 1 << chunk.dictionary_page.encoding
     thrift.put_list(fields, ids.ENCODINGS, thrift.I32, count_ones(used))
     for encoding in range(_ENCODINGS):
@@ -121,11 +121,11 @@ def put_meta_data(
     thrift.put_i64(fields, ids.TOTAL_UNCOMPRESSED_SIZE, raw_size(chunk))
     thrift.put_i64(fields, ids.TOTAL_COMPRESSED_SIZE, stored_size)
     thrift.put_i64(fields, ids.DATA_PAGE_OFFSET, pages[0].offset)
-    if chunk.entry_count:
+    if chunk.has_dictionary:
         thrift.put_i64(fields, ids.DICTIONARY_PAGE_OFFSET, chunk.dictionary_page.offset)
     thrift.field(fields, ids.STATISTICS, thrift.STRUCT)
     put_statistics(out, chunk, leaf, options)
-    if chunk.entry_count:
+    if chunk.has_dictionary:
         _put_encoding_stats(fields, chunk)
     if leaf.has_bloom:
         thrift.put_i64(fields, ids.BLOOM_FILTER_OFFSET, chunk.bloom_offset)

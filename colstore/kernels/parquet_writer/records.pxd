@@ -82,6 +82,7 @@ cdef struct Chunk:
     Buffer dictionary  # PLAIN
     int64_t entry_count
     int64_t first_dictionary_size
+    bint has_dictionary  # Some page uses it, though it may have no entries.
     bint gave_up_dictionary, has_index_method, has_direct_method
     Method index_method, direct_method
     int64_t text_size

@@ -81,27 +81,34 @@ def assert_read_alike(table, origin, way):
             except Exception:
                 assert reader != "pyarrow" or way == "append"
                 continue
-            assert_alike(read(ours), wanted, reader)
+            assert_alike(read(ours), wanted, reader, table)
 
 
-def assert_alike(found, wanted, reader):
-    found, wanted = columns_of(found), columns_of(wanted)
+def is_misread(values, column):
+    """fastparquet gets many of pyarrow's lists and maps wrong, and then sets no standard."""
+    return values != column.to_pylist(maps_as_pydicts="strict")
+
+
+def assert_alike(found, wanted, reader, table):
+    found, wanted = columns_of(found, reader), columns_of(wanted, reader)
     assert list(found) == list(wanted), reader
     for name, got, expected in zip(found, found.values(), wanted.values(), strict=True):
         if isinstance(got, list):
-            assert got == expected, (reader, name)
+            is_excused = reader == "fastparquet" and is_misread(expected, table[name])
+            assert is_excused or got == expected, (reader, name)
             continue
         if (reader, name) == ("fastparquet", "time"):  # It reads pyarrow's as bare integers.
             got = got.cast(pa.int64()).cast(expected.type)
         assert pa.types.is_dictionary(got.type) == pa.types.is_dictionary(expected.type), reader
-        assert comparable(got).equals(comparable(expected)), (reader, name, got, expected)
+        assert comparable(got).equals(comparable(expected)), (reader, name)
 
 
-def columns_of(data):
+def columns_of(data, reader):
     if isinstance(data, pa.Table):
         return dict(zip(data.column_names, data.columns, strict=True))
+    as_objects = ("map", "list") if reader == "fastparquet" else "map"
     return {
-        name: values.tolist() if name == "map" else as_arrow(values.to_frame())[0]
+        name: values.tolist() if name.startswith(as_objects) else as_arrow(values.to_frame())[0]
         for name, values in data.items()
     }
 
@@ -112,6 +119,13 @@ def test_every_type(origin, way):
     for group in (names[:-5], names[-5:]):
         columns = {name: shapes.column(name, 500, 40, "random", 0.1) for name in group}
         assert_read_alike(pa.table(columns), origin, way)
+
+
+@pytest.mark.parametrize("null_share", [0.1, 1])
+def test_strings_in_lists_that_do_not_repeat(null_share):
+    names = ("list of words", "list of categories", "map")
+    table = pa.table({name: shapes.column(name, 9, 10**6, "random", null_share) for name in names})
+    assert_read_alike(table, "arrow", "one batch")
 
 
 CASES = st.sampled_from(list(ORIGINS)), st.sampled_from(WAYS)
