@@ -350,7 +350,8 @@ def diff(
 
     def run(timestamps: Timestamps) -> Diff:
         options = schema, format, properties, timestamps, filesystem
-        x, y = (_scan(_open(side, *options), columns, filters, None, threads) for side in (a, b))
+        sides = (_open(side, *options, inference=Inference(threads=threads)) for side in (a, b))
+        x, y = (_scan(side, columns, filters, None, threads) for side in sides)
         with closing(x.tables()) as first, closing(y.tables()) as second:
             return diff_tables(x.schema, first, y.schema, second, limit, Workers(threads))
 

@@ -37,6 +37,7 @@ class Inference:
     notes: set[str] | None = field(default=None, compare=False)
     """If given, readers add to it the cells that keep columns of numbers or dates as text."""
     threads: int | None = None
+    """For inference, and for reading a table's footers."""
 
 
 EVERY_ROW = Inference()

@@ -2,7 +2,7 @@
 
 from colstore.io.location import Location, locate
 from colstore.io.sink import Sink
-from colstore.io.source import ByteRange, Source
+from colstore.io.source import Source
 from colstore.io.stats import ScanStats
 
-__all__ = ["ByteRange", "Location", "ScanStats", "Sink", "Source", "locate"]
+__all__ = ["Location", "ScanStats", "Sink", "Source", "locate"]

@@ -30,11 +30,6 @@ REMOTE_REQUESTS = 8
 _REMOTE_SMALL_FILE = 64 << 20
 
 
-class ByteRange(NamedTuple):
-    offset: int
-    length: int
-
-
 _NO_BYTES: Vector = buffers.empty(0)
 
 

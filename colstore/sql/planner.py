@@ -15,6 +15,7 @@ from colstore.expr.tree import Column, Expr, Literal, literal
 from colstore.expr.typing import assignment, cast, is_moment
 from colstore.expr.walk import conjoin, describe_type
 from colstore.formats.instants import without_zones
+from colstore.formats.protocols import Inference
 from colstore.formats.registry import get_format
 from colstore.io import Location, ScanStats
 from colstore.plan.logical import Plan, Project, Values
@@ -157,6 +158,7 @@ class Planner:
                 properties=reading_properties(self._settings),
                 timestamps=self._timestamps,
                 plain_types=True,
+                inference=Inference(threads=self._settings["colstore.threads"] or None),
             )
             if isinstance(table, Dataset):
                 self._cleanup.callback(table.close)

@@ -134,3 +134,21 @@ def test_zone_maps_and_bloom_filters_skip_among_joined_files(format, tmp_path):
     by_bloom = cs.scan(tmp_path, filters="key = 125")
     assert by_bloom.to_table()["id"].to_pylist() == [260]
     assert by_bloom.stats.rows_decoded <= 150
+
+
+@pytest.mark.parametrize(
+    "action",
+    [
+        lambda root: cs.read_table(root, threads=1),
+        lambda root: cs.scan(root, threads=1).count_rows(),
+        lambda root: cs.diff(root, root, threads=1),
+        lambda root: cs.verify(root, threads=1),
+        lambda root: cs.connect(root.parent).sql("SET colstore.threads=1; SELECT max(id) FROM t"),
+    ],
+)
+def test_one_thread_means_no_pool(action, tmp_path, monkeypatch):
+    (root := tmp_path / "t").mkdir()
+    for number in range(70):
+        (root / f"{number}.csv").write_text("id,tag\n1,a\n")
+    monkeypatch.setattr("colstore.threads._pool", None)
+    assert action(root)

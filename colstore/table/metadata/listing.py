@@ -1,4 +1,4 @@
-"""From what the user names (a file, folder, glob, URI or list) to the data files that it means."""
+"""File listing: the data files that a path, folder, glob, URI or list of those means."""
 
 import itertools
 import os

@@ -1,38 +1,31 @@
-"""Files that read as one table, and the tasks that scan them."""
+"""A dataset: files that read as one table, the tasks that scan them, and estimates for plans."""
 
 import copy
 import functools
 import posixpath
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any, Self
 
 import pyarrow as pa
 
-from colstore.errors import CorruptFileError, SchemaError, UnsupportedError, located
+from colstore.errors import CorruptFileError, SchemaError, located
 from colstore.expr.tree import Expr
 from colstore.formats.detection import split_suffixes
-from colstore.formats.protocols import EVERY_ROW, Inference
-from colstore.formats.registry import get_format
-from colstore.io import Location, ScanStats, locate
+from colstore.io import Location, ScanStats
 from colstore.table.metadata import buckets
 from colstore.table.metadata.definition import Definition
-from colstore.table.metadata.listing import DataFile, Listing, Sources, list_source, path_below
-from colstore.table.metadata.located import with_partitions
-from colstore.table.metadata.properties import check_not_transactional, check_properties
+from colstore.table.metadata.listing import DataFile, Listing, Sources, path_below
 from colstore.table.metadata.state import is_visible
-from colstore.table.read.file_index import FileIndex, PartitionKeys, partition_keys
+from colstore.table.read.discovery import describe_table, find_files
+from colstore.table.read.file_index import FileIndex, PartitionKeys
 from colstore.table.read.file_scan import ScanPlan
-from colstore.table.read.footer_definition import read_notes
 from colstore.table.read.identify import ReadSettings
 from colstore.table.read.opener import Opener, OpenFile
 from colstore.table.read.restart import with_change_restart
 from colstore.table.read.task import FEW_FILES, MOST_TASK_BYTES, ScanTask, TaskPacker
 from colstore.table.schema.names import Names, select
-from colstore.table.schema.unify import merge_files
 from colstore.threads import SERIAL, Workers
-from colstore.types.storage import plain_field
-from colstore.types.timestamps import NANOSECONDS_FIRST, Timestamps
 
 _SAMPLED_KEYS = 4096
 # For estimates, where a file has no footer to tell.
@@ -107,20 +100,11 @@ class Dataset:
         stats.add(bytes_total=self.stored_bytes, **self.opener.cost.take())
         with located(self.name):
             files, filter = self.index.prune(self.files, filter, stats)
-        plan = self._plan(columns, filter, encoded, memory_limit)
-        return TaskPacker(self.opener, plan, self.index, files, task_bytes).tasks(stats)
-
-    def _plan(
-        self,
-        columns: Sequence[str] | None,
-        filter: Expr | None,
-        encoded: frozenset[str],
-        memory_limit: int | None,
-    ) -> ScanPlan:
         floors, keys = self.opener.settings.timestamps.floors, self.definition.partition_by
         stored = tuple(key for key in keys if key not in self.index.folder_keys)
         output = self.select(columns)
-        return ScanPlan(self.schema, output, filter, encoded, floors, memory_limit, keys, stored)
+        plan = ScanPlan(self.schema, output, filter, encoded, floors, memory_limit, keys, stored)
+        return TaskPacker(self.opener, plan, self.index, files, task_bytes).tasks(stats)
 
     def count_rows(self, workers: Workers, stats: ScanStats) -> int:
         """The exact number of rows, from footers alone where the format has them."""
@@ -199,19 +183,7 @@ def open_dataset(source: Sources, **options: Any) -> Dataset:
 
 def _open(listing: Listing, settings: ReadSettings, keys: PartitionKeys) -> Dataset:
     opener = Opener(settings)
-    notes, stored = read_notes(listing, opener), settings.definition
-    found = _describe_files(replace(listing, files=notes.sample) if notes else listing, opener)
-    if notes and stored is None:
-        found, keys = notes.laid_out(found), notes.typed(keys, listing, settings.timestamps)
-        stored = notes.trusted(listing.state.is_owned)
-        listing = replace(listing, definition=stored)
-    elif notes and stored and notes.is_complete:
-        noted = notes.definition.bucketing_version
-        found, stored = (replace(each, bucketing_version=noted) for each in (found, stored))
-        listing = replace(listing, definition=notes.definition)
-    found = _with_keys(found, keys) if len(keys.schema) else found
-    if settings.plain_types:
-        found = replace(found, schema=pa.schema(map(plain_field, found.schema)))
+    listing, found, stored = describe_table(listing, keys, opener)
     dataset = Dataset(listing, found, FileIndex(listing, found, stored), opener)
     # Version 1 is also what a statement that names none comes to.
     if dataset.is_bucketed and listing.definition is None and found.bucketing_version == 1:
@@ -247,124 +219,3 @@ def _spread(files: list[DataFile]) -> list[DataFile]:
     if len(files) <= FEW_FILES:
         return files
     return [files[(len(files) - 1) * step // (FEW_FILES - 1)] for step in range(FEW_FILES)]
-
-
-def find_files(
-    source: Sources,
-    *,
-    definition: Definition | None = None,
-    schema: pa.Schema | None = None,
-    format: str | None = None,
-    properties: Mapping[str, object] | None = None,
-    fallback_properties: Mapping[str, str] | None = None,
-    is_retargeted: bool = False,
-    timestamps: Timestamps = NANOSECONDS_FIRST,
-    plain_types: bool = False,
-    moves_rows: bool = False,
-    inference: Inference = EVERY_ROW,
-    filesystem: Any = None,
-    partitions: Mapping[str, Location | None] | None = None,
-) -> tuple[Listing, ReadSettings, PartitionKeys]:
-    """The files, how to open them, and the partition columns. No data file is opened.
-
-    `definition` stands in for the stored one; `schema`, `format` and `properties` overrule either.
-    With `plain_types`, columns come without Arrow's choices of layout, such as string views.
-    `partitions` are those of `with_partitions`, and `ReadSettings` describes the rest.
-    """
-    listing = _list(source, filesystem, is_defined=definition is not None)
-    if partitions:
-        listing = with_partitions(listing, partitions)
-    if definition and listing.definition and listing.definition.bucket_by:
-        definition = replace(definition, bucketing_version=listing.definition.bucketing_version)
-    defined = definition or listing.definition
-    if defined and listing.folder and not (definition or listing.files):
-        defined.check_is_in(listing.folder)
-    with located(listing.name):
-        timestamps.check()
-        if defined is not None:
-            check_not_transactional(defined.properties)
-        declared = defined.schema if schema is None and defined is not None else schema
-        keys = partition_keys(listing, defined, declared and timestamps.apply(declared))
-        if declared is not None and len(keys.schema):
-            declared = _without(declared, keys.schema)
-        settings = ReadSettings(
-            format and get_format(format).name,
-            declared,
-            check_properties(properties),
-            defined,
-            fallback_properties or {},
-            timestamps,
-            plain_types,
-            moves_rows=moves_rows or len(listing.files) > 1,
-            is_declared=schema is not None or definition is not None,
-            is_retargeted=is_retargeted,
-            inference=inference,
-        )
-    return listing, settings, keys
-
-
-def _list(source: Sources, filesystem: Any, is_defined: bool) -> Listing:
-    try:
-        return list_source(source, filesystem)
-    except FileNotFoundError:
-        # A store has no empty folders, so a defined table with no rows is not there at all.
-        if is_defined and isinstance(source, str | Location):
-            location = locate(source, filesystem)
-            if not location.is_local:
-                return Listing(str(location))
-        raise
-
-
-def _without(schema: pa.Schema, keys: pa.Schema) -> pa.Schema:
-    names = Names(keys)
-    kept = [field for field in schema if names.match(field.name, schema) is None]
-    return pa.schema(kept, schema.metadata)
-
-
-def _with_keys(files: Definition, keys: PartitionKeys) -> Definition:
-    """The files' columns, then the partition columns. One that the files hold has their type."""
-    names = Names(files.schema)
-    fields, guessed, stored = [], [], []
-    for key in keys.schema:
-        index = names.match(key.name, keys.schema)
-        if index is not None and files.schema.field(index).type != pa.null():
-            key = files.schema.field(index).with_nullable(True)
-            stored.append(key.name)
-        elif key.name in keys.guessed:
-            guessed.append(key.name)
-        fields.append(key)
-    others = _without(files.schema, keys.schema)
-    return replace(
-        files,
-        schema=pa.schema([*others, *fields], others.metadata),
-        partition_by=tuple(key.name for key in fields),
-        guessed_keys=tuple(guessed),
-        stored_keys=tuple(stored),
-    )
-
-
-def _describe_files(listing: Listing, opener: Opener) -> Definition:
-    """The table's definition without its partition columns, from the files if need be."""
-    settings = opener.settings
-    if settings.schema is not None:
-        base = settings.definition or Definition(settings.schema)
-        return replace(
-            base,
-            schema=settings.timestamps.apply(settings.schema),
-            format=settings.format or base.format or _first_format(listing, opener),
-            properties={**base.properties, **settings.properties},
-            partition_by=(),
-        )
-    if not listing.files:
-        raise UnsupportedError(
-            f"{listing.name}: it holds no data files and no definition; to read it as an empty "
-            "table, pass schema="
-        )
-    return merge_files(listing, opener)
-
-
-def _first_format(listing: Listing, opener: Opener) -> str | None:
-    if listing.is_table:  # No file of a table is opened before its partitions are pruned.
-        return None
-    with opener.open(listing.files[0]) as opened:
-        return opened.format

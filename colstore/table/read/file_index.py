@@ -1,6 +1,7 @@
 """Partition and bucket pruning: what each file's path says, and so which files to open."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -28,6 +29,36 @@ class PartitionKeys(NamedTuple):
     schema: pa.Schema
     guessed: frozenset[str]
     """Those whose types nothing declares."""
+
+    def removed_from(self, schema: pa.Schema) -> pa.Schema:
+        if not len(self.schema):
+            return schema
+        names = Names(self.schema)
+        kept = [field for field in schema if names.match(field.name, schema) is None]
+        return pa.schema(kept, schema.metadata)
+
+    def added_to(self, files: Definition) -> Definition:
+        """The files' columns, then these. One that the files hold too has their type."""
+        if not len(self.schema):
+            return files
+        names = Names(files.schema)
+        fields, guessed, stored = [], [], []
+        for key in self.schema:
+            index = names.match(key.name, self.schema)
+            if index is not None and files.schema.field(index).type != pa.null():
+                key = files.schema.field(index).with_nullable(True)
+                stored.append(key.name)
+            elif key.name in self.guessed:
+                guessed.append(key.name)
+            fields.append(key)
+        others = self.removed_from(files.schema)
+        return replace(
+            files,
+            schema=pa.schema([*others, *fields], others.metadata),
+            partition_by=tuple(key.name for key in fields),
+            guessed_keys=tuple(guessed),
+            stored_keys=tuple(stored),
+        )
 
 
 def _folders(listing: Listing) -> dict[str, dict[str, str | None]]:

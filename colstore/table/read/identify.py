@@ -1,4 +1,4 @@
-"""How to read one file: what the caller, the definitions and its own bytes say, in that order."""
+"""Format detection for one file: by the caller's word, its definition, then its own bytes."""
 
 import warnings
 from collections.abc import Mapping
@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from colstore.errors import ColstoreError, CorruptFileError
 from colstore.formats import detection
-from colstore.formats.protocols import EVERY_ROW, Format, Inference, ReadOptions, ReadRequest
+from colstore.formats.protocols import Format, ReadOptions, ReadRequest
 from colstore.formats.registry import get_format, infers_types, is_self_describing, is_text
 from colstore.io import Location, Source
 from colstore.table.metadata import file_names
@@ -18,24 +18,24 @@ from colstore.table.metadata.sidecar import StaleDefinition, read_sidecar, read_
 from colstore.table.read.restart import FileChangedError
 from colstore.table.schema.evolution import is_positional
 from colstore.threads import SERIAL
-from colstore.types.timestamps import NANOSECONDS_FIRST, Timestamps
+from colstore.types.timestamps import Timestamps
 
 _MAGIC_BYTES = 4
 
 
 @dataclass(frozen=True)
-class ReadSettings:
-    """What the caller said of the files, and what the table's definition says."""
+class ReadSettings(ReadOptions):
+    """All that the caller said of a table's files. `find_files` adds what its definition says.
+
+    `schema`, `format` and `properties` overrule a definition. Each file's format gets these
+    options with that file's own schema and properties.
+    """
 
     format: str | None = None
-    schema: pa.Schema | None = None
-    """The declared columns of the files: the caller's, or else the definition's."""
-    properties: Mapping[str, str] = field(default_factory=dict)
     definition: Definition | None = None
+    """The caller's stands in for the stored one."""
     fallback_properties: Mapping[str, str] = field(default_factory=dict)
     """For files that have no definition."""
-    timestamps: Timestamps = NANOSECONDS_FIRST
-    plain_types: bool = False
     moves_rows: bool = False
     """Whether rows will leave their places, so that a pandas RangeIndex must become a column."""
     is_declared: bool = False
@@ -44,7 +44,6 @@ class ReadSettings:
     """Whether a delimiter among the fallback properties may be meant for a target instead."""
     merged: pa.Schema | None = None
     """What all the files' columns come to, where some files' types are only guesses."""
-    inference: Inference = EVERY_ROW
 
 
 class Identifier:
@@ -87,18 +86,13 @@ def _identify(file: DataFile, source: Source, settings: ReadSettings) -> tuple[F
     format_name = format_name or detection.guess_format(source, schema is not None)
 
     stored = definition.properties if definition else settings.fallback_properties
-    if (
-        settings.is_retargeted
-        and not definition
-        and _needs_no_delimiter(format_name, stored, source)
-    ):
+    is_shared = settings.is_retargeted and not definition
+    if is_shared and _needs_no_delimiter(format_name, stored, source):
         stored = {key: value for key, value in stored.items() if not key.endswith(".delim")}
     properties = {**stored, **settings.properties}
     format = get_format(format_name)
     _check_whole(file, source, format, settings)
-    return format, ReadOptions(
-        schema, properties, settings.timestamps, settings.plain_types, settings.inference
-    )
+    return format, replace(settings, schema=schema, properties=properties)
 
 
 def _needs_no_delimiter(format_name: str, properties: Mapping[str, str], source: Source) -> bool:

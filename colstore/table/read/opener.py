@@ -34,7 +34,7 @@ os.register_at_fork(
 
 
 class Guesser(Protocol):
-    """A reader that infers its types from its own values, which other files may overrule."""
+    """A reader that infers types, as CSV's does. A table's other files may call for wider ones."""
 
     @property
     def valueless(self) -> frozenset[str]:

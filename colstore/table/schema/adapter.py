@@ -1,4 +1,4 @@
-"""One file seen as part of its table: under the table's names and types, with its partition."""
+"""Schema adaptation: a file's columns and zone maps under its table's names and types."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace

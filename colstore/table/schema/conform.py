@@ -1,4 +1,4 @@
-"""Giving a file's columns the table's types, exactly or not at all."""
+"""Type promotion: giving a file's columns the table's types, exactly or not at all."""
 
 import numpy as np
 import pyarrow as pa

@@ -1,4 +1,4 @@
-"""One schema for files whose schemas differ: by name in any case, widening without loss."""
+"""Schema evolution: one schema for files that differ, matched by name and widened exactly."""
 
 import re
 from collections.abc import Sequence

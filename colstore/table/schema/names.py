@@ -1,4 +1,4 @@
-"""Finding columns by name as Hive does, and cutting a schema down to some of them."""
+"""Name resolution as in Hive, and projection of a schema to some columns and struct fields."""
 
 from collections.abc import Iterable, Sequence
 from typing import TypeAlias

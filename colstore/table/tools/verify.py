@@ -5,8 +5,9 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from colstore.errors import ColstoreError, CorruptFileError, TimestampRangeError, UnsupportedError
+from colstore.formats.protocols import Inference
 from colstore.table.metadata.listing import DataFile, Sources
-from colstore.table.read.dataset import find_files
+from colstore.table.read.discovery import find_files
 from colstore.table.read.identify import ReadSettings
 from colstore.table.read.opener import Opener
 from colstore.threads import Workers
@@ -58,8 +59,9 @@ class VerifyReport:
 
 def verify(source: Sources, workers: Workers, **options: Any) -> VerifyReport:
     """`options` are those of `find_files`."""
+    inference = Inference(threads=workers.threads)
     try:
-        listing, settings, _ = find_files(source, **options)
+        listing, settings, _ = find_files(source, inference=inference, **options)
     except CorruptFileError as error:  # The table's definition or its commit record.
         path, _, fault = str(error).partition(": ")
         return VerifyReport(path, [FileVerification(path, [], ["the data files"], [fault])])

@@ -1,4 +1,4 @@
-"""The definition of a table that has none, from all of its files."""
+"""Schema merging: the definition of a table that has none, from all of its files' footers."""
 
 from collections import defaultdict
 from collections.abc import Mapping
