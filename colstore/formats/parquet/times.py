@@ -1,4 +1,4 @@
-"""INT96 timestamps, and undoing the calendar and time zone that Spark or Hive wrote them in.
+"""How Parquet stores timestamps, and rebasing those that Spark or Hive wrote in another calendar.
 
 An INT96 is 8 bytes of nanoseconds within the day, and then 4 of the Julian day number.
 """
