@@ -1,6 +1,7 @@
 """Read-ahead: running a scan's tasks on several threads, in order, within a memory budget."""
 
 import itertools
+import time
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
 from typing import NamedTuple
@@ -12,8 +13,8 @@ from colstore.io import ScanStats
 from colstore.table.read.task import ScanTask
 from colstore.threads import Workers
 
-# What may be decoded before it is asked for grows with the threads, up to a bound.
-_BYTES_PER_THREAD, _MOST_BYTES = 64 << 20, 384 << 20
+# What may be decoded before it is asked for: at first, and at most.
+_FIRST_BYTES, _BYTES_PER_THREAD, _MOST_BYTES = 128 << 20, 64 << 20, 512 << 20
 _MOST_SHARE_OF_MEMORY = 1 / 8
 # A task that is too large to share the budget keeps about one batch ahead.
 _STEP_BYTES = 16 << 20
@@ -30,27 +31,43 @@ class _Step(NamedTuple):
 
 
 class ReadAhead:
-    """As many tasks run ahead of the consumer as are expected to fit in the budget."""
+    """As many tasks run ahead of the consumer as are expected to fit in the budget.
+
+    The budget grows only while the consumer mostly waits. For a slower one, such as a writer,
+    more rows would only lie in memory.
+    """
 
     def __init__(self, workers: Workers, stats: ScanStats) -> None:
         self._workers, self._stats = workers, stats
         most = min(_MOST_BYTES, int(limits.usable_memory() * _MOST_SHARE_OF_MEMORY))
-        self._budget = min(_BYTES_PER_THREAD * workers.threads, most)
+        self._most = min(_BYTES_PER_THREAD * workers.threads, most)
+        self._budget = min(_FIRST_BYTES, self._most)
         self._largest_step: int | None = None
         self._running: set[Tables] = set()
 
     def tables(self, tasks: Iterable[ScanTask]) -> Tables:
-        steps = self._workers.stream(self._begin, self._groups(tasks), self._budget, self._cost)
+        started, consumed = None, 0.0
         try:
-            with closing(steps):
+            with closing(self._steps(tasks)) as steps:
                 for step in steps:
+                    ready = time.perf_counter()
+                    started = started or ready
+                    if ready - started > 2 * consumed:
+                        self._budget = min(self._budget * 3 // 2, self._most)
                     yield from _handed_over(step.batches)
-                    if step.rest is not None:
-                        yield from self._finish(step.rest)
+                    consumed += time.perf_counter() - ready
         finally:
             for tables in list(self._running):
                 if not tables.gi_running:  # type: ignore[attr-defined]
                     tables.close()
+
+    def _steps(self, tasks: Iterable[ScanTask]) -> Generator[_Step, None, None]:
+        begun = self._workers.stream(self._begin, self._groups(tasks), self._most, self._cost)
+        with closing(begun):
+            for step in begun:
+                yield step
+                if step.rest is not None:
+                    yield from self._finish(step.rest)
 
     def _groups(self, tasks: Iterable[ScanTask]) -> Iterator[list[ScanTask]]:
         """A file's large tasks run as one, or the next one's first batch would wait throughout."""
@@ -60,19 +77,20 @@ class ReadAhead:
             yield list(group)
 
     def _is_large(self, task: ScanTask) -> bool:
-        return 2 * _decoded_bytes(task) > self._budget
+        return 2 * _decoded_bytes(task) > self._most
 
     def _cost(self, group: list[ScanTask]) -> int:
-        """Stored sizes say little of some data, so only two tasks start until one has been seen."""
-        if self._is_large(group[0]):
-            return self._budget
+        """Its share of the budget, scaled to the most that the budget may be."""
+        # Stored sizes say little of some data, so only two tasks start until one has been seen.
         seen = self._budget // 2 if self._largest_step is None else self._largest_step
-        return max(_decoded_bytes(group[0]), seen, self._budget // self._workers.threads)
+        scaled = max(_decoded_bytes(group[0]), seen) * self._most // self._budget
+        return max(scaled, self._most // self._workers.threads)
 
     def _begin(self, group: list[ScanTask]) -> _Step:
         self._running.add(tables := self._run(group))
-        whole = 0 if self._is_large(group[0]) else _decoded_bytes(group[0])
-        return self._advance(tables, max(whole, _STEP_BYTES))
+        expected = _decoded_bytes(group[0])
+        fits = 2 * expected <= self._budget
+        return self._advance(tables, max(expected if fits else 0, _STEP_BYTES))
 
     def _run(self, group: list[ScanTask]) -> Tables:
         for task in group:
@@ -91,10 +109,10 @@ class ReadAhead:
         self._running.discard(tables)
         return _Step(batches, None)
 
-    def _finish(self, tables: Tables) -> Tables:
+    def _finish(self, tables: Tables) -> Iterator[_Step]:
         with closing(self._workers.stream(self._advance, itertools.repeat(tables), 1)) as steps:
             for step in steps:
-                yield from _handed_over(step.batches)
+                yield step
                 if step.rest is None:
                     return
 
