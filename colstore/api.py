@@ -145,7 +145,8 @@ def write_table(
             schema, tables = with_index_column(
                 schema, tables, Scan(data.dataset, workers=Workers(threads)).count_rows
             )
-        spec = replace(spec, files_read=data.dataset.files_in(location))
+        read, guessed = data.dataset.files_in(location), data.definition.guessed_keys
+        spec = replace(spec, files_read=read, guessed_keys=guessed)
     else:
         may_have_index = spec.keeps_rows and not isinstance(data, pa.Table)
         joined = existing_columns(location) if may_have_index else None

@@ -69,6 +69,29 @@ def test_our_own_codec_and_compat_are_kept_unless_told(format, codec, tmp_path):
     )
 
 
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("part-00000.csv", "id\tname\n1\tann\n"),
+        ("part-00000.csv", "1|2.5|x\n3|4.5|x\n"),
+        ("000000_0", "1\x01ann\n"),
+    ],
+)
+def test_rewritten_text_is_laid_out_as_it_was(name, text, tmp_path):
+    (tmp_path / name).write_text(text)
+    before = cs.read_table(tmp_path)
+    cs.convert(tmp_path, tmp_path, mode="overwrite")
+    assert [file.read_text().replace('"', "") for file in data_files(tmp_path)] == [text]
+    assert cs.read_table(tmp_path) == before
+
+
+def test_rewriting_hives_text_stores_no_list_of_columns(tmp_path):
+    (tmp_path / "000000_0").write_text("1\x01ann\n")
+    cs.convert(tmp_path, tmp_path, mode="overwrite")
+    (tmp_path / "000000_0").write_text("2\x01bob\x01new\n")
+    assert cs.read_table(tmp_path)["_col2"].to_pylist() == ["new", None]
+
+
 def test_a_file_converted_onto_itself_is_stored_as_it_was(tmp_path):
     rows = pa.table({"d": [Decimal("1.25")], "t": pa.array([WHEN], pa.timestamp("ns"))})
     pq.write_table(rows, file := tmp_path / "a.parquet")

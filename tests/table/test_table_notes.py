@@ -106,6 +106,15 @@ def test_a_copy_does_not_store_a_guessed_type(format, tmp_path):
     assert cs.read_table(tmp_path / "b")["dt"].to_pylist() == ["2024-01-01", "late"]
 
 
+@pytest.mark.parametrize("read", [cs.read_table, cs.scan])
+def test_nor_do_rows_that_are_read_and_written_back(read, tmp_path):
+    put(tmp_path / "p=7" / "a.parquet", id=[1])
+    for _ in range(2):
+        cs.write_table(read(tmp_path), tmp_path, mode="overwrite")
+    put(tmp_path / "p=007" / "a.parquet", id=[2])
+    assert cs.read_table(tmp_path)["p"].to_pylist() == ["007", "7"]
+
+
 def test_buckets_are_not_trusted_of_another_writers_file(tmp_path):
     cs.write_table(pa.table({"id": [0, 1]}), tmp_path, format="parquet", bucket_by="id", buckets=2)
     put(tmp_path / "000000_0_copy_1", id=[1])

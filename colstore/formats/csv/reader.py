@@ -16,7 +16,7 @@ from colstore.arrow.rows import rows_only
 from colstore.arrow.vectors import offsets_of
 from colstore.errors import SchemaError
 from colstore.formats.csv.inference import NO_EVIDENCE, Evidence, TypeInference
-from colstore.formats.csv.options import FOOTER_LINES, parse_options
+from colstore.formats.csv.options import FOOTER_LINES, HEADER_ROWS, SEPARATOR, parse_options
 from colstore.formats.csv.parsers import ColumnParser, is_date, is_text
 from colstore.formats.csv.records import Column, Records, body, split_block
 from colstore.formats.csv.sniffer import read_start, sniff
@@ -257,6 +257,11 @@ class CsvReader(InferringReader[Records]):
             replace(parser, type=pa.timestamp("us")).cast, texts[row:][:1]
         )
         raise misfit_error(place, field, field.name, is_far)
+
+    @property
+    def dialect(self) -> Mapping[str, str]:
+        has_header = self._header.cells is not None
+        return {SEPARATOR: chr(self._syntax.separator), HEADER_ROWS: str(int(has_header))}
 
     def describe(self) -> Description:
         def measure(batch: Records) -> Vector:

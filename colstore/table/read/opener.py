@@ -40,6 +40,10 @@ class Guesser(Protocol):
     def valueless(self) -> frozenset[str]:
         """The columns that would suit any type."""
 
+    @property
+    def dialect(self) -> Mapping[str, str]:
+        """The properties with which a writer would lay out its rows as this file does."""
+
     def adopt(self, kinds: Mapping[str, pa.DataType]) -> None:
         """Give these columns in these types, where no conversion of its own would do."""
 

@@ -1,7 +1,7 @@
 """Copying a dataset's rows into another format or layout, as a stream."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import asdict, dataclass, replace
 from typing import Any, TypeAlias
@@ -98,7 +98,9 @@ def conversion_spec(
         spec = replace(spec, format=None if is_other else source.format)
     if read is not None and source.format and spec.format == source.format:
         # Whoever else reads this table still expects its delimiters.
-        kept = {} if infers_types(source.format) else used_by(source.format, source.properties)
+        kept = used_by(source.format, source.properties)
+        if infers_types(source.format):
+            kept = dict(_dialect(dataset))
         spec = replace(
             spec,
             properties={**kept, **(spec.properties or {})},
@@ -116,6 +118,13 @@ def conversion_spec(
     if spec.sort_by is None and names.issuperset(name for name, _ in source.sort_by):
         spec = replace(spec, sort_by=source.sort_by or None)
     return spec
+
+
+def _dialect(dataset: Dataset) -> Mapping[str, str]:
+    for file in dataset.files[:1]:
+        with dataset.opener.open(file) as opened:
+            return opened.guesser.dialect if opened.guesser else {}
+    return {}
 
 
 def _onto_itself(dataset: Dataset, file: Location, spec: WriteSpec) -> WriteSpec:

@@ -28,6 +28,8 @@ class Conventions:
     """A file's own columns, in a columnar format."""
     suffix: str | None = None
     """The one that all the files share. Polars refuses a folder that has two."""
+    declared_keys: frozenset[str] = frozenset()
+    """In lower case, the partition columns whose types a table note gives."""
 
     def storage_for(self, schema: pa.Schema) -> Storage:
         """The storage, with the forms of only those columns whose types stay as they were."""
@@ -80,7 +82,14 @@ def _of_source(source: Source, name: str) -> Conventions:
     reader = format.open(source, ReadOptions(schema))
     if not isinstance(reader, ColumnarReader):
         return Conventions(format_name, Storage(reader.describe().compression))
-    storage = reader.storage()
-    if reader.table_note and table_note.decode(reader.table_note).is_legacy:
-        storage = replace(storage, compat="legacy")
-    return Conventions(format_name, storage, reader.schema)
+    found = Conventions(format_name, reader.storage(), reader.schema)
+    if not reader.table_note:
+        return found
+    table, _, is_legacy = table_note.decode(reader.table_note)
+    return replace(
+        found,
+        storage=replace(found.storage, compat="legacy") if is_legacy else found.storage,
+        declared_keys=frozenset(
+            k.lower() for k in table.partition_by if k not in table.guessed_keys
+        ),
+    )

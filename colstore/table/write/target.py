@@ -128,7 +128,7 @@ class Target:
                 self._schema, spec.time_zone, format_name, existing and existing.schema, is_rewrite
             )
             new = define(self._rows, options, format_name)
-            guessed = tuple(key for key in new.partition_by if key in spec.guessed_keys)
+            guessed = tuple(key for key in new.partition_by if self._is_guess(key))
             new = replace(
                 new, properties=used_by(format_name, new.properties), guessed_keys=guessed
             )
@@ -136,6 +136,14 @@ class Target:
             appending.check_same_spelling(existing, new)
             new = replace(appending.extend(existing, new), location=None)
         return self._with_stored_keys(replace(new, format=new.format or self._format(spec)))
+
+    def _is_guess(self, key: str) -> bool:
+        """Rows that replace another tool's say nothing of the type that its owner declared."""
+        if self._spec.files_read is None and self.is_foreign and self.files:
+            present = {name.lower() for name in parse_folder(self.files[0].folder)}
+            if key.lower() in present - self.conventions.declared_keys:
+                return True
+        return key in self._spec.guessed_keys
 
     def _format(self, spec: WriteSpec) -> str:
         stored = self.state.definition
