@@ -73,14 +73,15 @@ def test_our_own_codec_and_compat_are_kept_unless_told(format, codec, tmp_path):
     ("name", "text"),
     [
         ("part-00000.csv", "id\tname\n1\tann\n"),
-        ("part-00000.csv", "1|2.5|x\n3|4.5|x\n"),
+        ("part-00000.csv", "1|ann\n3|bob\n"),
         ("000000_0", "1\x01ann\n"),
     ],
 )
 def test_rewritten_text_is_laid_out_as_it_was(name, text, tmp_path):
     (tmp_path / name).write_text(text)
-    before = cs.read_table(tmp_path)
-    cs.convert(tmp_path, tmp_path, mode="overwrite")
+    told = {"colstore.csv.header.rows": 0} if "|" in text else {}
+    before = cs.read_table(tmp_path, properties=told)
+    cs.convert(tmp_path, tmp_path, mode="overwrite", source_properties=told)
     assert [file.read_text().replace('"', "") for file in data_files(tmp_path)] == [text]
     assert cs.read_table(tmp_path) == before
 
@@ -174,8 +175,20 @@ def test_a_rewrite_keeps_values_that_their_folder_only_summarises(tmp_path):
     with pytest.raises(cs.SchemaError, match="hold the partition column 'day'"):
         cs.convert(tmp_path, tmp_path, mode="overwrite", schema="x bigint, day date")
     cs.convert(tmp_path, tmp_path, mode="overwrite")
+    cs.write_table(pa.table({"day": [WHEN], "x": [2]}), tmp_path, mode="append")
     assert folders(tmp_path) == ["day=2024-01-01"]
-    assert cs.read_table(tmp_path)["day"].to_pylist() == [WHEN]
+    assert cs.read_table(tmp_path)["day"].to_pylist() == [WHEN, WHEN]
+
+
+@pytest.mark.parametrize("frame", [pa.table, pl.DataFrame])
+def test_microseconds_join_int96_files_as_their_readers_see_them(frame, tmp_path):
+    options = {"use_deprecated_int96_timestamps": True, "store_schema": False}
+    pq.write_table(pa.table({"t": [WHEN]}), tmp_path / "a.parquet", **options)
+    cs.write_table(frame({"t": [WHEN]}), tmp_path, mode="append")
+    assert pl.read_parquet(tmp_path)["t"].to_list() == [WHEN, WHEN]
+    far = datetime.datetime(9999, 12, 31)
+    cs.write_table(frame({"t": [far]}), tmp_path, mode="append")
+    assert cs.read_table(tmp_path)["t"].to_pylist() == [WHEN, WHEN, far]
 
 
 @each_write

@@ -23,11 +23,10 @@ def as_tables(
     if pandas is not None and isinstance(data, pandas.DataFrame):
         data = _from_frame(data, _stores_index(data.index, keeps_order, joins))
     polars = sys.modules.get("polars")
-    if polars is not None and isinstance(data, polars.DataFrame):
-        data = _without_listed_views(data)
-    polars = sys.modules.get("polars")
     if polars is not None and isinstance(data, polars.DataFrame | polars.LazyFrame):
         _check_polars(data, polars)
+        if isinstance(data, polars.DataFrame):
+            data = pa.table(_without_listed_views(data))
     if isinstance(data, pa.RecordBatch):
         data = pa.Table.from_batches([data])
     if isinstance(data, pa.Table):

@@ -1,6 +1,6 @@
 """Writing rows to a file or to a table's folder, atomically either way."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import closing, suppress
 from dataclasses import replace
 
@@ -75,11 +75,22 @@ def write(
     memory: int | None = None,
 ) -> WriteResult:
     """Write all of the rows or, on any error, none."""
+    if isinstance(tables, list) and spec.keeps_rows:
+        spec = replace(spec, near_columns=frozenset(_near_columns(schema, tables)))
     with closing(begin(location, schema, spec, workers, memory)) as output:
         for table in tables:
             output.write(table)
             del table  # Or it would stay in memory while the next is made.
         return output.commit()
+
+
+def _near_columns(schema: pa.Schema, tables: list[pa.Table]) -> Iterator[str]:
+    for at, column in enumerate(schema):
+        if pa.types.is_timestamp(column.type):
+            with suppress(pa.ArrowInvalid):
+                for table in tables:
+                    table.column(at).cast(pa.timestamp("ns", column.type.tz))
+                yield column.name.lower()
 
 
 class _FolderOutput:

@@ -85,6 +85,8 @@ class WriteSpec:
     """How the files that are there are stored."""
     guessed_keys: tuple[str, ...] = ()
     """The source's partition columns whose types are guesses."""
+    near_columns: frozenset[str] = frozenset()
+    """In lower case, those whose timestamps are all known to be in the range of nanoseconds."""
     is_guessed: bool = False
     """Whether the rows are the target's own, read with columns that nothing declares."""
     has_empty_value: bool = False

@@ -18,6 +18,8 @@ from colstore.table.metadata.definition import Definition
 from colstore.table.metadata.partitions import NULL_PARTITION, escape, parse_folder, respell
 from colstore.types.storage import plain_type
 
+_DATE_LENGTH = len("2024-01-31")
+
 
 class Spelling:
     """`folders` are the table's partitions, by their paths below it."""
@@ -28,7 +30,9 @@ class Spelling:
         for depth, key in enumerate(table.partition_by):
             paths = sorted(path for path in self._folders if path.count("/") == depth)
             is_strict = replaces and key in table.guessed_keys
-            self._levels.append(_Level(table.schema.field(key), paths, is_strict))
+            self._levels.append(
+                _Level(table.schema.field(key), paths, is_strict, key in table.stored_keys)
+            )
 
     def of(self, folder: str) -> str:
         if not self._folders or folder in self._folders:
@@ -42,7 +46,9 @@ class Spelling:
 class _Level:
     """The folders of one partition column."""
 
-    def __init__(self, key: pa.Field, paths: Sequence[str], is_strict: bool) -> None:
+    def __init__(
+        self, key: pa.Field, paths: Sequence[str], is_strict: bool, is_stored: bool
+    ) -> None:
         self._key = key
         self._is_strict = is_strict and pa.types.is_integer(plain_type(key.type))
         self._key_spelling: str | None = None
@@ -58,12 +64,18 @@ class _Level:
                     values[name] = _as_hive_would(key, name)
                 self._paths[values[name]].append((parent + slash, name))
                 digits |= {text} if text.isdigit() else set()
+        # Files may hold a whole timestamp, in folders that are named for its day.
+        is_timestamp = is_stored and pa.types.is_timestamp(plain_type(key.type))
+        texts = {name.partition("=")[2] for name in values} - {NULL_PARTITION}
+        self._is_daily = is_timestamp and {len(text) for text in texts} == {_DATE_LENGTH}
         widths = set(map(len, digits))
         is_padded = len(widths) == 1 and any(text[0] == "0" for text in digits)
         self._width = widths.pop() if is_padded and pa.types.is_integer(plain_type(key.type)) else 0
 
     def spelled(self, parent: str, name: str) -> str:
         key, _, text = name.partition("=")
+        if self._is_daily and text != NULL_PARTITION:
+            return f"{self._key_spelling}={text[:_DATE_LENGTH]}"
         known = self._paths.get(text, [])
         beside = [found for folder, found in known if folder == parent]
         # p=07 is not p=7, so where both are there, the one that Hive would write is meant.

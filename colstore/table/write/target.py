@@ -227,12 +227,14 @@ class Target:
         """The table with the types in which rows are written.
 
         Polars goes by the Arrow type that a file notes, so that must not differ between files
-        whose timestamps have a unit. A statement's rows are read by the table's definition.
+        unless the rows' range may need it to. A statement's rows are read by its definition.
         """
         held = {(field.name.lower(), field.type) for field in self.conventions.schema}
         alike = {f.name.lower() for f in self._rows if (f.name.lower(), f.type) in held}
         with_unit = {path[0] for path, form in storage.forms.items() if form in UNITS}
-        fixed = with_unit - alike if self._spec.definition is None else ()
+        fixed = (
+            (with_unit - alike) | self._spec.near_columns if self._spec.definition is None else ()
+        )
         return replace(table, schema=appending.written_schema(table.schema, self._rows, fixed))
 
     def with_zones(self, rows: Definition) -> Definition:
