@@ -46,6 +46,8 @@ class ScanStats:
 
     def take(self) -> dict[str, int]:
         """The counts that are not zero, which then start again from zero."""
+        if not any(vars(self).values()):
+            return {}
         with _lock:
             counts = {name: count for name, count in vars(self).items() if count}
             vars(self).update(dict.fromkeys(counts, 0))

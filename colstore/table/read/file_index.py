@@ -61,6 +61,10 @@ class PartitionKeys(NamedTuple):
         )
 
 
+_NO_KEYS = PartitionKeys(pa.schema([]), frozenset())
+_NO_VALUES = pa.Table.from_arrays([], [])
+
+
 def _folders(listing: Listing) -> dict[str, dict[str, str | None]]:
     """What each folder's path spells, by lower-case name."""
     return {
@@ -77,6 +81,8 @@ def partition_keys(
     for folder in dict.fromkeys(file.folder for file in listing.files):
         for name in parse_folder(folder):
             known.setdefault(name.lower(), name)
+    if not known:
+        return _NO_KEYS
     sources = [s for s in (declared, definition.schema if definition else None) if s is not None]
     guessed = set()
 
@@ -102,7 +108,7 @@ class FileIndex:
         keys = [table.schema.field(name) for name in table.partition_by]
         with located(listing.name):
             columns = [self._parse(key) for key in keys]
-        self.values = pa.Table.from_arrays(columns, table.partition_by)
+        self.values = pa.Table.from_arrays(columns, table.partition_by) if keys else _NO_VALUES
         """One row for each partition."""
         self.folder_keys = frozenset(
             key.name

@@ -92,6 +92,8 @@ def _identify(file: DataFile, source: Source, settings: ReadSettings) -> tuple[F
     properties = {**stored, **settings.properties}
     format = get_format(format_name)
     _check_whole(file, source, format, settings)
+    if not properties and schema is settings.schema:
+        return format, settings
     return format, replace(settings, schema=schema, properties=properties)
 
 

@@ -239,6 +239,8 @@ class Opener:
 
 def _pop_idle(files: dict[DataFile, OpenFile], kept: int) -> list[OpenFile]:
     """Remove the least recently used files that nobody reads, until only `kept` are left."""
+    if len(files) <= kept:
+        return []
     with _lock:
         idle = [file for file, opened in files.items() if not opened.users]
         return [files.pop(file) for file in idle[: max(len(files) - kept, 0)]]

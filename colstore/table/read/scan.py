@@ -159,7 +159,7 @@ class Scan:
 def _joined(tables: Sequence[pa.Table], schema: pa.Schema) -> pa.Table:
     """One table, whose dictionary columns claim only what is true of all their chunks."""
     table = concatenate(tables, schema)
-    if len(tables) == 1 and len(table.to_batches()) == 1:
+    if len(tables) == 1 and len(table.to_batches()) <= 1:
         return table
     for at, kind in enumerate(schema.types):
         if pa.types.is_dictionary(kind):
@@ -176,11 +176,13 @@ class _Budget:
     def __init__(self, name: str) -> None:
         self.limit = limits.usable_memory()
         self._name, self._spent, self._lock = name, 0, threading.Lock()
+        self._latest: pa.Table | None = None
 
     def spend(self, table: pa.Table) -> pa.Table:
-        size = table.get_total_buffer_size()
+        """Count the table before this one. Nothing grows after the last, which goes unmeasured."""
         with self._lock:
-            self._spent += size
+            earlier, self._latest = self._latest, table
+            self._spent += 0 if earlier is None else earlier.get_total_buffer_size()
         # The interpreter, the libraries and the batch being decoded need room too.
         if self._spent > self.limit * 0.8:
             raise LimitError(
