@@ -106,3 +106,27 @@ def test_load_data_moves_a_file_that_fits_and_drops_its_definition(tmp_path):
     session.sql(f"LOAD DATA INPATH '{tmp_path}/f.txt' INTO TABLE t")
     assert session.sql("SELECT * FROM t").to_table().equals(STRINGS)
     assert [path.name for path in tmp_path.iterdir()] == ["wh"]
+
+
+@pytest.mark.parametrize("stored_as", ["ORC", "PARQUET", "TEXTFILE"])
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_column_cannot_gain_both_nanoseconds_and_far_dates(stored_as, order, tmp_path):
+    first, second = ["2020-01-01 00:00:00.123456789", "9999-12-31 00:00:00"][::order]
+    session = cs.connect(tmp_path)
+    session.sql(f"CREATE TABLE t (at timestamp) STORED AS {stored_as}")
+    for value in (first, first, "2020-01-01 00:00:00.5"):
+        session.sql(f"INSERT INTO t VALUES ('{value}')")
+    with pytest.raises(cs.SchemaError):
+        session.sql(f"INSERT INTO t VALUES ('{second}')")
+    assert cs.read_table(tmp_path / "t").num_rows == 3
+
+
+@pytest.mark.parametrize("format", ["orc", "parquet"])
+def test_an_emptied_bucket_of_ours_is_an_error_and_hives_is_not(format, tmp_path):
+    cs.write_table(pa.table({"a": range(9)}), tmp_path, format=format, bucket_by="a", buckets=2)
+    (tmp_path / "000001_0_copy_1").touch()
+    assert cs.read_table(tmp_path).num_rows == 9
+    next(tmp_path.glob("000000_0*")).write_bytes(b"")
+    with pytest.raises(cs.CorruptFileError, match="000000_0"):
+        cs.read_table(tmp_path)
+    assert not cs.verify(tmp_path).ok

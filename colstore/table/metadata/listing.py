@@ -67,6 +67,8 @@ class Listing:
     folder: Location | None = None
     """The folder, if the files are all of its own."""
     state: State = field(default_factory=State)
+    empty: Sequence[str] = ()
+    """The paths of the visible files that hold nothing, in a table that colstore made."""
 
 
 def name_of(source: Sources) -> str:
@@ -162,7 +164,8 @@ def list_folder(folder: Location, pattern: list[str] | None = None) -> Listing:
     if listed and definition and definition.is_declared is False and is_columnar(definition.format):
         definition = None  # It stood in for footers while the table had no files.
     if not prefix:
-        return Listing(str(folder), listed, definition, folder=folder, state=state)
+        empty = [e.path for e in visible_files(entries) if not e.size] if state.is_owned else []
+        return Listing(str(folder), listed, definition, folder=folder, state=state, empty=empty)
     inside = [
         replace(file, folder=file.folder[len(prefix) :])
         for file in listed

@@ -14,7 +14,7 @@ from colstore.table.metadata.listing import Listing, Sources, list_source
 from colstore.table.metadata.located import with_partitions
 from colstore.table.metadata.properties import check_not_transactional, check_properties
 from colstore.table.read.file_index import PartitionKeys, partition_keys
-from colstore.table.read.footer_definition import read_notes
+from colstore.table.read.footer_definition import check_no_emptied_bucket, read_notes
 from colstore.table.read.identify import ReadSettings
 from colstore.table.read.opener import Opener
 from colstore.table.read.schema_merge import merge_files
@@ -28,7 +28,7 @@ def find_files(
     partitions: Mapping[str, Location | None] | None = None,
     **options: Any,
 ) -> tuple[Listing, ReadSettings, PartitionKeys]:
-    """The files, how to open them, and the partition columns. No data file is opened.
+    """The files, how to open them, and the partition columns. No rows are read.
 
     `options` are the fields of `ReadSettings`, and `partitions` those of `with_partitions`.
     """
@@ -57,6 +57,7 @@ def find_files(
             moves_rows=asked.moves_rows or len(listing.files) > 1,
             is_declared=asked.schema is not None or stated is not None,
         )
+    check_no_emptied_bucket(listing, settings)
     return listing, settings, keys
 
 

@@ -5,7 +5,7 @@ speaks for them all. Every other file speaks for itself, and so another writer's
 """
 
 from collections import defaultdict
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -18,6 +18,7 @@ from colstore.table.metadata.listing import DataFile, Listing
 from colstore.table.metadata.partitions import parse_folder, parse_values
 from colstore.table.metadata.table_note import TableNote
 from colstore.table.read.file_index import PartitionKeys
+from colstore.table.read.identify import ReadSettings
 from colstore.table.read.opener import Opener
 from colstore.table.schema.adapter import Adapter
 from colstore.table.schema.names import Names
@@ -101,6 +102,22 @@ def read_notes(listing: Listing, opener: Opener) -> Notes | None:
         _check_related(noted[0][0], others, opener)
     sample = [file for file, _ in noted] + others
     return Notes(_agreed([definition for _, definition in noted]), sample, not others)
+
+
+def check_no_emptied_bucket(listing: Listing, settings: ReadSettings) -> None:
+    """Hive leaves an empty bucket's file empty. colstore gives it a footer, like its siblings'."""
+    if not listing.empty:
+        return
+    siblings = {(file.folder, buckets.copy_of_file(file.name)): file for file in listing.files}
+    with closing(Opener(settings)) as opener:
+        for path in listing.empty:
+            folder, _, name = path.rpartition("/")
+            copy = buckets.copy_of_file(name)
+            sibling = None if copy is None else siblings.pop((folder, copy), None)
+            if sibling is not None and _first_note([sibling], opener):
+                raise CorruptFileError(
+                    f"{listing.name}/{path}: it has lost all of its bytes; restore it, or remove it"
+                )
 
 
 def _check_related(ours: DataFile, others: list[DataFile], opener: Opener) -> None:

@@ -29,6 +29,7 @@ from colstore.table.schema.conform import conform
 from colstore.table.write.file_writer import SURELY_FITS, RollingWriter, WrittenFile, scratch_folder
 from colstore.table.write.routing import PartitionBucket, Router, waves
 from colstore.table.write.spec import FileWriteOptions
+from colstore.table.write.timestamp_range import Extreme, extremes_of
 from colstore.threads import Workers
 from colstore.types.categories import TableCategories
 
@@ -57,6 +58,7 @@ class Manifest:
     files: list[StagedFile]
     properties: Mapping[str, str]
     """What a reader must be told."""
+    extremes: frozenset[Extreme] = frozenset()
 
 
 @dataclass(frozen=True)
@@ -72,6 +74,8 @@ class WriteTask:
     """Whether a partition may be named like `k=`, which Spark cannot read."""
     must_match: bool
     """Whether the types are those of files that are there, rather than the rows' own."""
+    watched: tuple[pa.Field, ...] = ()
+    """The nanosecond columns of a table whose rows stay."""
 
     @contextmanager
     def blamed(self) -> Iterator[None]:
@@ -174,6 +178,7 @@ class Attempt:
         self._stem, self._numbers = f"_{locks.new_token()}-{_safe(name)}", itertools.count()
         self._group = group or PartitionBucket("", None)
         self._router: Router | None = None
+        self._extremes: set[Extreme] = set()
         self._categories = TableCategories(task.options.schema)
         self._direct: RollingWriter | None = None
         table = task.definition
@@ -204,6 +209,7 @@ class Attempt:
         definition = self._task.definition
         with self._task.blamed():
             table = conform_rows(table, definition.schema)
+            self._extremes |= extremes_of(table, self._task.watched)
             if self._router is not None:
                 # Rows wait as plain values, or each slice and spill would hold every entry.
                 self._categories.add(table)
@@ -249,7 +255,7 @@ class Attempt:
             for file in files:
                 staged.append(StagedFile(file.location.name, group, suffix, file.rows, file.size))
                 properties.update(file.sidecar.properties if file.sidecar else {})
-        return Manifest(staged, properties)
+        return Manifest(staged, properties, frozenset(self._extremes))
 
     def close(self) -> None:
         for part in (self._router, self._direct):

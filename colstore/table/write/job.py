@@ -26,6 +26,7 @@ from colstore.table.write.spec import WriteResult, WriteSpec
 from colstore.table.write.spelling import Spelling, check_distinct
 from colstore.table.write.target import Target, check_empty, has_empty_value
 from colstore.table.write.time_zones import wall_clock_zone
+from colstore.table.write.timestamp_range import check_old_rows, watched_fields
 from colstore.threads import SERIAL
 
 
@@ -66,6 +67,7 @@ class TableWrite:
             target.suffix(options, bool(self._hive_buckets)),
             allows_empty_value=spec.has_empty_value or has_empty_value(target.files),
             must_match=bool(target.files) and (spec.keeps_rows or bool(storage.forms)),
+            watched=watched_fields(table) if target.files and spec.keeps_rows else (),
         )
 
     def _check_folder(self, state: State, entries: list[Entry]) -> None:
@@ -91,6 +93,8 @@ class TableWrite:
             staged += empty.files
             for manifest in manifests:
                 self._reader_properties.update(manifest.properties)
+            extremes = {each for manifest in manifests for each in manifest.extremes}
+            check_old_rows(self._root, self._spec.definition, extremes)
             self._transaction.commit(lambda state: self._decide(state, staged))
         finally:
             self._transaction.close()
