@@ -16,8 +16,6 @@ from colstore.kernels.parquet.row_groups import RowGroups
 
 _SMALLEST_FILE = 12
 _MOST_ROWS = 2**62
-# How much of a local column chunk is fetched at a time. From a store, all that is wanted comes.
-_WINDOW_BYTES = 4 << 20
 
 
 def _ending(source: Source) -> tuple[int, bytes]:
@@ -57,7 +55,7 @@ class Footer:
             len(self.columns.leaves),
             file.fetch_regions,
             file.data_end,
-            source.size if source.is_remote else _WINDOW_BYTES,
+            source.is_remote,
             checks_all_crcs or not file.has_checksums,
             writer.carries_prefixes,
             writer.miscounts_chunks,

@@ -6,6 +6,7 @@ cut from slabs, and the GIL is taken once for each slab or large buffer.
 
 import cython
 import pyarrow as pa
+from cython.cimports.colstore.kernels.common.arena import OWN_BLOCK
 from cython.cimports.colstore.kernels.common.growing import PADDING, Arena, Buffer
 from cython.cimports.libc.stdint import int64_t, uint8_t, uintptr_t
 from cython.cimports.libc.string import memcpy
@@ -17,8 +18,6 @@ Bytes = cython.typedef(cython.pointer[uint8_t])
 ALIGNMENT = cython.declare(cython.const[int64_t], 64)
 FIRST_SLAB = cython.declare(cython.const[int64_t], 16 << 10)
 LARGEST_SLAB = cython.declare(cython.const[int64_t], 2 << 20)
-# From this size on, a buffer has a block of its own, which is freed if it moves.
-OWN_BLOCK = cython.declare(cython.const[int64_t], 256 << 10)
 
 
 @cython.final
@@ -56,9 +55,13 @@ def _add_block(blocks: dict, size: int64_t) -> uintptr_t:
 @cython.nogil
 def _cut_from_slab(arena: cython.pointer[Arena], size: int64_t) -> Bytes:
     if size > arena.slab_end - arena.slab_at:
-        arena.slab_size = min(max(2 * arena.slab_size, 4 * size, FIRST_SLAB), LARGEST_SLAB)
-        arena.slab_at = _allocate(arena, arena.slab_size)
-        arena.slab_end = arena.slab_at + arena.slab_size
+        slab: int64_t = arena.expected
+        if slab < size:
+            slab = arena.slab_size = min(
+                max(2 * arena.slab_size, 2 * size, FIRST_SLAB), LARGEST_SLAB
+            )
+        arena.slab_at = _allocate(arena, slab)
+        arena.slab_end, arena.expected = arena.slab_at + slab, 0
     arena.slab_at += size
     return arena.slab_at - size
 

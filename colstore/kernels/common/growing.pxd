@@ -20,6 +20,7 @@ cdef struct Buffer:
 cdef struct Arena:
     int (*grow)(Buffer *buffer, int64_t capacity) except -1 nogil
     int64_t limit, slab_size
+    int64_t expected  # Where it is known, what the small buffers will take: the next slab's size.
     uint8_t *slab_at
     uint8_t *slab_end
     void *blocks

@@ -3,6 +3,7 @@
     row_groups.py  the footer's records       plan.py    the arrays that a request is made of
     chunks.py      which bytes to fetch       pages.py   headers, CRCs and decompression
     assembly.py    levels to slots and lists  values.py  values of every encoding
+    arrays.py      sizing the output
 
 For each leaf, `ChunkReader.read` goes through its chunk in each part, page by page, and appends the
 wanted rows to one array. A page with no wanted row is not decompressed, unless only its repetition
@@ -22,18 +23,18 @@ from cython.cimports.colstore.kernels.common.array_builder import (
     start_array,
 )
 from cython.cimports.colstore.kernels.common.batch_builder import BatchBuilder
-from cython.cimports.colstore.kernels.common.growing import Arena, reserve
+from cython.cimports.colstore.kernels.common.growing import Arena
+from cython.cimports.colstore.kernels.parquet.arrays import finish_arrays, slab_bytes, start_arrays
 from cython.cimports.colstore.kernels.parquet.assembly import add_rows, count_rows
 from cython.cimports.colstore.kernels.parquet.chunks import Chunks
 from cython.cimports.colstore.kernels.parquet.pages import open_page, read_header, refuse_encoding
 from cython.cimports.colstore.kernels.parquet.plan import Plan
 from cython.cimports.colstore.kernels.parquet.reading import (
-    Chunk,
     ChunkMetaData,
     ChunkState,
+    Column,
     PageHeader,
     PageLocation,
-    Part,
     Position,
     Selection,
     Span,
@@ -58,15 +59,6 @@ from colstore.errors import CorruptFileError
 
 ArenaPointer = cython.typedef(cython.pointer[Arena])
 Spans = cython.typedef(cython.pointer[Span])
-# One leaf's chunk in each of some parts. They lie `stride` records apart.
-Column = cython.struct(
-    parts=cython.pointer[Part], chunks=cython.pointer[Chunk], count=int64_t, stride=int64_t,
-    spans=Spans,
-)  # fmt: skip
-
-INDEX_BYTES = cython.declare(cython.const[int64_t], 4)
-# Room for a share of a chunk's rows is made for this much more than that share of its values.
-SHARE_MARGIN = cython.declare(cython.const[cython.double], 1.06)
 
 
 @cython.cfunc
@@ -275,58 +267,6 @@ def _read_chunk(state: State, spans: Spans) -> cython.int:
     return _read_pages_in_order(state)
 
 
-@cython.cfunc
-@cython.nogil
-def _start_arrays(state: State, column: Column, arena: ArenaPointer) -> cython.int:
-    """Size the buffers by what the footer claims, so that they seldom need to grow."""
-    leaf = state.leaf
-    array: Builder = state.array
-    rows: int64_t = 0
-    entries: cython.double = 0
-    text: cython.double = 0
-    i: int64_t
-    for i in range(column.count):
-        part = column.parts + i
-        meta = column.chunks[i * column.stride].meta
-        share: cython.double = min(SHARE_MARGIN * part.wanted.count / part.rows, 1.0)
-        rows += part.wanted.count
-        entries += share * meta.num_values
-        text += share * max(meta.string_bytes, 0)
-    slots: int64_t = rows
-    if leaf.depth:
-        slots = cython.cast(int64_t, min(entries, arena.limit // (leaf.arrow_width + INDEX_BYTES)))
-    for i in range(1, leaf.ancestors + 1):
-        above = leaf - i
-        start_array(array - i, above.layout, 0, 0 if above.depth else rows, arena)
-    if leaf.may_stay_encoded:
-        start_array(array + 1, leaf.layout, leaf.arrow_width, 0, arena)
-    if leaf.may_stay_encoded and not state.met_other_encoding:
-        start_array(array, Layout.FIXED, INDEX_BYTES, slots, arena)
-        array.dictionary = array + 1
-        return 0
-    start_array(array, leaf.layout, leaf.arrow_width, slots, arena)
-    if not leaf.arrow_width:
-        reserve(cython.address(array.data), cython.cast(int64_t, min(text, arena.limit, INT32_MAX)))
-    return 0
-
-
-@cython.cfunc
-@cython.nogil
-def _finish_arrays(state: State) -> cython.int:
-    above: int64_t
-    for above in range(state.leaf.ancestors + 1):
-        field = state.leaf - above
-        array: Builder = state.array - above
-        if array.dictionary:
-            finish_array(array.dictionary)
-        elif not field.is_nullable:  # Under a NULL struct it has zeros, and no NULL of its own.
-            array.null_count = 0
-        finish_array(array)
-        if field.is_map_key and array.null_count:
-            raise CorruptFileError("a map has a null key")
-    return 0
-
-
 @cython.final
 @cython.cclass
 class ChunkReader:
@@ -384,6 +324,9 @@ class ChunkReader:
                 self.windows[i] = chunks.last_fetched
         with cython.nogil:
             for i in range(self.first_leaf, self.stop_leaf):
+                column.chunks = chunks.chunks + (i - chunks.first_leaf)
+                arena.expected += slab_bytes(self.plan.fields + self.plan.leaves[i], column, arena)
+            for i in range(self.first_leaf, self.stop_leaf):
                 state: State = self.states + (i - self.first_leaf if self.is_kept else 0)
                 state.leaf = self.plan.fields + self.plan.leaves[i]
                 state.array = batch.arrays + self.plan.leaves[i]
@@ -391,14 +334,14 @@ class ChunkReader:
                 self.leaf_at, column.chunks = i, chunks.chunks + (i - chunks.first_leaf)
                 if not self._read_column(state, column, arena):
                     self._read_column(state, column, arena)
-                _finish_arrays(state)
+                finish_arrays(state)
 
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(-1, check=False)
     def _read_column(self, state: State, column: Column, arena: ArenaPointer) -> cython.int:
         """False if the leaf was to stay encoded but cannot, and so must be read again."""
-        _start_arrays(state, column, arena)
+        start_arrays(state, column, arena)
         i: int64_t
         for i in range(column.count):
             self.part_at = i

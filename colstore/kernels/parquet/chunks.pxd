@@ -11,7 +11,7 @@ cdef enum:
 
 cdef class Chunks:
     cdef Plan plan
-    cdef int64_t first_leaf, leaf_count, part_count
+    cdef int64_t first_leaf, leaf_count, part_count, window_bytes
     cdef Part *parts
     cdef Chunk *chunks  # Part by part, and within each leaf by leaf.
     cdef Buffer spans, locations

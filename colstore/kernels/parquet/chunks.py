@@ -51,11 +51,15 @@ class Chunks:
     After an error, `part_at` and `leaf_at` tell where it was met; the latter is -1 if in no leaf.
     """
 
-    def __init__(self, plan: Plan, first_leaf: int64_t, stop_leaf: int64_t, find_codec):
-        """`find_codec` gives a `compression.PageCodec` for a codec's number."""
+    def __init__(self, plan: Plan, first_leaf, stop_leaf, window_bytes, find_codec):
+        """`find_codec` gives a `compression.PageCodec` for a codec's number.
+
+        A local chunk is fetched `window_bytes` at a time. From a store, all that is wanted comes.
+        """
         if not 0 <= first_leaf <= stop_leaf <= plan.leaf_count:
             raise IndexError(stop_leaf)
         self.plan, self.first_leaf, self.leaf_count = plan, first_leaf, stop_leaf - first_leaf
+        self.window_bytes = window_bytes
         self.find_codec, self.held, self.leaf_at = find_codec, [], -1
 
     def __dealloc__(self):
@@ -112,7 +116,8 @@ def _fetch_from_file(
 def _open_part(self: Chunks, number: int64_t, groups: RowGroups, group: int64_t, selection):
     part: Parts = self.parts + number
     part.chunks, part.rows = groups.chunks_of(groups.group(group)), groups.group(group).rows
-    part.fetch, part.window_bytes = cython.cast(cython.p_void, groups.fetch), groups.window_bytes
+    part.fetch = cython.cast(cython.p_void, groups.fetch)
+    part.window_bytes = groups.data_end if groups.is_remote else self.window_bytes
     part.checks_crcs, part.carries_prefixes = groups.checks_crcs, groups.carries_prefixes
     start: int64_t = selection.start
     if selection.picks is None:

@@ -143,7 +143,7 @@ def convert(leaf: Leaf, stored: Source, count: int64_t, out: Target) -> cython.i
         return _require_range(_from_integers(leaf, stored, count, out))
     if leaf.conversion == Conversion.BIG_ENDIAN:
         return _require_range(_from_big_endian(leaf, stored, count, out))
-    if stored != out:
+    if count and stored != out:
         memcpy(out, stored, count * leaf.arrow_width)
     return 0
 

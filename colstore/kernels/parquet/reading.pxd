@@ -56,7 +56,7 @@ cdef struct Part:
     int64_t rows
     Selection wanted
     bint takes_last_value  # Whether `wanted` is known to end with the page.
-    void *fetch  # Borrowed from its RowGroups, as are the rest.
+    void *fetch  # Borrowed from its RowGroups.
     int64_t window_bytes
     bint checks_crcs, carries_prefixes
 
@@ -82,6 +82,14 @@ cdef struct Chunk:
     int64_t first_span, stop_span
     bint is_indexed  # If not, it has at most one span, of its first bytes.
     const PageCodec *codec
+
+
+# One leaf's chunk in each of `count` parts. They lie `stride` records apart.
+cdef struct Column:
+    const Part *parts
+    const Chunk *chunks
+    int64_t count, stride
+    Span *spans
 
 
 # A page's offset in the file, and how many rows and levels start in the chunk before it.

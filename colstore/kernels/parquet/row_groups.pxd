@@ -15,8 +15,8 @@ cdef struct FileMetaData:
 
 cdef class RowGroups:
     cdef FileMetaData file
-    cdef int64_t data_end, window_bytes
-    cdef bint checks_crcs, carries_prefixes, miscounts_chunks
+    cdef int64_t data_end
+    cdef bint is_remote, checks_crcs, carries_prefixes, miscounts_chunks
     cdef object fetch
 
     cdef RowGroup *group(self, int64_t number) except *

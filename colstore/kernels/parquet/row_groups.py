@@ -173,14 +173,14 @@ class RowGroups:
         leaves: int64_t,
         fetch,
         data_end: int64_t,
-        window_bytes: int64_t,
+        is_remote: cython.bint,
         checks_crcs: cython.bint,
         carries_prefixes: cython.bint,
         miscounts_chunks: cython.bint,
     ) -> None:
         """`fetch` takes (offset, length) pairs, and gives a buffer and each one's (start, stop).
 
-        It may give more bytes than it is asked for. A chunk is fetched `window_bytes` at a time.
+        It may give more bytes than it is asked for.
         """
         i: int64_t
         for i in range(len(self)):
@@ -189,7 +189,7 @@ class RowGroups:
                     f"row group {i} has {self.group(i).columns:,} columns, "
                     f"but the schema has {leaves:,}"
                 )
-        self.fetch, self.data_end, self.window_bytes = fetch, data_end, window_bytes
+        self.fetch, self.data_end, self.is_remote = fetch, data_end, is_remote
         self.checks_crcs, self.carries_prefixes = checks_crcs, carries_prefixes
         self.miscounts_chunks = miscounts_chunks
 

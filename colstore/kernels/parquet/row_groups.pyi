@@ -11,7 +11,7 @@ class RowGroups:
         leaves: int,
         fetch: Callable[[list[tuple[int, int]]], tuple[Vector, list[tuple[int, int]]]],
         data_end: int,
-        window_bytes: int,
+        is_remote: bool,
         checks_crcs: bool,
         carries_prefixes: bool,
         miscounts_chunks: bool,

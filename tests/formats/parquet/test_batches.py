@@ -8,7 +8,7 @@ import pytest
 
 import colstore as cs
 from colstore.formats import batching
-from colstore.formats.parquet import footer, structs
+from colstore.formats.parquet import structs
 from colstore.formats.parquet.read import batch_reader
 from colstore.formats.protocols import Part, ReadRequest
 from colstore.kernels.parquet.chunk_reader import record_slots
@@ -91,7 +91,7 @@ def test_any_selection_in_any_batches(table, writer, monkeypatch):
     data, random = files.arrow_write(table, **WRITERS[writer]), np.random.default_rng(1)
     monkeypatch.setattr(batch_reader, "_LEAST_TASK_COST", 100_000)
     for turn in range(24):
-        monkeypatch.setattr(footer, "_WINDOW_BYTES", [700, 20_000, 1 << 22][turn % 3])
+        monkeypatch.setattr(batch_reader, "_WINDOW_BYTES", [700, 20_000, 1 << 22][turn % 3])
         monkeypatch.setattr(batching, "BATCH_BYTES", random.choice([400_000, 1 << 30]))
         monkeypatch.setattr(batching, "BUFFER_BYTES", random.choice([150_000, 1 << 30]))
         reader = files.opened(data)
@@ -175,7 +175,7 @@ def test_only_pages_that_hold_a_wanted_row_are_fetched(tmp_path):
 
 @pytest.mark.parametrize("write", [files.write, files.arrow_write])
 def test_a_chunk_that_is_fetched_in_windows_is_fetched_once(table, write, monkeypatch):
-    monkeypatch.setattr(footer, "_WINDOW_BYTES", 20_000)
+    monkeypatch.setattr(batch_reader, "_WINDOW_BYTES", 20_000)
     monkeypatch.setattr(batching, "BATCH_BYTES", 100_000)
     data = write(table.select(["full", "holes"]))
     reader = files.opened(data)

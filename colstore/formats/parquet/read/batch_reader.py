@@ -34,9 +34,11 @@ _KernelParts: TypeAlias = list[tuple[RowGroups, int, Selection]]
 
 # In the units of `Plan.add_costs`, about a third of a millisecond: less does not pay for a thread.
 _LEAST_TASK_COST = 2 << 20
-_TASKS_A_THREAD = 8
+_TASKS_A_THREAD = 4
 # From this many bytes a request, each task fetches its own chunks of a local file.
 _OWN_FETCH_BYTES = 64 << 10
+# How much of a large chunk is fetched at a time. Each fetch takes the GIL.
+_WINDOW_BYTES, _STREAMED_WINDOW_BYTES = 16 << 20, 4 << 20
 # Most writers' pages have so many rows, and no less than a page can be read.
 _USUAL_PAGE_ROWS = 20_000
 _PARALLEL_CONVERSION_ROWS = 20_000
@@ -146,7 +148,8 @@ class _BatchReader:
         return stored < _OWN_FETCH_BYTES * len(self._tasks) * len(batch)
 
     def _fetch(self, parts: _KernelParts, first: int, stop: int, is_continued: bool) -> Chunks:
-        chunks = Chunks(self.plan.kernel, first, stop, compression.page_codec)
+        window = _STREAMED_WINDOW_BYTES if self._is_streamed else _WINDOW_BYTES
+        chunks = Chunks(self.plan.kernel, first, stop, window, compression.page_codec)
         try:
             chunks.fetch(parts, is_continued)
         except ColstoreError as error:
