@@ -17,7 +17,15 @@ import colstore as cs
 from colstore.types import storage
 from tests.formats.parquet import shapes
 
-ORIGINS = {"arrow": lambda table: table, "pandas": pa.Table.to_pandas, "polars": pl.from_arrow}
+
+def to_pandas(table):
+    """Decimals keep their type, which pandas' objects would make depend on the values."""
+    return table.to_pandas(
+        types_mapper=lambda kind: pd.ArrowDtype(kind) if pa.types.is_decimal(kind) else None
+    )
+
+
+ORIGINS = {"arrow": lambda table: table, "pandas": to_pandas, "polars": pl.from_arrow}
 WAYS = ["one batch", "several batches", "append"]
 
 
@@ -50,9 +58,10 @@ def write_both(data, way, folder):
     parts = [data[:half], data[half:]] if way == "append" and half else [data]
     theirs = [str(folder / f"{number}.parquet") for number in range(len(parts))]
     for part, path in zip(parts, theirs, strict=True):
-        pq.write_table(as_arrow(part), path)
+        # fastparquet can crash on V2 pages.
+        pq.write_table(as_arrow(part), path, data_page_version="1.0")
         if way == "several batches":
-            table = as_arrow(part) if isinstance(part, pd.DataFrame) else pa.table(part)
+            table = as_arrow(part)
             batches = table.to_batches(len(table) // 3 + 1)
             part = pa.RecordBatchReader.from_batches(table.schema, batches)
         cs.write_table(part, f"{folder}/ours/", format="parquet", mode="append")
@@ -84,33 +93,36 @@ def assert_read_alike(table, origin, way):
             assert_alike(read(ours), wanted, reader, table)
 
 
-def is_misread(values, column):
-    """fastparquet gets many of pyarrow's lists and maps wrong, and then sets no standard."""
-    return values != column.to_pylist(maps_as_pydicts="strict")
-
-
 def assert_alike(found, wanted, reader, table):
-    found, wanted = columns_of(found, reader), columns_of(wanted, reader)
-    assert list(found) == list(wanted), reader
-    for name, got, expected in zip(found, found.values(), wanted.values(), strict=True):
-        if isinstance(got, list):
-            is_excused = reader == "fastparquet" and is_misread(expected, table[name])
-            assert is_excused or got == expected, (reader, name)
-            continue
-        if (reader, name) == ("fastparquet", "time"):  # It reads pyarrow's as bare integers.
-            got = got.cast(pa.int64()).cast(expected.type)
-        assert pa.types.is_dictionary(got.type) == pa.types.is_dictionary(expected.type), reader
-        assert comparable(got).equals(comparable(expected)), (reader, name)
+    assert names_of(found) == names_of(wanted), reader
+    for name in names_of(wanted):
+        is_pandas_map = isinstance(found, pd.DataFrame) and name == "map"
+        if is_pandas_map or (reader == "fastparquet" and name.startswith("list")):
+            assert_same_objects(found[name], wanted[name], reader, table[name])
+        elif reader == "fastparquet" and name in ("category", "word", "url"):
+            # It misreads some of pyarrow's, such as text that is all null.
+            got = column_of(found, name)
+            assert got.to_pylist() == table[name].to_pylist(), name
+        else:
+            got, expected = column_of(found, name), column_of(wanted, name)
+            if (reader, name) == ("fastparquet", "time"):  # It reads pyarrow's as bare integers.
+                got = got.cast(pa.int64()).cast(expected.type)
+            assert pa.types.is_dictionary(got.type) == pa.types.is_dictionary(expected.type), reader
+            assert comparable(got).equals(comparable(expected)), (reader, name)
 
 
-def columns_of(data, reader):
-    if isinstance(data, pa.Table):
-        return dict(zip(data.column_names, data.columns, strict=True))
-    as_objects = ("map", "list") if reader == "fastparquet" else "map"
-    return {
-        name: values.tolist() if name.startswith(as_objects) else as_arrow(values.to_frame())[0]
-        for name, values in data.items()
-    }
+def assert_same_objects(got, expected, reader, truth):
+    """fastparquet gets many of pyarrow's lists and maps wrong, and then sets no standard."""
+    if reader != "fastparquet" or expected.tolist() == truth.to_pylist(maps_as_pydicts="strict"):
+        assert got.tolist() == expected.tolist(), (reader, got.name)
+
+
+def names_of(data):
+    return data.column_names if isinstance(data, pa.Table) else list(data.columns)
+
+
+def column_of(data, name):
+    return (data if isinstance(data, pa.Table) else as_arrow(data[[name]]))[name]
 
 
 @pytest.mark.parametrize(("origin", "way"), list(zip(ORIGINS, WAYS, strict=True)))
