@@ -135,6 +135,7 @@ def write_table(
         verify: Read the result back and compare it before publishing it.
     """
     from colstore.table.write.output import existing_columns, keeps_row_places, write
+    from colstore.table.write.overwriting import check_keys_were_read
 
     location, spec = _target(path, filesystem, options)
     tables: Iterable[pa.Table]
@@ -146,6 +147,7 @@ def write_table(
                 schema, tables, Scan(data.dataset, workers=Workers(threads)).count_rows
             )
         read, guessed = data.dataset.files_in(location), data.definition.guessed_keys
+        check_keys_were_read(read or (), data.definition, location)
         spec = replace(spec, files_read=read, guessed_keys=guessed)
     else:
         may_have_index = spec.keeps_rows and not isinstance(data, pa.Table)
@@ -282,6 +284,7 @@ def convert(
             is_retargeted=is_retargeted,
             moves_rows=moves_rows,
             inference=inference,
+            target=location,
         )
         wanted = dataset, _names(columns), _bind(filters, dataset)
         own = conversion.without_reading_options(dataset.definition, location, spec)

@@ -312,6 +312,18 @@ def test_a_rewrite_conflicts_with_any_change_to_what_it_read(change, source, mod
     assert [cs.read_table(tmp_path)] == expected
 
 
+@pytest.mark.parametrize("format", ["parquet", "textfile"])
+@pytest.mark.parametrize("mode", ["overwrite", "overwrite_partitions"])
+@pytest.mark.parametrize("source", [lambda t: t / "y=1", lambda t: [t / "y=1" / "m=a"], data_files])
+def test_a_source_inside_its_target_keeps_its_partitions(source, mode, format, tmp_path):
+    rows = pa.table({"x": [1, 2], "s": ["p", "q"], "y": [1, 1], "m": ["a", "a"]})
+    cs.write_table(rows, tmp_path, format=format, partition_by=["y", "m"])
+    cs.convert(source(tmp_path), tmp_path, mode=mode)
+    with pytest.raises(cs.ColstoreError, match="lacks the column 'y'"):
+        cs.write_table(cs.scan(source(tmp_path)), tmp_path, mode=mode)
+    assert (folders(tmp_path), cs.read_table(tmp_path)) == (["y=1/m=a"], rows)
+
+
 def test_part_of_a_table_does_not_overwrite_all_of_it(tmp_path):
     rows = pa.table({"x": [1, 2], "p": [1, 2]})
     cs.write_table(rows, tmp_path, partition_by="p")

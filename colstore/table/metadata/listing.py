@@ -1,5 +1,6 @@
 """File listing: the data files that a path, folder, glob, URI or list of those means."""
 
+import functools
 import itertools
 import os
 import posixpath
@@ -23,6 +24,7 @@ from colstore.table.metadata.state import (
     State,
     is_visible,
     list_entries,
+    read_definition,
     read_state,
     snapshot,
     visible_files,
@@ -192,6 +194,32 @@ def path_below(table: Location, folder: Location) -> str | None:
             parts = inner.path[len(top) :].split("/")
             return "/".join(parts) if all(is_visible(p, True) for p in parts if p) else None
     return None
+
+
+def as_part_of(table: Location, listing: Listing) -> Listing:
+    """The listing, with any files of that table placed in it, so that they keep their partitions.
+
+    Listed by itself, one partition has no column for its key, and a text file no definition.
+    """
+    if listing.folder == table or files.kind_of(table) != "folder":
+        return listing
+    below = functools.cache(functools.partial(path_below, table))
+    folders = [
+        below(file.location.parent) if isinstance(file.location, Location) else None
+        for file in listing.files
+    ]
+    inside = {folder for folder in folders if folder is not None}
+    has_keys = any("=" in folder for folder in inside)
+    if not has_keys and (inside != {""} or read_definition(table) is None):
+        return listing
+    placed = [
+        file if folder is None else replace(file, folder=folder)
+        for file, folder in zip(listing.files, folders, strict=True)
+    ]
+    if None in folders:
+        return replace(listing, files=placed)
+    whole = list_folder(table)
+    return Listing(listing.name, placed, whole.definition, state=whole.state)
 
 
 def _without_keys(definition: Definition | None, count: int) -> Definition | None:

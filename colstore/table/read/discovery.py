@@ -10,7 +10,7 @@ from colstore.errors import UnsupportedError, located
 from colstore.formats.registry import get_format
 from colstore.io import Location, locate
 from colstore.table.metadata.definition import Definition
-from colstore.table.metadata.listing import Listing, Sources, list_source
+from colstore.table.metadata.listing import Listing, Sources, as_part_of, list_source
 from colstore.table.metadata.located import with_partitions
 from colstore.table.metadata.properties import check_not_transactional, check_properties
 from colstore.table.read.file_index import PartitionKeys, partition_keys
@@ -26,15 +26,19 @@ def find_files(
     *,
     filesystem: Any = None,
     partitions: Mapping[str, Location | None] | None = None,
+    target: Location | None = None,
     **options: Any,
 ) -> tuple[Listing, ReadSettings, PartitionKeys]:
     """The files, how to open them, and the partition columns. No rows are read.
 
     `options` are the fields of `ReadSettings`, and `partitions` those of `with_partitions`.
+    `target` is the table that the rows are bound for, of which the source may be a part.
     """
     asked = ReadSettings(**options)
     stated = asked.definition
     listing = _list(source, filesystem, is_defined=stated is not None)
+    if target is not None:
+        listing = as_part_of(target, listing)
     if partitions:
         listing = with_partitions(listing, partitions)
     if stated and listing.definition and listing.definition.bucket_by:

@@ -109,7 +109,13 @@ class Transaction:
             lock.check()
             self._publish_record(state, lock, outcome)
             with suppress(locks.LeaseLostError):  # Whoever has the lock finishes the commit.
-                _roll_forward(self.root, state, lock)
+                try:
+                    _roll_forward(self.root, state, lock)
+                except OSError:
+                    # Other tools cannot read a table that is left half way, so try once more.
+                    with suppress(OSError):
+                        _roll_forward(self.root, state, lock)
+                    raise
 
     def _stage_record(self, before: State, change: Change) -> State:
         self._check_staged(change.additions)

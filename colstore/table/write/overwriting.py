@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 
 import pyarrow as pa
@@ -20,6 +20,7 @@ from colstore.io import Location, Source, files
 from colstore.io.files import Entry
 from colstore.table.metadata import file_names
 from colstore.table.metadata.definition import Definition
+from colstore.table.metadata.partitions import parse_folder
 from colstore.table.metadata.sidecar import read_sidecar, sidecar_name
 from colstore.table.metadata.state import is_visible, visible_files
 from colstore.table.schema.evolution import is_positional
@@ -156,6 +157,17 @@ def check_unchanged(
             f"another writer {change} while the table was being rewritten, "
             "so nothing was changed; run it again"
         )
+
+
+def check_keys_were_read(paths: Iterable[str], source: Definition, table: Location) -> None:
+    """A scan of one partition has no column for its key, which its table would then lose."""
+    columns = {name.lower() for name in source.schema.names}
+    for folder in set(map(posixpath.dirname, paths)):
+        if lost := [key for key in parse_folder(folder) if key.lower() not in columns]:
+            raise ColstoreError(
+                f"{table}: the scan is of its partition {folder}, and so lacks the column "
+                f"{lost[0]!r}; scan the table itself, with filters"
+            )
 
 
 def files_to_remove(entries: list[Entry], partitions: set[str] | None) -> list[str]:
