@@ -18,7 +18,7 @@ from colstore.arrow.vectors import (
     values_of,
 )
 from colstore.sort.order import SortKey, row_order
-from colstore.sort.spill import Piece, Spill
+from colstore.sort.spill import Spill, SpillExtent
 from colstore.threads import Workers
 
 Keys: TypeAlias = Sequence[SortKey]
@@ -54,7 +54,7 @@ def sort_tables(
 
 
 class _Run(NamedTuple):
-    blocks: list[Piece]
+    blocks: list[SpillExtent]
     firsts: pa.Table
     """The key columns of each block's first row."""
 
@@ -114,7 +114,7 @@ class Sorter:
     def _store(self, tables: Iterable[pa.Table]) -> _Run:
         spill = self._spill = self._spill or Spill(self._folder)
         start, firsts = spill.size, []
-        blocks: list[Piece] = []
+        blocks: list[SpillExtent] = []
         for table in tables:
             parts = slices(table, self._block_bytes)
             blocks += map(spill.put, parts)

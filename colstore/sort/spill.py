@@ -10,7 +10,7 @@ from colstore.arrow import buffers
 from colstore.io.files import naming
 
 
-class Piece(NamedTuple):
+class SpillExtent(NamedTuple):
     offset: int
     length: int
 
@@ -27,19 +27,19 @@ class Spill:
             self._file = tempfile.TemporaryFile(buffering=0, prefix="_", dir=folder)  # noqa: SIM115
         self.size = 0
 
-    def put(self, table: pa.Table) -> Piece:
+    def put(self, table: pa.Table) -> SpillExtent:
         stream = pa.BufferOutputStream()
         with pa.ipc.new_stream(stream, table.schema) as writer:
             writer.write_table(table)
         data = memoryview(stream.getvalue())
-        extent = Piece(self.size, len(data))
+        extent = SpillExtent(self.size, len(data))
         with naming(self._name):
             while data:
                 data = data[self._file.write(data) :]
         self.size += extent.length
         return extent
 
-    def get(self, extent: Piece) -> pa.Table:
+    def get(self, extent: SpillExtent) -> pa.Table:
         data, filled = buffers.empty(extent.length), 0
         with naming(self._name):
             while filled < extent.length:

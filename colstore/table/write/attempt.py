@@ -13,13 +13,12 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from colstore.arrow.rows import compacted
-from colstore.errors import SchemaError, UnsupportedError, located
+from colstore.errors import SchemaError, located
 from colstore.formats.detection import (
     format_by_magic,
     split_suffixes,
 )
-from colstore.formats.protocols import ReadOptions
-from colstore.formats.registry import get_format, is_self_describing, is_text
+from colstore.formats.registry import get_format, is_text
 from colstore.io import Location, Source, locks
 from colstore.io.sink import FileSink
 from colstore.table.metadata.definition import Definition
@@ -100,24 +99,13 @@ class WriteTask:
     def copy(
         self, attempt_name: str, file: Location, partition: Mapping[str, pa.Scalar] | None = None
     ) -> Manifest:
-        """Stage a copy of a file that has the table's format. Its rows are not counted."""
-        if self.definition.bucket_by:
-            raise UnsupportedError(
-                f"{file}: rows must be hashed into a bucketed table; INSERT them"
-            )
+        """Stage a copy of a file that has the table's format. Its rows are not looked at."""
         group = PartitionBucket(self.folder_of(partition or {}), None)
         staged = self.staging / f"_{locks.new_token()}-{_safe(attempt_name)}"
         with located(str(file)), Source(file) as source:
             found, wanted = format_by_magic(source), self.options.format
             if source.size and found != (None if is_text(wanted) else wanted):
                 raise SchemaError(f"it is {found or 'not ' + wanted}, and the table is {wanted}")
-            if is_self_describing(found):
-                stored = get_format(wanted).open(source, ReadOptions()).schema
-                by_position = get_format(wanted).matches_by_position(self.definition.properties)
-                adapter = Adapter(
-                    stored, self.options.schema, {}, by_position=by_position, floors=False
-                )
-                adapter.check_related()
             sink = FileSink(staged)
             try:
                 for offset in range(0, source.size, _COPY_BYTES):

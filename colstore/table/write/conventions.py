@@ -25,9 +25,10 @@ class Conventions:
     format: str | None = None
     storage: Storage = field(default_factory=Storage)
     schema: pa.Schema = field(default_factory=lambda: pa.schema([]))
-    """A file's own columns, in a columnar format."""
+    """A file's own columns, if it names them."""
     suffix: str | None = None
     """The one that all the files share. Polars refuses a folder that has two."""
+    has_note: bool = False
     declared_keys: frozenset[str] = frozenset()
     """In lower case, the partition columns whose types a table note gives."""
 
@@ -64,11 +65,15 @@ def conventions_of(files: Sequence[DataFile]) -> Conventions:
 
 
 def _of_file(file: DataFile) -> Conventions:
-    """Nothing is learnt from a file that is damaged or gone; an overwrite may be its cure."""
     assert isinstance(file.location, Location)
-    for location in filter(None, (file.staged, file.location)):
-        with suppress(ColstoreError, FileNotFoundError), Source(location) as source:
-            return _of_source(source, file.name)
+    staged = file.staged and describe_file(replace(file.staged, shown=str(file)))
+    return staged if staged and staged.format else describe_file(file.location)
+
+
+def describe_file(file: Location) -> Conventions:
+    """Nothing is learnt from a file that is damaged or gone; an overwrite may be its cure."""
+    with suppress(ColstoreError, FileNotFoundError), Source(file) as source:
+        return _of_source(source, file.shown)
     return Conventions()
 
 
@@ -81,7 +86,8 @@ def _of_source(source: Source, name: str) -> Conventions:
     schema = None if format.is_self_describing else pa.schema([("line", pa.string())])
     reader = format.open(source, ReadOptions(schema))
     if not isinstance(reader, ColumnarReader):
-        return Conventions(format_name, Storage(reader.describe().compression))
+        own = reader.schema if format.is_self_describing else pa.schema([])
+        return Conventions(format_name, Storage(reader.describe().compression), own)
     found = Conventions(format_name, reader.storage(), reader.schema)
     if not reader.table_note:
         return found
@@ -89,6 +95,7 @@ def _of_source(source: Source, name: str) -> Conventions:
     return replace(
         found,
         storage=replace(found.storage, compat="legacy") if is_legacy else found.storage,
+        has_note=True,
         declared_keys=frozenset(
             k.lower() for k in table.partition_by if k not in table.guessed_keys
         ),

@@ -3,13 +3,10 @@
 import os
 import posixpath
 from collections.abc import Callable, Collection
-from contextlib import closing, suppress
+from contextlib import closing
 
 from colstore.errors import ColstoreError
-from colstore.formats.detection import format_by_magic
-from colstore.formats.protocols import ColumnarReader, ReadOptions
-from colstore.formats.registry import get_format, is_columnar
-from colstore.io import Location, Source, files
+from colstore.io import Location, files
 from colstore.io.files import Entry
 from colstore.io.sink import write_bytes
 from colstore.table.metadata import buckets, file_names
@@ -27,6 +24,7 @@ from colstore.table.metadata.state import (
 )
 from colstore.table.write import overwriting
 from colstore.table.write.commit import Change, Transaction
+from colstore.table.write.conventions import describe_file
 
 
 def drop_table(folder: Location) -> None:
@@ -158,12 +156,7 @@ def _is_ours(folder: Location, entry: Entry, state: State) -> bool:
         return not entry.is_folder and file_names.is_ours(name)
     if state.definition is not None:
         return bool(state.definition.bucket_by)
-    # Hive gives its own files the same names.
-    with suppress(ColstoreError), Source(folder / entry.path) as source:
-        if (found := format_by_magic(source)) and is_columnar(found):
-            reader = get_format(found).open(source, ReadOptions())
-            return isinstance(reader, ColumnarReader) and reader.table_note is not None
-    return False
+    return describe_file(folder / entry.path).has_note  # Hive gives its own files the same names.
 
 
 def forget_table(folder: Location) -> None:

@@ -16,7 +16,7 @@ from colstore.io import Location
 from colstore.io.sink import FileSink
 from colstore.sort.external import Sorter
 from colstore.sort.order import SortKey
-from colstore.sort.spill import Piece, Spill
+from colstore.sort.spill import Spill, SpillExtent
 from colstore.table.write.spec import FileWriteOptions
 from colstore.threads import SERIAL, Workers
 from colstore.types.categories import TableCategories
@@ -59,7 +59,7 @@ class FileWriter:
         self._options, self._workers = options, workers
         self._rows = 0
         self._copy: Spill | None = None
-        self._copied: list[Piece] = []
+        self._copied: list[SpillExtent] = []
         self.sink = FileSink(location)
         try:
             if options.verify:

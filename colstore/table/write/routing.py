@@ -15,7 +15,7 @@ from colstore.arrow.buffers import Vector
 from colstore.arrow.rows import slices, take_rows
 from colstore.arrow.vectors import array_of
 from colstore.sort.order import stable_order
-from colstore.sort.spill import Piece, Spill
+from colstore.sort.spill import Spill, SpillExtent
 from colstore.table.metadata.buckets import bucket_numbers
 from colstore.table.metadata.definition import Definition
 from colstore.table.metadata.partitions import folder_names
@@ -50,7 +50,7 @@ class Router:
         self._memory = min(memory or MEMORY_BYTES, MEMORY_BYTES)
         self._pending: list[pa.Table] = []
         self._pending_bytes = 0
-        self._batches: dict[PartitionBucket, list[Piece | pa.Table]] = {}
+        self._batches: dict[PartitionBucket, list[SpillExtent | pa.Table]] = {}
         self._spill: Spill | None = None
         self.sizes: Counter[PartitionBucket] = Counter()
         """About what each group takes in memory, by the average size of the rows around it."""
@@ -75,7 +75,9 @@ class Router:
     def rows(self, group: PartitionBucket) -> Iterator[pa.Table]:
         """The group's rows in their order, `compacted` and with only the kept columns."""
         for batch in self._batches[group]:
-            yield self._spill.get(batch) if self._spill and isinstance(batch, Piece) else batch
+            yield (
+                self._spill.get(batch) if self._spill and isinstance(batch, SpillExtent) else batch
+            )
 
     def close(self) -> None:
         self._pending, self._batches = [], {}

@@ -3,12 +3,11 @@
 import posixpath
 from collections.abc import Collection
 
-from colstore.errors import ColstoreError
-from colstore.formats.protocols import ReadOptions
 from colstore.formats.registry import get_format
-from colstore.io import Location, Source, files
+from colstore.io import Location, files
 from colstore.table.metadata import file_names
 from colstore.table.metadata.definition import EXTERNAL_MARK, Definition
+from colstore.table.write.conventions import describe_file
 
 
 def can_drop_definition(root: Location, table: Definition, old_files: Collection[str]) -> bool:
@@ -25,11 +24,7 @@ def _goes_by_position(table: Definition) -> bool:
 
 
 def _has_the_tables_types(file: Location, table: Definition) -> bool:
-    try:
-        with Source(file) as source:
-            schema = get_format(str(table.format)).open(source, ReadOptions()).schema
-    except ColstoreError:
-        return False
+    schema = describe_file(file).schema
     declared = dict(zip(table.schema.names, table.schema.types, strict=True))
     # A column that another writer added is one that the definition has been hiding.
     may_add = not file_names.is_ours(posixpath.basename(file.path))
