@@ -1,13 +1,17 @@
 """Where INSERT and LOAD DATA put rows: the table's folder, or the LOCATION of one partition."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
 import pyarrow as pa
 
-from colstore.sql.partition_list import PartitionList
+from colstore.io import Location, files
+from colstore.sql.parse.syntax import Name
+from colstore.sql.partition_list import PartitionList, folder_for
 from colstore.sql.records import changing_partition_records
+from colstore.sql.warehouse import is_within
+from colstore.table.write.spec import WriteSpec
 
 
 class Destination:
@@ -25,30 +29,31 @@ class Destination:
         self.location, self.definition = partitions.table.location, replace(table, location=None)
         is_one = bool(static) and len(static) == len(table.partition_by)
         self.options: dict[str, Any] = {"static_partition": static if is_one else {}}
-        self._written = {partitions.folder_for(static)} if is_one else set()
-        located = [folder for folder, place in partitions.recorded.items() if place]
-        self._barred = located
-        for folder in (
-            f for written in self._written for f in partitions.same_as(written, located)
-        ):
-            self.location = partitions.location_of(folder)
+        self._named = folder_for(table, static) if is_one else None
+        self._located = [folder for folder, place in partitions.recorded.items() if place]
+        if self._named and (found := partitions.same_as(self._named, self._located)):
+            self.location = partitions.location_of(found[0])
             self.definition = replace(self.definition, schema=table.data_schema, partition_by=())
-            self.options, self._barred, self._written = {"is_guessed": True}, [], set()
+            # No definition is left in a folder that is only a partition.
+            self.options, self._located, self._named = {"is_guessed": True}, [], None
+        self._written = {self._named} if self._named else set()
         replaces = "overwrite_partitions" if self.definition.partition_by else "overwrite"
         self.mode = replaces if overwrite else "append"
 
     def before_commit(self, folders: set[str]) -> None:
         self._written |= folders
-        for folder in folders if self._barred else ():
-            if self._partitions.same_as(folder, self._barred):
+        for folder in folders if self._located else ():
+            if self._partitions.same_as(folder, self._located):
                 raise self._partitions.name.error(
                     f"the partition {folder} has a LOCATION of its own, so nothing was written; "
                     "give its values in the PARTITION clause of an INSERT by itself"
                 )
 
     def after_commit(self) -> None:
-        """As in Hive, a partition that is written exists again, even if it was dropped."""
+        """As in Hive, a partition that is written exists, even if it was dropped or got no rows."""
         partitions = self._partitions
+        if self._named and partitions.table.is_declared and not partitions.table.is_external:
+            files.make_folders(self.location / self._named)
         dropped = [folder for folder, place in partitions.recorded.items() if place is None]
         if restored := [
             f for each in self._written if dropped for f in partitions.same_as(each, dropped)
@@ -56,3 +61,32 @@ class Destination:
             with changing_partition_records(partitions.table.folder) as records:
                 for folder in restored:
                     records.pop(folder, None)
+
+
+class Claims:
+    """What the inserts of one statement write. None may overwrite the rows of another."""
+
+    def __init__(self) -> None:
+        self._written: list[tuple[Location, str | None, set[str]]] = []
+        """A table, the mode, and the partitions that it fills or clears."""
+
+    def checking(
+        self, name: Name, location: Location, spec: WriteSpec, then: Callable[[set[str]], None]
+    ) -> Callable[[set[str]], None]:
+        """What to call with the partitions that an insert has filled, before any is committed."""
+
+        def check(folders: set[str]) -> None:
+            then(folders)
+            if spec.static_partition and spec.definition:
+                folders = {folder_for(spec.definition, spec.static_partition)}
+            for place, mode, others in self._written:
+                is_shared = is_within(location, place) or is_within(place, location)
+                meets = bool(folders & others) or "overwrite" in (mode, spec.mode)
+                if is_shared and meets and not mode == spec.mode == "append":
+                    raise name.error(
+                        "an earlier INSERT of this statement writes here too, and one would "
+                        "overwrite the other; give each its own partition, or use UNION ALL"
+                    )
+            self._written.append((location, spec.mode, folders))
+
+        return check

@@ -18,6 +18,7 @@ from colstore.sql.parse import syntax
 from colstore.sql.parse.commands import PartitionSpec, PartitionTest
 from colstore.sql.parse.syntax import Name
 from colstore.sql.partitions import find_column, static_values
+from colstore.table.metadata.definition import Definition
 from colstore.table.metadata.located import partition_above
 from colstore.table.metadata.partitions import (
     NULL_PARTITION,
@@ -61,10 +62,6 @@ class PartitionList:
     def location_of(self, folder: str) -> Location:
         return self.recorded.get(folder) or self.table.location / folder
 
-    def folder_for(self, values: Mapping[str, pa.Scalar]) -> str:
-        """The folder that we would give a partition."""
-        return "/".join(folder_names(key, pa.repeat(values[key.name], 1))[0] for key in self._keys)
-
     def named(self, spec: PartitionSpec) -> str:
         """The folder for a clause that gives every partition column a value."""
         self.check_is_partitioned()
@@ -72,7 +69,7 @@ class PartitionList:
         if len(values) < len(self._keys):
             keys = ", ".join(f"{key.name}=..." for key in self._keys)
             raise self.name.error(f"this needs PARTITION ({keys})")
-        return self.folder_for(values)
+        return folder_for(self.definition, values)
 
     def same_as(self, folder: str, among: Iterable[str]) -> list[str]:
         """The folders with the same values, which another writer may have spelled otherwise."""
@@ -117,6 +114,12 @@ class PartitionList:
     def _texts(key: pa.Field, folders: Sequence[str]) -> list[str | None]:
         parsed = ({n.lower(): text for n, text in parse_folder(f).items()} for f in folders)
         return [values.get(key.name.lower()) for values in parsed]
+
+
+def folder_for(table: Definition, values: Mapping[str, pa.Scalar]) -> str:
+    """The folder that we would give a partition."""
+    keys = (plain_field(table.schema.field(name)) for name in table.partition_by)
+    return "/".join(folder_names(key, pa.repeat(values[key.name], 1))[0] for key in keys)
 
 
 def _test(column: Column, operator: str, node: syntax.Expression, value: Expr) -> Expr:

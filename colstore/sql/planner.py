@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 import pyarrow as pa
@@ -28,7 +28,7 @@ from colstore.sql.bind.local_time import converted, wall_clock
 from colstore.sql.bind.scope import Context, Relation, View
 from colstore.sql.catalog import Catalog, holds_files
 from colstore.sql.ddl import CreateTable
-from colstore.sql.destination import Destination
+from colstore.sql.destination import Claims, Destination
 from colstore.sql.output import output_notices, reading_properties, with_format, write_spec
 from colstore.sql.parse import syntax
 from colstore.sql.parse.commands import Insert, InsertDirectory, MultiInsert, Runnable, Select
@@ -55,8 +55,6 @@ class Job:
     notices: tuple[str, ...] = ()
     afterwards: Callable[[], None] = lambda: None
     before_commit: Callable[[set[str]], None] = lambda _: None
-    static_values: Mapping[str, pa.Scalar] = field(default_factory=dict)
-    """What an INSERT's PARTITION clause fixes."""
 
     @property
     def shown_target(self) -> tuple[Location, Definition] | None:
@@ -91,12 +89,17 @@ class Planner:
             commands = command.inserts
         else:
             commands = [command]
-        jobs: list[Job] = []
+        claims = Claims()
+        jobs = []
         for each in commands:
-            if job := self._job(each):
-                if isinstance(each, Insert | InsertDirectory):
-                    _check_apart(each, job, jobs)
-                jobs.append(job)
+            if (job := self._job(each)) is None:
+                continue
+            if job.target and isinstance(each, Insert | InsertDirectory):
+                name = each.table if isinstance(each, Insert) else each.path
+                job = replace(
+                    job, before_commit=claims.checking(name, *job.target, job.before_commit)
+                )
+            jobs.append(job)
         return self._optimized(jobs)
 
     def rewrite(self, name: Name, new: Definition, sources: Mapping[str, str]) -> list[Job]:
@@ -259,7 +262,6 @@ class Planner:
         job = self._writing(plan, into.location, into.definition, into.mode, **into.options)
         return replace(
             job,
-            static_values=static,
             before_commit=into.before_commit,
             afterwards=into.after_commit,
         )
@@ -306,23 +308,6 @@ class Planner:
         if not self._is_strict and (sized := char_type(field)):
             return call("substr", value, literal(1), literal(sized[1]))
         return value
-
-
-def _check_apart(insert: Insert | InsertDirectory, job: Job, earlier: list[Job]) -> None:
-    """Refuse inserts of one statement where one could overwrite what another wrote."""
-    assert job.target is not None
-    location, spec = job.target
-    for other in earlier:
-        assert other.target is not None
-        place, other_spec = other.target
-        is_apart = any(other.static_values.get(k, v) != v for k, v in job.static_values.items())
-        overlaps = is_within(location, place) or is_within(place, location)
-        if overlaps and not is_apart and not spec.mode == other_spec.mode == "append":
-            name = insert.table if isinstance(insert, Insert) else insert.path
-            raise name.error(
-                "an earlier INSERT of this statement writes here too, and one would overwrite "
-                "the other; give each its own partition, or use UNION ALL"
-            )
 
 
 def _repeated(names: list[str]) -> str | None:

@@ -139,6 +139,8 @@ class Session:
         `receive` is called with each SELECT's rows, a table at a time, in place of keeping them.
         """
         for statement in split_statements(text):
+            if statement.text.lower() in ("quit", "exit"):
+                return
             zone, database = self.settings["hive.local.time.zone"], self._catalog.database
             placed = replace(statement, zone=zone, database=database)
             try:

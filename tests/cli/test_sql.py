@@ -15,6 +15,12 @@ def test_rows_are_tab_separated_in_a_pipe(cli, trips):
     assert (done.out, done.err) == ("1\nNULL\t100\nLima\t100\nOslo\t100\n", "")
 
 
+def test_a_header_is_printed_once_even_for_no_rows(cli, trips):
+    script = f"SET hive.cli.print.header=true; SELECT city FROM t LIMIT 0; {BY_CITY}"
+    done = cli("sql", "--table", "t=trips.orc", "-e", script)
+    assert done.out == "city\ncity\tn\nNULL\t100\nLima\t100\nOslo\t100\n"
+
+
 def test_variables_come_from_flags(cli):
     flags = "--hivevar", "a=x=1", "--hiveconf", "day=2"
     assert cli("sql", *flags, "-e", "SELECT '${a}', ${hiveconf:day}").out == "x=1\t2\n"

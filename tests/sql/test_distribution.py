@@ -84,6 +84,12 @@ def test_every_insert_reads_the_old_rows_and_a_failure_writes_nothing(session):
     assert sorted(select(session, "select * from b")) == [(0,), (2,), (4,)]
     with pytest.raises(QueryError, match="one would overwrite the other"):
         session.sql("from t insert overwrite table a select id insert into a select k")
+    session.sql("create table p (id int) partitioned by (k int)")
+    both = """from t insert overwrite table p partition (k) select id, k
+        insert into p partition (k={}) select 1"""
+    with pytest.raises(QueryError, match="one would overwrite the other"):
+        session.sql(both.format(3))
+    assert session.sql(both.format(9)).rows_written == 2 * ROWS
 
 
 @pytest.mark.parametrize(("layout", "merged"), [(", p int)", 1), (") partitioned by (p int)", 2)])

@@ -194,6 +194,8 @@ def test_a_managed_tables_partitions(session, managed, warehouse):
         session.sql("alter table u add partition (day='07')")
     session.sql("truncate table u partition (day=7)")
     assert first(session, "show partitions u") == ["day=3", "day=7"]
+    session.sql("insert into u partition (day=8) select 1, 'x' limit 0; exit; drop table u")
+    assert first(session, "show partitions u") == ["day=3", "day=7", "day=8"]
     assert select(session, "select * from u") == []
 
 
@@ -234,10 +236,11 @@ def test_concatenate_leaves_one_file_and_other_partitions_alone(session, managed
 
 
 def test_concatenate_adds_no_file_to_another_tools_folder(session, logs):
-    put(logs / "day=1/b.parquet", id=[11], name=["x"])
+    put(logs / "day=1/b.parquet", id=[11], name=["x"], undeclared=[5])
     session.sql("alter table e concatenate")
     assert [name[-8:] for name, data in contents(logs).items() if data] == [".parquet"] * 2
     assert sorted(pq.read_table(logs)["id"].to_pylist()) == [10, 11, 20]
+    assert pq.read_table(logs)["undeclared"].drop_null().to_pylist() == [5]
 
 
 def test_loaded_rows_go_to_their_own_buckets(session, warehouse, tmp_path):
@@ -246,6 +249,12 @@ def test_loaded_rows_go_to_their_own_buckets(session, warehouse, tmp_path):
         create table b (n int) partitioned by (p int) clustered by (n) sorted by (n) into 2 buckets;
         load data local inpath '{tmp_path}/rows.txt' into table b partition (p=1)""")
     assert contents(warehouse / "b/p=1") == {"000000_0": b"2\n4\n", "000001_0": b"1\n3\n"}
+
+
+def test_add_jar_gives_a_notice_and_swallows_no_statement(session):
+    added, selected = session.run("add jar /lib/*.jar; select 1")
+    assert "no effect" in added.notices[0]
+    assert selected.has_rows
 
 
 def test_analyze_checks_its_names(session, managed):

@@ -29,6 +29,23 @@ def test_a_warehouse_lends_its_keys_to_paths_in_its_bucket(uri, bucket):  # noqa
     assert rows_of(later.sql("select * from e").to_table()) == [(2,)]
 
 
+def test_databases_and_renames_on_a_store(uri):
+    cs.connect(uri("renames")).sql("""
+        create database d; use d;
+        create table t (n int) partitioned by (p int) stored as orc;
+        insert into t values (1, 1), (2, 2), (3, 3);
+        alter table t drop partition (p=1);
+        alter table t partition (p=2) rename to partition (p=5);
+        alter table t rename to u;
+        create view v as select * from u""")
+    later = cs.connect(uri("renames"))
+    assert rows_of(later.sql("select * from d.v order by n").to_table()) == [(2, 5), (3, 3)]
+    assert rows_of(later.sql("show partitions d.u").to_table()) == [("p=3",), ("p=5",)]
+    assert rows_of(later.sql("show tables in d").to_table()) == [("u",), ("v",)]
+    later.sql("drop database d cascade")
+    assert rows_of(later.sql("show databases").to_table()) == [("default",)]
+
+
 def test_a_locations_keys_stay_in_the_session(uri, tmp_path, monkeypatch):
     create = f"create external table if not exists e (n int) location '{uri('elsewhere')}'"
     cs.connect(tmp_path).sql(f"{create}; insert into e values (1)")

@@ -34,6 +34,7 @@ Rewriter: TypeAlias = Callable[[Definition, Mapping[str, str]], object]
 """Overwrites the table with its own rows, given an `Altered`."""
 
 _ANY_DATE = Timestamps("us")
+_DELIMITERS = {"field.delim", "collection.delim", "mapkey.delim"}
 
 
 class Altered(NamedTuple):
@@ -206,7 +207,7 @@ def _needs_rewrite(old: Definition, altered: Altered) -> bool:
         return True
     if _renamed(altered) and not is_delimited(new.format):
         return True
-    return bool(retyped or respelled) if new.partition_by else any(".delim" in k for k in respelled)
+    return bool(retyped or respelled) if new.partition_by else bool(respelled & _DELIMITERS)
 
 
 def _check_needs_no_rewrite(dataset: Dataset, old: Definition, altered: Altered) -> None:

@@ -9,6 +9,7 @@ from contextlib import closing
 from dataclasses import replace
 
 from colstore.errors import QueryError
+from colstore.formats.registry import is_columnar, is_delimited
 from colstore.io import Location, files
 from colstore.sql.catalog import Catalog, holds_files
 from colstore.sql.changes.tables import declared_definition
@@ -21,8 +22,11 @@ from colstore.sql.warehouse import is_within
 from colstore.table.metadata import table_logs
 from colstore.table.metadata.located import partition_above
 from colstore.table.read.restart import with_timestamp_restart
+from colstore.table.schema.evolution import is_positional
+from colstore.table.schema.names import Names
 from colstore.table.tools.convert import convert
 from colstore.table.write import drop
+from colstore.table.write.conventions import conventions_of
 from colstore.table.write.spec import WriteSpec
 from colstore.threads import Workers
 from colstore.types.timestamps import Timestamps
@@ -189,14 +193,26 @@ def concatenate(command: commands.Concatenate, catalog: Catalog) -> None:
     with table.name.blamed():
         _check_in_own_folders(table, folders)
     spec = WriteSpec(mode="overwrite_partitions" if depth else "overwrite")
+    options: dict[str, object] = {"properties": {"colstore.text.malformed": "error"}}
     if stored.is_declared and not stored.is_external:
         spec = replace(spec, definition=table.definition)
+    elif stored.location != stored.folder:
+        options["definition"] = None  # The files may hold more than the statement declared.
+    format = table.definition.format
+    if not is_columnar(format) and not (spec.definition and is_delimited(format)):
+        raise table.name.error(
+            "CONCATENATE is for ORC, Parquet and a managed table's delimited text"
+        )
 
     def attempt(timestamps: Timestamps) -> None:
-        with closing(catalog.open_stored(stored, timestamps=timestamps)) as whole:
+        with closing(catalog.open_stored(stored, timestamps=timestamps, **options)) as whole:
             chosen = [
                 f for f in whole.files if not depth or partition_above(f.folder, depth) in wanted
             ]
+            held = conventions_of(chosen).schema
+            if stored.is_external and not is_positional(held):
+                for name in (n for n in held.names if Names(whole.schema).index(n) is None):
+                    raise table.name.error(f"its files' column {name!r} would be lost; declare it")
             if len(chosen) > len({file.folder for file in chosen}):
                 convert(whole.subset(chosen), None, None, stored.location, spec, Workers())
 

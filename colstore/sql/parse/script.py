@@ -14,8 +14,8 @@ QUOTED_NAME = r"(?:`[^`]*+`)++"
 UNCLOSED = r"""['"`]|/\*"""
 SET = re.compile(r"set\b([^=]*)(?:=(.*))?", re.IGNORECASE | re.DOTALL)
 
-# A setting's value is raw text, such as the glob `logs/*`.
-_SET_BODY = rf"(?i:set)\b(?:\s(?:{COMMENT})|{STRING}|[^;])*+"
+# A setting's value, and the path after ADD JAR, are raw text, such as the glob `logs/*`.
+_SET_BODY = rf"(?i:set|reset|add)\b(?:\s(?:{COMMENT})|{STRING}|[^;])*+"
 # An unclosed quote or comment runs to the end, where the tokenizer reports it.
 _BODY = rf"(?:{COMMENT}|{STRING}|{QUOTED_NAME}|(?:{UNCLOSED}).*|[^;])*+"
 _STATEMENT = re.compile(rf"(?:[\s;\ufeff]|{COMMENT})*+({_SET_BODY}|{_BODY})", re.DOTALL)
