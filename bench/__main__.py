@@ -7,7 +7,9 @@ import platform
 from importlib.metadata import version
 
 SECTIONS = (
+    "everyday",
     "files",
+    "gil",
     "intake",
     "shapes",
     "lookups",

@@ -20,8 +20,9 @@ _ORDINARY_ENCODINGS = {"PLAIN", "RLE", "PLAIN_DICTIONARY", "RLE_DICTIONARY"}
 
 
 def rows(repeats: int) -> Iterator[Row]:
-    for name, table in (("lineitem", data.lineitem()), ("flights", data.flights())):
-        yield from orc_rows(name, table, repeats, read=3.5, write=4, at_most=1)
+    tables = ("lineitem", data.lineitem(), 5, 5.5), ("flights", data.flights(), 3.5, 4)
+    for name, table, read, write in tables:
+        yield from orc_rows(name, table, repeats, read, write, at_most=1)
         yield from parquet_rows(name, table, repeats, read=1, write=1, at_most=0.98)
         yield text_row(name, table, repeats)
 

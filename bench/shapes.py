@@ -1,4 +1,4 @@
-"""Tables of other shapes: mostly floats, nested, and very wide."""
+"""Tables of other shapes: two real ones, mostly floats, nested, and very wide."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -14,6 +14,9 @@ from bench.measure import US, Row, check, in_turns, speed
 
 
 def rows(repeats: int) -> Iterator[Row]:
+    for name, table in ("cities", data.cities()), ("stars", data.stars()):
+        yield from orc_rows(name, table, repeats)
+        yield from parquet_rows(name, table, repeats)
     floats, nested = data.floats(), data.nested()
     yield from orc_rows("floats", floats, repeats)
     yield from parquet_rows("floats", floats, repeats)
