@@ -52,6 +52,41 @@ def _is_line_end(byte: uint8_t) -> cython.bint:
     return (byte == LINE_FEED) | (byte == CARRIAGE_RETURN)
 
 
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _after_line_end(text: cython.p_const_uchar, start: int64_t, at: int64_t) -> int64_t:
+    """The place after the last line end from `start` to before `at`, or 0."""
+    while at > start and not _is_line_end(text[at - 1]):
+        at -= 1
+    return at if at > start else 0
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _marks(
+    text: cython.p_const_uchar,
+    left: int64_t,
+    separator: uint8_t,
+    quote: uint8_t,
+    line_ends: cython.bint,
+) -> uint64_t:
+    """A bit for each separator, quote and line end among 64 bytes, or the `left` that remain."""
+    flags = cython.declare(uint8_t[64])
+    gather: uint64_t = 0x0102040810204080
+    word: uint64_t = 0
+    one: uint64_t = 1
+    i: cython.int
+    for i in range(64):
+        flags[i] = (text[i] == separator) | (text[i] == quote) | (line_ends & _is_line_end(text[i]))
+    for i in range(8):
+        word |= (load64(cython.address(flags[8 * i])) * gather >> 56) << (8 * i)
+    return word if left >= 64 else word & ((one << left) - 1)
+
+
 def last_record_end(
     data: cython.const[uint8_t][::1],
     separator: uint8_t,
@@ -65,57 +100,42 @@ def last_record_end(
     size: int64_t = data.shape[0] - (data.shape[0] and text[data.shape[0] - 1] == CARRIAGE_RETURN)
     tail: int64_t = max(size - _TAIL_BYTES, 0)
     end: int64_t = 0
+    is_inside: cython.bint
+    word: uint64_t
+    base: int64_t
     at: int64_t
     closed: int64_t
-    opening: int64_t
     before: int64_t
     with cython.nogil:
         while True:
-            at, closed = 0, 0
-            while at < size:
-                opening = size if quote < 0 else find_byte(text, at, size, quote)
-                before = opening
-                while before > max(at, tail) and not _is_line_end(text[before - 1]):
-                    before -= 1
-                if before > max(at, tail):
-                    end = before
-                before, at = opening, opening + 1
-                while spaced and before > 0 and text[before - 1] == SPACE:
-                    before -= 1
-                if (
-                    opening == closed
-                    or before == 0
-                    or text[before - 1] == separator
-                    or _is_line_end(text[before - 1])
-                ):
-                    at = find_byte(text, at, size, quote)
-                    while at < size and _is_escaped(text, at, escape):
-                        at = find_byte(text, at + 1, size, quote)
-                    closed = at = at + 1
+            is_inside, closed = False, 0
+            base = size if quote < 0 else find_byte(text, 0, size, quote)
+            while base < size:
+                word = _marks(text + base, size - base, quote, quote, False)
+                while word:
+                    at = base + trailing_zeros(word)
+                    word &= word - 1
+                    if is_inside:
+                        is_inside, closed = _is_escaped(text, at, escape), at + 1
+                        continue
+                    before = at
+                    while spaced and before > 0 and text[before - 1] == SPACE:
+                        before -= 1
+                    is_inside = (
+                        before == 0
+                        or text[before - 1] == separator
+                        or at == closed
+                        or _is_line_end(text[before - 1])
+                    )
+                    if is_inside and at > tail:
+                        end = max(end, _after_line_end(text, max(closed, tail), at))
+                base = find_byte(text, base + 64, size, quote)
+            if not is_inside:
+                end = max(end, _after_line_end(text, max(closed, tail), size))
             if end or not tail:
                 break
             tail = 0
     return end
-
-
-@cython.cfunc
-@cython.inline
-@cython.nogil
-@cython.exceptval(check=False)
-def _marks(
-    text: cython.p_const_uchar, left: int64_t, separator: uint8_t, quote: uint8_t
-) -> uint64_t:
-    """A bit for each separator, quote and line end among 64 bytes, or the `left` that remain."""
-    flags = cython.declare(uint8_t[64])
-    gather: uint64_t = 0x0102040810204080
-    word: uint64_t = 0
-    one: uint64_t = 1
-    i: cython.int
-    for i in range(64):
-        flags[i] = (text[i] == separator) | (text[i] == quote) | _is_line_end(text[i])
-    for i in range(8):
-        word |= (load64(cython.address(flags[8 * i])) * gather >> 56) << (8 * i)
-    return word if left >= 64 else word & ((one << left) - 1)
 
 
 def split_records(
@@ -166,7 +186,7 @@ def split_records(
                 base += 64
                 if base >= size:
                     break
-                word = _marks(text + base, size - base, separator, marked_quote)
+                word = _marks(text + base, size - base, separator, marked_quote, True)
                 continue
             at = base + trailing_zeros(word)
             word &= word - 1

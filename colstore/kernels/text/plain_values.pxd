@@ -92,20 +92,18 @@ cdef inline bint read_decimal(
     return True
 
 
-cdef inline uint64_t significant_digits(
-    const uint8_t *text, int64_t length, int64_t *count
+cdef inline int64_t count_significant(
+    const uint8_t *text, int64_t length, uint64_t *digits
 ) noexcept nogil:
-    """A number's digits less the zeros at either end. Over 19 of them are only counted."""
-    cdef uint64_t digits = 0
-    cdef int64_t at
+    """How many digits a number has, less the zeros at either end. It sets them, if up to 19."""
+    cdef int64_t at, count = 0
     while length > 0 and (text[length - 1] == ZERO or not is_digit(text[length - 1])):
         length -= 1
-    count[0] = 0
+    digits[0] = 0
     for at in range(length):
-        if is_digit(text[at]) and (count[0] or text[at] != ZERO):
-            digits = digits * 10 + (text[at] - ZERO)
-            count[0] += 1
-    return digits
+        if is_digit(text[at]) and (count or text[at] != ZERO):
+            digits[0], count = digits[0] * 10 + (text[at] - ZERO), count + 1
+    return count
 
 
 cdef inline void compare_with_double(
@@ -113,8 +111,8 @@ cdef inline void compare_with_double(
 ) noexcept nogil:
     """Note whether a long number has digits that its double lacks."""
     cdef char printed[40]
-    cdef int64_t count
-    cdef uint64_t digits = significant_digits(text, length, &count)
+    cdef uint64_t digits, own
+    cdef int64_t count = count_significant(text, length, &digits)
     if count <= DOUBLE_DIGITS or (count <= ROUND_TRIP_DIGITS and digits == shortest_digits(bits)):
         return
     seen.beyond_double = max(seen.beyond_double, count)
@@ -124,7 +122,8 @@ cdef inline void compare_with_double(
         length = snprintf(printed, 40, b"%.*e", <int>count - 1, (<double *>&bits)[0])
         while printed[length] != b"e":
             length -= 1
-        seen.rounded = digits != significant_digits(<const uint8_t *>printed, length, &count)
+        count_significant(<const uint8_t *>printed, length, &own)
+        seen.rounded = digits != own
 
 
 cdef inline bint read_float(
@@ -180,14 +179,18 @@ cdef inline bint read_float(
         if bits < 0 or bits == infinity:
             return False
     if whole + fraction > DOUBLE_DIGITS and not has_exponent and width == 8:
-        compare_with_double(text, length, bits, seen)
+        # Most long numbers are a double that was printed in its fewest digits.
+        if whole + fraction - zeros > UINT64_DIGITS or digits != shortest_digits(bits):
+            compare_with_double(text, length, bits, seen)
         if whole >= UINT64_DIGITS and fraction == 0:
             seen.beyond_int64 |= whole > UINT64_DIGITS or <int64_t>(digits - negative) < 0
     seen.whole, seen.fraction = max(seen.whole, whole), max(seen.fraction, fraction)
     seen.floating |= has_exponent
     seen.zero_padded |= (whole > 1) & (text[0] == ZERO)
     if fraction and not seen.mark_is_decimal:
-        seen.mark_is_decimal = fraction != 3 or not 1 <= whole <= 3 or text[0] == ZERO or has_exponent
+        seen.mark_is_decimal = (
+            fraction != 3 or not 1 <= whole <= 3 or text[0] == ZERO or has_exponent
+        )
     value[0] = bits | negative << (8 * width - 1)
     return True
 

@@ -67,7 +67,7 @@ def _is_null(
 @cython.nogil
 @cython.exceptval(check=False)
 def _parse(column: Column, kind: cython.int, measures: cython.pointer[Measures]) -> int64_t:
-    """The number of NULLs, or -1. Each caller's constant `kind` makes this a loop of its own."""
+    """The number of NULLs, or -1."""
     seen: Measures = measures[0]
     largest: uint64_t = cython.cast(uint64_t, -1) >> (65 - 8 * min(column.size, 8))
     decimals = cython.cast(cython.pointer[int128], column.out)
@@ -165,10 +165,5 @@ def parse(
     with cython.nogil:
         memset(cython.address(seen), 0, cython.sizeof(Measures))
         memset(column.validity, 0xFF, validity.shape[0])
-        if number == INTEGER:
-            absent = _parse(column, INTEGER, cython.address(seen))
-        elif number == FLOAT:
-            absent = _parse(column, FLOAT, cython.address(seen))
-        else:
-            absent = _parse(column, number, cython.address(seen))
+        absent = _parse(column, number, cython.address(seen))
     return None if absent < 0 else (absent, seen)
