@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from colstore.errors import located
+from colstore.formats.protocols import Inference
 from colstore.sql.declared import declared
 from colstore.table.read.dataset import Dataset, open_dataset
 from colstore.table.read.scan import Scan
@@ -31,7 +32,7 @@ class Origin:
         given["timestamp_unit"] = self.timestamps.unit
         return {name: value for name, value in given.items() if value is not None}
 
-    def open(self, moves_rows: bool = False) -> Dataset:
+    def open(self, moves_rows: bool = False, threads: int | None = None) -> Dataset:
         return open_dataset(
             self.source,
             **declared(self.schema),
@@ -39,11 +40,12 @@ class Origin:
             properties=self.properties,
             timestamps=self.timestamps,
             moves_rows=moves_rows,
+            inference=Inference(threads=threads),
             filesystem=self.filesystem,
         )
 
     def scan(self, columns: Sequence[str] | None, filters: Any, workers: Workers) -> Scan:
-        dataset, condition = self.open(moves_rows=filters is not None), None
+        dataset, condition = self.open(filters is not None, workers.threads), None
         if filters is not None:
             from colstore.sql.bind.conditions import bind_filter
 

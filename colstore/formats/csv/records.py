@@ -96,14 +96,14 @@ def split_block(block: Block, syntax: Syntax, width: int, options: CsvOptions) -
 
 
 def _describe_fault(fault: int, line: int, rest: Vector, width: int) -> str:
-    unquoted = f"{QUOTE}=none if quotes mean nothing in this file"
+    advice = f'set {ESCAPE}=\\ if \\" stands for a quote, or {QUOTE}=none if quotes mean nothing'
     if fault == csv_records.UNCLOSED_QUOTE:
-        return f"line {line:,}: a quote opens and never closes; close it, or set {unquoted}"
+        return f"line {line:,}: a quote opens and never closes; close it, or {advice}"
     shown = re.split("[\r\n]", rest[:60].tobytes().decode(errors="ignore"))[0]
     if fault == csv_records.TEXT_AFTER_QUOTE:
         return (
-            f'line {line:,} ({shown!r}) has text after a closing quote; set {ESCAPE}=\\ if \\" '
-            f"stands for a quote, {unquoted}, or {MALFORMED}=null to drop such quotes"
+            f"line {line:,} ({shown!r}) has text after a closing quote; {advice}, "
+            f"or {MALFORMED}=null to drop such quotes"
         )
     return (
         f"line {line:,} ({shown!r}) has {fault} field{'s' * (fault > 1)}, not {width}; "

@@ -169,12 +169,15 @@ def _has_backslash_quotes(text: str, separator: str | None, quote: str) -> bool:
     """Whether the text is sound CSV only if a backslash escapes a quote, as Spark's is."""
 
     def is_sound(text: str, separator: str) -> bool:
-        quoted = rf" *{quote}(?:[^{quote}]|{quote}{quote})*+(?:{quote} *|\Z)"
+        quoted = rf" *{quote}(?:[^{quote}]|{quote}{quote})*+(?:{quote} *{cut})"
         field = rf"{quoted}|(?! *{quote})[^{separator}\r\n]*+"
         return bool(re.fullmatch(rf"(?:(?>{field})(?:[{separator}\r\n]|\Z))*+", text))
 
     if not quote or f"\\{quote}" not in text:
         return False
+    # A sample that is not the whole file may end inside quotes.
+    is_whole = text.count("\n") <= _SAMPLE_ROWS and len(text) < SAMPLE_BYTES // 8
+    cut = "" if is_whole else r"|\Z"
     doubled = _with_doubled_quotes(text, quote, "\\")
     quote, separators = re.escape(quote), re.escape(separator or _SEPARATORS)
     return not is_sound(text, separators) and is_sound(doubled, separators)

@@ -26,6 +26,12 @@ def test_backslash_quotes(read, properties):
     assert read(text, **properties)["s"] == ['say "hi", go', "a,\\", "C:\\dir"]
 
 
+def test_a_backslash_quote_that_ends_its_value(read):
+    assert read('n,s\n1,"5\\""\n')["s"] == ['5"']
+    with pytest.raises(cs.CorruptFileError, match=r"line 20,002.*escape\.delim"):
+        read("n,s\n" + "1,x\n" * 20_000 + '1,"5\\""\n')
+
+
 def test_a_backslash_before_a_closing_quote_is_text(read):
     assert read('n,s\n1,"C:\\"\n2,"D:\\"\n')["s"] == ["C:\\", "D:\\"]
 
