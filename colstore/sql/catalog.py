@@ -17,7 +17,14 @@ from colstore.io import Location, files
 from colstore.io.location import locate
 from colstore.io.sink import write_bytes
 from colstore.sql.declared import declared
-from colstore.sql.records import VIEW_NAME, StoredView, read_partition_records, read_view
+from colstore.sql.records import (
+    BELOW_TABLE,
+    PARTITIONS_NAME,
+    VIEW_NAME,
+    StoredView,
+    read_partition_records,
+    read_view,
+)
 from colstore.sql.warehouse import DEFAULT_DATABASE, NAME, Warehouse, check_name, is_within
 from colstore.table.metadata.definition import DEFINITION_NAME, EXTERNAL_MARK, Definition
 from colstore.table.metadata.listing import list_source
@@ -192,6 +199,9 @@ class Catalog:
         folder = self.folder(name)
         if files.kind_of(folder / VIEW_NAME):
             raise QueryError(f"{name!r} is a view, and this needs a table")
+        return self._stored_in(folder)
+
+    def _stored_in(self, folder: Location) -> StoredTable:
         definition = read_definition(folder)
         if definition and definition.location:
             return StoredTable(folder, self.warehouse.locate(definition.location), definition)
@@ -216,12 +226,19 @@ class Catalog:
     def open_stored(self, table: StoredTable, **options: Any) -> Dataset:
         if table.definition and table.definition.location:
             options = {"definition": table.definition, **options}
-        return open_dataset(table.location, partitions=self.recorded(table.folder), **options)
+        return open_dataset(table.location, partitions=self.recorded(table), **options)
 
-    def recorded(self, folder: Location) -> dict[str, Location | None]:
+    def recorded(self, table: StoredTable) -> dict[str, Location | None]:
         """A table's partitions that have a LOCATION, and with None those that were dropped."""
-        records = read_partition_records(folder).items()
-        return {name: self.warehouse.locate(place) if place else None for name, place in records}
+        records = read_partition_records(table.folder).items()
+        return {
+            name: self.locate_partition(table, place) if place else None for name, place in records
+        }
+
+    def locate_partition(self, table: StoredTable, place: str) -> Location:
+        if place.startswith(BELOW_TABLE):
+            return table.location / place.removeprefix(BELOW_TABLE)
+        return self.warehouse.locate(place)
 
     def definition_of(self, name: str) -> Definition:
         """What was declared, or else what the files or rows show."""
@@ -300,12 +317,11 @@ class Catalog:
     def _other_locations(self, but: Location | None = None) -> Iterator[tuple[str, Location]]:
         """The LOCATION of each table and partition that has one."""
         for name, folder in self._every_table():
-            if folder == but:
-                continue
-            found = read_definition(folder) if files.kind_of(folder / EXTERNAL_MARK) else None
-            if found and found.location:
-                yield name, self.warehouse.locate(found.location)
-            yield from ((name, place) for place in self.recorded(folder).values() if place)
+            marks = (EXTERNAL_MARK, PARTITIONS_NAME)
+            if folder != but and any(files.kind_of(folder / mark) for mark in marks):
+                table = self._stored_in(folder)
+                places = (table.location, *self.recorded(table).values())
+                yield from ((name, place) for place in places if place and place != folder)
 
     def _registered_locations(self) -> Iterator[tuple[str, Location]]:
         for name, table in self._registered.items():

@@ -39,7 +39,7 @@ class PartitionList:
         with name.blamed():
             self.table = catalog.stored(name.text)
             self.definition = catalog.definition_of(name.text)
-        self.recorded = catalog.recorded(self.table.folder)
+        self.recorded = catalog.recorded(self.table)
         self._keys = [
             plain_field(self.definition.schema.field(k)) for k in self.definition.partition_by
         ]

@@ -13,6 +13,8 @@ from colstore.types.storage import decode_schema, encode_schema
 
 VIEW_NAME = "_colstore.view"
 PARTITIONS_NAME = "_colstore.partitions"
+BELOW_TABLE = "./"
+"""Starts a partition's place that is relative to its table's, whose store and keys it shares."""
 _PARTITIONS_LOCK = "_colstore.altering"
 
 

@@ -49,6 +49,8 @@ def read_storage(cursor: Cursor) -> tuple[str | None, dict[str, str]]:
     format = read_format(cursor) if cursor.accept("STORED AS") else allowed[0]
     if format == HIVE_TEXT and allowed[0] and get_format(allowed[0]).text_serdes:
         format = allowed[0]
+    if None in allowed and format and get_format(format).is_self_describing:
+        return format, {}  # As in Hive, delimiters mean nothing to such a format.
     if format not in allowed:
         raise place.error(f"this ROW FORMAT does not go with {format} files")
     return format, properties

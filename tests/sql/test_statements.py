@@ -78,6 +78,15 @@ def test_a_schema_may_name_a_database_and_have_properties_of_its_own(tmp_path):
     assert cs.read_table(tmp_path / "t", schema=schema)["id"].to_pylist() == [1]
 
 
+def test_delimiters_mean_nothing_to_orc(session, warehouse):
+    session.sql(
+        "create table t row format delimited fields terminated by ',' stored as orc as select 1"
+    )
+    assert [data[:3] for name, data in contents(warehouse / "t").items() if "part" in name] == [
+        b"ORC"
+    ]
+
+
 def test_a_table_keeps_its_own_properties(session, warehouse):
     session.sql("create table t (n int) stored as orc tblproperties ('owner'='me')")
     session.sql("insert into t values (1); insert overwrite table t values (2)")

@@ -46,6 +46,15 @@ def test_databases_and_renames_on_a_store(uri):
     assert rows_of(later.sql("show databases").to_table()) == [("default",)]
 
 
+def test_a_partition_below_an_external_table_shares_its_store(uri, tmp_path):
+    session = cs.connect(tmp_path)
+    session.sql(f"""
+        create external table e (n int) partitioned by (p int) location '{uri("below")}';
+        insert into e values (1, 1);
+        alter table e partition (p=1) rename to partition (p=2)""")
+    assert rows_of(session.sql("select * from e").to_table()) == [(1, 2)]
+
+
 def test_a_locations_keys_stay_in_the_session(uri, tmp_path, monkeypatch):
     create = f"create external table if not exists e (n int) location '{uri('elsewhere')}'"
     cs.connect(tmp_path).sql(f"{create}; insert into e values (1)")

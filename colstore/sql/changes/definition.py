@@ -63,7 +63,7 @@ def alter(command: commands.Alter, catalog: Catalog, settings: Settings, rewrite
                 check_writable(new)
         with closing(catalog.open_stored(table, timestamps=_ANY_DATE)) as dataset:
             has_files = bool(dataset.files)
-            if has_files and (external or any(catalog.recorded(table.folder).values())):
+            if has_files and (external or any(catalog.recorded(table).values())):
                 _check_needs_no_rewrite(dataset, old, Altered(new, sources))
             elif has_files and _needs_rewrite(old, Altered(new, sources)):
                 table.check_is_ours("rewrite")

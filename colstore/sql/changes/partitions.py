@@ -17,7 +17,7 @@ from colstore.sql.parse import commands
 from colstore.sql.parse.syntax import Name
 from colstore.sql.partition_list import PartitionList
 from colstore.sql.partitions import find_column
-from colstore.sql.records import changing_partition_records, read_partition_records
+from colstore.sql.records import BELOW_TABLE, changing_partition_records, read_partition_records
 from colstore.sql.warehouse import is_within
 from colstore.table.metadata import table_logs
 from colstore.table.metadata.located import partition_above
@@ -69,19 +69,18 @@ def _place(path: Name, table: PartitionList, folder: str, catalog: Catalog) -> s
     if not (text := path.text):
         raise path.error("LOCATION is empty")
     own = table.table.location / folder
-    if "://" not in text and not text.startswith("/"):  # As in Hive, it is below the table's.
-        text = _text_of(table.table.location / posixpath.normpath(text))
-    location = catalog.warehouse.locate(text)
+    # As in Hive, a relative path is below the table's, but not on a session's own filesystem.
+    if "://" in text or text.startswith("/") or catalog.warehouse.filesystem:
+        place = catalog.warehouse.to_store(text)
+    else:
+        place = BELOW_TABLE + posixpath.normpath(text)
+    location = catalog.locate_partition(table.table, place)
     if is_within(location, own) and is_within(own, location):
         return None
     if files.kind_of(location) == "file" or is_within(table.table.location, location):
         raise path.error("a partition's LOCATION is a folder, and not one that holds the table")
     table_logs.check_ancestors(location)
-    return catalog.warehouse.to_store(text)
-
-
-def _text_of(location: Location) -> str:
-    return location.path if location.is_local else str(location)
+    return place
 
 
 def _record(table: PartitionList, places: dict[str, str | None], catalog: Catalog) -> None:
@@ -144,7 +143,7 @@ def rename_partition(command: commands.RenamePartition, catalog: Catalog) -> Non
     if table.definition.stored_keys:
         raise table.name.error("its files hold the partition's values too; use INSERT and DROP")
     if stored.is_external or old in table.recorded:
-        place = read_partition_records(stored.folder).get(old) or _text_of(stored.location / old)
+        place = read_partition_records(stored.folder).get(old) or BELOW_TABLE + old
         _record(table, {new: place}, catalog)
     else:
         with table.name.blamed():

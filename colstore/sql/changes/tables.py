@@ -146,7 +146,7 @@ def rename(command: commands.Rename, catalog: Catalog) -> None:
         with command.table.blamed():
             table.check_is_ours("move")
             catalog.check_unshared(table, folder)
-            if any(at and is_within(at, folder) for at in catalog.recorded(folder).values()):
+            if any(at and is_within(at, folder) for at in catalog.recorded(table).values()):
                 raise QueryError(
                     "a partition has its LOCATION in the table's folder; drop it first"
                 )
