@@ -238,6 +238,8 @@ def _add_rows(
     )
     size: int64_t = cast(int64_t, batches.sizes[number])
     windows: int64_t = 1 + max(size // _WINDOW_BYTES, batches.num_rows // _WINDOW_ROWS)
+    if leaf.is_category:  # Indices are small, and each window would merge every entry again.
+        windows = 1
     step: int64_t = (batches.num_rows + windows - 1) // windows
     start: int64_t = 0
     if step > options.page_rows:

@@ -31,7 +31,7 @@ from cython.cimports.libc.stdint import int64_t, uint8_t, uint32_t, uintptr_t
 
 Source = cython.typedef(pointer[cython.const[uint8_t]])
 
-_WRITE_BYTES = cython.declare(int64_t, 512 << 10)
+_WRITE_BYTES = cython.declare(int64_t, 1 << 20)
 
 
 @cython.final

@@ -53,8 +53,10 @@ class ParquetWriter:
         times.check_digits(table, self._plan.unchecked_times)
         if self._categories is not None:
             self._categories.add(table)
-        self._waiting.append(Rows(table))
-        self._waiting_bytes += self._waiting[-1].size
+        rows = Rows(table)
+        # Tables that will be joined need not stay exported.
+        self._waiting.append(Rows(table, rows.size) if self._waiting else rows)
+        self._waiting_bytes += rows.size
         if self._waiting_bytes > min(_LEAST_BATCH_BYTES, self._room()):
             self._encode_waiting(False)
 
