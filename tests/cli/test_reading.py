@@ -105,7 +105,8 @@ def test_inspect_accounts_for_every_byte(cli, trips, tmp_path, name):
     assert cli("inspect", name, "--regions").out.split()[-3:] == [f"{size:,}", "in", "all"]
 
 
-def test_inspect_shows_index_entries_unless_the_depth_is_limited(cli, trips):
+def test_inspect_shows_index_entries_unless_the_depth_is_limited(cli, trips, tmp_path):
+    colstore.write_table(trips, tmp_path / "trips.orc", properties={"orc.create.index": "true"})
     assert "first_row=0" in cli("inspect", "trips.orc", "--regions").out
     shallow = cli("inspect", "trips.orc", "--depth", 1).out
     assert "stripe 0" in shallow

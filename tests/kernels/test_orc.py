@@ -5,16 +5,14 @@ import itertools
 import numpy as np
 import pyarrow as pa
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from colstore.arrow import buffers
 from colstore.errors import CorruptFileError, LimitError
 from colstore.formats.orc.proto import TIMESTAMP_BASE, Kind, StreamKind
-from colstore.formats.orc.write.encoders import SHORTEST, STYLES, run_length_encode
-from colstore.kernels.orc import byte_rle, statistics
-from colstore.kernels.orc import values as orc_values
-from tests.formats.orc.helpers import file_of, open_orc, read_from
+from colstore.formats.orc.read.bloom import hash_values
+from colstore.formats.orc.schema import Column
+from tests.formats.orc.helpers import SHORTEST, STYLES, encode, file_of, open_orc, read_from, write
 
 WIDTHS = [*range(1, 25), 26, 28, 30, 32, 40, 48, 56, 64]
 PATCHED = [2030, 2000, 2020, 1000000, *range(2040, 2200, 10)]
@@ -29,10 +27,12 @@ EXAMPLES = [
 ]
 
 
-def padded(data):
-    out = buffers.empty(len(data))
-    out[:] = np.frombuffer(bytes(data), np.uint8)
-    return out
+def written(values):
+    """The streams that store an array, and its statistics."""
+    data = write(pa.table({"a": values}), "none")
+    reader = open_orc(data)
+    streams = {s.kind: data[s.offset :][: s.length] for s in reader.stripe(0).streams() if s.column}
+    return streams, reader.tail.footer.statistics[1]
 
 
 def column_of(types, streams, count, version=2, skip=0):
@@ -58,11 +58,6 @@ def decode_decimals(data, count, scale, precision, stored_scale):
     }
     kind = {"kind": Kind.DECIMAL, "precision": precision, "scale": scale}
     return column_of([kind], streams, count).buffers()[1].to_pybytes()[: 16 * count]
-
-
-def encode(values, signed, style):
-    edges = np.array([0, len(values)])
-    return bytes(run_length_encode(np.array(values, np.int64), edges, signed, style)[0])
 
 
 def wrap(number):
@@ -201,22 +196,27 @@ def test_lengths_that_do_not_fit(length):
 )
 def test_bytes(runs, skip):
     values = b"".join(part * times for part, times in runs)
-    out, starts = buffers.empty(2 * len(values)), np.zeros(2, np.int64)
-    byte_rle.encode_bytes(padded(values), np.array([0, len(values)]), out, starts)
-    plain, rest = b"", bytes(out[: starts[1]])
+    assume(values)
+    stored = written(pa.array(list(values), pa.uint8()).view(pa.int8()))[0][StreamKind.DATA]
+    plain, rest = b"", stored
     while rest:
         size = 1 if rest[0] < 128 else 256 - rest[0]
         plain += rest[1 : 1 + size] * (rest[0] + 3 if rest[0] < 128 else 1)
         rest = rest[1 + size :]
     assert plain == values
     if skip < len(values):
-        streams = {StreamKind.DATA: bytes(out[: starts[1]])}
+        streams = {StreamKind.DATA: stored}
         back = column_of([{"kind": Kind.BYTE}], streams, len(values) - skip, skip=skip)
         assert bytes(back.view(pa.uint8()).to_pylist()) == values[skip:]
 
 
 def words(numbers):
-    return padded(b"".join(n.to_bytes(16, "little", signed=True) for n in numbers)).view(np.int64)
+    return b"".join(n.to_bytes(16, "little", signed=True) for n in numbers)
+
+
+def decimals(numbers, scale):
+    held = [None, pa.py_buffer(words(numbers))]
+    return pa.Array.from_buffers(pa.decimal128(38, scale), len(numbers), held)
 
 
 DECIMALS = st.sampled_from([60, 10**4, 10**9, 10**19, 10**38 - 1]).flatmap(
@@ -227,15 +227,14 @@ DECIMALS = st.sampled_from([60, 10**4, 10**9, 10**19, 10**38 - 1]).flatmap(
 @given(DECIMALS, st.sampled_from([1, 70]))
 def test_decimals(numbers, times):
     numbers *= times
-    out = buffers.empty(19 * len(numbers))
-    size = orc_values.encode_decimals(words(numbers), out)
-    assert bytes(out[:size]) == b"".join(varint(2 * n if n >= 0 else ~(2 * n)) for n in numbers)
-    assert decode_decimals(bytes(out[:size]), len(numbers), 3, 38, 3) == bytes(words(numbers))
+    streams, known = written(decimals(numbers, 0))
+    stored, known = streams[StreamKind.DATA], known.decimal_statistics
+    assert stored == b"".join(varint(2 * n if n >= 0 else ~(2 * n)) for n in numbers)
+    assert decode_decimals(stored, len(numbers), 3, 38, 3) == words(numbers)
     with pytest.raises(CorruptFileError, match="ends before"):
-        decode_decimals(bytes(out[: size - 1]), len(numbers), 3, 38, 3)
-    low, high, total = statistics.summarise_decimals(words(numbers))
-    assert (low, high) == (min(numbers), max(numbers))
-    assert total == sum(numbers) or (total is None and sum(map(abs, numbers)) >= 2**127)
+        decode_decimals(stored[:-1], len(numbers), 3, 38, 3)
+    assert (int(known.minimum), int(known.maximum)) == (min(numbers), max(numbers))
+    assert int(known.sum) == sum(numbers) if known.sum else sum(map(abs, numbers)) >= 10**38
 
 
 @pytest.mark.parametrize("data", [b"\x80" * 18 + b"\x04", b"\x80" * 30 + b"\x01", b"\x80" * 99])
@@ -254,7 +253,7 @@ def test_rescaling(numbers, scale, precision):
         with pytest.raises(CorruptFileError, match="does not fit"):
             decode_decimals(data, 1, 2, precision, scale)
     else:
-        expected = bytes(words([size if number > 0 else -size]))
+        expected = words([size if number > 0 else -size])
         assert decode_decimals(data, 1, 2, precision, scale) == expected
 
 
@@ -263,37 +262,33 @@ def test_rescaling(numbers, scale, precision):
     [(1000, 0, 0x0A), (100_000, 0, 0x0C), (100, 0, 0x09), (10, 0, 80), (-1_500_000_000, -1, 0x2F)],
 )
 def test_nanoseconds(nanos, second, stored):
-    seconds, fractions = np.zeros(1, np.int64), np.zeros(1, np.int64)
-    orc_values.encode_timestamps(np.array([nanos]), 10**9, 0, seconds, fractions)
-    assert (seconds[0], fractions[0]) == (second, stored)
-    streams = {StreamKind.DATA: encode([second - TIMESTAMP_BASE], True, SHORTEST)}
-    streams[StreamKind.SECONDARY] = encode([stored], False, SHORTEST)
+    streams, _ = written(pa.array([nanos], pa.timestamp("ns")))
+    assert decode(streams[StreamKind.DATA], 1, signed=True) == [second - TIMESTAMP_BASE]
+    assert decode(streams[StreamKind.SECONDARY], 1) == [stored]
     assert column_of([{"kind": Kind.TIMESTAMP}], streams, 1)[0].value == nanos
     streams[StreamKind.SECONDARY] = encode([10 << 3 | 7], False, SHORTEST)
     with pytest.raises(CorruptFileError, match="a second or more"):
         column_of([{"kind": Kind.TIMESTAMP}], streams, 1)
 
 
-@given(sequences(), st.lists(st.binary(max_size=2).map(lambda b: b * 5), min_size=1))
-def test_summaries(numbers, texts):
-    out = np.zeros(4, np.int64)
-    statistics.summarise_integers(np.array(numbers), np.array([0, len(numbers)]), out)
-    low, high, upper, lower = out.tolist()
-    assert (low, high, (upper << 32) + lower) == (min(numbers), max(numbers), sum(numbers))
-    offsets = np.cumsum([0, *map(len, texts)], dtype=np.int32)
-    statistics.summarise_strings(b"".join(texts), offsets, np.array([0, len(texts)]), out)
-    assert (texts[out[0]], texts[out[1]]) == (min(texts), max(texts))
+@given(sequences(), st.lists(st.text("\0aé", max_size=2).map(lambda t: t * 7), min_size=1))
+def test_statistics(numbers, texts):
+    known = written(pa.array(numbers))[1].int_statistics
+    assert (known.minimum, known.maximum) == (min(numbers), max(numbers))
+    assert known.HasField("sum") == (wrap(sum(numbers)) == sum(numbers))
+    assert known.sum == sum(numbers) * known.HasField("sum")
+    known, stored = written(pa.array(texts))[1].string_statistics, [t.encode() for t in texts]
+    assert (known.minimum, known.maximum) == (min(stored), max(stored))
+    assert known.sum == sum(map(len, stored))
 
 
 @given(DECIMALS, st.integers(0, 38))
 def test_a_decimal_is_hashed_as_its_text(numbers, scale):
     parts = [("-" * (n < 0), *divmod(abs(n), 10**scale)) for n in numbers]
     texts = [f"{s}{whole}.{rest:0{scale}}".rstrip("0").rstrip(".") for s, whole, rest in parts]
-    hashes = np.zeros((2, len(texts)), np.uint64)
-    offsets = np.cumsum([0, *map(len, texts)], dtype=np.int32)
-    statistics.hash_strings("".join(texts).encode(), offsets, hashes[0])
-    statistics.hash_decimals(words(numbers), scale, hashes[1])
-    assert hashes[0].tolist() == hashes[1].tolist()
+    of_text = hash_values(Column(1, Kind.STRING, None), pa.array(texts))
+    of_numbers = hash_values(Column(1, Kind.DECIMAL, None), decimals(numbers, scale))
+    assert of_text.tolist() == of_numbers.tolist()
 
 
 @given(

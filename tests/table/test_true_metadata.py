@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import colstore as cs
-from colstore.formats.orc.write import writer as orc_writer
+from colstore.formats.orc.write import plan as orc_plan
 
 FORMATS = ["orc", "parquet"]
 LEVELS = ["low", "unused", "mid", "high"]
@@ -141,6 +141,6 @@ def test_what_could_not_be_read_back_is_refused(format, tmp_path):
     ],
 )
 def test_verify_compares_types_and_annotations(field, message, tmp_path, monkeypatch):
-    monkeypatch.setattr(orc_writer, "add_notes", lambda *_: None)
+    monkeypatch.setattr(orc_plan, "add_notes", lambda *_: None)
     with pytest.raises(cs.CorruptFileError, match=message):
         cs.write_table(pa.table([[1]], pa.schema([field])), tmp_path / "t.orc", verify=True)

@@ -76,6 +76,8 @@ Calendar = IntEnum("Calendar", "UNKNOWN JULIAN_GREGORIAN PROLEPTIC_GREGORIAN", s
 CODECS = ("none", "zlib", "snappy", "lzo", "lz4", "zstd", "brotli")
 """In the order of CompressionKind."""
 MAGIC = b"ORC"
+MOST_BLOOM_BYTES = (1 << 28) - 8
+"""Java counts a filter's bits in an int."""
 TIMESTAMP_BASE = 1_420_070_400
 """2015-01-01 00:00:00, in seconds since 1970."""
 

@@ -6,15 +6,14 @@ run = count - 3 (0 to 127), the byte to repeat
 
 import cython
 from cython.cimports.colstore.kernels.common.machine import store64
-from cython.cimports.colstore.kernels.orc.checks import check_edges, require
 from cython.cimports.colstore.kernels.orc.format import SHORTEST_REPEAT
 from cython.cimports.colstore.kernels.orc.in_stream import refill
 from cython.cimports.colstore.kernels.orc.reading import Source, Stream, Target
 from cython.cimports.libc.stdint import int64_t, uint8_t, uint64_t
 from cython.cimports.libc.string import memcpy, memset
 
-Output = cython.typedef(cython.pointer[uint8_t])
-
+LONGEST_REPEAT = cython.declare(cython.const[int64_t], 130)
+MOST_LITERALS = cython.declare(cython.const[int64_t], 128)
 # A byte times this has its bit 7 - i at the top of byte i.
 SPREAD_BITS = cython.declare(cython.const[uint64_t], 0x8040201008040201)
 LOW_BITS = cython.declare(cython.const[uint64_t], 0x0101010101010101)
@@ -23,21 +22,20 @@ LOW_BITS = cython.declare(cython.const[uint64_t], 0x0101010101010101)
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(check=False)
-def _byte_group(
-    values: cython.pointer[cython.const[uint8_t]], size: int64_t, out: Output
-) -> Output:
+def encode_bytes(values: Source, size: int64_t, out: Target) -> Target:
+    """`out` needs two bytes a value. Returns where the runs end."""
     at: int64_t = 0
     count: int64_t
     while at < size:
         count = 1
-        while at + count < size and count < 130 and values[at + count] == values[at]:
+        while at + count < size and count < LONGEST_REPEAT and values[at + count] == values[at]:
             count += 1
-        if count >= 3:
-            out[0] = cython.cast(uint8_t, count - 3)
+        if count >= SHORTEST_REPEAT:
+            out[0] = cython.cast(uint8_t, count - SHORTEST_REPEAT)
             out[1] = values[at]
             out += 2
         else:
-            while at + count < size and count < 128:
+            while at + count < size and count < MOST_LITERALS:
                 if at + count + 2 < size and not (
                     (values[at + count] ^ values[at + count + 1])
                     | (values[at + count] ^ values[at + count + 2])
@@ -49,26 +47,6 @@ def _byte_group(
             out += 1 + count
         at += count
     return out
-
-
-def encode_bytes(
-    values: cython.const[uint8_t][::1],
-    edges: cython.const[int64_t][::1],
-    out: uint8_t[::1],
-    starts: int64_t[::1],
-) -> None:
-    """Groups and `starts` are as in `orc_encode`. `out` needs two bytes a value."""
-    check_edges(edges, values.shape[0])
-    require(starts.shape[0] >= edges.shape[0] and out.shape[0] >= 2 * values.shape[0])
-    source = cython.address(values[0])
-    target: Output = cython.address(out[0])
-    end: Output = target
-    i: int64_t
-    with cython.nogil:
-        starts[0] = 0
-        for i in range(edges.shape[0] - 1):
-            end = _byte_group(source + edges[i], edges[i + 1] - edges[i], end)
-            starts[i + 1] = end - target
 
 
 @cython.cfunc

@@ -1,3 +1,1 @@
-from colstore.arrow.buffers import Vector
-
-def encode_bytes(values: Vector, edges: Vector, out: Vector, starts: Vector) -> None: ...
+# Only other kernels call it, through byte_rle.pxd.

@@ -43,11 +43,12 @@ from cython.cimports.colstore.kernels.orc.reading import (
     Target,
     all_of,
     compact,
+    count_set,
     position_of,
 )
 from cython.cimports.colstore.kernels.orc.string_reader import add_offsets, read_ends, read_strings
 from cython.cimports.colstore.kernels.orc.timestamps import read_timestamps, rebase_days
-from cython.cimports.libc.stdint import INT32_MAX, int16_t, int32_t, int64_t, uint32_t, uint64_t
+from cython.cimports.libc.stdint import INT32_MAX, int16_t, int32_t, int64_t, uint64_t
 
 from colstore.errors import UnsupportedError
 
@@ -56,17 +57,6 @@ Picks = cython.typedef(cython.pointer[int32_t])
 
 # A child's final length is guessed from its parent's progress, with this much to spare.
 MARGIN = cython.declare(cython.const[cython.double], 1.05)
-
-
-@cython.cfunc
-@cython.nogil
-@cython.exceptval(check=False)
-def _count_set(flags: Source, rows: int64_t) -> int64_t:
-    count: uint32_t = 0
-    i: int64_t
-    for i in range(rows):
-        count += flags[i]
-    return count
 
 
 @cython.cfunc
@@ -87,13 +77,13 @@ def read_flags(
 ) -> Source:
     """A byte for each row, 1 if it has a value; NULL if all have. `count` gets how many."""
     flags: Source = parent
-    count[0] = _count_set(parent, rows) if parent else rows
+    count[0] = count_set(parent, rows) if parent else rows
     if column.present.extent.length:
         own: Target = reuse(cython.address(scratch.flags), rows)
         read_booleans(cython.address(column.present), own, count[0])
         if parent:
             _spread_bytes(own, count[0], parent, rows)
-        flags, count[0] = own, _count_set(own, rows)
+        flags, count[0] = own, count_set(own, rows)
     column.values_read += count[0]
     return flags if count[0] < rows else cython.NULL
 

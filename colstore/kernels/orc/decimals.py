@@ -7,23 +7,33 @@ SECONDARY = for each value, its scale, in integer RLE
 import cython
 from cython.cimports.colstore.kernels.common.growing import reuse
 from cython.cimports.colstore.kernels.common.machine import (
+    bit_width,
     int128,
     load64,
     mul_overflows128,
+    store64,
     trailing_zeros,
     uint128,
     unzigzag,
+    zigzag,
 )
+from cython.cimports.colstore.kernels.orc.decimals import DECIMAL_TEXT, LONGEST_VARINT
 from cython.cimports.colstore.kernels.orc.in_stream import fail, fail_at, refill
 from cython.cimports.colstore.kernels.orc.integer_decoder import read_integers, skip_repeats
-from cython.cimports.colstore.kernels.orc.reading import Column, Numbers, Scratch, Source, Stream
-from cython.cimports.libc.stdint import INT16_MAX, INT16_MIN, int8_t, int64_t, uint64_t
+from cython.cimports.colstore.kernels.orc.reading import (
+    Column,
+    Numbers,
+    Scratch,
+    Source,
+    Stream,
+    Target,
+)
+from cython.cimports.libc.stdint import INT16_MAX, INT16_MIN, int8_t, int64_t, uint8_t, uint64_t
 
 Decimals = cython.typedef(cython.pointer[int128])
 
 MOST_DIGITS = cython.declare(cython.const[int64_t], 38)
 MOST_INT64_DIGITS = cython.declare(cython.const[int64_t], 18)
-LONGEST_VARINT = cython.declare(cython.const[int64_t], 19)
 HIGH_BITS = cython.declare(cython.const[uint64_t], 0x8080808080808080)
 TENS = cython.declare(int128[39])
 TENS[0] = 1
@@ -181,3 +191,64 @@ def read_decimals(
         same = skip_repeats(cython.address(column.secondary), 2 * column.field.scale, count)
     read_integers(cython.address(column.secondary), scales, count - same)
     return _rescale(column, out + same, scales, count - same)
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def has_digits(value: int128, precision: int64_t) -> cython.bint:
+    """Whether it has at most so many."""
+    return -TENS[precision] < value < TENS[precision]
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def encode_decimals(values: Source, count: int64_t, out: Target) -> Target:
+    """`out` is padded, and needs LONGEST_VARINT bytes a value. Returns where they end."""
+    i: int64_t
+    for i in range(count):
+        low: int64_t = load64(values + 16 * i)
+        high: int64_t = load64(values + 16 * i + 8)
+        word: uint64_t = zigzag(low)
+        if (word >> 28) | (high ^ (low >> 63)) == 0:  # Four bytes at most, made with no branch.
+            size: uint64_t = (bit_width(word | 1) * 37 + 222) >> 8  # Sevenths, rounded up.
+            word = (word & 0x3FFF) | word >> 14 << 16
+            word += word & 0x3F803F80
+            store64(out, word | 0x808080 >> (32 - 8 * size))
+            out += size
+            continue
+        wide: uint128 = cython.cast(cython.pointer[uint128], values)[i] << 1
+        if high < 0:
+            wide = ~wide
+        while wide >= 0x80:
+            out[0] = cython.cast(uint8_t, wide | 0x80)
+            out += 1
+            wide >>= 7
+        out[0] = cython.cast(uint8_t, wide)
+        out += 1
+    return out
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def spell_decimal(value: int128, scale: int64_t, text: Target) -> int64_t:
+    """Write it with no trailing zeros at the end of DECIMAL_TEXT bytes. Returns where it starts."""
+    rest: uint128 = -value if value < 0 else value
+    at: int64_t = DECIMAL_TEXT
+    place: int64_t = 0
+    while rest or place <= scale:
+        if place == scale and at < DECIMAL_TEXT:
+            at -= 1
+            text[at] = ord(".")
+        digit: uint8_t = cython.cast(uint8_t, rest % 10)
+        if digit or at < DECIMAL_TEXT or place >= scale:
+            at -= 1
+            text[at] = ord("0") + digit
+        rest //= 10
+        place += 1
+    if value < 0:
+        at -= 1
+        text[at] = ord("-")
+    return at

@@ -16,9 +16,16 @@ cdef enum Encoding:
 cdef enum:
     CHUNK_HEADER = 3
     TIMESTAMP_BASE = 1420070400  # 2015-01-01 00:00:00, in seconds since 1970.
-    # These two are colstore's: a checksum's entry, and what one covers if there is no codec.
+    # These are colstore's: the checksums' field, one's entry, and what it covers with no codec.
+    CHECKSUMS_FIELD = 7001
     CHECKSUM_ENTRY = 8
     PLAIN_BLOCK = 65536
+
+# How many numbers of a row index position follow those that find its byte.
+cdef enum:
+    BYTES = 0
+    RUNS = 1
+    BITS = 2
 
 # Byte RLE and integer RLE. The kinds of run are those of version 2.
 cdef enum RunKind:
@@ -42,3 +49,7 @@ cdef inline bint is_bytes(int64_t kind) noexcept nogil:
 
 cdef inline bint is_timestamp(int64_t kind) noexcept nogil:
     return kind == TIMESTAMP or kind == TIMESTAMP_INSTANT
+
+
+cdef inline bint has_integer_rle(int64_t kind) noexcept nogil:
+    return kind not in (BOOLEAN, BYTE, FLOAT, DOUBLE, STRUCT, UNION)

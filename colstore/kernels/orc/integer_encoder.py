@@ -1,37 +1,41 @@
-"""The encoder for ORC's integer RLE v2.
+"""The encoder for ORC's integer RLE v2, whose layout is in integer_decoder.py.
 
-Group i is values edges[i] to edges[i + 1]. No run crosses an edge, and `starts` gets the byte at
-which each edge falls, so that a row index entry never has values to skip.
+The format leaves choices to the writer, which a `Style` makes: whether widths keep to whole bytes,
+whether PATCHED_BASE runs are used, and how long a repeat must be to get a run of its own.
 """
 
 import cython
 from cython.cimports.colstore.kernels.common.machine import bit_width, store64, swap64, zigzag
-from cython.cimports.colstore.kernels.orc.checks import check_edges, require
+from cython.cimports.colstore.kernels.orc.format import (
+    DELTA_RUN,
+    DIRECT_RUN,
+    LONGEST_RUN,
+    LONGEST_SHORT_REPEAT,
+    PATCHED_BASE_RUN,
+    RUN_ROOM,
+    SHORTEST_REPEAT,
+)
 from cython.cimports.colstore.kernels.orc.integers import (
     decoded_width,
     find_extremes,
     fixed_width,
     width_code,
 )
+from cython.cimports.colstore.kernels.orc.protobuf import store_varint
+from cython.cimports.colstore.kernels.orc.writing import Style, room_for_runs
 from cython.cimports.libc.stdint import int64_t, uint8_t, uint64_t
 
 Values = cython.typedef(cython.pointer[cython.const[int64_t]])
 Fields = cython.typedef(cython.pointer[uint64_t])
 Output = cython.typedef(cython.pointer[uint8_t])
-Style = cython.struct(signed=cython.bint, aligned=cython.bint, patched=cython.bint)
 
-
-@cython.cfunc
-@cython.inline
-@cython.nogil
-@cython.exceptval(check=False)
-def _varint(value: uint64_t, out: Output) -> Output:
-    while value >= 0x80:
-        out[0] = cython.cast(uint8_t, value | 0x80)
-        out += 1
-        value >>= 7
-    out[0] = cython.cast(uint8_t, value)
-    return out + 1
+# A patch list holds 31 entries, and long gaps may need two of them as fillers.
+MOST_OUTLIERS = cython.declare(cython.const[int64_t], 29)
+LONGEST_GAP = cython.declare(cython.const[int64_t], 255)
+GAP_BITS = cython.declare(cython.const[int64_t], 12)  # About what a patch takes besides its value.
+# Wider values would leave no room for a patch's gap, or for the base's sign.
+WIDEST_PATCHED = cython.declare(cython.const[int64_t], 54)
+BREAK_BITS = cython.declare(cython.const[int64_t], 40)  # About what it costs to end a run early.
 
 
 @cython.cfunc
@@ -49,7 +53,7 @@ def _header(kind: int64_t, code: int64_t, count: int64_t, out: Output) -> Output
 @cython.nogil
 @cython.exceptval(check=False)
 def _width(bits: int64_t, style: Style) -> int64_t:
-    if not style.aligned:
+    if not style.is_aligned:
         return fixed_width(bits)
     return max(bits, 1) if bits <= 2 else 4 if bits <= 4 else (bits + 7) & ~7
 
@@ -94,20 +98,22 @@ def _pack(fields: Fields, count: int64_t, width: int64_t, out: Output) -> Output
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(check=False)
-def _repeat(value: int64_t, count: int64_t, style: Style, out: Output) -> Output:
-    stored: uint64_t = zigzag(value) if style.signed else cython.cast(uint64_t, value)
+def encode_repeat(value: int64_t, count: int64_t, style: Style, out: Output) -> Output:
+    stored: uint64_t = zigzag(value) if style.is_signed else cython.cast(uint64_t, value)
     size: int64_t = (bit_width(stored | 1) + 7) >> 3
-    while count > 10:
-        out = _varint(0, _varint(stored, _header(3, 0, min(count, 512), out)))
-        count -= 512
-    if count >= 3:
-        out[0] = cython.cast(uint8_t, (size - 1) << 3 | (count - 3))
+    while count > LONGEST_SHORT_REPEAT:
+        out = store_varint(
+            0, store_varint(stored, _header(DELTA_RUN, 0, min(count, LONGEST_RUN), out))
+        )
+        count -= LONGEST_RUN
+    if count >= SHORTEST_REPEAT:
+        out[0] = cython.cast(uint8_t, (size - 1) << 3 | (count - SHORTEST_REPEAT))
         store64(out + 1, swap64(stored << (64 - 8 * size)))
         return out + 1 + size
     if count > 0:
         fields = cython.declare(uint64_t[16])
         fields[0] = fields[1] = stored
-        out = _pack(fields, count, 8 * size, _header(1, width_code(8 * size), count, out))
+        out = _pack(fields, count, 8 * size, _header(DIRECT_RUN, width_code(8 * size), count, out))
     return out
 
 
@@ -117,7 +123,7 @@ def _repeat(value: int64_t, count: int64_t, style: Style, out: Output) -> Output
 def _delta(values: Values, count: int64_t, limit: int64_t, style: Style, out: Output) -> Output:
     """A DELTA run if the values are monotonic and it takes under `limit` bits, else NULL."""
     direction: int64_t = 1 if values[count - 1] > values[0] else -1
-    steps = cython.declare(uint64_t[520])
+    steps = cython.declare(uint64_t[RUN_ROOM])
     lead: int64_t = 0
     step: int64_t
     seen: int64_t = 0
@@ -135,14 +141,16 @@ def _delta(values: Values, count: int64_t, limit: int64_t, style: Style, out: Ou
         seen |= step
         varied |= step ^ first
     count -= lead
-    base: uint64_t = zigzag(values[lead]) if style.signed else cython.cast(uint64_t, values[lead])
+    base: uint64_t = (
+        zigzag(values[lead]) if style.is_signed else cython.cast(uint64_t, values[lead])
+    )
     # Width code 0 means a fixed step, so there is no width of 1.
     width: int64_t = max(2, _width(bit_width(seen), style)) if varied else 0
     head: int64_t = 8 * (2 + bit_width(base) // 7 + (bit_width(first) + 1) // 7)
     if first < 0 or count < 3 or (count - 2) * width + head * (3 if lead else 1) >= limit:
         return cython.NULL
-    out = _header(3, width_code(width), count, _repeat(values[0], lead, style, out))
-    out = _varint(zigzag(first * direction), _varint(base, out))
+    out = _header(DELTA_RUN, width_code(width), count, encode_repeat(values[0], lead, style, out))
+    out = store_varint(zigzag(first * direction), store_varint(base, out))
     return _pack(steps, count - 2, width, out) if width else out
 
 
@@ -171,7 +179,7 @@ def _patched_base(
     out: Output,
 ) -> Output:
     """A PATCHED_BASE run if it takes under `limit` bits, else NULL. `bits` hold value - base."""
-    fields = cython.declare(uint64_t[520])
+    fields = cython.declare(uint64_t[RUN_ROOM])
     entries = cython.declare(uint64_t[40])
     i: int64_t
     for i in range(count):
@@ -186,11 +194,10 @@ def _patched_base(
         if _width(narrower, style) != narrower:
             continue
         outliers = _count_wider(fields, count, narrower)
-        # Long gaps may need two fillers, and a list holds 31 entries.
-        if outliers > 29:
+        if outliers > MOST_OUTLIERS:
             break
-        if count * narrower + outliers * (bits - narrower + 12) < cost:
-            width, cost = narrower, count * narrower + outliers * (bits - narrower + 12)
+        if count * narrower + outliers * (bits - narrower + GAP_BITS) < cost:
+            width, cost = narrower, count * narrower + outliers * (bits - narrower + GAP_BITS)
     magnitude: uint64_t = -base if base < 0 else base
     base_bytes: int64_t = (bit_width(magnitude) + 8) >> 3
     if cost + 8 * (2 + base_bytes) >= limit:
@@ -202,10 +209,10 @@ def _patched_base(
     if width < bits:
         for i in range(count):
             if fields[i] >> width:
-                while i - previous > 255:
-                    entries[patch_count] = cython.cast(uint64_t, 255) << patch_width
+                while i - previous > LONGEST_GAP:
+                    entries[patch_count] = cython.cast(uint64_t, LONGEST_GAP) << patch_width
                     patch_count += 1
-                    previous += 255
+                    previous += LONGEST_GAP
                 entries[patch_count] = (i - previous) << patch_width | fields[i] >> width
                 fields[i] ^= fields[i] >> width << width
                 patch_count += 1
@@ -217,7 +224,7 @@ def _patched_base(
     gaps: uint64_t = 1
     for i in range(patch_count):
         gaps |= entries[i] >> patch_width
-    out = _header(2, width_code(width), count, out)
+    out = _header(PATCHED_BASE_RUN, width_code(width), count, out)
     out[0] = cython.cast(uint8_t, (base_bytes - 1) << 5 | width_code(patch_width))
     out[1] = cython.cast(uint8_t, (bit_width(gaps) - 1) << 5 | patch_count)
     store64(out + 2, swap64(magnitude << (64 - 8 * base_bytes)))
@@ -230,57 +237,56 @@ def _patched_base(
 @cython.nogil
 @cython.exceptval(check=False)
 def _literals(values: Values, count: int64_t, style: Style, out: Output) -> Output:
-    """Up to 512 values, as whichever kind of run is shortest."""
+    """Up to LONGEST_RUN values, as whichever kind of run is shortest."""
     low: int64_t = 0
     high: int64_t = 0
     i: int64_t
     find_extremes(values, count, cython.address(low), cython.address(high))
     if low == high:
-        return _repeat(low, count, style, out)
+        return encode_repeat(low, count, style, out)
     widest: uint64_t = low | high
-    if style.signed:
+    if style.is_signed:
         widest = zigzag(low) | zigzag(high)
     width: int64_t = _width(bit_width(widest), style)
     end: Output = cython.NULL
-    if high - low > 0 and (style.signed or low >= 0):
+    if high - low > 0 and (style.is_signed or low >= 0):
         if min(values[0], values[count - 1]) == low and max(values[0], values[count - 1]) == high:
             end = _delta(values, count, count * width, style, out)
-        if not end and style.patched and bit_width(widest) < 55:
+        if not end and style.is_patched and bit_width(widest) <= WIDEST_PATCHED:
             # A base that seldom changes leaves the codec the same bytes for the same values.
-            if style.aligned and high - low >= 64:
+            if style.is_aligned and high - low >= 64:
                 low &= ~63
             end = _patched_base(
                 values, count, low, bit_width(high - low), count * width, style, out
             )
     if end:
         return end
-    fields = cython.declare(uint64_t[520])
+    fields = cython.declare(uint64_t[RUN_ROOM])
     for i in range(count):
-        fields[i] = zigzag(values[i]) if style.signed else cython.cast(uint64_t, values[i])
-    return _pack(fields, count, width, _header(1, width_code(width), count, out))
+        fields[i] = zigzag(values[i]) if style.is_signed else cython.cast(uint64_t, values[i])
+    return _pack(fields, count, width, _header(DIRECT_RUN, width_code(width), count, out))
 
 
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(check=False)
 def _all_literals(values: Values, count: int64_t, style: Style, out: Output) -> Output:
-    at: int64_t
-    for at in range(0, count, 512):
-        out = _literals(values + at, min(512, count - at), style, out)
+    while count > 0:
+        out = _literals(values, min(count, LONGEST_RUN), style, out)
+        values, count = values + LONGEST_RUN, count - LONGEST_RUN
     return out
 
 
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(check=False)
-def _group(values: Values, count: int64_t, least: int64_t, style: Style, out: Output) -> Output:
-    """Repeats of `least` values or more get their own runs."""
+def encode_runs(values: Values, count: int64_t, style: Style, out: Output) -> Output:
+    """`out` needs `room_for_runs(count)` bytes. Returns where the runs end."""
     varying: uint64_t = 1
     at: int64_t
     for at in range(min(count, 256)):
         varying |= zigzag(values[at] - values[0])
-    # Breaking a run of literals costs about five bytes.
-    least = max(least, 3 + 40 // bit_width(varying))
+    least: int64_t = max(style.least_repeat, SHORTEST_REPEAT + BREAK_BITS // bit_width(varying))
     # A repeat that long covers two neighbouring probes.
     stride: int64_t = least >> 1
     done: int64_t = 0
@@ -305,35 +311,14 @@ def _group(values: Values, count: int64_t, least: int64_t, style: Style, out: Ou
             last += 1
         if last - first >= least:
             out = _all_literals(values + done, first - done, style, out)
-            out = _repeat(value, last - first, style, out)
+            out = encode_repeat(value, last - first, style, out)
             done = last
         at = last
     return _all_literals(values + done, count - done, style, out)
 
 
-def encode_integers(
-    values: cython.const[int64_t][::1],
-    edges: cython.const[int64_t][::1],
-    signed: cython.bint,
-    aligned: cython.bint,
-    patched: cython.bint,
-    least_repeat: int64_t,
-    out: uint8_t[::1],
-    starts: int64_t[::1],
-) -> None:
-    """`out` needs 10 bytes a value, and 32 more.
-
-    With `aligned`, no value straddles bytes. `patched` allows PATCHED_BASE runs.
-    """
-    check_edges(edges, values.shape[0])
-    require(starts.shape[0] >= edges.shape[0] and out.shape[0] >= 10 * values.shape[0] + 32)
-    style: Style = Style(signed=signed, aligned=aligned, patched=patched)
-    source = cython.address(values[0])
-    target: Output = cython.address(out[0])
-    end: Output = target
-    i: int64_t
-    with cython.nogil:
-        starts[0] = 0
-        for i in range(edges.shape[0] - 1):
-            end = _group(source + edges[i], edges[i + 1] - edges[i], least_repeat, style, end)
-            starts[i + 1] = end - target
+def encode_alone(values: cython.const[int64_t][::1], style: dict) -> bytes:
+    """One run of values in a given style, which no file's writer can be made to choose."""
+    out: bytearray = bytearray(room_for_runs(values.shape[0]))
+    start: Output = out
+    return start[: encode_runs(cython.address(values[0]), values.shape[0], style, start) - start]

@@ -1,12 +1,3 @@
 from colstore.arrow.buffers import Vector
 
-def encode_integers(
-    values: Vector,
-    edges: Vector,
-    signed: bool,
-    aligned: bool,
-    patched: bool,
-    least_repeat: int,
-    out: Vector,
-    starts: Vector,
-) -> None: ...
+def encode_alone(values: Vector, style: dict[str, int]) -> bytes: ...

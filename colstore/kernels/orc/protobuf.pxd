@@ -4,6 +4,10 @@
 #   field   = tag (a varint: number << 3 | wire type), value
 #   value   = varint | 8 bytes | length (a varint), that many bytes | 4 bytes
 from libc.stdint cimport int64_t, uint8_t, uint64_t
+from libc.string cimport memmove
+
+from colstore.kernels.common.growing cimport Buffer, append, extend, reserve
+from colstore.kernels.common.machine cimport bit_width, zigzag
 
 
 cdef enum WireType:
@@ -53,3 +57,57 @@ cdef inline bint take_field(Wire *wire, WireField *field) noexcept nogil:
     field.body.at, field.body.end = wire.at, wire.at + field.value
     wire.at = field.body.end
     return True
+
+
+cdef inline uint8_t *store_varint(uint64_t value, uint8_t *out) noexcept nogil:
+    """Returns where it ends."""
+    while value >= 0x80:
+        out[0] = <uint8_t>(value | 0x80)
+        out += 1
+        value >>= 7
+    out[0] = <uint8_t>value
+    return out + 1
+
+
+cdef inline int put_varint(Buffer *out, uint64_t value) except -1 nogil:
+    cdef uint8_t *start = reserve(out, 10)
+    out.size += store_varint(value, start) - start
+    return 0
+
+
+cdef inline int put_unsigned(Buffer *out, uint64_t number, uint64_t value) except -1 nogil:
+    put_varint(out, tag_of(number, VARINT))
+    return put_varint(out, value)
+
+
+cdef inline int put_signed(Buffer *out, uint64_t number, int64_t value) except -1 nogil:
+    return put_unsigned(out, number, zigzag(value))
+
+
+cdef inline int put_double(Buffer *out, uint64_t number, double value) except -1 nogil:
+    put_varint(out, tag_of(number, FIXED64))
+    return append(out, &value, 8)
+
+
+cdef inline int put_bytes(
+    Buffer *out, uint64_t number, const void *data, int64_t size
+) except -1 nogil:
+    put_varint(out, tag_of(number, DELIMITED))
+    put_varint(out, size)
+    return append(out, data, size)
+
+
+cdef inline int64_t begin_message(Buffer *out, uint64_t number) except -1 nogil:
+    """Start a field that holds a message, and return what `end_message` needs."""
+    put_bytes(out, number, NULL, 0)
+    return out.size
+
+
+cdef inline int end_message(Buffer *out, int64_t start) except -1 nogil:
+    """One byte was left for the length, so a long message moves up."""
+    cdef int64_t size = out.size - start, more = (bit_width(size | 1) - 1) // 7
+    if more:
+        extend(out, more)
+        memmove(out.data + start + more, out.data + start, size)
+    store_varint(size, out.data + start - 1)
+    return 0

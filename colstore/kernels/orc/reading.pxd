@@ -132,3 +132,12 @@ cdef inline void compact(void *values, int64_t width, Selection wanted) noexcept
 cdef inline Stream streams_of(Column column) noexcept nogil:
     """Its COLUMN_STREAMS streams, as an array."""
     return &column.present
+
+
+cdef inline int64_t count_set(Source flags, int64_t size) noexcept nogil:
+    """Of fewer than 2**32 flags, each 0 or 1."""
+    cdef uint32_t count = 0
+    cdef int64_t i
+    for i in range(size):
+        count += flags[i]
+    return count

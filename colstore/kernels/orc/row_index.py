@@ -9,7 +9,9 @@ position      = [the chunk's offset, if there is a codec], bytes to drop,
 import cython
 from cython.cimports.colstore.kernels.common.growing import Buffer, append, release
 from cython.cimports.colstore.kernels.orc.format import (
+    BITS,
     BOOLEAN,
+    BYTES,
     DECIMAL,
     DICTIONARY,
     DICTIONARY_V2,
@@ -18,6 +20,7 @@ from cython.cimports.colstore.kernels.orc.format import (
     LIST,
     MAP,
     ROW_INDEX,
+    RUNS,
     STRUCT,
     is_bytes,
     is_timestamp,
@@ -41,9 +44,6 @@ from colstore.errors import CorruptFileError
 # The streams that have positions, in order, and how many numbers each has after those of its bytes.
 Indexed = cython.struct(streams=Stream[3], extras=int64_t[3], count=int64_t, width=int64_t)
 
-BYTES = cython.declare(cython.const[int64_t], 0)
-RUNS = cython.declare(cython.const[int64_t], 1)
-BITS = cython.declare(cython.const[int64_t], 2)
 # No position of a real file comes near this, and sums of those below it cannot overflow.
 FARTHEST = cython.declare(cython.const[uint64_t], 1 << 61)
 

@@ -1,1 +1,1 @@
-# Only other kernels call it, through gather.pxd.
+# Only other kernels call it, through string_reader.pxd.

@@ -7,7 +7,7 @@ ColumnEncoding = 1: kind, 2: dictionary_size, 3: bloom_encoding
 
 import cython
 from cython.cimports.colstore.kernels.common.growing import append, release
-from cython.cimports.colstore.kernels.orc.format import STREAM_KINDS
+from cython.cimports.colstore.kernels.orc.format import CHECKSUMS_FIELD, STREAM_KINDS
 from cython.cimports.colstore.kernels.orc.in_stream import (
     StoredFile,
     close_stream,
@@ -38,8 +38,6 @@ from colstore.errors import CorruptFileError
 
 Extents = cython.typedef(cython.pointer[Extent])
 Encodings = cython.typedef(cython.pointer[cython.const[ColumnEncoding]])
-
-CHECKSUMS_FIELD = cython.declare(cython.const[int64_t], 7001)
 
 
 @cython.final

@@ -8,8 +8,6 @@ import cython
 from cython.cimports.colstore.kernels.common.growing import Buffer, release
 from cython.cimports.colstore.kernels.orc.column_reader import read_block, read_flags
 from cython.cimports.colstore.kernels.orc.format import (
-    BOOLEAN,
-    BYTE,
     CHUNK_HEADER,
     DATA,
     DECIMAL,
@@ -17,15 +15,13 @@ from cython.cimports.colstore.kernels.orc.format import (
     DICTIONARY_DATA,
     DICTIONARY_V2,
     DIRECT_V2,
-    DOUBLE,
-    FLOAT,
     LENGTH,
     LIST,
     MAP,
     PRESENT,
     SECONDARY,
     STRUCT,
-    UNION,
+    has_integer_rle,
     is_bytes,
     is_timestamp,
 )
@@ -179,8 +175,7 @@ def _open_column(footer: StripeFooter, column: Column, field: Fields) -> cython.
     if has_dictionary and not is_bytes(kind):
         raise CorruptFileError(f"column {field.column} holds no strings, yet has a dictionary")
     # The encoding matters only to integer RLE. cuDF has written -1 for a struct's.
-    has_integers: cython.bint = kind not in (BOOLEAN, BYTE, FLOAT, DOUBLE, STRUCT, UNION)
-    if has_integers and column.encoding.kind > DICTIONARY_V2:
+    if has_integer_rle(kind) and column.encoding.kind > DICTIONARY_V2:
         raise UnsupportedError(
             f"column {field.column} has the unknown encoding {column.encoding.kind}"
         )

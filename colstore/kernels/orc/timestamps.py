@@ -34,7 +34,7 @@ ZEROS = cython.declare(int64_t[8], [1, 100, 1000, 10**4, 10**5, 10**6, 10**7, 10
 
 
 @cython.cfunc
-def _vector(values: Numbers, count: int64_t):
+def vector_of(values: Numbers, count: int64_t):
     view = PyMemoryView_FromMemory(cython.cast(cython.p_char, values), 8 * count, PyBUF_WRITE)
     return np.frombuffer(view, np.int64)
 
@@ -55,7 +55,7 @@ def _has_julian(column: Column, values: Numbers, count: int64_t, per_day: int64_
 def rebase_days(column: Column, days: Numbers, count: int64_t) -> cython.int:
     if _has_julian(column, days, count, 1):
         with cython.gil:
-            cython.cast(object, column.clock).convert_days(_vector(days, count))
+            cython.cast(object, column.clock).convert_days(vector_of(days, count))
     return 0
 
 
@@ -106,7 +106,7 @@ def read_timestamps(
     if is_local or column.field.is_instant or _has_julian(column, out, count, SECONDS_A_DAY):
         with cython.gil:
             cython.cast(object, column.clock).convert_seconds(
-                cython.cast(object, column.note), _vector(out, count)
+                cython.cast(object, column.note), vector_of(out, count)
             )
     faults: cython.int = join_ticks(out, nanos, count, column.field.per_second)
     if faults:
@@ -115,3 +115,40 @@ def read_timestamps(
                 cython.cast(object, column.note), faults & OVERFLOWED > 0, faults & LOST_DIGITS > 0
             )
     return 0
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def encode_timestamps(
+    ticks: cython.pointer[cython.const[int64_t]],
+    count: int64_t,
+    per_second: int64_t,
+    base: int64_t,
+    seconds: Numbers,
+    nanos: Numbers,
+) -> cython.bint:
+    """Split ticks into the two streams' values. False if a fraction had to stay negative."""
+    tick: int64_t = SECOND // per_second
+    is_standard: cython.bint = True
+    i: int64_t
+    for i in range(count):
+        second: int64_t = ticks[i] if per_second == 1 else ticks[i] // per_second
+        nano: int64_t = (ticks[i] - second * per_second) * tick
+        if nano < 0:
+            # Readers take a second off only if the fraction is a millisecond or more, and the
+            # seconds are negative. For the last second of 1969 the fraction must stay negative.
+            if nano + SECOND < MILLISECOND:
+                second -= 1
+            if second:
+                nano += SECOND
+            is_standard &= nano >= 0
+        zeros: int64_t = 0
+        if nano and nano % 100 == 0:
+            nano //= 100
+            zeros = 1
+            while nano % 10 == 0:
+                nano //= 10
+                zeros += 1
+        seconds[i], nanos[i] = second - base, nano * 8 + zeros
+    return is_standard

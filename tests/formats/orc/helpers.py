@@ -11,6 +11,7 @@ from colstore.formats.orc import FORMAT, proto
 from colstore.formats.orc.footer import Tail
 from colstore.formats.protocols import ReadOptions, ReadRequest, WriteOptions
 from colstore.io import Source
+from colstore.kernels.orc.integer_encoder import encode_alone
 from colstore.threads import Workers
 
 
@@ -75,18 +76,58 @@ def edited(data, edit):
     return data[: tail.footer_offset] + stored + ending + bytes([len(ending)])
 
 
+STYLES = [
+    {"is_aligned": True, "is_patched": False, "least_repeat": 64},
+    {"is_aligned": True, "is_patched": True, "least_repeat": 64},
+    SHORTEST := {"is_aligned": False, "is_patched": True, "least_repeat": 3},
+]
+
+
+def encode(values, signed, style):
+    """Integer RLE v2, in a style of the test's choosing."""
+    return encode_alone(np.array(values, np.int64), {**style, "is_signed": signed})
+
+
 def file_of(types, streams, rows, version=2):
     """An uncompressed file whose one column is `types[0]`, with these bytes as its streams."""
     types = [{"kind": proto.Kind.STRUCT, "subtypes": [1], "field_names": [b"a"]}, *types]
     listed = [{"column": 1, "kind": kind, "length": len(data)} for kind, data in streams.items()]
-    encodings = [{"kind": 2 * (version - 1)}] * len(types)
+    encodings = [{"kind": 0}, *[{"kind": 2 * (version - 1)}] * (len(types) - 1)]
     data = b"".join(streams.values())
     footer = proto.new("StripeFooter", streams=listed, columns=encodings).SerializeToString()
     stripe = {"offset": 3, "data_length": len(data), "footer_length": len(footer)}
     stripes = [{**stripe, "number_of_rows": rows}]
-    tail = proto.new("Footer", types=types, stripes=stripes, writer=1).SerializeToString()
-    end = proto.new("PostScript", footer_length=len(tail), magic=b"ORC").SerializeToString()
+    tail = proto.new("Footer", types=types, stripes=stripes, number_of_rows=rows, writer=1)
+    tail = tail.SerializeToString()
+    end = proto.new("PostScript", footer_length=len(tail), compression=0, magic=b"ORC")
+    end = end.SerializeToString()
     return b"ORC" + data + footer + tail + end + bytes([len(end)])
+
+
+def with_stripe_edited(data, edit):
+    """An uncompressed file of one stripe after `edit(streams, stripe footer)`, with no checksums.
+
+    `streams` has the bytes of each (column, kind).
+    """
+    tail = Tail(Source(io.BytesIO(data)))
+    (info,) = tail.footer.stripes
+    at, end = info.offset, info.offset + info.index_length + info.data_length
+    footer, streams = proto.parse("StripeFooter", data[end : end + info.footer_length]), {}
+    for stream in footer.streams:
+        streams[stream.column, stream.kind] = data[at : (at := at + stream.length)]
+    edit(streams, footer)
+    footer.ClearField("streams")
+    for (column, kind), stored in streams.items():
+        footer.streams.add(column=column, kind=kind, length=len(stored))
+    body, stored_footer = b"".join(streams.values()), footer.SerializeToString()
+    index_length = sum(s.length for s in footer.streams if s.kind >= proto.StreamKind.ROW_INDEX)
+
+    def move(file_footer, postscript):
+        (stripe,) = file_footer.stripes
+        stripe.index_length, stripe.data_length = index_length, len(body) - index_length
+        stripe.footer_length, postscript.metadata_length = len(stored_footer), 0
+
+    return b"ORC" + body + stored_footer + edited(data, move)[tail.footer_offset :]
 
 
 def write_with_pyarrow(table, **options):

@@ -9,8 +9,8 @@ import pytest
 
 from colstore import limits
 from colstore.errors import ColstoreError, CorruptFileError, LimitError, UnsupportedError
-from colstore.formats.orc import FORMAT, bloom, proto
-from colstore.formats.orc.write import encoders, statistics
+from colstore.formats.orc import FORMAT, proto
+from colstore.formats.orc.proto import StreamKind
 from colstore.formats.protocols import ReadRequest
 from colstore.io import Source
 from colstore.threads import Workers
@@ -20,6 +20,7 @@ from tests.formats.orc.helpers import (
     read,
     read_from,
     read_with_pyarrow,
+    with_stripe_edited,
     write,
     write_with_pyarrow,
 )
@@ -103,26 +104,25 @@ def test_verify_says_what_it_could_not_check():
 
 
 @pytest.mark.parametrize(
-    ("owner", "name", "fault", "message"),
+    ("fault", "message"),
     [
-        (statistics, "of_integers", lambda real: lambda v, e: real(v + 1, e), "too high a minimum"),
-        (statistics, "of_integers", lambda real: lambda v, e: real(v - 1, e), "too low a maximum"),
-        (bloom, "build_filters", lambda real: lambda h, *rest: real(h + 1, *rest), "lacks a value"),
-        (
-            encoders,
-            "frame",
-            lambda real: lambda d, s, *rest: real(d, [0] * len(s), *rest),
-            "astray",
-        ),
+        (lambda e, _: setattr(e.statistics.int_statistics, "minimum", 11), "too high a minimum"),
+        (lambda e, _: setattr(e.statistics.int_statistics, "maximum", 18), "too low a maximum"),
+        (lambda _, f: setattr(f, "utf8bitset", bytes(16)), "lacks a value"),
+        (lambda e, _: e.positions.__setitem__(0, 0), "astray"),
     ],
 )
-def test_verify_catches_a_faulty_writer(monkeypatch, owner, name, fault, message):
-    monkeypatch.setattr(owner, name, fault(getattr(owner, name)))
-    data = write(
-        pa.table({"n": range(30)}), "none", {"orc.row.index.stride": 10}, bloom_filters=("n",)
-    )
-    monkeypatch.undo()
-    assert message in open_orc(data).verify(Workers(1)).damage[0]
+def test_verify_catches_a_faulty_writer(fault, message):
+    def edit(streams, _):
+        index = proto.parse("RowIndex", streams[1, StreamKind.ROW_INDEX])
+        filters = proto.parse("BloomFilterIndex", streams[1, StreamKind.BLOOM_FILTER_UTF8])
+        fault(index.entry[1], filters.bloom_filter[1])
+        streams[1, StreamKind.ROW_INDEX] = index.SerializeToString()
+        streams[1, StreamKind.BLOOM_FILTER_UTF8] = filters.SerializeToString()
+
+    table = pa.table({"n": range(30)})
+    data = write(table, "none", {"orc.row.index.stride": 10}, bloom_filters=("n",))
+    assert message in open_orc(with_stripe_edited(data, edit)).verify(Workers(1)).damage[0]
 
 
 def test_a_tiny_file_that_claims_a_trillion_rows():

@@ -6,19 +6,26 @@ import numpy as np
 import pyorc
 import pytest
 
-from colstore.formats.orc.write import encoders
+from colstore.formats.orc.proto import Kind, StreamKind
 from colstore.threads import Workers
-from tests.formats.orc.helpers import open_orc, read_with_pyarrow, write, write_with_pyarrow
+from tests.formats.orc.helpers import (
+    STYLES,
+    encode,
+    file_of,
+    open_orc,
+    read_with_pyarrow,
+    write,
+    write_with_pyarrow,
+)
 from tests.formats.orc.patterns import assert_we_read, sample
 
 SEEDS = [*range(6), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(6, 60))]
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_ours(seed, monkeypatch):
+def test_ours(seed):
     random = np.random.default_rng(seed)
     table = sample(random, 12_000)
-    monkeypatch.setattr(encoders, "STYLES", [encoders.STYLES[seed % 3]])
     layout = {
         "orc.row.index.stride": random.choice([333, 1024, 5000]),
         "orc.compress.size": random.choice([300, 4096, 1 << 18]),
@@ -48,3 +55,13 @@ def test_pyarrows(seed):
         dictionary_key_size_threshold=float(random.choice([0, 1])),
     )
     assert_we_read(data, read_with_pyarrow(data), random)
+
+
+@pytest.mark.parametrize("style", STYLES)
+def test_pyarrow_reads_each_style(style):
+    for column in sample(np.random.default_rng(0), 12_000).columns:
+        if column.type == "int64":
+            values = column.drop_null().to_numpy()
+            streams = {StreamKind.DATA: encode(values, True, style)}
+            found = read_with_pyarrow(file_of([{"kind": Kind.LONG}], streams, len(values)))
+            assert found["a"].to_pylist() == values.tolist()

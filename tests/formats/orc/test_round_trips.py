@@ -25,6 +25,7 @@ from tests.formats.orc.helpers import (
     read,
     read_from,
     read_with_pyarrow,
+    with_stripe_edited,
     write,
     write_with_pyarrow,
 )
@@ -244,17 +245,16 @@ def test_a_row_that_is_null_altogether():
     assert table["a"].to_pylist() == [14, None, 16, 17, None, 19]
 
 
-def test_a_stripe_footer_without_a_zone_or_its_empty_streams(monkeypatch):
-    def sparse_footer(writers, streams, zone, real=writer._stripe_footer):
-        footer = real(writers, [stream for stream in streams if stream[2].length], zone)
+def test_a_stripe_footer_without_a_zone_or_its_empty_streams():
+    def thin_out(streams, footer):
         footer.ClearField("writer_timezone")
-        return footer
+        for key in [key for key, stored in streams.items() if not stored]:
+            del streams[key]
 
-    monkeypatch.setattr(writer, "_stripe_footer", sparse_footer)
     noon = datetime.datetime(2020, 7, 1, 12)
     table = pa.table({"t": [noon] * 9, "s": pa.nulls(9, pa.string())})
-    data = write(table, properties={"orc.row.index.stride": 4})
-    assert read_from(open_orc(data), rows=np.arange(9) > 7).equals(table[8:])
+    data = with_stripe_edited(write(table, "none", {"orc.row.index.stride": 4}), thin_out)
+    assert read_from(open_orc(data), rows=np.arange(9) > 7)["t"].to_pylist() == [noon]
     summer = read(data, properties={"colstore.orc.timezone": "PST"})
     assert summer["t"][0].as_py() == noon.replace(hour=13)
 
@@ -309,3 +309,32 @@ def test_large_dictionary_entries_are_expanded_a_few_rows_at_a_time(monkeypatch)
     )
     assert read(write(pa.table({"a": column})))["a"].chunk(0).equals(column)
     assert max(sizes) <= 1 << 20
+
+
+def test_a_tiny_file_has_no_row_index_unless_it_is_asked_for():
+    table = pa.table({"a": range(1000)})
+    plain, asked = write(table), write(table, properties={"orc.create.index": "true"})
+    strides = [open_orc(data).tail.footer.row_index_stride for data in (plain, asked)]
+    assert strides == [0, 10_000] and len(plain) < len(asked)
+    assert open_orc(plain).split_zones([("a",)])["a",].upper[0].as_py() == 999
+    other = pyorc.Reader(io.BytesIO(plain))
+    other.seek(998)
+    assert other.read() == [(998,), (999,)]
+
+
+@pytest.mark.parametrize("threads", [1, 4])
+@pytest.mark.parametrize("codec", ["none", "lz4"])
+def test_long_columns_of_strings_that_change_on_the_way(codec, threads):
+    random, rows = np.random.default_rng(0), 90_000
+    unique = pa.array(random.integers(0, 2**62, rows)).cast(pa.string())
+    few = unique.take(random.integers(0, 50, rows))
+    late_nulls = pa.array(np.arange(rows), mask=np.arange(rows) == 55_555)
+    turning = pa.chunked_array([few[:40_000], unique[40_000:]])
+    table = pa.table({"unique": unique, "few": few, "turning": turning, "n": late_nulls})
+    data = write(table, codec, threads=threads, bloom_filters=("turning",))
+    assert data == write(table, codec, bloom_filters=("turning",))
+    assert read_with_pyarrow(data).equals(table)
+    reader = open_orc(data)
+    encodings = [column.encodings for column in reader.describe().columns]
+    assert encodings == [["DIRECT_V2"], ["DICTIONARY_V2"], ["DIRECT_V2"], ["DIRECT_V2"]]
+    assert reader.verify(Workers(1)).damage == []

@@ -50,7 +50,7 @@ def with_statistics(values, **fields):
 
 
 def test_bounds_are_tight_at_every_level():
-    reader = open_orc(write(SAMPLE))
+    reader = open_orc(write(SAMPLE, properties={"orc.create.index": True}))
     paths = [(name,) for name in SAMPLE.column_names]
     split = reader.splits()[0]
     for level in (

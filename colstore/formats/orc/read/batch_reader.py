@@ -9,7 +9,6 @@ from dataclasses import replace
 from itertools import groupby
 from typing import cast
 
-import numpy as np
 import pyarrow as pa
 
 from colstore.arrow.buffers import Vector
@@ -20,6 +19,7 @@ from colstore.formats.batching import Batch, Selection
 from colstore.formats.orc.read import sizes
 from colstore.formats.orc.read.file import OrcFile
 from colstore.formats.orc.read.planning import plan_for
+from colstore.formats.orc.tasks import cut_tasks
 from colstore.formats.protocols import Part, ReadRequest
 from colstore.kernels.orc.batch_reader import BatchReader
 from colstore.kernels.orc.stripe_scan import StripeScan
@@ -30,7 +30,6 @@ from colstore.types import storage
 _STORED_BYTE_COST = 8
 # About a third of a millisecond: less does not pay for a thread.
 _LEAST_TASK_COST = 2 << 20
-_TASKS_A_THREAD = 8
 # A local stream is fetched with its neighbours if it is short, and else by the thread that decodes
 # it. Where rows are skipped, less of each is needed.
 _SHORT_STREAM, _SHORT_SKIPPED_STREAM = 64 << 10, 4 << 10
@@ -137,10 +136,7 @@ class StripeReader:
             stride = _file(selection.part).tail.footer.row_index_stride
             share = max(selection.stop - selection.start, stride) / (selection.part.split.rows or 1)
             scan.add_stored_bytes(min(share, 1.0) * _STORED_BYTE_COST, costs)
-        target = max(costs.sum() / (_TASKS_A_THREAD * threads), _LEAST_TASK_COST)
-        starts = np.flatnonzero(np.diff((costs.cumsum() - costs / 2) // target, prepend=-1))
-        runs = np.split(plan.firsts, starts[1:])
-        return [runs[at] for at in np.argsort(-np.add.reduceat(costs, starts))]
+        return [plan.firsts[run] for run in cut_tasks(costs, threads, _LEAST_TASK_COST)]
 
     def _finish(self, reader: BatchReader) -> pa.Table:
         plan, schema = self._plan, self._plan.stored

@@ -84,7 +84,15 @@ class OrcFile:
         return self.zone_maps.file_zones(columns)
 
     def split_zones(self, columns: Sequence[ColumnPath]) -> Mapping[ColumnPath, Zones]:
-        return self.zone_maps.stripe_zones(columns)
+        return self.zone_maps.stripe_zones([self.tail], columns)
+
+    def joined_split_zones(
+        self, readers: Sequence["OrcFile"], columns: Sequence[ColumnPath]
+    ) -> Mapping[ColumnPath, Zones] | None:
+        if len({(each.typed, each.tail.provenance, each._is_hybrid) for each in readers}) > 1:
+            return None
+        # Where there are none, each file's own bounds may still rule it out.
+        return self.zone_maps.stripe_zones([each.tail for each in readers], columns) or None
 
     def index_zones(
         self, split: Split, columns: Sequence[ColumnPath]

@@ -11,8 +11,8 @@ import pyarrow.compute as pc
 from colstore.errors import ColstoreError, CorruptFileError, located
 from colstore.expr.zones import ColumnPath, Zones
 from colstore.formats.description import Verification
-from colstore.formats.orc import bloom
 from colstore.formats.orc.proto import MAGIC, Kind, Message, optional
+from colstore.formats.orc.read import bloom
 from colstore.formats.orc.read.batch_reader import StripeReader, read_parts
 from colstore.formats.orc.read.file import OrcFile
 from colstore.formats.orc.read.stripe import Stripe

@@ -11,12 +11,14 @@ import numpy as np
 import pyarrow as pa
 
 from colstore.arrow.buffers import Mask, Vector
+from colstore.arrow.vectors import numbers_of
 from colstore.errors import SchemaError, located
 from colstore.expr.zones import ColumnPath, Zones
 from colstore.formats import calendars
-from colstore.formats.orc import arrays, bloom, proto
+from colstore.formats.orc import proto
 from colstore.formats.orc.footer import Tail
 from colstore.formats.orc.proto import Kind, Message, StreamKind, optional
+from colstore.formats.orc.read import bloom
 from colstore.formats.orc.read.stripe import Stripe
 from colstore.formats.orc.schema import STRINGS, TIMESTAMPS, Column, is_utf8
 from colstore.types import storage
@@ -28,6 +30,7 @@ _FLOATS = (Kind.FLOAT, Kind.DOUBLE)
 _HASHED = (*_INTEGERS, *_FLOATS, *STRINGS, *TIMESTAMPS, Kind.BINARY, Kind.DATE, Kind.DECIMAL)
 _DECIMALS = decimal.Context(prec=100, traps=[])
 _DAY = 86_400
+_LONGEST_CHAR = 65_535
 # Other writers' statistics and values disagree about earlier times: by a second around fractions,
 # and by minutes or hours about old time zones. None is off by a day.
 _RELIABLE_FROM = _DAY
@@ -52,9 +55,13 @@ class ZoneMapReader:
     def file_zones(self, paths: Sequence[ColumnPath]) -> dict[ColumnPath, Zones]:
         return self._merged_zones(paths, [self._tail.rows], [self._tail.footer.statistics])
 
-    def stripe_zones(self, paths: Sequence[ColumnPath]) -> dict[ColumnPath, Zones]:
-        rows = [stripe.number_of_rows for stripe in self._tail.footer.stripes]
-        return self._merged_zones(paths, rows, [s.col_stats for s in self._tail.stripe_statistics])
+    def stripe_zones(
+        self, tails: Sequence[Tail], paths: Sequence[ColumnPath]
+    ) -> dict[ColumnPath, Zones]:
+        """Those of this file, or of several that are like it, one after another."""
+        rows = [stripe.number_of_rows for tail in tails for stripe in tail.footer.stripes]
+        known = [each.col_stats for tail in tails for each in tail.stripe_statistics]
+        return self._merged_zones(paths, rows, known if len(known) == len(rows) else [])
 
     def group_zones(self, stripe: Stripe, paths: Sequence[ColumnPath]) -> dict[ColumnPath, Zones]:
         zones = {}
@@ -198,16 +205,19 @@ class ZoneMapReader:
         except SchemaError:
             return None
         if column.kind == Kind.CHAR:
+            import pyarrow.compute as pc
+
             # Older Java writers padded to a number of bytes, not of characters.
-            if not self._provenance.is_ours and not arrays.is_ascii(values):
+            is_ascii = pc.all(pc.string_is_ascii(values), min_count=0).as_py()
+            if not self._provenance.is_ours and not is_ascii:
                 return None
-            values = arrays.padded(values, min(column.maximum_length, 65_535))
+            values = pc.utf8_rpad(values, min(column.maximum_length, _LONGEST_CHAR))
         elif column.kind in (*TIMESTAMPS, Kind.DATE) and not self._provenance.is_ours:
             if column.kind == Kind.DATE:
                 earliest = calendars.GREGORIAN_START if self._is_hybrid else -(2**31)
             else:
                 earliest = _RELIABLE_FROM * PER_SECOND[values.type.unit]
-            if (arrays.fixed_values(values) < earliest).any():
+            if (numbers_of(values.drop_null()) < earliest).any():
                 return None
         return bloom.hash_values(column, values)
 

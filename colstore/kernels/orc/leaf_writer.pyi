@@ -1,0 +1,1 @@
+# Only other kernels call it, through leaf_writer.pxd.

@@ -1,0 +1,1 @@
+# Only other kernels call it, through run_writer.pxd.

@@ -1,6 +1,0 @@
-from colstore.arrow.buffers import Vector
-
-def encode_decimals(values: Vector, out: Vector) -> int: ...
-def encode_timestamps(
-    ticks: Vector, per_second: int, base: int, seconds: Vector, nanos: Vector
-) -> None: ...
