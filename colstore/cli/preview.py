@@ -7,6 +7,8 @@ import pyarrow as pa
 
 from colstore.render import terminal
 from colstore.render.values import to_text
+from colstore.table.schema.conform import conform
+from colstore.types import variants
 
 
 @dataclass(frozen=True)
@@ -21,7 +23,9 @@ def preview(table: pa.Table) -> Iterator[str]:
     page = terminal.page_width()
     columns = [
         _column(name, [to_text(value) for value in values], _is_number(values.type), page)
-        for name, values in zip(table.column_names, table.columns, strict=True)
+        for name, values in zip(
+            table.column_names, map(_shown, table.schema, table.columns), strict=True
+        )
     ]
     if _span(columns) <= page:
         yield from _lines(columns)
@@ -36,6 +40,10 @@ def preview(table: pa.Table) -> Iterator[str]:
             block = [numbers]
         block.append(_Column(column.cells, min(column.width, room), column.right))
     yield from _lines(block)
+
+
+def _shown(field: pa.Field, values: pa.ChunkedArray) -> pa.ChunkedArray:
+    return conform(values, variants.as_text(field))
 
 
 def _is_number(kind: pa.DataType) -> bool:

@@ -19,6 +19,7 @@ from colstore.formats.description import Description, Verification
 from colstore.io import Sink, Source
 from colstore.options import boolean, option
 from colstore.threads import Workers
+from colstore.types import variants
 from colstore.types.timestamps import NANOSECONDS_FIRST, Timestamps
 
 Compat: TypeAlias = Literal["standard", "legacy", "latest"]
@@ -229,6 +230,8 @@ class Format(abc.ABC):
     """Its writers keep a timestamp's zone, or else follow `WriteOptions.time_zone` themselves."""
     legacy_holds_instants = True
     """False where `compat="legacy"` stores them as the wall clock in that zone."""
+    holds_variants = False
+    """Its writers take VARIANT columns. Any other format is given their JSON text."""
     prefers_microseconds = False
     """Its writers use `WriteOptions.has_nanoseconds`, which is worth a look at the rows first."""
     is_compared = False
@@ -267,6 +270,12 @@ class Format(abc.ABC):
     def reading_properties(self) -> Collection[str]:
         """Those that describe only files that other tools wrote."""
         return ()
+
+    def storable(self, schema: pa.Schema) -> pa.Schema:
+        """The schema with strings for any VARIANT columns that the format cannot hold."""
+        if self.holds_variants:
+            return schema
+        return pa.schema(map(variants.as_text, schema), schema.metadata)
 
     def sniff(self, source: Source) -> bool:
         """Whether a file that has the magic bytes, if there are any, is truly of this format."""

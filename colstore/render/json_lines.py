@@ -14,8 +14,10 @@ from colstore.arrow.vectors import array_of, offsets_of, strings_of
 from colstore.errors import SchemaError
 from colstore.kernels.text.strings import format_binary
 from colstore.render.values import interval_text, temporal_text
+from colstore.render.variants import json_texts
 from colstore.types.storage import convert_column, plain_type
 from colstore.types.units import FRACTION_DIGITS
+from colstore.types.variants import is_variant
 
 Texts: TypeAlias = pa.Array
 """One large_string per value. A null stands for NULL."""
@@ -36,18 +38,26 @@ def json_lines(batch: pa.RecordBatch, for_file: bool = False) -> memoryview:
     """
     if not batch.num_columns:
         return memoryview(b"{}\n" * batch.num_rows)
-    return _bytes(_objects(batch.schema.names, [_plain(c) for c in batch.columns], for_file, "\n"))
+    return _bytes(_objects(list(batch.schema), [_plain(c) for c in batch.columns], for_file, "\n"))
 
 
 def tab_separated(batch: pa.RecordBatch) -> memoryview:
     """One line per row. Strings are bare, with JSON's escapes for tabs and other controls."""
-    parts = [part for column in batch.columns for part in ("\t", _bare(_plain(column)))]
+    texts = [
+        json_texts(_plain(column)) if is_variant(field) else _bare(_plain(column))
+        for field, column in zip(batch.schema, batch.columns, strict=True)
+    ]
+    parts = [part for text in texts for part in ("\t", text)]
     return _bytes(_join(*parts[1:], "\n", null="NULL"))
 
 
 def _plain(array: pa.Array) -> pa.Array:
     converted = convert_column(array, plain_type(array.type))
     return converted.combine_chunks() if isinstance(converted, pa.ChunkedArray) else converted
+
+
+def _member(field: pa.Field, array: pa.Array, for_file: bool) -> Texts:
+    return json_texts(array) if is_variant(field) else _json(array, for_file)
 
 
 def _json(array: pa.Array, for_file: bool = False) -> Texts:
@@ -195,11 +205,13 @@ def _temporals(array: pa.Array) -> Texts:
     return _join(texts, "Z") if is_timestamp and kind.tz else texts
 
 
-def _objects(names: list[str], columns: list[pa.Array], for_file: bool, end: str = "") -> Texts:
+def _objects(
+    fields: list[pa.Field], columns: list[pa.Array], for_file: bool, end: str = ""
+) -> Texts:
     parts: list[str | Texts] = []
-    for name, column in zip(names, columns, strict=True):
-        key = "".join(_ESCAPES.get(character, character) for character in name)
-        parts += [f'{"," if parts else "{"}"{key}":', _json(column, for_file)]
+    for field, column in zip(fields, columns, strict=True):
+        key = "".join(_ESCAPES.get(character, character) for character in field.name)
+        parts += [f'{"," if parts else "{"}"{key}":', _member(field, column, for_file)]
     return _join(*parts, "}" + end, null="null")
 
 
@@ -208,7 +220,7 @@ def _structs(array: pa.Array, for_file: bool) -> Texts:
         return _with_nulls(pa.repeat(_literal("{}"), len(array)), array)
     # Not `flatten`, which ends the process on a union in a NULL struct.
     members = [array.field(index) for index in range(array.type.num_fields)]
-    return _with_nulls(_objects(array.type.names, members, for_file), array)
+    return _with_nulls(_objects(list(array.type), members, for_file), array)
 
 
 def _lists(array: pa.Array, for_file: bool) -> Texts:
@@ -216,14 +228,15 @@ def _lists(array: pa.Array, for_file: bool) -> Texts:
     items = array.values.slice(offsets[0], offsets[-1] - offsets[0])
     opening, closing = "[", "]"
     if not pa.types.is_map(array.type):
-        texts = pc.coalesce(_json(items, for_file), _literal("null"))
+        texts = pc.coalesce(_member(array.type.value_field, items, for_file), _literal("null"))
     elif for_file and not pa.types.is_nested(array.type.key_type):
         keys = items.field(0)
         names = _escaped(keys, '"') if keys.type == pa.string() else _bare(keys, for_file)
-        texts = _join('"', names, '":', _json(items.field(1), for_file), null="null")
+        values = _member(array.type.item_field, items.field(1), for_file)
+        texts = _join('"', names, '":', values, null="null")
         opening, closing = "{", "}"
     else:  # Pairs, since a key may be of any type, and may repeat.
-        keys, values = (_json(items.field(index), for_file) for index in (0, 1))
+        keys, values = (_member(items.type.field(n), items.field(n), for_file) for n in (0, 1))
         texts = _join("[", keys, ",", values, "]", null="null")
     rebased = [None, pa.py_buffer(offsets - offsets[0])]
     lists = pa.Array.from_buffers(pa.list_(_TEXT), len(array), rebased, children=[texts])

@@ -108,6 +108,58 @@ def test_unused_miniblock_widths_and_padding_are_arbitrary():
     assert read(element("c", Type.INT32, 0), pages, 3) == [7, 8, 7]
 
 
+def alp_vector(random, width, size, exponent):
+    """Any scaled integers, and a few exceptions."""
+    bits, reference = int(random.integers(8 * width + 1)), random.bytes(width)
+    positions = np.sort(random.permutation(size)[: random.integers(3)]).astype("<u2")
+    numbers = [int.from_bytes(random.bytes(8)) % 2**bits for _ in range(size)]
+    head = bytes([exponent, random.integers(exponent + 1), len(positions), 0])
+    exceptions = (
+        positions.tobytes() + random.normal(size=len(positions)).astype(f"f{width}").tobytes()
+    )
+    return head + reference + bytes([bits]) + packed(numbers, bits) + exceptions
+
+
+def alp_page(vectors, count, log_size):
+    offsets = np.cumsum([4 * len(vectors), *map(len, vectors[:-1])]).astype("<u4")
+    return (
+        bytes([0, 0, log_size])
+        + count.to_bytes(4, "little")
+        + offsets.tobytes()
+        + b"".join(vectors)
+    )
+
+
+def test_the_specifications_alp_vector():
+    nan = np.float64("nan").tobytes()
+    vector = bytes([4, 3, 1, 0]) + (3335).to_bytes(8, "little") + bytes([15])
+    vector += packed([11665, 11665, 21665, 0], 15) + bytes([1, 0]) + nan
+    body, column = alp_page([vector], 4, 10), element("c", Type.DOUBLE, 0)
+    assert str(read(column, [page(body, 4, Encoding.ALP)], 4)) == "[1500.0, nan, 2500.0, 333.5]"
+    for length in range(len(body)):
+        with pytest.raises(CorruptFileError, match="ALP values"):
+            read(column, [page(body[:length], 4, Encoding.ALP)], 4)
+
+
+@pytest.mark.parametrize(("kind", "width", "most"), [(Type.FLOAT, 4, 10), (Type.DOUBLE, 8, 18)])
+def test_alp_of_every_exponent_as_pyarrow_reads_it(kind, width, most):
+    random = np.random.default_rng(width)
+    vectors = [alp_vector(random, width, 16, n % (most + 1)) for n in range(120)]
+    count = 16 * len(vectors) + 5
+    body = alp_page([*vectors, alp_vector(random, width, 5, 2)], count, 4)
+
+    def complete(fields):
+        fields.update(version=1)
+        fields["row_groups"][0].update(total_byte_size=0)
+        fields["row_groups"][0]["columns"][0].update(file_offset=0)
+        files.first_chunk(fields).update(encodings=[Encoding.ALP], path_in_schema=[b"c"])
+
+    data = handmade([element("c", kind, 0)], [page(body, count, Encoding.ALP)], count)
+    expected = files.arrow_read(files.with_footer(data, complete))
+    assert files.read(data).equals(expected)
+    assert files.read(data, rows=[9, 40, 77, 78]).equals(expected.take([*range(9, 40), 77]))
+
+
 def depth_of(value):
     return 0 if value is None else 1 + (depth_of(value["c"]) if isinstance(value, dict) else 0)
 

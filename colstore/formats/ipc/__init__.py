@@ -13,6 +13,7 @@ class ArrowFormat(Format):
     name = "arrow"
     suffixes = (".arrow", ".feather", ".ipc")
     magic = b"ARROW1"
+    holds_variants = True
     default_compression = legacy_compression = "lz4"
 
     def codecs(self, compat: Compat) -> Sequence[str]:

@@ -24,6 +24,7 @@ class Parquet(Format):
     magic = b"PAR1"
     trailing_magic = (b"PAR1", b"PARE")
     is_columnar = True
+    holds_variants = True
     prefers_microseconds = True
     is_compared = True
     hive = HiveClasses(

@@ -11,8 +11,9 @@ from colstore.errors import ColstoreError
 from colstore.formats.parquet import logical, structs, thrift
 from colstore.formats.parquet.structs import Converted
 from colstore.formats.parquet.thrift import Fields
+from colstore.types.variants import ANNOTATION_KEY
 
-KEY = b"colstore.parquet.annotation"
+KEY = ANNOTATION_KEY
 _CARRIED = ("VARIANT", "GEOMETRY", "GEOGRAPHY", "BSON")
 _CARRIED_CONVERTED = {Converted.INTERVAL: "INTERVAL", Converted.BSON: "BSON"}
 _OF_THE_COLUMN = ("name", "repetition_type", "field_id")
@@ -42,13 +43,22 @@ def of_element(element: Fields) -> bytes | None:
     return f"{name}:{thrift.encode(_ANNOTATION, kept).hex()}".encode()
 
 
+def _carried(value: bytes) -> Fields:
+    encoded = bytes.fromhex(value.partition(b":")[2].decode())
+    return thrift.decode(_ANNOTATION, buffers.joined([buffers.view(encoded)]))[0]
+
+
+def with_members(value: bytes, count: int) -> bytes | None:
+    """A struct's annotation, for one that has `count` members."""
+    return of_element(_carried(value) | {"num_children": count})
+
+
 def applied(field: pa.Field, element: Fields) -> Fields:
     """The element with the field's annotation, unless the column has since changed its type."""
     if (value := (field.metadata or {}).get(KEY)) is None:
         return element
     try:
-        encoded = bytes.fromhex(value.partition(b":")[2].decode())
-        carried, _ = thrift.decode(_ANNOTATION, buffers.joined([buffers.view(encoded)]))
+        carried = _carried(value)
         fits = _shape(carried) == _shape(element)
     except (ValueError, ColstoreError):
         return element

@@ -14,7 +14,15 @@ import pyarrow as pa
 
 from colstore.arrow import buffers
 from colstore.errors import UnsupportedError, located
-from colstore.formats.parquet import arrow_schema, declared, schema, structs, thrift, times
+from colstore.formats.parquet import (
+    arrow_schema,
+    declared,
+    schema,
+    structs,
+    thrift,
+    times,
+    variants,
+)
 from colstore.formats.protocols import ReadOptions
 from colstore.types import storage
 from colstore.types.timestamps import Timestamps
@@ -99,7 +107,10 @@ class Columns:
             fields = pa.schema(map(storage.plain_field, fields))
         if any(node.children for node in self.nodes):
             storage.check_schema(fields)
-        self.fields = rules.with_zones(fields, self.nodes)
+        fields = rules.with_zones(fields, self.nodes)
+        if any(map(variants.holds_shredded, self.nodes)):
+            fields = pa.schema(map(variants.unshredded_field, self.nodes, fields))
+        self.fields = fields
         """The Arrow schema, less its metadata."""
         self.plans: list[Any] = []
         """The latest decode plans, which `read.planning` keeps here."""

@@ -4,7 +4,7 @@
     RLE               = length (4 bytes), booleans in the RLE/bit-packed hybrid
     BYTE_STREAM_SPLIT = the first byte of every value, then the second of every value, and so on
 
-shared.pxd has DELTA_BINARY_PACKED, indices.py the dictionary encoding, and strings.py byte arrays.
+The others are in shared.pxd (DELTA_BINARY_PACKED), indices.py, strings.py and alp.py.
 """
 
 import cython
@@ -12,6 +12,7 @@ from cython.cimports.colstore.kernels.common.array_builder import Builder, Layou
 from cython.cimports.colstore.kernels.common.growing import extend, reuse
 from cython.cimports.colstore.kernels.common.machine import load32
 from cython.cimports.colstore.kernels.common.utf8 import find_invalid
+from cython.cimports.colstore.kernels.parquet.alp import ALP, read_alp
 from cython.cimports.colstore.kernels.parquet.conversions import convert, convert_strings
 from cython.cimports.colstore.kernels.parquet.indices import (
     Indices,
@@ -109,6 +110,8 @@ def _read_range(state: State, width: int64_t, out: Target) -> cython.int:
     count: int64_t = state.wanted.stop - start
     if encoding == DELTA_BINARY_PACKED:
         is_sound = read_deltas(cython.address(page), start, count, out, width)
+    elif encoding == ALP:
+        is_sound = read_alp(page, width, start, count, out)
     elif encoding == BYTE_STREAM_SPLIT:
         is_sound = _read_split(page, width, start, count, out)
     else:

@@ -8,6 +8,7 @@ from colstore.arrow import buffers
 from colstore.errors import SchemaError, TimestampRangeError, located
 from colstore.table.schema.evolution import UNITS
 from colstore.table.schema.names import Names, holds_elements
+from colstore.types import variants
 from colstore.types.storage import children, convert_column, member_of, plain_type, with_children
 
 _FAMILIES = (
@@ -85,6 +86,10 @@ def _conform(array: pa.Array, kind: pa.DataType, column: str, floors: bool) -> p
         )
     if types.is_timestamp(source) and types.is_timestamp(kind):
         return _conform_timestamps(array, kind, column, floors)
+    if types.is_string(kind) and variants.has_layout(source):
+        from colstore.render.variants import json_texts
+
+        return convert_column(json_texts(array), kind)
     if _are_related(source, kind):
         return convert_column(array, kind)
     raise SchemaError(f"it is {source} here, which does not convert to the table's {kind}")

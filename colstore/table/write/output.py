@@ -219,6 +219,7 @@ def _plan_file(name: str, schema: pa.Schema, spec: WriteSpec) -> FileWriteOption
     if implied := get_format(format_name).suffix_properties.get(suffix):
         spec = replace(spec, properties={**implied, **(spec.properties or {})})
     is_rewrite = spec.files_read is not None
+    schema = get_format(format_name).storable(schema)
     schema, zone = plan_zones(schema, spec.time_zone, format_name, is_rewrite=is_rewrite)
     spec = replace(spec, time_zone=zone)
     definition = define(for_moved_rows(schema) if spec.sort_by else schema, spec, format_name)

@@ -124,8 +124,9 @@ class Target:
             if existing is None:
                 options = self._replacing(options, format_name)
             is_rewrite = spec.files_read is not None and format_name == self.conventions.format
+            rows = get_format(format_name).storable(self._schema)
             self._rows, self._time_zone = plan_zones(
-                self._schema, spec.time_zone, format_name, existing and existing.schema, is_rewrite
+                rows, spec.time_zone, format_name, existing and existing.schema, is_rewrite
             )
             new = define(self._rows, options, format_name)
             guessed = tuple(key for key in new.partition_by if self._is_guess(key))

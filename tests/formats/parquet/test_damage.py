@@ -237,7 +237,7 @@ def test_values_outside_their_type(annotated, body):
 
 def test_what_is_unsupported_is_named():
     with pytest.raises(UnsupportedError, match="encoding ALP"):
-        files.read(handmade([element("x", Type.DOUBLE, 0)], [page(b"x", 1, Encoding.ALP)], 1))
+        files.read(handmade([element("x", Type.INT32, 0)], [page(b"x", 1, Encoding.ALP)], 1))
     data = files.arrow_write(TABLE)
     plain_footer = files.with_footer(data, lambda f: f.update(encryption_algorithm={}))
     for encrypted in (b"PARE" + data[4:-4] + b"PARE", plain_footer):

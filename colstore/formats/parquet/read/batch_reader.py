@@ -17,7 +17,7 @@ from colstore.arrow.vectors import unpack_bits
 from colstore.errors import ColstoreError, CorruptFileError, add_place, located
 from colstore.formats import batching
 from colstore.formats.batching import Batch, Selection
-from colstore.formats.parquet import compression, times
+from colstore.formats.parquet import compression, times, variants
 from colstore.formats.parquet.footer import Footer
 from colstore.formats.parquet.read.planning import DecodePlan, plan_for
 from colstore.formats.parquet.schema import Leaf
@@ -184,6 +184,8 @@ class _BatchReader:
             if is_dictionary and field.name in plan.encoded and array.type.value_type == field.type:
                 return array
             with located(f"column {field.name!r}"):
+                node, limit = plan.columns.named[field.name], batching.buffer_limit(rows, False)
+                array = variants.rebuilt(node, array, field.type, limit)
                 return storage.convert_column(array, field.type)
 
         columns = workers.map(convert, range(len(schema)))

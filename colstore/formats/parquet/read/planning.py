@@ -10,7 +10,7 @@ from pyarrow import types
 from colstore import limits
 from colstore.arrow.buffers import Vector
 from colstore.errors import CorruptFileError, SchemaError
-from colstore.formats.parquet import structs
+from colstore.formats.parquet import structs, variants
 from colstore.formats.parquet.metadata import Columns
 from colstore.formats.parquet.schema import Leaf, Levels, Node
 from colstore.formats.parquet.structs import Encoding, Type
@@ -31,8 +31,8 @@ _OTHER_ENCODINGS = {
     Type.INT32: (Encoding.DELTA_BINARY_PACKED, Encoding.BYTE_STREAM_SPLIT),
     Type.INT64: (Encoding.DELTA_BINARY_PACKED, Encoding.BYTE_STREAM_SPLIT),
     Type.INT96: (),
-    Type.FLOAT: (Encoding.BYTE_STREAM_SPLIT,),
-    Type.DOUBLE: (Encoding.BYTE_STREAM_SPLIT,),
+    Type.FLOAT: (Encoding.BYTE_STREAM_SPLIT, Encoding.ALP),
+    Type.DOUBLE: (Encoding.BYTE_STREAM_SPLIT, Encoding.ALP),
     Type.BYTE_ARRAY: _DELTA_STRINGS,
     Type.FIXED_LEN_BYTE_ARRAY: (*_DELTA_STRINGS, Encoding.BYTE_STREAM_SPLIT),
 }
@@ -106,9 +106,9 @@ class DecodePlan:
         """The arrays whose values `times` must convert."""
         self.may_join = True
         """Whether row groups may share a batch, which then unites their dictionaries."""
-        self._columns, self._dense = columns, dense
+        self.columns, self._dense = columns, dense
         self._parents: list[int] = []
-        self._variants: dict[frozenset[int], pa.Schema] = {}
+        self._other_schemas: dict[frozenset[int], pa.Schema] = {}
         wanted = self.fields.types
         built = list(map(self._add_column, self.fields.names, wanted))
         self.parents = np.array(self._parents, np.int64)
@@ -123,10 +123,12 @@ class DecodePlan:
         dense = frozenset(array for array in self.encodable if not batch.is_encoded(array))
         if not dense:
             return self.schema
-        if (schema := self._variants.get(dense)) is None:
+        if (schema := self._other_schemas.get(dense)) is None:
             request = ReadRequest(self.fields, encoded=self.encoded)
-            schema = DecodePlan(self._columns, request, dense).schema
-            self._variants = dict([*self._variants.items(), (dense, schema)][-_PLANS_KEPT:])
+            schema = DecodePlan(self.columns, request, dense).schema
+            self._other_schemas = dict(
+                [*self._other_schemas.items(), (dense, schema)][-_PLANS_KEPT:]
+            )
         return schema
 
     def column_of(self, array: int) -> str:
@@ -134,7 +136,7 @@ class DecodePlan:
         return str(self.fields.names[self._parents[: array + 1].count(Parent.TOP_LEVEL) - 1])
 
     def _add_column(self, name: str, wanted: pa.DataType) -> pa.DataType:
-        if (node := self._columns.named.get(name)) is None:
+        if (node := self.columns.named.get(name)) is None:
             raise SchemaError(f"the file has no column {name!r}")
         if name in self.encoded and node.shape == "leaf" and wanted == node.leaves[0].type:
             wanted = pa.dictionary(pa.int32(), wanted)
@@ -146,6 +148,8 @@ class DecodePlan:
         """Add a node's arrays, and return the type nearest to `wanted` that they can have."""
         if node.shape == "leaf":
             return self._add_leaf(node.leaves[0], wanted, parent, node.nullable, is_key)
+        if variants.is_shredded(node):  # `variants.rebuilt` makes what is wanted from all of it.
+            wanted = node.stored.type
         if not types.is_nested(wanted) or isinstance(wanted, pa.BaseExtensionType):
             wanted = storage.plain_type(wanted)
         members = storage.children(wanted)

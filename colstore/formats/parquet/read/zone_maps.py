@@ -22,6 +22,7 @@ from colstore.formats.parquet.read.page_index import PageIndex, index_pages
 from colstore.formats.parquet.schema import Leaf
 from colstore.formats.parquet.structs import Type
 from colstore.formats.parquet.thrift import Record
+from colstore.formats.parquet.variants import is_shredded
 from colstore.types import storage
 
 _Column = tuple[Leaf, pa.DataType]
@@ -46,7 +47,7 @@ class FileZones:
             return None
         kind = storage.plain_type(self._schema.field(path[0]).type)
         for name in path[1:]:
-            members = node.children if node.shape == "struct" else []
+            members = node.children if node.shape == "struct" and not is_shredded(node) else []
             if (node := next((child for child in members if child.name == name), None)) is None:
                 return None
             kind = kind.field(name).type
