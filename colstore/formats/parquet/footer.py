@@ -8,7 +8,7 @@ from colstore.arrow.buffers import Vector
 from colstore.errors import CorruptFileError, UnsupportedError, located
 from colstore.formats.parquet import metadata, structs, thrift
 from colstore.formats.parquet.checksums import CheckedSource
-from colstore.formats.parquet.structs import ENCRYPTED_MAGIC, MAGIC
+from colstore.formats.parquet.structs import ENCRYPTED_MAGIC, MAGIC, Encoding
 from colstore.formats.parquet.thrift import Record
 from colstore.formats.protocols import ReadOptions, Split
 from colstore.io import Source
@@ -16,6 +16,7 @@ from colstore.kernels.parquet.row_groups import RowGroups
 
 _SMALLEST_FILE = 12
 _MOST_ROWS = 2**62
+_DICTIONARY_ENCODINGS = frozenset({Encoding.PLAIN_DICTIONARY, Encoding.RLE_DICTIONARY})
 
 
 def _ending(source: Source) -> tuple[int, bytes]:
@@ -62,6 +63,9 @@ class Footer:
         )
         if writer.is_colstore and not file.has_checksums and not self._was_appended_to():
             raise CorruptFileError("colstore wrote the file, but its checksum block is damaged")
+        if self.columns.ordered and (unordered := self._without_dictionaries()):
+            self.metadata = metadata.load(schema, others, file.has_checksums, options, unordered)
+            self.columns = self.metadata.columns
         self.splits = [
             Split(number, *groups.extent_of(number), rows)
             for number, rows in enumerate(self.group_rows)
@@ -79,6 +83,20 @@ class Footer:
         """fastparquet writes more row groups over the old footer, and keeps its `created_by`."""
         starts = (self.row_groups.extent_of(group)[0] for group in range(len(self.group_rows)))
         return any(map(self.file.follows_checksums, starts))
+
+    def _without_dictionaries(self) -> frozenset[str]:
+        """The ordered categories that have a chunk with no dictionary."""
+        return frozenset(
+            leaf.path[0]
+            for leaf in self.columns.ordered
+            for chunk in self.column_chunks(leaf.number)
+            if chunk["num_values"] > 0 and _DICTIONARY_ENCODINGS.isdisjoint(self.encodings(chunk))
+        )
+
+    def encodings(self, chunk: Record) -> list[int]:
+        if chunk["encodings"] < 0:
+            return []
+        return list(thrift.decode_value(thrift.ListOf(thrift.I32), self.data, chunk["encodings"]))
 
     @cached_property
     def _chunk_starts(self) -> Vector:

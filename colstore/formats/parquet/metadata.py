@@ -76,12 +76,14 @@ class _SchemaKey:
 
 
 class _Options(NamedTuple):
-    """The `ReadOptions` that change how columns are read."""
+    """What changes how columns are read, besides what the footer says of them."""
 
     declared: _SchemaKey
     plain_types: bool
     timestamps: Timestamps
     properties: tuple[tuple[str, str], ...]
+    unordered: frozenset[str]
+    """Ordered categories that a file stores with no dictionary page, and so with no order."""
 
 
 class Columns:
@@ -103,6 +105,10 @@ class Columns:
         if options.declared.value is not None:
             declared.widen_leaves(self.nodes, options.declared.value)
         fields = arrow_schema.restore(self.nodes, note.value, is_ours, options.timestamps)
+        if options.unordered:
+            fields = pa.schema(
+                storage.plain_field(f) if f.name in options.unordered else f for f in fields
+            )
         if options.plain_types:
             fields = pa.schema(map(storage.plain_field, fields))
         if any(node.children for node in self.nodes):
@@ -112,6 +118,12 @@ class Columns:
             fields = pa.schema(map(variants.unshredded_field, self.nodes, fields))
         self.fields = fields
         """The Arrow schema, less its metadata."""
+        self.ordered = [
+            node.leaves[0]
+            for node, kind in zip(self.nodes, fields.types, strict=True)
+            if not is_ours and isinstance(kind, pa.DictionaryType) and kind.ordered
+        ]
+        """Another writer's categories, whose order only their dictionary pages can tell."""
         self.plans: list[Any] = []
         """The latest decode plans, which `read.planning` keeps here."""
 
@@ -156,9 +168,17 @@ def _elements(stored: bytes) -> list[thrift.Fields]:
     return list(thrift.decode(structs.FILE_SCHEMA, buffers.view(stored))[0]["schema"])
 
 
-def load(stored: bytes, others: bytes, has_checksums: bool, options: ReadOptions) -> Metadata:
+def load(
+    stored: bytes,
+    others: bytes,
+    has_checksums: bool,
+    options: ReadOptions,
+    unordered: frozenset[str] = frozenset(),
+) -> Metadata:
     properties = tuple(options.properties.items())
-    key = _Options(_SchemaKey(options.schema), options.plain_types, options.timestamps, properties)
+    key = _Options(
+        _SchemaKey(options.schema), options.plain_types, options.timestamps, properties, unordered
+    )
     found = _cached_metadata(stored, others, has_checksums, key)
     # What an extension type's name means changes when a program registers it.
     return Metadata(stored, others, has_checksums, key) if found.names_extensions else found

@@ -59,6 +59,8 @@ def test_a_category_whose_order_was_not_stored_reads_as_its_values():
     table = files.read(files.arrow_write(pa.table({"stars": stars, "words": words})))
     assert table["stars"].equals(pa.chunked_array([[3, 1, 2]]))
     assert table["words"].chunk(0).equals(words)
+    plain = files.read(files.arrow_write(pa.table({"words": words}), use_dictionary=False))
+    assert plain["words"].equals(pa.chunked_array([["high", "low", "mid"]]))
 
 
 @pytest.mark.parametrize("root", [{"num_children": 0}, {}])

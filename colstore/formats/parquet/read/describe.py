@@ -72,10 +72,7 @@ def _text(bound: pa.Array) -> str | None:
 
 
 def _encodings(footer: Footer, chunk: Record) -> list[str]:
-    if chunk["encodings"] < 0:
-        return []
-    numbers = thrift.decode_value(thrift.ListOf(thrift.I32), footer.data, chunk["encodings"])
-    return [name_of(Encoding, number) for number in numbers]
+    return [name_of(Encoding, number) for number in footer.encodings(chunk)]
 
 
 def _sort_keys(footer: Footer, group: int) -> list[str]:
