@@ -13,8 +13,8 @@ NESTING = 60
 # Arrow's string and binary offsets are 32 bits wide.
 VALUE_BYTES = 2**31 - 2
 EXPRESSION_DEPTH = 100
-# A reader hands a larger stripe or row group over in several pieces.
-PIECE_ROWS = 1 << 21
+# A reader hands a larger stripe or row group over in several batches.
+BATCH_ROWS = 1 << 21
 
 _CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 

@@ -76,7 +76,7 @@ def batch_rows(rows: int, decoded_bytes: int, is_streamed: bool) -> int:
     """How many rows of a split to decode at once."""
     by_size = -(-decoded_bytes // batch_bytes(is_streamed))
     by_size = min(by_size, max(_MOST_TINY_BATCHES, rows // _TINY_ROWS))
-    return min(-(-rows // max(by_size, 1)), limits.PIECE_ROWS) or 1
+    return min(-(-rows // max(by_size, 1)), limits.BATCH_ROWS) or 1
 
 
 def buffer_limit(rows: int, is_streamed: bool) -> int:
@@ -108,7 +108,7 @@ def batches(
             count = selection.num_rows
             size = stored + decoded * count // total
             is_whole = is_whole and selection.is_last and count <= most_rows
-            is_full = joined_bytes + size > budget or joined_rows + count > limits.PIECE_ROWS
+            is_full = joined_bytes + size > budget or joined_rows + count > limits.BATCH_ROWS
             if joined and (is_full or not is_whole):
                 yield joined
                 joined, joined_bytes, joined_rows = [], 0, 0
@@ -151,7 +151,7 @@ def _selections(part: Part, keep: pa.BooleanArray | None, first_bit: int) -> Ite
 def _windows(rows: RowRanges) -> Iterator[RowRanges]:
     """The rows in runs that are each short enough for a selection vector."""
     while len(rows):
-        stop = rows.item(0) + limits.PIECE_ROWS
+        stop = rows.item(0) + limits.BATCH_ROWS
         if rows.item(-1) <= stop:
             yield rows
             return

@@ -108,7 +108,7 @@ class ReadRequest:
     encoded: frozenset[str] = frozenset()
     """Top-level string columns that may come back as dictionary arrays, where stored so."""
     is_streamed: bool = False
-    """The consumer holds few pieces at once, so small ones save it memory."""
+    """The consumer holds few batches at once, so small ones save it memory."""
     keep: pa.BooleanArray | None = None
     """For `read_parts`: a selection bitmap, with a bit for each row that the parts name."""
 
@@ -138,7 +138,7 @@ class Reader(Protocol):
     def splits(self) -> Sequence[Split]: ...
 
     def read(self, split: Split, request: ReadRequest, workers: Workers) -> Iterator[pa.Table]:
-        """The split's rows in order, in pieces of bounded size (`limits.PIECE_ROWS`)."""
+        """The split's rows in order, in batches of bounded size (`limits.BATCH_ROWS`)."""
 
     def describe(self) -> Description: ...
 

@@ -276,7 +276,7 @@ def test_a_tiny_file_that_claims_a_trillion_rows_is_refused(condition, tmp_path)
     assert pq.read_metadata(tmp_path / "t.parquet").num_rows == 10**12
     with pytest.raises(cs.LimitError, match=r"t\.parquet: .*1,000,000,000,000 rows"):
         cs.read_table(tmp_path / "t.parquet", filters=condition)
-    assert next(iter(cs.scan(tmp_path / "t.parquet", columns=[]))).num_rows == limits.PIECE_ROWS
+    assert next(iter(cs.scan(tmp_path / "t.parquet", columns=[]))).num_rows == limits.BATCH_ROWS
 
 
 def test_read_table_stops_before_memory_runs_out(tmp_path, monkeypatch):

@@ -81,7 +81,7 @@ class Records(NamedTuple):
 
 def split_block(block: Block, syntax: Syntax, width: int, options: CsvOptions) -> Iterator[Records]:
     data, line = block.data, block.first_line
-    most = min(block.line_count + 1, BATCH_VALUES // width + 1, limits.PIECE_ROWS)
+    most = min(block.line_count + 1, BATCH_VALUES // width + 1, limits.BATCH_ROWS)
     while len(data):
         bounds = buffers.empty((width + 1) * most, np.int32).reshape(width + 1, most)
         offsets = buffers.empty(most, np.int32)

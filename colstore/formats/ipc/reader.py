@@ -77,7 +77,7 @@ class IpcReader:
                     if names
                     else rows_only(len(batch))
                 )
-                step = limits.PIECE_ROWS
+                step = limits.BATCH_ROWS
                 yield from (
                     table.slice(start, min(step, len(batch) - start))
                     for start in range(0, len(batch), step)

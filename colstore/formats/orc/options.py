@@ -63,7 +63,7 @@ def read_settings(properties: Mapping[str, str], columns: int) -> Settings:
     return Settings(
         stripe_bytes=min(stripe_bytes, _LARGEST_STRIPE_BYTES),
         stripe_rows=option(
-            properties, "orc.stripe.row.count", integer(1, 2**31 - 1), limits.PIECE_ROWS
+            properties, "orc.stripe.row.count", integer(1, 2**31 - 1), limits.BATCH_ROWS
         ),
         stride=0 if not option(properties, "orc.create.index", boolean, True) else stride,
         always_indexes="orc.create.index" in properties or "orc.row.index.stride" in properties,

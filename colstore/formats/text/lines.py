@@ -30,7 +30,7 @@ def block_ranges(start: int, stop: int, size: int, *, gently: bool) -> Iterator[
         start, length = start + length, min(128 * length, size)
 
 
-def split_lines(block: Vector, most: int = limits.PIECE_ROWS) -> Iterator[Fields]:
+def split_lines(block: Vector, most: int = limits.BATCH_ROWS) -> Iterator[Fields]:
     """The block's lines, `most` at a time."""
     while len(block):
         starts, stops = buffers.empty(2 * min(most, len(block)), np.int32).reshape(2, -1)

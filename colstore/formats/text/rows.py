@@ -72,7 +72,7 @@ class RowReader(ABC):
         width = len(self.schema)
         size = min(max(_BLOCK_BYTES, width * _BLOCK_BYTES_PER_COLUMN), SPLIT_BYTES)
         size = SPLIT_BYTES // 2 if self._source.is_remote else size
-        most = min(max(_BATCH_VALUES, size) // width + 1, limits.PIECE_ROWS)
+        most = min(max(_BATCH_VALUES, size) // width + 1, limits.BATCH_ROWS)
 
         def start(block: Block) -> Iterator[tuple[int, Result]]:
             # A block is nearly always one batch. Any others wait, to keep memory bounded.
@@ -95,7 +95,7 @@ class RowReader(ABC):
     def _batches(self, splits: Iterable[Split]) -> Iterator[Fields]:
         for split in splits:
             for block in self._blocks(split, _BLOCK_BYTES):
-                yield from block(limits.PIECE_ROWS)
+                yield from block(limits.BATCH_ROWS)
 
     def _rows_before(self, split: Split) -> int:
         """Counted only for an error's sake, by reading them."""

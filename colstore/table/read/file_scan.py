@@ -187,7 +187,7 @@ class FileScan:
             return iter(())
         reader, split, _ = run.parts[0]
         if split.rows is not None and not len(projection.fields):
-            count, step = run.num_rows if keep is None else keep.true_count, limits.PIECE_ROWS
+            count, step = run.num_rows if keep is None else keep.true_count, limits.BATCH_ROWS
             return (rows_only(min(step, count - start)) for start in range(0, count, step))
         is_streamed = self._plan.memory_limit is None
         request = ReadRequest(projection.fields, None, projection.encoded, is_streamed, keep)

@@ -34,16 +34,16 @@ def open_orc(data, **options):
 def read_from(reader, fields=None, rows=None, encoded=(), threads=1):
     """`rows` is a mask over the whole file."""
     fields = reader.schema if fields is None else fields
-    pieces, start = [], 0
+    batches, start = [], 0
     for split in reader.splits():
         ranges = None
         if rows is not None:
             steps = np.diff(rows[start : start + split.rows].astype(int), prepend=0, append=0)
             ranges = np.flatnonzero(steps).reshape(-1, 2)
         request = ReadRequest(fields, ranges, frozenset(encoded))
-        pieces += reader.read(split, request, Workers(threads))
+        batches += reader.read(split, request, Workers(threads))
         start += split.rows
-    return pa.concat_tables(pieces) if pieces else pa.Table.from_batches([], fields)
+    return pa.concat_tables(batches) if batches else pa.Table.from_batches([], fields)
 
 
 def read(data, **options):

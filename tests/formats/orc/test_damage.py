@@ -131,7 +131,7 @@ def test_a_tiny_file_that_claims_a_trillion_rows():
 
     reader = open_orc(edited(write(SMALL), edit))
     counted = reader.read(reader.splits()[0], ReadRequest(pa.schema([])), Workers(1))
-    assert limits.PIECE_ROWS // 2 < next(counted).num_rows <= limits.PIECE_ROWS
+    assert limits.BATCH_ROWS // 2 < next(counted).num_rows <= limits.BATCH_ROWS
     with pytest.raises(CorruptFileError, match="ends before its values do"):
         read_from(reader)
 
@@ -222,7 +222,7 @@ def test_over_two_gibibytes_of_strings_in_a_stripe(is_ours):
     reader, start = open_orc(data), 0
     assert is_ours or len(reader.splits()) == 1
     for split in reader.splits():
-        for piece in reader.read(split, ReadRequest(table.schema), Workers(1)):
-            assert piece.equals(table.slice(start, len(piece)))
-            start += len(piece)
+        for batch in reader.read(split, ReadRequest(table.schema), Workers(1)):
+            assert batch.equals(table.slice(start, len(batch)))
+            start += len(batch)
     assert start == len(table)

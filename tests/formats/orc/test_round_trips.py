@@ -32,7 +32,7 @@ from tests.formats.orc.helpers import (
 from tests.strategies import HIVE_TYPES, OTHER_TYPES, assert_same, nested_types, tables
 
 SHARED_CODECS = st.sampled_from(["none", "zlib", "snappy", "lz4", "zstd"])
-LAYOUTS = st.fixed_dictionaries(
+PROPERTIES = st.fixed_dictionaries(
     {
         "orc.row.index.stride": st.sampled_from([0, 1, 3, 10_000]),
         "orc.stripe.row.count": st.sampled_from([11, 1000]),
@@ -41,7 +41,7 @@ LAYOUTS = st.fixed_dictionaries(
 )
 
 
-@given(tables(nested_types()), SHARED_CODECS | st.just("lzo"), LAYOUTS)
+@given(tables(nested_types()), SHARED_CODECS | st.just("lzo"), PROPERTIES)
 def test_pyarrow_reads_ours(table, codec, layout):
     assert_same(read_with_pyarrow(write(table, codec, layout)), table)
 
@@ -60,7 +60,7 @@ def test_we_read_pyarrows(table, codec, version, dictionary):
 @given(
     tables(nested_types(HIVE_TYPES + OTHER_TYPES, every_layout=True)),
     st.sampled_from(FORMAT.codecs("standard")),
-    LAYOUTS,
+    PROPERTIES,
 )
 def test_every_arrow_type_survives(table, codec, layout):
     blooms = ("*",) if layout["orc.row.index.stride"] else ()

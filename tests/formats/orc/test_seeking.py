@@ -25,7 +25,7 @@ RANDOM = st.integers(0, 1000).map(np.random.default_rng)
     st.sampled_from(["none", "zstd"]),
     st.sampled_from([0, 7, 100]),
     st.sampled_from([0.01, 0.5]),
-    st.sampled_from([61, limits.PIECE_ROWS]),
+    st.sampled_from([61, limits.BATCH_ROWS]),
     st.booleans(),
 )
 def test_exactly_the_rows_asked_for(sample, random, codec, stride, share, batch_rows, is_ours):
@@ -41,7 +41,7 @@ def test_exactly_the_rows_asked_for(sample, random, codec, stride, share, batch_
         )
     mask = random.random(len(table)) < share
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(limits, "PIECE_ROWS", batch_rows)
+        patch.setattr(limits, "BATCH_ROWS", batch_rows)
         assert_same(read_from(open_orc(data), rows=mask), table.filter(mask))
 
 
@@ -168,7 +168,7 @@ def test_a_batch_that_proves_too_large_is_cut_down(monkeypatch, stride):
     table = pa.table({"s": texts, "l": [[len(text)] * len(text) for text in texts]})
     reader = open_orc(write(table, properties={"orc.row.index.stride": stride}))
     monkeypatch.setattr(batching, "BUFFER_BYTES", 20_000)
-    monkeypatch.setattr(limits, "PIECE_ROWS", 100)
+    monkeypatch.setattr(limits, "BATCH_ROWS", 100)
     found = list(reader.read(reader.splits()[0], ReadRequest(table.schema), Workers(1)))
     assert pa.concat_tables(found).equals(table)
     assert all(batch["l"].nbytes < 21_000 or len(batch) == 1 for batch in found)

@@ -146,7 +146,7 @@ def test_a_tiny_file_of_a_trillion_rows_streams():
     pages = [page(runs((2 * 10**9, 0)), 2 * 10**9)] * 500
     reader = files.opened(handmade([INT32], pages, 10**12))
     for piece in islice(files.read_pieces(reader), 2):
-        assert limits.PIECE_ROWS // 2 < piece["n"].null_count <= limits.PIECE_ROWS
+        assert limits.BATCH_ROWS // 2 < piece["n"].null_count <= limits.BATCH_ROWS
     assert next(files.read_pieces(reader, pa.schema([]))).num_rows == piece.num_rows
     assert next(files.read_pieces(reader, rows=[10**12 - 2, 10**12]))["n"].null_count == 2
 
