@@ -39,6 +39,7 @@ from cython.cimports.colstore.kernels.orc.reading import (
 from cython.cimports.libc.stdint import INT32_MAX, int32_t, int64_t, uint64_t
 from cython.cimports.libc.string import memcpy, memmove
 
+from colstore import limits
 from colstore.errors import BatchTooLargeError, CorruptFileError, LimitError
 
 Offsets = cython.typedef(cython.pointer[int32_t])
@@ -153,6 +154,9 @@ def _read_direct(
     ends: Numbers = read_ends(cython.address(column.length), count, scratch)
     if ends[count] > most_bytes(data):
         fail(data, "is shorter than its lengths")
+    if array == cython.address(column.dictionary) and array.data.size + ends[count] >= INT32_MAX:
+        with cython.gil:  # A smaller batch would not help.
+            raise LimitError("its dictionary is over the limit of 2 GiB")
     size: int64_t = add_offsets(array, ends, wanted)
     out: Target = string_room(array, size)
     if wanted.picks:
@@ -179,6 +183,11 @@ def load_dictionary(column: Column, scratch: Work) -> cython.int:
     size: int64_t = column.encoding.dictionary_size
     if size > most_bytes(data) + 1:
         fail_at(data, "cannot hold {:,} entries", size)
+    if size > data.framing.metadata_limit:
+        with cython.gil:
+            limits.check(
+                "the number of its dictionary's entries", size, data.framing.metadata_limit
+            )
     start_array(entries, Layout.STRINGS, 0, min(size, BLOCK_ROWS), cython.NULL)
     string_room(entries, 0)
     while entries.length < size:
