@@ -17,7 +17,9 @@ if TYPE_CHECKING:
     from colstore.advise.compare_settings import compare_settings
     from colstore.advise.layouts.compare import compare
     from colstore.advise.skew import skew
-    from colstore.api import Writer, convert, diff, inspect, read_table, scan, verify, write_table
+    from colstore.api.checking import diff, inspect, verify
+    from colstore.api.reading import read_table, scan
+    from colstore.api.writing import Writer, convert, write_table
     from colstore.codecs import Codec, register_codec
     from colstore.formats.protocols import Format
     from colstore.formats.registry import register_format
@@ -53,8 +55,11 @@ __all__ = [
     "write_table",
 ]
 
-# Each name is imported when it is first used; those not listed here are in `api`.
+# Each name is imported when it is first used.
 _MODULES = {
+    **dict.fromkeys(["diff", "inspect", "verify"], "api.checking"),
+    **dict.fromkeys(["read_table", "scan"], "api.reading"),
+    **dict.fromkeys(["Writer", "convert", "write_table"], "api.writing"),
     "Codec": "codecs",
     "Format": "formats.protocols",
     "Scan": "table.read.scan",
@@ -71,7 +76,7 @@ _MODULES = {
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    module = importlib.import_module(f"{__name__}.{_MODULES.get(name, 'api')}")
+    module = importlib.import_module(f"{__name__}.{_MODULES[name]}")
     globals()[name] = found = getattr(module, name)
     return found
 

@@ -241,7 +241,7 @@ def test_reports_are_json(tmp_path):
     assert (converted["rows"], converted["format"]) == (4, "parquet")
     assert (inspected["rows"], inspected["partitions"], inspected["file_count"]) == (4, 4, 4)
     summary = inspected["columns"][1]
-    assert (summary["nulls"], summary["minimum"], summary["maximum"]) == (1, "0.5", "2.5")
+    assert (summary["nulls"], summary["minimum"], summary["maximum"]) == (1, 0.5, 2.5)
     assert verified["ok"]
     assert compared["equal"]
 

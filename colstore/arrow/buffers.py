@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from colstore import limits
 
-Bytes: TypeAlias = "bytes | bytearray | memoryview | npt.NDArray[np.uint8]"
+Bytes: TypeAlias = bytes | bytearray | memoryview | npt.NDArray[np.uint8]
 Vector: TypeAlias = npt.NDArray[Any]
 Mask: TypeAlias = npt.NDArray[np.bool_]
 

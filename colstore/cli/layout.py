@@ -11,7 +11,10 @@ from colstore.errors import SchemaError, suggestion
 from colstore.formats.description import ColumnSummary, Region
 from colstore.render import terminal
 from colstore.render.terminal import Heading, counted, paragraph, size
+from colstore.render.values import to_text
 from colstore.table.tools.inspect import Inspection
+
+_SHOWN_VALUE = 500
 
 
 def only_columns(found: Inspection, names: Sequence[str] | None) -> Inspection:
@@ -27,12 +30,17 @@ def only_columns(found: Inspection, names: Sequence[str] | None) -> Inspection:
 def column_view(found: Inspection) -> Iterator[str]:
     yield from _title(found)
     if not found.is_table and found.files:
-        yield from paragraph(_details(found.files[0][1].details), "  ")
+        details = {k: v for k, v in found.files[0][1].details.items() if k != "metadata"}
+        yield from paragraph(_details(details), "  ")
     columns = sorted(found.columns, key=lambda column: -column.stored_bytes)
     yield ""
     yield from _space(columns, found.size)
     yield ""
     yield from _contents(columns)
+    if metadata := found.metadata:
+        headings = [Heading("metadata", shrinks=True), Heading("value", shrinks=True)]
+        yield ""
+        yield from terminal.table(headings, [(k, v[:_SHOWN_VALUE]) for k, v in metadata.items()])
 
 
 def _title(found: Inspection) -> list[str]:
@@ -84,8 +92,8 @@ def _contents(columns: Sequence[ColumnSummary]) -> list[str]:
             column.name,
             ", ".join(column.encodings),
             "-" if column.nulls is None else f"{column.nulls:,}",
-            "-" if column.minimum is None else column.minimum,
-            "-" if column.maximum is None else column.maximum,
+            "-" if column.lower is None else to_text(column.lower),
+            "-" if column.upper is None else to_text(column.upper),
         )
         for column in columns
     ]

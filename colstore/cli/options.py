@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
@@ -10,6 +11,8 @@ import click
 Decorator: TypeAlias = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 ENCODING = "serialization.encoding"
+STANDARD_STREAM = "-"
+_READS_INPUT = "colstore.reads_input"
 
 _NAME = re.compile(r"(?:`[^`]*`|[^,])+")
 _QUOTED = re.compile(r"`((?:[^`]|``)*)`")
@@ -44,8 +47,25 @@ def _condition(_: click.Context, __: click.Parameter, given: Sequence[str]) -> s
     return " AND ".join(f"({text}\n)" for text in given)
 
 
-def _one_or_many(_: click.Context, __: click.Parameter, given: Sequence[str]) -> str | list[str]:
-    return given[0] if len(given) == 1 else list(given)
+def _source(context: click.Context, flag: click.Parameter, given: str) -> Any:
+    """A path; or for "-", all of standard input."""
+    if given != STANDARD_STREAM:
+        return given
+    from colstore.io.spool import Spool
+
+    if context.meta.get(_READS_INPUT):
+        raise click.BadParameter("standard input can be read only once", context, flag)
+    context.meta[_READS_INPUT] = True
+    return Spool(sys.stdin.buffer, "<stdin>")
+
+
+def _one_or_many(context: click.Context, flag: click.Parameter, given: Sequence[str]) -> Any:
+    found = [_source(context, flag, each) for each in given]
+    return found[0] if len(found) == 1 else found
+
+
+def source(name: str) -> Decorator:
+    return click.argument(name, callback=_source)
 
 
 def list_option(*declarations: str, help: str, metavar: str = "A,B", **more: Any) -> Decorator:

@@ -2,6 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
+
+import pyarrow as pa
+
+from colstore.render.values import to_json
 
 
 @dataclass(frozen=True)
@@ -13,7 +18,7 @@ class Region:
     length: int
     details: Mapping[str, object] = field(default_factory=dict)
     """Values that JSON can hold."""
-    children: Sequence["Region"] = ()
+    children: Sequence["Region"] = field(default=(), repr=False)
 
 
 @dataclass(frozen=True)
@@ -26,8 +31,49 @@ class ColumnSummary:
     stored_bytes: int
     raw_bytes: int | None
     nulls: int | None
-    minimum: str | None
-    maximum: str | None
+    lower: pa.Scalar | None
+    upper: pa.Scalar | None
+    """Bounds on the values, in the column's type. A writer may have cut a long string short."""
+
+    @property
+    def minimum(self) -> Any:
+        """`lower` as a Python value, where Python has one for it."""
+        return _python_value(self.lower)
+
+    @property
+    def maximum(self) -> Any:
+        return _python_value(self.upper)
+
+    def as_dict(self) -> dict[str, Any]:
+        """Values that JSON can hold, with the bounds as `colstore cat` would print them."""
+        facts = dict(vars(self))
+        for name, bound in ("minimum", facts.pop("lower")), ("maximum", facts.pop("upper")):
+            facts[name] = None if bound is None else to_json(bound)
+        return facts
+
+
+def _python_value(bound: pa.Scalar | None) -> Any:
+    try:
+        return None if bound is None else bound.as_py()
+    except (ValueError, OverflowError):  # A year past 9999, or nanoseconds without pandas.
+        return bound
+
+
+def bound_of(bounds: pa.Array) -> pa.Scalar | None:
+    """The bound of a zone map that has one zone."""
+    return None if bounds.null_count else bounds[0]
+
+
+def metadata_text(pairs: Mapping[bytes, bytes]) -> dict[str, str]:
+    """A file's keys and values for its `details`. A value that is not UTF-8 is in hexadecimal."""
+
+    def text(value: bytes) -> str:
+        try:
+            return value.decode()
+        except UnicodeDecodeError:
+            return value.hex()
+
+    return {key.decode(errors="replace"): text(value) for key, value in pairs.items()}
 
 
 @dataclass(frozen=True)
@@ -40,6 +86,9 @@ class Description:
     columns: Sequence[ColumnSummary]
     regions: Sequence[Region]
     """In the order that a reader meets them. Their lengths add up to `size`."""
+
+    def __repr__(self) -> str:
+        return f"<{self.format} file: {self.size:,} bytes, {len(self.columns):,} columns>"
 
 
 @dataclass(frozen=True)

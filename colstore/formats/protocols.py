@@ -23,6 +23,10 @@ from colstore.types import variants
 from colstore.types.timestamps import NANOSECONDS_FIRST, Timestamps
 
 Compat: TypeAlias = Literal["standard", "legacy", "latest"]
+FormatName: TypeAlias = (
+    Literal["orc", "parquet", "textfile", "sequencefile", "csv", "json", "avro", "arrow"] | str
+)
+"""A plug-in may add any other."""
 
 
 @dataclass(frozen=True)
@@ -251,6 +255,8 @@ class Format(abc.ABC):
     deflate_name = "gzip"
     """Which of "zlib" and "gzip" the format's users call the one algorithm."""
     block_size_property: str | None = None
+    block_rows_property: str | None = None
+    """The most rows in a stripe or row group."""
     bloom_filter_scope: Literal["zone", "split"] | None = None
     """What each bloom filter covers, in a format that has them."""
     bloom_filter_property: str | None = None

@@ -8,7 +8,9 @@ from typing import Any
 
 from colstore.errors import UnsupportedError
 
-_URI = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
+# fsspec chains filesystems, as in simplecache::s3://bucket/key.
+_URI = re.compile(r"(?:[a-z]+::)*[A-Za-z][A-Za-z0-9+.-]+://")
+_CHAINED = re.compile(r"(\w+://[^\[]*?)::")
 _URI_IN_TEXT = re.compile(r"(?<=://)[^\s'\"`]+")
 # A password that was not percent-encoded may hold a slash or an @. Digits alone are a port.
 _USER = re.compile(r"^[^/:]*:(?![0-9]+/)[^?]*@|^[^/]*@")
@@ -113,25 +115,16 @@ def locate(path: "str | os.PathLike[str] | Location", filesystem: Any = None) ->
     if filesystem is None and not is_uri:
         return Location(os.path.abspath(os.path.expanduser(text)), text.rstrip("/") or text)
 
-    import pyarrow as pa
-    from pyarrow import fs
-
-    from colstore.io.stores import unwrap
+    from colstore.io import stores
 
     shown = redact(text).rstrip("/")
     if filesystem is None:
-        try:
-            filesystem, inner = fs.FileSystem.from_uri(text)
-        except (pa.ArrowException, OSError) as error:
-            # pyarrow's message may quote the URI, secrets and all.
-            cause = "" if text.rstrip("/") != shown else f" ({error})"
-            raise UnsupportedError(
-                f"{shown}: cannot open this URI{cause}; check its scheme and options, "
-                "and percent-encode its user and password"
-            ) from None
+        filesystem, inner = stores.from_uri(text, shown)
+        if (outermost := _CHAINED.match(shown)) is not None:
+            shown = outermost[1]  # Its suffix tells the format, and not the archive's.
     else:
         inner = shown.partition("://")[2] if is_uri else text
-    filesystem, inner = unwrap(filesystem, inner)
+    filesystem, inner = stores.unwrap(filesystem, inner)
     if filesystem is None:
         return Location(os.path.abspath(inner), shown)
     return Location(inner.rstrip("/"), shown, filesystem)

@@ -16,6 +16,7 @@ from colstore.io.blocks import Blocks
 from colstore.io.files import named, naming
 from colstore.io.location import Location
 from colstore.io.stats import ScanStats
+from colstore.io.streams import stream_name
 from colstore.kernels.common import byte_ranges, small_files
 from colstore.threads import SERIAL, Workers
 
@@ -38,7 +39,7 @@ def _open(location: Location) -> Any:
         return location.filesystem.open_input_file(location.path)
     # A pipe would block here, or else pass for an empty file.
     if not stat.S_ISREG(os.stat(location.path).st_mode):
-        raise UnsupportedError("it is not a regular file; save a pipe's output to one first")
+        raise UnsupportedError("it is not a regular file; open it, and pass the open file")
     return open(location.path, "rb", buffering=0)
 
 
@@ -80,9 +81,7 @@ class Source:
         """With `held`, the file is not opened."""
         self.stats = ScanStats() if stats is None else stats
         self.location = file if isinstance(file, Location) else None
-        self.name = (
-            file.shown if isinstance(file, Location) else str(getattr(file, "name", "<file>"))
-        )
+        self.name = file.shown if isinstance(file, Location) else stream_name(file)
         self.is_remote = isinstance(file, Location) and not file.is_local
         self.is_held = held is not None
         """Whether all of the file is in memory, as it was at one moment."""

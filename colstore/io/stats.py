@@ -53,5 +53,9 @@ class ScanStats:
             vars(self).update(dict.fromkeys(counts, 0))
         return counts
 
+    def __repr__(self) -> str:
+        counts = (f"{name}={count}" for name, count in vars(self).items() if count)
+        return f"ScanStats({', '.join(counts)})"
+
     def as_dict(self) -> dict[str, int]:
         return asdict(self)

@@ -5,12 +5,41 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
+import pyarrow as pa
 from pyarrow import fs
 
 from colstore.errors import UnsupportedError
 
+_PYARROW_SCHEMES = ("abfs", "abfss", "file", "gcs", "gs", "hdfs", "mock", "s3", "viewfs")
 # Where each fsspec filesystem keeps a file's time: most, s3fs, adlfs, and the one in memory.
 _TIME_KEYS = ("mtime", "LastModified", "last_modified", "created")
+
+
+def from_uri(uri: str, shown: str) -> tuple[Any, str]:
+    """The filesystem that a URI names, and the path in it. `shown` is the URI less its secrets."""
+    scheme = uri.partition("://")[0].lower()
+    try:
+        if scheme in ("http", "https"):
+            from colstore.io.http import HttpFileSystem
+
+            return (filesystem := HttpFileSystem(uri)), filesystem.path
+        if scheme in _PYARROW_SCHEMES:
+            found, path = fs.FileSystem.from_uri(uri)
+        else:
+            from fsspec.core import url_to_fs
+
+            found, path = url_to_fs(uri.removeprefix("fsspec+"))
+        return found, path
+    except ImportError as error:
+        advice = "install colstore[fsspec]" if error.name == "fsspec" else error
+        raise UnsupportedError(f"{shown}: cannot open this URI: {advice}") from None
+    except (pa.ArrowException, OSError, ValueError, TypeError) as error:
+        # The library's message may quote the URI, secrets and all.
+        cause = "" if uri.rstrip("/") != shown else f" ({error})"
+        raise UnsupportedError(
+            f"{shown}: cannot open this URI{cause}; check its scheme and options, "
+            "and percent-encode its user and password"
+        ) from None
 
 
 def unwrap(filesystem: Any, path: str) -> tuple[Any, str]:
@@ -24,7 +53,7 @@ def unwrap(filesystem: Any, path: str) -> tuple[Any, str]:
         return unwrap(filesystem.base_fs, _below(filesystem.base_path, path))
     if isinstance(filesystem, fs.PyFileSystem) and type(filesystem.handler) is fs.FSSpecHandler:
         return unwrap(filesystem.handler.fs, path)
-    if isinstance(filesystem, fs.FileSystem):
+    if hasattr(filesystem, "type_name"):  # One of pyarrow's, or ours for HTTP.
         return filesystem, path
     if not hasattr(filesystem, "protocol"):
         given = type(filesystem).__name__

@@ -6,6 +6,7 @@ column in microseconds (`table/read/restart.py`).
 """
 
 from dataclasses import dataclass
+from typing import Literal, TypeAlias
 
 import pyarrow as pa
 
@@ -17,6 +18,8 @@ from colstore.types.storage import children, convert_column, map_leaves, member_
 from colstore.types.units import PER_SECOND
 
 _RUN = 1 << 16
+
+TimestampUnit: TypeAlias = Literal["s", "ms", "us", "ns"]
 
 
 @dataclass(frozen=True)

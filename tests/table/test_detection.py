@@ -115,7 +115,7 @@ def test_rows_that_spell_magic_bytes_do_not_overrule_a_definition(
     assert cs.read_table(path) == table
 
 
-def test_a_pipe_is_neither_waited_for_nor_taken_for_empty(tmp_path):
-    os.mkfifo(tmp_path / "t.csv")
+def test_a_device_is_not_taken_for_an_empty_file(tmp_path):
+    os.symlink(os.devnull, tmp_path / "t.csv")
     with pytest.raises(cs.UnsupportedError, match=r"t\.csv: it is not a regular file"):
         cs.read_table(tmp_path / "t.csv", schema="n int")

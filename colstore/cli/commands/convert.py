@@ -1,6 +1,8 @@
 """`colstore convert`."""
 
-from typing import Any
+import sys
+from contextlib import redirect_stdout
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -9,6 +11,9 @@ from colstore.cli import options, output
 from colstore.cli.cluster import client_of
 from colstore.cli.progress import progress
 from colstore.render.terminal import counted, duration, paragraph, size
+
+if TYPE_CHECKING:
+    from colstore.table.tools.convert import Conversion
 
 _SHOWN_NOTES = 10
 
@@ -33,6 +38,9 @@ _SHOWN_NOTES = 10
 @options.where
 @options.list_option("--sort-by", help='Sort the rows; "a,b desc" sorts b downwards.')
 @options.list_option("--bloom-filters", help="Add bloom filters on these columns.")
+@click.option(
+    "--row-group-size", type=click.IntRange(1), metavar="ROWS", help="Of row groups or stripes."
+)
 @options.list_option("--partition-by", help="Write a folder for each value of these columns.")
 @options.list_option("--bucket-by", help="Hash the rows to --buckets files by these columns.")
 @click.option("--buckets", type=click.IntRange(1), metavar="N", help="The number of buckets.")
@@ -72,7 +80,7 @@ def convert(
 ) -> None:
     """Write the rows of SRC to DST, which appears whole or not at all.
 
-    SRC is a file, a table's folder, a glob or a URI.
+    SRC is a file, a table's folder, a glob or a URL. "-" is standard input or output.
 
     \b
     Examples:
@@ -82,19 +90,36 @@ def convert(
     mode = _mode(
         path, overwrite=overwrite, overwrite_partitions=overwrite_partitions, append=append
     )
+    is_piped = path == options.STANDARD_STREAM
+    if is_piped:
+        _check_output(arguments["format"], arguments["compression"])
     if encoding is not None:
         source_properties = (source_properties or arguments["properties"]) | {
             options.ENCODING: encoding
         }
-    with client_of(scheduler) as client, progress("converting") as meter:
+    with client_of(scheduler) as client, progress("converting", beside_output=is_piped) as meter:
         done = colstore.convert(
-            path=path,
-            mode=mode,
+            path=sys.stdout.buffer if is_piped else path,
+            mode=mode,  # type: ignore[arg-type]
             source_properties=source_properties or None,
             client=client,
             progress=lambda rows, read, total: meter(read, total or None, counted(rows, "row")),
             **arguments,
         )
+    with redirect_stdout(sys.stderr if is_piped else sys.stdout):
+        _report(done, as_json)
+
+
+def _check_output(format: str | None, compression: str | None) -> None:
+    from colstore.formats.registry import get_format
+
+    if format is None:
+        raise click.UsageError("give --format to write to standard output")
+    if sys.stdout.isatty() and not (get_format(format).is_text and compression in (None, "none")):
+        raise click.UsageError("standard output is a terminal, and this is not text; redirect it")
+
+
+def _report(done: "Conversion", as_json: bool) -> None:
     if as_json:
         output.show_json(done.as_dict())
         return
@@ -109,7 +134,7 @@ def convert(
     for note in done.notes[:_SHOWN_NOTES]:
         output.show(paragraph(note, indent="  "))
     if len(done.notes) > _SHOWN_NOTES:
-        output.show(f"and {len(done.notes) - _SHOWN_NOTES:,} more such cells, which --json lists")
+        output.show([f"and {len(done.notes) - _SHOWN_NOTES:,} more such cells, which --json lists"])
 
 
 def _mode(path: str, **flags: bool) -> str | None:
@@ -119,8 +144,8 @@ def _mode(path: str, **flags: bool) -> str | None:
     modes = [mode for mode, given in flags.items() if given]
     if len(modes) > 1:
         raise click.UsageError("give only one of --overwrite, --overwrite-partitions and --append")
-    if modes:
-        return modes[0]
+    if modes or path == options.STANDARD_STREAM:
+        return next(iter(modes), None)
     target = locate(path)
     kind = files.kind_of(target)
     if kind == "file":

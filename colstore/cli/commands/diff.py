@@ -15,8 +15,8 @@ if TYPE_CHECKING:
 
 
 @click.command(short_help="Compare the schemas and rows of two files or tables.")
-@click.argument("a")
-@click.argument("b")
+@options.source("a")
+@options.source("b")
 @click.option(
     "-n",
     "--limit",

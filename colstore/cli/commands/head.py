@@ -30,7 +30,7 @@ def head(as_json: bool, **arguments: Any) -> None:
       colstore head flights.orc -n 5 --columns origin,dest --where "month = 7"
     """
     with progress("reading"):
-        table = colstore.read_table(**arguments)
+        table = colstore.read_table(**arguments, use_pandas_metadata=False)
     if as_json:
         from colstore.cli.rows import write_rows
         from colstore.render.json_lines import json_lines

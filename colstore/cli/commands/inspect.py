@@ -10,7 +10,7 @@ from colstore.cli.progress import progress
 
 
 @click.command(short_help="Show what takes a file's space, or how its bytes are laid out.")
-@click.argument("path")
+@options.source("path")
 @click.option("--regions", is_flag=True, help="Show the file as it is read, from the back.")
 @click.option(
     "--depth",

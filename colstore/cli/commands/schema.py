@@ -25,7 +25,7 @@ def schema(ddl: bool, name: str | None, as_json: bool, **arguments: Any) -> None
     """
     from colstore.cli import columns
 
-    with progress("reading"), colstore.scan(**arguments) as scan:
+    with progress("reading"), colstore.scan(**arguments, use_pandas_metadata=False) as scan:
         statement = columns.ddl(scan, arguments["source"], name) if ddl else None
     if as_json:
         output.show_json(columns.as_dict(scan) | ({"ddl": statement} if ddl else {}))

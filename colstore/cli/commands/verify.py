@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 @click.command(short_help="Check every byte of a file or table.")
-@click.argument("path")
+@options.source("path")
 @options.opening
 @options.as_json
 def verify(path: str, as_json: bool, **arguments: Any) -> None:

@@ -41,6 +41,7 @@ class Orc(Format):
     codec_spellings = MappingProxyType({"gzip": "zlib"})
     deflate_name = "zlib"
     block_size_property = "orc.stripe.size"
+    block_rows_property = "orc.stripe.row.count"
     bloom_filter_scope = "zone"
     bloom_filter_property = "orc.bloom.filter.columns"
     by_position_property = "orc.force.positional.evolution"

@@ -38,6 +38,7 @@ class Parquet(Format):
     compression_settings = ("parquet.compression",)
     codec_spellings = MappingProxyType({"zlib": "gzip", "none": "uncompressed", "lz4": "lz4_raw"})
     block_size_property = "parquet.block.size"
+    block_rows_property = "parquet.block.row.count.limit"
     bloom_filter_scope = "split"
     zone_rows = 20_000
 

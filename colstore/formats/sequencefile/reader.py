@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from colstore.codecs.hadoop import has_checksum
 from colstore.errors import CorruptFileError
-from colstore.formats.description import Description, Region, Verification
+from colstore.formats.description import Description, Region, Verification, metadata_text
 from colstore.formats.protocols import ReadOptions, Split
 from colstore.formats.sequencefile.header import read_header
 from colstore.formats.sequencefile.metadata import apply_metadata, dialect_of
@@ -41,7 +41,7 @@ class SequenceReader(RowReader):
             "compression type": header.kind,
             "key class": header.key_class,
             "value class": header.value_class,
-            "metadata": [name.decode(errors="replace") for name in header.metadata],
+            "metadata": metadata_text(header.metadata),
         }
         regions = [Region("header", 0, body.start, {"sync": header.sync[4:].hex()})]
         if header.kind == "BLOCK":

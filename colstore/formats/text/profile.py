@@ -3,7 +3,6 @@
 import pyarrow as pa
 
 from colstore.formats.description import ColumnSummary
-from colstore.formats.text import primitives
 from colstore.formats.text.decode import Decoded, RowDecoder
 from colstore.formats.text.fields import Fields
 from colstore.types.hive import type_name
@@ -65,8 +64,7 @@ def _extremes(column: pa.ChunkedArray) -> pa.Array:
     return pa.concat_arrays([pa.repeat(value, 1) for value in pc.min_max(column).values()])
 
 
-def _bounds(kept: list[pa.Array]) -> tuple[str | None, str | None]:
+def _bounds(kept: list[pa.Array]) -> tuple[pa.Scalar | None, pa.Scalar | None]:
     if not kept or (extremes := _extremes(pa.chunked_array(kept))).null_count:
         return None, None
-    cells = primitives.format_values(extremes, primitives.NO_NULLS)
-    return cells.text(0).decode(), cells.text(1).decode()
+    return extremes[0], extremes[1]

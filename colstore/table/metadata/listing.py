@@ -8,7 +8,9 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
-from typing import Any, BinaryIO, TypeAlias
+from typing import IO, Any, BinaryIO, TypeAlias
+
+import pyarrow as pa
 
 from colstore.errors import SchemaError, UnsupportedError
 from colstore.formats.detection import format_by_name
@@ -17,6 +19,7 @@ from colstore.io import Location, files, locate
 from colstore.io.atomic import resolve_links
 from colstore.io.files import Entry
 from colstore.io.location import redact
+from colstore.io.streams import is_seekable, stream_name
 from colstore.table.metadata import databases, file_names, table_logs
 from colstore.table.metadata.definition import DEFINITION_NAME, Definition
 from colstore.table.metadata.sidecar import SIDECAR_SUFFIX, sidecar_name
@@ -30,8 +33,9 @@ from colstore.table.metadata.state import (
     visible_files,
 )
 
-Path: TypeAlias = "str | os.PathLike[str] | Location"
-Sources: TypeAlias = "Path | BinaryIO | Sequence[Path | BinaryIO]"
+Path: TypeAlias = str | os.PathLike[str] | Location
+_Source: TypeAlias = Path | IO[bytes] | bytes | bytearray | memoryview | pa.Buffer | pa.NativeFile
+Sources: TypeAlias = _Source | Sequence[_Source]
 _WILDCARD = re.compile(r"[*?\[]")
 
 
@@ -79,24 +83,26 @@ def name_of(source: Sources) -> str:
         return name_of(source[0])
     if isinstance(source, str | os.PathLike):
         return redact(os.fspath(source))
-    return str(source if isinstance(source, Location) else getattr(source, "name", "<file>"))
+    return source.shown if isinstance(source, Location) else stream_name(source)
 
 
 def list_source(source: Sources, filesystem: Any = None) -> Listing:
     if isinstance(source, str | os.PathLike | Location):
         return _list_location(locate(source, filesystem))
+    if isinstance(source, bytes | bytearray | memoryview | pa.Buffer):
+        return _list_open_file(pa.BufferReader(source))
     if hasattr(source, "read"):
         return _list_open_file(source)
     if isinstance(source, list | tuple) and source:
         return _combine([list_source(part, filesystem) for part in source])
     given = "an empty list" if isinstance(source, list | tuple) else f"type {type(source).__name__}"
     raise UnsupportedError(
-        f"cannot read {given}: give a path, folder, glob or URI, a list of those, or a binary file"
+        f"cannot read {given}: give a path, folder, glob, URL, bytes or binary file, or a list"
     )
 
 
 def _list_open_file(file: Any) -> Listing:
-    if not isinstance(file.read(0), bytes) or not getattr(file, "seekable", lambda: True)():
+    if not isinstance(file.read(0), bytes) or not is_seekable(file):
         raise UnsupportedError(f"{name_of(file)}: an open file must be binary and seekable")
     file.seek(0, os.SEEK_END)
     found = DataFile(file, file.tell())

@@ -14,6 +14,7 @@ from colstore.arrow.rows import concatenate
 from colstore.errors import LimitError, UnsupportedError
 from colstore.expr.tree import Expr
 from colstore.io import ScanStats
+from colstore.render.notebook import html_table
 from colstore.table.metadata.definition import Definition
 from colstore.table.read.dataset import Dataset
 from colstore.table.read.read_ahead import ReadAhead, Tables
@@ -56,6 +57,10 @@ class Scan:
 
     def __repr__(self) -> str:
         return f"<colstore.Scan of {len(self.schema)} columns of {self.dataset.name}>"
+
+    def _repr_html_(self) -> str:
+        rows = ((field.name, field.type) for field in self.schema)
+        return html_table(f"A scan of {self.dataset.name}", ["column", "type"], rows)
 
     def __enter__(self) -> Self:
         return self

@@ -51,6 +51,14 @@ def without_extent(schema: pa.Schema) -> pa.Schema:
     return _edited(schema, _GEO, _drop_extent)
 
 
+def index_columns(schema: pa.Schema) -> list[str]:
+    """The columns in which pandas stored a frame's index."""
+    with suppress(*_MALFORMED):
+        noted = json.loads(schema.metadata[_PANDAS])["index_columns"]
+        return [name for name in noted if isinstance(name, str) and name in schema.names]
+    return []
+
+
 def geometry_meaning(schema: pa.Schema) -> str | None:
     """What files must agree on to share a GeoParquet note, such as their coordinate systems."""
     if _GEO in (metadata := schema.metadata or {}):

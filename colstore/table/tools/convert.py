@@ -21,6 +21,8 @@ from colstore.formats.registry import (
     is_self_describing,
 )
 from colstore.io import Location, ScanStats, files
+from colstore.render.notebook import html_facts
+from colstore.render.terminal import counted, size
 from colstore.table.metadata.definition import Definition
 from colstore.table.metadata.listing import path_below
 from colstore.table.metadata.properties import BUCKETING_VERSION, used_by
@@ -66,6 +68,15 @@ class Conversion:
     def as_dict(self) -> dict[str, Any]:
         """Values that JSON can hold."""
         return asdict(self)
+
+    def __repr__(self) -> str:
+        sizes = f"{size(self.source_bytes)} -> {size(self.output_bytes)}"
+        return f"<colstore.Conversion to {self.path}: {counted(self.rows, 'row')}, {sizes}>"
+
+    def _repr_html_(self) -> str:
+        names = "format", "compression", "rows", "files", "source_bytes", "output_bytes"
+        facts = {name: getattr(self, name) for name in names} | {"seconds": round(self.seconds, 3)}
+        return html_facts("; ".join([f"{self.source} -> {self.path}", *self.notes]), facts)
 
 
 def conversion_spec(

@@ -13,6 +13,8 @@ from colstore.arrow.buffers import Mask
 from colstore.arrow.vectors import mask_of
 from colstore.errors import SchemaError
 from colstore.formats import instants
+from colstore.render.notebook import html_table
+from colstore.render.terminal import counted
 from colstore.table.schema.adapter import Adapter
 from colstore.table.schema.conform import conform
 from colstore.table.schema.evolution import ConflictError, merge
@@ -22,6 +24,7 @@ from colstore.types.hive import char_type, type_name
 from colstore.types.storage import children, convert_column, hive_field, map_leaves, plain_type
 
 _SHOWN_CHARACTERS = 200
+_SHOWN_SCHEMA_DIFFERENCES = 20
 
 
 @dataclass(frozen=True)
@@ -52,6 +55,25 @@ class Diff:
     def as_dict(self) -> dict[str, Any]:
         """Values that JSON can hold."""
         return {"equal": self.equal, **asdict(self)}
+
+    def __bool__(self) -> bool:
+        raise TypeError("a Diff could be true for 'same' or for 'different'; test its .equal")
+
+    def _summary(self) -> str:
+        if self.equal:
+            return f"equal, {counted(self.rows_a, 'row')}"
+        return (
+            f"{counted(len(self.schema_differences), 'schema difference')}, {self.rows_a:,} rows "
+            f"against {self.rows_b:,}, {self.differing_rows:,} with different values"
+        )
+
+    def __repr__(self) -> str:
+        return f"<colstore.Diff: {self._summary()}>"
+
+    def _repr_html_(self) -> str:
+        caption = "; ".join([self._summary(), *self.schema_differences[:_SHOWN_SCHEMA_DIFFERENCES]])
+        rows = ((each.row, each.column, each.a, each.b) for each in self.differences)
+        return html_table(caption, ["row", "column", "a", "b"], rows)
 
     def __str__(self) -> str:
         parts = list(self.schema_differences)

@@ -6,6 +6,8 @@ from typing import Any
 
 from colstore.errors import ColstoreError, CorruptFileError, TimestampRangeError, UnsupportedError
 from colstore.formats.protocols import Inference
+from colstore.render.notebook import html_table
+from colstore.render.terminal import counted
 from colstore.table.metadata.listing import DataFile, Sources
 from colstore.table.read.discovery import find_files
 from colstore.table.read.identify import ReadSettings
@@ -51,6 +53,18 @@ class VerifyReport:
     def as_dict(self) -> dict[str, Any]:
         """Values that JSON can hold."""
         return {"ok": self.ok, **asdict(self)}
+
+    def _summary(self) -> str:
+        verdict = "sound" if self.ok else counted(len(self.damage), "fault")
+        return f"{self.path}: {counted(len(self.files), 'file')}, {verdict}"
+
+    def __repr__(self) -> str:
+        return f"<colstore.VerifyReport of {self._summary()}>"
+
+    def _repr_html_(self) -> str:
+        rows = [("damage", fault) for fault in self.damage]
+        rows += [("not checked", what) for what in self.unchecked]
+        return html_table(self._summary(), ["finding", "what"], rows)
 
     def __str__(self) -> str:
         unchecked = f"; not checked: {', '.join(self.unchecked)}" if self.unchecked else ""

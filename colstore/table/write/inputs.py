@@ -1,15 +1,22 @@
-"""The data that users hand in: anything with the Arrow C stream interface, or a pandas frame."""
+"""The data that users hand in: tables, frames, datasets, dicts of columns and streams of those."""
 
+import itertools
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from colstore.errors import SchemaError, UnsupportedError
-from colstore.table.schema.row_notes import UNNAMED_INDEX, range_index
+from colstore.errors import SchemaError, UnsupportedError, located
+from colstore.table.schema.names import Names
+from colstore.table.schema.row_notes import UNNAMED_INDEX, for_moved_rows, range_index
+from colstore.threads import usable_cpus
 from colstore.types.storage import children
+
+# How far into a stream of batches to look for the type of a column that starts as all NULL.
+_LOOKAHEAD_BYTES = 64 << 20
+_NOT_BATCHES = (str, bytes, bytearray, memoryview, np.ndarray, pa.Array)
 
 
 def as_tables(
@@ -19,14 +26,23 @@ def as_tables(
 
     `joins` is given for rows that join others: the columns that those have.
     """
-    pandas = sys.modules.get("pandas")
-    if pandas is not None and isinstance(data, pandas.DataFrame):
+    if _is_instance(data, "pandas", "DataFrame"):
         data = _from_frame(data, _stores_index(data.index, keeps_order, joins))
-    polars = sys.modules.get("polars")
-    if polars is not None and isinstance(data, polars.DataFrame | polars.LazyFrame):
-        _check_polars(data, polars)
-        if isinstance(data, polars.DataFrame):
-            data = pa.table(_without_listed_views(data))
+    elif _is_instance(data, "polars", "DataFrame"):
+        _check_polars(data)
+        data = pa.table(_without_listed_views(data))
+    elif _is_instance(data, "polars", "LazyFrame"):
+        _check_polars(data)
+        return _from_batches(itertools.chain([data.clear().collect()], _collected(data)), joins)
+    elif _is_instance(data, "dask.dataframe", "DataFrame"):
+        return _from_batches(_computed(data), joins)
+    elif _is_instance(data, "pyarrow.dataset", "Dataset"):
+        return as_tables(data.scanner())
+    elif _is_instance(data, "pyarrow.dataset", "Scanner"):
+        schema, tables = as_tables(data.to_reader())
+        return for_moved_rows(schema), tables  # Its notes are those of its first file.
+    elif isinstance(data, Mapping):
+        data = _from_columns(data)
     if isinstance(data, pa.RecordBatch):
         data = pa.Table.from_batches([data])
     if isinstance(data, pa.Table):
@@ -34,9 +50,11 @@ def as_tables(
             return data.schema, [data]
         return with_index_column(data.schema, [data], data.__len__)
     if not hasattr(data, "__arrow_c_stream__"):
+        if isinstance(data, Iterable) and not isinstance(data, _NOT_BATCHES):
+            return _from_batches(iter(data), joins)
         raise UnsupportedError(
             f"cannot write a {type(data).__name__}: give a pyarrow table, a pandas or Polars "
-            "frame, or anything else with __arrow_c_stream__"
+            "frame, a dict of columns, an iterable of those, or anything with __arrow_c_stream__"
         )
     # Python's own readers are used as they are, so that their errors keep their classes.
     if isinstance(data, pa.RecordBatchReader):
@@ -46,6 +64,92 @@ def as_tables(
     except pa.ArrowInvalid as error:
         raise UnsupportedError(f"the {type(data).__name__} is not a table: {error}") from None
     return data.schema, (pa.Table.from_batches([batch]) for batch in data)
+
+
+def _is_instance(data: object, module: str, name: str) -> bool:
+    """Without importing the library: if nobody has, the data is not its own."""
+    return isinstance(data, getattr(sys.modules.get(module), name, ()))
+
+
+def _collected(lazy: Any) -> Iterator[Any]:
+    """A LazyFrame's rows from Polars' streaming engine, which starts only when they are wanted."""
+    yield from lazy.collect_batches()
+
+
+def _computed(frame: Any) -> Iterator[Any]:
+    """A Dask frame's partitions in order, with as many computed at once as there are CPUs."""
+    partitions, step = frame.to_delayed(), usable_cpus()
+    for start in range(0, len(partitions), step):
+        yield from sys.modules["dask"].compute(*partitions[start : start + step])
+
+
+def _from_columns(columns: Mapping[Any, Any]) -> pa.Table:
+    arrays = {}
+    for name, values in columns.items():
+        if not isinstance(name, str):
+            raise SchemaError(f"columns go by name, and {name!r} is not one")
+        if isinstance(values, str | bytes | Mapping) or not isinstance(values, Iterable):
+            raise SchemaError(
+                f"column {name!r} is one {type(values).__name__}, and not a list or an array; "
+                "for a list of rows, use pyarrow.Table.from_pylist"
+            )
+        try:
+            arrays[name] = pa.table({name: values}).column(0)
+        except (pa.ArrowException, ValueError, TypeError, OverflowError) as error:
+            raise SchemaError(f"column {name!r} does not convert to Arrow: {error}") from None
+    lengths = {len(array): name for name, array in arrays.items()}
+    if len(lengths) > 1:
+        counts = ", ".join(f"{name!r} has {length:,}" for length, name in lengths.items())
+        raise SchemaError(f"the columns differ in length: {counts:.200}")
+    return pa.table(arrays)
+
+
+def _from_batches(
+    batches: Iterator[Any], joins: Sequence[str] | None
+) -> tuple[pa.Schema, Iterable[pa.Table]]:
+    """The first batch gives the columns and their types, to which the others must convert."""
+    tables, schema, size = _each_table(batches, joins), pa.schema([]), 0
+    held: list[pa.Table] = []
+    for table in tables:
+        held.append(table)
+        size += table.nbytes + 1
+        schema = held[0].schema if len(held) == 1 else _with_nulls_typed(schema, table.schema)
+        if pa.null() not in schema.types or size > _LOOKAHEAD_BYTES:
+            break
+    if held:
+        return for_moved_rows(schema), itertools.chain(iter(held), tables)
+    if joins:
+        return pa.schema([(name, pa.null()) for name in joins]), []
+    raise SchemaError("there are no batches, and so no columns; use a Writer, which takes a schema")
+
+
+def _each_table(batches: Iterator[Any], joins: Sequence[str] | None) -> Iterator[pa.Table]:
+    first: pa.Schema | None = None
+    for number, batch in enumerate(batches):
+        with located(f"batch {number}"):
+            if isinstance(batch, list | tuple):
+                raise UnsupportedError("it is a list, and not a table, a frame or a dict")
+            schema, tables = as_tables(batch, False, first.names if first else joins or ())
+            check_same_columns(schema, first := first or schema)
+        yield from map(detached, tables)
+
+
+def _with_nulls_typed(schema: pa.Schema, later: pa.Schema) -> pa.Schema:
+    known = {field.name: field for field in later}
+    fields = [known.get(each.name, each) if each.type == pa.null() else each for each in schema]
+    return pa.schema(fields, later.metadata if fields == list(later) else None)
+
+
+def check_same_columns(given: pa.Schema, wanted: pa.Schema) -> None:
+    if given.names != wanted.names:
+        found = sorted(
+            -1 if (n := Names(wanted).index(name)) is None else n for name in given.names
+        )
+        if found != list(range(len(wanted))):
+            raise SchemaError(
+                f"the data's columns ({', '.join(given.names):.200}) are not those being written "
+                f"({', '.join(wanted.names):.200})"
+            )
 
 
 def _stores_index(index: Any, keeps_order: bool, joins: Sequence[str] | None) -> bool | None:
@@ -105,10 +209,10 @@ def with_index_column(
     return indexed, rows()
 
 
-def _check_polars(frame: Any, polars: Any) -> None:
+def _check_polars(frame: Any) -> None:
     """Polars hands over a column of Python objects as their addresses in memory."""
     for name, kind in frame.collect_schema().items():
-        if kind == polars.Object:
+        if kind.is_object():
             raise SchemaError(
                 f"column {name!r} holds Python objects, which are not data that a file can store; "
                 "convert them, or drop the column"

@@ -14,9 +14,11 @@ from colstore.formats.detection import (
     split_suffixes,
 )
 from colstore.formats.lacking import refuse_by_suffix
+from colstore.formats.protocols import Sidecar
 from colstore.formats.registry import get_format, is_text
 from colstore.io import Location, files
 from colstore.io.atomic import Replacement
+from colstore.io.streams import is_stream
 from colstore.table.metadata import sidecar, table_logs
 from colstore.table.metadata.definition import Definition
 from colstore.table.read.dataset import open_dataset
@@ -32,6 +34,8 @@ from colstore.threads import Workers
 
 
 def is_folder_target(location: Location, spec: WriteSpec) -> bool:
+    if is_stream(location):
+        return False
     if spec.as_folder or spec.partition_by or spec.bucket_by or spec.target_size is not None:
         return True
     if (kind := files.kind_of(location)) is not None:
@@ -62,6 +66,8 @@ def begin(
     workers: Workers,
     memory: int | None = None,
 ) -> Output:
+    if is_stream(location):
+        return Output(_StreamOutput(location, schema, spec, workers, memory), memory)
     kind = _FolderOutput if is_folder_target(location, spec) else _FileOutput
     return Output(kind(location, schema, spec, workers, memory), memory)
 
@@ -130,29 +136,26 @@ class _FolderOutput:
             self._write.abort()
 
 
-class _FileOutput:
+class _OneFileOutput:
+    """Encodes the rows into one file at `place`, which errors call `shown`."""
+
     def __init__(
         self,
-        file: Location,
-        schema: pa.Schema,
-        spec: WriteSpec,
+        shown: Location,
+        place: Location,
+        options: FileWriteOptions,
         workers: Workers,
         memory: int | None,
     ) -> None:
-        self._file, self._workers, self._memory = file, workers, memory
-        _check_not_governed(file)
-        self._read = (spec.files_read or {}).get(file.name)
-        with located(str(file)):
-            self.options = _plan_file(file.name, schema, spec)
+        self._file, self._place, self.options = shown, place, options
+        self._workers, self._memory = workers, memory
         self._writer: RollingWriter | None = None
-        self._replacement = Replacement(file)
 
     def _started(self) -> RollingWriter:
         if self._writer is None:
-            temporary = self._replacement.temporary
-            scratch = scratch_folder(temporary)
+            scratch = scratch_folder(self._place)
             self._writer = RollingWriter(
-                lambda: temporary, self.options, None, self._workers, scratch, self._memory
+                lambda: self._place, self.options, None, self._workers, scratch, self._memory
             )
             if self.options.sorted_by:
                 trial(self.options)  # To refuse a type before any sorting.
@@ -164,19 +167,55 @@ class _FileOutput:
 
     def write(self, table: pa.Table) -> None:
         table = self.conformed(table)
-        if self._writer is not None:
-            self._replacement.keep()
         with located(str(self._file)):
             self._started().write(table)
 
     def commit(self) -> WriteResult:
         with located(str(self._file)):
             [written] = self._started().finish(at_least_one=True)
-            if self._read is not None:
+        self._publish(written.sidecar)
+        options = self.options
+        compression, zone = str(options.compression), wall_clock_zone(options.schema, options)
+        return WriteResult(options.format, compression, written.rows, 1, written.size, zone)
+
+    def _publish(self, needed: Sidecar | None) -> None:
+        """Make the finished file visible, with the definition that it needs if there is room."""
+
+    def close(self) -> None:
+        if self._writer is not None:
+            self._writer.close()
+
+
+class _FileOutput(_OneFileOutput):
+    """Writes beside the file, and then replaces it."""
+
+    def __init__(
+        self,
+        file: Location,
+        schema: pa.Schema,
+        spec: WriteSpec,
+        workers: Workers,
+        memory: int | None,
+    ) -> None:
+        _check_not_governed(file)
+        self._read = (spec.files_read or {}).get(file.name)
+        with located(str(file)):
+            options = _plan_file(file.name, schema, spec)
+        self._replacement = Replacement(file)
+        super().__init__(file, self._replacement.temporary, options, workers, memory)
+
+    def write(self, table: pa.Table) -> None:
+        if self._writer is not None:
+            self._replacement.keep()
+        super().write(table)
+
+    def _publish(self, needed: Sidecar | None) -> None:
+        if self._read is not None:
+            with located(str(self._file)):
                 entry = files.entry_of(self._file)
                 read = {self._file.name: self._read}
                 overwriting.check_unchanged([entry] if entry else [], [], None, read)
-        name, needed = self.options.format, written.sidecar
+        name = self.options.format
         if is_text(name):
             definition = Definition(needed.schema, name, needed.properties) if needed else None
             if definition is None and format_by_name(self._file.name) != name:
@@ -184,16 +223,33 @@ class _FileOutput:
             sidecar.publish(self._file, self._replacement, definition)
         else:
             self._replacement.publish()
-        compression = str(self.options.compression)
-        zone = wall_clock_zone(self.options.schema, self.options)
-        return WriteResult(name, compression, written.rows, 1, written.size, zone)
 
     def close(self) -> None:
         try:
-            if self._writer is not None:
-                self._writer.close()
+            super().close()
         finally:
             self._replacement.discard()
+
+
+class _StreamOutput(_OneFileOutput):
+    """Bytes go to the caller's open file as they are encoded, so none can be taken back."""
+
+    def __init__(
+        self,
+        stream: Location,
+        schema: pa.Schema,
+        spec: WriteSpec,
+        workers: Workers,
+        memory: int | None,
+    ) -> None:
+        with located(str(stream)):
+            for name in ("partition_by", "bucket_by", "target_size", "verify"):
+                if getattr(spec, name):
+                    raise UnsupportedError(f"{name} needs a path, and this is an open file")
+            if not (spec.format or format_by_name(stream.name)):
+                raise UnsupportedError("an open file does not tell the format; pass format=")
+            options = _plan_file(stream.name, schema, spec, names_codec=False)
+        super().__init__(stream, stream, options, workers, memory)
 
 
 def _check_not_governed(file: Location) -> None:
@@ -204,7 +260,10 @@ def _check_not_governed(file: Location) -> None:
             raise
 
 
-def _plan_file(name: str, schema: pa.Schema, spec: WriteSpec) -> FileWriteOptions:
+def _plan_file(
+    name: str, schema: pa.Schema, spec: WriteSpec, names_codec: bool = True
+) -> FileWriteOptions:
+    """An open file's name says nothing of the codec: what `gzip.open` gives compresses itself."""
     if spec.keeps_rows:
         raise UnsupportedError("a file cannot be appended to; append to a table's folder instead")
     named = spec.format or format_by_name(name)
@@ -223,11 +282,12 @@ def _plan_file(name: str, schema: pa.Schema, spec: WriteSpec) -> FileWriteOption
     schema, zone = plan_zones(schema, spec.time_zone, format_name, is_rewrite=is_rewrite)
     spec = replace(spec, time_zone=zone)
     definition = define(for_moved_rows(schema) if spec.sort_by else schema, spec, format_name)
-    if is_text(format_name):
+    names_codec &= is_text(format_name)
+    if names_codec:
         spec = replace(spec, compression=spec.compression or codec)
     options = file_options(definition, spec)
     used = options.compression.name
-    if is_text(format_name) and used != (codec or "none"):
+    if names_codec and used != (codec or "none"):
         right = name.removesuffix(suffix_of(codec or "none")) + suffix_of(used)
         raise UnsupportedError(
             f"readers take a text file's codec from its name; for {used}, call it {right!r}"

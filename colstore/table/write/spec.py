@@ -2,16 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple, Self, TypedDict, cast, get_args
+from typing import Any, Literal, NamedTuple, Self, TypeAlias, TypedDict, cast, get_args
 
 import pyarrow as pa
 
 from colstore.codecs import Compression, parse_compression
 from colstore.errors import SchemaError, UnsupportedError, suggestion
-from colstore.formats.protocols import Compat, Storage, WriteOptions
+from colstore.formats.protocols import Compat, Format, FormatName, Storage, WriteOptions
 from colstore.formats.registry import DEFAULT_FORMAT, all_formats, get_format
 from colstore.io.location import redact
-from colstore.options import parsed, size
+from colstore.options import integer, parsed, size
+from colstore.render.notebook import html_facts
 from colstore.table.metadata import buckets, file_names, partitions
 from colstore.table.metadata.definition import Definition
 from colstore.table.metadata.properties import (
@@ -23,8 +24,13 @@ from colstore.table.schema.names import as_list, find_column, resolve_path
 from colstore.table.schema.sort_keys import parse_sort_keys
 from colstore.types.storage import check_can_be_noted, check_schema
 
-MODES = ("append", "overwrite", "overwrite_partitions")
+Mode: TypeAlias = Literal["append", "overwrite", "overwrite_partitions"]
+CodecName: TypeAlias = (
+    Literal["none", "snappy", "zlib", "gzip", "lz4", "zstd", "brotli", "bzip2", "lzo"] | str
+)
+"""It may have a level, as in "zstd:9", or be a plug-in's."""
 DEFAULT_TARGET_SIZE = 1 << 30
+_LARGEST_COUNTED_BLOCK = 1 << 30
 
 
 class KeptBuckets(NamedTuple):
@@ -41,16 +47,17 @@ class KeptBuckets(NamedTuple):
 class WriteArguments(TypedDict, total=False):
     """The keyword arguments that `write_table`, `Writer` and `convert` share."""
 
-    format: str | None
-    compression: str | None
-    compat: str | None
+    format: FormatName | None
+    compression: CodecName | None
+    compat: Compat | None
     sort_by: str | Sequence[Any] | None
     bloom_filters: str | Sequence[str] | None
+    row_group_size: int | None
     partition_by: str | Sequence[str] | None
     bucket_by: str | Sequence[str] | None
     buckets: int | None
     properties: Mapping[str, object] | None
-    mode: str | None
+    mode: Mode | None
     target_size: int | str | None
     time_zone: str | None
     verify: bool
@@ -65,6 +72,7 @@ class WriteSpec:
     compat: str | None = None
     sort_by: str | Sequence[Any] | None = None
     bloom_filters: str | Sequence[str] | None = None
+    row_group_size: int | None = None
     partition_by: str | Sequence[str] | None = None
     bucket_by: str | Sequence[str] | None = None
     buckets: int | None = None
@@ -111,7 +119,7 @@ class WriteSpec:
         return cls(definition.format, mode=mode, as_folder=True, definition=definition, **options)
 
     def __post_init__(self) -> None:
-        for name, choices in ("mode", MODES), ("compat", get_args(Compat)):
+        for name, choices in ("mode", get_args(Mode)), ("compat", get_args(Compat)):
             if (given := getattr(self, name)) not in (None, *choices):
                 advice = suggestion(str(given), choices)
                 raise UnsupportedError(f"unknown {name} {given!r}; {advice}")
@@ -153,6 +161,9 @@ class WriteResult:
     stored_bytes: int
     time_zone: str | None = None
     """Whose wall clocks instants became, if the files could not hold them."""
+
+    def _repr_html_(self) -> str:
+        return html_facts("Written", vars(self))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -221,6 +232,8 @@ def file_options(definition: Definition, spec: WriteSpec) -> FileWriteOptions:
     compat = cast(Compat, spec.compat or (like and like.compat) or "standard")
     schema = definition.data_schema
     properties = {**definition.properties, **check_properties(spec.properties)}
+    if spec.row_group_size is not None:
+        properties |= _block_rows(format, spec)
     asked = spec.compression or properties.get(next(iter(format.compression_settings), ""))
     if asked is None and like and like.compression in format.codecs(compat):
         asked = like.compression
@@ -239,6 +252,17 @@ def file_options(definition: Definition, spec: WriteSpec) -> FileWriteOptions:
         schema=schema,
         verify=spec.verify,
     )
+
+
+def _block_rows(format: Format, spec: WriteSpec) -> dict[str, str]:
+    """The properties for `row_group_size`. Only a size in bytes that is given too cuts it short."""
+    rows_key, bytes_key = format.block_rows_property, format.block_size_property
+    if rows_key is None or bytes_key is None:
+        others = " and ".join(each.name for each in all_formats() if each.block_rows_property)
+        raise UnsupportedError(f"{format.name} has no row groups; row_group_size is for {others}")
+    rows = parsed("row_group_size", spec.row_group_size, integer(1, 2**31 - 1))
+    most_bytes = check_properties(spec.properties).get(bytes_key, str(_LARGEST_COUNTED_BLOCK))
+    return {rows_key: str(rows), bytes_key: most_bytes}
 
 
 def _codec(compression: str | Compression) -> str:

@@ -207,7 +207,7 @@ def test_describe_and_verify():
     description = open_reader(data, schema, {"skip.header.line.count": "1"}).describe()
     assert [(r.offset, r.length) for r in description.regions] == [(0, 3), (3, 12)]
     summaries = [(c.stored_bytes, c.nulls, c.minimum, c.maximum) for c in description.columns]
-    assert summaries == [(4, 0, "-2", "10"), (4, 1, "ab", "ab")]
+    assert summaries == [(4, 0, -2, 10), (4, 1, "ab", "ab")]
     assert open_reader(data[3:], schema).verify(Workers(1)).damage == []
     assert "line 1, column 'id'" in open_reader(data, schema).verify(Workers(1)).damage[0]
     cut = gzip.compress(data[3:])[:-1]

@@ -6,13 +6,14 @@ from collections.abc import Sequence
 import pyarrow as pa
 
 from colstore.errors import located
-from colstore.formats.description import ColumnSummary, Description, Region
+from colstore.formats.description import ColumnSummary, Description, Region, bound_of, metadata_text
 from colstore.formats.orc import proto
 from colstore.formats.orc.proto import MAGIC, Calendar, Encoding, Kind, StreamKind
 from colstore.formats.orc.read.file import OrcFile
 from colstore.formats.orc.read.stripe import Stripe
 from colstore.formats.orc.schema import Column
 from colstore.kernels.orc.in_stream import stream_name
+from colstore.render.values import to_json
 from colstore.types import hive
 
 # Later stripes of a large file say only how many index entries they have.
@@ -51,6 +52,7 @@ def describe(reader: OrcFile) -> Description:
             footer.calendar if footer.calendar < len(Calendar) else 0
         ).name.lower(),
         "checksums": tail.is_sealed,
+        "metadata": metadata_text({item.key: item.value for item in footer.metadata}),
     }
     codec = proto.CODECS[postscript.compression]
     columns = [survey.summary(field) for field in reader.schema]
@@ -67,15 +69,6 @@ def _with_padding(regions: Sequence[Region], start: int, stop: int) -> list[Regi
             start = region.offset + region.length
         covered.append(region)
     return [*covered, Region("padding", start, stop - start)] if start < stop else covered
-
-
-def _text(bound: pa.Scalar) -> str | None:
-    if not bound.is_valid:
-        return None
-    try:
-        return str(bound.cast(pa.string()))
-    except (pa.ArrowException, ValueError):  # A year or a zone that Arrow cannot spell.
-        return str(bound.value)
 
 
 class _Survey:
@@ -133,8 +126,8 @@ class _Survey:
                 "first_row": group * stripe.stride,
                 "positions": list(entry.positions),
                 "values": entry.statistics.number_of_values,
-                "minimum": zones and _text(zones.lower[group]),
-                "maximum": zones and _text(zones.upper[group]),
+                "minimum": zones and to_json(zones.lower[group]),
+                "maximum": zones and to_json(zones.upper[group]),
             }
             for group, entry in enumerate(stripe.row_index(column))
         ]
@@ -155,6 +148,6 @@ class _Survey:
             stored_bytes=sum(self._stored[number] for number in ids),
             raw_bytes=reader.decoded_bytes(field.name),
             nulls=None if values is None else max(reader.num_rows - values, 0),
-            minimum=_text(zones.lower[0]) if zones else None,
-            maximum=_text(zones.upper[0]) if zones else None,
+            lower=bound_of(zones.lower) if zones else None,
+            upper=bound_of(zones.upper) if zones else None,
         )

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import pyarrow as pa
 
 from colstore.errors import ColstoreError
-from colstore.formats.description import ColumnSummary, Description, Region
+from colstore.formats.description import ColumnSummary, Description, Region, bound_of, metadata_text
 from colstore.formats.parquet import bloom, checksums, compression, structs, thrift
 from colstore.formats.parquet.footer import Footer, chunk_range
 from colstore.formats.parquet.read.zone_maps import FileZones
@@ -30,7 +30,7 @@ def describe(footer: Footer, zones: FileZones) -> Description:
         "row_groups": len(groups),
         "checksums": footer.file.has_checksums,
         "sorted_by": _sort_keys(footer, 0) if groups else [],
-        "metadata": [key.decode(errors="replace") for key in metadata.key_values],
+        "metadata": metadata_text(metadata.key_values),
     }
     return Description(
         "parquet",
@@ -50,7 +50,7 @@ def _summary(footer: Footer, file: FileZones, node: Node, field: pa.Field) -> Co
     if node.shape == "leaf" and all(chunk["null_count"] >= 0 for chunk in chunks):
         nulls = sum(chunk["null_count"] for chunk in chunks)
     if zones := file.of_file([(node.name,)]).get((node.name,)):
-        minimum, maximum = _text(zones.lower), _text(zones.upper)
+        minimum, maximum = bound_of(zones.lower), bound_of(zones.upper)
     try:
         kind = type_name(field)
     except ColstoreError:
@@ -59,16 +59,6 @@ def _summary(footer: Footer, file: FileZones, node: Node, field: pa.Field) -> Co
         sum(c[size] for c in chunks) for size in ("compressed_size", "uncompressed_size")
     )
     return ColumnSummary(node.name, kind, sorted(encodings), stored, raw, nulls, minimum, maximum)
-
-
-def _text(bound: pa.Array) -> str | None:
-    if bound.null_count:
-        return None
-    if pa.types.is_binary(bound.type) or pa.types.is_fixed_size_binary(bound.type):
-        return str(bound[0].as_py().hex())
-    if pa.types.is_timestamp(bound.type):  # In UTC, which needs no time zone database.
-        bound = bound.view(pa.timestamp(bound.type.unit))
-    return str(bound.cast(pa.string())[0].as_py())
 
 
 def _encodings(footer: Footer, chunk: Record) -> list[str]:

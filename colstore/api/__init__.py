@@ -1,0 +1,1 @@
+"""The public functions. docs/python-api.md describes their options."""
