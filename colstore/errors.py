@@ -54,8 +54,8 @@ class TimestampDigitsError(_TimestampUnitError):
     """A timestamp has nanoseconds, and `column` is being stored as microseconds."""
 
 
-def add_place(error: ColstoreError, place: str) -> None:
-    """Put `place` before the message. A hot loop calls this from `except`, which costs nothing."""
+def add_place(error: ColstoreError, place: object) -> None:
+    """Put `place` before the message, where it is known only once something has failed."""
     error.args = (f"{place}: {error.args[0]}", *error.args[1:])
 
 
@@ -64,7 +64,7 @@ class located:
 
     __slots__ = ("place",)
 
-    def __init__(self, place: str) -> None:
+    def __init__(self, place: object) -> None:
         self.place = place
 
     def __enter__(self) -> None:

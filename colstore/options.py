@@ -37,7 +37,7 @@ def choice(*choices: str) -> Callable[[str], str]:
         for word in choices:
             if text.lower() == word.lower():
                 return word
-        raise ValueError(" or ".join(choices))
+        raise ValueError(" or ".join(filter(None, (", ".join(choices[:-1]), choices[-1]))))
 
     return parse
 

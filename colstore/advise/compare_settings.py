@@ -13,11 +13,11 @@ from colstore.advise.layouts.budget import Budget, Progress
 from colstore.advise.layouts.trial import scan_cost
 from colstore.advise.layouts.workloads import Run, parse_query, unknown_table
 from colstore.advise.same_rows import canonical, same_rows
-from colstore.advise.source import Origin
 from colstore.advise.variants import SettingsComparison, Variant
 from colstore.errors import QueryError
 from colstore.formats.registry import all_formats
 from colstore.plan.settings import Settings
+from colstore.sql.origin import Origin
 from colstore.sql.result import Result
 from colstore.sql.session import Session, connect
 from colstore.types.timestamps import Timestamps

@@ -11,13 +11,13 @@ from colstore.advise.heavy_keys import Counted, HeavyKeys
 from colstore.advise.layouts.budget import Progress
 from colstore.advise.layouts.survey import plain
 from colstore.advise.report import Report
-from colstore.advise.source import Origin
 from colstore.arrow.vectors import mask_of
 from colstore.errors import SchemaError, UnsupportedError, located
 from colstore.exec.shuffle import reducer_of
 from colstore.render import terminal
 from colstore.render.terminal import Heading, counted, paragraph
 from colstore.render.values import to_json, to_text
+from colstore.sql.origin import Origin
 from colstore.table.read.restart import with_timestamp_restart
 from colstore.table.read.scan import Scan
 from colstore.table.schema.names import as_list, find_column

@@ -3,18 +3,10 @@
 from contextlib import closing
 from typing import Any
 
-from colstore.api.arguments import (
-    Columns,
-    Filters,
-    Properties,
-    Schema,
-    bind,
-    declared_for,
-    names_of,
-    open_source,
-)
+from colstore.api.arguments import Columns, Filters, Properties, Schema, names_of
 from colstore.formats.protocols import FormatName, Inference
 from colstore.io.streams import spooled
+from colstore.sql.origin import Origin, bind, declared_for
 from colstore.table.metadata.listing import Sources
 from colstore.table.read.restart import with_timestamp_restart
 from colstore.table.read.scan import Scan
@@ -34,10 +26,11 @@ def inspect(
     format: FormatName | None = None,
     properties: Properties = None,
     filesystem: Any = None,
+    threads: int | None = None,
 ) -> Inspection:
     """What takes the space in a file or table: its columns, and each file's regions."""
-    options = schema, format, properties, Timestamps(), filesystem
-    with closing(open_source(spooled(path), *options)) as dataset:
+    origin = Origin(spooled(path), schema, format, properties, filesystem=filesystem)
+    with closing(origin.open(inference=Inference(threads=threads))) as dataset:
         return describe(dataset)
 
 
@@ -80,9 +73,8 @@ def diff(
 
     def run(timestamps: Timestamps) -> Diff:
         options = schema, format, properties, timestamps, filesystem
-        sides = (
-            open_source(side, *options, inference=Inference(threads=threads)) for side in (a, b)
-        )
+        inference = Inference(threads=threads)
+        sides = (Origin(side, *options).open(inference=inference) for side in (a, b))
         x, y = (
             Scan(side, names_of(columns), bind(filters, side), None, Workers(threads))
             for side in sides

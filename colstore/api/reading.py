@@ -4,18 +4,10 @@ from typing import Any
 
 import pyarrow as pa
 
-from colstore.api.arguments import (
-    Columns,
-    Filters,
-    Properties,
-    Schema,
-    bind,
-    inference_for,
-    names_of,
-    open_source,
-)
+from colstore.api.arguments import Columns, Filters, Properties, Schema, inference_for, names_of
 from colstore.formats.protocols import FormatName, Inference
 from colstore.io.streams import spooled
+from colstore.sql.origin import Origin, bind
 from colstore.table.metadata.listing import Sources
 from colstore.table.read.dataset import Dataset
 from colstore.table.read.restart import with_change_restart, with_type_restarts
@@ -45,9 +37,9 @@ def scan(
     """
     # A stream cannot take back rows, so its types never rest on a sample.
     inference = inference_for(columns, filters, limit, threads, may_restart=False)
-    options = schema, format, properties, Timestamps(timestamp_unit), filesystem
-    moves_rows = filters is not None
-    dataset = open_source(spooled(source), *options, moves_rows=moves_rows, inference=inference)
+    timestamps = Timestamps(timestamp_unit)
+    origin = Origin(spooled(source), schema, format, properties, timestamps, filesystem)
+    dataset = origin.open(moves_rows=filters is not None, inference=inference)
     names = _columns(dataset, columns, use_pandas_metadata)
     return Scan(dataset, names, bind(filters, dataset), limit, Workers(threads))
 
@@ -83,8 +75,8 @@ def read_table(
     """
 
     def read(timestamps: Timestamps, inference: Inference) -> pa.Table:
-        options = schema, format, properties, timestamps, filesystem
-        dataset = open_source(source, *options, moves_rows=filters is not None, inference=inference)
+        origin = Origin(source, schema, format, properties, timestamps, filesystem)
+        dataset = origin.open(moves_rows=filters is not None, inference=inference)
         names = _columns(dataset, columns, use_pandas_metadata)
         return Scan(dataset, names, bind(filters, dataset), limit, Workers(threads)).to_table()
 

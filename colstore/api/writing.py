@@ -10,21 +10,12 @@ from typing import IO, Any, Self, TypeAlias, Unpack
 
 import pyarrow as pa
 
-from colstore.api.arguments import (
-    Columns,
-    Filters,
-    Properties,
-    Schema,
-    bind,
-    declared_for,
-    inference_for,
-    names_of,
-    open_source,
-)
+from colstore.api.arguments import Columns, Filters, Properties, Schema, inference_for, names_of
 from colstore.errors import ColstoreError, SchemaError, UnsupportedError, located
 from colstore.formats.protocols import FormatName, Inference
 from colstore.io import Location, locate
 from colstore.io.streams import is_stream, locate_stream, spooled
+from colstore.sql.origin import Origin, bind, declared_for
 from colstore.table.metadata.listing import Path, Sources
 from colstore.table.metadata.properties import check_properties
 from colstore.table.read.restart import with_type_restarts
@@ -215,10 +206,8 @@ def convert(
                 f"{location}: a timestamp needs another unit than the rows that were already "
                 'written; write it again with timestamp_unit="us", or to a path'
             )
-        reading = schema, source_format, source_properties, timestamps, filesystem
-        dataset = open_source(
-            source,
-            *reading,
+        origin = Origin(source, schema, source_format, source_properties, timestamps, filesystem)
+        dataset = origin.open(
             fallback_properties=shared,
             is_retargeted=is_retargeted,
             moves_rows=moves_rows,

@@ -6,6 +6,7 @@ import pyarrow as pa
 from colstore.arrow import buffers
 from colstore.arrow.buffers import Vector
 from colstore.arrow.vectors import array_of, values_of
+from colstore.kernels.common import row_ranges
 from colstore.kernels.exec import hash_rows
 
 # The commonest types of fixed width, as a NumPy type and how many of those make a value.
@@ -18,9 +19,8 @@ GATHERED = {
 
 def true_rows(mask: pa.BooleanArray) -> Vector:
     """The int32 positions at which a mask with no NULL is true."""
-    bits = buffers.view(pa.concat_arrays([mask]).buffers()[1] if mask.offset else mask.buffers()[1])
-    rows = buffers.empty(mask.true_count, np.int32)
-    hash_rows.select_bits(bits, len(mask), rows)
+    every_row, rows = np.array([[0, len(mask)]]), buffers.empty(mask.true_count, np.int32)
+    row_ranges.positions(every_row, buffers.view(mask.buffers()[1]), mask.offset, rows)
     return rows
 
 

@@ -2,78 +2,43 @@
 
 import numpy as np
 import pyarrow as pa
-from pyarrow import types
 
-from colstore.arrow import buffers
 from colstore.arrow.gather import GATHERED
-from colstore.arrow.vectors import numbers_of, offsets_of
+from colstore.arrow.vectors import offsets_of
+from colstore.kernels.common.batches import Batches
 
 _STRINGS = (pa.string().id, pa.binary().id)
-_LARGE_STRINGS = (pa.large_string().id, pa.large_binary().id)
 # Up to this length, it matters little which of a dictionary's entries the rows use.
 _SHORT_ENTRY_BYTES = 256
 
 
+def plain_size(rows: pa.Table | pa.RecordBatch) -> int:
+    """Roughly their bytes, once any views, dictionaries and runs are undone."""
+    return sum(Batches(rows).leaf_sizes)
+
+
 def batch_size(batch: pa.RecordBatch) -> int:
-    """As `plain_size`, for all of a batch."""
+    """As `plain_size`, for operators: the commonest types are sized without releasing the GIL."""
     rows = len(batch)
     return sum(
-        rows * kind.byte_width if kind.id in GATHERED else _size(batch.column(place))
+        rows * kind.byte_width if kind.id in GATHERED else _column_size(batch, place)
         for place, kind in enumerate(batch.schema.types)
     )
 
 
-def plain_size(column: pa.ChunkedArray) -> int:
-    """Roughly the column's bytes, once any views, dictionaries and runs are undone."""
-    return sum(map(_size, column.chunks))
-
-
-def _size(array: pa.Array) -> int:
-    kind, count = array.type, len(array)
-    if not count:
-        return 0
-    if kind.id in _STRINGS:  # Array.nbytes is slow, and releases the GIL.
-        offsets = offsets_of(array)
-        return int(4 * count + offsets.item(-1) - offsets.item(0))
-    if isinstance(kind, pa.BaseExtensionType):
-        return _size(array.storage)
-    if types.is_string_view(kind) or types.is_binary_view(kind):
-        views = buffers.view(array.buffers()[1], np.uint32)[4 * array.offset :]
-        return 4 * count + int(views[: 4 * count : 4].sum())
-    if types.is_dictionary(kind):
-        return _expanded_size(array)
-    if not kind.num_fields:
-        return int(array.nbytes)
-    if types.is_run_end_encoded(kind):
-        return _share(array.values, count)
-    if types.is_struct(kind):
-        return sum(_size(array.field(number)) for number in range(kind.num_fields))
-    if types.is_union(kind):
-        return max(_share(array.field(number), count) for number in range(kind.num_fields))
-    if types.is_fixed_size_list(kind):
-        start, length = array.offset * kind.list_size, count * kind.list_size
-    elif types.is_list_view(kind) or types.is_large_list_view(kind):
-        return 4 * count + _size(array.flatten())
-    else:
-        start = array.offsets[0].as_py()
-        length = array.offsets[count].as_py() - start
-    return 4 * count + _size(array.values.slice(start, length))
-
-
-def _expanded_size(array: pa.DictionaryArray) -> int:
-    """The average entry will do, unless one that is far longer could be in many of the rows."""
-    entries, count = array.dictionary, len(array)
-    if entries.type.id in _STRINGS + _LARGE_STRINGS:
-        offsets = offsets_of(entries, np.int32 if entries.type.id in _STRINGS else np.int64)
-        if len(entries) > count or np.diff(offsets).max(initial=0) > _SHORT_ENTRY_BYTES:
-            used = numbers_of(array.indices.drop_null())
-            return 4 * count + int((offsets[1:][used] - offsets[used]).sum(dtype=np.int64))
-    return _share(entries, count)
-
-
-def _share(values: pa.Array, count: int) -> int:
-    """The size of `count` average values."""
-    return count * _size(values) // max(len(values), 1)
+def _column_size(batch: pa.RecordBatch, place: int) -> int:
+    column = batch.column(place)
+    if column.type.id in _STRINGS:
+        offsets = offsets_of(column)
+        return int(4 * len(column) + offsets.item(-1) - offsets.item(0))
+    if isinstance(column, pa.DictionaryArray) and column.dictionary.type.id in _STRINGS:
+        is_small = 0 < len(column.dictionary) <= len(column)
+        if (
+            is_small
+            and (lengths := np.diff(offsets_of(column.dictionary))).max() <= _SHORT_ENTRY_BYTES
+        ):
+            return int(len(column) * (4 + lengths.mean()))
+    return plain_size(batch.select([place]))
 
 
 def widest_row(batch: pa.RecordBatch) -> int:

@@ -35,14 +35,19 @@ def numbers_of(array: pa.Array) -> Vector:
     return values_of(array, f"{kind}{type.byte_width}")
 
 
+def canonical_doubles(array: pa.Array) -> Vector:
+    """Floats as doubles, with one NaN for all and 0.0 for -0.0."""
+    with np.errstate(invalid="ignore"):
+        doubles: Vector = np.add(numbers_of(array), 0.0, dtype=np.float64)
+    doubles[np.isnan(doubles)] = np.nan
+    return doubles
+
+
 def ordered_integers(array: pa.Array) -> Vector:
     """int64 keys in the order of a numeric or temporal array. NaN is last, and -0.0 is 0.0."""
     values = numbers_of(array)
     if values.dtype.kind == "f":
-        with np.errstate(invalid="ignore"):
-            values = values.astype(np.float64) + 0.0
-        values[np.isnan(values)] = np.nan
-        bits = values.view(np.int64)
+        bits = canonical_doubles(array).view(np.int64)
         return bits ^ ((bits >> 63) & ~_SIGN)
     if values.dtype == np.uint64:
         return values.view(np.int64) ^ _SIGN

@@ -182,7 +182,7 @@ html = click.option(
     help="Also write the report as one self-contained page.",
 )
 
-identifying = together(
+opening = together(
     schema,
     click.option("--format", metavar="NAME", help=f"{FORMATS}.  [default: from the content]"),
     # Eager, so that the properties are there by the time that --encoding adds to them.
@@ -190,8 +190,8 @@ identifying = together(
         "--property", "properties", is_eager=True, help="A table property, such as field.delim=';'."
     ),
     encoding(callback=_add_encoding, expose_value=False),
+    threads,
 )
-opening = together(identifying, threads)
 
 reading = together(columns, where, opening, timestamp_unit)
 """The options of `colstore.scan`, under the same names."""

@@ -7,10 +7,10 @@ from typing import Any, TypeVar
 
 import pyarrow as pa
 
-from colstore.advise.source import Origin
 from colstore.cli.progress import Meter
 from colstore.io import ScanStats
 from colstore.render.terminal import counted, size
+from colstore.sql.origin import Origin
 from colstore.table.read.restart import with_timestamp_restart
 from colstore.table.read.scan import Scan
 from colstore.threads import Workers
@@ -25,12 +25,12 @@ Result = TypeVar("Result")
 def write_rows(
     tables: Iterable[pa.Table],
     spell: Callable[[pa.RecordBatch], memoryview],
-    workers: Workers | None = None,
+    workers: Workers,
 ) -> None:
     """Spell the rows on several threads, and write them in order."""
     sys.stdout.flush()
     for table in tables:
-        with closing((workers or Workers()).stream(spell, table.to_batches(_BATCH_ROWS))) as texts:
+        with closing(workers.stream(spell, table.to_batches(_BATCH_ROWS))) as texts:
             sys.stdout.buffer.writelines(texts)
 
 

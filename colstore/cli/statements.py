@@ -16,6 +16,7 @@ from colstore.render.json_lines import json_lines, tab_separated
 from colstore.render.terminal import counted, duration
 from colstore.sql.result import Result
 from colstore.sql.session import Session
+from colstore.threads import Workers
 
 _TERMINAL_ROWS = 1000
 
@@ -60,13 +61,14 @@ class Printer:
 
     def _receive(self, table: pa.Table) -> None:
         """A terminal's rows wait, since the widths of its columns depend on them."""
+        workers = Workers(self._session.settings.threads)
         if self._as_json:
-            write_rows([_with_numbered_names(table)], json_lines)
+            write_rows([_with_numbered_names(table)], json_lines, workers)
         elif not self._is_terminal:
             if not self._rows and self._session.settings["hive.cli.print.header"]:
                 names = [pa.array([name]) for name in table.column_names]
-                write_rows([pa.table(names, table.column_names)], tab_separated)
-            write_rows([table], tab_separated)
+                write_rows([pa.table(names, table.column_names)], tab_separated, workers)
+            write_rows([table], tab_separated, workers)
         elif self._rows < _TERMINAL_ROWS:
             self._first_rows.append(table.slice(0, _TERMINAL_ROWS - self._rows))
         self._rows += len(table)

@@ -35,7 +35,7 @@ from colstore.table.write.job import TableWrite
 from colstore.table.write.output import is_folder_target
 from colstore.table.write.output import write as write_rows
 from colstore.table.write.spec import WriteSpec
-from colstore.threads import SERIAL, Workers, usable_cpus
+from colstore.threads import SERIAL, Workers
 
 Progress: TypeAlias = Callable[[str, int, int], object]
 """Takes a label, and how many of its tasks are done out of how many."""
@@ -75,7 +75,7 @@ def execute(
     """
     if settings["hive.exec.scratchdir"]:
         scratch = locate(settings["hive.exec.scratchdir"])
-    threads = settings["colstore.threads"] or usable_cpus()
+    threads = settings.threads
     parent = scratch.path if scratch is not None and scratch.is_local else None
     resources = Resources(settings, settings.memory_limit, threads, parent)
     with ExitStack() as cleanup:

@@ -14,6 +14,7 @@ from colstore.arrow.buffers import Vector
 from colstore.arrow.gather import gather
 from colstore.arrow.vectors import (
     array_of,
+    canonical_doubles,
     mask_of,
     numbers_of,
     offsets_of,
@@ -40,13 +41,6 @@ def with_nulls(words: Vector, column: pa.Array) -> Vector:
     """The words of a type that has one to spare for NULL."""
     valid = valid_rows([column])
     return words if valid is None else np.where(valid, words, NULL_WORD)
-
-
-def canonical_doubles(column: pa.Array) -> Vector:
-    with np.errstate(invalid="ignore"):
-        doubles = np.add(numbers_of(column), 0.0, dtype=np.float64)
-    doubles[np.isnan(doubles)] = np.nan
-    return doubles
 
 
 def fixed_words(column: pa.Array) -> Words:
@@ -86,8 +80,6 @@ def _wide_parts(column: pa.Array) -> Words:
 def list_parts(column: pa.Array) -> tuple[pa.Array, Vector]:
     """A list or map column's items, and offsets into just those."""
     ends = offsets_of(column)
-    if not len(ends):
-        return column.values[:0], np.zeros(1, np.int32)
     return column.values[int(ends[0]) : int(ends[-1])], ends - ends[0]
 
 

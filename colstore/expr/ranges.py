@@ -2,7 +2,6 @@
 
 import numpy as np
 import numpy.typing as npt
-import pyarrow as pa
 
 from colstore.arrow.buffers import Mask
 from colstore.expr.zones import RowRanges
@@ -30,13 +29,6 @@ def of_zones(mask: Mask, edges: npt.NDArray[np.int64]) -> RowRanges:
 def is_division(edges: npt.NDArray[np.int64], rows: int) -> bool:
     """Whether the edges rise from 0 to `rows`, with no zone empty."""
     return row_ranges.is_division(edges, rows)
-
-
-def around(mask: pa.BooleanArray, gap: int) -> RowRanges:
-    """The true rows of a mask with no NULL, and any gap of up to `gap` (64 or more) among them."""
-    out = np.empty((len(mask) // gap + 1, 2), np.int64)
-    bits = np.frombuffer(mask.buffers()[1], np.uint8)
-    return out[: row_ranges.around(bits, mask.offset, len(mask), gap, out)]
 
 
 def to_mask(ranges: RowRanges, rows: int) -> Mask:

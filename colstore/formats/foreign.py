@@ -2,6 +2,8 @@
 
 import io
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import pyarrow as pa
@@ -9,7 +11,7 @@ from pyarrow import types
 
 from colstore.arrow.sizes import plain_size
 from colstore.arrow.vectors import from_buffers, offsets_of, validity
-from colstore.errors import ColstoreError
+from colstore.errors import ColstoreError, CorruptFileError, UnsupportedError
 from colstore.formats.description import ColumnSummary, Verification
 from colstore.formats.protocols import Reader, ReadRequest
 from colstore.io import Source
@@ -44,6 +46,20 @@ class SourceFile(io.RawIOBase):
         data = memoryview(self.read_buffer(len(out))).cast("B")
         out[: len(data)] = data
         return len(data)
+
+
+@contextmanager
+def as_damage(format_name: str) -> Iterator[None]:
+    """A library and the codecs under it raise nearly any kind of error for bad bytes."""
+    try:
+        yield
+    except pa.ArrowNotImplementedError as error:
+        raise UnsupportedError(str(error)) from None
+    except Exception as error:
+        if isinstance(error, ColstoreError) or (isinstance(error, OSError) and error.errno):
+            raise
+        cause = str(error)[:200] or type(error).__name__
+        raise CorruptFileError(f"the {format_name} file is truncated or damaged: {cause}") from None
 
 
 def project(table: pa.Table, fields: pa.Schema) -> pa.Table:
@@ -82,7 +98,7 @@ def summarize(reader: Reader, stored_bytes: int) -> tuple[int, list[ColumnSummar
         for table in reader.read(split, ReadRequest(reader.schema), SERIAL):
             rows += len(table)
             for index, column in enumerate(table.columns):
-                sizes[index] += plain_size(column)
+                sizes[index] += plain_size(table.select([index]))
                 nulls[index] += column.null_count
     total = max(sum(sizes), 1)
     return rows, [

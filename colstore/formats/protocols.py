@@ -107,8 +107,6 @@ class ReadRequest:
     fields: pa.Schema
     """The reader's schema less some columns or struct fields, the columns in any order.
     With no column at all, the tables still have their rows (`rows_only`)."""
-    rows: RowRanges | None = None
-    """Columnar formats only: exactly these rows, counted from the start of the split."""
     encoded: frozenset[str] = frozenset()
     """Top-level string columns that may come back as dictionary arrays, where stored so."""
     is_streamed: bool = False
@@ -118,7 +116,7 @@ class ReadRequest:
 
 
 class Part(NamedTuple):
-    """A split of an open columnar file, or only some `rows` of it."""
+    """A split of an open columnar file, or only some `rows`, counted from the split's start."""
 
     reader: "Reader"
     split: Split
@@ -154,10 +152,17 @@ class Reader(Protocol):
 class ColumnarReader(Protocol):
     """What a Reader with statistics adds. A column of which nothing is known is left out.
 
-    It may also have a `read_parts(parts, request, workers)`; see `formats.parts`. And it may
-    have a `joined_split_zones(readers, columns)`: the `split_zones` of many files as if they were
-    one, or None if the files are not alike enough for that.
+    It may also have a `joined_split_zones(readers, columns)`: the `split_zones` of many files as
+    if they were one, or None if the files are not alike enough for that.
     """
+
+    def read_parts(
+        self, parts: Sequence[Part], request: ReadRequest, workers: Workers
+    ) -> Iterator[pa.Table]:
+        """The parts' rows in order; with `request.keep`, only those whose bit is set.
+
+        The parts' readers are of this one's class and schema, so small parts may be joined.
+        """
 
     @property
     def table_note(self) -> bytes | None:

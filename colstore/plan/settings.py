@@ -14,6 +14,7 @@ from colstore.formats.registry import all_formats, get_format
 from colstore.io.location import redact, redact_text
 from colstore.options import boolean, choice, fraction, integer, size
 from colstore.plan import other_settings
+from colstore.threads import usable_cpus
 from colstore.types import zones
 
 _OUTPUT = "mapreduce.output.fileoutputformat.compress"
@@ -231,6 +232,10 @@ class Settings:
     def notices(self) -> list[str]:
         """The notice of every changed setting that has one."""
         return [notice for name in self.changed if (notice := self.notice(name))]
+
+    @property
+    def threads(self) -> int:
+        return int(self["colstore.threads"] or usable_cpus())
 
     @property
     def memory_limit(self) -> int:

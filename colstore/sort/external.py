@@ -19,7 +19,7 @@ from colstore.arrow.vectors import (
 )
 from colstore.sort.order import SortKey, row_order
 from colstore.sort.spill import Spill, SpillExtent
-from colstore.threads import Workers
+from colstore.threads import SERIAL, Workers
 
 Keys: TypeAlias = Sequence[SortKey]
 Folder: TypeAlias = str | os.PathLike[str] | None
@@ -30,9 +30,9 @@ _LARGEST_RUN_BYTES = 512 << 20
 _LEAST_BLOCK_BYTES = 16 << 10
 
 
-def sort_table(table: pa.Table, keys: Keys, workers: Workers | None = None) -> pa.Table:
+def sort_table(table: pa.Table, keys: Keys, workers: Workers = SERIAL) -> pa.Table:
     """Sort in memory."""
-    return take_rows(table, row_order(table, keys), workers or Workers())
+    return take_rows(table, row_order(table, keys), workers)
 
 
 def sort_tables(
@@ -40,11 +40,11 @@ def sort_tables(
     keys: Keys,
     memory_limit: int,
     scratch_dir: Folder = None,
-    workers: Workers | None = None,
+    workers: Workers = SERIAL,
     on_spill: Callable[[int], object] | None = None,
 ) -> Iterator[pa.Table]:
     """The tables' rows in order. `on_spill` is told of the bytes that go to disk."""
-    sorter = Sorter(keys, memory_limit, scratch_dir, workers or Workers(), on_spill)
+    sorter = Sorter(keys, memory_limit, scratch_dir, workers, on_spill)
     try:
         for table in tables:
             sorter.add(table)

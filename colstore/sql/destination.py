@@ -63,7 +63,7 @@ class Destination:
                     records.pop(folder, None)
 
 
-class Claims:
+class InsertTargets:
     """What the inserts of one statement write. None may overwrite the rows of another."""
 
     def __init__(self) -> None:

@@ -23,9 +23,9 @@ from colstore.table.metadata.located import partition_above
 from colstore.table.metadata.partitions import (
     NULL_PARTITION,
     folder_names,
+    normalize_values,
     parse_folder,
     parse_values,
-    respell,
 )
 from colstore.table.metadata.state import is_visible, list_entries
 from colstore.types.storage import plain_field
@@ -74,7 +74,7 @@ class PartitionList:
     def same_as(self, folder: str, among: Iterable[str]) -> list[str]:
         """The folders with the same values, which another writer may have spelled otherwise."""
         among = list(among)
-        spelled = (respell(key, self._texts(key, [folder, *among])) for key in self._keys)
+        spelled = (normalize_values(key, self._texts(key, [folder, *among])) for key in self._keys)
         wanted, *others = zip(*spelled, strict=True)
         return [each for each, values in zip(among, others, strict=True) if values == wanted]
 

@@ -28,7 +28,7 @@ from colstore.sql.bind.local_time import converted, wall_clock
 from colstore.sql.bind.scope import Context, Relation, View
 from colstore.sql.catalog import Catalog, holds_files
 from colstore.sql.ddl import CreateTable
-from colstore.sql.destination import Claims, Destination
+from colstore.sql.destination import Destination, InsertTargets
 from colstore.sql.output import output_notices, reading_properties, with_format, write_spec
 from colstore.sql.parse import syntax
 from colstore.sql.parse.commands import Insert, InsertDirectory, MultiInsert, Runnable, Select
@@ -89,7 +89,7 @@ class Planner:
             commands = command.inserts
         else:
             commands = [command]
-        claims = Claims()
+        targets = InsertTargets()
         jobs = []
         for each in commands:
             if (job := self._job(each)) is None:
@@ -97,7 +97,7 @@ class Planner:
             if job.target and isinstance(each, Insert | InsertDirectory):
                 name = each.table if isinstance(each, Insert) else each.path
                 job = replace(
-                    job, before_commit=claims.checking(name, *job.target, job.before_commit)
+                    job, before_commit=targets.checking(name, *job.target, job.before_commit)
                 )
             jobs.append(job)
         return self._optimized(jobs)
@@ -161,7 +161,7 @@ class Planner:
                 properties=reading_properties(self._settings),
                 timestamps=self._timestamps,
                 plain_types=True,
-                inference=Inference(threads=self._settings["colstore.threads"] or None),
+                inference=Inference(threads=self._settings.threads),
             )
             if isinstance(table, Dataset):
                 self._cleanup.callback(table.close)

@@ -31,6 +31,7 @@ from colstore.sql.result import Result, lines_result
 from colstore.sql.variables import substitute, variable_name
 from colstore.table.metadata.definition import Definition
 from colstore.table.read.restart import with_timestamp_restart
+from colstore.threads import Workers
 from colstore.types.timestamps import Timestamps
 
 T = TypeVar("T")
@@ -214,11 +215,13 @@ class Session:
             case commands.Truncate():
                 partitions.truncate(command, catalog)
             case commands.Concatenate():
-                partitions.concatenate(command, catalog)
+                partitions.concatenate(command, catalog, Workers(settings.threads))
             case commands.Analyze():
                 return partitions.analyze(command, catalog)
             case commands.Load():
-                load_files(command, catalog, reading_properties(settings))
+                load_files(
+                    command, catalog, reading_properties(settings), Workers(settings.threads)
+                )
             case _:
                 assert_never(command)
         return None

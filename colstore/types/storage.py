@@ -101,6 +101,12 @@ def plain_field(field: pa.Field) -> pa.Field:
     return field.with_type(plain_type(field.type))
 
 
+def has_dictionary(kind: pa.DataType) -> bool:
+    """At any depth."""
+    kind = getattr(kind, "storage_type", kind)
+    return types.is_dictionary(kind) or any(has_dictionary(f.type) for f in children(kind))
+
+
 def without_order(kind: pa.DataType) -> pa.DataType:
     """The type with no ordered dictionary in it, for values whose order was not kept."""
     if types.is_dictionary(kind):

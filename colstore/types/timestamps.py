@@ -5,6 +5,7 @@ They are read as nanoseconds, and a read that meets a value beyond that range st
 column in microseconds (`table/read/restart.py`).
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
@@ -12,7 +13,13 @@ import pyarrow as pa
 
 from colstore.arrow.buffers import Vector
 from colstore.arrow.vectors import numbers_of
-from colstore.errors import SchemaError, TimestampRangeError, UnsupportedError, suggestion
+from colstore.errors import (
+    SchemaError,
+    TimestampDigitsError,
+    TimestampRangeError,
+    UnsupportedError,
+    suggestion,
+)
 from colstore.kernels.common.timestamps import join_timestamps
 from colstore.types.storage import children, convert_column, map_leaves, member_of, plain_type
 from colstore.types.units import PER_SECOND
@@ -94,6 +101,13 @@ def timestamp_types(kind: pa.DataType) -> list[pa.TimestampType]:
     return [found for child in children(kind) for found in timestamp_types(child.type)]
 
 
+def in_unit(kind: pa.DataType, unit: str) -> pa.DataType:
+    """A plain type, with each of its timestamps in `unit`."""
+    return map_leaves(
+        kind, lambda leaf: pa.timestamp(unit, leaf.tz) if pa.types.is_timestamp(leaf) else leaf
+    )
+
+
 def nanosecond_columns(schema: pa.Schema) -> list[str]:
     """The names of the columns that have a timestamp[ns] in their type."""
     return [
@@ -106,6 +120,18 @@ def nanosecond_columns(schema: pa.Schema) -> list[str]:
 def has_nanoseconds(column: pa.ChunkedArray) -> bool:
     """Whether any timestamp in the column would lose digits as microseconds."""
     return any(map(_has_nanoseconds, convert_column(column, plain_type(column.type)).chunks))
+
+
+def check_digits(table: pa.Table, columns: Iterable[str]) -> None:
+    """Refuse nanoseconds in columns that a writer has begun to store as microseconds."""
+    for name in columns:
+        if has_nanoseconds(table[name]):
+            raise TimestampDigitsError(
+                f"column {name!r} has nanoseconds, and the rows before these are stored as "
+                'microseconds; round the values (in convert, with timestamp_unit="us"), or write '
+                'the whole table with compat="latest"',
+                name,
+            )
 
 
 def _has_nanoseconds(array: pa.Array) -> bool:

@@ -14,7 +14,7 @@ from colstore.advise.layouts.slices import sorted_slices
 from colstore.advise.layouts.survey import spread, survey
 from colstore.advise.layouts.trials import Bench
 from colstore.advise.layouts.workloads import workloads
-from colstore.advise.source import Origin
+from colstore.sql.origin import Origin
 from colstore.threads import Workers
 
 ROWS = 200_000

@@ -90,18 +90,3 @@ def test_ranges_agree_with_masks(pairs, data):
     same(ranges.of_zones(chosen, np.array(cuts)), whole_zones)
     is_division = cuts == sorted({0, *cuts, rows})
     assert ranges.is_division(np.array(cuts), rows) == is_division
-
-
-@given(
-    st.sets(st.integers(0, 999), max_size=12), st.integers(0, 200), st.integers(64, 200), st.data()
-)
-def test_the_rows_around_a_mask_join_short_gaps(rows, offset, gap, data):
-    length = data.draw(st.integers(1, 1000 - offset))
-    mask = pa.array([row in rows for row in range(1000)]).slice(offset, length)
-    spans = []
-    for row in sorted(row - offset for row in rows if 0 <= row - offset < length):
-        if spans and row - spans[-1][1] <= gap:
-            spans[-1][1] = row + 1
-        else:
-            spans.append([row, row + 1])
-    assert ranges.around(mask, gap).tolist() == spans

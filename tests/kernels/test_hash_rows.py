@@ -1,7 +1,9 @@
 import numpy as np
+import pyarrow as pa
 from hypothesis import given
 from hypothesis import strategies as st
 
+from colstore.arrow.gather import true_rows
 from colstore.kernels.exec import hash_rows
 
 IDS = st.lists(st.integers(0, 5), max_size=50)
@@ -55,13 +57,10 @@ def test_direct_lookups(keys, wanted):
     assert ids.tolist() == [rows.get(key, -1) for key in wanted]
 
 
-@given(st.binary(max_size=30), st.integers(0, 240))
-def test_select_bits(data, count):
-    bits, count = np.frombuffer(data, np.uint8), min(count, 8 * len(data))
-    wanted = [at for at in range(count) if data[at // 8] >> at % 8 & 1]
-    rows = np.empty(len(wanted), np.int32)
-    hash_rows.select_bits(bits, count, rows)
-    assert rows.tolist() == wanted
+@given(st.lists(st.booleans(), max_size=240), st.integers(0, 70))
+def test_true_rows(flags, offset):
+    mask = pa.array(flags, pa.bool_())[offset:]
+    assert true_rows(mask).tolist() == [at for at, flag in enumerate(flags[offset:]) if flag]
 
 
 @given(IDS)

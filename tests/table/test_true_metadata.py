@@ -3,6 +3,7 @@
 import json
 import struct
 
+import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
@@ -144,3 +145,18 @@ def test_verify_compares_types_and_annotations(field, message, tmp_path, monkeyp
     monkeypatch.setattr(orc_plan, "add_notes", lambda *_: None)
     with pytest.raises(cs.CorruptFileError, match=message):
         cs.write_table(pa.table([[1]], pa.schema([field])), tmp_path / "t.orc", verify=True)
+
+
+@pytest.mark.parametrize("columns", [["id"], ["v"], ["v", "id"]])
+def test_a_range_index_follows_the_rows_that_a_filter_keeps(tmp_path, columns):
+    rows = np.arange(60_000)
+    for number, part in enumerate(np.split(rows, 2)):
+        index = pd.RangeIndex(2 * part[0], 2 * part[-1] + 2, 2, name="id")
+        frame = pd.DataFrame({"n": part, "v": -part}, index)
+        frame.to_parquet(tmp_path / f"{number}.parquet", row_group_size=7000)
+    found = cs.read_table(
+        tmp_path, columns=columns, filters="n % 9000 = 5 and n > 9000", use_pandas_metadata=False
+    )
+    kept = rows[9005::9000]
+    wanted = {"id": (2 * kept).tolist(), "v": (-kept).tolist()}
+    assert found.to_pydict() == {name: wanted[name] for name in columns}

@@ -8,10 +8,10 @@ from colstore.advise.layouts.commands import is_splittable
 from colstore.advise.layouts.survey import TableSample, spread
 from colstore.advise.layouts.trial import scan_cost
 from colstore.advise.layouts.workloads import Run, ScanWorkload, Workload
-from colstore.advise.source import Origin
 from colstore.formats.detection import split_suffixes
 from colstore.formats.registry import DEFAULT_FORMAT, is_columnar, is_text
 from colstore.io import ScanStats
+from colstore.sql.origin import Origin
 from colstore.table.read.dataset import Dataset
 from colstore.threads import Workers
 

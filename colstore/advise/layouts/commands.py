@@ -8,7 +8,6 @@ from pathlib import Path
 
 from colstore.advise.layouts.candidates import TableLayout
 from colstore.advise.naming import table_name
-from colstore.advise.source import Origin
 from colstore.codecs import parse_compression
 from colstore.errors import ColstoreError
 from colstore.formats.protocols import Compat
@@ -16,6 +15,7 @@ from colstore.formats.registry import HIVE_TEXT, get_format, infers_types, is_de
 from colstore.io import Location, locate
 from colstore.render.shell import name_list, path_word
 from colstore.sql.ddl import create_table_statement
+from colstore.sql.origin import Origin
 from colstore.table.read.dataset import Dataset
 from colstore.table.tools.convert import conversion_spec
 from colstore.table.write.spec import WriteSpec, define

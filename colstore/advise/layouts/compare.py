@@ -18,10 +18,10 @@ from colstore.advise.layouts.search import Search
 from colstore.advise.layouts.survey import TableSample, survey
 from colstore.advise.layouts.trials import Bench
 from colstore.advise.layouts.workloads import ScanWorkload, Workload, workloads
-from colstore.advise.source import Origin
 from colstore.errors import UnsupportedError
 from colstore.formats.protocols import Compat
 from colstore.render.terminal import size
+from colstore.sql.origin import Origin
 from colstore.table.read.dataset import Dataset
 from colstore.table.read.restart import with_timestamp_restart
 from colstore.threads import Workers

@@ -19,9 +19,9 @@ from colstore.advise.layouts.samples import Samples
 from colstore.advise.layouts.survey import TableSample
 from colstore.advise.layouts.trial import Prices, Trial, scan_cost
 from colstore.advise.layouts.workloads import Run, ScanWorkload, Workload
-from colstore.advise.source import Origin
 from colstore.formats.registry import is_columnar
 from colstore.io import ScanStats, files, locate
+from colstore.sql.origin import Origin
 from colstore.table.read.dataset import Dataset
 from colstore.table.read.scan import Scan
 from colstore.table.tools.inspect import inspect

@@ -6,12 +6,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
-from colstore.advise.source import Origin
 from colstore.errors import QueryError
 from colstore.expr.pruning import equality_values
 from colstore.expr.tree import Expr
 from colstore.expr.walk import columns_of, conjuncts, to_sql
 from colstore.sql.bind.conditions import bind_filter
+from colstore.sql.origin import Origin
 from colstore.sql.parse import commands, statements, syntax
 from colstore.sql.parse.script import split_statements
 from colstore.table.read.dataset import Dataset

@@ -7,6 +7,7 @@ import click
 import colstore
 from colstore.cli import options, output
 from colstore.cli.progress import progress
+from colstore.threads import Workers
 
 
 @click.command(short_help="Show the first rows.")
@@ -35,7 +36,7 @@ def head(as_json: bool, **arguments: Any) -> None:
         from colstore.cli.rows import write_rows
         from colstore.render.json_lines import json_lines
 
-        write_rows([table], json_lines)
+        write_rows([table], json_lines, Workers(arguments["threads"]))
     else:
         from colstore.cli.preview import preview
 

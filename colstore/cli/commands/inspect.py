@@ -19,7 +19,7 @@ from colstore.cli.progress import progress
     help="Show only this many levels of regions.  [default: all]",
 )
 @options.list_option("--columns", help="Show only these columns.")
-@options.identifying
+@options.opening
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, with columns and regions.")
 def inspect(
     path: str,

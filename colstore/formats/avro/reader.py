@@ -3,17 +3,16 @@
 import io
 import json
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from typing import Any
 
 import fastavro
 import pyarrow as pa
 
 from colstore.arrow.rows import rows_only
-from colstore.errors import ColstoreError, CorruptFileError
+from colstore.errors import CorruptFileError
 from colstore.formats.avro.schema import ARROW_SCHEMA, Translator
 from colstore.formats.description import Description, Region, Verification
-from colstore.formats.foreign import SourceFile, project, summarize, verify_by_reading
+from colstore.formats.foreign import SourceFile, as_damage, project, summarize, verify_by_reading
 from colstore.formats.protocols import ReadOptions, ReadRequest, Split
 from colstore.io import Source
 from colstore.threads import Workers
@@ -24,26 +23,12 @@ _BATCH_BYTES, _BATCH_ROWS = 1 << 20, 1 << 14
 _CODECS = {"null": "none", "deflate": "zlib", "zstandard": "zstd"}
 
 
-@contextmanager
-def _as_damage() -> Iterator[None]:
-    """fastavro and the codecs under it raise nearly any kind of error for bad bytes."""
-    try:
-        yield
-    except ColstoreError:
-        raise
-    except Exception as error:
-        if isinstance(error, OSError) and error.errno:
-            raise
-        cause = str(error)[:200] or type(error).__name__
-        raise CorruptFileError(f"the Avro file is truncated or damaged: {cause}") from None
-
-
 class AvroReader:
     num_rows = None
 
     def __init__(self, source: Source, options: ReadOptions) -> None:
         self._source = source
-        with _as_damage():
+        with as_damage("Avro"):
             blocks = self._blocks()
             self._codec, note = blocks.codec, blocks.metadata.get(ARROW_SCHEMA)
             written = json.loads(blocks.metadata["avro.schema"])
@@ -66,13 +51,13 @@ class AvroReader:
 
     def read(self, split: Split, request: ReadRequest, workers: Workers) -> Iterator[pa.Table]:
         if not len(request.fields):
-            with _as_damage():
+            with as_damage("Avro"):
                 yield from (rows_only(block.num_records) for block in self._blocks())
             return
         kinds = self._record.type if self._is_record else pa.struct({"value": self._record.type})
         stored = pa.struct([kinds.field(name) for name in request.fields.names])
         for records in self._batches():
-            with _as_damage():
+            with as_damage("Avro"):
                 batch = pa.array(records, stored)
             columns = (
                 convert_column(batch.field(name), self.schema.field(name).type)
@@ -82,7 +67,7 @@ class AvroReader:
 
     def _batches(self) -> Iterator[list[Any]]:
         records, size, convert = [], 0, self._record.convert
-        with _as_damage():
+        with as_damage("Avro"):
             for block in self._blocks():
                 start = 0
                 for _ in range(block.num_records):
@@ -105,7 +90,7 @@ class AvroReader:
 
     def describe(self) -> Description:
         size = self._source.size
-        with _as_damage():
+        with as_damage("Avro"):
             regions = [
                 Region("block", b.offset, b.size, {"rows": b.num_records}) for b in self._blocks()
             ]

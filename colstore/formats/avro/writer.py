@@ -7,12 +7,12 @@ import pyarrow as pa
 from fastavro.write import Writer
 
 from colstore.arrow.rows import slices
-from colstore.errors import SchemaError, TimestampDigitsError, located
+from colstore.errors import SchemaError, located
 from colstore.formats.avro.schema import ARROW_SCHEMA, as_counts, avro_type, stored_type
 from colstore.formats.protocols import WriteOptions
 from colstore.io import Sink
 from colstore.types.storage import convert_column, encode_schema, map_leaves, plain_type
-from colstore.types.timestamps import has_nanoseconds, nanosecond_columns
+from colstore.types.timestamps import check_digits, nanosecond_columns
 
 _BLOCK_BYTES = 256 << 10
 _BATCH_BYTES = 1 << 20
@@ -43,13 +43,7 @@ class AvroWriter:
         )
 
     def write(self, table: pa.Table) -> None:
-        for name in self._coarsened:
-            if has_nanoseconds(table[name]):
-                raise TimestampDigitsError(
-                    f"column {name!r} has nanoseconds, and the rows before these are stored as "
-                    'microseconds; round the values, or write with compat="latest"',
-                    name,
-                )
+        check_digits(table, self._coarsened)
         for batch in slices(table, _BATCH_BYTES):
             columns = list(map(_values, batch.columns, self._stored))
             names = batch.column_names

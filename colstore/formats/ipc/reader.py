@@ -1,16 +1,15 @@
 """Reads an Arrow IPC file in runs of record batches, or a stream from its start."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from typing import Any
 
 import pyarrow as pa
 
 from colstore import limits
 from colstore.arrow.rows import rows_only
-from colstore.errors import CorruptFileError, UnsupportedError
+from colstore.errors import CorruptFileError
 from colstore.formats.description import Description, Region, Verification
-from colstore.formats.foreign import SourceFile, project, summarize, verify_by_reading
+from colstore.formats.foreign import SourceFile, as_damage, project, summarize, verify_by_reading
 from colstore.formats.protocols import ReadRequest, Split
 from colstore.io import Source
 from colstore.threads import Workers
@@ -19,24 +18,12 @@ from colstore.types.storage import check_schema, is_usable, numbered_names
 _SPLIT_BYTES = 16 << 20
 
 
-@contextmanager
-def _as_damage() -> Iterator[None]:
-    try:
-        yield
-    except pa.ArrowNotImplementedError as error:
-        raise UnsupportedError(str(error)) from None
-    except (pa.ArrowException, OSError, ValueError, OverflowError, MemoryError) as error:
-        if isinstance(error, OSError) and error.errno:
-            raise
-        raise CorruptFileError(f"the Arrow file is truncated or damaged: {error}") from None
-
-
 class IpcReader:
     num_rows = None
 
     def __init__(self, source: Source, is_stream: bool) -> None:
         self._source, self._is_stream = source, is_stream
-        with _as_damage():
+        with as_damage("Arrow"):
             reader = self._open([])
             stored = reader.schema
             if not is_usable(stored):
@@ -67,7 +54,7 @@ class IpcReader:
         first, stop = (
             self._batches * n // self._split_count() for n in (split.number, split.number + 1)
         )
-        with _as_damage():
+        with as_damage("Arrow"):
             reader = self._open(wanted or [0][: len(self.schema)])
             for batch in reader if self._is_stream else map(reader.get_batch, range(first, stop)):
                 # The kernels trust an array's offsets, and pyarrow reads them unchecked.

@@ -10,7 +10,7 @@ from colstore.formats.protocols import WriteOptions
 from colstore.io import Sink
 from colstore.threads import Workers
 from colstore.types.categories import united
-from colstore.types.storage import children, convert_column, plain_field
+from colstore.types.storage import convert_column, has_dictionary, plain_field
 
 _BATCH_BYTES = 8 << 20
 # Rows with dictionaries wait for the rest, so that those can be united. More are stored plain.
@@ -40,7 +40,7 @@ class IpcWriter:
         self._writer: Any = None
         self._held: list[pa.Table] = []
         self._held_bytes = 0
-        self._most_held = _HELD_BYTES if any(map(_has_dictionary, schema.types)) else _BATCH_BYTES
+        self._most_held = _HELD_BYTES if any(map(has_dictionary, schema.types)) else _BATCH_BYTES
 
     def write(self, table: pa.Table) -> None:
         if self._held_bytes >= self._most_held:
@@ -53,7 +53,7 @@ class IpcWriter:
         table = pa.concat_tables(self._held) if self._held else self._schema.empty_table()
         self._held, self._held_bytes = [], 0
         for index, field in enumerate(self._schema):
-            if _has_dictionary(field.type):
+            if has_dictionary(field.type):
                 column = _one_dictionary(table.column(index)) if keeps_dictionaries else None
                 if column is None:
                     column = convert_column(table.column(index), plain_field(field).type)
@@ -67,11 +67,6 @@ class IpcWriter:
     def close(self) -> None:
         self._flush(keeps_dictionaries=self._writer is None)
         self._writer.close()
-
-
-def _has_dictionary(kind: pa.DataType) -> bool:
-    kind = getattr(kind, "storage_type", kind)
-    return pa.types.is_dictionary(kind) or any(_has_dictionary(f.type) for f in children(kind))
 
 
 def _one_dictionary(column: pa.ChunkedArray) -> pa.ChunkedArray | None:

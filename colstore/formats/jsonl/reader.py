@@ -36,7 +36,8 @@ from colstore.formats.text.inferring import (
 from colstore.io import Source
 from colstore.kernels.text import csv_records, json_tape, strings
 from colstore.threads import Workers
-from colstore.types.storage import children, convert_column, map_leaves, plain_field, plain_type
+from colstore.types.storage import children, convert_column, plain_field, plain_type
+from colstore.types.timestamps import in_unit
 
 # A first line that leaves its object open.
 _OPEN_LINE = re.compile(rb"\s*\{([^\r\n]*[{\[,:])?[ \t]*[\r\n]\s*[^\s{]")
@@ -170,10 +171,7 @@ def _width(kind: pa.DataType) -> int:
 
 
 def _in_unit(schema: pa.Schema, unit: str | None) -> pa.Schema:
-    def change(leaf: pa.DataType) -> pa.DataType:
-        return pa.timestamp(unit, leaf.tz) if pa.types.is_timestamp(leaf) else leaf
-
-    return pa.schema([f.with_type(map_leaves(f.type, change)) for f in schema]) if unit else schema
+    return pa.schema([f.with_type(in_unit(f.type, unit)) for f in schema]) if unit else schema
 
 
 def _has_path(shapes: Mapping[str, Shape], path: str) -> bool:

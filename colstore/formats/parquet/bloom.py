@@ -17,7 +17,6 @@ from colstore.formats.parquet.schema import Leaf
 from colstore.formats.parquet.structs import Type
 from colstore.formats.parquet.thrift import Record
 from colstore.kernels.common.batches import Batches
-from colstore.kernels.parquet.bloom import may_hold
 
 _BLOCK_BYTES = 32
 _HEADER_BYTES = 64
@@ -75,8 +74,3 @@ def stored_length(file: CheckedSource, chunk: Record) -> int:
     [data] = file.fetch([(offset, min(_HEADER_BYTES, file.data_end - offset))])
     header, end = thrift.decode(structs.BLOOM_FILTER_HEADER, data)
     return end + int(header["numBytes"])
-
-
-def count_held(bitset: Vector, hashes: Vector) -> int:
-    """How many of the keys the filter may hold."""
-    return may_hold(bitset, hashes)

@@ -9,7 +9,7 @@ from colstore.formats.parquet.thrift import (
     I16,
     I32,
     I64,
-    Layout,
+    FlatStruct,
     ListOf,
     OpenUnion,
     Struct,
@@ -45,10 +45,6 @@ class Codec(IntEnum):
 
 class PageType(IntEnum):
     DATA_PAGE, INDEX_PAGE, DICTIONARY_PAGE, DATA_PAGE_V2 = range(4)
-
-
-class BoundaryOrder(IntEnum):
-    UNORDERED, ASCENDING, DESCENDING = range(3)
 
 
 def name_of(enum: type[IntEnum], number: int) -> str:
@@ -242,9 +238,9 @@ _CHUNK_PAGES = {
     "offset_index_offset": "offset_index_offset",
     "offset_index_length": "offset_index_length",
 }
-CHUNK_PAGES = Layout(COLUMN_CHUNK, **_CHUNK_PAGES)
+CHUNK_PAGES = FlatStruct(COLUMN_CHUNK, **_CHUNK_PAGES)
 """As much of CHUNK as it takes to read the pages."""
-CHUNK = Layout(
+CHUNK = FlatStruct(
     COLUMN_CHUNK,
     **_CHUNK_PAGES,
     encodings="meta_data.encodings",
@@ -259,10 +255,10 @@ CHUNK = Layout(
     column_index_offset="column_index_offset",
     column_index_length="column_index_length",
 )
-LOCATION = Layout(
+LOCATION = FlatStruct(
     _PAGE_LOCATION, offset="offset", length="compressed_page_size", first_row="first_row_index"
 )
-PAGE = Layout(
+PAGE = FlatStruct(
     PAGE_HEADER,
     type="type",
     uncompressed_size="uncompressed_page_size",

@@ -5,8 +5,8 @@ or with the type alone and then a zigzag id; a boolean's value is its type. Inte
 varints, a binary is a varint length and bytes, and a list starts with `size << 4 | element type`,
 where size 15 means that a varint follows.
 
-`decode` gives dictionaries. Structs that come by the thousand go through a `Layout` instead, and
-are flattened into rows of int64 by a kernel.
+`decode` gives dictionaries. Structs that come by the thousand go through a `FlatStruct` instead,
+and are flattened into rows of int64 by a kernel.
 """
 
 from collections.abc import Sequence
@@ -62,7 +62,7 @@ def _wire_type(kind: Kind) -> int:
     return kind if isinstance(kind, int) else _LIST if isinstance(kind, ListOf) else _STRUCT
 
 
-class Layout:
+class FlatStruct:
     """Some fields of a struct as an int64 record, which begins with the struct's start and end.
 
     Each slot names its dotted path, or several that exclude one another. A binary or a list gives

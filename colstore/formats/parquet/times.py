@@ -11,7 +11,7 @@ import pyarrow as pa
 from pyarrow import types
 
 from colstore.arrow.buffers import Vector
-from colstore.errors import TimestampDigitsError, UnsupportedError
+from colstore.errors import UnsupportedError
 from colstore.formats import calendars, instants
 from colstore.formats.parquet.schema import Leaf, Node
 from colstore.formats.parquet.structs import Type
@@ -20,7 +20,6 @@ from colstore.types import storage
 from colstore.types.timestamps import (
     NANOSECONDS_FIRST,
     Timestamps,
-    has_nanoseconds,
     timestamp_types,
 )
 from colstore.types.units import PER_SECOND
@@ -170,17 +169,6 @@ def unchecked_columns(schema: pa.Schema, nodes: Sequence[Node], options: WriteOp
         and coarser(leaf.type for leaf in node.leaves)
         > coarser(timestamp_types(storage.plain_type(field.type)))
     ]
-
-
-def check_digits(table: pa.Table, columns: Iterable[str]) -> None:
-    for name in columns:
-        if has_nanoseconds(table[name]):
-            raise TimestampDigitsError(
-                f"column {name!r} has nanoseconds, and the rows before these are stored as "
-                'microseconds; round the values (in convert, with timestamp_unit="us"), or write '
-                'the whole table with compat="latest"',
-                name,
-            )
 
 
 def writer_name(schema: pa.Schema, nodes: Sequence[Node]) -> str:

@@ -1,10 +1,9 @@
 """Writes a SequenceFile as Hive does: an empty key, and a row of text as the value."""
 
-from collections.abc import Mapping
+from typing import cast, get_args
 
 import pyarrow as pa
 
-from colstore.errors import UnsupportedError
 from colstore.formats.protocols import WriteOptions
 from colstore.formats.sequencefile.header import Kind, new_header
 from colstore.formats.sequencefile.metadata import dialect_of, make_metadata
@@ -12,12 +11,11 @@ from colstore.formats.sequencefile.records import BLOCK_BYTES, pack_values
 from colstore.formats.text.batches import BatchWriter
 from colstore.formats.text.encode import RowEncoder
 from colstore.io import Sink
-from colstore.options import option, size
+from colstore.options import choice, option, size
 from colstore.threads import Workers
 
 COMPRESSION_TYPE = "mapreduce.output.fileoutputformat.compress.type"
 BLOCK_SIZE = "io.seqfile.compress.blocksize"
-_KINDS: tuple[Kind, ...] = ("NONE", "RECORD", "BLOCK")
 
 
 class SequenceWriter:
@@ -28,7 +26,9 @@ class SequenceWriter:
         encoder = RowEncoder(schema, dialect_of(properties), lines=False)
         block_bytes = max(option(properties, BLOCK_SIZE, size(0, 10**9), BLOCK_BYTES), 1)
         metadata = make_metadata(schema, properties)
-        header = new_header(_kind(properties), options.compression, metadata)
+        # Hadoop's default, RECORD, makes most tables larger.
+        kind = option(properties, COMPRESSION_TYPE, choice(*get_args(Kind)), "BLOCK")
+        header = new_header(cast(Kind, kind), options.compression, metadata)
         self._batches = BatchWriter(
             schema,
             encoder,
@@ -43,12 +43,3 @@ class SequenceWriter:
 
     def close(self) -> None:
         self._batches.flush()
-
-
-def _kind(properties: Mapping[str, str]) -> Kind:
-    """BLOCK by default: Hadoop's default, RECORD, makes most tables larger."""
-    text = properties.get(COMPRESSION_TYPE, "BLOCK")
-    for kind in _KINDS:
-        if kind == text.upper():
-            return kind
-    raise UnsupportedError(f"{COMPRESSION_TYPE} must be NONE, RECORD or BLOCK, not {text!r}")

@@ -20,7 +20,7 @@ _BATCH_ROWS = 1 << 16
 
 def text_batches(table: pa.Table) -> Iterator[pa.Table]:
     """Slices large enough to outweigh the Python calls that each column costs."""
-    size = max(sum(map(plain_size, table.columns)), len(table) * table.num_columns, 1)
+    size = max(plain_size(table), len(table) * table.num_columns, 1)
     most = max(BATCH_BYTES, 4 * _BATCH_BYTES_PER_COLUMN * table.num_columns)
     rows = max(len(table) * most // size, 1)
     return (table.slice(start, rows) for start in range(0, len(table), rows))

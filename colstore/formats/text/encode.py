@@ -37,7 +37,7 @@ class _UnwritableError(Exception):
 
 
 @dataclass(frozen=True)
-class _Place:
+class _Nesting:
     """Where a value stands in its row."""
 
     level: int
@@ -80,7 +80,7 @@ class RowEncoder:
             try:
                 array = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
                 columns.append(
-                    self._format(array, field, _Place(1, b"" if is_rest else separator, NO_NULLS))
+                    self._format(array, field, _Nesting(1, b"" if is_rest else separator, NO_NULLS))
                 )
             except _UnwritableError as refusal:
                 raise SchemaError(
@@ -89,7 +89,7 @@ class RowEncoder:
                 ) from None
         return self._join(columns, 0, NO_NULLS, ord("\n") if self._lines else -1)
 
-    def _format(self, array: pa.Array, field: pa.Field, place: _Place) -> Cells:
+    def _format(self, array: pa.Array, field: pa.Field, place: _Nesting) -> Cells:
         kind, valid = array.type, place.visible
         if array.null_count:
             own = unpack_bits(array.buffers()[0], array.offset, len(array))
@@ -122,11 +122,11 @@ class RowEncoder:
         fix = f"set the property {ESCAPE}, or " if escapable else "set the property "
         return f"a value spelled {null} would read as NULL; {fix}{NULL_FORMAT} to another marker"
 
-    def _inside(self, place: _Place, visible: Vector, separators: int = 1) -> _Place:
-        added = self._dialect.separators[place.level : place.level + separators]
-        return _Place(place.level + separators, place.enclosing + added, visible)
+    def _inside(self, place: _Nesting, visible: Vector) -> _Nesting:
+        added = self._dialect.separators[place.level : place.level + 1]
+        return _Nesting(place.level + 1, place.enclosing + added, visible)
 
-    def _string(self, array: pa.Array, field: pa.Field, place: _Place, valid: Vector) -> Cells:
+    def _string(self, array: pa.Array, field: pa.Field, place: _Nesting, valid: Vector) -> Cells:
         if bounded := char_type(field):
             array = _fit(array, valid, *bounded)
         cells = primitives.format_values(array, valid)
@@ -151,7 +151,7 @@ class RowEncoder:
         )  # fmt: skip
         return out
 
-    def _other_primitive(self, array: pa.Array, place: _Place, valid: Vector) -> Cells:
+    def _other_primitive(self, array: pa.Array, place: _Nesting, valid: Vector) -> Cells:
         cells = primitives.format_values(array, valid)
         if types.is_temporal(array.type) and (index := join.find_equal(cells, b"")) >= 0:
             problem = f"Hive text holds only the years 1 to 9999; {_OTHER_FORMATS}"
@@ -165,7 +165,7 @@ class RowEncoder:
             raise _UnwritableError(index, problem)
         return cells
 
-    def _collection(self, array: pa.Array, place: _Place, valid: Vector) -> Cells:
+    def _collection(self, array: pa.Array, place: _Nesting, valid: Vector) -> Cells:
         bounds = offsets_of(array)
         values, bounds = array.values[bounds[0] : bounds[-1]], bounds - bounds[0]
         lengths = np.diff(bounds)
@@ -187,18 +187,18 @@ class RowEncoder:
         _refuse_any(vanished, valid, problem)
         return cells
 
-    def _entries(self, entries: pa.Array, kind: pa.DataType, bounds: Vector, at: _Place) -> Cells:
+    def _entries(self, entries: pa.Array, kind: pa.DataType, bounds: Vector, at: _Nesting) -> Cells:
         in_key = self._inside(at, at.visible)
         keys = self._format(entries.field(0), kind.key_field, in_key)
         parts = [None, pa.py_buffer(keys.offsets), pa.py_buffer(keys.data)]
         first = first_keys(pa.Array.from_buffers(pa.binary(), keys.size, parts), bounds)
         _refuse_any(~first, at.visible, f"Hive drops a map's repeated keys; {_OTHER_FORMATS}")
         # The value is all that follows the first key separator, so it may hold more of them.
-        in_value = _Place(in_key.level, at.enclosing, at.visible)
+        in_value = _Nesting(in_key.level, at.enclosing, at.visible)
         values = self._format(entries.field(1), kind.item_field, in_value)
         return self._join([keys, values], at.level, NO_NULLS)
 
-    def _union(self, array: pa.Array, place: _Place) -> Cells:
+    def _union(self, array: pa.Array, place: _Nesting) -> Cells:
         """Format each member for every row, with only its own rows visible, and add those up."""
         rows = slice(array.offset, array.offset + len(array))
         tags = buffers.view(array.buffers()[1])[rows]
@@ -208,7 +208,7 @@ class RowEncoder:
             member = array.field(tag).take(pa.array(offsets, mask=tags != tag))
             chosen = (tags == tag).view(np.uint8)
             visible = chosen & place.visible if len(place.visible) else chosen
-            inside = _Place(place.level + 1, place.enclosing, visible)
+            inside = _Nesting(place.level + 1, place.enclosing, visible)
             number = pa.array(np.full(len(array), tag, np.int8))
             pair = [
                 self._other_primitive(number, self._inside(place, visible), visible),

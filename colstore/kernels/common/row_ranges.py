@@ -1,7 +1,7 @@
 """Sets of rows as ascending [start, stop) pairs. What fills `out` returns the pairs used."""
 
 import cython
-from cython.cimports.colstore.kernels.common.machine import bit_width, trailing_zeros
+from cython.cimports.colstore.kernels.common.machine import trailing_zeros
 from cython.cimports.libc.stdint import int32_t, int64_t, uint8_t, uint64_t
 from cython.cimports.libc.string import memcpy
 
@@ -10,13 +10,11 @@ from cython.cimports.libc.string import memcpy
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def _append(
-    out: cython.pointer[int64_t], pairs: int64_t, start: int64_t, stop: int64_t, gap: int64_t
-) -> int64_t:
-    """Add rows, joined to the last pair if no more than `gap` lie between."""
+def _append(out: cython.pointer[int64_t], pairs: int64_t, start: int64_t, stop: int64_t) -> int64_t:
+    """Add rows, joined to the last pair if they follow on from it."""
     if start >= stop:
         return pairs
-    if pairs == 0 or start - out[2 * pairs - 1] > gap:
+    if pairs == 0 or start > out[2 * pairs - 1]:
         out[2 * pairs] = start
         pairs += 1
     out[2 * pairs - 1] = stop
@@ -40,7 +38,7 @@ def window(
     for i in range(ranges.shape[0]):
         first: int64_t = max(ranges[i, 0], start) - start
         last: int64_t = min(ranges[i, 1], stop) - start
-        pairs = _append(cython.address(out[0, 0]), pairs, first, last, 0)
+        pairs = _append(cython.address(out[0, 0]), pairs, first, last)
     return pairs
 
 
@@ -57,7 +55,7 @@ def among(
         through: int64_t = ranges[i, 1] - shift
         first: int64_t = max(places[j, 0], before) + shift
         last: int64_t = min(places[j, 1], through) + shift
-        pairs = _append(cython.address(out[0, 0]), pairs, first, last, 0)
+        pairs = _append(cython.address(out[0, 0]), pairs, first, last)
         if places[j, 1] <= through:
             j += 1
         else:
@@ -73,7 +71,7 @@ def of_zones(
     i: int64_t
     for i in range(min(mask.shape[0], edges.shape[0] - 1)):
         if mask[i]:
-            pairs = _append(cython.address(out[0, 0]), pairs, edges[i], edges[i + 1], 0)
+            pairs = _append(cython.address(out[0, 0]), pairs, edges[i], edges[i + 1])
     return pairs
 
 
@@ -95,37 +93,6 @@ def overlaps(
         while at < ranges.shape[0] and ranges[at, 1] <= edges[i]:
             at += 1
         mask[i] = at < ranges.shape[0] and max(ranges[at, 0], edges[i]) < edges[i + 1]
-
-
-def around(
-    bits: cython.const[uint8_t][::1],
-    offset: int64_t,
-    length: int64_t,
-    gap: int64_t,
-    out: int64_t[:, ::1],
-) -> int:
-    """The set bits, joined across gaps of up to `gap`, which is 64 or more.
-
-    `out` needs `length // gap + 1` pairs.
-    """
-    stop: int64_t = offset + length
-    pairs: int64_t = 0
-    word: uint64_t = 0
-    at: int64_t
-    with cython.nogil:
-        for at in range(offset & ~63, stop, 64):
-            if stop - at >= 64:
-                memcpy(cython.address(word), cython.address(bits[at >> 3]), 8)
-            else:
-                memcpy(cython.address(word), cython.address(bits[at >> 3]), (stop - at + 7) >> 3)
-                word &= (cython.cast(uint64_t, 1) << (stop - at)) - 1
-            if at < offset:
-                word = word >> (offset - at) << (offset - at)
-            if word:
-                first: int64_t = at - offset + trailing_zeros(word)
-                last: int64_t = at - offset + bit_width(word)
-                pairs = _append(cython.address(out[0, 0]), pairs, first, last, gap)
-    return pairs
 
 
 def positions(

@@ -5,7 +5,7 @@ Ids and row numbers come from these kernels and the hash table, never from a fil
 
 import cython
 from cython.cimports.colstore.kernels.common.hashing import long_hash, mix, pointers_to, short_word
-from cython.cimports.colstore.kernels.common.machine import get_bit, load64, trailing_zeros
+from cython.cimports.colstore.kernels.common.machine import get_bit, load64
 from cython.cimports.libc.stdint import int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from cython.cimports.libc.stdlib import free
 
@@ -193,25 +193,6 @@ def select_set(
                 out[count] = i
                 count += get_bit(held, min(cython.cast(uint64_t, given[i] - low), last))
     return count
-
-
-def select_bits(bits: cython.const[uint8_t][::1], count: int64_t, rows: int32_t[::1]) -> None:
-    """The places of the set bits among the first `count`. `rows` has room for exactly those."""
-    held = cython.address(bits[0])
-    out = cython.address(rows[0])
-    i: int64_t
-    word: uint64_t
-    with cython.nogil:
-        for i in range(count >> 6):
-            word = load64(held + 8 * i)
-            while word:
-                out[0] = 64 * i + trailing_zeros(word)
-                out += 1
-                word &= word - 1
-        for i in range(count & ~63, count):
-            if get_bit(held, i):
-                out[0] = i
-                out += 1
 
 
 def select_found(ids: int32_t[::1], rows: int32_t[::1]) -> int64_t:

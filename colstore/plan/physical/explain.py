@@ -9,7 +9,6 @@ from colstore.plan.physical.operators import JoinInput, Operator
 from colstore.plan.physical.planner import PhysicalPlanner, Target
 from colstore.plan.physical.stages import Rows, Stage, TableScan
 from colstore.plan.settings import Settings
-from colstore.threads import usable_cpus
 
 Step: TypeAlias = tuple[int, int]
 """A map input's number, or REDUCE, and a place in its pipeline, where the source is 0."""
@@ -74,7 +73,7 @@ class _DryRun:
     runs = False
 
     def __init__(self, settings: Settings) -> None:
-        self.slots: int = settings["colstore.threads"] or usable_cpus()
+        self.slots: int = settings.threads
         self.lines: list[Line] = []
 
     def run(self, stage: Stage, expected: Rows) -> Rows:

@@ -33,7 +33,9 @@ from colstore.types.timestamps import Timestamps
 _ANY_DATE = Timestamps("us")
 
 
-def load_files(load: Load, catalog: Catalog, properties: Mapping[str, str]) -> None:
+def load_files(
+    load: Load, catalog: Catalog, properties: Mapping[str, str], workers: Workers
+) -> None:
     """With LOCAL the files are copied. Otherwise, as in Hive, they are moved.
 
     `properties` are the session's own for reading.
@@ -69,7 +71,7 @@ def load_files(load: Load, catalog: Catalog, properties: Mapping[str, str]) -> N
             rows = _rows(
                 sources, as_file, [partition[key] for key in definition.partition_by], definition
             )
-            staged = [write.task.write("load", rows, Workers())]
+            staged = [write.task.write("load", rows, workers)]
         write.commit(staged)
     except BaseException:
         write.abort()

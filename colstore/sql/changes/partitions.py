@@ -48,13 +48,13 @@ def add_partitions(command: commands.AddPartitions, catalog: Catalog) -> None:
                 raise spec[0][0].error(f"the partition {folder} already exists")
         else:
             added[folder] = place
-    _record(table, added, catalog)
+    _record(table, added)
 
 
 def set_partition_location(command: commands.SetLocation, catalog: Catalog) -> None:
     table = PartitionList(catalog, command.table)
     folder = _one(table, command.partition)
-    _record(table, {folder: _place(command.path, table, folder, catalog)}, catalog)
+    _record(table, {folder: _place(command.path, table, folder, catalog)})
 
 
 def _one(table: PartitionList, spec: commands.PartitionSpec) -> str:
@@ -83,7 +83,7 @@ def _place(path: Name, table: PartitionList, folder: str, catalog: Catalog) -> s
     return place
 
 
-def _record(table: PartitionList, places: dict[str, str | None], catalog: Catalog) -> None:
+def _record(table: PartitionList, places: dict[str, str | None]) -> None:
     """Make each partition exist, at a LOCATION or, for None, in its own folder."""
     if any(places.values()) or table.recorded.keys() & places.keys():
         with table.name.blamed():
@@ -144,14 +144,14 @@ def rename_partition(command: commands.RenamePartition, catalog: Catalog) -> Non
         raise table.name.error("its files hold the partition's values too; use INSERT and DROP")
     if stored.is_external or old in table.recorded:
         place = read_partition_records(stored.folder).get(old) or BELOW_TABLE + old
-        _record(table, {new: place}, catalog)
+        _record(table, {new: place})
     else:
         with table.name.blamed():
             stored.check_is_ours("move")
             catalog.check_unshared(stored, stored.folder / old)
         drop.move_partition(stored.folder, old, new)
         _remove_folders(stored.folder, {old})
-        _record(table, {new: None}, catalog)
+        _record(table, {new: None})
     _forget(table, {old})
 
 
@@ -184,7 +184,7 @@ def _check_in_own_folders(table: PartitionList, folders: list[str]) -> None:
         )
 
 
-def concatenate(command: commands.Concatenate, catalog: Catalog) -> None:
+def concatenate(command: commands.Concatenate, catalog: Catalog, workers: Workers) -> None:
     """Compact each partition in place, under the rules of `convert`."""
     table = PartitionList(catalog, command.table)
     stored, folders = table.table, table.existing(command.partition)
@@ -213,7 +213,7 @@ def concatenate(command: commands.Concatenate, catalog: Catalog) -> None:
                 for name in (n for n in held.names if Names(whole.schema).index(n) is None):
                     raise table.name.error(f"its files' column {name!r} would be lost; declare it")
             if len(chosen) > len({file.folder for file in chosen}):
-                convert(whole.subset(chosen), None, None, stored.location, spec, Workers())
+                convert(whole.subset(chosen), None, None, stored.location, spec, workers)
 
     with_timestamp_restart(attempt)
 

@@ -61,7 +61,7 @@ def folder_names(field: pa.Field, values: pa.Array, allows_empty: bool = False) 
             f"partition column {field.name!r} holds {shown!r}, which would read back as NULL; "
             "replace it with NULL or another value"
         )
-    if respell(field, texts) != texts:
+    if normalize_values(field, texts) != texts:
         raise SchemaError(f"partition column {field.name!r} has a value that no name can spell")
     key = escape(field.name.lower())
     names = [f"{key}={NULL_PARTITION if text is None else escape(text)}" for text in texts]
@@ -74,7 +74,7 @@ def folder_names(field: pa.Field, values: pa.Array, allows_empty: bool = False) 
     return names
 
 
-def respell(field: pa.Field, texts: Sequence[str | None]) -> list[str | None]:
+def normalize_values(field: pa.Field, texts: Sequence[str | None]) -> list[str | None]:
     """The texts as we would write their values."""
     return _spell(parse_values(field.with_type(plain_type(field.type)), texts))
 

@@ -9,7 +9,7 @@ import itertools
 import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields
-from typing import Any
+from typing import Any, cast
 
 import pyarrow as pa
 
@@ -18,8 +18,7 @@ from colstore.arrow.rows import assemble, filter_rows, rows_only
 from colstore.errors import CorruptFileError, LimitError, located
 from colstore.expr.tree import Expr
 from colstore.expr.walk import paths_of
-from colstore.formats.parts import read_parts
-from colstore.formats.protocols import ReadRequest, Split
+from colstore.formats.protocols import ColumnarReader, ReadRequest, Split
 from colstore.formats.registry import get_format
 from colstore.io import ScanStats
 from colstore.table.read.opener import OpenFile
@@ -190,9 +189,9 @@ class FileScan:
             count, step = run.num_rows if keep is None else keep.true_count, limits.BATCH_ROWS
             return (rows_only(min(step, count - start)) for start in range(0, count, step))
         is_streamed = self._plan.memory_limit is None
-        request = ReadRequest(projection.fields, None, projection.encoded, is_streamed, keep)
+        request = ReadRequest(projection.fields, projection.encoded, is_streamed, keep)
         if self.is_columnar:
-            return read_parts(run.parts, request, workers)
+            return cast(ColumnarReader, reader).read_parts(run.parts, request, workers)
         return reader.read(split, request, workers)
 
     def _read_matching(

@@ -116,11 +116,11 @@ def _own_definition(
             if current.version != source.version:
                 raise FileChangedError
         if may_be_text and (stale := read_stale(file.location, source)) is not None:
-            return _judge_stale(stale, file, source, settings)
+            return _stale_unless_replaced(stale, file, source, settings)
     return definition
 
 
-def _judge_stale(
+def _stale_unless_replaced(
     stale: StaleDefinition, file: DataFile, source: Source, settings: ReadSettings
 ) -> Definition | None:
     """An edited file keeps its definition. Only one that was replaced by another table loses it."""

@@ -8,8 +8,9 @@ from typing import Any, cast
 import numpy as np
 import pyarrow as pa
 
+from colstore.arrow.gather import true_rows
 from colstore.expr.zones import ColumnPath, Zones
-from colstore.formats.protocols import Reader, ReadRequest, Split
+from colstore.formats.protocols import Part, Reader, ReadRequest, Split
 from colstore.table.schema.row_notes import RangeIndex, range_index
 from colstore.threads import Workers
 
@@ -21,7 +22,7 @@ def with_range_index(reader: Reader) -> Reader:
 
 
 class _IndexedReader:
-    read_parts = joined_split_zones = None
+    joined_split_zones = None
     """The reader that it wraps would join files without the index."""
 
     def __init__(self, reader: Any, index: RangeIndex) -> None:
@@ -34,16 +35,32 @@ class _IndexedReader:
         return getattr(self._reader, name)
 
     def read(self, split: Split, request: ReadRequest, workers: Workers) -> Iterator[pa.Table]:
+        return self._read_part(Part(self._reader, split), request, workers)
+
+    def read_parts(
+        self, parts: Sequence[Part], request: ReadRequest, workers: Workers
+    ) -> Iterator[pa.Table]:
+        start = 0
+        for part in parts:
+            keep = None if request.keep is None else request.keep.slice(start, part.num_rows)
+            start += part.num_rows
+            indexed = cast(_IndexedReader, part.reader)
+            yield from indexed._read_part(part, replace(request, keep=keep), workers)
+
+    def _read_part(self, part: Part, request: ReadRequest, workers: Workers) -> Iterator[pa.Table]:
+        parts = [part._replace(reader=self._reader)]
         if (place := request.fields.get_field_index(self._name)) < 0:
-            yield from self._reader.read(split, request, workers)
+            yield from self._reader.read_parts(parts, request, workers)
             return
-        rows = np.array([[0, split.rows]]) if request.rows is None else request.rows
+        rows = np.array([[0, part.split.rows]]) if part.rows is None else part.rows
+        kept = None if request.keep is None else true_rows(request.keep)
         ends, done = np.cumsum(rows[:, 1] - rows[:, 0]), 0
         stored = replace(request, fields=request.fields.remove(place))
-        for table in self._reader.read(split, stored, workers):
+        for table in self._reader.read_parts(parts, stored, workers):
             counted = np.arange(done, done := done + table.num_rows)
+            counted = counted if kept is None else kept[counted]
             positions = counted + (rows[:, 1] - ends)[ends.searchsorted(counted, "right")]
-            labels = self._index.values(self._first_rows[split.number] + positions)
+            labels = self._index.values(self._first_rows[part.split.number] + positions)
             yield table.add_column(place, request.fields.field(place), labels)
 
     def _stored(self, columns: Sequence[ColumnPath]) -> list[ColumnPath]:

@@ -10,7 +10,7 @@ from typing import Any, Protocol, cast
 
 import pyarrow as pa
 
-from colstore.errors import ColstoreError, add_place, located
+from colstore.errors import located
 from colstore.formats.protocols import ColumnarReader, Reader, Split
 from colstore.formats.registry import infers_types
 from colstore.io import Location, ScanStats, Source
@@ -63,11 +63,8 @@ class OpenFile:
     """Whether a scan's last task for this file has finished."""
 
     def splits(self) -> Sequence[Split]:
-        try:
+        with located(self.source.name):
             return self.reader.splits()
-        except ColstoreError as error:
-            add_place(error, self.source.name)
-            raise
 
     @property
     def guesser(self) -> Guesser | None:
@@ -161,15 +158,12 @@ class Opener:
         with _lock:
             opened, size = self._suspended.pop(file, (None, 0))
             self._suspended_bytes -= size
-        try:
+        with located(file):
             if opened is None:
                 return self.open_anew(file, held)
             if not opened.source.is_held and not opened.source.resume(open_source(file, self.cost)):
                 raise FileChangedError
             return opened
-        except ColstoreError as error:
-            add_place(error, str(file))
-            raise
 
     def open_anew(self, file: DataFile, held: HeldFile | None = None) -> OpenFile:
         """The open file, past the cache. Errors do not name it, and the caller closes it."""

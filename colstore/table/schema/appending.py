@@ -13,7 +13,8 @@ from colstore.table.schema.evolution import ConflictError, is_positional, merge
 from colstore.table.schema.names import Names
 from colstore.table.schema.text_widening import keep_spelling, keep_types
 from colstore.table.write.spec import WriteSpec
-from colstore.types.storage import map_leaves, plain_type
+from colstore.types.storage import plain_type
+from colstore.types.timestamps import in_unit
 
 
 def with_key_types(table: Definition, rows: pa.Schema) -> Definition:
@@ -49,7 +50,8 @@ def extend(table: Definition, new: Definition) -> Definition:
             "the table", "the new rows", "cast it, or overwrite the table"
         ) from None
     if is_self_describing(table.format or new.format):
-        merged = keep_types(stored, merged, _may_change)
+        # Other engines fail on a folder whose files disagree on a column's type.
+        merged = keep_types(stored, merged, may_change=pa.types.is_null)
     else:
         merged = keep_spelling(stored, merged)
     keys = [table.schema.field(key).with_nullable(True) for key in table.partition_by]
@@ -59,11 +61,6 @@ def extend(table: Definition, new: Definition) -> Definition:
         properties={**new.properties, **table.properties},
         sort_by=table.sort_by if _folded(table.sort_by) == _folded(new.sort_by) else (),
     )
-
-
-def _may_change(old: pa.DataType, wider: pa.DataType) -> bool:
-    """Other engines fail on a folder whose files disagree on a column's type."""
-    return bool(pa.types.is_null(old))
 
 
 def _folded(value: object) -> str:
@@ -112,20 +109,10 @@ def written_schema(table: pa.Schema, rows: pa.Schema, fixed: Collection[str]) ->
             return field
         if field.name.lower() in fixed:
             return field
-        return (
-            field.with_type(kind)
-            if _as_nanoseconds(kind) == field.type != plain_type(kind)
-            else field
-        )
+        differs_in_unit = in_unit(plain_type(kind), "ns") == field.type != plain_type(kind)
+        return field.with_type(kind) if differs_in_unit else field
 
     return pa.schema(map(choose, table), table.metadata)
-
-
-def _as_nanoseconds(kind: pa.DataType) -> pa.DataType:
-    def change(leaf: pa.DataType) -> pa.DataType:
-        return pa.timestamp("ns", leaf.tz) if pa.types.is_timestamp(leaf) else leaf
-
-    return map_leaves(plain_type(kind), change)
 
 
 def still_reads(table: Definition, written: Definition) -> bool:

@@ -12,7 +12,7 @@ from pyarrow import types
 
 from colstore.types.storage import children, plain_type, with_children
 
-Rule: TypeAlias = Callable[[pa.DataType, pa.DataType], bool]
+Rule: TypeAlias = Callable[[pa.DataType], bool]
 """Whether a leaf's plain type may become a wider one."""
 
 
@@ -39,13 +39,13 @@ def _keep_field(old: pa.Field, new: pa.Field, may_change: Rule) -> pa.Field:
         kind = pa.struct(members) if types.is_struct(after) else with_children(after, members)
         if kind != before:
             return new.with_type(kind)
-    elif may_change(before, after) or (old.type != new.type and getattr(old.type, "ordered", 0)):
+    elif may_change(before) or (old.type != new.type and getattr(old.type, "ordered", 0)):
         return new  # Rows that have no order of categories cannot be given one.
     # The table's field also keeps its char(n), which decides how text is padded.
     return old.with_name(new.name).with_nullable(new.nullable)
 
 
-def _reads_alike(old: pa.DataType, wider: pa.DataType) -> bool:
+def _reads_alike(old: pa.DataType) -> bool:
     """A float's shortest digits are another number as a double, so floats are not among these."""
     exact = (types.is_null, types.is_integer, types.is_decimal, types.is_fixed_size_binary)
     return any(test(old) for test in exact)

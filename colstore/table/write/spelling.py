@@ -15,7 +15,12 @@ import pyarrow as pa
 from colstore.errors import SchemaError
 from colstore.io import Location, files
 from colstore.table.metadata.definition import Definition
-from colstore.table.metadata.partitions import NULL_PARTITION, escape, parse_folder, respell
+from colstore.table.metadata.partitions import (
+    NULL_PARTITION,
+    escape,
+    normalize_values,
+    parse_folder,
+)
 from colstore.types.storage import plain_type
 
 _DATE_LENGTH = len("2024-01-31")
@@ -94,7 +99,7 @@ class _Level:
 
 def _as_hive_would(key: pa.Field, name: str) -> str:
     with suppress(SchemaError):
-        [text] = respell(key, list(parse_folder(name).values()))
+        [text] = normalize_values(key, list(parse_folder(name).values()))
         return NULL_PARTITION if text is None else escape(text)
     return name.partition("=")[2]
 

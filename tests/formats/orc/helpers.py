@@ -9,7 +9,7 @@ import pyarrow.orc
 from colstore.codecs import parse_compression
 from colstore.formats.orc import FORMAT, proto
 from colstore.formats.orc.footer import Tail
-from colstore.formats.protocols import ReadOptions, ReadRequest, WriteOptions
+from colstore.formats.protocols import Part, ReadOptions, ReadRequest, WriteOptions
 from colstore.io import Source
 from colstore.kernels.orc.integer_encoder import encode_alone
 from colstore.threads import Workers
@@ -40,8 +40,8 @@ def read_from(reader, fields=None, rows=None, encoded=(), threads=1):
         if rows is not None:
             steps = np.diff(rows[start : start + split.rows].astype(int), prepend=0, append=0)
             ranges = np.flatnonzero(steps).reshape(-1, 2)
-        request = ReadRequest(fields, ranges, frozenset(encoded))
-        batches += reader.read(split, request, Workers(threads))
+        request = ReadRequest(fields, frozenset(encoded))
+        batches += reader.read_parts([Part(reader, split, ranges)], request, Workers(threads))
         start += split.rows
     return pa.concat_tables(batches) if batches else pa.Table.from_batches([], fields)
 

@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 
 from colstore.codecs import parse_compression
 from colstore.formats.parquet import FORMAT, structs, thrift
-from colstore.formats.protocols import ReadOptions, ReadRequest, WriteOptions
+from colstore.formats.protocols import Part, ReadOptions, ReadRequest, WriteOptions
 from colstore.io import Source
 from colstore.kernels.parquet.thrift_objects import put_varint
 from colstore.threads import Workers
@@ -57,9 +57,9 @@ def read_pieces(reader, fields=None, rows=None, encoded=(), threads=1, is_stream
     """`rows` are ranges within each row group."""
     rows = None if rows is None else np.array(rows, np.int64).reshape(-1, 2)
     fields = reader.schema if fields is None else fields
-    request = ReadRequest(fields, rows, frozenset(encoded), is_streamed)
+    request = ReadRequest(fields, frozenset(encoded), is_streamed)
     for split in reader.splits():
-        for piece in reader.read(split, request, Workers(threads)):
+        for piece in reader.read_parts([Part(reader, split, rows)], request, Workers(threads)):
             piece.validate(full=True)
             yield piece
 

@@ -105,7 +105,7 @@ def test_any_selection_in_any_batches(table, writer, monkeypatch):
             keep = pa.array(random.random(len(expected) + 3) < [0, 0.002, 0.5, 0.99][turn % 4])[3:]
             expected = expected.filter(keep)
         encoded = frozenset(["few", "sorted"] if turn % 2 else [])
-        request = ReadRequest(reader.schema, None, encoded, keep=keep)
+        request = ReadRequest(reader.schema, encoded, keep=keep)
         found = list(reader.read_parts(parts, request, Workers(1 + turn % 2)))
         for batch in found:
             batch.validate(full=True)

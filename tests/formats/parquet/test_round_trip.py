@@ -404,13 +404,13 @@ def test_a_slice_of_views_is_not_taken_for_its_whole_buffer():
     data = files.write(table, "none", batch=100, settings={"block.size": 100_000})
     [group] = [r for r in files.opened(data).describe().regions if r.name == "row group 0"]
     assert len(group.children[0].children) < 10
-    assert plain_size(table["s"][:10]) == plain_size(table["nested"][5:15]) == 540
+    assert plain_size(table.select(["s"])[:10]) == plain_size(table.select(["nested"])[5:15]) == 540
 
 
 def test_a_dictionarys_one_long_entry_counts_for_each_of_its_rows():
     entries = pa.array(["x" * 10**6, *map(str, range(999))])
     column = pa.DictionaryArray.from_arrays(np.zeros(3000, np.int32), entries)
-    assert plain_size(pa.chunked_array([column])) == 3000 * (10**6 + 4)
+    assert plain_size(pa.table([column], ["c"])) == 3000 * (10**6 + 4)
 
 
 def test_run_ends_tensors_and_sorted_maps():

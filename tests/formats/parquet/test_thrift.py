@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from colstore.errors import CorruptFileError
 from colstore.formats.parquet import thrift
-from colstore.formats.parquet.thrift import BINARY, BOOL, I64, Layout, ListOf, Struct
+from colstore.formats.parquet.thrift import BINARY, BOOL, I64, FlatStruct, ListOf, Struct
 from tests.formats.parquet.files import vector
 
 INNER = Struct("Inner", n=(1, I64))
@@ -17,7 +17,7 @@ OUTER = Struct(
     items=(5, ListOf(INNER)),
     far=(30, I64),
 )
-LAYOUT = Layout(OUTER, flag="flag", n="inner.n", text="text", far="far")
+LAYOUT = FlatStruct(OUTER, flag="flag", n="inner.n", text="text", far="far")
 numbers = st.integers(-(2**63), 2**63 - 1)
 inners = st.fixed_dictionaries({"n": numbers})
 outers = st.fixed_dictionaries(
@@ -59,7 +59,7 @@ def test_both_readers_undo_the_writer(fields):
 @given(outers)
 def test_one_list_is_flattened_out_of_its_struct(fields):
     def items(data):
-        layout = Layout(INNER, n="n")
+        layout = FlatStruct(INNER, n="n")
         return layout.records(layout.read_member(vector(data), OUTER, "items"))
 
     data = thrift.encode(OUTER, fields)

@@ -23,8 +23,8 @@ _LISTED_ENTRIES = 50_000
 def describe(reader: OrcFile) -> Description:
     tail = reader.tail
     postscript, footer = tail.postscript, tail.footer
-    survey = _Survey(reader)
-    body = [Region("header", 0, len(MAGIC)), *map(survey.stripe, range(len(footer.stripes)))]
+    lister = _StripeLister(reader)
+    body = [Region("header", 0, len(MAGIC)), *map(lister.stripe, range(len(footer.stripes)))]
     version = ".".join(map(str, tail.version))
     ending = tail.source.size - 1
     regions = [
@@ -55,7 +55,7 @@ def describe(reader: OrcFile) -> Description:
         "metadata": metadata_text({item.key: item.value for item in footer.metadata}),
     }
     codec = proto.CODECS[postscript.compression]
-    columns = [survey.summary(field) for field in reader.schema]
+    columns = [lister.summary(field) for field in reader.schema]
     return Description("orc", codec, tail.rows, tail.source.size, details, columns, regions)
 
 
@@ -71,7 +71,7 @@ def _with_padding(regions: Sequence[Region], start: int, stop: int) -> list[Regi
     return [*covered, Region("padding", start, stop - start)] if start < stop else covered
 
 
-class _Survey:
+class _StripeLister:
     """Adds up the columns' streams while it lays out the stripes."""
 
     def __init__(self, reader: OrcFile) -> None:

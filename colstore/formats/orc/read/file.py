@@ -4,7 +4,7 @@ import functools
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, cast
 
-from colstore.errors import ColstoreError, add_place, located
+from colstore.errors import located
 from colstore.expr.zones import ColumnPath, RowRanges, Zones
 from colstore.formats.orc.footer import Tail
 from colstore.formats.orc.options import DEFAULT_ZONE, PROLEPTIC_BY_DEFAULT
@@ -49,11 +49,8 @@ class OrcFile:
         if (stripe := self._stripes.get(number)) is None:
             if len(self._stripes) >= _CACHED_STRIPES:
                 self._stripes = {}
-            try:
+            with located(f"stripe {number}"):
                 stripe = self._stripes[number] = Stripe(self.tail, number)
-            except ColstoreError as error:
-                add_place(error, f"stripe {number}")
-                raise
         return stripe
 
     def clock_of(self, stripe: Stripe) -> WriterClock:

@@ -17,7 +17,7 @@ class OrcReader(OrcFile):
     read_parts = staticmethod(read_parts)
 
     def read(self, split: Split, request: ReadRequest, workers: Workers) -> Iterator[pa.Table]:
-        return read_parts([self.part(split, request.rows)], request, workers)
+        return read_parts([self.part(split)], request, workers)
 
     def describe(self) -> Description:
         from colstore.formats.orc.read.describe import describe

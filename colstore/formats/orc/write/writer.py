@@ -59,7 +59,7 @@ class OrcWriter:
         if table.schema.equals(self._plan.held_schema):
             self._hold(table)
             return
-        size = max(1, sum(map(plain_size, table.columns)))
+        size = max(1, plain_size(table))
         step = min(max(1, table.num_rows * _CONVERTED_BYTES // size), _CONVERTED_ROWS)
         for start in range(0, table.num_rows, step):
             rows = table.slice(start, min(step, table.num_rows - start))

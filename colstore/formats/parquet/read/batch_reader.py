@@ -54,7 +54,7 @@ class _Task(NamedTuple):
 
 
 def read_parts(parts: Sequence[Part], request: ReadRequest, workers: Workers) -> Iterator[pa.Table]:
-    """As `formats.parts.read_parts`. Files are joined only if they store their columns alike."""
+    """As `ColumnarReader.read_parts`. Files are joined only if they store their columns alike."""
     for columns, alike in groupby(parts, lambda part: _footer(part).metadata.columns):
         run = list(alike)
         reader = _BatchReader(plan_for(columns, request), request.is_streamed, workers)

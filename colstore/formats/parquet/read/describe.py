@@ -8,7 +8,7 @@ from colstore.errors import ColstoreError
 from colstore.formats.description import ColumnSummary, Description, Region, bound_of, metadata_text
 from colstore.formats.parquet import bloom, checksums, compression, structs, thrift
 from colstore.formats.parquet.footer import Footer, chunk_range
-from colstore.formats.parquet.read.zone_maps import FileZones
+from colstore.formats.parquet.read.zone_maps import ZoneMapReader
 from colstore.formats.parquet.schema import Leaf, Node
 from colstore.formats.parquet.structs import Codec, Encoding, PageType, name_of
 from colstore.formats.parquet.thrift import Record
@@ -18,7 +18,7 @@ from colstore.types.hive import type_name
 _LOCAL_WINDOW, _REMOTE_WINDOW = 1 << 10, 8 << 20
 
 
-def describe(footer: Footer, zones: FileZones) -> Description:
+def describe(footer: Footer, zones: ZoneMapReader) -> Description:
     metadata = footer.metadata
     columns = zip(footer.columns.nodes, metadata.schema, strict=True)
     groups = range(len(footer.group_rows))
@@ -43,7 +43,7 @@ def describe(footer: Footer, zones: FileZones) -> Description:
     )
 
 
-def _summary(footer: Footer, file: FileZones, node: Node, field: pa.Field) -> ColumnSummary:
+def _summary(footer: Footer, file: ZoneMapReader, node: Node, field: pa.Field) -> ColumnSummary:
     chunks = [chunk for leaf in node.leaves for chunk in footer.column_chunks(leaf.number)]
     encodings = {name for chunk in chunks for name in _encodings(footer, chunk)}
     nulls = minimum = maximum = None

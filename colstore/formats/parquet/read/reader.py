@@ -27,7 +27,7 @@ from colstore.threads import Workers
 from colstore.types.timestamps import Timestamps
 
 if TYPE_CHECKING:
-    from colstore.formats.parquet.read.zone_maps import FileZones
+    from colstore.formats.parquet.read.zone_maps import ZoneMapReader
 
 
 class ParquetReader:
@@ -57,13 +57,13 @@ class ParquetReader:
         return self.footer.splits
 
     def read(self, split: Split, request: ReadRequest, workers: Workers) -> Iterator[pa.Table]:
-        return batch_reader.read_parts([Part(self, split, request.rows)], request, workers)
+        return batch_reader.read_parts([Part(self, split)], request, workers)
 
     @cached_property
-    def _zones(self) -> "FileZones":
-        from colstore.formats.parquet.read.zone_maps import FileZones
+    def _zones(self) -> "ZoneMapReader":
+        from colstore.formats.parquet.read.zone_maps import ZoneMapReader
 
-        return FileZones(self.footer)
+        return ZoneMapReader(self.footer)
 
     def file_zones(self, columns: Sequence[ColumnPath]) -> Mapping[ColumnPath, Zones]:
         return self._zones.of_file(columns)

@@ -21,6 +21,7 @@ from colstore.formats.parquet.read.page_index import PageIndex, index_pages
 from colstore.formats.parquet.schema import Leaf, Node
 from colstore.formats.protocols import Reader, ReadRequest, Split
 from colstore.formats.verify import check_zone, noting, overlaps
+from colstore.kernels.parquet.bloom import may_hold
 from colstore.threads import SERIAL, Workers
 
 _MOST_FINDINGS = 100
@@ -205,7 +206,7 @@ class _ChunkCheck:
             self.parts.add("bloom filters")
             values = _leaf_values(self._node, self._leaf, rows)
             keys = bloom.keys_of(self._leaf, values)
-            if bloom.count_held(self._bitset, keys) < len(keys):
+            if may_hold(self._bitset, keys) < len(keys):
                 raise CorruptFileError("its bloom filter lacks a value that it holds")
 
     def check_counts(self) -> None:

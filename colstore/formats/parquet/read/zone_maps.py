@@ -23,12 +23,13 @@ from colstore.formats.parquet.schema import Leaf
 from colstore.formats.parquet.structs import Type
 from colstore.formats.parquet.thrift import Record
 from colstore.formats.parquet.variants import is_shredded
+from colstore.kernels.parquet.bloom import may_hold
 from colstore.types import storage
 
 _Column = tuple[Leaf, pa.DataType]
 
 
-class FileZones:
+class ZoneMapReader:
     def __init__(self, footer: Footer) -> None:
         self._footer, self._index, self._rules = footer, PageIndex(footer), footer.columns.rules
         self._nodes, self._schema = footer.columns.named, footer.metadata.schema
@@ -65,7 +66,7 @@ class FileZones:
         note = storage.decode_schema(metadata.key_values.get(NOTE_KEY, b""))
         if note is None or (number := note.get_field_index(leaf.path[0])) < 0:
             return True
-        return _has_dictionary(note.field(number).type)
+        return storage.has_dictionary(note.field(number).type)
 
     def of_file(self, columns: Sequence[ColumnPath]) -> dict[ColumnPath, Zones]:
         return {
@@ -146,13 +147,8 @@ def _probe(
             with located(f"the bloom filters of {leaf.name!r}"):
                 filters += bloom.read_filters(footer.file, asked)
     found = wanted.copy()
-    found[wanted] = [bits is None or bloom.count_held(bits, hashes) > 0 for bits in filters]
+    found[wanted] = [bits is None or may_hold(bits, hashes) > 0 for bits in filters]
     return found
-
-
-def _has_dictionary(kind: pa.DataType) -> bool:
-    members = storage.children(kind)
-    return types.is_dictionary(kind) or any(_has_dictionary(field.type) for field in members)
 
 
 def _in_type(found: bounds.Bounds, kind: pa.DataType) -> bounds.Bounds:

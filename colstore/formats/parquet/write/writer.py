@@ -7,7 +7,7 @@ import warnings
 
 import pyarrow as pa
 
-from colstore.formats.parquet import checksums, structs, thrift, times
+from colstore.formats.parquet import checksums, structs, thrift
 from colstore.formats.parquet.options import Settings
 from colstore.formats.parquet.thrift import Fields
 from colstore.formats.parquet.write.plan import plan_for
@@ -17,6 +17,7 @@ from colstore.io import Sink
 from colstore.kernels.parquet_writer.file import File
 from colstore.threads import Workers
 from colstore.types.categories import TableCategories
+from colstore.types.timestamps import check_digits
 
 # Small tables wait until they add up to this. A large one is encoded at most so much at a time.
 _LEAST_BATCH_BYTES, _MOST_BATCH_BYTES = 64 << 20, 256 << 20
@@ -50,7 +51,7 @@ class ParquetWriter:
     def write(self, table: pa.Table) -> None:
         if not table.num_rows:
             return
-        times.check_digits(table, self._plan.unchecked_times)
+        check_digits(table, self._plan.unchecked_times)
         if self._categories is not None:
             self._categories.add(table)
         rows = Rows(table)

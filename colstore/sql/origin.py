@@ -4,9 +4,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import pyarrow as pa
+
 from colstore.errors import located
+from colstore.expr.tree import Expr
 from colstore.formats.protocols import Inference
 from colstore.sql.declared import declared
+from colstore.table.metadata.listing import Sources, name_of
 from colstore.table.read.dataset import Dataset, open_dataset
 from colstore.table.read.scan import Scan
 from colstore.threads import Workers
@@ -20,7 +24,7 @@ class Origin:
     source: Any
     schema: Any = None
     format: str | None = None
-    properties: Mapping[str, str] | None = None
+    properties: Mapping[str, object] | None = None
     timestamps: Timestamps = NANOSECONDS_FIRST
     filesystem: Any = None
 
@@ -32,23 +36,33 @@ class Origin:
         given["timestamp_unit"] = self.timestamps.unit
         return {name: value for name, value in given.items() if value is not None}
 
-    def open(self, moves_rows: bool = False, threads: int | None = None) -> Dataset:
+    def open(self, **others: Any) -> Dataset:
+        """`others` are further options of `open_dataset`."""
         return open_dataset(
             self.source,
-            **declared(self.schema),
+            **declared_for(self.schema, self.source),
             format=self.format,
             properties=self.properties,
             timestamps=self.timestamps,
-            moves_rows=moves_rows,
-            inference=Inference(threads=threads),
             filesystem=self.filesystem,
+            **others,
         )
 
     def scan(self, columns: Sequence[str] | None, filters: Any, workers: Workers) -> Scan:
-        dataset, condition = self.open(filters is not None, workers.threads), None
-        if filters is not None:
-            from colstore.sql.bind.conditions import bind_filter
+        inference = Inference(threads=workers.threads)
+        dataset = self.open(moves_rows=filters is not None, inference=inference)
+        return Scan(dataset, columns, bind(filters, dataset), workers=workers)
 
-            with located(dataset.name):
-                condition = bind_filter(filters, dataset.schema, dataset.guessed_values)
-        return Scan(dataset, columns, condition, workers=workers)
+
+def declared_for(schema: pa.Schema | str | None, source: Sources) -> dict[str, Any]:
+    with located(name_of(source)):
+        return declared(schema)
+
+
+def bind(filters: Any, dataset: Dataset) -> Expr | None:
+    if filters is None:
+        return None
+    from colstore.sql.bind.conditions import bind_filter
+
+    with located(dataset.name):
+        return bind_filter(filters, dataset.schema, dataset.guessed_values)
