@@ -52,7 +52,9 @@ def is_wall_clock(field: pa.Field) -> bool:
 
 
 def is_zoned(field: pa.Field) -> bool:
-    return any(leaf.tz for leaf in timestamp_types(plain_type(field.type)))
+    kind = field.type
+    has_parameters = type(kind) is not pa.DataType
+    return has_parameters and any(leaf.tz for leaf in timestamp_types(plain_type(kind)))
 
 
 def has_instants(field: pa.Field) -> bool:

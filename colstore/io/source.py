@@ -183,6 +183,9 @@ class Source:
         return held[len(held) - length :]
 
     def read(self, offset: int, length: int) -> Vector:
+        start = offset - (self.size - len(held := self._tail))
+        if 0 <= start <= start + length <= len(held):
+            return held[start : start + length]
         return self.fetch([(offset, length)])[0]
 
     def fetch(self, ranges: Sequence[tuple[int, int]]) -> list[Vector]:

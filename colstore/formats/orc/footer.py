@@ -37,7 +37,7 @@ def write_postscript(postscript: Message, stored_footer: bytes) -> bytes:
 
 def _read_postscript(source: Source) -> tuple[Message, int]:
     """The postscript and its length, if the file ends with one."""
-    last = bytes(source.tail(256))
+    last = source.tail(256).tobytes()
     if last and 0 < last[-1] <= source.size - len(MAGIC) - 1:
         stored = last[-1 - last[-1] : -1]
         try:

@@ -36,6 +36,8 @@ _SHORT_STREAM, _SHORT_SKIPPED_STREAM = 64 << 10, 4 << 10
 _LOCAL_PREFETCH_BYTES, _REMOTE_PREFETCH_BYTES = 32 << 20, 256 << 20
 # Each stripe has its own dictionaries, so only a stripe that is read alone can keep them.
 _DICTIONARY_ROWS = 16_384
+# A smaller file takes less time to decode than its statistics would to look through.
+_SMALL_FILE_BYTES = 64 << 10
 _PARALLEL_CONVERSION_ROWS = 20_000
 
 
@@ -78,7 +80,7 @@ class StripeReader:
     def _sizes(self, part: Part) -> tuple[int, int]:
         """A stripe's stored bytes, and about what the wanted columns take when decoded."""
         file, rows, plan = _file(part), part.split.rows or 0, self._plan
-        if file.tail.source.is_held:  # It is too small for its statistics to be worth a look.
+        if file.tail.source.size < _SMALL_FILE_BYTES:
             return part.split.length, rows * plan.row_bytes + part.split.length
         if file not in self._row_bytes:
             known, total = file.tail.footer.statistics, max(file.num_rows, 1)
