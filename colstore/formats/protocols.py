@@ -284,7 +284,7 @@ class Format(abc.ABC):
 
     def storable(self, schema: pa.Schema) -> pa.Schema:
         """The schema with strings for any VARIANT columns that the format cannot hold."""
-        if self.holds_variants:
+        if self.holds_variants or not any(kind.num_fields for kind in schema.types):
             return schema
         return pa.schema(map(variants.as_text, schema), schema.metadata)
 

@@ -211,3 +211,11 @@ def test_every_kind_of_run_in_both_directions(spark, tmp_path, codec, strategy):
     frame.coalesce(1).write.options(**options).orc(str(tmp_path / "t"))
     (path,) = (tmp_path / "t").glob("*.orc")
     assert_we_read(path, table, np.random.default_rng(0))
+
+
+@pytest.mark.parametrize(("compat", "codec"), [("standard", "zstd"), ("legacy", "zlib")])
+def test_spark_filters_a_file_too_small_for_a_row_index(spark, tmp_path, compat, codec):
+    data = write(pa.table({"n": range(500)}), codec, compat=compat)
+    assert open_orc(data).tail.footer.row_index_stride == 0
+    (path := tmp_path / "t.orc").write_bytes(data)
+    assert [row.n for row in spark.read.orc(str(path)).where("n > 497").collect()] == [498, 499]

@@ -10,6 +10,7 @@ from cython.cimports.colstore.kernels.orc.format import CHUNK_HEADER, LONGEST_RU
 from cython.cimports.colstore.kernels.orc.integer_encoder import encode_repeat, encode_runs
 from cython.cimports.colstore.kernels.orc.out_stream import clear_stream, finish_stream, mark_group
 from cython.cimports.colstore.kernels.orc.reading import Numbers, Source, Target
+from cython.cimports.colstore.kernels.orc.run_writer import ALIGNED, PATCHED, STYLES, TIGHTEST
 from cython.cimports.colstore.kernels.orc.writing import (
     Out,
     Style,
@@ -82,13 +83,10 @@ def add_repeat(stream: Out, value: int64_t, count: int64_t) -> cython.int:
 @cython.nogil
 @cython.exceptval(check=False)
 def _style(number: int64_t, is_signed: cython.bint) -> Style:
-    """Those that decode faster come first, and the last is the shortest before compression.
-
-    A codec finds repeats and skew itself, but only in values that keep to whole bytes.
-    """
-    if number == 2:
+    """A codec finds repeats and skew itself, but only in values that keep to whole bytes."""
+    if number == TIGHTEST:
         return Style(is_signed, False, True, SHORTEST_REPEAT)
-    return Style(is_signed, True, number == 1, LONG_REPEAT)
+    return Style(is_signed, True, number == PATCHED, LONG_REPEAT)
 
 
 @cython.cfunc
@@ -98,7 +96,7 @@ def _choose_style(
 ) -> cython.int:
     """Try each style on a sample from the middle of some values, through the codec."""
     is_signed: cython.bint = stream.style.is_signed
-    stream.style, stream.has_style = _style(2, is_signed), True
+    stream.style, stream.has_style = _style(TIGHTEST, is_signed), True
     if not stream.options.is_compressed or count < LEAST_TRIED:
         return 0
     values += max(count - SAMPLE, 0) // 2
@@ -107,7 +105,7 @@ def _choose_style(
     runs: Target = reuse(address(worker.trial), room + compress_bound(room))
     least: int64_t = INT64_MAX
     number: int64_t
-    for number in range(3):
+    for number in range(STYLES):
         size: int64_t = encode_runs(values, count, _style(number, is_signed), runs) - runs
         size = compress(stream.options.codec, runs, size, runs + room, compress_bound(room))
         if size < least * WORTHWHILE:
@@ -134,20 +132,23 @@ def _write_short(
     It is compressed in the shorter of the two whole-byte styles, and written again in the tightest
     only if that is smaller even before compression.
     """
-    is_signed: cython.bint = stream.style.is_signed
-    runs: Target = reuse(address(worker.trial), room_for_runs(count))
-    sizes = cython.declare(int64_t[3])
+    room: int64_t = room_for_runs(count)
+    runs: Target = reuse(address(worker.trial), STYLES * room)
+    sizes = cython.declare(int64_t[STYLES])
     number: int64_t
-    for number in range(3):
-        sizes[number] = encode_runs(values, count, _style(number, is_signed), runs) - runs
-    stream.style = _style(sizes[1] < sizes[0] * WORTHWHILE, is_signed)
-    _encode_group(stream, values, count)
+    for number in range(STYLES):
+        out: Target = runs + number * room
+        style: Style = _style(number, stream.style.is_signed)
+        sizes[number] = encode_runs(values, count, style, out) - out
+    number = PATCHED if sizes[PATCHED] < sizes[ALIGNED] * WORTHWHILE else ALIGNED
+    mark_group(stream)
+    append(address(stream.raw), runs + number * room, sizes[number])
     finish_stream(stream)
-    if stream.stored.size <= CHUNK_HEADER + sizes[2]:
+    if stream.stored.size <= CHUNK_HEADER + sizes[TIGHTEST]:
         return 0
     clear_stream(stream)
     mark_group(stream)
-    return append(address(stream.raw), runs, sizes[2])
+    return append(address(stream.raw), runs + TIGHTEST * room, sizes[TIGHTEST])
 
 
 @cython.cfunc
