@@ -62,3 +62,9 @@ def _change_owner(path: str, access: Access) -> bool:
 
 def copy_access(model: Location, target: Location) -> None:
     grant(target, read_access(model))
+
+
+def make_shared_folder(folder: Location, model: Access | None) -> None:
+    """Make a folder that whoever may use the model's may use too."""
+    files.make_folders(folder)
+    grant(folder, model and model._replace(mode=model.mode | stat.S_IRWXU))

@@ -15,6 +15,15 @@ _URI_IN_TEXT = re.compile(r"(?<=://)[^\s'\"`]+")
 # A password that was not percent-encoded may hold a slash or an @. Digits alone are a port.
 _USER = re.compile(r"^[^/:]*:(?![0-9]+/)[^?]*@|^[^/]*@")
 _OPTION = re.compile(r"(?<=[?&])([^=&]*)=([^&]*)")
+CREDENTIAL_KEY = re.compile(
+    r"(?:spark\.hadoop\.)?fs\.[\w.-]{0,200}(?:secret|access\.?key|account\.key|token|password)"
+    r"[\w.-]{0,200}",
+    re.IGNORECASE,
+)
+"""Hadoop's settings that hold a store's keys."""
+_CREDENTIAL_IN_TEXT = re.compile(
+    rf"({CREDENTIAL_KEY.pattern}['\"]?\s*=\s*['\"]?)([^\s'\";]+)", re.IGNORECASE
+)
 # In these schemes, a name before @ with no password is a container or an account.
 _NAMED_SCHEMES = ("abfs", "abfss", "gcs", "gs", "hdfs", "viewfs")
 # The options of pyarrow's URIs that say how to reach a store. Any other may be a key or a token.
@@ -88,7 +97,7 @@ def without_secrets(uri: str) -> str:
 
 
 def redact_text(text: str) -> str:
-    """The text with the secrets of every URI in it starred out. Its length stays the same."""
+    """The text with the secrets of its URIs and settings starred out. Its length stays the same."""
 
     def hide_option(option: re.Match[str]) -> str:
         return option[0] if option[1] in _PUBLIC_OPTIONS else f"{option[1]}={'*' * len(option[2])}"
@@ -97,6 +106,7 @@ def redact_text(text: str) -> str:
         rest = _USER.sub(lambda user: "*" * (len(user[0]) - 1) + "@", uri[0])
         return _OPTION.sub(hide_option, rest)
 
+    text = _CREDENTIAL_IN_TEXT.sub(lambda setting: setting[1] + "*" * len(setting[2]), text)
     return _URI_IN_TEXT.sub(hide, text)
 
 

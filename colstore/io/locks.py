@@ -19,10 +19,10 @@ import threading
 import time
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 
 from colstore.errors import ColstoreError
-from colstore.io import files
+from colstore.io import access, files
 from colstore.io.location import Location
 from colstore.io.sink import write_bytes
 
@@ -264,6 +264,25 @@ def exclusive(lock: Location) -> Iterator[Lease]:
         finally:
             lease.release()
         waiting.pause(lease, rivals)
+
+
+@contextmanager
+def exclusive_apart(folder: Location) -> Iterator[Lease]:
+    """As `exclusive`, with the leases in a folder of their own, which lasts while any is there.
+
+    An election lists its folder, which beside many files would take time for each.
+    """
+    with ExitStack() as held:
+        held.callback(files.remove_if_empty, folder)
+        lease = None
+        while lease is None:
+            try:
+                access.make_shared_folder(folder, access.read_access(folder.parent))
+                lease = held.enter_context(exclusive(folder / "_lease"))
+            except (FileNotFoundError, FileExistsError):  # A rival has left, and removed it.
+                if not files.kind_of(folder.parent) or files.kind_of(folder) == "file":
+                    raise
+        yield lease
 
 
 class _Waiting:

@@ -2,8 +2,11 @@
 
 import datetime
 import decimal
+import os
 
 import pyarrow as pa
+import pyarrow.orc
+import pyarrow.parquet as pq
 import pytest
 
 import colstore as cs
@@ -56,6 +59,9 @@ def test_a_file_of_ours_that_is_cut_short_is_an_error(format, cut, tmp_path):
 def test_a_text_bucket_that_ends_inside_a_line_is_an_error(tmp_path):
     cs.write_table(pa.table({"a": [100998]}), tmp_path, format="textfile", bucket_by="a", buckets=1)
     (tmp_path / "000000_0").write_text("100")
+    with pytest.raises(cs.CorruptFileError, match="3 of its 7 bytes"):
+        cs.read_table(tmp_path)
+    (tmp_path / "000000_0").write_text("100998\n100")
     with pytest.raises(cs.CorruptFileError, match="truncated"):
         cs.read_table(tmp_path)
 
@@ -130,3 +136,108 @@ def test_an_emptied_bucket_of_ours_is_an_error_and_hives_is_not(format, tmp_path
     with pytest.raises(cs.CorruptFileError, match="000000_0"):
         cs.read_table(tmp_path)
     assert not cs.verify(tmp_path).ok
+
+
+def bucketed(path, format, **options):
+    rows = pa.table({"a": range(100_000, 100_020), "p": [1, 2] * 10})
+    cs.write_table(rows, path, format=format, bucket_by="a", buckets=3, partition_by="p", **options)
+
+
+@pytest.mark.parametrize("format", ["textfile", "sequencefile", "csv", "json", "arrow"])
+@pytest.mark.parametrize("kept", [0, -7])
+def test_a_bucket_that_is_emptied_or_cut_at_a_rows_end_is_an_error(format, kept, tmp_path):
+    bucketed(tmp_path, format)
+    file = next(tmp_path.glob("p=2/000001_0*"))
+    file.write_bytes(file.read_bytes()[:kept])
+    bucketed(tmp_path, format, mode="append")
+    for source in tmp_path, tmp_path / "p=2", f"{tmp_path}/p=*":
+        with pytest.raises(cs.CorruptFileError, match=r"000001_0.*it has only"):
+            cs.read_table(source)
+    assert cs.read_table(tmp_path, filters="p = 1").num_rows == 20
+    file.unlink()
+    assert 30 < cs.read_table(tmp_path).num_rows < 40
+
+
+def test_buckets_that_hive_has_overwritten_are_not_cut(tmp_path):
+    bucketed(tmp_path, "textfile")
+    os.utime(tmp_path / "_colstore.json", (1, 1))
+    (tmp_path / "p=2" / "000000_0").write_text("")
+    count = cs.read_table(tmp_path).num_rows
+    bucketed(tmp_path, "textfile", mode="append")
+    assert cs.read_table(tmp_path).num_rows == count + 20
+
+
+def test_an_emptied_file_of_ours_with_no_suffix_is_an_error(tmp_path):
+    pyarrow.orc.write_table(pa.table({"a": [1]}), tmp_path / "000000_0")
+    cs.write_table(pa.table({"a": [2]}), tmp_path, mode="append")
+    next(tmp_path.glob("part-*")).write_bytes(b"")
+    with pytest.raises(cs.CorruptFileError, match="lost all"):
+        cs.read_table(tmp_path)
+
+
+def test_one_text_file_that_is_cut_is_told_from_one_that_is_edited(tmp_path):
+    cs.write_table(pa.table({"a": range(1000, 1100)}), path := tmp_path / "t.txt")
+    text = path.read_text()
+    for kept in 0, 250:
+        path.write_text(text[:kept])
+        with pytest.raises(cs.CorruptFileError, match="truncated"):
+            cs.read_table(path)
+    path.write_text(text.replace("1020\n", ""))
+    with pytest.warns(UserWarning, match="still read"):
+        assert cs.read_table(path).num_rows == 99
+
+
+def test_writing_a_text_file_does_not_list_its_folder(tmp_path, monkeypatch):
+    listed, listdir = [], os.listdir
+    monkeypatch.setattr(os, "listdir", lambda path: listed.append(path) or listdir(path))
+    cs.write_table(STRINGS, tmp_path / "t.txt")
+    assert str(tmp_path) not in listed
+    assert sorted(listdir(tmp_path)) == ["_t.txt.colstore.json", "t.txt"]
+
+
+@pytest.mark.parametrize("stored_as", ["ORC", "TEXTFILE"])
+def test_drop_leaves_strays_that_are_named_like_buckets(stored_as, tmp_path):
+    session = cs.connect(tmp_path)
+    session.sql(f"CREATE TABLE t (a int) CLUSTERED BY (a) INTO 3 BUCKETS STORED AS {stored_as}")
+    session.sql("INSERT INTO t VALUES (1); INSERT INTO t VALUES (2)")
+    strays = ["000000_0_copy_7", "240131_1200.jpg"]
+    for name in strays:
+        (tmp_path / "t" / name).write_text("1\n")
+    session.sql("DROP TABLE t")
+    assert sorted(path.name for path in tmp_path.glob("t/[!_]*")) == strays
+
+
+def test_load_data_gives_a_sequencefile_the_tables_delimiters(tmp_path):
+    cs.write_table(STRINGS, tmp_path / "f.seq", properties={"field.delim": "|"})
+    session = cs.connect(tmp_path / "wh")
+    session.sql("CREATE TABLE t (a string, b string) STORED AS SEQUENCEFILE")
+    session.sql(f"LOAD DATA INPATH '{tmp_path}/f.seq' INTO TABLE t")
+    assert b"x\x011" in next(tmp_path.glob("wh/t/part-*")).read_bytes()
+    assert session.sql("SELECT * FROM t").to_table().equals(STRINGS)
+
+
+def test_load_data_stores_a_column_as_the_table_does_and_loses_none(tmp_path):
+    session = cs.connect(tmp_path / "wh")
+    session.sql("CREATE TABLE t (a int, at timestamp) STORED AS PARQUET")
+    far = datetime.datetime(9999, 1, 1)
+    pq.write_table(pa.table({"a": [1], "at": [far], "extra": [2]}), path := tmp_path / "f.parquet")
+    with pytest.raises(cs.SchemaError, match="'extra', which would be lost"):
+        session.sql(f"LOAD DATA INPATH '{path}' INTO TABLE t")
+    session.sql(f"LOAD DATA LOCAL INPATH '{path}' INTO TABLE t")
+    assert pq.read_schema(next(tmp_path.glob("wh/t/part-*"))).types[0] == pa.int32()
+    assert session.sql("SELECT * FROM t").to_table().to_pylist() == [{"a": 1, "at": far}]
+
+
+@pytest.mark.parametrize("format", ["orc", "textfile"])
+@pytest.mark.parametrize("order", [1, -1])
+def test_load_data_cannot_mix_nanoseconds_and_far_dates(format, order, tmp_path):
+    values = [pa.array([1], pa.timestamp("ns")), pa.array([datetime.datetime(9999, 1, 1)])][::order]
+    session = cs.connect(tmp_path / "wh")
+    session.sql(f"CREATE TABLE t (at timestamp) STORED AS {format}")
+    for name, column in zip("ab", values, strict=True):
+        cs.write_table(pa.table({"at": column}), tmp_path / name, format=format)
+    session.sql(f"LOAD DATA INPATH '{tmp_path}/a' INTO TABLE t")
+    with pytest.raises(cs.SchemaError, match="both nanoseconds and dates"):
+        session.sql(f"LOAD DATA INPATH '{tmp_path}/b' INTO TABLE t")
+    assert (tmp_path / "b").exists()
+    assert session.sql("SELECT * FROM t").to_table().num_rows == 1

@@ -61,6 +61,7 @@ class JsonReader(InferringReader[Records]):
         else:
             schema = check_types(options.schema)
         self.schema = timestamps.apply(schema) if is_declared else _in_unit(schema, timestamps.unit)
+        self.dialect: dict[str, str] = {}
         self.valueless = frozenset(name for name, shape in self._shapes.items() if not shape.kinds)
         self._width = sum(_width(plain_type(kind)) for kind in schema.types) + 1
         formats = timestamp_formats(options.properties) if is_declared else ()

@@ -1,6 +1,7 @@
 """LOAD DATA: files join a table as they are, in one commit, once their rows are checked.
 
 Hive trusts a loaded file to hold one bucket. Here each row is hashed to its own, as in Hive 3.
+A file that stores its rows otherwise than the table does is also written anew.
 """
 
 from collections.abc import Iterator, Mapping
@@ -9,7 +10,7 @@ from contextlib import closing
 import pyarrow as pa
 
 from colstore.errors import SchemaError
-from colstore.formats.registry import is_delimited
+from colstore.formats.registry import is_delimited, is_text
 from colstore.io import Location, files
 from colstore.sql.catalog import Catalog
 from colstore.sql.destination import Destination
@@ -22,12 +23,19 @@ from colstore.table.metadata.definition import Definition
 from colstore.table.metadata.listing import Listing, list_source
 from colstore.table.metadata.sidecar import sidecar_name
 from colstore.table.read.dataset import open_dataset
+from colstore.table.read.restart import with_timestamp_restart
 from colstore.table.read.scan import Scan
 from colstore.table.schema.evolution import is_positional
+from colstore.table.schema.names import Names
 from colstore.table.tools.diff import diff_tables
+from colstore.table.tools.rewrite import undeclared_column
+from colstore.table.write.attempt import Manifest
+from colstore.table.write.conventions import describe_file
 from colstore.table.write.job import TableWrite
 from colstore.table.write.spec import WriteSpec
+from colstore.table.write.timestamp_range import extremes_of
 from colstore.threads import SERIAL, Workers
+from colstore.types.storage import hive_field
 from colstore.types.timestamps import Timestamps
 
 _ANY_DATE = Timestamps("us")
@@ -54,42 +62,74 @@ def load_files(
     for source in sources[:1] if not load.local else ():
         table_logs.check_ancestors(source)  # Moving a file away would break its own table.
 
-    spec = WriteSpec.for_table(definition, into.mode, **into.options)
-    write = TableWrite(into.location, definition.schema, spec)
     as_file = Definition(
         definition.data_schema, definition.format, {**definition.properties, **properties}
     )
-    try:
-        staged = [
-            write.task.copy(f"load{n}", s, partition)
-            for n, s in enumerate(sources)
-            if not definition.bucket_by
-        ]
-        for source in sources:
-            _check_rows(source, listing.definition, as_file)
-        if definition.bucket_by:
-            rows = _rows(
-                sources, as_file, [partition[key] for key in definition.partition_by], definition
-            )
-            staged = [write.task.write("load", rows, workers)]
-        write.commit(staged)
-    except BaseException:
-        write.abort()
-        raise
+
+    def commit(timestamps: Timestamps) -> None:
+        spec = WriteSpec.for_table(definition, into.mode, **into.options)
+        write = TableWrite(into.location, timestamps.apply(definition.schema), spec)
+        try:
+            staged, to_encode = [], []
+            for source in sources:
+                if definition.bucket_by or _is_stored_otherwise(source, as_file):
+                    to_encode.append(source)
+                else:
+                    staged.append(write.task.copy("load", source, partition))
+                _check_spelling(source, listing.definition, as_file)
+            for source in (each for each in sources if each not in to_encode):
+                rows = _rows([source], as_file, timestamps)
+                found = (extremes_of(table, write.task.watched) for table in rows)
+                staged.append(Manifest([], {}, frozenset().union(*found)))
+            if to_encode:
+                rows = _rows(to_encode, as_file, timestamps, loses_extras=not load.local)
+                keyed = (_with_keys(table, partition, definition) for table in rows)
+                staged.append(write.task.write("load", keyed, workers))
+            write.commit(staged)
+        finally:
+            write.abort()
+
+    with_timestamp_restart(commit)
     into.after_commit()
     for source in () if load.local else sources:
         files.remove_file(source)
         files.remove_file(source.parent / sidecar_name(source.name))
 
 
+def _is_stored_otherwise(file: Location, table: Definition) -> bool:
+    """Whether only its own header or footer makes it fit, so that other engines would misread it.
+
+    They go by the table's delimiters, and want all of its files to store a column alike.
+    """
+    if is_text(table.format) or describe_file(file).format != table.format:
+        return False
+    options = {"fallback_properties": table.properties, "timestamps": _ANY_DATE}
+    with closing(open_dataset(file, **options)) as dataset:
+        own = dataset.schema
+    if is_delimited(table.format):
+        return not is_positional(own)
+    names = Names(declared := _ANY_DATE.apply(table.schema))
+    pairs = ((f, declared.field(at)) for f in own if (at := names.index(f.name)) is not None)
+    return any(hive_field(ours).type != hive_field(theirs).type for ours, theirs in pairs)
+
+
 def _rows(
-    sources: list[Location], as_file: Definition, partition: list[pa.Scalar], table: Definition
+    sources: list[Location], as_file: Definition, timestamps: Timestamps, loses_extras: bool = False
 ) -> Iterator[pa.Table]:
-    """The files' rows, with the partition's values."""
-    with Scan(open_dataset(sources, definition=as_file)) as scan:
-        for rows in scan.tables():
-            values = [pa.repeat(value, len(rows)) for value in partition]
-            yield pa.table([*rows.columns, *values], table.schema.names)
+    """With `loses_extras`, these rows will be all that is left of the files."""
+    with Scan(open_dataset(sources, definition=as_file, timestamps=timestamps)) as scan:
+        if loses_extras and (found := undeclared_column(scan.dataset)):
+            raise SchemaError(
+                f"{found[0]}: the table has no column {found[1]!r}, which would be lost; nothing "
+                "was loaded. Add it, or keep the file with LOAD DATA LOCAL"
+            )
+        if scan.dataset.stored_bytes:
+            yield from scan.tables()
+
+
+def _with_keys(rows: pa.Table, partition: Mapping[str, pa.Scalar], table: Definition) -> pa.Table:
+    values = [pa.repeat(partition[key], len(rows)) for key in table.partition_by]
+    return pa.table([*rows.columns, *values], table.schema.names)
 
 
 def _list(load: Load, catalog: Catalog) -> Listing:
@@ -103,22 +143,19 @@ def _list(load: Load, catalog: Catalog) -> Listing:
     return listing
 
 
-def _check_rows(file: Location, own: Definition | None, table: Definition) -> None:
-    """Refuse a file that the table could not read, or would read as other rows than it holds.
+def _check_spelling(file: Location, own: Definition | None, table: Definition) -> None:
+    """Refuse delimited text that the table would read as other rows than it holds.
 
     `own` is the definition of the folder that the file is in.
     """
     as_loaded = Scan(open_dataset(file, definition=table, timestamps=_ANY_DATE))
-    if not as_loaded.dataset.stored_bytes:
+    if not as_loaded.dataset.stored_bytes or not is_delimited(table.format):
         return
-    if is_delimited(table.format) and (as_written := _as_written(file, own, table)) is not None:
+    if (as_written := _as_written(file, own, table)) is not None:
         with closing(as_written.tables()) as written, closing(as_loaded.tables()) as loaded:
             found = diff_tables(as_written.schema, written, as_loaded.schema, loaded, 1, SERIAL)
         if not found.equal:
             raise _misfit(file, "it was written with other delimiters or properties")
-    else:
-        for _ in as_loaded.tables():
-            pass
 
 
 def _as_written(file: Location, own: Definition | None, table: Definition) -> Scan | None:

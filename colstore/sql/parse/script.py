@@ -73,7 +73,7 @@ def _excerpt(script: str, offset: int) -> str:
     """A URI or a setting's value may hold a secret, so the excerpt stops short of either."""
     if re.search(r":/\S*\Z", script[max(offset - 1000, 0) : offset]):
         return "'...'"
-    rest = " ".join(script[offset : offset + 4 * _EXCERPT_LENGTH].split())
+    rest = redact_text(" ".join(script[offset : offset + 4 * _EXCERPT_LENGTH].split()))
     rest = re.sub(r"(//|\bset\s[^=;]*=).+", r"\1...", rest, flags=re.IGNORECASE)
     if len(rest) > _EXCERPT_LENGTH:
         rest = rest[:_EXCERPT_LENGTH] + "..."

@@ -2,6 +2,9 @@
 
 import re
 
+from colstore.formats.detection import format_by_name
+from colstore.formats.registry import is_self_describing
+
 _OURS = re.compile(
     r"part-(?P<commit>[0-9]{6,})-[0-9]{6,}-[0-9a-f]{12}"
     r"(-d(?P<digest>[0-9a-f]+)|-(?P<size>[0-9]{1,19}))?(_[0-9]{5,})?(\..*)?"
@@ -38,6 +41,13 @@ def written_size(name: str) -> int | None:
     """The size that a file had when written, in formats that cannot show a cut themselves."""
     match = _OURS.fullmatch(name)
     return int(match["size"]) if match and match["size"] else None
+
+
+def must_have_bytes(name: str) -> bool:
+    """Whether colstore named the file, and wrote bytes in it."""
+    if not is_ours(name):
+        return False
+    return bool(digest_of(name) or written_size(name) or is_self_describing(format_by_name(name)))
 
 
 def spark_bucket(name: str) -> int | None:

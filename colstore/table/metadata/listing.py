@@ -13,14 +13,13 @@ from typing import IO, Any, BinaryIO, TypeAlias
 import pyarrow as pa
 
 from colstore.errors import SchemaError, UnsupportedError
-from colstore.formats.detection import format_by_name
-from colstore.formats.registry import is_columnar, is_self_describing, is_text
+from colstore.formats.registry import is_columnar, is_text
 from colstore.io import Location, files, locate
 from colstore.io.atomic import resolve_links
 from colstore.io.files import Entry
 from colstore.io.location import redact
 from colstore.io.streams import is_seekable, stream_name
-from colstore.table.metadata import databases, file_names, table_logs
+from colstore.table.metadata import bucket_sizes, databases, file_names, table_logs
 from colstore.table.metadata.definition import DEFINITION_NAME, Definition
 from colstore.table.metadata.sidecar import SIDECAR_SUFFIX, sidecar_name
 from colstore.table.metadata.state import (
@@ -49,6 +48,8 @@ class DataFile:
     may_have_sidecar: bool = False
     staged: Location | None = None
     """Where a committed file is until it has been moved to `location`."""
+    recorded_size: int | None = None
+    """What the table's definition says that a bucket's size was when it was written."""
 
     def __str__(self) -> str:
         location = self.location
@@ -252,25 +253,17 @@ def data_files(root: Location, state: State, entries: list[Entry]) -> list[DataF
             found[addition.path] = Entry(addition.path, False, addition.size, None)
             staged[addition.path] = root / addition.staged
     sidecars = {entry.path for entry in entries if entry.path.endswith(SIDECAR_SUFFIX)}
+    sizes = bucket_sizes.still_ours(root, state, entries)
     inside, listed = root / "", []
     for path, entry in sorted(found.items()):
         folder, _, name = path.rpartition("/")
-        if entry.size or _was_emptied(name):
+        if entry.size or sizes.get(path) or file_names.must_have_bytes(name):
             location = Location(inside.path + path, inside.shown + path, root.filesystem)
             has_sidecar = bool(sidecars) and posixpath.join(folder, sidecar_name(name)) in sidecars
-            listed.append(
-                DataFile(
-                    location, entry.size, entry.modified, folder, has_sidecar, staged.get(path)
-                )
-            )
+            file = DataFile(location, entry.size, entry.modified, folder, has_sidecar)
+            file.staged, file.recorded_size = staged.get(path), sizes.get(path)
+            listed.append(file)
     return listed
-
-
-def _was_emptied(name: str) -> bool:
-    """Whether an empty file is one that colstore wrote with bytes in it. Reading it will say so."""
-    if not file_names.is_ours(name):
-        return False
-    return bool(file_names.written_size(name)) or is_self_describing(format_by_name(name))
 
 
 def _list_glob(location: Location) -> Listing:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 from colstore.errors import UnsupportedError, is_near_miss, suggestion
 from colstore.formats.registry import all_formats, get_format
+from colstore.io.location import CREDENTIAL_KEY
 from colstore.options import boolean, option
 
 BUCKETING_VERSION = "bucketing_version"
@@ -47,6 +48,11 @@ def check_declared(properties: Mapping[str, str]) -> None:
     for key, value in properties.items():
         if key in known:
             continue
+        if CREDENTIAL_KEY.fullmatch(key):
+            raise UnsupportedError(
+                f"the property {key!r} is a credential, and properties are stored in the table's "
+                "files; give it in the environment, or in the LOCATION's URI"
+            )
         if key.startswith("colstore.") or any(is_near_miss(key, ours) for ours in known):
             raise UnsupportedError(f"unknown property {key!r}; {suggestion(key, known)}")
         if _CHANGES_ROWS.fullmatch(f"{key}={value}"):

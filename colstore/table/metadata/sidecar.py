@@ -12,12 +12,12 @@ from typing import Any, NamedTuple
 from colstore.errors import ColstoreError
 from colstore.io import Location, Source, files
 from colstore.io.atomic import Replacement, replace_bytes, resolve_links, short_name
-from colstore.io.locks import exclusive
+from colstore.io.locks import exclusive_apart
 from colstore.table.metadata.definition import Definition, dump, from_document, parsing, to_document
 
 SIDECAR_SUFFIX = ".colstore.json"
 _SAMPLE_BYTES = 32 << 10
-_START_BYTES = 16
+_PREFIX_BYTES = [16 << doubling for doubling in range(12)]
 
 
 def sidecar_name(name: str) -> str:
@@ -56,6 +56,8 @@ class StaleDefinition(NamedTuple):
     size: int
     """What the file's was."""
     starts_alike: bool
+    may_be_prefix: bool
+    """Whether nothing shows it to be other than the start of the file that was written."""
 
 
 def read_stale(file: Location, source: Source) -> StaleDefinition | None:
@@ -66,19 +68,25 @@ def read_stale(file: Location, source: Source) -> StaleDefinition | None:
     with parsing(data, location) as document:
         entry = document["files"][0]
         size = int(entry["fingerprint"]["size"])
-        starts_alike = entry.get("start_crc32") == _start_crc32(source, size)
-        return StaleDefinition(from_document(entry), location.name, size, starts_alike)
+        written, found = entry.get("prefix_crc32s", []), _prefix_crc32s(source, size)
+        starts_alike = bool(found) and found[:1] == written[:1]
+        may_be_prefix = not source.size or (starts_alike and found == written[: len(found)])
+        definition = from_document(entry)
+        return StaleDefinition(definition, location.name, size, starts_alike, may_be_prefix)
 
 
-def _start_crc32(source: Source, size: int) -> int:
-    return zlib.crc32(source.read(0, min(source.size, size, _START_BYTES)).data)
+def _prefix_crc32s(source: Source, written_size: int) -> list[int]:
+    """Of each prefix that the file has, in lengths that double up to its size when written."""
+    lengths = sorted({min(length, written_size) for length in _PREFIX_BYTES})
+    start = source.read(0, min(source.size, lengths[-1])).data
+    return [zlib.crc32(start[:length]) for length in lengths if length <= len(start)]
 
 
 def _entry(file: Location, definition: Definition) -> dict[str, Any]:
     with Source(file) as source:
         marks = {
             "fingerprint": _fingerprint(source),
-            "start_crc32": _start_crc32(source, source.size),
+            "prefix_crc32s": _prefix_crc32s(source, source.size),
         }
     return {**marks, **to_document(definition)}
 
@@ -104,7 +112,7 @@ def publish(file: Location, replacement: Replacement, definition: Definition | N
         else:
             files.remove_file(location)
 
-    with exclusive(location.parent / f"{location.name}.lock") as lock:
+    with exclusive_apart(location.parent / f"{location.name}.lock") as lock:
         old = _current_entries(file)
         new = [] if definition is None else [_entry(replacement.temporary, definition)]
         lock.check()

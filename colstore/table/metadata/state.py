@@ -3,9 +3,9 @@
 import posixpath
 import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from colstore.errors import ColstoreError
@@ -56,6 +56,8 @@ class State:
     """Whether colstore made the table."""
     version: int = VERSION
     """The format version of the definition file."""
+    bucket_sizes: Mapping[str, int] = field(default_factory=dict)
+    """By path, for the buckets that colstore wrote in a format that has no table note."""
 
 
 def read_state(root: Location) -> State:
@@ -93,6 +95,7 @@ def _read_stored(root: Location) -> State:
                 record,
                 bool(document.get("owned")),
                 document["version"],
+                {path: int(size) for path, size in document.get("bucket_sizes", {}).items()},
             )
     return State()
 
@@ -102,6 +105,8 @@ def to_json(state: State) -> bytes:
     document = {"commit": state.commit[0], "token": state.commit[1], "owned": state.is_owned}
     if state.definition is not None:
         document |= to_document(state.definition)
+    if state.bucket_sizes:
+        document["bucket_sizes"] = state.bucket_sizes
     if state.record is not None:
         document |= {"add": state.record.additions, "remove": state.record.removals}
     return dump(document)

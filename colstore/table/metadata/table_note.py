@@ -30,15 +30,21 @@ class TableNote(NamedTuple):
     digest: str
     """The same for files that have the same note and the same schema."""
     is_legacy: bool
+    column_names: tuple[str, ...] = ()
+    """What the rows called the columns, in a file that calls them `_col0`, `_col1` and so on."""
 
 
-def encode(table: Definition, file_schema: pa.Schema, compat: Compat) -> tuple[bytes, str]:
+def encode(
+    table: Definition, file_schema: pa.Schema, compat: Compat, hides_names: bool = False
+) -> tuple[bytes, str]:
     """The note for files of that schema, and its digest."""
     keys = pa.schema(map(table.schema.field, (*table.bucket_by, *table.partition_by)))
     layout = replace(table, schema=keys, format=None, location=None, is_declared=False)
     document = {key: value for key, value in to_document(layout).items() if value != _DEFAULTS[key]}
     document.pop("columns", None)
     document |= {"version": VERSION, "compat": compat}
+    if hides_names:
+        document["column_names"] = file_schema.names
     hashed = hashlib.sha256(_compact(document))
     hashed.update(file_schema.serialize())
     digest = hashed.hexdigest()[:_DIGEST_DIGITS]
@@ -48,7 +54,8 @@ def encode(table: Definition, file_schema: pa.Schema, compat: Compat) -> tuple[b
 def decode(note: bytes) -> TableNote:
     with parsing(note, "the table note in its footer") as document:
         definition = from_document(_DEFAULTS | document)
-        return TableNote(definition, str(document["digest"]), document["compat"] == "legacy")
+        names = tuple(map(str, document.get("column_names", ())))
+        return TableNote(definition, str(document["digest"]), document["compat"] == "legacy", names)
 
 
 def _compact(document: object) -> bytes:

@@ -21,6 +21,7 @@ from colstore.table.read.file_index import PartitionKeys
 from colstore.table.read.identify import ReadSettings
 from colstore.table.read.opener import Opener
 from colstore.table.schema.adapter import Adapter
+from colstore.table.schema.evolution import is_positional
 from colstore.table.schema.names import Names
 from colstore.types.storage import plain_field
 from colstore.types.timestamps import Timestamps
@@ -33,9 +34,14 @@ class Notes(NamedTuple):
     """Files that between them have all of the table's schemas."""
     is_complete: bool
     """Whether every file has a note."""
+    column_names: tuple[str, ...]
+    """For files that go by position."""
 
     def laid_out(self, files: Definition) -> Definition:
         """The files' columns, with the table's buckets, order and properties."""
+        if self.column_names and is_positional(schema := files.schema):
+            named = list(map(pa.Field.with_name, schema, self.column_names))
+            files = replace(files, schema=pa.schema(named + list(schema)[len(named) :]))
         noted, names = self.definition, set(files.schema.names)
         if names.issuperset(noted.bucket_by):
             files = buckets.with_buckets_of(files, noted)
@@ -87,11 +93,11 @@ def read_notes(listing: Listing, opener: Opener) -> Notes | None:
     stated = opener.settings.definition
     if not listing.is_table or listing.definition is not None or (stated and not stated.bucket_by):
         return None
-    noted: list[tuple[DataFile, Definition]] = []
+    noted: list[tuple[DataFile, TableNote]] = []
     covered: set[DataFile] = set()
     for digest, files in _batches(listing):
         if (found := _first_note(files, opener)) and digest in (None, found[1].digest):
-            noted.append((found[0], found[1].definition))
+            noted.append(found)
             covered.update(files)
     others = [file for file in listing.files if file not in covered]
     if listing.state.is_owned and not stated and any(map(_needs_definition, others)):
@@ -101,7 +107,8 @@ def read_notes(listing: Listing, opener: Opener) -> Notes | None:
     if listing.state.is_owned and opener.settings.schema is None:
         _check_related(noted[0][0], others, opener)
     sample = [file for file, _ in noted] + others
-    return Notes(_agreed([definition for _, definition in noted]), sample, not others)
+    agreed = _agreed([note.definition for _, note in noted])
+    return Notes(agreed, sample, not others, max((note.column_names for _, note in noted), key=len))
 
 
 def check_no_emptied_bucket(listing: Listing, settings: ReadSettings) -> None:

@@ -69,6 +69,7 @@ class Identifier:
 
 
 def _identify(file: DataFile, source: Source, settings: ReadSettings) -> tuple[Format, ReadOptions]:
+    _check_size(file, source)
     definition, schema = settings.definition, settings.schema
     marked = settings.format or detection.format_by_magic(source)
     is_named_text = is_text(detection.format_by_name(file.name))
@@ -91,7 +92,7 @@ def _identify(file: DataFile, source: Source, settings: ReadSettings) -> tuple[F
         stored = {key: value for key, value in stored.items() if not key.endswith(".delim")}
     properties = {**stored, **settings.properties}
     format = get_format(format_name)
-    _check_whole(file, source, format, settings)
+    _check_last_line(source, format, settings)
     if not properties and schema is settings.schema:
         return format, settings
     return format, replace(settings, schema=schema, properties=properties)
@@ -124,11 +125,11 @@ def _stale_unless_replaced(
     stale: StaleDefinition, file: DataFile, source: Source, settings: ReadSettings
 ) -> Definition | None:
     """An edited file keeps its definition. Only one that was replaced by another table loses it."""
-    is_shorter = stale.starts_alike and source.size < stale.size
-    if is_shorter and settings.schema is None and _ends_inside_line(source):
+    is_cut = stale.may_be_prefix or (stale.starts_alike and _ends_inside_line(source))
+    if is_cut and source.size < stale.size and settings.schema is None:
         raise CorruptFileError(
-            f"it has {source.size:,} of its {stale.size:,} bytes and ends inside a line, so it "
-            f"is truncated; to read it anyway, pass schema= or remove {stale.name}"
+            f"it has only the first {source.size:,} of its {stale.size:,} bytes, so it is "
+            f"truncated; to read it anyway, pass schema= or remove {stale.name}"
         )
     if _is_replaced(stale, replace(file, may_have_sidecar=False), source):
         warnings.warn(f"{file} has changed, so {stale.name} is ignored", stacklevel=2)
@@ -165,15 +166,18 @@ def _ends_inside_line(source: Source) -> bool:
     return is_plain and source.size > 0 and bytes(source.tail(1)) != b"\n"
 
 
-def _check_whole(file: DataFile, source: Source, format: Format, settings: ReadSettings) -> None:
+def _check_size(file: DataFile, source: Source) -> None:
     """Refuse a file that colstore wrote and that has since been cut short or emptied."""
     advice = "restore it, or remove it to read the other files; rename it if it was edited"
-    if not source.size and file_names.is_ours(file.name) and format.is_self_describing:
+    written = file.recorded_size or file_names.written_size(file.name)
+    if not source.size and written is None and file_names.must_have_bytes(file.name):
         raise CorruptFileError("it has lost all of its bytes; restore it, or remove it")
-    written = file_names.written_size(file.name)
     if written is not None and source.size < written:
         raise CorruptFileError(f"it has only {source.size:,} of its {written:,} bytes; {advice}")
-    # A bucket's name is Hive's, with no room for a size. Both end the last line.
+
+
+def _check_last_line(source: Source, format: Format, settings: ReadSettings) -> None:
+    """Hive's buckets, and those of format version 1, have no recorded size, but end their lines."""
     table = None if settings.is_declared else settings.definition
     if table is not None and table.bucket_by and format.is_text and _ends_inside_line(source):
         raise CorruptFileError("it ends inside a line, so it is truncated; restore it")

@@ -38,6 +38,20 @@ def narrow(stored: pa.Field, wanted: pa.DataType) -> pa.Field:
     return stored
 
 
+def left_out(stored: pa.Schema | pa.StructType, wanted: pa.Schema | pa.StructType) -> str | None:
+    """The path of a stored column or struct field that `wanted` has no place for."""
+    names = Names(wanted)
+    for field in stored:
+        if (index := names.index(field.name)) is None:
+            return str(field.name)
+        ours, theirs = plain_type(field.type), plain_type(wanted.field(index).type)
+        while holds_elements(ours) and holds_elements(theirs):
+            ours, theirs = children(ours)[-1].type, children(theirs)[-1].type
+        if types.is_struct(ours) and types.is_struct(theirs) and (below := left_out(ours, theirs)):
+            return f"{field.name}.{below}"
+    return None
+
+
 def conform(column: pa.ChunkedArray, field: pa.Field, floors: bool = False) -> pa.ChunkedArray:
     """The column in the field's type. Only `floors` lets a timestamp lose its finer part."""
     if column.type == field.type:

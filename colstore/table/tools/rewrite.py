@@ -15,11 +15,14 @@ import pyarrow as pa
 
 from colstore.errors import SchemaError, located
 from colstore.expr.tree import Expr
+from colstore.formats.registry import get_format, is_self_describing
 from colstore.io import Location, ScanStats
 from colstore.table.metadata.listing import DataFile
 from colstore.table.read.dataset import Dataset
 from colstore.table.read.read_ahead import TYPICAL_COMPRESSION_RATIO
 from colstore.table.read.scan import Scan
+from colstore.table.schema.conform import left_out
+from colstore.table.schema.evolution import is_positional
 from colstore.table.schema.names import Names, as_list
 from colstore.table.write import foreign_buckets
 from colstore.table.write.attempt import Attempt, Manifest
@@ -78,6 +81,37 @@ def with_stored_keys(dataset: Dataset) -> Dataset:
     whole = dataset.subset(dataset.files)
     whole.definition = replace(table, stored_keys=tuple(stored))
     return whole
+
+
+def undeclared_column(dataset: Dataset) -> tuple[DataFile, str] | None:
+    """A column or field that a file has and the declared schema lacks, which a copy would lose."""
+    checked = pa.schema([])
+    for file in dataset.files:
+        with dataset.opener.open(file) as opened:
+            if not is_self_describing(opened.format):
+                return None
+            stored = opened.reader.schema
+            properties = opened.properties
+            by_position = get_format(opened.format).matches_by_position(properties)
+        if stored.equals(checked):
+            continue
+        checked, columns = stored, dataset.definition.data_schema.names
+        if by_position or is_positional(stored):
+            renamed = list(map(pa.Field.with_name, stored, columns))
+            stored = pa.schema(renamed + list(stored)[len(renamed) :])
+        if (name := left_out(stored, dataset.schema)) is not None:
+            return file, name
+    return None
+
+
+def check_nothing_is_lost(dataset: Dataset, columns: Sequence[str] | None) -> None:
+    """A table's owner may have added columns since the schema that is given for it was written."""
+    is_implied = columns is None and dataset.opener.settings.is_declared
+    if is_implied and (found := undeclared_column(dataset)):
+        raise SchemaError(
+            f"{found[0]}: schema= lacks its column {found[1]!r}, which rewriting it in place would "
+            "delete; declare it, or name the columns to keep with columns="
+        )
 
 
 def rewrite(

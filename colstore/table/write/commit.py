@@ -7,17 +7,18 @@ can undo nothing: this is the fencing that a store without conditional writes al
 
 import os
 import posixpath
-import stat
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from typing import NamedTuple, TypeVar
 
 from colstore.errors import ColstoreError, CorruptFileError
+from colstore.formats.registry import is_columnar
 from colstore.io import Location, access, files, locks
 from colstore.io.atomic import after_commit, remarking
 from colstore.io.sink import write_bytes
 from colstore.io.source import REMOTE_REQUESTS
+from colstore.table.metadata import bucket_sizes, buckets
 from colstore.table.metadata.definition import DEFINITION_NAME, Definition
 from colstore.table.metadata.state import (
     MARKER_PREFIX,
@@ -26,6 +27,7 @@ from colstore.table.metadata.state import (
     Addition,
     Record,
     State,
+    list_entries,
     read_state,
     to_json,
 )
@@ -66,7 +68,7 @@ class Transaction:
                 with locks.exclusive(root / _LOCK_NAME) as lock:
                     self._recover(lock)
             # Any other user of the table must be able to finish or clear it.
-            _make_folder(self.staging, access.read_access(root))
+            access.make_shared_folder(self.staging, access.read_access(root))
         except BaseException:
             self.close()
             raise
@@ -120,7 +122,8 @@ class Transaction:
     def _stage_record(self, before: State, change: Change) -> State:
         self._check_staged(change.additions)
         commit = before.commit[0] + 1, self.token
-        state = State(change.definition, commit, is_owned=change.is_owned)
+        sizes = self._bucket_sizes(before, change)
+        state = State(change.definition, commit, is_owned=change.is_owned, bucket_sizes=sizes)
         additions, removals = list(change.additions), list(change.removals)
         if change.definition is not None or change.is_owned:
             if change.definition or before.definition or not before.is_owned:
@@ -134,6 +137,19 @@ class Transaction:
         access.grant(self.staging / RECORD_NAME, self._record_access(change))
         files.sync(self.staging)
         return state
+
+    def _bucket_sizes(self, before: State, change: Change) -> dict[str, int]:
+        if change.definition is None or is_columnar(change.definition.format):
+            return {}
+        entries = list_entries(self.root) if before.bucket_sizes else []
+        sizes = bucket_sizes.still_ours(self.root, before, entries)
+        for path in change.removals:
+            sizes.pop(path, None)
+        return sizes | {
+            addition.path: addition.size
+            for addition in change.additions
+            if buckets.bucket_of_file(posixpath.basename(addition.path)) is not None
+        }
 
     def _record_access(self, change: Change) -> access.Access | None:
         """Every reader of the table reads the record, whatever this writer's umask."""
@@ -280,7 +296,7 @@ def _make_partitions(root: Location, folders: set[str]) -> None:
         elif not os.path.isdir(folder.path):
             if (parent := posixpath.dirname(path)) not in models:
                 models[parent] = access.read_access(_partition_in(folder.parent) or folder.parent)
-            _make_folder(folder, models[parent])
+            access.make_shared_folder(folder, models[parent])
 
 
 def _partition_in(folder: Location) -> Location | None:
@@ -288,11 +304,6 @@ def _partition_in(folder: Location) -> Location | None:
         return next(
             (folder / item.name for item in items if "=" in item.name and item.is_dir()), None
         )
-
-
-def _make_folder(folder: Location, model: access.Access | None) -> None:
-    files.make_folders(folder)
-    access.grant(folder, model and model._replace(mode=model.mode | stat.S_IRWXU))
 
 
 def _move_in(root: Location, addition: Addition, record: Record) -> None:
@@ -320,7 +331,7 @@ def _mark_version(root: Location, state: State, lock: locks.Lease) -> None:
 
 def _make_marker(marker: Location) -> None:
     if marker.is_local:  # A folder, which no reader's glob takes for a data file.
-        _make_folder(marker, access.read_access(marker.parent))
+        access.make_shared_folder(marker, access.read_access(marker.parent))
     else:
         write_bytes(marker, b"")
 

@@ -13,8 +13,10 @@ from colstore.formats.detection import format_by_magic, format_by_name, is_hive_
 from colstore.formats.protocols import ColumnarReader, ReadOptions, Storage
 from colstore.formats.registry import HIVE_TEXT, get_format, is_text
 from colstore.io import Location, Source
+from colstore.io.files import list_prefixed
 from colstore.table.metadata import file_names, table_note
-from colstore.table.metadata.listing import DataFile
+from colstore.table.metadata.listing import DataFile, table_above
+from colstore.table.metadata.state import is_visible
 from colstore.table.schema.names import Names
 
 _SUFFIX = re.compile(r"(\.[A-Za-z][A-Za-z0-9]{0,15})?")
@@ -31,6 +33,8 @@ class Conventions:
     has_note: bool = False
     declared_keys: frozenset[str] = frozenset()
     """In lower case, the partition columns whose types a table note gives."""
+    noted_names: tuple[str, ...] = ()
+    """The names that a table note gives to columns that go by position."""
 
     def storage_for(self, schema: pa.Schema) -> Storage:
         """The storage, with the forms of only those columns whose types stay as they were."""
@@ -61,7 +65,32 @@ def conventions_of(files: Sequence[DataFile]) -> Conventions:
     )
     suffix, *others = {posixpath.splitext(file.name)[1] for file in files}
     is_shared = not others and _SUFFIX.fullmatch(suffix)
-    return replace(found[0], storage=storage, suffix=suffix if is_shared else None)
+    return replace(
+        found[0],
+        storage=storage,
+        suffix=suffix if is_shared else None,
+        noted_names=found[-1].noted_names,
+    )
+
+
+def conventions_beside(partition: Location) -> Conventions:
+    """Those of another tool's table, for a write that goes straight into a new partition of it."""
+    root, prefix = table_above(partition)
+    key = prefix.partition("=")[0]
+    with suppress(OSError):  # A user need not be allowed to look above their own folder.
+        if file := _first_file(root, f"{key}=") if prefix else None:
+            return Conventions() if file_names.is_ours(file.name) else conventions_of([file])
+    return Conventions()
+
+
+def _first_file(folder: Location, prefix: str = "") -> DataFile | None:
+    for entry in sorted(list_prefixed(folder, prefix)):
+        if is_visible(entry.path, entry.is_folder):
+            if entry.is_folder and (found := _first_file(folder / entry.path)):
+                return found
+            if not entry.is_folder and entry.size:
+                return DataFile(folder / entry.path, entry.size)
+    return None
 
 
 def _of_file(file: DataFile) -> Conventions:
@@ -91,11 +120,12 @@ def _of_source(source: Source, name: str) -> Conventions:
     found = Conventions(format_name, reader.storage(), reader.schema)
     if not reader.table_note:
         return found
-    table, _, is_legacy = table_note.decode(reader.table_note)
+    table, _, is_legacy, names = table_note.decode(reader.table_note)
     return replace(
         found,
         storage=replace(found.storage, compat="legacy") if is_legacy else found.storage,
         has_note=True,
+        noted_names=names,
         declared_keys=frozenset(
             k.lower() for k in table.partition_by if k not in table.guessed_keys
         ),

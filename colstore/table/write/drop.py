@@ -9,7 +9,7 @@ from colstore.errors import ColstoreError
 from colstore.io import Location, files
 from colstore.io.files import Entry
 from colstore.io.sink import write_bytes
-from colstore.table.metadata import buckets, file_names
+from colstore.table.metadata import bucket_sizes, buckets, file_names
 from colstore.table.metadata.definition import DEFINITION_NAME, EXTERNAL_MARK, Definition
 from colstore.table.metadata.state import (
     MARKER_PREFIX,
@@ -45,7 +45,9 @@ def drop_partitions(
 
     def decide(state: State) -> Change:
         entries = _unlinked(folder, list_entries(folder))
-        ours = [e.path for e in entries if _is_in(e, partitions) and _is_ours(folder, e, state)]
+        recorded = bucket_sizes.still_ours(folder, state, entries)
+        inside = [entry for entry in entries if _is_in(entry, partitions)]
+        ours = [e.path for e in inside if e.path in recorded or _is_ours(folder, e)]
         return _removing(ours, entries, state, table)
 
     _commit(folder, decide)
@@ -150,12 +152,10 @@ def _commit(folder: Location, decide: Callable[[State], Change]) -> None:
         transaction.commit(decide)
 
 
-def _is_ours(folder: Location, entry: Entry, state: State) -> bool:
+def _is_ours(folder: Location, entry: Entry) -> bool:
     name = posixpath.basename(entry.path)
     if entry.is_folder or buckets.bucket_of_file(name) is None:
         return not entry.is_folder and file_names.is_ours(name)
-    if state.definition is not None:
-        return bool(state.definition.bucket_by)
     return describe_file(folder / entry.path).has_note  # Hive gives its own files the same names.
 
 

@@ -56,6 +56,7 @@ class FileWriter:
     """Writes a file that nobody reads yet. `finish` or `discard` it."""
 
     def __init__(self, location: Location, options: FileWriteOptions, workers: Workers) -> None:
+        self._hides_names, options = options.hides_names, options.as_stored()
         self._options, self._workers = options, workers
         self._rows = 0
         self._copy: Spill | None = None
@@ -72,6 +73,8 @@ class FileWriter:
 
     def write(self, table: pa.Table) -> None:
         """Add rows of the options' schema, or such rows `compacted`."""
+        if self._hides_names:
+            table = table.rename_columns(self._options.schema.names)
         self._writer.write(retyped(table, self._options.schema))
         self._rows += table.num_rows
         if self._copy is not None:

@@ -45,7 +45,9 @@ class TableWrite:
             rows = target.rows(table, storage)
             options, digest = target.file_options(rows, storage), None
             if is_columnar(table.format):
-                note, digest = table_note.encode(self._known(rows), options.schema, options.compat)
+                note, digest = table_note.encode(
+                    self._known(rows), options.schema, options.compat, options.hides_names
+                )
                 options = replace(options, table_note=note)
             self._reader_properties = dict(getattr(trial(options)[1], "properties", {}))
             target_size = spec.target_bytes

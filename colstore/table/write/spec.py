@@ -173,6 +173,31 @@ class FileWriteOptions(WriteOptions):
     format: str
     schema: pa.Schema
     verify: bool
+    hides_names: bool = False
+    """Whether the file is to call its columns `_col0`, `_col1` and so on."""
+
+    def as_stored(self) -> Self:
+        """The options, with each column under the name that it has in the file."""
+        if not self.hides_names:
+            return self
+        stored = {name.lower(): f"_col{at}" for at, name in enumerate(self.schema.names)}
+
+        def renamed(path: str) -> str:
+            column, dot, rest = path.strip().partition(".")
+            return stored.get(path.lower()) or stored.get(column.lower(), column) + dot + rest
+
+        return replace(
+            self,
+            schema=pa.schema(each.with_name(f"_col{at}") for at, each in enumerate(self.schema)),
+            sorted_by=tuple((renamed(name), descending) for name, descending in self.sorted_by),
+            bloom_filters=tuple(map(renamed, self.bloom_filters)),
+            has_nanoseconds={renamed(name): has for name, has in self.has_nanoseconds.items()},
+            properties={
+                key: ",".join(map(renamed, value.split(","))) if key.endswith(".columns") else value
+                for key, value in self.properties.items()
+            },
+            hides_names=False,
+        )
 
 
 def define(schema: pa.Schema, spec: WriteSpec, format_name: str) -> Definition:

@@ -31,7 +31,7 @@ from colstore.table.schema import appending
 from colstore.table.schema.evolution import UNITS, is_positional
 from colstore.table.schema.names import Names, as_list, find_column
 from colstore.table.write import foreign_buckets
-from colstore.table.write.conventions import conventions_of
+from colstore.table.write.conventions import conventions_beside, conventions_of
 from colstore.table.write.spec import (
     FileWriteOptions,
     WriteSpec,
@@ -54,12 +54,13 @@ class Target:
         _check_is_a_tables_own(root, self.state)
         self.entries = list_entries(root) if kind else []
         self.files = data_files(root, self.state, self.entries)
-        self.conventions = conventions_of(self.files)
+        self.conventions = conventions_of(self.files) if self.files else conventions_beside(root)
         self.has_inferred_buckets = False
         self._rows, self._time_zone = schema, spec.time_zone
         """The rows' schema, with its instants as `definition` has chosen to store them."""
         # An empty folder may be another tool's table, which only mode=None says that it is not.
-        self.is_new = kind is None or (spec.mode is None and not self.entries)
+        is_empty = kind is None or (spec.mode is None and not self.entries)
+        self.is_new = is_empty and self.conventions.format is None
 
     @property
     def is_foreign(self) -> bool:
@@ -247,12 +248,21 @@ class Target:
             rows, replace(self._spec, stored_like=storage, time_zone=self._time_zone)
         )
         if not rows.stored_keys:
-            return options
+            return replace(options, hides_names=self._hides_names(options))
         order = {name.lower(): at for at, name in enumerate(self.conventions.schema.names)}
         fields = [*options.schema, *map(rows.schema.field, rows.stored_keys)]
         if not rows.is_declared:  # Hive may go by the statement's order.
             fields.sort(key=lambda field: order.get(field.name.lower(), len(order)))
         return replace(options, schema=pa.schema(fields, options.schema.metadata))
+
+    def _hides_names(self, options: FileWriteOptions) -> bool:
+        """Beside files of `_col0`, `_col1`, a reader that goes by name needs those names again."""
+        spec, found = self._spec, self.conventions
+        is_alike = found.format == options.format and is_columnar(found.format)
+        if self.state.is_owned or not is_alike or not is_positional(found.schema):
+            return False
+        is_compaction = spec.is_guessed and found.noted_names == tuple(options.schema.names)
+        return (spec.keeps_rows or is_compaction) and not is_positional(options.schema)
 
     def suffix(self, options: FileWriteOptions, has_hive_buckets: bool) -> str:
         format, found = get_format(options.format), self.conventions
