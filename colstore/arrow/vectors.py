@@ -122,3 +122,22 @@ def array_of(values: Vector, type: pa.DataType | None = None, *valid: Validity) 
 
 def booleans_of(bitmap: Vector, count: int, *valid: Validity) -> pa.Array:
     return from_buffers(pa.bool_(), count, validity(*valid), bitmap)
+
+
+def array_of_texts(texts: Sequence[bytes | None], type: pa.DataType) -> pa.Array:
+    """A string or binary array. `pa.array` would import pandas."""
+    offsets = np.cumsum([0, *(len(text or b"") for text in texts)], dtype=np.int32)
+    valid = validity(np.array([text is not None for text in texts], np.bool_))
+    return from_buffers(type, len(texts), valid, offsets, b"".join(filter(None, texts)))
+
+
+def with_values(lists: pa.Array, type: pa.DataType, values: pa.Array) -> pa.Array:
+    """The same lists or maps as another type, over what takes the place of `lists.values`."""
+    return pa.Array.from_buffers(type, len(lists), lists.buffers()[:2], -1, lists.offset, [values])
+
+
+def as_list(array: pa.Array) -> pa.Array:
+    """A list as it is, or a map as a list of its entries."""
+    if not pa.types.is_map(array.type):
+        return array
+    return with_values(array, pa.list_(array.type.field(0)), array.values)

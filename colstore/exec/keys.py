@@ -9,7 +9,7 @@ import pyarrow as pa
 from colstore.arrow import buffers
 from colstore.arrow.buffers import Vector
 from colstore.arrow.gather import decode_column, gather, take_column
-from colstore.arrow.vectors import strings_of, values_of
+from colstore.arrow.vectors import from_buffers, strings_of, values_of
 from colstore.exec import normalized_keys
 from colstore.exec.batches import zeros
 from colstore.exec.normalized_keys import Words
@@ -120,8 +120,7 @@ class KeyTable:
             items, ends = normalized_keys.list_parts(column)
             table = self._items.setdefault(path, KeyTable())
             ids = table.add([items], len(items))[0] if adds else table.find([items], len(items))
-            spelt = [None, pa.py_buffer(ends * 4), pa.py_buffer(ids)]
-            strings = pa.Array.from_buffers(pa.binary(), len(column), spelt)
+            strings = from_buffers(pa.binary(), len(column), None, ends * 4, ids)
             return [normalized_keys.with_nulls(self._strings.words(strings, adds), column)]
         if pa.types.is_nested(kind):
             return self._words(normalized_keys.struct_parts(column), path, adds)

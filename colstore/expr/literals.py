@@ -14,6 +14,7 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import types
 
+from colstore.arrow.vectors import from_buffers
 from colstore.expr.compute.casts import cast_values, ticks_per_day
 from colstore.expr.compute.decimals import MOST_DIGITS
 from colstore.expr.precision import NanosecondRangeError
@@ -49,7 +50,7 @@ class Grid:
         """The values at these steps."""
         width, signed = self.type.byte_width, self.least < 0
         data = b"".join([step.to_bytes(width, "little", signed=signed) for step in steps])
-        return pa.Array.from_buffers(self.type, len(steps), [None, pa.py_buffer(data)])
+        return from_buffers(self.type, len(steps), None, data)
 
     def _ratio(self, scalar: pa.Scalar) -> tuple[int, int] | None:
         type = scalar.type
@@ -116,8 +117,8 @@ def integer_scalar(value: int) -> pa.Scalar:
     if -(2**63) <= value < 2**63:
         # From bytes, because making a scalar from a Python value imports pandas.
         type = pa.int32() if -(2**31) <= value < 2**31 else pa.int64()
-        data = pa.py_buffer(value.to_bytes(type.byte_width, "little", signed=True))
-        return pa.Array.from_buffers(type, 1, [None, data])[0]
+        data = value.to_bytes(type.byte_width, "little", signed=True)
+        return from_buffers(type, 1, None, data)[0]
     return decimal_scalar(decimal.Decimal(value))
 
 

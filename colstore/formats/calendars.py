@@ -3,6 +3,7 @@
 import numpy as np
 
 from colstore.arrow.buffers import Vector
+from colstore.types.units import SECONDS_PER_DAY
 from colstore.types.zones import JAVA_FIRST_RULES as JAVA_FIRST_RULES
 from colstore.types.zones import check_zone as check_zone
 from colstore.types.zones import is_utc as is_utc
@@ -12,8 +13,6 @@ from colstore.types.zones import utc_offsets as utc_offsets
 
 GREGORIAN_START = -141_427
 """1582-10-15, in days since 1970. Before it, Java's hybrid calendar is Julian."""
-
-_DAY = 86_400
 
 
 def rebase_days(days: Vector) -> Vector:
@@ -32,8 +31,8 @@ def rebase_days(days: Vector) -> Vector:
 
 def rebase_seconds(seconds: Vector) -> Vector:
     """`rebase_days` for wall-clock seconds."""
-    if not len(seconds) or seconds.min() >= GREGORIAN_START * _DAY:
+    if not len(seconds) or seconds.min() >= GREGORIAN_START * SECONDS_PER_DAY:
         return seconds
-    days = seconds // _DAY
-    rebased: Vector = seconds + (rebase_days(days) - days) * _DAY
+    days = seconds // SECONDS_PER_DAY
+    rebased: Vector = seconds + (rebase_days(days) - days) * SECONDS_PER_DAY
     return rebased

@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 import pyarrow as pa
 
-from colstore.arrow.vectors import array_of, validity
+from colstore.arrow.vectors import array_of, validity, with_values
 from colstore.errors import SchemaError
 from colstore.types import zones
 from colstore.types.storage import (
@@ -127,10 +127,7 @@ def _shifted_within(array: pa.Array, kind: pa.DataType, zone: str) -> pa.Array:
         return pa.Array.from_buffers(kind, len(array), [validity(array)], children=members)
     if pa.types.is_union(kind):
         raise SchemaError("the timestamps in a union cannot be moved to another time zone")
-    elements = _shifted_within(array.values, kind.field(0).type, zone)
-    return pa.Array.from_buffers(
-        kind, len(array), array.buffers()[:2], -1, array.offset, [elements]
-    )
+    return with_values(array, kind, _shifted_within(array.values, kind.field(0).type, zone))
 
 
 def without_zones(kind: pa.DataType) -> pa.DataType:

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from colstore.arrow import buffers
 from colstore.arrow.buffers import Vector
-from colstore.arrow.vectors import array_of, offsets_of, strings_of
+from colstore.arrow.vectors import array_of, from_buffers, offsets_of, strings_of
 from colstore.errors import SchemaError
 from colstore.kernels.text.strings import format_binary
 from colstore.render.values import interval_text, temporal_text
@@ -100,8 +100,7 @@ def _literal(text: str) -> pa.Scalar:
 
 
 def _texts(offsets: Vector, data: bytes) -> Texts:
-    parts = [None, pa.py_buffer(offsets.astype(np.int64)), pa.py_buffer(data)]
-    return pa.Array.from_buffers(_TEXT, len(offsets) - 1, parts)
+    return from_buffers(_TEXT, len(offsets) - 1, None, offsets.astype(np.int64), data)
 
 
 def _bytes(texts: Texts) -> memoryview:
@@ -238,8 +237,7 @@ def _lists(array: pa.Array, for_file: bool) -> Texts:
     else:  # Pairs, since a key may be of any type, and may repeat.
         keys, values = (_member(items.type.field(n), items.field(n), for_file) for n in (0, 1))
         texts = _join("[", keys, ",", values, "]", null="null")
-    rebased = [None, pa.py_buffer(offsets - offsets[0])]
-    lists = pa.Array.from_buffers(pa.list_(_TEXT), len(array), rebased, children=[texts])
+    lists = from_buffers(pa.list_(_TEXT), len(array), None, offsets - offsets[0], children=[texts])
     return _with_nulls(_join(opening, pc.binary_join(lists, _literal(",")), closing), array)
 
 

@@ -11,9 +11,7 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 
-from colstore.types.units import FRACTION_DIGITS
-
-_DAY_SECONDS = 86_400
+from colstore.types.units import FRACTION_DIGITS, SECONDS_PER_DAY
 
 
 def to_text(scalar: pa.Scalar) -> str:
@@ -66,7 +64,7 @@ def interval_text(interval: pa.MonthDayNano) -> str:
 def temporal_text(count: int, kind: pa.DataType) -> str:
     """A date, time, timestamp or duration, from its count of units. An instant is in UTC."""
     if pa.types.is_date(kind):
-        return _date(count if kind == pa.date32() else count // (_DAY_SECONDS * 1000))
+        return _date(count if kind == pa.date32() else count // (SECONDS_PER_DAY * 1000))
     if pa.types.is_duration(kind):
         return f"{count}{kind.unit}"
     digits = FRACTION_DIGITS[kind.unit]
@@ -74,7 +72,7 @@ def temporal_text(count: int, kind: pa.DataType) -> str:
     tail = f".{fraction:0{digits}}".rstrip("0") if fraction else ""
     if pa.types.is_time(kind):
         return _clock(seconds) + tail
-    days, seconds = divmod(seconds, _DAY_SECONDS)
+    days, seconds = divmod(seconds, SECONDS_PER_DAY)
     return f"{_date(days)} {_clock(seconds)}{tail}{'Z' if kind.tz else ''}"
 
 

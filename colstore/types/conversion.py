@@ -10,9 +10,7 @@ from pyarrow import types
 
 from colstore import limits
 from colstore.arrow import buffers
-from colstore.arrow.vectors import (
-    validity,
-)
+from colstore.arrow.vectors import as_list, from_buffers, validity
 from colstore.errors import LimitError, SchemaError
 from colstore.types.storage import children, is_any_list, plain_type
 
@@ -143,16 +141,12 @@ def _convert_union(array: pa.Array, kind: pa.DataType) -> pa.Array:
             taken = taken.take(pa.array(offsets, mask=~chosen))
         member = array.field(index)
         members.append(_convert(_convert(member, plain_type(member.type)).take(taken), field.type))
-    parts = [None, pa.py_buffer(new_codes), pa.py_buffer(offsets)][: kind.num_buffers]
-    return pa.Array.from_buffers(kind, len(array), parts, children=members)
+    parts = [None, new_codes, offsets][: kind.num_buffers]
+    return from_buffers(kind, len(array), *parts, children=members)
 
 
 def _convert_list(array: pa.Array, kind: pa.DataType) -> pa.Array:
-    if types.is_map(array.type):
-        entries = pa.list_(array.type.field(0))
-        array = pa.Array.from_buffers(
-            entries, len(array), array.buffers()[:2], -1, array.offset, [array.values]
-        )
+    array = as_list(array)
     lengths = pc.list_value_length(array).fill_null(0).to_numpy()
     element = pa.struct(children(kind)) if types.is_map(kind) else kind.value_type
     elements = array.flatten()
@@ -171,12 +165,8 @@ def _convert_list(array: pa.Array, kind: pa.DataType) -> pa.Array:
         offsets = np.zeros(len(array) + 1, np.int64 if large else np.int32)
         np.cumsum(lengths, out=offsets[1:])
         parts = [offsets, lengths.astype(offsets.dtype)][: kind.num_buffers - 1]
-    return pa.Array.from_buffers(
-        kind,
-        len(array),
-        [validity(array), *map(pa.py_buffer, parts)],
-        children=[_convert(elements, element)],
-    )
+    items = _convert(elements, element)
+    return from_buffers(kind, len(array), validity(array), *parts, children=[items])
 
 
 def _convert_primitive(array: pa.Array, kind: pa.DataType) -> pa.Array:

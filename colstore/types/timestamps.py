@@ -12,7 +12,7 @@ from typing import Literal, TypeAlias
 import pyarrow as pa
 
 from colstore.arrow.buffers import Vector
-from colstore.arrow.vectors import numbers_of
+from colstore.arrow.vectors import as_list, numbers_of
 from colstore.errors import (
     SchemaError,
     TimestampDigitsError,
@@ -141,7 +141,7 @@ def _has_nanoseconds(array: pa.Array) -> bool:
     if pa.types.is_struct(kind):
         return any(_has_nanoseconds(member_of(array, at)) for at in range(kind.num_fields))
     if pa.types.is_nested(kind):
-        return _has_nanoseconds(array.cast(pa.list_(kind.field(0))).flatten())
+        return _has_nanoseconds(as_list(array).flatten())
     array = array.drop_null() if array.null_count else array
     ticks = numbers_of(array)
     # In runs that stay in the cache. NumPy divides faster than it takes a remainder.

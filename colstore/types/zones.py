@@ -10,12 +10,12 @@ import numpy as np
 
 from colstore.arrow.buffers import Vector
 from colstore.errors import UnsupportedError
+from colstore.types.units import SECONDS_PER_DAY
 
 JAVA_FIRST_RULES = -2_208_988_800
 """1900, in seconds since 1970. Before it, java.util.TimeZone knows no history."""
 
-_DAY = 86_400
-_CYCLE = 146_097 * _DAY  # 400 years, after which dates and weekdays repeat.
+_CYCLE = 146_097 * SECONDS_PER_DAY  # 400 years, after which dates and weekdays repeat.
 _FIRST_RULES, _SETTLED_RULES = -5_364_662_400, 4_102_444_800  # The years 1800 and 2100.
 _BLOCK = 1 << 27  # About four years of transitions are worked out at a time.
 _EPOCH = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
@@ -58,7 +58,7 @@ def utc_offsets(zone: str, instants: Vector, *, java_util: bool = False) -> Vect
     starts, offsets = np.concatenate([_transitions(rules, block) for block in used.tolist()]).T
     found: Vector = offsets[np.searchsorted(starts, folded, "right") - 1]
     if java_util:
-        standard = min(_offset(rules, _SETTLED_RULES + day * _DAY) for day in (0, 182))
+        standard = min(_offset(rules, _SETTLED_RULES + day * SECONDS_PER_DAY) for day in (0, 182))
         found[instants < JAVA_FIRST_RULES] = standard
     return found
 
@@ -68,7 +68,10 @@ def to_instants(zone: str, walls: Vector) -> Vector:
 
     As in java.time, a time that came twice is the earlier, and one that was skipped moves on.
     """
-    before, after = utc_offsets(zone, walls - _DAY), utc_offsets(zone, walls + _DAY)
+    before, after = (
+        utc_offsets(zone, walls - SECONDS_PER_DAY),
+        utc_offsets(zone, walls + SECONDS_PER_DAY),
+    )
     is_before = utc_offsets(zone, walls - before) == before
     is_after = utc_offsets(zone, walls - after) == after
     instants: Vector = walls - np.where(is_after & ~is_before, after, before)
@@ -122,8 +125,8 @@ def _transitions(rules: zoneinfo.ZoneInfo, block: int) -> Vector:
     """
     start, last = block * _BLOCK, (block + 1) * _BLOCK - 1
     found = [(start, _offset(rules, start))]
-    for low in range(start, last, _DAY):
-        high = min(low + _DAY, last)
+    for low in range(start, last, SECONDS_PER_DAY):
+        high = min(low + SECONDS_PER_DAY, last)
         if _offset(rules, high) != found[-1][1]:
             while high - low > 1:
                 middle = (low + high) // 2

@@ -8,9 +8,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import types
 
+from colstore.arrow.vectors import as_list
 from colstore.errors import QueryError, located
 from colstore.expr.compute import text
-from colstore.expr.compute.casts import as_list, cast_values, relayout
+from colstore.expr.compute.casts import cast_values, relayout
 from colstore.expr.walk import describe_type
 from colstore.types.storage import member_of, plain_type
 

@@ -8,17 +8,18 @@ from pyarrow import types
 from colstore import limits
 from colstore.arrow.vectors import (
     array_of,
+    as_list,
     from_buffers,
     numbers_of,
     validity,
 )
 from colstore.errors import QueryError, SchemaError
 from colstore.expr.compute import decimals, text
-from colstore.expr.compute.values import SECONDS_PER_DAY, each_distinct, integers
+from colstore.expr.compute.values import each_distinct, integers
 from colstore.expr.precision import out_of_range, too_fine
 from colstore.expr.walk import describe_type
 from colstore.types.storage import convert_column, member_of, plain_type
-from colstore.types.units import FRACTION_DIGITS, PER_SECOND
+from colstore.types.units import FRACTION_DIGITS, PER_SECOND, SECONDS_PER_DAY
 
 _SECONDS = pa.decimal128(38, 9)
 
@@ -213,14 +214,3 @@ def _convert_nested(values: pa.Array, type: pa.DataType) -> pa.Array:
     if types.is_map(type) and children.field(0).null_count:
         raise QueryError(f"a key does not convert to {describe_type(type.key_type)}")
     return from_buffers(type, len(values), validity(values), offsets, children=[children])
-
-
-def as_list(values: pa.Array) -> pa.Array:
-    """A list as it is, or a map as a list of its entries."""
-    if not types.is_map(values.type):
-        return values
-    type = pa.list_(values.type.field(0))
-    parts = values.buffers()[:2]
-    return pa.Array.from_buffers(
-        type, len(values), parts, offset=values.offset, children=[values.values]
-    )

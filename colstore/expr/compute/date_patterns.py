@@ -16,7 +16,8 @@ from colstore.errors import QueryError
 from colstore.expr.compute import text
 from colstore.expr.compute.casts import cast_values, floor_timestamps
 from colstore.expr.compute.dates import CALENDAR_FIELDS, day_of_year, first_day_of
-from colstore.expr.compute.values import SECONDS_PER_DAY, Value, integers, null_unless
+from colstore.expr.compute.values import Value, integers, null_unless
+from colstore.types.units import SECONDS_PER_DAY
 
 DEFAULT_PATTERN = "yyyy-MM-dd HH:mm:ss"
 

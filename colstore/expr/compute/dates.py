@@ -11,8 +11,9 @@ from colstore.arrow.vectors import array_of, values_of
 from colstore.errors import QueryError
 from colstore.expr.compute import text
 from colstore.expr.compute.casts import cast_values, ticks_per_day
-from colstore.expr.compute.values import SECONDS_PER_DAY, Value, as_array, integers
+from colstore.expr.compute.values import Value, as_array, integers
 from colstore.expr.precision import out_of_range
+from colstore.types.units import SECONDS_PER_DAY
 
 _MONTHS_IN = {"YEAR": 12, "YYYY": 12, "YY": 12, "QUARTER": 3, "Q": 3, "MONTH": 1, "MON": 1, "MM": 1}
 

@@ -5,10 +5,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from colstore.arrow.buffers import Vector
-from colstore.arrow.vectors import array_of, mask_of, validity
+from colstore.arrow.vectors import array_of, as_list, from_buffers, mask_of, validity
 from colstore.errors import QueryError
 from colstore.expr.compute import predicates
-from colstore.expr.compute.casts import as_list
 from colstore.expr.compute.values import Value, integers
 from colstore.types.storage import member_of
 
@@ -122,5 +121,4 @@ def _with_items(lists: pa.Array, items: pa.Array, type: pa.DataType) -> pa.Array
 def _lists(
     type: pa.DataType, offsets: Vector, valid: pa.Buffer | None, items: pa.Array
 ) -> pa.Array:
-    parts = [valid, pa.py_buffer(offsets.astype(np.int32))]
-    return pa.Array.from_buffers(type, len(offsets) - 1, parts, children=[items])
+    return from_buffers(type, len(offsets) - 1, valid, offsets.astype(np.int32), children=[items])

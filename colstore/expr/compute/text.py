@@ -17,12 +17,12 @@ from colstore.arrow.vectors import (
     validity,
     values_of,
 )
-from colstore.expr.compute.values import SECONDS_PER_DAY, integers
+from colstore.expr.compute.values import integers
 from colstore.expr.precision import out_of_range, too_fine
 from colstore.kernels.text import floats, formatting
 from colstore.kernels.text import parse as text_parse
 from colstore.kernels.text.verdicts import Verdict
-from colstore.types.units import FRACTION_DIGITS
+from colstore.types.units import FRACTION_DIGITS, SECONDS_PER_DAY
 
 _HAS_VALUE = np.array([v in (Verdict.EXACT, Verdict.ALTERED, Verdict.FLOORED) for v in Verdict])
 _BLANKS = "".join(map(chr, range(33)))

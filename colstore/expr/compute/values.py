@@ -12,8 +12,6 @@ from colstore.arrow.vectors import mask_of, numbers_of
 
 Value: TypeAlias = "pa.Array | pa.Scalar"
 
-SECONDS_PER_DAY = 86_400
-
 
 def as_array(value: Value, length: int = 1) -> pa.Array:
     """An array as it is, or a scalar repeated."""

@@ -8,9 +8,8 @@ from pyarrow import types
 from colstore.formats.parquet import thrift
 from colstore.formats.parquet.schema import Leaf
 from colstore.formats.parquet.structs import Type
-from colstore.types.units import PER_SECOND
+from colstore.types.units import PER_SECOND, SECONDS_PER_DAY
 
-_SECONDS_PER_DAY = 86_400
 _WIDEST_DECIMAL_BYTES = 32
 
 
@@ -69,5 +68,5 @@ def plan_of(leaf: Leaf, is_category: bool = False, has_bloom: bool = False) -> L
         "has_bloom": has_bloom,
         "is_decimal": is_decimal,
         "decimal_limit": limit.to_bytes(_WIDEST_DECIMAL_BYTES, "little"),
-        "units_per_day": _SECONDS_PER_DAY * PER_SECOND[kind.unit] if counts_days else 0,
+        "units_per_day": SECONDS_PER_DAY * PER_SECOND[kind.unit] if counts_days else 0,
     }

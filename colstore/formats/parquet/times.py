@@ -22,7 +22,7 @@ from colstore.types.timestamps import (
     Timestamps,
     timestamp_types,
 )
-from colstore.types.units import PER_SECOND
+from colstore.types.units import PER_SECOND, SECONDS_PER_DAY
 
 CALENDAR_PROPERTY = "colstore.parquet.calendar"
 ZONE_PROPERTY = "colstore.parquet.writer.time.zone"
@@ -30,7 +30,6 @@ NAME_FOR_INSTANTS = "parquet-mr-colstore"
 
 _INT96 = np.dtype([("nanos", "<i8"), ("day", "<i4")])
 _JULIAN_EPOCH = 2_440_588
-_DAY = 86_400
 _BILLION = 10**9
 
 
@@ -186,7 +185,7 @@ def first_unmoved(leaf: Leaf) -> int:
     """The date or instant from which `rebase` changes nothing."""
     is_date = types.is_date32(leaf.type)
     return (
-        calendars.JAVA_FIRST_RULES // _DAY
+        calendars.JAVA_FIRST_RULES // SECONDS_PER_DAY
         if is_date
         else calendars.JAVA_FIRST_RULES * PER_SECOND[leaf.type.unit]
     )
@@ -221,7 +220,7 @@ def from_int96(leaf: Leaf, stored: Vector, rules: TimeRules) -> Vector:
     nanos = pairs["nanos"].copy()
     seconds: Vector = nanos // _BILLION
     nanos -= seconds * _BILLION
-    seconds += (pairs["day"].astype(np.int64) - _JULIAN_EPOCH) * _DAY
+    seconds += (pairs["day"].astype(np.int64) - _JULIAN_EPOCH) * SECONDS_PER_DAY
     if not len(seconds):
         return seconds
     if leaf.type.unit == "us" and seconds.min() < -(2**63) // 10**6:
@@ -240,6 +239,6 @@ def from_int96(leaf: Leaf, stored: Vector, rules: TimeRules) -> Vector:
 
 def _unwrap_spark(seconds: Vector, nanos: Vector, days: Vector) -> None:
     """Spark counts Julian microseconds in 64 bits, which wrap for its last 6,700 years."""
-    wrapped = (seconds < -(2**63) // 10**6) & (days >= -(2**63) // (_DAY * 10**6))
+    wrapped = (seconds < -(2**63) // 10**6) & (days >= -(2**63) // (SECONDS_PER_DAY * 10**6))
     carry, nanos[wrapped] = np.divmod(nanos[wrapped] + 2**64 % 10**6 * 1000, _BILLION)
     seconds[wrapped] += 2**64 // 10**6 + carry

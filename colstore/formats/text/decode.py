@@ -12,8 +12,8 @@ from pyarrow import types
 from colstore.arrow import buffers
 from colstore.arrow.buffers import Vector
 from colstore.arrow.rows import rows_only
-from colstore.arrow.vectors import unpack_bits
-from colstore.errors import SchemaError, TimestampRangeError
+from colstore.arrow.vectors import from_buffers, numbers_of, unpack_bits, validity
+from colstore.errors import SchemaError, TimestampRangeError, located
 from colstore.formats.text import primitives
 from colstore.formats.text.dialect import MALFORMED, Dialect
 from colstore.formats.text.encoding import not_encoded_as
@@ -86,7 +86,8 @@ class RowDecoder:
             raise RowError(int(np.searchsorted(rows.starts, place, "right")) - 1, error)
         for number, (_, node, kind) in enumerate(self._columns):
             if kind is not None:
-                arrays[number] = _restore(arrays[number], kind, node.column)
+                with located(f"column {node.column!r}"):
+                    arrays[number] = convert_column(arrays[number], kind)
         if not arrays:
             return Decoded(rows_only(rows.size), batch.malformed)
         return Decoded(pa.Table.from_arrays(arrays, schema=self._fields), batch.malformed)
@@ -116,13 +117,6 @@ def _likely_cause(text: bytes, node: _Node) -> str:
     return ""
 
 
-def _restore(array: pa.Array, kind: pa.DataType, column: str) -> pa.Array:
-    try:
-        return convert_column(array, kind)
-    except SchemaError as error:
-        raise SchemaError(f"column {column!r}: {error}") from None
-
-
 def _array(
     kind: pa.DataType,
     verdicts: Vector,
@@ -130,13 +124,10 @@ def _array(
     parts: Sequence[Vector] = (),
     members: list[pa.Array] | None = None,
 ) -> pa.Array:
-    validity, nulls = None, 0
+    valid = None
     if seen & (1 << Verdict.ABSENT | 1 << Verdict.JUNK):
         valid = (verdicts != Verdict.ABSENT.value) & (verdicts != Verdict.JUNK.value)
-        nulls = len(valid) - int(np.count_nonzero(valid))
-        validity = pa.py_buffer(np.packbits(valid, bitorder="little"))
-    held = [validity, *map(pa.py_buffer, parts)]
-    return pa.Array.from_buffers(kind, len(verdicts), held, nulls, children=members)
+    return from_buffers(kind, len(verdicts), validity(valid), *parts, children=members)
 
 
 class _Text:
@@ -301,7 +292,7 @@ class _Batch:
 
         if kind == "char":
             array = pc.ascii_rtrim(array, " ")
-        lengths = buffers.view(pc.utf8_length(array).buffers()[1], np.int32)[: len(array)]
+        lengths = numbers_of(pc.utf8_length(array))
         if (too_long := lengths > most).any():
             self._malformed(fields, too_long, repr(node.path), f"is too long for {kind}({most})")
             array = pc.utf8_slice_codeunits(array, 0, most)
@@ -365,5 +356,4 @@ class _Batch:
             offsets[chosen] = np.arange(len(chosen))
             member = node.child(f".{tag}", node.stored.type.field(tag), field)
             members += self.decode([(values.select(chosen), member)])
-        held = [None, pa.py_buffer(tags), pa.py_buffer(offsets)]
-        return pa.Array.from_buffers(kind, fields.size, held, 0, children=members)
+        return from_buffers(kind, fields.size, None, tags, offsets, children=members)

@@ -8,7 +8,7 @@ from pyarrow import types
 
 from colstore.arrow import buffers
 from colstore.arrow.buffers import Vector
-from colstore.arrow.vectors import offsets_of, unpack_bits
+from colstore.arrow.vectors import from_buffers, numbers_of, offsets_of, unpack_bits
 from colstore.errors import SchemaError, UnsupportedError
 from colstore.formats.text import primitives
 from colstore.formats.text.dialect import (
@@ -190,8 +190,8 @@ class RowEncoder:
     def _entries(self, entries: pa.Array, kind: pa.DataType, bounds: Vector, at: _Nesting) -> Cells:
         in_key = self._inside(at, at.visible)
         keys = self._format(entries.field(0), kind.key_field, in_key)
-        parts = [None, pa.py_buffer(keys.offsets), pa.py_buffer(keys.data)]
-        first = first_keys(pa.Array.from_buffers(pa.binary(), keys.size, parts), bounds)
+        spelled = from_buffers(pa.binary(), keys.size, None, keys.offsets, keys.data)
+        first = first_keys(spelled, bounds)
         _refuse_any(~first, at.visible, f"Hive drops a map's repeated keys; {_OTHER_FORMATS}")
         # The value is all that follows the first key separator, so it may hold more of them.
         in_value = _Nesting(in_key.level, at.enclosing, at.visible)
@@ -244,6 +244,6 @@ def _fit(array: pa.Array, valid: Vector, kind: str, most: int) -> pa.Array:
 
     if kind == "char":
         array = pc.ascii_rtrim(array, " ")
-    lengths = buffers.view(pc.utf8_length(array).buffers()[1], np.int32)[: len(array)]
+    lengths = numbers_of(pc.utf8_length(array))
     _refuse_any(lengths > most, valid, f"a string is too long for {kind}({most})")
     return pc.utf8_rpad(array, most) if kind == "char" else array

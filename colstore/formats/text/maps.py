@@ -3,8 +3,8 @@
 import numpy as np
 import pyarrow as pa
 
-from colstore.arrow import buffers
 from colstore.arrow.buffers import Vector
+from colstore.arrow.vectors import numbers_of
 from colstore.kernels.text import split
 
 
@@ -13,7 +13,7 @@ def first_keys(keys: pa.Array, offsets: Vector) -> Vector:
     first = np.ones(len(keys), np.uint8)
     if len(keys) and np.diff(offsets).max() > 1:
         encoded = keys.dictionary_encode(null_encoding="encode")
-        numbers = buffers.view(encoded.indices.buffers()[1], np.int32)
+        numbers = numbers_of(encoded.indices)
         last_map = np.full(len(encoded.dictionary), -1, np.int32)
         split.keep_first_keys(offsets, numbers, last_map, first)
     return first.view(np.bool_)

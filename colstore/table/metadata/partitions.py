@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from contextlib import suppress
 from urllib.parse import unquote
 
-import numpy as np
 import pyarrow as pa
 from pyarrow import types
 
+from colstore.arrow.vectors import array_of_texts
 from colstore.errors import SchemaError, TimestampRangeError
 from colstore.types.storage import convert_column, plain_type
 
@@ -120,12 +120,9 @@ def parse_values(field: pa.Field, texts: Sequence[str | None]) -> pa.Array:
 
 
 def _parse(texts: Sequence[str | None], kind: pa.DataType) -> pa.Array:
-    # Built from buffers, since pa.array would import pandas.
-    encoded = [(text or "").encode() for text in texts]
-    offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
-    validity = np.packbits(np.array([text is not None for text in texts], bool), bitorder="little")
-    parts = [pa.py_buffer(part) for part in (validity, offsets, b"".join(encoded))]
-    values = pa.Array.from_buffers(pa.string(), len(texts), parts)
+    values = array_of_texts(
+        [text if text is None else text.encode() for text in texts], pa.string()
+    )
     if types.is_timestamp(kind):
         values = values.cast(pa.timestamp(kind.unit))
     return values if values.type == kind else values.cast(kind)

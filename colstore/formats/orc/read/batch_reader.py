@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from colstore.arrow.buffers import Vector
 from colstore.arrow.rows import rows_only
-from colstore.errors import ColstoreError, add_place
+from colstore.errors import located
 from colstore.formats import batching
 from colstore.formats.batching import Batch, Selection
 from colstore.formats.orc.read import sizes
@@ -42,7 +42,7 @@ _PARALLEL_CONVERSION_ROWS = 20_000
 
 
 def read_parts(parts: Sequence[Part], request: ReadRequest, workers: Workers) -> Iterator[pa.Table]:
-    """As `formats.parts.read_parts`. Files are joined only if they store their columns alike."""
+    """As `ColumnarReader.read_parts`. Files are joined only if they store their columns alike."""
     for _, alike in groupby(parts, lambda part: _file(part).typed):
         run = list(alike)
         yield from StripeReader(_file(run[0]), request, workers).tables(run)
@@ -109,7 +109,7 @@ class StripeReader:
             return self._last_scan
         file = _file(part)
         stripe, source = file.stripe(part.split.number), file.tail.source
-        try:
+        with located(f"stripe {stripe.number}"):
             clock = file.clock_of(stripe)
             scan = StripeScan(stripe.footer, self._plan, stripe.rows, stripe.stride, clock)
             if source.is_remote:
@@ -121,9 +121,6 @@ class StripeReader:
                 skips = selection.is_partial and stripe.groups > 1
                 longest = _SHORT_SKIPPED_STREAM if skips else _SHORT_STREAM
                 scan.prefetch(longest, _LOCAL_PREFETCH_BYTES)
-        except ColstoreError as error:
-            add_place(error, f"stripe {stripe.number}")
-            raise
         return scan
 
     def _cut_tasks(self, batch: Batch, scans: Sequence[StripeScan], rows: int) -> list[Vector]:

@@ -22,18 +22,17 @@ from colstore.formats.orc.read import bloom
 from colstore.formats.orc.read.stripe import Stripe
 from colstore.formats.orc.schema import STRINGS, TIMESTAMPS, Column, is_utf8
 from colstore.types import storage
-from colstore.types.units import PER_SECOND
+from colstore.types.units import PER_SECOND, SECONDS_PER_DAY
 
 _UNKNOWN = proto.new("ColumnStatistics")
 _INTEGERS = (Kind.BYTE, Kind.SHORT, Kind.INT, Kind.LONG)
 _FLOATS = (Kind.FLOAT, Kind.DOUBLE)
 _HASHED = (*_INTEGERS, *_FLOATS, *STRINGS, *TIMESTAMPS, Kind.BINARY, Kind.DATE, Kind.DECIMAL)
 _DECIMALS = decimal.Context(prec=100, traps=[])
-_DAY = 86_400
 _LONGEST_CHAR = 65_535
 # Other writers' statistics and values disagree about earlier times: by a second around fractions,
 # and by minutes or hours about old time zones. None is off by a day.
-_RELIABLE_FROM = _DAY
+_RELIABLE_FROM = SECONDS_PER_DAY
 
 
 class Target(NamedTuple):
@@ -164,7 +163,7 @@ class ZoneMapReader:
 
     def _timestamp_bounds(self, known: Message, unit: str) -> tuple[int | None, ...]:
         def bound(millis: int | None, stored_nanos: int, default: int, margin: int) -> int | None:
-            millis = self._rebased(millis, _DAY * 1000)
+            millis = self._rebased(millis, SECONDS_PER_DAY * 1000)
             if millis is None:
                 return None
             if millis < _RELIABLE_FROM * 1000 and not self._provenance.is_ours:
@@ -174,8 +173,8 @@ class ZoneMapReader:
             return (millis * 10**6 + nanos) // (10**9 // PER_SECOND[unit])
 
         return (
-            bound(optional(known, "minimum_utc"), known.minimum_nanos, 0, -_DAY),
-            bound(optional(known, "maximum_utc"), known.maximum_nanos, 999_999, _DAY),
+            bound(optional(known, "minimum_utc"), known.minimum_nanos, 0, -SECONDS_PER_DAY),
+            bound(optional(known, "maximum_utc"), known.maximum_nanos, 999_999, SECONDS_PER_DAY),
         )
 
     def bloom_stream(self, stripe: Stripe, column: Column) -> StreamKind | None:

@@ -20,10 +20,9 @@ from colstore.kernels.common.batch_builder import BatchBuilder, Parent
 from colstore.kernels.parquet.chunk_reader import ChunkReader
 from colstore.kernels.parquet.plan import Conversion, Plan
 from colstore.types import storage
-from colstore.types.units import PER_SECOND
+from colstore.types.units import PER_SECOND, SECONDS_PER_DAY
 
 _PLANS_KEPT = 8
-_SECONDS_A_DAY = 86_400
 _ANY_TYPE = (Encoding.PLAIN, Encoding.PLAIN_DICTIONARY, Encoding.RLE_DICTIONARY)
 _DELTA_STRINGS = (Encoding.DELTA_LENGTH_BYTE_ARRAY, Encoding.DELTA_BYTE_ARRAY)
 _OTHER_ENCODINGS = {
@@ -81,7 +80,7 @@ def _decoding(physical: Type, width: int, kind: pa.DataType) -> Decoding:
         most = (half if types.is_signed_integer(kind) else 2 * half) - 1
         conversion, least = Conversion.INTEGER, -half
     elif types.is_time(kind):
-        conversion, most = Conversion.INTEGER, _SECONDS_A_DAY * PER_SECOND[kind.unit] - 1
+        conversion, most = Conversion.INTEGER, SECONDS_PER_DAY * PER_SECOND[kind.unit] - 1
     elif physical == Type.INT96:
         arrow_width = width
     return Decoding(

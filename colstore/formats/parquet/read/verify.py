@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from pyarrow import types
 
 from colstore.arrow.buffers import Vector
+from colstore.arrow.vectors import as_list
 from colstore.errors import CorruptFileError, located
 from colstore.expr.zones import Zones
 from colstore.formats.description import Region, Verification
@@ -111,7 +112,7 @@ def _leaf_values(node: Node, leaf: Leaf, array: pa.Array) -> pa.Array:
     while node.shape != "leaf":
         number = sum(child.leaves[-1].number < leaf.number for child in node.children)
         if node.shape == "map":
-            array = array.view(pa.list_(array.type.field(0))).flatten()
+            array = as_list(array).flatten()
         array = array.flatten() if node.shape == "list" else array.flatten()[number]
         node = node.children[number]
     return array
