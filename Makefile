@@ -5,7 +5,7 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 KERNELS := $(wildcard $(addprefix colstore/kernels/*/*.,py pxd h))
 FUZZ_INPUTS ?= 1000000
 
-.PHONY: demo test test-slow interop bench fuzz lint clean
+.PHONY: kernels demo test test-slow interop bench fuzz lint clean
 .PRECIOUS: $(VENV)/with-%
 
 demo: $(VENV)/built $(VENV)/with-demo
@@ -27,6 +27,8 @@ bench: $(VENV)/built $(VENV)/with-bench
 fuzz: $(VENV)/built $(VENV)/with-fuzz
 	$(BIN)/python -m tests.fuzz --inputs $(FUZZ_INPUTS)
 
+kernels: $(VENV)/built
+
 lint: $(VENV)/with-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -42,10 +44,17 @@ $(VENV)/made:
 	$(PIP) --upgrade "pip>=26.2"
 	@touch $@
 
-$(VENV)/built: $(VENV)/made pyproject.toml setup.py $(KERNELS)
-	@echo "Compiling the kernels; this takes about a minute."
-	PYTHONWARNINGS="ignore:Editable installation" $(PIP) --editable .
+$(VENV)/installed: $(VENV)/made pyproject.toml setup.py
+	@echo "Compiling the kernels; this takes a few minutes."
+	$(PIP) "setuptools>=77" "Cython>=3.3,<4"
+	$(BIN)/python setup.py --quiet build_ext
+	PYTHONWARNINGS="ignore:Editable installation" $(PIP) --no-build-isolation --editable .
 	@$(BIN)/python -m compileall -q colstore
+	@touch $@
+
+# Only the kernels that changed are compiled again.
+$(VENV)/built: $(VENV)/installed $(KERNELS)
+	$(BIN)/python setup.py --quiet build_ext
 	@touch $@
 
 $(VENV)/with-%: $(VENV)/made pyproject.toml
