@@ -1,10 +1,14 @@
-"""Finding one order in 2M rows of lineitem, and what checksums cost."""
+"""Finding one order in 2M rows of lineitem, taking ten rows by number, and what checksums cost."""
 
 import time
 from collections.abc import Iterator
 from itertools import cycle
 
+import duckdb
+import numpy as np
+import polars as pl
 import pyarrow.compute as pc
+import pyarrow.dataset as ds
 from pyarrow import orc
 
 import colstore as cs
@@ -52,7 +56,37 @@ def rows(repeats: int) -> Iterator[Row]:
             verdict("at most 3%", share <= 0.03),
             note,
         )
+        yield from _pushdown_rows(name, path, keys)
+        yield _take_row(name, path, table, repeats)
         yield _checksum_row(name, path, repeats)
+
+
+def _pushdown_rows(name: str, path, keys: list[int]) -> Iterator[Row]:
+    def through_polars(scan, key: int):
+        return scan.to_polars().filter(pl.col("l_orderkey") == key).collect().to_arrow()
+
+    def through_duckdb(scan, key: int):
+        return duckdb.from_arrow(scan.to_dataset()).filter(f"l_orderkey = {key}").to_arrow_table()
+
+    for engine, find in ("Polars", through_polars), ("DuckDB", through_duckdb):
+        share = 0.0
+        for key in keys:
+            scan = cs.scan(path)
+            check(_look_up(path, key), find(scan, key), f"{name} lookup through {engine}")
+            share = max(share, scan.stats.bytes_read / path.stat().st_size)
+        work, note = f"{name} lookup through {engine}, bytes read", f"the most, of {len(keys)} keys"
+        yield Row(work, f"{share:.2%}", "", "", verdict("at most 5%", share <= 0.05), note)
+
+
+def _take_row(name: str, path, table, repeats: int) -> Row:
+    numbers = np.random.default_rng(0).choice(table.num_rows, 10, replace=False)
+    contenders = {
+        US: lambda: cs.scan(path).take(numbers),
+        "pyarrow.dataset": lambda: ds.dataset(path, format=name.lower()).take(numbers),
+    }
+    for who, take in contenders.items():
+        check(table.take(numbers), take(), f"{name} take by {who}")
+    return speed(f"{name} take of 10 scattered rows", in_turns(contenders, repeats), 3)
 
 
 def _look_up(path, key: int):

@@ -8,6 +8,7 @@ from colstore.errors import (
     CorruptFileError,
     LimitError,
     QueryError,
+    RowNumberError,
     SchemaError,
     UnsupportedError,
 )
@@ -35,6 +36,7 @@ __all__ = [
     "Format",
     "LimitError",
     "QueryError",
+    "RowNumberError",
     "Scan",
     "ScanStats",
     "SchemaError",

@@ -27,6 +27,10 @@ class LimitError(ColstoreError):
     """Input beyond one of the documented limits."""
 
 
+class RowNumberError(ColstoreError, IndexError):
+    """`Scan.take` was given something that is not the number of one of its rows."""
+
+
 class BatchTooLargeError(LimitError):
     """Some rows do not fit one Arrow array, or a batch's memory; fewer may."""
 

@@ -11,6 +11,7 @@ from colstore.sql.origin import Origin, bind
 from colstore.table.metadata.listing import Sources
 from colstore.table.read.dataset import Dataset
 from colstore.table.read.restart import with_change_restart, with_type_restarts
+from colstore.table.read.row_numbers import shard_of
 from colstore.table.read.scan import Scan
 from colstore.table.schema.row_notes import index_columns
 from colstore.threads import Workers
@@ -27,6 +28,8 @@ def scan(
     properties: Properties = None,
     timestamp_unit: TimestampUnit | None = None,
     limit: int | None = None,
+    batch_size: int | None = None,
+    shard: tuple[int, int] | None = None,
     use_pandas_metadata: bool = True,
     filesystem: Any = None,
     threads: int | None = None,
@@ -34,14 +37,21 @@ def scan(
     """Stream the rows that `read_table` would return, as record batches, in bounded memory.
 
     DuckDB, Polars, pandas and `write_table` take the result through the Arrow C stream.
+
+    Args:
+        batch_size: Give batches of exactly this many rows, but for the last.
+        shard: (i, n) gives the ith of n even shares of the rows, and reads only that.
     """
     # A stream cannot take back rows, so its types never rest on a sample.
     inference = inference_for(columns, filters, limit, threads, may_restart=False)
     timestamps = Timestamps(timestamp_unit)
     origin = Origin(spooled(source), schema, format, properties, timestamps, filesystem)
-    dataset = origin.open(moves_rows=filters is not None, inference=inference)
+    dataset = origin.open(moves_rows=filters is not None or shard is not None, inference=inference)
     names = _columns(dataset, columns, use_pandas_metadata)
-    return Scan(dataset, names, bind(filters, dataset), limit, Workers(threads))
+    condition = bind(filters, dataset)
+    if shard is not None:
+        dataset = shard_of(dataset, condition, shard)
+    return Scan(dataset, names, condition, limit, Workers(threads), batch_size)
 
 
 def read_table(
@@ -62,7 +72,7 @@ def read_table(
 
     Args:
         columns: The columns to read; "a.b" gives the struct `a` with only its field `b`.
-        filters: A HiveQL condition, or pyarrow's lists of tuples. Exactly its rows are returned.
+        filters: A HiveQL condition, or pyarrow's tuples or expression. Just its rows are returned.
         schema: A pyarrow schema, "id int, tags array<string>", or a CREATE TABLE statement.
         format: "orc", "parquet", "textfile", "sequencefile", "csv", "json", "avro" or "arrow";
             found if left out.

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from colstore.expr import operators, parameters, signatures
 from colstore.expr.compute import (
     arithmetic,
+    arrow_functions,
     assignment,
     casts,
     date_patterns,
@@ -108,6 +109,7 @@ _LOGIC = {
     "greatest": Function(signatures.extreme, partial(predicates.extreme, ">")),
     "least": Function(signatures.extreme, partial(predicates.extreme, "<")),
     "cast": Function(None, casts.cast_values, typed=True),
+    "arrow": Function(None, arrow_functions.call_arrow, (0, 1), scalars=True, strict=False),
     "assign": Function(None, assignment.assign, (1,), typed=True),
 }
 

@@ -26,6 +26,17 @@ def of_zones(mask: Mask, edges: npt.NDArray[np.int64]) -> RowRanges:
     return out[: row_ranges.of_zones(mask, edges, out)]
 
 
+def of_rows(rows: npt.NDArray[np.int64]) -> RowRanges:
+    """Some rows, which ascend and do not repeat."""
+    gaps = np.flatnonzero(np.diff(rows) > 1)
+    return np.column_stack([rows[np.append(0, gaps + 1)], rows[np.append(gaps, -1)] + 1])
+
+
+def intersection(a: RowRanges, b: RowRanges) -> RowRanges:
+    edges = np.unique(np.concatenate([[0], a.ravel(), b.ravel()]))
+    return of_zones(overlaps(a, edges) & overlaps(b, edges), edges) if len(edges) > 1 else NOTHING
+
+
 def is_division(edges: npt.NDArray[np.int64], rows: int) -> bool:
     """Whether the edges rise from 0 to `rows`, with no zone empty."""
     return row_ranges.is_division(edges, rows)

@@ -16,7 +16,7 @@ from colstore.io.blocks import Blocks
 from colstore.io.files import named, naming
 from colstore.io.location import Location
 from colstore.io.stats import ScanStats
-from colstore.io.streams import stream_name
+from colstore.io.streams import name_by_content
 from colstore.kernels.common import byte_ranges, small_files
 from colstore.threads import SERIAL, Workers
 
@@ -81,7 +81,7 @@ class Source:
         """With `held`, the file is not opened."""
         self.stats = ScanStats() if stats is None else stats
         self.location = file if isinstance(file, Location) else None
-        self.name = file.shown if isinstance(file, Location) else stream_name(file)
+        self.name = file.shown if isinstance(file, Location) else name_by_content(file)
         self.is_remote = isinstance(file, Location) and not file.is_local
         self.is_held = held is not None
         """Whether all of the file is in memory, as it was at one moment."""

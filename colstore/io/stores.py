@@ -11,6 +11,7 @@ from pyarrow import fs
 from colstore.errors import UnsupportedError
 
 _PYARROW_SCHEMES = ("abfs", "abfss", "file", "gcs", "gs", "hdfs", "mock", "s3", "viewfs")
+_INSTALL_FSSPEC = "it needs fsspec; run `pip install '.[fsspec]'` in colstore's checkout"
 # Where each fsspec filesystem keeps a file's time: most, s3fs, adlfs, and the one in memory.
 _TIME_KEYS = ("mtime", "LastModified", "last_modified", "created")
 
@@ -31,7 +32,7 @@ def from_uri(uri: str, shown: str) -> tuple[Any, str]:
             found, path = url_to_fs(uri.removeprefix("fsspec+"))
         return found, path
     except ImportError as error:
-        advice = "install colstore[fsspec]" if error.name == "fsspec" else error
+        advice = _INSTALL_FSSPEC if error.name == "fsspec" else error
         raise UnsupportedError(f"{shown}: cannot open this URI: {advice}") from None
     except (pa.ArrowException, OSError, ValueError, TypeError) as error:
         # The library's message may quote the URI, secrets and all.

@@ -3,6 +3,7 @@
 import errno
 import io
 import os
+import re
 import stat
 from contextlib import suppress
 from typing import Any
@@ -11,11 +12,36 @@ from colstore.errors import UnsupportedError
 from colstore.io.location import Location, redact
 from colstore.io.spool import Spool
 
+_CODEC_MAGICS = {
+    ".gz": re.compile(rb"\x1f\x8b\x08"),
+    ".zst": re.compile(rb"\x28\xb5\x2f\xfd"),
+    ".bz2": re.compile(rb"BZh[1-9]1AY&SY"),
+}
+_MAGIC_BYTES = 10
+
 
 def stream_name(file: object) -> str:
     """What to call an open file. One that was opened by its descriptor has a number for a name."""
     name = getattr(file, "name", None)
     return redact(os.fspath(name)) if isinstance(name, str | os.PathLike) else "<file>"
+
+
+def name_by_content(file: Any) -> str:
+    """The name of a seekable file, with a codec's suffix only if its bytes begin as that codec's.
+
+    Text is decompressed by its name. A buffer has none, and `gzip.open` keeps one that is untrue.
+    """
+    file.seek(0)
+    name, start = stream_name(file), bytes(file.read(_MAGIC_BYTES))
+    for suffix, magic in _CODEC_MAGICS.items():
+        if magic.match(start):
+            return name.removesuffix(suffix) + suffix
+    is_decompressed = type(file).__name__ in ("GzipFile", "BZ2File", "ZstdFile")
+    return (
+        os.path.splitext(name)[0]
+        if is_decompressed and name.endswith(tuple(_CODEC_MAGICS))
+        else name
+    )
 
 
 def spooled(source: Any) -> Any:

@@ -59,7 +59,14 @@ def test_a_files_name_tells_the_format_and_never_the_codec(tmp_path):
     with gzip.open(tmp_path / "t.csv.gz", "wb") as file:
         cs.write_table(TABLE, file)
     assert cs.read_table(tmp_path / "t.csv.gz") == TABLE
+    with gzip.open(tmp_path / "t.csv.gz") as file:
+        assert cs.read_table(file) == TABLE
     assert gzip.decompress(encoded("csv", compression="gzip")) == encoded("csv")
+
+
+@pytest.mark.parametrize("codec", ["gzip", "zstd", "bzip2"])
+def test_compressed_text_is_known_by_its_bytes(codec):
+    assert cs.read_table(encoded("csv", compression=codec), format="csv") == TABLE
 
 
 def test_convert_writes_a_folder_to_a_stream(tmp_path):

@@ -1,4 +1,4 @@
-"""`filters=` and `--where`: a HiveQL condition, or pyarrow's lists of tuples."""
+"""`filters=` and `--where`: a HiveQL condition, or pyarrow's tuples or expressions."""
 
 import datetime
 import decimal
@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from colstore.errors import QueryError, located, suggestion
 from colstore.expr.functions import call
@@ -20,8 +21,8 @@ from colstore.types.storage import plain_type
 _OPERATORS = ("=", "==", "!=", "<>", "<", "<=", ">", ">=", "<=>", "in", "not in")
 _COMPARISONS = (*_OPERATORS, "between")
 _SHAPE = (
-    "filters must be a HiveQL condition, a list of (column, operator, value) tuples, "
-    "or a list of such lists"
+    "filters must be a HiveQL condition, a pyarrow expression, a list of (column, operator, value) "
+    "tuples, or a list of such lists"
 )
 
 _Guessed: TypeAlias = Mapping[str, pa.Array]
@@ -38,6 +39,10 @@ def bind_filter(
     guessed = guessed or {}
     if isinstance(filters, str):
         return _bind_text(filters, schema, guessed)
+    if isinstance(filters, pc.Expression):
+        from colstore.integrations.arrow_expressions import ArrowExpression
+
+        return ArrowExpression(filters, schema).condition()
     if not isinstance(filters, list | tuple):
         raise QueryError(f"{_SHAPE}, not {type(filters).__name__}")
     if not filters:

@@ -19,12 +19,13 @@ from colstore.table.metadata.listing import DataFile, Listing, Sources, path_bel
 from colstore.table.metadata.state import is_visible
 from colstore.table.read.discovery import describe_table, find_files
 from colstore.table.read.file_index import FileIndex, PartitionKeys
-from colstore.table.read.file_scan import ScanPlan
+from colstore.table.read.file_scan import ScanPlan, Selection
 from colstore.table.read.identify import ReadSettings
 from colstore.table.read.opener import Opener, OpenFile
 from colstore.table.read.restart import with_change_restart
 from colstore.table.read.task import FEW_FILES, MOST_TASK_BYTES, ScanTask, TaskPacker
 from colstore.table.schema.names import Names, select
+from colstore.table.schema.row_notes import RangeIndex
 from colstore.threads import SERIAL, Workers
 
 _SAMPLED_KEYS = 4096
@@ -43,6 +44,8 @@ class Dataset:
         self.definition, self.index, self.opener = definition, index, opener
         self.schema: pa.Schema = definition.schema
         self.stored_bytes = sum(file.size for file in self.files)
+        self.selection: Selection | None = None
+        """If set, scans read only these rows: see `row_numbers.only`."""
 
     @property
     def is_bucketed(self) -> bool:
@@ -75,6 +78,14 @@ class Dataset:
         part.files, part.stored_bytes = files, sum(file.size for file in files)
         return part
 
+    def with_index_column(self, index: RangeIndex) -> Self:
+        """The dataset with the RangeIndex that its file notes as a column, so rows can move."""
+        moved = copy.copy(self)
+        moved.schema = index.stored_in(self.schema)
+        moved.definition = replace(self.definition, schema=moved.schema)
+        moved.opener = Opener(replace(self.opener.settings, moves_rows=True))
+        return moved
+
     def close(self) -> None:
         self.opener.close()
 
@@ -97,14 +108,21 @@ class Dataset:
         With a `memory_limit`, a task refuses a split that could never fit in it.
         Small files and splits share a task up to `task_bytes`.
         """
-        stats.add(bytes_total=self.stored_bytes, **self.opener.cost.take())
+        stats.add(**self.opener.cost.take())
+        files, plan = self.plan(columns, filter, stats)
+        plan = replace(plan, encoded=encoded, memory_limit=memory_limit)
+        return TaskPacker(self.opener, plan, self.index, files, task_bytes).tasks(stats)
+
+    def plan(
+        self, columns: Sequence[str] | None, filter: Expr | None, stats: ScanStats
+    ) -> tuple[list[DataFile], ScanPlan]:
+        """The files that partitions and buckets do not rule out, and what is wanted of each."""
         with located(self.name):
             files, filter = self.index.prune(self.files, filter, stats)
         floors, keys = self.opener.settings.timestamps.floors, self.definition.partition_by
         stored = tuple(key for key in keys if key not in self.index.folder_keys)
-        output = self.select(columns)
-        plan = ScanPlan(self.schema, output, filter, encoded, floors, memory_limit, keys, stored)
-        return TaskPacker(self.opener, plan, self.index, files, task_bytes).tasks(stats)
+        wanted = self.schema, self.select(columns), filter, frozenset[str]()
+        return files, ScanPlan(*wanted, floors, None, keys, stored, self.selection)
 
     def count_rows(self, workers: Workers, stats: ScanStats) -> int:
         """The exact number of rows, from footers alone where the format has them."""

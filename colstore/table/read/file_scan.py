@@ -7,9 +7,9 @@ rows that are left, and the other (payload) columns only for the rows that match
 import functools
 import itertools
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
-from typing import Any, cast
+from typing import Any, TypeAlias, cast
 
 import pyarrow as pa
 
@@ -18,9 +18,12 @@ from colstore.arrow.rows import assemble, filter_rows, rows_only
 from colstore.errors import CorruptFileError, LimitError, located
 from colstore.expr.tree import Expr
 from colstore.expr.walk import paths_of
+from colstore.expr.zones import RowRanges
 from colstore.formats.protocols import ColumnarReader, ReadRequest, Split
 from colstore.formats.registry import get_format
 from colstore.io import ScanStats
+from colstore.table.metadata.listing import DataFile
+from colstore.table.read.batches import rows_at
 from colstore.table.read.opener import OpenFile
 from colstore.table.read.parts import PartRun
 from colstore.table.schema.adapter import Adapter, Projection
@@ -33,6 +36,9 @@ _FIRST_WINDOW_ROWS = 16_384
 _MOST_ROWS_PER_BYTE = 1 << 20
 _WIDEST_PRIMITIVE_BYTES = 32
 _SCHEMAS_REMEMBERED = 16
+
+Selection: TypeAlias = Mapping[DataFile, Mapping[int, RowRanges | None]]
+"""Some splits of each file, by number, and the rows of each if not all of them."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,9 +55,14 @@ class ScanPlan:
     partition_by: tuple[str, ...] = ()
     stored_keys: tuple[str, ...] = ()
     """Partition columns that are read from the files that hold them."""
+    selection: Selection | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
         return ScanPlan, tuple(getattr(self, each.name) for each in fields(self))
+
+    def rows_of(self, file: DataFile, split: Split) -> RowRanges | None:
+        """The selected rows of a selected split; None for all."""
+        return None if self.selection is None else self.selection[file][split.number]
 
     def scan_of(self, opened: OpenFile) -> "FileScan":
         """The plan as it applies to the file, worked out once for all files with its schema."""
@@ -148,8 +159,17 @@ class FileScan:
     ) -> Sequence[Sequence[Split]]:
         """Each file's splits that may hold a matching row. `partitions` has a row for each."""
         if self._pruner is None:
-            return [opened.splits() for opened in files]
-        return self._pruner.splits(files, partitions, stats)
+            found: Sequence[Sequence[Split]] = [opened.splits() for opened in files]
+        else:
+            found = self._pruner.splits(files, partitions, stats)
+        if (selection := self._plan.selection) is None:
+            return found
+        selected = [
+            [split for split in splits if split.number in selection[opened.file]]
+            for opened, splits in zip(files, found, strict=True)
+        ]
+        stats.add(splits_skipped=sum(map(len, found)) - sum(map(len, selected)))
+        return selected
 
     def read(
         self, run: PartRun, name: str, workers: Workers, stats: ScanStats, limit: int | None
@@ -184,7 +204,7 @@ class FileScan:
         """The rows as the files give them."""
         if not run.parts:
             return iter(())
-        reader, split, _ = run.parts[0]
+        reader, split, rows = run.parts[0]
         if split.rows is not None and not len(projection.fields):
             count, step = run.num_rows if keep is None else keep.true_count, limits.BATCH_ROWS
             return (rows_only(min(step, count - start)) for start in range(0, count, step))
@@ -192,7 +212,8 @@ class FileScan:
         request = ReadRequest(projection.fields, projection.encoded, is_streamed, keep)
         if self.is_columnar:
             return cast(ColumnarReader, reader).read_parts(run.parts, request, workers)
-        return reader.read(split, request, workers)
+        tables = reader.read(split, request, workers)
+        return tables if rows is None else rows_at(tables, rows)
 
     def _read_matching(
         self, run: PartRun, name: str, workers: Workers, stats: ScanStats, limit: int | None

@@ -1,5 +1,6 @@
 """A scan: a dataset's rows as a stream, read ahead on several threads in bounded memory."""
 
+import importlib
 import itertools
 import threading
 from collections.abc import Iterator, Sequence
@@ -7,22 +8,31 @@ from contextlib import closing
 from numbers import Integral
 from typing import Any, Self
 
+import numpy as np
 import pyarrow as pa
 
 from colstore import limits
-from colstore.arrow.rows import concatenate
-from colstore.errors import LimitError, UnsupportedError
+from colstore.arrow.buffers import Vector
+from colstore.arrow.rows import concatenate, take_rows
+from colstore.arrow.vectors import array_of
+from colstore.errors import LimitError, RowNumberError, UnsupportedError, located
 from colstore.expr.tree import Expr
+from colstore.expr.walk import conjoin
 from colstore.io import ScanStats
 from colstore.render.notebook import html_table
 from colstore.table.metadata.definition import Definition
+from colstore.table.read import row_numbers
+from colstore.table.read.batches import fixed_batches, rows_at
 from colstore.table.read.dataset import Dataset
 from colstore.table.read.read_ahead import ReadAhead, Tables
 from colstore.table.read.task import ScanTask
-from colstore.table.schema.row_notes import for_moved_rows
+from colstore.table.schema.names import resolve_path
+from colstore.table.schema.row_notes import for_moved_rows, index_columns, range_index
 from colstore.threads import Workers
 
 _TASKS_AT_ONCE = 1024
+# A Dask partition has about this many stored bytes, unless that would make too few.
+_PARTITION_BYTES, _LEAST_PARTITIONS = 32 << 20, 8
 
 
 class Scan:
@@ -38,17 +48,22 @@ class Scan:
         filter: Expr | None = None,
         limit: int | None = None,
         workers: Workers | None = None,
+        batch_size: int | None = None,
     ) -> None:
-        if limit is not None and not (isinstance(limit, Integral) and limit >= 0):
-            raise UnsupportedError(f"{dataset.name}: limit must be 0 or more, not {limit!r}")
+        for name, given, least in ("limit", limit, 0), ("batch_size", batch_size, 1):
+            if given is not None and not (isinstance(given, Integral) and given >= least):
+                raise UnsupportedError(
+                    f"{dataset.name}: {name} must be {least} or more, not {given!r}"
+                )
         self.dataset, self._columns, self._filter, self._limit = dataset, columns, filter, limit
-        self._workers = workers or Workers()
+        self._workers, self._batch_size = workers or Workers(), batch_size
+        self._row_index: row_numbers.RowIndex | None = None
         self.schema: pa.Schema = dataset.select(columns)
-        if filter is not None or len(dataset.files) > 1:
+        if filter is not None or len(dataset.files) > 1 or dataset.selection is not None:
             self.schema = for_moved_rows(self.schema)
         self.stats = ScanStats(**dataset.opener.cost.take(), bytes_total=dataset.stored_bytes)
         """What the latest pass over the rows has cost so far."""
-        self._has_run = False
+        self._has_run = self._is_part = False
 
     @property
     def definition(self) -> Definition:
@@ -74,6 +89,9 @@ class Scan:
 
     def __iter__(self) -> Iterator[pa.RecordBatch]:
         with closing(self.tables()) as tables:
+            if self._batch_size is not None:
+                yield from fixed_batches(tables, int(self._batch_size))
+                return
             for table in tables:
                 yield from table.to_batches()
 
@@ -130,18 +148,113 @@ class Scan:
     def count_rows(self) -> int:
         """The number of rows. Without a filter, ORC and Parquet need only their footers read."""
         if self._filter is not None or self._limit is not None:
-            counting = Scan(self.dataset, [], self._filter, self._limit, self._workers)
-            counting.stats = self._fresh_stats()
-            return sum(table.num_rows for table in counting.tables())
+            return sum(table.num_rows for table in self.pushed_down([]))
         try:
             return self.dataset.count_rows(self._workers, self._fresh_stats())
         finally:
             self.close()
 
+    def take(self, indices: Any) -> pa.Table:
+        """The rows with these numbers, counted from 0 among the scan's own, in the order given.
+
+        Without a filter, ORC and Parquet read only those rows' index strides or pages.
+        """
+        stats = self._fresh_stats()
+        try:
+            with located(self.dataset.name):
+                numbers = row_numbers.as_row_numbers(indices)
+            if self._row_index is None:
+                self._row_index = row_numbers.RowIndex(
+                    self.dataset, self._filter, self._workers, stats
+                )
+            wanted, order = np.unique(numbers, return_inverse=True)
+            table = self._rows_numbered(self._row_index, wanted)
+        finally:
+            self.close()
+        if not np.array_equal(wanted, numbers):
+            table = take_rows(table, array_of(order), self._workers)
+        total = self._row_index.num_rows
+        if (index := range_index(self.schema, lambda: total)) is not None:
+            columns = [*table.columns, index.values(numbers)]
+            return pa.Table.from_arrays(columns, schema=index.stored_in(self.schema))
+        return table
+
+    def _rows_numbered(self, index: row_numbers.RowIndex, numbers: Vector) -> pa.Table:
+        """`numbers` ascend."""
+        total = index.num_rows if self._limit is None else min(index.num_rows, self._limit)
+        for number in (*numbers[:1], *numbers[-1:]):
+            if not 0 <= number < total:
+                raise RowNumberError(
+                    f"{self.dataset.name}: there is no row {number:,}; the scan has {total:,}, "
+                    "counted from 0"
+                )
+        splits, places = index.locate(numbers)
+        part = self._part(row_numbers.only(self.dataset, splits))
+        if places is None:
+            return part.to_table()
+        with closing(part.tables()) as tables:
+            return _joined(list(rows_at(tables, places)), part.schema)
+
+    def to_polars(self) -> Any:
+        """A Polars LazyFrame, whose columns, filters and limits prune this scan."""
+        _require("polars", "polars")
+        from colstore.integrations.polars_source import lazy_frame
+
+        return lazy_frame(self)
+
+    def to_dataset(self) -> Any:
+        """A `pyarrow.dataset.Dataset`, into which DuckDB and pyarrow push columns and filters."""
+        from colstore.integrations.arrow_dataset import ScanDataset
+
+        return ScanDataset(self)
+
+    def to_dask(self) -> Any:
+        """A Dask DataFrame with a partition for each group of splits, which reads its columns."""
+        _require("dask.dataframe", "dask")
+        from colstore.integrations.dask_frame import data_frame
+
+        groups = []
+        if self._limit is None:
+            splits = row_numbers.list_splits(self.dataset, self._filter, self._fresh_stats())
+            share = sum(each.split.length for each in splits) // _LEAST_PARTITIONS
+            groups = row_numbers.split_groups(splits, min(share, _PARTITION_BYTES))
+        if len(groups) < 2:
+            return data_frame([self], index_columns(self.schema))
+        dataset, columns = self.dataset, self._columns
+        if (index := range_index(self.schema, self.count_rows)) is not None:
+            dataset = dataset.with_index_column(index)
+            columns = columns and [*columns, dataset.schema.names[-1]]
+        parts = [self._part(row_numbers.only(dataset, group), columns) for group in groups]
+        return data_frame(parts, index_columns(parts[0].schema))
+
+    def pushed_down(
+        self, columns: Sequence[str], hint: Expr | None = None, limit: int | None = None
+    ) -> Tables:
+        """For other engines: see `integrations.protocols.PushdownSource`."""
+        self._fresh_stats()
+        if self._columns is not None:  # It may have only some fields of a struct.
+            tops = {name: resolve_path(self.dataset.schema, name)[0] for name in self._columns}
+            columns = [name for top in columns for name in tops if tops[name] == top]
+        part = self._part(self.dataset, columns)
+        if self._limit is None:
+            part._filter, part._limit = conjoin([self._filter, hint]), limit
+        else:  # A hint would change which rows are the first.
+            part._limit = self._limit if limit is None else min(limit, self._limit)
+        return part.tables()
+
+    def _part(self, dataset: Dataset, columns: Sequence[str] | None = None) -> "Scan":
+        """A scan with the same filter that does some of this one's pass, and adds to its stats."""
+        columns = self._columns if columns is None else columns
+        part = Scan(dataset, columns, self._filter, None, self._workers)
+        self.stats.add(**part.stats.take() | {"bytes_total": 0})
+        part.stats, part._is_part = self.stats, True
+        return part
+
     def _fresh_stats(self) -> ScanStats:
-        if self._has_run:
-            self.stats.take()
-        self._has_run, self.stats.bytes_total = True, 0
+        if not self._is_part:
+            if self._has_run:
+                self.stats.take()
+            self._has_run, self.stats.bytes_total = True, self.dataset.stored_bytes
         return self.stats
 
     def _tasks(self, memory_limit: int | None = None) -> Iterator[ScanTask]:
@@ -159,6 +272,15 @@ class Scan:
                 for table in tables:
                     count -= table.num_rows
                     yield table
+
+
+def _require(module: str, extra: str) -> None:
+    try:
+        importlib.import_module(module)
+    except ImportError as error:
+        raise UnsupportedError(
+            f"{error}; run `pip install '.[{extra}]'` in colstore's checkout"
+        ) from None
 
 
 def _joined(tables: Sequence[pa.Table], schema: pa.Schema) -> pa.Table:

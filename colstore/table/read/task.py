@@ -66,7 +66,9 @@ class ScanTask:
     @property
     def rows(self) -> int | None:
         """Before filtering, where known."""
-        counts = [None] if self.chosen is None else [split.rows for split in self.chosen.splits]
+        if self.chosen is None or self.plan.selection is not None:
+            return None
+        counts = [split.rows for split in self.chosen.splits]
         return None if None in counts else sum(filter(None, counts))
 
     def __getstate__(self) -> dict[str, Any]:
@@ -152,7 +154,9 @@ class ScanTask:
             parts, owners = [], []
             for owner, (each, own) in enumerate(zip(files, splits, strict=True), first):
                 self.plan.check_size(each, own)
-                parts += [Part(each.reader, split) for split in own]
+                parts += [
+                    Part(each.reader, split, self.plan.rows_of(each.file, split)) for split in own
+                ]
                 owners += [owner] * len(own)
                 if is_joined and each.source.is_remote and self._wants_blocks(each, own):
                     each.source.use_blocks(workers.threads)

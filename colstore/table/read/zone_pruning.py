@@ -77,13 +77,15 @@ class ZonePruner:
         if self._index_misses > _INDEX_PATIENCE and self._index_misses % _INDEX_RETRY:
             return part
         source = functools.partial(part.reader.index_zones, part.split)  # type: ignore[attr-defined]
-        total, partition = part.num_rows, partitions.slice(owner, 1)
+        total, partition = part.split.rows or 0, partitions.slice(owner, 1)
         zones = self._adapter.zones(source, self._paths, _edges([total]), partition)
         rows = surviving_rows(self._filter, zones, total, stats, "zones_skipped")
         if ranges.count(rows) == total:
             return part
         self._index_misses = 0
-        return part._replace(rows=rows)
+        return part._replace(
+            rows=rows if part.rows is None else ranges.intersection(rows, part.rows)
+        )
 
 
 def _edges(counts: Sequence[int]) -> Vector:

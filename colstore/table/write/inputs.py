@@ -36,10 +36,9 @@ def as_tables(
         return _from_batches(itertools.chain([data.clear().collect()], _collected(data)), joins)
     elif _is_instance(data, "dask.dataframe", "DataFrame"):
         return _from_batches(_computed(data), joins)
-    elif _is_instance(data, "pyarrow.dataset", "Dataset"):
-        return as_tables(data.scanner())
-    elif _is_instance(data, "pyarrow.dataset", "Scanner"):
-        schema, tables = as_tables(data.to_reader())
+    elif any(_is_instance(data, "pyarrow.dataset", name) for name in ("Dataset", "Scanner")):
+        scanner = data.scanner(filter=None) if hasattr(data, "scanner") else data
+        schema, tables = as_tables(scanner.to_reader())
         return for_moved_rows(schema), tables  # Its notes are those of its first file.
     elif isinstance(data, Mapping):
         data = _from_columns(data)
