@@ -13,6 +13,7 @@ SECTIONS = (
     "intake",
     "shapes",
     "lookups",
+    "compaction",
     "queries",
     "startup",
     "cluster",

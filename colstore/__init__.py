@@ -18,8 +18,10 @@ if TYPE_CHECKING:
     from colstore.advise.compare_settings import compare_settings
     from colstore.advise.layouts.compare import compare
     from colstore.advise.skew import skew
+    from colstore.advise.warehouse.audit import audit
     from colstore.api.checking import diff, inspect, verify
     from colstore.api.reading import read_table, scan
+    from colstore.api.upkeep import compact, recover
     from colstore.api.writing import Writer, convert, write_table
     from colstore.codecs import Codec, register_codec
     from colstore.formats.protocols import Format
@@ -42,6 +44,8 @@ __all__ = [
     "SchemaError",
     "UnsupportedError",
     "Writer",
+    "audit",
+    "compact",
     "compare",
     "compare_settings",
     "connect",
@@ -49,6 +53,7 @@ __all__ = [
     "diff",
     "inspect",
     "read_table",
+    "recover",
     "register_codec",
     "register_format",
     "scan",
@@ -62,10 +67,12 @@ _MODULES = {
     **dict.fromkeys(["diff", "inspect", "verify"], "api.checking"),
     **dict.fromkeys(["read_table", "scan"], "api.reading"),
     **dict.fromkeys(["Writer", "convert", "write_table"], "api.writing"),
+    **dict.fromkeys(["compact", "recover"], "api.upkeep"),
     "Codec": "codecs",
     "Format": "formats.protocols",
     "Scan": "table.read.scan",
     "ScanStats": "io",
+    "audit": "advise.warehouse.audit",
     "compare": "advise.layouts.compare",
     "compare_settings": "advise.compare_settings",
     "connect": "sql.session",

@@ -2,6 +2,9 @@
 
 from collections.abc import Iterable
 
+CHECKSUM_ADVICE = "`colstore recover` saves the rows that are undamaged"
+"""Ends the message for a checksum that fails."""
+
 
 class ColstoreError(Exception):
     """The root of colstore's errors. The message says what, where, and what to do."""
@@ -48,6 +51,18 @@ class _TimestampUnitError(SchemaError):
 
 class TypeGuessError(SchemaError):
     """A value does not fit the type that a sample of its file suggested."""
+
+
+class AmbiguousHeaderError(SchemaError):
+    """A file's first line may be a header or a row."""
+
+    def __init__(self, message: str, as_row: dict[str, str]) -> None:
+        super().__init__(message, as_row)
+        self.as_row = as_row
+        """The properties under which it is a row."""
+
+    def __str__(self) -> str:
+        return str(self.args[0])
 
 
 class TimestampRangeError(_TimestampUnitError):

@@ -57,6 +57,7 @@ def templates() -> "jinja2.Environment":
             "or run: pip install jinja2"
         ) from None
     from colstore.advise.layouts import charts
+    from colstore.advise.warehouse import treemap
 
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("colstore.advise"),
@@ -71,5 +72,5 @@ def templates() -> "jinja2.Environment":
         "counted": terminal.counted,
         "text": lambda value: terminal.printable(str(value)),
     }
-    environment.globals["charts"] = charts
+    environment.globals |= {"charts": charts, "treemap": treemap}
     return environment

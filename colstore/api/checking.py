@@ -62,12 +62,13 @@ def diff(
     properties: Properties = None,
     timestamp_unit: TimestampUnit | None = None,
     limit: int = 10,
+    ordered: bool = True,
     filesystem: Any = None,
     threads: int | None = None,
 ) -> Diff:
     """Compare two tables' schemas and their rows in order, and keep the first `limit` differences.
 
-    The read options apply to both.
+    The read options apply to both. With `ordered=False` the rows are compared as multisets.
     """
     a, b = spooled([a, b])
 
@@ -79,6 +80,10 @@ def diff(
             Scan(side, names_of(columns), bind(filters, side), None, Workers(threads))
             for side in sides
         )
+        if not ordered:
+            from colstore.table.tools.multiset import diff_unordered
+
+            return diff_unordered(x.schema, x.tables, y.schema, y.tables, limit, Workers(threads))
         with closing(x.tables()) as first, closing(y.tables()) as second:
             return diff_tables(x.schema, first, y.schema, second, limit, Workers(threads))
 

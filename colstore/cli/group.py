@@ -10,6 +10,7 @@ from colstore.version import VERSION
 COMMANDS = (
     "convert", "compare", "head", "cat", "count", "schema",
     "inspect", "verify", "diff", "skew", "sql",
+    "audit", "compact", "recover",
 )  # fmt: skip
 
 

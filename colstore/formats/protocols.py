@@ -5,7 +5,7 @@ the table layer puts the file's name before them.
 """
 
 import abc
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, Protocol, TypeAlias, runtime_checkable
 
@@ -195,6 +195,19 @@ class Writer(Protocol):
         """Finish the file, and say what a reader must be told to get the same rows back."""
 
 
+class Joiner(Protocol):
+    """Joins files by copying their splits, without decoding them."""
+
+    def key(self, source: Source) -> Hashable | None:
+        """Equal for files that can be joined: those that any reader would treat alike."""
+
+    def join(self, sources: Iterable[Source], sink: Sink) -> None:
+        """Write one file of all the splits that have rows, with their indexes and statistics.
+
+        Bytes that have checksums are checked. Each source is open only until the next is taken.
+        """
+
+
 @dataclass(frozen=True)
 class Sidecar:
     """What a file cannot say for itself; the table layer stores it in a definition file."""
@@ -305,6 +318,10 @@ class Format(abc.ABC):
         self, sink: Sink, schema: pa.Schema, options: WriteOptions, workers: Workers
     ) -> Writer:
         """Refuse what the format cannot store, before writing anything."""
+
+    def joiner(self) -> Joiner | None:
+        """None where compaction must decode the rows."""
+        return None
 
     @property
     def is_delimited(self) -> bool:

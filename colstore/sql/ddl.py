@@ -197,13 +197,16 @@ def read_skew(cursor: Cursor) -> Skew:
     return Skew(tuple(key), tuple(values))
 
 
-def create_table_statement(name: str, definition: Definition, location: str | None = None) -> str:
+def create_table_statement(
+    name: str, definition: Definition, location: str | None = None, zoned: bool = False
+) -> str:
     """The statement that declares the table to Hive. With a location, the table is external.
 
-    Hive has no words for the order of a table without buckets, so that is left out.
+    Hive has no words for the order of a table without buckets, so that is left out. With `zoned`,
+    instants have the type that only Hive 3 and later know.
     """
     location = definition.location if location is None else location
-    columns = ",\n".join(f"  {_spell_column(column)}" for column in definition.data_schema)
+    columns = ",\n".join(f"  {_spell_column(column, zoned)}" for column in definition.data_schema)
     external = "" if location is None else "EXTERNAL "
     qualified = ".".join(map(quote_name, name.split(".")))
     lines = [f"CREATE {external}TABLE {qualified} (\n{columns}\n)"]
@@ -229,8 +232,8 @@ def comment_of(column: pa.Field) -> str:
     return str((column.metadata or {}).get(COMMENT_KEY, b"").decode(errors="replace"))
 
 
-def _spell_column(column: pa.Field) -> str:
-    kind = type_name(column, zoned=False, quoted=True)
+def _spell_column(column: pa.Field, zoned: bool = False) -> str:
+    kind = type_name(column, zoned=zoned, quoted=True)
     comment = f" COMMENT {quote_string(text)}" if (text := comment_of(column)) else ""
     return f"{quote_name(column.name)} {kind}{comment}"
 

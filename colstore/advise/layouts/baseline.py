@@ -2,17 +2,24 @@
 
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 
 from colstore.advise.layouts.candidates import Candidate, ScanCost, TableLayout
 from colstore.advise.layouts.commands import is_splittable
-from colstore.advise.layouts.survey import TableSample, spread
+from colstore.advise.layouts.survey import TableSample
 from colstore.advise.layouts.trial import scan_cost
 from colstore.advise.layouts.workloads import Run, ScanWorkload, Workload
+from colstore.errors import ColstoreError
 from colstore.formats.detection import split_suffixes
 from colstore.formats.registry import DEFAULT_FORMAT, is_columnar, is_text
 from colstore.io import ScanStats
 from colstore.sql.origin import Origin
+from colstore.table.compaction.estimate import Merged, estimate
+from colstore.table.compaction.merge import Merger
+from colstore.table.compaction.plan import DEFAULT_TARGET_BYTES
 from colstore.table.read.dataset import Dataset
+from colstore.table.read.sampling import spread
+from colstore.table.write.spec import WriteSpec
 from colstore.threads import Workers
 
 
@@ -58,6 +65,17 @@ class Baseline:
         scale = sum(task.stored_bytes for task in tasks) / max(done, 1)
         taken = planned - started + (time.perf_counter() - planned) * scale
         return scan_cost([Run(taken, round(planning.bytes_read + reading.bytes_read * scale), 0)])
+
+    def merged(self, seconds: float) -> Merged | None:
+        """What `compact` alone would make of it, if it is a folder with files to merge."""
+        dataset = self._dataset
+        if dataset.folder is None or len(dataset.files) < 2:
+            return None
+        with suppress(ColstoreError):
+            merger = Merger(dataset, dataset.folder, WriteSpec(mode="overwrite"), self._workers)
+            if bins := merger.bins(DEFAULT_TARGET_BYTES):
+                return estimate(merger, bins, seconds)
+        return None
 
     def candidate(self, bandwidth: float | None) -> Candidate:
         measured = [scan_cost(runs) for runs in zip(*self.runs, strict=True)]

@@ -19,6 +19,7 @@ from colstore.sql.origin import Origin
 from colstore.table.read.dataset import Dataset
 from colstore.table.tools.convert import conversion_spec
 from colstore.table.write.spec import WriteSpec, define
+from colstore.table.write.time_zones import plan_zones
 from colstore.types.hive import column_list, quote_name, quote_string
 
 
@@ -95,6 +96,7 @@ def command(
         *((flag, value) for flag, value in flags.items() if value),
         *(("--property", f"{key}={value}") for key, value in layout.properties),
         *(("--source-property", f"{key}={value}") for key, value in read_with.items()),
+        ("--verify",),
     ]
 
 
@@ -105,12 +107,15 @@ def _paths(origin: Origin, dataset: Dataset) -> Iterator[str]:
         yield str(locate(each, origin.filesystem)) if is_path else dataset.name
 
 
-def ddl(layout: TableLayout, dataset: Dataset, target: str) -> str:
-    """The statements that give Hive the table that `command` writes."""
+def ddl(layout: TableLayout, dataset: Dataset, target: str, compat: Compat) -> str:
+    """The statements that give the Hive of `compat` the table that `command` writes."""
     name, location = table_name(dataset.name), locate(target)
-    definition = define(dataset.schema, spec_of(layout, dataset, location, "latest"), layout.format)
+    schema, _ = plan_zones(dataset.schema, None, layout.format)
+    definition = define(schema, spec_of(layout, dataset, location, compat), layout.format)
     properties = dict(layout.properties)
     format = get_format(layout.format)
+    # Where instants have a type of their own, Hive reads them only under that type's name.
+    zoned = compat != "legacy" and not format.legacy_holds_instants
     if format.compression_settings:
         codec = parse_compression(layout.compression).name
         spelling = format.codec_spellings.get(codec, codec)
@@ -120,10 +125,10 @@ def ddl(layout: TableLayout, dataset: Dataset, target: str) -> str:
     definition = replace(definition, properties=properties)
     try:
         if dataset.is_table:
-            create = create_table_statement(name, definition, location.path)
+            create = create_table_statement(name, definition, location.path, zoned)
             repair = f"\nMSCK REPAIR TABLE {quote_name(name)};" * bool(definition.partition_by)
             return f"{create};{repair}"
         load = f"LOAD DATA LOCAL INPATH {quote_string(target)} INTO TABLE {quote_name(name)}"
-        return f"{create_table_statement(name, definition)};\n{load};"
+        return f"{create_table_statement(name, definition, zoned=zoned)};\n{load};"
     except ColstoreError as error:
         return f"-- No DDL: {' '.join(str(error).split())}"

@@ -45,6 +45,7 @@ def compare(
     bandwidth: float | str | None = None,
     budget: float = 30,
     full: bool = False,
+    keep_order: bool = False,
     compat: Compat = "standard",
     schema: Any = None,
     format: str | None = None,
@@ -58,6 +59,7 @@ def compare(
 
     Every one of `formats` is written with every one of `codecs`, and read back. Then sort orders,
     codec levels, stripe sizes and bloom filters are searched. The source is never changed.
+    With `keep_order`, no sort order is tried.
 
     Scans are of your work: `columns` (a list, or several) with `filters` (a condition, or a list
     of them), and `queries`, in which the one table that is not among `tables` is the source.
@@ -69,7 +71,7 @@ def compare(
     """
     if not 0 < budget < math.inf:
         raise UnsupportedError(f"budget must be a number of seconds above 0, not {budget}")
-    request = read_request(formats, codecs, goal, bandwidth, full, compat)
+    request = read_request(formats, codecs, goal, bandwidth, full, keep_order, compat)
     clock, workers = Budget(budget, progress), Workers(threads)
 
     def attempt(timestamps: Timestamps) -> Comparison:
@@ -104,13 +106,15 @@ def _compare(
         baseline.scan()
     else:
         baseline.estimate(seen, opening, allowance)
+    merged = baseline.merged(allowance)
     budget.start_phases(request.full)
 
     bench = Bench(dataset, seen, work, scratch, request, workers)
     search = Search(bench, baseline, request.goal, budget)
     search.plain(request.layouts, must_finish=request.full or request.names_codecs)
     if search.trials:
-        search.sort_orders()
+        if not request.keep_order:
+            search.sort_orders()
         search.tune(request.layouts)
     if request.full:  # This may meet a value that the sample lacked, and that no layout holds.
         search.measure_in_full()
@@ -127,6 +131,8 @@ def _compare(
     return Comparison(
         source=dataset.name,
         rows=seen.rows,
+        files=len(dataset.files),
+        merged=merged,
         sampled_rows=seen.rows if request.full else seen.runs.num_rows,
         goal=request.goal,
         workloads=[each.name for each in work],
@@ -137,7 +143,8 @@ def _compare(
         ties=ties,
         target=target,
         phrases=commands.command(best.layout, origin, dataset, target, request.compat),
-        ddl=commands.ddl(best.layout, dataset, target),
+        ddl=commands.ddl(best.layout, dataset, target, request.compat),
+        compat=request.compat,
         notes=[*_notes(request, seen), *search.notes],
         seconds=budget.spent,
     )

@@ -7,8 +7,11 @@ from colstore.render.terminal import counted, duration, size
 
 # The balanced goal takes a table to be scanned this many times for each time it is written.
 SCANS_PER_WRITE = 100
-# Among ties, a sorted layout must be this much smaller to be worth changing the rows' order.
-_WORTH_SORTING = 1.02
+# Timings that agree within one run still move this much between runs.
+_RUN_TO_RUN_NOISE = 0.15
+# Among ties, how much smaller a layout must be to be worth each complication: a changed order of
+# rows, each key of that order, and each of a codec's level, bloom filters and a block size.
+_WORTH_SORTING, _WORTH_A_KEY, _WORTH_TUNING = 1.02, 1.03, 1.1
 # Estimated sizes that are closer than this cannot be told apart.
 _ESTIMATE_NOISE = 0.02
 
@@ -17,14 +20,19 @@ def score(candidate: Candidate, goal: Goal, noise: int = 0) -> float:
     """Lower is better. `noise` is -1 or 1 for the ends of what the measurements allow."""
     if goal == "size":
         return candidate.bytes * (1 + noise * _ESTIMATE_NOISE / 2 * candidate.estimated)
-    seconds = candidate.seconds + noise * candidate.noise_seconds
+    seconds = candidate.seconds + noise * max(
+        candidate.noise_seconds, _RUN_TO_RUN_NOISE * candidate.seconds
+    )
     if goal == "scan":
         return seconds
     return candidate.bytes * (seconds + (candidate.write_seconds or 0) / SCANS_PER_WRITE)
 
 
 def choose(candidates: Sequence[Candidate], goal: Goal) -> tuple[Candidate, list[Candidate]]:
-    """The best candidate, and those that tie with it. Among ties the smallest wins."""
+    """The best candidate, and those that tie with it.
+
+    Among ties, timings would give other advice in each run. So simplicity and size settle them.
+    """
     candidates = [each for each in candidates if not each.needs_library] or candidates
     leader = min(candidates, key=lambda each: score(each, goal))
     tied = [each for each in candidates if _matches(each, leader, goal)]
@@ -32,9 +40,11 @@ def choose(candidates: Sequence[Candidate], goal: Goal) -> tuple[Candidate, list
     return best, [each for each in tied if each is not best]
 
 
-def _burden(candidate: Candidate) -> tuple[float, int]:
-    weight = _WORTH_SORTING if candidate.sort_by else 1
-    return candidate.bytes * weight, len(candidate.layout.tuning)
+def _burden(candidate: Candidate) -> tuple[float, str]:
+    layout = candidate.layout
+    tunings = (":" in layout.compression) + bool(layout.bloom_filters) + bool(layout.properties)
+    weight = _WORTH_SORTING ** bool(layout.sort_by) * _WORTH_A_KEY ** len(layout.sort_by)
+    return candidate.bytes * weight * _WORTH_TUNING**tunings, str(layout)
 
 
 def _matches(candidate: Candidate, other: Candidate, goal: Goal) -> bool:
@@ -68,7 +78,7 @@ def reason(best: Candidate, ties: Sequence[Candidate], baseline: Candidate, goal
         others = counted(len(ties), "other")
         if len(ties) == 1 and ties[0].layout.tuning == best.layout.tuning:
             others = ties[0].layout.name
-        merit += f" (a tie with {others}{', settled by size' * (goal != 'size')})"
+        merit += f" (a tie with {others}, settled by simplicity and size)"
     about = "about " * best.estimated
     gains = [f"{about}{size(best.bytes)}, {_share(best.bytes, baseline.bytes)} the source's size"]
     if baseline.scans:

@@ -14,7 +14,7 @@ from colstore.formats.registry import all_formats, get_format
 from colstore.options import size
 from colstore.table.schema.names import as_list
 
-_SHIPPED_WITH_HADOOP = frozenset({"none", "snappy", "zlib", "gzip", "lz4", "zstd", "bzip2"})
+_SHIPPED_WITH_HADOOP_2 = frozenset({"none", "snappy", "zlib", "gzip", "lz4", "bzip2"})
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,7 @@ class Request:
     goal: Goal
     bandwidth: float | None
     full: bool
+    keep_order: bool
     compat: Compat
 
 
@@ -38,6 +39,7 @@ def read_request(
     goal: Goal,
     bandwidth: float | str | None,
     full: bool,
+    keep_order: bool,
     compat: Compat,
 ) -> Request:
     _check_choice("goal", goal, get_args(Goal))
@@ -46,9 +48,12 @@ def read_request(
     layouts, refused = _plain_layouts(as_list(formats) or usual, as_list(codecs), compat)
     if not layouts:
         raise UnsupportedError(f"{refused[0].layout}: {refused[0].reason}")
-    unrecommended = frozenset(() if codecs else codec_names()) - _SHIPPED_WITH_HADOOP
+    shipped = _SHIPPED_WITH_HADOOP_2 | (set() if compat == "legacy" else {"zstd"})
+    unrecommended = frozenset(() if codecs else codec_names()) - shipped
     rate = None if bandwidth is None else _bytes_per_second(bandwidth)
-    return Request(layouts, refused, unrecommended, bool(codecs), goal, rate, full, compat)
+    return Request(
+        layouts, refused, unrecommended, bool(codecs), goal, rate, full, keep_order, compat
+    )
 
 
 def _check_choice(option: str, value: str, choices: Sequence[str]) -> None:

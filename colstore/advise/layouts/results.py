@@ -11,10 +11,12 @@ import pyarrow as pa
 from colstore.advise.layouts import recommend
 from colstore.advise.layouts.candidates import Candidate, Goal, Refusal
 from colstore.advise.report import Report
+from colstore.formats.protocols import Compat
 from colstore.render import shell, terminal
 from colstore.render.terminal import Heading, counted, duration, paragraph, size
+from colstore.table.compaction.estimate import Merged
 
-_TERMINAL_COLUMNS = 8
+_TERMINAL_COLUMNS, _TERMINAL_LAYOUTS = 8, 10
 _TABLE = pa.schema(
     {
         "format": pa.string(),
@@ -44,6 +46,9 @@ class Comparison(Report):
 
     source: str
     rows: int
+    files: int
+    merged: Merged | None
+    """The source with only its small files merged; None if it has none."""
     sampled_rows: int
     """How many rows the estimated candidates were scaled up from, at most."""
     goal: Goal
@@ -59,8 +64,11 @@ class Comparison(Report):
     phrases: Sequence[Sequence[str]]
     """The words of `command`, with each flag beside its value."""
     ddl: str
+    compat: Compat
     notes: Sequence[str]
     seconds: float
+    shows_all: bool = False
+    """Whether the text has every layout, and not only the best."""
 
     @property
     def command(self) -> str:
@@ -71,6 +79,26 @@ class Comparison(Report):
     def reason(self) -> str:
         """Why the recommended layout was chosen, in a sentence."""
         return recommend.reason(self.recommended, self.ties, self.baseline, self.goal)
+
+    @property
+    def hive(self) -> str:
+        """Which Hive reads the recommended layout, and so can be given `ddl`."""
+        if self.compat == "legacy":
+            return "Hive 2 and later"
+        return "Hive 4 (--compat legacy is for 2 and 3)"
+
+    @property
+    def gains(self) -> str | None:
+        """How much of the saving is due to merging files, and how much to the layout."""
+        if self.merged is None:
+            return None
+        merging = self.baseline.bytes - self.merged.bytes
+        layout = self.merged.bytes - self.recommended.bytes
+        return (
+            f"Merging the {self.files:,} files into {self.merged.files:,}, as `colstore compact` "
+            f"does in place, {_saves(merging)}. "
+            f"The format, codec and order then {_saves(layout, '')}."
+        )
 
     @property
     def changes_row_order(self) -> bool:
@@ -115,6 +143,8 @@ class Comparison(Report):
         return {
             "source": self.source,
             "rows": self.rows,
+            "files": self.files,
+            "merged": self.merged and self.merged._asdict(),
             "sampled_rows": self.sampled_rows,
             "goal": self.goal,
             "workloads": list(self.workloads),
@@ -146,6 +176,7 @@ class Comparison(Report):
 
     def lines(self) -> Iterator[str]:
         title = f"{self.source}: {counted(self.rows, 'row')}, {size(self.baseline.bytes)}"
+        title += f" in {counted(self.files, 'file')}"
         yield from paragraph(title, indent="  ")
         for workload in self.workloads:
             yield from paragraph(workload, "scan: ")
@@ -158,8 +189,19 @@ class Comparison(Report):
             if found := list(section()):
                 yield from ("", *found)
 
+    def _best(self) -> list[Candidate]:
+        """The best few, and the best of each format."""
+        ranked = sorted(
+            self.candidates,
+            key=lambda each: (each is not self.recommended, recommend.score(each, self.goal)),
+        )
+        leaders = {each.format: each for each in reversed(ranked)}.values()
+        best = list(dict.fromkeys(each.layout for each in [*leaders, *ranked]))[:_TERMINAL_LAYOUTS]
+        return [each for each in self.candidates if each.layout in best]
+
     def _layout_lines(self) -> Iterator[str]:
-        everything = (self.baseline, *self.candidates)
+        shown = self.candidates if self.shows_all else self._best()
+        everything = (self.baseline, *shown)
         phrases = dict.fromkeys(phrase for each in everything for phrase in _remarks(each))
         letters = dict(zip(phrases, string.ascii_letters, strict=False))
         modelled = self.baseline.bandwidth is not None
@@ -171,6 +213,8 @@ class Comparison(Report):
         yield from terminal.table_with_bars(
             headings, rows, 2, [e.bytes / longest for e in everything]
         )
+        if hidden := len(self.candidates) - len(shown):
+            yield f"  and {hidden:,} more, which --all shows"
         yield ""
         yield "> recommended" + "   = a tie with it" * bool(self.ties)
         for phrase, letter in letters.items():
@@ -216,7 +260,7 @@ class Comparison(Report):
 
     def _ddl_lines(self) -> Iterator[str]:
         """The DDL, with as many columns on each line as fit."""
-        lines = ["-- The recommended layout, in Hive:"]
+        lines = [f"-- The recommended layout, in {self.hive}:"]
         for line in map(terminal.printable, self.ddl.split("\n")):
             joined = f"{lines[-1]} {line.lstrip()}"
             if lines[-1].endswith(",") and terminal.width(joined) <= terminal.page_width():
@@ -228,10 +272,15 @@ class Comparison(Report):
     def _advice_lines(self) -> Iterator[str]:
         yield from paragraph(f"Recommended for {self.goal}: {self.recommended.layout}", indent="  ")
         yield from paragraph(self.reason)
+        yield from paragraph(self.gains or "")
         if self.changes_row_order:
             yield "The command below changes the order of the rows; nothing has been changed yet."
         yield ""
         yield from shell.command_lines(self.phrases, terminal.page_width())
+
+
+def _saves(count: int, ending: str = "s") -> str:
+    return f"{'save' if count >= 0 else 'cost'}{ending} about {size(abs(count))}"
 
 
 def _column_size(candidate: Candidate, names: Sequence[str]) -> str:

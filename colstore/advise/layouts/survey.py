@@ -15,6 +15,7 @@ from colstore.expr.evaluate import matches
 from colstore.expr.tree import Expr
 from colstore.io import ScanStats
 from colstore.table.read.dataset import Dataset
+from colstore.table.read.sampling import spread
 from colstore.table.read.task import ScanTask
 from colstore.threads import SERIAL, Workers
 from colstore.types.storage import convert_column, plain_type
@@ -23,7 +24,6 @@ ZONE_ROWS = 10_000
 """The fewest rows that a lookup decodes: one row index entry, or about one page."""
 _RUNS = 16
 _SCATTERED_ROWS, _GAUGE_ROWS = 20_000, 4096
-_GOLDEN = (5**0.5 - 1) / 2
 # A row's position is its task's number in the high bits, and its place in the task in the others.
 _ROW_BITS = 40
 
@@ -73,12 +73,6 @@ class TableSample:
             while seen < visit.rows and (table := next(tables, None)) is not None:
                 yield (visit.number << _ROW_BITS) + seen, table.slice(0, visit.rows - seen)
                 seen += table.num_rows
-
-
-def spread(count: int) -> list[int]:
-    """The numbers below `count`, ordered so that however few are taken, they lie well apart."""
-    ranks = np.argsort(np.argsort(np.arange(count) * _GOLDEN % 1))
-    return [int(rank) for rank in ranks]
 
 
 def is_sortable(kind: pa.DataType) -> bool:

@@ -1,5 +1,6 @@
 """`colstore compare`."""
 
+from dataclasses import replace
 from typing import Any
 
 import click
@@ -9,7 +10,18 @@ import colstore
 from colstore.cli import options, output
 from colstore.cli.progress import progress
 
-_ONLY_LAYOUTS = ("formats", "codecs", "columns", "filters", "goal", "bandwidth", "full", "compat")
+_ONLY_LAYOUTS = (
+    "formats",
+    "codecs",
+    "columns",
+    "filters",
+    "goal",
+    "bandwidth",
+    "full",
+    "compat",
+    "keep_order",
+    "shows_all",
+)
 
 
 @click.command(short_help="Find how best to store a table, or to run a query.")
@@ -46,6 +58,8 @@ _ONLY_LAYOUTS = ("formats", "codecs", "columns", "filters", "goal", "bandwidth",
     help="Sample a large table so as to end in this time.  [default: 30]",
 )
 @click.option("--full", is_flag=True, help="Measure every layout on all the rows.")
+@click.option("--keep-order", is_flag=True, help="Try no layout that sorts the rows.")
+@click.option("--all", "shows_all", is_flag=True, help="Show every layout, not only the best ten.")
 @options.compat
 @options.pair_option(
     "--vary", metavar="KEY=A,B", help="Run --query under each value of a setting; repeatable."
@@ -87,9 +101,10 @@ def compare(
     if not all(arguments["columns"]):
         context.fail("--columns names nothing")
     arguments["compat"] = arguments["compat"] or "standard"
+    shows_all = arguments.pop("shows_all")
     with progress("comparing") as meter:
         report = colstore.compare(progress=meter, **arguments)
-    output.show_report(report, as_json, html)
+    output.show_report(replace(report, shows_all=shows_all), as_json, html)
 
 
 def _compare_settings(

@@ -25,19 +25,21 @@ if TYPE_CHECKING:
     metavar="N",
     help="How many differences to show.  [default: 10]",
 )
+@click.option("--unordered", is_flag=True, help="Ignore the order of the rows.")
 @options.reading
 @options.as_json
-def diff(a: str, b: str, as_json: bool, **arguments: Any) -> None:
+def diff(a: str, b: str, unordered: bool, as_json: bool, **arguments: Any) -> None:
     """Compare A with B, row by row and in order, whatever their formats.
 
     Exits with 1 if they differ.
 
     \b
-    Example:
+    Examples:
       colstore diff flights.csv flights.parquet
+      colstore diff flights.csv sorted.parquet --unordered
     """
     with progress("comparing"):
-        found = colstore.diff(a, b, **arguments)
+        found = colstore.diff(a, b, ordered=not unordered, **arguments)
     if as_json:
         output.show_json(found.as_dict())
     else:
@@ -54,6 +56,13 @@ def _lines(found: "Diff") -> Iterator[str]:
         yield from paragraph(difference, "schema: ")
     if found.rows_a != found.rows_b:
         yield f"rows: {found.rows_a:,} in A, {found.rows_b:,} in B"
+    if found.only_in_a or found.only_in_b:
+        in_a = counted(found.only_in_a or 0, "row")
+        yield f"values: {in_a} only in A, {found.only_in_b:,} only in B"
+        for each in found.differences:
+            side = "A" if each.a else "B"
+            yield from paragraph(each.a or each.b, f"  {side} row {each.row:,}: ", "    ")
+        return
     if found.differing_rows:
         yield f"values: different in {counted(found.differing_rows, 'row')}"
     for each in found.differences:

@@ -263,6 +263,11 @@ class CsvReader(InferringReader[Records]):
         has_header = self._header.cells is not None
         return {SEPARATOR: chr(self._syntax.separator), HEADER_ROWS: str(int(has_header))}
 
+    @property
+    def header_lines(self) -> int:
+        """How many lines come before the rows."""
+        return self._header.preamble.count("\n")
+
     def describe(self) -> Description:
         def measure(batch: Records) -> Vector:
             found = np.full((len(self.schema), 2), (0, batch.size))

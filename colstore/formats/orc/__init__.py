@@ -10,6 +10,7 @@ from colstore.formats.protocols import (
     Compat,
     Format,
     HiveClasses,
+    Joiner,
     Reader,
     ReadOptions,
     WriteOptions,
@@ -79,6 +80,11 @@ class Orc(Format):
                 f"ORC with compat={options.compat!r} has no codec {name!r}; use {', '.join(known)}"
             )
         return OrcWriter(sink, schema, options, workers)
+
+    def joiner(self) -> Joiner:
+        from colstore.formats.orc.write.join import OrcJoiner
+
+        return OrcJoiner()
 
 
 FORMAT: Format = Orc()

@@ -11,7 +11,7 @@ import functools
 from colstore import limits
 from colstore.arrow.buffers import Vector
 from colstore.codecs import Compression, crc32
-from colstore.errors import CorruptFileError, UnsupportedError
+from colstore.errors import CHECKSUM_ADVICE, CorruptFileError, UnsupportedError
 from colstore.formats.orc import proto
 from colstore.formats.orc.proto import MAGIC, Message
 from colstore.formats.orc.provenance import Provenance
@@ -121,13 +121,13 @@ class Tail:
         limits.check(f"the size of {name}", length, limits.FOOTER_BYTES)
         stored = self.source.read(offset, length)
         if self.is_sealed and crc32(stored) != checksum:
-            raise CorruptFileError(f"the checksum of {name} fails; the file is damaged")
+            raise CorruptFileError(f"the checksum of {name} fails; {CHECKSUM_ADVICE}")
         return self.file.expand(name.encode(), stored)
 
     def _check_seal(self, stored: Vector) -> None:
         length = len(_seal(0))
         if bytes(stored[-length:]) != _seal(crc32(stored[:-length])):
-            raise CorruptFileError("the checksum of the footer fails; the file is damaged")
+            raise CorruptFileError(f"the checksum of the footer fails; {CHECKSUM_ADVICE}")
 
     def _read_framing(self) -> tuple[Compression, int]:
         kind = self.postscript.compression

@@ -9,6 +9,7 @@ from colstore.formats.protocols import (
     Compat,
     Format,
     HiveClasses,
+    Joiner,
     Reader,
     ReadOptions,
     WriteOptions,
@@ -71,6 +72,11 @@ class Parquet(Format):
         from colstore.formats.parquet.write.writer import ParquetWriter
 
         return ParquetWriter(sink, schema, settings.Settings.of(options), options, workers)
+
+    def joiner(self) -> Joiner:
+        from colstore.formats.parquet.write.join import ParquetJoiner
+
+        return ParquetJoiner()
 
 
 FORMAT: Format = Parquet()

@@ -13,7 +13,7 @@ from collections.abc import Iterator, Sequence
 from colstore.arrow.buffers import Vector
 from colstore.codecs import crc32
 from colstore.codecs.libraries import crc32_address
-from colstore.errors import CorruptFileError
+from colstore.errors import CHECKSUM_ADVICE, CorruptFileError
 from colstore.formats.parquet.structs import MAGIC
 from colstore.io import Source
 from colstore.kernels.common import byte_ranges
@@ -23,6 +23,10 @@ from colstore.kernels.parquet.regions import Regions
 TRAILER = struct.Struct("<III8s")
 _TRAILER_MAGIC = b"\x89CSCRC\x00\x01"
 _ENTRY = struct.Struct("<II")
+
+
+def entry(length: int, crc: int) -> bytes:
+    return _ENTRY.pack(length, crc)
 
 
 def ending(table: bytes, footer: bytes) -> bytes:
@@ -48,7 +52,7 @@ class CheckedSource:
             self._entries, self._table_crc, footer_crc, _ = TRAILER.unpack(trailer)
             self.data_end -= TRAILER.size + self._entries * _ENTRY.size
             if crc32(tail[TRAILER.size :]) != footer_crc:
-                raise CorruptFileError("the footer fails its checksum; the file is damaged")
+                raise CorruptFileError(f"the footer fails its checksum; {CHECKSUM_ADVICE}")
 
     def follows_checksums(self, offset: int) -> bool:
         """Whether a checksum block, left from an earlier footer, ends at `offset`."""
@@ -61,7 +65,7 @@ class CheckedSource:
             stored = self.source.read(self.data_end, self._entries * _ENTRY.size)
             regions = Regions(stored, crc32_address())
             if crc32(stored) != self._table_crc or regions.end != self.data_end:
-                raise CorruptFileError("the table of checksums is damaged")
+                raise CorruptFileError(f"the table of checksums is damaged; {CHECKSUM_ADVICE}")
             self._loaded = regions
         return self._loaded
 
@@ -87,13 +91,15 @@ class CheckedSource:
         data, places = self.source.fetch_packed(widened)
         if failed := regions.first_failure(widened, data, places):
             raise CorruptFileError(
-                f"bytes {failed[0]:,} to {sum(failed):,} fail their checksum; "
-                "`colstore verify` names what is damaged"
+                f"bytes {failed[0]:,} to {sum(failed):,} fail their checksum; {CHECKSUM_ADVICE}"
             )
         return data, [
             (at + offset - start, stop)
             for (at, stop), (start, _), (offset, _) in zip(places, widened, ranges, strict=True)
         ]
+
+    def region_ends(self) -> list[int]:
+        return [stop for _, stop, _, _ in self._regions().each()] if self.has_checksums else []
 
     def damaged_regions(self) -> Iterator[tuple[int, int]]:
         """The (offset, length) of each region that fails its checksum."""

@@ -28,7 +28,7 @@ from cython.cimports.libc.stdint import INT64_MAX, int64_t, uint8_t
 from cython.cimports.libc.string import memcpy, memmove, memset
 
 from colstore import limits
-from colstore.errors import CorruptFileError
+from colstore.errors import CHECKSUM_ADVICE, CorruptFileError
 
 Chunk = cython.struct(body=Source, size=int64_t, is_original=cython.bint)
 
@@ -244,7 +244,11 @@ def _next_chunk(stream: Stream, chunk: cython.pointer[Chunk]) -> cython.int:
         fail_at(stream, "has no chunk at byte {:,}", start)
     stored: Source = _stored_bytes(stream, start, size)
     if entry and crc32(framing.codec, 0, stored, size) != load32(entry + 4):
-        fail_at(stream, "fails its checksum at byte {:,}", stream.extent.offset + start)
+        with cython.gil:
+            raise CorruptFileError(
+                f"{_name(stream)} fails its checksum at byte {stream.extent.offset + start:,}; "
+                + CHECKSUM_ADVICE
+            )
     chunk.body, chunk.size = stored + header, size - header
     chunk.is_original = not header or stored[0] & 1
     if chunk.is_original and chunk.size > framing.block_size:

@@ -26,7 +26,7 @@ from cython.cimports.colstore.kernels.parquet.shared import (
 from cython.cimports.colstore.kernels.parquet.thrift import flatten_struct
 from cython.cimports.libc.stdint import INT32_MAX, INT64_MIN, int64_t, uint8_t, uint32_t
 
-from colstore.errors import CorruptFileError, UnsupportedError
+from colstore.errors import CHECKSUM_ADVICE, CorruptFileError, UnsupportedError
 
 Header = cython.typedef(cython.pointer[PageHeader])
 
@@ -234,7 +234,8 @@ def open_page(state: State) -> cython.int:
     if state.part.checks_crcs and header.crc != INT64_MIN and not is_checked:
         found: uint32_t = crc32(state.chunk.codec.codec, 0, stored, header.compressed_size)
         if found != cython.cast(uint32_t, header.crc):
-            raise CorruptFileError("a page fails its CRC; the file is damaged")
+            with cython.gil:
+                raise CorruptFileError(f"a page fails its CRC; {CHECKSUM_ADVICE}")
     levels: int64_t = header.repetition_length + header.definition_length
     size: int64_t = header.uncompressed_size - levels
     state.values.at = _expand(state, stored + levels, header.compressed_size - levels, size)

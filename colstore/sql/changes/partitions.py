@@ -5,7 +5,6 @@ files are somewhere else, and one that was dropped while its files stay.
 """
 
 import posixpath
-from contextlib import closing
 from dataclasses import replace
 
 from colstore.errors import QueryError
@@ -19,12 +18,12 @@ from colstore.sql.partition_list import PartitionList
 from colstore.sql.partitions import find_column
 from colstore.sql.records import BELOW_TABLE, changing_partition_records, read_partition_records
 from colstore.sql.warehouse import is_within
+from colstore.table.compaction.run import compact_table
 from colstore.table.metadata import table_logs
 from colstore.table.metadata.located import partition_above
-from colstore.table.read.restart import with_timestamp_restart
+from colstore.table.read.dataset import Dataset
 from colstore.table.schema.evolution import is_positional
 from colstore.table.schema.names import Names
-from colstore.table.tools.convert import convert
 from colstore.table.write import drop
 from colstore.table.write.conventions import conventions_of
 from colstore.table.write.spec import WriteSpec
@@ -185,7 +184,7 @@ def _check_in_own_folders(table: PartitionList, folders: list[str]) -> None:
 
 
 def concatenate(command: commands.Concatenate, catalog: Catalog, workers: Workers) -> None:
-    """Compact each partition in place, under the rules of `convert`."""
+    """Compact each partition in place, as `colstore compact` does."""
     table = PartitionList(catalog, command.table)
     stored, folders = table.table, table.existing(command.partition)
     depth, wanted = len(table.definition.partition_by), set(folders)
@@ -203,19 +202,16 @@ def concatenate(command: commands.Concatenate, catalog: Catalog, workers: Worker
             "CONCATENATE is for ORC, Parquet and a managed table's delimited text"
         )
 
-    def attempt(timestamps: Timestamps) -> None:
-        with closing(catalog.open_stored(stored, timestamps=timestamps, **options)) as whole:
-            chosen = [
-                f for f in whole.files if not depth or partition_above(f.folder, depth) in wanted
-            ]
-            held = conventions_of(chosen).schema
-            if stored.is_external and not is_positional(held):
-                for name in (n for n in held.names if Names(whole.schema).index(n) is None):
-                    raise table.name.error(f"its files' column {name!r} would be lost; declare it")
-            if len(chosen) > len({file.folder for file in chosen}):
-                convert(whole.subset(chosen), None, None, stored.location, spec, workers)
+    def opening(timestamps: Timestamps) -> tuple[Dataset, None]:
+        whole = catalog.open_stored(stored, timestamps=timestamps, **options)
+        chosen = [f for f in whole.files if not depth or partition_above(f.folder, depth) in wanted]
+        held = conventions_of(chosen).schema
+        if stored.is_external and not is_positional(held):
+            for name in (n for n in held.names if Names(whole.schema).index(n) is None):
+                raise table.name.error(f"its files' column {name!r} would be lost; declare it")
+        return whole.subset(chosen), None
 
-    with_timestamp_restart(attempt)
+    compact_table(stored.location, opening, spec, workers)
 
 
 def analyze(command: commands.Analyze, catalog: Catalog) -> str:

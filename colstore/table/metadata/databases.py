@@ -13,7 +13,7 @@ from colstore.io.files import Entry
 from colstore.table.metadata.definition import DEFINITION_NAME
 from colstore.table.schema.evolution import is_positional
 
-_SUFFIX = ".db"
+SUFFIX = ".db"
 """Of the folder that Hive and Spark give a database."""
 _TABLE_NAME = re.compile(r"(?!HIVE_UNION_SUBDIR_)[^\W\d_][^=]*")
 _NAMES_SHOWN = 12
@@ -21,10 +21,10 @@ _NAMES_SHOWN = 12
 
 def check_names(folder: Location, entries: list[Entry]) -> None:
     """Refuse a folder that is called a database, or that holds one or a table with a definition."""
-    tables = {e.path for e in entries if e.is_folder and _is_table_name(e.path)}
+    tables = {e.path for e in entries if e.is_folder and is_table_name(e.path)}
     if tables and (
-        folder.name.endswith(_SUFFIX)
-        or any(name.endswith(_SUFFIX) for name in tables)
+        folder.name.endswith(SUFFIX)
+        or any(name.endswith(SUFFIX) for name in tables)
         or {f"{name}/{DEFINITION_NAME}" for name in tables} & {e.path for e in entries}
     ):
         raise _refusal(folder, tables)
@@ -39,7 +39,7 @@ def check_columns(folder: Location, schemas: Iterable[tuple[str, pa.Schema]]) ->
     tables = set()
     columns: dict[str, set[str]] = defaultdict(set)
     for path, schema in schemas:
-        if _is_table_name(name := path.partition("/")[0]) and not is_positional(schema):
+        if is_table_name(name := path.partition("/")[0]) and not is_positional(schema):
             tables.add(name)
             columns[re.sub(r"\d+", "0", name)].update(map(str.lower, schema.names))
     pairs = itertools.pairwise(sorted(columns.values(), key=len))
@@ -47,7 +47,7 @@ def check_columns(folder: Location, schemas: Iterable[tuple[str, pa.Schema]]) ->
         raise _refusal(folder, tables)
 
 
-def _is_table_name(path: str) -> bool:
+def is_table_name(path: str) -> bool:
     return "/" not in path and _TABLE_NAME.fullmatch(path) is not None
 
 

@@ -50,5 +50,13 @@ def must_have_bytes(name: str) -> bool:
     return bool(digest_of(name) or written_size(name) or is_self_describing(format_by_name(name)))
 
 
+def with_size(name: str, size: int) -> str:
+    """The name for a file that has been rewritten to this size."""
+    match = _OURS.fullmatch(name)
+    if match is None or not match["size"]:
+        return name
+    return f"{name[: match.start('size')]}{size}{name[match.end('size') :]}"
+
+
 def spark_bucket(name: str) -> int | None:
     return int(match[1]) if (match := _SPARK_BUCKET.fullmatch(name)) else None

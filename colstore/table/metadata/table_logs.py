@@ -70,8 +70,17 @@ def _ancestors(location: Location) -> Iterator[Location]:
         yield location
 
 
+def is_log(folder: Location) -> bool:
+    """Whether the folder makes the one above it such a table."""
+    return _holds_log(folder) or _ACID_FOLDER.fullmatch(folder.name) is not None
+
+
+def _holds_log(folder: Location) -> bool:
+    return folder.name in _LOG_FOLDERS and (folder.name != _ICEBERG_LOG or _is_iceberg(folder))
+
+
 def _check_folder(asked: Location, folder: Location) -> None:
-    if folder.name in _LOG_FOLDERS and (folder.name != _ICEBERG_LOG or _is_iceberg(folder)):
+    if _holds_log(folder):
         raise _refusal(asked, folder, _LOG_FOLDERS[folder.name])
 
 

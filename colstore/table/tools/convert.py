@@ -189,7 +189,7 @@ def convert(
         by_folder = rewrite.by_folder(dataset, dataset.select(columns).names, spec)
         # A cluster's tasks route rows by their values, which cannot keep buckets of unknown hash.
         spec = by_folder if runner is None or by_folder.kept_buckets else spec
-    dataset = _with_exact_instants(dataset, filter)
+    dataset = with_exact_instants(dataset, filter)
     with Scan(dataset, columns, filter, workers=workers) as scan:
         reporter = _Reporter(scan.stats, progress)
         if spec.is_by_folder:
@@ -216,7 +216,7 @@ def convert(
     )
 
 
-def _with_exact_instants(dataset: Dataset, filter: Expr | None) -> Dataset:
+def with_exact_instants(dataset: Dataset, filter: Expr | None) -> Dataset:
     """The dataset with wall clocks that stand for instants read as those, where the files can.
 
     A wall clock cannot tell which pass of a repeated hour it is in. The filter's columns stay as

@@ -29,6 +29,8 @@ _SHOWN_SCHEMA_DIFFERENCES = 20
 
 @dataclass(frozen=True)
 class Difference:
+    """Two values. If order is ignored: a whole row of one table, with the other fields empty."""
+
     row: int
     """Counted from 0."""
     column: str
@@ -47,6 +49,9 @@ class Diff:
     """Among the rows that both have, in the columns that can be compared."""
     differences: list[Difference] = field(default_factory=list)
     """The first few."""
+    only_in_a: int | None = None
+    """If order is ignored, the rows that the second table lacks, or has fewer times."""
+    only_in_b: int | None = None
 
     @property
     def equal(self) -> bool:
@@ -80,7 +85,10 @@ class Diff:
         if self.rows_a != self.rows_b:
             parts.append(f"{self.rows_a:,} rows against {self.rows_b:,}")
         parts += (
-            f"row {d.row}, column {d.column!r}: {d.a} against {d.b}" for d in self.differences
+            f"row {d.row}, column {d.column!r}: {d.a} against {d.b}"
+            if self.only_in_a is None
+            else f"row {d.row} of the {'first' if d.a else 'second'} has no match: {d.a or d.b}"
+            for d in self.differences
         )
         return "; ".join(parts) or (
             "equal" if self.equal else f"{self.differing_rows:,} rows differ"
@@ -96,10 +104,10 @@ def diff_tables(
     workers: Workers,
 ) -> Diff:
     """Compare all of the rows, and keep the first `limit` differences."""
-    schema_a, tables_a = _as_wall_clocks(schema_a, tables_a, schema_b)
-    schema_b, tables_b = _as_wall_clocks(schema_b, tables_b, schema_a)
-    result = Diff(_schema_differences(schema_a, schema_b))
-    fields = [common for a in schema_a if (common := _common_field(a, schema_b)) is not None]
+    schema_a, tables_a = as_wall_clocks(schema_a, tables_a, schema_b)
+    schema_b, tables_b = as_wall_clocks(schema_b, tables_b, schema_a)
+    result = Diff(schema_differences(schema_a, schema_b))
+    fields = common_fields(schema_a, schema_b)
     for a, b in _in_step(iter(tables_a), iter(tables_b)):
         if a is not None and b is not None:
             _compare(a, b, fields, result, limit, workers)
@@ -108,7 +116,7 @@ def diff_tables(
     return result
 
 
-def _as_wall_clocks(
+def as_wall_clocks(
     schema: pa.Schema, tables: Iterable[pa.Table], other: pa.Schema
 ) -> tuple[pa.Schema, Iterable[pa.Table]]:
     """One side, with its instants in the form of the other's where those are wall clocks."""
@@ -126,7 +134,7 @@ def _as_wall_clocks(
     return shown, map(projection.conform, tables)
 
 
-def _schema_differences(a: pa.Schema, b: pa.Schema) -> list[str]:
+def schema_differences(a: pa.Schema, b: pa.Schema) -> list[str]:
     in_a, in_b = set(a.names), set(b.names)
     shared = [name for name in a.names if name in in_b]
     found = [f"column {name!r} is only in the first" for name in a.names if name not in in_b]
@@ -165,6 +173,10 @@ def type_changes(
             if key != instants.ZONE_KEY
         )
     return changes
+
+
+def common_fields(a: pa.Schema, b: pa.Schema) -> list[pa.Field]:
+    return [common for field in a if (common := _common_field(field, b)) is not None]
 
 
 def _common_field(a: pa.Field, others: pa.Schema) -> pa.Field | None:
@@ -211,11 +223,11 @@ def _compare(
     for row in rows[:limit].tolist():
         for name, mask in differing:
             if mask[row] and len(result.differences) < limit:
-                shown = _show(a.column(name)[row]), _show(b.column(name)[row])
+                shown = show(a.column(name)[row]), show(b.column(name)[row])
                 result.differences.append(Difference(result.rows_a + row, name, *shown))
 
 
-def _show(value: pa.Scalar) -> str:
+def show(value: pa.Scalar) -> str:
     if not value.is_valid:
         return "NULL"
     try:
@@ -263,14 +275,14 @@ def _comparable(
     """Both in one type: the wider, or else the coarser one if timestamps overflow that."""
     for kind in (common.type, a.type, b.type):
         try:
-            x, y = (_as_type(side, common.with_type(kind)).combine_chunks() for side in (a, b))
+            x, y = (as_type(side, common.with_type(kind)).combine_chunks() for side in (a, b))
         except SchemaError:
             continue
         return x, y
     return None
 
 
-def _as_type(column: pa.ChunkedArray, field: pa.Field) -> pa.ChunkedArray:
+def as_type(column: pa.ChunkedArray, field: pa.Field) -> pa.ChunkedArray:
     stored = hive_field(field.with_type(column.type)).type
     return convert_column(column, stored) if stored == field.type else conform(column, field)
 
@@ -295,7 +307,7 @@ def _values_differ(a: pa.Array, b: pa.Array, field: pa.Field) -> Mask:
         return _elements_differ(a, b)
     if types.is_union(kind):
         return np.array(
-            [_show(x) != _show(y) or x.type_code != y.type_code for x, y in zip(a, b, strict=True)]
+            [show(x) != show(y) or x.type_code != y.type_code for x, y in zip(a, b, strict=True)]
         )
     if types.is_floating(kind):
         x, y = a.to_numpy(False), b.to_numpy(False)

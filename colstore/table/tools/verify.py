@@ -81,16 +81,16 @@ def verify(source: Sources, workers: Workers, **options: Any) -> VerifyReport:
         return VerifyReport(path, [FileVerification(path, [], ["the data files"], [fault])])
     if not listing.files and settings.definition is None:
         raise UnsupportedError(f"{listing.name}: it holds no data files and no definition")
-    return VerifyReport(listing.name, [_verify_file(f, settings, workers) for f in listing.files])
+    return VerifyReport(listing.name, [verify_file(f, settings, workers) for f in listing.files])
 
 
-def _verify_file(file: DataFile, settings: ReadSettings, workers: Workers) -> FileVerification:
+def verify_file(file: DataFile, settings: ReadSettings, workers: Workers) -> FileVerification:
     try:
         opened = Opener(settings).open_anew(file)
         with opened.source:
             found = opened.reader.verify(workers)
     except ColstoreError as error:
         if isinstance(error, TimestampRangeError) and settings.timestamps.unit is None:
-            return _verify_file(file, replace(settings, timestamps=Timestamps("us")), workers)
+            return verify_file(file, replace(settings, timestamps=Timestamps("us")), workers)
         return FileVerification(str(file), [], ["whatever lies past the fault"], [str(error)])
     return FileVerification(str(file), found.checked, found.unchecked, found.damage)

@@ -47,7 +47,9 @@ class StagedFile(NamedTuple):
     rows: int
     size: int
     is_copy: bool = False
-    """Whether another writer encoded it, so that it has no table note."""
+    """Whether it was encoded before this write, so that it lacks the write's table note."""
+    digest: str | None = None
+    """Of the table note that such a file has."""
 
 
 @dataclass(frozen=True)

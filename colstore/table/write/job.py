@@ -30,12 +30,12 @@ from colstore.table.write.timestamp_range import check_old_rows, watched_fields
 from colstore.threads import SERIAL
 
 
-class TableWrite:
-    """Run `.task` anywhere, many times; then `commit` some of its manifests, or `abort`."""
+class WritePlan:
+    """What a write's files will be, given those that are there. It changes nothing."""
 
     def __init__(self, root: Location, schema: pa.Schema, spec: WriteSpec) -> None:
         self._root, self._spec, self._schema = root, spec, for_moved_rows(schema)
-        self._target = target = Target(root, self._schema, spec)
+        self.target = target = Target(root, self._schema, spec)
         with located(str(root)):
             self._check_folder(target.state, target.entries)
             self._definition = table = target.definition(
@@ -51,18 +51,11 @@ class TableWrite:
                 options = replace(options, table_note=note)
             self._reader_properties = dict(getattr(trial(options)[1], "properties", {}))
             target_size = spec.target_bytes
+        self._digest = digest
         self._hive_buckets = table.buckets or (spec.kept_buckets and spec.kept_buckets.hive_count)
-        self._transaction = transaction = Transaction(root)
-        self._naming = Naming(
-            transaction.staging,
-            transaction.token,
-            digest,
-            records_size=not is_self_describing(table.format),
-            has_spark_buckets=not self._hive_buckets,
-        )
         self.task = WriteTask(
             root,
-            transaction.staging,
+            root,  # A transaction's staging folder takes its place.
             target.with_zones(rows),
             options,
             None if self._hive_buckets else target_size,
@@ -72,6 +65,33 @@ class TableWrite:
             watched=watched_fields(table) if target.files and spec.keeps_rows else (),
         )
 
+    def naming(self, transaction: Transaction) -> Naming:
+        return Naming(
+            transaction.staging,
+            transaction.token,
+            self._digest,
+            records_size=not is_self_describing(self._definition.format),
+            has_spark_buckets=not self._hive_buckets,
+        )
+
+    def _check_folder(self, state: State, entries: list[Entry]) -> None:
+        """A write that replaces only the files that it has read may find anything beside them."""
+
+    def _known(self, table: Definition) -> Definition:
+        """The definition less buckets that were only inferred from another tool's rows."""
+        stated = self._spec.definition.bucket_by if self._spec.definition else self._spec.bucket_by
+        is_inferred = not stated and self.target.has_inferred_buckets
+        return buckets.with_buckets_of(table, None) if is_inferred else table
+
+
+class TableWrite(WritePlan):
+    """Run `.task` anywhere, many times; then `commit` some of its manifests, or `abort`."""
+
+    def __init__(self, root: Location, schema: pa.Schema, spec: WriteSpec) -> None:
+        super().__init__(root, schema, spec)
+        self._transaction = Transaction(root)
+        self.task = replace(self.task, staging=self._transaction.staging)
+
     def _check_folder(self, state: State, entries: list[Entry]) -> None:
         """Also run before any work, to refuse at once what the commit would refuse."""
         if self._spec.mode is None:
@@ -79,12 +99,6 @@ class TableWrite:
         elif self._spec.mode != "append":
             stated = self._spec.definition
             overwriting.check_only_table_data(self._root, entries, state.definition, stated)
-
-    def _known(self, table: Definition) -> Definition:
-        """The definition less buckets that were only inferred from another tool's rows."""
-        stated = self._spec.definition.bucket_by if self._spec.definition else self._spec.bucket_by
-        is_inferred = not stated and self._target.has_inferred_buckets
-        return buckets.with_buckets_of(table, None) if is_inferred else table
 
     def commit(self, manifests: Iterable[Manifest]) -> WriteResult:
         """Publish the manifests' files, all or none."""
@@ -131,13 +145,13 @@ class TableWrite:
             staged, written = self._placed(staged, table, present)
             removals = self._removals(entries, written)
         staying = set(present).difference(removals)
-        additions = self._naming.additions(staged, state.commit[0], staying)
+        additions = self.naming(self._transaction).additions(staged, state.commit[0], staying)
         inherit_access(self._root, additions, present)
         if additions or removals:
             removals += overwriting.summaries(entries)
             overwriting.remove_summaries_above(self._root)
         # Only CREATE TABLE makes a statement's table ours. An external one stays another's.
-        is_made = self._target.is_new and (spec.definition is None or self._is_created_table)
+        is_made = self.target.is_new and (spec.definition is None or self._is_created_table)
         stored = self._to_store(table, state, bool(additions), staying)
         return Change(stored, additions, removals, state.is_owned or is_made)
 
@@ -148,7 +162,7 @@ class TableWrite:
 
     def _final_definition(self, state: State) -> Definition:
         ours = self._definition
-        if self._spec.keeps_rows and state.commit != self._target.state.commit:
+        if self._spec.keeps_rows and state.commit != self.target.state.commit:
             current = Target(self._root, self._schema, self._spec).existing()
             merged = ours if current is None else appending.extend(current, ours)
             if not appending.still_reads(merged, ours):
@@ -184,7 +198,7 @@ class TableWrite:
         is_whole = spec.mode == "overwrite" or not self._definition.partition_by
         replaced = None if is_whole and (written or spec.mode == "overwrite") else written
         if spec.files_read is not None:
-            overwriting.check_unchanged(entries, self._target.entries, replaced, spec.files_read)
+            overwriting.check_unchanged(entries, self.target.entries, replaced, spec.files_read)
         return overwriting.files_to_remove(entries, replaced)
 
     def _to_store(

@@ -60,7 +60,7 @@ def check_only_table_data(
                 f"{entry.path} is not table data, so the folder is not overwritten; "
                 "move it away, or write somewhere else"
             )
-    _check_one_table(root, unknown, declared or stored)
+    check_one_table(root, unknown, declared or stored)
 
 
 def _is_tez_output(entry: Entry) -> bool:
@@ -87,7 +87,7 @@ def _is_named_as_data(name: str, stored: Definition | None) -> bool:
     return not suffix and _HIVE_NAME.fullmatch(name) is not None
 
 
-def _check_one_table(root: Location, paths: list[str], table: Definition | None) -> None:
+def check_one_table(root: Location, paths: list[str], table: Definition | None) -> None:
     """Files that share few columns are tables of their own, which someone keeps in one folder."""
     first, known = "the table", {name.lower() for name in table.schema.names} if table else set()
     for path in paths:
@@ -172,14 +172,21 @@ def check_keys_were_read(paths: Iterable[str], source: Definition, table: Locati
 
 def files_to_remove(entries: list[Entry], partitions: set[str] | None) -> list[str]:
     """The data files of these partitions, or of all, with the hidden files that describe them."""
-    paths = {entry.path for entry in entries}
-    removals = []
-    for entry in visible_files(entries):
-        folder, name = posixpath.split(entry.path)
-        if partitions is None or partition_of(folder) in partitions:
-            companions = (posixpath.join(folder, n) for n in (f".{name}.crc", sidecar_name(name)))
-            removals += [entry.path, *paths.intersection(companions)]
-    return removals
+    paths = [entry.path for entry in visible_files(entries)]
+    if partitions is not None:
+        paths = [path for path in paths if partition_of(posixpath.dirname(path)) in partitions]
+    return with_companions(paths, entries)
+
+
+def with_companions(paths: Iterable[str], entries: list[Entry]) -> list[str]:
+    """The data files, and the checksums and definitions that lie beside them."""
+    present = {entry.path for entry in entries}
+    found = []
+    for path in paths:
+        folder, slash, name = path.rpartition("/")
+        companions = (folder + slash + each for each in (f".{name}.crc", sidecar_name(name)))
+        found += [path, *present.intersection(companions)]
+    return found
 
 
 def summaries(entries: list[Entry]) -> list[str]:

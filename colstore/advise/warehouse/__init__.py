@@ -1,0 +1,1 @@
+"""`audit`: where a warehouse's space goes, and what is safe to run about it."""

@@ -1,0 +1,1 @@
+"""Compaction: merging a table's small files in place, one partition at a time."""

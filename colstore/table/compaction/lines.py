@@ -1,0 +1,84 @@
+"""Joining text files line by line.
+
+Another tool's text has no schema but our guess, under which `1.50` would be written back as `1.5`.
+Its lines are therefore copied as they are, and only a repeated header is dropped.
+"""
+
+import re
+from codecs import BOM_UTF8
+from collections.abc import Callable, Generator, Iterable, Iterator
+from typing import TypeVar
+
+from colstore.errors import AmbiguousHeaderError, UnsupportedError
+from colstore.formats.text.encoding import UTF16_MARKS, decompressed
+from colstore.table.metadata.listing import DataFile
+from colstore.table.read.opener import Opener
+
+BLOCK_BYTES = 4 << 20
+_START_BYTES, _LINE_BYTES = 64 << 10, 200
+_NUMBER = re.compile(rb"\b[0-9]")
+_ADVICE = "rewrite the table with `colstore convert`, which takes its schema and properties"
+
+Result = TypeVar("Result")
+
+
+def with_header_restart(open_with: Callable[[dict[str, str]], Result]) -> Result:
+    """Call it with no properties, and again with the first line as a row if that is in doubt.
+
+    Spark's CSV has no header by default. Should the lines be one, they are alike in every file,
+    and `joined_lines` refuses them.
+    """
+    try:
+        return open_with({})
+    except AmbiguousHeaderError as error:
+        return open_with(error.as_row)
+
+
+def joined_lines(files: Iterable[DataFile], opener: Opener) -> Generator[bytes, None, None]:
+    """The text of one file that has the rows of all, in blocks of about `BLOCK_BYTES`."""
+    block = bytearray()
+    for part in _parts(files, opener):
+        block += part
+        if len(block) >= BLOCK_BYTES:
+            yield bytes(block)
+            block.clear()
+    if block:
+        yield bytes(block)
+
+
+def _parts(files: Iterable[DataFile], opener: Opener) -> Iterator[bytes]:
+    layout, first_lines = None, []
+    for file in files:
+        with opener.open(file) as opened:
+            chunks = map(bytes, decompressed(opened.source))
+            start = _start(chunks)
+            if start.startswith(UTF16_MARKS):
+                raise UnsupportedError(f"UTF-16 text cannot be joined; {_ADVICE}")
+            *header, rows = start.removeprefix(BOM_UTF8).split(
+                b"\n", getattr(opened.reader, "header_lines", 0)
+            )
+            if layout not in (None, (opened.format, header)):
+                raise UnsupportedError(f"its header differs from the other files'; {_ADVICE}")
+            yield (last := start if layout is None else rows)
+            layout = opened.format, header
+            first_lines.append(b"" if header else rows.partition(b"\n")[0][:_LINE_BYTES])
+            for chunk in filter(None, chunks):
+                yield (last := chunk)
+            if last and not last.endswith(b"\n"):
+                yield b"\n"
+    is_repeated = len(first_lines) > 1 and len(set(first_lines)) == 1
+    if is_repeated and (opener.settings.properties or _may_be_header(first_lines[0])):
+        raise UnsupportedError(
+            f"all the files begin with the same line, which may be a header; {_ADVICE}"
+        )
+
+
+def _start(chunks: Iterator[bytes]) -> bytes:
+    start = b""
+    while len(start) < _START_BYTES and (chunk := next(chunks, None)) is not None:
+        start += chunk
+    return start
+
+
+def _may_be_header(line: bytes) -> bool:
+    return bool(line) and not line.startswith(b"{") and not _NUMBER.search(line)

@@ -1,0 +1,284 @@
+"""Salvage: copying the undamaged stripes, row groups and files of a table somewhere else."""
+
+import itertools
+import posixpath
+from collections.abc import Iterator
+from contextlib import closing, suppress
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any
+
+import pyarrow as pa
+
+from colstore.errors import CHECKSUM_ADVICE, ColstoreError, CorruptFileError, UnsupportedError
+from colstore.expr.zones import Zones
+from colstore.formats.detection import format_by_name, split_suffixes
+from colstore.formats.protocols import Inference, ReadRequest, Split, Storage
+from colstore.formats.verify import check_zone, overlaps
+from colstore.io import Location, Source, files
+from colstore.io.sink import FileSink
+from colstore.table.metadata import file_names
+from colstore.table.metadata.definition import Definition
+from colstore.table.metadata.listing import DataFile, Listing, path_below
+from colstore.table.metadata.sidecar import sidecar_name
+from colstore.table.metadata.state import Addition, State, list_entries
+from colstore.table.read.discovery import find_files
+from colstore.table.read.identify import ReadSettings
+from colstore.table.read.opener import Opener, OpenFile, open_source
+from colstore.table.read.restart import with_timestamp_restart
+from colstore.table.tools.verify import verify_file
+from colstore.table.write.commit import Change, Transaction
+from colstore.table.write.file_writer import FileWriter
+from colstore.table.write.output import write
+from colstore.table.write.spec import WriteSpec, file_options
+from colstore.table.write.target import check_empty
+from colstore.threads import Workers
+from colstore.types.timestamps import Timestamps
+
+_COPY_BYTES = 8 << 20
+
+
+@dataclass(frozen=True)
+class Loss:
+    """Rows `start` up to but not including `stop`, counted from 0 within their file."""
+
+    file: str
+    start: int | None
+    """None after an earlier loss of unknown length."""
+    stop: int | None
+    """None where the damage hides how many rows there were."""
+    reason: str
+
+
+@dataclass
+class Recovery:
+    """What `recover` saved and what it could not. It is true if no row is lost."""
+
+    source: str
+    path: str
+    rows: int = 0
+    files: int = 0
+    """How many were written. With none, `path` was not made."""
+    lost: list[Loss] = field(default_factory=list)
+    unchecked: list[str] = field(default_factory=list)
+    """Damage that could not have been seen, as `verify` words it."""
+
+    @property
+    def ok(self) -> bool:
+        return not self.lost
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+    @property
+    def lost_rows(self) -> int | None:
+        """None if some loss is of unknown length."""
+        known = [x.stop - x.start for x in self.lost if x.start is not None and x.stop is not None]
+        return sum(known) if len(known) == len(self.lost) else None
+
+    def as_dict(self) -> dict[str, Any]:
+        """Values that JSON can hold."""
+        return {"ok": self.ok, "lost_rows": self.lost_rows, **asdict(self)}
+
+
+def recover(source: Location, target: Location, workers: Workers, **options: Any) -> Recovery:
+    """`options` are those of `find_files`."""
+    listing, settings, _ = find_files(
+        source, inference=Inference(threads=workers.threads), **options
+    )
+    if not listing.files:
+        raise UnsupportedError(f"{listing.name}: it holds no data files")
+    kind = files.kind_of(target)
+    if kind == "file" or (kind and (not listing.is_table or files.list_folder(target))):
+        raise FileExistsError(f"{target} exists; recover to a new place")
+    if listing.is_table and path_below(listing.folder or source, target) is not None:
+        raise UnsupportedError(f"{target}: it is inside {source}; recover to somewhere else")
+    recovery = _Recovery(listing, settings, workers, Recovery(listing.name, str(target)))
+    if listing.is_table:
+        recovery.to_folder(target)
+    else:
+        recovery.salvage(listing.files[0], target, is_staged=False)
+        recovery.note_unchecked(listing.files[0])
+    return recovery.result
+
+
+class _Recovery:
+    def __init__(
+        self, listing: Listing, settings: ReadSettings, workers: Workers, result: Recovery
+    ) -> None:
+        self._listing, self._settings, self._workers = listing, settings, workers
+        self.result = result
+
+    def note_unchecked(self, file: DataFile) -> bool:
+        """Whether the file is sound."""
+        found = verify_file(file, self._settings, self._workers)
+        if found.checked:
+            self.result.unchecked = list(dict.fromkeys([*self.result.unchecked, *found.unchecked]))
+        return not found.damage
+
+    def to_folder(self, root: Location) -> None:
+        """Files keep their folders and names, and so their partitions and buckets."""
+        with closing(Transaction(root)) as transaction:
+            additions: list[Addition] = []
+            names = (f"_{number}" for number in itertools.count())
+
+            def add(staged: Location, file: DataFile, name: str, size: int) -> None:
+                path = posixpath.join(file.folder, name)
+                additions.append(Addition(f"{transaction.staging.name}/{staged.name}", path, size))
+
+            for file in self._listing.files:
+                staged = replace(transaction.staging / next(names), shown=str(file))
+                if (size := self._stage(file, staged)) is None:
+                    continue
+                add(staged, file, file_names.with_size(file.name, size), size)
+                if file.may_have_sidecar and isinstance(file.location, Location):
+                    name, staged = sidecar_name(file.name), transaction.staging / next(names)
+                    with Source(file.location.parent / name) as source:
+                        add(staged, file, name, _copy(source, staged))
+
+            def decide(state: State) -> Change:
+                check_empty(state, list_entries(root))
+                stored = self._listing.definition
+                return Change(stored and replace(stored, location=None), additions, [], True)
+
+            if additions:
+                transaction.commit(decide)
+
+    def _stage(self, file: DataFile, staged: Location) -> int | None:
+        if not self.note_unchecked(file):
+            return self.salvage(file, staged, is_staged=True)
+        with closing(opener := Opener(self._settings)), opener.open(file) as opened:
+            rows, nothing = opened.reader.num_rows, ReadRequest(pa.schema([]))
+            if rows is None:
+                read = (opened.reader.read(s, nothing, self._workers) for s in opened.splits())
+                rows = sum(map(len, itertools.chain.from_iterable(read)))
+        self.result.rows += rows
+        self.result.files += 1
+        with open_source(file, opener.cost) as source:
+            return _copy(source, staged)
+
+    def salvage(self, file: DataFile, target: Location, is_staged: bool) -> int | None:
+        """Write the file's sound splits. Returns the new file's size, if there is one."""
+
+        def attempt(timestamps: Timestamps) -> tuple[list[Loss], int, int | None]:
+            try:
+                opened = Opener(replace(self._settings, timestamps=timestamps)).open_anew(file)
+            except (CorruptFileError, UnsupportedError) as error:
+                return [Loss(str(file), 0, None, _reason(error))], 0, None
+            with opened.source:
+                sound, lost = _survey(opened, self._workers)
+                if lost and not sound:
+                    return lost, 0, None
+                tables = itertools.chain.from_iterable(
+                    _rows(opened, s, self._workers) for s in sound
+                )
+                store = _stage_rows if is_staged else _publish_rows
+                return lost, *store(opened, tables, target, timestamps, self._workers)
+
+        lost, rows, size = with_timestamp_restart(attempt)
+        self.result.lost += lost
+        self.result.rows += rows
+        self.result.files += size is not None
+        return size
+
+
+def _reason(error: ColstoreError) -> str:
+    return str(error).removesuffix(f"; {CHECKSUM_ADVICE}")
+
+
+def _rows(opened: OpenFile, split: Split, workers: Workers) -> Iterator[pa.Table]:
+    return opened.reader.read(split, ReadRequest(opened.reader.schema), workers)
+
+
+def _survey(opened: OpenFile, workers: Workers) -> tuple[list[Split], list[Loss]]:
+    """Read every split through. One is kept whole or not at all, as damage may show only late."""
+    sound, lost = [], []
+    start: int | None = 0
+    for split in opened.splits():
+        rows = split.rows
+        try:
+            rows = _count_checked(opened, split, workers)
+            sound.append(split)
+        except (CorruptFileError, UnsupportedError) as error:
+            stop = None if start is None or rows is None else start + rows
+            lost.append(Loss(str(opened.file), start, stop, _reason(error)))
+        start = None if start is None or rows is None else start + rows
+    return sound, lost
+
+
+def _count_checked(opened: OpenFile, split: Split, workers: Workers) -> int:
+    """Where a file has no checksums, its zone maps are all that can expose a changed value."""
+    levels: list[tuple[str, str, Zones, bool]] = []
+    if (columnar := opened.columnar) is not None:
+        paths = [(name,) for name in opened.reader.schema.names]
+        with suppress(CorruptFileError):  # Statistics that are damaged take no rows with them.
+            levels += [("split", p[0], z, False) for p, z in columnar.split_zones(paths).items()]
+        with suppress(CorruptFileError):
+            found = columnar.index_zones(split, paths)
+            levels += [("index", path[0], zones, True) for path, zones in found.items()]
+    count = 0
+    for table in _rows(opened, split, workers):
+        for level, name, zones, is_index in levels:
+            column = table.column(name)
+            parts = overlaps(zones.edges, count, column) if is_index else [(split.number, column)]
+            with suppress(pa.ArrowException):  # Bounds of a type that Arrow cannot compare with.
+                for zone, values in parts:
+                    check_zone(f"column {name!r}'s {level}", zones, zone, values)
+        count += table.num_rows
+    return count
+
+
+def _spec(opened: OpenFile, timestamps: Timestamps) -> WriteSpec:
+    codec = Storage(split_suffixes(opened.file.name)[1])
+    return WriteSpec(
+        opened.format,
+        stored_like=opened.columnar.storage() if opened.columnar else codec,
+        nanosecond_columns=timestamps.stored_as_nanoseconds,
+    )
+
+
+def _stage_rows(
+    opened: OpenFile,
+    tables: Iterator[pa.Table],
+    staged: Location,
+    timestamps: Timestamps,
+    workers: Workers,
+) -> tuple[int, int]:
+    dialect = opened.guesser.dialect if opened.guesser else {}
+    table = Definition(opened.reader.schema, opened.format, {**dialect, **opened.properties})
+    note = opened.columnar.table_note if opened.columnar else None
+    options = replace(file_options(table, _spec(opened, timestamps)), table_note=note)
+    writer = FileWriter(staged, options, workers)
+    try:
+        for rows in tables:
+            writer.write(rows)
+        written = writer.finish()
+    finally:
+        writer.discard()
+    return written.rows, written.size
+
+
+def _publish_rows(
+    opened: OpenFile,
+    tables: Iterator[pa.Table],
+    target: Location,
+    timestamps: Timestamps,
+    workers: Workers,
+) -> tuple[int, int]:
+    spec = WriteSpec(nanosecond_columns=timestamps.stored_as_nanoseconds)
+    if format_by_name(target.name) in (None, opened.format):
+        # With `files_read`, as in any rewrite, columns keep their physical types.
+        spec = replace(_spec(opened, timestamps), files_read={}, properties=opened.properties)
+        spec = spec if opened.columnar else replace(spec, stored_like=None)
+    written = write(tables, opened.reader.schema, target, spec, workers)
+    return written.rows, written.stored_bytes
+
+
+def _copy(source: Source, target: Location) -> int:
+    sink = FileSink(target)
+    try:
+        for offset in range(0, source.size, _COPY_BYTES):
+            sink.write(source.read(offset, min(_COPY_BYTES, source.size - offset)))
+        sink.finish()
+    finally:
+        sink.discard()
+    return sink.tell()

@@ -1,0 +1,149 @@
+"""`audit` finds the tables, changes nothing, and gives commands that do what it says."""
+
+import html
+import json
+import os
+import shlex
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.orc as orc
+import pyarrow.parquet as pq
+import pytest
+
+import colstore as cs
+from colstore.advise.warehouse import remedies, treemap
+from colstore.cli import run
+
+ODD = "<img src=x onerror=alert(1)> $(touch x); 'é'"
+
+
+def rows(count, seed=0):
+    random = np.random.default_rng(seed)
+    cities = random.choice(["Oslo", "Lima", "Quito"], count)
+    return pa.table(
+        {"id": np.arange(count) + seed * count, "city": cities, "n": random.zipf(2, count)}
+    )
+
+
+def put(path, table, write=pq.write_table, **options):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    write(table, path, **options)
+
+
+@pytest.fixture
+def warehouse(tmp_path):
+    root = tmp_path / "warehouse"
+    for n in range(40):
+        put(root / f"sales.db/tiny/d={n % 4}/part-{n:05}.parquet", rows(100, n))
+        put(
+            root / f"sales.db/{ODD}/part-{n:05}.orc",
+            rows(20, n),
+            orc.write_table,
+            compression="zlib",
+        )
+    put(root / "sales.db/plain/part-00000.parquet", rows(30_000), compression="none")
+    cs.write_table(rows(5000), f"{root}/fine/", format="parquet")
+    for n in range(60):
+        put(root / f"logs.db/daily/d={n}/part-00000.parquet", rows(5, n), compression="zstd")
+    put(root / "logs.db/mixed/a.parquet", rows(5), compression="zstd")
+    put(root / "logs.db/mixed/b.parquet", rows(5).drop_columns("n"), compression="zstd")
+    put(root / "logs.db/delta/part-00000.parquet", rows(5))
+    (root / "logs.db/delta/_delta_log").mkdir()
+    for name, text in ("broken/a.parquet", "PAR1 oops"), ("raw/000000_0", "1\x01Oslo\n" * 9000):
+        put(root / "logs.db" / name, text, lambda text, path: path.write_text(text))
+    return root
+
+
+def snapshot(root):
+    return {path: path.stat().st_mtime_ns for path in root.rglob("*")}
+
+
+def test_each_table_is_described_and_nothing_changes(warehouse):
+    before = snapshot(warehouse)
+    report = cs.audit(warehouse, budget=5)
+    assert snapshot(warehouse) == before
+    tables = {table.name: table for table in report.tables}
+    assert {name: [p.kind for p in t.problems] for name, t in tables.items()} == {
+        "sales.tiny": ["small files"],
+        f"sales.{ODD}": ["small files"],
+        "sales.plain": ["no compression"],
+        "default.fine": [],
+        "logs.daily": ["too many partitions"],
+        "logs.mixed": ["mixed schemas"],
+        "logs.raw": ["no compression"],
+        "logs.delta": [],
+        "logs.broken": [],
+    }
+    tiny = tables["sales.tiny"]
+    assert (tiny.layout, tiny.rows, tiny.files, tiny.partitions) == ("parquet snappy", 4000, 40, 4)
+    assert tables["logs.raw"].rows == 9000 and tables["default.fine"].command is None
+    assert "Delta Lake" in tables["logs.delta"].reason and "footer" in tables["logs.broken"].reason
+    savings = [table.saving for table in report.tables]
+    assert savings == sorted(savings, reverse=True)
+    assert report.to_table()["name"].to_pylist() == list(tables)
+    assert [t.name for t in cs.audit(warehouse / "sales.db/tiny").tables] == ["sales.tiny"]
+
+
+def test_the_commands_run_as_printed_and_give_the_estimates(warehouse, capsys):
+    assert run(["audit", str(warehouse), "--json", "--budget", "5"]) == 0
+    mended = [t for t in json.loads(capsys.readouterr().out)["tables"] if t["command"]]
+    assert len(mended) == 4
+    assert run(["audit", str(warehouse)]) == 0
+    printed = capsys.readouterr().out
+    for table in mended:
+        before = cs.read_table(table["path"])
+        assert table["command"] in printed and run(shlex.split(table["command"])[1:]) == 0
+        assert cs.read_table(table["path"]).equals(before)
+    after = {table.name: table for table in cs.audit(warehouse).tables}
+    for table in mended:
+        assert table["estimated_bytes"] == pytest.approx(after[table["name"]].bytes, rel=0.15)
+        assert table["estimated_files"] == after[table["name"]].files
+    assert not any(table.command for table in after.values())
+
+
+def test_large_gzip_text_is_made_to_split(tmp_path, monkeypatch):
+    monkeypatch.setattr(remedies, "_UNSPLIT_BYTES", 1000)
+    cs.write_table(rows(5000), f"{tmp_path}/t/", format="textfile", compression="gzip")
+    [table] = cs.audit(tmp_path).tables
+    assert table.problems[0].kind == "text that does not split"
+    assert table.command.endswith("--compression bzip2")
+
+
+def test_names_stay_text_in_the_page(warehouse):
+    page = cs.audit(warehouse, budget=1).to_html()
+    assert "<img" not in page and ODD in html.unescape(page)
+
+
+def test_the_treemap_is_in_proportion_and_has_no_overlaps():
+    sizes = [900, 400, 400, 90, 7, 1]
+    boxes = list(treemap.squarify(sizes, treemap.Box(0, 0, 30, 20)))
+    assert [box.width * box.height for box in boxes] == pytest.approx(
+        [600 * s / 1798 for s in sizes]
+    )
+    for x, y in np.random.default_rng(0).random((200, 2)) * (30, 20):
+        assert sum(0 <= x - b.x < b.width and 0 <= y - b.y < b.height for b in boxes) == 1
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("tables", [1, 200])
+def test_100_000_files_take_a_minute_beyond_the_budget_and_a_gigabyte(tmp_path, tables):
+    pq.write_table(rows(20), tmp_path / "model")
+    data = (tmp_path / "model").read_bytes()
+    for partition in range(2000):
+        folder = tmp_path / f"w/big.db/t{partition % tables}/d={partition}"
+        folder.mkdir(parents=True)
+        for n in range(50):
+            (folder / f"part-{n:05}.parquet").write_bytes(data)
+    words = [sys.executable, "-m", "colstore", "audit", tmp_path / "w", "--json", "--budget", "5"]
+    started = time.monotonic()
+    with subprocess.Popen(words, stdout=subprocess.PIPE) as process:
+        found = json.load(process.stdout)["tables"]
+        usage = os.wait4(process.pid, 0)[2]
+    seconds, peak = time.monotonic() - started, usage.ru_maxrss * 1024
+    print(f"{seconds:.1f} s, {usage.ru_utime + usage.ru_stime:.1f} s of CPU, {peak / 1e6:.0f} MB")
+    assert sum(table["rows"] for table in found) == 2_000_000
+    assert all(table["command"] for table in found) and seconds < 65 and peak < 1e9

@@ -1,0 +1,95 @@
+"""`recover` saves every undamaged stripe, row group and file, and says which rows are lost."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+import colstore as cs
+
+SPLITS = {"orc.stripe.row.count": 1000, "parquet.block.row.count.limit": 1000}
+ROWS = pa.table({"id": range(4000), "noise": np.random.default_rng(0).random(4000)})
+
+
+def flip(path, split=None):
+    """One bit in the middle of a split, or else near the end of the file."""
+    data, at = bytearray(path.read_bytes()), -20
+    if split is not None:
+        with cs.scan(path) as scan, scan.dataset.opener.open(scan.dataset.files[0]) as opened:
+            at = opened.splits()[split].offset + opened.splits()[split].length * 2 // 3
+    data[at] ^= 4
+    path.write_bytes(data)
+
+
+def by_us(path):
+    cs.write_table(ROWS, path, properties=SPLITS, compression="snappy")
+
+
+def with_page_crcs(path):
+    pq.write_table(ROWS, path, row_group_size=1000, write_page_checksum=True)
+
+
+@pytest.mark.parametrize(
+    ("suffix", "write"), [(".orc", by_us), (".parquet", by_us), (".parquet", with_page_crcs)]
+)
+def test_one_flipped_bit_costs_one_split(tmp_path, suffix, write):
+    write(source := tmp_path / f"a{suffix}")
+    flip(source, 2)
+    damaged = source.read_bytes()
+    with pytest.raises(cs.CorruptFileError, match="colstore recover"):
+        cs.read_table(source)
+    found = cs.recover(source, saved := tmp_path / f"b{suffix}")
+    assert [(loss.start, loss.stop) for loss in found.lost] == [(2000, 3000)]
+    assert (found.ok, found.rows, found.lost_rows) == (False, 3000, 1000)
+    assert cs.read_table(saved).equals(pa.concat_tables([ROWS[:2000], ROWS[3000:]]))
+    assert cs.verify(saved).ok and cs.inspect(saved).files[0][1].compression == "snappy"
+    assert source.read_bytes() == damaged
+    with pytest.raises(FileExistsError):
+        cs.recover(source, source)
+
+
+def test_statistics_expose_damage_where_there_is_no_checksum(tmp_path):
+    source = tmp_path / "a.parquet"
+    pq.write_table(ROWS, source, row_group_size=1000, compression="none", use_dictionary=False)
+    old, new = (np.int64(value).tobytes() for value in (1500, 1500 + 2**40))
+    source.write_bytes(source.read_bytes().replace(old, new))
+    found = cs.recover(source, tmp_path / "b.parquet")
+    assert [(loss.start, loss.stop) for loss in found.lost] == [(1000, 2000)] and found.unchecked
+
+
+@pytest.mark.parametrize("format", ["orc", "parquet"])
+def test_a_table_keeps_its_layout(tmp_path, format):
+    parts = [ROWS.append_column("p", pa.array([p] * 4000)) for p in ("01", "02", "03")]
+    source, saved = tmp_path / "t", tmp_path / "saved"
+    cs.write_table(
+        pa.concat_tables(parts), source, format=format, partition_by="p", properties=SPLITS
+    )
+    first, second, third = sorted(source.glob("p=*/*"))
+    flip(first)
+    flip(second, 0)
+    found = cs.recover(source, saved)
+    losses = [(loss.file, loss.start, loss.stop) for loss in found.lost]
+    assert losses == [(str(first), 0, None), (str(second), 0, 1000)]
+    assert (found.rows, found.lost_rows) == (7000, None)
+    assert cs.read_table(saved).equals(pa.concat_tables([parts[1][1000:], parts[2]]))
+    assert (saved / third.relative_to(source)).read_bytes() == third.read_bytes()
+    with pytest.raises(cs.UnsupportedError, match="inside"):
+        cs.recover(source, source / "copy")
+
+
+def test_text_is_saved_by_the_file(tmp_path):
+    source = tmp_path / "t"
+    for start in (0, 2000):
+        rows = ROWS[start : start + 2000]
+        cs.write_table(rows, source, format="textfile", compression="gzip", mode="append")
+    assert cs.recover(source, tmp_path / "whole").ok
+    flip(min(source.glob("part*")))
+    found = cs.recover(source, tmp_path / "saved")
+    assert not found.ok and cs.read_table(tmp_path / "saved").equals(ROWS[2000:])
+
+
+def test_with_nothing_to_save_nothing_is_written(tmp_path):
+    by_us(source := tmp_path / "a.orc")
+    source.write_bytes(source.read_bytes()[:-100])
+    found = cs.recover(source, tmp_path / "b.orc")
+    assert (found.ok, found.files, list(tmp_path.iterdir())) == (False, 0, [source])
