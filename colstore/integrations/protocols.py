@@ -18,3 +18,6 @@ class PushdownSource(Protocol):
 
         Rows for which `hint` is not true may be left out, so the engine must still filter.
         """
+
+    def may_match(self, hint: Expr) -> bool:
+        """False if partitions and footers show that `hint` is true for no row."""

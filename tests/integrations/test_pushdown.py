@@ -340,3 +340,35 @@ def test_dask_gives_what_pandas_would(path):
     assert (
         frame.groupby("k").id.sum().compute().to_dict() == expected.groupby("k").id.sum().to_dict()
     )
+
+
+def test_a_dask_filter_skips_partitions(large):
+    path, values = large
+    frame = (scan := cs.scan(path)).to_dask()
+    assert frame[frame.key == 777_777]["x"].compute().to_dict() == {27_777: values[777_777]}
+    assert scan.stats.rows_decoded == 250_000
+
+
+def test_dask_predicates(path):
+    frame, draw = cs.scan(path).to_dask(), random.Random(2)
+    whole = frame.compute()
+    assert whole.reset_index(drop=True).equals(cs.read_table(path).to_pandas())
+
+    def ids(rows, tree, late):
+        def test(kind, name, value, second=None):
+            column = rows[name if name in ("i", "big", "f", "g", "s", "t") else "id"]
+            if column.name == "id" or kind not in OPERATORS:
+                return rows["id"] < late
+            return OPERATORS[kind](column, value)
+
+        return rows[spelled(tree, test, by_operators)]["id"]
+
+    for _ in range(25):
+        tree, late = predicate(draw), draw.randrange(ROWS)
+        assert ids(frame, tree, late).compute(scheduler="sync").equals(ids(whole, tree, late)), tree
+    for query in (
+        lambda rows: rows[(rows.id > 100) & (rows.id < rows.id.mean())].id,
+        lambda rows: rows[(rows.id > 100) & (rows.id.cumsum() < 9000)].id,
+        lambda rows: rows[rows.id > 200].id + rows.id.count(),
+    ):
+        assert query(frame).compute().equals(query(whole))

@@ -209,7 +209,7 @@ class Scan:
         return ScanDataset(self)
 
     def to_dask(self) -> Any:
-        """A Dask DataFrame with a partition for each group of splits, which reads its columns."""
+        """A Dask DataFrame with a partition for each group of splits, pruned by its filters."""
         _require("dask.dataframe", "dask")
         from colstore.integrations.dask_frame import data_frame
 
@@ -241,6 +241,13 @@ class Scan:
         else:  # A hint would change which rows are the first.
             part._limit = self._limit if limit is None else min(limit, self._limit)
         return part.tables()
+
+    def may_match(self, hint: Expr) -> bool:
+        """For other engines too."""
+        try:
+            return bool(row_numbers.list_splits(self.dataset, hint, self.stats))
+        finally:
+            self.stats.add(**self.dataset.opener.cost.take())
 
     def _part(self, dataset: Dataset, columns: Sequence[str] | None = None) -> "Scan":
         """A scan with the same filter that does some of this one's pass, and adds to its stats."""
