@@ -141,7 +141,7 @@ def test_zone_maps_and_bloom_filters_skip_among_joined_files(format, tmp_path):
     [
         lambda root: cs.read_table(root, threads=1),
         lambda root: cs.scan(root, threads=1).count_rows(),
-        lambda root: cs.diff(root, root, threads=1),
+        lambda root: cs.diff(root, root, threads=1).equal,
         lambda root: cs.verify(root, threads=1),
         lambda root: cs.connect(root.parent).sql("SET colstore.threads=1; SELECT max(id) FROM t"),
     ],
