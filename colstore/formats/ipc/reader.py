@@ -10,6 +10,7 @@ from colstore.arrow.rows import rows_only
 from colstore.errors import CorruptFileError
 from colstore.formats.description import Description, Region, Verification
 from colstore.formats.foreign import SourceFile, as_damage, project, summarize, verify_by_reading
+from colstore.formats.ipc.codecs import codec_of
 from colstore.formats.protocols import ReadRequest, Split
 from colstore.io import Source
 from colstore.threads import Workers
@@ -78,10 +79,10 @@ class IpcReader:
             if self._is_stream
             else {"layout": "file", "batches": self._batches}
         )
-        # pyarrow does not tell a batch's codec.
-        return Description(
-            "arrow", "unknown", rows, size, details, columns, [Region("messages", 0, size)]
-        )
+        with as_damage("Arrow"):
+            codec = codec_of(self._source, self._is_stream)
+        regions = [Region("messages", 0, size)]
+        return Description("arrow", codec, rows, size, details, columns, regions)
 
     def verify(self, workers: Workers) -> Verification:
         return verify_by_reading(self, workers, "every record batch's buffers, offsets and values")

@@ -53,3 +53,16 @@ def test_batches_with_different_dictionaries(tmp_path, monkeypatch, held):
             out.write(part)
     found = pl.read_ipc(tmp_path / "t.arrow")["c"]
     assert (found.to_list(), found.dtype == pl.String) == ([*"abcbd"], held == 1)
+
+
+@pytest.mark.parametrize("codec", ["none", "lz4", "zstd"])
+def test_inspect_names_the_codec(tmp_path, codec):
+    table = TABLE.append_column("d", pa.array(["a", "b"] * 50).dictionary_encode())
+    cs.write_table(table, tmp_path / "ours.arrow", compression=codec)
+    frame, spelled = pl.from_arrow(table), codec.replace("none", "uncompressed")
+    frame.write_ipc(tmp_path / "file.arrow", compression=spelled)
+    frame.write_ipc_stream(tmp_path / "stream.arrow", compression=spelled)
+    for name in "ours", "file", "stream":
+        assert cs.inspect(tmp_path / f"{name}.arrow").compression == codec
+    cs.write_table(table[:0], tmp_path / "empty.arrow", compression=codec)
+    assert cs.inspect(tmp_path / "empty.arrow").compression == "none"
