@@ -1,5 +1,6 @@
 """Type inference by elimination: a column's type and spelling are those that all values allow."""
 
+import functools
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -23,6 +24,9 @@ from colstore.formats.text.plain import MOMENT_TYPES, Measures, fields_of, parse
 
 _TEXT = ColumnParser(pa.string())
 _MARKS = (".", ",")
+_INTEGERS = ColumnParser(pa.int64())
+_DOUBLES = {mark: ColumnParser(pa.float64(), mark) for mark in _MARKS}
+_LETTERS = frozenset("tf")
 _DAY_OR_MONTH_FIRST = ("dmy", "mdy")
 # Most ways fail at once, which is cheap on a few values.
 _FIRST_VALUES = 8
@@ -42,6 +46,8 @@ class Evidence:
     orders: Mapping[str, Sequence[pa.DataType]] = field(default_factory=dict)
     """As dates, by the order of their parts."""
     boolean: bool = False
+    letters: frozenset[str] | None = None
+    """Which of PostgreSQL's t and f were seen, if no other value was."""
     any_text: bool = True
     any_value: bool = True
     disputed: str | None = None
@@ -50,9 +56,16 @@ class Evidence:
 
     @property
     def only_text(self) -> bool:
-        return not (self.marks or self.orders or self.boolean)
+        return not (self.marks or self.orders or self.boolean) and self.letters is None
+
+    @property
+    def has_both_letters(self) -> bool:
+        """One alone, such as f, could as well be a code."""
+        return self.letters == _LETTERS
 
     def __and__(self, other: "Evidence") -> "Evidence":
+        if self is NO_EVIDENCE:
+            return other
         marks = {
             mark: own | other.marks[mark] for mark, own in self.marks.items() if mark in other.marks
         }
@@ -64,34 +77,37 @@ class Evidence:
             marks,
             {order: kinds for order, kinds in orders.items() if kinds},
             self.boolean and other.boolean,
+            None if self.letters is None or other.letters is None else self.letters | other.letters,
             self.any_text or other.any_text,
             self.any_value or other.any_value,
             self.disputed or other.disputed,
             self.short_year or other.short_year,
         )
 
-    def observe(self, column: Column, letter_booleans: bool = False) -> "Evidence":
+    def observe(self, column: Column, letter_booleans: bool | None = None) -> "Evidence":
         """The evidence of some more values, among the ways that are still open."""
         if self.only_text:
             return self
+        letter_booleans = bool(letter_booleans)
+        if column.fields.size and _is_word(column.first_cell()):
+            return Evidence()
         if plain := self._observe_plain(column, letter_booleans):
             return plain
         first = column.head(_FIRST_VALUES).strings()
-        for text in (value.strip().lower() for value in first.to_pylist() if value):
-            if text not in NULL_SPELLINGS and not _MAY_BE_TYPED.match(text):
-                return Evidence()
+        if any(_is_word(value) for value in first.to_pylist() if value):
+            return Evidence()
         found = self & self._observe_strings(first, letter_booleans)
         if found.only_text or column.fields.size <= _FIRST_VALUES:
             return found
         return found & found._observe_strings(column.strings(), letter_booleans)
 
     def _observe_plain(self, column: Column, letter_booleans: bool) -> "Evidence | None":
-        if integers := ColumnParser(pa.int64()).parse_plain(column):
+        if integers := _INTEGERS.parse_plain(column):
             if integers.array.null_count == len(integers.array):
                 return None if integers.measures.named_null else NO_EVIDENCE
             return _of_numbers(integers.measures, _MARKS)
         for mark in self.marks:
-            if numbers := ColumnParser(pa.float64(), mark).parse_plain(column):
+            if numbers := _DOUBLES[mark].parse_plain(column):
                 if not numbers.measures.fraction:
                     return _of_numbers(numbers.measures, _MARKS)
                 if numbers.measures.mark_is_decimal or len(self.marks) == 1:
@@ -104,7 +120,7 @@ class Evidence:
         return None
 
     def _observe_strings(self, strings: pa.Array, letter_booleans: bool) -> "Evidence":
-        values = cleaned(strings.unique()).drop_null()
+        values = cleaned(strings.unique()).drop_null().unique()
         if not len(values):
             return replace(NO_EVIDENCE, any_text=strings.null_count < len(strings))
         normalized = {mark: normalize_numbers(values, mark) for mark in self.marks}
@@ -125,7 +141,15 @@ class Evidence:
         if orders:
             short_year = _first(values, pc.match_substring_regex(values, dates.SHORT_YEAR))
         boolean = parse_plain(fields_of(values), pa.bool_(), is_loose=letter_booleans) is not None
-        return Evidence(marks, orders, boolean, disputed=disputed, short_year=short_year)
+        letters = frozenset(values[: len(_LETTERS) + 1].to_pylist())
+        return Evidence(
+            marks,
+            orders,
+            boolean,
+            letters if letters <= _LETTERS else None,
+            disputed=disputed,
+            short_year=short_year,
+        )
 
     def admits(self, parser: ColumnParser, measures: Measures, is_declared: bool) -> bool:
         """Whether more values, which `parser` found plain, surely leave it the right choice."""
@@ -136,18 +160,31 @@ class Evidence:
         if len(self.marks) > 1 and measures.fraction:
             return False
         if is_declared or parser.type == pa.bool_():
-            return True
-        return bool((self.marks[parser.spelling] | measures).number_type() == parser.type)
+            return is_declared or self.boolean  # What takes t and f takes `true` and T as well.
+        return _keeps_type(self.marks[parser.spelling], measures)
 
 
 NO_EVIDENCE = Evidence(
     dict.fromkeys(_MARKS, Measures()),
     dict.fromkeys(dates.ORDERS, MOMENT_TYPES),
     boolean=True,
+    letters=frozenset(),
     any_text=False,
     any_value=False,
 )
 """Of no values, which allow every way."""
+
+
+@functools.lru_cache(maxsize=256)
+def _keeps_type(known: Measures, more: Measures) -> bool:
+    """Cached, since the columns of a wide file are mostly alike."""
+    return bool((known | more).number_type() == known.number_type())
+
+
+def _is_word(cell: str) -> bool:
+    """Whether a cell can only be text."""
+    text = cell.strip().lower()
+    return text not in NULL_SPELLINGS and not _MAY_BE_TYPED.match(text)
 
 
 def _of_numbers(measures: Measures, marks: Sequence[str]) -> Evidence:
@@ -183,7 +220,9 @@ class TypeInference:
         if not column.any_value:
             return _TEXT if column.any_text else ColumnParser(pa.null())
         if column.boolean:
-            return ColumnParser(pa.bool_(), is_loose=self._options.letter_booleans)
+            return ColumnParser(pa.bool_(), is_loose=bool(self._options.letter_booleans))
+        if column.has_both_letters and self._options.letter_booleans is None:
+            return ColumnParser(pa.bool_(), is_loose=True)
         if (mark := self._mark(name, column)) and (kind := column.marks[mark].number_type()):
             return ColumnParser(kind, mark)
         if order := self._order(name, column):

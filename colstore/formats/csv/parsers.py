@@ -20,6 +20,8 @@ NULL_SPELLINGS = ("", "na", "n/a", "#n/a", "#na", "<na>", "null", "none", "\\n")
 """In lower case. They are NULL among numbers, dates or booleans, and text among text."""
 NOT_FINITE = r"(?i)^[-+]?(nan|inf|infinity)$"
 _NULL_WORDS = null_words(NULL_SPELLINGS)
+_TEXT_IDS = {pa.string().id, pa.binary().id, pa.binary(1).id}
+_DATE_IDS = {pa.date32().id, pa.date64().id, pa.timestamp("s").id}
 
 
 def cleaned(strings: pa.Array) -> pa.Array:
@@ -32,12 +34,11 @@ def cleaned(strings: pa.Array) -> pa.Array:
 
 
 def is_text(kind: pa.DataType) -> bool:
-    plain = plain_type(kind)
-    return plain in (pa.string(), pa.binary()) or bool(types.is_fixed_size_binary(plain))
+    return plain_type(kind).id in _TEXT_IDS
 
 
 def is_date(kind: pa.DataType) -> bool:
-    return bool(types.is_date(plain_type(kind)) or types.is_timestamp(plain_type(kind)))
+    return plain_type(kind).id in _DATE_IDS
 
 
 def normalize_numbers(values: pa.Array, mark: str) -> pa.Array:

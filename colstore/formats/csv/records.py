@@ -41,6 +41,11 @@ class Column(NamedTuple):
     def head(self, count: int) -> "Column":
         return self._replace(fields=self.fields.select(slice(count)))
 
+    def first_cell(self) -> str:
+        """Without its quotes, but with any escapes."""
+        quote = chr(self.syntax.quote) if self.syntax.quote >= 0 else ""
+        return self.fields.text(0).decode(errors="replace").strip(f" {quote}")
+
     def strings(self) -> pa.Array:
         """An unquoted empty field is NULL, and `""` is the empty string."""
         _, starts, stops = self.fields

@@ -1,5 +1,6 @@
 """Columns of CSV or JSON text in their plain spellings, parsed straight into Arrow's buffers."""
 
+import operator
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -77,6 +78,9 @@ class Measures(NamedTuple):
         return in_range and self.fraction <= FRACTION_DIGITS[kind.unit]
 
 
+_in_order = operator.itemgetter(*Measures._fields)
+
+
 class Parsed(NamedTuple):
     array: pa.Array
     measures: Measures
@@ -89,6 +93,25 @@ def null_words(spellings: Sequence[str]) -> Vector:
 
 
 _NO_WORDS = null_words([])
+# The kind, size and scale that `plain_values.parse` takes.
+_LAYOUTS = {
+    **{
+        kind.id: (name, kind.byte_width, 0)
+        for name, kinds in {
+            "integer": (pa.int8(), pa.int16(), pa.int32(), pa.int64()),
+            "float": (pa.float32(), pa.float64()),
+            "date": (pa.date32(),),
+        }.items()
+        for kind in kinds
+    },
+    pa.bool_().id: ("boolean", 1, 0),
+}
+
+
+def _scaled_layout(kind: pa.DataType) -> tuple[str, int, int] | None:
+    if types.is_decimal128(kind):
+        return "decimal", kind.precision, kind.scale
+    return ("timestamp", 8, FRACTION_DIGITS[kind.unit]) if types.is_timestamp(kind) else None
 
 
 def parse_plain(
@@ -100,19 +123,7 @@ def parse_plain(
     is_loose: bool = False,
 ) -> Parsed | None:
     """None unless each value is plain and fits. `plain_values.parse` describes the options."""
-    if types.is_signed_integer(kind):
-        layout = "integer", kind.byte_width, 0
-    elif kind in (pa.float64(), pa.float32()):
-        layout = "float", kind.byte_width, 0
-    elif types.is_decimal128(kind):
-        layout = "decimal", kind.precision, kind.scale
-    elif types.is_timestamp(kind):
-        layout = "timestamp", 8, FRACTION_DIGITS[kind.unit]
-    elif types.is_date32(kind):
-        layout = "date", 4, 0
-    elif types.is_boolean(kind):
-        layout = "boolean", 1, 0
-    else:
+    if (layout := _LAYOUTS.get(kind.id) or _scaled_layout(kind)) is None:
         return None
     count = fields.size
     out, validity = buffers.empty(count * -(-kind.bit_width // 8)), buffers.empty(-(-count // 8))
@@ -121,9 +132,8 @@ def parse_plain(
         return None
     absent, measures = found
     values = np.packbits(out, bitorder="little") if layout[0] == "boolean" else out
-    return Parsed(
-        from_buffers(kind, count, validity if absent else None, values), Measures(**measures)
-    )
+    array = from_buffers(kind, count, validity if absent else None, values)
+    return Parsed(array, Measures._make(_in_order(measures)))
 
 
 def fields_of(strings: pa.Array) -> Fields:

@@ -68,9 +68,27 @@ def test_what_is_inferred_can_be_declared(read, cell):
     assert read(f"t\n{cell}\n", "t timestamp")["t"] == [NOON]
 
 
-def test_letters_are_booleans_only_when_told(read):
+@pytest.mark.parametrize("cells", ["f f", "T F", "t f m", "t f true", "t " * 20 + "f x"])
+def test_letters_that_could_be_codes_are_strings(read, cells):
+    assert read("ok\n" + cells.replace(" ", "\n"))["ok"] == cells.split()
+
+
+def test_strings_of_t_and_f_are_written_to_stay_strings(tmp_path):
+    cs.write_table(table := pa.table({"ok": ["t", "f"]}), tmp_path / "t.csv")
+    assert cs.read_table(tmp_path / "t.csv") == table
+
+
+@pytest.mark.parametrize("late", ["true", "T", "x"])
+def test_a_late_value_keeps_letters_as_text(read, late):
+    assert read("ok\n" + "t\nf\n" * 300_000 + late)["ok"][-2:] == ["f", late]
+
+
+def test_postgresql_booleans(read):
     text = "ok\nt\nf\nNA\n"
-    assert read(text)["ok"] == ["t", "f", "NA"]
+    assert read(text)["ok"] == [True, False, None]
+    assert read("ok\n" + "t\n" * 20 + "f\n")["ok"] == [True] * 20 + [False]
+    never = {"hive.lazysimple.extended_boolean_literal": "false"}
+    assert read(text, **never)["ok"] == ["t", "f", "NA"]
     extended = {"hive.lazysimple.extended_boolean_literal": "true"}
     assert read(text, "ok boolean") == read(text, **extended) == {"ok": [True, False, None]}
     assert read(
