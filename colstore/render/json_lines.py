@@ -22,6 +22,8 @@ from colstore.types.variants import is_variant
 Texts: TypeAlias = pa.Array
 """One large_string per value. A null stands for NULL."""
 
+HEXADECIMAL = "^([0-9a-f]{2})+$"
+
 _TEXT = pa.large_string()
 # What JSON must escape, and what else a terminal acts on: DEL, C1, separators, text direction.
 _ACTING = [*range(0x20), *range(0x7F, 0xA0), *range(0x2028, 0x202F), *range(0x2066, 0x206A)]
@@ -142,7 +144,13 @@ def _base64(array: pa.Array) -> Texts:
     out = buffers.empty(int(bounds[-1] - bounds[0]) * 4 // 3 + 4 * len(array))
     offsets = buffers.empty(len(array) + 1, np.int32)
     format_binary(data, bounds, out, offsets)
-    return _with_nulls(_texts(offsets, out[: offsets[-1]].tobytes()), array)
+    texts = _texts(offsets, out[: offsets[-1]].tobytes())
+    is_like_hex = pc.match_substring_regex(texts, HEXADECIMAL)
+    if alike := texts.filter(is_like_hex).to_pylist():
+        # An escape means nothing to other readers, and tells ours that this is not hexadecimal.
+        escaped = [f"\\u{ord(text[0]):04x}{text[1:]}" for text in alike]
+        texts = pc.replace_with_mask(texts, is_like_hex, pa.array(escaped, _TEXT))
+    return _with_nulls(texts, array)
 
 
 def _checked_years(texts: Texts, kind: pa.DataType) -> Texts:

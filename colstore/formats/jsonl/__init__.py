@@ -16,6 +16,7 @@ from colstore.io import Sink, Source
 from colstore.threads import Workers
 
 _ENCODING, _MALFORMED = "serialization.encoding", "colstore.text.malformed"
+_BINARY = "colstore.json.binary"
 
 
 class JsonFormat(Format):
@@ -38,11 +39,11 @@ class JsonFormat(Format):
 
     @property
     def properties(self) -> Collection[str]:
-        return _ENCODING, _MALFORMED, "timestamp.formats"
+        return _ENCODING, _MALFORMED, _BINARY, "timestamp.formats"
 
     @property
     def reading_properties(self) -> Collection[str]:
-        return (_ENCODING,)
+        return _ENCODING, _BINARY
 
     def from_serde_properties(self, given: Mapping[str, str]) -> dict[str, str]:
         kept = dict(given)

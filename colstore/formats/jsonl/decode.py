@@ -13,19 +13,15 @@ from pyarrow import types
 from colstore.arrow.buffers import Vector
 from colstore.arrow.vectors import array_of, from_buffers, mask_of, validity
 from colstore.errors import SchemaError, TypeGuessError
+from colstore.formats.jsonl import binary
 from colstore.formats.jsonl.inference import Shape, observe
 from colstore.formats.jsonl.tape import Members, Values
-from colstore.formats.text import casts, dates, primitives
-from colstore.formats.text.dialect import Dialect
+from colstore.formats.text import casts, dates
 from colstore.formats.text.fields import shown
 from colstore.formats.text.inferring import misfit_error, wrong_guess
-from colstore.formats.text.plain import fields_of
 from colstore.io import ScanStats
 from colstore.kernels.text.json_columns import Kinds
 from colstore.types.storage import convert_column
-
-# For base64. No text is its NULL marker.
-_BINARY = replace(Dialect.of({}), null=b"\xff")
 
 
 @dataclass(frozen=True)
@@ -51,6 +47,8 @@ class Decoder:
     floors: bool
     timestamp_formats: tuple[str, ...]
     stats: ScanStats
+    binary_spelling: str | None
+    """Either base64 or hex, unless each batch must show which."""
 
     def columns(
         self, objects: Values, groups: Sequence[Members], nodes: Sequence[Node]
@@ -145,7 +143,13 @@ class Decoder:
             found = Shape(values.kinds, parsed.measures) if parsed else observe(values, guess)
             if (guess | found).type != guess.type:
                 raise _wrong_guess(values, node)
-        return parsed.array if parsed else self._from_strings(values.strings(), node, values)
+        if parsed:
+            return parsed.array
+        texts, decoder = values.strings(), self
+        is_open = _is_binary(kind) and self.binary_spelling is None
+        if is_open and binary.is_hexadecimal(texts, values, node.path):
+            decoder = replace(self, binary_spelling="hex")
+        return decoder._from_strings(texts, node, values)
 
     def _from_strings(self, texts: pa.Array, node: Node, values: Values) -> pa.Array:
         kind = node.field.type
@@ -166,17 +170,19 @@ class Decoder:
         raise _misfit(values, row, node, texts[row].as_py().encode(), is_far)
 
     def _cast(self, kind: pa.DataType, texts: pa.Array) -> pa.Array:
-        if types.is_binary(kind) or types.is_fixed_size_binary(kind):
-            parts = primitives.parse([(fields_of(texts), pa.binary())], _BINARY)[0].parts
-            return convert_column(
-                from_buffers(pa.binary(), len(texts), validity(texts), *parts), kind
-            )
+        if _is_binary(kind):
+            parse = binary.from_hexadecimal if self.binary_spelling == "hex" else binary.from_base64
+            return convert_column(parse(texts), kind)
         if types.is_duration(kind):
             texts = pc.replace_substring_regex(texts, f"([0-9]){kind.unit}$", r"\1")
         elif types.is_timestamp(kind):
             texts = dates.normalize(dates.apply_formats(texts, self.timestamp_formats), "ymd")
             texts = dates.floor(texts, kind.unit) if self.floors else texts
         return convert_column(casts.cast_strings(texts, kind), kind)
+
+
+def _is_binary(kind: pa.DataType) -> bool:
+    return bool(types.is_binary(kind) or types.is_fixed_size_binary(kind))
 
 
 def _check_nulls(

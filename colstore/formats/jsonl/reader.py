@@ -14,6 +14,7 @@ from colstore.arrow.buffers import Bytes, Vector
 from colstore.arrow.rows import rows_only
 from colstore.errors import CorruptFileError, SchemaError, located
 from colstore.formats.description import Description
+from colstore.formats.jsonl import binary
 from colstore.formats.jsonl.decode import Decoder, Node
 from colstore.formats.jsonl.inference import Shape, merge_fields, observe_fields
 from colstore.formats.jsonl.tape import Framing, Records, Tape, Values
@@ -35,6 +36,7 @@ from colstore.formats.text.inferring import (
 )
 from colstore.io import Source
 from colstore.kernels.text import csv_records, json_tape, strings
+from colstore.options import choice, option
 from colstore.threads import Workers
 from colstore.types.storage import children, convert_column, plain_field, plain_type
 from colstore.types.timestamps import in_unit
@@ -65,7 +67,8 @@ class JsonReader(InferringReader[Records]):
         self.valueless = frozenset(name for name, shape in self._shapes.items() if not shape.kinds)
         self._width = sum(_width(plain_type(kind)) for kind in schema.types) + 1
         formats = timestamp_formats(options.properties) if is_declared else ()
-        self._decoder = Decoder(is_declared, timestamps.floors, formats, source.stats)
+        spelling = option(options.properties, binary.SPELLING, choice("base64", "hex"), None)
+        self._decoder = Decoder(is_declared, timestamps.floors, formats, source.stats, spelling)
 
     def _text(self) -> Iterator[Bytes]:
         return as_utf8(decompressed(self._source), self._encoding)

@@ -9,6 +9,7 @@ from pyarrow import types
 from colstore.arrow.buffers import Bytes
 from colstore.codecs.hadoop import compress_block
 from colstore.errors import UnsupportedError
+from colstore.formats.jsonl.binary import SPELLING
 from colstore.formats.jsonl.reader import check_types
 from colstore.formats.protocols import Sidecar, WriteOptions
 from colstore.formats.text.batches import text_batches
@@ -29,6 +30,8 @@ class JsonWriter:
     ) -> None:
         if encoding_name(options.properties.get(ENCODING, "utf-8")) != "utf-8":
             raise UnsupportedError(f"{ENCODING} is for reading; JSON is written as UTF-8")
+        if options.properties.get(SPELLING, "base64").lower() != "base64":
+            raise UnsupportedError(f"{SPELLING} is for reading; binary is written as base64")
         self._sink, self._schema, self._workers = sink, check_types(schema), workers
         self._compression = options.compression
         self._needs_definition = not all(kind in _INFERRED for kind in schema.types)

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 import colstore as cs
 from colstore.formats.text import encoding, inferring
+from colstore.render.json_lines import json_lines
 from tests.strategies import assert_same, tables
 
 ROWS = [
@@ -229,3 +230,43 @@ def test_duckdb_both_ways(tmp_path):
     assert duckdb.read_json(str(tmp_path / "ours.jsonl")).to_arrow_table().to_pylist() == rows
     duckdb.sql(f"COPY (FROM \"table\") TO '{tmp_path}/theirs.json'")
     assert cs.read_table(tmp_path / "theirs.json") == table
+
+
+def test_what_cat_prints_reads_back_under_its_schema(tmp_path):
+    table = pa.table(
+        {
+            "b": [b"\x00\xff\x01", b"", None, b"abc"],
+            "nested": [[{"b": bytes(range(8))}], [], None, [None]],
+            "fixed": pa.array([bytes(range(16)), None, None, bytes(16)], pa.binary(16)),
+            "m": pa.array([[(b"k", b"v")], [], None, None], pa.map_(pa.binary(), pa.binary())),
+            "d": [decimal.Decimal("-1.50"), None, None, None],
+            "f": [float("inf"), -0.0, 1e300, None],
+            "t": pa.array([1, None, -1, 0], pa.timestamp("ns", "Asia/Tokyo")),
+            "for": pa.array([1500, None, -1, 0], pa.duration("ms")),
+        }
+    )
+    (tmp_path / "t.jsonl").write_bytes(json_lines(table.to_batches()[0]))
+    assert cs.read_table(tmp_path / "t.jsonl", schema=table.schema) == table
+
+
+def test_binary_that_could_be_either_spelling(tmp_path):
+    (path := tmp_path / "t.jsonl").write_text('{"b":null}\n{"b":"00ff"}\n')
+    with pytest.raises(cs.SchemaError, match=r"line 2.*colstore\.json\.binary"):
+        cs.read_table(path, schema="b binary")
+    for spelling, value in ("hex", b"\x00\xff"), ("base64", b"\xd3G\xdf"):
+        table = cs.read_table(
+            path, schema="b binary", properties={"colstore.json.binary": spelling}
+        )
+        assert table["b"].to_pylist() == [None, value]
+
+    for value in b"\xd3G\xdf", b"\xd3G\xdf" * 9:
+        cs.write_table(table := pa.table({"b": [value, None]}), tmp_path / "ours.jsonl")
+        path.write_bytes((tmp_path / "ours.jsonl").read_bytes())
+        assert json.loads(path.read_text().split()[0]) == {"b": "00ff" * (len(value) // 3)}
+        assert cs.read_table(path, schema="b binary") == table
+
+
+def test_text_that_is_not_base64_is_no_binary(tmp_path):
+    (tmp_path / "t.jsonl").write_text('{"b":"AP8="}\n{"b":"\\\\x00\\\\xFF"}\n')
+    with pytest.raises(cs.SchemaError, match=r"line 2.*not a binary"):
+        cs.read_table(tmp_path / "t.jsonl", schema="b binary")
