@@ -114,7 +114,8 @@ class Evidence:
                     return _of_numbers(numbers.measures, [mark])
                 return None
         if moments := ColumnParser(pa.timestamp("s"), is_loose=True).parse_plain(column):
-            return Evidence(orders=dict.fromkeys(dates.ORDERS, moments.measures.moment_types()))
+            kinds = moments.measures.moment_types()
+            return Evidence(orders=dict.fromkeys(dates.ORDERS if kinds else (), kinds))
         if ColumnParser(pa.bool_(), is_loose=letter_booleans).parse_plain(column):
             return Evidence(boolean=True)
         return None

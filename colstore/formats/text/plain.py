@@ -94,7 +94,7 @@ def null_words(spellings: Sequence[str]) -> Vector:
 
 _NO_WORDS = null_words([])
 # The kind, size and scale that `plain_values.parse` takes.
-_LAYOUTS = {
+_LAYOUTS: dict[int, tuple[str, int, int]] = {
     **{
         kind.id: (name, kind.byte_width, 0)
         for name, kinds in {

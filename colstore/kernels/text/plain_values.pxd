@@ -2,7 +2,7 @@
 from libc.stdint cimport int64_t, uint8_t, uint64_t
 from libc.stdio cimport snprintf
 
-from colstore.kernels.common.machine cimport add_overflows, int128, mul_overflows
+from colstore.kernels.common.machine cimport add_overflows, int128, load64, mul_overflows
 from colstore.kernels.text.characters cimport COLON, LOWER_CASE, MINUS, PLUS, POINT, SPACE, ZERO
 from colstore.kernels.text.digits cimport is_digit, is_word, read_digits, read_exponent, read_short
 from colstore.kernels.text.floats cimport ask_library, nearest_float, shortest_digits
@@ -13,6 +13,7 @@ cdef enum:
     # Any decimal number this long survives a double, and any double a decimal number that long.
     DOUBLE_DIGITS = 15
     ROUND_TRIP_DIGITS = 17
+    DOUBLE_BITS = 53
     UINT64_DIGITS = 19
     DATE_LENGTH = 10
 
@@ -57,6 +58,11 @@ cdef inline bint read_integer(
         magnitude = <uint64_t>high * 100000000 + low
         if (high | low) < 0 or magnitude > largest + negative:
             return False
+    cdef double nearest
+    # Another batch's fraction could make the column a double, so it must be known what that loses.
+    if magnitude > <uint64_t>1 << DOUBLE_BITS and not seen.rounded:
+        nearest = magnitude
+        compare_with_double(text, length, load64(<uint8_t *>&nearest), seen)
     seen.whole = max(seen.whole, length)
     seen.zero_padded |= (length > 1) & (text[0] == ZERO)
     value[0] = (magnitude ^ -negative) + negative

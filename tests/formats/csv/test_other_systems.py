@@ -73,6 +73,11 @@ def test_letters_that_could_be_codes_are_strings(read, cells):
     assert read("ok\n" + cells.replace(" ", "\n"))["ok"] == cells.split()
 
 
+def test_times_with_and_without_an_offset_are_strings(read):
+    cells = ["2020-12-31 12:30:00+00", "2020-12-31 12:30:00"]
+    assert read("\n".join(["t", *cells]))["t"] == cells
+
+
 def test_strings_of_t_and_f_are_written_to_stay_strings(tmp_path):
     cs.write_table(table := pa.table({"ok": ["t", "f"]}), tmp_path / "t.csv")
     assert cs.read_table(tmp_path / "t.csv") == table

@@ -102,3 +102,18 @@ def test_one_thread_starts_no_other(late, monkeypatch):
         == cs.scan(late, threads=1).to_table().num_rows
         == 501
     )
+
+
+@pytest.mark.parametrize("late", ["1.5", "1e3", "NaN"])
+@pytest.mark.parametrize("long", ["9007199254740993", "-1234567890123456789"])
+@pytest.mark.parametrize(
+    ("name", "header", "line"), [("t.csv", "v\n", "%s\n"), ("t.json", "", '{"v":%s}\n')]
+)
+def test_long_integers_keep_their_digits_when_a_later_block_has_a_double(
+    tmp_path, name, header, line, long, late
+):
+    (path := tmp_path / name).write_text(
+        header + "".join(line % v for v in [long, *"1" * 200, late])
+    )
+    for table in cs.read_table(path), cs.scan(path).to_table():
+        assert str(table["v"][0]).removesuffix(".0") == long

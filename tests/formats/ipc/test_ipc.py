@@ -63,6 +63,6 @@ def test_inspect_names_the_codec(tmp_path, codec):
     frame.write_ipc(tmp_path / "file.arrow", compression=spelled)
     frame.write_ipc_stream(tmp_path / "stream.arrow", compression=spelled)
     for name in "ours", "file", "stream":
-        assert cs.inspect(tmp_path / f"{name}.arrow").compression == codec
+        assert cs.inspect(tmp_path / f"{name}.arrow").files[0][1].compression == codec
     cs.write_table(table[:0], tmp_path / "empty.arrow", compression=codec)
-    assert cs.inspect(tmp_path / "empty.arrow").compression == "none"
+    assert cs.inspect(tmp_path / "empty.arrow").files[0][1].compression == "none"
