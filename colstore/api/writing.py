@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from colstore.api.arguments import Columns, Filters, Properties, Schema, inference_for, names_of
 from colstore.errors import ColstoreError, SchemaError, UnsupportedError, located
+from colstore.formats import instants
 from colstore.formats.protocols import FormatName, Inference
 from colstore.io import Location, locate
 from colstore.io.streams import is_stream, locate_stream, spooled
@@ -108,6 +109,10 @@ class Writer:
         self.result: WriteResult | None = None
         """What was stored, once the writer is closed."""
         self._output = begin(location, self.schema, spec, Workers(threads))
+        self._read_as = self.schema
+        """With the zone in which instants become the wall clocks that the schema declares."""
+        if zone := spec.time_zone:
+            self._read_as = pa.schema(instants.in_zone(each, zone) for each in self.schema)
         self._process = os.getpid()
         self._unclosed = weakref.finalize(self, _drop, self._output, self._name, self._process)
 
@@ -120,7 +125,7 @@ class Writer:
                 check_same_columns(schema, self.schema)
             for table in tables:
                 with located(self._name):
-                    table = conform_rows(table, self.schema)
+                    table = conform_rows(conform_rows(table, self._read_as), self.schema)
                 # Rows wait here for a full stripe, while the caller may refill its arrays.
                 self._output.write(detached(table))
         except BaseException:

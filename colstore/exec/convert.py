@@ -1,7 +1,10 @@
 """Converting a table on a cluster."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
+
+import pyarrow as pa
 
 from colstore.exec.driver import Query, execute
 from colstore.expr.tree import Expr
@@ -11,6 +14,14 @@ from colstore.plan.settings import Settings
 from colstore.table.read.dataset import Dataset
 from colstore.table.write.output import is_folder_target
 from colstore.table.write.spec import WriteResult, WriteSpec
+
+
+class _Copy(Scan):
+    """A scan that keeps the table's metadata, such as pandas' and GeoParquet's notes."""
+
+    @cached_property
+    def schema(self) -> pa.Schema:
+        return self.dataset.select(self.paths)
 
 
 def convert_on_cluster(
@@ -23,7 +34,7 @@ def convert_on_cluster(
 ) -> WriteResult:
     """Workers read, filter and write a folder's files. A single file has one writer, the driver."""
     names = dataset.select(columns).names
-    scan = Scan(dataset.name, dataset, tuple(zip(names, names, strict=True)), filter, columns)
+    scan = _Copy(dataset.name, dataset, tuple(zip(names, names, strict=True)), filter, columns)
     scratch = location if is_folder_target(location, spec) else location.parent
     query = Query(scan, (location, spec))
     written: WriteResult = execute([query], Settings(), client=client, scratch=scratch).written[0]

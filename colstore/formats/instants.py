@@ -61,6 +61,15 @@ def has_instants(field: pa.Field) -> bool:
     return zone_of(field) is not None or is_zoned(field)
 
 
+def has_only_wall_clocks(field: pa.Field) -> bool:
+    return bool(timestamp_types(plain_type(field.type))) and not has_instants(field)
+
+
+def in_zone(field: pa.Field, zone: str) -> pa.Field:
+    """The field, naming the zone if it has wall clocks. Instants conformed to it move there."""
+    return with_zone(field, zone) if has_only_wall_clocks(field) else field
+
+
 def as_instants(field: pa.Field) -> pa.Field:
     """The field with the wall clocks that its zone applies to as instants."""
     if zone_of(field) is None:

@@ -295,6 +295,11 @@ class Format(abc.ABC):
         """Those that describe only files that other tools wrote."""
         return ()
 
+    @property
+    def holds_categories(self) -> bool:
+        """Whether a file keeps a dictionary's entries, and so can keep their order."""
+        return self.is_self_describing
+
     def storable(self, schema: pa.Schema) -> pa.Schema:
         """The schema with strings for any VARIANT columns that the format cannot hold."""
         if self.holds_variants or not any(kind.num_fields for kind in schema.types):

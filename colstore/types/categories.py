@@ -4,11 +4,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from colstore.errors import SchemaError
 from colstore.types.storage import convert_column, plain_type, without_order
 
 MOST_BYTES = 64 << 20
 """Past this, entries are not kept for their own sake: the dictionary is a mere encoding."""
 
+_POLARS_ENUM = b"_PL_ENUM_VALUES2"
 _INDEX_TYPES = (pa.int8(), pa.int16(), pa.int32(), pa.int64())
 
 
@@ -138,6 +140,34 @@ def encode(values: pa.ChunkedArray, entries: pa.Array, kind: pa.DataType) -> pa.
         for chunk in indices.chunks
     ]
     return pa.chunked_array(chunks, kind)
+
+
+def enum_entries(field: pa.Field) -> pa.Array | None:
+    """The categories of a Polars Enum, which notes each as its size in bytes, `;` and itself."""
+    note = field.metadata and field.metadata.get(_POLARS_ENUM)
+    if not note or not pa.types.is_dictionary(field.type):
+        return None
+    entries, start = [], 0
+    try:
+        while start < len(note):
+            text = note.index(b";", start) + 1
+            start = text + abs(int(note[start : text - 1]))
+            entries.append(note[text:start].decode())
+    except ValueError:
+        return None
+    return pa.array(entries, pa.string())
+
+
+def as_enum(column: pa.ChunkedArray, field: pa.Field) -> pa.ChunkedArray:
+    """A column of the field's type, over the categories that the field notes, if any."""
+    if (entries := enum_entries(field)) is None:
+        return column
+    if all(chunk.dictionary.cast(entries.type).equals(entries) for chunk in column.chunks):
+        return column
+    encoded = encode(convert_column(column, entries.type), entries, field.type)
+    if encoded is None:
+        raise SchemaError(f"column {field.name!r} has a value that its Polars Enum lacks")
+    return encoded
 
 
 def united(column: pa.ChunkedArray) -> pa.ChunkedArray:

@@ -50,7 +50,7 @@ def test_spark_sees_the_same_instants(zoned, source, tmp_path):
     expected, targets = seen(frame), [(source, table)]
     for format, compat in itertools.product(["orc", "parquet"], ["standard", "legacy"]):
         columns = ["t"] if compat == "legacy" else None  # Hive has one kind of timestamp.
-        zone = ZONE if (source, format, compat) == ("parquet", "orc", "legacy") else None
+        zone = ZONE if (format, compat) == ("orc", "legacy") else None
         targets.append((format, path := tmp_path / f"{format}-{compat}"))
         options = {"format": format, "compat": compat, "time_zone": zone, "verify": True}
         cs.convert(table, f"{path}/", columns=columns, **options)

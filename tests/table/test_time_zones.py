@@ -4,6 +4,7 @@ import io
 from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
+import polars as pl
 import pyarrow as pa
 import pyarrow.orc
 import pyarrow.parquet as pq
@@ -73,10 +74,58 @@ def test_time_zone_gives_the_wall_clock(sparks, format, tmp_path):
     assert pq.read_table(tmp_path / "back.parquet")[:3].to_pylist() == rows(MOMENTS[:3])
 
 
-def test_the_default_zone_is_utc_or_that_of_sparks_orc(sparks, tmp_path):
-    done = cs.convert(sparks, tmp_path / "t.txt", columns="t")
-    expected = ("UTC", "14 03") if (sparks / "part.parquet").exists() else (ZONE, "13 23")
-    assert (done.time_zone, (tmp_path / "t.txt").read_text()[8:13]) == expected
+@pytest.mark.parametrize("name", ["t.txt", "t.orc"])
+def test_the_default_zone_is_utc(sparks, name, tmp_path):
+    assert cs.convert(sparks, tmp_path / name, compat="legacy").time_zone == "UTC"
+    found = cs.read_table(tmp_path / name)["t"].cast(pa.timestamp("us", "UTC"))
+    assert found.to_pylist() == MOMENTS
+
+
+DECLARED = "t timestamp, l array<struct<m:timestamp,n:bigint>>"
+
+
+def test_sparks_declared_timestamp_is_still_an_instant(sparks, tmp_path):
+    cs.convert(sparks, tmp_path / "t.parquet", schema=DECLARED)
+    assert pq.read_table(tmp_path / "t.parquet").to_pylist() == rows(MOMENTS)
+
+
+@pytest.mark.parametrize("name", ["t.txt", "t.parquet"])
+def test_a_schema_casts_a_zone_away_in_time_zone(name, tmp_path):
+    with cs.Writer(tmp_path / name, DECLARED, time_zone=ZONE) as writer:
+        writer.write(INSTANTS)
+        writer.write(pa.Table.from_pylist(rows(WALLS)))
+    assert cs.read_table(tmp_path / name).to_pylist() == rows(WALLS * 2)
+    pq.write_table(INSTANTS, source := tmp_path / "source.parquet")
+    assert cs.convert(source, tmp_path / name, schema=DECLARED, time_zone=ZONE).time_zone == ZONE
+    assert cs.read_table(tmp_path / name).to_pylist() == rows(WALLS)
+
+
+def test_a_statement_keeps_sparks_int96_instants_for_hive(tmp_path):
+    table = write_int96(tmp_path / "source" / "a.parquet")
+    with cs.connect() as session:
+        session.sql(f"CREATE EXTERNAL TABLE t ({DECLARED}) STORED AS PARQUET LOCATION '{table}'")
+        session.sql("INSERT OVERWRITE TABLE t SELECT * FROM t")
+    assert pq.read_metadata(next(table.glob("part-*"))).created_by.startswith("parquet-mr")
+    cs.convert(table, tmp_path / "t.parquet")
+    assert pq.read_table(tmp_path / "t.parquet").to_pylist() == rows(MOMENTS)
+
+
+def test_insert_does_not_take_nested_instants_for_utc_in_another_zone(tmp_path):
+    with cs.connect(tmp_path) as session:
+        session.register("instants", INSTANTS)
+        session.sql(f"SET hive.local.time.zone={ZONE}; CREATE TABLE t ({DECLARED})")
+        with pytest.raises(cs.ColstoreError, match="cannot be moved to America"):
+            session.sql("INSERT INTO t SELECT * FROM instants")
+
+
+def test_any_rows_join_int96_in_its_unit(tmp_path):
+    table = write_int96(tmp_path / "source" / "a.parquet")
+    cs.write_table(pa.Table.from_pylist(rows(WALLS)).to_reader(), table, mode="append")
+    assert len(pl.read_parquet(table)) == 8
+    far = rows([datetime(9999, 12, 31)])
+    cs.write_table(pa.Table.from_pylist(far), table, mode="append")
+    assert len({str(pl.read_parquet_schema(file)) for file in table.glob("*.parquet")}) == 1
+    assert cs.read_table(table, filters="t > '3000-01-01'").to_pylist() == far
 
 
 def test_a_filter_means_in_convert_what_it_does_in_a_read(tmp_path):

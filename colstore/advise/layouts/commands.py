@@ -110,7 +110,7 @@ def _paths(origin: Origin, dataset: Dataset) -> Iterator[str]:
 def ddl(layout: TableLayout, dataset: Dataset, target: str, compat: Compat) -> str:
     """The statements that give the Hive of `compat` the table that `command` writes."""
     name, location = table_name(dataset.name), locate(target)
-    schema, _ = plan_zones(dataset.schema, None, layout.format)
+    schema, _ = plan_zones(dataset.schema, WriteSpec(), layout.format)
     definition = define(schema, spec_of(layout, dataset, location, compat), layout.format)
     properties = dict(layout.properties)
     format = get_format(layout.format)

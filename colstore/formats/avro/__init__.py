@@ -37,6 +37,7 @@ class AvroFormat(Format):
     codec_spellings = MappingProxyType({"none": "null", "zlib": "deflate", "zstd": "zstandard"})
     deflate_name = "zlib"
     prefers_microseconds = True
+    holds_categories = False
 
     @property
     def properties(self) -> Collection[str]:

@@ -146,6 +146,8 @@ def restore(
     fields = []
     for node in nodes:
         field = noted.get(node.name)
+        if field is not None and _has_only_int96(node):  # Its range is not that of its unit.
+            field = timestamps.apply(pa.schema([field])).field(0)
         if field is not None and adopt(node, field):
             field = (field if is_ours else _as_stored_by_others(node, field)).with_name(node.name)
             fields.append(field if field.nullable == node.nullable else field.with_nullable(True))
@@ -155,6 +157,10 @@ def restore(
                 leaf.type = pa.timestamp(timestamps.unit_for(leaf.path[0]))
         fields.append(node.natural())
     return pa.schema(map(_annotated, nodes, fields))
+
+
+def _has_only_int96(node: Node) -> bool:
+    return {leaf.physical for leaf in node.leaves if types.is_timestamp(leaf.type)} == {Type.INT96}
 
 
 def _annotated(node: Node, field: pa.Field) -> pa.Field:

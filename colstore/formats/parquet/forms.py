@@ -1,9 +1,11 @@
 """The physical forms of the types that have several, so that a new file can match an old one.
 
-A timestamp is "INT96", or an INT64 in the unit "ms", "us" or "ns". A decimal is "INT32", "INT64",
-or a FIXED_LEN_BYTE_ARRAY named by its length.
+A timestamp is an INT64 in the unit "ms", "us" or "ns"; or "INT96", followed by its unit if the file
+notes a coarser one than nanoseconds. A decimal is "INT32", "INT64", or a FIXED_LEN_BYTE_ARRAY named
+by its length.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 import pyarrow as pa
@@ -13,6 +15,10 @@ from colstore.formats.parquet import logical
 from colstore.formats.parquet.schema import Node
 from colstore.formats.parquet.structs import Type
 from colstore.formats.parquet.thrift import Fields
+from colstore.formats.protocols import Storage
+from colstore.types.storage import plain_type
+from colstore.types.timestamps import in_unit
+from colstore.types.units import PER_SECOND
 
 _INTEGER_DIGITS = {"INT32": 9, "INT64": 18}
 
@@ -24,11 +30,31 @@ def forms_of(
         path, leaf = (*above, step(node.name, number, is_struct)), node.leaves[0]
         if node.shape != "leaf":
             yield from forms_of(node.children, path, node.shape == "struct")
+        elif types.is_timestamp(leaf.type) and leaf.physical == Type.INT96:
+            yield path, f"INT96 {leaf.type.unit}".removesuffix(" ns")
         elif types.is_timestamp(leaf.type):
-            yield path, "INT96" if leaf.physical == Type.INT96 else leaf.type.unit
+            yield path, leaf.type.unit
         elif types.is_decimal(leaf.type) and leaf.physical != Type.BYTE_ARRAY:
             is_fixed = leaf.physical == Type.FIXED_LEN_BYTE_ARRAY
             yield path, str(leaf.width) if is_fixed else leaf.physical.name
+
+
+def with_noted_units(schema: pa.Schema, like: Storage | None) -> pa.Schema:
+    """The schema to note for rows that join INT96 nanoseconds, which hold any unit's range.
+
+    Polars goes by the noted unit, and refuses a folder whose files disagree on it.
+    """
+    found: dict[str, set[str]] = defaultdict(set)
+    for path, form in like.forms.items() if like else ():
+        if form.startswith("INT96") or form in PER_SECOND:
+            found[path[0]].add(form)
+
+    def noted(field: pa.Field) -> pa.Field:
+        kind = in_unit(plain_type(field.type), "ns")
+        return field if kind == plain_type(field.type) else field.with_type(kind)
+
+    fields = (noted(f) if found.get(f.name.lower()) == {"INT96"} else f for f in schema)
+    return pa.schema(fields, schema.metadata) if found else schema
 
 
 def step(name: str, number: int, is_struct: bool) -> str:
@@ -38,7 +64,7 @@ def step(name: str, number: int, is_struct: bool) -> str:
 
 def element_in(form: str | None, kind: pa.DataType) -> Fields | None:
     """The schema element that stores the type in that form, if it can be."""
-    if types.is_timestamp(kind) and form == "INT96":
+    if types.is_timestamp(kind) and form and form.startswith("INT96"):
         return {"type": Type.INT96}
     if types.is_timestamp(kind) and form in ("ms", "us", "ns"):
         return logical.element_of(pa.timestamp(form, kind.tz), False)

@@ -13,6 +13,7 @@ from colstore.expr.tree import Expr, Literal, literal
 from colstore.expr.typing import cast, is_moment
 from colstore.formats import instants
 from colstore.types.timestamps import timestamp_types
+from colstore.types.zones import is_utc
 
 _TO_SECONDS = ("unix_timestamp", "to_unix_timestamp")
 _SAME_IN_ANY_ZONE = ("isnull", "isnotnull", "hash", "murmur_hash", "from_utc_timestamp")
@@ -42,6 +43,13 @@ def read_column(column: Expr, field: pa.Field) -> Expr:
 def converted(value: Expr, target: pa.Field, zone: str) -> Expr:
     """The value as it should be just before CAST or INSERT makes it one of the target's."""
     own = instants.zone_of(target) if pa.types.is_timestamp(target.type) else None
+    if pa.types.is_nested(target.type) and not is_utc(zone):
+        given = pa.field("", value.type)
+        if instants.is_zoned(given) and instants.has_only_wall_clocks(target):
+            raise QueryError(
+                f"the instants inside a {value.type} cannot be moved to {zone}; "
+                "use convert with time_zone=, or unset hive.local.time.zone for UTC"
+            )
     if not own and not is_instant(target.type):
         shows_clock = is_moment(target.type) or pa.types.is_string(target.type)
         return wall_clock(value, zone) if shows_clock else value

@@ -22,10 +22,8 @@ from colstore.table.compaction.run import compact_table
 from colstore.table.metadata import table_logs
 from colstore.table.metadata.located import partition_above
 from colstore.table.read.dataset import Dataset
-from colstore.table.schema.evolution import is_positional
-from colstore.table.schema.names import Names
+from colstore.table.tools.rewrite import undeclared_column
 from colstore.table.write import drop
-from colstore.table.write.conventions import conventions_of
 from colstore.table.write.spec import WriteSpec
 from colstore.threads import Workers
 from colstore.types.timestamps import Timestamps
@@ -205,11 +203,10 @@ def concatenate(command: commands.Concatenate, catalog: Catalog, workers: Worker
     def opening(timestamps: Timestamps) -> tuple[Dataset, None]:
         whole = catalog.open_stored(stored, timestamps=timestamps, **options)
         chosen = [f for f in whole.files if not depth or partition_above(f.folder, depth) in wanted]
-        held = conventions_of(chosen).schema
-        if stored.is_external and not is_positional(held):
-            for name in (n for n in held.names if Names(whole.schema).index(n) is None):
-                raise table.name.error(f"its files' column {name!r} would be lost; declare it")
-        return whole.subset(chosen), None
+        part = whole.subset(chosen)
+        if stored.is_external and (found := undeclared_column(part)):
+            raise table.name.error(f"its files' column {found[1]!r} would be lost; declare it")
+        return part, None
 
     compact_table(stored.location, opening, spec, workers)
 

@@ -24,6 +24,7 @@ from colstore.table.read.dataset import Dataset
 from colstore.table.read.scan import Scan
 from colstore.table.tools import convert, rewrite
 from colstore.table.tools.diff import diff_tables
+from colstore.table.tools.source_zones import with_instants
 from colstore.table.write.attempt import Attempt, StagedFile, WriteTask
 from colstore.table.write.job import WritePlan
 from colstore.table.write.overwriting import check_one_table
@@ -39,7 +40,8 @@ class Merger:
     """Plans and merges the files of one table. It writes only to the staging folder it is given."""
 
     def __init__(self, dataset: Dataset, root: Location, spec: WriteSpec, workers: Workers) -> None:
-        spec = convert.conversion_spec(dataset, None, root, replace(spec, verify=True))
+        spec = replace(spec, verify=True, is_partial=True)
+        spec = convert.conversion_spec(dataset, None, root, spec)
         dataset = rewrite.with_stored_keys(dataset)
         spec = rewrite.by_folder(dataset, dataset.schema.names, spec)
         is_defined = dataset.opener.settings.schema is not None
@@ -47,7 +49,7 @@ class Merger:
             raise UnsupportedError(
                 f"{root}: its files are of several formats; `colstore convert` gives them one"
             )
-        self.dataset = convert.with_exact_instants(dataset, None)
+        self.dataset, _ = with_instants(dataset, (), None)
         self.root, self.workers, self._spec = root, workers, spec
         self.plan = WritePlan(root, self.dataset.schema, spec)
         self.options = self.plan.task.options

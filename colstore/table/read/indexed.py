@@ -1,5 +1,6 @@
 """A file's named pandas RangeIndex as a virtual column, which filters and scans treat as any."""
 
+import functools
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -12,27 +13,49 @@ from colstore.arrow.gather import true_rows
 from colstore.expr.zones import ColumnPath, Zones
 from colstore.formats.protocols import Part, Reader, ReadRequest, Split
 from colstore.table.schema.row_notes import RangeIndex, range_index
-from colstore.threads import Workers
+from colstore.threads import SERIAL, Workers
 
 
-def with_range_index(reader: Reader) -> Reader:
-    """`reader` is columnar. If its file notes a named RangeIndex, it gains that column."""
-    index = range_index(reader.schema, lambda: reader.num_rows)
-    return reader if index is None else cast(Reader, _IndexedReader(reader, index))
+def with_range_index(reader: Reader, is_columnar: bool) -> Reader:
+    """If the reader's file notes a named RangeIndex, it gains that column."""
+    counts = functools.cache(functools.partial(_split_rows, reader))
+    if (index := range_index(reader.schema, lambda: sum(counts()))) is None:
+        return reader
+    kind = _IndexedColumnarReader if is_columnar else _IndexedReader
+    return cast(Reader, kind(reader, index, counts()))
+
+
+def _split_rows(reader: Reader) -> list[int]:
+    def count(split: Split) -> int:
+        return sum(map(len, reader.read(split, ReadRequest(pa.schema([])), SERIAL)))
+
+    return [count(split) if split.rows is None else split.rows for split in reader.splits()]
 
 
 class _IndexedReader:
-    joined_split_zones = None
-    """The reader that it wraps would join files without the index."""
-
-    def __init__(self, reader: Any, index: RangeIndex) -> None:
+    def __init__(self, reader: Any, index: RangeIndex, split_rows: list[int]) -> None:
         self._reader, self._index = reader, index
         self.schema = index.stored_in(reader.schema)
         self._name: str = self.schema.names[-1]
-        self._first_rows = [0, *itertools.accumulate(split.rows for split in reader.splits())]
+        self._first_rows = [0, *itertools.accumulate(split_rows)]
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._reader, name)
+
+    def read(self, split: Split, request: ReadRequest, workers: Workers) -> Iterator[pa.Table]:
+        if (place := request.fields.get_field_index(self._name)) < 0:
+            yield from self._reader.read(split, request, workers)
+            return
+        stored, done = replace(request, fields=request.fields.remove(place)), 0
+        for table in self._reader.read(split, stored, workers):
+            positions = np.arange(done, done := done + table.num_rows)
+            labels = self._index.values(self._first_rows[split.number] + positions)
+            yield table.add_column(place, request.fields.field(place), labels)
+
+
+class _IndexedColumnarReader(_IndexedReader):
+    joined_split_zones = None
+    """The reader that it wraps would join files without the index."""
 
     def read(self, split: Split, request: ReadRequest, workers: Workers) -> Iterator[pa.Table]:
         return self._read_part(Part(self._reader, split), request, workers)
@@ -44,7 +67,7 @@ class _IndexedReader:
         for part in parts:
             keep = None if request.keep is None else request.keep.slice(start, part.num_rows)
             start += part.num_rows
-            indexed = cast(_IndexedReader, part.reader)
+            indexed = cast(_IndexedColumnarReader, part.reader)
             yield from indexed._read_part(part, replace(request, keep=keep), workers)
 
     def _read_part(self, part: Part, request: ReadRequest, workers: Workers) -> Iterator[pa.Table]:

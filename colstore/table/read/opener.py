@@ -172,8 +172,8 @@ class Opener:
         try:
             format, options = self._identifier.identify(file, source)
             reader = format.open(source, options)
-            if self.settings.moves_rows and format.is_columnar:
-                reader = with_range_index(reader)
+            if self.settings.moves_rows and format.is_self_describing:
+                reader = with_range_index(reader, format.is_columnar)
             columnar = cast(ColumnarReader, reader) if format.is_columnar else None
             opened = OpenFile(file, source, reader, format.name, options.properties, columnar)
             opened.adopt(self.settings.merged)

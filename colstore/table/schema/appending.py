@@ -11,6 +11,7 @@ from colstore.table.metadata.definition import Definition
 from colstore.table.metadata.properties import BUCKETING_VERSION, used_by
 from colstore.table.schema.evolution import ConflictError, is_positional, merge
 from colstore.table.schema.names import Names
+from colstore.table.schema.row_notes import check_same_coordinates
 from colstore.table.schema.text_widening import keep_spelling, keep_types
 from colstore.table.write.spec import WriteSpec
 from colstore.types.storage import plain_type
@@ -42,14 +43,17 @@ def extend(table: Definition, new: Definition) -> Definition:
     for key in table.bucket_by:
         if (index := names.index(key)) is not None:
             added = added.set(index, added.field(index).with_type(stored.field(key).type))
+    check_same_coordinates(stored, added)
+    keeps_types = is_self_describing(table.format or new.format)
     try:
         is_unnamed = is_positional(stored) and not is_positional(added)
-        merged = merge(added, stored) if is_unnamed else merge(stored, added)
+        first, second = (added, stored) if is_unnamed else (stored, added)
+        merged = merge(first, second, inexact=keeps_types)
     except ConflictError as conflict:
         raise conflict.naming(
             "the table", "the new rows", "cast it, or overwrite the table"
         ) from None
-    if is_self_describing(table.format or new.format):
+    if keeps_types:
         # Other engines fail on a folder whose files disagree on a column's type.
         merged = keep_types(stored, merged, may_change=pa.types.is_null)
     else:
@@ -57,7 +61,7 @@ def extend(table: Definition, new: Definition) -> Definition:
     keys = [table.schema.field(key).with_nullable(True) for key in table.partition_by]
     return replace(
         table,
-        schema=pa.schema([*merged, *keys], merged.metadata),
+        schema=pa.schema([*merged, *keys], first.metadata),
         properties={**new.properties, **table.properties},
         sort_by=table.sort_by if _folded(table.sort_by) == _folded(new.sort_by) else (),
     )

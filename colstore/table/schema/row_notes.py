@@ -15,9 +15,12 @@ import pyarrow as pa
 
 from colstore.arrow.buffers import Vector
 from colstore.arrow.vectors import array_of
+from colstore.errors import SchemaError
 
 _PANDAS, _GEO = b"pandas", b"geo"
 UNNAMED_INDEX = "__index_level_0__"
+# GeoParquet's default. It always has longitude first, so these are one system.
+_LONGITUDE_LATITUDE = ({"authority": "OGC", "code": "CRS84"}, {"authority": "EPSG", "code": 4326})
 # A note is any writer's JSON, and may have any shape.
 _MALFORMED = (ValueError, LookupError, TypeError, AttributeError, RecursionError, OverflowError)
 
@@ -49,6 +52,46 @@ def for_moved_rows(schema: pa.Schema) -> pa.Schema:
 
 def without_extent(schema: pa.Schema) -> pa.Schema:
     return _edited(schema, _GEO, _drop_extent)
+
+
+def for_present_columns(schema: pa.Schema) -> pa.Schema:
+    """The schema with a GeoParquet note of only the geometries that it has, or with none."""
+    noted = _geometries(schema)
+    kept = {name: column for name, column in noted.items() if name in schema.names}
+    if noted and not kept:
+        return schema.with_metadata({k: v for k, v in schema.metadata.items() if k != _GEO})
+
+    def edit(note: Any) -> None:
+        note["columns"] = kept
+        if note["primary_column"] not in kept:
+            note["primary_column"] = next(iter(kept))
+
+    return schema if kept == noted else _edited(schema, _GEO, edit)
+
+
+def _geometries(schema: pa.Schema) -> dict[str, dict[str, Any]]:
+    with suppress(*_MALFORMED):
+        columns = json.loads(schema.metadata[_GEO])["columns"]
+        return {name: dict(column) for name, column in columns.items()}
+    return {}
+
+
+def check_same_coordinates(table: pa.Schema, rows: pa.Schema) -> None:
+    """Readers take one file's GeoParquet note for the whole table's."""
+    ours, theirs = _geometries(table), _geometries(rows)
+    for name in ours.keys() & theirs.keys():
+        if _coordinate_system(ours[name]) != _coordinate_system(theirs[name]):
+            raise SchemaError(
+                f"column {name!r} has another coordinate system in the new rows than in the "
+                "table; reproject them, or write another table"
+            )
+
+
+def _coordinate_system(column: dict[str, Any]) -> object:
+    """Versions of PROJ describe one system differently, but give it the same id."""
+    system = column.get("crs", {"id": _LONGITUDE_LATITUDE[0]})
+    known = system.get("id", system) if isinstance(system, dict) else system
+    return _LONGITUDE_LATITUDE if known in _LONGITUDE_LATITUDE else known
 
 
 def index_columns(schema: pa.Schema) -> list[str]:

@@ -10,6 +10,7 @@ from typing import TypeAlias
 import pyarrow as pa
 from pyarrow import types
 
+from colstore.types.categories import enum_entries
 from colstore.types.storage import children, plain_type, with_children
 
 Rule: TypeAlias = Callable[[pa.DataType], bool]
@@ -39,10 +40,14 @@ def _keep_field(old: pa.Field, new: pa.Field, may_change: Rule) -> pa.Field:
         kind = pa.struct(members) if types.is_struct(after) else with_children(after, members)
         if kind != before:
             return new.with_type(kind)
-    elif may_change(before) or (old.type != new.type and getattr(old.type, "ordered", 0)):
+    elif may_change(before) or (old.type != new.type and _has_unnoted_order(old)):
         return new  # Rows that have no order of categories cannot be given one.
     # The table's field also keeps its char(n), which decides how text is padded.
     return old.with_name(new.name).with_nullable(new.nullable)
+
+
+def _has_unnoted_order(field: pa.Field) -> bool:
+    return bool(getattr(field.type, "ordered", False)) and enum_entries(field) is None
 
 
 def _reads_alike(old: pa.DataType) -> bool:

@@ -11,7 +11,6 @@ import pyarrow as pa
 from colstore.errors import UnsupportedError
 from colstore.expr.tree import Expr
 from colstore.expr.walk import columns_of
-from colstore.formats import calendars, instants
 from colstore.formats.detection import format_by_name
 from colstore.formats.registry import (
     get_format,
@@ -27,9 +26,9 @@ from colstore.table.metadata.definition import Definition
 from colstore.table.metadata.listing import path_below
 from colstore.table.metadata.properties import BUCKETING_VERSION, used_by
 from colstore.table.read.dataset import Dataset
-from colstore.table.read.opener import Opener
 from colstore.table.read.scan import Scan
 from colstore.table.tools import rewrite
+from colstore.table.tools.source_zones import with_instants
 from colstore.table.write.conventions import conventions_of
 from colstore.table.write.output import is_folder_target, write
 from colstore.table.write.spec import WriteResult, WriteSpec
@@ -178,18 +177,22 @@ def convert(
     started = time.perf_counter()
     _check_outside(dataset, location)
     spec = conversion_spec(dataset, columns, location, spec)
+    if spec.files_read is not None and spec.mode != "append":
+        rewrite.check_nothing_is_lost(dataset, columns)
     if spec.as_folder and spec.files_read is not None:
-        if filter is not None and spec.mode == "overwrite":
+        is_whole = spec.mode == "overwrite_partitions" and not dataset.definition.partition_by
+        if filter is not None and (spec.mode == "overwrite" or is_whole):
             raise UnsupportedError(
-                f"{location}: with filters, mode='overwrite' would delete every row that does not "
-                "match; use mode='overwrite_partitions' to rewrite some partitions or, to delete "
-                "the rest, write_table(scan(path, filters=...), path, mode='overwrite')"
+                f"{location}: with filters, mode={spec.mode!r} would delete every row that does "
+                "not match; use mode='overwrite_partitions' to rewrite some partitions or, to "
+                "delete the rest, write_table(scan(path, filters=...), path, mode='overwrite')"
             )
         dataset = rewrite.with_stored_keys(dataset)
         by_folder = rewrite.by_folder(dataset, dataset.select(columns).names, spec)
         # A cluster's tasks route rows by their values, which cannot keep buckets of unknown hash.
         spec = by_folder if runner is None or by_folder.kept_buckets else spec
-    dataset = with_exact_instants(dataset, filter)
+    dataset, cast = with_instants(dataset, columns_of(filter) if filter else (), spec.time_zone)
+    spec = replace(spec, wall_clock_columns=cast)
     with Scan(dataset, columns, filter, workers=workers) as scan:
         reporter = _Reporter(scan.stats, progress)
         if spec.is_by_folder:
@@ -211,32 +214,9 @@ def convert(
         time.perf_counter() - started,
         spec.verify,
         scan.stats,
-        result.time_zone,
+        spec.time_zone if cast else result.time_zone,
         tuple(sorted(dataset.opener.settings.inference.notes or ())),
     )
-
-
-def with_exact_instants(dataset: Dataset, filter: Expr | None) -> Dataset:
-    """The dataset with wall clocks that stand for instants read as those, where the files can.
-
-    A wall clock cannot tell which pass of a repeated hour it is in. The filter's columns stay as
-    they are, so that it means what it would in a read.
-    """
-    table, tested = dataset.definition, columns_of(filter) if filter else ()
-    fields = [
-        field
-        if field.name in tested or calendars.is_utc(zone := instants.zone_of(field) or "UTC")
-        else instants.with_zone(instants.as_instants(field), zone)
-        for field in dataset.schema
-    ]
-    if not is_columnar(table.format) or fields == list(dataset.schema):
-        return dataset
-    exact = dataset.subset(dataset.files)
-    exact.schema = pa.schema(fields, dataset.schema.metadata)
-    exact.definition = replace(table, schema=exact.schema)
-    exact.opener = Opener(replace(dataset.opener.settings, schema=exact.definition.data_schema))
-    dataset.close()
-    return exact
 
 
 def _check_outside(dataset: Dataset, location: Location) -> None:

@@ -1,6 +1,6 @@
 """Writing rows to a file or to a table's folder, atomically either way."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import closing, suppress
 from dataclasses import replace
 
@@ -81,22 +81,11 @@ def write(
     memory: int | None = None,
 ) -> WriteResult:
     """Write all of the rows or, on any error, none."""
-    if isinstance(tables, list) and spec.keeps_rows:
-        spec = replace(spec, near_columns=frozenset(_near_columns(schema, tables)))
     with closing(begin(location, schema, spec, workers, memory)) as output:
         for table in tables:
             output.write(table)
             del table  # Or it would stay in memory while the next is made.
         return output.commit()
-
-
-def _near_columns(schema: pa.Schema, tables: list[pa.Table]) -> Iterator[str]:
-    for at, column in enumerate(schema):
-        if pa.types.is_timestamp(column.type):
-            with suppress(pa.ArrowInvalid):
-                for table in tables:
-                    table.column(at).cast(pa.timestamp("ns", column.type.tz))
-                yield column.name.lower()
 
 
 class _FolderOutput:
@@ -222,6 +211,9 @@ class _FileOutput(_OneFileOutput):
                 definition = Definition(self.options.schema, name, self.options.properties)
             sidecar.publish(self._file, self._replacement, definition)
         else:
+            if files.kind_of(self._file):  # A summary would hold the old file's offsets.
+                overwriting.remove_summaries(self._file.parent)
+                overwriting.remove_summaries_above(self._file.parent)
             self._replacement.publish()
 
     def close(self) -> None:
@@ -279,7 +271,7 @@ def _plan_file(
         spec = replace(spec, properties={**implied, **(spec.properties or {})})
     is_rewrite = spec.files_read is not None
     schema = get_format(format_name).storable(schema)
-    schema, zone = plan_zones(schema, spec.time_zone, format_name, is_rewrite=is_rewrite)
+    schema, zone = plan_zones(schema, spec, format_name, is_rewrite=is_rewrite)
     spec = replace(spec, time_zone=zone)
     definition = define(for_moved_rows(schema) if spec.sort_by else schema, spec, format_name)
     names_codec &= is_text(format_name)

@@ -89,7 +89,7 @@ def _is_named_as_data(name: str, stored: Definition | None) -> bool:
 
 def check_one_table(root: Location, paths: list[str], table: Definition | None) -> None:
     """Files that share few columns are tables of their own, which someone keeps in one folder."""
-    first, known = "the table", {name.lower() for name in table.schema.names} if table else set()
+    first, known = "the table", set(map(str.lower, table.data_schema.names if table else ()))
     for path in paths:
         names = _column_names(root / path)
         if known and names and 2 * len(known & names) <= min(len(known), len(names)):
@@ -197,7 +197,10 @@ def summaries(entries: list[Entry]) -> list[str]:
 def remove_summaries_above(folder: Location) -> None:
     """For a write into one partition. A table reads the same without them, committed or not."""
     while "=" in folder.name:
-        folder = folder.parent
-        for name in _SUMMARIES:
-            if files.kind_of(folder / name) == "file":
-                files.remove_file(folder / name)
+        remove_summaries(folder := folder.parent)
+
+
+def remove_summaries(folder: Location) -> None:
+    for name in _SUMMARIES:
+        if files.kind_of(folder / name) == "file":
+            files.remove_file(folder / name)

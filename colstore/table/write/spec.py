@@ -21,8 +21,9 @@ from colstore.table.metadata.properties import (
     used_by,
 )
 from colstore.table.schema.names import as_list, find_column, resolve_path
+from colstore.table.schema.row_notes import for_present_columns
 from colstore.table.schema.sort_keys import parse_sort_keys
-from colstore.types.storage import check_can_be_noted, check_schema
+from colstore.types.storage import check_can_be_noted, check_schema, has_dictionary, without_order
 
 Mode: TypeAlias = Literal["append", "overwrite", "overwrite_partitions"]
 CodecName: TypeAlias = (
@@ -93,14 +94,16 @@ class WriteSpec:
     """How the files that are there are stored."""
     guessed_keys: tuple[str, ...] = ()
     """The source's partition columns whose types are guesses."""
-    near_columns: frozenset[str] = frozenset()
-    """In lower case, those whose timestamps are all known to be in the range of nanoseconds."""
+    wall_clock_columns: frozenset[str] = frozenset()
+    """Those that name the zone in which they were read, and are to be stored with none."""
     is_guessed: bool = False
     """Whether the rows are the target's own, read with columns that nothing declares."""
     has_empty_value: bool = False
     """Whether the source has a partition such as `k=`."""
     is_by_folder: bool = False
     """Whether the rows are the target's own, and each stays in the folder that it is in."""
+    is_partial: bool = False
+    """Whether the rewrite leaves some of a folder's files as they are."""
     kept_buckets: KeptBuckets | None = None
     nanosecond_columns: frozenset[str] = frozenset()
     """Those that an earlier try of this write found to have nanoseconds."""
@@ -206,6 +209,7 @@ def define(schema: pa.Schema, spec: WriteSpec, format_name: str) -> Definition:
     check_can_be_noted(schema)
     properties = check_properties(spec.properties)
     keys = _columns(schema, spec.partition_by, "to partition by")
+    schema = for_present_columns(_with_true_orders(schema, keys, format_name))
     stored = pa.schema([column for column in schema if column.name not in keys])
     if keys and not len(stored):
         raise SchemaError("there is no column to store but the partitions'")
@@ -225,6 +229,15 @@ def define(schema: pa.Schema, spec: WriteSpec, format_name: str) -> Definition:
     )
     check_layout(definition)
     return definition
+
+
+def _with_true_orders(schema: pa.Schema, keys: Sequence[str], format_name: str) -> pa.Schema:
+    """Folders and some formats hold no dictionary's entries, so they cannot keep their order."""
+    loses_order = keys if get_format(format_name).holds_categories else schema.names
+    if not loses_order or not any(map(has_dictionary, schema.types)):
+        return schema
+    fields = (f.with_type(without_order(f.type)) if f.name in loses_order else f for f in schema)
+    return pa.schema(fields, schema.metadata)
 
 
 def _columns(schema: pa.Schema, names: str | Sequence[str] | None, purpose: str) -> tuple[str, ...]:

@@ -30,6 +30,7 @@ from colstore.table.read.dataset import Dataset, open_dataset
 from colstore.table.schema import appending
 from colstore.table.schema.evolution import UNITS, is_positional
 from colstore.table.schema.names import Names, as_list, find_column
+from colstore.table.schema.row_notes import for_moved_rows
 from colstore.table.write import foreign_buckets
 from colstore.table.write.conventions import conventions_beside, conventions_of
 from colstore.table.write.spec import (
@@ -39,7 +40,7 @@ from colstore.table.write.spec import (
     define,
     file_options,
 )
-from colstore.table.write.time_zones import plan_zones, with_zones_of
+from colstore.table.write.time_zones import plan_zones, with_utc_marks_of, with_zones_of
 
 
 class Target:
@@ -127,7 +128,7 @@ class Target:
             is_rewrite = spec.files_read is not None and format_name == self.conventions.format
             rows = get_format(format_name).storable(self._schema)
             self._rows, self._time_zone = plan_zones(
-                rows, spec.time_zone, format_name, existing and existing.schema, is_rewrite
+                rows, spec, format_name, existing and existing.schema, is_rewrite
             )
             new = define(self._rows, options, format_name)
             guessed = tuple(key for key in new.partition_by if self._is_guess(key))
@@ -137,6 +138,7 @@ class Target:
         if existing is not None:
             appending.check_same_spelling(existing, new)
             new = replace(appending.extend(existing, new), location=None)
+            new = replace(new, schema=for_moved_rows(new.schema))  # An old file's notes.
         return self._with_stored_keys(replace(new, format=new.format or self._format(spec)))
 
     def _is_guess(self, key: str) -> bool:
@@ -228,15 +230,12 @@ class Target:
     def rows(self, table: Definition, storage: Storage) -> Definition:
         """The table with the types in which rows are written.
 
-        Polars goes by the Arrow type that a file notes, so that must not differ between files
-        unless the rows' range may need it to. A statement's rows are read by its definition.
+        Rows keep their own unit, which their range may need, unless the files store one.
         """
         held = {(field.name.lower(), field.type) for field in self.conventions.schema}
         alike = {f.name.lower() for f in self._rows if (f.name.lower(), f.type) in held}
         with_unit = {path[0] for path, form in storage.forms.items() if form in UNITS}
-        fixed = (
-            (with_unit - alike) | self._spec.near_columns if self._spec.definition is None else ()
-        )
+        fixed = with_unit - alike if self._spec.definition is None else ()
         return replace(table, schema=appending.written_schema(table.schema, self._rows, fixed))
 
     def with_zones(self, rows: Definition) -> Definition:
@@ -247,6 +246,9 @@ class Target:
         options = file_options(
             rows, replace(self._spec, stored_like=storage, time_zone=self._time_zone)
         )
+        if self._spec.definition is not None and self.conventions.format == options.format:
+            schema = with_utc_marks_of(self.conventions.schema, options.schema)
+            options = replace(options, schema=schema)
         if not rows.stored_keys:
             return replace(options, hides_names=self._hides_names(options))
         order = {name.lower(): at for at, name in enumerate(self.conventions.schema.names)}
@@ -262,7 +264,8 @@ class Target:
         if self.state.is_owned or not is_alike or not is_positional(found.schema):
             return False
         is_compaction = spec.is_guessed and found.noted_names == tuple(options.schema.names)
-        return (spec.keeps_rows or is_compaction) and not is_positional(options.schema)
+        has_neighbours = spec.keeps_rows or spec.is_partial
+        return (has_neighbours or is_compaction) and not is_positional(options.schema)
 
     def suffix(self, options: FileWriteOptions, has_hive_buckets: bool) -> str:
         format, found = get_format(options.format), self.conventions

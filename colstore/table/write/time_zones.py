@@ -9,12 +9,12 @@ from colstore.errors import SchemaError
 from colstore.formats import calendars, instants
 from colstore.formats.registry import get_format
 from colstore.table.schema.names import Names
-from colstore.table.write.spec import FileWriteOptions
+from colstore.table.write.spec import FileWriteOptions, WriteSpec
 
 
 def plan_zones(
     rows: pa.Schema,
-    time_zone: str | None,
+    spec: WriteSpec,
     format_name: str,
     table: pa.Schema | None = None,
     is_rewrite: bool = False,
@@ -23,18 +23,23 @@ def plan_zones(
 
     `table` is the schema of the files that the rows join. A rewrite in place keeps its types.
     """
-    if time_zone is not None:
+    if (time_zone := spec.time_zone) is not None:
         calendars.check_zone(time_zone)
     holds_instants, fields = get_format(format_name).holds_instants, list(rows)
     zones: set[str | None] = set()
     for at, field in enumerate(rows):
+        if field.name in spec.wall_clock_columns:
+            fields[at] = field = instants.with_zone(field, None)
         if not instants.has_instants(field):
             continue
         zone = time_zone or instants.zone_of(field)
         if table is not None and (index := Names(table).index(field.name)) is not None:
             fields[at] = _joining(field, table.field(index), zone)
             zones.add(None)
-        elif not holds_instants:
+            continue
+        if zone and not (time_zone or is_rewrite):
+            zone = "UTC"
+        if not holds_instants:
             fields[at] = instants.as_wall_clocks(field, zone) if zone else field
         else:
             keeps_type = is_rewrite and time_zone is None and zone is not None
@@ -66,6 +71,12 @@ def with_zones_of(rows: pa.Schema, table: pa.Schema) -> pa.Schema:
         for field in table
     ]
     return pa.schema(fields, table.metadata) if zones else table
+
+
+def with_utc_marks_of(stored: pa.Schema, declared: pa.Schema) -> pa.Schema:
+    """A statement's `timestamp` does not say that its files hold instants, but new ones must."""
+    marked = pa.schema(field for field in stored if instants.zone_of(field) == "UTC")
+    return with_zones_of(marked, declared)
 
 
 def wall_clock_zone(schema: pa.Schema, options: FileWriteOptions) -> str | None:

@@ -153,7 +153,7 @@ def read_columns(
         tail.provenance.is_ours,
         tail.has_decimal64,
         tuple([node.id for node in tree.timestamps if _is_far(tail.footer.statistics, node.id)]),
-        first_zone() if has_zone else None,
+        (first_zone() or None) if has_zone else None,
         options.timestamps,
         options.plain_types,
         None if options.schema is None else options.schema.serialize().to_pybytes(),

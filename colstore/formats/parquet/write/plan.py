@@ -13,6 +13,7 @@ from colstore.formats.parquet import (
     arrow_schema,
     bloom,
     compression,
+    forms,
     leaves,
     structs,
     thrift,
@@ -80,7 +81,7 @@ class Plan:
             taken = (column.kernel_type for column in self._columns)
             self._kernel_schema = pa.schema(map(pa.Field.with_type, fields, taken))
         self.has_categories = any(map(types.is_dictionary, sample.types))
-        self._table_note = options.table_note
+        self._table_note, self._stored_like = options.table_note, options.stored_like
         self._needs_note = not all(map(arrow_schema.is_implied, nodes, sample))
         self.footer: Fields = {
             "version": 1,
@@ -92,7 +93,8 @@ class Plan:
         """The fields that do not depend on the rows."""
 
     def key_values(self, schema: pa.Schema) -> list[Fields]:
-        pairs = arrow_schema.key_values(schema, self._needs_note)
+        noted = forms.with_noted_units(schema, self._stored_like)
+        pairs = arrow_schema.key_values(noted, self._needs_note)
         if self._table_note is not None:
             pairs[TABLE_NOTE_KEY] = self._table_note
         # Without this, Hive 3.1.3 and later take dates before 1582 as Julian.
@@ -245,9 +247,9 @@ def _cached_plan(request: _Request) -> Plan:
 
 
 def plan_for(schema: pa.Schema, settings: Settings, options: WriteOptions) -> Plan:
-    forms = options.stored_like and tuple(options.stored_like.forms.items())
+    like = options.stored_like and tuple(options.stored_like.forms.items())
     key = (
-        *(schema.serialize().to_pybytes(), forms, tuple(options.has_nanoseconds.items())),
+        *(schema.serialize().to_pybytes(), like, tuple(options.has_nanoseconds.items())),
         *(tuple(options.bloom_filters), tuple(options.sorted_by), options.table_note),
     )
     return _cached_plan(_Request(key, schema, settings, options))
