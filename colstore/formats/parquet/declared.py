@@ -48,11 +48,17 @@ def _wider_type(leaf: Leaf, declared: pa.DataType) -> pa.DataType | None:
         return _BARE_INTEGERS[leaf.physical]
     if types.is_time(own) and types.is_duration(declared) and leaf.physical == Type.INT64:
         return pa.duration(own.unit)
-    if types.is_signed_integer(own) and types.is_integer(declared):
-        return _BARE_INTEGERS[leaf.physical] if declared.bit_width > own.bit_width else None
+    if types.is_integer(own) and own.bit_width < 32 and _is_wider_number(declared, own):
+        return pa.uint32() if leaf.unsigned_bits else pa.int32()
     if types.is_decimal(own) and types.is_decimal(declared):
         most = _DECIMAL128_DIGITS if leaf.physical in _BARE_INTEGERS else _DECIMAL256_DIGITS
         digits = min(declared.precision - declared.scale + own.scale, most)
         decimal = pa.decimal128 if digits <= _DECIMAL128_DIGITS else pa.decimal256
         return decimal(digits, own.scale) if digits > own.precision else None
     return None
+
+
+def _is_wider_number(declared: pa.DataType, own: pa.DataType) -> bool:
+    if types.is_integer(declared):
+        return bool(declared.bit_width > own.bit_width)
+    return bool(types.is_floating(declared) or types.is_decimal(declared))

@@ -51,6 +51,9 @@ class Leaf:
     extension: pa.DataType | None
     is_ordered: bool
     """Whether the specification gives its values an order that colstore knows."""
+    unsigned_bits: int = 0
+    """8 or 16 for an unsigned integer so annotated, whatever its `type`. Some writers sign-extend
+    these, so that 255 is stored as -1."""
 
     @property
     def name(self) -> str:
@@ -196,7 +199,8 @@ class _Parser:
         width = _WIDTHS[physical] if physical in _WIDTHS else fields["type_length"]
         stored = kind if extension is None else kind.storage_type
         number, self.leaves = self.leaves, self.leaves + 1
-        return Leaf(number, path, at, physical, width, stored, extension, is_ordered)
+        bits = stored.bit_width if stored in (pa.uint8(), pa.uint16()) else 0
+        return Leaf(number, path, at, physical, width, stored, extension, is_ordered, bits)
 
 
 def _is_own_element(repeated: _Element, list_name: str) -> bool:

@@ -8,6 +8,7 @@ import cython
 from cython.cimports.colstore.kernels.common.machine import (
     load32,
     load64,
+    store32,
     store64,
     swap64,
     uint128,
@@ -59,6 +60,19 @@ def _resize_integers(
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(check=False)
+def _widen_unsigned(leaf: Leaf, stored: Source, count: int64_t, out: Target) -> cython.bint:
+    """Unsigned values of 8 or 16 bits as uint32. Those from `least` to -1 were sign-extended."""
+    least: int64_t = leaf.least
+    i: int64_t
+    for i in range(count):
+        value: int32_t = load32(stored + 4 * i)
+        store32(out + 4 * i, value - 2 * least if least <= value < 0 else value)
+    return True
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
 def _from_integers(leaf: Leaf, stored: Source, count: int64_t, out: Target) -> cython.bint:
     if leaf.width == 8 and leaf.arrow_width == 16:
         return _resize_integers(leaf, stored, 8, count, out, 16)
@@ -66,6 +80,8 @@ def _from_integers(leaf: Leaf, stored: Source, count: int64_t, out: Target) -> c
         return _resize_integers(leaf, stored, 8, count, out, 8)
     if leaf.arrow_width == 16:
         return _resize_integers(leaf, stored, 4, count, out, 16)
+    if leaf.arrow_width == 4 and leaf.least < 0:
+        return _widen_unsigned(leaf, stored, count, out)
     if leaf.arrow_width == 4:
         return _resize_integers(leaf, stored, 4, count, out, 4)
     if leaf.arrow_width == 2:

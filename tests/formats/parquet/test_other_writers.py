@@ -53,6 +53,27 @@ def test_a_narrow_integer_that_overflows_reads_as_a_wider_one():
     assert files.read(data, schema=pa.schema({"n": pa.int16()}))["n"].to_pylist() == [300]
 
 
+@pytest.mark.parametrize("declared", [pa.int32(), pa.uint32(), pa.int64(), pa.float64()], ids=str)
+@pytest.mark.parametrize("bits", [8, 16])
+@pytest.mark.parametrize("use_dictionary", [True, False])
+def test_an_unsigned_integer_that_overflows_reads_as_a_wider_one(
+    use_dictionary, bits, declared, tmp_path
+):
+    def annotate(footer):
+        footer["schema"][1]["converted_type"] = Converted[f"UINT_{bits}"]
+
+    path, schema = tmp_path / "t.parquet", pa.schema({"n": declared})
+    # -1 is the greatest value, sign-extended.
+    for stored, value in (70_000, 70_000), (-1, 2**bits - 1):
+        table = pa.table({"n": pa.array([None, stored], pa.int32())})
+        data = files.arrow_write(
+            table, store_schema=False, use_dictionary=use_dictionary, bloom_filter_options={"n": {}}
+        )
+        path.write_bytes(files.with_footer(data, annotate))
+        assert cs.read_table(path, schema=schema)["n"].to_pylist() == [None, value]
+        assert len(cs.read_table(path, schema=schema, filters=f"n = {value}")) == 1
+
+
 def test_a_category_whose_order_was_not_stored_reads_as_its_values():
     stars = pa.DictionaryArray.from_arrays([2, 0, 1], [1, 2, 3], ordered=True)
     words = pa.DictionaryArray.from_arrays([2, 0, 1], ["low", "mid", "high"], ordered=True)

@@ -6,6 +6,7 @@ the arrays to pyarrow at once. kernels/parquet/chunk_reader.py goes on from here
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cache
 from itertools import groupby
 from typing import Any, NamedTuple, TypeAlias
 
@@ -77,6 +78,8 @@ class _BatchReader:
         self.plan, self._is_streamed, self._workers = plan, is_streamed, workers
         self._unfinished: Part | None = None
         self._tasks: list[_Task] = []
+        # Python is slow between tasks, whose bytes have driven it out of the processor's caches.
+        self._page_codec = cache(compression.page_codec)
 
     def sizes(self, part: Part) -> tuple[int, int]:
         return self.plan.kernel.sizes(_footer(part).row_groups, part.split.number)
@@ -149,7 +152,7 @@ class _BatchReader:
 
     def _fetch(self, parts: _KernelParts, first: int, stop: int, is_continued: bool) -> Chunks:
         window = _STREAMED_WINDOW_BYTES if self._is_streamed else _WINDOW_BYTES
-        chunks = Chunks(self.plan.kernel, first, stop, window, compression.page_codec)
+        chunks = Chunks(self.plan.kernel, first, stop, window, self._page_codec)
         try:
             chunks.fetch(parts, is_continued)
         except ColstoreError as error:

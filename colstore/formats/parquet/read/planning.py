@@ -62,7 +62,7 @@ class Decoding(NamedTuple):
 
 
 @functools.lru_cache(256)
-def _decoding(physical: Type, width: int, kind: pa.DataType) -> Decoding:
+def _decoding(physical: Type, width: int, kind: pa.DataType, unsigned_bits: int) -> Decoding:
     """An INT96 is left as it is stored, for `times` to convert."""
     layout, arrow_width = _LAYOUTS.get(kind.id) or (Layout.FIXED, kind.byte_width)
     encodings = sum(1 << encoding for encoding in _ANY_TYPE + _OTHER_ENCODINGS[physical])
@@ -75,10 +75,12 @@ def _decoding(physical: Type, width: int, kind: pa.DataType) -> Decoding:
         conversion, least = Conversion.INTEGER, -most
     elif types.is_decimal(kind):
         conversion, most = Conversion.BIG_ENDIAN, 10**kind.precision - 1
+    elif unsigned_bits:
+        most = (1 << kind.bit_width) - 1
+        conversion, least = Conversion.INTEGER, -(1 << unsigned_bits - 1)
     elif types.is_integer(kind) and arrow_width < width:
-        half = 1 << kind.bit_width - 1  # Some writers sign-extend unsigned values.
-        most = (half if types.is_signed_integer(kind) else 2 * half) - 1
-        conversion, least = Conversion.INTEGER, -half
+        most = (1 << kind.bit_width - 1) - 1
+        conversion, least = Conversion.INTEGER, -most - 1
     elif types.is_time(kind):
         conversion, most = Conversion.INTEGER, SECONDS_PER_DAY * PER_SECOND[kind.unit] - 1
     elif physical == Type.INT96:
@@ -189,7 +191,7 @@ class DecodePlan:
         values = wanted.value_type if is_dictionary else wanted
         if values != kind and values == _LARGE.get(kind.id):
             kind = values
-        decoding = _decoding(leaf.physical, leaf.width, kind)
+        decoding = _decoding(leaf.physical, leaf.width, kind, leaf.unsigned_bits)
         is_int96 = leaf.physical == Type.INT96 and decoding.layout == Layout.FIXED
         is_retimed = is_int96 or self.rules.rebases(leaf)
         has_entries = decoding.layout not in (Layout.NULLS, Layout.BOOLEANS)
@@ -225,7 +227,7 @@ def plan_for(columns: Columns, request: ReadRequest) -> DecodePlan:
 def decode_plain(leaf: Leaf, data: Vector, count: int) -> pa.Array:
     """Padded PLAIN values, as they are stored: no calendar is changed."""
     plan = Plan(structs.PAGE.plan, structs.LOCATION.plan)
-    decoding = _decoding(leaf.physical, leaf.width, leaf.type)
+    decoding = _decoding(leaf.physical, leaf.width, leaf.type, leaf.unsigned_bits)
     plan.add_leaf(leaf.number, (0, 0, 0), False, False, False, decoding)
     memory = limits.usable_memory()
     batch = BatchBuilder(np.array([Parent.TOP_LEVEL], np.int64), memory)

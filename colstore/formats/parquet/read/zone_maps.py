@@ -137,9 +137,8 @@ def _probe(
         hashes = bloom.keys_of(leaf, stored)
     except SchemaError:
         return wanted
-    if types.is_unsigned_integer(leaf.type) and leaf.type.bit_width < 32:
-        # Some writers sign-extend these.
-        signed = stored.view(pa.int8() if leaf.type.bit_width == 8 else pa.int16())
+    if leaf.unsigned_bits:  # They may have been sign-extended.
+        signed = stored.cast(pa.int8() if leaf.unsigned_bits == 8 else pa.int16(), safe=False)
         hashes = np.append(hashes, bloom.keys_of(replace(leaf, type=signed.type), signed))
     filters, flags = [], iter(wanted.tolist())
     for footer, chunks in files:
