@@ -2,11 +2,12 @@
 
     PAR1 | regions ... | table | trailer | footer | footer length | PAR1
 
-A region is the leading magic, a page, a bloom filter or an index. The table has, for each, its
-length and the CRC of the file from the start to the region's end. So one pass over any run of
-regions checks them all, starting from the entry before the run.
+A region is the leading magic, a page, a bloom filter, an index or, last, a copy of the footer's
+length. The table has, for each, its length and the CRC of the file from the start to the region's
+end. So one pass over any run of regions checks them all, starting from the entry before the run.
 """
 
+import re
 import struct
 from collections.abc import Iterator, Sequence
 
@@ -23,6 +24,7 @@ from colstore.kernels.parquet.regions import Regions
 TRAILER = struct.Struct("<III8s")
 _TRAILER_MAGIC = b"\x89CSCRC\x00\x01"
 _ENTRY = struct.Struct("<II")
+_LENGTH = struct.Struct("<I")
 
 
 def entry(length: int, crc: int) -> bytes:
@@ -30,10 +32,13 @@ def entry(length: int, crc: int) -> bytes:
 
 
 def ending(table: bytes, footer: bytes) -> bytes:
-    """All that follows a file's regions."""
-    tail = footer + len(footer).to_bytes(4, "little") + MAGIC
+    """All that follows the regions of `table`."""
+    length = _LENGTH.pack(len(footer))
+    _, crc = _ENTRY.unpack(table[-_ENTRY.size :])
+    table += entry(len(length), crc32(length, crc))
+    tail = footer + length + MAGIC
     trailer = TRAILER.pack(len(table) // _ENTRY.size, crc32(table), crc32(tail), _TRAILER_MAGIC)
-    return table + trailer + tail
+    return length + table + trailer + tail
 
 
 class CheckedSource:
@@ -48,11 +53,32 @@ class CheckedSource:
         self.footer = tail[-tail_length:-8]
         trailer = tail[:-tail_length].tobytes()
         self.has_checksums = len(trailer) == TRAILER.size and trailer.endswith(_TRAILER_MAGIC)
+        self.is_footer_checked = self.has_checksums
         if self.has_checksums:
             self._entries, self._table_crc, footer_crc, _ = TRAILER.unpack(trailer)
             self.data_end -= TRAILER.size + self._entries * _ENTRY.size
-            if crc32(tail[TRAILER.size :]) != footer_crc:
+            self.is_footer_checked = crc32(tail[TRAILER.size :]) == footer_crc
+            if not (self.is_footer_checked or self._has_another_footer()):
                 raise CorruptFileError(f"the footer fails its checksum; {CHECKSUM_ADVICE}")
+
+    def _has_another_footer(self) -> bool:
+        """Whether another writer put its footer over ours. Damage would not change its length."""
+        # After a shorter one, fastparquet leaves the end of ours in place.
+        for magic in re.finditer(MAGIC, footer := self.footer.tobytes()):
+            length = magic.start() - _LENGTH.size
+            if length > 0 and _LENGTH.unpack_from(footer, length) == (length,):
+                return True
+        if (place := self.length_copy()) is None:
+            return False
+        return _LENGTH.unpack(self.fetch([place])[0].tobytes()) != (len(footer),)
+
+    def length_copy(self) -> tuple[int, int] | None:
+        """The (offset, length) of the copy of the footer's length, which older files lack."""
+        if not self.has_checksums or self._entries < 2 or self.data_end < _LENGTH.size:
+            return None
+        last = self.source.read(self.data_end + (self._entries - 1) * _ENTRY.size, _ENTRY.size)
+        length, _ = _ENTRY.unpack(last.tobytes())
+        return (self.data_end - length, length) if length == _LENGTH.size else None
 
     def follows_checksums(self, offset: int) -> bool:
         """Whether a checksum block, left from an earlier footer, ends at `offset`."""

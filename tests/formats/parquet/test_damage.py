@@ -9,6 +9,7 @@ import lz4.block
 import lz4.frame
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from colstore import limits
@@ -262,6 +263,25 @@ def test_a_file_of_ours_that_fastparquet_appended_to(tmp_path):
         fastparquet.write(str(path), pa.table({"x": [value]}).to_pandas(), append=True)
     assert values(path.read_bytes()) == [1.5, 2.5, 3.5, 4.5]
     assert files.opened(path.read_bytes()).verify(Workers(1)).damage == []
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("change", [{"new": "key"}, {"k": "v" * 99}, {"k": None}], ids=str)
+def test_a_file_of_ours_whose_footer_fastparquet_rewrote(tmp_path, change):
+    fastparquet = pytest.importorskip("fastparquet")
+    path, table = tmp_path / "t.parquet", pa.table({"x": [1.5, 2.5], "s": ["a", None]})
+    path.write_bytes(files.write(table.replace_schema_metadata({"k": "v" * 30})))
+    fastparquet.update_file_custom_metadata(str(path), change)
+    data = path.read_bytes()
+    assert files.read(data).to_pydict() == pq.read_table(path).to_pydict()
+    assert (files.read(data).schema.metadata or {}) == {
+        key.encode(): value.encode() for key, value in ({"k": "v" * 30} | change).items() if value
+    }
+    report = files.opened(data).verify(Workers(1))
+    assert not report.damage
+    assert "another writer has replaced it" in report.unchecked[0]
+    with pytest.raises(CorruptFileError, match="checksum"):
+        files.read(data[:30] + bytes([data[30] ^ 1]) + data[31:])
 
 
 def test_bit_packed_levels_and_indices_of_width_zero():

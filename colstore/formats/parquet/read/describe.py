@@ -89,6 +89,8 @@ def _tail_regions(footer: Footer) -> Iterator[Region]:
 def data_regions(footer: Footer, with_pages: bool = True) -> Iterator[Region]:
     """What the footer points to. In a damaged file, they may overlap or lie outside it."""
     yield Region("magic", 0, len(structs.MAGIC))
+    if copy := footer.file.length_copy():
+        yield Region("copy of the footer length", *copy)
     indexes: dict[str, list[Region]] = {"column": [], "offset": []}
     for group, rows in enumerate(footer.group_rows):
         columns = list(zip(footer.columns.leaves, footer.chunks(group), strict=True))

@@ -52,8 +52,11 @@ def _coverage(footer: Footer, checks: Sequence["_ChunkCheck"]) -> tuple[list[str
     """What was checked, and what could not be."""
     checked, unchecked = ["structure: every page decodes"], []
     bare = sum(check.pages_without_crc for check in checks)
-    if footer.file.has_checksums:
+    if footer.file.is_footer_checked:
         checked.insert(0, "checksums over every byte")
+    elif footer.file.has_checksums:
+        checked.insert(0, "checksums over every byte before the footer")
+        unchecked.append("the bytes of the footer: another writer has replaced it")
     else:
         unchecked.append(
             "the bytes of the footer, page headers and indexes: they have no checksums"
