@@ -23,27 +23,32 @@ def read_access(location: Location) -> Access | None:
     """None if nothing is there, and on a store, where pyarrow gives no permissions."""
     if not location.is_local:
         return None
-    with suppress(FileNotFoundError, NotADirectoryError), files.naming(location):
-        status, acl = os.stat(location.path), None
-        with suppress(OSError, AttributeError):  # It has none, or the system has none.
-            acl = os.getxattr(location.path, _ACL)
-        return Access(stat.S_IMODE(status.st_mode), status.st_uid, status.st_gid, acl)
-    return None
+    status = files.status_of(location)
+    return status and access_in(status, location)
+
+
+def access_in(status: os.stat_result, location: Location) -> Access:
+    """As `read_access`, for a caller that has the file's status."""
+    try:
+        acl = os.getxattr(location.path, _ACL)
+    except (OSError, AttributeError):  # It has none, or the system has none.
+        acl = None
+    return Access(stat.S_IMODE(status.st_mode), status.st_uid, status.st_gid, acl)
 
 
 def grant(location: Location, access: Access | None) -> None:
     """Give a file or folder of ours the access, as far as this user and the filesystem can."""
-    if access is None or (current := read_access(location)) in (None, access):
+    if access is None or (current := read_access(location)) is None or current == access:
         return
-    mode = access.mode
-    if not _change_owner(location.path, access):
+    mode, has_owners = access.mode, (current.owner, current.group) == (access.owner, access.group)
+    if not has_owners and not _change_owner(location.path, access):
         # What one group was allowed must not pass to another.
         mode &= ~stat.S_IRWXG | (mode & stat.S_IRWXO) << 3
     with files.naming(location):
         try:
             if access.acl:
                 os.setxattr(location.path, _ACL, access.acl)
-            elif current and current.acl:
+            elif current.acl:
                 os.removexattr(location.path, _ACL)
             os.chmod(location.path, mode)
         except OSError as error:

@@ -60,15 +60,16 @@ class Replacement:
 
     def __init__(self, target: Location) -> None:
         self._target = resolve_links(target)
-        self._stem = f"_{short_name(self._target.name)}"
+        self._folder = self._target.parent
+        self._stem = self._folder / f"_{short_name(self._target.name)}"
+        self._old_access: access.Access | None = None
         self._marker: Location | None = None
         self._is_open = True
         with files.naming(target):
             if target.is_local:
-                self._check_replaceable()
+                self._old_access = self._access_to_keep()
             else:
                 files.make_folders(target.parent)
-            self._old_access = access.read_access(self._target)
             is_marked = self._leave_marker()
             try:
                 self._lease = locks.Lease(
@@ -83,7 +84,7 @@ class Replacement:
                 if is_marked:
                     self._clear_abandoned()
                 if self._old_access is not None:  # Private until it has the old file's access.
-                    os.close(os.open(path, os.O_CREAT | os.O_EXCL, 0o600))
+                    _create_empty(self.temporary, 0o600)
             except BaseException:
                 self.discard()
                 raise
@@ -93,21 +94,32 @@ class Replacement:
         self._lease.keep()
 
     def _beside(self, suffix: str) -> Location:
-        return self._target.parent / f"{self._stem}.{suffix}"
+        return self._stem.extended(f".{suffix}")
 
-    def _check_replaceable(self) -> None:
-        with suppress(FileNotFoundError):
-            if not stat.S_ISREG(os.stat(self._target.path).st_mode):
-                raise UnsupportedError(f"{self._target}: not a regular file, so it is not replaced")
-            if not os.access(self._target.path, os.W_OK):
-                raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
+    def _access_to_keep(self) -> access.Access | None:
+        """That of the old file, if there is one. This refuses one that may not be replaced."""
+        if (status := files.status_of(self._target)) is None:
+            return None
+        if not stat.S_ISREG(status.st_mode):
+            raise UnsupportedError(f"{self._target}: not a regular file, so it is not replaced")
+        if not os.access(self._target.path, os.W_OK):
+            raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
+        return access.access_in(status, self._target)
 
     def _leave_marker(self) -> bool:
         """Whether another writer has left one. Only then is a large folder worth listing."""
-        if files.kind_of(marker := self._beside("tmp")):
+        marker = self._beside("tmp")
+        if marker.is_local:
+            try:
+                _create_empty(marker, 0o666)
+            except FileExistsError:
+                return True
+            self._marker = marker
+        elif files.kind_of(marker):
             return True
-        self._marker = marker
-        write_bytes(marker, b"")
+        else:
+            self._marker = marker
+            write_bytes(marker, b"")
         return False
 
     def _remove_marker(self) -> None:
@@ -117,12 +129,12 @@ class Replacement:
 
     def _clear_abandoned(self) -> None:
         """Remove what dead writers left."""
-        folder = self._target.parent
+        folder, stem = self._folder, self._stem.name
         # A lease is taken before its file is made, so the files must be listed first.
-        listed = files.list_prefixed(folder, self._stem)
+        listed = files.list_prefixed(folder, stem)
         live = self._lease.other_tokens()
         for entry in listed:
-            found = re.fullmatch(r"\.([0-9a-f]{12})\.tmp", entry.path.removeprefix(self._stem))
+            found = re.fullmatch(r"\.([0-9a-f]{12})\.tmp", entry.path.removeprefix(stem))
             if found and found[1] not in live:
                 with suppress(PermissionError):
                     files.remove_file(folder / entry.path)
@@ -145,7 +157,7 @@ class Replacement:
                 files.move(self.temporary, self._target)
         with after_commit() if is_commit else nullcontext():
             self._close()
-            files.sync(self._target.parent)
+            files.sync(self._folder)
 
     def _swap(self) -> None:
         """Keep the old file under another name until the new one is in place."""
@@ -178,11 +190,13 @@ class Replacement:
 
     def _close(self) -> None:
         self._is_open = False
-        self._lease.release()
         # A lease that could not be removed is left for the next writer, who needs the marker.
-        with suppress(OSError):
-            if not files.kind_of(self._lease.location):
-                self._remove_marker()
+        if self._lease.release():
+            self._remove_marker()
+
+
+def _create_empty(file: Location, mode: int) -> None:
+    os.close(os.open(file.path, os.O_CREAT | os.O_EXCL, mode))
 
 
 def replace_bytes(location: Location, data: bytes) -> None:

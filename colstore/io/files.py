@@ -5,8 +5,8 @@ import functools
 import os
 import posixpath
 import stat
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, Literal, NamedTuple
 
 from colstore.io.location import Location
@@ -58,16 +58,24 @@ def _remote_entry(path: str, info: Any) -> Entry:
     return Entry(path, not info.is_file, info.size or 0, info.mtime_ns)
 
 
+def status_of(location: Location) -> os.stat_result | None:
+    """That of whatever is at a place on the local disk."""
+    try:
+        return os.stat(location.path)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except OSError as error:
+        raise named(error, location) from None
+
+
 def entry_of(location: Location) -> Entry | None:
     """What is at `location`, if anything."""
+    if location.is_local:
+        status = status_of(location)
+        return status and _local_entry(location.name, status)
     with naming(location):
-        if not location.is_local:
-            info = location.filesystem.get_file_info(location.path)
-            return None if info.type.name == "NotFound" else _remote_entry(location.name, info)
-        try:
-            return _local_entry(location.name, os.stat(location.path))
-        except (FileNotFoundError, NotADirectoryError):
-            return None
+        info = location.filesystem.get_file_info(location.path)
+    return None if info.type.name == "NotFound" else _remote_entry(location.name, info)
 
 
 def kind_of(location: Location) -> Literal["file", "folder"] | None:
@@ -189,37 +197,30 @@ def move(source: Location, target: Location, *, may_keep_source: bool = False) -
             remove_file(source)
 
 
-@contextmanager
-def _removing(location: Location) -> Iterator[None]:
+def _remove(location: Location, remove: Callable[[str], None]) -> None:
     """It is no error if nothing is there, which HDFS reports as it does any other failure."""
     try:
-        with suppress(FileNotFoundError), naming(location):
-            yield
-    except OSError:
+        remove(location.path)
+    except FileNotFoundError:
+        pass
+    except OSError as error:
         if location.is_local or kind_of(location):
-            raise
+            raise named(error, location) from None
 
 
 def remove_file(location: Location) -> None:
     """Remove a file, if it is there."""
-    with _removing(location):
-        if location.is_local:
-            os.unlink(location.path)
-        else:
-            location.filesystem.delete_file(location.path)
+    _remove(location, os.unlink if location.is_local else location.filesystem.delete_file)
 
 
 def remove_tree(folder: Location) -> None:
     """Remove a folder and all that it holds, if it is there. A link is removed, not followed."""
     import shutil
 
-    with _removing(folder):
-        if not folder.is_local:
-            folder.filesystem.delete_dir(folder.path)
-        elif os.path.islink(folder.path):
-            os.unlink(folder.path)
-        else:
-            shutil.rmtree(folder.path)
+    if folder.is_local:
+        _remove(folder, os.unlink if os.path.islink(folder.path) else shutil.rmtree)
+    else:
+        _remove(folder, folder.filesystem.delete_dir)
 
 
 def remove_if_empty(folder: Location) -> None:

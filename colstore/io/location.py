@@ -57,9 +57,13 @@ class Location:
             posixpath.join(self.path, name), posixpath.join(self.shown, name), self.filesystem
         )
 
+    def extended(self, suffix: str) -> "Location":
+        """What is beside it, under its name and then `suffix`."""
+        return Location(self.path + suffix, self.shown + suffix, self.filesystem)
+
     @property
     def name(self) -> str:
-        return posixpath.basename(self.path)
+        return self.path.rpartition("/")[2]
 
     @property
     def parent(self) -> "Location":

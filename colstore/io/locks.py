@@ -79,30 +79,34 @@ class Lease:
         self, subject: Location, seconds: float | None = None, may_be_brief: bool = False
     ) -> None:
         self.subject, self.token = subject, new_token()
-        self.location = subject.parent / f"{subject.name}.{self.token}"
+        self.location = subject.extended(f".{self.token}")
         self._seconds = LEASE_SECONDS if seconds is None else seconds
         self._process = os.getpid()
         self._descriptor: int | None = None
         self._renewed = time.monotonic()
-        self._is_renewing = False
-        self._released = threading.Event()
+        self._is_renewing = self._is_released = False
+        self._renewer: tuple[threading.Thread, threading.Event] | None = None
         if subject.is_local:
-            with files.naming(subject.parent):
+            try:
                 self._create_local()
+            except OSError as error:
+                raise files.named(error, subject.parent) from None
         else:
             write_bytes(self.location, b"")
-        self._renewer = threading.Thread(target=self._keep_renewing, daemon=True)
         if not may_be_brief:
             self.keep()
 
     def keep(self) -> None:
         """Renew it from now until it is released."""
-        if self._renewer.ident is None:
+        if self._renewer is None and not self._is_released:
+            released = threading.Event()
+            thread = threading.Thread(target=self._keep_renewing, args=[released], daemon=True)
+            self._renewer = thread, released
             with suppress(RuntimeError):  # No thread can start while Python exits.
-                self._renewer.start()
+                thread.start()
 
     def _create_local(self) -> None:
-        locked = self.subject.parent / f"{self.location.name}-{self._process}-{_machine()}"
+        locked = self.location.extended(f"-{self._process}-{_machine()}")
         while self._descriptor is None:
             descriptor = _create(locked.path)
             if not _lock(descriptor, locked.path):  # The name must not promise a lock.
@@ -115,8 +119,8 @@ class Lease:
             else:  # A rival found it before it was locked, and took it for a dead writer's.
                 _close(descriptor)
 
-    def _keep_renewing(self) -> None:
-        while not self._released.wait(RENEWAL_SECONDS) and not self._may_be_revived:
+    def _keep_renewing(self, released: threading.Event) -> None:
+        while not released.wait(RENEWAL_SECONDS) and not self._may_be_revived:
             with suppress(OSError):
                 self._renew()
 
@@ -190,16 +194,23 @@ class Lease:
         """The `token`, `process` and `machine` in the name of a lease on the same subject."""
         return re.fullmatch(_SUFFIX, name.removeprefix(self.subject.name))
 
-    def release(self) -> None:
-        if self.is_inherited or self._released.is_set():
-            return
-        self._released.set()
-        with suppress(RuntimeError):  # It never started, or the collector runs this on it.
-            self._renewer.join()
+    def release(self) -> bool:
+        """Whether this removed it. One that is left lapses, and the next writer removes it."""
+        if self.is_inherited or self._is_released:
+            return False
+        self._is_released = True
+        if self._renewer is not None:
+            thread, released = self._renewer
+            released.set()
+            with suppress(RuntimeError):  # It never started, or the collector runs this on it.
+                thread.join()
         if self._descriptor is not None:
             _close(self._descriptor)
-        with suppress(OSError):  # Left behind, it lapses, and the next writer removes it.
+        try:
             files.remove_file(self.location)
+        except OSError:
+            return False
+        return True
 
 
 def _create(path: str) -> int:
@@ -215,7 +226,7 @@ def _lock(descriptor: int, path: str) -> bool:
     with suppress(OSError):
         fcntl.flock(descriptor, fcntl.LOCK_EX)
         try:
-            with open(path, "rb") as file:
+            with open(path, "rb", buffering=0) as file:
                 fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
         except (BlockingIOError, FileNotFoundError):
             return True

@@ -12,7 +12,8 @@ from colstore.io.files import naming, sync
 from colstore.io.location import Location
 
 _BUFFER_BYTES = 64 << 10
-_WRITEBACK_BYTES = 4 << 20
+# Starting a writeback costs as much as a sync of a small file, which is therefore left to its sync.
+_WRITEBACK_BYTES, _LEAST_WRITEBACK_BYTES = 4 << 20, 256 << 10
 # S3 moves a file by copying it, and copies no more than this in one request.
 LARGEST_S3_FILE = 5 << 30
 
@@ -69,7 +70,7 @@ class FileSink:
     def finish(self) -> None:
         """Close the file. Whoever publishes it syncs it first, with any others in one batch."""
         with naming(self.location):
-            if self.location.is_local and self._size:
+            if self.location.is_local and self._size >= _LEAST_WRITEBACK_BYTES:
                 self._file.flush()
                 self._start_writeback()
             self._file.close()
