@@ -205,6 +205,7 @@ class Joiner(Protocol):
         """Write one file of all the splits that have rows, with their indexes and statistics.
 
         Bytes that have checksums are checked. Each source is open only until the next is taken.
+        The sink may still hold what it was given, so no buffer is written to twice.
         """
 
 

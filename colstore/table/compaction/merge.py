@@ -6,8 +6,6 @@ from contextlib import closing
 from dataclasses import replace
 from functools import partial
 
-from colstore.arrow.buffers import Bytes
-from colstore.codecs import crc32
 from colstore.codecs.hadoop import codec_of_file, compress_block, suffix_of
 from colstore.errors import CorruptFileError, UnsupportedError, located
 from colstore.expr.tree import Expr
@@ -15,9 +13,9 @@ from colstore.formats.detection import split_suffixes
 from colstore.formats.protocols import ReadOptions
 from colstore.formats.registry import get_format
 from colstore.io import Location, Source, files, locks
-from colstore.io.sink import FileSink
 from colstore.table.compaction.lines import joined_lines
 from colstore.table.compaction.plan import Bin, pack
+from colstore.table.compaction.sink import CheckedSink
 from colstore.table.metadata import buckets, file_names
 from colstore.table.metadata.listing import DataFile
 from colstore.table.read.dataset import Dataset
@@ -33,7 +31,6 @@ from colstore.threads import Workers
 
 # A stripe or row group is worth keeping with this many rows or bytes. Smaller files are not asked.
 _GOOD_ROWS, _GOOD_BYTES, _LEAST_COPIED_BYTES = 100_000, 8 << 20, 256 << 10
-_READ_BACK_BYTES = 1 << 20
 
 
 class Merger:
@@ -119,7 +116,7 @@ class Merger:
         location = replace(_new_file(task), shown=f"{self.root}/part{suffix}")
         blocks = joined_lines(merged.files, self.dataset.opener)
         compress = partial(compress_block, compression=compression)
-        with closing(_CheckedSink(location)) as sink:
+        with closing(CheckedSink(location)) as sink:
             for block in self.workers.stream(compress, blocks):
                 sink.write(block)
             if not sink.tell():
@@ -170,7 +167,7 @@ class Merger:
                             return []
                     parts.append(DataFile(encoded[-1], made.size))
             rows: list[int | None] = []
-            with closing(_CheckedSink(_new_file(task))) as sink:
+            with closing(CheckedSink(_new_file(task))) as sink:
                 joiner.join(self._sources(parts, rows), sink)
                 sink.finish()
         finally:
@@ -200,26 +197,3 @@ def path_of(file: DataFile) -> str:
 
 def _new_file(task: WriteTask) -> Location:
     return task.staging / f"_{locks.new_token()}-joined"
-
-
-class _CheckedSink(FileSink):
-    """A file that is read back when it is finished, to see that it holds what was written."""
-
-    _crc = 0
-
-    def write(self, data: Bytes, /) -> None:
-        self._crc = crc32(data, self._crc)
-        super().write(data)
-
-    def finish(self) -> None:
-        super().finish()
-        found = 0
-        with Source(self.location) as source:
-            step = _READ_BACK_BYTES * (16 if source.is_remote else 1)
-            for offset in range(0, source.size, step):
-                found = crc32(source.read(offset, min(step, source.size - offset)), found)
-        if found != self._crc:
-            raise CorruptFileError(f"{self.location}: it did not read back as written")
-
-    def close(self) -> None:
-        self.discard()

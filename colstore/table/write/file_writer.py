@@ -26,6 +26,8 @@ SURELY_FITS = 1 / 4
 """Rows that take this share of the target size in memory fit one file, in any format."""
 _NO_COLUMNS = pa.schema([])
 _BATCH_BYTES = 8 << 20
+# The rows that a file is verified against stay in memory up to this size, and then go to disk.
+_HELD_COPY_BYTES = 64 << 20
 
 
 class WrittenFile(NamedTuple):
@@ -60,7 +62,8 @@ class FileWriter:
         self._options, self._workers = options, workers
         self._rows = 0
         self._copy: Spill | None = None
-        self._copied: list[SpillExtent] = []
+        self._copied: list[SpillExtent | pa.Table] = []
+        self._copied_bytes = 0
         self.sink = FileSink(location)
         try:
             if options.verify:
@@ -78,7 +81,11 @@ class FileWriter:
         self._writer.write(retyped(table, self._options.schema))
         self._rows += table.num_rows
         if self._copy is not None:
-            self._copied += map(self._copy.put, slices(compacted(table), _BATCH_BYTES))
+            self._copied_bytes += table.get_total_buffer_size()
+            if self._copied_bytes <= _HELD_COPY_BYTES:
+                self._copied.append(table)
+            else:
+                self._copied += map(self._copy.put, slices(compacted(table), _BATCH_BYTES))
 
     def finish(self) -> WrittenFile:
         sidecar = self._writer.close()
@@ -113,7 +120,7 @@ class FileWriter:
             },
         )
         with Scan(dataset, workers=self._workers) as scan:
-            given = map(copy.get, self._copied)
+            given = (x if isinstance(x, pa.Table) else copy.get(x) for x in self._copied)
             found = diff_tables(options.schema, given, scan.schema, scan.tables(), 1, self._workers)
         if not found.equal:
             raise _not_as_written(str(found))

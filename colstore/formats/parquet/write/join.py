@@ -7,7 +7,7 @@ pages and their statistics by it.
 
 from bisect import bisect_right
 from collections.abc import Hashable, Iterable
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
 from colstore.arrow.buffers import Bytes
 from colstore.codecs import crc32
@@ -50,18 +50,17 @@ class ParquetJoiner:
             with located(source.name):
                 footer = Footer(source, ReadOptions(), checks_all_crcs=False)
                 fields, _ = thrift.decode(structs.FILE_META_DATA, footer.data)
+                output.has_checksums = footer.file.has_checksums
                 copier = _Copier(footer, output, indexes)
                 groups += [
                     copier.copy(group) for group in fields["row_groups"] if group["num_rows"]
                 ]
-        # Readers fetch all the column indexes, or all the offset indexes, in one request.
-        for chunk, name, data in sorted(indexes, key=lambda index: index[1]):
-            chunk[f"{name}_offset"], chunk[f"{name}_length"] = output.add(data), len(data)
+        _add_indexes(indexes, output)
         for number, group in enumerate(groups):
             group["ordinal"] = number if "ordinal" in group and number < _MOST_ORDINALS else None
         fields |= {"row_groups": groups, "num_rows": sum(group["num_rows"] for group in groups)}
         encoded = thrift.encode(structs.FILE_META_DATA, fields)
-        if footer.file.has_checksums:
+        if output.has_checksums:
             sink.write(checksums.ending(b"".join(output.entries), encoded))
         else:
             sink.write(encoded + len(encoded).to_bytes(4, "little") + MAGIC)
@@ -72,16 +71,28 @@ class _Output:
 
     def __init__(self, sink: Sink) -> None:
         self._sink, self._crc = sink, 0
+        self.has_checksums = True
         self.entries: list[bytes] = []
 
     def add(self, data: Bytes, cuts: Iterable[int] = ()) -> int:
         """Write one region, or several with `cuts` between them. Returns the offset."""
         offset, view = self._sink.tell(), memoryview(data)
-        for start, stop in pairwise([0, *cuts, len(view)]):
+        for start, stop in pairwise([0, *cuts, len(view)]) if self.has_checksums else ():
             self._crc = crc32(view[start:stop], self._crc)
             self.entries.append(checksums.entry(stop - start, self._crc))
         self._sink.write(data)
         return offset
+
+
+def _add_indexes(indexes: list[tuple[Fields, str, bytes]], output: _Output) -> None:
+    """Readers fetch all the column indexes, or all the offset indexes, in one request."""
+    if not indexes:
+        return
+    indexes.sort(key=lambda index: index[1])
+    starts = [0, *accumulate(len(data) for _, _, data in indexes)][:-1]
+    offset = output.add(b"".join(data for _, _, data in indexes), starts[1:])
+    for (chunk, name, data), start in zip(indexes, starts, strict=True):
+        chunk[f"{name}_offset"], chunk[f"{name}_length"] = offset + start, len(data)
 
 
 class _Copier:
