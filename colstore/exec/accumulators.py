@@ -1,15 +1,15 @@
 """Vectorized accumulators: the states of an aggregate, for all groups at once.
 
 Each has Hive's steps: `iterate` takes rows, `terminate_partial` gives a column with one state per
-group, and `merge` takes such a column. `terminate`, at the end, turns states into a result.
+group, and `merge` takes such a column. `results.terminate` turns states into a result.
 A partial column is as narrow as its values allow, so its type may differ from batch to batch.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from colstore.arrow import buffers
 from colstore.arrow.buffers import Vector
@@ -17,6 +17,7 @@ from colstore.arrow.gather import decode_column, take_column
 from colstore.arrow.vectors import (
     array_of,
     numbers_of,
+    ordered_integers,
     strings_of,
     values_of,
 )
@@ -24,13 +25,13 @@ from colstore.errors import LimitError, QueryError
 from colstore.exec import batches, normalized_keys
 from colstore.exec.batches import valid_rows, zeros
 from colstore.exec.keys import group_rows
-from colstore.expr.walk import describe_type
 from colstore.kernels.exec import aggregate
-from colstore.plan.physical.operators import Grouping, Result, State
+from colstore.plan.physical.operators import State
 from colstore.sort.order import SortKey, row_order
 
 _WIDE = pa.decimal128(38, 0)
-_MOMENTS = pa.binary(24)
+# Beyond this many different values in a group, percentile_approx merges neighbours.
+_MOST_BINS = 100_000
 
 
 def _present(ids: Vector, column: pa.Array) -> tuple[Vector, pa.Array]:
@@ -195,6 +196,8 @@ def _narrowed(column: pa.Array) -> pa.Array:
 class Moments(Accumulator):
     """Count, mean and sum of squared deviations, for the variances."""
 
+    width = 3
+
     def __init__(self, state: State) -> None:
         super().__init__(state)
         self._states = np.empty(0, np.float64)
@@ -204,19 +207,29 @@ class Moments(Accumulator):
         return self._states.nbytes
 
     def resize(self, groups: int) -> None:
-        self.groups, self._states = groups, _grown(self._states, 3 * groups)
+        self.groups, self._states = groups, _grown(self._states, self.width * groups)
 
     def partial_of_rows(self, columns: Sequence[pa.Array], rows: int) -> pa.Array:
-        moments, valid = zeros(3 * rows, np.float64), valid_rows(columns)
-        moments[0::3] = 1 if valid is None else valid
-        moments[1::3] = values_of(columns[0].cast(pa.float64(), safe=False), np.float64)
-        return array_of(moments, _MOMENTS)
+        moments, valid = zeros(self.width * rows, np.float64), valid_rows(columns)
+        moments[0 :: self.width] = 1 if valid is None else valid
+        for place, column in enumerate(columns, 1):
+            moments[place :: self.width] = numbers_of(column.cast(pa.float64(), safe=False))
+        return array_of(moments, pa.binary(8 * self.width))
 
     def merge(self, ids: Vector, partial: pa.Array) -> None:
         aggregate.merge_moments(ids, values_of(partial, np.float64), self._states)
 
     def terminate_partial(self) -> pa.Array:
-        return array_of(self._states[: 3 * self.groups], _MOMENTS)
+        return array_of(self._states[: self.width * self.groups], pa.binary(8 * self.width))
+
+
+class Comoments(Moments):
+    """Of pairs: the count, both means, both sums of squared deviations, and that of products."""
+
+    width = 6
+
+    def merge(self, ids: Vector, partial: pa.Array) -> None:
+        aggregate.merge_comoments(ids, values_of(partial, np.float64), self._states)
 
 
 class _Collector(Accumulator):
@@ -274,7 +287,7 @@ class Extreme(_Collector):
         elif pa.types.is_decimal128(values.type):
             aggregate.best_integers(ids, values_of(values, np.int64), True, greatest, best)
         else:
-            aggregate.best_integers(ids, _ranks(values), False, greatest, best)
+            aggregate.best_integers(ids, _ranks(values, greatest), False, greatest, best)
         return best, values
 
     def terminate_partial(self) -> pa.Array:
@@ -282,8 +295,9 @@ class Extreme(_Collector):
         return without_negative_zero(values.take(array_of(best, pa.int32(), best >= 0)))
 
 
-def _ranks(values: pa.Array) -> Vector:
-    order = row_order(pa.table({"value": values}), [SortKey("value")])
+def _ranks(values: pa.Array, nulls_first: bool) -> Vector:
+    """In Hive, a NULL inside an array or struct loses both to min and to max."""
+    order = row_order(pa.table({"value": values}), [SortKey("value", False, nulls_first)])
     return np.argsort(values_of(order, np.int64))
 
 
@@ -314,63 +328,80 @@ class Collect(_Collector):
 
     def terminate_partial(self) -> pa.Array:
         ids, values = self._release()
+        self._hold(ids, values)  # collect_set and collect_list(DISTINCT) share a state.
         starts, rows = group_rows(ids, self.groups)
         items = take_column(values, rows)
         return pa.ListArray.from_arrays(array_of(starts, pa.int32()), items)
 
 
-def accumulator_of(state: State, grouping: Grouping) -> Accumulator:
-    if state.kind == "sum":
-        return Sum(state, sees_every_group=not grouping.distincts)
-    kinds = {"count": Count, "moments": Moments, "list": Collect}
-    return kinds.get(state.kind, Extreme)(state)
+class Histogram(_Collector):
+    """The different values in order, each with how often it came, for the percentiles."""
 
+    def __init__(self, state: State) -> None:
+        bins = pa.struct([("value", state.type), ("count", pa.int64())])
+        super().__init__(replace(state, type=bins))
+        self.state, self._bins, self._merged_rows = state, bins, 0
 
-def terminate(result: Result, states: Sequence[Accumulator]) -> pa.Array:
-    """An aggregate's value for each group."""
-    match states:
-        case [Sum() as total]:
-            return _scaled(result, total, None)
-        case [Sum() as total, Count() as count]:
-            return _scaled(result, total, count.counts)
-        case [Moments() as moments]:
-            return _variance(result.function, moments.terminate_partial())
-    column = states[0].terminate_partial()
-    return column if column.type == result.type else column.cast(result.type)
-
-
-def _scaled(result: Result, total: Sum, counts: Vector | None) -> pa.Array:
-    """The sums, or with counts the averages, in the result's type."""
-    sums, valid, kind = total.sums, total.valid, result.type
-    scale = getattr(total.state.type, "scale", 0)
-    if pa.types.is_floating(kind):
-        if not pa.types.is_floating(total.state.type):
-            exact = array_of(sums, pa.decimal128(38, scale))
-            sums = values_of(pc.cast(exact, pa.float64(), safe=False), np.float64)
-        return array_of(
-            sums if counts is None else sums / np.maximum(counts, 1), pa.float64(), valid
+    def partial_of_rows(self, columns: Sequence[pa.Array], rows: int) -> pa.Array:
+        counts = array_of(np.ones(rows, np.int64))
+        bins = pa.StructArray.from_arrays(
+            [columns[0], counts], fields=list(self._bins), mask=columns[0].is_null()
         )
-    if pa.types.is_decimal(kind):
-        overflowed = False
-        if counts is not None:
-            sums = sums.copy()
-            overflowed = aggregate.divide_wide(sums, counts, 10 ** (kind.scale - scale))
-        if not overflowed and aggregate.within_digits(sums, kind.precision):
-            return array_of(sums, kind, valid)
-    elif (column := total.terminate_partial()).type == kind:
-        return column
-    raise QueryError(
-        f"{result.text} overflows {describe_type(kind)}; cast its argument to a wider decimal, "
-        "or to double"
-    )
+        return Collect(self.state).partial_of_rows([bins], rows)
+
+    def merge(self, ids: Vector, partial: pa.Array) -> None:
+        bins, ends = normalized_keys.list_parts(partial)
+        self._hold(np.repeat(ids, np.diff(ends)), bins)
+        if self._rows > 2 * self._merged_rows + _MOST_BINS:
+            self._hold(*self._merged())
+            self._merged_rows = self._rows
+
+    def _merged(self) -> tuple[Vector, pa.Array]:
+        ids, bins = self._release()
+        if not len(ids):
+            return ids, bins
+        keys = ordered_integers(bins.field(0))
+        order = np.lexsort((keys, ids))
+        ids, keys = ids[order], keys[order]
+        values, counts = (numbers_of(bins.field(place))[order] for place in (0, 1))
+        firsts = np.flatnonzero(np.append(True, (ids[1:] != ids[:-1]) | (keys[1:] != keys[:-1])))
+        ids, values, counts = ids[firsts], values[firsts], np.add.reduceat(counts, firsts)
+        if values.dtype.kind == "f" and np.bincount(ids).max() > _MOST_BINS:
+            ids, values, counts = _coarsened(ids, values, counts)
+        columns = [array_of(values), array_of(counts)]
+        return ids, pa.StructArray.from_arrays(columns, fields=list(self._bins))
+
+    def terminate_partial(self) -> pa.Array:
+        ids, bins = self._merged()
+        self._hold(ids, bins)  # Several aggregates may share the state.
+        starts = np.searchsorted(ids, np.arange(self.groups + 1)).astype(np.int32)
+        return pa.ListArray.from_arrays(array_of(starts), bins)
 
 
-def _variance(function: str, partial: pa.Array) -> pa.Array:
-    moments = values_of(partial, np.float64)
-    counts, means = moments[0::3], moments[1::3]
-    # An infinite value leaves Infinity or NaN here, depending on when it came.
-    squares = np.where(np.isfinite(means), moments[2::3], np.nan)
-    # As in Hive 2, the sample variance of one value is 0.
-    variance = squares / np.maximum(counts - function.endswith("_samp"), 1)
-    values = np.sqrt(variance) if function.startswith("stddev") else variance
-    return array_of(values, pa.float64(), counts > 0)
+def _coarsened(ids: Vector, values: Vector, counts: Vector) -> tuple[Vector, Vector, Vector]:
+    """In groups with too many bins, neighbours merge into bins of equal weight, at their mean."""
+    before = np.cumsum(counts) - counts
+    before -= before[np.searchsorted(ids, ids)]
+    shares = (before / np.bincount(ids, counts)[ids] * (_MOST_BINS // 2)).astype(np.int64)
+    stays = (np.bincount(ids)[ids] <= _MOST_BINS) | ~np.isfinite(values) | (before == 0)
+    firsts = np.flatnonzero(stays | np.roll(stays, 1) | (np.diff(shares, prepend=-1) != 0))
+    totals = np.add.reduceat(counts, firsts)
+    means = np.add.reduceat(values * counts, firsts) / totals
+    return ids[firsts], np.where(totals == counts[firsts], values[firsts], means), totals
+
+
+def accumulator_of(state: State, sees_every_group: bool) -> Accumulator:
+    if state.kind == "sum":
+        return Sum(state, sees_every_group)
+    return _ACCUMULATORS[state.kind](state)
+
+
+_ACCUMULATORS: dict[str, type[Accumulator]] = {
+    "count": Count,
+    "min": Extreme,
+    "max": Extreme,
+    "moments": Moments,
+    "comoments": Comoments,
+    "list": Collect,
+    "histogram": Histogram,
+}

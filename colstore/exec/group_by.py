@@ -10,10 +10,11 @@ from colstore.arrow.gather import decode_column, gather, take_column
 from colstore.arrow.sizes import batch_size
 from colstore.arrow.vectors import array_of
 from colstore.exec import batches, blocks
-from colstore.exec.accumulators import accumulator_of, terminate, without_negative_zero
+from colstore.exec.accumulators import accumulator_of, without_negative_zero
 from colstore.exec.batches import BATCH_ROWS, MOST_TABLE_BYTES, SMALL_DICTIONARY, pick
 from colstore.exec.blocks import Block, Output
 from colstore.exec.keys import KeyTable
+from colstore.exec.results import terminate
 from colstore.exec.shuffle import respill, spill_partitions
 from colstore.exec.task import Task
 from colstore.plan.physical.operators import Grouping, Mode
@@ -25,6 +26,8 @@ _REPEATABLE_LEVELS = 2
 # Several times what a group takes, to check a small hash table's size before it is far exceeded.
 _GROUP_BYTES = 256
 _LEAST_STEP_ROWS = 1024
+# What a hash table takes with few keys in it. Splitting its input would not make it smaller.
+_LEAST_TABLE_BYTES = 256 << 10
 
 
 def _state_name(number: int) -> str:
@@ -37,7 +40,8 @@ class _Groups:
     def __init__(self, grouping: Grouping, keys: Sequence[str], numbers: Iterable[int]) -> None:
         self.keys = keys
         self.states = {
-            number: accumulator_of(grouping.states[number], grouping) for number in numbers
+            number: accumulator_of(grouping.states[number], not grouping.distincts)
+            for number in numbers
         }
         self.table = KeyTable()
         self._key_batches: list[pa.RecordBatch] = []
@@ -243,7 +247,8 @@ def aggregate(
     """Aggregate in a hash table. If that outgrows the task's budget, split the input by key into a
     scratch file, and start again on each part."""
     aggregator, rows = _Aggregator(grouping, mode), 0
-    budget = min(task.budget, MOST_TABLE_BYTES)
+    least = _LEAST_TABLE_BYTES * (1 + len(aggregator.distincts))
+    budget = min(max(task.budget, least), MOST_TABLE_BYTES)
     for batch in blocks.read(given, task):
         aggregator.add(batch)
         rows += len(batch)

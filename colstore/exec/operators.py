@@ -9,7 +9,7 @@ import pyarrow as pa
 from colstore.arrow.gather import gather, take_column
 from colstore.arrow.vectors import array_of, values_of
 from colstore.errors import QueryError
-from colstore.exec import batches, blocks, group_by, ordering
+from colstore.exec import batches, blocks, generate, group_by, ordering, windows
 from colstore.exec.batches import pick, rows_where
 from colstore.exec.blocks import Block, Output
 from colstore.exec.join_table import JoinTable, SharedTable, table_bytes
@@ -17,8 +17,7 @@ from colstore.exec.joins import HashJoinProbe, join_blocks, unmatched_rows
 from colstore.exec.keys import KeyTable, integers_of
 from colstore.exec.splits import Split
 from colstore.exec.task import Task
-from colstore.expr.evaluate import evaluate_all, matches
-from colstore.expr.tree import Column
+from colstore.expr.evaluate import evaluate_in_parts, matches
 from colstore.plan.physical import operators as ops
 from colstore.plan.physical.operators import Mode, Operator, other
 
@@ -31,7 +30,11 @@ _SAMPLE_ROWS, _USEFUL_SHARE = 1024, 0.75
 def run(operator: Operator, given: Batches, task: Task) -> Batches:
     match operator:
         case ops.Select():
-            return (_select(operator, batch, task) for batch in given)
+            return (part for batch in given for part in _select(operator, batch, task))
+        case ops.Generate():
+            return (part for batch in given for part in generate.explode(operator, batch, task))
+        case ops.Window():
+            return windows.analyze(operator, given, task)
         case ops.Where():
             return filter(len, (_where(operator, batch, task) for batch in given))
         case ops.ApplyRuntimeFilters():
@@ -73,14 +76,11 @@ def reduce(operator: Operator, by_tag: Sequence[Sequence[Block]], task: Task) ->
     return run(operator, blocks.read(by_tag[0], task), task)
 
 
-def _select(select: ops.Select, batch: pa.RecordBatch, task: Task) -> pa.RecordBatch:
-    computed = [expr for _, expr in select.outputs if not isinstance(expr, Column)]
-    values = iter(evaluate_all(computed, batch, task.seed()) if computed else ())
-    columns = [
-        batch.column(expr.name) if isinstance(expr, Column) else next(values)
-        for _, expr in select.outputs
-    ]
-    return batches.make(columns, [name for name, _ in select.outputs], len(batch))
+def _select(select: ops.Select, batch: pa.RecordBatch, task: Task) -> Iterator[pa.RecordBatch]:
+    names, exprs = [name for name, _ in select.outputs], [expr for _, expr in select.outputs]
+    for columns, rows in evaluate_in_parts(exprs, batch, task.seed(), 2 * task.batch_bytes):
+        task.check()
+        yield batches.make(columns, names, rows)
 
 
 def _where(where: ops.Where, batch: pa.RecordBatch, task: Task) -> pa.RecordBatch:

@@ -3,19 +3,22 @@
 Constants stay scalars, equal subexpressions are computed once, and a function of one
 dictionary-encoded column runs on its dictionary. A branch of CASE, coalesce, AND or OR is first
 tried on every row, which is fastest; if that raises, it runs on just the rows that reach it.
+A batch whose values would grow too large, as by `repeat`, is computed in parts.
 """
 
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import types
 
+from colstore import limits
 from colstore.arrow.buffers import Vector
 from colstore.arrow.vectors import array_of, booleans_of, mask_of, numbers_of
 from colstore.errors import LimitError, QueryError
+from colstore.expr.compute import widths
 from colstore.expr.compute.casts import relayout
 from colstore.expr.compute.choices import choose, look_up
 from colstore.expr.compute.values import Value, as_array, decoded, integers
@@ -29,6 +32,15 @@ _FEW_ROWS = 1 / 8
 _ALWAYS_PLAIN = frozenset(
     type.id for type in (pa.bool_(), pa.int32(), pa.int64(), pa.float64(), pa.string(), pa.date32())
 )
+# The bytes that one computed column may take, where the caller does not say.
+_ROOM = 32 << 20
+
+Result = TypeVar("Result")
+
+
+class _TooWideError(Exception):
+    def __init__(self, parts: int) -> None:
+        self.parts = parts
 
 
 def evaluate(
@@ -47,24 +59,59 @@ def evaluate_all(
 ) -> list[pa.Array | pa.ChunkedArray]:
     """`evaluate` for several expressions, with what they share computed once."""
     if isinstance(data, pa.RecordBatch):
-        rows = _Rows(data, (seed, 0))
-        return [data.column(e.name) if isinstance(e, Column) else rows.array(e) for e in exprs]
+        parts = [columns for columns, _ in evaluate_in_parts(exprs, data, seed)]
+        return parts[0] if len(parts) == 1 else list(map(_joined, zip(*parts, strict=True)))
     chunks: dict[Expr, list[pa.Array]] = {e: [] for e in exprs if not isinstance(e, Column)}
     for number, batch in enumerate(_batches(list(chunks), data) if chunks else ()):
-        rows = _Rows(batch, (seed, number))
-        for expr, done in chunks.items():
-            done.append(rows.array(expr))
+        for columns, _ in _in_parts(lambda rows: rows.columns(list(chunks)), batch, (seed, number)):
+            for done, column in zip(chunks.values(), columns, strict=True):
+                done.append(column)
     return [
         data.column(e.name) if isinstance(e, Column) else pa.chunked_array(chunks[e], e.type)
         for e in exprs
     ]
 
 
+def evaluate_in_parts(
+    exprs: Sequence[Expr], batch: pa.RecordBatch, seed: int, room: int = _ROOM
+) -> Iterator[tuple[list[pa.Array], int]]:
+    """Each part's columns and number of rows. No computed column takes over `room` bytes."""
+    return _in_parts(lambda rows: rows.columns(exprs), batch, (seed, 0), room)
+
+
+def _in_parts(
+    compute: Callable[["_Rows"], Result],
+    batch: pa.RecordBatch,
+    seed: tuple[int, ...],
+    room: int = _ROOM,
+) -> Iterator[tuple[Result, int]]:
+    try:
+        result = compute(_Rows(batch, seed, room))
+    except _TooWideError as error:
+        step = max(1, len(batch) // error.parts)
+    else:
+        yield result, len(batch)
+        return
+    for start in range(0, len(batch), step):
+        part = batch.slice(start, min(step, len(batch) - start))
+        yield from _in_parts(compute, part, (*seed, start + 1), room)
+
+
+def _joined(parts: Sequence[pa.Array]) -> pa.Array:
+    size = sum(part.nbytes for part in parts)
+    limits.check("the size of one batch of values, in bytes,", size, limits.VALUE_BYTES)
+    return pa.concat_arrays(parts)
+
+
 def matches(expr: Expr, data: pa.RecordBatch | pa.Table, seed: int = 0) -> pa.BooleanArray:
     """Which rows the condition is true for. The answer has no NULL."""
     conditions = conjuncts(expr)
     batches = [data] if isinstance(data, pa.RecordBatch) else _batches([expr], data)
-    parts = [_Rows(b, (seed, number)).matching(conditions) for number, b in enumerate(batches)]
+    parts = [
+        kept
+        for number, batch in enumerate(batches)
+        for kept, _ in _in_parts(lambda rows: rows.matching(conditions), batch, (seed, number))
+    ]
     return parts[0] if len(parts) == 1 else pa.chunked_array(parts, pa.bool_()).combine_chunks()
 
 
@@ -86,14 +133,25 @@ def _batches(exprs: list[Expr], table: pa.Table) -> list[pa.RecordBatch]:
 class _Rows:
     """A batch, and what has been computed for it."""
 
-    def __init__(self, batch: pa.RecordBatch, seed: tuple[int, int]) -> None:
-        self.batch, self.seed = batch, seed
+    def __init__(self, batch: pa.RecordBatch, seed: tuple[int, ...], room: int = _ROOM) -> None:
+        self.batch, self.seed, self.room = batch, seed, room
         self.count: int = batch.num_rows
         self.known: dict[Expr, Value] = {}
+
+    def columns(self, exprs: Sequence[Expr]) -> list[pa.Array]:
+        return [
+            self.batch.column(e.name) if isinstance(e, Column) else self.array(e) for e in exprs
+        ]
+
+    def check_room(self, size: float) -> None:
+        if size > self.room and self.count > 1:
+            raise _TooWideError(int(size // self.room) + 1)
 
     def array(self, expr: Expr) -> pa.Array:
         if not self.count:
             return pa.nulls(0, expr.type)
+        if isinstance(expr, Literal) and not types.is_primitive(expr.type):
+            self.check_room(widths.of_all(self.count, expr.value))
         value = as_array(self.value(expr), self.count)
         return value if value.type == expr.type else relayout(decoded(value), expr.type)
 
@@ -108,7 +166,10 @@ class _Rows:
             elif form := _FORMS.get(expr.function):
                 value = form(self, expr)
             else:
-                value = _apply(expr, list(map(self.value, expr.args)))
+                args = list(map(self.value, expr.args))
+                if width := FUNCTIONS[expr.function].width:
+                    self.check_room(width(self.count, *args))
+                value = _apply(expr, args)
             self.known[expr] = value
         return value
 
@@ -206,7 +267,7 @@ class _SomeRows(_Rows):
     failure deep inside nested branches is not met again at every level."""
 
     def __init__(self, parent: _Rows, places: Vector) -> None:
-        super().__init__(parent.batch, parent.seed)
+        super().__init__(parent.batch, parent.seed, parent.room)
         self.parent, self.places, self.count = parent, places, len(places)
 
     def source(self, expr: Column | Call) -> pa.Array:

@@ -17,12 +17,16 @@ from colstore.expr.compute import (
     casts,
     date_patterns,
     dates,
+    delimited,
+    json_paths,
     nested,
     patterns,
     predicates,
+    spellings,
     strings,
     text,
     time_zones,
+    widths,
 )
 from colstore.expr.compute.decimals import Rounding
 from colstore.expr.compute.values import Value
@@ -37,11 +41,14 @@ from colstore.expr.parameters import (
     date_pattern,
     double,
     integer,
+    loose_date,
     moment_or_string,
+    number,
     plain,
     regex,
     string,
     string_or_binary,
+    text_in_capitals,
     timestamp,
     whole,
 )
@@ -67,6 +74,8 @@ class Function:
     """The result's type comes as the keyword `type`."""
     strict: bool = True
     """The result is NULL wherever an argument is, so `run` never sees a NULL constant."""
+    width: Callable[..., float] | None = None
+    """If it can make rows much wider: its result's bytes, from their number and the arguments."""
 
 
 def _calculate(operator: str, left: Value, right: Value, *, type: pa.DataType) -> pa.Array:
@@ -79,6 +88,11 @@ def _hash(version: int, *columns: pa.Array) -> pa.Array:
     from colstore.expr.hive_hash import hive_hash
 
     return hive_hash(list(columns), version)
+
+
+def _padding(on_left: bool) -> Function:
+    signature = takes(text_in_capitals, integer, text_in_capitals)
+    return Function(signature, partial(strings.pad, on_left), (1, 2), width=widths.of_padding)
 
 
 def _of_double(run: Callable[..., pa.Array]) -> Function:
@@ -110,6 +124,7 @@ _LOGIC = {
     "least": Function(signatures.extreme, partial(predicates.extreme, "<")),
     "cast": Function(None, casts.cast_values, typed=True),
     "arrow": Function(None, arrow_functions.call_arrow, (0, 1), scalars=True, strict=False),
+    "only_row": Function(None, predicates.only_row, strict=False),
     "assign": Function(None, assignment.assign, (1,), typed=True),
 }
 
@@ -126,6 +141,10 @@ _NUMBERS = {
     "~": Function(operators.bitwise, pc.bit_wise_not),
     "shiftleft": Function(takes(whole, integer), partial(arithmetic.shift, np.left_shift)),
     "shiftright": Function(takes(whole, integer), partial(arithmetic.shift, np.right_shift)),
+    "shiftrightunsigned": Function(
+        takes(whole, integer), partial(arithmetic.shift, arithmetic.shift_in_zeros)
+    ),
+    "factorial": Function(takes(integer, gives=BIGINT), spellings.factorial),
     "negative": Function(operators.negative, arithmetic.negate),
     "positive": Function(signatures.converted(plain)),
     "abs": Function(operators.absolute, arithmetic.absolute),
@@ -148,7 +167,7 @@ _NUMBERS = {
     },
     **{
         name: _of_double(partial(arithmetic.elementwise, getattr(np, name)))
-        for name in ("sin", "cos", "tan", "asin", "acos", "atan", "degrees", "radians")
+        for name in ("sin", "cos", "tan", "asin", "acos", "atan", "degrees", "radians", "cbrt")
     },
     "pi": Function(signatures.constant(math.pi)),
     "e": Function(signatures.constant(math.e)),
@@ -162,11 +181,13 @@ _NUMBERS = {
 _STRINGS = {
     "like": Function(takes(string, string, gives=BOOLEAN), patterns.like, (1,)),
     "rlike": Function(takes(string, regex, gives=BOOLEAN), patterns.rlike, (1,)),
-    "regexp_replace": Function(takes(string, regex, string), patterns.regexp_replace, (1, 2)),
+    "regexp_replace": Function(
+        takes(string, regex, string), patterns.regexp_replace, (1, 2), width=widths.of_replacement
+    ),
     "regexp_extract": Function(
         takes(string, regex, integer, optional=1), patterns.regexp_extract, (1, 2)
     ),
-    "split": Function(takes(string, regex, gives=pa.list_(STRING)), patterns.split, (1,)),
+    "split": Function(takes(text_in_capitals, regex, gives=pa.list_(STRING)), patterns.split, (1,)),
     "length": Function(takes(string_or_binary, gives=INT), strings.length),
     "octet_length": Function(takes(string_or_binary, gives=INT), pc.binary_length),
     "upper": _of_string(strings.upper),
@@ -177,22 +198,33 @@ _STRINGS = {
     "rtrim": _of_string(partial(pc.ascii_rtrim, characters=" ")),
     "reverse": _of_string(pc.utf8_reverse),
     "ascii": _of_string(strings.first_byte, INT),
-    "lpad": Function(takes(string, integer, string), partial(strings.pad, True), (1, 2)),
-    "rpad": Function(takes(string, integer, string), partial(strings.pad, False), (1, 2)),
+    "lpad": _padding(on_left=True),
+    "rpad": _padding(on_left=False),
     "substr": Function(
         takes(string_or_binary, integer, integer, optional=1), strings.substr, (1, 2)
     ),
     "substring_index": Function(takes(string, string, integer), strings.substring_index, (1, 2)),
-    "concat": Function(signatures.concat, strings.concat, scalars=True),
+    "concat": Function(signatures.concat, strings.concat, scalars=True, width=widths.of_all),
     "concat_ws": Function(
-        takes(string, parameters.strings, repeated=True), strings.concat_ws, strict=False
+        takes(string, parameters.strings, repeated=True),
+        strings.concat_ws,
+        strict=False,
+        width=widths.of_all,
     ),
-    "instr": Function(takes(string, string, gives=INT), strings.instr, scalars=True),
-    "locate": Function(takes(string, string, integer, gives=INT, optional=1), strings.locate, (2,)),
-    "replace": Function(takes(string, string, string), strings.replace, scalars=True),
+    "instr": Function(
+        takes(text_in_capitals, text_in_capitals, gives=INT), strings.instr, scalars=True
+    ),
+    "locate": Function(
+        takes(text_in_capitals, text_in_capitals, integer, gives=INT, optional=1),
+        strings.locate,
+        (2,),
+    ),
+    "replace": Function(
+        takes(string, string, string), strings.replace, scalars=True, width=widths.of_replacement
+    ),
     "translate": Function(takes(string, string, string), strings.translate, (1, 2)),
-    "repeat": Function(takes(string, integer), strings.repeat),
-    "space": Function(takes(integer, gives=STRING), strings.space),
+    "repeat": Function(takes(string, integer), strings.repeat, width=widths.of_repeat),
+    "space": Function(takes(integer, gives=STRING), strings.space, width=widths.of_space),
     "md5": Function(takes(binary, gives=STRING), partial(strings.digest, "md5")),
     "sha1": Function(takes(binary, gives=STRING), partial(strings.digest, "sha1")),
     "sha2": Function(takes(binary, integer, gives=STRING), strings.sha2, (1,)),
@@ -200,11 +232,31 @@ _STRINGS = {
     "base64": Function(takes(binary, gives=STRING), strings.to_base64),
     "hex": Function(takes(bigint_or_binary, gives=STRING), strings.to_hex),
     "unhex": _of_string(strings.from_hex, BINARY),
+    "unbase64": _of_string(spellings.from_base64, BINARY),
+    "encode": Function(takes(string, string, gives=BINARY), spellings.encode, (1,)),
+    "decode": Function(takes(binary, string, gives=STRING), spellings.decode, (1,)),
+    "conv": Function(takes(string, integer, integer), spellings.conv, (1, 2)),
+    "bin": Function(takes(bigint, gives=STRING), spellings.to_binary_digits),
+    "chr": Function(takes(bigint, gives=STRING), spellings.character),
+    "format_number": Function(takes(number, integer, gives=STRING), spellings.format_number, (1,)),
+    "soundex": _of_string(spellings.soundex),
+    "levenshtein": Function(takes(string, string, gives=INT), spellings.levenshtein),
+    "elt": Function(signatures.elt),
+    "find_in_set": Function(takes(string, string, gives=INT), delimited.find_in_set),
+    "parse_url": Function(takes(string, string, string, optional=1), delimited.parse_url, (1, 2)),
+    "str_to_map": Function(
+        takes(string, regex, regex, gives=pa.map_(STRING, STRING), optional=2),
+        delimited.str_to_map,
+        (1, 2),
+        strict=False,
+    ),
+    "get_json_object": Function(takes(string, string), json_paths.get_json_object, (1,)),
+    "json_members": Function(None, json_paths.members, strict=False),
 }
 
 _DATES = {
     **{
-        name: Function(takes(date, gives=INT), partial(dates.calendar_field, name))
+        name: Function(takes(loose_date, gives=INT), partial(dates.calendar_field, name))
         for name in dates.CALENDAR_FIELDS
     },
     **{
@@ -213,6 +265,8 @@ _DATES = {
     },
     "floor_timestamp": Function(None, casts.floor_timestamps, typed=True),
     "to_date": Function(signatures.converted(date), text.parse_dates),
+    "loose_date": Function(None, text.parse_loose_dates),
+    "next_day": Function(takes(date, string, gives=STRING), dates.next_day, (1,)),
     "datediff": Function(takes(date, date, gives=INT), dates.datediff),
     "date_add": Function(takes(date, bigint), partial(dates.add_days, 1)),
     "date_sub": Function(takes(date, bigint), partial(dates.add_days, -1)),
@@ -247,10 +301,20 @@ _NESTED = {
     "size": Function(takes(collection, gives=INT), nested.size, strict=False),
     "array_contains": Function(signatures.array_contains, nested.array_contains, strict=False),
     "sort_array": Function(signatures.sort_array, nested.sort_array),
-    "map_keys": Function(signatures.map_part, partial(nested.map_part, 0), typed=True),
-    "map_values": Function(signatures.map_part, partial(nested.map_part, 1), typed=True),
-    "array": Function(signatures.make_array, nested.make_array, typed=True, strict=False),
-    "map": Function(signatures.make_map, nested.make_map, typed=True, strict=False),
+    "sort_array_by": Function(signatures.sort_array_by, nested.sort_array),
+    "array_distinct": Function(signatures.sort_array, nested.array_distinct),
+    "map_keys": Function(
+        signatures.map_part, partial(nested.map_part, 0), typed=True, strict=False
+    ),
+    "map_values": Function(
+        signatures.map_part, partial(nested.map_part, 1), typed=True, strict=False
+    ),
+    "array": Function(
+        signatures.make_array, nested.make_array, typed=True, strict=False, width=widths.of_all
+    ),
+    "map": Function(
+        signatures.make_map, nested.make_map, typed=True, strict=False, width=widths.of_all
+    ),
     "struct": Function(signatures.make_struct, nested.make_struct, typed=True, strict=False),
     "named_struct": Function(signatures.make_struct),
 }

@@ -65,9 +65,13 @@ def double(arg: Expr) -> Expr:
 
 def string(arg: Expr) -> Expr:
     if types.is_boolean(plain_type(arg.type)):
-        # Only CAST spells booleans in capitals.
         return Call("lower", (cast(arg, pa.string()),), pa.string())
     return _one_of(arg, lambda t: not types.is_nested(t), pa.string(), "a string")
+
+
+def text_in_capitals(arg: Expr) -> Expr:
+    """A string, for the functions to which a boolean is TRUE or FALSE, as it is to CAST."""
+    return cast(arg, pa.string()) if types.is_boolean(plain_type(arg.type)) else string(arg)
 
 
 def binary(arg: Expr) -> Expr:
@@ -109,6 +113,12 @@ def date(arg: Expr) -> Expr:
     if isinstance(value, Literal):
         return Literal(parse_dates(pa.repeat(value.value, 1))[0])
     return Call("to_date", (value,), pa.date32())
+
+
+def loose_date(arg: Expr) -> Expr:
+    """As `date`, but a string's year may have fewer than four digits."""
+    value = moment_or_string(arg)
+    return Call("loose_date", (value,), pa.date32()) if types.is_string(value.type) else date(value)
 
 
 def timestamp(arg: Expr) -> Expr:

@@ -22,6 +22,7 @@ from colstore.expr.parameters import (
     collection,
     plain,
     string,
+    text_in_capitals,
     wrong_type,
 )
 from colstore.expr.tree import NULL, Call, Expr, Literal, literal
@@ -32,7 +33,7 @@ from colstore.expr.typing import (
     is_bytes,
 )
 from colstore.expr.walk import describe_type
-from colstore.types.storage import is_any_list, plain_type
+from colstore.types.storage import children, is_any_list, plain_type, with_children
 
 Binder: TypeAlias = Callable[[str, Sequence[Expr]], Expr]
 
@@ -204,9 +205,35 @@ def array_contains(name: str, args: Sequence[Expr]) -> Expr:
 
 def sort_array(name: str, args: Sequence[Expr]) -> Expr:
     check_count(args, 1, 1)
-    item = array(args[0]).type.value_type
-    type = pa.list_(comparison_type(item, item))
-    return Call(name, (cast(args[0], type),), type)
+    items = _sortable(array(args[0]))
+    return Call(name, (items,), items.type)
+
+
+def sort_array_by(name: str, args: Sequence[Expr]) -> Expr:
+    """An array of structs, the names of fields, and perhaps 'ASC' or 'DESC'."""
+    check_count(args, 2, None)
+    items, direction = array(args[0]), _name(args[-1]).strip().upper()
+    has_direction = len(args) > 2 and direction in ("ASC", "DESC")
+    keys = [_sortable(field("field", [items, key])) for key in args[1 : len(args) - has_direction]]
+    return Call(name, (items, literal(has_direction and direction == "DESC"), *keys), items.type)
+
+
+def _sortable(items: Expr) -> Expr:
+    def ordered(type: pa.DataType) -> pa.DataType:
+        if types.is_struct(type) or types.is_list(type):
+            return with_children(type, [f.with_type(ordered(f.type)) for f in children(type)])
+        return comparison_type(type, type)
+
+    return cast(items, ordered(items.type))
+
+
+def elt(name: str, args: Sequence[Expr]) -> Expr:
+    """The string at a place, from 1."""
+    check_count(args, 2, None)
+    place = cast(args[0], pa.int32())
+    tests = (comparisons.compare("=", place, literal(at)) for at in range(1, len(args)))
+    pairs = zip(tests, map(text_in_capitals, args[1:]), strict=True)
+    return case(name, [part for pair in pairs for part in pair])
 
 
 def map_part(name: str, args: Sequence[Expr]) -> Expr:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Literal, TypeAlias
 
 import pyarrow as pa
 
-from colstore.expr.tree import Expr
+from colstore.expr.tree import Column, Expr
 from colstore.sort.order import SortKey
 
 if TYPE_CHECKING:
@@ -90,13 +90,14 @@ class Project(_Unary):
 
 @dataclass(frozen=True)
 class AggregateCall:
-    """count, sum, avg, min, max, var_pop, var_samp, stddev_pop, stddev_samp, collect_list or
-    collect_set. Arguments have the type that is accumulated; count(*) has none."""
+    """Arguments have the type that is accumulated; count(*) has none."""
 
     function: str
     args: tuple[Expr, ...]
     type: pa.DataType
     distinct: bool = False
+    fractions: tuple[float, ...] = ()
+    """Which percentiles."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -152,6 +153,65 @@ class Distribute(_Unary):
     order: tuple[SortKey, ...]
 
 
+@dataclass(frozen=True)
+class Frame:
+    """The rows of its partition that a window function sees from each row.
+
+    An edge is None for the partition's own. In ROWS it is a number of rows ahead. In RANGE it is 0
+    for the edge of the row's peers, or a column with the value that the sort key has there.
+    """
+
+    unit: str
+    start: int | Column | None
+    end: int | Column | None
+
+
+@dataclass(frozen=True)
+class WindowCall:
+    """A ranking, or over its frame an aggregate, first_value or last_value."""
+
+    function: str
+    args: tuple[Column, ...]
+    type: pa.DataType
+    frame: Frame | None = None
+    constants: tuple[float, ...] = ()
+    """The tiles of ntile, the offset of lead, whether to skip NULLs, or which percentiles."""
+
+    @property
+    def columns(self) -> list[Column]:
+        edges = (self.frame.start, self.frame.end) if self.frame else ()
+        return [*self.args, *(edge for edge in edges if isinstance(edge, Column))]
+
+
+@dataclass(frozen=True, eq=False)
+class Window(_Unary):
+    """Adds a column for each of some window functions that partition and order rows alike."""
+
+    keys: tuple[str, ...]
+    order: tuple[SortKey, ...]
+    calls: tuple[tuple[str, WindowCall], ...]
+
+    @cached_property
+    def schema(self) -> pa.Schema:
+        return pa.schema([*self.child.schema, *((name, call.type) for name, call in self.calls)])
+
+
+@dataclass(frozen=True, eq=False)
+class Generate(_Unary):
+    """Repeats each row for each item of an array or entry of a map, and adds that and its place."""
+
+    collection: Expr
+    position: Column
+    item: Column
+    is_outer: bool = False
+    """Whether a row with no items is kept, with NULLs."""
+
+    @cached_property
+    def schema(self) -> pa.Schema:
+        added = ((column.name, column.type) for column in (self.position, self.item))
+        return pa.schema([*self.child.schema, *added])
+
+
 @dataclass(frozen=True, eq=False)
 class Limit(_Unary):
     count: int
@@ -186,6 +246,8 @@ Plan: TypeAlias = (
     | Join
     | Sort
     | Distribute
+    | Window
+    | Generate
     | Limit
     | SingleRow
     | Union

@@ -99,18 +99,20 @@ def _codes(column: pa.ChunkedArray, descending: bool, nulls_first: bool) -> Iter
         for member in column.flatten():
             yield from _codes(member, descending, nulls_first)
         return
-    code = _value_codes(_spelled_lists(column) if types.is_list(column.type) else column)
+    if types.is_list(column.type):
+        column = _spelled_lists(column, null_is_least=nulls_first != descending)
+    code = _value_codes(column)
     if is_null is not None:
         code[is_null] = code[np.argmin(is_null)]
     yield ~code if descending else code
 
 
-def _spelled_lists(column: pa.ChunkedArray) -> pa.ChunkedArray:
+def _spelled_lists(column: pa.ChunkedArray, null_is_least: bool) -> pa.ChunkedArray:
     """Bytes that sort as the lists do, element by element: each element's rank, big-endian."""
     import pyarrow.compute as pc
 
     items = pc.list_flatten(column)
-    codes = list(_codes(items, descending=False, nulls_first=True))
+    codes = list(_codes(items, descending=False, nulls_first=null_is_least))
     order = stable_order(codes, len(items))
     is_new = np.zeros(len(items), np.bool_)
     for code in codes:

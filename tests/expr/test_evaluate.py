@@ -213,7 +213,7 @@ def test_nested_access_on_sliced_columns_with_nulls():
     assert compute("(s).x", **columns) == [1, None, None, 4]
     assert compute("upper((s).NAME)", **columns) == ["P", None, "Q", None]
     assert compute("size(a) + size(m)", **columns) == [4, -2, 0, 3]
-    assert compute("map_keys(m)", **columns) == [["k", "j"], None, [], ["j"]]
+    assert compute("map_keys(m)", **columns) == [["k", "j"], [], [], ["j"]]
     assert compute("map_values(m)", **columns) == [[1, 2], None, [], [None]]
     assert compute("array_contains(a, i + 2)", **columns) == [True, False, False, False]
     assert compute("sort_array(a)", **columns) == [[1, 2], None, [], [None, 4]]

@@ -115,6 +115,10 @@ def test_every_function_is_documented():
         "field",
         "index",
         "floor_timestamp",
+        "json_members",
+        "loose_date",
+        "only_row",
+        "arrow",
         "interval_months",
         "interval_seconds",
     }

@@ -146,5 +146,5 @@ def _spell(scalar, nested=False):
     if isinstance(value, str | datetime.date):
         return f'"{value}"' if nested else str(value) or "''"
     if isinstance(value, float):
-        return value
+        return repr(value) if nested else value
     return f"{value:f}" if isinstance(value, Decimal) else str(value).lower()

@@ -17,10 +17,10 @@ KINDS = {
 }
 
 
-def key(value):
+def key(value, null=0):
     if value is None:
-        return (0,)
-    return (1, [key(item) for item in value] if isinstance(value, list) else value)
+        return (null,)
+    return (1, [key(item, null) for item in value] if isinstance(value, list) else value)
 
 
 @pytest.mark.parametrize("kind", KINDS, ids=str)
@@ -40,7 +40,9 @@ def test_order_by_min_and_max(kind, data, strategy):
         assert (
             column("select a from t order by a desc limit 2") == sorted(values, key=key)[::-1][:2]
         )
-        extremes = tuple(pick(known, key=key, default=None) for pick in (min, max))
+        # To Hive's min, a NULL element is the greatest.
+        least = min(known, key=lambda value: key(value, null=2), default=None)
+        extremes = least, max(known, key=key, default=None)
         assert rows_of(session.sql("select min(a), max(a) from t").to_table()) == [extremes]
 
 

@@ -60,7 +60,13 @@ def sign(values: pa.Array, *, type: pa.DataType) -> pa.Array:
     return pc.sign(values).cast(type)
 
 
-def shift(direction: np.ufunc, values: pa.Array, bits: pa.Array) -> pa.Array:
+def shift_in_zeros(values: Vector, bits: Vector) -> Vector:
+    unsigned = f"u{values.itemsize}"
+    shifted: Vector = values.view(unsigned) >> bits.astype(unsigned)
+    return shifted.view(values.dtype)
+
+
+def shift(direction: Callable[..., Vector], values: pa.Array, bits: pa.Array) -> pa.Array:
     """Shift as Java does, by the low bits of the count."""
     count = numbers_of(bits) & (values.type.bit_width - 1)
     return array_of(direction(numbers_of(values), count), values.type, values, bits)

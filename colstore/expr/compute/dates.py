@@ -15,6 +15,8 @@ from colstore.expr.compute.values import Value, as_array, integers
 from colstore.expr.precision import out_of_range
 from colstore.types.units import SECONDS_PER_DAY
 
+# From that of 1970-01-01.
+_WEEKDAYS = ("THURSDAY", "FRIDAY", "SATURDAY", "SUNDAY", "MONDAY", "TUESDAY", "WEDNESDAY")
 _MONTHS_IN = {"YEAR": 12, "YYYY": 12, "YY": 12, "QUARTER": 3, "Q": 3, "MONTH": 1, "MON": 1, "MM": 1}
 
 
@@ -84,6 +86,15 @@ def add_months(dates: pa.Array, months: pa.Array) -> pa.Array:
 
 def last_day(dates: pa.Array) -> pa.Array:
     return text.spell(_dates(first_day_of(months_of(integers(dates)) + 1) - 1, dates))
+
+
+def next_day(dates: pa.Array, name: str) -> pa.Array:
+    """The first later date on a weekday, which is named in full or by two or three letters."""
+    for number, weekday in enumerate(_WEEKDAYS):
+        if name.upper() in (weekday, weekday[:2], weekday[:3]):
+            days = integers(dates)
+            return text.spell(_dates(days + 7 - (days - number) % 7, dates))
+    return pa.nulls(len(dates), pa.string())
 
 
 def trunc(dates: pa.Array, unit: str) -> pa.Array:

@@ -50,16 +50,45 @@ def array_contains(values: pa.Array, sought: pa.Array) -> pa.Array:
 
 
 def map_part(part: int, values: pa.Array, *, type: pa.DataType) -> pa.Array:
-    """The keys (0) or the values (1) of each map."""
+    """The keys (0) or the values (1) of each map. A NULL map has none."""
     entries = as_list(values)
-    return _with_items(entries, entries.flatten().field(part), type)
+    offsets = np.append(0, np.cumsum(_lengths(entries)))
+    return _lists(type, offsets, None, entries.flatten().field(part))
 
 
-def sort_array(values: pa.Array) -> pa.Array:
-    """Ascending, with NULL first and NaN last."""
+def sort_array(values: pa.Array, *keys: pa.Array) -> pa.Array:
+    """With NULL least and NaN greatest. `keys` are whether to descend, then arrays to sort by."""
     items = values.flatten()
-    ranks = np.where(mask_of(pc.is_null(items)), 0, integers(pc.rank(items)))
-    return _with_items(values, items.take(np.lexsort((ranks, _owners(values)))), values.type)
+    ranks = [_ranks(key.flatten()) for key in keys[1:] or [values]]
+    if keys and keys[0][0].as_py():
+        ranks = [-each for each in ranks]
+    order = np.lexsort((*reversed(ranks), _owners(values)))
+    return _with_items(values, items.take(order), values.type)
+
+
+def array_distinct(values: pa.Array) -> pa.Array:
+    """Each element where it first occurs."""
+    items, owners = values.flatten(), _owners(values)
+    kept = np.sort(np.unique(owners * (len(items) + 1) + _ranks(items), return_index=True)[1])
+    offsets = np.searchsorted(owners[kept], np.arange(len(values) + 1))
+    return _lists(values.type, offsets, validity(values), items.take(kept))
+
+
+def _ranks(values: pa.Array) -> Vector:
+    """Dense ranks from 1, and 0 for NULL. Structs and arrays compare element by element."""
+    if not len(values) or pa.types.is_null(values.type):
+        return np.zeros(len(values), np.int64)
+    if pa.types.is_nested(values.type):
+        # Big-endian ranks of the elements are bytes that sort as the whole does.
+        if pa.types.is_struct(values.type):
+            parts = np.column_stack([_ranks(member) for member in values.flatten()])
+            ends = np.arange(len(values) + 1) * parts.shape[1]
+        else:
+            parts, ends = _ranks(values.flatten()), np.append(0, np.cumsum(_lengths(values)))
+        spelled = parts.astype(">u4").ravel().view(np.uint8)
+        values = from_buffers(pa.large_binary(), len(values), validity(values), 4 * ends, spelled)
+    ranks = integers(pc.rank(predicates.canonical(values), tiebreaker="dense"))
+    return np.where(mask_of(pc.is_null(values)), 0, ranks)
 
 
 def make_array(*columns: pa.Array, type: pa.DataType) -> pa.Array:

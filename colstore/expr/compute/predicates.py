@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from colstore.arrow import buffers
 from colstore.arrow.buffers import Mask
 from colstore.arrow.vectors import array_of, booleans_of, mask_of, numbers_of, strings_of
+from colstore.errors import QueryError
 from colstore.expr.compute import decimals
 from colstore.expr.compute.choices import look_up
 from colstore.expr.compute.values import Value, null_unless
@@ -141,3 +142,10 @@ def _compare_floats(operator: str, left: pa.Array, right: Value) -> pa.Array:
     if operator != "<=":
         top = (pc.and_ if operator == "=" else pc.and_not)(top, pc.is_nan(left))
     return pc.or_(ordinary, top)
+
+
+def only_row(values: pa.Array, counts: pa.Array) -> pa.Array:
+    """A correlated scalar subquery's values, given how many rows it has for each."""
+    if pc.max(counts).as_py() > 1:
+        raise QueryError("a scalar subquery gave more than one row; aggregate it")
+    return values

@@ -101,6 +101,14 @@ def parse_dates(texts: pa.Array, followed_by: str = r"\D|$") -> pa.Array:
     return pc.coalesce(dates, _parse(leading, pa.date32(), "date", 4)[0])
 
 
+def parse_loose_dates(texts: pa.Array) -> pa.Array:
+    """As `parse_dates`, with a year of one to four digits."""
+    if (dates := parse_dates(texts)).null_count == texts.null_count:
+        return dates
+    padded = pc.replace_substring_regex(texts, r"^\s*([0-9]{1,3}-)", r"000\1")
+    return parse_dates(pc.replace_substring_regex(padded, r"^0{1,2}([0-9]{4}-)", r"\1"))
+
+
 def _parse(
     texts: pa.Array, type: pa.DataType, kind: str, size: int, scale: int = 0
 ) -> tuple[pa.Array, Vector]:

@@ -41,3 +41,9 @@ def each_distinct(
     encoded = pc.dictionary_encode(array)
     results = [function(value) for value in encoded.dictionary.to_pylist()]
     return pa.array(results, type).take(encoded.indices)
+
+
+def each_row(function: Callable[..., object], type: pa.DataType, *arrays: pa.Array) -> pa.Array:
+    """Apply a Python function to each row in which no argument is NULL."""
+    rows = zip(*(array.to_pylist() for array in arrays), strict=True)
+    return pa.array([None if None in row else function(*row) for row in rows], type)

@@ -151,6 +151,32 @@ def merge_moments(
                 state[0] += given[0]
 
 
+def merge_comoments(
+    ids: cython.const[int32_t][::1],
+    moments: cython.const[cython.double][::1],
+    states: cython.double[::1],
+) -> None:
+    """Likewise for pairs: (count, mean of x, mean of y, and sums of dx * dx, dy * dy, dx * dy)."""
+    i: int64_t
+    dx: cython.double
+    dy: cython.double
+    share: cython.double
+    with cython.nogil:
+        for i in range(ids.shape[0]):
+            given = cython.address(moments[6 * i])
+            state = cython.address(states[6 * cython.cast(int64_t, ids[i])])
+            if given[0] > 0:
+                dx = given[1] - state[1]
+                dy = given[2] - state[2]
+                share = given[0] / (state[0] + given[0])
+                state[3] += given[3] + state[0] * share * dx * dx
+                state[4] += given[4] + state[0] * share * dy * dy
+                state[5] += given[5] + state[0] * share * dx * dy
+                state[1] += dx * share
+                state[2] += dy * share
+                state[0] += given[0]
+
+
 def best_integers(
     ids: cython.const[int32_t][::1],
     values: cython.const[int64_t][::1],

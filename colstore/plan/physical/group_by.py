@@ -13,7 +13,7 @@ from colstore.plan.physical.stage_builder import Branch, OpenStage, StageBuilder
 from colstore.plan.physical.stages import Shuffle, TableScan
 from colstore.types.storage import plain_type
 
-_STATES = {
+STATES = {
     "count": ("count",),
     "sum": ("sum",),
     "avg": ("sum", "count"),
@@ -21,6 +21,9 @@ _STATES = {
     "max": ("max",),
     "collect_list": ("list",),
     "collect_set": ("list",),
+    **dict.fromkeys(("var_pop", "var_samp", "stddev_pop", "stddev_samp"), ("moments",)),
+    **dict.fromkeys(("corr", "covar_pop", "covar_samp"), ("comoments",)),
+    **dict.fromkeys(("percentile", "percentile_approx"), ("histogram",)),
 }
 # With fewer rows than this, a second stage costs more than it saves.
 _LARGE_DISTINCT_ROWS = 1_000_000
@@ -28,7 +31,7 @@ _LARGE_DISTINCT_ROWS = 1_000_000
 
 def plan_group_by(builder: StageBuilder, node: Aggregate, stage: OpenStage) -> OpenStage:
     settings = builder.settings
-    select, grouping = _over_columns(node)
+    select, grouping = over_columns(node)
     stage = stage.then(select)
     expand = [Expand(grouping)] if len(grouping.distincts) > 1 else []
 
@@ -86,7 +89,7 @@ def _needs_two_stages(
     return False, "one stage: hive.groupby.skewindata=false"
 
 
-def _over_columns(node: Aggregate) -> tuple[Select, Grouping]:
+def over_columns(node: Aggregate) -> tuple[Select, Grouping]:
     """The columns to compute first, and the grouping of those."""
     columns = list(node.keys)
     states: list[State] = []
@@ -109,10 +112,12 @@ def _over_columns(node: Aggregate) -> tuple[Select, Grouping]:
     results = []
     for name, call in node.aggregates:
         args = tuple(map(column, call.args))
-        numbers = tuple(state(k, call, args) for k in _STATES.get(call.function, ["moments"]))
+        numbers = tuple(state(k, call, args) for k in STATES[call.function])
         shown = "DISTINCT " * call.distinct + (", ".join(map(to_sql, call.args)) or "*")
         text = f"{call.function}({shown})"
-        results.append(Result(name, call.function, plain_type(call.type), numbers, text))
+        results.append(
+            Result(name, call.function, plain_type(call.type), numbers, text, call.fractions)
+        )
     keys = tuple(name for name, _ in node.keys)
     return Select(tuple(columns)), Grouping(keys, tuple(states), tuple(results))
 

@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from colstore.expr.tree import Column, Expr
 from colstore.expr.walk import to_sql
-from colstore.plan.logical import JoinKind
+from colstore.plan.logical import Frame, JoinKind, WindowCall
 from colstore.plan.physical.handles import HashTableHandle, RuntimeFilter, SplitHandle
 from colstore.sort.order import SortKey
 
@@ -21,6 +21,10 @@ Side: TypeAlias = Literal["left", "right"]
 
 def listed(names: "tuple[str, ...] | list[str]") -> str:
     return "[" + ", ".join(names) + "]"
+
+
+def _shown_order(keys: Sequence[SortKey]) -> str:
+    return listed([key.column + " DESC" * key.descending for key in keys])
 
 
 def other(side: Side) -> Side:
@@ -81,7 +85,7 @@ class OrderBy(Operator):
     """Keep only this many of the first rows."""
 
     def __str__(self) -> str:
-        keys = listed([key.column + " DESC" * key.descending for key in self.keys])
+        keys = _shown_order(self.keys)
         return f"Sort(keys={keys})" if self.count is None else f"TopN({self.count}, keys={keys})"
 
 
@@ -121,7 +125,7 @@ class Mode(enum.Enum):
 class State:
     """Something accumulated per group. Aggregates share them: sum(x) and avg(x) have one sum."""
 
-    kind: Literal["count", "sum", "min", "max", "moments", "list"]
+    kind: Literal["count", "sum", "min", "max", "moments", "comoments", "list", "histogram"]
     args: tuple[str, ...]
     type: pa.DataType
     """The type of the first argument."""
@@ -137,6 +141,7 @@ class Result:
     type: pa.DataType
     states: tuple[int, ...]
     text: str
+    fractions: tuple[float, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -180,6 +185,58 @@ class GroupBy(Operator):
         aggregates = listed([result.text for result in self.grouping.results])
         keys = listed(self.grouping.keys)
         return f"GroupBy(mode={self.mode.name}) keys={keys} aggregates={aggregates}"
+
+
+@dataclass(frozen=True)
+class Analytic:
+    """One window function. For an aggregate, `grouping` has its states."""
+
+    name: str
+    call: WindowCall
+    grouping: Grouping | None
+
+    def __str__(self) -> str:
+        call = self.call
+        args = ", ".join([*(arg.name for arg in call.args), *map(str, call.constants)])
+        return f"{call.function}({args}){_shown_frame(call.frame)} AS {self.name}"
+
+
+def _shown_frame(frame: Frame | None) -> str:
+    def edge(at: int | Column | None, side: str) -> str:
+        if at is None or isinstance(at, Column):
+            return at.name if at else f"UNBOUNDED {side}"
+        return f"{abs(at)} {'PRECEDING' if at < 0 else 'FOLLOWING'}" if at else "CURRENT ROW"
+
+    if frame is None:
+        return ""
+    return f" {frame.unit} {edge(frame.start, 'PRECEDING')} TO {edge(frame.end, 'FOLLOWING')}"
+
+
+@dataclass(frozen=True)
+class Window(Operator):
+    """Takes rows with each partition's together and in order."""
+
+    keys: tuple[str, ...]
+    order: tuple[SortKey, ...]
+    functions: tuple[Analytic, ...]
+
+    def __str__(self) -> str:
+        functions = ", ".join(map(str, self.functions))
+        return f"Window({functions}) partition={listed(self.keys)} order={_shown_order(self.order)}"
+
+
+@dataclass(frozen=True)
+class Generate(Operator):
+    """A row for each item of a column of arrays or maps, with the columns to `keep`."""
+
+    collection: str
+    keep: tuple[str, ...]
+    position: str
+    item: str
+    is_outer: bool
+
+    def __str__(self) -> str:
+        return f"LateralView({'OUTER ' * self.is_outer}explode({self.collection}) AS {self.item})"
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,7 @@ from colstore.plan.physical.handles import RuntimeFilter
 from colstore.plan.physical.joins import JoinPlanner, RuntimeFilters, filtered_column
 from colstore.plan.physical.operators import (
     ApplyRuntimeFilters,
+    Generate,
     Head,
     OneRow,
     OrderBy,
@@ -28,7 +29,9 @@ from colstore.plan.physical.operators import (
 from colstore.plan.physical.sizes import Sizes
 from colstore.plan.physical.stage_builder import OpenStage, Shuffled, StageBuilder, unite
 from colstore.plan.physical.stages import Backend, Rows, Shuffle, Sink, TableScan
+from colstore.plan.physical.windows import plan_window
 from colstore.plan.physical.writes import plan_write
+from colstore.plan.rules.shapes import expressions, names_of, passed_through
 from colstore.plan.settings import Settings
 from colstore.table.metadata.definition import Definition
 from colstore.types.storage import plain_field
@@ -39,6 +42,7 @@ Target: TypeAlias = tuple[Location, Definition]
 _TOP_N_ROWS = 100_000
 # Join keys that span more than this share of a column's range are unlikely to prune its scan.
 _NARROW_SHARE = 0.8
+_ITEMS = "#items"
 
 
 class PhysicalPlanner:
@@ -96,6 +100,12 @@ class PhysicalPlanner:
                 return self._sort(plan, needed, None)
             case logical.Distribute():
                 return self._distribute(plan, needed)
+            case logical.Window(child):
+                used = [column for name, column in passed_through(child) if name in needed]
+                stage = self._below(child, used + expressions(plan), {})
+                return plan_window(self._builder, plan, stage)
+            case logical.Generate():
+                return self._generate(plan, needed, filters)
             case logical.Limit():
                 return self._limit(plan, needed)
             case logical.SingleRow(child):
@@ -136,6 +146,17 @@ class PhysicalPlanner:
             inputs = builder.map_inputs(stage, shuffle, plan.child)
             stage = OpenStage.of(Shuffled(inputs, reducers, False))
         return stage.then(OrderBy(plan.order)) if plan.order else stage
+
+    def _generate(
+        self, plan: logical.Generate, needed: frozenset[str], filters: RuntimeFilters
+    ) -> OpenStage:
+        kept = [(name, column) for name, column in passed_through(plan.child) if name in needed]
+        outputs = (*kept, (_ITEMS, plan.collection))
+        below = {name: filters[name] for name in names_of(plan.child) & filters.keys()}
+        stage = self._below(plan.child, [expr for _, expr in outputs], below)
+        names = tuple(name for name, _ in kept)
+        generate = Generate(_ITEMS, names, plan.position.name, plan.item.name, plan.is_outer)
+        return stage.then(Select(outputs), generate)
 
     def _limit(self, plan: logical.Limit, needed: frozenset[str]) -> OpenStage:
         if not plan.count:

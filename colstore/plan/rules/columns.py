@@ -16,6 +16,7 @@ from colstore.plan.logical import (
     Aggregate,
     Distribute,
     Filter,
+    Generate,
     Join,
     Limit,
     Plan,
@@ -26,6 +27,7 @@ from colstore.plan.logical import (
     Sort,
     Union,
     Values,
+    Window,
 )
 from colstore.plan.rules.shapes import expressions, map_children, names_of, passed_through
 
@@ -64,7 +66,12 @@ def _prune_inputs(plan: Plan, needed: Set[str]) -> Plan:
         case Union(branches):
             places = [place for place, name in enumerate(plan.schema.names) if name in needed]
             return Union(tuple(_keep(b, {b.schema[i].name for i in places}) for b in branches))
-        case Filter() | Sort() | Distribute() | Join() | Limit() | SingleRow():
+        case Window(child, calls=calls):
+            if not (calls := tuple(call for call in calls if call[0] in needed)):
+                return _prune_inputs(child, needed)
+            plan = replace(plan, calls=calls)
+            return replace(plan, child=_keep(child, needed | _used_by(expressions(plan))))
+        case Filter() | Sort() | Distribute() | Generate() | Join() | Limit() | SingleRow():
             below = needed | _used_by(expressions(plan))
             return map_children(plan, lambda child: _keep(child, below))
     assert_never(plan)

@@ -15,6 +15,7 @@ from colstore.plan.logical import (
     Aggregate,
     Distribute,
     Filter,
+    Generate,
     Join,
     Limit,
     Plan,
@@ -25,6 +26,7 @@ from colstore.plan.logical import (
     Sort,
     Union,
     Values,
+    Window,
 )
 from colstore.plan.rules.shapes import nodes
 from colstore.threads import SERIAL
@@ -34,6 +36,7 @@ _EQUAL = 0.1
 _OTHER = 1 / 3
 _HAVING = 0.05
 
+_ITEMS_PER_ARRAY = 4
 _SAMPLE_ROWS = 4096
 # A range of integers this many times a table's rows says nothing of how many differ.
 _SPARSE = 16
@@ -92,7 +95,11 @@ class Estimator:
                 return sum(map(self.rows, branches))
             case Join():
                 return self._count_join(plan)
-            case Project(child) | Sort(child) | Distribute(child):
+            case Generate(child, Literal(items)) if items.is_valid:
+                return self.rows(child) * len(items)
+            case Generate(child):
+                return self.rows(child) * _ITEMS_PER_ARRAY
+            case Project(child) | Sort(child) | Distribute(child) | Window(child):
                 return self.rows(child)
         assert_never(plan)
 

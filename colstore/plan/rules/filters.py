@@ -11,6 +11,7 @@ from colstore.plan.logical import (
     Aggregate,
     Distribute,
     Filter,
+    Generate,
     Join,
     JoinKind,
     Limit,
@@ -19,6 +20,7 @@ from colstore.plan.logical import (
     Scan,
     Sort,
     Union,
+    Window,
 )
 from colstore.plan.rules.predicates import (
     implied_by_keys,
@@ -52,9 +54,15 @@ def push_filters(plan: Plan, conditions: Sequence[Expr] = ()) -> Plan:
             return filtered(push_filters(child, [*movable, *conditions]), fixed)
         case Sort(child) | Distribute(child):
             return replace(plan, child=push_filters(child, conditions))
-        case Limit(child, partition_keys=sampled) if sampled:
-            below, above = _partition(conditions, lambda part: columns_of(part) <= sampled)
-            return filtered(replace(plan, child=push_filters(child, below)), above)
+        case Limit(partition_keys=sampled) if sampled:
+            return _push_on_columns(plan, sampled, conditions)
+        case Generate(child):
+            return _push_on_columns(plan, names_of(child), conditions)
+        case Window(child, names):
+            kept = {
+                name for name in names if not pa.types.is_floating(child.schema.field(name).type)
+            }
+            return _push_on_columns(plan, kept, conditions)
         case Project(_, outputs):
             return _push_through(plan, dict(outputs), conditions)
         case Aggregate(_, keys) if keys:
@@ -96,6 +104,14 @@ def _partition(
 
 def _size(expr: Expr) -> int:
     return 1 + sum(map(_size, expr.args)) if isinstance(expr, Call) else 1
+
+
+def _push_on_columns(
+    plan: Limit | Generate | Window, columns: Set[str], conditions: Sequence[Expr]
+) -> Plan:
+    """Only the conditions on these columns may pass the node."""
+    below, above = _partition(conditions, lambda part: columns_of(part) <= columns)
+    return filtered(replace(plan, child=push_filters(plan.child, below)), above)
 
 
 def _push_through(

@@ -10,6 +10,7 @@ from colstore.plan.logical import (
     Aggregate,
     Distribute,
     Filter,
+    Generate,
     Join,
     JoinKey,
     Limit,
@@ -21,6 +22,7 @@ from colstore.plan.logical import (
     Sort,
     Union,
     Values,
+    Window,
 )
 
 
@@ -60,8 +62,12 @@ def expressions(plan: Plan) -> list[Expr]:
             return sides + conjuncts(plan.condition)
         case Sort(child, order):
             return [Column(key.column, child.schema.field(key.column).type) for key in order]
-        case Distribute(child, names, order):
+        case Generate(_, collection):
+            return [collection]
+        case Distribute(child, names, order) | Window(child, names, order):
             used = [*names, *(key.column for key in order)]
+            if isinstance(plan, Window):
+                used += [column.name for _, call in plan.calls for column in call.columns]
             return [Column(name, child.schema.field(name).type) for name in used]
         case Scan() | Values() | Shared() | Limit() | SingleRow() | Union():
             return []
@@ -81,7 +87,11 @@ def map_expressions(plan: Plan, rewrite: Callable[[Expr], Expr]) -> Plan:
             pairs = (JoinKey(rewrite(k.left), rewrite(k.right), k.null_safe) for k in plan.keys)
             residual = plan.condition and rewrite(plan.condition)
             return replace(plan, keys=tuple(pairs), condition=residual)
-        case Scan() | Values() | Shared() | Sort() | Distribute() | Limit() | SingleRow() | Union():
+        case Generate(_, collection):
+            return replace(plan, collection=rewrite(collection))
+        case Sort() | Distribute() | Window():
+            return plan
+        case Scan() | Values() | Shared() | Limit() | SingleRow() | Union():
             return plan
     assert_never(plan)
 

@@ -1,14 +1,17 @@
 """Aggregate functions: their names, what they accumulate, and Hive's result types."""
 
 from collections.abc import Callable
-from typing import TypeGuard
+from typing import Any, TypeGuard
 
 import pyarrow as pa
 from pyarrow import types
 
-from colstore.errors import QueryError
+from colstore.errors import QueryError, located
 from colstore.expr.compute.decimals import MOST_DIGITS
-from colstore.expr.tree import Expr, Literal
+from colstore.expr.functions import call
+from colstore.expr.parameters import bigint
+from colstore.expr.signatures import check_count
+from colstore.expr.tree import Expr, Literal, literal
 from colstore.expr.typing import cast, is_number
 from colstore.expr.walk import describe_type
 from colstore.plan.logical import AggregateCall
@@ -17,9 +20,10 @@ from colstore.sql.parse import syntax
 
 _SYNONYMS = {"variance": "var_pop", "std": "stddev_pop", "stddev": "stddev_pop"}
 _SPREADS = ("var_pop", "var_samp", "stddev_pop", "stddev_samp")
-_FUNCTIONS = frozenset(
-    {"count", "sum", "avg", "min", "max", "collect_list", "collect_set", *_SPREADS, *_SYNONYMS}
-)
+_OF_PAIRS = ("corr", "covar_pop", "covar_samp")
+_PERCENTILES = ("percentile", "percentile_approx")
+_FUNCTIONS = {"count", "sum", "avg", "min", "max", "collect_list", "collect_set"}
+_FUNCTIONS |= {*_SPREADS, *_SYNONYMS, *_OF_PAIRS, *_PERCENTILES}
 
 
 def is_aggregate(node: syntax.Node) -> TypeGuard[syntax.FunctionCall]:
@@ -43,6 +47,14 @@ def bind_aggregate(
     written, distinct = node.args, node.distinct
     if function == "count" and not distinct and written == (syntax.Star(node.token),):
         return AggregateCall("count", (), pa.int64())
+    if function in _OF_PAIRS + _PERCENTILES:
+        args = tuple(map(bind, written))
+        with node.blamed(), located(node.name):
+            check_count(args, 2, 2 + (function == "percentile_approx"))
+            if function in _PERCENTILES:
+                return _percentile(function, args[0], args[1], distinct)
+            args = tuple(cast(arg, _types(function, arg.type)[0]) for arg in args)
+            return AggregateCall(function, args, pa.float64(), distinct)
     if len(written) != 1 and not (function == "count" and distinct):
         raise node.error(f"{node.name}() takes one argument, not {len(written)}")
     args = tuple(map(bind, written))
@@ -51,7 +63,28 @@ def bind_aggregate(
             return _count(args, distinct)
         accumulated, result = _types(function, args[0].type)
         distinct &= function not in ("min", "max", "collect_set")
-        return AggregateCall(function, (cast(args[0], accumulated),), result, distinct)
+        value = cast(args[0], accumulated)
+        if function == "sum" and types.is_string(args[0].type):
+            # In Hive, text that is no number adds nothing, but keeps the sum from being NULL.
+            value = call("coalesce", value, call("case", call("isnotnull", args[0]), literal(0.0)))
+        return AggregateCall(function, (value,), result, distinct)
+
+
+def _percentile(function: str, value: Expr, wanted: Expr, distinct: bool) -> AggregateCall:
+    """percentile_approx's third argument, the number of bins, changes nothing here."""
+    if function == "percentile" and types.is_floating(value.type) | types.is_decimal(value.type):
+        raise QueryError(f"takes integers; for {describe_type(value.type)}, use percentile_approx")
+    value = (
+        bigint(value) if function == "percentile" else cast(value, _types(function, value.type)[0])
+    )
+    is_several = types.is_list(wanted.type)
+    result = pa.list_(pa.float64()) if is_several else pa.float64()
+    wanted = cast(wanted, result)
+    given = wanted.value.as_py() if isinstance(wanted, Literal) else None
+    fractions: list[Any] = (given or [None]) if is_several else [given]
+    if not all(fraction is not None and 0 <= fraction <= 1 for fraction in fractions):
+        raise QueryError("the second argument is a constant from 0 to 1, or an array of them")
+    return AggregateCall(function, (value,), result, distinct, tuple(fractions))
 
 
 def _count(args: tuple[Expr, ...], distinct: bool) -> AggregateCall:

@@ -24,20 +24,26 @@ from colstore.plan.logical import (
     Union,
     Values,
 )
-from colstore.plan.rules.shapes import nodes, passed_through
+from colstore.plan.physical.sizes import table_of
+from colstore.plan.rules.shapes import children, passed_through
 from colstore.plan.settings import Settings
 from colstore.sql.bind.building import Names, extended, shared
-from colstore.sql.bind.from_clause import Source, bind_from, renamed
+from colstore.sql.bind.from_clause import Source, bind_from, renamed, with_lateral_view
 from colstore.sql.bind.local_time import converted, read_column
 from colstore.sql.bind.sampling import sampled
 from colstore.sql.bind.scope import CommonTable, Context, Entry, Relation, Scope, View
 from colstore.sql.bind.select import Positions, SelectBinder
+from colstore.sql.bind.set_operations import intersect_or_except
+from colstore.sql.bind.table_functions import is_table_function
 from colstore.sql.parse import syntax
 from colstore.table.read.dataset import Dataset
 from colstore.types.hive import char_type
 
-# A mention of a WITH query may be planned afresh, so a short text can ask for very many.
+# A mention of a view or WITH query may be planned afresh, so a short text can ask for very many.
 MAX_QUERIES = 10_000
+# Likewise, a chain of WITH queries may double its rows at each link.
+MAX_REPEATS = 1 << 24
+_SELECTED = "#selected"
 
 
 def as_plan(relation: Relation) -> Plan:
@@ -65,6 +71,7 @@ class Binder:
         self._common_from: syntax.Source | None = None
         self._common_sources: Iterator[Source] | None = None
         self._queries = 0
+        self._repeats: dict[Plan, int] = {}
         self._shared: dict[CommonTable, Iterator[Relation]] = {}
 
     def scan_once(self, source: syntax.Source) -> None:
@@ -92,15 +99,38 @@ class Binder:
             case syntax.Select():
                 self._queries += 1
                 limits.check("the number of queries in a statement", self._queries, MAX_QUERIES)
-                select = SelectBinder(
-                    node, self._from(node, context), self, context, self._positions
-                )
+                source = self._from(node, context)
+                for view in node.lateral_views:
+                    source = with_lateral_view(source, view, self, context)
+                if len(node.items) == 1 and is_table_function(node.items[0].value):
+                    node, source = self._selected_function(node, source, context)
+                select = SelectBinder(node, source, self, context, self._positions)
                 return select.bind(order, distribution)
             case syntax.SetOperation():
-                return self._sorted(self._union(node, context), context, order, distribution)
+                return self._sorted(
+                    self._set_operation(node, context), context, order, distribution
+                )
             case syntax.Query():
                 return self._sorted(self.query(node, context), context, order, distribution)
         assert_never(node)
+
+    def _selected_function(
+        self, select: syntax.Select, source: Source, context: Context
+    ) -> tuple[syntax.Select, Source]:
+        """`SELECT explode(a)` is a LATERAL VIEW, whose columns only the select list sees."""
+        (item,) = select.items
+        assert isinstance(item.value, syntax.FunctionCall)
+        if select.group_by:
+            raise item.error("a table function is not supported with GROUP BY; use a subquery")
+        columns = (syntax.Name(item.token, item.alias),) if item.alias else item.columns
+        view = syntax.LateralView(item.token, item.value, False, _SELECTED, columns)
+        source = with_lateral_view(source, view, self, context)
+        entries = (
+            replace(e, needs_table=True) if e.table == _SELECTED else e
+            for e in source.scope.entries
+        )
+        star = syntax.SelectItem(item.token, syntax.Star(item.token, _SELECTED))
+        return replace(select, items=(star,)), Source(source.plan, Scope(entries))
 
     def _from(self, select: syntax.Select, context: Context) -> Source:
         if select.source is None or select.source is not self._common_from:
@@ -163,16 +193,25 @@ class Binder:
         return Relation(relation.plan, tuple(outputs))
 
     def _common_table(self, table: CommonTable) -> Relation:
-        """Planned afresh at each mention, so that filters reach into it, unless it groups."""
+        """Planned afresh at each mention, so that filters reach into it, if it only scans."""
         if table not in self._shared:
             node = table.definition
             assert isinstance(node.source, syntax.Query)
             relation = renamed(self.query(node.source, table.context), node.columns)
-            groups = any(isinstance(part, Aggregate | Shared) for part in nodes(relation.plan))
-            if not groups or _mentions(node.name, table.owner) < 2:
+            if table_of(relation.plan) or _mentions(node.name, table.owner) < 2:
                 return relation
             self._shared[table] = shared(node.name, relation, self.names)
-        return next(self._shared[table])
+        relation = next(self._shared[table])
+        assert isinstance(relation.plan, Shared)
+        if (source := relation.plan.source) not in self._repeats:
+            self._repeats[source] = count = self._count_repeats(source)
+            limits.check("the number of times that UNION ALL repeats a row", count, MAX_REPEATS)
+        return relation
+
+    def _count_repeats(self, plan: Plan) -> int:
+        if isinstance(plan, Project | Union):
+            return sum(map(self._count_repeats, children(plan)))
+        return self._repeats.get(plan.source, 1) if isinstance(plan, Shared) else 1
 
     def _sorted(
         self,
@@ -190,24 +229,29 @@ class Binder:
             order, distribution
         )
 
-    def _union(self, node: syntax.SetOperation, context: Context) -> Relation:
-        if node.operator != "UNION":
-            raise node.error(f"{node.operator} is not supported")
+    def _set_operation(self, node: syntax.SetOperation, context: Context) -> Relation:
         branches = [self._body(operand, context) for operand in node.operands]
         types = [column.type for _, column in branches[0].outputs]
         for operand, branch in zip(node.operands, branches, strict=True):
             if len(branch.outputs) != len(types):
                 counts = f"{len(branch.outputs)} columns, and the first has {len(types)}"
-                raise operand.error(f"this part of the UNION has {counts}")
+                raise operand.error(f"this part of the {node.operator} has {counts}")
             with operand.blamed():
                 given = (column.type for _, column in branch.outputs)
                 types = [reduce(common_type, pair) for pair in zip(types, given, strict=True)]
         converted = [self._converted(branch, types) for branch in branches]
-        plan: Plan = Union(tuple(branch.plan for branch in converted))
         outputs = tuple(
             (name, _united(column, [branch.outputs[place][1] for branch in branches]))
             for place, (name, column) in enumerate(converted[0].outputs)
         )
+        plans = tuple(branch.plan for branch in converted)
+        if node.operator != "UNION":
+            with node.blamed():
+                plan = intersect_or_except(
+                    node.operator, node.distinct, plans[0], plans[1], self.names
+                )
+            return Relation(plan, outputs)
+        plan = Union(plans)
         if node.distinct:
             plan = Aggregate(plan, tuple((column.name, column) for _, column in outputs), ())
         return Relation(plan, outputs)

@@ -29,6 +29,7 @@ class Names:
 
     def __init__(self) -> None:
         self._taken: set[str] = set()
+        self._outer: set[str] = set()
         self._numbers: dict[str, Iterator[int]] = defaultdict(lambda: itertools.count(2))
 
     def column(self, wanted: str, type: pa.DataType, char_type: CharType | None = None) -> Column:
@@ -40,9 +41,24 @@ class Names:
 
     def column_for(self, wanted: str, expr: Expr, char_type: CharType | None = None) -> Column:
         """The column that holds an expression: itself, if it is one."""
-        if isinstance(expr, Column):
+        if isinstance(expr, Column) and expr.name not in self._outer:
             return replace(expr, char_type=char_type or expr.char_type)
         return self.column(wanted, expr.type, char_type)
+
+    def copy_of(self, value: Expr, wanted: str = "key") -> Column:
+        """A new column like the value, even if that is one."""
+        if not isinstance(value, Column):
+            return self.column(wanted, value.type)
+        return replace(value, name=self.column(value.name, value.type).name)
+
+    def is_outer(self, name: str) -> bool:
+        return name in self._outer
+
+    def outer_reference(self, value: Expr) -> Column:
+        """What a subquery calls a value of the row around it."""
+        column = self.copy_of(value, "outer")
+        self._outer.add(column.name)
+        return column
 
 
 class QueryBinder(Protocol):
@@ -66,17 +82,17 @@ def shared(name: str, relation: Relation, names: Names) -> Iterator[Relation]:
     columns = dict.fromkeys(column for _, column in relation.outputs)
     source = Project(relation.plan, tuple((column.name, column) for column in columns))
     while True:
-        fresh = {old: replace(old, name=names.column(old.name, old.type).name) for old in columns}
+        fresh = {old: names.copy_of(old) for old in columns}
         plan = Shared(name, source, tuple((new.name, old.name) for old, new in fresh.items()))
         yield Relation(plan, tuple((shown, fresh[column]) for shown, column in relation.outputs))
 
 
 def replace_parts(expr: Expr, columns: Mapping[Expr, Column]) -> Expr:
     """The expression, reading from `columns` the parts of it that they already hold."""
-    if not isinstance(expr, Call) or not columns:
+    if isinstance(expr, Literal) or not columns:
         return expr
-    if expr in columns:
-        return columns[expr]
+    if expr in columns or not isinstance(expr, Call):
+        return columns.get(expr, expr)
     return replace(expr, args=tuple(replace_parts(arg, columns) for arg in expr.args))
 
 
@@ -84,7 +100,7 @@ def bind_constant(node: syntax.Expression) -> Expr:
     """An expression that reads no column."""
     nothing = Scope()
     return bind_expression(
-        node, lambda part: nothing.resolve(part, ()) if isinstance(part, syntax.ColumnRef) else None
+        node, lambda part: nothing.resolve(part) if isinstance(part, syntax.ColumnRef) else None
     )
 
 

@@ -27,6 +27,14 @@ _CLOCKS = ("current_date", "current_timestamp", "unix_timestamp")
 _TYPE_NAMES = {"boolean", "tinyint", "smallint", "int", "bigint", "float", "double"}
 _TYPE_NAMES |= {"string", "binary", "date", "timestamp"}
 
+RANKINGS = ("row_number", "rank", "dense_rank", "percent_rank", "cume_dist")
+TABLE_FUNCTIONS = ("explode", "posexplode", "inline", "stack", "json_tuple", "parse_url_tuple")
+_MISPLACED = {
+    **dict.fromkeys((*RANKINGS, "ntile", "lag", "lead", "first_value", "last_value"), "needs OVER"),
+    **dict.fromkeys(TABLE_FUNCTIONS, "stands alone in a select list, or else in LATERAL VIEW"),
+    "grouping": "needs ROLLUP, CUBE or GROUPING SETS, and stands outside aggregates",
+}
+
 
 def bind_expression(node: syntax.Expression, resolve: Resolver) -> Expr:
     """The typed expression for `node`.
@@ -106,11 +114,16 @@ class _Binder:
             case syntax.ColumnRef():
                 raise node.error(f"there is no column {node.name!r}")
             case syntax.Star():
-                raise node.error("* can only stand by itself in the select list, or in count(*)")
+                raise node.error("* can only stand in the select list, or as an argument")
             case syntax.Row():
                 raise node.error("a list in parentheses is allowed only with IN")
-            case syntax.ScalarQuery() | syntax.InQuery():
+            case syntax.ScalarQuery() | syntax.InQuery() | syntax.Exists():
                 raise node.error("a subquery is not supported here")
+            case syntax.Over():
+                raise node.error(
+                    "a window function can stand only in the select list or ORDER BY, and not in "
+                    "an aggregate; compute it in a subquery"
+                )
         assert_never(node)
 
     def _operator(self, node: syntax.Operator) -> Expr:
@@ -129,6 +142,14 @@ class _Binder:
         if node.distinct:
             raise node.error("DISTINCT is allowed only in an aggregate")
         name, args = node.name.lower(), list(map(self.bind, node.args))
+        if name in _MISPLACED:
+            raise node.error(f"{name}() {_MISPLACED[name]}")
+        if name == "field" and len(args) > 1:  # The table's `field` is `s.f`.
+            tests = (_call_at(node, "=", args[0], arg) for arg in args[1:])
+            parts = (
+                part for at, test in enumerate(tests, 1) for part in (test, literal(at, pa.int32()))
+            )
+            return call("case", *parts, literal(0, pa.int32()))
         if name in _CLOCKS and not args:
             return _clock(node)
         if name == "current_database" and not args:

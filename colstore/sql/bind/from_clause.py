@@ -18,6 +18,7 @@ from colstore.sql.bind.building import QueryBinder, bind_constant, constant_rows
 from colstore.sql.bind.expressions import as_condition
 from colstore.sql.bind.scope import Context, Entry, Relation, Scope
 from colstore.sql.bind.subqueries import Subqueries
+from colstore.sql.bind.table_functions import generated
 from colstore.sql.parse import syntax
 
 _JOIN_KINDS: dict[str, JoinKind] = {
@@ -66,6 +67,18 @@ def renamed(relation: Relation, names: Sequence[syntax.Name]) -> Relation:
     return Relation(relation.plan, tuple((name.text, column) for name, (_, column) in pairs))
 
 
+def with_lateral_view(
+    source: Source, view: syntax.LateralView, binder: QueryBinder, context: Context
+) -> Source:
+    subqueries = Subqueries(binder, source.scope, context)
+    args = [subqueries.bind(arg, refuse_aggregates("a table function")) for arg in view.call.args]
+    added = renamed(
+        generated(subqueries.attach(source.plan), view, args, binder.names), view.columns
+    )
+    entries = (Entry(*output, view.name.lower() or None) for output in added.outputs)
+    return Source(added.plan, Scope([*source.scope.entries, *entries]))
+
+
 class _FromClause:
     def __init__(self, binder: QueryBinder, context: Context, hinted: frozenset[str]) -> None:
         self._binder, self._context, self._hinted = binder, context, hinted
@@ -75,6 +88,10 @@ class _FromClause:
         match node:
             case syntax.Join():
                 return self._join(self.bind(node.left), node)
+            case syntax.Lateral():
+                source = self.bind(node.source)
+                self._claim(node, node.view.name)
+                return with_lateral_view(source, node.view, self._binder, self._context)
             case syntax.Aliased():
                 relation = renamed(self._relation(node.source, node.name), node.columns)
                 return self._named(node, node.name, relation)
@@ -106,12 +123,16 @@ class _FromClause:
         table = constant_rows(node.rows, [column for _, column in outputs])
         return Relation(Values("VALUES", table), tuple(outputs))
 
-    def _named(self, node: syntax.Node, alias: str, relation: Relation) -> Source:
+    def _claim(self, node: syntax.Node, alias: str) -> str | None:
         table = alias.lower() or None
         if table in self.aliases:
             raise node.error(f"two tables are called {table!r} here; give one an alias")
         if table is not None:
             self.aliases.add(table)
+        return table
+
+    def _named(self, node: syntax.Node, alias: str, relation: Relation) -> Source:
+        table = self._claim(node, alias)
         return Source(relation.plan, Scope(Entry(*output, table) for output in relation.outputs))
 
     def _join(self, left: Source, join: syntax.Join) -> Source:
@@ -120,7 +141,7 @@ class _FromClause:
         right = self.bind(join.right)
         scope = Scope([*left.scope.entries, *right.scope.entries])
         condition: Expr | None = None
-        apart = frozenset() if kind == "inner" else names_of(right.plan)
+        apart = None if kind == "inner" else names_of(right.plan)
         subqueries = Subqueries(self._binder, scope, self._context, apart)
         if join.using:
             condition, scope = _bind_using(join.using, kind, left.scope, right.scope)

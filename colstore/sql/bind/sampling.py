@@ -35,7 +35,7 @@ def sampled(
 
 def _one_bucket(plan: Plan, sample: syntax.BucketSample, scope: Scope) -> Plan:
     def column(node: syntax.Expression) -> Expr | None:
-        return scope.resolve(node, ()) if isinstance(node, syntax.ColumnRef) else None
+        return scope.resolve(node) if isinstance(node, syntax.ColumnRef) else None
 
     keys, version = [bind_expression(key, column) for key in sample.keys], 1
     if isinstance(plan, Scan):

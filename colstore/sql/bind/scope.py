@@ -1,8 +1,8 @@
 """Name resolution: which column a name in a query means."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 
 from colstore.errors import suggestion
 from colstore.expr.tree import Column, Expr
@@ -63,12 +63,10 @@ class Scope:
         entry = self.find(parts[0])
         return bind_fields(entry.expr, parts[1:]) if entry else None
 
-    def resolve(self, node: syntax.ColumnRef, outer: Sequence["Scope"]) -> Expr:
-        """Like `lookup`, but an error if the column is not here."""
-        if (found := self.lookup(node)) is not None:
+    def resolve(self, node: syntax.ColumnRef, outer: "OuterScope | None" = None) -> Expr:
+        """Like `lookup`, but an error if the column is neither here nor in a query around."""
+        if found := self.lookup(node) or (outer and outer.lookup(node)):
             return found
-        if any(scope.lookup(node) is not None for scope in outer):
-            raise node.error("correlated subqueries are not supported; rewrite it as a join")
         first, *rest = (part.text for part in node.parts)
         table = first.lower() if rest and first.lower() in self.tables else None
         if rest and table is None:
@@ -86,6 +84,26 @@ class Scope:
         if not self.entries:
             raise node.error("* needs a FROM clause")
         return _visible(self.entries, table)
+
+
+class OuterScope:
+    """What a subquery sees of the row around it. It reads each value under a name of its own,
+    which no plan defines until the subquery is decorrelated."""
+
+    def __init__(
+        self, scope: Scope, around: "OuterScope | None", stand_in: Callable[[Expr], Column]
+    ) -> None:
+        self._scope, self._around, self._stand_in = scope, around, stand_in
+        self.references: dict[Expr, Column] = {}
+
+    def lookup(self, node: syntax.ColumnRef) -> Column | None:
+        found = self._scope.lookup(node) or (self._around.lookup(node) if self._around else None)
+        return None if found is None else self.reference(found)
+
+    def reference(self, value: Expr) -> Column:
+        if value not in self.references:
+            self.references[value] = self._stand_in(value)
+        return self.references[value]
 
 
 def _visible(entries: Iterable[Entry], table: str | None) -> list[Entry]:
@@ -120,10 +138,6 @@ class Context:
     """What a query sees of the queries around it."""
 
     common_tables: Mapping[str, CommonTable] = field(default_factory=dict)
-    outer: tuple[Scope, ...] = ()
-    """Only to tell a correlated subquery from a misspelt column."""
+    outer: OuterScope | None = None
     database: str | None = None
     """Where a view's unqualified names are looked for. None is the session's current database."""
-
-    def inside(self, scope: Scope) -> "Context":
-        return replace(self, outer=(scope, *self.outer))

@@ -1,4 +1,4 @@
-"""One SELECT: FROM, WHERE, GROUP BY, HAVING, the select list, DISTINCT, then ORDER BY.
+"""One SELECT: FROM, WHERE, GROUP BY, HAVING, windows, the select list, DISTINCT, then ORDER BY.
 
 The select list, HAVING and ORDER BY are bound over the input's columns, with each aggregate as a
 column of its own. If the query turns out to group, they are then rewritten over the groups' keys.
@@ -7,17 +7,22 @@ column of its own. If the query turns out to group, they are then rewritten over
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+import pyarrow as pa
+
 from colstore.expr.tree import Column, Expr, Literal
-from colstore.expr.walk import columns_of, describe_type
+from colstore.expr.typing import cast
+from colstore.expr.walk import columns_of, conjuncts, describe_type, is_deterministic
 from colstore.plan.logical import Aggregate, AggregateCall, Distribute, Filter, Plan, Sort
-from colstore.plan.rules.shapes import names_of
+from colstore.plan.rules.shapes import filtered, names_of
 from colstore.sort.order import SortKey, has_order
 from colstore.sql.bind.aggregates import bind_aggregate, is_aggregate, refuse_aggregates
 from colstore.sql.bind.building import QueryBinder, extended, replace_parts
-from colstore.sql.bind.expressions import Resolver, char_type_of
+from colstore.sql.bind.expressions import char_type_of
 from colstore.sql.bind.from_clause import Source
+from colstore.sql.bind.grouping_sets import GroupingSets
 from colstore.sql.bind.scope import Context, Entry, Relation, Scope
 from colstore.sql.bind.subqueries import Subqueries
+from colstore.sql.bind.windows import Windows
 from colstore.sql.parse import syntax
 
 
@@ -59,6 +64,8 @@ class SelectBinder:
         self._keys: dict[Expr, Column] = {}
         self._written_keys: dict[syntax.Expression, Column] = {}
         self._aggregates: dict[AggregateCall, Column] = {}
+        self._sets: GroupingSets | None = None
+        self._windows = Windows(select.windows, self._bind_over_groups, self._names)
 
     def bind(
         self, order: Sequence[syntax.OrderItem], distribution: syntax.Distribution | None
@@ -67,7 +74,7 @@ class SelectBinder:
             order = (*distribution.keys, *distribution.order)
         plan = self._filtered_source()
         self._bind_keys()
-        selected = [self._bind_item(item, self._grouped_part) for item in self._items]
+        selected = [self._bind_item(item) for item in self._items]
         columns = [
             self._names.column_for(item.name, expr, char_type_of(item.node, expr))
             for item, expr in zip(self._items, selected, strict=True)
@@ -78,11 +85,21 @@ class SelectBinder:
         )
 
         rewrite: Callable[[Expr], Expr] = lambda expr: expr  # noqa: E731
-        if self._keys or self._aggregates or having:
+        if self._keys or self._aggregates or self._sets or having:
             plan, rewrite = self._group(plan, order)
-        plan = self._after_grouping.attach(plan, rewrite)
+
+        def before_windows(expr: Expr) -> Expr:
+            if self._windows.are_read_by(expr):
+                raise self._select.error(
+                    "a window function cannot stand in HAVING or before IN (query); "
+                    "compute it in a subquery"
+                )
+            return rewrite(expr)
+
+        plan = self._after_grouping.attach(plan, before_windows)
         if having:
-            plan = Filter(plan, rewrite(having))
+            plan = Filter(plan, before_windows(having))
+        plan = self._windows.attach(plan, rewrite)
         computed = list(zip(columns, map(rewrite, selected), strict=True))
         plan = self._distinct(extended(plan, computed), columns)
         held = {expr: column for column, expr in computed}
@@ -98,10 +115,22 @@ class SelectBinder:
         if (where := self._select.where) is None:
             return self._source.plan
         condition = self._where.bind_filter(where, refuse_aggregates("WHERE"))
-        return Filter(self._where.attach(self._source.plan), condition)
+        if not self._where:
+            return Filter(self._source.plan, condition)
+        # What needs no subquery comes first, so that subqueries are asked about fewer rows.
+        own, parts = names_of(self._source.plan), conjuncts(condition)
+        early = [part for part in parts if columns_of(part) <= own and is_deterministic(part)]
+        plan = self._where.attach(filtered(self._source.plan, early))
+        return filtered(plan, [part for part in parts if part not in early])
 
-    def _bind_item(self, item: _Item, first: Resolver) -> Expr:
-        return item.entry.expr if item.entry else self._after_grouping.bind(item.node, first)
+    def _bind_over_groups(self, node: syntax.Expression) -> Expr:
+        bound = self._after_grouping.bind(node, self._grouped_part)
+        return replace_parts(bound, self._keys) if self._sets else bound
+
+    def _bind_item(self, item: _Item) -> Expr:
+        if item.entry is None:
+            return self._bind_over_groups(item.node)
+        return self._keys.get(item.entry.expr, item.entry.expr) if self._sets else item.entry.expr
 
     def _place_of(self, node: syntax.Expression) -> int | None:
         """The index in the select list that a bare number means."""
@@ -112,17 +141,31 @@ class SelectBinder:
         return None if number is None else number - 1
 
     def _bind_keys(self) -> None:
-        for node in self._select.group_by:
-            place = self._place_of(node) if self._positions.in_group_by else None
-            item = _Item("key", node) if place is None else self._items[place]
-            if item.entry:
-                key = item.entry.expr
-            else:
-                key = self._before_grouping.bind(item.node, self._key_part)
-            if key not in self._keys:
-                self._keys[key] = self._names.column_for("key", key)
-            if not item.entry and not isinstance(key, Literal):
-                self._written_keys[item.node] = self._keys[key]
+        written = self._select.grouping_sets
+        bound = {node: self._add_key(node) for node in self._select.group_by}
+        if written:
+            sets = [{bound.get(node) or self._key_of(node)[1] for node in keys} for keys in written]
+            if not all(keys <= self._keys.keys() for keys in sets):
+                raise self._select.error("a grouping set has a key that GROUP BY does not list")
+            self._sets = GroupingSets(self._keys, sets, self._names)
+
+    def _key_of(self, node: syntax.Expression) -> tuple[_Item, Expr]:
+        place = self._place_of(node) if self._positions.in_group_by else None
+        item = _Item("key", node) if place is None else self._items[place]
+        if item.entry:
+            return item, item.entry.expr
+        return item, self._before_grouping.bind(item.node, self._key_part)
+
+    def _add_key(self, node: syntax.Expression) -> Expr:
+        item, key = self._key_of(node)
+        if key not in self._keys:  # In grouping sets a key may turn NULL, so is another column.
+            is_same = not self._select.grouping_sets
+            self._keys[key] = (
+                self._names.column_for("key", key) if is_same else self._names.copy_of(key)
+            )
+        if not item.entry and not isinstance(key, Literal):
+            self._written_keys[item.node] = self._keys[key]
+        return key
 
     def _key_part(self, node: syntax.Expression) -> None:
         refuse_aggregates("GROUP BY")(node)
@@ -135,17 +178,33 @@ class SelectBinder:
             raise node.error(f"GROUP BY takes no alias; repeat the expression of {node.name!r}")
 
     def _grouped_part(self, node: syntax.Expression) -> Expr | None:
-        """An aggregate or a key. Keys match as written too, for those with a subquery in them."""
+        """An aggregate, a window or a key. Keys match as written too, for their subqueries."""
+        if isinstance(node, syntax.Over):
+            return self._windows.bind(node)
+        if self._sets and _asks_for_set(node):
+            return self._set_of(node, self._sets)
         if not is_aggregate(node):
             return self._written_keys.get(node) if self._written_keys else None
         inside = refuse_aggregates("another aggregate")
         aggregate = bind_aggregate(node, lambda arg: self._before_grouping.bind(arg, inside))
+        read = {name for arg in aggregate.args for name in columns_of(arg)}
+        if read and all(map(self._names.is_outer, read)):  # SQL gives it to the outer query.
+            raise node.error("an aggregate of columns of the outer query alone is not supported")
         if aggregate not in self._aggregates:
             picks = aggregate.function in ("min", "max")
             kept = char_type_of(node.args[0], aggregate.args[0]) if picks else None
             column = self._names.column(aggregate.function, aggregate.type, kept)
             self._aggregates[aggregate] = column
         return self._aggregates[aggregate]
+
+    def _set_of(self, node: syntax.Expression, sets: GroupingSets) -> Expr:
+        if not isinstance(node, syntax.FunctionCall):
+            return sets.id
+        if len(node.args) != 1:
+            raise node.error(f"grouping() takes one argument, not {len(node.args)}")
+        key = self._before_grouping.bind(node.args[0], self._key_part)
+        with node.blamed():
+            return cast(sets.grouping(key), pa.int8())
 
     def _aliases(self, exprs: list[Expr] | list[Column]) -> Scope:
         return Scope(Entry(item.name, e) for item, e in zip(self._items, exprs, strict=True))
@@ -180,9 +239,11 @@ class SelectBinder:
                 is_table = (
                     node.parts[1:] and node.parts[0].text.lower() in self._source.scope.tables
                 )
-                return None if is_table else aliases.lookup(node)
+                if not is_table and (found := aliases.lookup(node)):
+                    return found
             has_query = any(isinstance(part, syntax.Query) for part in node.walk())
-            return self._grouped_part(node) if has_query or is_aggregate(node) else None
+            is_whole = is_aggregate(node) or isinstance(node, syntax.Over) or _asks_for_set(node)
+            return self._grouped_part(node) if has_query or is_whole else None
 
         ordering = []
         for ordered in order:
@@ -195,11 +256,15 @@ class SelectBinder:
         self, plan: Plan, order: Sequence[syntax.OrderItem]
     ) -> tuple[Plan, Callable[[Expr], Expr]]:
         """The groups, and the rewrite of an expression over the input into one over them."""
-        grouped = Aggregate(
-            self._before_grouping.attach(plan),
-            tuple((column.name, key) for key, column in self._keys.items()),
-            tuple((column.name, aggregate) for aggregate, column in self._aggregates.items()),
-        )
+        rows = self._before_grouping.attach(plan)
+        if self._sets:
+            grouped = self._sets.aggregate(rows, self._aggregates)
+        else:
+            grouped = Aggregate(
+                rows,
+                tuple((column.name, key) for key, column in self._keys.items()),
+                tuple((column.name, aggregate) for aggregate, column in self._aggregates.items()),
+            )
         gone = names_of(plan) - names_of(grouped)
 
         def rewrite(expr: Expr) -> Expr:
@@ -258,10 +323,18 @@ class SelectBinder:
         return extended(plan, computed), tuple(keys.values())
 
 
+def _asks_for_set(node: syntax.Expression) -> bool:
+    if isinstance(node, syntax.ColumnRef):
+        return node.name.lower() == "grouping__id"
+    return isinstance(node, syntax.FunctionCall) and node.name.lower() == "grouping"
+
+
 def _expand_stars(select: syntax.Select, scope: Scope) -> list[_Item]:
     items: list[_Item] = []
     for item in select.items:
         node = item.value
+        if item.columns:
+            raise item.columns[0].error("only a table function takes several names")
         if isinstance(node, syntax.Star):
             items += [_Item(entry.name, node, entry) for entry in scope.expand(node)]
         else:

@@ -63,6 +63,11 @@ def parse_expression(text: str) -> Expression:
     return tree
 
 
+def _is_constant(node: Expression) -> bool:
+    is_signed = isinstance(node, Operator) and node.name in ("negative", "positive")
+    return isinstance(next(node.children()) if is_signed else node, Constant)
+
+
 class ExpressionParser(Cursor):
     _depth = 0
 
@@ -90,6 +95,9 @@ class ExpressionParser(Cursor):
     def _subquery(self) -> syntax.Query:
         """A query in parentheses. `QueryParser` has the grammar, which filters need not load."""
         raise self.error("a subquery is not supported here")
+
+    def _over(self, call: Expression) -> Expression:
+        raise call.error("a window function (OVER) is not supported here")
 
     def _sees_subquery(self, ahead: int = 0) -> bool:
         return self._at + ahead in self._subquery_starts
@@ -127,6 +135,8 @@ class ExpressionParser(Cursor):
                 return syntax.InQuery(token, left, self._subquery())
             return Operator(token, name, (left, *self.several(self.expression)))
         operands = [left, self.expression(rank + 1)]
+        if rank == _SUM and _is_constant(operands[1]) and _UNIT.fullmatch(self.word):
+            operands[1] = self._with_unit(operands[1])  # `day + 14 days`; elsewhere it is an alias.
         if name == "between":
             self.expect("AND")
             operands.append(self.expression(rank + 1))
@@ -164,7 +174,9 @@ class ExpressionParser(Cursor):
     def _primary(self) -> Expression:
         token, following = self.token, self.peek()
         if token.kind == "number":
-            return Constant(self.advance(), "number", token.text.upper())
+            number = Constant(self.advance(), "number", token.text.upper())
+            is_interval = _UNIT.fullmatch(self.word) and self.peek().word in ("+", "-")
+            return self._with_unit(number) if is_interval else number
         if token.kind == "string":
             return Constant(token, "string", self._adjacent_strings())
         match self.word:
@@ -182,13 +194,14 @@ class ExpressionParser(Cursor):
             case "DATE" | "TIMESTAMP" if following.kind == "string":
                 return Constant(self.advance(2), token.word.lower(), following.value)
             case "INTERVAL" if following.kind in ("string", "number") or following.word == "(":
-                return self._interval()
+                self.advance()
+                return self._with_unit(self.expression(_SIGN))
             case "CASE":
                 return self._case()
             case "CURRENT_DATE" | "CURRENT_TIMESTAMP" if following.word != "(":
                 return FunctionCall(self.advance(), token.text, ())
             case "EXISTS" if self._sees_subquery(1):
-                raise self.error("EXISTS is not supported; use IN or LEFT SEMI JOIN")
+                return syntax.Exists(self.advance(), self._subquery())
             case "ANY" | "SOME" | "ALL" if self._sees_subquery(1):
                 raise self.error(f"{self.word} is not supported; use IN, min or max")
             case word if word in _PATTERN_MATCHES and following.word == "(":
@@ -227,7 +240,7 @@ class ExpressionParser(Cursor):
             node = self._arguments(token)
         self.expect(")")
         if self.sees("OVER") and self.peek().word not in ("", ",", ")", *_RESERVED):
-            raise token.error("window functions (OVER) are not supported")
+            node = self._over(node)
         if self.sees("FILTER ("):
             raise self.error("FILTER is not supported; use CASE inside the aggregate")
         return node
@@ -256,11 +269,11 @@ class ExpressionParser(Cursor):
         self.expect("END")
         return syntax.Case(token, subject, tuple(branches), default)
 
-    def _interval(self) -> Expression:
-        token, amount, unit = self.advance(), self.expression(_SIGN), self._unit()
+    def _with_unit(self, amount: Expression) -> Expression:
+        unit = self._unit()
         if self.accept("TO"):
             unit += f" TO {self._unit()}"
-        return syntax.Interval(token, amount, unit)
+        return syntax.Interval(amount.token, amount, unit)
 
     def _unit(self) -> str:
         if (unit := _UNIT.fullmatch(self.word)) is None:

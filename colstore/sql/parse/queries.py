@@ -3,28 +3,30 @@
 query   = [WITH name AS (query), ...] term {set-operator term} [order] [LIMIT ...]
 order   = ORDER BY ... | CLUSTER BY ... | [DISTRIBUTE BY ...] [SORT BY ...]
 term    = select | (query)
-select  = SELECT items [FROM source] [WHERE ...] [GROUP BY ...] [HAVING ...]
+select  = SELECT items [FROM source] [WHERE ...] [GROUP BY ...] [HAVING ...] [WINDOW ...]
 source  = primary {join primary [ON ... | USING (...)]}
-primary = (table [TABLESAMPLE (...)] | (query) | VALUES rows | (source)) [alias]
+primary = (table [TABLESAMPLE (...)] | (query) | VALUES rows | (source)) [alias] {lateral}
+lateral = LATERAL VIEW [OUTER] function(...) name [AS column, ...]
 """
 
 import re
 from dataclasses import replace
 
 from colstore.sql.parse import syntax
-from colstore.sql.parse.expressions import SET_OPERATORS, ExpressionParser
-from colstore.sql.parse.syntax import Aliased, Expression, Name, Query, QueryBody, Source
+from colstore.sql.parse.clauses import ClauseParser
+from colstore.sql.parse.expressions import SET_OPERATORS
+from colstore.sql.parse.syntax import Aliased, Name, Query, QueryBody, Source
 
 _JOIN_WORDS = ("INNER", "CROSS", "LEFT", "RIGHT", "FULL", "OUTER", "SEMI", "ANTI", "NATURAL")
 _CLAUSES = (
-    *("JOIN", "WHERE", "GROUP BY", "HAVING", "ORDER BY"),
+    *("JOIN", "WHERE", "GROUP BY", "HAVING", "WINDOW", "ORDER BY"),
     *("CLUSTER BY", "DISTRIBUTE BY", "SORT BY", "LIMIT"),
 )
-_UNSUPPORTED_CLAUSES = ("WINDOW", "QUALIFY", "FETCH", "FOR UPDATE", "INTO", "PERCENT")
+_UNSUPPORTED_CLAUSES = ("QUALIFY", "FETCH", "FOR UPDATE", "INTO", "PERCENT")
 _BYTE_UNITS = "BKMG"
 
 
-class QueryParser(ExpressionParser):
+class QueryParser(ClauseParser):
     def query(self, common_tables: tuple[Aliased, ...] = ()) -> Query:
         """`common_tables` are from a WITH that stood before INSERT."""
         self._descend()
@@ -101,30 +103,6 @@ class QueryParser(ExpressionParser):
                 offset = self._row_count("OFFSET")
         return Query(body.token, body, order, limit, offset, distribution=distribution)
 
-    def _distribution(self) -> syntax.Distribution | None:
-        token = self.token
-        if self.accept("CLUSTER BY"):
-            keys = order = self._keys()
-        else:
-            keys = self._keys() if self.accept("DISTRIBUTE BY") else ()
-            order = self._keys(has_direction=True) if self.accept("SORT BY") else ()
-        return syntax.Distribution(token, keys, order) if keys or order else None
-
-    def _keys(self, has_direction: bool = False) -> tuple[syntax.OrderItem, ...]:
-        """A list that may stand in parentheses."""
-        items = self.separated(self._order_item)
-        if not has_direction and any(item.descending for item in items):
-            raise items[0].error("only ORDER BY and SORT BY take DESC")
-        if len(items) == 1 and isinstance(row := items[0].key, syntax.Row):
-            return tuple(replace(items[0], key=value) for value in row.values)
-        return tuple(items)
-
-    def _order_item(self) -> syntax.OrderItem:
-        token, key = self.token, self.expression()
-        descending = not self.accept("ASC") and self.accept("DESC")
-        nulls_first = self.accept("NULLS FIRST") or not (self.accept("NULLS LAST") or descending)
-        return syntax.OrderItem(token, key, descending, nulls_first)
-
     def _row_count(self, clause: str) -> int:
         token = self.token
         if token.kind != "number" or (count := syntax.whole_number(self.expression())) is None:
@@ -144,10 +122,14 @@ class QueryParser(ExpressionParser):
             self.accept("ALL")
         items = tuple(self.separated(self._select_item))
         source = source or self.from_clause()
+        views = self._lateral_views()
         where = self.expression() if self.accept("WHERE") else None
-        group_by = self._group_by()
+        group_by, sets = self._group_by()
         having = self.expression() if self.accept("HAVING") else None
-        return syntax.Select(token, items, distinct, map_joined, source, where, group_by, having)
+        select = syntax.Select(token, items, distinct, map_joined, source, where, group_by, having)
+        return replace(
+            select, grouping_sets=sets, windows=self._named_windows(), lateral_views=views
+        )
 
     def _hints(self) -> tuple[Name, ...]:
         """The tables that MAPJOIN names."""
@@ -167,6 +149,9 @@ class QueryParser(ExpressionParser):
 
     def _select_item(self) -> syntax.SelectItem:
         token, value = self.token, self.expression()
+        if self.sees("AS ("):
+            self.advance()
+            return syntax.SelectItem(token, value, None, self._column_names())
         alias = None if isinstance(value, syntax.Star) else self._alias()
         return syntax.SelectItem(token, value, alias.text if alias else None)
 
@@ -179,18 +164,6 @@ class QueryParser(ExpressionParser):
             return None
         return self.name() if self._sees_identifier() else None
 
-    def _group_by(self) -> tuple[Expression, ...]:
-        def key() -> Expression:
-            self.refuse("GROUPING SETS")
-            if self.word in ("ROLLUP", "CUBE") and self.peek().word == "(":
-                self.refuse(self.word)
-            return self.expression()
-
-        self.refuse("GROUP BY ALL")
-        keys = tuple(self.separated(key)) if self.accept("GROUP BY") else ()
-        self.refuse("WITH ROLLUP", "WITH CUBE", "GROUPING SETS")
-        return keys
-
     def from_clause(self) -> Source | None:
         return self._source() if self.accept("FROM") else None
 
@@ -201,7 +174,24 @@ class QueryParser(ExpressionParser):
             source = self._join(source)
             while self.word in ("ON", "USING"):
                 source = self._with_condition(self._nested_right(source))
+            source = self._with_lateral_views(source)
         return source
+
+    def _with_lateral_views(self, source: Source) -> Source:
+        for view in self._lateral_views():
+            source = syntax.Lateral(view.token, source, view)
+        return source
+
+    def _lateral_views(self) -> tuple[syntax.LateralView, ...]:
+        views = []
+        while self.accept("LATERAL VIEW"):
+            is_outer, call = self.accept("OUTER"), self._primary()
+            if not isinstance(call, syntax.FunctionCall):
+                raise call.error("LATERAL VIEW takes a table function, such as explode(...)")
+            name = "" if self.sees("AS") else self.name().text
+            columns = tuple(self.separated(self.name)) if self.accept("AS") else ()
+            views.append(syntax.LateralView(call.token, call, is_outer, name, columns))
+        return tuple(views)
 
     def _nested_right(self, join: syntax.Join) -> syntax.Join:
         """Before the second ON of `a JOIN b JOIN c ON x ON y`: `a JOIN (b JOIN c ON x)`."""
@@ -229,13 +219,12 @@ class QueryParser(ExpressionParser):
     def _primary_source(self) -> Source:
         source = self._unaliased_source()
         if alias := self._alias():
-            if isinstance(source, syntax.Join | Aliased):
+            if isinstance(source, syntax.Join | syntax.Lateral | Aliased):
                 raise alias.error("only a table, a query or VALUES can have an alias")
             source = Aliased(alias.token, source, alias.text, self._column_names())
         if self.sees("TABLESAMPLE"):
             raise self.error("TABLESAMPLE follows a table's name, before any alias")
-        self.refuse("LATERAL VIEW")
-        return source
+        return self._with_lateral_views(source)
 
     def _unaliased_source(self) -> Source:
         token = self.token
@@ -255,7 +244,7 @@ class QueryParser(ExpressionParser):
         if self.accept("."):
             database, name = name, self.name().text
         if self.sees("("):
-            raise token.error("table functions are not supported")
+            raise token.error("table functions are not supported in FROM; use LATERAL VIEW")
         elif database is None and "." in name:  # As SHOW CREATE TABLE quotes it: `db.table`.
             database, _, name = name.partition(".")
         return syntax.TableRef(token, database, name, self._sample())

@@ -143,6 +143,36 @@ class ScalarQuery(Node):
     query: "Query"
 
 
+@dataclass(frozen=True)
+class Exists(Node):
+    query: "Query"
+
+
+@dataclass(frozen=True)
+class Frame(Node):
+    """Its edges count from the current row, PRECEDING below zero. None is UNBOUNDED."""
+
+    unit: str
+    """ROWS or RANGE."""
+    start: int | None
+    end: int | None
+
+
+@dataclass(frozen=True)
+class WindowSpec(Node):
+    base: str | None = None
+    """The named window that gives whatever this one leaves out."""
+    partition_by: tuple["Expression", ...] = ()
+    order_by: tuple["OrderItem", ...] = ()
+    frame: Frame | None = None
+
+
+@dataclass(frozen=True)
+class Over(Node):
+    call: FunctionCall
+    window: WindowSpec
+
+
 Expression: TypeAlias = (
     Constant
     | ColumnRef
@@ -156,6 +186,8 @@ Expression: TypeAlias = (
     | Row
     | InQuery
     | ScalarQuery
+    | Exists
+    | Over
 )
 
 
@@ -217,9 +249,27 @@ class Join(Node):
 
 
 @dataclass(frozen=True)
+class LateralView(Node):
+    call: FunctionCall
+    is_outer: bool
+    name: str
+    columns: tuple[Name, ...]
+
+
+@dataclass(frozen=True)
+class Lateral(Node):
+    """`source LATERAL VIEW ...`."""
+
+    source: "Source"
+    view: LateralView
+
+
+@dataclass(frozen=True)
 class SelectItem(Node):
     value: Expression
     alias: str | None = None
+    columns: tuple[Name, ...] = ()
+    """`AS (a, b)`, after a table function."""
 
 
 @dataclass(frozen=True)
@@ -232,6 +282,11 @@ class Select(Node):
     where: Expression | None = None
     group_by: tuple[Expression, ...] = ()
     having: Expression | None = None
+    grouping_sets: tuple[tuple[Expression, ...], ...] = ()
+    """With ROLLUP and CUBE spelled out. `group_by` has all of their keys."""
+    windows: tuple[tuple[Name, WindowSpec], ...] = ()
+    lateral_views: tuple[LateralView, ...] = ()
+    """Those after the select list, where FROM came first."""
 
 
 @dataclass(frozen=True)
@@ -270,4 +325,4 @@ class Query(Node):
 
 
 QueryBody: TypeAlias = Select | SetOperation | Query
-Source: TypeAlias = TableRef | Values | Query | Aliased | Join
+Source: TypeAlias = TableRef | Values | Query | Aliased | Join | Lateral
