@@ -1,15 +1,11 @@
-"""What Java's writers did to dates and times: the hybrid calendar, and their own time zone."""
+"""Rebasing the dates of Java's hybrid Julian and Gregorian calendar."""
 
 import numpy as np
 
 from colstore.arrow.buffers import Vector
 from colstore.types.units import SECONDS_PER_DAY
-from colstore.types.zones import JAVA_FIRST_RULES as JAVA_FIRST_RULES
 from colstore.types.zones import check_zone as check_zone
 from colstore.types.zones import is_utc as is_utc
-from colstore.types.zones import to_instants as to_instants
-from colstore.types.zones import tzdata_name as tzdata_name
-from colstore.types.zones import utc_offsets as utc_offsets
 
 GREGORIAN_START = -141_427
 """1582-10-15, in days since 1970. Before it, Java's hybrid calendar is Julian."""

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from colstore.errors import UnsupportedError
-from colstore.formats.calendars import rebase_days, utc_offsets
+from colstore.formats.calendars import rebase_days
+from colstore.types.zones import utc_offsets
 
 
 def julian_day_number(year, month, day):

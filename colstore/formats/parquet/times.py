@@ -23,6 +23,7 @@ from colstore.types.timestamps import (
     timestamp_types,
 )
 from colstore.types.units import PER_SECOND, SECONDS_PER_DAY
+from colstore.types.zones import JAVA_FIRST_RULES, is_utc, to_instants, utc_offsets
 
 CALENDAR_PROPERTY = "colstore.parquet.calendar"
 ZONE_PROPERTY = "colstore.parquet.writer.time.zone"
@@ -185,9 +186,9 @@ def first_unmoved(leaf: Leaf) -> int:
     """The date or instant from which `rebase` changes nothing."""
     is_date = types.is_date32(leaf.type)
     return (
-        calendars.JAVA_FIRST_RULES // SECONDS_PER_DAY
+        JAVA_FIRST_RULES // SECONDS_PER_DAY
         if is_date
-        else calendars.JAVA_FIRST_RULES * PER_SECOND[leaf.type.unit]
+        else JAVA_FIRST_RULES * PER_SECOND[leaf.type.unit]
     )
 
 
@@ -204,13 +205,13 @@ def rebase(leaf: Leaf, values: Vector, rules: TimeRules) -> None:
 
 def _rebase_instants(seconds: Vector, zone: str) -> Vector:
     """Keep the wall clock. Before 1900, the two calendars' libraries also differ on the offset."""
-    if calendars.is_utc(zone):
+    if is_utc(zone):
         return calendars.rebase_seconds(seconds)
-    early = seconds < calendars.JAVA_FIRST_RULES
+    early = seconds < JAVA_FIRST_RULES
     old = seconds[early]
-    wall = calendars.rebase_seconds(old + calendars.utc_offsets(zone, old, java_util=True))
+    wall = calendars.rebase_seconds(old + utc_offsets(zone, old, java_util=True))
     rebased = seconds.copy()
-    rebased[early] = calendars.to_instants(zone, wall)
+    rebased[early] = to_instants(zone, wall)
     return rebased
 
 
@@ -226,13 +227,13 @@ def from_int96(leaf: Leaf, stored: Vector, rules: TimeRules) -> Vector:
     if leaf.type.unit == "us" and seconds.min() < -(2**63) // 10**6:
         _unwrap_spark(seconds, nanos, pairs["day"])
     # java.util shifts within the hybrid calendar, and java.time within the proleptic one.
-    is_shifted = not calendars.is_utc(rules.wall_zone)
+    is_shifted = not is_utc(rules.wall_zone)
     if is_shifted and rules.is_java_util:
-        seconds += calendars.utc_offsets(rules.wall_zone, seconds, java_util=True)
+        seconds += utc_offsets(rules.wall_zone, seconds, java_util=True)
     if rules.hybrid_int96:
         seconds = _rebase_instants(seconds, rules.calendar_zone)
     if is_shifted and not rules.is_java_util:
-        seconds += calendars.utc_offsets(rules.wall_zone, seconds)
+        seconds += utc_offsets(rules.wall_zone, seconds)
     rules.timestamps.join(seconds, nanos, leaf.type.unit, leaf.path[0])
     return seconds
 

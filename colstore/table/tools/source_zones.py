@@ -7,11 +7,12 @@ from dataclasses import replace
 import pyarrow as pa
 
 from colstore.errors import ColstoreError
-from colstore.formats import calendars, instants
+from colstore.formats import instants
 from colstore.formats.registry import is_columnar, is_self_describing
 from colstore.table.read.dataset import Dataset
 from colstore.table.read.opener import Opener
 from colstore.table.schema.names import Names
+from colstore.types.zones import is_utc
 
 
 def with_instants(
@@ -37,7 +38,7 @@ def with_instants(
                 field = instants.with_zone(field, time_zone)
                 cast.add(field.name)
         zone = instants.zone_of(field) or "UTC"
-        is_kept = field.name in tested or field.name in cast or calendars.is_utc(zone)
+        is_kept = field.name in tested or field.name in cast or is_utc(zone)
         if is_columnar(format) and not is_kept:
             field = instants.with_zone(instants.as_instants(field), zone)
         fields.append(field)

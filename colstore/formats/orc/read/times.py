@@ -13,6 +13,7 @@ from colstore.formats import calendars
 from colstore.formats.orc.proto import TIMESTAMP_BASE, Kind
 from colstore.formats.orc.schema import Column
 from colstore.types.timestamps import Timestamps
+from colstore.types.zones import JAVA_FIRST_RULES, is_utc, to_instants, utc_offsets
 
 
 class ColumnNote(NamedTuple):
@@ -27,9 +28,9 @@ class WriterClock:
     def __init__(
         self, zone: str, is_hybrid: bool, is_java_util: bool, timestamps: Timestamps
     ) -> None:
-        self.is_utc, self.is_hybrid = calendars.is_utc(zone), is_hybrid
+        self.is_utc, self.is_hybrid = is_utc(zone), is_hybrid
         self._zone, self._timestamps = zone, timestamps
-        self._offsets = functools.partial(calendars.utc_offsets, zone, java_util=is_java_util)
+        self._offsets = functools.partial(utc_offsets, zone, java_util=is_java_util)
 
     @functools.cached_property
     def base(self) -> int:
@@ -49,9 +50,9 @@ class WriterClock:
         if self.is_hybrid:
             seconds[:] = calendars.rebase_seconds(seconds)
         if zone is not None:
-            seconds[:] = calendars.to_instants(zone, seconds)
+            seconds[:] = to_instants(zone, seconds)
         if stored is not None:  # It tells apart the two passes of the hour that autumn repeats.
-            np.copyto(seconds, stored, where=stored >= calendars.JAVA_FIRST_RULES)
+            np.copyto(seconds, stored, where=stored >= JAVA_FIRST_RULES)
 
     def check_joined(self, note: ColumnNote, overflowed: bool, lost: bool) -> None:
         self._timestamps.check_joined(note.column.field.type.unit, note.owner, overflowed, lost)

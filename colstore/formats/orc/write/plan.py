@@ -14,7 +14,7 @@ from colstore.arrow.buffers import Vector
 from colstore.arrow.vectors import array_of, numbers_of
 from colstore.codecs import Compression
 from colstore.errors import SchemaError, UnsupportedError, suggestion
-from colstore.formats import calendars, instants
+from colstore.formats import instants
 from colstore.formats.orc import categories, proto
 from colstore.formats.orc.options import Settings, read_settings
 from colstore.formats.orc.proto import MAGIC, MOST_BLOOM_BYTES, TIMESTAMP_BASE, Calendar, Kind
@@ -30,6 +30,7 @@ from colstore.formats.orc.schema import (
 from colstore.formats.protocols import TABLE_NOTE_KEY, WriteOptions
 from colstore.types.categories import Categories
 from colstore.types.units import PER_SECOND
+from colstore.types.zones import is_utc, to_instants, tzdata_name, utc_offsets
 from colstore.version import VERSION
 
 _UNITS = {per_second: unit for unit, per_second in PER_SECOND.items()}
@@ -88,7 +89,7 @@ class WritePlan:
     def _column_type(self, column: Column) -> ColumnType:
         kind, base = column.field.type, TIMESTAMP_BASE
         if column.kind == Kind.TIMESTAMP and self.writer_zone != "UTC":
-            base = int(calendars.to_instants(self.writer_zone, np.array([base]))[0])
+            base = int(to_instants(self.writer_zone, np.array([base]))[0])
         return ColumnType(
             column.kind,
             span=sum(1 for _ in column.walk()),
@@ -97,7 +98,7 @@ class WritePlan:
             scale=kind.scale if column.kind == Kind.DECIMAL else 0,
             per_second=PER_SECOND[kind.unit] if column.kind in TIMESTAMPS else 0,
             base=base,
-            is_shifted=_shows_instants(column) and not calendars.is_utc(self._wall_zone),
+            is_shifted=_shows_instants(column) and not is_utc(self._wall_zone),
             has_bloom=column.id in self._blooms,
         )
 
@@ -110,7 +111,7 @@ class WritePlan:
         shown[:] = stored[:] = numbers_of(walls)
         if self.writer_zone != "UTC":
             # Readers add the zone's offset, which before 1900 is Java's own.
-            offsets = calendars.utc_offsets(self.writer_zone, given // per_second, java_util=True)
+            offsets = utc_offsets(self.writer_zone, given // per_second, java_util=True)
             stored[:] = shown - offsets * per_second
 
     def _start_footer(self, types: list[proto.Message], metadata: dict[bytes, bytes]) -> bytes:
@@ -198,7 +199,7 @@ def _writer_zone(columns: Sequence[Column], wall_zone: str) -> str:
     plain = [column for column in columns if column.kind == Kind.TIMESTAMP]
     if not plain or not all(map(_shows_instants, plain)):
         return "UTC"
-    return calendars.tzdata_name(wall_zone)
+    return tzdata_name(wall_zone)
 
 
 def _bloom_columns(root: Column, names: Sequence[str]) -> frozenset[int]:
