@@ -46,7 +46,8 @@ def scan(
     inference = inference_for(columns, filters, limit, threads, may_restart=False)
     timestamps = Timestamps(timestamp_unit)
     origin = Origin(spooled(source), schema, format, properties, timestamps, filesystem)
-    dataset = origin.open(moves_rows=filters is not None or shard is not None, inference=inference)
+    moves_rows = any(option is not None for option in (filters, limit, shard))
+    dataset = origin.open(moves_rows=moves_rows, inference=inference)
     names = _columns(dataset, columns, use_pandas_metadata)
     condition = bind(filters, dataset)
     if shard is not None:
@@ -86,7 +87,8 @@ def read_table(
 
     def read(timestamps: Timestamps, inference: Inference) -> pa.Table:
         origin = Origin(source, schema, format, properties, timestamps, filesystem)
-        dataset = origin.open(moves_rows=filters is not None, inference=inference)
+        moves_rows = filters is not None or limit is not None
+        dataset = origin.open(moves_rows=moves_rows, inference=inference)
         names = _columns(dataset, columns, use_pandas_metadata)
         return Scan(dataset, names, bind(filters, dataset), limit, Workers(threads)).to_table()
 

@@ -26,6 +26,8 @@ from colstore.types.units import PER_SECOND
 ZONE_KEY = b"colstore.instant.zone"
 """On a top-level field: the zone of the timestamps in it that have none. It is empty where a
 table's files disagree. Instants that were read from such wall clocks may keep it."""
+SPARK_VERSION_KEY = b"org.apache.spark.version"
+"""On a schema: the zones that it names are Spark's, and not ones that a user asked for."""
 SPARK_TYPE_KEY = b"spark.sql.catalyst.type"
 WALL_CLOCK = b"timestamp_ntz"
 """The Spark type of a true wall clock, to which a column's zone does not apply."""

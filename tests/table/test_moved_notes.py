@@ -3,6 +3,7 @@
 import json
 
 import pandas as pd
+import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -82,3 +83,14 @@ def test_ordered_is_dropped_where_no_categories_are_stored(format, keys, tmp_pat
     found = cs.read_table(tmp_path)["c"]
     assert found.to_pylist() == ["large", "small"]
     assert not found.type.ordered
+
+
+def test_a_limit_keeps_a_range_index(tmp_path):
+    FRAME.to_parquet(path := tmp_path / "a.parquet")
+    for rows in cs.read_table(path, limit=1), cs.scan(path, limit=1).to_table():
+        assert rows.to_pandas().index.tolist() == [10]
+
+
+def test_polars_widest_integers_are_refused_by_name(tmp_path):
+    with pytest.raises(cs.SchemaError, match="'i' is Int128"):
+        cs.write_table(pl.DataFrame({"i": pl.Series([1], dtype=pl.Int128)}), tmp_path / "t.orc")

@@ -19,6 +19,7 @@ ZONE = "America/New_York"
 REPEATED = datetime(2020, 11, 1, 5, 30, tzinfo=UTC)
 MOMENTS = [datetime(2020, 6, 14, 3, tzinfo=UTC), None, REPEATED, REPEATED + timedelta(hours=1)]
 WALLS = [t and t.astimezone(ZoneInfo(ZONE)).replace(tzinfo=None) for t in MOMENTS]
+DECLARED = "t timestamp, l array<struct<m:timestamp,n:bigint>>"
 INSTANTS = pa.table({"t": MOMENTS, "l": [[{"m": t, "n": 1}] for t in MOMENTS]})
 
 
@@ -75,13 +76,20 @@ def test_time_zone_gives_the_wall_clock(sparks, format, tmp_path):
 
 
 @pytest.mark.parametrize("name", ["t.txt", "t.orc"])
-def test_the_default_zone_is_utc(sparks, name, tmp_path):
-    assert cs.convert(sparks, tmp_path / name, compat="legacy").time_zone == "UTC"
+@pytest.mark.parametrize("schema", [None, DECLARED])
+def test_the_default_zone_is_utc(sparks, name, schema, tmp_path):
+    assert cs.convert(sparks, tmp_path / name, compat="legacy", schema=schema).time_zone == "UTC"
     found = cs.read_table(tmp_path / name)["t"].cast(pa.timestamp("us", "UTC"))
     assert found.to_pylist() == MOMENTS
 
 
-DECLARED = "t timestamp, l array<struct<m:timestamp,n:bigint>>"
+def test_a_zone_that_was_asked_for_or_that_a_table_has_stays(tmp_path):
+    source = write_orc(tmp_path / "source" / "a.orc", MOMENTS)
+    cs.convert(source, tmp_path / "t.txt", time_zone=ZONE)
+    cs.convert(tmp_path / "t.txt", tmp_path / "t.orc", compat="legacy")
+    cs.write_table(cs.read_table(source), source, mode="overwrite", compat="legacy")
+    for path in tmp_path / "t.orc", source:
+        assert cs.read_table(path).to_pylist() == rows(WALLS)
 
 
 def test_sparks_declared_timestamp_is_still_an_instant(sparks, tmp_path):

@@ -42,7 +42,10 @@ def with_instants(
         if is_columnar(format) and not is_kept:
             field = instants.with_zone(instants.as_instants(field), zone)
         fields.append(field)
-    return _read_as(dataset, pa.schema(fields, dataset.schema.metadata)), frozenset(cast)
+    metadata = dataset.schema.metadata
+    if spark := (stored.metadata or {}).get(instants.SPARK_VERSION_KEY):
+        metadata = {**(metadata or {}), instants.SPARK_VERSION_KEY: spark}
+    return _read_as(dataset, pa.schema(fields, metadata)), frozenset(cast)
 
 
 def _read_as(dataset: Dataset, schema: pa.Schema) -> Dataset:

@@ -216,3 +216,7 @@ def _check_polars(frame: Any) -> None:
                 f"column {name!r} holds Python objects, which are not data that a file can store; "
                 "convert them, or drop the column"
             )
+        if kind.is_integer() and "128" in str(kind):
+            raise SchemaError(
+                f"column {name!r} is {kind}, which Arrow lacks; cast it to Int64 or Decimal(38, 0)"
+            )

@@ -128,7 +128,7 @@ class Target:
             is_rewrite = spec.files_read is not None and format_name == self.conventions.format
             rows = get_format(format_name).storable(self._schema)
             self._rows, self._time_zone = plan_zones(
-                rows, spec, format_name, existing and existing.schema, is_rewrite
+                rows, spec, format_name, existing and existing.schema, is_rewrite, bool(self.files)
             )
             new = define(self._rows, options, format_name)
             guessed = tuple(key for key in new.partition_by if self._is_guess(key))

@@ -18,14 +18,18 @@ def plan_zones(
     format_name: str,
     table: pa.Schema | None = None,
     is_rewrite: bool = False,
+    replaces_table: bool = False,
 ) -> tuple[pa.Schema, str | None]:
     """The types to store the rows in, and the zone for `WriteOptions.time_zone`.
 
     `table` is the schema of the files that the rows join. A rewrite in place keeps its types.
+    Wall clocks stay in a zone that an earlier write was given, or that a table's readers expect.
     """
     if (time_zone := spec.time_zone) is not None:
         calendars.check_zone(time_zone)
     holds_instants, fields = get_format(format_name).holds_instants, list(rows)
+    metadata = dict(rows.metadata or {})
+    is_sparks = metadata.pop(instants.SPARK_VERSION_KEY, None) is not None
     zones: set[str | None] = set()
     for at, field in enumerate(rows):
         if field.name in spec.wall_clock_columns:
@@ -37,7 +41,7 @@ def plan_zones(
             fields[at] = _joining(field, table.field(index), zone)
             zones.add(None)
             continue
-        if zone and not (time_zone or is_rewrite):
+        if zone and is_sparks and not (time_zone or is_rewrite or replaces_table):
             zone = "UTC"
         if not holds_instants:
             fields[at] = instants.as_wall_clocks(field, zone) if zone else field
@@ -45,7 +49,7 @@ def plan_zones(
             keeps_type = is_rewrite and time_zone is None and zone is not None
             fields[at] = field if keeps_type else instants.as_instants(field)
             zones.add(None if time_zone is None and calendars.is_utc(zone or "UTC") else zone)
-    return pa.schema(fields, rows.metadata), zones.pop() if len(zones) == 1 else None
+    return pa.schema(fields, metadata or None), zones.pop() if len(zones) == 1 else None
 
 
 def _joining(field: pa.Field, stored: pa.Field, zone: str | None) -> pa.Field:

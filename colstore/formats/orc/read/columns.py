@@ -28,7 +28,6 @@ from colstore.types.timestamps import Timestamps
 
 _ACID_FIELDS = ["operation", "originaltransaction", "bucket", "rowid", "currenttransaction", "row"]
 _NANOSECOND_RANGE_MILLIS = 2**63 // 10**6
-_SPARK_VERSION = b"org.apache.spark.version"
 # A larger schema holds a dictionary's entries, which must not outlast their file.
 _CACHED_SCHEMAS, _CACHED_SCHEMA_BYTES = 32, 1 << 20
 
@@ -147,7 +146,7 @@ def read_columns(
     metadata = {item.key: item.value for item in tail.footer.metadata}
     table_note = metadata.pop(TABLE_NOTE_KEY, None)
     # To Spark a TIMESTAMP is an instant, and the stripes say in which zone it is shown.
-    is_sparks = _SPARK_VERSION in metadata and tail.provenance.is_java
+    is_sparks = instants.SPARK_VERSION_KEY in metadata and tail.provenance.is_java
     has_zone = is_sparks and any(node.kind == Kind.TIMESTAMP for node in tree.timestamps)
     typing = _Typing(
         tail.provenance.is_ours,
