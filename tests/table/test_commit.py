@@ -276,7 +276,7 @@ def test_other_writers_tables_and_files(tmp_path):
     assert ids(tmp_path) == [1, 1, 9]
     cs.write_table(NEW, tmp_path, mode="overwrite_partitions")
     assert ids(tmp_path) == [1, 4, 5, 9]
-    assert not (tmp_path / "K=b").exists()
+    assert [file.name[:5] for file in (tmp_path / "K=b").iterdir()] == ["part-"]
 
 
 @pytest.mark.parametrize("mode", ["overwrite", "overwrite_partitions"])
