@@ -3,9 +3,10 @@
 import itertools
 import re
 from collections.abc import Callable, Iterator
+from decimal import Decimal
+from functools import partial
 from typing import Any, NamedTuple
 
-import fastavro
 import pyarrow as pa
 from pyarrow import types
 
@@ -76,9 +77,7 @@ class Translator:
         if logical == "decimal" and kind in ("bytes", "fixed"):
             precision, scale = schema["precision"], schema.get("scale", 0)
             decimal = (pa.decimal128 if precision <= 38 else pa.decimal256)(precision, scale)
-            return Translated(
-                decimal, raw | {"logicalType": logical, "precision": precision, "scale": scale}
-            )
+            return Translated(decimal, raw, partial(_decimal, scale))
         if kind in ("record", "error"):
             return self._record(schema, raw)
         if kind in ("array", "map"):
@@ -127,20 +126,31 @@ class Translator:
             kind, _, convert = members[0] if members else Translated(pa.null(), None)
             return Translated(kind, raw, convert and (lambda v: None if v is None else convert(v)))
 
-        def choose(value: Any) -> dict[str, Any] | None:
-            for index, member in enumerate(members if value is not None else ()):
-                if _is_branch(value, member):
-                    return {f"member{index}": member.convert(value) if member.convert else value}
-            return None
+        # A value alone does not tell its branch. A record of one field is encoded as that field.
+        names = (f"member{number}" for number in itertools.count())
+        named = {}
+        for index, branch in enumerate(branches):
+            if branch.type != pa.null():
+                named[name := next(names)] = branch
+                fields = [{"name": name, "type": branch.raw}]
+                raw[index] = {"type": "record", "name": self._new_name(), "fields": fields}
 
-        struct = pa.struct([(f"member{n}", member.type) for n, member in enumerate(members)])
-        return Translated(struct, raw, choose)
+        def convert_member(value: dict[str, Any] | None) -> dict[str, Any] | None:
+            if value is None:
+                return None
+            [(name, held)] = value.items()
+            return {name: change(held)} if (change := named[name].convert) else value
+
+        struct = pa.struct([(name, member.type) for name, member in named.items()])
+        return Translated(struct, raw, convert_member)
+
+    def _new_name(self) -> str:
+        return f"type{next(self._numbers)}"
 
 
-def _is_branch(value: Any, branch: Translated) -> bool:
-    if isinstance(value, dict) and types.is_struct(branch.type):
-        return bool([*value] == branch.type.names)
-    return fastavro.validate(value, branch.raw, raise_errors=False)
+def _decimal(scale: int, stored: bytes) -> Decimal:
+    """fastavro would round a value that has more digits than its type."""
+    return Decimal(f"{int.from_bytes(stored, signed=True)}e{-scale}")
 
 
 def stored_type(kind: pa.DataType, unit: str, is_legacy: bool) -> pa.DataType:

@@ -147,3 +147,25 @@ def test_the_extra_is_named(theirs, monkeypatch):
     monkeypatch.setattr("importlib.util.find_spec", lambda name: None)
     with pytest.raises(cs.UnsupportedError, match=r"colstore\[avro\]"):
         cs.read_table(theirs)
+
+
+def write_field(path, kind, values):
+    schema = {"type": "record", "name": "r", "fields": [{"name": "v", "type": kind}]}
+    with path.open("wb") as file:
+        fastavro.writer(file, schema, [{"v": value} for value in values])
+
+
+def test_a_union_keeps_the_branch_that_was_written(tmp_path):
+    branches = [("float", 0.5), ("double", 0.1), ("long", 2**53 + 1), ("int", 1)]
+    write_field(tmp_path / "t.avro", ["null", *dict(branches)], [*branches, None])
+    *rows, last = cs.read_table(tmp_path / "t.avro")["v"].to_pylist()
+    assert last is None
+    for number, (row, (_, value)) in enumerate(zip(rows, branches, strict=True)):
+        assert row == dict.fromkeys(row) | {f"member{number}": value}
+
+
+def test_a_decimal_with_too_many_digits_is_not_rounded(tmp_path):
+    kind = {"type": "bytes", "logicalType": "decimal", "precision": 3, "scale": 1}
+    write_field(tmp_path / "t.avro", kind, [(12345).to_bytes(2)])
+    with pytest.raises(cs.CorruptFileError, match="precision"):
+        cs.read_table(tmp_path / "t.avro")
