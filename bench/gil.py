@@ -4,6 +4,9 @@ import subprocess
 import sys
 from collections.abc import Iterator
 
+import pyarrow as pa
+from pyarrow import parquet
+
 import colstore as cs
 from bench import data
 from bench.measure import Row, verdict
@@ -43,3 +46,8 @@ def rows(repeats: int) -> Iterator[Row]:
         setup = f"table = cs.read_table({path!r}).combine_chunks()"
         job = f"cs.write_table(table, {path!r}, threads=1)"
         yield share_row(f"{name} write, lineitem", setup, job, 0.05)
+    # Reading this is little more than copying, so Python's part of the time is at its greatest.
+    floats = pa.concat_tables([data.floats()] * 3)
+    parquet.write_table(floats, path, compression="none", use_dictionary=False)
+    job = f"cs.read_table({path!r}, threads=1)"
+    yield share_row("Parquet read, uncompressed floats", "", job, 0.05)

@@ -8,6 +8,8 @@ import zstandard
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import colstore as cs
+from colstore.codecs import registry
 from colstore.errors import SchemaError
 from colstore.formats.parquet import bloom, structs, thrift
 from colstore.threads import Workers
@@ -247,3 +249,22 @@ def test_a_bloom_filter_is_sized_for_the_distinct_values():
     table = pa.table({"c": np.arange(50_000) % 1000})
     data = check(table, bloom_filters=("c",), settings={"enable.dictionary": "false"})
     assert 1024 < files.opened(data).footer.column_chunks(0)[0]["bloom_length"] < 2100
+
+
+@pytest.mark.parametrize("rows", [10, 600_000])
+def test_a_plug_in_codec_that_fails_says_why(monkeypatch, tmp_path, rows):
+    class Failing:
+        name = "gzip"
+
+        def compress(self, data, level):
+            if len(data) > 40_000 or rows == 10:  # A large column's samples are smaller.
+                raise RuntimeError("no licence")
+            return data
+
+        def decompress_into(self, data, out):
+            raise NotImplementedError
+
+    monkeypatch.setitem(registry._registered, "gzip", Failing())
+    table = pa.table({"n": np.arange(rows)})
+    with pytest.raises(cs.ColstoreError, match=r"column 'n'.*RuntimeError: no licence"):
+        cs.write_table(table, tmp_path / "t.parquet", compression="gzip", threads=4)

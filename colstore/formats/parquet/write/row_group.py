@@ -3,16 +3,19 @@
 import threading
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import pyarrow as pa
 
-from colstore.errors import ColstoreError, located
+from colstore.codecs.callbacks import take_failure
+from colstore.errors import ColstoreError, LimitError, located
 from colstore.formats.parquet.write.plan import Plan
 from colstore.kernels.common.batches import Batches
 from colstore.kernels.parquet_writer.chunks import Chunks
 from colstore.kernels.parquet_writer.file import File
 from colstore.threads import SERIAL, Workers
+
+Result = TypeVar("Result")
 
 # Less work than this is not worth handing to another thread. A chunk counts for some bytes itself.
 _LEAST_TASK_BYTES, _CHUNK_BYTES = 256 << 10, 4 << 10
@@ -96,7 +99,7 @@ class RowGroupWriter:
     def _encode(self, batches: Batches | None, is_last: bool, task: _Task) -> None:
         share = partial(self._encode_pages, task, is_last) if task.page_workers else None
         try:
-            self.chunks.encode(batches, task.leaves, is_last, share)
+            _explaining_codec(self.chunks.encode, batches, task.leaves, is_last, share)
         except ColstoreError as error:
             if (leaf := vars(error).pop("leaf", None)) is None:
                 raise
@@ -109,7 +112,7 @@ class RowGroupWriter:
     def _encode_pages(
         self, task: _Task, is_last: bool, encode: Callable[[range], range], parts: Iterable[range]
     ) -> None:
-        workers = task.page_workers or SERIAL
+        workers, encode = task.page_workers or SERIAL, partial(_explaining_codec, encode)
         if is_last:
             workers.feed(encode, parts, partial(self._write_ready, task.leaves.start))
         else:
@@ -129,3 +132,13 @@ class RowGroupWriter:
             self._file.add_first_pages(self.chunks, self._next_leaf, pages.stop)
         # After a failure it stays locked, so that nothing more is written.
         self._writing.release()
+
+
+def _explaining_codec(encode: Callable[..., Result], *arguments: object) -> Result:
+    """Only the thread that called a codec written in Python can learn why it failed."""
+    try:
+        return encode(*arguments)
+    except LimitError as error:
+        if reason := take_failure():
+            error.args = (f"{error}: {reason}",)
+        raise
