@@ -120,7 +120,9 @@ class Decoder:
             wire: cython.int = header & 15
             field = field + (header >> 4) if header >> 4 else unzigzag(self._varint())
             known: tuple = by_id.get(field, ())
-            if not known or not _matches(wire, known[2]):
+            if known and known[2] == _BYTE and 4 <= wire <= 6:  # As fastparquet rewrites an i8.
+                fields[known[0]] = unzigzag(self._varint())
+            elif not known or not _matches(wire, known[2]):
                 if wire != _TRUE and wire != _FALSE:
                     self._seek(skip(self.data, self.at, wire))
             elif wire <= _FALSE:

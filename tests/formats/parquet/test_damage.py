@@ -9,7 +9,6 @@ import lz4.block
 import lz4.frame
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 import pytest
 
 from colstore import limits
@@ -266,17 +265,19 @@ def test_a_file_of_ours_that_fastparquet_appended_to(tmp_path):
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("change", [{"new": "key"}, {"k": "v" * 99}, {"k": None}], ids=str)
+@pytest.mark.parametrize("change", [{"new": "w" * 99}, {"k": "v" * 199}, {"k": None}], ids=str)
 def test_a_file_of_ours_whose_footer_fastparquet_rewrote(tmp_path, change):
     fastparquet = pytest.importorskip("fastparquet")
-    path, table = tmp_path / "t.parquet", pa.table({"x": [1.5, 2.5], "s": ["a", None]})
+    path = tmp_path / "t.parquet"
+    table = pa.table({"x": [1.5, 2.5], "s": ["a", None], "n": pa.array([1, 200], pa.uint8())})
     path.write_bytes(files.write(table.replace_schema_metadata({"k": "v" * 30})))
     fastparquet.update_file_custom_metadata(str(path), change)
     data = path.read_bytes()
-    assert files.read(data).to_pydict() == pq.read_table(path).to_pydict()
-    assert (files.read(data).schema.metadata or {}) == {
-        key.encode(): value.encode() for key, value in ({"k": "v" * 30} | change).items() if value
-    }
+    assert files.read(data).to_pydict() == table.to_pydict()
+    [(key, value)] = change.items()
+    assert files.opened(data).footer.metadata.key_values.get(key.encode(), b"").decode() == (
+        value or ""
+    )
     report = files.opened(data).verify(Workers(1))
     assert not report.damage
     assert "another writer has replaced it" in report.unchecked[0]
