@@ -88,7 +88,8 @@ def read_table(
     def read(timestamps: Timestamps, inference: Inference) -> pa.Table:
         origin = Origin(source, schema, format, properties, timestamps, filesystem)
         moves_rows = filters is not None or limit is not None
-        dataset = origin.open(moves_rows=moves_rows, inference=inference)
+        wants_all = columns is None and not moves_rows
+        dataset = origin.open(moves_rows=moves_rows, wants_all=wants_all, inference=inference)
         names = _columns(dataset, columns, use_pandas_metadata)
         return Scan(dataset, names, bind(filters, dataset), limit, Workers(threads)).to_table()
 

@@ -25,7 +25,10 @@ def known_suffixes() -> list[str]:
 
 
 def _format_of_suffix(suffix: str) -> str | None:
-    return next((format.name for format in all_formats() if suffix in format.suffixes), None)
+    for format in all_formats():
+        if suffix in format.suffixes:
+            return format.name
+    return None
 
 
 def split_suffixes(name: str) -> tuple[str, str | None]:

@@ -20,6 +20,8 @@ from colstore.io import Sink, Source
 from colstore.options import boolean, option
 from colstore.threads import Workers
 from colstore.types import variants
+from colstore.types.schemas import columns_where
+from colstore.types.storage import has_inner_types
 from colstore.types.timestamps import NANOSECONDS_FIRST, Timestamps
 
 Compat: TypeAlias = Literal["standard", "legacy", "latest"]
@@ -303,7 +305,7 @@ class Format(abc.ABC):
 
     def storable(self, schema: pa.Schema) -> pa.Schema:
         """The schema with strings for any VARIANT columns that the format cannot hold."""
-        if self.holds_variants or not any(kind.num_fields for kind in schema.types):
+        if self.holds_variants or not columns_where(schema, has_inner_types):
             return schema
         return pa.schema(map(variants.as_text, schema), schema.metadata)
 

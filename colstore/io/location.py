@@ -1,7 +1,6 @@
 """A path on the local disk or on any pyarrow filesystem."""
 
 import os
-import posixpath
 import re
 from dataclasses import dataclass, field
 from typing import Any
@@ -53,9 +52,7 @@ class Location:
         return self.shown
 
     def __truediv__(self, name: str) -> "Location":
-        return Location(
-            posixpath.join(self.path, name), posixpath.join(self.shown, name), self.filesystem
-        )
+        return Location(_joined(self.path, name), _joined(self.shown, name), self.filesystem)
 
     def extended(self, suffix: str) -> "Location":
         """What is beside it, under its name and then `suffix`."""
@@ -67,13 +64,23 @@ class Location:
 
     @property
     def parent(self) -> "Location":
-        return Location(
-            posixpath.dirname(self.path), posixpath.dirname(self.shown), self.filesystem
-        )
+        return Location(_folder_of(self.path), _folder_of(self.shown), self.filesystem)
 
     @property
     def is_local(self) -> bool:
         return self.filesystem is None
+
+
+# As posixpath's `join` and `dirname`, whose care for bytes and path objects takes most of the time.
+def _joined(folder: str, name: str) -> str:
+    if not folder or name.startswith("/"):
+        return name
+    return folder + name if folder.endswith("/") else f"{folder}/{name}"
+
+
+def _folder_of(path: str) -> str:
+    head = path[: path.rfind("/") + 1]
+    return head.rstrip("/") or head
 
 
 def _is_uri(text: str) -> bool:

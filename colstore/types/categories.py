@@ -5,7 +5,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from colstore.errors import SchemaError
-from colstore.types.storage import convert_column, plain_type, without_order
+from colstore.types.schemas import columns_where
+from colstore.types.storage import convert_column, has_inner_types, plain_type, without_order
 
 MOST_BYTES = 64 << 20
 """Past this, entries are not kept for their own sake: the dictionary is a mere encoding."""
@@ -92,7 +93,7 @@ class TableCategories:
         self._schema = schema
         self.columns = {
             field.name: Categories(field.type, only_appends)
-            for field in schema
+            for field in map(schema.field, columns_where(schema, has_inner_types))
             if applies_to(field.type)
         }
 

@@ -10,6 +10,7 @@ from pyarrow import types
 
 from colstore import limits
 from colstore.errors import SchemaError
+from colstore.types.schemas import columns_where
 
 # The common types that have no parameters, and no other layout.
 _SIMPLE = frozenset(
@@ -128,7 +129,7 @@ def check_schema(schema: pa.Schema) -> None:
     """Refuse repeated names, and a schema past the limits."""
     _check_names(schema.names, "the table")
     limits.check("the number of columns", len(schema), limits.COLUMNS)
-    level = [schema.field(at) for at, kind in enumerate(schema.types) if not is_simple(kind)]
+    level = [schema.field(at) for at in columns_where(schema, has_inner_types)]
     depth, total = 0, len(schema) - len(level)
     while level:
         total += len(level)
@@ -148,6 +149,10 @@ def check_schema(schema: pa.Schema) -> None:
 def is_simple(kind: pa.DataType) -> bool:
     """Whether it has no type inside it. This is quick, for passing over a wide table's columns."""
     return not kind.num_fields and kind.id not in _WRAPPERS
+
+
+def has_inner_types(field: pa.Field) -> bool:
+    return not is_simple(field.type)
 
 
 _WRAPPERS = frozenset({pa.dictionary(pa.int8(), pa.string()).id, pa.uuid().id})
@@ -206,7 +211,7 @@ def decode_unchecked(note: bytes) -> pa.Schema | None:
 
 def check_can_be_noted(schema: pa.Schema) -> None:
     """Refuse a type that Arrow cannot read back from its own note, as a category of intervals."""
-    if not all(map(is_simple, schema.types)) and decode_unchecked(encode_schema(schema)) is None:
+    if columns_where(schema, has_inner_types) and decode_unchecked(encode_schema(schema)) is None:
         for field in schema:
             if decode_unchecked(encode_schema(pa.schema([field]))) is None:
                 raise SchemaError(

@@ -21,6 +21,7 @@ from colstore.errors import (
     suggestion,
 )
 from colstore.kernels.common.timestamps import join_timestamps
+from colstore.types.schemas import columns_where
 from colstore.types.storage import children, convert_column, map_leaves, member_of, plain_type
 from colstore.types.units import PER_SECOND
 
@@ -110,11 +111,11 @@ def in_unit(kind: pa.DataType, unit: str) -> pa.DataType:
 
 def nanosecond_columns(schema: pa.Schema) -> list[str]:
     """The names of the columns that have a timestamp[ns] in their type."""
-    return [
-        field.name
-        for field in schema
-        if any(leaf.unit == "ns" for leaf in timestamp_types(plain_type(field.type)))
-    ]
+    return [schema.field(at).name for at in columns_where(schema, _counts_nanoseconds)]
+
+
+def _counts_nanoseconds(field: pa.Field) -> bool:
+    return any(leaf.unit == "ns" for leaf in timestamp_types(plain_type(field.type)))
 
 
 def has_nanoseconds(column: pa.ChunkedArray) -> bool:

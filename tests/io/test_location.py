@@ -1,7 +1,10 @@
+import posixpath
+
 import pytest
 
 import colstore as cs
 from colstore.cli import prompt
+from colstore.io import Location
 from colstore.io.location import redact, redact_text, without_secrets
 
 URIS = [
@@ -51,3 +54,11 @@ def test_the_prompts_history_keeps_no_secret(tmp_path, monkeypatch):
         readline.add_history("LOCATION 's3://a:b@bucket/t';")
     readline.clear_history()
     assert "s3://***@bucket/t" in (tmp_path / "history").read_text()
+
+
+@pytest.mark.parametrize("path", ["", "/", "//", "a", "a/", "/a", "/a//b", "a/b/", "s3://b/k"])
+def test_names_are_joined_and_split_as_posixpath_does(path):
+    location = Location(path, path)
+    assert (location.parent.path, location.name) == posixpath.split(path)
+    for name in "", "x", "x/y", "/x":
+        assert (location / name).path == posixpath.join(path, name)

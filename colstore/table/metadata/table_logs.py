@@ -65,9 +65,13 @@ def check_ancestors(location: Location) -> None:
 
 
 def _ancestors(location: Location) -> Iterator[Location]:
-    while (parent := location.parent).name:
-        location = Location(parent.path, parent.path) if parent.is_local else parent
-        yield location
+    if location.is_local:  # Its path is absolute, and the name that it is shown by may not be.
+        path = location.path
+        while path := path.rpartition("/")[0]:
+            yield Location(path, path)
+    else:
+        while (location := location.parent).name:
+            yield location
 
 
 def is_log(folder: Location) -> bool:

@@ -109,20 +109,24 @@ class Dataset:
         Small files and splits share a task up to `task_bytes`.
         """
         stats.add(**self.opener.cost.take())
-        files, plan = self.plan(columns, filter, stats)
-        plan = replace(plan, encoded=encoded, memory_limit=memory_limit)
+        files, plan = self.plan(columns, filter, stats, encoded, memory_limit)
         return TaskPacker(self.opener, plan, self.index, files, task_bytes).tasks(stats)
 
     def plan(
-        self, columns: Sequence[str] | None, filter: Expr | None, stats: ScanStats
+        self,
+        columns: Sequence[str] | None,
+        filter: Expr | None,
+        stats: ScanStats,
+        encoded: frozenset[str] = frozenset(),
+        memory_limit: int | None = None,
     ) -> tuple[list[DataFile], ScanPlan]:
         """The files that partitions and buckets do not rule out, and what is wanted of each."""
         with located(self.name):
             files, filter = self.index.prune(self.files, filter, stats)
         floors, keys = self.opener.settings.timestamps.floors, self.definition.partition_by
         stored = tuple(key for key in keys if key not in self.index.folder_keys)
-        wanted = self.schema, self.select(columns), filter, frozenset[str]()
-        return files, ScanPlan(*wanted, floors, None, keys, stored, self.selection)
+        wanted = self.schema, self.select(columns), filter, encoded
+        return files, ScanPlan(*wanted, floors, memory_limit, keys, stored, self.selection)
 
     def count_rows(self, workers: Workers, stats: ScanStats) -> int:
         """The exact number of rows, from footers alone where the format has them."""

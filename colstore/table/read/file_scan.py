@@ -36,6 +36,7 @@ _FIRST_WINDOW_ROWS = 16_384
 _MOST_ROWS_PER_BYTE = 1 << 20
 _WIDEST_PRIMITIVE_BYTES = 32
 _SCHEMAS_REMEMBERED = 16
+_NO_COLUMNS = pa.schema([])
 
 Selection: TypeAlias = Mapping[DataFile, Mapping[int, RowRanges | None]]
 """Some splits of each file, by number, and the rows of each if not all of them."""
@@ -143,10 +144,10 @@ class FileScan:
         """The columns to decode for every row, and those to decode only where the filter holds."""
         output, table = self._plan.output, self._plan.table
         if self._plan.filter is None:
-            return output, pa.schema([])
+            return output, _NO_COLUMNS
         if not self.is_columnar:
             names = [*output.names, *(path[0] for path in self._paths)]
-            return project(table, [(name,) for name in names]), pa.schema([])
+            return project(table, [(name,) for name in names]), _NO_COLUMNS
         tested, payload = project(table, self._paths), output
         for field in tested:
             index = payload.get_field_index(field.name)

@@ -42,6 +42,8 @@ class ReadSettings(ReadOptions):
     """Whether the caller gave the schema, which then overrules one stored beside a file."""
     is_retargeted: bool = False
     """Whether a delimiter among the fallback properties may be meant for a target instead."""
+    wants_all: bool = False
+    """Whether every row and column will be read, so that no byte is worth skipping."""
     merged: pa.Schema | None = None
     """What all the files' columns come to, where some files' types are only guesses."""
 

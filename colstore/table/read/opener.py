@@ -130,18 +130,19 @@ class Opener:
 
     def acquire(self, file: DataFile) -> OpenFile:
         """The open file, shared with whoever else reads it. Always `release` it."""
-        opened = self._share(file) or self._share(file, self.take(file))
+        if (opened := self._share(file)) is None:
+            opened = self._share(file, self.take(file, self.prefetch([file]).get(file)))
         assert opened is not None
         return opened
 
     def prefetch(self, files: Sequence[DataFile]) -> dict[DataFile, HeldFile | None]:
         """For `take`: the bytes of the small local files, all read in one call.
 
-        A file by itself gains nothing from that, and is read only where it is needed.
+        A file by itself is read only where it is needed, unless that is everywhere.
         """
         listed = {
             file: (file.location.path, file.size, file.modified)
-            for file in (files if len(files) > 1 else ())
+            for file in (files if len(files) > 1 or self.settings.wants_all else ())
             if file not in self._suspended
             and file.size <= WHOLE_FILE_BYTES
             and file.modified is not None

@@ -31,6 +31,7 @@ from colstore.table.write.spec import FileWriteOptions
 from colstore.table.write.timestamp_range import Extreme, extremes_of
 from colstore.threads import Workers
 from colstore.types.categories import TableCategories, as_enum
+from colstore.types.schemas import columns_where
 
 _WAY_OUT = (
     "All files of a table store a column alike, so cast the rows; or first convert the table onto "
@@ -138,12 +139,17 @@ def conform_rows(table: pa.Table, schema: pa.Schema) -> pa.Table:
     if not table.schema.equals(schema, check_metadata=True):
         adapter = Adapter(table.schema, schema, {}, by_position=False, floors=False)
         table = adapter.project(schema).conform(table)
-    for at, field in enumerate(schema):
+    for at in columns_where(schema, _constrains_values):
+        field = schema.field(at)
         if pa.types.is_dictionary(field.type):
             table = table.set_column(at, field, as_enum(table.column(at), field))
         if not field.nullable and table.column(field.name).null_count:
             raise SchemaError(f"column {field.name!r} holds NULL, and is declared not null")
     return table
+
+
+def _constrains_values(field: pa.Field) -> bool:
+    return not field.nullable or pa.types.is_dictionary(field.type)
 
 
 class Attempt:

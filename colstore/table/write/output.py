@@ -212,8 +212,8 @@ class _FileOutput(_OneFileOutput):
             sidecar.publish(self._file, self._replacement, definition)
         else:
             if files.kind_of(self._file):  # A summary would hold the old file's offsets.
-                overwriting.remove_summaries(self._file.parent)
-                overwriting.remove_summaries_above(self._file.parent)
+                overwriting.remove_summaries(folder := self._file.parent)
+                overwriting.remove_summaries_above(folder)
             self._replacement.publish()
 
     def close(self) -> None:
@@ -272,7 +272,8 @@ def _plan_file(
     is_rewrite = spec.files_read is not None
     schema = get_format(format_name).storable(schema)
     schema, zone = plan_zones(schema, spec, format_name, is_rewrite=is_rewrite)
-    spec = replace(spec, time_zone=zone)
+    if zone != spec.time_zone:
+        spec = replace(spec, time_zone=zone)
     definition = define(for_moved_rows(schema) if spec.sort_by else schema, spec, format_name)
     names_codec &= is_text(format_name)
     if names_codec:

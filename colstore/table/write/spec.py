@@ -210,15 +210,16 @@ def define(schema: pa.Schema, spec: WriteSpec, format_name: str) -> Definition:
     properties = check_properties(spec.properties)
     keys = _columns(schema, spec.partition_by, "to partition by")
     schema = for_present_columns(_with_true_orders(schema, keys, format_name))
-    stored = pa.schema([column for column in schema if column.name not in keys])
-    if keys and not len(stored):
-        raise SchemaError("there is no column to store but the partitions'")
+    if keys:
+        if not (stored := [column for column in schema if column.name not in keys]):
+            raise SchemaError("there is no column to store but the partitions'")
+        schema = pa.schema([*stored, *map(schema.field, keys)], schema.metadata)
     version = properties.get(BUCKETING_VERSION, "1")
     if version not in ("1", "2"):
         raise UnsupportedError(f"{BUCKETING_VERSION} must be 1 or 2, not {version!r}")
     order = parse_sort_keys(spec.sort_by, schema)
     definition = Definition(
-        pa.schema([*stored, *map(schema.field, keys)], schema.metadata),
+        schema,
         format_name,
         properties,
         partition_by=keys,

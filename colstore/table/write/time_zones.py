@@ -10,6 +10,7 @@ from colstore.formats import calendars, instants
 from colstore.formats.registry import get_format
 from colstore.table.schema.names import Names
 from colstore.table.write.spec import FileWriteOptions, WriteSpec
+from colstore.types.schemas import columns_where
 
 
 def plan_zones(
@@ -27,11 +28,14 @@ def plan_zones(
     """
     if (time_zone := spec.time_zone) is not None:
         calendars.check_zone(time_zone)
-    holds_instants, fields = get_format(format_name).holds_instants, list(rows)
+    holds_instants = get_format(format_name).holds_instants
     metadata = dict(rows.metadata or {})
     is_sparks = metadata.pop(instants.SPARK_VERSION_KEY, None) is not None
+    fields: dict[int, pa.Field] = {}
     zones: set[str | None] = set()
-    for at, field in enumerate(rows):
+    zoned = columns_where(rows, instants.has_instants)
+    for at in range(len(rows)) if spec.wall_clock_columns else zoned:
+        field = rows.field(at)
         if field.name in spec.wall_clock_columns:
             fields[at] = field = instants.with_zone(field, None)
         if not instants.has_instants(field):
@@ -49,7 +53,10 @@ def plan_zones(
             keeps_type = is_rewrite and time_zone is None and zone is not None
             fields[at] = field if keeps_type else instants.as_instants(field)
             zones.add(None if time_zone is None and calendars.is_utc(zone or "UTC") else zone)
-    return pa.schema(fields, metadata or None), zones.pop() if len(zones) == 1 else None
+    kept = (field.equals(rows.field(at), check_metadata=True) for at, field in fields.items())
+    if is_sparks or not all(kept):
+        rows = pa.schema([fields.get(at, each) for at, each in enumerate(rows)], metadata or None)
+    return rows, zones.pop() if len(zones) == 1 else None
 
 
 def _joining(field: pa.Field, stored: pa.Field, zone: str | None) -> pa.Field:
@@ -89,8 +96,7 @@ def wall_clock_zone(schema: pa.Schema, options: FileWriteOptions) -> str | None:
     holds = format.legacy_holds_instants if options.compat == "legacy" else True
     zones = {
         instants.zone_of(field) or options.time_zone or "UTC"
-        for field in schema
-        if instants.has_instants(field)
-        and (not (holds and format.holds_instants) or instants.zone_of(field) not in (None, "UTC"))
+        for field in map(schema.field, columns_where(schema, instants.has_instants))
+        if not (holds and format.holds_instants) or instants.zone_of(field) not in (None, "UTC")
     }
     return ", ".join(sorted(zones)) or None

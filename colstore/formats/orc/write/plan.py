@@ -29,6 +29,7 @@ from colstore.formats.orc.schema import (
 )
 from colstore.formats.protocols import TABLE_NOTE_KEY, WriteOptions
 from colstore.types.categories import Categories
+from colstore.types.schemas import serialized
 from colstore.types.units import PER_SECOND
 from colstore.types.zones import is_utc, to_instants, tzdata_name, utc_offsets
 from colstore.version import VERSION
@@ -167,7 +168,7 @@ def _cached_plan(request: _Request) -> WritePlan:
 
 def plan_for(schema: pa.Schema, options: WriteOptions) -> WritePlan:
     try:
-        stored = schema.serialize().to_pybytes()
+        stored = serialized(schema)
     except pa.ArrowException:  # It is nested more deeply than Arrow's IPC allows.
         return WritePlan(schema, options)
     key = (

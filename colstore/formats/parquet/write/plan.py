@@ -27,6 +27,7 @@ from colstore.formats.parquet.thrift import Fields
 from colstore.formats.protocols import TABLE_NOTE_KEY, WriteOptions
 from colstore.kernels.parquet_writer.chunks import Leaves
 from colstore.types import storage
+from colstore.types.schemas import serialized
 from colstore.version import VERSION
 
 _VERSION = f" version {VERSION} (build {VERSION})"
@@ -249,7 +250,7 @@ def _cached_plan(request: _Request) -> Plan:
 def plan_for(schema: pa.Schema, settings: Settings, options: WriteOptions) -> Plan:
     like = options.stored_like and tuple(options.stored_like.forms.items())
     key = (
-        *(schema.serialize().to_pybytes(), like, tuple(options.has_nanoseconds.items())),
+        *(serialized(schema), like, tuple(options.has_nanoseconds.items())),
         *(tuple(options.bloom_filters), tuple(options.sorted_by), options.table_note),
     )
     return _cached_plan(_Request(key, schema, settings, options))

@@ -1,0 +1,45 @@
+"""Memoized questions about a schema.
+
+pyarrow makes new objects for a schema's fields and types whenever they are asked for. Each step of
+a write looks for the few columns that concern it, and those walks would cost a small file as much
+as encoding it.
+"""
+
+from collections.abc import Callable
+
+import pyarrow as pa
+
+FieldTest = Callable[[pa.Field], object]
+
+_SCHEMAS_KEPT = 4
+# Each is replaced whole, so threads need no lock. A schema's own hash walks its fields in Python.
+_answers: tuple[tuple[pa.Schema, dict[FieldTest, tuple[int, ...]]], ...] = ()
+_last_serialized: tuple[pa.Schema | None, bytes] = None, b""
+
+
+def columns_where(schema: pa.Schema, test: FieldTest) -> tuple[int, ...]:
+    """The places of the columns that pass `test`, a named function of the field alone."""
+    known = _answers_for(schema)
+    if (places := known.get(test)) is None:
+        places = known[test] = tuple(at for at, field in enumerate(schema) if test(field))
+    return places
+
+
+def _answers_for(schema: pa.Schema) -> dict[FieldTest, tuple[int, ...]]:
+    global _answers
+    for other, known in _answers:
+        if other is schema or other.equals(schema, check_metadata=True):
+            return known
+    known = {}
+    _answers = ((schema, known), *_answers[: _SCHEMAS_KEPT - 1])
+    return known
+
+
+def serialized(schema: pa.Schema) -> bytes:
+    """The schema as an IPC message. Equal schemas may differ in it, by an extension's options."""
+    global _last_serialized
+    last, message = _last_serialized
+    if last is not schema:
+        message = schema.serialize().to_pybytes()
+        _last_serialized = schema, message
+    return message
