@@ -1,7 +1,9 @@
 """A scan as a Dask DataFrame, with a partition for each part of the scan.
 
-A filter only empties the partitions that statistics rule out. The others are read whole, because
-pandas labels rows by their places in a partition, and a filter must not change those.
+A filter skips the partitions, splits and pages that statistics rule out. pandas labels rows by
+their places in a partition, and the rows that are left keep those labels.
+
+Dask has no public way to receive a filter, so `_ScanFrame` extends a node of its optimizer.
 """
 
 import uuid
@@ -53,11 +55,15 @@ def _read(partition: _Partition, columns: Sequence[Any], hint: Expr | None = Non
     if set(columns) <= set(schema.names):  # pandas may have had other labels than strings.
         names = dict.fromkeys([*columns, *partition.index_columns])
         schema = pa.schema(map(schema.field, names), schema.metadata)
-    is_wanted = hint is None or source.may_match(hint)
-    table = concatenate(list(source.pushed_down(schema.names)) if is_wanted else [], schema)
+    source, kept = (source, None) if hint is None else source.pruned(hint)
+    table = concatenate(list(source.pushed_down(schema.names)), schema)
     if len(schema):
         table = table.replace_schema_metadata(schema.metadata)
-    return table.to_pandas()[list(columns)]
+    frame = table.to_pandas()[list(columns)]
+    if kept is not None and not partition.index_columns:
+        unpruned = pa.table({"": pa.nulls(len(kept))}, metadata=schema.metadata)
+        frame.index = unpruned.select([]).to_pandas().index[kept]
+    return frame
 
 
 class _ScanFrame(FromMapProjectable):  # type: ignore[misc]

@@ -23,7 +23,7 @@ _FLOATS = {"Float32": pa.float32(), "Float64": pa.float64()}
 
 
 def lazy_frame(source: PushdownSource) -> pl.LazyFrame:
-    schema = pl.DataFrame(pa.Table.from_batches([], source.schema)).schema
+    schema = _frame(pa.Table.from_batches([], source.schema)).schema
 
     def frames(
         columns: list[str] | None, predicate: pl.Expr | None, limit: int | None, _: int | None
@@ -43,12 +43,20 @@ def lazy_frame(source: PushdownSource) -> pl.LazyFrame:
         is_empty = True
         with closing(source.pushed_down(read, hint, limit)) as tables:
             for table in tables:
-                frame, is_empty = pl.DataFrame(pl.from_arrow(table, rechunk=False)), False
+                frame, is_empty = _frame(table), False
                 yield projected(frame if predicate is None else frame.filter(predicate))
         if is_empty:
             yield projected(pl.DataFrame(schema=schema))
 
     return register_io_source(frames, schema=schema)
+
+
+def _frame(table: pa.Table) -> pl.DataFrame:
+    """Polars would make up a name for a column whose name is empty."""
+    numbered = table.rename_columns(list(map(str, range(table.num_columns))))
+    frame = pl.DataFrame(pl.from_arrow(numbered, rechunk=False))
+    frame.columns = table.column_names
+    return frame
 
 
 def _hint(predicate: pl.Expr, schema: pa.Schema) -> Expr | None:

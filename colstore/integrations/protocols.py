@@ -5,6 +5,7 @@ from typing import Protocol
 
 import pyarrow as pa
 
+from colstore.arrow.buffers import Mask
 from colstore.expr.tree import Expr
 
 
@@ -19,5 +20,8 @@ class PushdownSource(Protocol):
         Rows for which `hint` is not true may be left out, so the engine must still filter.
         """
 
-    def may_match(self, hint: Expr) -> bool:
-        """False if partitions and footers show that `hint` is true for no row."""
+    def pruned(self, hint: Expr) -> tuple["PushdownSource", Mask | None]:
+        """The source less some rows for which statistics show that `hint` is not true.
+
+        The mask says which rows are left. It is None for all of them, and may be empty for none.
+        """

@@ -271,7 +271,9 @@ def test_the_scans_own_options_come_first(path, options):
 
 
 def test_polars_takes_a_name_as_it_is(tmp_path):
-    cs.write_table(columns := {"^a.*$": [1], "ab": [2]}, tmp_path / "t.parquet")
+    cs.write_table(
+        columns := {"^a.*$": [1], "ab": [2], "": [3], "column_2": [4]}, tmp_path / "t.parquet"
+    )
     assert cs.scan(tmp_path / "t.parquet").to_polars().collect().to_dict(as_series=False) == columns
 
 
@@ -342,11 +344,30 @@ def test_dask_gives_what_pandas_would(path):
     )
 
 
-def test_a_dask_filter_skips_partitions(large):
+def test_a_dask_filter_skips_partitions_and_pages(large):
     path, values = large
     frame = (scan := cs.scan(path)).to_dask()
     assert frame[frame.key == 777_777]["x"].compute().to_dict() == {27_777: values[777_777]}
-    assert scan.stats.rows_decoded == 250_000
+    assert 0 < scan.stats.bytes_read <= 0.05 * scan.stats.bytes_total
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"shard": (1, 3)}, {"filters": "n % 3 = 0"}, {"limit": 50}]
+)
+@pytest.mark.parametrize("group", [30, 90])
+@pytest.mark.parametrize(
+    "index", [None, pd.RangeIndex(10, 190, 2, name="r"), pd.Index(np.arange(90) * 0.5)]
+)
+def test_pruning_keeps_dasks_labels(tmp_path, index, group, options):
+    path, pages = tmp_path / "t.parquet", {"write_batch_size": 4, "data_page_size": 1}
+    rows = pd.DataFrame({"n": range(90), "m": range(90)}, index)
+    rows.to_parquet(path, row_group_size=group, write_page_index=True, **pages)
+    frame = cs.scan(path, **options).to_dask()
+    whole = frame.compute(scheduler="sync")
+    for wanted in (lambda n: (n == 42) | (n >= 57), lambda n: n < 0):
+        found = frame[wanted(frame.n)][["m"]].compute(scheduler="sync")
+        expected = whole[wanted(whole.n)][["m"]]
+        pd.testing.assert_frame_equal(found, expected, check_index_type=False)
 
 
 def test_dask_predicates(path):

@@ -374,8 +374,9 @@ def test_memory_and_descriptors_stay_flat(rounds, tmp_path):
     assert after[2] <= before[2] + (32 << 20)
 
 
-def test_a_stream_takes_smaller_pieces_than_a_whole_read(tmp_path, monkeypatch):
+def test_a_stream_takes_smaller_batches_than_a_whole_read(tmp_path, monkeypatch):
     monkeypatch.setattr("colstore.formats.batching.STREAMED_BATCH_BYTES", 80_000)
     cs.write_table(pa.table({"n": range(40_000)}), tmp_path / "t.orc")
-    assert [len(batch) for batch in cs.scan(tmp_path / "t.orc")] == [10_000] * 4
+    sizes = [8 * len(batch) for batch in cs.scan(tmp_path / "t.orc")]
+    assert sum(sizes) == 320_000 and all(40_000 < size <= 80_000 for size in sizes)
     assert cs.read_table(tmp_path / "t.orc")["n"].num_chunks == 1

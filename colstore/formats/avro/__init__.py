@@ -64,7 +64,9 @@ class AvroFormat(Format):
 
 def _require_fastavro() -> None:
     if importlib.util.find_spec("fastavro") is None:
-        raise UnsupportedError("Avro needs fastavro: pip install 'colstore[avro]'")
+        raise UnsupportedError(
+            "Avro needs fastavro; run `pip install '.[avro]'` in colstore's checkout"
+        )
 
 
 FORMAT: Format = AvroFormat()

@@ -103,8 +103,10 @@ def list_source(source: Sources, filesystem: Any = None) -> Listing:
 
 
 def _list_open_file(file: Any) -> Listing:
-    if not isinstance(file.read(0), bytes) or not is_seekable(file):
-        raise UnsupportedError(f"{name_of(file)}: an open file must be binary and seekable")
+    if not isinstance(file.read(0), bytes):
+        raise UnsupportedError(f"{name_of(file)}: it is open for text; give a binary file or bytes")
+    if not is_seekable(file):
+        raise UnsupportedError(f"{name_of(file)}: an open file must be seekable here")
     file.seek(0, os.SEEK_END)
     found = DataFile(file, file.tell())
     return Listing(str(found), [found], is_table=False)

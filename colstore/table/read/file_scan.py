@@ -19,7 +19,7 @@ from colstore.errors import CorruptFileError, LimitError, located
 from colstore.expr.tree import Expr
 from colstore.expr.walk import paths_of
 from colstore.expr.zones import RowRanges
-from colstore.formats.protocols import ColumnarReader, ReadRequest, Split
+from colstore.formats.protocols import ColumnarReader, Part, ReadRequest, Split
 from colstore.formats.registry import get_format
 from colstore.io import ScanStats
 from colstore.table.metadata.listing import DataFile
@@ -172,6 +172,11 @@ class FileScan:
         stats.add(splits_skipped=sum(map(len, found)) - sum(map(len, selected)))
         return selected
 
+    def narrowed(self, part: Part, partitions: pa.Table, owner: int, stats: ScanStats) -> Part:
+        """The part's rows that its index cannot rule out. `owner` is its row of `partitions`."""
+        pruner = self._pruner
+        return part if pruner is None else pruner.narrowed(part, partitions, owner, stats)
+
     def read(
         self, run: PartRun, name: str, workers: Workers, stats: ScanStats, limit: int | None
     ) -> Iterator[pa.Table]:
@@ -235,8 +240,7 @@ class FileScan:
         """The rows that indexes cannot rule out: at once, or for a limit in growing windows."""
         parts, owners = [], []
         for part, owner in zip(run.parts, run.owners, strict=True):
-            if self._pruner is not None:
-                part = self._pruner.narrowed(part, run.partitions, owner, stats)
+            part = self.narrowed(part, run.partitions, owner, stats)
             if part.num_rows:
                 parts.append(part)
                 owners.append(owner)

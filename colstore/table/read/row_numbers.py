@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from colstore.arrow.buffers import Vector
+from colstore.arrow.buffers import Mask, Vector
 from colstore.errors import RowNumberError, UnsupportedError
 from colstore.expr import ranges
 from colstore.expr.tree import Expr
 from colstore.expr.zones import RowRanges
-from colstore.formats.protocols import Split
+from colstore.formats.protocols import Part, Split
 from colstore.io import ScanStats
 from colstore.io.source import REMOTE_REQUESTS
 from colstore.table.metadata.listing import DataFile
@@ -37,21 +37,53 @@ class FileSplit(NamedTuple):
         return self._replace(rows=places if self.rows is None else ranges.among(self.rows, places))
 
 
-def list_splits(dataset: Dataset, filter: Expr | None, stats: ScanStats) -> list[FileSplit]:
-    """The splits that partitions, buckets and statistics cannot rule out, from footers alone."""
+def list_splits(
+    dataset: Dataset, filter: Expr | None, stats: ScanStats, uses_indexes: bool = False
+) -> list[FileSplit]:
+    """The splits that partitions, buckets and statistics cannot rule out, from footers alone.
+
+    With `uses_indexes`, each has only the rows that its page or row index cannot rule out.
+    """
     files, plan = dataset.plan([], filter, stats)
 
     def splits_of(file: DataFile) -> list[FileSplit]:
         opened = dataset.opener.acquire(file)
         try:
             partition = dataset.index.partitions_of([file])
-            (splits,) = plan.scan_of(opened).splits([opened], partition, stats)
+            scan = plan.scan_of(opened)
+            (splits,) = scan.splits([opened], partition, stats)
+            parts = [Part(opened.reader, split, plan.rows_of(file, split)) for split in splits]
+            if uses_indexes:
+                parts = [scan.narrowed(part, partition, 0, stats) for part in parts]
         finally:
             dataset.opener.release([opened])
-        return [FileSplit(file, split, plan.rows_of(file, split)) for split in splits]
+        return [FileSplit(file, part.split, part.rows) for part in parts]
 
     requests = Workers(REMOTE_REQUESTS if files and files[0].is_remote else 1)
     return list(itertools.chain.from_iterable(requests.map(splits_of, files)))
+
+
+def candidates(
+    dataset: Dataset, filter: Expr, stats: ScanStats
+) -> tuple[list[FileSplit], Mask | None]:
+    """The rows that statistics cannot rule out, and which of the dataset's rows those are.
+
+    There is no mask if there are no such rows, or if footers do not count the rows.
+    """
+    found = [each for each in list_splits(dataset, filter, stats, True) if each.known_rows != 0]
+    splits = list_splits(dataset, None, ScanStats()) if found else []
+    if not splits or any(each.split.rows is None for each in splits):
+        return found, None
+
+    def mask(each: FileSplit) -> Mask:
+        total = each.split.rows or 0
+        return ranges.to_mask(ranges.everything(total) if each.rows is None else each.rows, total)
+
+    kept = {(each.file, each.split.number): each for each in found}
+    nothing = (each._replace(rows=ranges.NOTHING) for each in splits)
+    narrowed = (kept.get((each.file, each.split.number), each) for each in nothing)
+    masks = [mask(part)[mask(whole)] for part, whole in zip(narrowed, splits, strict=True)]
+    return found, np.concatenate(masks)
 
 
 def only(dataset: Dataset, splits: Iterable[FileSplit]) -> Dataset:

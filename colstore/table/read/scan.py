@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from colstore import limits
-from colstore.arrow.buffers import Vector
+from colstore.arrow.buffers import Mask, Vector
 from colstore.arrow.rows import concatenate, take_rows
 from colstore.arrow.vectors import array_of
 from colstore.errors import LimitError, RowNumberError, UnsupportedError, located
@@ -218,10 +218,11 @@ class Scan:
             splits = row_numbers.list_splits(self.dataset, self._filter, self._fresh_stats())
             share = sum(each.split.length for each in splits) // _LEAST_PARTITIONS
             groups = row_numbers.split_groups(splits, min(share, _PARTITION_BYTES))
-        if len(groups) < 2:
+        index = range_index(self.schema, self.count_rows) if groups else None
+        if len(groups) < 2 and index is None:
             return data_frame([self], index_columns(self.schema))
         dataset, columns = self.dataset, self._columns
-        if (index := range_index(self.schema, self.count_rows)) is not None:
+        if index is not None:
             dataset = dataset.with_index_column(index)
             columns = columns and [*columns, dataset.schema.names[-1]]
         parts = [self._part(row_numbers.only(dataset, group), columns) for group in groups]
@@ -242,12 +243,18 @@ class Scan:
             part._limit = self._limit if limit is None else min(limit, self._limit)
         return part.tables()
 
-    def may_match(self, hint: Expr) -> bool:
+    def pruned(self, hint: Expr) -> tuple["Scan", Mask | None]:
         """For other engines too."""
+        if self._limit is not None:  # A hint would change which rows are the first.
+            return self, None
         try:
-            return bool(row_numbers.list_splits(self.dataset, hint, self.stats))
+            splits, kept = row_numbers.candidates(self.dataset, hint, self._fresh_stats())
         finally:
             self.stats.add(**self.dataset.opener.cost.take())
+        if splits and (kept is None or self._filter is not None):
+            return self, None  # Which rows come before a candidate is known only by reading them.
+        kept = kept if splits else np.zeros(0, np.bool_)
+        return self._part(row_numbers.only(self.dataset, splits)), kept
 
     def _part(self, dataset: Dataset, columns: Sequence[str] | None = None) -> "Scan":
         """A scan with the same filter that does some of this one's pass, and adds to its stats."""
