@@ -14,6 +14,7 @@ SECTIONS = (
     "shapes",
     "lookups",
     "compaction",
+    "smallest",
     "queries",
     "startup",
     "cluster",

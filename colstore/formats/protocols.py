@@ -278,6 +278,8 @@ class Format(abc.ABC):
     block_size_property: str | None = None
     block_rows_property: str | None = None
     """The most rows in a stripe or row group."""
+    search_property: str | None = None
+    """A property that, if true, has the writer try every encoding for the smallest file."""
     bloom_filter_scope: Literal["zone", "split"] | None = None
     """What each bloom filter covers, in a format that has them."""
     bloom_filter_property: str | None = None

@@ -114,6 +114,7 @@ def ddl(layout: TableLayout, dataset: Dataset, target: str, compat: Compat) -> s
     definition = define(schema, spec_of(layout, dataset, location, compat), layout.format)
     properties = dict(layout.properties)
     format = get_format(layout.format)
+    properties.pop(format.search_property or "", None)  # It means nothing to Hive.
     # Where instants have a type of their own, Hive reads them only under that type's name.
     zoned = compat != "legacy" and not format.legacy_holds_instants
     if format.compression_settings:

@@ -24,6 +24,7 @@ from colstore.formats.registry import get_format, is_columnar
 PLAIN, LATE, ORDERS, SORTED, TUNED, TIMED, LAST = 0.2, 0.27, 0.45, 0.52, 0.62, 0.68, 0.78
 # However late it is, a plain layout and a sorted one get these shares of the budget.
 _LEAST_SHARE, _LEAST_SORTED_SHARE = 0.005, 0.03
+_LEAST_SECONDS = 0.5
 
 _ESCAPING = (("escape.delim", "\\"), ("serialization.escape.crlf", "true"))
 _LEVELS: dict[Goal, dict[str, tuple[int, ...]]] = {
@@ -106,6 +107,8 @@ class Search:
                 if is_columnar(start.layout.format):
                     self._try_in_time(replace(start.layout, bloom_filters=blooms), may_fail=True)
         best = self._best()
+        if self._goal == "size":
+            self._search_encodings(best.layout, codecs)
         for compression in self._compressions(best.layout.format, codecs):
             self._try_in_time(replace(best.layout, compression=compression))
         self._block_sizes(best)
@@ -246,6 +249,17 @@ class Search:
         for name in sorted(names, key=lambda name: name != "zstd"):
             yield name
             yield from (f"{name}:{level}" for level in levels.get(name, ()))
+
+    def _search_encodings(self, best: TableLayout, codecs: Sequence[TableLayout]) -> None:
+        """Where a format's writer can try every encoding, have it do so at the strongest level."""
+        for name in dict.fromkeys(layout.format for layout in codecs):
+            key = get_format(name).search_property
+            if key and (found := list(self._compressions(name, codecs))):
+                strongest = [each for each in found if each.partition(":")[0] == found[0]] or found
+                layout = TableLayout(name, strongest[-1], best.sort_by, (), ((key, "true"),))
+                self._try(
+                    layout, max(self._budget.left(TUNED) * 0.7, _LEAST_SECONDS), may_fail=True
+                )
 
     def _block_sizes(self, start: Trial) -> None:
         """Smaller stripes or row groups, and a larger one if the sample fills more than one."""

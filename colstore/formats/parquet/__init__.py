@@ -40,6 +40,7 @@ class Parquet(Format):
     codec_spellings = MappingProxyType({"zlib": "gzip", "none": "uncompressed", "lz4": "lz4_raw"})
     block_size_property = "parquet.block.size"
     block_rows_property = "parquet.block.row.count.limit"
+    search_property = "colstore.parquet.search"
     bloom_filter_scope = "split"
     zone_rows = 20_000
 

@@ -19,6 +19,7 @@ _SETTINGS: dict[str, tuple[str, Callable[[str], Any]]] = {
     "parquet.enable.dictionary": ("use_dictionary", boolean),
     "parquet.bloom.filter.fpp": ("bloom_fpp", fraction(1e-9, 0.99)),
     "parquet.bloom.filter.max.bytes": ("bloom_size", size(1, 2**27)),
+    "colstore.parquet.search": ("searches", boolean),
 }
 # The table layer turns parquet.compression into WriteOptions.compression.
 PROPERTIES = (*_SETTINGS, "parquet.compression")
@@ -36,6 +37,7 @@ class Settings:
     use_dictionary: bool = True
     bloom_fpp: float = 0.01
     bloom_size: int = 32 << 20
+    searches: bool = False
 
     @classmethod
     def of(cls, options: WriteOptions) -> Self:

@@ -1,6 +1,7 @@
 """Choosing a chunk's encoding: by rule for a small batch, by compressing samples for a large one.
 
 The first batch with values decides. A dictionary is used until it is full, and then never again.
+An encoding that the options name is taken untried.
 """
 
 import cython
@@ -243,7 +244,7 @@ def _use_dictionary(
     plain: int64_t,
 ) -> cython.int:
     """Whether the rows, which take `plain` bytes, now have indices into the chunk's dictionary."""
-    is_needed: cython.bint = _needs_dictionary(leaf, options)
+    is_needed: cython.bint = _needs_dictionary(leaf, options) or options.encoding == RLE_DICTIONARY
     must_pay: cython.bint = not chunk.has_dictionary and not is_needed
     most: int64_t = options.dictionary_size // (leaf.width or 4)
     most = most if is_needed else min(most, _MOST_ENTRIES)
@@ -253,7 +254,9 @@ def _use_dictionary(
         return False
     if must_pay and not _saves_plain_bytes(leaf, rows, plain):
         return False
-    if not merge_entries(chunk, leaf, rows, scratch, False, options.dictionary_size):
+    if not merge_entries(
+        chunk, leaf, rows, scratch, False, options.by_frequency, options.dictionary_size
+    ):
         return False
     rows.index_bits = _index_bits(chunk.entry_count)
     if must_pay and not _wins_trial(chunk, leaf, options, rows, scratch):
@@ -279,7 +282,7 @@ def _use_categories(
     chunk: pointer[Chunk], leaf: Plan, rows: pointer[Shredded], scratch: pointer[Scratch]
 ) -> cython.int:
     """An Arrow dictionary's entries and their order are data, which no limit may drop."""
-    merge_entries(chunk, leaf, rows, scratch, True, INT64_MAX)
+    merge_entries(chunk, leaf, rows, scratch, True, False, INT64_MAX)
     rows.index_bits = _index_bits(chunk.entry_count)
     if leaf.physical == BYTE_ARRAY:
         chunk.text_size += _category_text_size(rows)
@@ -297,6 +300,13 @@ def choose_method(
 ) -> cython.int:
     """Set the rows' method, and their indices if it is the dictionary's."""
     may_use: cython.bint = options.use_dictionary and leaf.physical != BOOLEAN
+    if options.encoding == RLE_DICTIONARY:
+        encoding: cython.int = PLAIN_DICTIONARY if options.is_legacy else RLE_DICTIONARY
+        chunk.index_method = Method(encoding, options.is_aligned, False)
+        chunk.has_index_method = True
+    elif options.encoding >= PLAIN:
+        chunk.direct_method = Method(options.encoding, options.is_aligned, False)
+        chunk.has_direct_method = chunk.gave_up_dictionary = True
     may_use = may_use and not chunk.gave_up_dictionary
     if rows.indices:
         _use_categories(chunk, leaf, rows, scratch)

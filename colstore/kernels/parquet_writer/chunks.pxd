@@ -14,6 +14,7 @@ cdef class Leaves:
 cdef class Chunks:
     cdef Leaves plan
     cdef Options options
+    cdef Buffer leaf_options  # empty, or one for each leaf
     cdef Buffer memory
     cdef Chunk *chunks
     cdef int64_t count

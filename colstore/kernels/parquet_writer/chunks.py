@@ -23,6 +23,7 @@ from cython.cimports.colstore.kernels.parquet_writer.pages import (
 from cython.cimports.colstore.kernels.parquet_writer.records import (
     Chunk,
     Leaf,
+    Options,
     Page,
     Scratch,
     Shredded,
@@ -118,6 +119,22 @@ class Chunks:
         self.chunks = cast(pointer[Chunk], memset(reuse(address(self.memory), size), 0, size))
         self.count = plan.count
 
+    def set_leaf_options(self, each: list):
+        """Give every leaf options of its own, before any rows are encoded."""
+        size: int64_t = self.count * cython.sizeof(Options)
+        options = cast(pointer[Options], reuse(address(self.leaf_options), size))
+        for number in range(self.count):
+            options[number] = each[number]
+
+    def size_of(self, number: int64_t) -> int:
+        """What a finished chunk's pages take."""
+        chunk: pointer[Chunk] = self.chunks + number
+        size: int64_t = chunk.dictionary_page.stored_size
+        page: int64_t
+        for page in range(page_count(chunk)):
+            size += pages_of(chunk)[page].stored_size
+        return size
+
     def encode(self, batches: Batches | None, leaves: range, is_last: cython.bint, share=None):
         """Add the rows to some leaves, and finish their chunks if no more rows are to come.
 
@@ -177,6 +194,7 @@ class Chunks:
         number: int64_t
         for number in range(self.count):
             _free_chunk(self.chunks + number)
+        release(address(self.leaf_options))
         release(address(self.memory))
 
 
@@ -199,6 +217,15 @@ def _free_chunk(chunk: pointer[Chunk]) -> cython.void:
 
 @cython.cfunc
 @cython.nogil
+@cython.exceptval(check=False)
+def _options_of(group: Chunks, number: int64_t) -> pointer[Options]:
+    if group.leaf_options.size:
+        return cast(pointer[Options], group.leaf_options.data) + number
+    return address(group.options)
+
+
+@cython.cfunc
+@cython.nogil
 def _encode_pages(
     group: Chunks,
     number: int64_t,
@@ -210,7 +237,9 @@ def _encode_pages(
     pages: pointer[Page] = pages_of(group.chunks + number)
     page: int64_t
     for page in range(first, stop):
-        encode_page(pages + page, group.plan.leaves + number, address(group.options), rows, scratch)
+        encode_page(
+            pages + page, group.plan.leaves + number, _options_of(group, number), rows, scratch
+        )
     return 0
 
 
@@ -232,7 +261,7 @@ def _add_rows(
     chunk: pointer[Chunk] = group.chunks + number
     leaf: pointer[Leaf] = group.plan.leaves + number
     options, rows, scratch = (
-        address(group.options),
+        _options_of(group, number),
         address(workspace.rows),
         address(workspace.scratch),
     )
@@ -268,11 +297,14 @@ def _finish_chunk(group: Chunks, number: int64_t, workspace: _Workspace) -> cyth
     chunk: pointer[Chunk] = group.chunks + number
     if chunk.has_dictionary:
         encode_dictionary_page(
-            chunk, group.plan.leaves + number, address(group.options), address(workspace.scratch)
+            chunk,
+            group.plan.leaves + number,
+            _options_of(group, number),
+            address(workspace.scratch),
         )
     release(address(chunk.dictionary))
     if group.plan.leaves[number].has_bloom:
-        finish_filter(chunk, address(group.options))
+        finish_filter(chunk, _options_of(group, number))
     return 0
 
 

@@ -10,5 +10,5 @@ cdef int number_values(
 ) except? -1 nogil
 cdef int merge_entries(
     Chunk *chunk, const Leaf *leaf, Shredded *rows, Scratch *scratch, bint is_category,
-    int64_t most_bytes,
+    bint by_frequency, int64_t most_bytes,
 ) except? -1 nogil

@@ -4,7 +4,7 @@ import cython
 from cython import address, cast, pointer
 from cython.cimports.colstore.kernels.common.growing import Buffer, extend, reuse
 from cython.cimports.colstore.kernels.common.hashing import mix
-from cython.cimports.colstore.kernels.common.machine import load32
+from cython.cimports.colstore.kernels.common.machine import bit_width, load32
 from cython.cimports.colstore.kernels.common.numbering import (
     NOT_CLOSE,
     number_by_hash,
@@ -116,19 +116,54 @@ def _decode_entries(
 
 @cython.cfunc
 @cython.nogil
-def _append_in_order(
-    entries: Column, sorts: cython.bint, order: pointer[Buffer], scratch: pointer[Scratch]
+def _put_frequent_first(
+    rows: pointer[Shredded], positions: pointer[uint32_t], spare: pointer[Buffer]
 ) -> cython.int:
-    """Append the entries to the scratch's `text`, and say in `order` which went where."""
+    """A counting sort by the logarithm of each entry's count, which keeps like ones in order.
+
+    Most indices are then small, and their high bytes compress to next to nothing.
+    """
+    count: int64_t = rows.entries.count
+    uses = cast(pointer[uint32_t], memset(reuse(spare, 8 * count), 0, 4 * count))
+    before = cast(pointer[uint32_t], memcpy(uses + count, positions, 4 * count))
+    starts = cython.declare(int64_t[34])
+    i: int64_t
+    memset(starts, 0, cython.sizeof(starts))
+    for i in range(rows.count):
+        uses[rows.indices[i]] += 1
+    for i in range(count):
+        uses[i] = 32 - bit_width(uses[i])
+        starts[uses[i] + 1] += 1
+    for i in range(33):
+        starts[i + 1] += starts[i]
+    for i in range(count):
+        positions[starts[uses[before[i]]]] = before[i]
+        starts[uses[before[i]]] += 1
+    return 0
+
+
+@cython.cfunc
+@cython.nogil
+def _append_in_order(
+    rows: pointer[Shredded],
+    sorts: cython.bint,
+    by_frequency: cython.bint,
+    order: pointer[Buffer],
+    scratch: pointer[Scratch],
+) -> cython.int:
+    """Append the rows' entries to the scratch's `text`, and say in `order` which went where."""
+    entries: Column = address(rows.entries)
     width: int64_t = entries.width
     i: int64_t
     if sorts:
         sort_order(entries, order, address(scratch.packed))
     positions = cast(pointer[uint32_t], order.data if sorts else reuse(order, 4 * entries.count))
+    for i in range(0 if sorts else entries.count):
+        positions[i] = i
+    if by_frequency:
+        _put_frequent_first(rows, positions, address(scratch.packed))
     out: pointer[uint8_t] = extend(address(scratch.text), width * entries.count)
     for i in range(entries.count):
-        if not sorts:
-            positions[i] = i
         copy_value(out + i * width, entries.data + positions[i] * width, width)
     return 0
 
@@ -141,6 +176,7 @@ def merge_entries(
     rows: pointer[Shredded],
     scratch: pointer[Scratch],
     is_category: cython.bint,
+    by_frequency: cython.bint,
     most_bytes: int64_t,
 ) -> cython.int:
     """Add the rows' new entries to the chunk's, and set their `places`. False if they do not fit.
@@ -154,7 +190,7 @@ def merge_entries(
     order, merging = address(scratch.numbers), address(scratch.merging)
     i: int64_t
     _decode_entries(chunk, leaf, width, address(scratch.text))
-    _append_in_order(address(rows.entries), sorts, order, scratch)
+    _append_in_order(rows, sorts, by_frequency, order, scratch)
     new: Values = Values(scratch.text.data, known + count, width)
     may_repeat: cython.bint = is_category or known > 0
     if may_repeat:

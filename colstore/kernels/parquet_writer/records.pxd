@@ -30,6 +30,9 @@ cdef struct Options:
     bint is_compressed, codes_entropy, is_legacy, is_latest, use_dictionary
     int64_t page_size, page_rows, dictionary_size, bloom_size
     double bloom_fpp
+    # What a search has settled for one leaf. With no `encoding`, `choice` goes by a sample.
+    int encoding
+    bint is_aligned, by_frequency
 
 
 # How a page's values are encoded and compressed.

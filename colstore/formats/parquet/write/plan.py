@@ -30,6 +30,8 @@ from colstore.types import storage
 from colstore.types.schemas import serialized
 from colstore.version import VERSION
 
+BY_SAMPLE = -1
+"""In place of an encoding: the kernels choose one."""
 _VERSION = f" version {VERSION} (build {VERSION})"
 _FAST_ZSTD = Compression("zstd", 1)
 _TYPE_ORDER = thrift.encode(structs.COLUMN_ORDER, {"TYPE_ORDER": {}})
@@ -73,6 +75,7 @@ class Plan:
             )
             plans += column.leaves if is_model else [{**column.leaves[0], **leaves.path_of([name])}]
             self.leaf_owners += [name] * len(column.leaves)
+        self.leaf_plans = plans
         self.leaves, self.kernel_options = Leaves(plans), _kernel_options(settings)
         self.unchecked_times = times.unchecked_columns(sample, nodes, options)
         self.sorting_columns = self._sorting_columns(options.sorted_by)
@@ -147,6 +150,9 @@ def _kernel_options(settings: Settings) -> dict[str, object]:
         "codes_entropy": codec.name in ("zstd", "gzip", "brotli"),
         "is_legacy": settings.compat == "legacy",
         "is_latest": settings.compat == "latest",
+        "encoding": BY_SAMPLE,
+        "is_aligned": False,
+        "by_frequency": False,
     }
 
 

@@ -4,6 +4,7 @@ The kernels in kernels/parquet_writer do all that there is to do for each value,
 """
 
 import warnings
+from collections.abc import Mapping
 
 import pyarrow as pa
 
@@ -12,6 +13,7 @@ from colstore.formats.parquet.options import Settings
 from colstore.formats.parquet.thrift import Fields
 from colstore.formats.parquet.write.plan import plan_for
 from colstore.formats.parquet.write.row_group import RowGroupWriter, Rows
+from colstore.formats.parquet.write.search import search
 from colstore.formats.protocols import WriteOptions
 from colstore.io import Sink
 from colstore.kernels.parquet_writer.file import File
@@ -47,6 +49,8 @@ class ParquetWriter:
         self._groups: list[Fields] = []
         self._stored_per_plain: float | None = None
         self._group = RowGroupWriter(self._plan, self._file, workers)
+        self._leaf_options: list[Mapping[str, object]] | None = None
+        """What a search has chosen, from the file's first batch."""
 
     def write(self, table: pa.Table) -> None:
         if not table.num_rows:
@@ -110,6 +114,11 @@ class ParquetWriter:
 
     def _encode(self, rows: Rows, ends_group: bool) -> None:
         group, before = self._group, self._group.stored_size
+        if self._settings.searches and not group.rows:
+            if self._leaf_options is None:
+                table = self._plan.converted(rows.table)
+                self._leaf_options = search(self._plan, self._settings, table, self._workers)
+            group.chunks.set_leaf_options(self._leaf_options)
         if ends_group:
             self._end_group(rows)
         else:
