@@ -14,7 +14,6 @@ from colstore.arrow import buffers
 from colstore.arrow.buffers import Vector
 from colstore.arrow.rows import slices, take_rows
 from colstore.arrow.vectors import array_of
-from colstore.sort.order import stable_order
 from colstore.sort.spill import Spill, SpillExtent
 from colstore.table.metadata.buckets import bucket_numbers
 from colstore.table.metadata.definition import Definition
@@ -98,8 +97,8 @@ class Router:
         codes = [numbers for numbers, _ in keys]
         if definition.bucket_by:
             columns = [table.column(name) for name in definition.bucket_by]
-            codes.append(bucket_numbers(columns, definition).astype(np.uint64))
-        order = stable_order(codes, table.num_rows)
+            codes.append(_narrowed(bucket_numbers(columns, definition), definition.buckets or 0))
+        order = np.lexsort(codes[::-1])
         table = table.select(self._kept)
         if (order[1:] < order[:-1]).any():
             codes = [code[order] for code in codes]
@@ -141,6 +140,10 @@ def _number_values(table: pa.Table, name: str, allows_empty: bool) -> tuple[Vect
         convert_column(column, plain_type(column.type)).combine_chunks().dictionary_encode("encode")
     )
     numbers = buffers.view(encoded.indices.buffers()[1], np.int32)[: len(encoded)]
-    return numbers.astype(np.uint64), folder_names(
-        table.schema.field(name), encoded.dictionary, allows_empty
-    )
+    folders = folder_names(table.schema.field(name), encoded.dictionary, allows_empty)
+    return _narrowed(numbers, len(folders)), folders
+
+
+def _narrowed(numbers: Vector, count: int) -> Vector:
+    """Numbers below `count`, in as few bits as hold them. NumPy radix sorts those of up to 16."""
+    return numbers.astype(np.min_scalar_type(count))
