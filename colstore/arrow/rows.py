@@ -7,7 +7,8 @@ import pyarrow as pa
 from colstore.arrow.gather import take_column, true_rows
 from colstore.arrow.vectors import array_of, numbers_of
 from colstore.threads import Workers
-from colstore.types.storage import convert_column, plain_field, plain_type
+from colstore.types.conversion import convert_column
+from colstore.types.storage import plain_field, plain_type
 
 # Below this, handing columns to other threads costs more than it saves.
 _PARALLEL_ROWS = 20_000

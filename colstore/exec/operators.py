@@ -9,7 +9,7 @@ import pyarrow as pa
 from colstore.arrow.gather import gather, take_column
 from colstore.arrow.vectors import array_of, values_of
 from colstore.errors import QueryError
-from colstore.exec import batches, blocks, generate, group_by, ordering, windows
+from colstore.exec import batches, blocks, generate, group_by, ordering
 from colstore.exec.batches import pick, rows_where
 from colstore.exec.blocks import Block, Output
 from colstore.exec.join_table import JoinTable, SharedTable, table_bytes
@@ -17,6 +17,7 @@ from colstore.exec.joins import HashJoinProbe, join_blocks, unmatched_rows
 from colstore.exec.keys import KeyTable, integers_of
 from colstore.exec.splits import Split
 from colstore.exec.task import Task
+from colstore.exec.window import functions as windows
 from colstore.expr.evaluate import evaluate_in_parts, matches
 from colstore.plan.physical import operators as ops
 from colstore.plan.physical.operators import Mode, Operator, other

@@ -13,7 +13,8 @@ from colstore.exec.blocks import Block, Output, Router
 from colstore.exec.normalized_keys import partition_ids
 from colstore.exec.task import Task
 from colstore.plan.physical.stages import Shuffle
-from colstore.types.storage import convert_column, plain_type
+from colstore.types.conversion import convert_column
+from colstore.types.storage import plain_type
 
 _MOST_SPILL_PARTITIONS = 64
 _BUDGET_PER_PARTITION = 64 << 10

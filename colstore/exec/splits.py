@@ -17,7 +17,8 @@ from colstore.plan.logical import Values
 from colstore.plan.physical.handles import SplitHandle
 from colstore.plan.physical.stages import Rows, Source, TableScan
 from colstore.table.read.task import ScanTask
-from colstore.types.storage import convert_column, plain_type
+from colstore.types.conversion import convert_column
+from colstore.types.storage import plain_type
 
 _SPLIT_ROWS = 2 * BATCH_ROWS
 _SPLIT_BYTES = 4 << 20

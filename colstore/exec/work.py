@@ -22,7 +22,7 @@ from colstore.plan.physical.explain import REDUCE, Step
 from colstore.plan.physical.operators import Operator
 from colstore.plan.physical.stage_builder import CACHED_BYTES
 from colstore.plan.physical.stages import Shuffle, Sink
-from colstore.types.storage import convert_column
+from colstore.types.conversion import convert_column
 
 
 @dataclass

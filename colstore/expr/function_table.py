@@ -123,7 +123,7 @@ _LOGIC = {
     "greatest": Function(signatures.extreme, partial(predicates.extreme, ">")),
     "least": Function(signatures.extreme, partial(predicates.extreme, "<")),
     "cast": Function(None, casts.cast_values, typed=True),
-    "arrow": Function(None, arrow_functions.call_arrow, (0, 1), scalars=True, strict=False),
+    "pyarrow": Function(None, arrow_functions.call_arrow, (0, 1), scalars=True, strict=False),
     "only_row": Function(None, predicates.only_row, strict=False),
     "assign": Function(None, assignment.assign, (1,), typed=True),
 }

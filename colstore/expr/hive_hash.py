@@ -15,8 +15,9 @@ from colstore.arrow.vectors import (
 )
 from colstore.errors import UnsupportedError
 from colstore.kernels.expr import bucket_hash
+from colstore.types.conversion import convert_column
 from colstore.types.hive import char_type, type_name
-from colstore.types.storage import children, convert_column, hive_field, member_of
+from colstore.types.storage import children, hive_field, member_of
 from colstore.types.units import PER_SECOND
 
 # Keeps the offsets of fixed-width values within 32 bits.

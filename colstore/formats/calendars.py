@@ -4,8 +4,6 @@ import numpy as np
 
 from colstore.arrow.buffers import Vector
 from colstore.types.units import SECONDS_PER_DAY
-from colstore.types.zones import check_zone as check_zone
-from colstore.types.zones import is_utc as is_utc
 
 GREGORIAN_START = -141_427
 """1582-10-15, in days since 1970. Before it, Java's hybrid calendar is Julian."""

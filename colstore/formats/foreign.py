@@ -16,8 +16,9 @@ from colstore.formats.description import ColumnSummary, Verification
 from colstore.formats.protocols import Reader, ReadRequest
 from colstore.io import Source
 from colstore.threads import SERIAL, Workers
+from colstore.types.conversion import convert_column
 from colstore.types.hive import type_name
-from colstore.types.storage import convert_column, member_of, plain_type
+from colstore.types.storage import member_of, plain_type
 
 
 class SourceFile(io.RawIOBase):

@@ -12,14 +12,8 @@ import pyarrow as pa
 from colstore.arrow.vectors import array_of, validity, with_values
 from colstore.errors import SchemaError
 from colstore.types import zones
-from colstore.types.storage import (
-    children,
-    convert_column,
-    map_leaves,
-    member_of,
-    plain_type,
-    with_children,
-)
+from colstore.types.conversion import convert_column
+from colstore.types.storage import children, map_leaves, member_of, plain_type, with_children
 from colstore.types.timestamps import timestamp_types
 from colstore.types.units import PER_SECOND
 

@@ -185,7 +185,7 @@ def _arrow_call(function: _Function, args: Sequence[Expr]) -> Expr:
         raise QueryError(f"cannot compute {function.name}: {error}") from None
     if isinstance(result, pa.Scalar):
         return Literal(result)
-    return Call("arrow", (literal(function.name), literal(options), *args), result.type)
+    return Call("pyarrow", (literal(function.name), literal(options), *args), result.type)
 
 
 def _schema_metadata(file: bytes) -> Iterator[tuple[str, str]]:

@@ -15,7 +15,8 @@ from colstore.errors import SchemaError
 from colstore.kernels.text.strings import format_binary
 from colstore.render.values import interval_text, temporal_text
 from colstore.render.variants import json_texts
-from colstore.types.storage import convert_column, plain_type
+from colstore.types.conversion import convert_column
+from colstore.types.storage import plain_type
 from colstore.types.units import FRACTION_DIGITS
 from colstore.types.variants import is_variant
 

@@ -20,7 +20,8 @@ from colstore.arrow.vectors import (
     ordered_integers,
 )
 from colstore.errors import SchemaError
-from colstore.types.storage import children, convert_column, plain_type
+from colstore.types.conversion import convert_column
+from colstore.types.storage import children, plain_type
 
 _SIGN = np.uint64(1 << 63)
 # Arrow ranks this many different strings in well under a second.

@@ -32,7 +32,8 @@ from colstore.table.metadata.state import RECORD_NAME, is_visible, read_definiti
 from colstore.table.read.dataset import Dataset, open_dataset
 from colstore.table.write.commit import write_definition
 from colstore.table.write.inputs import as_tables
-from colstore.types.storage import check_schema, convert_column, plain_type
+from colstore.types.conversion import convert_column
+from colstore.types.storage import check_schema, plain_type
 from colstore.types.timestamps import NANOSECONDS_FIRST
 
 

@@ -5,8 +5,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from colstore.errors import SchemaError
+from colstore.types.conversion import convert_column
 from colstore.types.schemas import columns_where
-from colstore.types.storage import convert_column, has_inner_types, plain_type, without_order
+from colstore.types.storage import has_inner_types, plain_type, without_order
 
 MOST_BYTES = 64 << 20
 """Past this, entries are not kept for their own sake: the dictionary is a mere encoding."""

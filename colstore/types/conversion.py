@@ -1,11 +1,11 @@
 """Exact conversion of arrays between an Arrow type and the type that stores it.
 
 Arrow's own cast stops at many pairs, at any depth; this goes through the nesting itself.
+pyarrow.compute is slow to import, and most reads convert nothing, so it is imported where used.
 """
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from pyarrow import types
 
 from colstore import limits
@@ -19,8 +19,19 @@ class _TooLargeError(Exception):
     """More bytes, elements or entries than the offsets or indices reach."""
 
 
-def convert(column: pa.Array | pa.ChunkedArray, kind: pa.DataType) -> pa.ChunkedArray:
+def convert_column(column: pa.Array | pa.ChunkedArray, kind: pa.DataType) -> pa.ChunkedArray:
+    """The same values as another type: to a stored type, or back. SchemaError if any would change.
+
+    An array gives an array and a chunked array a chunked one; but large strings, and others that
+    32-bit offsets cannot reach at once, always give a chunked one.
+    """
+    if column.type == kind:
+        return column
     chunked = isinstance(column, pa.ChunkedArray)
+    is_timestamp = types.is_timestamp(kind) and types.is_timestamp(column.type)
+    if is_timestamp and kind.unit == column.type.unit:  # Only the zone differs.
+        views = [chunk.view(kind) for chunk in (column.chunks if chunked else [column])]
+        return pa.chunked_array(views, kind) if chunked else views[0]
     try:
         converted = [
             part
@@ -147,7 +158,7 @@ def _convert_union(array: pa.Array, kind: pa.DataType) -> pa.Array:
 
 def _convert_list(array: pa.Array, kind: pa.DataType) -> pa.Array:
     array = as_list(array)
-    lengths = pc.list_value_length(array).fill_null(0).to_numpy()
+    lengths = array.value_lengths().fill_null(0).to_numpy()
     element = pa.struct(children(kind)) if types.is_map(kind) else kind.value_type
     elements = array.flatten()
     if types.is_fixed_size_list(kind):
@@ -190,6 +201,8 @@ def _convert_primitive(array: pa.Array, kind: pa.DataType) -> pa.Array:
 
 def _checked_cast(array: pa.Array, kind: pa.DataType) -> pa.Array:
     """For casts that Arrow lets round."""
+    import pyarrow.compute as pc
+
     converted = array.cast(kind)
     same = pc.equal(array, converted.cast(array.type))
     if types.is_floating(array.type):
@@ -201,6 +214,8 @@ def _checked_cast(array: pa.Array, kind: pa.DataType) -> pa.Array:
 
 def _narrow_bytes(array: pa.Array, kind: pa.DataType) -> pa.Array:
     """Strings or bytes in any layout, under 32-bit offsets."""
+    import pyarrow.compute as pc
+
     source = array.type
     if array.get_total_buffer_size() <= limits.VALUE_BYTES and not _is_view(source):
         return array.cast(kind)

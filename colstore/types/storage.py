@@ -235,28 +235,6 @@ def is_usable(schema: pa.Schema) -> bool:
     return True
 
 
-def convert_column(column: pa.Array | pa.ChunkedArray, kind: pa.DataType) -> pa.ChunkedArray:
-    """The same values as another type: to a stored type, or back. SchemaError if any would change.
-
-    An array gives an array and a chunked array a chunked one; but large strings, and others that
-    32-bit offsets cannot reach at once, always give a chunked one.
-    """
-    if column.type == kind:
-        return column
-    if _differ_only_in_zone(column.type, kind):
-        is_chunked = isinstance(column, pa.ChunkedArray)
-        views = [chunk.view(kind) for chunk in (column.chunks if is_chunked else [column])]
-        return pa.chunked_array(views, kind) if is_chunked else views[0]
-    # pyarrow.compute is slow to import, and most reads convert nothing.
-    from colstore.types.conversion import convert
-
-    return convert(column, kind)
-
-
-def _differ_only_in_zone(a: pa.DataType, b: pa.DataType) -> bool:
-    return bool(types.is_timestamp(a) and types.is_timestamp(b) and a.unit == b.unit)
-
-
 def member_of(struct: pa.StructArray, index: int) -> pa.Array:
     """A struct's field, NULL wherever the struct is. Use it for `flatten` and `pc.struct_field`.
 

@@ -21,8 +21,9 @@ from colstore.errors import (
     suggestion,
 )
 from colstore.kernels.common.timestamps import join_timestamps
+from colstore.types.conversion import convert_column
 from colstore.types.schemas import columns_where
-from colstore.types.storage import children, convert_column, map_leaves, member_of, plain_type
+from colstore.types.storage import children, map_leaves, member_of, plain_type
 from colstore.types.units import PER_SECOND
 
 _RUN = 1 << 16

@@ -118,7 +118,7 @@ def test_every_function_is_documented():
         "json_members",
         "loose_date",
         "only_row",
-        "arrow",
+        "pyarrow",
         "interval_months",
         "interval_seconds",
     }

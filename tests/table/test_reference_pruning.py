@@ -6,6 +6,7 @@ import pytest
 
 import colstore as cs
 from colstore.types import storage
+from colstore.types.conversion import convert_column
 from tests import reference
 from tests.strategies import assert_same
 
@@ -42,7 +43,7 @@ def test_filters_on_extremes_and_nulls_match_an_unpruned_scan(path):
         assert_same(found, whole.select([name]).filter(keep))
 
     for name in whole.column_names:
-        column = storage.convert_column(whole[name], storage.plain_type(whole[name].type))
+        column = convert_column(whole[name], storage.plain_type(whole[name].type))
         if pa.types.is_union(column.type):
             continue
         quoted = "`" + name.replace("`", "``") + "`"

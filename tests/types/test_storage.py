@@ -8,9 +8,9 @@ from hypothesis import given, settings
 import colstore as cs
 from colstore import limits
 from colstore.errors import LimitError, SchemaError
+from colstore.types.conversion import convert_column
 from colstore.types.storage import (
     check_schema,
-    convert_column,
     decode_schema,
     encode_schema,
     hive_field,

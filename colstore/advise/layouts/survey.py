@@ -18,7 +18,8 @@ from colstore.table.read.dataset import Dataset
 from colstore.table.read.sampling import spread
 from colstore.table.read.task import ScanTask
 from colstore.threads import SERIAL, Workers
-from colstore.types.storage import convert_column, plain_type
+from colstore.types.conversion import convert_column
+from colstore.types.storage import plain_type
 
 ZONE_ROWS = 10_000
 """The fewest rows that a lookup decodes: one row index entry, or about one page."""

@@ -18,7 +18,8 @@ from colstore.expr.compute import decimals, text
 from colstore.expr.compute.values import each_distinct, integers
 from colstore.expr.precision import out_of_range, too_fine
 from colstore.expr.walk import describe_type
-from colstore.types.storage import convert_column, member_of, plain_type
+from colstore.types.conversion import convert_column
+from colstore.types.storage import member_of, plain_type
 from colstore.types.units import FRACTION_DIGITS, PER_SECOND, SECONDS_PER_DAY
 
 _SECONDS = pa.decimal128(38, 9)

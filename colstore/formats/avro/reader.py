@@ -16,7 +16,8 @@ from colstore.formats.foreign import SourceFile, as_damage, project, summarize, 
 from colstore.formats.protocols import ReadOptions, ReadRequest, Split
 from colstore.io import Source
 from colstore.threads import Workers
-from colstore.types.storage import convert_column, decode_schema
+from colstore.types.conversion import convert_column
+from colstore.types.storage import decode_schema
 
 # As Python objects, records take tens of times their encoded size.
 _BATCH_BYTES, _BATCH_ROWS = 1 << 20, 1 << 14

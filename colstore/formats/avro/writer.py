@@ -11,7 +11,8 @@ from colstore.errors import SchemaError, located
 from colstore.formats.avro.schema import ARROW_SCHEMA, as_counts, avro_type, stored_type
 from colstore.formats.protocols import WriteOptions
 from colstore.io import Sink
-from colstore.types.storage import convert_column, encode_schema, map_leaves, plain_type
+from colstore.types.conversion import convert_column
+from colstore.types.storage import encode_schema, map_leaves, plain_type
 from colstore.types.timestamps import check_digits, nanosecond_columns
 
 _BLOCK_BYTES = 256 << 10

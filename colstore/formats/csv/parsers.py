@@ -14,7 +14,8 @@ from colstore.formats.csv.records import Column
 from colstore.formats.text import dates
 from colstore.formats.text.casts import cast_strings
 from colstore.formats.text.plain import Parsed, null_words, parse_plain
-from colstore.types.storage import convert_column, plain_type
+from colstore.types.conversion import convert_column
+from colstore.types.storage import plain_type
 
 NULL_SPELLINGS = ("", "na", "n/a", "#n/a", "#na", "<na>", "null", "none", "\\n")
 """In lower case. They are NULL among numbers, dates or booleans, and text among text."""

@@ -35,7 +35,8 @@ from colstore.formats.text.inferring import (
 from colstore.io import Source
 from colstore.kernels.text import csv_records
 from colstore.threads import Workers
-from colstore.types.storage import convert_column, plain_type
+from colstore.types.conversion import convert_column
+from colstore.types.storage import plain_type
 from colstore.types.timestamps import Timestamps
 
 TOTALS = re.compile(r'[\s",;|]*(grand )?totals?:?["\s]*[,;|\t]', re.IGNORECASE)

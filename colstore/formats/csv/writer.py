@@ -21,7 +21,8 @@ from colstore.formats.text.dialect import ESCAPE
 from colstore.formats.text.encoding import ENCODING
 from colstore.io import Sink
 from colstore.threads import Workers
-from colstore.types.storage import convert_column, plain_type
+from colstore.types.conversion import convert_column
+from colstore.types.storage import plain_type
 
 
 class CsvWriter:

@@ -10,7 +10,8 @@ from colstore.formats.protocols import WriteOptions
 from colstore.io import Sink
 from colstore.threads import Workers
 from colstore.types.categories import united
-from colstore.types.storage import convert_column, has_dictionary, plain_field
+from colstore.types.conversion import convert_column
+from colstore.types.storage import has_dictionary, plain_field
 
 _BATCH_BYTES = 8 << 20
 # Rows with dictionaries wait for the rest, so that those can be united. More are stored plain.

@@ -21,7 +21,7 @@ from colstore.formats.text.fields import shown
 from colstore.formats.text.inferring import misfit_error, wrong_guess
 from colstore.io import ScanStats
 from colstore.kernels.text.json_columns import Kinds
-from colstore.types.storage import convert_column
+from colstore.types.conversion import convert_column
 
 
 @dataclass(frozen=True)

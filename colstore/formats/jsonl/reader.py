@@ -38,7 +38,8 @@ from colstore.io import Source
 from colstore.kernels.text import csv_records, json_tape, strings
 from colstore.options import choice, option
 from colstore.threads import Workers
-from colstore.types.storage import children, convert_column, plain_field, plain_type
+from colstore.types.conversion import convert_column
+from colstore.types.storage import children, plain_field, plain_type
 from colstore.types.timestamps import in_unit
 
 # A first line that leaves its object open.

@@ -9,13 +9,14 @@ import binascii
 import pyarrow as pa
 
 from colstore.types import categories, storage
+from colstore.types.conversion import convert_column
 
 MOST_BYTES = 64 << 20
 """Of the entries of all of a file's columns, which every reader must load with the footer."""
 
 
 def write_note(entries: pa.Array) -> bytes:
-    stored = storage.convert_column(entries, storage.hive_field(pa.field("", entries.type)).type)
+    stored = convert_column(entries, storage.hive_field(pa.field("", entries.type)).type)
     batch, sink = pa.record_batch([stored], [""]), pa.BufferOutputStream()
     with pa.ipc.new_stream(sink, batch.schema) as writer:
         writer.write(batch)
@@ -38,4 +39,4 @@ def restore(values: pa.ChunkedArray, kind: pa.DataType, entries: pa.Array) -> pa
         encoded = categories.encode(values, entries, kind)
     except pa.ArrowException:
         encoded = None
-    return storage.convert_column(values, kind) if encoded is None else encoded
+    return convert_column(values, kind) if encoded is None else encoded

@@ -10,7 +10,8 @@ from colstore.arrow.sizes import plain_size
 from colstore.formats.text.encode import RowEncoder
 from colstore.formats.text.primitives import Cells
 from colstore.threads import Workers
-from colstore.types.storage import convert_column, hive_field
+from colstore.types.conversion import convert_column
+from colstore.types.storage import hive_field
 
 BATCH_BYTES = 2 << 20
 _BATCH_BYTES_PER_COLUMN = 4 << 10

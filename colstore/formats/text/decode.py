@@ -23,8 +23,9 @@ from colstore.formats.text.plain import fields_of
 from colstore.kernels.common import utf8
 from colstore.kernels.text import split, strings
 from colstore.kernels.text.verdicts import Verdict
+from colstore.types.conversion import convert_column
 from colstore.types.hive import char_type, type_name
-from colstore.types.storage import convert_column, hive_field
+from colstore.types.storage import hive_field
 
 _FLOOR_ADVICE = 'pass timestamp_unit="us" to read the column floored to microseconds'
 

@@ -5,8 +5,9 @@ import pyarrow as pa
 from colstore.formats.description import ColumnSummary
 from colstore.formats.text.decode import Decoded, RowDecoder
 from colstore.formats.text.fields import Fields
+from colstore.types.conversion import convert_column
 from colstore.types.hive import type_name
-from colstore.types.storage import convert_column, hive_field
+from colstore.types.storage import hive_field
 
 _KEPT_EXTREMES = 64
 

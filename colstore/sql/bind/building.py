@@ -18,7 +18,7 @@ from colstore.plan.rules.shapes import passed_through
 from colstore.sql.bind.expressions import bind_expression
 from colstore.sql.bind.scope import Context, Relation, Scope
 from colstore.sql.parse import syntax
-from colstore.types.storage import convert_column
+from colstore.types.conversion import convert_column
 
 Conversion: TypeAlias = Callable[[Expr, pa.DataType, str], Expr]
 """Converts a value to a type, for the column of that name."""

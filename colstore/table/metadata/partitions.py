@@ -11,7 +11,8 @@ from pyarrow import types
 
 from colstore.arrow.vectors import array_of_texts
 from colstore.errors import SchemaError, TimestampRangeError
-from colstore.types.storage import convert_column, plain_type
+from colstore.types.conversion import convert_column
+from colstore.types.storage import plain_type
 
 NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 _ESCAPED = re.compile(r"""[\x00-\x1f\x7f"#%'*/:=?\\\[\]^{]""")

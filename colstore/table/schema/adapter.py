@@ -16,7 +16,8 @@ from colstore.formats import instants
 from colstore.table.schema.conform import conform, missing, narrow
 from colstore.table.schema.evolution import is_positional
 from colstore.table.schema.names import Names
-from colstore.types.storage import convert_column, plain_type
+from colstore.types.conversion import convert_column
+from colstore.types.storage import plain_type
 
 ZoneSource: TypeAlias = Callable[[Sequence[ColumnPath]], Mapping[ColumnPath, Zones]]
 

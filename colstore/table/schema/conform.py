@@ -9,7 +9,8 @@ from colstore.errors import SchemaError, TimestampRangeError, located
 from colstore.table.schema.evolution import UNITS
 from colstore.table.schema.names import Names, holds_elements
 from colstore.types import variants
-from colstore.types.storage import children, convert_column, member_of, plain_type, with_children
+from colstore.types.conversion import convert_column
+from colstore.types.storage import children, member_of, plain_type, with_children
 
 _FAMILIES = (
     (types.is_integer, types.is_floating, types.is_decimal),

@@ -20,8 +20,9 @@ from colstore.table.schema.conform import conform
 from colstore.table.schema.evolution import ConflictError, merge
 from colstore.table.schema.names import holds_elements
 from colstore.threads import Workers
+from colstore.types.conversion import convert_column
 from colstore.types.hive import char_type, type_name
-from colstore.types.storage import children, convert_column, hive_field, map_leaves, plain_type
+from colstore.types.storage import children, hive_field, map_leaves, plain_type
 
 _SHOWN_CHARACTERS = 200
 _SHOWN_SCHEMA_DIFFERENCES = 20

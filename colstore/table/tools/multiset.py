@@ -22,8 +22,9 @@ from colstore.table.schema.names import holds_elements
 from colstore.table.tools import diff
 from colstore.table.tools.diff import Diff, Difference
 from colstore.threads import Workers
+from colstore.types.conversion import convert_column
 from colstore.types.hive import char_type
-from colstore.types.storage import convert_column, plain_type
+from colstore.types.storage import plain_type
 
 Rows: TypeAlias = Callable[[], Iterable[pa.Table]]
 """Reads a table from its start."""

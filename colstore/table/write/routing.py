@@ -19,7 +19,8 @@ from colstore.table.metadata.buckets import bucket_numbers
 from colstore.table.metadata.definition import Definition
 from colstore.table.metadata.partitions import folder_names
 from colstore.threads import Workers
-from colstore.types.storage import convert_column, plain_type
+from colstore.types.conversion import convert_column
+from colstore.types.storage import plain_type
 
 MEMORY_BYTES = 128 << 20
 _BATCH_BYTES = 16 << 20

@@ -6,11 +6,12 @@ Only the types are chosen here. The values follow as rows are conformed to them.
 import pyarrow as pa
 
 from colstore.errors import SchemaError
-from colstore.formats import calendars, instants
+from colstore.formats import instants
 from colstore.formats.registry import get_format
 from colstore.table.schema.names import Names
 from colstore.table.write.spec import FileWriteOptions, WriteSpec
 from colstore.types.schemas import columns_where
+from colstore.types.zones import check_zone, is_utc
 
 
 def plan_zones(
@@ -27,7 +28,7 @@ def plan_zones(
     Wall clocks stay in a zone that an earlier write was given, or that a table's readers expect.
     """
     if (time_zone := spec.time_zone) is not None:
-        calendars.check_zone(time_zone)
+        check_zone(time_zone)
     holds_instants = get_format(format_name).holds_instants
     metadata = dict(rows.metadata or {})
     is_sparks = metadata.pop(instants.SPARK_VERSION_KEY, None) is not None
@@ -52,7 +53,7 @@ def plan_zones(
         else:
             keeps_type = is_rewrite and time_zone is None and zone is not None
             fields[at] = field if keeps_type else instants.as_instants(field)
-            zones.add(None if time_zone is None and calendars.is_utc(zone or "UTC") else zone)
+            zones.add(None if time_zone is None and is_utc(zone or "UTC") else zone)
     kept = (field.equals(rows.field(at), check_metadata=True) for at, field in fields.items())
     if is_sparks or not all(kept):
         rows = pa.schema([fields.get(at, each) for at, each in enumerate(rows)], metadata or None)

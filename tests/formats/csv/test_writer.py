@@ -5,7 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import colstore as cs
-from colstore.types.storage import convert_column, plain_type
+from colstore.types.conversion import convert_column
+from colstore.types.storage import plain_type
 from tests.strategies import HIVE_TYPES, OTHER_TYPES, assert_same, tables
 
 PRINTABLE = [kind for kind in HIVE_TYPES + OTHER_TYPES if "binary" not in str(plain_type(kind))]

@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 
 import colstore as cs
 from colstore.types import storage
+from colstore.types.conversion import convert_column
 from tests.formats.parquet import shapes
 
 
@@ -73,7 +74,7 @@ def comparable(column):
     kind = storage.plain_type(column.type)
     if pa.types.is_timestamp(kind) and kind.unit == "ns":
         kind = pa.timestamp("us", kind.tz)
-    return storage.convert_column(column, kind)
+    return convert_column(column, kind)
 
 
 def assert_read_alike(table, origin, way):

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from colstore.arrow.sizes import plain_size
 from colstore.errors import LimitError, SchemaError, UnsupportedError
 from colstore.types import hive, storage
+from colstore.types.conversion import convert_column
 from tests.formats.parquet import files
 from tests.strategies import HIVE_TYPES, OTHER_TYPES, assert_same, nested_types, ranges_of, tables
 
@@ -23,7 +24,7 @@ EVERY_TYPE = nested_types(HIVE_TYPES + OTHER_TYPES, every_layout=True)
 def assert_same_values(actual, expected):
     kinds = [storage.plain_type(kind) for kind in expected.schema.types]
     plain = [
-        pa.table(list(map(storage.convert_column, table.columns, kinds)), table.column_names)
+        pa.table(list(map(convert_column, table.columns, kinds)), table.column_names)
         for table in (actual, expected)
     ]
     assert_same(*plain)

@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from colstore.threads import Workers
-from colstore.types import storage
+from colstore.types.conversion import convert_column
 from tests.formats.parquet import files
 from tests.strategies import HIVE_TYPES, OTHER_TYPES, exact_values, tables
 
@@ -25,7 +25,7 @@ def comparable(array):
 
 
 def assert_encloses(zones, column):
-    values = comparable(storage.convert_column(column, zones.lower.type))
+    values = comparable(convert_column(column, zones.lower.type))
     lower, upper = comparable(zones.lower), comparable(zones.upper)
     for zone, (start, stop) in enumerate(pairwise(zones.edges)):
         for value in values[start:stop]:
@@ -53,7 +53,7 @@ def test_zones_enclose_the_data(table, ours):
     for (name,), zones in [*reader.file_zones(paths).items(), *reader.split_zones(paths).items()]:
         assert_encloses(zones, table[name])
         if zones.bloom:
-            plain = storage.convert_column(table[name], zones.lower.type)
+            plain = convert_column(table[name], zones.lower.type)
             for zone, (start, stop) in enumerate(pairwise(zones.edges)):
                 for value in plain[start:stop].drop_null()[:2]:
                     assert zones.bloom(pa.repeat(value, 1), zones.may_have_value)[zone]

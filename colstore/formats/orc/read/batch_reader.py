@@ -24,7 +24,7 @@ from colstore.formats.protocols import Part, ReadRequest
 from colstore.kernels.orc.batch_reader import BatchReader
 from colstore.kernels.orc.stripe_scan import StripeScan
 from colstore.threads import SERIAL, Workers
-from colstore.types import storage
+from colstore.types.conversion import convert_column
 
 # Decompressing a stored byte takes several times as long as writing a decoded one, which costs 1.
 _STORED_BYTE_COST = 8
@@ -159,7 +159,7 @@ class StripeReader:
     def _restored(self, values: pa.ChunkedArray, field: pa.Field) -> pa.ChunkedArray:
         is_dictionary = pa.types.is_dictionary(field.type)
         if not is_dictionary or (entries := self._columns.noted_entries(field.name)) is None:
-            return storage.convert_column(values, field.type)
+            return convert_column(values, field.type)
         from colstore.formats.orc import categories
 
         return categories.restore(values, field.type, entries)

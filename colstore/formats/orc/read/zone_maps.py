@@ -22,6 +22,7 @@ from colstore.formats.orc.read import bloom
 from colstore.formats.orc.read.stripe import Stripe
 from colstore.formats.orc.schema import STRINGS, TIMESTAMPS, Column, is_utf8
 from colstore.types import storage
+from colstore.types.conversion import convert_column
 from colstore.types.units import PER_SECOND, SECONDS_PER_DAY
 
 _UNKNOWN = proto.new("ColumnStatistics")
@@ -200,7 +201,7 @@ class ZoneMapReader:
     def bloom_hashes(self, column: Column, values: pa.Array) -> Vector | None:
         """The hashes under which the writer would have filed the values; None if that is unsure."""
         try:
-            values = storage.convert_column(values, column.field.type)
+            values = convert_column(values, column.field.type)
         except SchemaError:
             return None
         if column.kind == Kind.CHAR:
@@ -286,6 +287,6 @@ def _bound_array(values: Sequence[Any], target: Target) -> pa.Array:
         held.append(b"".join([(v or 0).to_bytes(width, "little", signed=True) for v in values]))
     array = pa.Array.from_buffers(kind, count, [pa.py_buffer(part) for part in held])
     try:
-        return storage.convert_column(array, target.type)
+        return convert_column(array, target.type)
     except SchemaError:
         return pa.nulls(count, target.type)

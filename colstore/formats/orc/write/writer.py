@@ -23,8 +23,8 @@ from colstore.io import Sink
 from colstore.kernels.common.batches import Batches
 from colstore.kernels.orc.stripe_writer import FileWriter, StripeWriter
 from colstore.threads import SERIAL, Workers
-from colstore.types import storage
 from colstore.types.categories import Categories
+from colstore.types.conversion import convert_column
 
 # Dictionaries and runs grow when they become stored types, so that is done a few rows at a time.
 _CONVERTED_ROWS, _CONVERTED_BYTES = 1 << 17, 64 << 20
@@ -111,7 +111,7 @@ class OrcWriter:
 
         def convert(at: int) -> None:
             with located(f"column {schema.field(at).name!r}"):
-                columns[at] = storage.convert_column(columns[at], kinds[at])
+                columns[at] = convert_column(columns[at], kinds[at])
 
         workers.map(convert, [at for at, kind in enumerate(kinds) if columns[at].type != kind])
         return pa.Table.from_arrays(columns, schema=schema)

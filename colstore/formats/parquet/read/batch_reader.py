@@ -29,7 +29,7 @@ from colstore.kernels.parquet.chunk_reader import ChunkReader
 from colstore.kernels.parquet.chunks import Chunks
 from colstore.kernels.parquet.row_groups import RowGroups
 from colstore.threads import SERIAL, Workers
-from colstore.types import storage
+from colstore.types.conversion import convert_column
 
 _KernelParts: TypeAlias = list[tuple[RowGroups, int, Selection]]
 
@@ -189,7 +189,7 @@ class _BatchReader:
             with located(f"column {field.name!r}"):
                 node, limit = plan.columns.named[field.name], batching.buffer_limit(rows, False)
                 array = variants.rebuilt(node, array, field.type, limit)
-                return storage.convert_column(array, field.type)
+                return convert_column(array, field.type)
 
         columns = workers.map(convert, range(len(schema)))
         fields = plan.fields

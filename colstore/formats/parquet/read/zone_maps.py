@@ -25,6 +25,7 @@ from colstore.formats.parquet.thrift import Record
 from colstore.formats.parquet.variants import is_shredded
 from colstore.kernels.parquet.bloom import may_hold
 from colstore.types import storage
+from colstore.types.conversion import convert_column
 
 _Column = tuple[Leaf, pa.DataType]
 
@@ -133,7 +134,7 @@ def _probe(
     leaf: Leaf, files: Sequence[tuple[Footer, list[Record]]], values: pa.Array, wanted: Mask
 ) -> Mask:
     try:
-        stored = storage.convert_column(values, leaf.type)
+        stored = convert_column(values, leaf.type)
         hashes = bloom.keys_of(leaf, stored)
     except SchemaError:
         return wanted
@@ -152,7 +153,7 @@ def _probe(
 
 def _in_type(found: bounds.Bounds, kind: pa.DataType) -> bounds.Bounds:
     try:
-        return storage.convert_column(found[0], kind), storage.convert_column(found[1], kind)
+        return convert_column(found[0], kind), convert_column(found[1], kind)
     except SchemaError:
         return bounds.unknown(len(found[0]), kind)
 

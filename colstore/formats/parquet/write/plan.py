@@ -27,6 +27,7 @@ from colstore.formats.parquet.thrift import Fields
 from colstore.formats.protocols import TABLE_NOTE_KEY, WriteOptions
 from colstore.kernels.parquet_writer.chunks import Leaves
 from colstore.types import storage
+from colstore.types.conversion import convert_column
 from colstore.types.schemas import serialized
 from colstore.version import VERSION
 
@@ -132,9 +133,9 @@ class Plan:
 
 def _converted(values: pa.ChunkedArray, column: _Column) -> pa.ChunkedArray:
     try:
-        return storage.convert_column(values, column.kernel_type)
+        return convert_column(values, column.kernel_type)
     except SchemaError:  # Only a dictionary entry that some row uses has to fit.
-        return storage.convert_column(values, column.node.stored.type)
+        return convert_column(values, column.node.stored.type)
 
 
 def _kernel_options(settings: Settings) -> dict[str, object]:

@@ -18,7 +18,7 @@ from colstore.errors import QueryError
 from colstore.exec.accumulators import Accumulator, accumulator_of
 from colstore.exec.batches import pick, rows_where
 from colstore.exec.normalized_keys import ordered_words
-from colstore.exec.partitions import Places, Run
+from colstore.exec.window.partitions import Places, Run
 from colstore.expr.tree import Column
 from colstore.plan.logical import Frame
 from colstore.plan.physical.operators import State

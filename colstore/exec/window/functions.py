@@ -11,10 +11,10 @@ from colstore.arrow.gather import take_column
 from colstore.arrow.sizes import widest_row
 from colstore.arrow.vectors import array_of, mask_of
 from colstore.exec import batches
-from colstore.exec.frames import POSITION, Frames, changes
-from colstore.exec.partitions import NEW_PARTITION, NEW_PEERS, Places, Run, runs_of
 from colstore.exec.results import terminate
 from colstore.exec.task import Task
+from colstore.exec.window.frames import POSITION, Frames, changes
+from colstore.exec.window.partitions import NEW_PARTITION, NEW_PEERS, Places, Run, runs_of
 from colstore.expr.compute.choices import choose
 from colstore.expr.compute.values import integers
 from colstore.plan.logical import WindowCall
