@@ -45,7 +45,7 @@ def rows(repeats: int) -> Iterator[Row]:
             database.read_parquet(str(path)).create_view(path.stem)
         yield from _suite("The six", SHAPES, 1.5, session, database, repeats)
         numbered = {f"TPC-H {number}": text for number, text in QUERIES.items()}
-        yield from _suite("The 16 TPC-H queries", numbered, 2, session, database, repeats)
+        yield from _suite("The 22 TPC-H queries", numbered, 1.3, session, database, repeats)
 
 
 def _suite(title, queries: Mapping[str, str], at_most, session, database, repeats) -> Iterator[Row]:

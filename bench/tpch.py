@@ -1,4 +1,4 @@
-"""The 16 TPC-H queries that have no correlated subquery, in SQL that colstore and DuckDB both run.
+"""The 22 TPC-H queries, in SQL that colstore and DuckDB both run.
 
 They are derived from the TPC-H specification of the Transaction Processing Performance Council,
 with its validation parameters and with date arithmetic worked out. Timings of them are not TPC-H
@@ -18,6 +18,20 @@ QUERIES = {
         GROUP BY l_returnflag, l_linestatus
         ORDER BY l_returnflag, l_linestatus
     """,
+    2: """
+        SELECT s_acctbal, s_name, n_name, p_partkey, p_mfgr, s_address, s_phone, s_comment
+        FROM part, supplier, partsupp, nation, region
+        WHERE p_partkey = ps_partkey AND s_suppkey = ps_suppkey AND p_size = 15
+          AND p_type LIKE '%BRASS' AND s_nationkey = n_nationkey AND n_regionkey = r_regionkey
+          AND r_name = 'EUROPE'
+          AND ps_supplycost = (
+              SELECT min(ps_supplycost) FROM partsupp, supplier, nation, region
+              WHERE p_partkey = ps_partkey AND s_suppkey = ps_suppkey
+                AND s_nationkey = n_nationkey AND n_regionkey = r_regionkey AND r_name = 'EUROPE'
+          )
+        ORDER BY s_acctbal DESC, n_name, s_name, p_partkey
+        LIMIT 100
+    """,
     3: """
         SELECT l_orderkey, sum(l_extendedprice * (1 - l_discount)) AS revenue,
                o_orderdate, o_shippriority
@@ -27,6 +41,16 @@ QUERIES = {
         GROUP BY l_orderkey, o_orderdate, o_shippriority
         ORDER BY revenue DESC, o_orderdate
         LIMIT 10
+    """,
+    4: """
+        SELECT o_orderpriority, count(*) AS order_count
+        FROM orders
+        WHERE o_orderdate >= DATE '1993-07-01' AND o_orderdate < DATE '1993-10-01'
+          AND EXISTS (
+              SELECT * FROM lineitem WHERE l_orderkey = o_orderkey AND l_commitdate < l_receiptdate
+          )
+        GROUP BY o_orderpriority
+        ORDER BY o_orderpriority
     """,
     5: """
         SELECT n_name, sum(l_extendedprice * (1 - l_discount)) AS revenue
@@ -168,6 +192,12 @@ QUERIES = {
         GROUP BY p_brand, p_type, p_size
         ORDER BY supplier_cnt DESC, p_brand, p_type, p_size
     """,
+    17: """
+        SELECT sum(l_extendedprice) / 7.0 AS avg_yearly
+        FROM lineitem, part
+        WHERE p_partkey = l_partkey AND p_brand = 'Brand#23' AND p_container = 'MED BOX'
+          AND l_quantity < (SELECT 0.2 * avg(l_quantity) FROM lineitem WHERE l_partkey = p_partkey)
+    """,
     18: """
         SELECT c_name, c_custkey, o_orderkey, o_orderdate, o_totalprice,
                sum(l_quantity) AS quantity
@@ -195,5 +225,55 @@ QUERIES = {
                AND p_container IN ('LG CASE', 'LG BOX', 'LG PACK', 'LG PKG')
                AND l_quantity >= 20 AND l_quantity <= 20 + 10 AND p_size BETWEEN 1 AND 15
                AND l_shipmode IN ('AIR', 'AIR REG') AND l_shipinstruct = 'DELIVER IN PERSON')
+    """,
+    20: """
+        SELECT s_name, s_address
+        FROM supplier, nation
+        WHERE s_suppkey IN (
+              SELECT ps_suppkey FROM partsupp
+              WHERE ps_partkey IN (SELECT p_partkey FROM part WHERE p_name LIKE 'forest%')
+                AND ps_availqty > (
+                    SELECT 0.5 * sum(l_quantity) FROM lineitem
+                    WHERE l_partkey = ps_partkey AND l_suppkey = ps_suppkey
+                      AND l_shipdate >= DATE '1994-01-01' AND l_shipdate < DATE '1995-01-01'
+                )
+          )
+          AND s_nationkey = n_nationkey AND n_name = 'CANADA'
+        ORDER BY s_name
+    """,
+    21: """
+        SELECT s_name, count(*) AS numwait
+        FROM supplier, lineitem l1, orders, nation
+        WHERE s_suppkey = l1.l_suppkey AND o_orderkey = l1.l_orderkey AND o_orderstatus = 'F'
+          AND l1.l_receiptdate > l1.l_commitdate
+          AND EXISTS (
+              SELECT * FROM lineitem l2
+              WHERE l2.l_orderkey = l1.l_orderkey AND l2.l_suppkey <> l1.l_suppkey
+          )
+          AND NOT EXISTS (
+              SELECT * FROM lineitem l3
+              WHERE l3.l_orderkey = l1.l_orderkey AND l3.l_suppkey <> l1.l_suppkey
+                AND l3.l_receiptdate > l3.l_commitdate
+          )
+          AND s_nationkey = n_nationkey AND n_name = 'SAUDI ARABIA'
+        GROUP BY s_name
+        ORDER BY numwait DESC, s_name
+        LIMIT 100
+    """,
+    22: """
+        SELECT cntrycode, count(*) AS numcust, sum(c_acctbal) AS totacctbal
+        FROM (
+            SELECT substring(c_phone, 1, 2) AS cntrycode, c_acctbal
+            FROM customer
+            WHERE substring(c_phone, 1, 2) IN ('13', '31', '23', '29', '30', '18', '17')
+              AND c_acctbal > (
+                  SELECT avg(c_acctbal) FROM customer
+                  WHERE c_acctbal > 0.00
+                    AND substring(c_phone, 1, 2) IN ('13', '31', '23', '29', '30', '18', '17')
+              )
+              AND NOT EXISTS (SELECT * FROM orders WHERE o_custkey = c_custkey)
+        ) custsale
+        GROUP BY cntrycode
+        ORDER BY cntrycode
     """,
 }

@@ -170,7 +170,7 @@ grouping_sets = st.builds(
             "ROLLUP(s, k % 2)",
             "CUBE(k % 2, s)",
             "s, ROLLUP(k % 2)",
-            "GROUPING SETS (s, s, k % 2, ())",
+            "GROUPING SETS (s, k % 2, ())",
         ]
     ),
     st.sampled_from(["true", "s IS NULL", "s = 'a'", "count(*) > 1"]),

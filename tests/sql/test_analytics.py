@@ -113,6 +113,12 @@ def test_a_small_group_by_does_not_spill_over_and_over(session):
         ),
         ("SELECT explode(array(v, 0)) AS v FROM t WHERE v = 3", [(3,), (0,)]),
         ("SELECT collect_set(k), collect_list(DISTINCT k) FROM t WHERE k = 1", [([1], [1])]),
+        (
+            "SELECT k, grouping(k) FROM t GROUP BY k "
+            "HAVING EXISTS (SELECT 1 FROM t u WHERE u.k = max(t.v))",
+            [(1, 0)],
+        ),
+        ("SELECT k, count(*) FROM t GROUP BY GROUPING SETS (k, k)", [(1, 2), (2, 1)]),
         ("SELECT 1 day, 2 days FROM t WHERE v = 1", [(1, 2)]),
     ],
 )
@@ -152,7 +158,7 @@ def test_explain(t, query, shown):
         ("SELECT k FROM t GROUP BY k GROUPING SETS (v)", "does not list"),
         ("SELECT (SELECT v FROM t u WHERE u.k = t.k) FROM t", "more than one row"),
         ("SELECT (SELECT v FROM t u WHERE u.k = t.k LIMIT 1) FROM t", "below LIMIT"),
-        ("SELECT (SELECT max(t.v) FROM t u) FROM t", "outer query alone"),
+        ("SELECT (SELECT (SELECT max(t.v) FROM t w) FROM t u) FROM t", "further out"),
         ("SELECT percentile(v / 2, 0.5) FROM t", "use percentile_approx"),
     ],
 )

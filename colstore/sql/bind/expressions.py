@@ -32,7 +32,7 @@ TABLE_FUNCTIONS = ("explode", "posexplode", "inline", "stack", "json_tuple", "pa
 _MISPLACED = {
     **dict.fromkeys((*RANKINGS, "ntile", "lag", "lead", "first_value", "last_value"), "needs OVER"),
     **dict.fromkeys(TABLE_FUNCTIONS, "stands alone in a select list, or else in LATERAL VIEW"),
-    "grouping": "needs ROLLUP, CUBE or GROUPING SETS, and stands outside aggregates",
+    "grouping": "takes a key of GROUP BY, and stands outside aggregates",
 }
 
 
@@ -145,7 +145,11 @@ class _Binder:
         if name in _MISPLACED:
             raise node.error(f"{name}() {_MISPLACED[name]}")
         if name == "field" and len(args) > 1:  # The table's `field` is `s.f`.
-            tests = (_call_at(node, "=", args[0], arg) for arg in args[1:])
+            kind = working_type(args[0].type).id  # In Hive, values of two types always differ here.
+            tests = (
+                _call_at(node, "=", args[0], arg) if working_type(arg.type).id == kind else FALSE
+                for arg in args[1:]
+            )
             parts = (
                 part for at, test in enumerate(tests, 1) for part in (test, literal(at, pa.int32()))
             )

@@ -17,7 +17,7 @@ from colstore.sql.bind.aggregates import refuse_aggregates
 from colstore.sql.bind.building import QueryBinder, bind_constant, constant_rows
 from colstore.sql.bind.expressions import as_condition
 from colstore.sql.bind.scope import Context, Entry, Relation, Scope
-from colstore.sql.bind.subqueries import Subqueries
+from colstore.sql.bind.subqueries import Subqueries, without_stars
 from colstore.sql.bind.table_functions import generated
 from colstore.sql.parse import syntax
 
@@ -71,7 +71,8 @@ def with_lateral_view(
     source: Source, view: syntax.LateralView, binder: QueryBinder, context: Context
 ) -> Source:
     subqueries = Subqueries(binder, source.scope, context)
-    args = [subqueries.bind(arg, refuse_aggregates("a table function")) for arg in view.call.args]
+    written = without_stars(view.call, source.scope).args
+    args = [subqueries.bind(arg, refuse_aggregates("a table function")) for arg in written]
     added = renamed(
         generated(subqueries.attach(source.plan), view, args, binder.names), view.columns
     )

@@ -29,7 +29,8 @@ class GroupingSets:
         limits.check("the number of keys in grouping sets", len(keys), _MOST_KEYS)
         self._keys, self._names = keys, names
         self._bits = {key: place for place, key in enumerate(reversed(list(keys)))}
-        self._ids = [sum(1 << self._bits[key] for key in keys if key not in kept) for kept in sets]
+        ids = (sum(1 << self._bits[key] for key in keys if key not in kept) for kept in sets)
+        self._ids, self._total = list(dict.fromkeys(ids)), 2 ** len(keys) - 1
         self.id = names.column("grouping__id", pa.int32())
 
     def grouping(self, key: Expr) -> Expr:
@@ -46,8 +47,6 @@ class GroupingSets:
         ids = literal(self._ids, pa.list_(pa.int32()))
         rows = replace(explode(plan, ids, self._names), item=self.id)
         keys: list[tuple[str, Expr]] = [(self.id.name, self.id)]
-        if len(set(self._ids)) < len(self._ids):  # A set that is listed twice gives its rows twice.
-            keys.append((rows.position.name, rows.position))
         for key, column in self._keys.items():
             is_kept = call("=", self.grouping(key), literal(0, pa.int32()))
             keys.append((column.name, call("if", is_kept, once[key], NULL)))
@@ -59,17 +58,13 @@ class GroupingSets:
             (column.name, replace(each, args=tuple(inputs[arg] for arg in each.args or [TRUE])))
             for each, column in aggregates.items()
         )
-        totals = [
-            self._no_row(copies, rows.position, place)
-            for place, id in enumerate(self._ids)
-            if id == 2 ** len(self._keys) - 1
-        ]
-        plan = Union((copies, *totals)) if totals else copies
+        has_total = self._total in self._ids
+        plan = Union((copies, self._no_row(copies))) if has_total else copies
         return Aggregate(plan, passed_through(copies)[: len(keys)], tuple(calls))
 
-    def _no_row(self, like: Plan, position: Column, place: int) -> Plan:
+    def _no_row(self, like: Plan) -> Plan:
         """A row of NULLs, which no aggregate counts: `()` has its group even for no input."""
-        known = {self.id.name: self._ids[place], position.name: place}
+        known = {self.id.name: self._total}
         outputs = (
             (self._names.column(f.name, f.type).name, literal(known.get(f.name), f.type))
             for f in like.schema

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from colstore.errors import suggestion
 from colstore.expr.tree import Column, Expr
 from colstore.plan.logical import Plan
-from colstore.sql.bind.expressions import bind_fields
+from colstore.sql.bind.expressions import Resolver, bind_fields
 from colstore.sql.parse import syntax
 
 
@@ -91,13 +91,18 @@ class OuterScope:
     which no plan defines until the subquery is decorrelated."""
 
     def __init__(
-        self, scope: Scope, around: "OuterScope | None", stand_in: Callable[[Expr], Column]
+        self,
+        scope: Scope,
+        around: "OuterScope | None",
+        stand_in: Callable[[Expr], Column],
+        resolve_aggregate: Resolver,
     ) -> None:
-        self._scope, self._around, self._stand_in = scope, around, stand_in
+        self.scope, self.resolve_aggregate = scope, resolve_aggregate
+        self._around, self._stand_in = around, stand_in
         self.references: dict[Expr, Column] = {}
 
     def lookup(self, node: syntax.ColumnRef) -> Column | None:
-        found = self._scope.lookup(node) or (self._around.lookup(node) if self._around else None)
+        found = self.scope.lookup(node) or (self._around.lookup(node) if self._around else None)
         return None if found is None else self.reference(found)
 
     def reference(self, value: Expr) -> Column:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import pyarrow as pa
 
-from colstore.expr.tree import Column, Expr, Literal
+from colstore.expr.tree import Column, Expr, Literal, literal
 from colstore.expr.typing import cast
 from colstore.expr.walk import columns_of, conjuncts, describe_type, is_deterministic
 from colstore.plan.logical import Aggregate, AggregateCall, Distribute, Filter, Plan, Sort
@@ -183,13 +183,16 @@ class SelectBinder:
             return self._windows.bind(node)
         if self._sets and _asks_for_set(node):
             return self._set_of(node, self._sets)
+        if self._keys and isinstance(node, syntax.FunctionCall) and _asks_for_set(node):
+            is_key = len(node.args) == 1 and self._key_of(node.args[0])[1] in self._keys
+            return literal(0, pa.int8()) if is_key else None
         if not is_aggregate(node):
             return self._written_keys.get(node) if self._written_keys else None
         inside = refuse_aggregates("another aggregate")
         aggregate = bind_aggregate(node, lambda arg: self._before_grouping.bind(arg, inside))
         read = {name for arg in aggregate.args for name in columns_of(arg)}
         if read and all(map(self._names.is_outer, read)):  # SQL gives it to the outer query.
-            raise node.error("an aggregate of columns of the outer query alone is not supported")
+            raise node.error("an aggregate of the columns of a query further out is not supported")
         if aggregate not in self._aggregates:
             picks = aggregate.function in ("min", "max")
             kept = char_type_of(node.args[0], aggregate.args[0]) if picks else None

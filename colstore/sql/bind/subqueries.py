@@ -31,6 +31,7 @@ from colstore.plan.logical import (
     SingleRow,
 )
 from colstore.plan.rules.shapes import is_one_row, names_of, passed_through
+from colstore.sql.bind.aggregates import is_aggregate
 from colstore.sql.bind.building import QueryBinder, extended, shared
 from colstore.sql.bind.correlation import Decorrelator, aggregate_of, keeps_first_row
 from colstore.sql.bind.expressions import Resolver, as_condition, bind_expression
@@ -85,21 +86,35 @@ class Subqueries:
         """The expression. `first` is asked about each node, for aggregates and aliases."""
 
         def resolve(part: syntax.Expression) -> Expr | None:
-            if (found := first(part)) is not None:
+            if (found := self._outer_aggregate(part) or first(part)) is not None:
                 return found
             if isinstance(part, syntax.ColumnRef):
                 return self._scope.resolve(part, self._context.outer)
             if isinstance(part, syntax.ScalarQuery):
-                return self._scalar(self._subquery(part.query))
+                return self._scalar(self._subquery(part.query, first))
             if isinstance(part, syntax.Exists):
-                return self._exists(self._subquery(part.query))
+                return self._exists(self._subquery(part.query, first))
             if isinstance(part, syntax.InQuery):
                 return self._membership(part, first)
             if isinstance(part, syntax.FunctionCall) and syntax.Star in map(type, part.args):
-                return self.bind(_without_stars(part, self._scope), first)
+                return self.bind(without_stars(part, self._scope), first)
             return None
 
         return bind_expression(node, resolve)
+
+    def _outer_aggregate(self, node: syntax.Expression) -> Expr | None:
+        """An aggregate that reads no column of this query belongs to the one around it."""
+        if (outer := self._context.outer) is None or not is_aggregate(node):
+            return None
+        read = [
+            part
+            for part in node.walk(prune=lambda n: isinstance(n, syntax.Query))
+            if isinstance(part, syntax.ColumnRef)
+        ]
+        if not read or any(self._scope.lookup(c) or not outer.scope.lookup(c) for c in read):
+            return None
+        aggregate = outer.resolve_aggregate(node)
+        return aggregate and outer.reference(aggregate)
 
     def bind_filter(self, node: syntax.Expression, first: Resolver) -> Expr:
         """A condition that drops rows. Part of it may be left to the joins."""
@@ -108,7 +123,7 @@ class Subqueries:
             negated = isinstance(part, syntax.Operator) and part.name == "not"
             test = next(part.children()) if negated else part
             if isinstance(test, syntax.Exists) and not first(part):
-                parts.append(self._keep_if_exists(self._subquery(test.query), negated))
+                parts.append(self._keep_if_exists(self._subquery(test.query, first), negated))
             elif isinstance(test, syntax.InQuery) and not first(part):
                 parts.append(self._keep_if_member(test, first, negated))
             else:
@@ -136,8 +151,10 @@ class Subqueries:
                 left = _apply(step, left)
         return left, right
 
-    def _subquery(self, node: syntax.Query) -> _Subquery:
-        outer = OuterScope(self._scope, self._context.outer, self._binder.names.outer_reference)
+    def _subquery(self, node: syntax.Query, first: Resolver) -> _Subquery:
+        outer = OuterScope(
+            self._scope, self._context.outer, self._binder.names.outer_reference, first
+        )
         return _Subquery(node, self._binder.query(node, replace(self._context, outer=outer)), outer)
 
     def _for_each_row(self, query: _Subquery, plan: Plan, value: Expr, otherwise: Expr) -> Column:
@@ -215,7 +232,7 @@ class Subqueries:
         """The tested value and the subquery's, in the type that they compare as."""
         if isinstance(node.value, syntax.Row):
             raise node.error("IN with several columns is not supported; use EXISTS")
-        value, query = self.bind(node.value, first), self._subquery(node.query)
+        value, query = self.bind(node.value, first), self._subquery(node.query, first)
         plan, given = _one_column(query)
         with node.blamed():
             kind = comparison_type(value.type, given.type)
@@ -294,7 +311,7 @@ def _any_rows(plan: Plan) -> Plan:
     return plan
 
 
-def _without_stars(node: syntax.FunctionCall, scope: Scope) -> syntax.FunctionCall:
+def without_stars(node: syntax.FunctionCall, scope: Scope) -> syntax.FunctionCall:
     """`hash(*)` or `struct(t.*)`, with the columns spelled out."""
 
     def spelled(star: syntax.Star) -> Iterator[syntax.Expression]:

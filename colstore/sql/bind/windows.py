@@ -82,7 +82,8 @@ class Windows:
             return self._aggregate(node, spec, bind_aggregate(node.call, self._bind), frame)
         if node.call.distinct:
             raise node.error("DISTINCT is allowed only in an aggregate")
-        args = list(map(self._bind, node.call.args))
+        # Hive lets a ranking repeat its sort keys as arguments, and ignores them.
+        args = [] if node.call.name.lower() in RANKINGS else list(map(self._bind, node.call.args))
         with node.blamed(), located(node.call.name):
             return self._column(spec, self._function(node.call.name.lower(), args, frame))
 
@@ -125,7 +126,7 @@ class Windows:
         return [(_moved(key, 0), item)], Frame("RANGE", start, end)
 
     def _function(self, name: str, args: list[Expr], frame: Frame) -> WindowCall:
-        if name in RANKINGS:  # Hive lets these repeat their sort keys as arguments.
+        if name in RANKINGS:
             return WindowCall(name, (), pa.float64() if name in RANKINGS[-2:] else pa.int32())
         if name == "ntile":
             check_count(args, 1, 1)
