@@ -10,6 +10,7 @@ from pyarrow import parquet
 import colstore as cs
 from bench import data
 from bench.measure import Row, verdict
+from bench.queries import SHAPES
 
 _SCRIPT = """
 import time, colstore as cs
@@ -51,3 +52,8 @@ def rows(repeats: int) -> Iterator[Row]:
     parquet.write_table(floats, path, compression="none", use_dictionary=False)
     job = f"cs.read_table({path!r}, threads=1)"
     yield share_row("Parquet read, uncompressed floats", "", job, 0.05)
+    setup = "session = cs.connect(); session.sql('SET colstore.threads=1')"
+    for path in data.tpch(1).glob("*.parquet"):
+        setup += f"; session.register({path.stem!r}, {str(path)!r})"
+    for name in ("Big join", "Star join"):
+        yield share_row(name, setup, f"session.sql({SHAPES[name]!r})", 0.15)

@@ -16,8 +16,8 @@ from colstore.arrow.gather import decode_column, take_column, true_rows
 from colstore.arrow.sizes import batch_size
 from colstore.arrow.vectors import mask_of
 
-# Large enough that Python's share of the time vanishes, and small enough to stay in cache.
-BATCH_ROWS = 1 << 17
+# Python's work for each batch holds the GIL, and at fewer rows costs more than cache misses save.
+BATCH_ROWS = 1 << 19
 # Far below what Arrow's 32-bit offsets reach.
 BATCH_BYTES = 64 << 20
 # A hash table's column is one array, all of which those offsets must reach.

@@ -19,7 +19,7 @@ from colstore.exec.keys import KeySet, integers_of
 from colstore.exec.report import Execution, StageReport, totals
 from colstore.exec.runner import Runner, ThreadRunner
 from colstore.exec.shuffle import merge_partitions
-from colstore.exec.splits import Split, combine, splits_of
+from colstore.exec.splits import SPLITS_PER_SLOT, Split, combine, splits_of
 from colstore.exec.task import Resources, Task
 from colstore.exec.work import MapInputs, Outcome, Pipeline, ReduceInputs, Work, as_table
 from colstore.io import Location, ScanStats, locate
@@ -43,8 +43,6 @@ Receiver: TypeAlias = Callable[[pa.Table], object]
 
 # The least and most input for a task that writes a table, since each makes files of its own.
 _WRITER_BYTES = 32 << 20, 256 << 20
-# With more splits than this, neighbours share a task.
-_SPLITS_PER_SLOT = 4
 # Every reducer reads from every map task, so tasks grow rather than get many more than this.
 _MOST_MAP_TASKS = 1024
 
@@ -191,14 +189,15 @@ class _Driver:
 
     def _splits(self, stage: Stage, given: MapInput, stats: ScanStats) -> list[Split]:
         largest = self._split_bytes
-        found = splits_of(given.source, stats, self.slots, largest)
+        batch_bytes = 0 if stage.sink.enough_rows else self._task.batch_bytes
+        found = splits_of(given.source, stats, self.slots, largest, batch_bytes)
         total = sum(split.size for split in found)
         if stage.sink.kind == "result" and self._receive and not stage.reduce:
             return found
         if stage.sink.kind == "table" and not stage.reduce:
             share = min(max(total // self.slots, _WRITER_BYTES[0]), _WRITER_BYTES[1])
             return combine(found, lambda _: stage.sink.task_bytes or share)
-        if len(found) <= _SPLITS_PER_SLOT * self.slots or stage.sink.enough_rows or not largest:
+        if len(found) <= SPLITS_PER_SLOT * self.slots or stage.sink.enough_rows or not largest:
             return found
         largest = max(largest, total // max(_MOST_MAP_TASKS, 4 * self.slots))
         # Tasks get smaller towards the end, so that all slots finish together.

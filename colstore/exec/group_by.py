@@ -150,8 +150,12 @@ class _MapSideTable:
     def _has_stopped_reducing(self) -> bool:
         if self._rows < self._next_check:
             return False
-        self._next_check += max(self._interval, _LEAST_STEP_ROWS)
-        return bool(self._flushed + self._groups.table.count > self._reduction * self._rows)
+        spare = self._reduction * self._rows - self._flushed - self._groups.table.count
+        # Skip the checks that would pass even if every row until then made a new entry.
+        interval = max(self._interval, _LEAST_STEP_ROWS)
+        sure = int(spare / max(1 - self._reduction, 1e-9)) // interval
+        self._next_check += interval * (1 + max(sure, 0))
+        return bool(spare < 0)
 
     def _is_full(self) -> bool:
         resources = self._task.resources

@@ -56,7 +56,7 @@ def top(
     for batch in rest:
         held.append(batch)
         rows, size = rows + len(batch), size + batch_size(batch)
-        if rows > max(2 * count, BATCH_ROWS // 4) or size > task.budget // 3:
+        if rows > max(2 * count, BATCH_ROWS // 16) or size > task.budget // 3:
             held = best()
             rows, size = sum(map(len, held)), sum(map(batch_size, held))
             if size > task.budget // 6:

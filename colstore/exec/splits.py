@@ -1,6 +1,7 @@
 """Input splits: what each map task reads."""
 
 import itertools
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -20,7 +21,9 @@ from colstore.table.read.task import ScanTask
 from colstore.types.conversion import convert_column
 from colstore.types.storage import plain_type
 
-_SPLIT_ROWS = 2 * BATCH_ROWS
+# With this many, slots finish at about the same time.
+SPLITS_PER_SLOT = 4
+_SPLIT_ROWS = 1 << 18
 _SPLIT_BYTES = 4 << 20
 # A key range costs a test on every row, so it must spare the scan at least this share of its bytes.
 _RANGE_SAVING = 0.2
@@ -90,9 +93,12 @@ def _plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
     return convert_column(column, plain_type(kind))
 
 
-def splits_of(source: Source, stats: ScanStats, slots: int, largest: int) -> list[Split]:
+def splits_of(
+    source: Source, stats: ScanStats, slots: int, largest: int, batch_bytes: int = 0
+) -> list[Split]:
+    """`largest` is in stored bytes. Row groups are decoded together up to `batch_bytes`."""
     if isinstance(source, TableScan):
-        return _scan_splits(source, stats, largest)
+        return _scan_splits(source, stats, slots, largest, batch_bytes)
     if isinstance(source, Values) and not source.table.num_columns:
         # A table with no columns loses its rows when pickled.
         source = Values(source.name, pa.table({"#row": pa.nulls(source.table.num_rows)}))
@@ -112,7 +118,9 @@ def _block_splits(rows: Rows, slots: int) -> list[Split]:
     return combine(splits, lambda _: max(_SPLIT_BYTES, rows.size // (16 * slots)))
 
 
-def _scan_splits(scan: TableScan, stats: ScanStats, largest: int) -> list[Split]:
+def _scan_splits(
+    scan: TableScan, stats: ScanStats, slots: int, largest: int, batch_bytes: int
+) -> list[Split]:
     dataset, stored = scan.dataset, list(dict.fromkeys(name for _, name in scan.columns))
     encoded = frozenset(name for name in stored if dataset.schema.field(name).type == pa.string())
     read, pruned = scan.paths or stored, ScanStats()
@@ -129,11 +137,27 @@ def _scan_splits(scan: TableScan, stats: ScanStats, largest: int) -> list[Split]
         if _stored_bytes(fewer) <= (1 - _RANGE_SAVING) * _stored_bytes(tasks):
             tasks, pruned = fewer, narrowed
     stats.add(**pruned.as_dict())
+    if len(tasks) > SPLITS_PER_SLOT * slots and dataset.estimated_rows() > BATCH_ROWS:
+        share = sum(task.rows or 0 for task in tasks) / (SPLITS_PER_SLOT * slots)
+        fitting = batch_bytes * dataset.estimated_rows() / max(dataset.decoded_bytes(stored), 1)
+        tasks = _joined(tasks, min(BATCH_ROWS, share, fitting), largest)
     if not scan.by_bucket:
         return [Split((task,), task.stored_bytes, scan.columns) for task in tasks]
     tasks.sort(key=lambda task: task.bucket or 0)
     buckets = [tuple(group) for _, group in itertools.groupby(tasks, lambda task: task.bucket)]
     return [Split(each, _stored_bytes(each), scan.columns, each[0].bucket) for each in buckets]
+
+
+def _joined(tasks: Sequence[ScanTask], rows: float, stored_bytes: int) -> list[ScanTask]:
+    """A few columns of one row group make a small batch, and each batch costs Python the same."""
+    joined = [tasks[0]]
+    for task in tasks[1:]:
+        both = joined[-1].followed_by(task)
+        if both and (both.rows or math.inf) <= rows and both.stored_bytes <= stored_bytes:
+            joined[-1] = both
+        else:
+            joined.append(task)
+    return joined
 
 
 def _stored_bytes(tasks: Iterable[ScanTask]) -> int:

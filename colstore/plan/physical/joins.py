@@ -38,6 +38,7 @@ _OUTRIGHT = "hive.auto.convert.join.noconditionaltask"
 _USAGE = "hive.mapjoin.localtask.max.memory.usage"
 # A side expected to be within this multiple of the limit is run first, to see its real size.
 _WORTH_MEASURING = 16
+_FAR_SMALLER = 4
 _RUNTIME_FILTER_LEAST_ROWS = 200_000
 _RUNTIME_FILTER_MOST_KEYS = 8_000_000
 
@@ -159,7 +160,9 @@ class JoinPlanner:
         limit = max(self._settings[_FILESIZE], self._outright_limit())
         sides = sorted(_SIDES, key=sizes.__getitem__)
         if self._spec.preserves(sides[0]) and sizes[sides[1]] <= limit:
-            return sides[1]
+            # Even so, a far smaller side runs first if its keys can thin out the other's scan.
+            is_far_smaller = sizes[sides[0]] * _FAR_SMALLER < sizes[sides[1]]
+            return sides[0 if is_far_smaller and self._filterable_keys(sides[1]) else 1]
         leeway = _WORTH_MEASURING if is_filtered(self._plans[sides[0]]) else 1
         if sizes[sides[0]] <= limit * leeway:
             return sides[0]
@@ -172,28 +175,26 @@ class JoinPlanner:
     def _outright_limit(self) -> int:
         return self._settings[f"{_OUTRIGHT}.size"] if self._settings[_OUTRIGHT] else -1
 
+    def _filterable_keys(self, probe: Side) -> list[tuple[int, str]]:
+        """The number and the column of each key for which a runtime filter could pay."""
+        if not self._settings["colstore.join.key.filter"] or self._spec.keeps_unmatched(probe):
+            return []
+        return [
+            (number, column)
+            for number, key in enumerate(self._keys[probe])
+            if (column := filtered_column(key))
+            and not self._spec.null_safe[number]
+            and self._builder.sizes.table_rows(key, self._plans[probe])
+            >= _RUNTIME_FILTER_LEAST_ROWS
+        ]
+
     def _add_runtime_filters(self, build: Side, rows: Rows) -> None:
-        probe = other(build)
-        if (
-            not self._settings["colstore.join.key.filter"]
-            or self._spec.keeps_unmatched(probe)
-            or rows.rows > _RUNTIME_FILTER_MOST_KEYS
-        ):
+        if rows.rows > _RUNTIME_FILTER_MOST_KEYS:
             return
-        for number, key in enumerate(self._keys[probe]):
-            column = filtered_column(key)
-            if (
-                column
-                and not self._spec.null_safe[number]
-                and self._builder.sizes.table_rows(key, self._plans[probe])
-                >= _RUNTIME_FILTER_LEAST_ROWS
-                and (
-                    keys := self._builder.backend.runtime_filter(
-                        rows, self._key_names(build)[number]
-                    )
-                )
-            ):
-                self._filters[probe][column] = (*self._filters[probe].get(column, ()), keys)
+        filters = self._filters[other(build)]
+        for number, column in self._filterable_keys(other(build)):
+            if keys := self._builder.backend.runtime_filter(rows, self._key_names(build)[number]):
+                filters[column] = (*filters.get(column, ()), keys)
 
     def _map_join(self, build: Side, rows: Rows, probe_stage: OpenStage) -> OpenStage | None:
         if self._spec.preserves(build):

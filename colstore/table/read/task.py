@@ -71,6 +71,13 @@ class ScanTask:
         counts = [split.rows for split in self.chosen.splits]
         return None if None in counts else sum(filter(None, counts))
 
+    def followed_by(self, other: "ScanTask") -> "ScanTask | None":
+        """One task for the two, if they are splits of the same file."""
+        if self.chosen is None or other.chosen is None or self.files[0] is not other.files[0]:
+            return None
+        splits = [*self.chosen.splits, *other.chosen.splits]
+        return replace(self, chosen=other.chosen._replace(splits=splits))
+
     def __getstate__(self) -> dict[str, Any]:
         # Elsewhere it opens the file for itself, so no other task will check it for changes.
         chosen = self.chosen and self.chosen._replace(is_last=True, shares_blocks=False)
