@@ -127,6 +127,9 @@ def test_files_that_disagree_on_a_nested_annotation_merge_without_it(tmp_path):
 def test_what_could_not_be_read_back_is_refused(format, tmp_path):
     with pytest.raises(cs.SchemaError, match=r"'bin' .* could not be read back"):
         cs.write_table(pd.DataFrame({"bin": pd.cut([1, 5, 9], 3)}), tmp_path / f"t.{format}")
+    nested = pl.Series([[{"n": 1}]], dtype=pl.List(pl.Struct({"n": pl.Int128})))
+    with pytest.raises(cs.SchemaError, match=r"'a' .* Arrow lacks"):
+        cs.write_table(pl.LazyFrame({"a": nested}), tmp_path / f"t.{format}")
     with pytest.raises(cs.SchemaError, match="'a' holds Python objects"):
         cs.write_table(
             pl.DataFrame({"a": pl.Series([{1}], dtype=pl.Object)}), tmp_path / f"t.{format}"

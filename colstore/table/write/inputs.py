@@ -216,7 +216,14 @@ def _check_polars(frame: Any) -> None:
                 f"column {name!r} holds Python objects, which are not data that a file can store; "
                 "convert them, or drop the column"
             )
-        if kind.is_integer() and "128" in str(kind):
+        if _has_wide_integers(kind):
             raise SchemaError(
                 f"column {name!r} is {kind}, which Arrow lacks; cast it to Int64 or Decimal(38, 0)"
             )
+
+
+def _has_wide_integers(kind: Any) -> bool:
+    if hasattr(kind, "inner"):
+        return _has_wide_integers(kind.inner)
+    fields = getattr(kind, "fields", ())
+    return str(kind) in ("Int128", "UInt128") or any(_has_wide_integers(f.dtype) for f in fields)
