@@ -5,7 +5,7 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 KERNELS := $(wildcard $(addprefix colstore/kernels/*/*.,py pxd h))
 FUZZ_INPUTS ?= 1000000
 
-.PHONY: kernels demo test test-slow interop bench fuzz lint clean
+.PHONY: kernels demo test test-slow interop bench fuzz docs lint clean
 .PRECIOUS: $(VENV)/with-%
 
 demo: $(VENV)/built $(VENV)/with-demo
@@ -26,6 +26,12 @@ bench: $(VENV)/built $(VENV)/with-bench
 
 fuzz: $(VENV)/built $(VENV)/with-fuzz
 	$(BIN)/python -m tests.fuzz --inputs $(FUZZ_INPUTS)
+
+docs: $(VENV)/with-docs
+	rm -rf build/pages && mkdir -p build/pages
+	tar cf - *.md docs formats/*.md $$(find tests -name README.md) | tar xf - -C build/pages
+	$(BIN)/mkdocs build --strict
+	@echo "Open build/site/index.html."
 
 kernels: $(VENV)/built
 

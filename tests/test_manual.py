@@ -19,11 +19,15 @@ EXAMPLE = re.compile(r"(?<!<!-- not run -->\n)^```python\n(.*?)^```", re.DOTALL 
     "page", [page for page in PAGES if EXAMPLE.search(page.read_text())], ids=lambda page: page.name
 )
 def test_the_examples_run(page, tmp_path):
-    (tmp_path / "example.py").write_text("\n".join(EXAMPLE.findall(page.read_text())))
-    done = subprocess.run(
-        [sys.executable, "example.py"], cwd=tmp_path, capture_output=True, text=True
-    )
-    assert done.returncode == 0, done.stderr
+    examples = EXAMPLE.findall(page.read_text())
+    # A page's examples build on each other, except one that its own workers import again.
+    programs = [example for example in examples if "__main__" in example]
+    for program in ["\n".join(each for each in examples if each not in programs), *programs]:
+        (tmp_path / "example.py").write_text(program)
+        done = subprocess.run(
+            [sys.executable, "example.py"], cwd=tmp_path, capture_output=True, text=True
+        )
+        assert done.returncode == 0, done.stderr
 
 
 def test_links_lead_somewhere():
@@ -33,6 +37,11 @@ def test_links_lead_somewhere():
         for link in re.findall(r"\]\(([\w./-]+)[#)]", page.read_text())
     ]
     assert [(page.name, link) for page, link in links if not (page.parent / link).exists()] == []
+
+
+def test_the_site_lists_every_page():
+    listed = (ROOT / "mkdocs.yml").read_text()
+    assert [page for page in PAGES if f"- {page.relative_to(ROOT)}\n" not in listed] == []
 
 
 def test_the_limits_are_as_documented():
