@@ -26,6 +26,9 @@ FLAT = pa.table(
         "moment timestamp, code varchar(3), name string"
     ),
 )
+# ORC takes a fraction of the last second of 1969 only under compat="latest".
+_MOMENTS = pa.array([-1_500_000_000, 1_700_000_000_123_456_789, None, 0], pa.timestamp("ns"))
+LATER = FLAT.set_column(FLAT.column_names.index("moment"), "moment", _MOMENTS)
 NESTED = pa.table(
     {
         "id": [1, 2, 3],
@@ -50,19 +53,28 @@ ARROW = pa.table(
 
 def write(folder: Path) -> None:
     folder.mkdir(parents=True)
-    for name, table in (("flat", FLAT), ("nested", NESTED), ("arrow", ARROW)):
+    layout = {"partition_by": "name", "bucket_by": "id", "buckets": 2, "sort_by": "id"}
+    for name, table in (("flat", FLAT), ("nested", NESTED), ("arrow", ARROW), ("later", LATER)):
         with pa.ipc.new_file(folder / f"{name}.arrow", table.schema) as rows:
             rows.write_table(table)
         for suffix in ("orc", "parquet"):
-            cs.write_table(table, folder / f"{name}.{suffix}", bloom_filters=["id"])
+            cs.write_table(
+                table, folder / f"{name}.{suffix}", bloom_filters=["id"], compat="latest"
+            )
         for suffix in ("txt", "seq"):
             cs.write_table(table, folder / f"{name}.{suffix}")
     for suffix in ("orc", "parquet"):
-        cs.write_table(FLAT, folder / f"flat.legacy.{suffix}", compat="legacy")
+        cs.write_table(NESTED, folder / f"nested.standard.{suffix}")
+        cs.write_table(LATER, folder / f"later.standard.{suffix}")
+        cs.write_table(LATER, folder / f"later.legacy.{suffix}", compat="legacy")
+        table = folder / f"later.{suffix}.table"
+        cs.write_table(LATER[:2], table, format=suffix, **layout)
+        cs.write_table(LATER[2:], table, mode="append")
+    for suffix in ("jsonl", "avro"):
+        cs.write_table(NESTED, folder / f"nested.{suffix}")
     cs.write_table(FLAT, folder / "flat.block.seq", compression="snappy")
     cs.write_table(FLAT, folder / "flat.txt.gz")
     cs.write_table(FLAT, folder / "flat.csv")
-    layout = {"partition_by": "name", "bucket_by": "id", "buckets": 2, "sort_by": "id"}
     cs.write_table(FLAT, folder / "flat.table", format="textfile", **layout)
 
 

@@ -46,7 +46,7 @@ def bench_of(path, filters, scratch):
     dataset = Origin(path).open()
     work = workloads(dataset, None, filters, None, {})
     seen = survey(dataset, [each.filter for each in work], 3_000_000, math.inf, Workers())
-    request = read_request(None, None, "scan", None, False, "standard")
+    request = read_request(None, None, "scan", None, False, False, "standard")
     return Bench(dataset, seen, work, str(scratch), request, Workers())
 
 

@@ -214,7 +214,7 @@ def test_nested_access_on_sliced_columns_with_nulls():
     assert compute("upper((s).NAME)", **columns) == ["P", None, "Q", None]
     assert compute("size(a) + size(m)", **columns) == [4, -2, 0, 3]
     assert compute("map_keys(m)", **columns) == [["k", "j"], [], [], ["j"]]
-    assert compute("map_values(m)", **columns) == [[1, 2], None, [], [None]]
+    assert compute("map_values(m)", **columns) == [[1, 2], [], [], [None]]  # As in Hive.
     assert compute("array_contains(a, i + 2)", **columns) == [True, False, False, False]
     assert compute("sort_array(a)", **columns) == [[1, 2], None, [], [None, 4]]
     assert compute("cast(m as map<string,string>)['j']", **columns) == ["2", None, None, None]

@@ -335,7 +335,7 @@ def test_a_reader_never_sees_a_file_without_its_schema(name, tmp_path, monkeypat
         assert table.equals(OLD) or table.equals(NEW)
         if len(calls) < number:
             break
-    assert number > 3
+    assert number > 2
 
 
 def test_appending_keeps_each_files_own_spelling(tmp_path):

@@ -145,7 +145,7 @@ def test_stored_as_avro(tmp_path):
 
 def test_the_extra_is_named(theirs, monkeypatch):
     monkeypatch.setattr("importlib.util.find_spec", lambda name: None)
-    with pytest.raises(cs.UnsupportedError, match=r"colstore\[avro\]"):
+    with pytest.raises(cs.UnsupportedError, match=r"pip install .\.\[avro\]"):
         cs.read_table(theirs)
 
 
