@@ -7,7 +7,6 @@ uses one attempt's, so nothing is lost or repeated.
 """
 
 import copy
-import os
 import pickle
 import sys
 from collections.abc import Callable, Sequence
@@ -17,10 +16,11 @@ from typing import Any
 from colstore.codecs import registered_codecs
 from colstore.errors import ColstoreError, UnsupportedError
 from colstore.exec import worker
-from colstore.exec.task import CancelledError, scratch_name
+from colstore.exec.task import CancelledError
 from colstore.exec.work import Outcome, Work
 from colstore.formats.registry import registered_formats
 from colstore.io import Location, files
+from colstore.io.scratch import ScratchFolder
 from colstore.io.sink import write_bytes
 from colstore.plan.settings import Settings
 from colstore.version import VERSION
@@ -51,8 +51,7 @@ class ClusterRunner:
                 "a cluster needs hive.exec.scratchdir: a folder that all workers see"
             )
         self._client, self._settings = client, settings
-        self._folder = scratch / scratch_name()
-        self._needed = [self._folder / _RUNNING_NAME, *needed]
+        self._parent, self._needed = scratch, list(needed)
         self._is_started = False
         self._made_parent = scratch.is_local and files.kind_of(scratch) is None
         self._jobs: dict[str, Any] = {}
@@ -71,6 +70,7 @@ class ClusterRunner:
         import dask
 
         if work.name not in self._jobs:
+            self._start()
             plug_ins = registered_codecs(), registered_formats()
             job = worker.Job(work, self._settings, *plug_ins, self._needed, self._folder)
             try:
@@ -82,7 +82,6 @@ class ClusterRunner:
                     f"the query cannot be sent to the workers ({error}); its tables must be paths "
                     "or data in memory, and its codecs must be picklable"
                 ) from None
-            self._start()
             # Dask's warning advises scattering.
             with dask.config.set({"distributed.admin.large-graph-warning-threshold": sys.maxsize}):
                 key = self._key(f"plan-{work.name}", 0)
@@ -92,12 +91,9 @@ class ClusterRunner:
     def _start(self) -> None:
         if self._is_started:
             return
-        self._is_started = True
-        if self._folder.is_local:
-            with files.naming(self._folder):  # It will hold the tables' rows.
-                os.makedirs(self._folder.path, mode=0o700, exist_ok=True)
-        else:
-            files.make_folders(self._folder)
+        self._scratch = ScratchFolder(self._parent)
+        self._folder, self._is_started = self._scratch.location, True
+        self._needed.insert(0, self._folder / _RUNNING_NAME)
         write_bytes(self._folder / _RUNNING_NAME, b"")
         self._check_workers()
 
@@ -156,6 +152,6 @@ class ClusterRunner:
                 self._client.cancel([*self._futures, *self._jobs.values()])
                 self._client.run(worker.forget, self._folder.path, on_error="ignore")
         finally:
-            files.remove_tree(self._folder)
+            self._scratch.remove()
             if self._made_parent:
                 files.remove_if_empty(self._folder.parent)

@@ -1,6 +1,5 @@
 """What a running task has at hand: its share of memory, its scratch files and its counters."""
 
-import os
 import tempfile
 import threading
 import uuid
@@ -12,7 +11,8 @@ from contextlib import contextmanager
 
 from colstore.errors import ColstoreError
 from colstore.exec.batches import BATCH_BYTES
-from colstore.io import Location, files
+from colstore.io import Location
+from colstore.io.scratch import ScratchFolder
 from colstore.plan.settings import Settings
 from colstore.threads import Workers
 
@@ -37,7 +37,7 @@ class Resources:
         """Bytes of waiting rows and of shared hash tables."""
         self.cancelled = False
         self._parent = parent or tempfile.gettempdir()
-        self._folder: str | None = None
+        self._folder: ScratchFolder | None = None
         self._running = 0
         self._changed = threading.Condition()
 
@@ -61,9 +61,8 @@ class Resources:
         """The scratch folder, which only this user can read. It is made on first use."""
         with self._changed:
             if self._folder is None:
-                self._folder = os.path.join(self._parent, scratch_name())
-                os.makedirs(self._folder, mode=0o700)
-            return self._folder
+                self._folder = ScratchFolder(Location(self._parent, self._parent))
+            return self._folder.location.path
 
     __fspath__ = folder
 
@@ -94,12 +93,7 @@ class Resources:
     def close(self) -> None:
         self.stop()
         if self._folder is not None:
-            files.remove_tree(Location(self._folder, self._folder))
-
-
-def scratch_name() -> str:
-    """A new name for a query's folder. Hive and colstore skip names that begin with `_`."""
-    return f"_scratch-{uuid.uuid4().hex}"
+            self._folder.remove()
 
 
 class Task:

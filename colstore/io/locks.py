@@ -246,7 +246,8 @@ def _clear(lease: Location) -> None:
 def _clear_unless_locked(lease: Location) -> bool | None:
     """Whether a process holds the file's `flock`, or None if that cannot be told."""
     try:
-        with open(lease.path, "rb") as file:
+        # Anyone may put a named pipe in the temporary folder, and opening that would wait.
+        with open(os.open(lease.path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
             fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
             _clear(lease)
     except BlockingIOError:
