@@ -39,6 +39,9 @@ def test_results_are_short_and_their_html_is_escaped(tmp_path, monkeypatch):
     results = [cs.write_table(TABLE, "<b>.orc"), cs.convert("<b>.orc", "u.orc", sort_by="<b>n")]
     results += [call("<b>.orc") for call in (cs.inspect, cs.verify, cs.scan)]
     results.append(cs.diff("<b>.orc", "u.orc"))
+    for _ in range(2):
+        cs.write_table(TABLE, "<i>", partition_by="s", mode="append")
+    results += [cs.compact("<i>"), cs.recover("<b>.orc", "saved.orc")]
     for result in results:
         assert len(repr(result)) < 120
         assert "<p>" in (page := result._repr_html_()) and "<b>" not in page and "<i>" not in page

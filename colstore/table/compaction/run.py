@@ -8,13 +8,14 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, astuple, dataclass, field
 from functools import partial
 from typing import Any, TypeAlias
 
 from colstore.errors import ColstoreError, TimestampDigitsError, TimestampRangeError
 from colstore.expr.tree import Expr
 from colstore.io import Location, files
+from colstore.render.notebook import html_table
 from colstore.table.compaction.merge import Merger, path_of
 from colstore.table.compaction.plan import DEFAULT_TARGET_BYTES, Bin, folder_of, is_small
 from colstore.table.metadata.state import State, list_entries, visible_files
@@ -78,6 +79,16 @@ class Compaction:
     def as_dict(self) -> dict[str, Any]:
         """Values that JSON can hold."""
         return {**asdict(self), "files_after": self.files_after, "bytes_after": self.bytes_after}
+
+    def __repr__(self) -> str:
+        verb = "would become" if self.dry_run else "became"
+        return (
+            f"<Compaction of {self.path}: {self.files_before:,} files {verb} {self.files_after:,}>"
+        )
+
+    def _repr_html_(self) -> str:
+        headings = ["partition", "files before", "files after", "bytes before", "bytes after"]
+        return html_table(repr(self)[1:-1], headings, map(astuple, self.partitions))
 
 
 def compact_table(

@@ -4,7 +4,7 @@ import itertools
 import posixpath
 from collections.abc import Iterator
 from contextlib import closing, suppress
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, astuple, dataclass, field, replace
 from typing import Any
 
 import pyarrow as pa
@@ -16,6 +16,7 @@ from colstore.formats.protocols import Inference, ReadRequest, Split, Storage
 from colstore.formats.verify import check_zone, overlaps
 from colstore.io import Location, Source, files
 from colstore.io.sink import FileSink
+from colstore.render.notebook import html_table
 from colstore.table.metadata import file_names
 from colstore.table.metadata.definition import Definition
 from colstore.table.metadata.listing import DataFile, Listing, path_below
@@ -78,6 +79,14 @@ class Recovery:
     def as_dict(self) -> dict[str, Any]:
         """Values that JSON can hold."""
         return {"ok": self.ok, "lost_rows": self.lost_rows, **asdict(self)}
+
+    def __repr__(self) -> str:
+        lost = "an unknown number" if self.lost_rows is None else f"{self.lost_rows:,}"
+        return f"<Recovery of {self.source}: {self.rows:,} rows saved, {lost} lost>"
+
+    def _repr_html_(self) -> str:
+        headings = ["file", "start", "stop", "reason"]
+        return html_table(repr(self)[1:-1], headings, map(astuple, self.lost))
 
 
 def recover(source: Location, target: Location, workers: Workers, **options: Any) -> Recovery:
