@@ -1,7 +1,9 @@
 import re
 
+import numpy as np
 import pyarrow as pa
 import pytest
+from pyarrow import parquet
 
 import colstore as cs
 from colstore.codecs import registry
@@ -142,3 +144,13 @@ def test_many_tasks_write_one_file_per_bucket(tmp_path):
     assert [file.name for file in files] == ["000000_0", "000001_0", "000002_0"]
     assert result.counters["output_bytes"] == sum(file.stat().st_size for file in files)
     assert rows_of(session.sql("SELECT count(*) FROM t")) == [(300_000,)]
+
+
+def test_row_groups_that_are_decoded_together_keep_their_order(tmp_path):
+    numbers = np.random.default_rng(0).integers(0, 2**62, 800_000)
+    path = tmp_path / "t.parquet"
+    parquet.write_table(pa.table({"n": numbers}), path, row_group_size=70_000, use_dictionary=False)
+    with cs.connect() as session:
+        session.register("t", path)
+        result = session.sql("SET colstore.threads=1; SELECT n FROM t WHERE n % 3 = 0")
+    assert np.array_equal(result.to_table()["n"], numbers[numbers % 3 == 0])

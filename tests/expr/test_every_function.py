@@ -42,6 +42,7 @@ SAMPLES = [
     (pa.list_(pa.string()), [[], [None], ["b", "a"], ["é"]]),
     (pa.list_(pa.decimal128(5, 2), 1), [[1], [None], [0], [-1]]),
     (pa.map_(pa.int32(), pa.float64()), [[], [(0, None)], [(2, 1.0), (2, 2.0)], []]),
+    (pa.list_(pa.struct({"f": pa.uint8()})), [[], [None, (1,)], [(2,), (None,)], [(3,)]]),
     (pa.struct({"f": pa.uint8()}), [(1,), (None,), (2,), (3,)]),
 ]
 BATCH = pa.record_batch(

@@ -28,7 +28,9 @@ from colstore.plan.settings import Settings
 
 # A partition of this size has a hash table that stays in cache.
 CACHED_BYTES = 2 << 20
-_CACHE_PARTITIONS = 32
+# Each partition costs Python the same, so they grow to this size before there are more of them.
+_ROOMY_BYTES = 16 << 20
+_FEW_PARTITIONS, _MANY_PARTITIONS = 12, 32
 
 
 @dataclass(frozen=True)
@@ -166,7 +168,8 @@ class StageBuilder:
             return OpenStage.of(Shuffled(tuple(inputs), 1 if size is None else asked, False))
         # Estimates above joins can be far too low, and small partitions are merged anyway.
         size = max(size, sum(_source_bytes(each.source) for each in inputs) / 8)
-        for_speed = min(size / CACHED_BYTES, max(_CACHE_PARTITIONS, 2 * self.backend.slots))
+        most = min(max(size / _ROOMY_BYTES, _FEW_PARTITIONS), _MANY_PARTITIONS)
+        for_speed = min(size / CACHED_BYTES, max(most, 2 * self.backend.slots))
         for_size = size / max(1, self.settings["hive.exec.reducers.bytes.per.reducer"])
         partitions = min(max(for_speed, for_size, 1), self.settings["hive.exec.reducers.max"])
         return OpenStage.of(Shuffled(tuple(inputs), math.ceil(partitions), True))
