@@ -11,6 +11,7 @@ from typing import Any
 from colstore.advise.layouts.budget import Progress
 from colstore.advise.warehouse import remedies
 from colstore.advise.warehouse.facts import examine
+from colstore.advise.warehouse.remedies import Allowance
 from colstore.advise.warehouse.results import Audit, AuditedTable
 from colstore.advise.warehouse.tables import FoundTable, find_tables
 from colstore.errors import ColstoreError, TimestampRangeError, UnsupportedError
@@ -23,7 +24,9 @@ from colstore.threads import Workers
 from colstore.types.timestamps import Timestamps
 
 # However small the budget, tables get the least sample until it is overrun by this much.
-_GRACE_SECONDS = 25
+_GRACE_SECONDS = 35
+# With less of that for each table that is left, samples are cut to one partition.
+_UNHURRIED_SECONDS = 0.5
 
 
 def audit(
@@ -49,13 +52,15 @@ def audit(
         if progress is not None:
             progress(done, len(found), table.name)
         left = deadline - time.perf_counter()
-        seconds = None if left < -_GRACE_SECONDS else max(left, 0) / (len(found) - done)
-        audited.append(_audit_table(table, seconds, workers))
+        waiting, allowance = len(found) - done, None
+        if (most := (left + _GRACE_SECONDS) / waiting) > 0:
+            allowance = Allowance(max(left, 0) / waiting, most < _UNHURRIED_SECONDS)
+        audited.append(_audit_table(table, allowance, workers))
     audited.sort(key=lambda table: (-table.saving, not table.command, -table.bytes, table.name))
     return Audit(str(root), audited, time.perf_counter() - started)
 
 
-def _audit_table(found: FoundTable, seconds: float | None, workers: Workers) -> AuditedTable:
+def _audit_table(found: FoundTable, allowance: Allowance | None, workers: Workers) -> AuditedTable:
     listed = AuditedTable(found.name, str(found.location), found.bytes, found.files, found.bytes)
     if found.error is not None:
         return replace(listed, reason=_reason(found.error, found))
@@ -63,7 +68,7 @@ def _audit_table(found: FoundTable, seconds: float | None, workers: Workers) -> 
         return replace(listed, rows=0)
 
     def attempt(timestamps: Timestamps) -> AuditedTable:
-        return _examined(listed, found, timestamps, seconds, workers)
+        return _examined(listed, found, timestamps, allowance, workers)
 
     try:
         with warnings.catch_warnings(action="ignore"):
@@ -76,10 +81,10 @@ def _examined(
     listed: AuditedTable,
     found: FoundTable,
     timestamps: Timestamps,
-    seconds: float | None,
+    allowance: Allowance | None,
     workers: Workers,
 ) -> AuditedTable:
-    share = (seconds or 0) / 2
+    share = allowance.seconds / 2 if allowance else 0
     opening = partial(examine, found.location, timestamps, time.perf_counter() + share, workers)
     dataset, facts = with_header_restart(opening)
     with closing(dataset):
@@ -94,10 +99,10 @@ def _examined(
         )
         if not dataset.is_table:
             return table
-        if seconds is None:
+        if allowance is None:
             return replace(table, reason="--budget left no time to look for a remedy")
         try:
-            remedy, small = remedies.best_remedy(dataset, found.location, facts, share, workers)
+            remedy, small = remedies.best_remedy(dataset, found.location, facts, allowance, workers)
         except TimestampRangeError:
             raise
         except ColstoreError as error:

@@ -5,6 +5,7 @@ merging files and changing their codec, which `compact` does one verified partit
 """
 
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 from colstore.advise.warehouse.facts import Facts
@@ -34,6 +35,14 @@ _RECODED_BYTES = 4 * DEFAULT_TARGET_BYTES
 class Problem(NamedTuple):
     kind: str
     detail: str
+
+
+class Allowance(NamedTuple):
+    """A table's share of the budget."""
+
+    seconds: float
+    is_hurried: bool
+    """Whether so many tables wait that even the usual least sample is too much."""
 
 
 class Remedy(NamedTuple):
@@ -68,10 +77,12 @@ def _unsplit_sizes(dataset: Dataset, facts: Facts) -> list[int]:
 
 
 def best_remedy(
-    dataset: Dataset, root: Location, facts: Facts, seconds: float, workers: Workers
+    dataset: Dataset, root: Location, facts: Facts, allowance: Allowance, workers: Workers
 ) -> tuple[Remedy | None, Problem | None]:
     """The remedy, if one is worth running, and the problem of small files if it has that."""
     count, total = len(dataset.files), dataset.stored_bytes
+    # The rows have had half of the time, and two remedies share the rest.
+    forecast = partial(estimate, seconds=allowance.seconds / 4, is_hurried=allowance.is_hurried)
     merger = Merger(dataset, root, WriteSpec(mode="overwrite"), workers)
     bins = merger.bins(DEFAULT_TARGET_BYTES)
     remedy = small_files = None
@@ -81,13 +92,13 @@ def best_remedy(
             f"{count:,} of {size(total / count)} on average, where {count - removed:,} would do"
         )
         small_files = Problem("small files", detail)
-        remedy = Remedy(estimate(merger, bins, seconds / 2), None)
+        remedy = Remedy(forecast(merger, bins), None)
     codec = _better_codec(merger, facts)
     if codec is not None:
         merger = Merger(dataset, root, WriteSpec(compression=codec, mode="overwrite"), workers)
         if bins := merger.bins(DEFAULT_TARGET_BYTES):
             recoded, before = (
-                estimate(merger, bins, seconds / 2),
+                forecast(merger, bins),
                 remedy.result.bytes if remedy else total,
             )
             is_smaller = before - recoded.bytes >= max(_LEAST_SAVING * before, _LEAST_SAVED_BYTES)

@@ -43,8 +43,10 @@ class Merged(NamedTuple):
     bytes: int
 
 
-def estimate(merger: Merger, bins: Sequence[Bin], seconds: float) -> Merged:
-    """Sample for about `seconds`, or for as long as the least sample takes."""
+def estimate(
+    merger: Merger, bins: Sequence[Bin], seconds: float, is_hurried: bool = False
+) -> Merged:
+    """Sample for about `seconds`, but at least a few bins; or one, if it `is_hurried`."""
     deadline = time.perf_counter() + seconds
     room = int(np.clip(seconds * _SAMPLE_BYTES_PER_SECOND, _LEAST_SAMPLE_BYTES, _MOST_SAMPLE_BYTES))
     ends = np.cumsum([each.size for each in bins])
@@ -52,7 +54,10 @@ def estimate(merger: Merger, bins: Sequence[Bin], seconds: float) -> Merged:
     drawn: list[float] = []
     for number in ends.searchsorted(points(_DRAWS) * ends[-1]).tolist():
         if number not in ratios:
-            if len(drawn) >= _FEWEST_DRAWS and time.perf_counter() > deadline:
+            if (
+                len(drawn) >= (1 if is_hurried else _FEWEST_DRAWS)
+                and time.perf_counter() > deadline
+            ):
                 break
             ratios[number] = _merged_bytes(merger, bins[number], room) / max(bins[number].size, 1)
         drawn.append(ratios[number])
