@@ -1,6 +1,7 @@
 """Per-value loops, in Cython's pure Python mode. They are compiled at install and release the GIL.
 
 A kernel takes buffers and integers and returns a status; its caller allocates and raises.
+A function that the module's .pxd declares is a C function, with the clauses given there.
 """
 
 import sys

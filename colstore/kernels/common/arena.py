@@ -8,12 +8,11 @@ import cython
 import pyarrow as pa
 from cython.cimports.colstore.kernels.common.arena import OWN_BLOCK
 from cython.cimports.colstore.kernels.common.growing import PADDING, Arena, Buffer
-from cython.cimports.libc.stdint import int64_t, uint8_t, uintptr_t
+from cython.cimports.colstore.kernels.common.machine import Target
+from cython.cimports.libc.stdint import int64_t, uintptr_t
 from cython.cimports.libc.string import memcpy
 
 from colstore.errors import BatchTooLargeError
-
-Bytes = cython.typedef(cython.pointer[uint8_t])
 
 ALIGNMENT = cython.declare(cython.const[int64_t], 64)
 FIRST_SLAB = cython.declare(cython.const[int64_t], 16 << 10)
@@ -37,11 +36,11 @@ class Memory:
 
 @cython.cfunc
 @cython.nogil
-def _allocate(arena: cython.pointer[Arena], size: int64_t) -> Bytes:
+def _allocate(arena: cython.pointer[Arena], size: int64_t) -> Target:
     address: uintptr_t
     with cython.gil:
         address = _add_block(cython.cast(dict, arena.blocks), size)
-    return cython.cast(Bytes, address)
+    return cython.cast(Target, address)
 
 
 @cython.cfunc
@@ -53,7 +52,7 @@ def _add_block(blocks: dict, size: int64_t) -> uintptr_t:
 
 @cython.cfunc
 @cython.nogil
-def _cut_from_slab(arena: cython.pointer[Arena], size: int64_t) -> Bytes:
+def _cut_from_slab(arena: cython.pointer[Arena], size: int64_t) -> Target:
     if size > arena.slab_end - arena.slab_at:
         slab: int64_t = arena.expected
         if slab < size:
@@ -72,14 +71,13 @@ def _cut_from_slab(arena: cython.pointer[Arena], size: int64_t) -> Bytes:
 def _grow(buffer: cython.pointer[Buffer], needed: int64_t) -> cython.int:
     arena: cython.pointer[Arena] = buffer.arena
     if needed - PADDING > arena.limit:
-        with cython.gil:
-            raise BatchTooLargeError(
-                f"a buffer needs {needed - PADDING:,} bytes of memory, "
-                f"over the limit of {arena.limit:,}"
-            )
+        raise BatchTooLargeError(
+            f"a buffer needs {needed - PADDING:,} bytes of memory, "
+            f"over the limit of {arena.limit:,}"
+        )
     capacity: int64_t = max(needed, min(buffer.capacity + (buffer.capacity >> 1), arena.limit))
     capacity += -capacity & (ALIGNMENT - 1)
-    data: Bytes
+    data: Target
     if capacity >= OWN_BLOCK:
         data = _allocate(arena, capacity)
     else:

@@ -13,15 +13,13 @@ from cython.cimports.colstore.kernels.common.growing import (
     extend,
     reserve,
 )
-from cython.cimports.colstore.kernels.common.machine import load64, store32
+from cython.cimports.colstore.kernels.common.machine import Source, Target, load64, store32
 from cython.cimports.colstore.kernels.common.validity import spread_ends, spread_fixed
-from cython.cimports.libc.stdint import INT32_MAX, int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from cython.cimports.libc.stdint import INT32_MAX, int32_t, int64_t, uint32_t, uint64_t
 from cython.cimports.libc.string import memset
 
 from colstore.errors import BatchTooLargeError
 
-Bytes = cython.typedef(cython.pointer[uint8_t])
-Flags = cython.typedef(cython.pointer[cython.const[uint8_t]])
 Offsets = cython.typedef(cython.pointer[int32_t])
 
 LOW_BITS = cython.declare(cython.const[uint64_t], 0x0101010101010101)
@@ -32,13 +30,11 @@ TO_TOP_BYTE = cython.declare(cython.const[uint64_t], 0x0102040810204080)
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def _pack_flags(flags: Flags) -> uint32_t:
+def _pack_flags(flags: Source) -> uint32_t:
     """Eight bytes of 0 or 1 as bits, the first lowest. One multiplication moves them all."""
     return (load64(flags) & LOW_BITS) * TO_TOP_BYTE >> 56
 
 
-@cython.cfunc
-@cython.nogil
 def start_array(
     array: Builder, layout: Layout, width: int64_t, expected: int64_t, arena: cython.pointer[Arena]
 ) -> cython.int:
@@ -60,7 +56,7 @@ def start_array(
 
 @cython.cfunc
 @cython.nogil
-def _cover(array: Builder, slots: int64_t) -> Bytes:
+def _cover(array: Builder, slots: int64_t) -> Target:
     """Lengthen the validity bitmap to `slots`."""
     validity = cython.address(array.validity)
     reserve(validity, ((max(slots, array.expected) + 7) >> 3) - validity.size)
@@ -68,21 +64,17 @@ def _cover(array: Builder, slots: int64_t) -> Bytes:
     return validity.data
 
 
-@cython.cfunc
-@cython.nogil
 def add_valid(array: Builder, count: int64_t) -> cython.int:
     """Add slots that are not NULL."""
     if array.null_count:
-        first: Bytes = _cover(array, array.length + count) + (array.length >> 3)
+        first: Target = _cover(array, array.length + count) + (array.length >> 3)
         first[0] |= 255 << (array.length & 7)
         memset(first + 1, 255, (count + 7) >> 3)
     array.length += count
     return 0
 
 
-@cython.cfunc
-@cython.nogil
-def add_flags(array: Builder, flags: Flags, count: int64_t) -> cython.int:
+def add_flags(array: Builder, flags: Source, count: int64_t) -> cython.int:
     """Add a slot for each padded flag, which is 1 for a value and 0 for NULL."""
     valid: uint32_t = 0
     i: int64_t
@@ -90,7 +82,7 @@ def add_flags(array: Builder, flags: Flags, count: int64_t) -> cython.int:
         valid += flags[i]
     if valid == count:
         return add_valid(array, count)
-    out: Bytes = _cover(array, array.length + count)
+    out: Target = _cover(array, array.length + count)
     if not array.null_count:
         memset(out, 255, (array.length + 7) >> 3)
     out += array.length >> 3
@@ -106,9 +98,7 @@ def add_flags(array: Builder, flags: Flags, count: int64_t) -> cython.int:
     return 0
 
 
-@cython.cfunc
-@cython.nogil
-def string_room(array: Builder, size: int64_t) -> Bytes:
+def string_room(array: Builder, size: int64_t) -> Target:
     """Room for the `size` bytes of the values that `offsets` was last extended for.
 
     Growing copies the bytes, so it makes room for all the expected values at the mean size so far.
@@ -124,8 +114,6 @@ def string_room(array: Builder, size: int64_t) -> Bytes:
     return reserve(data, size)
 
 
-@cython.cfunc
-@cython.nogil
 def spread_values(array: Builder, slots: int64_t, values: int64_t) -> cython.int:
     """Move the last `values` values to their places among the last `slots` slots."""
     if slots == values:
@@ -133,7 +121,7 @@ def spread_values(array: Builder, slots: int64_t, values: int64_t) -> cython.int
     first: int64_t = array.length - slots
     if array.width:
         extend(cython.address(array.data), (slots - values) * array.width)
-        start: Bytes = array.data.data + first * array.width
+        start: Target = array.data.data + first * array.width
         spread_fixed(start, array.width, array.validity.data, first, slots, values)
     else:
         extend(cython.address(array.offsets), 4 * (slots - values))
@@ -142,8 +130,6 @@ def spread_values(array: Builder, slots: int64_t, values: int64_t) -> cython.int
     return 0
 
 
-@cython.cfunc
-@cython.nogil
 def add_array(array: Builder, other: Builder) -> cython.int:
     """Add all of another unfinished array of the same layout, which has no NULL."""
     add_valid(array, other.length)
@@ -158,15 +144,13 @@ def add_array(array: Builder, other: Builder) -> cython.int:
     return append(cython.address(array.data), other.data.data, other.data.size)
 
 
-@cython.cfunc
-@cython.nogil
 def finish_array(array: Builder) -> cython.int:
     """Give the buffers Arrow's layout. Nothing can be added afterwards."""
     i: int64_t
     if array.layout == Layout.NULLS:
         array.null_count = array.length
     elif array.layout == Layout.BOOLEANS:
-        flags: Bytes = array.data.data
+        flags: Target = array.data.data
         memset(flags + array.length, 0, 8)
         for i in range((array.length + 7) >> 3):
             flags[i] = _pack_flags(flags + 8 * i)

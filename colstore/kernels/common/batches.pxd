@@ -1,6 +1,7 @@
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int32_t, int64_t, uint16_t, uint64_t
 
 from colstore.kernels.common.arrow_c cimport ArrowArray, ArrowSchema
+from colstore.kernels.common.machine cimport Source, get_bit, load32, load64
 
 
 # Arrow's physical layouts, and what `Field.width` is for each.
@@ -30,6 +31,9 @@ cdef struct Field:
     Field *children
     int64_t child_count
     int64_t first_leaf
+
+ctypedef const Field *Type
+ctypedef const ArrowArray *Array
 
 
 cdef class Batches:
@@ -64,4 +68,12 @@ cdef inline bint has_bitmap(const ArrowArray *array) noexcept nogil:
     return array.null_count != 0 and array.n_buffers > 0 and array.buffers[0] != NULL
 
 
-cdef int64_t index_at(const Field *field, const ArrowArray *array, int64_t slot) noexcept nogil
+cdef inline bint is_valid_at(Array array, int64_t slot) noexcept nogil:
+    return not has_bitmap(array) or get_bit(<Source>array.buffers[0], array.offset + slot)
+
+
+cdef inline uint64_t index_at(Source indices, int64_t width, int64_t slot) noexcept nogil:
+    """A dictionary array's index. A negative one comes out as one that is too large."""
+    if width <= 2:
+        return indices[slot] if width == 1 else (<const uint16_t *>indices)[slot]
+    return load32(indices + 4 * slot) if width == 4 else load64(indices + 8 * slot)

@@ -12,23 +12,24 @@ from cython.cimports.colstore.kernels.common.arrow_c import (
     ArrowSchema,
 )
 from cython.cimports.colstore.kernels.common.batches import (
+    Array,
     Field,
     Layout,
+    Type,
     first_element,
     has_bitmap,
+    index_at,
     offset_at,
 )
 from cython.cimports.colstore.kernels.common.growing import out_of_memory
-from cython.cimports.colstore.kernels.common.machine import get_bit, load32, load64
+from cython.cimports.colstore.kernels.common.machine import Source, get_bit, load32
 from cython.cimports.cpython.pycapsule import PyCapsule_GetPointer
-from cython.cimports.libc.stdint import INT64_MAX, int64_t, uint8_t, uint16_t
+from cython.cimports.libc.stdint import int64_t, uint8_t
 from cython.cimports.libc.stdlib import atoll, calloc, free, realloc
 from cython.cimports.libc.string import strchr, strncmp
 
 Text = cython.typedef(pointer[cython.const[cython.char]])
 Schema = cython.typedef(pointer[cython.const[ArrowSchema]])
-Array = cython.typedef(pointer[cython.const[ArrowArray]])
-Type = cython.typedef(pointer[cython.const[Field]])
 
 
 @cython.cfunc
@@ -92,21 +93,6 @@ def _count_fields(schema: Schema) -> int64_t:
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(check=False)
-def index_at(field: Type, array: Array, slot: int64_t) -> int64_t:
-    """A dictionary array's index. A negative one comes out as one that is too large."""
-    at = (
-        cast(pointer[cython.const[uint8_t]], array.buffers[1]) + (array.offset + slot) * field.width
-    )
-    if field.width == 1:
-        return at[0]
-    if field.width == 2:
-        return cast(pointer[cython.const[uint16_t]], at)[0]
-    return load32(at) if field.width == 4 else load64(at) & INT64_MAX
-
-
-@cython.cfunc
-@cython.nogil
-@cython.exceptval(check=False)
 def _text_size(field: Type, array: Array, start: int64_t, stop: int64_t) -> int64_t:
     size: int64_t = 0
     slot: int64_t
@@ -132,8 +118,8 @@ def _measure_entries(
         _measure_share(field.children, entries, weight * (stop - start), sizes)
         return
     for slot in range(start, stop):
-        index: int64_t = index_at(field, array, slot)
-        if index < entries.length:
+        index: int64_t = index_at(cast(Source, array.buffers[1]), field.width, array.offset + slot)
+        if 0 <= index < entries.length:
             size += _text_size(field.children, entries, index, index + 1)
     sizes[field.first_leaf] += weight * size
 

@@ -2,17 +2,25 @@
 
 import cython
 from cython import address, cast, pointer
-from cython.cimports.colstore.kernels.common.arrow_c import ArrowArray
 from cython.cimports.colstore.kernels.common.batches import (
-    Field,
+    Array,
     Layout,
+    Type,
     first_element,
     has_bitmap,
+    index_at,
     offset_at,
 )
 from cython.cimports.colstore.kernels.common.gather import Gathered
 from cython.cimports.colstore.kernels.common.growing import append, extend, reserve, reuse
-from cython.cimports.colstore.kernels.common.machine import get_bit, load32, load64, store64
+from cython.cimports.colstore.kernels.common.machine import (
+    Source,
+    Target,
+    get_bit,
+    load32,
+    load64,
+    store64,
+)
 from cython.cimports.colstore.kernels.common.views import (
     INLINE_BYTES,
     VIEW_BYTES,
@@ -20,21 +28,13 @@ from cython.cimports.colstore.kernels.common.views import (
     copy_value,
     set_view,
 )
-from cython.cimports.libc.stdint import INT32_MAX, int32_t, int64_t, uint8_t, uint16_t, uint64_t
+from cython.cimports.libc.stdint import INT32_MAX, int32_t, int64_t, uint64_t
 from cython.cimports.libc.string import memset
 
 from colstore import limits
 from colstore.errors import SchemaError
 
-Source = cython.typedef(pointer[cython.const[uint8_t]])
-Target = cython.typedef(pointer[uint8_t])
-Array = cython.typedef(pointer[cython.const[ArrowArray]])
-Type = cython.typedef(pointer[cython.const[Field]])
 
-
-@cython.cfunc
-@cython.nogil
-@cython.exceptval(check=False)
 def restart(gathered: pointer[Gathered], field: Type) -> cython.void:
     """Empty it, for values of this field."""
     gathered.values.count = gathered.slots = gathered.valid.size = gathered.copies.size = 0
@@ -157,8 +157,6 @@ def _commit(gathered: pointer[Gathered], slots: int64_t, values: int64_t) -> cyt
     gathered.copies.size += values * gathered.values.width
 
 
-@cython.cfunc
-@cython.nogil
 def gather(
     gathered: pointer[Gathered], field: Type, array: Array, start: int64_t, stop: int64_t
 ) -> cython.int:
@@ -233,18 +231,6 @@ def _add_dictionary(
     return 0
 
 
-@cython.cfunc
-@cython.inline
-@cython.nogil
-@cython.exceptval(check=False)
-def _index(indices: Source, width: int64_t, i: int64_t) -> uint64_t:
-    if width <= 2:
-        return indices[i] if width == 1 else cast(pointer[cython.const[uint16_t]], indices)[i]
-    return load32(indices + 4 * i) if width == 4 else load64(indices + 8 * i)
-
-
-@cython.cfunc
-@cython.nogil
 def gather_indices(
     gathered: pointer[Gathered],
     entries: pointer[Gathered],
@@ -267,14 +253,13 @@ def gather_indices(
     length: uint64_t = array.dictionary.length
     indices: Source = cast(Source, array.buffers[1]) + (array.offset + start) * width
     for i in range(count):
-        index: uint64_t = _index(indices, width, i)
+        index: uint64_t = index_at(indices, width, i)
         position: int32_t = positions[index] if index < length else -1
         is_outside |= valid[i] & (index >= length)
         valid[i] &= position >= 0
         out[kept] = position
         kept += valid[i]
     if is_outside:
-        with cython.gil:
-            raise SchemaError("a dictionary array has an index that is past its entries")
+        raise SchemaError("a dictionary array has an index that is past its entries")
     _commit(gathered, count, kept)
     return 0

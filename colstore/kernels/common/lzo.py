@@ -12,19 +12,16 @@ instructions for shorter ones, which stronger compressors use.
 
 import cython
 from cython.cimports.colstore.kernels.common.codec import CODEC_FAILED
-from cython.cimports.colstore.kernels.common.machine import load32
+from cython.cimports.colstore.kernels.common.machine import Source, Target, load32
 from cython.cimports.libc.stdint import int64_t, uint8_t, uint32_t, uintptr_t
 from cython.cimports.libc.string import memcpy, memset
-
-Input = cython.typedef(cython.pointer[cython.const[uint8_t]])
-Output = cython.typedef(cython.pointer[uint8_t])
 
 
 @cython.cfunc
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def _counted(marker: int64_t, count: int64_t, most: int64_t, out: Output) -> Output:
+def _counted(marker: int64_t, count: int64_t, most: int64_t, out: Target) -> Target:
     """A count over `most` is written as 0, then a zero byte for each 255, then the rest."""
     out[0] = cython.cast(uint8_t, marker | count if count <= most else marker)
     if count <= most:
@@ -39,7 +36,7 @@ def _counted(marker: int64_t, count: int64_t, most: int64_t, out: Output) -> Out
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def _literals(data: Input, count: int64_t, is_first: cython.bint, out: Output) -> Output:
+def _literals(data: Source, count: int64_t, is_first: cython.bint, out: Target) -> Target:
     if count > 3:
         out = _counted(0, count - 3, 15, out)
     elif not is_first:
@@ -55,7 +52,7 @@ def _literals(data: Input, count: int64_t, is_first: cython.bint, out: Output) -
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def _match(length: int64_t, distance: int64_t, out: Output) -> Output:
+def _match(length: int64_t, distance: int64_t, out: Target) -> Target:
     if length <= 8 and distance <= 2048:
         out[0] = cython.cast(uint8_t, (length - 1) << 5 | ((distance - 1) & 7) << 2)
         out[1] = cython.cast(uint8_t, (distance - 1) >> 3)
@@ -75,11 +72,11 @@ def _match(length: int64_t, distance: int64_t, out: Output) -> Output:
 @cython.nogil
 @cython.exceptval(check=False)
 def _compress(
-    state: cython.p_void, source: Input, size: int64_t, start: Output, room: int64_t
+    state: cython.p_void, source: Source, size: int64_t, start: Target, room: int64_t
 ) -> int64_t:
     if room < size + size // 8 + 16:
         return CODEC_FAILED
-    end: Output = start
+    end: Target = start
     last_seen = cython.declare(uint32_t[8192])
     done: int64_t = 0
     at: int64_t = 4
@@ -109,7 +106,7 @@ def _compress(
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def _count(data: Input, size: int64_t, at: cython.pointer[int64_t], most: int64_t) -> int64_t:
+def _count(data: Source, size: int64_t, at: cython.pointer[int64_t], most: int64_t) -> int64_t:
     """Undo `_counted` for the instruction before `at`, which passes `size` if it is cut short."""
     count: int64_t = data[at[0] - 1] & most
     if count:
@@ -125,7 +122,7 @@ def _count(data: Input, size: int64_t, at: cython.pointer[int64_t], most: int64_
 @cython.nogil
 @cython.exceptval(check=False)
 def _decompress(
-    state: cython.p_void, data: Input, size: int64_t, out: Output, room: int64_t
+    state: cython.p_void, data: Source, size: int64_t, out: Target, room: int64_t
 ) -> int64_t:
     at: int64_t = size > 0 and data[0] > 17
     literals: int64_t = data[0] - 17 if at else 0

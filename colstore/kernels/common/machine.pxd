@@ -1,5 +1,9 @@
 from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 
+# Bytes to read, and room to write.
+ctypedef const uint8_t *Source
+ctypedef uint8_t *Target
+
 cdef extern from "machine.h" nogil:
     # Cython needs only to know that these are integers; C sees their real width.
     ctypedef long long int128
@@ -19,7 +23,6 @@ cdef extern from "machine.h" nogil:
     int trailing_zeros "__builtin_ctzll"(uint64_t v) noexcept
     void prefetch "__builtin_prefetch"(const void *p) noexcept
     bint add_overflows "__builtin_add_overflow"(int64_t a, int64_t b, int64_t *out) noexcept
-    bint sub_overflows "__builtin_sub_overflow"(int64_t a, int64_t b, int64_t *out) noexcept
     bint mul_overflows "__builtin_mul_overflow"(int64_t a, int64_t b, int64_t *out) noexcept
     bint add_overflows128 "__builtin_add_overflow"(int128 a, int128 b, int128 *out) noexcept
     bint mul_overflows128 "__builtin_mul_overflow"(int128 a, int128 b, int128 *out) noexcept

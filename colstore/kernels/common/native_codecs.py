@@ -25,13 +25,12 @@ from cython.cimports.colstore.kernels.common.libraries import (
     ZstdDecompress,
     exchange_pointer,
 )
+from cython.cimports.colstore.kernels.common.machine import Source, Target
 from cython.cimports.cpython.buffer import PyBUF_READ, PyBUF_WRITE
 from cython.cimports.cpython.memoryview import PyMemoryView_FromMemory
 from cython.cimports.libc.stdint import INT32_MAX, int64_t, uint8_t, uintptr_t
 from cython.cimports.libc.string import memcpy
 
-Input = cython.typedef(cython.pointer[cython.const[uint8_t]])
-Output = cython.typedef(cython.pointer[uint8_t])
 State = cython.typedef(cython.p_void)
 LibraryPointer = cython.typedef(cython.pointer[Library])
 
@@ -65,7 +64,7 @@ def _return_context(library: LibraryPointer, context: State) -> cython.void:
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(check=False)
-def _copy(state: State, data: Input, size: int64_t, out: Output, room: int64_t) -> int64_t:
+def _copy(state: State, data: Source, size: int64_t, out: Target, room: int64_t) -> int64_t:
     if size > room:
         return CODEC_FAILED
     if size:
@@ -76,7 +75,9 @@ def _copy(state: State, data: Input, size: int64_t, out: Output, room: int64_t) 
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(check=False)
-def _zstd_compress(state: State, data: Input, size: int64_t, out: Output, room: int64_t) -> int64_t:
+def _zstd_compress(
+    state: State, data: Source, size: int64_t, out: Target, room: int64_t
+) -> int64_t:
     library: LibraryPointer = cython.cast(LibraryPointer, state)
     context: State = _take_context(library, False)
     if not context:
@@ -91,7 +92,7 @@ def _zstd_compress(state: State, data: Input, size: int64_t, out: Output, room: 
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(check=False)
-def _zstd_expand(state: State, data: Input, size: int64_t, out: Output, room: int64_t) -> int64_t:
+def _zstd_expand(state: State, data: Source, size: int64_t, out: Target, room: int64_t) -> int64_t:
     library: LibraryPointer = cython.cast(LibraryPointer, state)
     context: State = _take_context(library, False)
     if not context:
@@ -104,7 +105,7 @@ def _zstd_expand(state: State, data: Input, size: int64_t, out: Output, room: in
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(check=False)
-def _deflate(state: State, data: Input, size: int64_t, out: Output, room: int64_t) -> int64_t:
+def _deflate(state: State, data: Source, size: int64_t, out: Target, room: int64_t) -> int64_t:
     library: LibraryPointer = cython.cast(LibraryPointer, state)
     context: State = _take_context(library, True)
     if not context:
@@ -118,7 +119,7 @@ def _deflate(state: State, data: Input, size: int64_t, out: Output, room: int64_
 @cython.nogil
 @cython.exceptval(check=False)
 def _inflate_some(
-    state: State, data: Input, size: int64_t, out: Output, room: int64_t, has_members: cython.bint
+    state: State, data: Source, size: int64_t, out: Target, room: int64_t, has_members: cython.bint
 ) -> int64_t:
     library: LibraryPointer = cython.cast(LibraryPointer, state)
     context: State = _take_context(library, False)
@@ -144,21 +145,21 @@ def _inflate_some(
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(check=False)
-def _inflate(state: State, data: Input, size: int64_t, out: Output, room: int64_t) -> int64_t:
+def _inflate(state: State, data: Source, size: int64_t, out: Target, room: int64_t) -> int64_t:
     return _inflate_some(state, data, size, out, room, False)
 
 
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(check=False)
-def _inflate_all(state: State, data: Input, size: int64_t, out: Output, room: int64_t) -> int64_t:
+def _inflate_all(state: State, data: Source, size: int64_t, out: Target, room: int64_t) -> int64_t:
     return _inflate_some(state, data, size, out, room, True)
 
 
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(check=False)
-def _lz4(state: State, data: Input, size: int64_t, out: Output, room: int64_t) -> int64_t:
+def _lz4(state: State, data: Source, size: int64_t, out: Target, room: int64_t) -> int64_t:
     """LZ4's functions count in 32 bits. Only its high-compression one has a level."""
     library: LibraryPointer = cython.cast(LibraryPointer, state)
     if size > INT32_MAX:
@@ -172,7 +173,7 @@ def _lz4(state: State, data: Input, size: int64_t, out: Output, room: int64_t) -
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(check=False)
-def _lz4_compress(state: State, data: Input, size: int64_t, out: Output, room: int64_t) -> int64_t:
+def _lz4_compress(state: State, data: Source, size: int64_t, out: Target, room: int64_t) -> int64_t:
     length: int64_t = _lz4(state, data, size, out, room)
     return length if length else CODEC_FAILED
 
@@ -180,7 +181,7 @@ def _lz4_compress(state: State, data: Input, size: int64_t, out: Output, room: i
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(check=False)
-def _call_back(state: State, data: Input, size: int64_t, out: Output, room: int64_t) -> int64_t:
+def _call_back(state: State, data: Source, size: int64_t, out: Target, room: int64_t) -> int64_t:
     """The function catches its own exceptions, and returns CODEC_FAILED for them."""
     with cython.gil:
         return cython.cast(object, state)(

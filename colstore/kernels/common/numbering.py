@@ -8,6 +8,7 @@ from cython import address, cast, pointer
 from cython.cimports.colstore.kernels.common.growing import Buffer, extend, reuse
 from cython.cimports.colstore.kernels.common.hashing import long_hash, mix
 from cython.cimports.colstore.kernels.common.machine import (
+    Source,
     bit_width,
     load32,
     load64,
@@ -31,13 +32,11 @@ from cython.cimports.libc.stdint import (
     UINT32_MAX,
     int32_t,
     int64_t,
-    uint8_t,
     uint32_t,
     uint64_t,
 )
 from cython.cimports.libc.string import memcpy, memset
 
-Source = cython.typedef(pointer[cython.const[uint8_t]])
 Column = cython.typedef(pointer[cython.const[Values]])
 Indices = cython.typedef(pointer[uint32_t])
 # A normalized key, and the position of the value that it stands for.
@@ -92,9 +91,6 @@ def _measure_distances(values: Column, base: int64_t, widest: int64_t, out: Indi
     return Span(low, high - low + 1)
 
 
-@cython.cfunc
-@cython.nogil
-@cython.exceptval(-2)
 def number_close_integers(
     numbering: pointer[Numbering], values: Column, most_entries: int64_t
 ) -> cython.int:
@@ -206,8 +202,6 @@ def _look_up(
     return row
 
 
-@cython.cfunc
-@cython.nogil
 def number_by_hash(
     numbering: pointer[Numbering], values: Column, most_entries: int64_t, most_text: int64_t
 ) -> cython.int:
@@ -297,8 +291,6 @@ def _merge(
         out, right = out + 1, right + 1
 
 
-@cython.cfunc
-@cython.nogil
 def sort_order(values: Column, order: pointer[Buffer], scratch: pointer[Buffer]) -> cython.int:
     """Fill `order` with the uint32 positions of the values in ascending order, by merge sort.
 

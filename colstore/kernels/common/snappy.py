@@ -10,12 +10,17 @@ element = LLLLLL00, bytes                 a literal of L + 1 bytes, for L under 
 
 import cython
 from cython.cimports.colstore.kernels.common.codec import CODEC_FAILED
-from cython.cimports.colstore.kernels.common.machine import load32, move16, move32, unlikely
+from cython.cimports.colstore.kernels.common.machine import (
+    Source,
+    Target,
+    load32,
+    move16,
+    move32,
+    unlikely,
+)
 from cython.cimports.libc.stdint import int64_t, uint8_t, uint64_t, uintptr_t
 from cython.cimports.libc.string import memcpy, memset
 
-Input = cython.typedef(cython.pointer[cython.const[uint8_t]])
-Output = cython.typedef(cython.pointer[uint8_t])
 Cursor = cython.struct(at=int64_t, filled=int64_t)
 
 LITERAL = cython.declare(cython.const[int64_t], 0)
@@ -37,7 +42,7 @@ for _rest in range(64):
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def _move(out: Output, source: Input, length: int64_t) -> cython.void:
+def _move(out: Target, source: Source, length: int64_t) -> cython.void:
     """Up to 64 bytes, in whole words."""
     move16(out, source)
     if unlikely(length > 16):
@@ -49,13 +54,13 @@ def _move(out: Output, source: Input, length: int64_t) -> cython.void:
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def _repeat(out: Output, distance: int64_t, length: int64_t) -> cython.void:
+def _repeat(out: Target, distance: int64_t, length: int64_t) -> cython.void:
     """A copy that overlaps itself, where 32 more bytes may be written."""
     if distance == 1:
         memset(out, (out - 1)[0], 64)
         return
-    source: Output = out - distance
-    end: Output = out + length
+    source: Target = out - distance
+    end: Target = out + length
     while out < end:  # Each move doubles the pattern that lies behind `out`.
         move32(out, source)
         step: int64_t = min(out - source, 32)
@@ -69,15 +74,15 @@ def _repeat(out: Output, distance: int64_t, length: int64_t) -> cython.void:
 @cython.nogil
 @cython.exceptval(check=False)
 def _many_elements(
-    data: Input, size: int64_t, out: Output, total: int64_t, cursor: Cursor
+    data: Source, size: int64_t, out: Target, total: int64_t, cursor: Cursor
 ) -> Cursor:
     """Stops near either end, and at an element that is rare or malformed."""
     if min(size, total) <= MARGIN:
         return cursor
-    source: Input = data + cursor.at
-    target: Output = out + cursor.filled
-    source_end: Input = data + size - MARGIN
-    target_end: Output = out + total - MARGIN
+    source: Source = data + cursor.at
+    target: Target = out + cursor.filled
+    source_end: Source = data + size - MARGIN
+    target_end: Target = out + total - MARGIN
     length: int64_t
     distance: int64_t
     tag: uint64_t = source[0] if source < source_end else 0
@@ -109,7 +114,9 @@ def _many_elements(
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(check=False)
-def _one_element(data: Input, size: int64_t, out: Output, total: int64_t, cursor: Cursor) -> Cursor:
+def _one_element(
+    data: Source, size: int64_t, out: Target, total: int64_t, cursor: Cursor
+) -> Cursor:
     """With every check. `filled` is negative for a malformed element."""
     tag: int64_t = data[cursor.at]
     kind: int64_t = tag & 3
@@ -141,7 +148,7 @@ def _one_element(data: Input, size: int64_t, out: Output, total: int64_t, cursor
 @cython.nogil
 @cython.exceptval(check=False)
 def _decompress(
-    state: cython.p_void, data: Input, size: int64_t, out: Output, room: int64_t
+    state: cython.p_void, data: Source, size: int64_t, out: Target, room: int64_t
 ) -> int64_t:
     total: uint64_t = 0
     cursor: Cursor = Cursor(0, 0)

@@ -6,9 +6,6 @@ from cython.cimports.colstore.kernels.common.timestamps import LOST_DIGITS, OVER
 from cython.cimports.libc.stdint import int64_t
 
 
-@cython.cfunc
-@cython.nogil
-@cython.exceptval(check=False)
 def join_ticks(
     seconds: cython.pointer[int64_t],
     nanos: cython.pointer[cython.const[int64_t]],

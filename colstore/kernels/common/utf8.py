@@ -52,9 +52,6 @@ def _is_valid(data: cython.pointer[cython.const[uint8_t]], size: int64_t) -> cyt
     return True
 
 
-@cython.cfunc
-@cython.nogil
-@cython.exceptval(check=False)
 def find_invalid(
     text: cython.pointer[cython.const[uint8_t]],
     ends: cython.pointer[cython.const[int32_t]],

@@ -72,9 +72,6 @@ def _spread(
         rows = first
 
 
-@cython.cfunc
-@cython.nogil
-@cython.exceptval(check=False)
 def spread_fixed(
     values: cython.pointer[uint8_t],
     width: int64_t,
@@ -98,9 +95,6 @@ def spread_fixed(
         _spread(values, width, bits, start, rows, dense)
 
 
-@cython.cfunc
-@cython.nogil
-@cython.exceptval(check=False)
 def spread_ends(
     ends: cython.pointer[int32_t],
     bits: cython.pointer[cython.const[uint8_t]],

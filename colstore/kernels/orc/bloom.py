@@ -10,7 +10,8 @@ from cython import address, cast, pointer
 from cython.cimports.colstore.kernels.common.batches import Batches
 from cython.cimports.colstore.kernels.common.gather import Gathered, gather, restart
 from cython.cimports.colstore.kernels.common.growing import Buffer, extend, release
-from cython.cimports.colstore.kernels.common.machine import int128, load64
+from cython.cimports.colstore.kernels.common.machine import Source, Target, int128, load64
+from cython.cimports.colstore.kernels.common.varints import put_varint
 from cython.cimports.colstore.kernels.common.views import Values, text_of, views_of
 from cython.cimports.colstore.kernels.orc.decimals import DECIMAL_TEXT, spell_decimal
 from cython.cimports.colstore.kernels.orc.format import (
@@ -25,10 +26,8 @@ from cython.cimports.colstore.kernels.orc.protobuf import (
     begin_message,
     end_message,
     put_unsigned,
-    put_varint,
     tag_of,
 )
-from cython.cimports.colstore.kernels.orc.reading import Source, Target
 from cython.cimports.colstore.kernels.orc.writing import ColumnType, Options, float_at, integer_at
 from cython.cimports.libc.stdint import INT64_MIN, int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from cython.cimports.libc.string import memcpy, memset
@@ -120,8 +119,6 @@ def _add(code: uint64_t, probes: int64_t, bitset: Target, size: int64_t) -> cyth
         bitset[bit >> 3] |= 1 << (bit & 7)
 
 
-@cython.cfunc
-@cython.nogil
 def put_filter(
     out: pointer[Buffer], type: Type, values: Dense, options: pointer[cython.const[Options]]
 ) -> cython.int:

@@ -1,6 +1,7 @@
 from libc.stdint cimport int64_t
 
-from colstore.kernels.orc.reading cimport Source, Stream, Target
+from colstore.kernels.common.machine cimport Source, Target
+from colstore.kernels.orc.reading cimport Stream
 
 
 cdef Target encode_bytes(Source values, int64_t size, Target out) noexcept nogil

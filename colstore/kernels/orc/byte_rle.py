@@ -5,10 +5,10 @@ run = count - 3 (0 to 127), the byte to repeat
 """
 
 import cython
-from cython.cimports.colstore.kernels.common.machine import store64
+from cython.cimports.colstore.kernels.common.machine import Source, Target, store64
 from cython.cimports.colstore.kernels.orc.format import SHORTEST_REPEAT
 from cython.cimports.colstore.kernels.orc.in_stream import refill
-from cython.cimports.colstore.kernels.orc.reading import Source, Stream, Target
+from cython.cimports.colstore.kernels.orc.reading import Stream
 from cython.cimports.libc.stdint import int64_t, uint8_t, uint64_t
 from cython.cimports.libc.string import memcpy, memset
 
@@ -19,9 +19,6 @@ SPREAD_BITS = cython.declare(cython.const[uint64_t], 0x8040201008040201)
 LOW_BITS = cython.declare(cython.const[uint64_t], 0x0101010101010101)
 
 
-@cython.cfunc
-@cython.nogil
-@cython.exceptval(check=False)
 def encode_bytes(values: Source, size: int64_t, out: Target) -> Target:
     """`out` needs two bytes a value. Returns where the runs end."""
     at: int64_t = 0
@@ -49,8 +46,6 @@ def encode_bytes(values: Source, size: int64_t, out: Target) -> Target:
     return out
 
 
-@cython.cfunc
-@cython.nogil
 def read_byte_runs(stream: Stream, out: Target, count: int64_t) -> cython.int:
     while count:
         run: Source = stream.at
@@ -77,8 +72,6 @@ def read_byte_runs(stream: Stream, out: Target, count: int64_t) -> cython.int:
     return 0
 
 
-@cython.cfunc
-@cython.nogil
 def read_booleans(stream: Stream, out: Target, count: int64_t) -> cython.int:
     """A byte of 0 or 1 for each. `out` is padded."""
     while count and stream.bit:

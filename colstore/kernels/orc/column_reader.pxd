@@ -1,6 +1,7 @@
 from libc.stdint cimport int64_t
 
-from colstore.kernels.orc.reading cimport Column, Scratch, Selection, Source
+from colstore.kernels.common.machine cimport Source
+from colstore.kernels.orc.reading cimport Column, Scratch, Selection
 
 
 cdef Source read_flags(

@@ -13,7 +13,7 @@ from cython.cimports.colstore.kernels.common.array_builder import (
     spread_values,
 )
 from cython.cimports.colstore.kernels.common.growing import PADDING, append, extend, reserve, reuse
-from cython.cimports.colstore.kernels.common.machine import int128
+from cython.cimports.colstore.kernels.common.machine import Source, Target, int128
 from cython.cimports.colstore.kernels.orc.byte_rle import read_booleans, read_byte_runs
 from cython.cimports.colstore.kernels.orc.decimals import read_decimals
 from cython.cimports.colstore.kernels.orc.format import (
@@ -38,9 +38,7 @@ from cython.cimports.colstore.kernels.orc.reading import (
     Numbers,
     Scratch,
     Selection,
-    Source,
     Stream,
-    Target,
     all_of,
     compact,
     count_set,
@@ -70,8 +68,6 @@ def _spread_bytes(dense: Target, count: int64_t, flags: Source, rows: int64_t) -
         dense[row] = dense[count] & -flags[row]
 
 
-@cython.cfunc
-@cython.nogil
 def read_flags(
     column: Column, rows: int64_t, parent: Source, count: Numbers, scratch: Work
 ) -> Source:
@@ -256,8 +252,7 @@ def _read_lists(column: Column, count: int64_t, wanted: Selection, scratch: Work
     if column.field.kind == MAP:
         array[1].length += added  # The struct of its entries.
         if column[1].array.null_count:
-            with cython.gil:
-                raise UnsupportedError("a map has a NULL key, which Arrow cannot hold")
+            raise UnsupportedError("a map has a NULL key, which Arrow cannot hold")
     return 0
 
 
@@ -318,8 +313,6 @@ def _read_unions(
     return append(cython.address(array.data), tags, wanted.count)
 
 
-@cython.cfunc
-@cython.nogil
 def read_block(
     column: Column, rows: int64_t, parent: Source, wanted: Selection, scratch: Work
 ) -> cython.int:

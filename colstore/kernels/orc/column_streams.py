@@ -59,8 +59,6 @@ from cython.cimports.libc.stdint import int64_t
 Types = cython.typedef(pointer[cython.const[ColumnType]])
 
 
-@cython.cfunc
-@cython.exceptval(check=False)
 def start_column(column: Writer, type: Types, options: pointer[Options]) -> cython.void:
     kind: int64_t = type.kind
     streams: Out = column.streams
@@ -118,8 +116,6 @@ def _keep_text(view: pointer[View], copy: pointer[Buffer]) -> cython.int:
     return 0
 
 
-@cython.cfunc
-@cython.nogil
 def finish_column(column: Writer, whole: pointer[FileSummary]) -> cython.int:
     slot: int64_t
     for slot in range(BLOOM_SLOT, SLOTS):

@@ -6,15 +6,19 @@ its slots that its parent has values for. It puts its children's in the buffer a
 
 import cython
 from cython import address, cast, pointer
-from cython.cimports.colstore.kernels.common.arrow_c import ArrowArray
-from cython.cimports.colstore.kernels.common.batches import Field, first_element, has_bitmap
+from cython.cimports.colstore.kernels.common.batches import (
+    Array,
+    Field,
+    first_element,
+    is_valid_at,
+)
 from cython.cimports.colstore.kernels.common.gather import gather, restart
 from cython.cimports.colstore.kernels.common.growing import Buffer, append, extend, reuse
-from cython.cimports.colstore.kernels.common.machine import get_bit
+from cython.cimports.colstore.kernels.common.machine import Source, Target
 from cython.cimports.colstore.kernels.orc.format import BITS, LIST, MAP, PRESENT, STRUCT, UNION
 from cython.cimports.colstore.kernels.orc.leaf_writer import add_values
 from cython.cimports.colstore.kernels.orc.out_stream import start_stream
-from cython.cimports.colstore.kernels.orc.reading import Numbers, Source, Target
+from cython.cimports.colstore.kernels.orc.reading import Numbers
 from cython.cimports.colstore.kernels.orc.run_writer import add_booleans, add_bytes, add_integers
 from cython.cimports.colstore.kernels.orc.statistics import merge, put_statistics
 from cython.cimports.colstore.kernels.orc.writing import (
@@ -31,14 +35,11 @@ from cython.cimports.colstore.kernels.orc.writing import (
 from cython.cimports.libc.stdint import int32_t, int64_t
 from cython.cimports.libc.string import memset
 
-Array = cython.typedef(pointer[cython.const[ArrowArray]])
 Type = cython.typedef(pointer[cython.const[Field]])
 Spans = cython.typedef(pointer[Buffer])
 Work = cython.typedef(pointer[Worker])
 
 
-@cython.cfunc
-@cython.nogil
 def add_span(spans: Spans, parent: Array, start: int64_t, stop: int64_t) -> cython.int:
     """Add some slots of an array's children, to the last span if they follow it."""
     if start == stop:
@@ -66,14 +67,6 @@ def _count(spans: Spans) -> int64_t:
 @cython.exceptval(check=False)
 def _span(spans: Spans, number: int64_t) -> Span:
     return cast(pointer[Span], spans.data)[number]
-
-
-@cython.cfunc
-@cython.inline
-@cython.nogil
-@cython.exceptval(check=False)
-def _is_valid(array: Array, slot: int64_t) -> cython.bint:
-    return not has_bitmap(array) or get_bit(cast(Source, array.buffers[0]), array.offset + slot)
 
 
 @cython.cfunc
@@ -138,7 +131,7 @@ def _add_structs(
         span: Span = _span(spans, i)
         array: Array = span.parent.children[field.number]
         for slot in range(span.start, span.stop):
-            flags[0] = _is_valid(array, slot)
+            flags[0] = is_valid_at(array, slot)
             add_span(spans + 1, array, array.offset + slot, array.offset + slot + flags[0])
             values += flags[0]
             flags += 1
@@ -163,7 +156,7 @@ def _add_lists(column: Writer, field: Type, spans: Spans, rows: int64_t, worker:
         array: Array = span.parent.children[field.number]
         parent: Array = array.children[0] if is_map else array
         for slot in range(span.start, span.stop):
-            flags[0] = _is_valid(array, slot)
+            flags[0] = is_valid_at(array, slot)
             if flags[0]:
                 start: int64_t = first_element(field, array, slot)
                 length: int64_t = first_element(field, array, slot + 1) - start
@@ -193,7 +186,7 @@ def _place(union: Array, slot: int64_t) -> int64_t:
 def _tag(union: Array, slot: int64_t) -> int64_t:
     """-1 for a NULL of the first variant, which is a NULL union, as the reader has it."""
     tag: int64_t = cast(Source, union.buffers[0])[union.offset + slot]
-    return tag if tag or _is_valid(union.children[0], _place(union, slot)) else -1
+    return tag if tag or is_valid_at(union.children[0], _place(union, slot)) else -1
 
 
 @cython.cfunc
@@ -238,8 +231,6 @@ def _add_unions(column: Writer, field: Type, spans: Spans, rows: int64_t, worker
     return values
 
 
-@cython.cfunc
-@cython.nogil
 def end_group(column: Writer, summary: pointer[cython.const[Summary]]) -> cython.int:
     """Keep a row group's statistics for the row index, and merge them into the stripe's."""
     if column.options.stride:
@@ -249,8 +240,6 @@ def end_group(column: Writer, summary: pointer[cython.const[Summary]]) -> cython
     return append(address(column.groups), address(end), cython.sizeof(GroupEnd))
 
 
-@cython.cfunc
-@cython.nogil
 def add_group(
     column: Writer, field: Type, spans: Spans, slots: int64_t, worker: Work
 ) -> cython.int:

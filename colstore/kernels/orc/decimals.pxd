@@ -1,7 +1,7 @@
 from libc.stdint cimport int64_t
 
-from colstore.kernels.common.machine cimport int128
-from colstore.kernels.orc.reading cimport Column, Scratch, Source, Target
+from colstore.kernels.common.machine cimport Source, Target, int128
+from colstore.kernels.orc.reading cimport Column, Scratch
 
 
 cdef enum:

@@ -7,6 +7,8 @@ SECONDARY = for each value, its scale, in integer RLE
 import cython
 from cython.cimports.colstore.kernels.common.growing import reuse
 from cython.cimports.colstore.kernels.common.machine import (
+    Source,
+    Target,
     bit_width,
     int128,
     load64,
@@ -20,14 +22,7 @@ from cython.cimports.colstore.kernels.common.machine import (
 from cython.cimports.colstore.kernels.orc.decimals import DECIMAL_TEXT, LONGEST_VARINT
 from cython.cimports.colstore.kernels.orc.in_stream import fail, fail_at, refill
 from cython.cimports.colstore.kernels.orc.integer_decoder import read_integers, skip_repeats
-from cython.cimports.colstore.kernels.orc.reading import (
-    Column,
-    Numbers,
-    Scratch,
-    Source,
-    Stream,
-    Target,
-)
+from cython.cimports.colstore.kernels.orc.reading import Column, Numbers, Scratch, Stream
 from cython.cimports.libc.stdint import INT16_MAX, INT16_MIN, int8_t, int64_t, uint8_t, uint64_t
 
 Decimals = cython.typedef(cython.pointer[int128])
@@ -164,8 +159,6 @@ def _rescale(column: Column, values: Decimals, scales: Numbers, count: int64_t) 
     return 0
 
 
-@cython.cfunc
-@cython.nogil
 def read_decimals(
     column: Column, out: Decimals, count: int64_t, scratch: cython.pointer[Scratch]
 ) -> cython.int:
@@ -193,17 +186,11 @@ def read_decimals(
     return _rescale(column, out + same, scales, count - same)
 
 
-@cython.cfunc
-@cython.nogil
-@cython.exceptval(check=False)
 def has_digits(value: int128, precision: int64_t) -> cython.bint:
     """Whether it has at most so many."""
     return -TENS[precision] < value < TENS[precision]
 
 
-@cython.cfunc
-@cython.nogil
-@cython.exceptval(check=False)
 def encode_decimals(values: Source, count: int64_t, out: Target) -> Target:
     """`out` is padded, and needs LONGEST_VARINT bytes a value. Returns where they end."""
     i: int64_t
@@ -230,9 +217,6 @@ def encode_decimals(values: Source, count: int64_t, out: Target) -> Target:
     return out
 
 
-@cython.cfunc
-@cython.nogil
-@cython.exceptval(check=False)
 def spell_decimal(value: int128, scale: int64_t, text: Target) -> int64_t:
     """Write it with no trailing zeros at the end of DECIMAL_TEXT bytes. Returns where it starts."""
     rest: uint128 = -value if value < 0 else value

@@ -1,7 +1,8 @@
 from libc.stdint cimport int64_t, uint8_t
 
 from colstore.kernels.common.growing cimport Buffer
-from colstore.kernels.orc.reading cimport Extent, Framing, Stream, Target
+from colstore.kernels.common.machine cimport Target
+from colstore.kernels.orc.reading cimport Extent, Framing, Stream
 
 
 cdef class StoredFile:

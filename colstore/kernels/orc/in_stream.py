@@ -12,16 +12,9 @@ import cython
 import numpy as np
 from cython.cimports.colstore.kernels.common.codec import codec_at, crc32, decompress
 from cython.cimports.colstore.kernels.common.growing import Buffer, append, extend, release, reserve
-from cython.cimports.colstore.kernels.common.machine import load32
+from cython.cimports.colstore.kernels.common.machine import Source, Target, load32
 from cython.cimports.colstore.kernels.orc.format import CHECKSUM_ENTRY, CHUNK_HEADER, PLAIN_BLOCK
-from cython.cimports.colstore.kernels.orc.reading import (
-    Extent,
-    Framing,
-    InStream,
-    Source,
-    Stream,
-    Target,
-)
+from cython.cimports.colstore.kernels.orc.reading import Extent, Framing, InStream, Stream
 from cython.cimports.cpython.buffer import PyBUF_WRITE
 from cython.cimports.cpython.memoryview import PyMemoryView_FromMemory
 from cython.cimports.libc.stdint import INT64_MAX, int64_t, uint8_t
@@ -85,26 +78,15 @@ def _name(stream: Stream) -> str:
     return stream_name(stream.extent.column, stream.extent.kind)
 
 
-@cython.cfunc
-@cython.nogil
-@cython.exceptval(-1, check=False)
 def fail(stream: Stream, how: cython.p_const_char) -> cython.int:
     return fail_at(stream, how, 0)
 
 
-@cython.cfunc
-@cython.nogil
-@cython.exceptval(-1, check=False)
 def fail_at(stream: Stream, how: cython.p_const_char, number: int64_t) -> cython.int:
     """Raise that the stream is damaged. `how` may have a field for the number."""
-    with cython.gil:
-        raise CorruptFileError(
-            f"{_name(stream)} {how.decode().format(number)}; the file is damaged"
-        )
+    raise CorruptFileError(f"{_name(stream)} {how.decode().format(number)}; the file is damaged")
 
 
-@cython.cfunc
-@cython.nogil
 def open_stream(
     stream: Stream,
     framing: cython.pointer[cython.const[Framing]],
@@ -124,9 +106,6 @@ def open_stream(
     return 0
 
 
-@cython.cfunc
-@cython.nogil
-@cython.exceptval(check=False)
 def close_stream(stream: Stream) -> cython.void:
     release(cython.address(stream.stored))
     release(cython.address(stream.window))
@@ -134,18 +113,12 @@ def close_stream(stream: Stream) -> cython.void:
     stream.fetched_start = stream.fetched_stop = 0
 
 
-@cython.cfunc
-@cython.nogil
-@cython.exceptval(check=False)
 def supply(stream: Stream, offset: int64_t, data: Source, size: int64_t) -> cython.void:
     """Take bytes that were fetched from `offset` in the file, and that outlive the stream."""
     stream.fetched, stream.fetched_start = data, offset - stream.extent.offset
     stream.fetched_stop = min(stream.fetched_start + size, stream.extent.length)
 
 
-@cython.cfunc
-@cython.nogil
-@cython.exceptval(check=False)
 def seek(
     stream: Stream, position: cython.pointer[cython.const[int64_t]], horizon: int64_t
 ) -> int64_t:
@@ -160,9 +133,6 @@ def seek(
     return 1
 
 
-@cython.cfunc
-@cython.nogil
-@cython.exceptval(check=False)
 def most_bytes(stream: Stream) -> int64_t:
     """What the stream could expand to, at most."""
     if not stream.framing.is_compressed:
@@ -244,11 +214,10 @@ def _next_chunk(stream: Stream, chunk: cython.pointer[Chunk]) -> cython.int:
         fail_at(stream, "has no chunk at byte {:,}", start)
     stored: Source = _stored_bytes(stream, start, size)
     if entry and crc32(framing.codec, 0, stored, size) != load32(entry + 4):
-        with cython.gil:
-            raise CorruptFileError(
-                f"{_name(stream)} fails its checksum at byte {stream.extent.offset + start:,}; "
-                + CHECKSUM_ADVICE
-            )
+        raise CorruptFileError(
+            f"{_name(stream)} fails its checksum at byte {stream.extent.offset + start:,}; "
+            + CHECKSUM_ADVICE
+        )
     chunk.body, chunk.size = stored + header, size - header
     chunk.is_original = not header or stored[0] & 1
     if chunk.is_original and chunk.size > framing.block_size:
@@ -267,16 +236,13 @@ def _expand(stream: Stream, chunk: cython.pointer[Chunk], out: Target) -> int64_
     framing = stream.framing
     size: int64_t = decompress(framing.codec, chunk.body, chunk.size, out, framing.block_size)
     if size < 0:
-        with cython.gil:
-            raise CorruptFileError(
-                f"{_name(stream)} does not decompress into {framing.block_size:,} bytes "
-                f"({cython.cast(StoredFile, framing.file).compression.failure()})"
-            )
+        raise CorruptFileError(
+            f"{_name(stream)} does not decompress into {framing.block_size:,} bytes "
+            f"({cython.cast(StoredFile, framing.file).compression.failure()})"
+        )
     return size
 
 
-@cython.cfunc
-@cython.nogil
 def refill(stream: Stream) -> cython.int:
     """Add the next chunk to the bytes that are still to be used. All are padded."""
     window = cython.address(stream.window)
@@ -294,8 +260,6 @@ def refill(stream: Stream) -> cython.int:
     return 0
 
 
-@cython.cfunc
-@cython.nogil
 def read_bytes(stream: Stream, out: Target, size: int64_t) -> cython.int:
     """Whole chunks are decompressed straight into `out`."""
     chunk = cython.declare(Chunk)
@@ -314,8 +278,6 @@ def read_bytes(stream: Stream, out: Target, size: int64_t) -> cython.int:
     return 0
 
 
-@cython.cfunc
-@cython.nogil
 def skip_bytes(stream: Stream, size: int64_t) -> cython.int:
     """Later chunks are expanded only if something is read after them."""
     taken: int64_t = min(size, stream.end - stream.at)
@@ -327,8 +289,6 @@ def skip_bytes(stream: Stream, size: int64_t) -> cython.int:
     return 0
 
 
-@cython.cfunc
-@cython.nogil
 def read_metadata(stream: Stream, out: cython.pointer[Buffer]) -> cython.int:
     """Expand all of a stream of protobuf into `out`; if that is NULL, only check it."""
     while stream.next_chunk < stream.extent.length:
@@ -344,7 +304,6 @@ def read_metadata(stream: Stream, out: cython.pointer[Buffer]) -> cython.int:
     return 0
 
 
-@cython.cfunc
 def take_metadata(stream: Stream) -> bytes:
     """All of a stream of protobuf, which is then closed."""
     out: Buffer = Buffer(cython.NULL, 0, 0, cython.NULL)

@@ -19,7 +19,7 @@ returns its length in bytes: over `size` if it is incomplete, or MALFORMED.
 """
 
 import cython
-from cython.cimports.colstore.kernels.common.machine import load64, swap64, unzigzag
+from cython.cimports.colstore.kernels.common.machine import Source, load64, swap64, unzigzag
 from cython.cimports.colstore.kernels.orc.format import (
     DELTA_RUN,
     LONGEST_SHORT_REPEAT,
@@ -30,7 +30,7 @@ from cython.cimports.colstore.kernels.orc.format import (
 )
 from cython.cimports.colstore.kernels.orc.in_stream import fail, refill
 from cython.cimports.colstore.kernels.orc.integers import decoded_width, fixed_width
-from cython.cimports.colstore.kernels.orc.reading import Numbers, Source, Stream
+from cython.cimports.colstore.kernels.orc.reading import Numbers, Stream
 from cython.cimports.libc.stdint import int8_t, int16_t, int32_t, int64_t, uint16_t, uint64_t
 from cython.cimports.libc.string import memcpy
 
@@ -338,8 +338,6 @@ def _decode_runs(
         refill(stream)
 
 
-@cython.cfunc
-@cython.nogil
 def read_integers(stream: Stream, out: Numbers, count: int64_t) -> cython.int:
     """Runs go straight to `out`, but for those at its ends, of which only a part may be wanted."""
     run = cython.declare(int64_t[RUN_ROOM])
@@ -362,8 +360,6 @@ def read_integers(stream: Stream, out: Numbers, count: int64_t) -> cython.int:
     return 0
 
 
-@cython.cfunc
-@cython.nogil
 def skip_repeats(stream: Stream, stored: int64_t, most: int64_t) -> int64_t:
     """Pass and count up to `most` values, while whole runs repeat one that is stored as a byte."""
     passed: int64_t = 0

@@ -5,7 +5,14 @@ whether PATCHED_BASE runs are used, and how long a repeat must be to get a run o
 """
 
 import cython
-from cython.cimports.colstore.kernels.common.machine import bit_width, store64, swap64, zigzag
+from cython.cimports.colstore.kernels.common.machine import (
+    Target,
+    bit_width,
+    store64,
+    swap64,
+    zigzag,
+)
+from cython.cimports.colstore.kernels.common.varints import store_varint
 from cython.cimports.colstore.kernels.orc.format import (
     DELTA_RUN,
     DIRECT_RUN,
@@ -21,13 +28,11 @@ from cython.cimports.colstore.kernels.orc.integers import (
     fixed_width,
     width_code,
 )
-from cython.cimports.colstore.kernels.orc.protobuf import store_varint
 from cython.cimports.colstore.kernels.orc.writing import Style, room_for_runs
 from cython.cimports.libc.stdint import int64_t, uint8_t, uint64_t
 
 Values = cython.typedef(cython.pointer[cython.const[int64_t]])
 Fields = cython.typedef(cython.pointer[uint64_t])
-Output = cython.typedef(cython.pointer[uint8_t])
 
 # A patch list holds 31 entries, and long gaps may need two of them as fillers.
 MOST_OUTLIERS = cython.declare(cython.const[int64_t], 29)
@@ -42,7 +47,7 @@ BREAK_BITS = cython.declare(cython.const[int64_t], 40)  # About what it costs to
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def _header(kind: int64_t, code: int64_t, count: int64_t, out: Output) -> Output:
+def _header(kind: int64_t, code: int64_t, count: int64_t, out: Target) -> Target:
     out[0] = cython.cast(uint8_t, kind << 6 | code << 1 | (count - 1) >> 8)
     out[1] = cython.cast(uint8_t, count - 1)
     return out + 2
@@ -61,7 +66,7 @@ def _width(bits: int64_t, style: Style) -> int64_t:
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(check=False)
-def _pack(fields: Fields, count: int64_t, width: int64_t, out: Output) -> Output:
+def _pack(fields: Fields, count: int64_t, width: int64_t, out: Target) -> Target:
     """Big-endian bit fields. Writes up to 8 bytes too many, and 8 fields."""
     word: uint64_t = 0
     held: int64_t = 0
@@ -95,15 +100,12 @@ def _pack(fields: Fields, count: int64_t, width: int64_t, out: Output) -> Output
     return out + ((count * width + 7) >> 3)
 
 
-@cython.cfunc
-@cython.nogil
-@cython.exceptval(check=False)
-def encode_repeat(value: int64_t, count: int64_t, style: Style, out: Output) -> Output:
+def encode_repeat(value: int64_t, count: int64_t, style: Style, out: Target) -> Target:
     stored: uint64_t = zigzag(value) if style.is_signed else cython.cast(uint64_t, value)
     size: int64_t = (bit_width(stored | 1) + 7) >> 3
     while count > LONGEST_SHORT_REPEAT:
         out = store_varint(
-            0, store_varint(stored, _header(DELTA_RUN, 0, min(count, LONGEST_RUN), out))
+            store_varint(_header(DELTA_RUN, 0, min(count, LONGEST_RUN), out), stored), 0
         )
         count -= LONGEST_RUN
     if count >= SHORTEST_REPEAT:
@@ -120,7 +122,7 @@ def encode_repeat(value: int64_t, count: int64_t, style: Style, out: Output) -> 
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(check=False)
-def _delta(values: Values, count: int64_t, limit: int64_t, style: Style, out: Output) -> Output:
+def _delta(values: Values, count: int64_t, limit: int64_t, style: Style, out: Target) -> Target:
     """A DELTA run if the values are monotonic and it takes under `limit` bits, else NULL."""
     direction: int64_t = 1 if values[count - 1] > values[0] else -1
     steps = cython.declare(uint64_t[RUN_ROOM])
@@ -150,7 +152,7 @@ def _delta(values: Values, count: int64_t, limit: int64_t, style: Style, out: Ou
     if first < 0 or count < 3 or (count - 2) * width + head * (3 if lead else 1) >= limit:
         return cython.NULL
     out = _header(DELTA_RUN, width_code(width), count, encode_repeat(values[0], lead, style, out))
-    out = store_varint(zigzag(first * direction), store_varint(base, out))
+    out = store_varint(store_varint(out, base), zigzag(first * direction))
     return _pack(steps, count - 2, width, out) if width else out
 
 
@@ -176,8 +178,8 @@ def _patched_base(
     bits: int64_t,
     limit: int64_t,
     style: Style,
-    out: Output,
-) -> Output:
+    out: Target,
+) -> Target:
     """A PATCHED_BASE run if it takes under `limit` bits, else NULL. `bits` hold value - base."""
     fields = cython.declare(uint64_t[RUN_ROOM])
     entries = cython.declare(uint64_t[40])
@@ -236,7 +238,7 @@ def _patched_base(
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(check=False)
-def _literals(values: Values, count: int64_t, style: Style, out: Output) -> Output:
+def _literals(values: Values, count: int64_t, style: Style, out: Target) -> Target:
     """Up to LONGEST_RUN values, as whichever kind of run is shortest."""
     low: int64_t = 0
     high: int64_t = 0
@@ -248,7 +250,7 @@ def _literals(values: Values, count: int64_t, style: Style, out: Output) -> Outp
     if style.is_signed:
         widest = zigzag(low) | zigzag(high)
     width: int64_t = _width(bit_width(widest), style)
-    end: Output = cython.NULL
+    end: Target = cython.NULL
     if high - low > 0 and (style.is_signed or low >= 0):
         if min(values[0], values[count - 1]) == low and max(values[0], values[count - 1]) == high:
             end = _delta(values, count, count * width, style, out)
@@ -270,17 +272,14 @@ def _literals(values: Values, count: int64_t, style: Style, out: Output) -> Outp
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(check=False)
-def _all_literals(values: Values, count: int64_t, style: Style, out: Output) -> Output:
+def _all_literals(values: Values, count: int64_t, style: Style, out: Target) -> Target:
     while count > 0:
         out = _literals(values, min(count, LONGEST_RUN), style, out)
         values, count = values + LONGEST_RUN, count - LONGEST_RUN
     return out
 
 
-@cython.cfunc
-@cython.nogil
-@cython.exceptval(check=False)
-def encode_runs(values: Values, count: int64_t, style: Style, out: Output) -> Output:
+def encode_runs(values: Values, count: int64_t, style: Style, out: Target) -> Target:
     """`out` needs `room_for_runs(count)` bytes. Returns where the runs end."""
     varying: uint64_t = 1
     at: int64_t
@@ -320,5 +319,5 @@ def encode_runs(values: Values, count: int64_t, style: Style, out: Output) -> Ou
 def encode_alone(values: cython.const[int64_t][::1], style: dict) -> bytes:
     """One run of values in a given style, which no file's writer can be made to choose."""
     out: bytearray = bytearray(room_for_runs(values.shape[0]))
-    start: Output = out
+    start: Target = out
     return start[: encode_runs(cython.address(values[0]), values.shape[0], style, start) - start]

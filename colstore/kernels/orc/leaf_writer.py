@@ -3,6 +3,7 @@
 import cython
 from cython import address, cast, pointer
 from cython.cimports.colstore.kernels.common.growing import append, reserve, reuse
+from cython.cimports.colstore.kernels.common.machine import Source, Target
 from cython.cimports.colstore.kernels.common.views import Values
 from cython.cimports.colstore.kernels.orc.bloom import put_filter
 from cython.cimports.colstore.kernels.orc.decimals import (
@@ -20,7 +21,7 @@ from cython.cimports.colstore.kernels.orc.format import (
     is_timestamp,
 )
 from cython.cimports.colstore.kernels.orc.out_stream import mark_group
-from cython.cimports.colstore.kernels.orc.reading import Numbers, Source, Target, count_set
+from cython.cimports.colstore.kernels.orc.reading import Numbers, count_set
 from cython.cimports.colstore.kernels.orc.run_writer import (
     add_booleans,
     add_bytes,
@@ -75,10 +76,9 @@ def _add_decimals(column: Writer, values: Dense, summary: Found) -> cython.int:
     type = column.type
     summarise_decimals(summary, values)
     if not (has_digits(summary.low, type.precision) and has_digits(summary.high, type.precision)):
-        with cython.gil:
-            raise SchemaError(
-                f"a value has more digits than decimal({type.precision}, {type.scale}) allows"
-            )
+        raise SchemaError(
+            f"a value has more digits than decimal({type.precision}, {type.scale}) allows"
+        )
     data: Out = address(column.streams[DATA_SLOT])
     mark_group(data)
     out: Target = reserve(address(data.raw), LONGEST_VARINT * values.count)
@@ -106,18 +106,15 @@ def _add_timestamps(column: Writer, values: Dense, summary: Found, worker: Work)
         ticks, count, type.per_second, type.base, seconds, seconds + count
     )
     if not is_standard and not column.options.is_latest:
-        with cython.gil:
-            raise SchemaError(
-                "ORC has no standard form for a fraction of the last second of 1969 (UTC), and "
-                "Spark and Hive would fail on the whole file; round those values, write Parquet, "
-                'or pass compat="latest" for a file that only pyarrow and colstore read'
-            )
+        raise SchemaError(
+            "ORC has no standard form for a fraction of the last second of 1969 (UTC), and "
+            "Spark and Hive would fail on the whole file; round those values, write Parquet, "
+            'or pass compat="latest" for a file that only pyarrow and colstore read'
+        )
     add_integers(address(column.streams[DATA_SLOT]), seconds, count, worker)
     return add_integers(address(column.streams[SECONDARY_SLOT]), seconds + count, count, worker)
 
 
-@cython.cfunc
-@cython.nogil
 def add_values(column: Writer, values: Values, summary: Found, worker: Work) -> cython.int:
     """Add a row group's values that are not NULL, and put their bounds and sum in `summary`."""
     kind: int64_t = column.type.kind

@@ -8,7 +8,8 @@ import cython
 from cython import address, cast, pointer
 from cython.cimports.colstore.kernels.common.codec import compress, compress_bound, crc32
 from cython.cimports.colstore.kernels.common.growing import Buffer, append, extend, release, reserve
-from cython.cimports.colstore.kernels.common.machine import store32
+from cython.cimports.colstore.kernels.common.machine import Source, Target, store32
+from cython.cimports.colstore.kernels.common.varints import put_varint
 from cython.cimports.colstore.kernels.orc.format import (
     BITS,
     CHECKSUM_ENTRY,
@@ -17,13 +18,7 @@ from cython.cimports.colstore.kernels.orc.format import (
     PLAIN_BLOCK,
     RUNS,
 )
-from cython.cimports.colstore.kernels.orc.protobuf import (
-    begin_message,
-    end_message,
-    put_unsigned,
-    put_varint,
-)
-from cython.cimports.colstore.kernels.orc.reading import Source, Target
+from cython.cimports.colstore.kernels.orc.protobuf import begin_message, end_message, put_unsigned
 from cython.cimports.colstore.kernels.orc.writing import Chunk, Mark, Options, Out, release_all
 from cython.cimports.libc.stdint import int64_t
 from cython.cimports.libc.string import memcpy, memmove
@@ -40,9 +35,6 @@ SHARED_BYTES = cython.declare(cython.const[int64_t], 8 << 20)
 TASK_BYTES = cython.declare(cython.const[int64_t], 512 << 10)
 
 
-@cython.cfunc
-@cython.nogil
-@cython.exceptval(check=False)
 def start_stream(
     stream: Out, options: pointer[cython.const[Options]], kind: int64_t, position_kind: int64_t
 ) -> Out:
@@ -51,18 +43,12 @@ def start_stream(
     return stream
 
 
-@cython.cfunc
-@cython.nogil
-@cython.exceptval(check=False)
 def clear_stream(stream: Out) -> cython.void:
     """Forget what a finished stream holds, so that it can be written again."""
     stream.raw_start = stream.cut = stream.stored_chunks = 0
     stream.chunks.size = stream.marks.size = stream.stored.size = 0
 
 
-@cython.cfunc
-@cython.nogil
-@cython.exceptval(check=False)
 def free_stream(stream: Out) -> cython.void:
     release(address(stream.raw))
     release(address(stream.stored))
@@ -191,8 +177,6 @@ def _store_chunks(stream: Out) -> cython.int:
     return 0
 
 
-@cython.cfunc
-@cython.nogil
 def mark_group(stream: Out) -> cython.int:
     _cut_chunks(stream, False)
     if stream.cut - stream.raw_start > (SHARED_BYTES if stream.options.has_idle_threads else 0):
@@ -201,8 +185,6 @@ def mark_group(stream: Out) -> cython.int:
     return append(address(stream.marks), address(mark), cython.sizeof(Mark))
 
 
-@cython.cfunc
-@cython.nogil
 def finish_stream(stream: Out) -> cython.int:
     _cut_chunks(stream, True)
     if stream.cut > stream.raw_start:
@@ -228,8 +210,6 @@ def _chunk_at(stream: Out, raw_offset: int64_t) -> Chunk:
     return chunks[low] if high else Chunk(0, 0, 0, 0, 0)
 
 
-@cython.cfunc
-@cython.nogil
 def put_position(out: pointer[Buffer], stream: Out, group: int64_t) -> cython.int:
     """A row group's position in a finished stream, as row_index.py reads it."""
     mark: Mark = cast(pointer[Mark], stream.marks.data)[group]
@@ -245,8 +225,6 @@ def put_position(out: pointer[Buffer], stream: Out, group: int64_t) -> cython.in
     return 0
 
 
-@cython.cfunc
-@cython.nogil
 def put_listing(out: pointer[Buffer], stream: Out, column: int64_t) -> cython.int:
     """A finished stream's entry in the stripe footer, as stripe_footer.py reads it."""
     start: int64_t = begin_message(out, 1)

@@ -6,8 +6,9 @@
 from libc.stdint cimport int64_t, uint8_t, uint64_t
 from libc.string cimport memmove
 
-from colstore.kernels.common.growing cimport Buffer, append, extend, reserve
+from colstore.kernels.common.growing cimport Buffer, append, extend
 from colstore.kernels.common.machine cimport bit_width, zigzag
+from colstore.kernels.common.varints cimport Cursor, put_varint, read_varint, store_varint
 
 
 cdef enum WireType:
@@ -16,63 +17,31 @@ cdef enum WireType:
     DELIMITED = 2
     FIXED32 = 5
 
-cdef struct Wire:
-    const uint8_t *at
-    const uint8_t *end
-
 cdef struct WireField:
     uint64_t tag, value
-    Wire body  # Of a delimited field.
+    Cursor body  # Of a delimited field.
 
 
 cdef inline uint64_t tag_of(uint64_t number, WireType wire_type) noexcept nogil:
     return number << 3 | wire_type
 
 
-cdef inline bint take_varint(Wire *wire, uint64_t *value) noexcept nogil:
-    cdef int shift = 0
-    value[0] = 0
-    while wire.at < wire.end and shift < 64:
-        value[0] |= <uint64_t>(wire.at[0] & 0x7F) << shift
-        wire.at += 1
-        if (wire.at - 1)[0] < 0x80:
-            return True
-        shift += 7
-    return False
-
-
-cdef inline bint take_field(Wire *wire, WireField *field) noexcept nogil:
+cdef inline bint take_field(Cursor *wire, WireField *field) noexcept nogil:
     """False if the next field is malformed or cut short."""
-    if not take_varint(wire, &field.tag) or field.tag >> 3 == 0:
+    if not read_varint(wire, &field.tag) or field.tag >> 3 == 0:
         return False
     cdef int wire_type = field.tag & 7
     if wire_type == VARINT:
-        return take_varint(wire, &field.value)
+        return read_varint(wire, &field.value)
     if wire_type == FIXED64 or wire_type == FIXED32:
         field.value = 8 if wire_type == FIXED64 else 4
-    elif wire_type != DELIMITED or not take_varint(wire, &field.value):
+    elif wire_type != DELIMITED or not read_varint(wire, &field.value):
         return False
     if field.value > <uint64_t>(wire.end - wire.at):
         return False
     field.body.at, field.body.end = wire.at, wire.at + field.value
     wire.at = field.body.end
     return True
-
-
-cdef inline uint8_t *store_varint(uint64_t value, uint8_t *out) noexcept nogil:
-    """Returns where it ends."""
-    while value >= 0x80:
-        out[0] = <uint8_t>(value | 0x80)
-        out += 1
-        value >>= 7
-    out[0] = <uint8_t>value
-    return out + 1
-
-
-cdef inline int put_varint(Buffer *out, uint64_t value) except -1 nogil:
-    cdef uint8_t *start = reserve(out, 10)
-    out.size += store_varint(value, start) - start
-    return 0
 
 
 cdef inline int put_unsigned(Buffer *out, uint64_t number, uint64_t value) except -1 nogil:
@@ -109,5 +78,5 @@ cdef inline int end_message(Buffer *out, int64_t start) except -1 nogil:
     if more:
         extend(out, more)
         memmove(out.data + start + more, out.data + start, size)
-    store_varint(size, out.data + start - 1)
+    store_varint(out.data + start - 1, size)
     return 0

@@ -5,9 +5,8 @@ from libc.string cimport memcpy
 from colstore.kernels.common.array_builder cimport ArrayBuilder, Builder
 from colstore.kernels.common.codec cimport Codec
 from colstore.kernels.common.growing cimport Buffer
+from colstore.kernels.common.machine cimport Source, Target
 
-ctypedef const uint8_t *Source
-ctypedef uint8_t *Target
 ctypedef int64_t *Numbers
 
 cdef enum:

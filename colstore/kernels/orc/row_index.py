@@ -8,6 +8,7 @@ position      = [the chunk's offset, if there is a codec], bytes to drop,
 
 import cython
 from cython.cimports.colstore.kernels.common.growing import Buffer, append, release
+from cython.cimports.colstore.kernels.common.varints import Cursor, read_varint
 from cython.cimports.colstore.kernels.orc.format import (
     BITS,
     BOOLEAN,
@@ -29,11 +30,9 @@ from cython.cimports.colstore.kernels.orc.in_stream import close_stream, fail, r
 from cython.cimports.colstore.kernels.orc.protobuf import (
     DELIMITED,
     VARINT,
-    Wire,
     WireField,
     tag_of,
     take_field,
-    take_varint,
 )
 from cython.cimports.colstore.kernels.orc.reading import Column, InStream, Numbers, Stream
 from cython.cimports.colstore.kernels.orc.stripe_footer import StripeFooter, open_listed
@@ -82,14 +81,13 @@ def _list_streams(column: Column, indexed: cython.pointer[Indexed]) -> cython.vo
 @cython.nogil
 def _require(is_sound: cython.bint) -> cython.int:
     if not is_sound:
-        with cython.gil:
-            raise CorruptFileError("the RowIndex does not parse; the file is damaged")
+        raise CorruptFileError("the RowIndex does not parse; the file is damaged")
     return 0
 
 
 @cython.cfunc
 @cython.nogil
-def _add_positions(entry: Wire, out: cython.pointer[Buffer]) -> cython.int:
+def _add_positions(entry: Cursor, out: cython.pointer[Buffer]) -> cython.int:
     field = cython.declare(WireField)
     position: uint64_t = 0
     while entry.at < entry.end:
@@ -98,7 +96,7 @@ def _add_positions(entry: Wire, out: cython.pointer[Buffer]) -> cython.int:
             position = min(field.value, FARTHEST)
             append(out, cython.address(position), 8)
         while field.tag == tag_of(1, DELIMITED) and field.body.at < field.body.end:
-            _require(take_varint(cython.address(field.body), cython.address(position)))
+            _require(read_varint(cython.address(field.body), cython.address(position)))
             position = min(position, FARTHEST)
             append(out, cython.address(position), 8)
     return 0
@@ -106,7 +104,7 @@ def _add_positions(entry: Wire, out: cython.pointer[Buffer]) -> cython.int:
 
 @cython.cfunc
 @cython.nogil
-def _parse(index: Wire, width: int64_t, out: cython.pointer[Buffer]) -> int64_t:
+def _parse(index: Cursor, width: int64_t, out: cython.pointer[Buffer]) -> int64_t:
     """Count the entries; 0 if one has not `width` positions."""
     field = cython.declare(WireField)
     entries: int64_t = 0
@@ -120,9 +118,6 @@ def _parse(index: Wire, width: int64_t, out: cython.pointer[Buffer]) -> int64_t:
     return entries
 
 
-@cython.cfunc
-@cython.nogil
-@cython.exceptval(-1, check=False)
 def load_positions(footer: StripeFooter, column: Column, groups: int64_t) -> cython.bint:
     """Read the column's row index. False if that is missing, or does not fit its streams."""
     indexed = cython.declare(Indexed)
@@ -134,15 +129,13 @@ def load_positions(footer: StripeFooter, column: Column, groups: int64_t) -> cyt
     open_listed(footer, cython.address(stream), column.field.column, ROW_INDEX)
     try:
         read_metadata(cython.address(stream), cython.address(message))
-        index: Wire = Wire(message.data, message.data + message.size)
+        index: Cursor = Cursor(message.data, message.data + message.size)
         return _parse(index, indexed.width, cython.address(column.positions)) == groups
     finally:
         close_stream(cython.address(stream))
         release(cython.address(message))
 
 
-@cython.cfunc
-@cython.nogil
 def seek_group(column: Column, group: int64_t, stop_group: int64_t) -> cython.int:
     """Go to the start of a row group, expecting to read up to another."""
     indexed = cython.declare(Indexed)

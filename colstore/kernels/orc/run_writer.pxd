@@ -1,6 +1,6 @@
 from libc.stdint cimport int64_t
 
-from colstore.kernels.orc.reading cimport Source
+from colstore.kernels.common.machine cimport Source
 from colstore.kernels.orc.writing cimport Out, Worker
 
 

@@ -4,12 +4,12 @@ import cython
 from cython import address, cast, pointer
 from cython.cimports.colstore.kernels.common.codec import compress, compress_bound
 from cython.cimports.colstore.kernels.common.growing import append, reserve, reuse
-from cython.cimports.colstore.kernels.common.machine import load64
+from cython.cimports.colstore.kernels.common.machine import Source, Target, load64
 from cython.cimports.colstore.kernels.orc.byte_rle import encode_bytes
 from cython.cimports.colstore.kernels.orc.format import CHUNK_HEADER, LONGEST_RUN, SHORTEST_REPEAT
 from cython.cimports.colstore.kernels.orc.integer_encoder import encode_repeat, encode_runs
 from cython.cimports.colstore.kernels.orc.out_stream import clear_stream, finish_stream, mark_group
-from cython.cimports.colstore.kernels.orc.reading import Numbers, Source, Target
+from cython.cimports.colstore.kernels.orc.reading import Numbers
 from cython.cimports.colstore.kernels.orc.run_writer import ALIGNED, PATCHED, STYLES, TIGHTEST
 from cython.cimports.colstore.kernels.orc.writing import (
     Out,
@@ -33,8 +33,6 @@ LONG_REPEAT = cython.declare(cython.const[int64_t], 64)
 PACK_BITS = cython.declare(cython.const[uint64_t], 0x8040201008040201)
 
 
-@cython.cfunc
-@cython.nogil
 def add_bytes(stream: Out, values: Source, count: int64_t) -> cython.int:
     mark_group(stream)
     return _append_bytes(stream, values, count)
@@ -48,8 +46,6 @@ def _append_bytes(stream: Out, values: Source, count: int64_t) -> cython.int:
     return 0
 
 
-@cython.cfunc
-@cython.nogil
 def add_booleans(stream: Out, flags: Source, count: int64_t, worker: pointer[Worker]) -> cython.int:
     """Flags of 0 or 1; all 1 if there are none. Bits run on into the next row group."""
     mark_group(stream)
@@ -70,8 +66,6 @@ def add_booleans(stream: Out, flags: Source, count: int64_t, worker: pointer[Wor
     return _append_bytes(stream, packed, size + (stream.bit > 0 and not worker.groups_left))
 
 
-@cython.cfunc
-@cython.nogil
 def add_repeat(stream: Out, value: int64_t, count: int64_t) -> cython.int:
     mark_group(stream)
     out: Target = reserve(address(stream.raw), room_for_runs(2 * (count // LONGEST_RUN + 1)))
@@ -151,8 +145,6 @@ def _write_short(
     return append(address(stream.raw), runs + TIGHTEST * room, sizes[TIGHTEST])
 
 
-@cython.cfunc
-@cython.nogil
 def add_integers(
     stream: Out, values: Integers, count: int64_t, worker: pointer[Worker]
 ) -> cython.int:

@@ -10,6 +10,7 @@ import cython
 from cython import address, cast, pointer
 from cython.cimports.colstore.kernels.common.growing import Buffer
 from cython.cimports.colstore.kernels.common.machine import add_overflows128, int128, swap32
+from cython.cimports.colstore.kernels.common.varints import put_varint
 from cython.cimports.colstore.kernels.common.views import Values, is_less, text_of, views_of
 from cython.cimports.colstore.kernels.orc.decimals import DECIMAL_TEXT, has_digits, spell_decimal
 from cython.cimports.colstore.kernels.orc.format import (
@@ -32,7 +33,6 @@ from cython.cimports.colstore.kernels.orc.protobuf import (
     put_double,
     put_signed,
     put_unsigned,
-    put_varint,
 )
 from cython.cimports.colstore.kernels.orc.statistics import LONGEST_BOUND
 from cython.cimports.colstore.kernels.orc.writing import ColumnType, Summary, float_at
@@ -49,9 +49,6 @@ SUM = cython.declare(cython.const[int64_t], 3)
 MILLISECOND = cython.declare(cython.const[int64_t], 1_000_000)
 
 
-@cython.cfunc
-@cython.nogil
-@cython.exceptval(check=False)
 def summarise_integers(
     summary: pointer[Summary], values: pointer[cython.const[int64_t]], count: int64_t
 ) -> cython.void:
@@ -70,9 +67,6 @@ def summarise_integers(
     summary.total = cast(int128, upper) * (cast(int64_t, 1) << 32) + cast(int128, lower)
 
 
-@cython.cfunc
-@cython.nogil
-@cython.exceptval(check=False)
 def summarise_floats(summary: pointer[Summary], values: Dense) -> cython.void:
     """The bounds leave out NaN, and the sum does not."""
     low: cython.double = INFINITY
@@ -89,9 +83,6 @@ def summarise_floats(summary: pointer[Summary], values: Dense) -> cython.void:
     summary.float_low, summary.float_high, summary.float_total = low, high, total
 
 
-@cython.cfunc
-@cython.nogil
-@cython.exceptval(check=False)
 def summarise_decimals(summary: pointer[Summary], values: Dense) -> cython.void:
     numbers = cast(pointer[cython.const[int128]], values.data)
     low: int128 = numbers[0] if values.count else 0
@@ -109,9 +100,6 @@ def summarise_decimals(summary: pointer[Summary], values: Dense) -> cython.void:
     summary.total, summary.has_overflowed = total, has_overflowed
 
 
-@cython.cfunc
-@cython.nogil
-@cython.exceptval(check=False)
 def summarise_strings(summary: pointer[Summary], values: Dense) -> cython.void:
     """Only the bounds, so the values may be a dictionary's entries."""
     views = views_of(values)
@@ -127,9 +115,6 @@ def summarise_strings(summary: pointer[Summary], values: Dense) -> cython.void:
         summary.text_low, summary.text_high = low[0], high[0]
 
 
-@cython.cfunc
-@cython.nogil
-@cython.exceptval(check=False)
 def merge(whole: pointer[Summary], part: Known) -> cython.void:
     has_null: cython.bint = whole.has_null or part.has_null
     if not whole.values:
@@ -239,8 +224,6 @@ def _put_timestamps(
     return end_message(out, start)
 
 
-@cython.cfunc
-@cython.nogil
 def put_statistics(
     out: Message, type: pointer[cython.const[ColumnType]], summary: Known, is_legacy: cython.bint
 ) -> cython.int:

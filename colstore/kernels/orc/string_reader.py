@@ -12,7 +12,7 @@ from cython.cimports.colstore.kernels.common.array_builder import (
     string_room,
 )
 from cython.cimports.colstore.kernels.common.growing import extend, reuse
-from cython.cimports.colstore.kernels.common.machine import move16, move32
+from cython.cimports.colstore.kernels.common.machine import Source, Target, move16, move32
 from cython.cimports.colstore.kernels.common.utf8 import find_invalid
 from cython.cimports.colstore.kernels.orc.format import CHAR, DICTIONARY, DICTIONARY_V2
 from cython.cimports.colstore.kernels.orc.in_stream import (
@@ -29,9 +29,7 @@ from cython.cimports.colstore.kernels.orc.reading import (
     Numbers,
     Scratch,
     Selection,
-    Source,
     Stream,
-    Target,
     all_of,
     compact,
     position_of,
@@ -49,8 +47,6 @@ SHOWN_BYTES = cython.declare(cython.const[int64_t], 40)
 TOO_LARGE = "one row has over 2 GiB of strings or 2**31 elements, more than Arrow can hold"
 
 
-@cython.cfunc
-@cython.nogil
 def read_ends(lengths: Stream, count: int64_t, scratch: Work) -> Numbers:
     """0, and then the running total of the next lengths."""
     ends: Numbers = cython.cast(Numbers, reuse(cython.address(scratch.numbers), 8 * (count + 1)))
@@ -64,13 +60,10 @@ def read_ends(lengths: Stream, count: int64_t, scratch: Work) -> Numbers:
         total += ends[i]
         ends[i] = total
     if seen > INT32_MAX:
-        with cython.gil:
-            raise LimitError(TOO_LARGE)
+        raise LimitError(TOO_LARGE)
     return ends
 
 
-@cython.cfunc
-@cython.nogil
 def add_offsets(array: Builder, ends: Numbers, wanted: Selection) -> int64_t:
     """Append the offsets of the wanted values, and return what their lengths add up to."""
     out: Offsets = cython.cast(Offsets, extend(cython.address(array.offsets), 4 * wanted.count))
@@ -87,8 +80,7 @@ def add_offsets(array: Builder, ends: Numbers, wanted: Selection) -> int64_t:
         for i in range(wanted.count):
             out[i] = first + ends[i + 1]
     if first + total >= INT32_MAX:
-        with cython.gil:
-            raise BatchTooLargeError(TOO_LARGE)
+        raise BatchTooLargeError(TOO_LARGE)
     return total
 
 
@@ -120,11 +112,10 @@ def _check_text(array: Builder, offsets: Offsets, count: int64_t) -> cython.int:
     if row >= 0:
         value: Source = array.data.data + offsets[row]
         size: int64_t = min(offsets[row + 1] - offsets[row], SHOWN_BYTES)
-        with cython.gil:
-            raise CorruptFileError(
-                f"the string {value[:size]!r} is not UTF-8; to read bytes, declare the column "
-                "binary, or set colstore.orc.strings.as.binary=true"
-            )
+        raise CorruptFileError(
+            f"the string {value[:size]!r} is not UTF-8; to read bytes, declare the column "
+            "binary, or set colstore.orc.strings.as.binary=true"
+        )
     return 0
 
 
@@ -172,8 +163,6 @@ def _read_direct(
     return 0
 
 
-@cython.cfunc
-@cython.nogil
 def load_dictionary(column: Column, scratch: Work) -> cython.int:
     """Decode the stripe's entries, unless that has been done."""
     if column.has_dictionary:
@@ -255,8 +244,6 @@ def _read_indexed(column: Column, count: int64_t, wanted: Selection, scratch: Wo
     return 0
 
 
-@cython.cfunc
-@cython.nogil
 def read_strings(column: Column, count: int64_t, wanted: Selection, scratch: Work) -> cython.int:
     """Decode `count` values, and append the wanted ones."""
     if column.encoding.kind == DICTIONARY or column.encoding.kind == DICTIONARY_V2:

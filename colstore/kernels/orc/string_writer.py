@@ -15,7 +15,7 @@ from cython.cimports.colstore.kernels.common.growing import (
     reserve,
     reuse,
 )
-from cython.cimports.colstore.kernels.common.machine import move16
+from cython.cimports.colstore.kernels.common.machine import Source, Target, move16
 from cython.cimports.colstore.kernels.common.numbering import number_by_hash, sort_order
 from cython.cimports.colstore.kernels.common.utf8 import find_invalid
 from cython.cimports.colstore.kernels.common.views import (
@@ -38,7 +38,7 @@ from cython.cimports.colstore.kernels.orc.format import (
     is_string,
 )
 from cython.cimports.colstore.kernels.orc.out_stream import mark_group, start_stream
-from cython.cimports.colstore.kernels.orc.reading import Numbers, Source, Target
+from cython.cimports.colstore.kernels.orc.reading import Numbers
 from cython.cimports.colstore.kernels.orc.run_writer import add_integers
 from cython.cimports.colstore.kernels.orc.statistics import summarise_strings
 from cython.cimports.colstore.kernels.orc.writing import (
@@ -91,11 +91,10 @@ def _fit_length(column: Writer, values: Dense) -> cython.int:
         characters: int64_t = _characters(views + i)
         size += views[i].length + most - characters
         if characters > most:
-            with cython.gil:
-                raise SchemaError(
-                    f"a value of {characters:,} characters does not fit "
-                    f"{'char' if column.type.kind == CHAR else 'varchar'}({most})"
-                )
+            raise SchemaError(
+                f"a value of {characters:,} characters does not fit "
+                f"{'char' if column.type.kind == CHAR else 'varchar'}({most})"
+            )
     if column.type.kind != CHAR:
         return 0
     padded = cast(pointer[Buffer], extend(address(column.padded_texts), cython.sizeof(Buffer)))
@@ -135,8 +134,7 @@ def _add_direct(column: Writer, data: Out, values: Dense, worker: Work) -> cytho
         end += length
         lengths[i], ends[i + 1] = length, end
     if is_string(column.type.kind) and find_invalid(out, ends, values.count) >= 0:
-        with cython.gil:
-            raise SchemaError("a string is not UTF-8; make the column binary")
+        raise SchemaError("a string is not UTF-8; make the column binary")
     return add_integers(address(column.streams[LENGTH_SLOT]), lengths, values.count, worker)
 
 
@@ -192,8 +190,6 @@ def _judge_sample(column: Writer, worker: Work) -> cython.int:
     return 0
 
 
-@cython.cfunc
-@cython.nogil
 def add_strings(
     column: Writer, values: Dense, summary: pointer[Summary], worker: Work
 ) -> cython.int:
@@ -247,8 +243,6 @@ def _write_dictionary(column: Writer, worker: Work) -> cython.int:
     return 0
 
 
-@cython.cfunc
-@cython.nogil
 def finish_strings(column: Writer, worker: Work) -> cython.int:
     """Write the streams that had to wait for the stripe's last row group."""
     if column.is_direct:
@@ -275,9 +269,6 @@ def finish_strings(column: Writer, worker: Work) -> cython.int:
     return 0
 
 
-@cython.cfunc
-@cython.nogil
-@cython.exceptval(check=False)
 def free_strings(column: Writer) -> cython.void:
     i: int64_t
     for i in range(column.padded_texts.size // cython.sizeof(Buffer)):

@@ -7,6 +7,8 @@ ColumnEncoding = 1: kind, 2: dictionary_size, 3: bloom_encoding
 
 import cython
 from cython.cimports.colstore.kernels.common.growing import append, release
+from cython.cimports.colstore.kernels.common.machine import Source
+from cython.cimports.colstore.kernels.common.varints import Cursor
 from cython.cimports.colstore.kernels.orc.format import CHECKSUMS_FIELD, STREAM_KINDS
 from cython.cimports.colstore.kernels.orc.in_stream import (
     StoredFile,
@@ -19,18 +21,11 @@ from cython.cimports.colstore.kernels.orc.in_stream import (
 from cython.cimports.colstore.kernels.orc.protobuf import (
     DELIMITED,
     VARINT,
-    Wire,
     WireField,
     tag_of,
     take_field,
 )
-from cython.cimports.colstore.kernels.orc.reading import (
-    ColumnEncoding,
-    Extent,
-    InStream,
-    Source,
-    Stream,
-)
+from cython.cimports.colstore.kernels.orc.reading import ColumnEncoding, Extent, InStream, Stream
 from cython.cimports.libc.stdint import int32_t, int64_t, uint8_t, uint32_t
 from cython.cimports.libc.stdlib import calloc, free
 
@@ -55,7 +50,7 @@ class StripeFooter:
         if not numbers:
             raise MemoryError
         first: Source = message
-        wire: Wire = Wire(first, first + len(message))
+        wire: Cursor = Cursor(first, first + len(message))
         field = cython.declare(WireField)
         while _has_field(cython.address(wire), cython.address(field)):
             if field.tag == tag_of(1, DELIMITED):
@@ -115,7 +110,7 @@ class StripeFooter:
 
 
 @cython.cfunc
-def _has_field(wire: cython.pointer[Wire], field: cython.pointer[WireField]) -> cython.bint:
+def _has_field(wire: cython.pointer[Cursor], field: cython.pointer[WireField]) -> cython.bint:
     if wire.at == wire.end:
         return False
     if not take_field(wire, field):
@@ -124,7 +119,7 @@ def _has_field(wire: cython.pointer[Wire], field: cython.pointer[WireField]) -> 
 
 
 @cython.cfunc
-def _add_stream(footer: StripeFooter, wire: Wire, start: int64_t, stop: int64_t) -> int64_t:
+def _add_stream(footer: StripeFooter, wire: Cursor, start: int64_t, stop: int64_t) -> int64_t:
     """Returns its length."""
     # Java's merge of our files keeps the streams' checksums, though it drops the outer ones.
     checksums: Source = wire.at if footer.file.framing.is_sealed else cython.NULL
@@ -149,7 +144,7 @@ def _add_stream(footer: StripeFooter, wire: Wire, start: int64_t, stop: int64_t)
 
 
 @cython.cfunc
-def _add_encoding(footer: StripeFooter, wire: Wire) -> cython.int:
+def _add_encoding(footer: StripeFooter, wire: Cursor) -> cython.int:
     encoding: ColumnEncoding = ColumnEncoding(0, 0, 0)
     field = cython.declare(WireField)
     while _has_field(cython.address(wire), cython.address(field)):
@@ -173,8 +168,6 @@ def _find(footer: StripeFooter, column: int64_t, kind: int64_t) -> Extents:
     return cython.cast(Extents, footer.extents.data) + number - 1 if number else cython.NULL
 
 
-@cython.cfunc
-@cython.nogil
 def open_listed(footer: StripeFooter, stream: Stream, column: int64_t, kind: int64_t) -> cython.int:
     """A stream that is not listed is empty."""
     empty: Extent = Extent(column, kind, 0, 0, cython.NULL, 0)
@@ -186,10 +179,7 @@ def open_listed(footer: StripeFooter, stream: Stream, column: int64_t, kind: int
     return 0
 
 
-@cython.cfunc
-@cython.nogil
 def encoding_of(footer: StripeFooter, column: int64_t) -> Encodings:
     if not 0 <= column < footer.encodings.size // cython.sizeof(ColumnEncoding):
-        with cython.gil:
-            raise CorruptFileError(f"the stripe footer has no encoding for column {column}")
+        raise CorruptFileError(f"the stripe footer has no encoding for column {column}")
     return cython.cast(Encodings, footer.encodings.data) + column

@@ -6,6 +6,7 @@ is named by the number of its first field in the plan.
 
 import cython
 from cython.cimports.colstore.kernels.common.growing import Buffer, release
+from cython.cimports.colstore.kernels.common.machine import Source
 from cython.cimports.colstore.kernels.orc.column_reader import read_block, read_flags
 from cython.cimports.colstore.kernels.orc.format import (
     CHUNK_HEADER,
@@ -35,7 +36,6 @@ from cython.cimports.colstore.kernels.orc.reading import (
     Field,
     Scratch,
     Selection,
-    Source,
     Stream,
     all_of,
     count_before,
@@ -235,17 +235,11 @@ def _exchange(
                 spare += 2
 
 
-@cython.cfunc
-@cython.nogil
-@cython.exceptval(check=False)
 def lend_buffers(scan: StripeScan, first: int64_t, spares: Spares) -> cython.void:
     """Give a column the buffers of one that has finished, which are still in the cache."""
     _exchange(scan, first, spares, True)
 
 
-@cython.cfunc
-@cython.nogil
-@cython.exceptval(check=False)
 def finish_column(scan: StripeScan, first: int64_t, spares: Spares) -> cython.void:
     """Free a column's memory, or keep it among the spares. It cannot be read afterwards."""
     i: int64_t
@@ -353,8 +347,6 @@ def _read_picks(scan: StripeScan, first: int64_t, wanted: Selection, scratch: Wo
     return 0
 
 
-@cython.cfunc
-@cython.nogil
 def read_rows(
     scan: StripeScan,
     first: int64_t,

@@ -33,7 +33,6 @@ GREGORIAN_START = cython.declare(cython.const[int64_t], -141_427)  # 1582-10-15
 ZEROS = cython.declare(int64_t[8], [1, 100, 1000, 10**4, 10**5, 10**6, 10**7, 10**8])
 
 
-@cython.cfunc
 def vector_of(values: Numbers, count: int64_t):
     view = PyMemoryView_FromMemory(cython.cast(cython.p_char, values), 8 * count, PyBUF_WRITE)
     return np.frombuffer(view, np.int64)
@@ -50,8 +49,6 @@ def _has_julian(column: Column, values: Numbers, count: int64_t, per_day: int64_
     return low < GREGORIAN_START * per_day
 
 
-@cython.cfunc
-@cython.nogil
 def rebase_days(column: Column, days: Numbers, count: int64_t) -> cython.int:
     if _has_julian(column, days, count, 1):
         with cython.gil:
@@ -80,8 +77,6 @@ def _decode(seconds: Numbers, nanos: Numbers, count: int64_t, base: int64_t) -> 
     return is_valid
 
 
-@cython.cfunc
-@cython.nogil
 def read_timestamps(
     column: Column,
     out: Numbers,
@@ -117,9 +112,6 @@ def read_timestamps(
     return 0
 
 
-@cython.cfunc
-@cython.nogil
-@cython.exceptval(check=False)
 def encode_timestamps(
     ticks: cython.pointer[cython.const[int64_t]],
     count: int64_t,

@@ -1,7 +1,7 @@
 from libc.stdint cimport int64_t
 
-from colstore.kernels.parquet.reading cimport Target
-from colstore.kernels.parquet.shared cimport Cursor
+from colstore.kernels.common.machine cimport Target
+from colstore.kernels.common.varints cimport Cursor
 
 
 cdef enum:

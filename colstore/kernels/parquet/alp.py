@@ -10,9 +10,9 @@ order, unless an exception replaces it.
 """
 
 import cython
-from cython.cimports.colstore.kernels.common.machine import load32, load64
-from cython.cimports.colstore.kernels.parquet.reading import Source, Target
-from cython.cimports.colstore.kernels.parquet.shared import Cursor, bits_at
+from cython.cimports.colstore.kernels.common.machine import Source, Target, load32, load64
+from cython.cimports.colstore.kernels.common.varints import Cursor
+from cython.cimports.colstore.kernels.parquet.shared import bits_at
 from cython.cimports.libc.stdint import int32_t, int64_t, uint64_t
 from cython.cimports.libc.string import memcpy
 
@@ -82,8 +82,6 @@ def _read_vector(
     return True
 
 
-@cython.cfunc
-@cython.nogil
 def read_alp(
     page: Cursor, width: int64_t, start: int64_t, count: int64_t, out: Target
 ) -> cython.bint:

@@ -56,9 +56,6 @@ def _in_slab(size: int64_t) -> int64_t:
     return size if size < OWN_BLOCK else 0
 
 
-@cython.cfunc
-@cython.nogil
-@cython.exceptval(check=False)
 def slab_bytes(leaf: Leaf, column: Column, arena: ArenaPointer) -> int64_t:
     """About what the leaf's own buffers will take of the arena's slabs."""
     sizes: Sizes = _claimed_sizes(leaf, column, arena.limit)
@@ -70,8 +67,6 @@ def slab_bytes(leaf: Leaf, column: Column, arena: ArenaPointer) -> int64_t:
     return validity + _in_slab(4 * (sizes.slots + 1)) + _in_slab(sizes.text)
 
 
-@cython.cfunc
-@cython.nogil
 def start_arrays(state: State, column: Column, arena: ArenaPointer) -> cython.int:
     """The leaf's own, its dictionary's, and those of which it is the first leaf."""
     leaf: Leaf = state.leaf
@@ -93,8 +88,6 @@ def start_arrays(state: State, column: Column, arena: ArenaPointer) -> cython.in
     return 0
 
 
-@cython.cfunc
-@cython.nogil
 def finish_arrays(state: State) -> cython.int:
     above: int64_t
     for above in range(state.leaf.ancestors + 1):

@@ -14,7 +14,7 @@ from cython.cimports.colstore.kernels.common.array_builder import (
     add_valid,
 )
 from cython.cimports.colstore.kernels.common.growing import reserve
-from cython.cimports.colstore.kernels.common.machine import load64
+from cython.cimports.colstore.kernels.common.machine import Target, load64
 from cython.cimports.colstore.kernels.parquet.level_runs import (
     BLOCK,
     BlockPlaces,
@@ -28,7 +28,6 @@ from cython.cimports.colstore.kernels.parquet.reading import (
     Field,
     Selection,
     State,
-    Target,
     consecutive,
     picked,
 )
@@ -82,8 +81,6 @@ def _pass_rows(levels: cython.pointer[Runs], entries: int64_t, rows: int64_t) ->
     return passed.entries
 
 
-@cython.cfunc
-@cython.nogil
 def count_rows(state: State, is_mid_row: cython.pointer[cython.bint]) -> int64_t:
     """How many rows start in a repeated leaf's open page, and whether it begins inside one."""
     levels: Runs = state.repetition
@@ -283,8 +280,6 @@ def _add_blocks(state: State, start: int64_t, stop: int64_t, progress: Progress)
     return 0
 
 
-@cython.cfunc
-@cython.nogil
 def add_rows(
     state: State, rows: Selection, page_rows: int64_t, is_mid_row: cython.bint
 ) -> cython.int:

@@ -5,11 +5,9 @@ in each word.
 """
 
 import cython
-from cython.cimports.colstore.kernels.common.machine import load32, load64, store32
+from cython.cimports.colstore.kernels.common.machine import Source, load32, load64, store32
 from cython.cimports.colstore.kernels.parquet.bloom import BLOCK_BYTES
 from cython.cimports.libc.stdint import int64_t, uint8_t, uint32_t, uint64_t
-
-Source = cython.typedef(cython.pointer[cython.const[uint8_t]])
 
 _PRIME_1 = cython.declare(uint64_t, 0x9E3779B185EBCA87)
 _PRIME_2 = cython.declare(uint64_t, 0xC2B2AE3D27D4EB4F)
@@ -47,9 +45,6 @@ def _round(state: uint64_t, lane: uint64_t) -> uint64_t:
     return _rotate(state + lane * _PRIME_2, 31) * _PRIME_1
 
 
-@cython.cfunc
-@cython.nogil
-@cython.exceptval(check=False)
 def xxh64(text: Source, length: int64_t) -> uint64_t:
     """XXH64 with seed 0."""
     lanes = cython.declare(uint64_t[4])
@@ -98,9 +93,6 @@ def _block_start(size: int64_t, hashed: uint64_t) -> int64_t:
     return BLOCK_BYTES * ((hashed >> 32) * (size // BLOCK_BYTES) >> 32)
 
 
-@cython.cfunc
-@cython.nogil
-@cython.exceptval(check=False)
 def insert(bitset: cython.pointer[uint8_t], size: int64_t, hashed: uint64_t) -> cython.void:
     """Add a key to a filter of `size` bytes."""
     block = bitset + _block_start(size, hashed)

@@ -69,8 +69,7 @@ def _read_plain(state: State, count: int64_t, out: Builder) -> cython.int:
     size: int64_t = state.values.end - state.values.at
     least_bits: int64_t = 1 if leaf.layout == Layout.BOOLEANS else 8 * (leaf.width or 4)
     if count > 8 * size // least_bits:
-        with cython.gil:
-            raise CorruptFileError(f"{size:,} bytes cannot hold {count:,} values")
+        raise CorruptFileError(f"{size:,} bytes cannot hold {count:,} values")
     start_array(out, leaf.layout, leaf.arrow_width, count, state.body.arena)
     add_valid(out, count)
     state.header.encoding, state.wanted, state.takes_last_value = PLAIN, consecutive(0, count), True
@@ -190,8 +189,7 @@ def _refuse_index() -> cython.int:
 @cython.cfunc
 @cython.nogil
 def _refuse_rows(state: State) -> cython.int:
-    with cython.gil:
-        raise CorruptFileError(f"its repetition levels do not make {state.part.rows:,} rows")
+    raise CorruptFileError(f"its repetition levels do not make {state.part.rows:,} rows")
 
 
 @cython.cfunc
@@ -226,15 +224,13 @@ def _read_pages_in_order(state: State) -> cython.int:
     part = state.part
     while True:
         if not _find_data_page(state):
-            with cython.gil:
-                raise CorruptFileError(
-                    f"its pages end, or are damaged, after {state.position.entries:,} values "
-                    f"of {total:,}"
-                )
+            raise CorruptFileError(
+                f"its pages end, or are damaged, after {state.position.entries:,} values "
+                f"of {total:,}"
+            )
         entries: int64_t = state.position.entries + state.header.num_values
         if entries > total:
-            with cython.gil:
-                raise CorruptFileError(f"its pages hold {entries:,} values, not {total:,}")
+            raise CorruptFileError(f"its pages hold {entries:,} values, not {total:,}")
         started: int64_t = _read_page(state)
         rows: int64_t = state.position.row + started
         if rows > part.rows or (entries == total and rows != part.rows):

@@ -8,6 +8,8 @@ pages.py fetches the rest as it needs them. Spans that touch are fetched as one 
 import cython
 from cython.cimports.colstore.kernels.common.codec import codec_at
 from cython.cimports.colstore.kernels.common.growing import append, release, reuse
+from cython.cimports.colstore.kernels.common.machine import Source
+from cython.cimports.colstore.kernels.common.varints import Cursor
 from cython.cimports.colstore.kernels.parquet.chunks import CODECS
 from cython.cimports.colstore.kernels.parquet.offset_index import are_sound
 from cython.cimports.colstore.kernels.parquet.plan import Plan
@@ -17,7 +19,6 @@ from cython.cimports.colstore.kernels.parquet.reading import (
     PageCodec,
     PageLocation,
     Part,
-    Source,
     Span,
     chunk_start,
     consecutive,
@@ -25,7 +26,6 @@ from cython.cimports.colstore.kernels.parquet.reading import (
     picked,
 )
 from cython.cimports.colstore.kernels.parquet.row_groups import RowGroups
-from cython.cimports.colstore.kernels.parquet.shared import Cursor
 from cython.cimports.colstore.kernels.parquet.thrift import enter_list, flatten_struct
 from cython.cimports.libc.stdint import int32_t, int64_t, uint8_t
 from cython.cimports.libc.stdlib import calloc, free

@@ -1,6 +1,7 @@
 from libc.stdint cimport int32_t, int64_t
 
-from colstore.kernels.parquet.reading cimport Field, Source, Target
+from colstore.kernels.common.machine cimport Source, Target
+from colstore.kernels.parquet.reading cimport Field
 
 
 cdef int convert(const Field *leaf, Source stored, int64_t count, Target out) except? -1 nogil

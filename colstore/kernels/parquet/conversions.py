@@ -6,6 +6,8 @@ is little-endian, in 16 or 32 bytes.
 
 import cython
 from cython.cimports.colstore.kernels.common.machine import (
+    Source,
+    Target,
     load32,
     load64,
     store32,
@@ -14,7 +16,7 @@ from cython.cimports.colstore.kernels.common.machine import (
     uint128,
 )
 from cython.cimports.colstore.kernels.parquet.plan import Conversion
-from cython.cimports.colstore.kernels.parquet.reading import Field, Source, Target
+from cython.cimports.colstore.kernels.parquet.reading import Field
 from cython.cimports.libc.stdint import INT64_MAX, int32_t, int64_t, uint8_t, uint64_t
 from cython.cimports.libc.string import memcpy
 
@@ -151,8 +153,6 @@ def _from_big_endian(leaf: Leaf, stored: Source, count: int64_t, out: Target) ->
     return not outside
 
 
-@cython.cfunc
-@cython.nogil
 def convert(leaf: Leaf, stored: Source, count: int64_t, out: Target) -> cython.int:
     """Fill `out` from padded values of fixed width. Those that need no change may be there."""
     if leaf.conversion == Conversion.INTEGER:
@@ -164,8 +164,6 @@ def convert(leaf: Leaf, stored: Source, count: int64_t, out: Target) -> cython.i
     return 0
 
 
-@cython.cfunc
-@cython.nogil
 def convert_strings(
     leaf: Leaf, text: Source, offsets: Offsets, count: int64_t, out: Target
 ) -> cython.int:

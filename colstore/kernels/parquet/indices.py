@@ -4,9 +4,9 @@ Each function returns False if the indices are damaged, too few, or beyond the d
 """
 
 import cython
-from cython.cimports.colstore.kernels.common.machine import load64
+from cython.cimports.colstore.kernels.common.machine import Source, Target, load64
 from cython.cimports.colstore.kernels.parquet.indices import Indices
-from cython.cimports.colstore.kernels.parquet.reading import Source, State, Target
+from cython.cimports.colstore.kernels.parquet.reading import State
 from cython.cimports.colstore.kernels.parquet.shared import (
     BATCH,
     Batch,
@@ -27,9 +27,6 @@ Entries = cython.struct(data=Source, count=uint64_t)
 WIDEST = cython.declare(cython.const[cython.int], 32)
 
 
-@cython.cfunc
-@cython.nogil
-@cython.exceptval(check=False)
 def open_indices(indices: IndicesPointer, state: State) -> cython.bint:
     """Start on the wanted values of the open page."""
     if state.values.at >= state.values.end or state.values.at[0] > WIDEST:
@@ -75,9 +72,6 @@ def _read_picked(indices: IndicesPointer, out: Numbers, count: int64_t) -> cytho
         runs.left = 0
 
 
-@cython.cfunc
-@cython.nogil
-@cython.exceptval(check=False)
 def read_indices(indices: IndicesPointer, out: Numbers, count: int64_t) -> cython.bint:
     """The next `count` that are wanted, with room for 7 more."""
     if indices.wanted.picks:
@@ -99,9 +93,6 @@ def _gather_each(
         memcpy(out + i * width, values + places[i] * width, width)
 
 
-@cython.cfunc
-@cython.nogil
-@cython.exceptval(check=False)
 def gather(
     values: Source, width: int64_t, places: Places, count: int64_t, out: Target
 ) -> cython.void:
@@ -201,9 +192,6 @@ def _look_up_run(
     return some if is_sound else -1
 
 
-@cython.cfunc
-@cython.nogil
-@cython.exceptval(check=False)
 def look_up(state: State, out: Target) -> cython.bint:
     """The fixed-width entries that the page's wanted indices name."""
     batch = cython.declare(Batch)

@@ -1,9 +1,8 @@
 """Repetition and definition levels, from the RLE/bit-packed hybrid (shared.pxd) to a byte each."""
 
 import cython
-from cython.cimports.colstore.kernels.common.machine import store64
+from cython.cimports.colstore.kernels.common.machine import Source, Target, store64
 from cython.cimports.colstore.kernels.parquet.level_runs import BLOCK, Levels, Passed
-from cython.cimports.colstore.kernels.parquet.reading import Source, Target
 from cython.cimports.colstore.kernels.parquet.shared import Runs, bits_at, next_run
 from cython.cimports.libc.stdint import int64_t, uint8_t, uint16_t, uint64_t
 from cython.cimports.libc.string import memset
@@ -33,9 +32,6 @@ def _unpack(runs: cython.pointer[Runs], out: Target, count: int64_t) -> cython.v
         store64(out + i, (word & ones) | (word >> width & ones) << 8)
 
 
-@cython.cfunc
-@cython.nogil
-@cython.exceptval(check=False)
 def read_levels(
     runs: cython.pointer[Runs], top: uint8_t, out: Target, count: int64_t
 ) -> cython.bint:
@@ -60,9 +56,6 @@ def read_levels(
     return highest <= top
 
 
-@cython.cfunc
-@cython.nogil
-@cython.exceptval(check=False)
 def count_level(levels: Source, count: int64_t, level: uint8_t) -> int64_t:
     """How many of at most BLOCK levels equal `level`."""
     found: uint16_t = 0
@@ -84,9 +77,6 @@ def _find_level(levels: Source, level: uint8_t, passed: int64_t) -> int64_t:
     return at
 
 
-@cython.cfunc
-@cython.nogil
-@cython.exceptval(check=False)
 def pass_levels(
     runs: cython.pointer[Runs], count: int64_t, level: uint8_t, most: int64_t
 ) -> Passed:

@@ -7,9 +7,6 @@ from cython.cimports.libc.stdint import int64_t
 Locations = cython.typedef(cython.pointer[cython.const[PageLocation]])
 
 
-@cython.cfunc
-@cython.nogil
-@cython.exceptval(check=False)
 def are_sound(
     pages: Locations, count: int64_t, rows: int64_t, start: int64_t, stop: int64_t
 ) -> cython.bint:

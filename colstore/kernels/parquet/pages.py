@@ -11,15 +11,22 @@ header has their lengths. A column has no levels of a kind whose greatest would 
 import cython
 from cython.cimports.colstore.kernels.common.codec import crc32, decompress
 from cython.cimports.colstore.kernels.common.growing import append, reserve, reuse
-from cython.cimports.colstore.kernels.common.machine import bit_width, load32, load64, swap64
-from cython.cimports.colstore.kernels.parquet.reading import PageHeader, Source, State, Target
+from cython.cimports.colstore.kernels.common.machine import (
+    Source,
+    Target,
+    bit_width,
+    load32,
+    load64,
+    swap64,
+)
+from cython.cimports.colstore.kernels.common.varints import Cursor
+from cython.cimports.colstore.kernels.parquet.reading import PageHeader, State
 from cython.cimports.colstore.kernels.parquet.shared import (
     BIT_PACKED,
     DATA_PAGE,
     DATA_PAGE_V2,
     DICTIONARY_PAGE,
     RLE,
-    Cursor,
     Runs,
     open_runs,
 )
@@ -46,23 +53,13 @@ def _encoding_name(state: State) -> str:
     return ENCODINGS[encoding] if encoding < len(ENCODINGS) else f"number {encoding}"
 
 
-@cython.cfunc
-@cython.nogil
 def refuse_encoding(state: State) -> cython.int:
-    with cython.gil:
-        raise UnsupportedError(
-            f"colstore cannot read its type in the encoding {_encoding_name(state)}"
-        )
+    raise UnsupportedError(f"colstore cannot read its type in the encoding {_encoding_name(state)}")
 
 
-@cython.cfunc
-@cython.nogil
 def require_values(state: State, are_sound: cython.bint) -> cython.int:
     if not are_sound:
-        with cython.gil:
-            raise CorruptFileError(
-                f"a page's {_encoding_name(state)} values are damaged or too few"
-            )
+        raise CorruptFileError(f"a page's {_encoding_name(state)} values are damaged or too few")
     return 0
 
 
@@ -128,8 +125,6 @@ def _is_sound(header: Header) -> cython.bint:
     )
 
 
-@cython.cfunc
-@cython.nogil
 def read_header(state: State) -> cython.bint:
     """Read the header at `position`. False if there is none, or its page runs past `stop`."""
     header: Header = cython.address(state.header)
@@ -153,8 +148,7 @@ def read_header(state: State) -> cython.bint:
         state.stored = data + header.end
     is_data: cython.bint = header.type == DATA_PAGE or header.type == DATA_PAGE_V2
     if (is_data or header.type == DICTIONARY_PAGE) and not _is_sound(header):
-        with cython.gil:
-            raise CorruptFileError(f"the header of the page at offset {offset:,} is damaged")
+        raise CorruptFileError(f"the header of the page at offset {offset:,} is damaged")
     return True
 
 
@@ -221,8 +215,6 @@ def _open_v1_levels(state: State, is_definition: cython.bint, top: uint8_t) -> c
     return 0
 
 
-@cython.cfunc
-@cython.nogil
 def open_page(state: State) -> cython.int:
     """Check and decompress the current page, and find its levels and `values`."""
     header: Header = cython.address(state.header)
@@ -234,8 +226,7 @@ def open_page(state: State) -> cython.int:
     if state.part.checks_crcs and header.crc != INT64_MIN and not is_checked:
         found: uint32_t = crc32(state.chunk.codec.codec, 0, stored, header.compressed_size)
         if found != cython.cast(uint32_t, header.crc):
-            with cython.gil:
-                raise CorruptFileError(f"a page fails its CRC; {CHECKSUM_ADVICE}")
+            raise CorruptFileError(f"a page fails its CRC; {CHECKSUM_ADVICE}")
     levels: int64_t = header.repetition_length + header.definition_length
     size: int64_t = header.uncompressed_size - levels
     state.values.at = _expand(state, stored + levels, header.compressed_size - levels, size)

@@ -4,10 +4,9 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 from colstore.kernels.common.array_builder cimport ArrayBuilder, Builder, Layout
 from colstore.kernels.common.codec cimport Codec
 from colstore.kernels.common.growing cimport Buffer
-from colstore.kernels.parquet.shared cimport Cursor, Runs
-
-ctypedef const uint8_t *Source
-ctypedef uint8_t *Target
+from colstore.kernels.common.machine cimport Source
+from colstore.kernels.common.varints cimport Cursor
+from colstore.kernels.parquet.shared cimport Runs
 
 
 # Three Thrift structs, slot for slot as formats.parquet.structs flattens them.

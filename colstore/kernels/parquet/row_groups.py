@@ -8,10 +8,10 @@ before.
 import cython
 import numpy as np
 from cython.cimports.colstore.kernels.common.growing import Buffer, append, extend, release
-from cython.cimports.colstore.kernels.common.machine import unzigzag
-from cython.cimports.colstore.kernels.parquet.reading import ChunkMetaData, Source, chunk_start
+from cython.cimports.colstore.kernels.common.machine import Source, unzigzag
+from cython.cimports.colstore.kernels.common.varints import Cursor, read_varint
+from cython.cimports.colstore.kernels.parquet.reading import ChunkMetaData, chunk_start
 from cython.cimports.colstore.kernels.parquet.row_groups import FileMetaData, RowGroup
-from cython.cimports.colstore.kernels.parquet.shared import Cursor, read_varint
 from cython.cimports.colstore.kernels.parquet.thrift import (
     I16,
     I64,

@@ -1,9 +1,10 @@
-# What Parquet's kernels share: varints, bit unpacking, and the two run encodings.
+# What Parquet's kernels share: bit unpacking, and the two run encodings.
 # Packed bits are loaded as whole words, so the bytes must be followed by buffers.PADDING.
 cimport cython
 from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 
 from colstore.kernels.common.machine cimport load32, load64, store32, store64, unzigzag
+from colstore.kernels.common.varints cimport Cursor, read_varint
 
 
 cdef enum:
@@ -30,26 +31,6 @@ ctypedef uint32_t Batch[BATCH + 8]
 
 cdef inline bint is_dictionary(int64_t encoding) noexcept nogil:
     return encoding == RLE_DICTIONARY or encoding == PLAIN_DICTIONARY
-
-
-cdef struct Cursor:
-    const uint8_t *at
-    const uint8_t *end
-
-
-cdef inline bint read_varint(Cursor *cursor, uint64_t *out) noexcept nogil:
-    cdef uint64_t value = 0
-    cdef int shift = 0
-    cdef uint8_t byte
-    while cursor.at < cursor.end and shift < 70:
-        byte = cursor.at[0]
-        cursor.at += 1
-        value |= <uint64_t>(byte & 127) << shift
-        if byte < 128:
-            out[0] = value
-            return True
-        shift += 7
-    return False
 
 
 cdef inline uint64_t bits_at(const uint8_t *bits, int64_t position, int width) noexcept nogil:

@@ -11,15 +11,15 @@ damaged or too few. All buffers are padded, so that short strings are copied in 
 import cython
 from cython.cimports.colstore.kernels.common.array_builder import Builder, string_room
 from cython.cimports.colstore.kernels.common.growing import PADDING, extend, reserve, reuse
-from cython.cimports.colstore.kernels.common.machine import load32
+from cython.cimports.colstore.kernels.common.machine import Source, Target, load32
+from cython.cimports.colstore.kernels.common.varints import Cursor
 from cython.cimports.colstore.kernels.parquet.indices import Indices, open_indices, read_indices
-from cython.cimports.colstore.kernels.parquet.reading import Selection, Source, State, Target
+from cython.cimports.colstore.kernels.parquet.reading import Selection, State
 from cython.cimports.colstore.kernels.parquet.shared import (
     BATCH,
     DELTA_BYTE_ARRAY,
     PLAIN,
     Batch,
-    Cursor,
     count_deltas,
     read_deltas,
 )
@@ -105,8 +105,6 @@ def _copy_alike(
     return 0
 
 
-@cython.cfunc
-@cython.nogil
 def look_up_strings(state: State, out: Builder) -> cython.bint:
     """The dictionary's entries that the page's wanted indices name."""
     batch = cython.declare(Batch)
@@ -205,11 +203,10 @@ def _read_plain(state: State, out: Builder, is_to_end: cython.bint) -> cython.bi
 @cython.nogil
 def _room_for_lengths(state: State, count: int64_t, streams: int64_t) -> Numbers:
     if count > MOST_DELTA_STRINGS:
-        with cython.gil:
-            raise LimitError(
-                f"the number of strings in one page is {count:,}, "
-                f"over the limit of {MOST_DELTA_STRINGS:,}"
-            )
+        raise LimitError(
+            f"the number of strings in one page is {count:,}, "
+            f"over the limit of {MOST_DELTA_STRINGS:,}"
+        )
     return cython.cast(Numbers, reuse(cython.address(state.lengths), 4 * (streams * count + 1)))
 
 
@@ -320,8 +317,6 @@ def _read_prefixed(state: State, out: Builder) -> cython.bint:
     return True
 
 
-@cython.cfunc
-@cython.nogil
 def read_strings(state: State, out: Builder) -> cython.bint:
     """The wanted values of an open page that is not dictionary-encoded."""
     if state.header.encoding == DELTA_BYTE_ARRAY:

@@ -1,6 +1,7 @@
 from libc.stdint cimport int32_t, int64_t, uint8_t
 
-from colstore.kernels.parquet.shared cimport Cursor
+from colstore.kernels.common.varints cimport Cursor
+
 
 
 # The compact protocol's wire types. A boolean field's value is its type.

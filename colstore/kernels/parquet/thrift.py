@@ -8,8 +8,8 @@ ends.
 """
 
 import cython
-from cython.cimports.colstore.kernels.common.machine import unzigzag
-from cython.cimports.colstore.kernels.parquet.shared import Cursor, read_varint
+from cython.cimports.colstore.kernels.common.machine import Source, unzigzag
+from cython.cimports.colstore.kernels.common.varints import Cursor, read_varint
 from cython.cimports.colstore.kernels.parquet.thrift import (
     BINARY,
     BYTE,
@@ -30,7 +30,6 @@ from cython.cimports.colstore.kernels.parquet.thrift import (
 from cython.cimports.libc.stdint import INT64_MIN, int32_t, int64_t, uint8_t, uint64_t
 
 At = cython.typedef(cython.pointer[Cursor])
-Source = cython.typedef(cython.pointer[cython.const[uint8_t]])
 Record = cython.typedef(cython.pointer[int64_t])
 
 _FIELD_IDS = cython.declare(cython.const[int64_t], 32)
@@ -52,9 +51,6 @@ def _advance(cursor: At, size: uint64_t) -> cython.bint:
     return True
 
 
-@cython.cfunc
-@cython.nogil
-@cython.exceptval(check=False)
 def next_field(cursor: At, field: Record) -> cython.int:
     """The wire type of a struct's next field, STOP or DAMAGED. `field` goes from id to id."""
     number: uint64_t = 0
@@ -86,9 +82,6 @@ def _list_header(cursor: At, count: cython.pointer[uint64_t]) -> cython.int:
     return header & 15
 
 
-@cython.cfunc
-@cython.nogil
-@cython.exceptval(check=False)
 def count_structs(cursor: At) -> int64_t:
     """Pass the header of a list of structs. Returns how many follow, or DAMAGED."""
     count: uint64_t = 0
@@ -100,9 +93,6 @@ def count_structs(cursor: At) -> int64_t:
     return count
 
 
-@cython.cfunc
-@cython.nogil
-@cython.exceptval(check=False)
 def skip_field(cursor: At, kind: cython.int, depth: cython.int) -> cython.bint:
     number: uint64_t = 0
     if I16 <= kind <= I64:
@@ -197,9 +187,6 @@ def _fill(
             return False
 
 
-@cython.cfunc
-@cython.nogil
-@cython.exceptval(check=False)
 def flatten_struct(
     cursor: At, base: Source, plan: FieldPlan, record: Record, slots: int64_t
 ) -> cython.bint:
@@ -213,9 +200,6 @@ def flatten_struct(
     return is_sound
 
 
-@cython.cfunc
-@cython.nogil
-@cython.exceptval(check=False)
 def enter_list(cursor: At, wanted: int64_t) -> int64_t:
     """Move to the first struct listed in field `wanted`. Returns how many follow, or DAMAGED."""
     field: int64_t = 0

@@ -5,17 +5,20 @@ A kind is a wire type, a one-element tuple for a list, or a Struct. Decoding rai
 
 import cython
 from cython.cimports.colstore.kernels.common.machine import unzigzag, zigzag
-from cython.cimports.colstore.kernels.parquet.shared import Cursor, read_varint
+from cython.cimports.colstore.kernels.common.varints import Cursor, read_varint
+from cython.cimports.colstore.kernels.parquet.thrift import (
+    BINARY,
+    BYTE,
+    FALSE,
+    I16,
+    I64,
+    LIST,
+    STRUCT,
+    TRUE,
+)
 from cython.cimports.libc.stdint import int64_t, uint8_t, uint64_t
 
 from colstore.kernels.parquet.thrift import skip
-
-_TRUE = cython.declare(cython.int, 1)
-_FALSE = cython.declare(cython.int, 2)
-_BYTE = cython.declare(cython.int, 3)
-_BINARY = cython.declare(cython.int, 8)
-_LIST = cython.declare(cython.int, 9)
-_STRUCT = cython.declare(cython.int, 12)
 
 
 class Unrecognized(dict):
@@ -27,15 +30,15 @@ class Unrecognized(dict):
 
 @cython.cfunc
 def _wire_type(kind) -> cython.int:
-    return kind if type(kind) is int else _LIST if isinstance(kind, tuple) else _STRUCT
+    return kind if type(kind) is int else LIST if isinstance(kind, tuple) else STRUCT
 
 
 @cython.cfunc
 @cython.exceptval(check=False)
 def _matches(found: cython.int, wanted: cython.int) -> cython.bint:
-    if wanted == _TRUE:
-        return found == _TRUE or found == _FALSE
-    return found == wanted or (4 <= found <= 6 and 4 <= wanted <= 6)
+    if wanted == TRUE:
+        return found == TRUE or found == FALSE
+    return found == wanted or (I16 <= found <= I64 and I16 <= wanted <= I64)
 
 
 @cython.final
@@ -93,22 +96,22 @@ class Decoder:
     @cython.ccall
     def value(self, kind):
         wire: cython.int = _wire_type(kind)
-        if wire == _STRUCT:
+        if wire == STRUCT:
             start = self.cursor.at
             fields: dict = self._struct(kind)
             if fields or not kind.is_open or self.cursor.at == start + 1:
                 return fields
             return Unrecognized(cython.cast(cython.p_char, start)[: self.cursor.at - start])
-        if wire == _LIST:
+        if wire == LIST:
             element = kind[0]
             return [self.value(element) for _ in range(self._list_size(_wire_type(element)))]
-        if wire == _BINARY:
+        if wire == BINARY:
             length: int64_t = self._size(self._varint())
             self.cursor.at += length
             return cython.cast(cython.p_char, self.cursor.at - length)[:length]
-        if wire == _TRUE:
-            return self._byte() == _TRUE
-        return self._byte() if wire == _BYTE else unzigzag(self._varint())
+        if wire == TRUE:
+            return self._byte() == TRUE
+        return self._byte() if wire == BYTE else unzigzag(self._varint())
 
     @cython.cfunc
     def _struct(self, struct) -> dict:
@@ -120,13 +123,13 @@ class Decoder:
             wire: cython.int = header & 15
             field = field + (header >> 4) if header >> 4 else unzigzag(self._varint())
             known: tuple = by_id.get(field, ())
-            if known and known[2] == _BYTE and 4 <= wire <= 6:  # As fastparquet rewrites an i8.
+            if known and known[2] == BYTE and 4 <= wire <= 6:  # As fastparquet rewrites an i8.
                 fields[known[0]] = unzigzag(self._varint())
             elif not known or not _matches(wire, known[2]):
-                if wire != _TRUE and wire != _FALSE:
+                if wire != TRUE and wire != FALSE:
                     self._seek(skip(self.data, self.at, wire))
-            elif wire <= _FALSE:
-                fields[known[0]] = wire == _TRUE
+            elif wire <= FALSE:
+                fields[known[0]] = wire == TRUE
             else:
                 fields[known[0]] = self.value(known[1])
             header = self._byte()
@@ -149,24 +152,24 @@ def put(out: bytearray, kind, value):
     """Append a value. A struct or list may be given as bytes that are already encoded."""
     wire: cython.int = _wire_type(kind)
     count: int64_t
-    if wire == _BINARY:
+    if wire == BINARY:
         put_varint(out, len(value))
         out += value
     elif type(value) is bytes:
         out += value
-    elif wire == _STRUCT and type(value) is Unrecognized:
+    elif wire == STRUCT and type(value) is Unrecognized:
         out += value.encoded
-    elif wire == _STRUCT:
+    elif wire == STRUCT:
         _put_struct(out, kind.by_name, value)
-    elif wire == _LIST:
+    elif wire == LIST:
         count = len(value)
         out.append(min(count, 15) << 4 | _wire_type(kind[0]))
         if count >= 15:
             put_varint(out, count)
         for element in value:
             put(out, kind[0], element)
-    elif wire <= _BYTE:
-        out.append(value if wire == _BYTE else _TRUE if value else _FALSE)
+    elif wire <= BYTE:
+        out.append(value if wire == BYTE else TRUE if value else FALSE)
     else:
         put_varint(out, zigzag(value))
 
@@ -181,13 +184,13 @@ def _put_struct(out: bytearray, by_name: dict, fields: dict):
         if value is None:
             continue
         field, kind, wire = member
-        header: cython.int = _FALSE if wire == _TRUE and not value else wire
+        header: cython.int = FALSE if wire == TRUE and not value else wire
         if 0 < field - last < 16:
             out.append((field - last) << 4 | header)
         else:
             out.append(header)
             put_varint(out, zigzag(field))
         last = field
-        if wire != _TRUE:
+        if wire != TRUE:
             put(out, kind, value)
     out.append(0)

@@ -7,11 +7,16 @@ list of shredded values, or a struct of them, which is an object. Only an object
 
 import cython
 from cython.cimports.colstore.kernels.common.array_builder import Layout, add_valid, start_array
-from cython.cimports.colstore.kernels.common.arrow_c import ArrowArray
 from cython.cimports.colstore.kernels.common.batch_builder import BatchBuilder
-from cython.cimports.colstore.kernels.common.batches import Batches, has_bitmap, offset_at
+from cython.cimports.colstore.kernels.common.batches import Array, Batches, has_bitmap, offset_at
 from cython.cimports.colstore.kernels.common.growing import Buffer, append, extend, reuse
-from cython.cimports.colstore.kernels.common.machine import bit_width, get_bit, store32
+from cython.cimports.colstore.kernels.common.machine import (
+    Source,
+    Target,
+    bit_width,
+    get_bit,
+    store32,
+)
 from cython.cimports.colstore.kernels.common.variant_layout import (
     ARRAY,
     LARGEST_SMALL_COUNT,
@@ -35,9 +40,6 @@ from cython.cimports.libc.string import memcmp, memcpy, memmove, memset
 
 from colstore.errors import BatchTooLargeError, CorruptFileError
 
-Array = cython.typedef(cython.pointer[cython.const[ArrowArray]])
-Source = cython.typedef(cython.pointer[cython.const[uint8_t]])
-Target = cython.typedef(cython.pointer[uint8_t])
 # As formats.parquet.variants._Shape, slot for slot.
 Shape = cython.struct(
     value=int64_t, typed=int64_t, basic_type=int64_t, type_id=int64_t, stride=int64_t,

@@ -10,8 +10,9 @@ The others are in shared.pxd (DELTA_BINARY_PACKED), indices.py, strings.py and a
 import cython
 from cython.cimports.colstore.kernels.common.array_builder import Builder, Layout, start_array
 from cython.cimports.colstore.kernels.common.growing import extend, reuse
-from cython.cimports.colstore.kernels.common.machine import load32
+from cython.cimports.colstore.kernels.common.machine import Source, Target, load32
 from cython.cimports.colstore.kernels.common.utf8 import find_invalid
+from cython.cimports.colstore.kernels.common.varints import Cursor
 from cython.cimports.colstore.kernels.parquet.alp import ALP, read_alp
 from cython.cimports.colstore.kernels.parquet.conversions import convert, convert_strings
 from cython.cimports.colstore.kernels.parquet.indices import (
@@ -24,14 +25,13 @@ from cython.cimports.colstore.kernels.parquet.indices import (
 from cython.cimports.colstore.kernels.parquet.level_runs import read_levels
 from cython.cimports.colstore.kernels.parquet.pages import require_values
 from cython.cimports.colstore.kernels.parquet.plan import Conversion
-from cython.cimports.colstore.kernels.parquet.reading import Selection, Source, State, Target
+from cython.cimports.colstore.kernels.parquet.reading import Selection, State
 from cython.cimports.colstore.kernels.parquet.shared import (
     BYTE_STREAM_SPLIT,
     DELTA_BINARY_PACKED,
     DELTA_BYTE_ARRAY,
     DELTA_LENGTH_BYTE_ARRAY,
     PLAIN,
-    Cursor,
     Runs,
     is_dictionary,
     open_runs,
@@ -190,8 +190,6 @@ def _read_indices(state: State, out: Builder) -> cython.int:
     return 0
 
 
-@cython.cfunc
-@cython.nogil
 def read_values(state: State, out: Builder) -> cython.int:
     """Append `state.wanted` of `state.values`, whose encoding suits the leaf's type."""
     leaf = state.leaf

@@ -3,11 +3,10 @@
 import cython
 from cython import address, cast, pointer
 from cython.cimports.colstore.kernels.common.growing import reuse
-from cython.cimports.colstore.kernels.common.machine import load32, load64, swap32
+from cython.cimports.colstore.kernels.common.machine import Source, Target, load32, load64, swap32
 from cython.cimports.colstore.kernels.common.views import (
     INLINE_BYTES,
     VIEW_BYTES,
-    Values,
     View,
     is_less,
     number_at,
@@ -18,8 +17,10 @@ from cython.cimports.colstore.kernels.common.views import (
 from cython.cimports.colstore.kernels.parquet_writer.bounds import CHUNK_BOUND_BYTES
 from cython.cimports.colstore.kernels.parquet_writer.records import (
     BYTE_ARRAY,
+    Column,
     Leaf,
     Page,
+    Plan,
 )
 from cython.cimports.libc.stdint import (
     INT32_MAX,
@@ -28,15 +29,10 @@ from cython.cimports.libc.stdint import (
     INT64_MIN,
     int32_t,
     int64_t,
-    uint8_t,
     uint64_t,
 )
 from cython.cimports.libc.string import memcpy
 
-Source = cython.typedef(pointer[cython.const[uint8_t]])
-Target = cython.typedef(pointer[uint8_t])
-Column = cython.typedef(pointer[cython.const[Values]])
-Plan = cython.typedef(pointer[cython.const[Leaf]])
 Bound = cython.typedef(pointer[cython.const[View]])
 
 
@@ -177,8 +173,6 @@ def _bound_strings(page: pointer[Page], leaf: Plan, values: Column) -> cython.in
     return 0
 
 
-@cython.cfunc
-@cython.nogil
 def find_bounds(page: pointer[Page], leaf: Plan, values: Column) -> cython.int:
     page.has_bounds = leaf.is_ordered and values.count > 0
     if page.has_bounds and values.width == VIEW_BYTES:
@@ -188,9 +182,6 @@ def find_bounds(page: pointer[Page], leaf: Plan, values: Column) -> cython.int:
     return 0
 
 
-@cython.cfunc
-@cython.nogil
-@cython.exceptval(check=False)
 def precedes(leaf: Plan, a: Bound, b: Bound) -> cython.bint:
     if leaf.physical >= BYTE_ARRAY and not leaf.is_float:
         return _is_less_in_bytes(a, b, leaf.is_decimal)

@@ -35,18 +35,16 @@ from cython.cimports.colstore.kernels.parquet_writer.records import (
     DOUBLE,
     FLOAT,
     Chunk,
-    Leaf,
+    Column,
     Method,
-    Options,
+    Plan,
     Scratch,
+    Settings,
     Shredded,
     is_integer,
 )
 from cython.cimports.libc.stdint import INT64_MAX, int64_t, uint32_t
 
-Column = cython.typedef(pointer[cython.const[Values]])
-Plan = cython.typedef(pointer[cython.const[Leaf]])
-Settings = cython.typedef(pointer[cython.const[Options]])
 # A method, and its size for all of a batch's values times a handicap for being slower.
 Trial = cython.struct(method=Method, size=cython.double)
 
@@ -289,8 +287,6 @@ def _use_categories(
     return 0
 
 
-@cython.cfunc
-@cython.nogil
 def choose_method(
     chunk: pointer[Chunk],
     leaf: Plan,

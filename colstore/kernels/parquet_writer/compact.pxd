@@ -2,8 +2,9 @@
 # A struct's fields come in the order of their ids, each at most 15 after the one before.
 from libc.stdint cimport int64_t, uint8_t, uint64_t
 
-from colstore.kernels.common.growing cimport Buffer, append, extend, reserve
+from colstore.kernels.common.growing cimport Buffer, append, extend
 from colstore.kernels.common.machine cimport zigzag
+from colstore.kernels.common.varints cimport put_varint
 
 
 cdef enum:
@@ -22,38 +23,23 @@ cdef struct Fields:
     int last_id
 
 
-cdef inline uint8_t *store_varint(uint8_t *out, uint64_t value) noexcept nogil:
-    while value > 127:
-        out[0] = value & 127 | 128
-        value >>= 7
-        out += 1
-    out[0] = value
-    return out + 1
-
-
-cdef inline int varint(Buffer *out, uint64_t value) except -1 nogil:
-    cdef uint8_t *start = reserve(out, 10)
-    out.size += store_varint(start, value) - start
-    return 0
-
-
 cdef inline int byte(Buffer *out, uint8_t value) except -1 nogil:
     extend(out, 1)[0] = value
     return 0
 
 
 cdef inline int integer(Buffer *out, int64_t value) except -1 nogil:
-    return varint(out, zigzag(value))
+    return put_varint(out, zigzag(value))
 
 
 cdef inline int binary(Buffer *out, const uint8_t *data, int64_t size) except -1 nogil:
-    varint(out, size)
+    put_varint(out, size)
     return append(out, data, size)
 
 
 cdef inline int list_header(Buffer *out, int element, int64_t count) except -1 nogil:
     byte(out, min(count, 15) << 4 | element)
-    return varint(out, count) if count >= 15 else 0
+    return put_varint(out, count) if count >= 15 else 0
 
 
 cdef inline int field(Fields *fields, int id, int wire_type) except -1 nogil:

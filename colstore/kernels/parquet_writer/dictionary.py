@@ -4,7 +4,7 @@ import cython
 from cython import address, cast, pointer
 from cython.cimports.colstore.kernels.common.growing import Buffer, extend, reuse
 from cython.cimports.colstore.kernels.common.hashing import mix
-from cython.cimports.colstore.kernels.common.machine import bit_width, load32
+from cython.cimports.colstore.kernels.common.machine import Source, bit_width, load32
 from cython.cimports.colstore.kernels.common.numbering import (
     NOT_CLOSE,
     number_by_hash,
@@ -23,17 +23,14 @@ from cython.cimports.colstore.kernels.parquet_writer.encodings import put_plain
 from cython.cimports.colstore.kernels.parquet_writer.records import (
     BYTE_ARRAY,
     Chunk,
-    Leaf,
+    Column,
     Options,
+    Plan,
     Scratch,
     Shredded,
 )
 from cython.cimports.libc.stdint import INT64_MAX, int64_t, uint8_t, uint32_t
 from cython.cimports.libc.string import memcpy, memset
-
-Source = cython.typedef(pointer[cython.const[uint8_t]])
-Column = cython.typedef(pointer[cython.const[Values]])
-Plan = cython.typedef(pointer[cython.const[Leaf]])
 
 # By the birthday bound, a sample this large repeats some 30 times if there are so many entries.
 _PROBED_ENTRIES = cython.declare(int64_t, 1 << 16)
@@ -42,9 +39,6 @@ _LEAST_REPEATS = cython.declare(int64_t, 4)
 _LEAST_PROBED = cython.declare(int64_t, 16_384)
 
 
-@cython.cfunc
-@cython.nogil
-@cython.exceptval(check=False)
 def plain_size(leaf: Plan, values: Column) -> int64_t:
     if leaf.physical == BYTE_ARRAY:
         return 4 * values.count + text_size(values)
@@ -67,8 +61,6 @@ def _may_repeat(values: Column, scratch: pointer[Scratch], most_text: int64_t) -
     return number_by_hash(address(scratch.merging), address(sample), most_entries, most_text)
 
 
-@cython.cfunc
-@cython.nogil
 def number_values(
     rows: pointer[Shredded],
     leaf: Plan,
@@ -168,8 +160,6 @@ def _append_in_order(
     return 0
 
 
-@cython.cfunc
-@cython.nogil
 def merge_entries(
     chunk: pointer[Chunk],
     leaf: Plan,

@@ -7,6 +7,8 @@ import cython
 from cython import address, cast, pointer
 from cython.cimports.colstore.kernels.common.growing import Buffer, append, extend, reserve, reuse
 from cython.cimports.colstore.kernels.common.machine import (
+    Source,
+    Target,
     bit_width,
     load32,
     load64,
@@ -14,6 +16,7 @@ from cython.cimports.colstore.kernels.common.machine import (
     store64,
     zigzag,
 )
+from cython.cimports.colstore.kernels.common.varints import put_varint, store_varint
 from cython.cimports.colstore.kernels.common.views import (
     INLINE_BYTES,
     VIEW_BYTES,
@@ -30,22 +33,18 @@ from cython.cimports.colstore.kernels.parquet.shared import (
     DELTA_BYTE_ARRAY,
     DELTA_LENGTH_BYTE_ARRAY,
 )
-from cython.cimports.colstore.kernels.parquet_writer.compact import store_varint, varint
 from cython.cimports.colstore.kernels.parquet_writer.records import (
     BOOLEAN,
     BYTE_ARRAY,
-    Leaf,
+    Column,
     Method,
+    Plan,
     Scratch,
 )
-from cython.cimports.libc.stdint import INT64_MAX, int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from cython.cimports.libc.stdint import INT64_MAX, int32_t, int64_t, uint32_t, uint64_t
 from cython.cimports.libc.string import memcpy, memset
 
-Source = cython.typedef(pointer[cython.const[uint8_t]])
-Target = cython.typedef(pointer[uint8_t])
 Numbers = cython.typedef(pointer[cython.const[uint32_t]])
-Column = cython.typedef(pointer[cython.const[Values]])
-Plan = cython.typedef(pointer[cython.const[Leaf]])
 
 # cuDF reads no miniblock of over 64 values.
 _MINIBLOCK = cython.declare(int64_t, 64)
@@ -112,8 +111,6 @@ def _packed_run(values: Numbers, count: int64_t, width: cython.int, out: Target)
     return _pack(values, count, width, store_varint(out, (count + 7) >> 3 << 1 | 1))
 
 
-@cython.cfunc
-@cython.nogil
 def put_runs(
     out: pointer[Buffer], values: Numbers, count: int64_t, width: cython.int, least_run: int64_t
 ) -> cython.int:
@@ -184,8 +181,6 @@ def _put_strings(out: pointer[Buffer], values: Column, length_bytes: int64_t) ->
     return 0
 
 
-@cython.cfunc
-@cython.nogil
 def put_plain(out: pointer[Buffer], leaf: Plan, values: Column) -> cython.int:
     """PLAIN: a bit for a boolean, `u32 length | bytes` for a byte array, else the bytes."""
     numbers: Numbers = cast(Numbers, values.data)
@@ -266,14 +261,14 @@ def _put_deltas(out: pointer[Buffer], values: Column, is_aligned: cython.bint) -
     least: int64_t = _least_delta(values, 1, values.count) if is_aligned else 0
     start: int64_t = 1
     miniblock: int64_t
-    varint(out, block)
-    varint(out, _MINIBLOCKS)
-    varint(out, values.count)
-    varint(out, zigzag(first if values.width == 8 else cast(int32_t, first)))
+    put_varint(out, block)
+    put_varint(out, _MINIBLOCKS)
+    put_varint(out, values.count)
+    put_varint(out, zigzag(first if values.width == 8 else cast(int32_t, first)))
     while start < values.count:
         if not is_aligned:
             least = _least_delta(values, start, min(start + block, values.count))
-        varint(out, zigzag(least))
+        put_varint(out, zigzag(least))
         widths: Target = reserve(out, _MINIBLOCKS + 8 * block)
         memset(widths, 0, _MINIBLOCKS)
         out.size += _MINIBLOCKS
@@ -350,8 +345,6 @@ def _put_split_streams(out: pointer[Buffer], values: Column) -> cython.int:
     return 0
 
 
-@cython.cfunc
-@cython.nogil
 def put_values(scratch: pointer[Scratch], leaf: Plan, method: Method, values: Column) -> cython.int:
     """Append to the scratch's `body`, in any encoding that has no dictionary."""
     if method.encoding == DELTA_BINARY_PACKED:

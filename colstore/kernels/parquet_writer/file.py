@@ -7,7 +7,7 @@ import cython
 from cython import address, cast, pointer
 from cython.cimports.colstore.kernels.common.codec import Codec, codec_at, crc32
 from cython.cimports.colstore.kernels.common.growing import Buffer, append, extend, release
-from cython.cimports.colstore.kernels.common.machine import store32
+from cython.cimports.colstore.kernels.common.machine import Source, store32
 from cython.cimports.colstore.kernels.parquet_writer import compact as thrift
 from cython.cimports.colstore.kernels.parquet_writer.chunks import Chunks
 from cython.cimports.colstore.kernels.parquet_writer.metadata import (
@@ -28,8 +28,6 @@ from cython.cimports.colstore.kernels.parquet_writer.records import (
 from cython.cimports.colstore.kernels.parquet_writer.statistics import put_column_index
 from cython.cimports.cpython.buffer import PyBuffer_FillInfo
 from cython.cimports.libc.stdint import int64_t, uint8_t, uint32_t, uintptr_t
-
-Source = cython.typedef(pointer[cython.const[uint8_t]])
 
 _WRITE_BYTES = cython.declare(int64_t, 1 << 20)
 

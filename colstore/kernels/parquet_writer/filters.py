@@ -21,13 +21,16 @@ from cython.cimports.colstore.kernels.parquet.bloom import BLOCK_BYTES, insert, 
 from cython.cimports.colstore.kernels.parquet_writer import compact as thrift
 from cython.cimports.colstore.kernels.parquet_writer import field_ids as ids
 from cython.cimports.colstore.kernels.parquet_writer.compact import Fields
-from cython.cimports.colstore.kernels.parquet_writer.records import Chunk, Leaf, Options, Shredded
+from cython.cimports.colstore.kernels.parquet_writer.records import (
+    Chunk,
+    Plan,
+    Settings,
+    Shredded,
+)
 from cython.cimports.libc.math import log, pow
 from cython.cimports.libc.stdint import int64_t, uint8_t, uint32_t, uint64_t
 from cython.cimports.libc.string import memset
 
-Plan = cython.typedef(pointer[cython.const[Leaf]])
-Settings = cython.typedef(pointer[cython.const[Options]])
 Rows = cython.typedef(pointer[cython.const[Shredded]])
 
 
@@ -38,8 +41,6 @@ def _put_number(out: pointer[Buffer], leaf: Plan, bits: uint64_t) -> cython.int:
     return 0
 
 
-@cython.cfunc
-@cython.nogil
 def put_hashes(out: pointer[Buffer], leaf: Plan, rows: Rows) -> cython.int:
     """The key of each value, or of each entry where the rows have indices."""
     values: Values = rows.entries if rows.indices else rows.values
@@ -90,8 +91,6 @@ def _insert_waiting(chunk: pointer[Chunk], size: int64_t) -> cython.int:
     return 0
 
 
-@cython.cfunc
-@cython.nogil
 def add_keys(chunk: pointer[Chunk], leaf: Plan, options: Settings, rows: Rows) -> cython.int:
     put_hashes(address(chunk.hashes), leaf, rows)
     if leaf.is_float:
@@ -132,8 +131,6 @@ def _fold(bitset: pointer[Buffer], most_false_positives: cython.double) -> cytho
     bitset.size = blocks * BLOCK_BYTES
 
 
-@cython.cfunc
-@cython.nogil
 def finish_filter(chunk: pointer[Chunk], options: Settings) -> cython.int:
     """Leave the filter, with its header, in the chunk's `bloom_filter`."""
     out: pointer[Buffer] = address(chunk.bloom_filter)

@@ -26,9 +26,6 @@ Written = cython.typedef(pointer[cython.const[Chunk]])
 _ENCODINGS = cython.declare(cython.int, 16)
 
 
-@cython.cfunc
-@cython.nogil
-@cython.exceptval(check=False)
 def raw_size(chunk: Written) -> int64_t:
     """The chunk's bytes before compression."""
     size: int64_t = chunk.dictionary_page.raw_size
@@ -94,8 +91,6 @@ def _put_encoding_stats(fields: pointer[Fields], chunk: Written) -> cython.int:
     return 0
 
 
-@cython.cfunc
-@cython.nogil
 def put_meta_data(
     out: pointer[Buffer],
     chunk: Written,
@@ -138,8 +133,6 @@ def put_meta_data(
     return thrift.end(fields)
 
 
-@cython.cfunc
-@cython.nogil
 def put_offset_index(out: pointer[Buffer], chunk: Written) -> cython.int:
     index: Fields = Fields(out, 0)
     first_row: int64_t = 0
@@ -156,8 +149,6 @@ def put_offset_index(out: pointer[Buffer], chunk: Written) -> cython.int:
     return thrift.end(address(index))
 
 
-@cython.cfunc
-@cython.nogil
 def put_column_chunk(
     out: pointer[Buffer],
     written: pointer[cython.const[WrittenChunk]],

@@ -16,8 +16,9 @@ from cython.cimports.colstore.kernels.common.codec import (
     crc32,
 )
 from cython.cimports.colstore.kernels.common.growing import Buffer, append, extend, reserve, reuse
-from cython.cimports.colstore.kernels.common.machine import bit_width, store32
+from cython.cimports.colstore.kernels.common.machine import Source, bit_width, store32
 from cython.cimports.colstore.kernels.common.utf8 import find_invalid
+from cython.cimports.colstore.kernels.common.varints import put_varint
 from cython.cimports.colstore.kernels.common.views import (
     Values,
     copy_value,
@@ -41,11 +42,12 @@ from cython.cimports.colstore.kernels.parquet_writer.encodings import put_runs, 
 from cython.cimports.colstore.kernels.parquet_writer.records import (
     BYTE_ARRAY,
     Chunk,
-    Leaf,
+    Column,
     Method,
-    Options,
     Page,
+    Plan,
     Scratch,
+    Settings,
     Shredded,
     is_integer,
 )
@@ -55,10 +57,6 @@ from cython.cimports.libc.string import memset
 from colstore import limits
 from colstore.errors import LimitError, SchemaError
 
-Source = cython.typedef(pointer[cython.const[uint8_t]])
-Column = cython.typedef(pointer[cython.const[Values]])
-Plan = cython.typedef(pointer[cython.const[Leaf]])
-Settings = cython.typedef(pointer[cython.const[Options]])
 Rows = cython.typedef(pointer[cython.const[Shredded]])
 
 # Shorter runs save little, and break up the packed bytes that a codec and a reader do best on.
@@ -157,8 +155,6 @@ def _end_on_row(page: pointer[Page], leaf: Plan, rows: Rows) -> cython.void:
     page.levels += change
 
 
-@cython.cfunc
-@cython.nogil
 def cut_pages(chunk: pointer[Chunk], leaf: Plan, options: Settings, rows: Rows) -> cython.int:
     """Add pages for all of the rows to the chunk, each still to be encoded."""
     level: int64_t = 0
@@ -196,14 +192,12 @@ def _put_levels(
             widened[i] = given[i]
         put_runs(body, widened, count, bit_width(top), _LEAST_LEVEL_RUN)
     else:
-        thrift.varint(body, count << 1)
+        put_varint(body, count << 1)
         thrift.byte(body, top)
     store32(body.data + start, body.size - start - 4)
     return 0
 
 
-@cython.cfunc
-@cython.nogil
 def put_indices(
     scratch: pointer[Scratch],
     options: Settings,
@@ -252,14 +246,11 @@ def _compress(
     codec = codec_at(options.fast_codec if is_fast else options.codec)
     out.size = compress(codec, reserve(body, 0) - body.size, body.size, reuse(out, room), room)
     if out.size == CODEC_FAILED:
-        with cython.gil:
-            raise LimitError(f"the codec could not compress a page of {body.size:,} bytes")
+        raise LimitError(f"the codec could not compress a page of {body.size:,} bytes")
     _check_size(out.size)
     return out.size
 
 
-@cython.cfunc
-@cython.nogil
 def compress_body(scratch: pointer[Scratch], options: Settings, method: Method) -> int64_t:
     """Compress the scratch's `body` into its `packed`, and return that size."""
     return _compress(address(scratch.packed), address(scratch.body), options, method.is_fast)
@@ -339,21 +330,16 @@ def _has_high_bit(data: Source, size: int64_t) -> cython.bint:
     return seen >> 7
 
 
-@cython.cfunc
-@cython.nogil
 def check_text(values: Column) -> cython.int:
     ends = cython.declare(int32_t[2], [0, 0])
     i: int64_t
     for i in range(values.count):
         ends[1] = views_of(values)[i].length
         if find_invalid(text_of(views_of(values) + i), ends, 1) >= 0:
-            with cython.gil:
-                raise SchemaError("a string is not valid UTF-8; cast the column to binary")
+            raise SchemaError("a string is not valid UTF-8; cast the column to binary")
     return 0
 
 
-@cython.cfunc
-@cython.nogil
 def encode_page(
     page: pointer[Page], leaf: Plan, options: Settings, rows: Rows, scratch: pointer[Scratch]
 ) -> cython.int:
@@ -377,8 +363,6 @@ def encode_page(
     return _frame(page, DATA_PAGE, scratch.body.size, address(scratch.packed), options)
 
 
-@cython.cfunc
-@cython.nogil
 def encode_dictionary_page(
     chunk: pointer[Chunk], leaf: Plan, options: Settings, scratch: pointer[Scratch]
 ) -> cython.int:

@@ -7,7 +7,14 @@ a decimal in bytes:     two's complement, big-endian
 import cython
 from cython import address, cast, pointer
 from cython.cimports.colstore.kernels.common.growing import reuse
-from cython.cimports.colstore.kernels.common.machine import load64, store32, store64, swap64
+from cython.cimports.colstore.kernels.common.machine import (
+    Source,
+    Target,
+    load64,
+    store32,
+    store64,
+    swap64,
+)
 from cython.cimports.colstore.kernels.common.views import (
     VIEW_BYTES,
     Values,
@@ -19,7 +26,8 @@ from cython.cimports.colstore.kernels.parquet_writer.records import (
     BYTE_ARRAY,
     FIXED_LEN_BYTE_ARRAY,
     INT96,
-    Leaf,
+    Column,
+    Plan,
     Shredded,
 )
 from cython.cimports.libc.stdint import (
@@ -27,17 +35,11 @@ from cython.cimports.libc.stdint import (
     int16_t,
     int32_t,
     int64_t,
-    uint8_t,
     uint16_t,
     uint64_t,
 )
 
 from colstore.errors import SchemaError
-
-Source = cython.typedef(pointer[cython.const[uint8_t]])
-Target = cython.typedef(pointer[uint8_t])
-Column = cython.typedef(pointer[cython.const[Values]])
-Plan = cython.typedef(pointer[cython.const[Leaf]])
 
 _JULIAN_EPOCH = cython.declare(int64_t, 2_440_588)
 _NANOSECONDS_PER_DAY = cython.declare(int64_t, 86_400_000_000_000)
@@ -46,8 +48,7 @@ _NANOSECONDS_PER_DAY = cython.declare(int64_t, 86_400_000_000_000)
 @cython.cfunc
 @cython.nogil
 def _refuse(problem: pointer[cython.const[cython.char]]) -> cython.int:
-    with cython.gil:
-        raise SchemaError(problem.decode())
+    raise SchemaError(problem.decode())
 
 
 @cython.cfunc
@@ -175,8 +176,6 @@ def _to_views(rows: pointer[Shredded], leaf: Plan, given: Column) -> cython.int:
     return 0
 
 
-@cython.cfunc
-@cython.nogil
 def to_physical(
     rows: pointer[Shredded], leaf: Plan, given: Column, out: pointer[Values]
 ) -> cython.int:

@@ -34,6 +34,10 @@ cdef struct Options:
     int encoding
     bint is_aligned, by_frequency
 
+ctypedef const Leaf *Plan
+ctypedef const Options *Settings
+ctypedef const Values *Column
+
 
 # How a page's values are encoded and compressed.
 cdef struct Method:

@@ -7,27 +7,24 @@ and repeated fields on its path that are there.
 
 import cython
 from cython import address, cast, pointer
-from cython.cimports.colstore.kernels.common.arrow_c import ArrowArray
 from cython.cimports.colstore.kernels.common.batches import (
+    Array,
     Batches,
-    Field,
     Layout,
+    Type,
     first_element,
     has_bitmap,
+    is_valid_at,
 )
 from cython.cimports.colstore.kernels.common.gather import gather, gather_indices, restart
 from cython.cimports.colstore.kernels.common.growing import extend
-from cython.cimports.colstore.kernels.common.machine import get_bit
 from cython.cimports.colstore.kernels.parquet_writer.physical import to_physical
-from cython.cimports.colstore.kernels.parquet_writer.records import Leaf, Shredded
+from cython.cimports.colstore.kernels.parquet_writer.records import Plan, Shredded
 from cython.cimports.libc.stdint import int64_t, uint8_t, uint32_t
 from cython.cimports.libc.string import memset
 
 from colstore.errors import SchemaError
 
-Array = cython.typedef(pointer[cython.const[ArrowArray]])
-Type = cython.typedef(pointer[cython.const[Field]])
-Plan = cython.typedef(pointer[cython.const[Leaf]])
 # One field on the way to the leaf, and the levels of a slot that it has.
 Step = cython.struct(field=Type, array=Array, depth=cython.int, reached=cython.int)
 # The leaf's slots from `start` to `stop` have their levels, and are yet to be gathered.
@@ -97,15 +94,6 @@ def _add_slots(
 
 
 @cython.cfunc
-@cython.inline
-@cython.nogil
-@cython.exceptval(check=False)
-def _is_valid(array: Array, slot: int64_t) -> cython.bint:
-    bits = cast(pointer[uint8_t], array.buffers[0])
-    return not has_bitmap(array) or get_bit(bits, array.offset + slot)
-
-
-@cython.cfunc
 @cython.nogil
 def _descend(
     walk: pointer[Walk], step: pointer[Step], start: int64_t, stop: int64_t, repetition: cython.int
@@ -116,12 +104,12 @@ def _descend(
     field, array = step.field, step.array
     while start < stop:
         end: int64_t = start + 1
-        if not _is_valid(array, start):
+        if not is_valid_at(array, start):
             if not field.nullable:
                 _refuse_nulls(field)
             _add_absent(walk, repetition, step.reached)
         elif field.layout == Layout.STRUCT:
-            while end < stop and _is_valid(array, end):
+            while end < stop and is_valid_at(array, end):
                 end = end + 1 if has_bitmap(array) else stop
             _descend(walk, step + 1, array.offset + start, array.offset + end, repetition)
         else:
@@ -186,8 +174,6 @@ def _shred_batch(
     return _gather_waiting(walk)
 
 
-@cython.cfunc
-@cython.nogil
 def shred(
     rows: pointer[Shredded],
     leaf: Plan,

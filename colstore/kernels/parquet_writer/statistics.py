@@ -7,6 +7,7 @@ it by bounds that leave it out.
 import cython
 from cython import address, pointer
 from cython.cimports.colstore.kernels.common.growing import Buffer
+from cython.cimports.colstore.kernels.common.machine import Source, Target
 from cython.cimports.colstore.kernels.common.views import (
     INLINE_BYTES,
     View,
@@ -21,9 +22,9 @@ from cython.cimports.colstore.kernels.parquet_writer.records import (
     BYTE_ARRAY,
     FIXED_LEN_BYTE_ARRAY,
     Chunk,
-    Leaf,
     Options,
     Page,
+    Plan,
     page_count,
     pages_of,
 )
@@ -34,9 +35,6 @@ from cython.cimports.libc.stdint import (
 )
 from cython.cimports.libc.string import memcpy
 
-Source = cython.typedef(pointer[cython.const[uint8_t]])
-Target = cython.typedef(pointer[uint8_t])
-Plan = cython.typedef(pointer[cython.const[Leaf]])
 Bound = cython.typedef(pointer[cython.const[View]])
 
 _PAGE_BOUND_BYTES = cython.declare(int64_t, 64)
@@ -138,8 +136,6 @@ def _put_chunk_bounds(
     return _put_bound(fields.out, leaf, low, False, CHUNK_BOUND_BYTES)
 
 
-@cython.cfunc
-@cython.nogil
 def put_statistics(
     out: pointer[Buffer],
     chunk: pointer[cython.const[Chunk]],
@@ -234,8 +230,6 @@ def _put_page_bounds(
     return 0
 
 
-@cython.cfunc
-@cython.nogil
 def put_column_index(
     out: pointer[Buffer], chunk: pointer[cython.const[Chunk]], leaf: Plan
 ) -> cython.int:

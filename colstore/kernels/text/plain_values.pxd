@@ -2,11 +2,11 @@
 from libc.stdint cimport int64_t, uint8_t, uint64_t
 from libc.stdio cimport snprintf
 
-from colstore.kernels.common.machine cimport add_overflows, int128, load64, mul_overflows
+from colstore.kernels.common.machine cimport int128, load64
 from colstore.kernels.text.characters cimport COLON, LOWER_CASE, MINUS, PLUS, POINT, SPACE, ZERO
 from colstore.kernels.text.digits cimport is_digit, is_word, read_digits, read_exponent, read_short
 from colstore.kernels.text.floats cimport ask_library, nearest_float, shortest_digits
-from colstore.kernels.text.times cimport TENS, read_date
+from colstore.kernels.text.times cimport TENS, read_date, to_ticks
 from colstore.kernels.text.verdicts cimport EXACT
 
 cdef enum:
@@ -224,17 +224,6 @@ cdef inline bint read_offset(const uint8_t *text, int64_t length, int64_t *secon
     minutes += read_pair(text + length - 2, 60) if length > 3 else 0
     seconds[0] = 60 * (-minutes if text[0] == MINUS else minutes)
     return minutes >= 0
-
-
-cdef inline bint to_ticks(
-    int64_t seconds, int64_t fraction, int64_t unit, int64_t *ticks
-) noexcept nogil:
-    # Borrow a second before 1970, so that the earliest values do not overflow on the way.
-    cdef int64_t early = seconds < 0
-    return not (
-        mul_overflows(seconds + early, unit, ticks)
-        or add_overflows(ticks[0], fraction - early * unit, ticks)
-    )
 
 
 cdef inline bint read_moment(

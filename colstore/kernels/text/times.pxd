@@ -70,6 +70,17 @@ cdef inline int read_date(const uint8_t *text, int64_t length, int64_t *days) no
     return EXACT if day == 29 and is_leap else ALTERED
 
 
+cdef inline bint to_ticks(
+    int64_t seconds, int64_t fraction, int64_t unit, int64_t *ticks
+) noexcept nogil:
+    # Borrow a second before 1970, so that the earliest values do not overflow on the way.
+    cdef int64_t early = seconds < 0
+    return not (
+        mul_overflows(seconds + early, unit, ticks)
+        or add_overflows(ticks[0], fraction - early * unit, ticks)
+    )
+
+
 cdef inline int read_timestamp(
     const uint8_t *text, int64_t length, int digits, int64_t *value
 ) noexcept nogil:
@@ -116,12 +127,7 @@ cdef inline int read_timestamp(
         elif text[i] != ZERO:
             floored = True
     cdef int64_t seconds = ((days * 24 + clock[0]) * 60 + clock[1]) * 60 + clock[2]
-    cdef int64_t unit = TENS[digits]
-    # Borrow a second before 1970, so that the earliest values do not overflow on the way.
-    cdef int64_t early = seconds < 0
-    if mul_overflows(seconds + early, unit, value) or add_overflows(
-        value[0], fraction - early * unit, value
-    ):
+    if not to_ticks(seconds, fraction, TENS[digits], value):
         value[0] = 0
         return OUT_OF_RANGE
     return FLOORED if floored and verdict == EXACT else verdict

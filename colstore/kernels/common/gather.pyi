@@ -1,1 +1,0 @@
-# Only other kernels call it, through gather.pxd.

@@ -1,1 +1,0 @@
-# Only other kernels call it, through byte_rle.pxd.

@@ -1,1 +1,0 @@
-# Only other kernels call it, through run_writer.pxd.
