@@ -5,7 +5,8 @@ ORC's TIMESTAMP in the writer's zone. They read as those wall clocks, as in ever
 a column whose metadata names the zone. A write can so make instants of them again.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from datetime import datetime
 
 import pyarrow as pa
 
@@ -133,6 +134,34 @@ def _shifted_within(array: pa.Array, kind: pa.DataType, zone: str) -> pa.Array:
     if pa.types.is_union(kind):
         raise SchemaError("the timestamps in a union cannot be moved to another time zone")
     return with_values(array, kind, _shifted_within(array.values, kind.field(0).type, zone))
+
+
+def first_repeated(column: pa.ChunkedArray, field: pa.Field, zone: str) -> datetime | None:
+    """A wall clock in the column that the zone's clocks showed twice, if it has one."""
+    if zones.is_utc(zone):
+        return None
+    plain = convert_column(column, plain_type(column.type))
+    for chunk in plain.chunks:
+        for walls in _wall_clocks(chunk, field):
+            seconds = walls.drop_null().view(pa.int64()).to_numpy() // PER_SECOND[walls.type.unit]
+            if len(repeated := seconds[zones.is_repeated(zone, seconds)]):
+                found: datetime = repeated[0].astype("datetime64[s]").item()
+                return found
+    return None
+
+
+def _wall_clocks(array: pa.Array, field: pa.Field) -> Iterator[pa.Array]:
+    """The timestamps, at any depth, that a column's zone applies to."""
+    kind = array.type
+    if pa.types.is_timestamp(kind):
+        if not (kind.tz or is_wall_clock(field)):
+            yield array
+    elif pa.types.is_struct(kind):
+        for values, member in zip(array.flatten(), kind, strict=True):
+            yield from _wall_clocks(values, member)
+    elif timestamp_types(kind) and not pa.types.is_union(kind):
+        # Arrow cannot flatten a map, but it can the list of its entries.
+        yield from _wall_clocks(array.view(pa.list_(kind.field(0))).flatten(), kind.field(0))
 
 
 def without_zones(kind: pa.DataType) -> pa.DataType:

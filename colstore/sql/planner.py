@@ -14,7 +14,7 @@ from colstore.expr.precision import computed_type
 from colstore.expr.tree import Column, Expr, Literal, literal
 from colstore.expr.typing import assignment, cast, is_moment
 from colstore.expr.walk import conjoin, describe_type
-from colstore.formats.instants import without_zones
+from colstore.formats.instants import with_metadata, without_zones
 from colstore.formats.protocols import Inference
 from colstore.formats.registry import get_format
 from colstore.io import Location, ScanStats
@@ -29,6 +29,7 @@ from colstore.sql.bind.scope import Context, Relation, View
 from colstore.sql.catalog import Catalog, holds_files
 from colstore.sql.ddl import CreateTable
 from colstore.sql.destination import Destination, InsertTargets
+from colstore.sql.lineage import Lineage
 from colstore.sql.output import output_notices, reading_properties, with_format, write_spec
 from colstore.sql.parse import syntax
 from colstore.sql.parse.commands import Insert, InsertDirectory, MultiInsert, Runnable, Select
@@ -41,11 +42,14 @@ from colstore.sql.warehouse import is_within
 from colstore.table.metadata.definition import Definition
 from colstore.table.metadata.state import list_entries, read_definition
 from colstore.table.read.dataset import Dataset
+from colstore.table.tools.source_zones import with_instant_columns
 from colstore.table.write.overwriting import check_only_table_data
 from colstore.table.write.spec import WriteSpec
+from colstore.table.write.time_zones import for_new_table
 from colstore.types.hive import char_type, with_char_type
 from colstore.types.storage import plain_type
 from colstore.types.timestamps import Timestamps
+from colstore.types.variants import ANNOTATION_KEY
 
 
 @dataclass(frozen=True)
@@ -164,6 +168,8 @@ class Planner:
                 inference=Inference(threads=self._settings.threads),
             )
             if isinstance(table, Dataset):
+                if self._zone:
+                    self._opened[name] = table = with_instant_columns(table)
                 self._cleanup.callback(table.close)
         return self._opened[name]
 
@@ -176,9 +182,31 @@ class Planner:
             return as_plan(relation)
         return Project(relation.plan, tuple((n, wall_clock(c, zone)) for n, c in relation.outputs))
 
-    def _zone_for(self, format: str | None) -> str | None:
-        """The session's zone, if a new table of this format has only wall clocks."""
-        return None if format and get_format(format).holds_instants else self._zone
+    def _new_table(
+        self, relation: Relation, table: Definition
+    ) -> tuple[Plan, Definition, dict[str, str]]:
+        """The plan, the table with the query's columns, and the `row_zones` of its write."""
+        assert table.format is not None
+        format = get_format(table.format)
+        plan, schema = _storable(relation, None if format.holds_instants else self._zone)
+        zones, annotations = self._notes(relation.plan, dict(relation.outputs), table)
+        fields = [
+            with_metadata(field, ANNOTATION_KEY, annotations.get(field.name)) for field in schema
+        ]
+        fields = [for_new_table(field, zones.get(field.name), format) for field in fields]
+        return plan, replace(table, schema=pa.schema(fields)), zones
+
+    def _notes(
+        self, plan: Plan, values: Mapping[str, Expr], table: Definition
+    ) -> tuple[dict[str, str], dict[str, bytes]]:
+        """`row_zones` and `row_annotations`. A session's zone has made instants explicit."""
+        lineage = Lineage(plan)
+        values = {name: value for name, value in values.items() if name not in table.partition_by}
+        zones = {} if self._zone else {n: lineage.zone(n, v) for n, v in values.items()}
+        return (
+            {name: zone for name, zone in zones.items() if zone},
+            {name: found for name, v in values.items() if (found := lineage.annotation(v))},
+        )
 
     def _writing(
         self,
@@ -212,10 +240,9 @@ class Planner:
         if repeated := _repeated([name for name, _ in relation.outputs]):
             raise create.name.error(f"the query gives two columns named {repeated!r}; use an alias")
         definition = with_format(create.definition, self._settings)
-        plan, schema = _storable(relation, self._zone_for(definition.format))
-        definition = replace(definition, schema=schema)
+        plan, definition, zones = self._new_table(relation, definition)
         definition = replace(definition, is_declared=not create.external)
-        job = self._writing(plan, location, definition, None)
+        job = self._writing(plan, location, definition, None, row_zones=zones)
         if not create.external:  # The commit itself defines the table.
             return job
         declare = partial(self._catalog.declare, table, definition, True)
@@ -236,9 +263,9 @@ class Planner:
         if _repeated([name for name, _ in relation.outputs]):
             numbered = ((f"_col{place}", c) for place, (_, c) in enumerate(relation.outputs))
             relation = replace(relation, outputs=tuple(numbered))
-        plan, schema = _storable(relation, self._zone_for(insert.format))
-        definition = Definition(schema, insert.format, insert.properties)
-        return self._writing(plan, location, definition, "overwrite")
+        definition = Definition(pa.schema([]), insert.format, insert.properties)
+        plan, definition, zones = self._new_table(relation, with_format(definition, self._settings))
+        return self._writing(plan, location, definition, "overwrite", row_zones=zones)
 
     def _insert(self, insert: Insert) -> Job | None:
         partitions = PartitionList(self._catalog, insert.table)
@@ -254,12 +281,19 @@ class Planner:
         values: dict[str, Expr] = {name: Literal(value) for name, value in static.items()}
         values |= {f.name: column for f, (_, column) in zip(filled, relation.outputs, strict=True)}
         into = Destination(partitions, static, insert.overwrite)
+        zones, annotations = self._notes(relation.plan, values, definition)
+        # The write moves these to the table's zone, which a cast would take to be theirs.
+        fields = [
+            f.with_type(without_zones(f.type)) if f.name in zones else f
+            for f in into.definition.schema
+        ]
         outputs = tuple(
             (f.name, self._converted(values.get(f.name, literal(None)), f, insert.table))
-            for f in into.definition.schema
+            for f in fields
         )
+        options = {**into.options, "row_zones": zones, "row_annotations": annotations}
         plan = Project(relation.plan, outputs)
-        job = self._writing(plan, into.location, into.definition, into.mode, **into.options)
+        job = self._writing(plan, into.location, into.definition, into.mode, **options)
         return replace(
             job,
             before_commit=into.before_commit,

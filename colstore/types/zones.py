@@ -68,14 +68,24 @@ def to_instants(zone: str, walls: Vector) -> Vector:
 
     As in java.time, a time that came twice is the earlier, and one that was skipped moves on.
     """
-    before, after = (
-        utc_offsets(zone, walls - SECONDS_PER_DAY),
-        utc_offsets(zone, walls + SECONDS_PER_DAY),
-    )
-    is_before = utc_offsets(zone, walls - before) == before
-    is_after = utc_offsets(zone, walls - after) == after
+    before, after, is_before, is_after = _offsets_around(zone, walls)
     instants: Vector = walls - np.where(is_after & ~is_before, after, before)
     return instants
+
+
+def is_repeated(zone: str, walls: Vector) -> Vector:
+    """Whether the zone's clocks showed each of these seconds twice."""
+    before, after, is_before, is_after = _offsets_around(zone, walls)
+    repeated: Vector = is_before & is_after & (before != after)
+    return repeated
+
+
+def _offsets_around(zone: str, walls: Vector) -> tuple[Vector, Vector, Vector, Vector]:
+    """The offsets a day before and a day after, and whether each gives the wall clock."""
+    before = utc_offsets(zone, walls - SECONDS_PER_DAY)
+    after = utc_offsets(zone, walls + SECONDS_PER_DAY)
+    is_before = utc_offsets(zone, walls - before) == before
+    return before, after, is_before, utc_offsets(zone, walls - after) == after
 
 
 def shifted(ticks: Vector, per_second: int, zone: str, to_utc: bool) -> Vector | None:

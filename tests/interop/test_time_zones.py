@@ -2,6 +2,7 @@
 
 import itertools
 
+import pyarrow as pa
 import pytest
 
 import colstore as cs
@@ -64,6 +65,37 @@ def test_spark_sees_the_same_instants(zoned, source, tmp_path):
             assert (path.name, found[first:]) == (path.name, expected[first:])
         if "w" in by_path.columns:
             assert by_path.selectExpr("cast(w as string)").first()[0] == "2020-06-08 02:30:00"
+
+
+@pytest.mark.parametrize("source", ["orc", "parquet"])
+def test_spark_sees_the_same_instants_after_a_statement(zoned, source, tmp_path):
+    walls = [*WALLS[1:], *(["9999-12-31 00:00:00"] if source == "parquet" else [])]
+    values = ", ".join(f"(timestamp '{wall}')" for wall in walls)
+    frame = zoned.sql(f"select t from values {values} v(t)")
+    frame.write.format(source).save(str(table := tmp_path / "source"))
+    with cs.connect(tmp_path / "warehouse") as session:
+        session.sql(f"CREATE EXTERNAL TABLE s (t timestamp) STORED AS {source} LOCATION '{table}'")
+        for format in "orc", "parquet":
+            made, filled = tmp_path / f"made-{format}", tmp_path / f"filled-{format}"
+            session.sql(
+                f"CREATE EXTERNAL TABLE made_{format} STORED AS {format} LOCATION '{made}' "
+                f"AS SELECT t FROM s; CREATE EXTERNAL TABLE {format}_t (t timestamp) "
+                f"STORED AS {format} LOCATION '{filled}'; INSERT INTO {format}_t SELECT t FROM s"
+            )
+            for path in made, filled:
+                by_path = zoned.read.format(format).load(str(path))
+                declared = zoned.read.format(format).schema("t timestamp").load(str(path))
+                assert (path.name, seen(by_path)) == (path.name, seen(frame))
+                assert (path.name, seen(declared)) == (path.name, seen(frame))
+
+
+def test_sparks_own_form_keeps_a_wall_clock_that_its_zone_skips(zoned, tmp_path):
+    skipped = pa.array(["2020-03-08 02:30:00"]).cast(pa.timestamp("us"))
+    own = pa.field("own", skipped.type, metadata={"spark.sql.catalyst.type": "timestamp_ntz"})
+    schema = pa.schema([own, ("standard", skipped.type)])
+    cs.write_table(pa.table([skipped, skipped], schema=schema), path := tmp_path / "t.orc")
+    shown = zoned.read.orc(str(path)).selectExpr("cast(own as string)", "cast(standard as string)")
+    assert tuple(shown.first()) == ("2020-03-08 02:30:00", "2020-03-08 03:30:00")
 
 
 def declare(hive, format, path):

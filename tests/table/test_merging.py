@@ -44,8 +44,7 @@ def test_csv_files_keep_digits_and_far_dates(tmp_path):
     write(tmp_path, ["9999-12-31"], ["2024-01-01 00:00:00.5"])
     assert cs.read_table(tmp_path)["v"][0].as_py() == datetime.datetime(9999, 12, 31)
     write(tmp_path, ["9007199254740993"], ["0.5"])
-    with pytest.raises(cs.SchemaError, match=r"00\.csv: column 'v'"):
-        cs.read_table(tmp_path)
+    assert list(map(str, cs.read_table(tmp_path)["v"])) == ["9007199254740993.0", "0.5"]
 
 
 def test_notes_do_not_become_rows(tmp_path):

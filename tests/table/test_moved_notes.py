@@ -12,6 +12,7 @@ import colstore as cs
 from colstore.exec.convert import convert_on_cluster
 from colstore.io import locate
 from colstore.table.read.dataset import open_dataset
+from colstore.table.write import inputs
 from colstore.table.write.spec import WriteSpec
 
 FRAME = pd.DataFrame({"a": [1, 2]}, index=pd.RangeIndex(10, 12, name="id"))
@@ -94,3 +95,20 @@ def test_a_limit_keeps_a_range_index(tmp_path):
 def test_polars_widest_integers_are_refused_by_name(tmp_path):
     with pytest.raises(cs.SchemaError, match="'i' is Int128"):
         cs.write_table(pl.DataFrame({"i": pl.Series([1], dtype=pl.Int128)}), tmp_path / "t.orc")
+
+
+@pytest.mark.parametrize("is_long", [False, True])
+def test_a_streams_range_index_follows_its_sorted_rows(is_long, tmp_path, monkeypatch):
+    if is_long:
+        monkeypatch.setattr(inputs, "_LOOKAHEAD_BYTES", 1)
+    frame = pd.DataFrame({"v": [3, 1, 2]}, pd.RangeIndex(10, 16, 2, name="id"))
+    table, path = pa.Table.from_pandas(frame), tmp_path / "t.parquet"
+    cs.write_table(table.to_reader(1), path, sort_by="v")
+    assert pd.read_parquet(path)["v"].to_dict() == {12: 1, 14: 2, 10: 3}
+    for stale in table[1:], pa.concat_tables([table, table]):
+        if is_long:
+            with pytest.raises(cs.SchemaError, match="notes a pandas index 'id' of 3"):
+                cs.write_table(stale.to_reader(1), path, sort_by="v")
+        else:
+            cs.write_table(stale.to_reader(1), path, sort_by="v")
+            assert cs.read_table(path).to_pydict() == stale.sort_by("v").to_pydict()

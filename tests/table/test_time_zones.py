@@ -61,8 +61,117 @@ def test_sparks_timestamps_are_converted_as_instants(sparks, name, read, tmp_pat
     assert cs.convert(sparks, tmp_path / name, verify=True).time_zone is None
     assert read.read_table(tmp_path / name).to_pylist() == rows(MOMENTS)
     assert cs.diff(sparks, tmp_path / name).equal
-    cs.write_table(cs.read_table(sparks)[:3], tmp_path / name, verify=True)
-    assert read.read_table(tmp_path / name).to_pylist() == rows(MOMENTS[:3])
+    cs.write_table(cs.read_table(sparks)[:2], tmp_path / name, verify=True)
+    assert read.read_table(tmp_path / name).to_pylist() == rows(MOMENTS[:2])
+
+
+@pytest.mark.parametrize("column", ["t", "l"])
+@pytest.mark.parametrize("name", ["t.parquet", "t.txt", "folder/"])
+def test_a_wall_clock_that_came_twice_is_not_guessed(column, name, tmp_path):
+    source, target = write_orc(tmp_path / "source" / "a.orc", MOMENTS), f"{tmp_path}/{name}"
+    walls = cs.read_table(source, columns=[column])
+    with pytest.raises(cs.SchemaError, match=r"2020-11-01 01:30:00 .* twice .* local time zone"):
+        cs.write_table(walls, target)
+    cs.write_table(walls[:2], tmp_path / "earlier.parquet")
+    zoned = DECLARED.replace("timestamp", "timestamp with local time zone")
+    cs.write_table(cs.read_table(source, schema=zoned), tmp_path / "both.parquet")
+    assert pq.read_table(tmp_path / "both.parquet").to_pylist() == rows(MOMENTS)
+
+
+def test_a_filter_in_convert_keeps_both_passes_of_an_hour(tmp_path):
+    source = write_orc(tmp_path / "source" / "a.orc", MOMENTS)
+    cs.convert(source, tmp_path / "t.parquet", filters="t = '2020-11-01 01:30:00'")
+    assert pq.read_table(tmp_path / "t.parquet").to_pylist() == rows(MOMENTS[2:])
+    with pytest.raises(cs.SchemaError, match="came twice"):
+        cs.convert(source, tmp_path / "t.parquet", filters="l[0].m IS NOT NULL")
+
+
+def stored_instants(folder, tmp_path):
+    """They have no zone, and so equal no instant, if the files hold wall clocks."""
+    cs.convert(sorted(folder.glob("part-*")), tmp_path / "out.parquet")
+    return pq.read_table(tmp_path / "out.parquet").to_pylist()
+
+
+@pytest.mark.parametrize("format", ["orc", "parquet"])
+@pytest.mark.parametrize("is_declared", [False, True])
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "CREATE TABLE copy STORED AS {} AS",
+        f"CREATE TABLE copy ({DECLARED}) STORED AS {{}}; INSERT INTO copy",
+    ],
+)
+def test_statements_keep_sparks_instants(sparks, format, is_declared, statement, tmp_path):
+    with cs.connect(tmp_path / "warehouse") as session:
+        if is_declared:
+            stored = next(sparks.iterdir()).suffix[1:]
+            place = f"STORED AS {stored} LOCATION '{sparks}'"
+            session.sql(f"CREATE EXTERNAL TABLE source ({DECLARED}) {place}")
+        else:
+            session.register("source", sparks)
+        session.sql(f"{statement.format(format)} SELECT * FROM source WHERE t < '2020-07-01'")
+    [copy] = (tmp_path / "warehouse").rglob("copy")
+    assert stored_instants(copy, tmp_path) == rows(MOMENTS[:1])
+    cs.convert(copy, tmp_path / "table.parquet")
+    assert pq.read_table(tmp_path / "table.parquet").to_pylist() == rows(MOMENTS[:1])
+
+
+@pytest.mark.parametrize(
+    ("query", "expected"),
+    [
+        ("SELECT min(t) t FROM s", MOMENTS[0]),
+        ("SELECT coalesce(t, l[0].m) + interval 1 day t FROM s", MOMENTS[0] + timedelta(1)),
+        ("SELECT e.m t FROM s LATERAL VIEW explode(l) x AS e", MOMENTS[0]),
+        ("SELECT first_value(a.t) OVER () t FROM s a JOIN s b ON a.t = b.t", MOMENTS[0]),
+        ("WITH c AS (SELECT DISTINCT t FROM s) SELECT t FROM c UNION SELECT t FROM c", MOMENTS[0]),
+        ("SELECT from_utc_timestamp(t, 'UTC') t FROM s", WALLS[0]),
+        ("SELECT cast(cast(t AS string) AS timestamp) t FROM s", WALLS[0]),
+    ],
+)
+def test_instants_are_followed_through_a_query(query, expected, tmp_path):
+    with cs.connect(tmp_path / "warehouse") as session:
+        session.register("s", write_orc(tmp_path / "source" / "a.orc", MOMENTS[:1]))
+        session.sql(f"INSERT OVERWRITE DIRECTORY '{tmp_path}/t' STORED AS ORC {query}")
+    assert stored_instants(tmp_path / "t", tmp_path) == [{"t": expected}]
+
+
+def test_a_statement_does_not_guess_an_instant(tmp_path):
+    with cs.connect(tmp_path / "warehouse") as session:
+        session.register("o", write_orc(tmp_path / "orc" / "a.orc", MOMENTS))
+        session.register("p", write_int96(tmp_path / "parquet" / "a.parquet"))
+        create = "CREATE TABLE copy STORED AS ORC AS SELECT t FROM o"
+        with pytest.raises(cs.ColstoreError, match="came twice"):
+            session.sql(create)
+        with pytest.raises(cs.ColstoreError, match=r"mixes .* SET hive\.local\.time\.zone"):
+            session.sql(f"{create} UNION ALL SELECT t FROM p")
+        session.sql(f"SET hive.local.time.zone={ZONE}; {create}")
+    [copy] = (tmp_path / "warehouse").rglob("copy")
+    assert stored_instants(copy, tmp_path) == [{"t": t} for t in MOMENTS]
+
+
+def test_instants_join_any_int96_in_utc(tmp_path):
+    with cs.connect(tmp_path / "warehouse") as session:
+        session.register("s", write_orc(tmp_path / "source" / "a.orc", MOMENTS[:1]))
+        session.sql(
+            f"CREATE EXTERNAL TABLE t (t timestamp) STORED AS PARQUET LOCATION '{tmp_path}/t';"
+            "INSERT INTO t VALUES ('2020-06-14 03:00:00'); INSERT INTO t SELECT t FROM s"
+        )
+    assert pq.read_table(tmp_path / "t")["t"].to_pylist() == [datetime(2020, 6, 14, 3)] * 2
+
+
+@pytest.mark.parametrize("format", ["orc", "parquet"])
+def test_later_inserts_store_instants_alike(format, tmp_path):
+    with cs.connect(tmp_path / "warehouse") as session:
+        session.register("s", write_orc(tmp_path / "source" / "a.orc", MOMENTS[:1]))
+        session.register("zoned", INSTANTS[:1])
+        session.sql(
+            f"CREATE EXTERNAL TABLE t (t timestamp) STORED AS {format} LOCATION '{tmp_path}/t';"
+            "INSERT INTO t SELECT t FROM zoned; INSERT INTO t SELECT t FROM s;"
+            "INSERT INTO t VALUES ('2020-06-14 03:00:00')"
+        )
+    read = pq if format == "parquet" else pyarrow.orc
+    assert len({read.read_table(file).schema.types[0] for file in tmp_path.glob("t/part-*")}) == 1
+    assert stored_instants(tmp_path / "t", tmp_path) == [{"t": MOMENTS[0]}] * 3
 
 
 @pytest.mark.parametrize("format", ["orc", "textfile", "sequencefile"])
@@ -84,12 +193,12 @@ def test_the_default_zone_is_utc(sparks, name, schema, tmp_path):
 
 
 def test_a_zone_that_was_asked_for_or_that_a_table_has_stays(tmp_path):
-    source = write_orc(tmp_path / "source" / "a.orc", MOMENTS)
+    source = write_orc(tmp_path / "source" / "a.orc", MOMENTS[:2])
     cs.convert(source, tmp_path / "t.txt", time_zone=ZONE)
     cs.convert(tmp_path / "t.txt", tmp_path / "t.orc", compat="legacy")
     cs.write_table(cs.read_table(source), source, mode="overwrite", compat="legacy")
     for path in tmp_path / "t.orc", source:
-        assert cs.read_table(path).to_pylist() == rows(WALLS)
+        assert cs.read_table(path).to_pylist() == rows(WALLS[:2])
 
 
 def test_sparks_declared_timestamp_is_still_an_instant(sparks, tmp_path):

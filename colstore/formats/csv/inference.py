@@ -152,6 +152,14 @@ class Evidence:
             short_year=short_year,
         )
 
+    def beside(self, kind: pa.DataType) -> "Evidence":
+        """With the numbers of other files, which made the column a double or a decimal."""
+        if pa.types.is_decimal(kind):
+            theirs = Measures(whole=1, fraction=kind.scale, beyond_double=1)
+        else:
+            theirs = Measures(whole=1, floating=True)
+        return replace(self, marks={mark: own | theirs for mark, own in self.marks.items()})
+
     def admits(self, parser: ColumnParser, measures: Measures, is_declared: bool) -> bool:
         """Whether more values, which `parser` found plain, surely leave it the right choice."""
         if not (is_declared or self.any_value):
@@ -229,6 +237,11 @@ class TypeInference:
         if order := self._order(name, column):
             return ColumnParser(column.orders[order][0], order)
         return _TEXT
+
+    def measures(self, name: str, column: Evidence) -> Measures | None:
+        """Those of a column's values, if all are numbers."""
+        mark = self._mark(name, column)
+        return column.marks[mark] if mark else None
 
     def _declared_parser(self, name: str, column: Evidence, kind: pa.DataType) -> ColumnParser:
         options = self._options

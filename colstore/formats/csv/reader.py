@@ -32,6 +32,7 @@ from colstore.formats.text.inferring import (
     misfit_error,
     wrong_guess,
 )
+from colstore.formats.text.plain import Measures
 from colstore.io import Source
 from colstore.kernels.text import csv_records
 from colstore.threads import Workers
@@ -75,6 +76,12 @@ class CsvReader(InferringReader[Records]):
         self.schema = self._schema(declared)
         inferred = self._indexes if declared is None else ()
         self.valueless = frozenset(name for name in inferred if not self._evidence[name].any_value)
+
+    @property
+    def numbers(self) -> Mapping[str, Measures]:
+        inferred = self._indexes.keys() - self._declared.keys() - self.valueless
+        found = {name: self._chooser.measures(name, self._evidence[name]) for name in inferred}
+        return {name: measures for name, measures in found.items() if measures}
 
     def _is_known(self, name: str) -> bool:
         """Whether a column's type and spelling are both given, as beside our own files."""
@@ -170,10 +177,7 @@ class CsvReader(InferringReader[Records]):
         )
 
     def adopt(self, kinds: Mapping[str, pa.DataType]) -> None:
-        """Give columns the types that a table's other files call for.
-
-        Numbers stay as they are: widening them afterwards is checked, as parsing is not.
-        """
+        """Give columns the types that a table's other files call for."""
         for name, kind in kinds.items():
             own = self._parsers.get(name)
             if own is None or kind == own.type:
@@ -182,6 +186,13 @@ class CsvReader(InferringReader[Records]):
                 self._parsers[name] = ColumnParser(kind, "ymd" if is_date(kind) else ".")
             elif pa.types.is_date(own.type):
                 self._parsers[name] = ColumnParser(kind, own.spelling)
+            elif pa.types.is_float64(kind) or pa.types.is_decimal(kind):
+                # Values beyond the sample are then checked against the wider type.
+                evidence = self._evidence[name].beside(kind)
+                parser = self._chooser.settled_parser(name, evidence, None)
+                if parser is not None and parser.type == kind:
+                    self._evidence[name] = evidence
+                    self._parsers[name] = self._inferred[name] = parser
         self.schema = self._schema(self.schema)
 
     def _schema(self, declared: pa.Schema | None) -> pa.Schema:

@@ -34,6 +34,7 @@ from colstore.formats.text.inferring import (
     cut_blocks,
     wrong_guess,
 )
+from colstore.formats.text.plain import Measures
 from colstore.io import Source
 from colstore.kernels.text import csv_records, json_tape, strings
 from colstore.options import choice, option
@@ -65,6 +66,7 @@ class JsonReader(InferringReader[Records]):
             schema = check_types(options.schema)
         self.schema = timestamps.apply(schema) if is_declared else _in_unit(schema, timestamps.unit)
         self.dialect: dict[str, str] = {}
+        self.numbers: dict[str, Measures] = {}
         self.valueless = frozenset(name for name, shape in self._shapes.items() if not shape.kinds)
         self._width = sum(_width(plain_type(kind)) for kind in schema.types) + 1
         formats = timestamp_formats(options.properties) if is_declared else ()

@@ -46,7 +46,7 @@ class Merger:
             raise UnsupportedError(
                 f"{root}: its files are of several formats; `colstore convert` gives them one"
             )
-        self.dataset, _ = with_instants(dataset, (), None)
+        self.dataset = with_instants(dataset, None, None).dataset
         self.root, self.workers, self._spec = root, workers, spec
         self.plan = WritePlan(root, self.dataset.schema, spec)
         self.options = self.plan.task.options

@@ -13,6 +13,7 @@ import pyarrow as pa
 from colstore.errors import located
 from colstore.formats.protocols import ColumnarReader, Reader, Split
 from colstore.formats.registry import infers_types
+from colstore.formats.text.plain import Measures
 from colstore.io import Location, ScanStats, Source
 from colstore.io.source import WHOLE_FILE_BYTES, HeldFile, read_whole
 from colstore.table.metadata.listing import DataFile
@@ -39,6 +40,10 @@ class Guesser(Protocol):
     @property
     def valueless(self) -> frozenset[str]:
         """The columns that would suit any type."""
+
+    @property
+    def numbers(self) -> Mapping[str, Measures]:
+        """What its columns of numbers need of a type, where `Measures.number_type` chooses it."""
 
     @property
     def dialect(self) -> Mapping[str, str]:

@@ -1,5 +1,7 @@
 """Schema merging: the definition of a table that has none, from all of its files' footers."""
 
+import functools
+import operator
 from collections import defaultdict
 from collections.abc import Mapping
 from contextlib import closing
@@ -8,6 +10,7 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from colstore.errors import SchemaError
+from colstore.formats.text.plain import Measures
 from colstore.io.source import REMOTE_REQUESTS, HeldFile
 from colstore.table.metadata import databases
 from colstore.table.metadata.definition import Definition
@@ -32,6 +35,7 @@ class _Description(NamedTuple):
     shape: _Shape
     format: str
     properties: Mapping[str, str]
+    numbers: Mapping[str, Measures]
 
 
 def merge_files(listing: Listing, opener: Opener) -> Definition:
@@ -43,7 +47,7 @@ def merge_files(listing: Listing, opener: Opener) -> Definition:
     described = _describe(files, opener)
     distinct: dict[object, tuple[str, _Shape]] = {}
     previous = _Shape(pa.schema([]), frozenset())
-    for file, (shape, _, _) in zip(files, described, strict=True):
+    for file, (shape, *_) in zip(files, described, strict=True):
         if shape != previous or not shape.schema.equals(previous.schema, check_metadata=True):
             columns = shape.schema.remove_metadata().serialize().to_pybytes()
             key = columns, shape.valueless, geometry_meaning(shape.schema)
@@ -52,7 +56,7 @@ def merge_files(listing: Listing, opener: Opener) -> Definition:
     if listing.folder is not None and len(distinct) > 1:
         placed = ((f.folder, d.shape.schema) for f, d in zip(files, described, strict=True))
         databases.check_columns(listing.folder, placed)
-    schema = _merge_shapes(dict(distinct.values()), opener)
+    schema = _merge_shapes(dict(distinct.values()), described, opener)
     formats = {each.format for each in described}
     format = formats.pop() if len(formats) == 1 else None
     return Definition(schema, format, described[-1].properties)
@@ -66,7 +70,9 @@ def _describe(files: list[DataFile], opener: Opener) -> list[_Description]:
         guesser = None if opened.columnar else opened.guesser
         shape = _Shape(opened.reader.schema, None if guesser is None else guesser.valueless)
         opener.suspend(opened)
-        return _Description(shape, opened.format, opened.properties)
+        return _Description(
+            shape, opened.format, opened.properties, guesser.numbers if guesser else {}
+        )
 
     if files[0].is_remote:
         return Workers(REMOTE_REQUESTS).map(describe, files)
@@ -83,13 +89,15 @@ def _describe(files: list[DataFile], opener: Opener) -> list[_Description]:
     return [described[file] for file in files]
 
 
-def _merge_shapes(shapes: Mapping[str, _Shape], opener: Opener) -> pa.Schema:
+def _merge_shapes(
+    shapes: Mapping[str, _Shape], files: list[_Description], opener: Opener
+) -> pa.Schema:
     """`shapes` go by the name of a file that has each."""
     if len(shapes) == 1:
         return next(iter(shapes.values())).schema
     _check_no_prose(shapes)
     is_guessed = any(shape.valueless is not None for shape in shapes.values())
-    kinds = _settle_guesses(list(shapes.values())) if is_guessed else {}
+    kinds = _settle_guesses(list(shapes.values())) | _number_types(files) if is_guessed else {}
     schemas = [
         (name, schema if valueless is None else _retyped(schema, kinds))
         for name, (schema, valueless) in shapes.items()
@@ -108,6 +116,20 @@ def _settle_guesses(shapes: list[_Shape]) -> dict[str, pa.DataType]:
             if field.name not in (valueless or ()) and field.type != pa.null():
                 seen[field.name.lower()].add(field.type)
     return {name: _common_guess(kinds) for name, kinds in seen.items()}
+
+
+def _number_types(files: list[_Description]) -> dict[str, pa.DataType]:
+    """By lower-case name, the types of columns that have only numbers. Their digits decide."""
+    seen: dict[str, set[Measures | None]] = defaultdict(set)
+    for (schema, valueless), _, _, numbers in files:
+        for name in schema.names:
+            if name not in (valueless or ()):
+                seen[name.lower()].add(numbers.get(name))
+    return {
+        name: functools.reduce(operator.or_, filter(None, found)).number_type() or pa.string()
+        for name, found in seen.items()
+        if None not in found
+    }
 
 
 def _common_guess(kinds: set[pa.DataType]) -> pa.DataType:

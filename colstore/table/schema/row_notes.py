@@ -142,9 +142,13 @@ class RangeIndex(NamedTuple):
 
 def range_index(schema: pa.Schema, count_rows: Callable[[], int | None]) -> RangeIndex | None:
     """The named RangeIndex that the schema notes, if it has as many labels as there are rows."""
-    note = (schema.metadata or {}).get(_PANDAS)
-    index = None if note is None else _noted_range(note)
+    index = noted_range_index(schema)
     return index if index is not None and len(index.labels) == count_rows() else None
+
+
+def noted_range_index(schema: pa.Schema) -> RangeIndex | None:
+    note = (schema.metadata or {}).get(_PANDAS)
+    return None if note is None else _noted_range(note)
 
 
 @functools.lru_cache(16)  # A table's files mostly have the same note.

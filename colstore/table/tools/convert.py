@@ -10,7 +10,6 @@ import pyarrow as pa
 
 from colstore.errors import UnsupportedError
 from colstore.expr.tree import Expr
-from colstore.expr.walk import columns_of
 from colstore.formats.detection import format_by_name
 from colstore.formats.registry import (
     get_format,
@@ -191,8 +190,8 @@ def convert(
         by_folder = rewrite.by_folder(dataset, dataset.select(columns).names, spec)
         # A cluster's tasks route rows by their values, which cannot keep buckets of unknown hash.
         spec = by_folder if runner is None or by_folder.kept_buckets else spec
-    dataset, cast = with_instants(dataset, columns_of(filter) if filter else (), spec.time_zone)
-    spec = replace(spec, wall_clock_columns=cast)
+    dataset, filter, cast, has_both_passes = with_instants(dataset, filter, spec.time_zone)
+    spec = replace(spec, wall_clock_columns=cast, takes_first_pass=not has_both_passes)
     with Scan(dataset, columns, filter, workers=workers) as scan:
         reporter = _Reporter(scan.stats, progress)
         if spec.is_by_folder:

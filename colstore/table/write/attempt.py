@@ -28,6 +28,7 @@ from colstore.table.schema.conform import conform
 from colstore.table.write.file_writer import SURELY_FITS, RollingWriter, WrittenFile, scratch_folder
 from colstore.table.write.routing import PartitionBucket, Router, waves
 from colstore.table.write.spec import FileWriteOptions
+from colstore.table.write.time_zones import check_no_repeated_hour, in_zones
 from colstore.table.write.timestamp_range import Extreme, extremes_of
 from colstore.threads import Workers
 from colstore.types.categories import TableCategories, as_enum
@@ -78,6 +79,8 @@ class WriteTask:
     """Whether the types are those of files that are there, rather than the rows' own."""
     watched: tuple[pa.Field, ...] = ()
     """The nanosecond columns of a table whose rows stay."""
+    row_zones: Mapping[str, str] | None = None
+    """As in WriteSpec."""
 
     @contextmanager
     def blamed(self) -> Iterator[None]:
@@ -134,9 +137,11 @@ def _safe(name: str) -> str:
     return "".join(filter(str.isalnum, name))[:40]
 
 
-def conform_rows(table: pa.Table, schema: pa.Schema) -> pa.Table:
+def conform_rows(table: pa.Table, schema: pa.Schema, takes_first_pass: bool = False) -> pa.Table:
     """The table's columns under the schema's names and types; NULL for one that it lacks."""
     if not table.schema.equals(schema, check_metadata=True):
+        if not takes_first_pass:
+            check_no_repeated_hour(table, schema)
         adapter = Adapter(table.schema, schema, {}, by_position=False, floors=False)
         table = adapter.project(schema).conform(table)
     for at in columns_where(schema, _constrains_values):
@@ -206,7 +211,9 @@ class Attempt:
     def write(self, table: pa.Table) -> None:
         definition = self._task.definition
         with self._task.blamed():
-            table = conform_rows(table, definition.schema)
+            if self._task.row_zones:
+                table = in_zones(table, self._task.row_zones)
+            table = conform_rows(table, definition.schema, self._options.takes_first_pass)
             self._extremes |= extremes_of(table, self._task.watched)
             if self._router is not None:
                 # Rows wait as plain values, or each slice and spill would hold every entry.

@@ -10,11 +10,16 @@ import pyarrow as pa
 
 from colstore.errors import SchemaError, UnsupportedError, located
 from colstore.table.schema.names import Names
-from colstore.table.schema.row_notes import UNNAMED_INDEX, for_moved_rows, range_index
+from colstore.table.schema.row_notes import (
+    UNNAMED_INDEX,
+    for_moved_rows,
+    noted_range_index,
+    range_index,
+)
 from colstore.threads import usable_cpus
 from colstore.types.storage import children
 
-# How far into a stream of batches to look for the type of a column that starts as all NULL.
+# How far into a stream of batches to look for its length, or for the type of a column of NULLs.
 _LOOKAHEAD_BYTES = 64 << 20
 _NOT_BATCHES = (str, bytes, bytearray, memoryview, np.ndarray, pa.Array)
 
@@ -57,12 +62,51 @@ def as_tables(
         )
     # Python's own readers are used as they are, so that their errors keep their classes.
     if isinstance(data, pa.RecordBatchReader):
-        return data.schema, (detached(pa.Table.from_batches([batch])) for batch in data)
-    try:
-        data = pa.RecordBatchReader.from_stream(data)
-    except pa.ArrowInvalid as error:
-        raise UnsupportedError(f"the {type(data).__name__} is not a table: {error}") from None
-    return data.schema, (pa.Table.from_batches([batch]) for batch in data)
+        tables = (detached(pa.Table.from_batches([batch])) for batch in data)
+    else:
+        try:
+            data = pa.RecordBatchReader.from_stream(data)
+        except pa.ArrowInvalid as error:
+            raise UnsupportedError(f"the {type(data).__name__} is not a table: {error}") from None
+        tables = (pa.Table.from_batches([batch]) for batch in data)
+    return (data.schema, tables) if keeps_order else _with_stream_index(data.schema, tables)
+
+
+def _with_stream_index(
+    schema: pa.Schema, tables: Iterator[pa.Table]
+) -> tuple[pa.Schema, Iterable[pa.Table]]:
+    """`with_index_column` for rows that are not counted yet. A note that miscounts them is stale.
+
+    Where there are too many to hold, the note is believed, and checked at the end.
+    """
+    if (index := noted_range_index(schema)) is None:
+        return schema, tables
+    held: list[pa.Table] = []
+    count = size = 0
+    for table in tables:
+        held.append(table)
+        count, size = count + table.num_rows, size + table.nbytes
+        if count > len(index.labels):
+            return schema, itertools.chain(iter(held), tables)
+        if size > _LOOKAHEAD_BYTES:
+            break
+    else:
+        return with_index_column(schema, held, lambda: sum(map(len, held)))
+
+    def checked(rows: Iterator[pa.Table]) -> Iterator[pa.Table]:
+        count = 0
+        for table in rows:
+            count += table.num_rows
+            yield table
+        if count != len(index.labels):
+            raise SchemaError(
+                f"the stream has {count:,} rows, but its schema notes a pandas index "
+                f"{index.name!r} of {len(index.labels):,}; remove the schema's metadata, or store "
+                "the index with preserve_index=True"
+            )
+
+    rows = checked(itertools.chain(iter(held), tables))
+    return with_index_column(schema, rows, index.labels.__len__)
 
 
 def _is_instance(data: object, module: str, name: str) -> bool:

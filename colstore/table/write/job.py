@@ -63,6 +63,7 @@ class WritePlan:
             allows_empty_value=spec.has_empty_value or has_empty_value(target.files),
             must_match=bool(target.files) and (spec.keeps_rows or bool(storage.forms)),
             watched=watched_fields(table) if target.files and spec.keeps_rows else (),
+            row_zones=spec.row_zones,
         )
 
     def naming(self, transaction: Transaction) -> Naming:

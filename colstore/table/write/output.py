@@ -109,7 +109,9 @@ class _FolderOutput:
 
     def conformed(self, table: pa.Table) -> pa.Table:
         with self._write.task.blamed():
-            return conform_rows(table, self._write.task.definition.schema)
+            return conform_rows(
+                table, self._write.task.definition.schema, self.options.takes_first_pass
+            )
 
     def write(self, table: pa.Table) -> None:
         self._started().write(table)
@@ -152,7 +154,7 @@ class _OneFileOutput:
 
     def conformed(self, table: pa.Table) -> pa.Table:
         with located(str(self._file)):
-            return conform_rows(table, self.options.schema)
+            return conform_rows(table, self.options.schema, self.options.takes_first_pass)
 
     def write(self, table: pa.Table) -> None:
         table = self.conformed(table)

@@ -96,6 +96,12 @@ class WriteSpec:
     """The source's partition columns whose types are guesses."""
     wall_clock_columns: frozenset[str] = frozenset()
     """Those that name the zone in which they were read, and are to be stored with none."""
+    row_zones: Mapping[str, str] = field(default_factory=dict)
+    """A statement's columns that show instants as wall clocks, and the zone of each."""
+    row_annotations: Mapping[str, bytes] = field(default_factory=dict)
+    """Those of the columns that a statement selects unchanged."""
+    takes_first_pass: bool = False
+    """Whether the source itself has only wall clocks, so that a repeated hour is no error."""
     is_guessed: bool = False
     """Whether the rows are the target's own, read with columns that nothing declares."""
     has_empty_value: bool = False
@@ -178,6 +184,7 @@ class FileWriteOptions(WriteOptions):
     verify: bool
     hides_names: bool = False
     """Whether the file is to call its columns `_col0`, `_col1` and so on."""
+    takes_first_pass: bool = False
 
     def as_stored(self) -> Self:
         """The options, with each column under the name that it has in the file."""
@@ -290,6 +297,7 @@ def file_options(definition: Definition, spec: WriteSpec) -> FileWriteOptions:
         format=format.name,
         schema=schema,
         verify=spec.verify,
+        takes_first_pass=spec.takes_first_pass,
     )
 
 

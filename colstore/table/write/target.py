@@ -33,6 +33,7 @@ from colstore.table.schema.names import Names, as_list, find_column
 from colstore.table.schema.row_notes import for_moved_rows
 from colstore.table.write import foreign_buckets
 from colstore.table.write.conventions import conventions_beside, conventions_of
+from colstore.table.write.declared import as_files_store
 from colstore.table.write.spec import (
     FileWriteOptions,
     WriteSpec,
@@ -40,7 +41,7 @@ from colstore.table.write.spec import (
     define,
     file_options,
 )
-from colstore.table.write.time_zones import plan_zones, with_utc_marks_of, with_zones_of
+from colstore.table.write.time_zones import plan_zones, with_zones_of
 
 
 class Target:
@@ -240,15 +241,23 @@ class Target:
 
     def with_zones(self, rows: Definition) -> Definition:
         """What rows are conformed to. A zone that only this write gives is not for the files."""
+        if self._spec.definition is not None:
+            return replace(rows, schema=self._as_stored(rows.schema, rows))
         return replace(rows, schema=with_zones_of(self._rows, rows.schema))
+
+    def _as_stored(self, schema: pa.Schema, table: Definition) -> pa.Schema:
+        """A statement's columns, with what their declared types leave unsaid."""
+        if self._spec.definition is None or not is_columnar(table.format):
+            return schema
+        is_alike = self.conventions.format == table.format
+        stored = self.conventions.schema if is_alike else pa.schema([])
+        return as_files_store(schema, table, stored, self._spec)
 
     def file_options(self, rows: Definition, storage: Storage) -> FileWriteOptions:
         options = file_options(
             rows, replace(self._spec, stored_like=storage, time_zone=self._time_zone)
         )
-        if self._spec.definition is not None and self.conventions.format == options.format:
-            schema = with_utc_marks_of(self.conventions.schema, options.schema)
-            options = replace(options, schema=schema)
+        options = replace(options, schema=self._as_stored(options.schema, rows))
         if not rows.stored_keys:
             return replace(options, hides_names=self._hides_names(options))
         order = {name.lower(): at for at, name in enumerate(self.conventions.schema.names)}

@@ -3,14 +3,19 @@
 Only the types are chosen here. The values follow as rows are conformed to them.
 """
 
+from collections.abc import Mapping
+
 import pyarrow as pa
 
 from colstore.errors import SchemaError
 from colstore.formats import instants
+from colstore.formats.protocols import Format
 from colstore.formats.registry import get_format
 from colstore.table.schema.names import Names
 from colstore.table.write.spec import FileWriteOptions, WriteSpec
 from colstore.types.schemas import columns_where
+from colstore.types.storage import plain_type
+from colstore.types.timestamps import timestamp_types
 from colstore.types.zones import check_zone, is_utc
 
 
@@ -85,10 +90,43 @@ def with_zones_of(rows: pa.Schema, table: pa.Schema) -> pa.Schema:
     return pa.schema(fields, table.metadata) if zones else table
 
 
-def with_utc_marks_of(stored: pa.Schema, declared: pa.Schema) -> pa.Schema:
-    """A statement's `timestamp` does not say that its files hold instants, but new ones must."""
-    marked = pa.schema(field for field in stored if instants.zone_of(field) == "UTC")
-    return with_zones_of(marked, declared)
+def for_new_table(field: pa.Field, zone: str | None, format: Format) -> pa.Field:
+    """How a statement stores a column that shows instants as the wall clocks of `zone`, if any."""
+    if zone is None or not instants.has_only_wall_clocks(field):
+        return field
+    if not format.holds_instants:
+        return instants.with_zone(field, zone)
+    in_utc = instants.with_zone(field, "UTC")
+    # Hive reads that form too, where it may not read a timestamp with a zone.
+    return in_utc if is_stored_in_utc(field, format) else instants.as_instants(in_utc)
+
+
+def is_stored_in_utc(field: pa.Field, format: Format) -> bool:
+    """Whether the column is stored in Hive's and Spark's own type, and that counts from UTC."""
+    units = {kind.unit for kind in timestamp_types(plain_type(field.type))}
+    return units == {"ns"} and format.is_columnar and format.legacy_holds_instants
+
+
+def in_zones(rows: pa.Table, zones: Mapping[str, str]) -> pa.Table:
+    """The rows, with each of these columns naming the zone of its wall clocks."""
+    fields = [instants.in_zone(f, zones[f.name]) if f.name in zones else f for f in rows.schema]
+    return pa.Table.from_arrays(rows.columns, schema=pa.schema(fields, rows.schema.metadata))
+
+
+def check_no_repeated_hour(rows: pa.Table, stored: pa.Schema) -> None:
+    """Refuse to make an instant of a wall clock that two instants have."""
+    for place in columns_where(rows.schema, instants.has_instants):
+        field = rows.schema.field(place)
+        zone = instants.zone_of(field)
+        at = Names(stored).index(field.name) if zone else None
+        if zone is None or at is None or not instants.moves(field, stored.field(at)):
+            continue
+        if (wall := instants.first_repeated(rows.column(place), field, zone)) is not None:
+            raise SchemaError(
+                f"{wall} in column {field.name!r} came twice in {zone}, so its instant is not "
+                "known; use convert, or read the source with the column declared "
+                "`timestamp with local time zone`"
+            )
 
 
 def wall_clock_zone(schema: pa.Schema, options: FileWriteOptions) -> str | None:

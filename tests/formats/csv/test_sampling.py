@@ -117,3 +117,27 @@ def test_long_integers_keep_their_digits_when_a_later_block_has_a_double(
     )
     for table in cs.read_table(path), cs.scan(path).to_table():
         assert str(table["v"][0]).removesuffix(".0") == long
+
+
+LONG_ID = "1234567890123456789"
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "kind"),
+    [
+        ([LONG_ID], ["1", "NaN"], pa.string()),
+        ([LONG_ID], ["NaN"], pa.string()),
+        ([LONG_ID], ["1.5"], pa.decimal128(38, 1)),
+        ([f"{LONG_ID}.25"], ["1.5"], pa.decimal128(38, 2)),
+        (["1"], ["NaN"], pa.float64()),
+        (["1"], ["1.5"], pa.float64()),
+        ([*["1"] * 60_000, LONG_ID], ["1", "NaN"], pa.string()),
+    ],
+)
+def test_numbers_in_a_folder_are_typed_as_in_one_file(first, second, kind, tmp_path):
+    (tmp_path / "t").mkdir()
+    for name, values in {"t/a": first, "t/b": second, "one": first + second}.items():
+        (tmp_path / f"{name}.csv").write_text("id,k\n" + "".join(f"{v},x\n" for v in values))
+    found, expected = (cs.read_table(tmp_path / name)["id"] for name in ("t", "one.csv"))
+    assert found.type == expected.type == kind
+    assert found.cast(pa.string()) == expected.cast(pa.string())

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import colstore as cs
@@ -71,3 +72,23 @@ def test_duckdb_sees_the_same_types_after_convert(tmp_path):
     wanted, found = (database.sql(query.format(path)).fetchall() for path in (source, copy))
     assert found == wanted
     assert wanted[0][:3] == ("VARIANT", "INTERVAL", "INTERVAL[]")
+
+
+@pytest.mark.parametrize(
+    ("statement", "is_kept"),
+    [
+        ("CREATE TABLE t STORED AS PARQUET AS SELECT g FROM s ORDER BY 1", True),
+        ("CREATE TABLE t (g binary) STORED AS PARQUET; INSERT INTO t SELECT * FROM s", True),
+        ("CREATE TABLE t STORED AS PARQUET AS SELECT g FROM s UNION SELECT unhex('00')", False),
+        ("CREATE TABLE t STORED AS PARQUET AS SELECT unhex(hex(g)) g FROM s", False),
+    ],
+)
+def test_a_statement_keeps_the_annotation_of_an_unchanged_column(statement, is_kept, tmp_path):
+    source = cs.read_table(annotated([POINT], {"GEOMETRY": {"crs": b"EPSG:3857"}}))
+    cs.write_table(source.rename_columns(["g"]), tmp_path / "s.parquet")
+    with cs.connect(tmp_path / "warehouse") as session:
+        session.register("s", tmp_path / "s.parquet")
+        session.sql(statement)
+    [file] = (tmp_path / "warehouse").rglob("*.parquet")
+    logical_type = str(pq.read_metadata(file).schema.column(0).logical_type)
+    assert logical_type == ("Geometry(crs=EPSG:3857)" if is_kept else "None")
