@@ -10,10 +10,12 @@ from colstore.arrow.buffers import Bytes
 from colstore.errors import LimitError
 from colstore.io.files import naming, sync
 from colstore.io.location import Location
+from colstore.io.source import Source
 
 _BUFFER_BYTES = 64 << 10
 # Starting a writeback costs as much as a sync of a small file, which is therefore left to its sync.
 _WRITEBACK_BYTES, _LEAST_WRITEBACK_BYTES = 4 << 20, 256 << 10
+_COPY_BYTES = 8 << 20
 # S3 moves a file by copying it, and copies no more than this in one request.
 LARGEST_S3_FILE = 5 << 30
 
@@ -112,3 +114,15 @@ def write_bytes(location: Location, data: bytes) -> None:
         sink.discard()
     if data:
         sync(location)
+
+
+def write_copy(location: Location, source: Source) -> int:
+    """Returns the size. Whoever publishes the copy syncs it first."""
+    sink = FileSink(location)
+    try:
+        for offset in range(0, source.size, _COPY_BYTES):
+            sink.write(source.read(offset, min(_COPY_BYTES, source.size - offset)))
+        sink.finish()
+    finally:
+        sink.discard()
+    return sink.tell()

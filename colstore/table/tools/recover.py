@@ -15,7 +15,7 @@ from colstore.formats.detection import format_by_name, split_suffixes
 from colstore.formats.protocols import Inference, ReadRequest, Split, Storage
 from colstore.formats.verify import check_zone, overlaps
 from colstore.io import Location, Source, files
-from colstore.io.sink import FileSink
+from colstore.io.sink import write_copy
 from colstore.render.notebook import html_table
 from colstore.table.metadata import file_names
 from colstore.table.metadata.definition import Definition
@@ -34,8 +34,6 @@ from colstore.table.write.spec import WriteSpec, file_options
 from colstore.table.write.target import check_empty
 from colstore.threads import Workers
 from colstore.types.timestamps import Timestamps
-
-_COPY_BYTES = 8 << 20
 
 
 @dataclass(frozen=True)
@@ -142,7 +140,7 @@ class _Recovery:
                 if file.may_have_sidecar and isinstance(file.location, Location):
                     name, staged = sidecar_name(file.name), transaction.staging / next(names)
                     with Source(file.location.parent / name) as source:
-                        add(staged, file, name, _copy(source, staged))
+                        add(staged, file, name, write_copy(staged, source))
 
             def decide(state: State) -> Change:
                 check_empty(state, list_entries(root))
@@ -163,7 +161,7 @@ class _Recovery:
         self.result.rows += rows
         self.result.files += 1
         with open_source(file, opener.cost) as source:
-            return _copy(source, staged)
+            return write_copy(staged, source)
 
     def salvage(self, file: DataFile, target: Location, is_staged: bool) -> int | None:
         """Write the file's sound splits. Returns the new file's size, if there is one."""
@@ -280,14 +278,3 @@ def _publish_rows(
         spec = spec if opened.columnar else replace(spec, stored_like=None)
     written = write(tables, opened.reader.schema, target, spec, workers)
     return written.rows, written.stored_bytes
-
-
-def _copy(source: Source, target: Location) -> int:
-    sink = FileSink(target)
-    try:
-        for offset in range(0, source.size, _COPY_BYTES):
-            sink.write(source.read(offset, min(_COPY_BYTES, source.size - offset)))
-        sink.finish()
-    finally:
-        sink.discard()
-    return sink.tell()

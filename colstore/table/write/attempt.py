@@ -20,7 +20,7 @@ from colstore.formats.detection import (
 )
 from colstore.formats.registry import get_format, is_text
 from colstore.io import Location, Source, locks
-from colstore.io.sink import FileSink
+from colstore.io.sink import write_copy
 from colstore.table.metadata.definition import Definition
 from colstore.table.metadata.partitions import folder_names
 from colstore.table.schema.adapter import Adapter
@@ -38,7 +38,6 @@ _WAY_OUT = (
     "All files of a table store a column alike, so cast the rows; or first convert the table onto "
     "itself with mode='overwrite', and a wider schema= or compat='latest'"
 )
-_COPY_BYTES = 8 << 20
 
 
 class StagedFile(NamedTuple):
@@ -112,15 +111,9 @@ class WriteTask:
             found, wanted = format_by_magic(source), self.options.format
             if source.size and found != (None if is_text(wanted) else wanted):
                 raise SchemaError(f"it is {found or 'not ' + wanted}, and the table is {wanted}")
-            sink = FileSink(staged)
-            try:
-                for offset in range(0, source.size, _COPY_BYTES):
-                    sink.write(source.read(offset, min(_COPY_BYTES, source.size - offset)))
-                sink.finish()
-            finally:
-                sink.discard()
+            size = write_copy(staged, source)
         suffix = get_format(wanted).file_suffix(split_suffixes(file.name)[1] or "none")
-        return Manifest([StagedFile(staged.name, group, suffix, 0, sink.tell(), True)], {})
+        return Manifest([StagedFile(staged.name, group, suffix, 0, size, True)], {})
 
     def folder_of(self, partition: Mapping[str, pa.Scalar]) -> str:
         names = []
