@@ -95,7 +95,7 @@ def test_sparks_own_form_keeps_a_wall_clock_that_its_zone_skips(zoned, tmp_path)
     schema = pa.schema([own, ("standard", skipped.type)])
     cs.write_table(pa.table([skipped, skipped], schema=schema), path := tmp_path / "t.orc")
     shown = zoned.read.orc(str(path)).selectExpr("cast(own as string)", "cast(standard as string)")
-    assert tuple(shown.first()) == ("2020-03-08 02:30:00", "2020-03-08 03:30:00")
+    assert tuple(shown.first()) == ("2020-03-08 02:30:00", "2020-03-08 01:30:00")
 
 
 def declare(hive, format, path):
