@@ -107,9 +107,12 @@ def declare(hive, format, path):
 @pytest.mark.parametrize("source", ["orc", "parquet", "textfile"])
 def test_hive_sees_the_same_times(hive, source, tmp_path):
     name = declare(hive, source, table := tmp_path / "source")
-    hive.sql(
-        f"insert into {name} values " + ", ".join(f"(timestamp '{wall}')" for wall in WALLS[1:])
-    )
+    if source == "textfile":  # Hive's text writer keeps the zone that its thread first saw.
+        table.mkdir(exist_ok=True)
+        (table / "000000_0").write_text("".join(f"{wall}\n" for wall in WALLS[1:]))
+    else:
+        values = ", ".join(f"(timestamp '{wall}')" for wall in WALLS[1:])
+        hive.sql(f"insert into {name} values {values}")
     expected, targets = seen(hive.table(name)), [(source, table)]
     assert [wall for wall, _ in expected] == WALLS[1:]
     # Hive 2's Parquet holds instants, and does not name its zone.
