@@ -41,7 +41,6 @@ from colstore.expr.parameters import (
     date_pattern,
     double,
     integer,
-    loose_date,
     moment_or_string,
     number,
     plain,
@@ -256,7 +255,7 @@ _STRINGS = {
 
 _DATES = {
     **{
-        name: Function(takes(loose_date, gives=INT), partial(dates.calendar_field, name))
+        name: Function(takes(date, gives=INT), partial(dates.calendar_field, name))
         for name in dates.CALENDAR_FIELDS
     },
     **{
@@ -264,8 +263,7 @@ _DATES = {
         for name in dates.CLOCK_FIELDS
     },
     "floor_timestamp": Function(None, casts.floor_timestamps, typed=True),
-    "to_date": Function(signatures.converted(date), text.parse_dates),
-    "loose_date": Function(None, text.parse_loose_dates),
+    "to_date": Function(signatures.converted(date), text.parse_loose_dates),
     "next_day": Function(takes(date, string, gives=STRING), dates.next_day, (1,)),
     "datediff": Function(takes(date, date, gives=INT), dates.datediff),
     "date_add": Function(takes(date, bigint), partial(dates.add_days, 1)),

@@ -9,7 +9,7 @@ from pyarrow import types
 from colstore.errors import QueryError
 from colstore.expr.compute.date_patterns import parse_pattern
 from colstore.expr.compute.patterns import compile_regex
-from colstore.expr.compute.text import parse_dates
+from colstore.expr.compute.text import parse_loose_dates
 from colstore.expr.tree import Call, Expr, Literal, literal
 from colstore.expr.typing import (
     cast,
@@ -111,14 +111,8 @@ def date(arg: Expr) -> Expr:
     if not types.is_string(value.type):
         return cast(value, pa.date32())
     if isinstance(value, Literal):
-        return Literal(parse_dates(pa.repeat(value.value, 1))[0])
+        return Literal(parse_loose_dates(pa.repeat(value.value, 1))[0])
     return Call("to_date", (value,), pa.date32())
-
-
-def loose_date(arg: Expr) -> Expr:
-    """As `date`, but a string's year may have fewer than four digits."""
-    value = moment_or_string(arg)
-    return Call("loose_date", (value,), pa.date32()) if types.is_string(value.type) else date(value)
 
 
 def timestamp(arg: Expr) -> Expr:

@@ -29,6 +29,8 @@ class Column:
     """What a string column was declared as. Only binding looks at it."""
     guessed_from: pa.Array | None = field(default=None, compare=False, repr=False)
     """The values of a partition column whose type is only a guess. Also for binding alone."""
+    is_partition: bool = field(default=False, compare=False, repr=False)
+    """A partition column that no select list has named, which Hive leaves out of `hash(*)`."""
 
 
 @dataclass(frozen=True, eq=False)

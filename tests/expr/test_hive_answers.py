@@ -116,7 +116,6 @@ def test_every_function_is_documented():
         "index",
         "floor_timestamp",
         "json_members",
-        "loose_date",
         "only_row",
         "pyarrow",
         "interval_months",

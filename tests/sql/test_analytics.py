@@ -119,7 +119,6 @@ def test_a_small_group_by_does_not_spill_over_and_over(session):
             [(1, 0)],
         ),
         ("SELECT k, count(*) FROM t GROUP BY GROUPING SETS (k, k)", [(1, 2), (2, 1)]),
-        ("SELECT 1 day, 2 days FROM t WHERE v = 1", [(1, 2)]),
     ],
 )
 def test_what_hive_cannot_answer(t, query, expected):

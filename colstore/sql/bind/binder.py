@@ -168,8 +168,11 @@ class Binder:
         if isinstance(table, pa.Table):
             names = [column.name for _, column in outputs]
             return Relation(Values(alias, table.rename_columns(names)), outputs)
-        guessed = table.guessed_values
-        outputs = tuple((n, replace(column, guessed_from=guessed.get(n))) for n, column in outputs)
+        guessed, keys = table.guessed_values, table.definition.partition_by
+        outputs = tuple(
+            (name, replace(column, guessed_from=guessed.get(name), is_partition=name in keys))
+            for name, column in outputs
+        )
         columns = tuple((column.name, name) for name, column in outputs)
         return Relation(Scan(alias, table, columns), outputs)
 
@@ -189,7 +192,7 @@ class Binder:
             if found is None:
                 raise node.error(f"the view {node.name!r} reads a column {own!r} that is gone")
             unclaimed.remove(found)
-            outputs.append((name, found[1]))
+            outputs.append((name, replace(found[1], is_partition=False)))
         return Relation(relation.plan, tuple(outputs))
 
     def _common_table(self, table: CommonTable) -> Relation:

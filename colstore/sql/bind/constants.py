@@ -42,7 +42,10 @@ def number(text: str) -> Literal:
             raise QueryError(f"this number does not fit the type that {suffix} gives it")
         return literal(int(digits), _INTEGERS[suffix])
     if suffix or fraction:
-        return Literal(decimal_scalar(decimal.Decimal(digits)))
+        value = decimal_scalar(decimal.Decimal(digits))
+        if suffix and not pa.types.is_decimal(value.type):
+            raise QueryError("this number does not fit the 38 digits that BD gives it")
+        return Literal(value)
     return Literal(integer_scalar(int(digits)))
 
 

@@ -5,7 +5,7 @@ column of its own. If the query turns out to group, they are then rewritten over
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pyarrow as pa
 
@@ -109,7 +109,11 @@ class SelectBinder:
         else:
             plan, keys = self._sort_keys(plan, ordering)
             plan = Sort(plan, keys) if keys else plan
-        return Relation(plan, tuple(zip((item.name for item in self._items), columns, strict=True)))
+        outputs = (
+            (item.name, column if item.entry else replace(column, is_partition=False))
+            for item, column in zip(self._items, columns, strict=True)
+        )
+        return Relation(plan, tuple(outputs))
 
     def _filtered_source(self) -> Plan:
         if (where := self._select.where) is None:

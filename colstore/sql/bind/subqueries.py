@@ -312,10 +312,12 @@ def _any_rows(plan: Plan) -> Plan:
 
 
 def without_stars(node: syntax.FunctionCall, scope: Scope) -> syntax.FunctionCall:
-    """`hash(*)` or `struct(t.*)`, with the columns spelled out."""
+    """`hash(*)` or `struct(t.*)`, with the columns spelled out. Hive skips partition columns."""
 
     def spelled(star: syntax.Star) -> Iterator[syntax.Expression]:
         for entry in scope.expand(star):
+            if isinstance(entry.expr, Column) and entry.expr.is_partition:
+                continue
             parts = (syntax.Name(star.token, text) for text in (entry.table, entry.name) if text)
             yield syntax.ColumnRef(star.token, tuple(parts))
 

@@ -63,9 +63,11 @@ def parse_expression(text: str) -> Expression:
     return tree
 
 
-def _is_constant(node: Expression) -> bool:
+def _is_amount(node: Expression) -> bool:
+    """Whether a unit after it makes an interval: a number or a string, with or without a sign."""
     is_signed = isinstance(node, Operator) and node.name in ("negative", "positive")
-    return isinstance(next(node.children()) if is_signed else node, Constant)
+    value = next(node.children()) if is_signed else node
+    return isinstance(value, Constant) and value.kind in ("number", "string")
 
 
 class ExpressionParser(Cursor):
@@ -75,6 +77,9 @@ class ExpressionParser(Cursor):
         """An operand, and the operators after it whose rank is at least `least`."""
         self._descend()
         left = self._prefixed()
+        # `14 days` is an interval, but `seconds / 60 minutes` ends with an alias.
+        if least <= _PRODUCT and _UNIT.fullmatch(self.word) and _is_amount(left):
+            left = self._with_unit(left)
         while True:
             negated = self.word == "NOT" and self.peek().word in _NEGATABLE
             rank = _COMPARISON if negated else _RANKS.get(self.word)
@@ -135,8 +140,6 @@ class ExpressionParser(Cursor):
                 return syntax.InQuery(token, left, self._subquery())
             return Operator(token, name, (left, *self.several(self.expression)))
         operands = [left, self.expression(rank + 1)]
-        if rank == _SUM and _is_constant(operands[1]) and _UNIT.fullmatch(self.word):
-            operands[1] = self._with_unit(operands[1])  # `day + 14 days`; elsewhere it is an alias.
         if name == "between":
             self.expect("AND")
             operands.append(self.expression(rank + 1))
@@ -174,9 +177,7 @@ class ExpressionParser(Cursor):
     def _primary(self) -> Expression:
         token, following = self.token, self.peek()
         if token.kind == "number":
-            number = Constant(self.advance(), "number", token.text.upper())
-            is_interval = _UNIT.fullmatch(self.word) and self.peek().word in ("+", "-")
-            return self._with_unit(number) if is_interval else number
+            return Constant(self.advance(), "number", token.text.upper())
         if token.kind == "string":
             return Constant(token, "string", self._adjacent_strings())
         match self.word:
