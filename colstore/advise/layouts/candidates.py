@@ -50,7 +50,7 @@ class TableLayout:
 
 @dataclass(frozen=True)
 class ScanCost:
-    """One scan or query over the whole table. `seconds` is the median of its runs."""
+    """One scan or query over the whole table. `seconds` is the least of its runs."""
 
     seconds: float
     noise_seconds: float

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from colstore.advise.layouts.candidates import Candidate, Goal
+from colstore.formats.registry import get_format
 from colstore.render.terminal import counted, duration, size
 
 # The balanced goal takes a table to be scanned this many times for each time it is written.
@@ -10,7 +11,7 @@ SCANS_PER_WRITE = 100
 # Timings that agree within one run still move this much between runs.
 _RUN_TO_RUN_NOISE = 0.15
 # Among ties, how much smaller a layout must be to be worth each complication: a changed order of
-# rows, each key of that order, and each of a codec's level, bloom filters and a block size.
+# rows, each key of that order, and each of another codec or level, bloom filters and a block size.
 _WORTH_SORTING, _WORTH_A_KEY, _WORTH_TUNING = 1.02, 1.03, 1.1
 # Estimated sizes that are closer than this cannot be told apart.
 _ESTIMATE_NOISE = 0.02
@@ -42,7 +43,9 @@ def choose(candidates: Sequence[Candidate], goal: Goal) -> tuple[Candidate, list
 
 def _burden(candidate: Candidate) -> tuple[float, str]:
     layout = candidate.layout
-    tunings = (":" in layout.compression) + bool(layout.bloom_filters) + bool(layout.properties)
+    usual = get_format(layout.format).default_compression
+    is_unusual = ":" in layout.compression or usual not in ("none", layout.compression)
+    tunings = is_unusual + bool(layout.bloom_filters) + bool(layout.properties)
     weight = _WORTH_SORTING ** bool(layout.sort_by) * _WORTH_A_KEY ** len(layout.sort_by)
     return candidate.bytes * weight * _WORTH_TUNING**tunings, str(layout)
 

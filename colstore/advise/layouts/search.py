@@ -1,6 +1,6 @@
 """Which layouts are tried, in what order, and for how long.
 
-First every format and codec that was asked for. Then sort orders, on each columnar format's best
+First every format and codec that was asked for. Then sort orders, on each columnar format's usual
 codec. Then bloom filters, stronger codecs and other stripe sizes, on the best layout so far.
 """
 
@@ -15,8 +15,7 @@ from colstore.advise.layouts.candidates import Goal, Refusal, TableLayout
 from colstore.advise.layouts.recommend import choose, score
 from colstore.advise.layouts.sort_search import filter_orders, filtered_columns, small_orders
 from colstore.advise.layouts.trial import Trial
-from colstore.advise.layouts.trials import QUICK_CODECS, Bench
-from colstore.advise.layouts.workloads import Run
+from colstore.advise.layouts.trials import QUICK_CODECS, Bench, seconds_of
 from colstore.errors import LimitError, SchemaError, UnsupportedError
 from colstore.formats.registry import get_format, is_columnar
 
@@ -37,10 +36,6 @@ _ROUNDS, _CONTENDERS_ROUNDS, _WRITES = 3, 5, 3
 # A layout that scores within this multiple of the best is a contender.
 _CONTENDING = 1.3
 _SCRATCH_BYTES, _FEWEST_FILES = 2 << 30, 3
-
-
-def _taken(runs: Sequence[Run]) -> float:
-    return sum(run.seconds for run in runs)
 
 
 def _urgency(layout: TableLayout) -> tuple[bool, bool, float]:
@@ -76,15 +71,14 @@ class Search:
 
     def sort_orders(self) -> None:
         formats = {layout.format for layout in self.trials}
-        starts = [self._best(name) for name in sorted(formats) if is_columnar(name)]
-        starts = sorted(starts or [self._best()], key=self._score)
+        starts = [self._usual(name) for name in sorted(formats) if is_columnar(name)]
+        starts = sorted(starts or [self._best()], key=lambda trial: trial.bytes)
         orders = filter_orders(self._bench)
         self._budget.announce("searching for a sort order")
         # Many orders are written, so the codec must be quick as well as good.
-        alike = (
-            trial for trial in self._usable() if trial.layout.format == starts[0].layout.format
-        )
-        probe = min(alike, key=lambda t: t.bytes**3 * t.write_seconds, default=starts[0])
+        alike = (t for t in self._usable() if t.layout.format == starts[0].layout.format)
+        quick = (trial for trial in alike if trial.layout.compression in QUICK_CODECS)
+        probe = min(quick, key=lambda trial: trial.bytes, default=starts[0])
         first = orders[0] if orders and self._goal != "size" else ()
         smaller, is_done = small_orders(self._bench, probe, first, self._budget.left(ORDERS))
         if not is_done:
@@ -125,7 +119,7 @@ class Search:
         if not self._bench.survey.is_whole:
             return
         for trial in sorted(self.trials.values(), key=self._score):
-            cost = trial.write_seconds + trial.scale * _taken(trial.runs[0])
+            cost = trial.write_seconds + trial.scale * seconds_of(trial.runs[0])
             if trial.scale != 1 and cost < self._budget.left(TUNED):
                 self._bench.remove(self.trials.pop(trial.layout).path)
                 self._try(trial.layout, None)
@@ -138,10 +132,10 @@ class Search:
             self._budget.announce(f"timing the scans, round {number}")
             # When time is short, a round gets half of it, for those that are likeliest to win.
             left = math.inf if number <= at_least else self._budget.left(TIMED) / 2
-            if self._baseline.runs and _taken(self._baseline.runs[-1]) < left / 2:
+            if self._baseline.runs and seconds_of(self._baseline.runs[-1]) < left / 2:
                 self._baseline.scan()
             for trial in kept:
-                left -= _taken(trial.runs[-1])
+                left -= seconds_of(trial.runs[-1])
                 if left > 0:
                     self._bench.scan(trial)
         self._budget.announce("timing the writes")
@@ -196,6 +190,11 @@ class Search:
             if format in (None, layout.format) and not (in_order and layout.sort_by)
         ]
         return self.trials[choose(found, self._goal)[0].layout]
+
+    def _usual(self, format: str) -> Trial:
+        """The format with its default codec: a start that no timing has picked."""
+        usual = TableLayout(format, get_format(format).default_compression)
+        return self.trials.get(usual) or self._best(format)
 
     def _try(
         self, layout: TableLayout, seconds: float | None, may_fail: bool = False

@@ -1,6 +1,5 @@
 """One layout, really written, and how its measurements become figures for the whole table."""
 
-import statistics
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -51,17 +50,17 @@ class Trial:
 
     @property
     def write_seconds(self) -> float:
-        return statistics.median_low(self.writes) * self.scale
+        return min(self.writes) * self.scale
 
 
 def scan_cost(runs: Sequence[Run], scale: float = 1, fixed: float = 0) -> ScanCost:
     """The cost on `scale` times the rows. `fixed` seconds of each run do not grow with them."""
     times = [run.seconds for run in runs]
-    seconds = statistics.median_low(times)
+    seconds = min(times)  # Other work on the machine only ever adds to a run.
     if len(times) == 1:
         noise = UNREPEATED_NOISE * seconds
     else:
-        scatter = statistics.median_high(abs(each - seconds) for each in times)
+        scatter = sorted(times)[1] - seconds
         noise = max(scatter, _LEAST_NOISE * seconds)
     noise = max(noise, _LEAST_NOISE_SECONDS)
     fixed = min(fixed, _MOST_FIXED * seconds)

@@ -37,9 +37,14 @@ _SMALL_COLUMN_BYTES = 16 << 10
 _TOKEN_ROWS = 100
 # A trial is written once and scanned about this often.
 _SCANS = 2
+_EARLY_SCANS, _BRIEF_SECONDS = 3, 0.1
 # These need no pilot. Every format takes the last.
 QUICK_CODECS = ("zstd", "none", "lz4", "snappy")
 _QUICK = QUICK_CODECS[-1]
+
+
+def seconds_of(runs: Sequence[Run]) -> float:
+    return sum(run.seconds for run in runs)
 
 
 class Bench:
@@ -110,7 +115,7 @@ class Bench:
         if thinning == 1:
             self._known_row_bytes[layout, 1] = trial.stored_bytes / max(rows.num_rows, 1)
             if layout.compression in QUICK_CODECS:
-                taken = trial.writes[0] + sum(run.seconds for run in trial.runs[0])
+                taken = trial.writes[0] + seconds_of(trial.runs[0])
                 self._quick_paces[layout.format] = taken
         return trial
 
@@ -130,6 +135,12 @@ class Bench:
         path, size, seconds = self._write(layout, tables, self.workers)
         trial = Trial(layout, rows, path, size, scale, size * by, [seconds])
         self.scan(trial)
+        # The search builds on the likely winners, so one slow moment must not pick them.
+        if layout.compression in QUICK_CODECS and is_columnar(layout.format):
+            while (
+                len(trial.runs) < _EARLY_SCANS and min(map(seconds_of, trial.runs)) < _BRIEF_SECONDS
+            ):
+                self.scan(trial)
         self._trials[layout] = trial
         if rows is not None and scale != 1 and layout.format not in self._fixed:
             self._fixed[layout.format] = self._fixed_seconds(layout, rows)
