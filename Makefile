@@ -3,6 +3,8 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 KERNELS := $(wildcard $(addprefix colstore/kernels/*/*.,py pxd h))
+LOG := $(VENV)/compile.log
+COMPILE := $(BIN)/python setup.py build_ext >$(LOG) 2>&1 || { tail -n 60 $(LOG); exit 1; }
 FUZZ_INPUTS ?= 1000000
 
 .PHONY: kernels demo test test-slow interop bench fuzz docs lint clean
@@ -53,14 +55,14 @@ $(VENV)/made:
 $(VENV)/installed: $(VENV)/made pyproject.toml setup.py
 	@echo "Compiling the kernels; this takes a few minutes."
 	$(PIP) "setuptools>=77" "Cython>=3.3,<4"
-	$(BIN)/python setup.py --quiet build_ext
+	@$(COMPILE)
 	PYTHONWARNINGS="ignore:Editable installation" $(PIP) --no-build-isolation --editable .
 	@$(BIN)/python -m compileall -q colstore
 	@touch $@
 
 # Only the kernels that changed are compiled again.
 $(VENV)/built: $(VENV)/installed $(KERNELS)
-	$(BIN)/python setup.py --quiet build_ext
+	@$(COMPILE)
 	@touch $@
 
 $(VENV)/with-%: $(VENV)/made pyproject.toml
