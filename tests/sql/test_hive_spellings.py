@@ -22,6 +22,10 @@ def row_of(session, query):
         ("SELECT array(*) FROM p LATERAL VIEW explode(array(7)) e AS z", [1, 2, 7]),
         ("SELECT array(*) FROM (SELECT * FROM p) x", [1, 2]),
         ("SELECT array(*) FROM (SELECT a, b, k FROM p) x", [1, 2, 9]),
+        ("SELECT array(*) FROM (SELECT DISTINCT * FROM p) x", [1, 2, 9]),
+        ("SELECT array(*) FROM (SELECT * FROM p UNION SELECT * FROM p) x", [1, 2, 9]),
+        ("SELECT array(*) FROM (SELECT * FROM p UNION ALL SELECT * FROM v) x LIMIT 1", [1, 2]),
+        ("SELECT array(*) FROM (SELECT * FROM v UNION ALL SELECT * FROM p) x LIMIT 1", [1, 2, 9]),
         ("SELECT array(*) FROM v", [1, 2, 9]),
     ],
 )

@@ -257,6 +257,11 @@ class Binder:
         plan = Union(plans)
         if node.distinct:
             plan = Aggregate(plan, tuple((column.name, column) for _, column in outputs), ())
+        else:
+            outputs = tuple(
+                (name, replace(column, is_partition=first.is_partition))
+                for (name, column), (_, first) in zip(outputs, branches[0].outputs, strict=True)
+            )
         return Relation(plan, outputs)
 
     def _converted(self, relation: Relation, types: list[pa.DataType]) -> Relation:

@@ -109,8 +109,9 @@ class SelectBinder:
         else:
             plan, keys = self._sort_keys(plan, ordering)
             plan = Sort(plan, keys) if keys else plan
+        is_plain = not (self._select.distinct or self._keys)
         outputs = (
-            (item.name, column if item.entry else replace(column, is_partition=False))
+            (item.name, column if item.entry and is_plain else replace(column, is_partition=False))
             for item, column in zip(self._items, columns, strict=True)
         )
         return Relation(plan, tuple(outputs))
