@@ -28,9 +28,24 @@ DIRECTIVES = {
 
 
 class BuildInPlace(build_ext):
-    """Leaves the modules in the checkout too, where `import colstore` finds the source first."""
+    """Leaves the modules in the checkout too, where `import colstore` finds the source first.
+
+    Cython runs here and not on import, since pip imports this file just to read the dependencies.
+    """
 
     def run(self) -> None:
+        Path("build").mkdir(exist_ok=True)
+        translated = cythonize(
+            self.extensions,
+            build_dir="build",
+            compiler_directives=DIRECTIVES,
+            shared_utility_qualified_name=SHARED,
+            nthreads=os.cpu_count(),
+        )
+        by_name = {each.name: each for each in translated}
+        for extension in self.extensions:
+            made = by_name[extension.name]
+            extension.sources, extension.depends = made.sources, made.depends
         self.inplace = True
         self.parallel = os.cpu_count()
         super().run()
@@ -47,13 +62,7 @@ def extensions(sources: list[Path]) -> list[Extension]:
         )
         for source in sources
     ]
-    Path("build").mkdir(exist_ok=True)
-    return cythonize(
-        [Extension(SHARED, ["build/_shared.c"], extra_compile_args=["-O2", "-g0"]), *kernels],
-        build_dir="build",
-        compiler_directives=DIRECTIVES,
-        shared_utility_qualified_name=SHARED,
-    )
+    return [Extension(SHARED, ["build/_shared.c"], extra_compile_args=["-O2", "-g0"]), *kernels]
 
 
 if __name__ == "__main__":
