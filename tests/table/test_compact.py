@@ -2,7 +2,9 @@
 
 import datetime
 import gzip
+import itertools
 import os
+import signal
 from decimal import Decimal
 
 import duckdb
@@ -16,6 +18,7 @@ import pytest
 
 import colstore as cs
 from colstore.table.compaction import merge
+from tests.table.test_commit import FORK, STEPS, at_nth_call
 
 
 def rows(start, count=50):
@@ -306,3 +309,26 @@ def test_damage_is_not_copied(tmp_path, copies_everything, suffix):
     with pytest.raises(cs.CorruptFileError, match=f"f1{suffix}.*colstore recover"):
         cs.compact(tmp_path)
     assert len(data_files(tmp_path)) == 2
+
+
+@pytest.mark.parametrize("stride", [5, pytest.param(1, marks=pytest.mark.slow)])
+def test_a_kill_loses_no_row_and_the_next_run_finishes(stride, tmp_path, monkeypatch):
+    def compact(number, path):
+        at_nth_call(monkeypatch, STEPS, number, lambda: os.kill(os.getpid(), signal.SIGKILL))
+        cs.compact(path, threads=1)
+
+    for number in itertools.count(1, stride):
+        path = tmp_path / str(number)
+        for row in range(4):
+            (folder := path / f"k={row % 2}").mkdir(parents=True, exist_ok=True)
+            pq.write_table(pa.table({"id": [row]}), folder / f"{row}.parquet")
+        child = FORK.Process(target=compact, args=(number, path))
+        child.start()
+        child.join()
+        assert sorted(cs.read_table(path)["id"].to_pylist()) == [0, 1, 2, 3]
+        cs.compact(path)
+        assert sorted(pq.read_table(path)["id"].to_pylist()) == [0, 1, 2, 3]
+        assert len(list(path.glob("k=*/*.parquet"))) == 2
+        if child.exitcode != -signal.SIGKILL:
+            break
+    assert (child.exitcode, number > 10) == (0, True)
