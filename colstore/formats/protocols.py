@@ -342,6 +342,10 @@ class Format(abc.ABC):
         """Our properties for the SERDEPROPERTIES of one of `text_serdes`."""
         return dict(given)
 
+    def own_properties(self, given: Mapping[str, str]) -> dict[str, str]:
+        """The same properties, under our names. Hive hands its SerDe the TBLPROPERTIES too."""
+        return dict(given)
+
     def to_serde_properties(self, properties: dict[str, str]) -> dict[str, str] | None:
         """Take SERDEPROPERTIES out of `properties`. None if no SerDe would read the files alike."""
         return {} if self.text_serdes else None

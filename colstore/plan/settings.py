@@ -96,6 +96,7 @@ _KNOWN: dict[str, tuple[str, Callable[[str], Any]]] = {
     "hive.orderby.position.alias": ("true", boolean),
     "hive.sample.seednumber": ("0", integer(0)),
     "hive.skewjoin.key": ("100000", integer(0)),
+    "hive.support.quoted.identifiers": ("column", choice("column", "none")),
     "hive.variable.substitute": ("true", boolean),
     "mapreduce.input.fileinputformat.split.maxsize": ("256000000", size()),
     "mapreduce.job.reduces": ("-1", integer(-1, _MOST_REDUCERS)),

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import pyarrow as pa
 
 from colstore.errors import QueryError, SchemaError, suggestion
+from colstore.formats.registry import get_format
 from colstore.io.location import redact
 from colstore.sql.parse import syntax
 from colstore.sql.parse.cursor import Cursor
@@ -97,6 +98,8 @@ def read_create_table(cursor: QueryParser) -> CreateTable:
     place = cursor.here()
     if cursor.accept("TBLPROPERTIES"):
         properties |= read_properties(cursor)
+    with place.blamed():
+        properties = get_format(format).own_properties(properties) if format else properties
     external |= properties.pop("EXTERNAL", "").lower() == "true" or location is not None
     if (version := properties.pop("bucketing_version", "1")) not in ("1", "2"):
         raise place.error(f"bucketing_version is 1 or 2, not {version!r}")

@@ -42,6 +42,12 @@ class Destination:
 
     def before_commit(self, folders: set[str]) -> None:
         self._written |= folders
+        for folder in self._restored():
+            if self._located and (holder := self._partitions.holder_of(folder)):
+                raise self._partitions.name.error(
+                    f"the folder {folder} holds the partition {holder}, so nothing was written; "
+                    "first ADD this partition with a LOCATION of its own"
+                )
         for folder in folders if self._located else ():
             if self._partitions.same_as(folder, self._located):
                 raise self._partitions.name.error(
@@ -54,13 +60,16 @@ class Destination:
         partitions = self._partitions
         if self._named and partitions.table.is_declared and not partitions.table.is_external:
             files.make_folders(self.location / self._named)
-        dropped = [folder for folder, place in partitions.recorded.items() if place is None]
-        if restored := [
-            f for each in self._written if dropped for f in partitions.same_as(each, dropped)
-        ]:
+        if restored := self._restored():
             with changing_partition_records(partitions.table.folder) as records:
                 for folder in restored:
                     records.pop(folder, None)
+
+    def _restored(self) -> list[str]:
+        """The dropped partitions among those that are written."""
+        partitions = self._partitions
+        dropped = [folder for folder, place in partitions.recorded.items() if place is None]
+        return [f for each in self._written if dropped for f in partitions.same_as(each, dropped)]
 
 
 class InsertTargets:

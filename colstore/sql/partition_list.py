@@ -18,6 +18,7 @@ from colstore.sql.parse import syntax
 from colstore.sql.parse.commands import PartitionSpec, PartitionTest
 from colstore.sql.parse.syntax import Name
 from colstore.sql.partitions import find_column, static_values
+from colstore.sql.warehouse import is_within
 from colstore.table.metadata.definition import Definition
 from colstore.table.metadata.located import partition_above
 from colstore.table.metadata.partitions import (
@@ -61,6 +62,11 @@ class PartitionList:
 
     def location_of(self, folder: str) -> Location:
         return self.recorded.get(folder) or self.table.location / folder
+
+    def holder_of(self, folder: str) -> str | None:
+        """The partition whose LOCATION is this one's folder, or lies in it."""
+        own = self.table.location / folder
+        return next((name for name, at in self.recorded.items() if at and is_within(at, own)), None)
 
     def named(self, spec: PartitionSpec) -> str:
         """The folder for a clause that gives every partition column a value."""

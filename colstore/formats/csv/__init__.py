@@ -48,12 +48,16 @@ class CsvFormat(Format):
 
     def from_serde_properties(self, given: Mapping[str, str]) -> dict[str, str]:
         kept = {key: value for key, value in given.items() if key not in _SERDE_NAMES.values()}
+        kept.pop("serialization.format", None)
+        return _SERDE_DEFAULTS | _SERDE_BEHAVIOUR | self.own_properties({"escapeChar": '"'} | kept)
+
+    def own_properties(self, given: Mapping[str, str]) -> dict[str, str]:
+        kept = dict(given)
         own = {_SERDE_NAMES[key]: kept.pop(key)[:1] for key in given if key in _SERDE_NAMES}
         # The SerDe takes its default escape, the quote, to mean opencsv's, the backslash.
-        if own.get("escape.delim", '"') == '"':
+        if own.get("escape.delim") == '"':
             own["escape.delim"] = "\\"
-        kept.pop("serialization.format", None)
-        return _SERDE_DEFAULTS | _SERDE_BEHAVIOUR | kept | own
+        return kept | own
 
     def to_serde_properties(self, properties: dict[str, str]) -> dict[str, str] | None:
         if not _SERDE_BEHAVIOUR.items() <= properties.items():

@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 
 import pyarrow as pa
 
+from colstore.errors import SchemaError
 from colstore.formats.protocols import (
     Format,
     HiveClasses,
@@ -47,13 +48,20 @@ class JsonFormat(Format):
 
     def from_serde_properties(self, given: Mapping[str, str]) -> dict[str, str]:
         kept = dict(given)
-        if kept.pop("ignore.malformed.json", "").lower() == "true":
-            kept[_MALFORMED] = "null"
         # AWS Glue lists the columns again in `paths`.
         for idle in ("serialization.format", "paths"):
             kept.pop(idle, None)
         if kept.get("case.insensitive", "").lower() == "true":
             del kept["case.insensitive"]
+        return kept
+
+    def own_properties(self, given: Mapping[str, str]) -> dict[str, str]:
+        kept = dict(given)
+        if (ignores := kept.pop("ignore.malformed.json", None)) is not None:
+            kept[_MALFORMED] = "null" if ignores.lower() == "true" else "error"
+        for key in ("skip.header.line.count", "skip.footer.line.count"):
+            if kept.get(key, "0") != "0":
+                raise SchemaError(f"the property {key!r} is not supported for JSON")
         return kept
 
     def open(self, source: Source, options: ReadOptions) -> Reader:

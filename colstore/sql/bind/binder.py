@@ -32,7 +32,7 @@ from colstore.sql.bind.from_clause import Source, bind_from, renamed, with_later
 from colstore.sql.bind.local_time import converted, read_column
 from colstore.sql.bind.sampling import sampled
 from colstore.sql.bind.scope import CommonTable, Context, Entry, Relation, Scope, View
-from colstore.sql.bind.select import Positions, SelectBinder
+from colstore.sql.bind.select import SelectBinder, Spelling
 from colstore.sql.bind.set_operations import intersect_or_except
 from colstore.sql.bind.table_functions import is_table_function
 from colstore.sql.parse import syntax
@@ -63,9 +63,10 @@ class Binder:
         self.names = Names()
         self._open_table, self._settings = open_table, settings
         both = settings["hive.groupby.orderby.position.alias"]
-        self._positions = Positions(
+        self._spelling = Spelling(
             both or settings["hive.groupby.position.alias"],
             both or settings["hive.orderby.position.alias"],
+            settings["hive.support.quoted.identifiers"] == "none",
         )
         self._open_views: set[View] = set()
         self._common_from: syntax.Source | None = None
@@ -104,7 +105,7 @@ class Binder:
                     source = with_lateral_view(source, view, self, context)
                 if len(node.items) == 1 and is_table_function(node.items[0].value):
                     node, source = self._selected_function(node, source, context)
-                select = SelectBinder(node, source, self, context, self._positions)
+                select = SelectBinder(node, source, self, context, self._spelling)
                 return select.bind(order, distribution)
             case syntax.SetOperation():
                 return self._sorted(
@@ -228,7 +229,7 @@ class Binder:
         source = Source(relation.plan, Scope(Entry(*output) for output in relation.outputs))
         token = (distribution or order[0]).token
         everything = syntax.Select(token, (syntax.SelectItem(token, syntax.Star(token)),))
-        return SelectBinder(everything, source, self, context, self._positions).bind(
+        return SelectBinder(everything, source, self, context, self._spelling).bind(
             order, distribution
         )
 

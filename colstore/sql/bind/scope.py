@@ -1,5 +1,6 @@
 """Name resolution: which column a name in a query means."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -84,6 +85,17 @@ class Scope:
         if not self.entries:
             raise node.error("* needs a FROM clause")
         return _visible(self.entries, table)
+
+    def matching(self, node: syntax.Expression) -> list[Entry]:
+        """What a regular expression in backticks stands for, with or without a table before it."""
+        if not isinstance(node, syntax.ColumnRef) or len(node.parts) > 2 or self.named(node.name):
+            return []
+        try:
+            pattern = re.compile(node.name, re.IGNORECASE)
+        except re.error as error:
+            raise node.error(f"this is no regular expression: {error}") from None
+        table = node.parts[0].text.lower() if node.parts[1:] else None
+        return [entry for entry in _visible(self.entries, table) if pattern.fullmatch(entry.name)]
 
 
 class OuterScope:

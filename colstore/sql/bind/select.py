@@ -27,11 +27,14 @@ from colstore.sql.parse import syntax
 
 
 @dataclass(frozen=True)
-class Positions:
-    """Where a bare number means a place in the select list; elsewhere it is a constant."""
+class Spelling:
+    """How settings let a query refer to columns, other than by name."""
 
-    in_group_by: bool = False
-    in_order_by: bool = True
+    positions_in_group_by: bool = False
+    """Whether a bare number means a place in the select list, and not a constant."""
+    positions_in_order_by: bool = True
+    has_patterns: bool = False
+    """Whether a quoted name in the select list may be a regular expression."""
 
 
 @dataclass(frozen=True)
@@ -53,14 +56,14 @@ class SelectBinder:
         source: Source,
         binder: QueryBinder,
         context: Context,
-        positions: Positions,
+        spelling: Spelling,
     ) -> None:
-        self._select, self._source, self._positions = select, source, positions
+        self._select, self._source, self._spelling = select, source, spelling
         self._names = binder.names
         self._where, self._before_grouping, self._after_grouping = (
             Subqueries(binder, source.scope, context) for _ in range(3)
         )
-        self._items = _expand_stars(select, source.scope)
+        self._items = _expand_stars(select, source.scope, spelling.has_patterns)
         self._keys: dict[Expr, Column] = {}
         self._written_keys: dict[syntax.Expression, Column] = {}
         self._aggregates: dict[AggregateCall, Column] = {}
@@ -81,7 +84,7 @@ class SelectBinder:
         ]
         having = self._bind_having(selected)
         ordering = self._bind_order(
-            order, columns, self._positions.in_order_by and not distribution
+            order, columns, self._spelling.positions_in_order_by and not distribution
         )
 
         rewrite: Callable[[Expr], Expr] = lambda expr: expr  # noqa: E731
@@ -155,7 +158,7 @@ class SelectBinder:
             self._sets = GroupingSets(self._keys, sets, self._names)
 
     def _key_of(self, node: syntax.Expression) -> tuple[_Item, Expr]:
-        place = self._place_of(node) if self._positions.in_group_by else None
+        place = self._place_of(node) if self._spelling.positions_in_group_by else None
         item = _Item("key", node) if place is None else self._items[place]
         if item.entry:
             return item, item.entry.expr
@@ -337,7 +340,7 @@ def _asks_for_set(node: syntax.Expression) -> bool:
     return isinstance(node, syntax.FunctionCall) and node.name.lower() == "grouping"
 
 
-def _expand_stars(select: syntax.Select, scope: Scope) -> list[_Item]:
+def _expand_stars(select: syntax.Select, scope: Scope, has_patterns: bool) -> list[_Item]:
     items: list[_Item] = []
     for item in select.items:
         node = item.value
@@ -345,6 +348,8 @@ def _expand_stars(select: syntax.Select, scope: Scope) -> list[_Item]:
             raise item.columns[0].error("only a table function takes several names")
         if isinstance(node, syntax.Star):
             items += [_Item(entry.name, node, entry) for entry in scope.expand(node)]
+        elif has_patterns and not item.alias and (matched := scope.matching(node)):
+            items += [_Item(entry.name, node, entry) for entry in matched]
         else:
             items.append(_Item(item.alias or _default_name(node, scope) or f"_c{len(items)}", node))
     return items

@@ -93,6 +93,7 @@ def _altered(old: Definition, change: commands.Alteration) -> Altered:
             return _with_changed_column(old, change)
         case commands.SetStorage(formats, properties):
             format = old.format if old.format in formats or not formats else formats[0]
+            properties = get_format(format).own_properties(properties) if format else properties
             return Altered(
                 replace(old, format=format, properties={**old.properties, **properties}), same
             )

@@ -54,6 +54,7 @@ def load_files(
         keys = ", ".join(f"{key}=..." for key in table.definition.partition_by)
         raise load.table.error(f"LOAD DATA into this table needs PARTITION ({keys})")
     into = Destination(table, partition, load.overwrite)
+    into.before_commit(set())
     definition = into.definition
     listing = _list(load, catalog)
     sources = [file.location for file in listing.files if isinstance(file.location, Location)]

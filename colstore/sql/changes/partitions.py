@@ -5,6 +5,7 @@ files are somewhere else, and one that was dropped while its files stay.
 """
 
 import posixpath
+import re
 from dataclasses import replace
 
 from colstore.errors import QueryError
@@ -21,6 +22,7 @@ from colstore.sql.warehouse import is_within
 from colstore.table.compaction.run import compact_table
 from colstore.table.metadata import table_logs
 from colstore.table.metadata.located import partition_above
+from colstore.table.metadata.partitions import parse_folder
 from colstore.table.read.dataset import Dataset
 from colstore.table.tools.rewrite import undeclared_column
 from colstore.table.write import drop
@@ -46,6 +48,24 @@ def add_partitions(command: commands.AddPartitions, catalog: Catalog) -> None:
         else:
             added[folder] = place
     _record(table, added)
+    _forget(
+        table, {f for new, at in added.items() if at for f in _respelled(table, new, at, catalog)}
+    )
+
+
+def _respelled(table: PartitionList, partition: str, place: str, catalog: Catalog) -> list[str]:
+    """The folder `dt=2024-03-01`, if it is the LOCATION of `dt=20240301`: one partition, not two.
+
+    Under an unlike name, such as `dt=latest`, the same files are meant to be seen twice.
+    """
+
+    def plain(folder: str) -> list[str]:
+        values = parse_folder(folder).values()
+        return [re.sub(r"[\W_]", "", value or "").lstrip("0").lower() for value in values]
+
+    location, wanted = catalog.locate_partition(table.table, place), plain(partition)
+    below = (f for f in table.folders if f not in table.recorded and f != partition)
+    return [f for f in below if plain(f) == wanted and is_within(location, table.location_of(f))]
 
 
 def set_partition_location(command: commands.SetLocation, catalog: Catalog) -> None:
@@ -153,12 +173,21 @@ def rename_partition(command: commands.RenamePartition, catalog: Catalog) -> Non
 
 
 def repair(command: commands.Repair, catalog: Catalog) -> None:
-    """New folders are seen anyway, so this only brings back those that were dropped."""
+    """New folders are seen anyway, so this only brings back those that were dropped.
+
+    One that holds another partition's files, as after a RENAME, stays hidden, or they count twice.
+    """
     table = PartitionList(catalog, command.table)
-    if not all(table.recorded.values()):
+    dropped = [
+        folder
+        for folder, place in table.recorded.items()
+        if place is None and not table.holder_of(folder)
+    ]
+    if dropped:
         with changing_partition_records(table.table.folder) as records:
-            for folder in [folder for folder, place in records.items() if place is None]:
-                del records[folder]
+            for folder in dropped:
+                if not records.get(folder):
+                    records.pop(folder, None)
 
 
 def truncate(command: commands.Truncate, catalog: Catalog) -> None:

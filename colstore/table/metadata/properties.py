@@ -14,7 +14,9 @@ _MALFORMED = "colstore.text.malformed"
 _OWN = frozenset({BUCKETING_VERSION, _TRANSACTIONAL, "comment"})
 # Properties, as `key=value`, with which Hive or Spark would read or write other rows than we do.
 _CHANGES_ROWS = re.compile(
-    r"(parquet\.column\.index\.access|immutable)=true"
+    r"((parquet|orc)\.column\.index\.access|dots\.in\.keys|immutable)=true"
+    r"|case\.insensitive=false"
+    r"|(mapping\.[^=]+|storage\.location\.template)=.+"
     r"|(avro\.schema\.\w+|storage_handler|textinputformat\.record\.delimiter)=.+"
     r"|(table_type|spark\.sql\.sources\.provider)=(iceberg|delta|hudi)",
     re.IGNORECASE | re.DOTALL,

@@ -1,0 +1,121 @@
+"""What ETL scripts often say gives Hive's rows, or is refused."""
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+import colstore as cs
+
+
+@pytest.fixture
+def session(tmp_path):
+    with cs.connect(tmp_path / "warehouse") as session:
+        yield session
+
+
+def rows(session, text):
+    return session.sql(text).to_table().to_pylist()
+
+
+def test_msck_does_not_count_a_renamed_partition_twice(session, tmp_path):
+    for day in 1, 2:
+        (tmp_path / f"t/d={day}").mkdir(parents=True)
+        pq.write_table(pa.table({"a": [day]}), tmp_path / f"t/d={day}/x.parquet")
+    session.sql(f"""
+        CREATE EXTERNAL TABLE t (a bigint) PARTITIONED BY (d int)
+          STORED AS PARQUET LOCATION '{tmp_path}/t';
+        ALTER TABLE t DROP PARTITION (d=1);
+        ALTER TABLE t PARTITION (d=2) RENAME TO PARTITION (d=5);
+        MSCK REPAIR TABLE t
+    """)
+    assert rows(session, "SELECT * FROM t ORDER BY a") == [{"a": 1, "d": 1}, {"a": 2, "d": 5}]
+
+
+@pytest.mark.parametrize(
+    "pair", ["'mapping.ts'='timestamp'", "'dots.in.keys'='true'", "'case.insensitive'='FALSE'"]
+)
+def test_json_properties_that_choose_keys_are_refused(session, pair):
+    create = "CREATE TABLE t (ts string) ROW FORMAT SERDE 'org.openx.data.jsonserde.JsonSerDe'"
+    with pytest.raises(cs.QueryError, match="cannot be ignored"):
+        session.sql(f"{create} WITH SERDEPROPERTIES ({pair})")
+    with pytest.raises(cs.QueryError, match="cannot be ignored"):
+        session.sql(f"{create}; ALTER TABLE t SET SERDEPROPERTIES ({pair})")
+
+
+def test_a_regular_expression_selects_columns(session):
+    session.register("t", pa.table({"id": [1, 1], "At": [1, 2], "rn2": [7, 8]}))
+    latest = """
+        FROM (SELECT *, row_number() OVER (PARTITION BY id ORDER BY `at` DESC) rn FROM t) n
+        WHERE rn = 1
+    """
+    with pytest.raises(cs.QueryError, match="unknown column"):
+        session.sql(f"SELECT `(rn)?+.+` {latest}")
+    session.sql("SET hive.support.quoted.identifiers=None")
+    assert rows(session, f"SELECT `(rn)?+.+` {latest}") == [{"id": 1, "At": 2, "rn2": 8}]
+    assert rows(session, f"SELECT n.`a.*`, `id` {latest}") == [{"At": 2, "id": 1}]
+    with pytest.raises(cs.QueryError, match="unknown column"):
+        session.sql(f"SELECT `z.*` {latest}")
+    with pytest.raises(cs.QueryError, match="no regular expression"):
+        session.sql(f"SELECT `(rn` {latest}")
+
+
+@pytest.fixture
+def days(session, tmp_path):
+    """An external table with a row in each of two partitions."""
+    for day in 1, 2:
+        (tmp_path / f"t/dt=2024-03-0{day}").mkdir(parents=True)
+        (tmp_path / f"t/dt=2024-03-0{day}/000000_0").write_text(f"{day}\n")
+    session.sql(
+        f"CREATE EXTERNAL TABLE t (a int) PARTITIONED BY (dt string) LOCATION '{tmp_path}/t'"
+    )
+    return lambda: sorted((row["a"], row["dt"]) for row in rows(session, "SELECT * FROM t"))
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        "INSERT OVERWRITE TABLE t PARTITION (dt='2024-03-02') VALUES (9)",
+        "INSERT OVERWRITE TABLE t PARTITION (dt='2024-03-02') SELECT a FROM t WHERE false",
+        "INSERT INTO t PARTITION (dt) VALUES (9, '2024-03-02')",
+        "LOAD DATA LOCAL INPATH '{}/t/dt=2024-03-01' OVERWRITE INTO TABLE t "
+        "PARTITION (dt='2024-03-02')",
+    ],
+)
+def test_a_renamed_partition_survives_a_write_to_its_old_name(session, days, tmp_path, write):
+    session.sql("ALTER TABLE t PARTITION (dt='2024-03-02') RENAME TO PARTITION (dt='backup')")
+    with pytest.raises(cs.QueryError, match="holds the partition dt=backup"):
+        session.sql(write.format(tmp_path))
+    assert days() == [(1, "2024-03-01"), (2, "backup")]
+
+
+def test_a_respelled_partition_is_read_once(session, days):
+    session.sql("""
+        ALTER TABLE t ADD PARTITION (dt='20240301') LOCATION 'dt=2024-03-01';
+        ALTER TABLE t ADD PARTITION (dt='latest') LOCATION 'dt=2024-03-02';
+        MSCK REPAIR TABLE t
+    """)
+    assert days() == [(1, "20240301"), (2, "2024-03-02"), (2, "latest")]
+
+
+@pytest.mark.parametrize(
+    "rest",
+    [
+        "TBLPROPERTIES ('separatorChar'=';')",
+        "; ALTER TABLE t SET SERDEPROPERTIES ('separatorChar'=';')",
+    ],
+)
+def test_a_serde_takes_its_properties_wherever_they_are_set(session, tmp_path, rest):
+    (tmp_path / "t").mkdir()
+    session.sql(f"""
+        CREATE EXTERNAL TABLE t (a string, b string)
+        ROW FORMAT SERDE 'org.apache.hadoop.hive.serde2.OpenCSVSerde' LOCATION '{tmp_path}/t' {rest}
+    """)
+    (tmp_path / "t/a.csv").write_text("1,5;x\n")
+    assert rows(session, "SELECT * FROM t") == [{"a": "1,5", "b": "x"}]
+
+
+def test_json_has_no_header_to_skip(session):
+    with pytest.raises(cs.QueryError, match="not supported for JSON"):
+        session.sql(
+            "CREATE TABLE t (a int) STORED AS JSONFILE TBLPROPERTIES ('skip.header.line.count'='1')"
+        )
