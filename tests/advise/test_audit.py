@@ -147,3 +147,13 @@ def test_100_000_files_take_a_minute_beyond_the_budget_and_a_gigabyte(tmp_path, 
     print(f"{seconds:.1f} s, {usage.ru_utime + usage.ru_stime:.1f} s of CPU, {peak / 1e6:.0f} MB")
     assert sum(table["rows"] for table in found) == 2_000_000
     assert all(table["command"] for table in found) and seconds < 65 and peak < 1e9
+
+
+def test_no_command_hides_files_from_a_glob(tmp_path):
+    text = "id,city\n" + "1,Oslo\n" * 5000
+    for n in range(5):
+        for name in f"duck/data_{n}.csv", f"spark/part-{n:05}-ab-c000.csv":
+            put(tmp_path / "x.db" / name, text, lambda text, path: path.write_text(text))
+    commands = {table.name: table.command for table in cs.audit(tmp_path).tables}
+    assert commands["x.duck"].endswith("x.db/duck")
+    assert commands["x.spark"].endswith("--compression gzip")

@@ -4,12 +4,14 @@ A metastore records a table's format and partition columns, so no remedy changes
 merging files and changing their codec, which `compact` does one verified partition at a time.
 """
 
+import re
 from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
 
 from colstore.advise.warehouse.facts import Facts
 from colstore.codecs.hadoop import codec_of_file
+from colstore.formats.detection import format_by_name
 from colstore.formats.registry import is_columnar, is_text
 from colstore.io import Location
 from colstore.render.terminal import size
@@ -30,6 +32,7 @@ _UNSPLIT_BYTES = 128 << 20
 """HDFS's block. Hive and Spark would share a larger file among tasks, if they could."""
 _RECODED_BYTES = 4 * DEFAULT_TARGET_BYTES
 """Plain text of this size would make a compressed file that ought to split."""
+_HADOOP_NAME = re.compile(r"part-([mr]-)?[0-9]{5}(?![0-9])|[0-9]{6}_[0-9]")
 
 
 class Problem(NamedTuple):
@@ -60,6 +63,8 @@ def problems(dataset: Dataset, facts: Facts) -> Iterator[Problem]:
     if 2 * facts.codecs["none"] > facts.codecs.total():
         is_best = all(map(is_columnar, facts.formats))
         hint = "" if is_best else "; `colstore compare` tells what ORC or Parquet would save"
+        if any(map(is_text, facts.formats)) and _is_read_by_glob(dataset):
+            hint += "; `compact --compression gzip` adds .gz, which readers' globs must match"
         yield Problem("no compression", f"its files have no codec{hint}")
     if unsplit := _unsplit_sizes(dataset, facts):
         yield Problem("text that does not split", f"one task must read all {size(max(unsplit))}")
@@ -110,6 +115,8 @@ def best_remedy(
 def _better_codec(merger: Merger, facts: Facts) -> str | None:
     """The strongest quick codec that the table's readers have, unless it is the table's already."""
     format, dataset = merger.format, merger.dataset
+    if format.is_text and _is_read_by_glob(dataset) and not _unsplit_sizes(dataset, facts):
+        return None
     if format.is_text:
         is_large = max(file.size for file in dataset.files) > _RECODED_BYTES
         must_split = (
@@ -122,3 +129,11 @@ def _better_codec(merger: Merger, facts: Facts) -> str | None:
         codec = format.deflate_name
     is_new = facts.codecs.keys() - {codec, ""} and codec in format.codecs(merger.options.compat)
     return codec if is_new else None
+
+
+def _is_read_by_glob(dataset: Dataset) -> bool:
+    """Hive and Spark list a folder. Others ask for `*.csv`, and would miss a `.csv.gz`."""
+    if dataset.opener.settings.schema is not None:  # A declared table is read as a folder.
+        return False
+    names = (file.name for file in dataset.files)
+    return any(format_by_name(name) and not _HADOOP_NAME.match(name) for name in names)

@@ -83,6 +83,11 @@ class JsonReader(InferringReader[Records]):
             return Framing.ARRAY
         return Framing.CONCATENATED if _OPEN_LINE.match(start) else Framing.LINES
 
+    @property
+    def is_enclosed(self) -> bool:
+        """Whether brackets surround the rows, so that no more can follow them."""
+        return self._framing == Framing.ARRAY
+
     def _blocks(self, first: int, most: int) -> Iterator[Block]:
         if self._framing == Framing.LINES:
             return cut_blocks(self._text(), _last_line_end, 1, first, most)

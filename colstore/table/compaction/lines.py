@@ -47,13 +47,16 @@ def joined_lines(files: Iterable[DataFile], opener: Opener) -> Generator[bytes, 
 
 
 def _parts(files: Iterable[DataFile], opener: Opener) -> Iterator[bytes]:
-    layout, first_lines = None, []
+    layout, first_lines, is_enclosed = None, [], False
     for file in files:
         with opener.open(file) as opened:
             chunks = map(bytes, decompressed(opened.source))
             start = _start(chunks)
             if start.startswith(UTF16_MARKS):
                 raise UnsupportedError(f"UTF-16 text cannot be joined; {_ADVICE}")
+            is_enclosed |= getattr(opened.reader, "is_enclosed", False)
+            if is_enclosed and layout is not None:
+                raise UnsupportedError(f"files that are each one array cannot be joined; {_ADVICE}")
             *header, rows = start.removeprefix(BOM_UTF8).split(
                 b"\n", getattr(opened.reader, "header_lines", 0)
             )
@@ -69,7 +72,7 @@ def _parts(files: Iterable[DataFile], opener: Opener) -> Iterator[bytes]:
     is_repeated = len(first_lines) > 1 and len(set(first_lines)) == 1
     if is_repeated and (opener.settings.properties or _may_be_header(first_lines[0])):
         raise UnsupportedError(
-            f"all the files begin with the same line, which may be a header; {_ADVICE}"
+            f"{file}: all the files begin with the same line, which may be a header; {_ADVICE}"
         )
 
 

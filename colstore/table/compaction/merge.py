@@ -9,7 +9,6 @@ from functools import partial
 from colstore.codecs.hadoop import codec_of_file, compress_block, suffix_of
 from colstore.errors import CorruptFileError, UnsupportedError, located
 from colstore.expr.tree import Expr
-from colstore.formats.detection import split_suffixes
 from colstore.formats.protocols import ReadOptions
 from colstore.formats.registry import get_format
 from colstore.io import Location, Source, files, locks
@@ -24,6 +23,7 @@ from colstore.table.tools import convert, rewrite
 from colstore.table.tools.diff import diff_tables
 from colstore.table.tools.source_zones import with_instants
 from colstore.table.write.attempt import Attempt, StagedFile, WriteTask
+from colstore.table.write.conventions import own_suffix
 from colstore.table.write.job import WritePlan
 from colstore.table.write.overwriting import check_one_table
 from colstore.table.write.spec import WriteSpec
@@ -111,7 +111,7 @@ class Merger:
 
     def _join_lines(self, merged: Bin, task: WriteTask) -> StagedFile:
         compression, first = self.options.compression, merged.files[0]
-        kind = split_suffixes(first.name)[0]
+        kind = own_suffix(first.name)
         suffix = kind * (kind[1:].isalnum()) + suffix_of(compression.name)
         location = replace(_new_file(task), shown=f"{self.root}/part{suffix}")
         blocks = joined_lines(merged.files, self.dataset.opener)

@@ -29,7 +29,7 @@ class Conventions:
     schema: pa.Schema = field(default_factory=lambda: pa.schema([]))
     """A file's own columns, if it names them."""
     suffix: str | None = None
-    """The one that all the files share. Polars refuses a folder that has two."""
+    """The one that all the files share, less a codec's. Polars refuses a folder that has two."""
     has_note: bool = False
     declared_keys: frozenset[str] = frozenset()
     """In lower case, the partition columns whose types a table note gives."""
@@ -63,7 +63,7 @@ def conventions_of(files: Sequence[DataFile]) -> Conventions:
         next(filter(None, (each.compat for each in alike)), None),
         {path: form for each in reversed(alike) for path, form in each.forms.items()},
     )
-    suffix, *others = {posixpath.splitext(file.name)[1] for file in files}
+    suffix, *others = {own_suffix(file.name) for file in files}
     is_shared = not others and _SUFFIX.fullmatch(suffix)
     return replace(
         found[0],
@@ -71,6 +71,12 @@ def conventions_of(files: Sequence[DataFile]) -> Conventions:
         suffix=suffix if is_shared else None,
         noted_names=found[-1].noted_names,
     )
+
+
+def own_suffix(name: str) -> str:
+    """As it is spelled, and before any codec's: `.CSV` of `a.CSV.gz`."""
+    stem, suffix = posixpath.splitext(name)
+    return posixpath.splitext(stem)[1] if split_suffixes(name)[1] else suffix
 
 
 def conventions_beside(partition: Location) -> Conventions:

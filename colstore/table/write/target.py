@@ -282,8 +282,14 @@ class Target:
         if is_kept and format.is_columnar and found.suffix is not None:
             return found.suffix
         suffix = format.file_suffix(options.compression.name)
+        of_codec = suffix.removeprefix(format.file_suffix("none"))
         if has_hive_buckets and format.hive is not None:  # Hive gives none but a codec's.
-            return suffix.removeprefix(format.file_suffix("none"))
+            return of_codec
+        # A reader of `*.ndjson` would miss a `.jsonl`. But `.tsv` must not mislead about its text.
+        if is_kept and (shared := found.suffix) and shared.lower() in format.suffixes:
+            implied = format.suffix_properties.get(shared.lower(), {})
+            if implied.items() <= options.properties.items():
+                return shared + of_codec
         return suffix
 
 
