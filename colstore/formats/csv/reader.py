@@ -78,10 +78,10 @@ class CsvReader(InferringReader[Records]):
         self.valueless = frozenset(name for name in inferred if not self._evidence[name].any_value)
 
     @property
-    def numbers(self) -> Mapping[str, Measures]:
+    def numbers(self) -> Mapping[tuple[str, ...], Measures]:
         inferred = self._indexes.keys() - self._declared.keys() - self.valueless
         found = {name: self._chooser.measures(name, self._evidence[name]) for name in inferred}
-        return {name: measures for name, measures in found.items() if measures}
+        return {(name,): measures for name, measures in found.items() if measures}
 
     def _is_known(self, name: str) -> bool:
         """Whether a column's type and spelling are both given, as beside our own files."""

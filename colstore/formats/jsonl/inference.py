@@ -2,8 +2,8 @@
 
 import functools
 import operator
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
 
 import pyarrow as pa
 
@@ -11,6 +11,7 @@ from colstore import limits
 from colstore.formats.jsonl.tape import Members, Values
 from colstore.formats.text.plain import Measures
 from colstore.kernels.text.json_columns import Kinds
+from colstore.types.storage import children
 
 # An object with more keys than this has data for keys, and is a map.
 _MOST_FIELDS = 1000
@@ -65,6 +66,36 @@ class Shape:
         """Whether some path has had nothing but nulls."""
         inner = [*self.fields.values(), *([self.items] if self.items else [])]
         return not self.kinds or any(shape.has_gaps for shape in inner)
+
+    def number_type(self) -> pa.DataType | None:
+        return self.measures and _number_type(self.measures)
+
+    def numbers(self, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], "Shape"]]:
+        """Each path at or below this one that has only numbers. Items have an empty name."""
+        if self.kinds == Kinds.NUMBER:
+            yield path, self
+        for name, shape in [*self.fields.items(), *([("", self.items)] if self.items else [])]:
+            yield from shape.numbers((*path, name))
+
+    def beside(self, kind: pa.DataType) -> "Shape":
+        """With the numbers of other files, which gave their table this type here."""
+        if self.measures is None:
+            return self
+        if self.kinds == Kinds.NUMBER:
+            if pa.types.is_string(kind):
+                return Shape(self.kinds, None)
+            if pa.types.is_decimal(kind):
+                theirs = Measures(fraction=kind.scale, beyond_int64=True, rounded=True)
+            else:
+                theirs = Measures(floating=pa.types.is_floating(kind))
+            return Shape(self.kinds, self.measures | theirs)
+        if self.items and (pa.types.is_list(kind) or pa.types.is_map(kind)):
+            return replace(self, items=self.items.beside(children(kind)[-1].type))
+        if not pa.types.is_struct(kind):
+            return self
+        members = {member.name.lower(): member.type for member in kind}
+        fields = {n: s.beside(members.get(n.lower(), s.type)) for n, s in self.fields.items()}
+        return replace(self, fields=fields)
 
 
 NO_SHAPE = Shape()

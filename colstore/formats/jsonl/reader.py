@@ -34,7 +34,6 @@ from colstore.formats.text.inferring import (
     cut_blocks,
     wrong_guess,
 )
-from colstore.formats.text.plain import Measures
 from colstore.io import Source
 from colstore.kernels.text import csv_records, json_tape, strings
 from colstore.options import choice, option
@@ -65,13 +64,17 @@ class JsonReader(InferringReader[Records]):
         else:
             schema = check_types(options.schema)
         self.schema = timestamps.apply(schema) if is_declared else _in_unit(schema, timestamps.unit)
+        self._unit = timestamps.unit
         self.dialect: dict[str, str] = {}
-        self.numbers: dict[str, Measures] = {}
         self.valueless = frozenset(name for name, shape in self._shapes.items() if not shape.kinds)
         self._width = sum(_width(plain_type(kind)) for kind in schema.types) + 1
         formats = timestamp_formats(options.properties) if is_declared else ()
         spelling = option(options.properties, binary.SPELLING, choice("base64", "hex"), None)
         self._decoder = Decoder(is_declared, timestamps.floors, formats, source.stats, spelling)
+
+    @property
+    def numbers(self) -> Mapping[tuple[str, ...], Shape]:
+        return dict(pair for name, shape in self._shapes.items() for pair in shape.numbers((name,)))
 
     def _text(self) -> Iterator[Bytes]:
         return as_utf8(decompressed(self._source), self._encoding)
@@ -121,6 +124,12 @@ class JsonReader(InferringReader[Records]):
             kind = kinds.get(field.name, field.type)
             if kind == pa.string() or pa.types.is_date(field.type):
                 self.schema = self.schema.set(index, field.with_type(kind))
+            elif kind != field.type and (own := self._shapes.get(field.name)):
+                # Values beyond the sample are then checked against the wider type.
+                self._shapes[field.name] = shape = own.beside(kind)
+                if shape.type != own.type:
+                    wider = in_unit(shape.type, self._unit) if self._unit else shape.type
+                    self.schema = self.schema.set(index, field.with_type(wider))
 
     def read(self, split: Split, request: ReadRequest, workers: Workers) -> Iterator[pa.Table]:
         fields = [plain_field(field) for field in request.fields]

@@ -6,14 +6,13 @@ import weakref
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
-from typing import Any, Protocol, cast
+from typing import Any, Protocol, Self, cast
 
 import pyarrow as pa
 
 from colstore.errors import located
 from colstore.formats.protocols import ColumnarReader, Reader, Split
 from colstore.formats.registry import infers_types
-from colstore.formats.text.plain import Measures
 from colstore.io import Location, ScanStats, Source
 from colstore.io.source import WHOLE_FILE_BYTES, HeldFile, read_whole
 from colstore.table.metadata.listing import DataFile
@@ -34,6 +33,15 @@ os.register_at_fork(
 )
 
 
+class Digits(Protocol):
+    """What some numbers need of their type. `|` joins two sets of them."""
+
+    def __or__(self, other: Self) -> Self: ...
+
+    def number_type(self) -> pa.DataType | None:
+        """None where only text keeps every digit."""
+
+
 class Guesser(Protocol):
     """A reader that infers types, as CSV's does. A table's other files may call for wider ones."""
 
@@ -42,8 +50,8 @@ class Guesser(Protocol):
         """The columns that would suit any type."""
 
     @property
-    def numbers(self) -> Mapping[str, Measures]:
-        """What its columns of numbers need of a type, where `Measures.number_type` chooses it."""
+    def numbers(self) -> Mapping[tuple[str, ...], Digits]:
+        """By the path of each column, field or item (named "") that has only numbers."""
 
     @property
     def dialect(self) -> Mapping[str, str]:

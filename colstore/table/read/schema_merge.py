@@ -10,15 +10,15 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from colstore.errors import SchemaError
-from colstore.formats.text.plain import Measures
 from colstore.io.source import REMOTE_REQUESTS, HeldFile
 from colstore.table.metadata import databases
 from colstore.table.metadata.definition import Definition
 from colstore.table.metadata.listing import DataFile, Listing
-from colstore.table.read.opener import Opener
+from colstore.table.read.opener import Digits, Opener
 from colstore.table.schema.evolution import ConflictError, is_positional, merge, merge_schemas
 from colstore.table.schema.row_notes import geometry_meaning
 from colstore.threads import SERIAL, Workers
+from colstore.types.storage import children, with_children
 
 _FILES_AT_ONCE = 64
 
@@ -35,7 +35,7 @@ class _Description(NamedTuple):
     shape: _Shape
     format: str
     properties: Mapping[str, str]
-    numbers: Mapping[str, Measures]
+    numbers: Mapping[tuple[str, ...], Digits]
 
 
 def merge_files(listing: Listing, opener: Opener) -> Definition:
@@ -97,7 +97,9 @@ def _merge_shapes(
         return next(iter(shapes.values())).schema
     _check_no_prose(shapes)
     is_guessed = any(shape.valueless is not None for shape in shapes.values())
-    kinds = _settle_guesses(list(shapes.values())) | _number_types(files) if is_guessed else {}
+    numbers = _number_types(files)
+    widened = [_with_numbers(shape, numbers) for shape in shapes.values()]
+    kinds = _settle_guesses(widened) | _number_columns(files, numbers) if is_guessed else {}
     schemas = [
         (name, schema if valueless is None else _retyped(schema, kinds))
         for name, (schema, valueless) in shapes.items()
@@ -118,18 +120,48 @@ def _settle_guesses(shapes: list[_Shape]) -> dict[str, pa.DataType]:
     return {name: _common_guess(kinds) for name, kinds in seen.items()}
 
 
-def _number_types(files: list[_Description]) -> dict[str, pa.DataType]:
-    """By lower-case name, the types of columns that have only numbers. Their digits decide."""
-    seen: dict[str, set[Measures | None]] = defaultdict(set)
-    for (schema, valueless), _, _, numbers in files:
-        for name in schema.names:
-            if name not in (valueless or ()):
-                seen[name.lower()].add(numbers.get(name))
+def _number_types(files: list[_Description]) -> dict[tuple[str, ...], pa.DataType]:
+    """By lower-case path, the type that the digits of all the files' numbers there call for."""
+    seen: dict[tuple[str, ...], list[Digits]] = defaultdict(list)
+    for file in files:
+        for path, digits in file.numbers.items():
+            seen[tuple(map(str.lower, path))].append(digits)
     return {
-        name: functools.reduce(operator.or_, filter(None, found)).number_type() or pa.string()
-        for name, found in seen.items()
-        if None not in found
+        path: functools.reduce(operator.or_, found).number_type() or pa.string()
+        for path, found in seen.items()
+        if len(set(map(type, found))) == 1  # Each format has its own rules.
     }
+
+
+def _number_columns(
+    files: list[_Description], kinds: Mapping[tuple[str, ...], pa.DataType]
+) -> dict[str, pa.DataType]:
+    """Those with only numbers in every file, though a CSV file of only NaN guesses text."""
+    others = {
+        name.lower()
+        for (schema, valueless), _, _, numbers in files
+        for name in schema.names
+        if name not in (valueless or ()) and (name,) not in numbers
+    }
+    return {path[0]: kind for path, kind in kinds.items() if not (path[1:] or path[0] in others)}
+
+
+def _with_numbers(shape: _Shape, kinds: Mapping[tuple[str, ...], pa.DataType]) -> _Shape:
+    """The shape with these types wherever it guessed a number."""
+
+    def retyped(field: pa.Field, path: tuple[str, ...]) -> pa.Field:
+        kind = field.type
+        if pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind):
+            return field.with_type(kinds.get(path, kind))
+        if not pa.types.is_nested(kind):
+            return field
+        is_struct = pa.types.is_struct(kind)
+        members = [retyped(m, (*path, m.name.lower() if is_struct else "")) for m in children(kind)]
+        return field.with_type(with_children(kind, members))
+
+    if shape.valueless is None:
+        return shape
+    return shape._replace(schema=pa.schema(retyped(f, (f.name.lower(),)) for f in shape.schema))
 
 
 def _common_guess(kinds: set[pa.DataType]) -> pa.DataType:
