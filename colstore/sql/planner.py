@@ -1,8 +1,8 @@
 """From a statement with a query in it to an optimised plan, and the place where its rows go."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -14,9 +14,15 @@ from colstore.expr.precision import computed_type
 from colstore.expr.tree import Column, Expr, Literal, literal
 from colstore.expr.typing import assignment, cast, is_moment
 from colstore.expr.walk import conjoin, describe_type
-from colstore.formats.instants import with_metadata, without_zones
+from colstore.formats.instants import (
+    has_instants,
+    is_zoned,
+    with_metadata,
+    with_zone,
+    without_zones,
+)
 from colstore.formats.protocols import Inference
-from colstore.formats.registry import get_format
+from colstore.formats.registry import get_format, is_columnar
 from colstore.io import Location, ScanStats
 from colstore.plan.logical import Plan, Project, Values
 from colstore.plan.rules import optimize
@@ -24,7 +30,7 @@ from colstore.plan.rules.shapes import passed_through
 from colstore.plan.settings import Settings
 from colstore.sql.bind.binder import Binder, as_plan
 from colstore.sql.bind.building import as_by_cast, constant_rows
-from colstore.sql.bind.local_time import converted, wall_clock
+from colstore.sql.bind.local_time import converted, wall_clock, zone_given
 from colstore.sql.bind.scope import Context, Relation, View
 from colstore.sql.catalog import Catalog, holds_files
 from colstore.sql.ddl import CreateTable
@@ -42,13 +48,13 @@ from colstore.sql.warehouse import is_within
 from colstore.table.metadata.definition import Definition
 from colstore.table.metadata.state import list_entries, read_definition
 from colstore.table.read.dataset import Dataset
-from colstore.table.tools.source_zones import with_instant_columns
+from colstore.table.tools.source_zones import with_instant_columns, with_stored_notes
 from colstore.table.write.overwriting import check_only_table_data
 from colstore.table.write.spec import WriteSpec
-from colstore.table.write.time_zones import for_new_table
+from colstore.table.write.time_zones import for_new_table, is_stored_in_utc
 from colstore.types.hive import char_type, with_char_type
 from colstore.types.storage import plain_type
-from colstore.types.timestamps import Timestamps
+from colstore.types.timestamps import Timestamps, timestamp_types
 from colstore.types.variants import ANNOTATION_KEY
 
 
@@ -118,11 +124,11 @@ class Planner:
         values = {
             f.name: old[sources[f.name]] if f.name in sources else literal(None) for f in new.schema
         }
-        outputs = tuple((f.name, self._converted(values[f.name], f, name)) for f in new.schema)
-        location = self._catalog.stored(name.text).location
-        return self._optimized(
-            [self._writing(Project(relation.plan, outputs), location, new, "overwrite")]
-        )
+        zones = self._session_zones(values, new, _zoned(values))
+        fields = [with_zone(f, zones[f.name]) if f.name in zones else f for f in new.schema]
+        outputs = tuple((f.name, self._converted(values[f.name], f, name)) for f in fields)
+        location, plan = self._catalog.stored(name.text).location, Project(relation.plan, outputs)
+        return self._optimized([self._writing(plan, location, new, "overwrite", row_zones=zones)])
 
     def view_columns(self, query: syntax.Query, view: str) -> pa.Schema:
         """The columns of a view's query, which must still bind in a later session."""
@@ -208,6 +214,31 @@ class Planner:
             {name: found for name, v in values.items() if (found := lineage.annotation(v))},
         )
 
+    def _session_zones(
+        self, values: Mapping[str, Expr], table: Definition, holding: Collection[str]
+    ) -> dict[str, str]:
+        """`row_zones` in a session that has a zone, for the columns `holding` instants."""
+        if self._zone is None or not is_columnar(table.format):
+            return {}
+        fields = (f for f in table.data_schema if f.name in holding and f.name in values)
+        zones = {f.name: zone_given(values[f.name], f, self._zone) for f in fields}
+        return {name: zone for name, zone in zones.items() if zone}
+
+    def _holding_instants(
+        self, name: Name, table: Definition, values: Mapping[str, Expr]
+    ) -> set[str]:
+        """The columns whose files hold instants, or will: Spark takes any INT96 for one."""
+        is_timed = any(timestamp_types(field.type) for field in table.schema)
+        if table.format is None or not (is_timed and is_columnar(table.format)):
+            return set()
+        dataset = self._catalog.open(name.text)
+        assert isinstance(dataset, Dataset)
+        with closing(dataset):
+            if dataset.files:
+                return {field.name for field in with_stored_notes(dataset) if has_instants(field)}
+        format = get_format(table.format)
+        return _zoned(values) & {f.name for f in table.schema if is_stored_in_utc(f, format)}
+
     def _writing(
         self,
         plan: Plan,
@@ -282,9 +313,12 @@ class Planner:
         values |= {f.name: column for f, (_, column) in zip(filled, relation.outputs, strict=True)}
         into = Destination(partitions, static, insert.overwrite)
         zones, annotations = self._notes(relation.plan, values, definition)
+        if self._zone:
+            holding = self._holding_instants(insert.table, definition, values)
+            zones = self._session_zones(values, definition, holding)
         # The write moves these to the table's zone, which a cast would take to be theirs.
         fields = [
-            f.with_type(without_zones(f.type)) if f.name in zones else f
+            with_zone(f.with_type(without_zones(f.type)), zones[f.name]) if f.name in zones else f
             for f in into.definition.schema
         ]
         outputs = tuple(
@@ -342,6 +376,10 @@ class Planner:
         if not self._is_strict and (sized := char_type(field)):
             return call("substr", value, literal(1), literal(sized[1]))
         return value
+
+
+def _zoned(values: Mapping[str, Expr]) -> set[str]:
+    return {name for name, value in values.items() if is_zoned(pa.field(name, value.type))}
 
 
 def _repeated(names: list[str]) -> str | None:

@@ -58,6 +58,23 @@ def converted(value: Expr, target: pa.Field, zone: str) -> Expr:
     return value if not own or is_instant(target.type) else wall_clock(value, own)
 
 
+def zone_given(value: Expr, target: pa.Field, zone: str) -> str | None:
+    """Whose wall clocks a value is handed over as, for a `timestamp` column that holds instants.
+
+    `converted` moves a plain value to UTC. The write moves nested ones, if they are of one kind.
+    """
+    given = pa.field("", value.type)
+    if instants.is_zoned(target) or not timestamp_types(target.type):
+        return None
+    if pa.types.is_timestamp(target.type):
+        return "UTC"
+    if not instants.is_zoned(given):
+        return zone
+    return (
+        "UTC" if instants.as_instants(instants.with_zone(given, zone)).type == given.type else None
+    )
+
+
 def local_call(name: str, args: list[Expr], zone: str) -> Expr:
     """`call`, for a session in this zone."""
     bound, key = call(name, *args), name.lower()

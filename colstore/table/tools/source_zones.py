@@ -15,6 +15,7 @@ from colstore.formats.registry import is_columnar, is_self_describing
 from colstore.table.read.dataset import Dataset
 from colstore.table.read.opener import Opener
 from colstore.table.schema.names import Names
+from colstore.table.write.time_zones import with_zones_of
 from colstore.types.variants import ANNOTATION_KEY
 from colstore.types.zones import is_utc
 
@@ -42,6 +43,10 @@ def _first_file(dataset: Dataset) -> tuple[str | None, pa.Schema]:
         with suppress(ColstoreError), dataset.opener.open(dataset.files[0]) as opened:
             if is_self_describing(format := opened.format):
                 stored = opened.reader.schema
+        if any(map(instants.has_only_wall_clocks, stored)):
+            # Spark's first ORC file may be empty, and so name no zone.
+            with suppress(ColstoreError), dataset.opener.open(dataset.files[-1]) as opened:
+                stored = with_zones_of(opened.reader.schema, stored)
     return format, stored
 
 
@@ -94,16 +99,18 @@ def with_instants(dataset: Dataset, filter: Expr | None, time_zone: str | None) 
 
 
 def with_instant_columns(dataset: Dataset) -> Dataset:
-    """The dataset with its top-level instants read as such, for a session that has a zone."""
+    """The dataset with its instants read as such, for a session that has a zone."""
 
     def choose(field: pa.Field) -> pa.Field:
-        zone = instants.zone_of(field) or "UTC"
-        is_kept = is_utc(zone) or not pa.types.is_timestamp(field.type)
+        zone = instants.zone_of(field)
+        # The binder makes instants of a plain column in UTC, which keeps its zone maps in use.
+        is_kept = zone is None or (is_utc(zone) and pa.types.is_timestamp(field.type))
         return field if is_kept else instants.with_zone(instants.as_instants(field), zone)
 
     if not is_columnar(dataset.definition.format):
         return dataset
-    return _read_as(dataset, pa.schema(map(choose, dataset.schema), dataset.schema.metadata))
+    fields = map(choose, with_stored_notes(dataset))
+    return _read_as(dataset, pa.schema(fields, dataset.schema.metadata))
 
 
 def _read_as(dataset: Dataset, schema: pa.Schema) -> Dataset:

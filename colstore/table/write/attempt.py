@@ -18,7 +18,7 @@ from colstore.formats.detection import (
     format_by_magic,
     split_suffixes,
 )
-from colstore.formats.registry import get_format, is_text
+from colstore.formats.registry import get_format, is_columnar, is_text
 from colstore.io import Location, Source, locks
 from colstore.io.sink import write_copy
 from colstore.table.metadata.definition import Definition
@@ -28,7 +28,7 @@ from colstore.table.schema.conform import conform
 from colstore.table.write.file_writer import SURELY_FITS, RollingWriter, WrittenFile, scratch_folder
 from colstore.table.write.routing import PartitionBucket, Router, waves
 from colstore.table.write.spec import FileWriteOptions
-from colstore.table.write.time_zones import check_no_repeated_hour, in_zones
+from colstore.table.write.time_zones import check_no_repeated_hour, check_no_second_pass, in_zones
 from colstore.table.write.timestamp_range import Extreme, extremes_of
 from colstore.threads import Workers
 from colstore.types.categories import TableCategories, as_enum
@@ -206,6 +206,8 @@ class Attempt:
         with self._task.blamed():
             if self._task.row_zones:
                 table = in_zones(table, self._task.row_zones)
+            if self._task.must_match and is_columnar(definition.format):
+                check_no_second_pass(table, self._options.schema)
             table = conform_rows(table, definition.schema, self._options.takes_first_pass)
             self._extremes |= extremes_of(table, self._task.watched)
             if self._router is not None:

@@ -18,6 +18,7 @@ from colstore.table.metadata import file_names, table_note
 from colstore.table.metadata.listing import DataFile, table_above
 from colstore.table.metadata.state import is_visible
 from colstore.table.schema.names import Names
+from colstore.table.write.time_zones import with_zones_of
 
 _SUFFIX = re.compile(r"(\.[A-Za-z][A-Za-z0-9]{0,15})?")
 
@@ -65,8 +66,12 @@ def conventions_of(files: Sequence[DataFile]) -> Conventions:
     )
     suffix, *others = {own_suffix(file.name) for file in files}
     is_shared = not others and _SUFFIX.fullmatch(suffix)
+    schema = found[0].schema
+    for each in found[1:]:  # Spark's first ORC file may be empty, and so name no zone.
+        schema = with_zones_of(each.schema, schema)
     return replace(
         found[0],
+        schema=schema,
         storage=storage,
         suffix=suffix if is_shared else None,
         noted_names=found[-1].noted_names,

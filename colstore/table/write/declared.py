@@ -33,11 +33,11 @@ def as_files_store(
             return field
         if old is None:
             return for_new_table(field, zone, format)
-        if instants.is_zoned(old) and spec.time_zone is None:
+        if instants.is_zoned(old) and (zone or spec.time_zone is None):
             return instants.as_instants(instants.with_zone(field, "UTC"))
         own = instants.zone_of(old)
         if zone and not own and is_stored_in_utc(old, format):
             own = "UTC"  # Spark takes these for instants, whoever wrote them.
-        return instants.with_zone(field, own) if own == "UTC" or (own and zone) else field
+        return instants.with_zone(field, own) if own == "UTC" or (own and spec.row_zones) else field
 
     return pa.schema([choose(*each) for each in enumerate(declared)], declared.metadata)

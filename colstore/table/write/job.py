@@ -25,7 +25,7 @@ from colstore.table.write.routing import PartitionBucket
 from colstore.table.write.spec import WriteResult, WriteSpec
 from colstore.table.write.spelling import Spelling, check_distinct
 from colstore.table.write.target import Target, check_empty, has_empty_value
-from colstore.table.write.time_zones import wall_clock_zone
+from colstore.table.write.time_zones import counted_in_zone, wall_clock_zone
 from colstore.table.write.timestamp_range import check_old_rows, watched_fields
 from colstore.threads import SERIAL
 
@@ -49,6 +49,9 @@ class WritePlan:
                     self._known(rows), options.schema, options.compat, options.hides_names
                 )
                 options = replace(options, table_note=note)
+            conformed = target.with_zones(rows)
+            if target.joins_instants(table):
+                conformed, options = counted_in_zone(conformed, options)
             self._reader_properties = dict(getattr(trial(options)[1], "properties", {}))
             target_size = spec.target_bytes
         self._digest = digest
@@ -56,7 +59,7 @@ class WritePlan:
         self.task = WriteTask(
             root,
             root,  # A transaction's staging folder takes its place.
-            target.with_zones(rows),
+            conformed,
             options,
             None if self._hive_buckets else target_size,
             target.suffix(options, bool(self._hive_buckets)),

@@ -7,6 +7,7 @@ from dataclasses import replace
 import pyarrow as pa
 
 from colstore.errors import ColstoreError, SchemaError, UnsupportedError
+from colstore.formats import instants
 from colstore.formats.detection import format_by_name
 from colstore.formats.protocols import Storage
 from colstore.formats.registry import (
@@ -244,6 +245,15 @@ class Target:
         if self._spec.definition is not None:
             return replace(rows, schema=self._as_stored(rows.schema, rows))
         return replace(rows, schema=with_zones_of(self._rows, rows.schema))
+
+    def joins_instants(self, table: Definition) -> bool:
+        """Whether the rows bring instants to files whose timestamps count from a writer's zone."""
+        spec, format = self._spec, get_format(table.format or DEFAULT_FORMAT)
+        if not (self.files and format.is_columnar) or format.legacy_holds_instants:
+            return False
+        if spec.definition is not None:
+            return bool(spec.row_zones)
+        return spec.keeps_rows and any(map(instants.has_instants, self._schema))
 
     def _as_stored(self, schema: pa.Schema, table: Definition) -> pa.Schema:
         """A statement's columns, with what their declared types leave unsaid."""

@@ -4,6 +4,7 @@ Only the types are chosen here. The values follow as rows are conformed to them.
 """
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import pyarrow as pa
 
@@ -11,6 +12,7 @@ from colstore.errors import SchemaError
 from colstore.formats import instants
 from colstore.formats.protocols import Format
 from colstore.formats.registry import get_format
+from colstore.table.metadata.definition import Definition
 from colstore.table.schema.names import Names
 from colstore.table.write.spec import FileWriteOptions, WriteSpec
 from colstore.types.schemas import columns_where
@@ -124,8 +126,55 @@ def check_no_repeated_hour(rows: pa.Table, stored: pa.Schema) -> None:
         if (wall := instants.first_repeated(rows.column(place), field, zone)) is not None:
             raise SchemaError(
                 f"{wall} in column {field.name!r} came twice in {zone}, so its instant is not "
-                "known; use convert, or read the source with the column declared "
-                "`timestamp with local time zone`"
+                "known; use convert, SET hive.local.time.zone in SQL, or read the source with the "
+                "column declared `timestamp with local time zone`"
+            )
+
+
+def counted_in_zone(
+    table: Definition, options: FileWriteOptions
+) -> tuple[Definition, FileWriteOptions]:
+    """Have columns that name a zone take instants, and not the wall clocks that they show.
+
+    ORC then counts from that zone, as Spark does, which keeps both passes of a repeated hour. A
+    stripe has one zone, so all of its timestamps must share it. Buckets hash the wall clock.
+    """
+    timed = [field for field in options.schema if timestamp_types(plain_type(field.type))]
+    zones, names = set(map(instants.zone_of, timed)), {field.name for field in timed}
+    zone = zones.pop() if len(zones) == 1 else None
+    if zone is None or is_utc(zone) or names & {*table.bucket_by, *table.partition_by}:
+        return table, options
+
+    def change(schema: pa.Schema) -> pa.Schema:
+        fields = [
+            instants.with_zone(instants.as_instants(f), zone) if f.name in names else f
+            for f in schema
+        ]
+        return pa.schema(fields, schema.metadata)
+
+    return (
+        replace(table, schema=change(table.schema)),
+        replace(options, schema=change(options.schema), time_zone=zone),
+    )
+
+
+def check_no_second_pass(rows: pa.Table, stored: pa.Schema) -> None:
+    """Refuse to store an instant as a wall clock that would read back as an earlier one."""
+    for place in columns_where(rows.schema, instants.has_instants):
+        given, column = rows.schema.field(place), rows.column(place)
+        if (at := Names(stored).index(given.name)) is None or instants.is_zoned(stored.field(at)):
+            continue
+        zone = instants.zone_of(stored.field(at))
+        if zone is None or is_utc(zone) or not instants.moves(given, stored.field(at)):
+            continue
+        shown, exact = instants.as_wall_clocks(given, zone), instants.as_instants(given)
+        walls = instants.moved(column, given, shown)
+        if instants.first_repeated(walls, shown, zone) is None:
+            continue
+        if instants.moved(walls, shown, exact) != instants.moved(column, given, exact):
+            raise SchemaError(
+                f"a time in column {given.name!r} came twice in {zone}, and this table's files "
+                "would hold its second pass as the first; convert the table to Parquet first"
             )
 
 
