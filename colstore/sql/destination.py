@@ -1,16 +1,20 @@
 """Where INSERT and LOAD DATA put rows: the table's folder, or the LOCATION of one partition."""
 
+import posixpath
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
 import pyarrow as pa
 
+from colstore.formats.registry import get_format
 from colstore.io import Location, files
 from colstore.sql.parse.syntax import Name
 from colstore.sql.partition_list import PartitionList, folder_for
 from colstore.sql.records import changing_partition_records
 from colstore.sql.warehouse import is_within
+from colstore.table.metadata.definition import DEFINITION_NAME, Definition
+from colstore.table.metadata.state import list_entries, visible_files
 from colstore.table.write.spec import WriteSpec
 
 
@@ -36,6 +40,8 @@ class Destination:
             self.definition = replace(self.definition, schema=table.data_schema, partition_by=())
             # No definition is left in a folder that is only a partition.
             self.options, self._located, self._named = {"is_guessed": True}, [], None
+        elif partitions.table.is_external and _would_pass_for_data(self.location, table):
+            self.options["is_guessed"] = True  # The warehouse's copy of the definition is enough.
         self._written = {self._named} if self._named else set()
         replaces = "overwrite_partitions" if self.definition.partition_by else "overwrite"
         self.mode = replaces if overwrite else "append"
@@ -70,6 +76,15 @@ class Destination:
         partitions = self._partitions
         dropped = [folder for folder, place in partitions.recorded.items() if place is None]
         return [f for each in self._written if dropped for f in partitions.same_as(each, dropped)]
+
+
+def _would_pass_for_data(location: Location, table: Definition) -> bool:
+    """Whether the glob that finds the data files, `*.json`, would find a definition file too."""
+    suffix = posixpath.splitext(DEFINITION_NAME)[1]
+    if not (table.format and suffix in get_format(table.format).suffixes):
+        return False
+    entries = list_entries(location) if files.kind_of(location) else []
+    return any(entry.path.endswith(suffix) for entry in visible_files(entries))
 
 
 class InsertTargets:

@@ -25,15 +25,18 @@ def test_joined_text_keeps_the_case_of_its_suffix(tmp_path):
     assert sorted(pl.read_csv(f"{tmp_path}/*.CSV")["id"]) == [0, 1, 2]
 
 
-def test_an_insert_into_json_keeps_the_suffix(tmp_path):
+@pytest.mark.parametrize("properties", ["'owner'='me'", "'ignore.malformed.json'='true'"])
+def test_an_insert_into_json_adds_only_rows_to_the_glob(tmp_path, properties):
     make(tmp_path, ".json", pl.DataFrame.write_ndjson)
     with cs.connect() as session:
         session.sql(f"""
             CREATE EXTERNAL TABLE t (id bigint, name string) STORED AS JSONFILE
-            LOCATION '{tmp_path}';
+            LOCATION '{tmp_path}' TBLPROPERTIES ({properties});
             INSERT INTO t VALUES (3, 'x')
         """)
-    assert sorted(pl.read_ndjson(f"{tmp_path}/[!_]*.json")["id"]) == [0, 1, 2, 3]
+        assert sorted(pl.read_ndjson(f"{tmp_path}/*.json")["id"]) == [0, 1, 2, 3]
+        session.sql("INSERT OVERWRITE TABLE t SELECT * FROM t WHERE id > 1")
+        assert sorted(pl.read_ndjson(f"{tmp_path}/*.json")["id"]) == [2, 3]
 
 
 def test_json_arrays_are_not_joined(tmp_path):

@@ -103,7 +103,7 @@ class WriteSpec:
     takes_first_pass: bool = False
     """Whether the source itself has only wall clocks, so that a repeated hour is no error."""
     is_guessed: bool = False
-    """Whether the rows are the target's own, read with columns that nothing declares."""
+    """Whether to leave no definition: the columns are a guess, or are declared elsewhere."""
     has_empty_value: bool = False
     """Whether the source has a partition such as `k=`."""
     is_by_folder: bool = False
