@@ -7,13 +7,15 @@ from colstore.arrow import buffers
 from colstore.arrow.buffers import Vector
 from colstore.arrow.vectors import array_of, values_of
 from colstore.kernels.common import row_ranges
-from colstore.kernels.exec import hash_rows
+from colstore.kernels.exec import columns
 
-# The commonest types of fixed width, as a NumPy type and how many of those make a value.
+# The commonest types of fixed width, and the bytes of a value.
 GATHERED = {
-    **{kind.id: ("u4", 1) for kind in (pa.int32(), pa.float32(), pa.date32())},
-    **{kind.id: ("u8", 1) for kind in (pa.int64(), pa.float64(), pa.timestamp("ns"))},
-    pa.decimal128(38).id: ("u8", 2),
+    kind.id: kind.byte_width
+    for kind in (
+        *(pa.int32(), pa.float32(), pa.date32()),
+        *(pa.int64(), pa.float64(), pa.timestamp("ns"), pa.decimal128(38)),
+    )
 }
 
 
@@ -24,11 +26,10 @@ def true_rows(mask: pa.BooleanArray) -> Vector:
     return rows
 
 
-def gather(values: Vector, rows: Vector, width: int = 1) -> Vector:
-    """`values[rows]`, for items of four or eight bytes and int32 rows that are known to exist."""
-    out = buffers.empty(len(rows) * width, values.dtype)
-    unsigned = np.uint32 if values.itemsize == 4 else np.uint64
-    hash_rows.gather(values.view(unsigned), width, rows, out.view(unsigned))
+def gather(values: Vector, rows: Vector) -> Vector:
+    """`values[rows]`, for int32 rows that are known to exist."""
+    out = buffers.empty(len(rows), values.dtype)
+    columns.gather(values.view(np.uint8), values.itemsize, rows, out.view(np.uint8))
     return out
 
 
@@ -37,9 +38,8 @@ def take_column(column: pa.Array, rows: Vector) -> pa.Array:
     if isinstance(column, pa.DictionaryArray):
         return encoded(take_column(column.indices, rows), column.dictionary)
     kind = column.type
-    if kind.id in GATHERED and not column.null_count:
-        dtype, width = GATHERED[kind.id]
-        return array_of(gather(values_of(column, dtype), rows, width), kind)
+    if (width := GATHERED.get(kind.id)) and not column.null_count:
+        return pa.Array.from_buffers(kind, len(rows), [None, columns.take(column, width, rows)], 0)
     import pyarrow.compute as pc  # It is slow to load.
 
     return pc.take(column, array_of(rows, pa.int32()), boundscheck=False)

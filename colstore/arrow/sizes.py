@@ -1,11 +1,11 @@
 """What rows take in their plain types. `nbytes` counts all of a buffer that a slice shares."""
 
-import numpy as np
 import pyarrow as pa
 
 from colstore.arrow.gather import GATHERED
 from colstore.arrow.vectors import offsets_of
 from colstore.kernels.common.batches import Batches
+from colstore.kernels.exec.columns import lengths
 
 _STRINGS = (pa.string().id, pa.binary().id)
 # Up to this length, it matters little which of a dictionary's entries the rows use.
@@ -18,7 +18,7 @@ def plain_size(rows: pa.Table | pa.RecordBatch) -> int:
 
 
 def batch_size(batch: pa.RecordBatch) -> int:
-    """As `plain_size`, for operators: the commonest types are sized without releasing the GIL."""
+    """As `plain_size`, for operators: the commonest types are sized with no look at their rows."""
     rows = len(batch)
     return sum(
         rows * kind.byte_width if kind.id in GATHERED else _column_size(batch, place)
@@ -31,13 +31,12 @@ def _column_size(batch: pa.RecordBatch, place: int) -> int:
     if column.type.id in _STRINGS:
         offsets = offsets_of(column)
         return int(4 * len(column) + offsets.item(-1) - offsets.item(0))
-    if isinstance(column, pa.DictionaryArray) and column.dictionary.type.id in _STRINGS:
-        is_small = 0 < len(column.dictionary) <= len(column)
-        if (
-            is_small
-            and (lengths := np.diff(offsets_of(column.dictionary))).max() <= _SHORT_ENTRY_BYTES
-        ):
-            return int(len(column) * (4 + lengths.mean()))
+    if isinstance(column, pa.DictionaryArray):
+        entries = column.dictionary
+        if entries.type.id in _STRINGS and 0 < len(entries) <= len(column):
+            total, longest, _ = lengths(entries)
+            if longest <= _SHORT_ENTRY_BYTES:
+                return int(len(column) * (4 + total / len(entries)))
     return plain_size(batch.select([place]))
 
 
@@ -55,9 +54,9 @@ def _widest_value(column: pa.Array) -> int:
     if isinstance(column, pa.DictionaryArray):
         return _widest_value(column.dictionary)
     if kind.id in _STRINGS:
-        return 4 + int(np.diff(offsets_of(column)).max())
+        return 4 + lengths(column)[1]
     if pa.types.is_list(kind) or pa.types.is_map(kind):
-        longest = int(np.diff(offsets_of(column)).max())
+        longest = lengths(column)[1]
         return 4 + min(longest * _widest_value(column.values), int(column.nbytes))
     if pa.types.is_nested(kind):
         return sum(_widest_value(column.field(number)) for number in range(kind.num_fields))

@@ -17,7 +17,7 @@ from colstore.arrow.sizes import batch_size
 from colstore.arrow.vectors import mask_of
 
 # Python's work for each batch holds the GIL, and at fewer rows costs more than cache misses save.
-BATCH_ROWS = 1 << 19
+BATCH_ROWS = 1 << 20
 # Far below what Arrow's 32-bit offsets reach.
 BATCH_BYTES = 64 << 20
 # A hash table's column is one array, all of which those offsets must reach.

@@ -13,7 +13,7 @@ from colstore.exec import batches, blocks
 from colstore.exec.accumulators import accumulator_of, without_negative_zero
 from colstore.exec.batches import BATCH_ROWS, MOST_TABLE_BYTES, SMALL_DICTIONARY, pick
 from colstore.exec.blocks import Block, Output
-from colstore.exec.keys import KeyTable
+from colstore.exec.keys import KeyTable, most_keys
 from colstore.exec.results import terminate
 from colstore.exec.shuffle import respill, spill_partitions
 from colstore.exec.task import Task
@@ -125,9 +125,9 @@ class _MapSideTable:
         return _Groups(self._grouping, self._grouping.keys_by_tag[self._tag], numbers)
 
     def add(self, batch: pa.RecordBatch) -> Iterator[pa.RecordBatch]:
-        start = 0
+        start, new_keys = 0, most_keys(pick(batch, self._groups.keys))
         while self._hashes and start < len(batch):
-            rows = min(len(batch) - start, self._step, self._next_check - self._rows)
+            rows = min(len(batch) - start, self._rows_until_check(new_keys))
             self._iterate(batch.slice(start, rows))
             start += rows
             if self._has_stopped_reducing():
@@ -140,6 +140,13 @@ class _MapSideTable:
         if start < len(batch):
             yield self._unhashed(batch.slice(start, len(batch) - start))
 
+    def _rows_until_check(self, new_keys: float) -> int:
+        """No check of the reduction can fail if the rows have few enough keys to add."""
+        entries = self._flushed + self._groups.table.count + new_keys
+        if entries <= self._reduction * self._next_check:
+            return self._step
+        return int(min(self._step, self._next_check - self._rows))
+
     def _iterate(self, batch: pa.RecordBatch) -> None:
         self._task.check()
         ids = self._groups.ids(batch)
@@ -150,9 +157,11 @@ class _MapSideTable:
     def _has_stopped_reducing(self) -> bool:
         if self._rows < self._next_check:
             return False
-        spare = self._reduction * self._rows - self._flushed - self._groups.table.count
-        # Skip the checks that would pass even if every row until then made a new entry.
         interval = max(self._interval, _LEAST_STEP_ROWS)
+        # The latest check that is due. Any before it were sure to pass.
+        self._next_check += (self._rows - self._next_check) // interval * interval
+        spare = self._reduction * self._next_check - self._flushed - self._groups.table.count
+        # Skip the checks that would pass even if every row until then made a new entry.
         sure = int(spare / max(1 - self._reduction, 1e-9)) // interval
         self._next_check += interval * (1 + max(sure, 0))
         return bool(spare < 0)

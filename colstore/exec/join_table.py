@@ -63,7 +63,8 @@ class JoinTable:
         else:
             ids, strict = buffers.empty(len(batch), np.int32), keys
             hash_rows.find_direct(*self._direct, integers_of(columns[0]), ids)
-        if (valid := batches.valid_rows(batches.pick(batch, strict))) is not None:
+        tested = [column for name, column in zip(keys, columns, strict=True) if name in strict]
+        if (valid := batches.valid_rows(tested)) is not None:
             ids[~valid] = -1
         return ids
 

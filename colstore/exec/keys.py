@@ -14,6 +14,7 @@ from colstore.exec import normalized_keys
 from colstore.exec.batches import zeros
 from colstore.exec.normalized_keys import Words
 from colstore.kernels.exec import hash_rows, hash_table
+from colstore.kernels.exec.columns import lengths
 
 _LEAST_SLOTS = 1024
 # Below this many slots a table grows fourfold, since rehashing costs more than the space.
@@ -129,20 +130,35 @@ class KeyTable:
         return normalized_keys.fixed_words(column)
 
 
+def most_keys(columns: Sequence[pa.Array]) -> float:
+    """How many different keys the columns can hold. Only dictionaries put a bound on that."""
+    return math.prod(
+        _code_count(column) if isinstance(column, pa.DictionaryArray) else math.inf
+        for column in columns
+    )
+
+
+def _code_count(column: pa.DictionaryArray) -> int:
+    return len(column.dictionary) + bool(column.null_count)
+
+
+def _codes_of(column: pa.DictionaryArray) -> Vector:
+    """The indices, with the one after the last entry's for NULL."""
+    indices = column.indices
+    if column.null_count:
+        indices = indices.fill_null(len(column.dictionary))
+    return values_of(indices, np.int32)
+
+
 def _combine(columns: Sequence[pa.Array]) -> tuple[Vector, Vector, Vector] | None:
     """For small dictionaries: a code per row, the first row of each code, and a slot per code."""
-    if not all(isinstance(column, pa.DictionaryArray) for column in columns):
+    rows = len(columns[0])
+    if not rows or (most := most_keys(columns)) > min(_MOST_COMBINATIONS, rows // 4):
         return None
-    sizes = [len(column.dictionary) + bool(column.null_count) for column in columns]
-    if (count := math.prod(sizes)) > min(_MOST_COMBINATIONS, len(columns[0]) // 4):
-        return None
-    codes = None
-    for column, size in zip(columns, sizes, strict=True):
-        indices = values_of(
-            column.indices.fill_null(size - 1) if column.null_count else column.indices, np.int32
-        )
-        codes = indices if codes is None else codes * np.int32(size) + indices
-    assert codes is not None
+    count, codes = int(most), _codes_of(columns[0])
+    for column in columns[1:]:
+        earlier, codes = codes, buffers.empty(rows, np.int32)
+        hash_rows.append_digits(earlier, _code_count(column), _codes_of(column), codes)
     samples = buffers.empty(count, np.int32)
     found = hash_rows.first_rows(codes, np.zeros(count, np.uint8), samples)
     return codes, samples[:found], np.empty(count, np.int32)
@@ -164,8 +180,10 @@ class _Strings:
         out = buffers.empty(len(column), np.uint64)
         if len(column):
             data, ends = strings_of(column)
-            if adds and (long := int(np.count_nonzero(np.diff(ends) >= 8))):
-                self._make_room(long, int(ends[-1] - ends[0]))
+            if adds:
+                size, _, long = lengths(column)
+                if long:
+                    self._make_room(long, size)
             used, added = hash_table.intern(
                 self._slots, self._arena, self._used, adds, data, ends, out
             )

@@ -25,6 +25,8 @@ from colstore.types.storage import plain_type
 SPLITS_PER_SLOT = 4
 _SPLIT_ROWS = 1 << 18
 _SPLIT_BYTES = 4 << 20
+# A table of up to this many rows keeps its scan tasks as they are, however small.
+_FEW_ROWS = 1 << 19
 # A key range costs a test on every row, so it must spare the scan at least this share of its bytes.
 _RANGE_SAVING = 0.2
 _ALWAYS_PLAIN = {
@@ -137,7 +139,7 @@ def _scan_splits(
         if _stored_bytes(fewer) <= (1 - _RANGE_SAVING) * _stored_bytes(tasks):
             tasks, pruned = fewer, narrowed
     stats.add(**pruned.as_dict())
-    if len(tasks) > SPLITS_PER_SLOT * slots and dataset.estimated_rows() > BATCH_ROWS:
+    if len(tasks) > SPLITS_PER_SLOT * slots and dataset.estimated_rows() > _FEW_ROWS:
         share = sum(task.rows or 0 for task in tasks) / (SPLITS_PER_SLOT * slots)
         fitting = batch_bytes * dataset.estimated_rows() / max(dataset.decoded_bytes(stored), 1)
         tasks = _joined(tasks, min(BATCH_ROWS, share, fitting), largest)

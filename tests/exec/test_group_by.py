@@ -112,6 +112,16 @@ def test_hashing_stops_when_it_does_not_reduce():
     assert (never["hash_aborts"], never["map_output_records"]) == (0, 2000)
 
 
+@pytest.mark.parametrize(("keys", "aborts"), [(400, 0), (600, 1)])
+def test_dictionary_keys_stop_hashing_as_plain_ones_do(keys, aborts):
+    plain = pa.array(np.arange(20_000) % keys).cast(pa.string())
+    for column in (plain, plain.dictionary_encode()):
+        session = session_with({"t": pa.table({"k": column})})
+        counters = session.sql(f"SET hive.groupby.mapaggr.checkinterval=1000; {COUNT}").counters
+        assert counters["hash_aborts"] == aborts
+        assert counters["map_output_records"] == (19_600 if aborts else keys)
+
+
 def test_each_distinct_makes_one_row_of_each_row():
     session = session_with({"t": facts(1000, 5)})
     for count, aggregates in enumerate(["", ", count(DISTINCT id)"], 1):

@@ -70,8 +70,9 @@ def test_first_rows(codes):
     assert firsts[:count].tolist() == sorted(map(codes.index, set(codes)))
 
 
-@given(IDS, st.sampled_from([1, 2]), st.sampled_from([np.uint32, np.uint64]))
-def test_gather(rows, width, dtype):
-    values, out = np.arange(6 * width, dtype=dtype), np.empty(len(rows) * width, dtype)
-    hash_rows.gather(values, width, int32(rows), out)
-    assert out.tolist() == values.reshape(6, width)[rows].ravel().tolist()
+@given(st.lists(st.tuples(st.integers(0, 99), st.integers(0, 6))))
+def test_append_digits(pairs):
+    codes, digits = (int32([pair[at] for pair in pairs]) for at in (0, 1))
+    out = np.empty(len(pairs), np.int32)
+    hash_rows.append_digits(codes, 7, digits, out)
+    assert out.tolist() == [7 * code + digit for code, digit in pairs]

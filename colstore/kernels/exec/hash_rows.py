@@ -1,4 +1,4 @@
-"""Hash partitioning, runtime filters, join probes and gathers: moving rows by their keys.
+"""Hash partitioning, runtime filters and join probes: moving rows by their keys.
 
 Ids and row numbers come from these kernels and the hash table, never from a file.
 """
@@ -6,11 +6,10 @@ Ids and row numbers come from these kernels and the hash table, never from a fil
 import cython
 from cython.cimports.colstore.kernels.common.hashing import long_hash, mix, pointers_to, short_word
 from cython.cimports.colstore.kernels.common.machine import get_bit, load64
-from cython.cimports.libc.stdint import int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from cython.cimports.libc.stdint import int32_t, int64_t, uint8_t, uint64_t
 from cython.cimports.libc.stdlib import free
 
 Integer = cython.fused_type(int32_t, int64_t)
-Item = cython.fused_type(uint32_t, uint64_t)
 
 
 @cython.cfunc
@@ -88,28 +87,20 @@ def group_rows(ids: cython.const[int32_t][::1], starts: int32_t[::1], rows: int3
             out[at] = i
 
 
-def gather(
-    values: cython.const[Item][::1],
-    width: int64_t,
-    rows: cython.const[int32_t][::1],
-    out: Item[::1],
+def append_digits(
+    codes: cython.const[int32_t][::1],
+    base: int32_t,
+    digits: cython.const[int32_t][::1],
+    out: int32_t[::1],
 ) -> None:
-    """The given rows of `values`, where a row is `width` items: one or two."""
-    source = cython.address(values[0])
+    """Each code with one more digit in the given base."""
+    high = cython.address(codes[0])
+    low = cython.address(digits[0])
     target = cython.address(out[0])
-    wanted = cython.address(rows[0])
     i: int64_t
-    at: int64_t
     with cython.nogil:
-        if width == 1:
-            for i in range(rows.shape[0]):
-                target[i] = source[wanted[i]]
-        else:
-            for i in range(rows.shape[0]):
-                at = wanted[i]
-                low, high = source[2 * at], source[2 * at + 1]
-                target[2 * i] = low
-                target[2 * i + 1] = high
+        for i in range(out.shape[0]):
+            target[i] = high[i] * base + low[i]
 
 
 def first_rows(
