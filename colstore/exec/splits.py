@@ -29,6 +29,7 @@ _SPLIT_BYTES = 4 << 20
 _FEW_ROWS = 1 << 19
 # A key range costs a test on every row, so it must spare the scan at least this share of its bytes.
 _RANGE_SAVING = 0.2
+_USUAL_EXPANSION = 8
 _ALWAYS_PLAIN = {
     kind.id
     for kind in (pa.int32(), pa.int64(), pa.float64(), pa.decimal128(38), pa.date32(), pa.string())
@@ -126,12 +127,14 @@ def _scan_splits(
     dataset, stored = scan.dataset, list(dict.fromkeys(name for _, name in scan.columns))
     encoded = frozenset(name for name in stored if dataset.schema.field(name).type == pa.string())
     read, pruned = scan.paths or stored, ScanStats()
-    tasks = list(dataset.tasks(read, scan.filter, pruned, encoded, task_bytes=largest))
+    # Row groups that are packed together are decoded together, so they must fit the memory limit.
+    packed = min(largest, batch_bytes // _USUAL_EXPANSION or largest)
+    tasks = list(dataset.tasks(read, scan.filter, pruned, encoded, task_bytes=packed))
     if scan.key_range is not None and len(tasks) > 1:
         narrowed = ScanStats()
         fewer = list(
             dataset.tasks(
-                read, conjoin([scan.filter, scan.key_range]), narrowed, encoded, task_bytes=largest
+                read, conjoin([scan.filter, scan.key_range]), narrowed, encoded, task_bytes=packed
             )
         )
         narrowed.add(bytes_read=pruned.bytes_read, requests=pruned.requests)
