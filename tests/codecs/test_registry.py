@@ -7,8 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import colstore as cs
 from colstore.codecs import Compression, codec_names, parse_compression, register_codec, registry
-from colstore.codecs.builtin import CODECS
+from colstore.codecs.builtin import CODECS, ZSTD
 from colstore.errors import CorruptFileError, UnsupportedError
 
 BUILTIN = [Compression(codec.name) for codec in CODECS]
@@ -106,3 +107,22 @@ def test_an_entry_point_adds_a_codec(tmp_path):
         "print(Compression('reverse').compress(b'abc').decode())"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "cba\n"
+
+
+@pytest.mark.parametrize("name", ["t.orc", "t.parquet"])
+def test_a_codec_that_is_replaced_between_writes_is_used(name, tmp_path, monkeypatch):
+    class Counting:
+        name, calls = "zstd", 0
+        decompress_into = staticmethod(ZSTD.decompress_into)
+
+        def compress(self, data, level):
+            self.calls += 1
+            return ZSTD.compress(data, level)
+
+    table = pa.table({"a": range(50_000)})
+    cs.write_table(table, tmp_path / name)
+    monkeypatch.setattr(registry, "_registered", {})
+    cs.register_codec(codec := Counting())
+    cs.write_table(table, tmp_path / name)
+    assert codec.calls
+    assert cs.read_table(tmp_path / name) == table

@@ -259,5 +259,6 @@ def plan_for(schema: pa.Schema, settings: Settings, options: WriteOptions) -> Pl
     key = (
         *(serialized(schema), like, tuple(options.has_nanoseconds.items())),
         *(tuple(options.bloom_filters), tuple(options.sorted_by), options.table_note),
+        settings.compression.address,  # A plug-in may have replaced the codec since.
     )
     return _cached_plan(_Request(key, schema, settings, options))
