@@ -35,8 +35,11 @@ def tpch(scale: int, tables: str | None = None) -> Path:
 
 @functools.cache
 def lineitem() -> pa.Table:
-    table = parquet.read_table(tpch(1) / "lineitem.parquet").slice(0, 2_000_000)
-    # pyarrow's ORC writer takes no string views.
+    return with_plain_strings(parquet.read_table(tpch(1) / "lineitem.parquet").slice(0, 2_000_000))
+
+
+def with_plain_strings(table: pa.Table) -> pa.Table:
+    """pyarrow's ORC writer takes no string views."""
     kinds = [pa.string() if kind == pa.string_view() else kind for kind in table.schema.types]
     return table.cast(pa.schema(zip(table.column_names, kinds, strict=True))).combine_chunks()
 

@@ -5,6 +5,9 @@ import sys
 import time
 from collections.abc import Iterator
 
+from pyarrow import parquet
+
+import colstore as cs
 from bench import data
 from bench.measure import Row, verdict
 
@@ -49,11 +52,22 @@ def rows(repeats: int) -> Iterator[Row]:
             f"{seconds / small_seconds:.1f}x the time, {peak / small_peak:.2f}x the memory",
             verdict("under 1 GB", max(peak, small_peak) < 1000),
         )
-    for name in ("ORC", "Parquet"):
-        module = name.lower()
-        _, ours = run_process(f"import colstore as cs\n{names[1]}\ncs.read_table({module})")
-        _, theirs = run_process(
-            f"import pyarrow.{module} as peer\n{names[1]}\npeer.read_table({module})"
-        )
-        work = f"peak memory, {name} read whole, scale 1"
-        yield Row(work, f"{ours:.0f} MB", f"pyarrow, {theirs:.0f} MB", f"{ours / theirs:.2f} of it")
+    yield from whole_reads()
+
+
+def whole_reads() -> Iterator[Row]:
+    """tpchgen-cli's strings are views, which we restore and pyarrow's ORC reader does not."""
+    views = parquet.read_table(data.tpch(1) / "lineitem.parquet")
+    for strings, table in ("plain strings", data.with_plain_strings(views)), ("views", views):
+        for name in ("ORC", "Parquet"):
+            cs.write_table(table, path := str(data.scratch(f"whole.{name.lower()}")))
+            _, ours = run_process(f"import colstore as cs\ncs.read_table({path!r})")
+            peer = f"import pyarrow.{name.lower()} as peer\npeer.read_table({path!r})"
+            _, theirs = run_process(peer)
+            yield Row(
+                f"peak memory, {name} read whole, scale 1, {strings}",
+                f"{ours:.0f} MB",
+                f"pyarrow, {theirs:.0f} MB",
+                f"{ours / theirs:.2f} of it",
+                verdict("no higher", ours <= theirs),
+            )
