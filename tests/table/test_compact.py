@@ -17,6 +17,7 @@ import pyorc
 import pytest
 
 import colstore as cs
+from colstore.sort.spill import Spill
 from colstore.table.compaction import merge
 from tests.table.test_commit import FORK, STEPS, at_nth_call
 
@@ -88,11 +89,21 @@ def test_a_dry_run_and_a_filter(tmp_path):
         cs.compact(root, filters="id > 3")
 
 
+@pytest.mark.parametrize(("memory", "spills"), [(1 << 20, False), (1, True)])
+def test_rows_to_verify_spill_only_beyond_the_memory(tmp_path, monkeypatch, memory, spills):
+    root, spilled, put = make(tmp_path), [], Spill.put
+    monkeypatch.setattr(merge, "SORT_MEMORY_BYTES", memory)
+    monkeypatch.setattr(Spill, "put", lambda self, rows: spilled.append(rows) or put(self, rows))
+    assert cs.compact(root).files_after == 1
+    assert bool(spilled) == spills
+    assert ids(root) == list(range(250))
+
+
 def meanwhile(monkeypatch, change):
     stage = merge.Merger.stage
 
-    def staged(self, merged, staging):
-        made = stage(self, merged, staging)
+    def staged(self, merged, **options):
+        made = stage(self, merged, **options)
         change(merged.group.folder)
         return made
 

@@ -24,6 +24,7 @@ from colstore.table.tools.diff import diff_tables
 from colstore.table.tools.source_zones import with_instants
 from colstore.table.write.attempt import Attempt, StagedFile, WriteTask
 from colstore.table.write.conventions import own_suffix
+from colstore.table.write.file_writer import SORT_MEMORY_BYTES
 from colstore.table.write.job import WritePlan
 from colstore.table.write.overwriting import check_one_table
 from colstore.table.write.spec import WriteSpec
@@ -89,9 +90,15 @@ class Merger:
                 with located(str(self.root)):
                     check_one_table(self.root, [path_of(file) for file in listed], None)
 
-    def stage(self, merged: Bin, staging: Location) -> list[StagedFile]:
-        """One file, unless rows prove to be in the wrong bucket."""
+    def stage(self, merged: Bin, staging: Location, is_alone: bool) -> list[StagedFile]:
+        """One file, unless rows prove to be in the wrong bucket.
+
+        `is_alone` says that no other bin is merged meanwhile.
+        """
         task = replace(self.plan.task, staging=staging, target_size=None)
+        if is_alone and not (self.options.sorted_by or task.definition.bucket_by):
+            # Nothing is sorted or routed, so that memory can spare verification a spill.
+            task = replace(task, options=replace(self.options, held_copy_bytes=SORT_MEMORY_BYTES))
         if self.joins_lines:
             return [self._join_lines(merged, task)]
         return self._join_splits(merged, task) or self._encode(merged, task)

@@ -202,9 +202,9 @@ class _Run:
         """The new files, and their paths in the table."""
         added: list[str] = []
         with closing(Transaction(self._root)) as transaction:
-            is_light = sum(each.size for each in batch) <= _PARALLEL_BYTES
-            stage = partial(merger.stage, staging=transaction.staging)
-            made = (self._workers if is_light else SERIAL).map(stage, batch)
+            is_serial = len(batch) == 1 or sum(each.size for each in batch) > _PARALLEL_BYTES
+            stage = partial(merger.stage, staging=transaction.staging, is_alone=is_serial)
+            made = (SERIAL if is_serial else self._workers).map(stage, batch)
             staged = [file for each in made for file in each]
 
             def decide(state: State) -> Change:

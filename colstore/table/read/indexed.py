@@ -1,6 +1,5 @@
 """A file's named pandas RangeIndex as a virtual column, which filters and scans treat as any."""
 
-import functools
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -12,17 +11,19 @@ import pyarrow as pa
 from colstore.arrow.gather import true_rows
 from colstore.expr.zones import ColumnPath, Zones
 from colstore.formats.protocols import Part, Reader, ReadRequest, Split
-from colstore.table.schema.row_notes import RangeIndex, range_index
+from colstore.table.schema.row_notes import RangeIndex, noted_range_index, range_index
 from colstore.threads import SERIAL, Workers
 
 
 def with_range_index(reader: Reader, is_columnar: bool) -> Reader:
     """If the reader's file notes a named RangeIndex, it gains that column."""
-    counts = functools.cache(functools.partial(_split_rows, reader))
-    if (index := range_index(reader.schema, lambda: sum(counts()))) is None:
+    if noted_range_index(reader.schema) is None:
+        return reader
+    counts = _split_rows(reader)
+    if (index := range_index(reader.schema, lambda: sum(counts))) is None:
         return reader
     kind = _IndexedColumnarReader if is_columnar else _IndexedReader
-    return cast(Reader, kind(reader, index, counts()))
+    return cast(Reader, kind(reader, index, counts))
 
 
 def _split_rows(reader: Reader) -> list[int]:

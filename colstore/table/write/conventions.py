@@ -64,7 +64,8 @@ def conventions_of(files: Sequence[DataFile]) -> Conventions:
         next(filter(None, (each.compat for each in alike)), None),
         {path: form for each in reversed(alike) for path, form in each.forms.items()},
     )
-    suffix, *others = {own_suffix(file.name) for file in files}
+    by_ending = {name.partition(".")[1:]: name for name in (file.name for file in files)}
+    suffix, *others = set(map(own_suffix, by_ending.values()))
     is_shared = not others and _SUFFIX.fullmatch(suffix)
     schema = found[0].schema
     for each in found[1:]:  # Spark's first ORC file may be empty, and so name no zone.

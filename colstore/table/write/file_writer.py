@@ -26,8 +26,6 @@ SURELY_FITS = 1 / 4
 """Rows that take this share of the target size in memory fit one file, in any format."""
 _NO_COLUMNS = pa.schema([])
 _BATCH_BYTES = 8 << 20
-# The rows that a file is verified against stay in memory up to this size, and then go to disk.
-_HELD_COPY_BYTES = 64 << 20
 
 
 class WrittenFile(NamedTuple):
@@ -82,7 +80,7 @@ class FileWriter:
         self._rows += table.num_rows
         if self._copy is not None:
             self._copied_bytes += table.get_total_buffer_size()
-            if self._copied_bytes <= _HELD_COPY_BYTES:
+            if self._copied_bytes <= self._options.held_copy_bytes:
                 self._copied.append(table)
             else:
                 self._copied += map(self._copy.put, slices(compacted(table), _BATCH_BYTES))

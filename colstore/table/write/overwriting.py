@@ -1,5 +1,6 @@
 """Which files an overwrite removes, and the checks that it may: write conflicts and stray files."""
 
+import functools
 import posixpath
 import re
 from collections.abc import Iterable, Mapping
@@ -134,10 +135,11 @@ def check_unchanged(
     `replaced` are the partitions that it replaces, or None for all.
     """
     present = {entry.path: entry for entry in visible_files(entries)}
-    sources = {partition_of(posixpath.dirname(path)) for path in read}
+    partition_at = functools.cache(partition_of)
+    sources = {partition_at(path.rpartition("/")[0]) for path in read}
     known = set(at_start)
     for path in sorted(present.keys() | read.keys()):
-        partition, entry = partition_of(posixpath.dirname(path)), present.get(path)
+        partition, entry = partition_at(path.rpartition("/")[0]), present.get(path)
         if replaced is not None and partition not in replaced:
             continue
         if entry is None:

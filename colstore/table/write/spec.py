@@ -185,6 +185,8 @@ class FileWriteOptions(WriteOptions):
     hides_names: bool = False
     """Whether the file is to call its columns `_col0`, `_col1` and so on."""
     takes_first_pass: bool = False
+    held_copy_bytes: int = 64 << 20
+    """The rows that a file is verified against stay in memory up to this, and then go to disk."""
 
     def as_stored(self) -> Self:
         """The options, with each column under the name that it has in the file."""
