@@ -14,6 +14,8 @@ SHARED = "colstore.kernels._shared"
 # Decoders rely on wrapping integers and read one buffer at several widths. Fused multiply-add
 # would make floating-point results depend on the CPU.
 FLAGS = ["-fwrapv", "-fno-strict-aliasing", "-ffp-contract=off"]
+# Cython writes a converter to dict for a struct inside another's constructor, and never calls it.
+FLAGS += ["-Wno-unused-function"]
 FLAGS += ["-Dst_mtim=st_mtimespec"] if sys.platform == "darwin" else []
 FLAGS += os.environ.get("COLSTORE_OPTIMIZE", "-O3 -g0").split()
 DIRECTIVES = {

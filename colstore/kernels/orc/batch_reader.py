@@ -116,8 +116,9 @@ class BatchReader:
 @cython.exceptval(check=False)
 def _free_worker(worker: cython.pointer[Worker]) -> cython.void:
     buffers = cython.cast(cython.pointer[Buffer], worker.scratch)
+    count: int64_t = cython.sizeof(worker.scratch) // cython.sizeof(Buffer)
     i: int64_t
-    for i in range(cython.sizeof(worker.scratch) // cython.sizeof(Buffer)):
+    for i in range(count):
         release(buffers + i)
     for i in range(SPARE_BUFFERS):
         release(cython.address(worker.spares[i]))

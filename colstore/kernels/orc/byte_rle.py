@@ -14,8 +14,6 @@ from cython.cimports.libc.string import memcpy, memset
 
 LONGEST_REPEAT = cython.declare(cython.const[int64_t], 130)
 MOST_LITERALS = cython.declare(cython.const[int64_t], 128)
-# A byte times this has its bit 7 - i at the top of byte i.
-SPREAD_BITS = cython.declare(cython.const[uint64_t], 0x8040201008040201)
 LOW_BITS = cython.declare(cython.const[uint64_t], 0x0101010101010101)
 
 
@@ -86,7 +84,9 @@ def read_booleans(stream: Stream, out: Target, count: int64_t) -> cython.int:
     if size:
         read_byte_runs(stream, out, size)
         stream.bit, stream.last_byte, stream.has_last_byte = count & 7, out[size - 1], True
+    # A byte times this has its bit 7 - i at the top of byte i.
+    spread_bits: uint64_t = 0x8040201008040201
     # From the back, so that no byte is overwritten before it is unpacked.
     for i in range(size - 1, -1, -1):
-        store64(out + 8 * i, out[i] * SPREAD_BITS >> 7 & LOW_BITS)
+        store64(out + 8 * i, out[i] * spread_bits >> 7 & LOW_BITS)
     return 0

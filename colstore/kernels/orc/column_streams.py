@@ -86,10 +86,11 @@ def start_column(column: Writer, type: Types, options: pointer[Options]) -> cyth
 def _write_index(column: Writer) -> cython.int:
     out = address(column.streams[INDEX_SLOT].raw)
     groups = cast(pointer[GroupEnd], column.groups.data)
+    count: int64_t = column.groups.size // cython.sizeof(GroupEnd)
     done: int64_t = 0
     group: int64_t
     slot: int64_t
-    for group in range(column.groups.size // cython.sizeof(GroupEnd)):
+    for group in range(count):
         entry: int64_t = begin_message(out, 1)
         positions: int64_t = begin_message(out, 1)
         for slot in range(PRESENT_SLOT, SLOTS):

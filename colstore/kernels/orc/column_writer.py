@@ -81,7 +81,8 @@ def _add_present(
     if not present.options and values < rows:
         start_stream(present, column.options, PRESENT, BITS)
         worker.groups_left += 1
-        for group in range(column.groups.size // cython.sizeof(GroupEnd)):
+        count: int64_t = column.groups.size // cython.sizeof(GroupEnd)
+        for group in range(count):
             add_booleans(present, cython.NULL, groups[group].values, worker)
         worker.groups_left -= 1
     if present.options:
@@ -154,7 +155,7 @@ def _add_lists(column: Writer, field: Type, spans: Spans, rows: int64_t, worker:
     for i in range(_count(spans)):
         span: Span = _span(spans, i)
         array: Array = span.parent.children[field.number]
-        parent: Array = array.children[0] if is_map else array
+        parent: Array = cast(Array, array.children[0]) if is_map else array
         for slot in range(span.start, span.stop):
             flags[0] = is_valid_at(array, slot)
             if flags[0]:
@@ -167,7 +168,8 @@ def _add_lists(column: Writer, field: Type, spans: Spans, rows: int64_t, worker:
             flags += 1
     _add_present(column, worker.flags.data, rows, values, worker)
     add_integers(address(column.streams[LENGTH_SLOT]), lengths, values, worker)
-    _add_children(column, field.children if is_map else field, spans + 1, elements, worker)
+    holder: Type = cast(Type, field.children) if is_map else field
+    _add_children(column, holder, spans + 1, elements, worker)
     return values
 
 

@@ -29,7 +29,6 @@ Decimals = cython.typedef(cython.pointer[int128])
 
 MOST_DIGITS = cython.declare(cython.const[int64_t], 38)
 MOST_INT64_DIGITS = cython.declare(cython.const[int64_t], 18)
-HIGH_BITS = cython.declare(cython.const[uint64_t], 0x8080808080808080)
 TENS = cython.declare(int128[39])
 TENS[0] = 1
 for _power in range(1, MOST_DIGITS + 1):
@@ -43,10 +42,11 @@ for _power in range(1, MOST_DIGITS + 1):
 def _ends(data: Source) -> uint64_t:
     """A bit for each of 64 bytes, set where a varint ends."""
     ends: uint64_t = 0
+    high_bits: uint64_t = 0x8080808080808080
     gather: uint64_t = 0x0002040810204081
     i: int64_t
     for i in range(8):
-        ends |= ((~load64(data + 8 * i) & HIGH_BITS) * gather >> 56) << (8 * i)
+        ends |= ((~load64(data + 8 * i) & high_bits) * gather >> 56) << (8 * i)
     return ends
 
 

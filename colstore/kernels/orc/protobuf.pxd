@@ -28,6 +28,7 @@ cdef inline uint64_t tag_of(uint64_t number, WireType wire_type) noexcept nogil:
 
 cdef inline bint take_field(Cursor *wire, WireField *field) noexcept nogil:
     """False if the next field is malformed or cut short."""
+    field.body.at = field.body.end = NULL
     if not read_varint(wire, &field.tag) or field.tag >> 3 == 0:
         return False
     cdef int wire_type = field.tag & 7

@@ -29,8 +29,6 @@ LEAST_TRIED = cython.declare(cython.const[int64_t], 256)
 WORTHWHILE = cython.declare(cython.const[cython.double], 0.98)
 # A codec finds shorter repeats than this by itself.
 LONG_REPEAT = cython.declare(cython.const[int64_t], 64)
-# Eight flags times this have their bits in the top byte, the first highest.
-PACK_BITS = cython.declare(cython.const[uint64_t], 0x8040201008040201)
 
 
 def add_bytes(stream: Out, values: Source, count: int64_t) -> cython.int:
@@ -48,13 +46,15 @@ def _append_bytes(stream: Out, values: Source, count: int64_t) -> cython.int:
 
 def add_booleans(stream: Out, flags: Source, count: int64_t, worker: pointer[Worker]) -> cython.int:
     """Flags of 0 or 1; all 1 if there are none. Bits run on into the next row group."""
+    # Eight flags times this have their bits in the top byte, the first highest.
+    pack_bits: uint64_t = 0x8040201008040201
     mark_group(stream)
     packed: Target = reuse(address(worker.packed), count // 8 + 2)
     size: int64_t = 0
     at: int64_t = 0
     while at < count:
         if stream.bit == 0 and count - at >= 8:
-            packed[size] = load64(flags + at) * PACK_BITS >> 56 if flags else 0xFF
+            packed[size] = load64(flags + at) * pack_bits >> 56 if flags else 0xFF
             size, at = size + 1, at + 8
             continue
         stream.last_byte |= (flags[at] if flags else 1) << (7 - stream.bit)

@@ -270,7 +270,8 @@ def finish_strings(column: Writer, worker: Work) -> cython.int:
 
 
 def free_strings(column: Writer) -> cython.void:
+    count: int64_t = column.padded_texts.size // cython.sizeof(Buffer)
     i: int64_t
-    for i in range(column.padded_texts.size // cython.sizeof(Buffer)):
+    for i in range(count):
         release(cast(pointer[Buffer], column.padded_texts.data) + i)
     release_all(address(column.entries), address(column.padded_texts))

@@ -68,8 +68,9 @@ class StripeFooter:
     def streams(self) -> list:
         """Each one's column, kind, offset and length, and whether it has checksums."""
         found: list = []
+        count: int64_t = self.extents.size // cython.sizeof(Extent)
         i: int64_t
-        for i in range(self.extents.size // cython.sizeof(Extent)):
+        for i in range(count):
             each: Extent = cython.cast(Extents, self.extents.data)[i]
             found.append(
                 (each.column, each.kind, each.offset, each.length, each.checksum_bytes > 0)
@@ -97,7 +98,8 @@ class StripeFooter:
 
     def check_stream(self, number: int64_t) -> None:
         """Check and decompress every chunk of one of the `streams`."""
-        if not 0 <= number < self.extents.size // cython.sizeof(Extent):
+        count: int64_t = self.extents.size // cython.sizeof(Extent)
+        if not 0 <= number < count:
             raise IndexError(number)
         stream = cython.declare(InStream)
         extent: Extents = cython.cast(Extents, self.extents.data) + number
@@ -180,6 +182,7 @@ def open_listed(footer: StripeFooter, stream: Stream, column: int64_t, kind: int
 
 
 def encoding_of(footer: StripeFooter, column: int64_t) -> Encodings:
-    if not 0 <= column < footer.encodings.size // cython.sizeof(ColumnEncoding):
+    count: int64_t = footer.encodings.size // cython.sizeof(ColumnEncoding)
+    if not 0 <= column < count:
         raise CorruptFileError(f"the stripe footer has no encoding for column {column}")
     return cython.cast(Encodings, footer.encodings.data) + column

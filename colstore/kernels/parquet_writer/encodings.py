@@ -125,7 +125,7 @@ def put_runs(
         value: uint32_t = values[at]
         stop: int64_t = at
         pair: uint64_t = cast(uint64_t, value) << 32 | value
-        if (load64(values + at + least_run - 2) == pair) & (load64(values + at + 1) == pair):
+        if (load64(values + at + least_run - 2) ^ pair) | (load64(values + at + 1) ^ pair) == 0:
             while (
                 stop + 4 <= count
                 and (load64(values + stop) ^ pair) | (load64(values + stop + 2) ^ pair) == 0

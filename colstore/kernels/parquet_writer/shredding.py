@@ -186,7 +186,7 @@ def shred(
     steps = cython.declare(Step[128])  # A map takes two of them, and limits.NESTING is 60.
     field: Type = batches.leaves[number]
     is_dictionary: cython.bint = field.parent.layout == Layout.DICTIONARY
-    last: pointer[Step] = _find_route(field.parent if is_dictionary else field, steps)
+    last: pointer[Step] = _find_route(cast(Type, field.parent) if is_dictionary else field, steps)
     walk: Walk = Walk(rows, leaf, last, 0, 0)
     batch: Array = batches.arrays
     rows.level_count = rows.repetition.size = rows.definition.size = 0
