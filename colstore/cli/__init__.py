@@ -1,6 +1,7 @@
 """The `colstore` command. Each subcommand is a module of `commands`, loaded when it is named."""
 
 import _thread
+import gc
 import os
 import select
 import signal
@@ -17,10 +18,14 @@ from colstore.cli.group import colstore
 from colstore.errors import ColstoreError
 
 INTERRUPTED = 128 + signal.SIGINT
+# Imports make many objects and no garbage. At the usual 700, searching them is a tenth of `head`.
+_OBJECTS_PER_COLLECTION = 20_000
 
 
 def main() -> NoReturn:
     """Run the process's command line, and exit."""
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy would start threads that none use.
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     warnings.showwarning = lambda message, *_: output.remark(f"note: {message}")
@@ -35,6 +40,8 @@ def main() -> NoReturn:
     except OSError:
         # Python flushes once more as it exits, and would complain.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    if status == 0:
+        gc.freeze()  # Or Python searches every module for garbage, several times, as it exits.
     sys.exit(status)
 
 

@@ -77,6 +77,7 @@ def test_head_loads_no_slow_module(spawn, tmp_path):
         loaded = {line.rpartition("|")[2].strip() for line in err.splitlines()}
         assert "pyarrow" in loaded
         assert not loaded & {"rich", "pandas", "colstore.sql.parse", "pyarrow.compute", "jinja2"}
+        assert "hashlib" not in loaded
 
 
 @pytest.fixture

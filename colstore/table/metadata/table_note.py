@@ -4,7 +4,6 @@ It holds only what files and folders cannot show: the types of the partition col
 the sort order and the properties. The list of columns is always the files' own.
 """
 
-import hashlib
 import json
 from dataclasses import replace
 from typing import NamedTuple
@@ -38,6 +37,8 @@ def encode(
     table: Definition, file_schema: pa.Schema, compat: Compat, hides_names: bool = False
 ) -> tuple[bytes, str]:
     """The note for files of that schema, and its digest."""
+    import hashlib  # It loads OpenSSL, which no read needs.
+
     keys = pa.schema(map(table.schema.field, (*table.bucket_by, *table.partition_by)))
     layout = replace(table, schema=keys, format=None, location=None, is_declared=False)
     document = {key: value for key, value in to_document(layout).items() if value != _DEFAULTS[key]}
