@@ -12,7 +12,7 @@ from colstore import limits
 from colstore.arrow import buffers
 from colstore.arrow.vectors import as_list, from_buffers, validity
 from colstore.errors import LimitError, SchemaError
-from colstore.types.storage import children, is_any_list, plain_type
+from colstore.types.storage import children, is_any_list, is_view, plain_type
 
 
 class _TooLargeError(Exception):
@@ -217,9 +217,9 @@ def _narrow_bytes(array: pa.Array, kind: pa.DataType) -> pa.Array:
     import pyarrow.compute as pc
 
     source = array.type
-    if array.get_total_buffer_size() <= limits.VALUE_BYTES and not _is_view(source):
+    if array.get_total_buffer_size() <= limits.VALUE_BYTES and not is_view(source):
         return array.cast(kind)
-    if _is_view(source):
+    if is_view(source):
         views = buffers.view(array.buffers()[1], np.int32)[4 * array.offset :]
         if views[: 4 * len(array) : 4].sum(dtype=np.int64) > limits.VALUE_BYTES:
             raise _TooLargeError
@@ -228,7 +228,3 @@ def _narrow_bytes(array: pa.Array, kind: pa.DataType) -> pa.Array:
         raise _TooLargeError
     # The copy counts its offsets from zero.
     return pa.concat_arrays([array]).cast(kind)
-
-
-def _is_view(kind: pa.DataType) -> bool:
-    return bool(types.is_string_view(kind) or types.is_binary_view(kind))

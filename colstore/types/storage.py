@@ -46,6 +46,14 @@ def is_any_list(kind: pa.DataType) -> bool:
     return kind.id in _LISTS or bool(types.is_fixed_size_list(kind))
 
 
+def is_view(kind: pa.DataType) -> bool:
+    return bool(types.is_string_view(kind) or types.is_binary_view(kind))
+
+
+def is_view_of(view: pa.DataType, kind: pa.DataType) -> bool:
+    return is_view(view) and _PLAIN[view.id] == kind
+
+
 def children(kind: pa.DataType) -> list[pa.Field]:
     """A list's element, a map's key and value, or the members of a struct or union."""
     if types.is_map(kind):

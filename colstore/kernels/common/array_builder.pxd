@@ -6,7 +6,10 @@ from colstore.kernels.common.growing cimport Arena, Buffer
 # The physical layouts of Arrow's columnar format. Until it is finished, a builder keeps a byte for
 # each boolean, and 32-bit offsets for large strings.
 cpdef enum Layout:
-    NULLS, BOOLEANS, FIXED, STRINGS, LARGE_STRINGS, LIST, STRUCT, DENSE_UNION
+    NULLS, BOOLEANS, FIXED, STRINGS, LARGE_STRINGS, LIST, STRUCT, DENSE_UNION, VIEWS
+
+cdef enum:
+    VIEW_BYTES = 16
 
 
 cdef struct ArrayBuilder:
@@ -17,6 +20,8 @@ cdef struct ArrayBuilder:
     Buffer validity  # Empty while there is no NULL.
     Buffer offsets, data
     ArrayBuilder *dictionary  # The entries, if `data` holds int32 indices.
+    Buffer views  # Of the strings before those in `offsets`. They point into `data`.
+    ArrayBuilder *viewed  # A dictionary whose own `views` point into this array's `data`.
 
 ctypedef ArrayBuilder *Builder
 
@@ -27,6 +32,7 @@ cdef int start_array(
 cdef int add_valid(Builder array, int64_t count) except? -1 nogil
 cdef int add_flags(Builder array, const uint8_t *flags, int64_t count) except? -1 nogil
 cdef uint8_t *string_room(Builder array, int64_t size) except? NULL nogil
+cdef bint view_entries(Builder array, Builder dictionary, int64_t uses) except -1 nogil
 cdef int spread_values(Builder array, int64_t slots, int64_t values) except? -1 nogil
 cdef int add_array(Builder array, Builder other) except? -1 nogil
 cdef int finish_array(Builder array) except? -1 nogil

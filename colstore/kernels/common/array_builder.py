@@ -2,10 +2,14 @@
 
 A decoder first adds slots, with `add_valid` or `add_flags`. It then appends the values of those
 that are not NULL to `data` and `offsets`, densely as files hold them, and calls `spread_values`.
+In an array of views, that call turns those strings into views, and keeps only the long ones' bytes:
+
+    view = length (4 bytes), then up to 12 bytes of text, padded with zeros
+         | length, the first 4 bytes, the number of a buffer, and an offset in it (4 bytes each)
 """
 
 import cython
-from cython.cimports.colstore.kernels.common.array_builder import Builder, Layout
+from cython.cimports.colstore.kernels.common.array_builder import VIEW_BYTES, Builder, Layout
 from cython.cimports.colstore.kernels.common.growing import (
     PADDING,
     Arena,
@@ -13,10 +17,17 @@ from cython.cimports.colstore.kernels.common.growing import (
     extend,
     reserve,
 )
-from cython.cimports.colstore.kernels.common.machine import Source, Target, load64, store32
+from cython.cimports.colstore.kernels.common.machine import (
+    Source,
+    Target,
+    load32,
+    load64,
+    store32,
+    store64,
+)
 from cython.cimports.colstore.kernels.common.validity import spread_ends, spread_fixed
 from cython.cimports.libc.stdint import INT32_MAX, int32_t, int64_t, uint32_t, uint64_t
-from cython.cimports.libc.string import memset
+from cython.cimports.libc.string import memmove, memset
 
 from colstore.errors import BatchTooLargeError
 
@@ -24,6 +35,7 @@ Offsets = cython.typedef(cython.pointer[int32_t])
 
 LOW_BITS = cython.declare(cython.const[uint64_t], 0x0101010101010101)
 TO_TOP_BYTE = cython.declare(cython.const[uint64_t], 0x0102040810204080)
+INLINE_BYTES = cython.declare(cython.const[int64_t], 12)
 
 
 @cython.cfunc
@@ -42,9 +54,14 @@ def start_array(
     array.layout, array.width, array.expected = layout, width, expected
     array.length = array.null_count = array.validity.size = array.offsets.size = array.data.size = 0
     array.validity.arena = array.offsets.arena = array.data.arena = arena
-    array.dictionary = cython.NULL
+    array.views.size, array.views.arena = 0, arena
+    array.dictionary = array.viewed = cython.NULL
     if layout == Layout.STRINGS or layout == Layout.LARGE_STRINGS or layout == Layout.LIST:
         reserve(cython.address(array.offsets), 4 * (expected + 1))
+        store32(extend(cython.address(array.offsets), 4), 0)
+    elif layout == Layout.VIEWS:
+        reserve(cython.address(array.views), VIEW_BYTES * expected)
+        reserve(cython.address(array.data), 0)
         store32(extend(cython.address(array.offsets), 4), 0)
     elif layout == Layout.FIXED or layout == Layout.BOOLEANS:
         reserve(cython.address(array.data), width * expected)
@@ -107,22 +124,69 @@ def string_room(array: Builder, size: int64_t) -> Target:
     needed: int64_t = data.size + size
     if needed >= INT32_MAX:
         raise BatchTooLargeError("the strings of one row take over 2 GiB, more than Arrow can hold")
-    added: int64_t = (array.offsets.size >> 2) - 1
+    added: int64_t = (array.offsets.size >> 2) - 1 + array.views.size // VIEW_BYTES
     if needed + PADDING > data.capacity and array.expected > added > 0:
         projected: cython.double = min(1.05 * needed * array.expected / added, INT32_MAX)
         size = max(size, cython.cast(int64_t, projected) - data.size)
     return reserve(data, size)
 
 
+@cython.cfunc
+@cython.nogil
+def _add_views(strings: Builder, array: Builder, end: int64_t) -> cython.int:
+    """Give `strings` views of its flat values. The long ones move to `end` in the array's data."""
+    count: int64_t = (strings.offsets.size >> 2) - 1
+    offsets: Offsets = cython.cast(Offsets, strings.offsets.data)
+    view: Target = extend(cython.address(strings.views), VIEW_BYTES * count)
+    text: Source = strings.data.data
+    data: Target = array.data.data
+    i: int64_t
+    for i in range(count):
+        value: Source = text + offsets[i]
+        length: int64_t = offsets[i + 1] - offsets[i]
+        store32(view, length)
+        if length <= INLINE_BYTES:
+            memmove(view + 4, value, INLINE_BYTES)
+            memset(view + 4 + length, 0, INLINE_BYTES)
+        else:
+            store64(view + 4, load32(value))
+            store32(view + 12, end)
+            memmove(data + end, value, length)
+            end += length
+        view += VIEW_BYTES
+    store32(array.offsets.data, end)
+    array.data.size, array.offsets.size = end, 4
+    return 0
+
+
+def view_entries(array: Builder, dictionary: Builder, uses: int64_t) -> cython.bint:
+    """Whether the array's next `uses` values are to be copied from the dictionary's `views`.
+
+    Its entries are then in the array's data, once. That does not pay if they outnumber the uses.
+    """
+    if array.viewed == dictionary and dictionary.views.size:
+        return True
+    if array.layout != Layout.VIEWS or not 0 < dictionary.length <= uses:
+        return False
+    string_room(array, dictionary.data.size)
+    array.viewed, dictionary.views.size = dictionary, 0
+    _add_views(dictionary, array, array.data.size)
+    return True
+
+
 def spread_values(array: Builder, slots: int64_t, values: int64_t) -> cython.int:
     """Move the last `values` values to their places among the last `slots` slots."""
+    fixed = cython.address(array.data)
+    width: int64_t = array.width
+    if array.layout == Layout.VIEWS:
+        _add_views(array, array, load32(array.offsets.data))
+        fixed, width = cython.address(array.views), VIEW_BYTES
     if slots == values:
         return 0
     first: int64_t = array.length - slots
-    if array.width:
-        extend(cython.address(array.data), (slots - values) * array.width)
-        start: Target = array.data.data + first * array.width
-        spread_fixed(start, array.width, array.validity.data, first, slots, values)
+    if width:
+        extend(fixed, (slots - values) * width)
+        spread_fixed(fixed.data + first * width, width, array.validity.data, first, slots, values)
     else:
         extend(cython.address(array.offsets), 4 * (slots - values))
         ends: Offsets = cython.cast(Offsets, array.offsets.data) + first

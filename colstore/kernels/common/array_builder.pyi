@@ -9,3 +9,4 @@ class Layout(IntEnum):
     LIST = 5
     STRUCT = 6
     DENSE_UNION = 7
+    VIEWS = 8

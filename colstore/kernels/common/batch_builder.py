@@ -20,7 +20,7 @@ from cython.cimports.libc.stdlib import calloc, free
 
 Array = cython.typedef(cython.pointer[ArrowArray])
 # An array, and what its `buffers` points to.
-Exported = cython.struct(array=ArrowArray, buffers=cython.p_const_void[3])
+Exported = cython.struct(array=ArrowArray, buffers=cython.p_const_void[4])
 
 # pyarrow imports no more levels than this, and a map takes two.
 DEEPEST_IMPORT = cython.declare(cython.const[int64_t], 63)
@@ -136,12 +136,14 @@ def _wrap(batch: BatchBuilder, array: Array, kind):
     built: Builder = batch.arrays + (cython.cast(cython.pointer[Exported], array) - exported)
     held: list = [None] if built.layout in (Layout.NULLS, Layout.DENSE_UNION) else []
     i: int64_t
-    for i in range(array.n_buffers):
+    for i in range(min(array.n_buffers, 3)):  # The fourth has only sizes.
         size: int64_t = built.validity.size
         if array.buffers[i] == built.data.data:
             size = built.data.size
         elif array.buffers[i] == built.offsets.data:
             size = built.offsets.size
+        elif array.buffers[i] == built.views.data:
+            size = built.views.size
         address: uintptr_t = cython.cast(uintptr_t, array.buffers[i])
         held.append(pa.foreign_buffer(address, size, batch) if address else None)
     if array.dictionary:
@@ -171,6 +173,10 @@ def _describe(built: Builder, exported: cython.pointer[Exported]) -> cython.void
     elif built.layout == Layout.DENSE_UNION:
         array.n_buffers = 2
         exported.buffers[0], exported.buffers[1] = built.data.data, built.offsets.data
+    elif built.layout == Layout.VIEWS:
+        array.n_buffers = 4
+        exported.buffers[1], exported.buffers[2] = built.views.data, built.data.data
+        exported.buffers[3] = cython.address(built.data.size)
     else:
         array.n_buffers = 3
         exported.buffers[1], exported.buffers[2] = built.offsets.data, built.data.data

@@ -6,10 +6,12 @@ dictionary = LENGTH and DICTIONARY_DATA, likewise, of the entries; DATA (indices
 
 import cython
 from cython.cimports.colstore.kernels.common.array_builder import (
+    VIEW_BYTES,
     Builder,
     Layout,
     start_array,
     string_room,
+    view_entries,
 )
 from cython.cimports.colstore.kernels.common.growing import extend, reuse
 from cython.cimports.colstore.kernels.common.machine import Source, Target, move16, move32
@@ -197,11 +199,17 @@ def load_dictionary(column: Column, scratch: Work) -> cython.int:
 def _look_up(column: Column, indices: Numbers, count: int64_t) -> cython.int:
     """Append the entries that the indices name."""
     array: Builder = column.array
+    i: int64_t
+    if view_entries(array, cython.address(column.dictionary), count):
+        views: Source = column.dictionary.views.data
+        room: Target = extend(cython.address(array.views), VIEW_BYTES * count)
+        for i in range(count):
+            move16(room + VIEW_BYTES * i, views + VIEW_BYTES * indices[i])
+        return 0
     entries: Offsets = cython.cast(Offsets, column.dictionary.offsets.data)
     text: Source = column.dictionary.data.data
     ends: Offsets = cython.cast(Offsets, extend(cython.address(array.offsets), 4 * count))
     end: int64_t = array.data.size
-    i: int64_t
     for i in range(count):
         start: int64_t = entries[indices[i]]
         end += entries[indices[i] + 1] - start

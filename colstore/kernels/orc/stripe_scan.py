@@ -211,6 +211,7 @@ def _close_column(column: Column) -> cython.void:
         close_stream(streams_of(column) + i)
     release(cython.address(column.dictionary.offsets))
     release(cython.address(column.dictionary.data))
+    release(cython.address(column.dictionary.views))
     release(cython.address(column.positions))
 
 

@@ -3,6 +3,7 @@
 import cython
 from cython.cimports.colstore.kernels.common.arena import OWN_BLOCK
 from cython.cimports.colstore.kernels.common.array_builder import (
+    VIEW_BYTES,
     Builder,
     Layout,
     finish_array,
@@ -26,6 +27,14 @@ SHARE_MARGIN = cython.declare(cython.const[cython.double], 1.06)
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(check=False)
+def _slot_bytes(leaf: Leaf) -> int64_t:
+    """0 for flat strings. The footer does not tell how much text views will need."""
+    return VIEW_BYTES if leaf.layout == Layout.VIEWS else leaf.arrow_width
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
 def _claimed_sizes(leaf: Leaf, column: Column, limit: int64_t) -> Sizes:
     """The rows are known. The rest are claims, so they are cut down to what a buffer may take."""
     sizes: Sizes = Sizes(0, 0, 0)
@@ -41,8 +50,8 @@ def _claimed_sizes(leaf: Leaf, column: Column, limit: int64_t) -> Sizes:
         text += share * max(meta.string_bytes, 0)
     sizes.slots = sizes.rows
     if leaf.depth:
-        sizes.slots = cython.cast(int64_t, min(entries, limit // (leaf.arrow_width + INDEX_BYTES)))
-    if not leaf.arrow_width:
+        sizes.slots = cython.cast(int64_t, min(entries, limit // (_slot_bytes(leaf) + INDEX_BYTES)))
+    if not _slot_bytes(leaf):
         sizes.text = cython.cast(int64_t, min(text, limit, INT32_MAX))
     return sizes
 
@@ -62,8 +71,8 @@ def slab_bytes(leaf: Leaf, column: Column, arena: ArenaPointer) -> int64_t:
     validity: int64_t = _in_slab(sizes.slots >> 3) if leaf.present > leaf.exists else 0
     if leaf.may_stay_encoded:
         return validity + _in_slab(INDEX_BYTES * sizes.slots)
-    if leaf.arrow_width:
-        return validity + _in_slab(leaf.arrow_width * sizes.slots)
+    if _slot_bytes(leaf):
+        return validity + _in_slab(_slot_bytes(leaf) * sizes.slots)
     return validity + _in_slab(4 * (sizes.slots + 1)) + _in_slab(sizes.text)
 
 

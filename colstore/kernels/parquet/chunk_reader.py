@@ -70,7 +70,8 @@ def _read_plain(state: State, count: int64_t, out: Builder) -> cython.int:
     least_bits: int64_t = 1 if leaf.layout == Layout.BOOLEANS else 8 * (leaf.width or 4)
     if count > 8 * size // least_bits:
         raise CorruptFileError(f"{size:,} bytes cannot hold {count:,} values")
-    start_array(out, leaf.layout, leaf.arrow_width, count, state.body.arena)
+    layout: Layout = Layout.STRINGS if leaf.layout == Layout.VIEWS else leaf.layout
+    start_array(out, layout, leaf.arrow_width, count, state.body.arena)
     add_valid(out, count)
     state.header.encoding, state.wanted, state.takes_last_value = PLAIN, consecutive(0, count), True
     return read_values(state, out)

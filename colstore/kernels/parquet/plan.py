@@ -4,7 +4,7 @@ formats.parquet.read.planning makes one for each schema and request. It is then 
 """
 
 import cython
-from cython.cimports.colstore.kernels.common.array_builder import Layout
+from cython.cimports.colstore.kernels.common.array_builder import VIEW_BYTES, Layout
 from cython.cimports.colstore.kernels.common.growing import extend, release
 from cython.cimports.colstore.kernels.parquet.reading import ChunkMetaData, Field
 from cython.cimports.colstore.kernels.parquet.row_groups import RowGroups
@@ -27,7 +27,8 @@ def _decoded_bytes(leaf: Fields, chunk: Chunks) -> cython.double:
         return values * leaf.arrow_width
     # Without size statistics, nothing tells how long a dictionary's strings are.
     text: cython.double = chunk.string_bytes if chunk.string_bytes >= 0 else 8 * values
-    return 4 * values + max(text, chunk.uncompressed_size - 4 * values)
+    slot: cython.double = VIEW_BYTES if leaf.layout == Layout.VIEWS else 4
+    return slot * values + max(text, chunk.uncompressed_size - 4 * values)
 
 
 @cython.final

@@ -9,11 +9,21 @@ damaged or too few. All buffers are padded, so that short strings are copied in 
 """
 
 import cython
-from cython.cimports.colstore.kernels.common.array_builder import Builder, string_room
+from cython.cimports.colstore.kernels.common.array_builder import (
+    VIEW_BYTES,
+    Builder,
+    string_room,
+    view_entries,
+)
 from cython.cimports.colstore.kernels.common.growing import PADDING, extend, reserve, reuse
 from cython.cimports.colstore.kernels.common.machine import Source, Target, load32
 from cython.cimports.colstore.kernels.common.varints import Cursor
-from cython.cimports.colstore.kernels.parquet.indices import Indices, open_indices, read_indices
+from cython.cimports.colstore.kernels.parquet.indices import (
+    Indices,
+    gather,
+    open_indices,
+    read_indices,
+)
 from cython.cimports.colstore.kernels.parquet.reading import Selection, State
 from cython.cimports.colstore.kernels.parquet.shared import (
     BATCH,
@@ -115,11 +125,15 @@ def look_up_strings(state: State, out: Builder) -> cython.bint:
     left: int64_t = state.wanted.count
     if not open_indices(cython.address(indices), state):
         return False
+    has_views: cython.bint = view_entries(out, cython.address(state.dictionary), left)
     while left:
         some: int64_t = min(left, BATCH)
         if not read_indices(cython.address(indices), batch, some):
             return False
-        if state.shortest_entry == longest <= 8:
+        if has_views:
+            room: Target = extend(cython.address(out.views), VIEW_BYTES * some)
+            gather(state.dictionary.views.data, VIEW_BYTES, batch, some, room)
+        elif state.shortest_entry == longest <= 8:
             _copy_alike(text, longest, batch, some, out)
         else:
             _copy_some(Strings(text, starts, 0, longest), batch, some, out)

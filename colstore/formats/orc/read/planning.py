@@ -84,8 +84,10 @@ class DecodePlan:
         """Add a column and all inside it, and return its field's number."""
         kind, number = column.field.type, len(self._fields)
         layout, width = _LAYOUTS.get(column.kind) or (Layout.FIXED, kind.byte_width)
+        if storage.is_view(kind):
+            layout = Layout.VIEWS
         array = parent = self._add_array(layout, width, parent)
-        may_stay_encoded = not depth and column.kind in BYTES and owner in self.encoded
+        may_stay_encoded = not depth and layout == Layout.STRINGS and owner in self.encoded
         if may_stay_encoded:
             self._add_array(Layout.STRINGS, 0, Parent.NO_PARENT)
         elif column.kind == Kind.MAP:
@@ -98,7 +100,7 @@ class DecodePlan:
             depth,
             span=1,
             array=array,
-            is_text=pa.types.is_string(kind),
+            is_text=kind in (pa.string(), pa.string_view()),
             may_stay_encoded=may_stay_encoded,
             precision=kind.precision if is_decimal else 0,
             scale=kind.scale if is_decimal else 0,
@@ -116,7 +118,9 @@ class DecodePlan:
 
 
 def _narrowed(column: Column, field: pa.Field) -> Column:
-    """Less the struct fields that are not wanted."""
+    """Less the struct fields that are not wanted, or as views if those are."""
+    if storage.is_view_of(field.type, column.field.type):
+        return column.with_field(field)
     return column.with_field(storage.hive_field(field)) if column.children else column
 
 

@@ -6,14 +6,18 @@ import pyarrow as pa
 
 from colstore.formats.orc.proto import Kind, Message
 from colstore.formats.orc.schema import STRINGS, Column
+from colstore.types import storage
 
 _GUESSED_STRING_BYTES = 32
+_VIEW_BYTES = 16
 
 
 def _own_bytes(column: Column) -> int:
     kind = column.field.type
     if column.kind in (Kind.BOOLEAN, Kind.STRUCT):
         return 1
+    if storage.is_view(kind):
+        return _VIEW_BYTES
     return int(kind.byte_width) if pa.types.is_primitive(kind) or column.kind == Kind.DECIMAL else 4
 
 

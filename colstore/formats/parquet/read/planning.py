@@ -43,6 +43,8 @@ _LAYOUTS = {
     pa.binary().id: (Layout.STRINGS, 0),
     pa.large_string().id: (Layout.LARGE_STRINGS, 0),
     pa.large_binary().id: (Layout.LARGE_STRINGS, 0),
+    pa.string_view().id: (Layout.VIEWS, 0),
+    pa.binary_view().id: (Layout.VIEWS, 0),
 }
 _LARGE = {pa.string().id: pa.large_string(), pa.binary().id: pa.large_binary()}
 
@@ -66,7 +68,7 @@ def _decoding(physical: Type, width: int, kind: pa.DataType, unsigned_bits: int)
     """An INT96 is left as it is stored, for `times` to convert."""
     layout, arrow_width = _LAYOUTS.get(kind.id) or (Layout.FIXED, kind.byte_width)
     encodings = sum(1 << encoding for encoding in _ANY_TYPE + _OTHER_ENCODINGS[physical])
-    is_text = types.is_string(kind) or types.is_large_string(kind)
+    is_text = kind in (pa.string(), pa.large_string(), pa.string_view())
     conversion, least, most = Conversion.AS_STORED, 0, 0
     if types.is_decimal(kind) and physical in (Type.INT32, Type.INT64):
         if types.is_decimal256(kind):
@@ -189,7 +191,7 @@ class DecodePlan:
         own, kind = len(self._parents), leaf.type
         is_dictionary = isinstance(wanted, pa.DictionaryType)
         values = wanted.value_type if is_dictionary else wanted
-        if values != kind and values == _LARGE.get(kind.id):
+        if values != kind and (values == _LARGE.get(kind.id) or storage.is_view_of(wanted, kind)):
             kind = values
         decoding = _decoding(leaf.physical, leaf.width, kind, leaf.unsigned_bits)
         is_int96 = leaf.physical == Type.INT96 and decoding.layout == Layout.FIXED
