@@ -4,6 +4,7 @@ import os
 import re
 import sys
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, TypeAlias
 
 import click
@@ -68,18 +69,8 @@ def source(name: str) -> Decorator:
     return click.argument(name, callback=_source)
 
 
-def list_option(*declarations: str, help: str, metavar: str = "A,B", **more: Any) -> Decorator:
-    return click.option(
-        *declarations, multiple=True, callback=names, metavar=metavar, help=help, **more
-    )
-
-
-def pair_option(
-    *declarations: str, help: str, metavar: str = "KEY=VALUE", **more: Any
-) -> Decorator:
-    return click.option(
-        *declarations, multiple=True, callback=pairs, metavar=metavar, help=help, **more
-    )
+list_option = partial(click.option, multiple=True, callback=names, metavar="A,B")
+pair_option = partial(click.option, multiple=True, callback=pairs, metavar="KEY=VALUE")
 
 
 def together(*decorators: Decorator) -> Decorator:

@@ -17,6 +17,7 @@ from colstore.render.terminal import counted, duration
 from colstore.sql.result import Result
 from colstore.sql.session import Session
 from colstore.threads import Workers
+from colstore.types.storage import numbered_names
 
 _TERMINAL_ROWS = 1000
 
@@ -63,7 +64,9 @@ class Printer:
         """A terminal's rows wait, since the widths of its columns depend on them."""
         workers = Workers(self._session.settings.threads)
         if self._as_json:
-            write_rows([_with_numbered_names(table)], json_lines, workers)
+            # JSON readers keep only the last of two members with one name.
+            distinct = table.rename_columns(numbered_names(table.column_names))
+            write_rows([distinct], json_lines, workers)
         elif not self._is_terminal:
             if not self._rows and self._session.settings["hive.cli.print.header"]:
                 names = [pa.array([name]) for name in table.column_names]
@@ -107,15 +110,3 @@ def _summary(result: Result, rows: int) -> str:
     if rows > _TERMINAL_ROWS:
         return f"the first {_TERMINAL_ROWS:,} of {rows:,} rows; a pipe or --json gets all"
     return counted(rows, "row")
-
-
-def _with_numbered_names(table: pa.Table) -> pa.Table:
-    """JSON readers keep only the last of two members with one name."""
-    taken, names = set(table.column_names), dict[str, None]()
-    for name in table.column_names:
-        distinct, number = name, 1
-        while distinct in names or (number > 1 and distinct in taken):
-            number += 1
-            distinct = f"{name}_{number}"
-        names[distinct] = None
-    return table.rename_columns(list(names))

@@ -7,6 +7,7 @@ from typing import Any
 import pyarrow as pa
 
 from colstore.render.values import to_json
+from colstore.types.hive import type_name
 
 
 @dataclass(frozen=True)
@@ -31,8 +32,8 @@ class ColumnSummary:
     stored_bytes: int
     raw_bytes: int | None
     nulls: int | None
-    lower: pa.Scalar | None
-    upper: pa.Scalar | None
+    lower: pa.Scalar | None = None
+    upper: pa.Scalar | None = None
     """Bounds on the values, in the column's type. A writer may have cut a long string short."""
 
     @property
@@ -98,3 +99,14 @@ class Verification:
     checked: Sequence[str]
     unchecked: Sequence[str]
     damage: Sequence[str]
+
+
+def shared_out(
+    schema: pa.Schema, encodings: list[str], sizes: list[int], nulls: list[int], stored_bytes: int
+) -> list[ColumnSummary]:
+    """The columns of rows that are stored together: each has its share of the bytes, by size."""
+    total = max(sum(sizes), 1)
+    return [
+        ColumnSummary(field.name, type_name(field), encodings, raw * stored_bytes // total, raw, n)
+        for field, raw, n in zip(schema, sizes, nulls, strict=True)
+    ]

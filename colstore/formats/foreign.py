@@ -12,12 +12,11 @@ from pyarrow import types
 from colstore.arrow.sizes import plain_size
 from colstore.arrow.vectors import from_buffers, offsets_of, validity
 from colstore.errors import ColstoreError, CorruptFileError, UnsupportedError
-from colstore.formats.description import ColumnSummary, Verification
+from colstore.formats.description import ColumnSummary, Verification, shared_out
 from colstore.formats.protocols import Reader, ReadRequest
 from colstore.io import Source
 from colstore.threads import SERIAL, Workers
 from colstore.types.conversion import convert_column
-from colstore.types.hive import type_name
 from colstore.types.storage import member_of, plain_type
 
 
@@ -101,13 +100,7 @@ def summarize(reader: Reader, stored_bytes: int) -> tuple[int, list[ColumnSummar
             for index, column in enumerate(table.columns):
                 sizes[index] += plain_size(table.select([index]))
                 nulls[index] += column.null_count
-    total = max(sum(sizes), 1)
-    return rows, [
-        ColumnSummary(
-            field.name, type_name(field), [], size * stored_bytes // total, size, count, None, None
-        )
-        for field, size, count in zip(reader.schema, sizes, nulls, strict=True)
-    ]
+    return rows, shared_out(reader.schema, [], sizes, nulls, stored_bytes)
 
 
 def verify_by_reading(reader: Reader, workers: Workers, checked: str) -> Verification:

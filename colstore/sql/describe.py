@@ -6,12 +6,12 @@ from typing import assert_never
 
 import pyarrow as pa
 
-from colstore.errors import suggestion
 from colstore.sql.catalog import Catalog
 from colstore.sql.ddl import comment_of, create_table_statement
 from colstore.sql.parse import commands
 from colstore.sql.parse.syntax import Name
 from colstore.sql.partition_list import PartitionList
+from colstore.sql.partitions import find_column
 from colstore.sql.result import Result, lines_result
 from colstore.sql.storage_clauses import spell_properties
 from colstore.table.metadata.definition import Definition
@@ -91,10 +91,7 @@ def _describe(
     """A row for each column, and then, if there are `details`, one for each other fact."""
     fields = list(definition.schema)
     if column is not None:
-        fields = [field for field in fields if field.name.lower() == column.text.lower()]
-        if not fields:
-            advice = suggestion(column.text, definition.schema.names)
-            raise column.error(f"unknown column {column.text!r}; {advice}")
+        fields = [definition.schema.field(find_column(column, definition.schema.names, "column"))]
     rows = [(field.name, type_name(field), comment_of(field)) for field in fields]
     if details is not None:
         facts = [*details.items(), *_facts(definition)]

@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
+from colstore.render.terminal import counted, printable
+
 if TYPE_CHECKING:
     from colstore.exec.report import Execution
 
@@ -62,11 +64,11 @@ class Result:
 
     def __repr__(self) -> str:
         if self.text is not None:
-            return "\n".join(map(_printable, [*self.text.split("\n"), *self.notices]))
+            return "\n".join(map(printable, [*self.text.split("\n"), *self.notices]))
         rows = self._preview()
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
-        return "\n".join([*lines, self._summary(), *map(_printable, self.notices)])
+        return "\n".join([*lines, self._summary(), *map(printable, self.notices)])
 
     def _repr_html_(self) -> str:
         if self.text is not None:
@@ -90,19 +92,19 @@ class Result:
         columns = self._table.slice(0, _SHOWN_ROWS).columns[:_SHOWN_COLUMNS]
         names = self._table.column_names[:_SHOWN_COLUMNS]
         rows = [names, *zip(*(map(_spell, column) for column in columns), strict=True)]
-        return [[_printable(_shortened(cell)) for cell in row] for row in rows]
+        return [[printable(_shortened(cell)) for cell in row] for row in rows]
 
     def _summary(self) -> str:
         if not self.has_rows:
             return (
                 "OK"
                 if self.rows_written is None
-                else f"{_counted(self.rows_written, 'row')} written"
+                else f"{counted(self.rows_written, 'row')} written"
             )
         rows, columns = self._table.shape
         is_cut = rows > _SHOWN_ROWS or columns > _SHOWN_COLUMNS
         more = "; to_table() has them all" if is_cut else ""
-        return f"({_counted(rows, 'row')}, {_counted(columns, 'column')}{more})"
+        return f"({counted(rows, 'row')}, {counted(columns, 'column')}{more})"
 
 
 def lines_result(
@@ -139,13 +141,5 @@ def _shortened(text: str) -> str:
     return text if len(text) <= _SHOWN_CHARACTERS else text[: _SHOWN_CHARACTERS - 1] + "…"
 
 
-def _printable(text: str) -> str:
-    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
-
-
 def _tagged(tag: str, text: str) -> str:
     return f"<{tag}>{html.escape(text)}</{tag}>"
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"

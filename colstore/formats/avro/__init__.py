@@ -1,7 +1,7 @@
 """Avro object container files, through `fastavro`."""
 
 import importlib.util
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from types import MappingProxyType
 
 import pyarrow as pa
@@ -19,8 +19,6 @@ from colstore.formats.protocols import (
 from colstore.io import Sink, Source
 from colstore.threads import Workers
 
-_CODEC = "avro.output.codec"
-
 
 class AvroFormat(Format):
     name = "avro"
@@ -33,15 +31,11 @@ class AvroFormat(Format):
         stored_as=("avrofile",),
     )
     default_compression = legacy_compression = "snappy"
-    compression_settings = (_CODEC,)
+    properties = compression_settings = ("avro.output.codec",)
     codec_spellings = MappingProxyType({"none": "null", "zlib": "deflate", "zstd": "zstandard"})
     deflate_name = "zlib"
     prefers_microseconds = True
     holds_categories = False
-
-    @property
-    def properties(self) -> Collection[str]:
-        return (_CODEC,)
 
     def codecs(self, compat: Compat) -> Sequence[str]:
         return "none", "zlib", "snappy", "bzip2", *(() if compat == "legacy" else ("zstd",))

@@ -170,14 +170,10 @@ def stored_type(kind: pa.DataType, unit: str, is_legacy: bool) -> pa.DataType:
         return pa.time32("ms") if kind.bit_width == 32 else kind
     if types.is_temporal(kind) and not types.is_date(kind):
         return pa.int64()
+    if kind == pa.uint64():
+        return pa.decimal128(20, 0)
     if types.is_integer(kind) and kind != pa.int32():
-        return (
-            pa.decimal128(20, 0)
-            if kind == pa.uint64()
-            else pa.int32()
-            if kind.bit_width < 32
-            else pa.int64()
-        )
+        return pa.int32() if kind.bit_width < 32 else pa.int64()
     return pa.float32() if types.is_float16(kind) else kind
 
 

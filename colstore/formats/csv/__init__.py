@@ -3,17 +3,7 @@
 from collections.abc import Collection, Mapping
 from types import MappingProxyType
 
-import pyarrow as pa
-
-from colstore.formats.protocols import (
-    Format,
-    Reader,
-    ReadOptions,
-    WriteOptions,
-    Writer,
-)
-from colstore.io import Sink, Source
-from colstore.threads import Workers
+from colstore.formats.lazy import LazyFormat
 
 _SERDE_NAMES = {
     "separatorChar": "field.delim",
@@ -25,8 +15,10 @@ _SERDE_BEHAVIOUR = {"colstore.csv.header.rows": "0", "colstore.csv.empty.fields"
 _SERDE_DEFAULTS = {"field.delim": ",", "skip.header.line.count": "0", "skip.footer.line.count": "0"}
 
 
-class CsvFormat(Format):
+class CsvFormat(LazyFormat):
     name = "csv"
+    reader = "colstore.formats.csv.reader:CsvReader"
+    writer = "colstore.formats.csv.writer:CsvWriter"
     suffixes = (".csv", ".tsv")
     is_text = True
     is_self_describing = False
@@ -68,17 +60,5 @@ class CsvFormat(Format):
             name: properties.pop(key) for name, key in _SERDE_NAMES.items() if key in properties
         }
 
-    def open(self, source: Source, options: ReadOptions) -> Reader:
-        from colstore.formats.csv.reader import CsvReader
 
-        return CsvReader(source, options)
-
-    def create(
-        self, sink: Sink, schema: pa.Schema, options: WriteOptions, workers: Workers
-    ) -> Writer:
-        from colstore.formats.csv.writer import CsvWriter
-
-        return CsvWriter(sink, schema, options, workers)
-
-
-FORMAT: Format = CsvFormat()
+FORMAT = CsvFormat()

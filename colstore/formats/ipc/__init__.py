@@ -2,15 +2,14 @@
 
 from collections.abc import Sequence
 
-import pyarrow as pa
-
-from colstore.formats.protocols import Compat, Format, Reader, ReadOptions, WriteOptions, Writer
-from colstore.io import Sink, Source
-from colstore.threads import Workers
+from colstore.formats.lazy import LazyFormat
+from colstore.formats.protocols import Compat
 
 
-class ArrowFormat(Format):
+class ArrowFormat(LazyFormat):
     name = "arrow"
+    reader = "colstore.formats.ipc.reader:IpcReader"
+    writer = "colstore.formats.ipc.writer:IpcWriter"
     suffixes = (".arrow", ".feather", ".ipc")
     magic = b"ARROW1"
     holds_variants = True
@@ -19,17 +18,5 @@ class ArrowFormat(Format):
     def codecs(self, compat: Compat) -> Sequence[str]:
         return "none", "lz4", "zstd"
 
-    def open(self, source: Source, options: ReadOptions) -> Reader:
-        from colstore.formats.ipc.reader import IpcReader
 
-        return IpcReader(source, is_stream=bytes(source.read(0, min(source.size, 6))) != self.magic)
-
-    def create(
-        self, sink: Sink, schema: pa.Schema, options: WriteOptions, workers: Workers
-    ) -> Writer:
-        from colstore.formats.ipc.writer import IpcWriter
-
-        return IpcWriter(sink, schema, options, workers)
-
-
-FORMAT: Format = ArrowFormat()
+FORMAT = ArrowFormat()

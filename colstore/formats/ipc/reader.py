@@ -10,8 +10,9 @@ from colstore.arrow.rows import rows_only
 from colstore.errors import CorruptFileError
 from colstore.formats.description import Description, Region, Verification
 from colstore.formats.foreign import SourceFile, as_damage, project, summarize, verify_by_reading
+from colstore.formats.ipc import FORMAT
 from colstore.formats.ipc.codecs import codec_of
-from colstore.formats.protocols import ReadRequest, Split
+from colstore.formats.protocols import ReadOptions, ReadRequest, Split
 from colstore.io import Source
 from colstore.threads import Workers
 from colstore.types.storage import check_schema, is_usable, numbered_names
@@ -22,14 +23,15 @@ _SPLIT_BYTES = 16 << 20
 class IpcReader:
     num_rows = None
 
-    def __init__(self, source: Source, is_stream: bool) -> None:
-        self._source, self._is_stream = source, is_stream
+    def __init__(self, source: Source, options: ReadOptions) -> None:
+        self._source = source
+        self._is_stream = bytes(source.read(0, min(source.size, len(FORMAT.magic)))) != FORMAT.magic
         with as_damage("Arrow"):
             reader = self._open([])
             stored = reader.schema
             if not is_usable(stored):
                 raise CorruptFileError("the Arrow file's schema is damaged")
-            self._batches = 0 if is_stream else reader.num_record_batches
+            self._batches = 0 if self._is_stream else reader.num_record_batches
         fields = map(pa.Field.with_name, stored, numbered_names(stored.names))
         self.schema = pa.schema(fields, stored.metadata)
         check_schema(self.schema)

@@ -1,31 +1,25 @@
 """JSON Lines: an object for each row, as in logs and in Hive's JsonSerDe tables."""
 
-from collections.abc import Collection, Mapping
-
-import pyarrow as pa
+from collections.abc import Mapping
 
 from colstore.errors import SchemaError
-from colstore.formats.protocols import (
-    Format,
-    HiveClasses,
-    Reader,
-    ReadOptions,
-    WriteOptions,
-    Writer,
-)
-from colstore.io import Sink, Source
-from colstore.threads import Workers
+from colstore.formats.lazy import LazyFormat
+from colstore.formats.protocols import HiveClasses
 
 _ENCODING, _MALFORMED = "serialization.encoding", "colstore.text.malformed"
 _BINARY = "colstore.json.binary"
 
 
-class JsonFormat(Format):
+class JsonFormat(LazyFormat):
     name = "json"
+    reader = "colstore.formats.jsonl.reader:JsonReader"
+    writer = "colstore.formats.jsonl.writer:JsonWriter"
     suffixes = (".jsonl", ".ndjson", ".json")
     is_text = True
     is_self_describing = False
     infers_types = True
+    properties = (_ENCODING, _MALFORMED, _BINARY, "timestamp.formats")
+    reading_properties = (_ENCODING, _BINARY)
     text_serdes = (
         "org.apache.hive.hcatalog.data.JsonSerDe",
         "org.apache.hadoop.hive.serde2.JsonSerDe",
@@ -37,14 +31,6 @@ class JsonFormat(Format):
         ("org.apache.hadoop.hive.ql.io.HiveIgnoreKeyTextOutputFormat",),
         stored_as=("jsonfile",),
     )
-
-    @property
-    def properties(self) -> Collection[str]:
-        return _ENCODING, _MALFORMED, _BINARY, "timestamp.formats"
-
-    @property
-    def reading_properties(self) -> Collection[str]:
-        return _ENCODING, _BINARY
 
     def from_serde_properties(self, given: Mapping[str, str]) -> dict[str, str]:
         kept = dict(given)
@@ -64,17 +50,5 @@ class JsonFormat(Format):
                 raise SchemaError(f"the property {key!r} is not supported for JSON")
         return kept
 
-    def open(self, source: Source, options: ReadOptions) -> Reader:
-        from colstore.formats.jsonl.reader import JsonReader
 
-        return JsonReader(source, options)
-
-    def create(
-        self, sink: Sink, schema: pa.Schema, options: WriteOptions, workers: Workers
-    ) -> Writer:
-        from colstore.formats.jsonl.writer import JsonWriter
-
-        return JsonWriter(sink, schema, options, workers)
-
-
-FORMAT: Format = JsonFormat()
+FORMAT = JsonFormat()

@@ -2,25 +2,17 @@
 
 from collections.abc import Collection, Sequence
 
-import pyarrow as pa
-
 from colstore.codecs import codec_names
-from colstore.formats.protocols import (
-    Compat,
-    Format,
-    HiveClasses,
-    Reader,
-    ReadOptions,
-    WriteOptions,
-    Writer,
-)
+from colstore.formats.lazy import LazyFormat
+from colstore.formats.protocols import Compat, HiveClasses
 from colstore.formats.text import LAZY_SIMPLE_SERDE
-from colstore.io import Sink, Source
-from colstore.threads import Workers
+from colstore.io import Source
 
 
-class SequenceFormat(Format):
+class SequenceFormat(LazyFormat):
     name = "sequencefile"
+    reader = "colstore.formats.sequencefile.reader:SequenceReader"
+    writer = "colstore.formats.sequencefile.writer:SequenceWriter"
     suffixes = (".seq",)
     magic = b"SEQ"
     is_self_describing = False
@@ -56,17 +48,5 @@ class SequenceFormat(Format):
     def codecs(self, compat: Compat) -> Sequence[str]:
         return codec_names()
 
-    def open(self, source: Source, options: ReadOptions) -> Reader:
-        from colstore.formats.sequencefile.reader import SequenceReader
 
-        return SequenceReader(source, options)
-
-    def create(
-        self, sink: Sink, schema: pa.Schema, options: WriteOptions, workers: Workers
-    ) -> Writer:
-        from colstore.formats.sequencefile.writer import SequenceWriter
-
-        return SequenceWriter(sink, schema, options, workers)
-
-
-FORMAT: Format = SequenceFormat()
+FORMAT = SequenceFormat()

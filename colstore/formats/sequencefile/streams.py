@@ -1,7 +1,7 @@
 """RECORD compression, where each value is a codec stream: one call of the codec for each."""
 
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import pairwise, starmap
 
 import numpy as np
 
@@ -19,7 +19,7 @@ _GROUP_BYTES = 64 << 10
 
 def compress_each(values: Cells, compression: Compression) -> Cells:
     """Each value as a stream."""
-    raw = _slices(values.data, values.offsets[:-1], values.offsets[1:])
+    raw = map(values.data.data.__getitem__, starmap(slice, pairwise(values.offsets.tolist())))
     streams = list(map(stream_maker(compression), raw))
     ends = np.cumsum([0, *map(len, streams)])
     cells = room(values.size, int(ends[-1]))
@@ -33,7 +33,3 @@ def decompress_each(data: Vector, edges: Vector, compression: Compression) -> It
     firsts = np.flatnonzero(np.diff(edges[:-1] // _GROUP_BYTES, prepend=-1))
     for first, last in pairwise([*firsts.tolist(), len(edges) - 1]):
         yield from decompress_records(data[edges[first] : edges[last]], compression)
-
-
-def _slices(data: Vector, starts: Vector, stops: Vector) -> Iterator[memoryview]:
-    return map(data.data.__getitem__, map(slice, starts.tolist(), stops.tolist()))

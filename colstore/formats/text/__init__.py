@@ -2,24 +2,17 @@
 
 from collections.abc import Collection
 
-import pyarrow as pa
-
-from colstore.formats.protocols import (
-    Format,
-    HiveClasses,
-    Reader,
-    ReadOptions,
-    WriteOptions,
-    Writer,
-)
-from colstore.io import Sink, Source
-from colstore.threads import Workers
+from colstore.formats.lazy import LazyFormat
+from colstore.formats.protocols import HiveClasses
+from colstore.io import Source
 
 LAZY_SIMPLE_SERDE = "org.apache.hadoop.hive.serde2.lazy.LazySimpleSerDe"
 
 
-class TextFormat(Format):
+class TextFormat(LazyFormat):
     name = "textfile"
+    reader = "colstore.formats.text.reader:TextReader"
+    writer = "colstore.formats.text.writer:TextWriter"
     suffixes = (".txt",)
     is_text = True
     is_self_describing = False
@@ -45,17 +38,5 @@ class TextFormat(Format):
 
         return is_hive_text(source)
 
-    def open(self, source: Source, options: ReadOptions) -> Reader:
-        from colstore.formats.text.reader import TextReader
 
-        return TextReader(source, options)
-
-    def create(
-        self, sink: Sink, schema: pa.Schema, options: WriteOptions, workers: Workers
-    ) -> Writer:
-        from colstore.formats.text.writer import TextWriter
-
-        return TextWriter(sink, schema, options, workers)
-
-
-FORMAT: Format = TextFormat()
+FORMAT = TextFormat()

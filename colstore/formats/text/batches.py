@@ -6,11 +6,11 @@ from contextlib import closing
 import pyarrow as pa
 
 from colstore.arrow.buffers import Bytes
+from colstore.arrow.rows import retyped
 from colstore.arrow.sizes import plain_size
 from colstore.formats.text.encode import RowEncoder
 from colstore.formats.text.primitives import Cells
 from colstore.threads import Workers
-from colstore.types.conversion import convert_column
 from colstore.types.storage import hive_field
 
 BATCH_BYTES = 2 << 20
@@ -76,15 +76,8 @@ class BatchWriter:
         table, first_row = batch
         return [
             self._pack(self._encoder.encode(part, row), row)
-            for part, row in self._bounded(self._in_stored_types(table), first_row)
+            for part, row in self._bounded(retyped(table, self._stored), first_row)
         ]
-
-    def _in_stored_types(self, table: pa.Table) -> pa.Table:
-        if table.schema.types == self._stored.types:
-            return table
-        columns = zip(table.columns, self._stored, strict=True)
-        converted = [convert_column(column, field.type) for column, field in columns]
-        return pa.Table.from_arrays(converted, names=self._stored.names)
 
     def _bounded(self, table: pa.Table, first_row: int) -> Iterator[tuple[pa.Table, int]]:
         """Halve a batch whose rows are far larger than the average."""

@@ -24,7 +24,12 @@ from colstore.errors import (
     TimestampRangeError,
     TypeGuessError,
 )
-from colstore.formats.description import ColumnSummary, Description, Region, Verification
+from colstore.formats.description import (
+    Description,
+    Region,
+    Verification,
+    shared_out,
+)
 from colstore.formats.foreign import verify_by_reading
 from colstore.formats.protocols import ReadOptions, ReadRequest, Split
 from colstore.formats.text.dialect import MALFORMED
@@ -190,9 +195,9 @@ class InferringReader(ABC, Generic[Rows]):
         """Whether a block's values may not fit the inferred types."""
         return self._sample_end is not None and block.end > self._sample_end
 
+    @abstractmethod
     def _has_types(self) -> bool:
         """Whether the rows so far can be typed at all."""
-        return True
 
     @abstractmethod
     def _is_settled(self, needs_values: bool) -> bool:
@@ -205,14 +210,8 @@ class InferringReader(ABC, Generic[Rows]):
         size, rows, totals = self._source.size, 0, np.zeros((len(self.schema), 2), np.int64)
         for batch, found in self._scan(measure, Workers(self._inference.threads)):
             rows, totals = rows + batch.size, totals + found
-        # Rows are compressed together, so a column's stored bytes are its share of the text.
-        share = min(size / max(totals[:, 0].sum(), 1), 1)
-        columns = [
-            ColumnSummary(
-                field.name, type_name(field), ["TEXT"], int(raw * share), raw, nulls, None, None
-            )
-            for field, (raw, nulls) in zip(self.schema, totals.tolist(), strict=True)
-        ]
+        raw, nulls = totals.T.tolist()
+        columns = shared_out(self.schema, ["TEXT"], raw, nulls, min(size, sum(raw)))
         compression, regions = codec_of_file(self._source.name), [Region("rows", 0, size)]
         return Description(name, compression, rows, size, details, columns, regions)
 

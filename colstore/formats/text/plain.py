@@ -11,7 +11,7 @@ from pyarrow import types
 from colstore.arrow import buffers
 from colstore.arrow.buffers import Vector
 from colstore.arrow.vectors import from_buffers, mask_of, strings_of
-from colstore.formats.text.fields import Fields
+from colstore.formats.text.fields import Fields, kernel_type
 from colstore.kernels.text import plain_values
 from colstore.types.units import FRACTION_DIGITS
 
@@ -93,25 +93,6 @@ def null_words(spellings: Sequence[str]) -> Vector:
 
 
 _NO_WORDS = null_words([])
-# The kind, size and scale that `plain_values.parse` takes.
-_LAYOUTS: dict[int, tuple[str, int, int]] = {
-    **{
-        kind.id: (name, kind.byte_width, 0)
-        for name, kinds in {
-            "integer": (pa.int8(), pa.int16(), pa.int32(), pa.int64()),
-            "float": (pa.float32(), pa.float64()),
-            "date": (pa.date32(),),
-        }.items()
-        for kind in kinds
-    },
-    pa.bool_().id: ("boolean", 1, 0),
-}
-
-
-def _scaled_layout(kind: pa.DataType) -> tuple[str, int, int] | None:
-    if types.is_decimal128(kind):
-        return "decimal", kind.precision, kind.scale
-    return ("timestamp", 8, FRACTION_DIGITS[kind.unit]) if types.is_timestamp(kind) else None
 
 
 def parse_plain(
@@ -123,7 +104,7 @@ def parse_plain(
     is_loose: bool = False,
 ) -> Parsed | None:
     """None unless each value is plain and fits. `plain_values.parse` describes the options."""
-    if (layout := _LAYOUTS.get(kind.id) or _scaled_layout(kind)) is None:
+    if (layout := kernel_type(kind)) is None:
         return None
     count = fields.size
     out, validity = buffers.empty(count * -(-kind.bit_width // 8)), buffers.empty(-(-count // 8))

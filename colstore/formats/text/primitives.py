@@ -12,7 +12,7 @@ from colstore.arrow import buffers
 from colstore.arrow.buffers import Vector
 from colstore.arrow.vectors import offsets_of, unpack_bits
 from colstore.formats.text.dialect import Dialect
-from colstore.formats.text.fields import Fields
+from colstore.formats.text.fields import Fields, kernel_type
 from colstore.kernels.text import floats, formatting, strings
 from colstore.kernels.text import parse as text_parse
 from colstore.types.units import FRACTION_DIGITS
@@ -76,15 +76,9 @@ def parse(columns: Sequence[tuple[Fields, pa.DataType]], dialect: Dialect) -> li
 
 def _options(kind: pa.DataType, dialect: Dialect) -> tuple[str, int, int] | None:
     """How `text_parse.parse_columns` is told of a type, if it takes that type."""
-    if types.is_integer(kind):
-        return "integer", kind.byte_width, 0
-    if types.is_decimal(kind):
-        return "decimal", kind.precision, kind.scale
-    if types.is_date(kind):
-        return "date", 4, 0
-    if types.is_timestamp(kind):
-        return "timestamp", 8, FRACTION_DIGITS[kind.unit]
-    return ("boolean", 1, dialect.extended_booleans) if types.is_boolean(kind) else None
+    if types.is_boolean(kind):
+        return "boolean", 1, dialect.extended_booleans
+    return None if types.is_floating(kind) else kernel_type(kind)
 
 
 def _parse_alone(fields: Fields, kind: pa.DataType, dialect: Dialect, verdicts: Vector) -> Parsed:

@@ -1,12 +1,13 @@
 """The sizes, NULLs and bounds of text columns, for `inspect`."""
 
+from dataclasses import replace
+
 import pyarrow as pa
 
-from colstore.formats.description import ColumnSummary
+from colstore.formats.description import ColumnSummary, shared_out
 from colstore.formats.text.decode import Decoded, RowDecoder
 from colstore.formats.text.fields import Fields
 from colstore.types.conversion import convert_column
-from colstore.types.hive import type_name
 from colstore.types.storage import hive_field
 
 _KEPT_EXTREMES = 64
@@ -42,21 +43,9 @@ class TableProfile:
 
     def columns(self, stored_bytes: int | None) -> list[ColumnSummary]:
         """`stored_bytes`, for a compressed file, is shared out among the columns."""
-        total = max(sum(self._sizes), 1)
-        return [
-            ColumnSummary(
-                field.name,
-                type_name(field),
-                ["text"],
-                size if stored_bytes is None else size * stored_bytes // total,
-                size,
-                nulls,
-                *_bounds(extremes),
-            )
-            for field, size, nulls, extremes in zip(
-                self._schema, self._sizes, self._nulls, self._extremes, strict=True
-            )
-        ]
+        stored = sum(self._sizes) if stored_bytes is None else stored_bytes
+        columns = shared_out(self._schema, ["text"], self._sizes, self._nulls, stored)
+        return list(map(_with_bounds, columns, self._extremes))
 
 
 def _extremes(column: pa.ChunkedArray) -> pa.Array:
@@ -65,7 +54,7 @@ def _extremes(column: pa.ChunkedArray) -> pa.Array:
     return pa.concat_arrays([pa.repeat(value, 1) for value in pc.min_max(column).values()])
 
 
-def _bounds(kept: list[pa.Array]) -> tuple[pa.Scalar | None, pa.Scalar | None]:
+def _with_bounds(column: ColumnSummary, kept: list[pa.Array]) -> ColumnSummary:
     if not kept or (extremes := _extremes(pa.chunked_array(kept))).null_count:
-        return None, None
-    return extremes[0], extremes[1]
+        return column
+    return replace(column, lower=extremes[0], upper=extremes[1])

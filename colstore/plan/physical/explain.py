@@ -9,6 +9,7 @@ from colstore.plan.physical.operators import JoinInput, Operator
 from colstore.plan.physical.planner import PhysicalPlanner, Target
 from colstore.plan.physical.stages import Rows, Stage, TableScan
 from colstore.plan.settings import Settings
+from colstore.render.terminal import printable
 
 Step: TypeAlias = tuple[int, int]
 """A map input's number, or REDUCE, and a place in its pipeline, where the source is 0."""
@@ -22,10 +23,7 @@ class Line(NamedTuple):
 
     def __str__(self) -> str:
         # Names and literals come from users and files, and must not act on a terminal.
-        text = self.text
-        if not text.isprintable():
-            text = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
-        return "  " * self.depth + text
+        return "  " * self.depth + printable(self.text)
 
 
 def explain(queries: Sequence[tuple[Plan, Target | None]], settings: Settings) -> str:
