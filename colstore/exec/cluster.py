@@ -10,12 +10,13 @@ import copy
 import pickle
 import sys
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any
 
 from colstore.codecs import registered_codecs
 from colstore.errors import ColstoreError, UnsupportedError
-from colstore.exec import worker
+from colstore.exec import blocks, worker
 from colstore.exec.task import CancelledError
 from colstore.exec.work import Outcome, Work
 from colstore.formats.registry import registered_formats
@@ -27,6 +28,8 @@ from colstore.version import VERSION
 
 # An empty file in the scratch folder. Once it is gone, a task that starts late writes nothing.
 _RUNNING_NAME = "_running"
+# While a plan's copies take no more than this, each task carries one, which saves a round trip.
+_MOST_COPIED_BYTES = 256 << 10
 
 
 class ClusterRunner:
@@ -55,14 +58,15 @@ class ClusterRunner:
         self._is_started = False
         self._made_parent = scratch.is_local and files.kind_of(scratch) is None
         self._jobs: dict[str, Any] = {}
+        self._remover = ThreadPoolExecutor(1, thread_name_prefix="colstore-remover")
         self._futures: list[Any] = []
         self.slots: int = max(1, sum(client.nthreads().values()))
 
     def _key(self, name: str, part: object) -> str:
         return f"{name}-{self._folder.name[-12:]}-{part}"
 
-    def _send(self, work: Work) -> Any:
-        """A future of what the tasks share, which each worker fetches once.
+    def _send(self, work: Work, tasks: int) -> Any:
+        """What the tasks share; if that is much, a future of it, which each worker fetches once.
 
         It is a task's result, not scattered data, so that it outlives the workers that hold it.
         """
@@ -82,6 +86,8 @@ class ClusterRunner:
                     f"the query cannot be sent to the workers ({error}); its tables must be paths "
                     "or data in memory, and its codecs must be picklable"
                 ) from None
+            if len(parcel.pickled) * tasks <= _MOST_COPIED_BYTES:
+                return parcel
             # Dask's warning advises scattering.
             with dask.config.set({"distributed.admin.large-graph-warning-threshold": sys.maxsize}):
                 key = self._key(f"plan-{work.name}", 0)
@@ -120,9 +126,9 @@ class ClusterRunner:
     def run(self, work: Work, tasks: Sequence[int], done: Callable[[], None]) -> list[Outcome]:
         import distributed
 
-        job = self._send(work)
+        job = self._send(work, len(tasks))
         keys = [self._key(work.name, number) for number in tasks]
-        self._futures = self._client.map(worker.run_task, tasks, key=keys, parcel=job)
+        self._futures = self._client.map(worker.run_task, tasks, [job] * len(tasks), key=keys)
         outcomes: dict[str, Outcome] = {}
         try:
             for finished in distributed.as_completed(
@@ -142,10 +148,15 @@ class ClusterRunner:
         self._futures = []
         return [outcomes[key] for key in keys]
 
+    def discard(self, runs: Sequence[blocks.Block]) -> None:
+        """The next stage need not wait. What cannot be removed now goes with the folder."""
+        self._remover.submit(blocks.remove, runs)
+
     def close(self) -> None:
         if not self._is_started:
             return
         try:
+            self._remover.shutdown()
             if self._futures:
                 files.remove_file(self._folder / _RUNNING_NAME)
             with suppress(OSError, RuntimeError):  # The cluster may be what failed.

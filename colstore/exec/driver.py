@@ -257,8 +257,7 @@ class _Driver:
         tasks.sort(key=report.reducer_rows.__getitem__, reverse=True)
         work = self._work(stage, "reduce", ReduceInputs(reduce.operators, runs, ranges, sizes))
         outcomes = self._run_tasks(work, tasks, None)
-        for each in runs:
-            blocks.remove(each)
+        self._runner.discard([*runs[0], *runs[1]])
         report.counters["reduce_tasks"] = len(ranges)
         report.add(outcomes)
         return [outcomes[place] for place in np.argsort(tasks).tolist()]

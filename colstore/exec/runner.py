@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Protocol
 
+from colstore.exec import blocks
 from colstore.exec.task import CancelledError, Resources, Task
 from colstore.exec.work import Outcome, Work
 from colstore.plan.physical.stage_builder import CACHED_BYTES
@@ -17,6 +18,9 @@ class Runner(Protocol):
 
     def run(self, work: Work, tasks: Sequence[int], done: Callable[[], None]) -> list[Outcome]:
         """The outcomes of the tasks with these numbers. `done` is called as each one finishes."""
+
+    def discard(self, runs: Sequence[blocks.Block]) -> None:
+        """Delete the files of runs that nothing will read again, by `close` at the latest."""
 
     def close(self) -> None:
         """Stop what still runs, and remove what tasks left for each other."""
@@ -46,6 +50,9 @@ class ThreadRunner:
         if self._resources.cancelled:
             raise CancelledError("the query was cancelled")
         return [outcome for outcome in outcomes if outcome]
+
+    def discard(self, runs: Sequence[blocks.Block]) -> None:
+        blocks.remove(runs)
 
     def close(self) -> None:
         self._resources.stop()

@@ -141,6 +141,13 @@ def test_a_killed_worker_loses_and_repeats_no_row(
     assert rows_of(remote.sql("SELECT * FROM t") if inserts else result) == expected
 
 
+@pytest.mark.parametrize("rows", [10, 20_000, 600_000])
+def test_plans_of_any_size_reach_the_workers(remote, rows):
+    remote.register("numbers", pa.table({"n": range(rows)}))
+    answer = remote.sql("SELECT sum(n) AS total FROM numbers").to_table()
+    assert answer["total"].to_pylist() == [sum(range(rows))]
+
+
 def test_rows_with_no_columns_reach_the_workers(remote):
     assert rows_of(remote.sql("SELECT 2 UNION ALL SELECT count(*) FROM d")) == [(2,), (300,)]
 
