@@ -15,3 +15,10 @@ def test_it_agrees_with_pythons_decoder(values):
     bad = [n for n, value in enumerate(values) if value.decode(errors="ignore").encode() != value]
     offsets = np.cumsum([0, *map(len, values)], dtype=np.int32)
     assert utf8.first_invalid(b"".join(values), offsets) == (bad[0] if bad else -1)
+
+
+def test_a_bad_byte_is_found_at_every_place():
+    for size in range(1, 110):
+        for at in range(size):
+            value = b"a" * at + b"\xff" + b"a" * (size - at - 1)
+            assert utf8.first_invalid(value, np.array([0, size], np.int32)) == 0

@@ -12,7 +12,14 @@ from cython.cimports.libc.stdint import int32_t, int64_t, uint8_t, uint64_t
 def _is_ascii(data: cython.pointer[cython.const[uint8_t]], size: int64_t) -> cython.bint:
     seen: uint64_t = 0
     i: int64_t
-    for i in range(size >> 3):
+    # Words are joined in fours first, so that fewer steps wait for the one before.
+    quarter: int64_t = size >> 5 << 3
+    for i in range(quarter >> 3):
+        at = data + 8 * i
+        seen |= (load64(at) | load64(at + quarter)) | (
+            load64(at + 2 * quarter) | load64(at + 3 * quarter)
+        )
+    for i in range(quarter >> 1, size >> 3):
         seen |= load64(data + 8 * i)
     for i in range(size & ~7, size):
         seen |= data[i]

@@ -54,11 +54,13 @@ def _ends(data: Source) -> uint64_t:
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def _short_varint(data: Source, size: int64_t) -> uint64_t:
-    """The value of a varint of at most four bytes."""
+def _put_short(data: Source, size: int64_t, out: Numbers) -> uint64_t:
+    """Decode a varint of at most four bytes as two words, and return it in zigzag form."""
     word: uint64_t = load64(data) & (0x7F7F7F7F >> (32 - 8 * size))
     word -= (word & 0x7F007F00) >> 1
-    return (word & 0x3FFF) | word >> 16 << 14
+    word = (word & 0x3FFF) | word >> 16 << 14
+    out[0], out[1] = unzigzag(word), -(word & 1)
+    return word
 
 
 @cython.cfunc
@@ -105,15 +107,20 @@ def _decode_varints(
             filled += 64
             continue
         start: int64_t = 0
+        stop: int64_t
+        # With no varint of over four bytes, and room for all, the loop needs no tests.
+        inner: uint64_t = ~ends & ~ends >> 1
+        if not inner & inner >> 2 and count - filled >= 64:
+            while ends:
+                stop = trailing_zeros(ends) + 1
+                ends &= ends - 1
+                seen |= _put_short(at + start, stop - start, out + 2 * filled)
+                filled, start = filled + 1, stop
         while ends and filled < count:
-            stop: int64_t = trailing_zeros(ends) + 1
+            stop = trailing_zeros(ends) + 1
             ends &= ends - 1
             if stop - start <= 4:
-                value: int64_t = _short_varint(at + start, stop - start)
-                seen |= value
-                value = unzigzag(value)
-                out[2 * filled] = value
-                out[2 * filled + 1] = value >> 63
+                seen |= _put_short(at + start, stop - start, out + 2 * filled)
             elif (
                 stop - start + (at[stop - 1] >= 4) <= LONGEST_VARINT
             ):  # The last byte has two bits.

@@ -28,6 +28,8 @@ from colstore.types.conversion import convert_column
 
 # Decompressing a stored byte takes several times as long as writing a decoded one, which costs 1.
 _STORED_BYTE_COST = 8
+# Text that compresses well is still slow to expand.
+_VARIABLE_BYTE_COST = 3
 # About a third of a millisecond: less does not pay for a thread.
 _LEAST_TASK_COST = 2 << 20
 # A local stream is fetched with its neighbours if it is short, and else by the thread that decodes
@@ -60,7 +62,8 @@ class StripeReader:
     def __init__(self, file: OrcFile, request: ReadRequest, workers: Workers) -> None:
         self._columns, self._request, self._workers = file.typed, request, workers
         self._plan = plan_for(file.typed, request)
-        self._row_bytes: dict[OrcFile, float] = {}
+        self._row_bytes: dict[OrcFile, dict[int, float]] = {}
+        """What a row of each variable column takes, in the files whose statistics were read."""
         self._last_scan: StripeScan | None = None
         self._unfinished: Part | None = None
         self._has_restarted = False
@@ -84,9 +87,10 @@ class StripeReader:
             return part.split.length, rows * plan.row_bytes + part.split.length
         if file not in self._row_bytes:
             known, total = file.tail.footer.statistics, max(file.num_rows, 1)
-            more = [sizes.decoded_bytes(c, total, known) / total for c in plan.variable]
-            self._row_bytes[file] = plan.row_bytes + sum(more)
-        return part.split.length, int(rows * self._row_bytes[file])
+            self._row_bytes[file] = {
+                at: sizes.decoded_bytes(plan.tops[at], total, known) / total for at in plan.variable
+            }
+        return part.split.length, int(rows * (plan.row_bytes + sum(self._row_bytes[file].values())))
 
     def _read(self, batch: Batch) -> pa.Table:
         rows = sum([selection.num_rows for selection in batch])
@@ -131,6 +135,8 @@ class StripeReader:
             return [plan.firsts]
         costs = plan.slot_bytes * float(rows)
         for selection, scan in zip(batch, scans, strict=True):
+            for at, size in self._row_bytes.get(_file(selection.part), {}).items():
+                costs[at] += _VARIABLE_BYTE_COST * size * selection.num_rows
             # No less than a row group can be decoded.
             stride = _file(selection.part).tail.footer.row_index_stride
             share = max(selection.stop - selection.start, stride) / (selection.part.split.rows or 1)

@@ -72,7 +72,7 @@ class DecodePlan:
         if self.converted:
             self.stored = pa.schema(map(pa.Field.with_type, wanted, stored), wanted.metadata)
         self.slot_bytes = np.array([sizes.slot_bytes(top) for top in self.tops])
-        self.variable = [top for top in self.tops if top.children or top.kind in BYTES]
+        self.variable = [at for at, c in enumerate(self.tops) if c.children or c.kind in BYTES]
         self.row_bytes = int(self.slot_bytes.sum())
         """What each row takes, but for the contents of the `variable` columns."""
 
