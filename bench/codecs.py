@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterator
 import cramjam
 import numpy as np
 import pyarrow as pa
-import snappy
 import zstandard
 
 from bench import data
@@ -39,7 +38,7 @@ def _others(out: memoryview) -> dict[str, dict[str, tuple[Callable, Callable]]]:
     """For each codec, what could do the work if its library were dropped."""
     return {
         "snappy": {
-            "python-snappy": (snappy.compress, snappy.uncompress),
+            "pyarrow": _arrow("snappy"),
             "cramjam": (
                 cramjam.snappy.compress_raw,
                 lambda page: cramjam.snappy.decompress_raw_into(page, out),

@@ -44,9 +44,9 @@ def _codec(
 
 
 def _snappy_compressor(level: int | None) -> Transformer:
-    import snappy
+    from cramjam import snappy
 
-    return called_back(lambda data, out: copy_into(snappy.compress(data), out))
+    return called_back(snappy.compress_raw_into)
 
 
 def _snappy_decompressor() -> Transformer:
