@@ -39,7 +39,8 @@ _PUBLIC_OPTIONS = frozenset(
 )
 
 
-@dataclass(frozen=True)
+# Never changed, but a frozen one takes three times as long to make, and each file needs several.
+@dataclass(slots=True, unsafe_hash=True)
 class Location:
     """Plain data, so that a task can carry it to another machine. `str()` never shows a secret."""
 

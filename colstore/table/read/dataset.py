@@ -2,7 +2,6 @@
 
 import copy
 import functools
-import posixpath
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any, Self
@@ -62,15 +61,17 @@ class Dataset:
 
         None if the dataset has no part in that table.
         """
-        below = functools.cache(functools.partial(path_below, folder))
         found = {}
+        paths: dict[tuple[str, bool], str | None] = {}
         for file in self.files:
-            at = file.location
-            if not isinstance(at, Location) or not is_visible(at.name, False):
+            if not isinstance(at := file.location, Location):
                 continue
-            if (path := below(at.parent)) is not None:
-                found[posixpath.join(path, at.name)] = file.size, file.modified
-        return found if found or (self.folder and below(self.folder) == "") else None
+            parent, _, name = at.path.rpartition("/")
+            if (key := (parent, at.is_local)) not in paths:
+                paths[key] = path_below(folder, at.parent)
+            if (path := paths[key]) is not None and is_visible(name, False):
+                found[f"{path}/{name}" if path else name] = file.size, file.modified
+        return found if found or (self.folder and path_below(folder, self.folder) == "") else None
 
     def subset(self, files: list[DataFile]) -> Self:
         """Some of its files, with the schema and the open files of all."""

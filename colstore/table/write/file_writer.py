@@ -1,6 +1,7 @@
 """File writers: one file, and a rolling writer that sorts rows and cuts files at a target size."""
 
 import io
+import itertools
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import replace
@@ -8,7 +9,7 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from colstore.arrow.rows import compacted, retyped, slices
+from colstore.arrow.rows import compacted, concatenate, retyped, slices
 from colstore.errors import CorruptFileError
 from colstore.formats.protocols import Sidecar
 from colstore.formats.registry import get_format
@@ -60,7 +61,8 @@ class FileWriter:
         self._options, self._workers = options, workers
         self._rows = 0
         self._copy: Spill | None = None
-        self._copied: list[SpillExtent | pa.Table] = []
+        self._held: list[pa.Table] = []
+        self._spilled: list[SpillExtent] = []
         self._copied_bytes = 0
         self.sink = FileSink(location)
         try:
@@ -81,9 +83,9 @@ class FileWriter:
         if self._copy is not None:
             self._copied_bytes += table.get_total_buffer_size()
             if self._copied_bytes <= self._options.held_copy_bytes:
-                self._copied.append(table)
+                self._held.append(table)
             else:
-                self._copied += map(self._copy.put, slices(compacted(table), _BATCH_BYTES))
+                self._spilled += map(self._copy.put, slices(compacted(table), _BATCH_BYTES))
 
     def finish(self) -> WrittenFile:
         sidecar = self._writer.close()
@@ -118,7 +120,8 @@ class FileWriter:
             },
         )
         with Scan(dataset, workers=self._workers) as scan:
-            given = (x if isinstance(x, pa.Table) else copy.get(x) for x in self._copied)
+            held = concatenate(self._held, options.schema)  # To be compared in few, long calls.
+            given = itertools.chain([held], map(copy.get, self._spilled))
             found = diff_tables(options.schema, given, scan.schema, scan.tables(), 1, self._workers)
         if not found.equal:
             raise _not_as_written(str(found))

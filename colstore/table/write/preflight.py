@@ -75,13 +75,13 @@ def _check_disk(
     filled = {posixpath.dirname(path) for path in added}
     nearest = {folder: _nearest_existing(root, folder) for folder in filled}
     receiving = set(nearest.values())
-    changed = receiving | {posixpath.dirname(path) for path in removed}
+    changed = receiving | {path.rpartition("/")[0] for path in removed}
     folders = {path: _writable_folder(root / path if path else root) for path in changed}
     for path in receiving - {""}:
         _check_same_mount(staging, root / path, folders[path])
 
     def identify(path: str) -> tuple[int, int, int, str] | None:
-        folder, name = posixpath.split(path)
+        folder, _, name = path.rpartition("/")
         if folder in folders and (file := _replaceable_file(root / path, folders[folder])):
             return file.st_dev, folders[folder].st_ino, file.st_ino, name.casefold()
         return None
