@@ -61,7 +61,8 @@ def _settle(started: Iterable[Future[Any]]) -> None:
     running = [future for future in started if not future.cancel()]
     # The collector may end an abandoned stream in the middle of that stream's own work.
     if not getattr(_thread, "is_collecting", False):
-        futures.wait(running)
+        for future in running:
+            future.exception()
 
 
 class Workers:

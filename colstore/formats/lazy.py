@@ -1,12 +1,15 @@
 """A format that names its reader and writer, which are imported only when first used."""
 
-from pkgutil import resolve_name
+import functools
+import pkgutil
 
 import pyarrow as pa
 
 from colstore.formats.protocols import Format, Reader, ReadOptions, WriteOptions, Writer
 from colstore.io import Sink, Source
 from colstore.threads import Workers
+
+resolve_name = functools.cache(pkgutil.resolve_name)
 
 
 class LazyFormat(Format):

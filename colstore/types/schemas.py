@@ -14,7 +14,7 @@ FieldTest = Callable[[pa.Field], object]
 _SCHEMAS_KEPT = 4
 # Each is replaced whole, so threads need no lock. A schema's own hash walks its fields in Python.
 _answers: tuple[tuple[pa.Schema, dict[FieldTest, tuple[int, ...]]], ...] = ()
-_last_serialized: tuple[pa.Schema | None, bytes] = None, b""
+_last_serialized: tuple[pa.Schema, bytes] = pa.schema([]), pa.schema([]).serialize().to_pybytes()
 
 
 def columns_where(schema: pa.Schema, test: FieldTest) -> tuple[int, ...]:
@@ -39,7 +39,16 @@ def serialized(schema: pa.Schema) -> bytes:
     """The schema as an IPC message. Equal schemas may differ in it, by an extension's options."""
     global _last_serialized
     last, message = _last_serialized
-    if last is not schema:
+    if last is not schema and not _is_surely_same(last, schema):
         message = schema.serialize().to_pybytes()
-        _last_serialized = schema, message
+    _last_serialized = schema, message
     return message
+
+
+def _is_surely_same(last: pa.Schema, schema: pa.Schema) -> bool:
+    return last.equals(schema, check_metadata=True) and not columns_where(last, _may_be_extension)
+
+
+def _may_be_extension(field: pa.Field) -> bool:
+    kind = field.type
+    return kind.num_fields > 0 or isinstance(kind, pa.BaseExtensionType | pa.DictionaryType)

@@ -58,7 +58,10 @@ class Router:
 
     def add(self, table: pa.Table) -> None:
         """The rows are `compacted`."""
-        for batch in slices(table, min(self._memory, _BATCH_BYTES)) if table.num_rows else ():
+        room = self._memory - self._pending_bytes
+        # Slices would have to be joined again before their rows are gathered.
+        most = room if table.get_total_buffer_size() <= room else min(self._memory, _BATCH_BYTES)
+        for batch in slices(table, most) if table.num_rows else ():
             if self._pending_bytes >= self._memory:
                 self._spill = self._spill or Spill(self._folder)
                 for group, rows in self._divide_pending():
@@ -103,7 +106,7 @@ class Router:
         table = table.select(self._kept)
         if (order[1:] < order[:-1]).any():
             codes = [code[order] for code in codes]
-            table = take_rows(table, array_of(order), self._workers)
+            table = take_rows(table, array_of(order.astype(np.int32)), self._workers)
         changes = np.flatnonzero(np.any([code[1:] != code[:-1] for code in codes], axis=0)) + 1
         starts = [0, *changes.tolist()]
         firsts = zip(*(code[starts].tolist() for code in codes), strict=True)

@@ -18,7 +18,7 @@ from colstore.threads import SERIAL, Workers
 Result = TypeVar("Result")
 
 # Less work than this is not worth handing to another thread. A chunk counts for some bytes itself.
-_LEAST_TASK_BYTES, _CHUNK_BYTES = 256 << 10, 4 << 10
+_LEAST_TASK_BYTES, _CHUNK_BYTES = 64 << 10, 4 << 10
 # A leaf of this size is a task by itself.
 _LARGE_BYTES = 2 << 20
 _TASKS_PER_THREAD = 8
