@@ -51,7 +51,12 @@ def compact(
 
     def opening(timestamps: Timestamps) -> tuple[Dataset, Expr | None]:
         inference = Inference(threads=threads)
-        options = {"timestamps": timestamps, "moves_rows": True, "inference": inference}
+        options = {
+            "timestamps": timestamps,
+            "moves_rows": True,
+            "inference": inference,
+            "partitions": {},
+        }
         dataset = with_header_restart(lambda found: open_dataset(root, properties=found, **options))
         return dataset, None if filters is None else _partition_filter(filters, dataset)
 

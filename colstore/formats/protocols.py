@@ -61,6 +61,8 @@ class ReadOptions:
     inference: Inference = EVERY_ROW
 
 
+WIDE_INTEGERS_KEY = b"colstore.wide.integers"
+"""In the metadata of a column whose 16-byte binary values are 128-bit integers."""
 TABLE_NOTE_KEY = b"colstore.table"
 """The footer's key for a table note, which is no part of the schema's metadata."""
 
@@ -257,6 +259,8 @@ class Format(abc.ABC):
     """False where `compat="legacy"` stores them as the wall clock in that zone."""
     holds_variants = False
     """Its writers take VARIANT columns. Any other format is given their JSON text."""
+    needs_same_columns = False
+    """Other engines fail, by default, on a folder whose files differ in their columns."""
     prefers_microseconds = False
     """Its writers use `WriteOptions.has_nanoseconds`, which is worth a look at the rows first."""
     is_compared = False

@@ -87,6 +87,8 @@ class _OutputStream:
 
     def __init__(self, file: Any) -> None:
         self.file, self.is_begun = file, False
+        self._start: int | None = None
+        self._written = 0
 
     def get_file_info(self, path: str) -> Any:
         from pyarrow import fs
@@ -97,15 +99,28 @@ class _OutputStream:
         return self
 
     def write(self, data: bytes) -> None:
+        if not self.is_begun:
+            with suppress(OSError, ValueError, AttributeError):
+                self._start = self.file.tell()
         self.is_begun = True
         if not isinstance(self.file, io.RawIOBase):
             self.file.write(data)
+            self._written += len(data)
             return
         rest = memoryview(data)
         while rest:  # An unbuffered pipe or socket takes only what it has room for.
             if (count := self.file.write(rest)) is None:
                 raise BlockingIOError(errno.EAGAIN, "it is full, and is set not to block")
-            rest = rest[count:]
+            rest, self._written = rest[count:], self._written + count
+
+    def take_back(self) -> None:
+        """Cut off what was written, if it is the end of a file that can be cut."""
+        with suppress(OSError, ValueError, AttributeError):
+            if self._written and self._start is not None:
+                self.file.flush()
+                if self.file.seek(0, os.SEEK_END) == self._start + self._written:
+                    self.file.truncate(self._start)
+                    self.file.seek(self._start)
 
     def close(self) -> None:
         """The file stays open, since it is the caller's."""

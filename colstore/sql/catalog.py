@@ -19,15 +19,19 @@ from colstore.io.sink import write_bytes
 from colstore.sql.declared import declared
 from colstore.sql.records import (
     BELOW_TABLE,
-    PARTITIONS_NAME,
     VIEW_NAME,
     StoredView,
-    read_partition_records,
     read_view,
 )
 from colstore.sql.warehouse import DEFAULT_DATABASE, NAME, Warehouse, check_name, is_within
-from colstore.table.metadata.definition import DEFINITION_NAME, EXTERNAL_MARK, Definition
+from colstore.table.metadata.definition import (
+    DEFINITION_NAME,
+    EXTERNAL_MARK,
+    PARTITIONS_NAME,
+    Definition,
+)
 from colstore.table.metadata.listing import list_source
+from colstore.table.metadata.located import read_partition_records
 from colstore.table.metadata.state import RECORD_NAME, is_visible, read_definition, read_state
 from colstore.table.read.dataset import Dataset, open_dataset
 from colstore.table.write.commit import write_definition

@@ -296,7 +296,9 @@ class Planner:
             relation = replace(relation, outputs=tuple(numbered))
         definition = Definition(pa.schema([]), insert.format, insert.properties)
         plan, definition, zones = self._new_table(relation, with_format(definition, self._settings))
-        return self._writing(plan, location, definition, "overwrite", row_zones=zones)
+        return self._writing(
+            plan, location, definition, "overwrite", row_zones=zones, is_export=True
+        )
 
     def _insert(self, insert: Insert) -> Job | None:
         partitions = PartitionList(self._catalog, insert.table)

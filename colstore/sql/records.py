@@ -8,11 +8,11 @@ import pyarrow as pa
 
 from colstore.io import Location, files, locks
 from colstore.sql.warehouse import write_document
-from colstore.table.metadata.definition import parsing
+from colstore.table.metadata.definition import PARTITIONS_NAME, parsing
+from colstore.table.metadata.located import read_partition_records
 from colstore.types.storage import decode_schema, encode_schema
 
 VIEW_NAME = "_colstore.view"
-PARTITIONS_NAME = "_colstore.partitions"
 BELOW_TABLE = "./"
 """Starts a partition's place that is relative to its table's, whose store and keys it shares."""
 _PARTITIONS_LOCK = "_colstore.altering"
@@ -50,14 +50,6 @@ def write_view(folder: Location, view: StoredView) -> None:
         "arrow_schema": encode_schema(view.schema).decode(),
     }
     write_document(folder / VIEW_NAME, document)
-
-
-def read_partition_records(folder: Location) -> dict[str, str | None]:
-    """The LOCATION of each partition that has one, and None for each that was dropped."""
-    if (data := files.read_bytes(folder / PARTITIONS_NAME)) is None:
-        return {}
-    with parsing(data, folder / PARTITIONS_NAME) as document:
-        return {name: place and str(place) for name, place in document["partitions"].items()}
 
 
 @contextmanager

@@ -10,7 +10,7 @@ from typing import Any, Self, TypeVar, assert_never
 
 import pyarrow as pa
 
-from colstore.errors import LimitError, QueryError
+from colstore.errors import LimitError, QueryError, SchemaError
 from colstore.exec.driver import Query, Receiver, execute
 from colstore.exec.report import Execution
 from colstore.io.location import redact_text
@@ -35,6 +35,11 @@ from colstore.threads import Workers
 from colstore.types.timestamps import Timestamps
 
 T = TypeVar("T")
+
+_UNIT_ADVICE = (
+    "A table of the warehouse has no such option: register its files with it (--table on the "
+    "command line) and INSERT their rows, or declare the column a string"
+)
 
 
 def connect(
@@ -148,6 +153,10 @@ class Session:
                 result = self._run(substitute(placed, self._variables, self.settings), receive)
             except RecursionError:
                 raise LimitError("the query has too many joins or levels of subquery") from None
+            except SchemaError as error:
+                if "timestamp_unit=" in str(error):
+                    error.args = (f"{error}. {_UNIT_ADVICE}",)
+                raise
             yield result
 
     def _run(self, statement: Statement, receive: Receiver | None) -> Result:

@@ -373,7 +373,9 @@ def test_pruning_keeps_dasks_labels(tmp_path, index, group, options):
 def test_dask_predicates(path):
     frame, draw = cs.scan(path).to_dask(), random.Random(2)
     whole = frame.compute()
-    assert whole.reset_index(drop=True).equals(cs.read_table(path).to_pandas())
+    table = cs.read_table(path)
+    exact = table.to_pandas().assign(big=pd.array(table["big"].to_pylist(), "Int64"))
+    assert whole.reset_index(drop=True).equals(exact)
 
     def ids(rows, tree, late):
         def test(kind, name, value, second=None):
@@ -393,3 +395,21 @@ def test_dask_predicates(path):
         lambda rows: rows[rows.id > 200].id + rows.id.count(),
     ):
         assert query(frame).compute().equals(query(whole))
+
+
+@pytest.mark.parametrize("name", ["t.parquet", "t.orc", "t.jsonl"])
+def test_dask_loses_no_digit_of_an_integer_beside_nulls(name, tmp_path):
+    long = 2**62 + 1
+    columns = {
+        "apart": [-long, 1, None, 2],
+        "unsigned": pa.array([2**64 - 1, None, 1, 2], pa.uint64()),
+        "nested": [[long, None], [], None, [1]],
+        "short": [1, None, 3, 4],
+        "full": [long, 1, 2, 3],
+    }
+    options = {} if name == "t.jsonl" else {"row_group_size": 2}
+    cs.write_table(table := pa.table(columns), tmp_path / name, **options)
+    frame = cs.scan(tmp_path / name).to_dask().compute()
+    for exact in "apart", "unsigned", "nested", "full":
+        assert pa.array(frame[exact]).to_pylist() == table[exact].to_pylist()
+    assert (frame["short"].dtype, frame["full"].dtype) == ("float64", "int64")

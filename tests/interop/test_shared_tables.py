@@ -83,6 +83,24 @@ def test_sparks_buckets_survive_compaction(spark, tmp_path):
         assert [row[0] for row in found] == expected(a=[n])
 
 
+@pytest.mark.parametrize("key", ["id", "concat('é', id)", "date_add(date '2020-01-01', int(id))"])
+def test_spark_may_trust_the_order_of_compacted_buckets(key, spark, tmp_path):
+    spark.sql("drop table if exists sorted_buckets")
+    for start in 0, 1:
+        rows = spark.range(start, 400, 2, 1).selectExpr(f"id + {start * 1000} n", f"{key} k")
+        writer = rows.write.bucketBy(4, "k").sortBy("k").option("path", str(tmp_path))
+        writer.mode("append").saveAsTable("sorted_buckets")
+    assert cs.compact(tmp_path).files_after == 4
+    spark.catalog.refreshTable("sorted_buckets")
+    trusts = "spark.sql.legacy.bucketedTableScan.outputOrdering"
+    spark.conf.set(trusts, "true")
+    try:
+        both = f"sorted_buckets x join (select {key} k from range(400)) y using (k)"
+        assert spark.sql(f"select /*+ merge(x) */ k from {both}").count() == 400
+    finally:
+        spark.conf.unset(trusts)
+
+
 @pytest.fixture(scope="module")
 def hive(tmp_path_factory):
     hive = Hive(tmp_path_factory.mktemp("hive") / "work")

@@ -97,8 +97,7 @@ def test_a_writer_that_fails_leaves_no_whole_file(format):
     with pytest.raises(KeyError), cs.Writer(file, TABLE.schema, format=format) as writer:
         writer.write(TABLE)
         raise KeyError
-    with pytest.raises(cs.ColstoreError):
-        cs.read_table(file.getvalue(), format=format)
+    assert file.getvalue() == b""
 
 
 def test_a_pipe_is_read_once_and_scanned_twice():
@@ -130,3 +129,18 @@ def test_urls_of_fsspec(tmp_path):
     with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
         archive.writestr("t.csv", encoded("csv"))
     assert cs.read_table(f"zip://t.csv::{tmp_path}/a.zip") == TABLE
+
+
+@pytest.mark.parametrize("mode", ["wb", "ab"])
+def test_a_failed_write_leaves_no_rows_in_a_file_that_can_be_cut(mode, tmp_path):
+    def batches():
+        while file.tell() <= len(b"before\n"):
+            yield {"n": range(200_000)}
+        raise RuntimeError("the source broke")
+
+    with open(tmp_path / "out", mode) as file:
+        file.write(b"before\n")
+        with pytest.raises(RuntimeError, match="the source broke"):
+            cs.write_table(batches(), file, format="csv")
+        file.write(b"after\n")
+    assert (tmp_path / "out").read_bytes() == b"before\nafter\n"

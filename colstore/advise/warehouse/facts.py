@@ -48,7 +48,12 @@ def examine(
     """The table is opened by one file of each schema, so that no footer is read twice."""
     inference = Inference(is_speculative=True, threads=workers.threads)
     listing, settings, keys = find_files(
-        location, properties=properties, timestamps=timestamps, inference=inference, moves_rows=True
+        location,
+        properties=properties,
+        timestamps=timestamps,
+        inference=inference,
+        moves_rows=True,
+        partitions={},
     )
     opener, facts = Opener(settings), Facts()
     ordered = [listing.files[number] for number in spread(len(listing.files))]

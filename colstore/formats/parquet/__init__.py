@@ -26,6 +26,7 @@ class Parquet(Format):
     trailing_magic = (b"PAR1", b"PARE")
     is_columnar = True
     holds_variants = True
+    needs_same_columns = True
     prefers_microseconds = True
     is_compared = True
     hive = HiveClasses(

@@ -23,7 +23,7 @@ from colstore.formats.parquet import (
     times,
     variants,
 )
-from colstore.formats.protocols import ReadOptions
+from colstore.formats.protocols import WIDE_INTEGERS_KEY, ReadOptions
 from colstore.types import storage
 from colstore.types.timestamps import Timestamps
 
@@ -155,8 +155,17 @@ class Metadata:
             options,
         )
         self.schema = self.columns.fields
+        if note is None and self.writer.created_by.startswith("Polars"):
+            self.schema = pa.schema(map(_with_wide_integers, self.columns.nodes, self.schema))
         if metadata := arrow_schema.metadata_of(note, pairs):
             self.schema = self.schema.with_metadata(metadata)
+
+
+def _with_wide_integers(node: schema.Node, field: pa.Field) -> pa.Field:
+    """Polars has no binary of a fixed size, and Arrow cannot parse a note that has an Int128."""
+    if all(leaf.type != pa.binary(16) for leaf in node.leaves):
+        return field
+    return field.with_metadata({**(field.metadata or {}), WIDE_INTEGERS_KEY: b"true"})
 
 
 _cached_columns = functools.lru_cache(_SCHEMAS_KEPT)(Columns)

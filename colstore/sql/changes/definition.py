@@ -25,6 +25,7 @@ from colstore.table.metadata.definition import Definition
 from colstore.table.metadata.state import State, read_state
 from colstore.table.read.dataset import Dataset
 from colstore.table.read.scan import Scan
+from colstore.table.tools.rewrite import check_nothing_is_lost
 from colstore.table.write.commit import Change, Transaction
 from colstore.table.write.conventions import conventions_of
 from colstore.types.hive import type_name
@@ -67,6 +68,7 @@ def alter(command: commands.Alter, catalog: Catalog, settings: Settings, rewrite
                 _check_needs_no_rewrite(dataset, old, Altered(new, sources))
             elif has_files and _needs_rewrite(old, Altered(new, sources)):
                 table.check_is_ours("rewrite")
+                check_nothing_is_lost(dataset)
                 rewrite(new, sources)
                 return
         if has_files:

@@ -17,14 +17,13 @@ from colstore.sql.parse import commands
 from colstore.sql.parse.syntax import Name
 from colstore.sql.partition_list import PartitionList
 from colstore.sql.partitions import find_column
-from colstore.sql.records import BELOW_TABLE, changing_partition_records, read_partition_records
+from colstore.sql.records import BELOW_TABLE, changing_partition_records
 from colstore.sql.warehouse import is_within
 from colstore.table.compaction.run import compact_table
 from colstore.table.metadata import table_logs
-from colstore.table.metadata.located import partition_above
+from colstore.table.metadata.located import partition_above, read_partition_records
 from colstore.table.metadata.partitions import parse_folder
 from colstore.table.read.dataset import Dataset
-from colstore.table.tools.rewrite import undeclared_column
 from colstore.table.write import drop
 from colstore.table.write.spec import WriteSpec
 from colstore.threads import Workers
@@ -232,10 +231,7 @@ def concatenate(command: commands.Concatenate, catalog: Catalog, workers: Worker
     def opening(timestamps: Timestamps) -> tuple[Dataset, None]:
         whole = catalog.open_stored(stored, timestamps=timestamps, **options)
         chosen = [f for f in whole.files if not depth or partition_above(f.folder, depth) in wanted]
-        part = whole.subset(chosen)
-        if stored.is_external and (found := undeclared_column(part)):
-            raise table.name.error(f"its files' column {found[1]!r} would be lost; declare it")
-        return part, None
+        return whole.subset(chosen), None
 
     compact_table(stored.location, opening, spec, workers)
 

@@ -13,15 +13,14 @@ from colstore.sql.ddl import COMMENT_KEY, CreateTable
 from colstore.sql.output import check_writable, with_format
 from colstore.sql.parse import commands
 from colstore.sql.records import (
-    PARTITIONS_NAME,
     VIEW_NAME,
     StoredView,
     changing_partition_records,
-    read_partition_records,
     write_view,
 )
 from colstore.sql.warehouse import DEFAULT_DATABASE, check_name, is_within
-from colstore.table.metadata.definition import Definition
+from colstore.table.metadata.definition import PARTITIONS_NAME, Definition
+from colstore.table.metadata.located import read_partition_records
 from colstore.table.write.drop import drop_table, forget_table, move_table
 
 

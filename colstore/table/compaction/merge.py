@@ -17,6 +17,7 @@ from colstore.table.compaction.plan import Bin, pack
 from colstore.table.compaction.sink import CheckedSink
 from colstore.table.metadata import buckets, file_names
 from colstore.table.metadata.listing import DataFile
+from colstore.table.metadata.state import staged_name
 from colstore.table.read.dataset import Dataset
 from colstore.table.read.scan import Scan
 from colstore.table.tools import convert, rewrite
@@ -65,6 +66,7 @@ class Merger:
         recodes = self._spec.compression is not None
         bins = pack(listed, target, self._bucket_of, lambda f: recodes and not self._has_codec(f))
         self._check_one_table(bins)
+        rewrite.check_nothing_is_lost(self.dataset.subset([f for b in bins for f in b.files]))
         return bins
 
     def _bucket_of(self, name: str) -> int | None:
@@ -203,4 +205,4 @@ def path_of(file: DataFile) -> str:
 
 
 def _new_file(task: WriteTask) -> Location:
-    return task.staging / f"_{locks.new_token()}-joined"
+    return task.staging / staged_name(f"{locks.new_token()}-joined")

@@ -18,7 +18,13 @@ from colstore.io import Location, files
 from colstore.render.notebook import html_table
 from colstore.table.compaction.merge import Merger, path_of
 from colstore.table.compaction.plan import DEFAULT_TARGET_BYTES, Bin, folder_of, is_small
-from colstore.table.metadata.state import State, list_entries, read_state, visible_files
+from colstore.table.metadata.state import (
+    STAGING_PREFIX,
+    State,
+    list_entries,
+    read_state,
+    visible_files,
+)
 from colstore.table.read.dataset import Dataset
 from colstore.table.read.restart import with_timestamp_restart
 from colstore.table.schema import appending
@@ -104,8 +110,8 @@ def compact_table(
     A partition that fails is left as it was. The others are done, and then its error is raised.
     """
     started = time.perf_counter()
-    if not dry_run and read_state(root).record is not None:
-        # A killed run's last commit looks done to us, but other tools see its old files too.
+    if not dry_run and (read_state(root).record or files.list_prefixed(root, STAGING_PREFIX)):
+        # What a killed writer left is hidden from us, but not from every other tool.
         Transaction(root).close()
     run = _Run(root, opening, spec, workers, Compaction(str(root), dry_run), progress)
     # Merged files may shrink so much that they are small again.

@@ -14,8 +14,12 @@ from colstore.io.location import redact, without_secrets
 from colstore.types.storage import check_schema, decode_schema, encode_schema
 
 DEFINITION_NAME = "_colstore.json"
+EXPORT_DEFINITION_NAME = ".colstore.json"
+"""Takes its place in text that is exported to a disk, where `cat folder/*` must give only rows."""
 EXTERNAL_MARK = "_colstore.external"
 """Marks a warehouse's folder whose files are not the warehouse's to delete. It outlasts DROP."""
+PARTITIONS_NAME = "_colstore.partitions"
+"""Records the partitions that SQL has dropped while their files stay, or has given a LOCATION."""
 VERSION = 2
 _MISSHAPEN = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError)
 

@@ -20,10 +20,11 @@ from colstore.io.files import Entry
 from colstore.io.location import redact
 from colstore.io.streams import is_seekable, stream_name
 from colstore.table.metadata import bucket_sizes, databases, file_names, table_logs
-from colstore.table.metadata.definition import DEFINITION_NAME, Definition
+from colstore.table.metadata.definition import Definition
 from colstore.table.metadata.sidecar import SIDECAR_SUFFIX, sidecar_name
 from colstore.table.metadata.state import (
     State,
+    definition_names,
     is_visible,
     list_entries,
     read_definition,
@@ -189,7 +190,7 @@ def list_folder(folder: Location, pattern: list[str] | None = None) -> Listing:
 def table_above(folder: Location) -> tuple[Location, str]:
     """The folder that `name=value` folders lead down from, and the way down."""
     root, prefix = folder, ""
-    while "=" in root.name and files.kind_of(root / DEFINITION_NAME) is None:
+    while "=" in root.name and not any(files.kind_of(root / n) for n in definition_names(root)):
         root, prefix = root.parent, f"{root.name}/{prefix}"
     return root, prefix
 
@@ -250,7 +251,7 @@ def data_files(root: Location, state: State, entries: list[Entry]) -> list[DataF
         for path in state.record.removals:
             found.pop(path, None)
         for addition in state.record.additions:
-            if addition.path == DEFINITION_NAME:
+            if addition.path in definition_names(root):
                 continue
             found[addition.path] = Entry(addition.path, False, addition.size, None)
             staged[addition.path] = root / addition.staged

@@ -9,9 +9,10 @@ from colstore.io.location import CREDENTIAL_KEY
 from colstore.options import boolean, option
 
 BUCKETING_VERSION = "bucketing_version"
+MERGE_SCHEMA = "colstore.merge.schema"
 _TRANSACTIONAL = "transactional"
 _MALFORMED = "colstore.text.malformed"
-_OWN = frozenset({BUCKETING_VERSION, _TRANSACTIONAL, "comment"})
+_OWN = frozenset({BUCKETING_VERSION, MERGE_SCHEMA, _TRANSACTIONAL, "comment"})
 # Properties, as `key=value`, with which Hive or Spark would read or write other rows than we do.
 _CHANGES_ROWS = re.compile(
     r"((parquet|orc)\.column\.index\.access|dots\.in\.keys|immutable)=true"

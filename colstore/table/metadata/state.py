@@ -14,6 +14,7 @@ from colstore.io.files import Entry
 from colstore.table.metadata import table_logs
 from colstore.table.metadata.definition import (
     DEFINITION_NAME,
+    EXPORT_DEFINITION_NAME,
     VERSION,
     Definition,
     dump,
@@ -60,6 +61,11 @@ class State:
     """By path, for the buckets that colstore wrote in a format that has no table note."""
 
 
+def staged_name(stem: str | int) -> str:
+    """Polars enters hidden folders, and would take a file with the table's suffix for its rows."""
+    return f"_{stem}.tmp"
+
+
 def read_state(root: Location) -> State:
     state = _read_stored(root)
     if state.commit[0]:
@@ -76,9 +82,13 @@ def read_definition(root: Location) -> Definition | None:
     return _read_stored(root).definition
 
 
+def definition_names(root: Location) -> tuple[str, ...]:
+    return (DEFINITION_NAME, EXPORT_DEFINITION_NAME) if root.is_local else (DEFINITION_NAME,)
+
+
 def _read_stored(root: Location) -> State:
     # The record is removed last, after the definition is in place, so it is looked for first.
-    for name in (RECORD_NAME, DEFINITION_NAME):
+    for name in (RECORD_NAME, *definition_names(root)):
         if (data := files.read_bytes(root / name)) is None:
             continue
         if not data and name == DEFINITION_NAME:

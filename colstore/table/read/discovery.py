@@ -11,7 +11,7 @@ from colstore.formats.registry import get_format
 from colstore.io import Location, locate
 from colstore.table.metadata.definition import Definition
 from colstore.table.metadata.listing import Listing, Sources, as_part_of, list_source
-from colstore.table.metadata.located import with_partitions
+from colstore.table.metadata.located import check_folders_are_partitions, with_partitions
 from colstore.table.metadata.properties import check_not_transactional, check_properties
 from colstore.table.read.file_index import PartitionKeys, partition_keys
 from colstore.table.read.footer_definition import check_no_emptied_bucket, read_notes
@@ -31,7 +31,8 @@ def find_files(
 ) -> tuple[Listing, ReadSettings, PartitionKeys]:
     """The files, how to open them, and the partition columns. No rows are read.
 
-    `options` are the fields of `ReadSettings`, and `partitions` those of `with_partitions`.
+    `options` are the fields of `ReadSettings`, and `partitions` those of `with_partitions`;
+    an empty mapping takes the folders as they are.
     `target` is the table that the rows are bound for, of which the source may be a part.
     """
     asked = ReadSettings(**options)
@@ -41,6 +42,8 @@ def find_files(
         listing = as_part_of(target, listing)
     if partitions:
         listing = with_partitions(listing, partitions)
+    elif partitions is None and stated is None:
+        check_folders_are_partitions(listing)
     if stated and listing.definition and listing.definition.bucket_by:
         stated = replace(stated, bucketing_version=listing.definition.bucketing_version)
     defined = stated or listing.definition

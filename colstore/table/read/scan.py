@@ -220,13 +220,18 @@ class Scan:
             groups = row_numbers.split_groups(splits, min(share, _PARTITION_BYTES))
         index = range_index(self.schema, self.count_rows) if groups else None
         if len(groups) < 2 and index is None:
-            return data_frame([self], index_columns(self.schema))
+            return data_frame([self], index_columns(self.schema), self._has_row)
         dataset, columns = self.dataset, self._columns
         if index is not None:
             dataset = dataset.with_index_column(index)
             columns = columns and [*columns, dataset.schema.names[-1]]
         parts = [self._part(row_numbers.only(dataset, group), columns) for group in groups]
-        return data_frame(parts, index_columns(parts[0].schema))
+        return data_frame(parts, index_columns(parts[0].schema), self._has_row)
+
+    def _has_row(self, condition: Expr) -> bool:
+        """Whatever the limit. Statistics mostly answer it, and it is no part of any pass."""
+        wanted = conjoin([self._filter, condition])
+        return Scan(self.dataset, [], wanted, 1, self._workers).count_rows() > 0
 
     def pushed_down(
         self, columns: Sequence[str], hint: Expr | None = None, limit: int | None = None

@@ -56,7 +56,7 @@ def without_extent(schema: pa.Schema) -> pa.Schema:
 
 def for_present_columns(schema: pa.Schema) -> pa.Schema:
     """The schema with a GeoParquet note of only the geometries that it has, or with none."""
-    noted = _geometries(schema)
+    noted = geometries(schema)
     kept = {name: column for name, column in noted.items() if name in schema.names}
     if noted and not kept:
         return schema.with_metadata({k: v for k, v in schema.metadata.items() if k != _GEO})
@@ -69,7 +69,7 @@ def for_present_columns(schema: pa.Schema) -> pa.Schema:
     return schema if kept == noted else _edited(schema, _GEO, edit)
 
 
-def _geometries(schema: pa.Schema) -> dict[str, dict[str, Any]]:
+def geometries(schema: pa.Schema) -> dict[str, dict[str, Any]]:
     with suppress(*_MALFORMED):
         columns = json.loads(schema.metadata[_GEO])["columns"]
         return {name: dict(column) for name, column in columns.items()}
@@ -78,7 +78,7 @@ def _geometries(schema: pa.Schema) -> dict[str, dict[str, Any]]:
 
 def check_same_coordinates(table: pa.Schema, rows: pa.Schema) -> None:
     """Readers take one file's GeoParquet note for the whole table's."""
-    ours, theirs = _geometries(table), _geometries(rows)
+    ours, theirs = geometries(table), geometries(rows)
     for name in ours.keys() & theirs.keys():
         if _coordinate_system(ours[name]) != _coordinate_system(theirs[name]):
             raise SchemaError(

@@ -21,7 +21,7 @@ from colstore.table.metadata import file_names
 from colstore.table.metadata.definition import Definition
 from colstore.table.metadata.listing import DataFile, Listing, path_below
 from colstore.table.metadata.sidecar import sidecar_name
-from colstore.table.metadata.state import Addition, State, list_entries
+from colstore.table.metadata.state import Addition, State, list_entries, staged_name
 from colstore.table.read.discovery import find_files
 from colstore.table.read.identify import ReadSettings
 from colstore.table.read.opener import Opener, OpenFile, open_source
@@ -90,7 +90,7 @@ class Recovery:
 def recover(source: Location, target: Location, workers: Workers, **options: Any) -> Recovery:
     """`options` are those of `find_files`."""
     listing, settings, _ = find_files(
-        source, inference=Inference(threads=workers.threads), **options
+        source, inference=Inference(threads=workers.threads), partitions={}, **options
     )
     if not listing.files:
         raise UnsupportedError(f"{listing.name}: it holds no data files")
@@ -126,7 +126,7 @@ class _Recovery:
         """Files keep their folders and names, and so their partitions and buckets."""
         with closing(Transaction(root)) as transaction:
             additions: list[Addition] = []
-            names = (f"_{number}" for number in itertools.count())
+            names = map(staged_name, itertools.count())
 
             def add(staged: Location, file: DataFile, name: str, size: int) -> None:
                 path = posixpath.join(file.folder, name)

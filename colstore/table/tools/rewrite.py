@@ -15,8 +15,9 @@ import pyarrow as pa
 
 from colstore.errors import SchemaError, located
 from colstore.expr.tree import Expr
-from colstore.formats.registry import get_format, is_self_describing
+from colstore.formats.registry import get_format, is_columnar, is_self_describing
 from colstore.io import Location, ScanStats
+from colstore.table.metadata import buckets, file_names
 from colstore.table.metadata.listing import DataFile
 from colstore.table.read.dataset import Dataset
 from colstore.table.read.read_ahead import TYPICAL_COMPRESSION_RATIO
@@ -24,6 +25,7 @@ from colstore.table.read.scan import Scan
 from colstore.table.schema.conform import left_out
 from colstore.table.schema.evolution import is_positional
 from colstore.table.schema.names import Names, as_list
+from colstore.table.schema.row_notes import geometries, geometry_meaning
 from colstore.table.write import foreign_buckets
 from colstore.table.write.attempt import Attempt, Manifest
 from colstore.table.write.conventions import conventions_of
@@ -32,6 +34,7 @@ from colstore.table.write.overwriting import partition_of
 from colstore.table.write.routing import PartitionBucket, waves
 from colstore.table.write.spec import WriteResult, WriteSpec
 from colstore.threads import Workers
+from colstore.types.storage import plain_type
 
 
 def by_folder(dataset: Dataset, names: Sequence[str], spec: WriteSpec) -> WriteSpec:
@@ -104,14 +107,47 @@ def undeclared_column(dataset: Dataset) -> tuple[DataFile, str] | None:
     return None
 
 
-def check_nothing_is_lost(dataset: Dataset, columns: Sequence[str] | None) -> None:
-    """A table's owner may have added columns since the schema that is given for it was written."""
-    is_implied = columns is None and dataset.opener.settings.is_declared
-    if is_implied and (found := undeclared_column(dataset)):
+def check_nothing_is_lost(dataset: Dataset, columns: Sequence[str] | None = None) -> None:
+    """Before files are replaced by what is read of them."""
+    _check_coordinates_are_kept(dataset, columns)
+    settings = dataset.opener.settings
+    if columns is not None or settings.schema is None:
+        return
+    # Another writer may have added columns. Those that only our own files have were dropped.
+    if not settings.is_declared:
+        dataset = dataset.subset([f for f in dataset.files if not _was_written_here(f, dataset)])
+    if found := undeclared_column(dataset):
+        where = "schema=" if settings.definition is None else "the table's definition"
         raise SchemaError(
-            f"{found[0]}: schema= lacks its column {found[1]!r}, which rewriting it in place would "
-            "delete; declare it, or name the columns to keep with columns="
+            f"{found[0]}: {where} lacks its column {found[1]!r}, which would be lost in rewriting "
+            "it; declare it, or drop it with convert's columns="
         )
+
+
+def _was_written_here(file: DataFile, dataset: Dataset) -> bool:
+    """Whether colstore encoded the file for this table. One that was loaded has no digest."""
+    if buckets.bucket_of_file(file.name) is None:
+        is_noted = is_columnar(dataset.definition.format)
+        return bool(file_names.digest_of(file.name)) if is_noted else file_names.is_ours(file.name)
+    with dataset.opener.open(file) as opened:
+        return bool(opened.columnar and opened.columnar.table_note)
+
+
+def _check_coordinates_are_kept(dataset: Dataset, columns: Sequence[str] | None) -> None:
+    """Files that disagree on their geometries are read with no GeoParquet note."""
+    if geometry_meaning(dataset.schema) or dataset.opener.settings.schema is not None:
+        return
+    kinds = {field.name: plain_type(field.type) for field in dataset.select(columns)}
+    # A geometry is well-known binary, or nested coordinates.
+    possible = {name for name, kind in kinds.items() if kind == pa.binary() or kind.num_fields}
+    for file in dataset.files if possible else ():
+        with dataset.opener.open(file) as opened:
+            if lost := possible & geometries(opened.reader.schema).keys():
+                raise SchemaError(
+                    f"{file}: other files describe the geometries in {min(lost)!r} differently, so "
+                    "rewriting them together would lose its coordinate system; reproject them to "
+                    "one, or rewrite each partition's folder by itself"
+                )
 
 
 def rewrite(

@@ -75,7 +75,7 @@ def verify(source: Sources, workers: Workers, **options: Any) -> VerifyReport:
     """`options` are those of `find_files`."""
     inference = Inference(threads=workers.threads)
     try:
-        listing, settings, _ = find_files(source, inference=inference, **options)
+        listing, settings, _ = find_files(source, inference=inference, partitions={}, **options)
     except CorruptFileError as error:  # The table's definition or its commit record.
         path, _, fault = str(error).partition(": ")
         return VerifyReport(path, [FileVerification(path, [], ["the data files"], [fault])])

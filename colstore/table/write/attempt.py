@@ -23,6 +23,7 @@ from colstore.io import Location, Source, locks
 from colstore.io.sink import write_copy
 from colstore.table.metadata.definition import Definition
 from colstore.table.metadata.partitions import folder_names
+from colstore.table.metadata.state import staged_name
 from colstore.table.schema.adapter import Adapter
 from colstore.table.schema.conform import conform
 from colstore.table.write.file_writer import SURELY_FITS, RollingWriter, WrittenFile, scratch_folder
@@ -106,7 +107,7 @@ class WriteTask:
     ) -> Manifest:
         """Stage a copy of a file that has the table's format. Its rows are not looked at."""
         group = PartitionBucket(self.folder_of(partition or {}), None)
-        staged = self.staging / f"_{locks.new_token()}-{_safe(attempt_name)}"
+        staged = self.staging / staged_name(f"{locks.new_token()}-{_safe(attempt_name)}")
         with located(str(file)), Source(file) as source:
             found, wanted = format_by_magic(source), self.options.format
             if source.size and found != (None if is_text(wanted) else wanted):
@@ -169,9 +170,9 @@ class Attempt:
         self._task, self._workers, self._options = task, workers, task.options
         self._memory = memory and memory // 2  # The router and a sorter are full at once.
         self._scratch = scratch_folder(task.staging / "spill")
-        # With no suffix, so that no other tool's glob finds it; but shown with one, for its codec.
+        # Shown with the table's suffix, for its codec.
         self._shown = f"{task.root}/part{task.suffix}"
-        self._stem, self._numbers = f"_{locks.new_token()}-{_safe(name)}", itertools.count()
+        self._stem, self._numbers = f"{locks.new_token()}-{_safe(name)}", itertools.count()
         self._group = group or PartitionBucket("", None)
         self._router: Router | None = None
         self._extremes: set[Extreme] = set()
@@ -189,7 +190,7 @@ class Attempt:
             )
 
     def _next_location(self) -> Location:
-        name = f"{self._stem}-{next(self._numbers)}"
+        name = staged_name(f"{self._stem}-{next(self._numbers)}")
         return replace(self._task.staging / name, shown=self._shown)
 
     def _writer(self, most_bytes: int | None = None) -> RollingWriter:

@@ -27,6 +27,7 @@ from colstore.table.metadata.state import (
     Addition,
     Record,
     State,
+    definition_names,
     list_entries,
     read_state,
     to_json,
@@ -50,6 +51,7 @@ class Change(NamedTuple):
     additions: list[Addition]
     removals: list[str]
     is_owned: bool = False
+    is_export: bool = False
 
 
 class Transaction:
@@ -125,11 +127,13 @@ class Transaction:
         sizes = self._bucket_sizes(before, change)
         state = State(change.definition, commit, is_owned=change.is_owned, bucket_sizes=sizes)
         additions, removals = list(change.additions), list(change.removals)
-        if change.definition is not None or change.is_owned:
-            if change.definition or before.definition or not before.is_owned:
-                additions.append(_stage_definition(self.root, state))
-        elif before.definition is not None or before.is_owned:
-            removals.append(DEFINITION_NAME)
+        names = definition_names(self.root)
+        is_stored = change.definition is not None or change.is_owned
+        if is_stored and (change.definition or before.definition or not before.is_owned):
+            name = names[-1] if change.is_export and change.definition else DEFINITION_NAME
+            additions.append(_stage_definition(self.root, state, name))
+        if before.definition is not None or (before.is_owned and not is_stored):
+            removals += [name for name in names if files.kind_of(self.root / name)]
         state = replace(
             state, record=preflight.checked(self.root, self.staging, additions, removals)
         )
@@ -221,12 +225,12 @@ def write_definition(root: Location, definition: Definition, is_owned: bool = Fa
         transaction.close()
 
 
-def _stage_definition(root: Location, state: State) -> Addition:
+def _stage_definition(root: Location, state: State, name: str = DEFINITION_NAME) -> Addition:
     staged = f"{STAGING_PREFIX}{state.commit[1]}/{_NEXT_DEFINITION_NAME}"
     data = b"" if state.definition is None else to_json(replace(state, record=None))
     write_bytes(root / staged, data)
-    access.copy_access(root / DEFINITION_NAME, root / staged)
-    return Addition(staged, DEFINITION_NAME, len(data))
+    access.copy_access(root / name, root / staged)
+    return Addition(staged, name, len(data))
 
 
 def _roll_forward(root: Location, state: State, lock: locks.Lease) -> None:
@@ -235,7 +239,7 @@ def _roll_forward(root: Location, state: State, lock: locks.Lease) -> None:
         return
     staging = root / f"{STAGING_PREFIX}{state.commit[1]}"
     files.sync(root)
-    if state.definition and all(added.path != DEFINITION_NAME for added in record.additions):
+    if state.definition and {a.path for a in record.additions}.isdisjoint(definition_names(root)):
         # A record of format version 1 has no staged definition.
         files.make_folders(staging)
         files.remove_file(root / _NEXT_DEFINITION_NAME)

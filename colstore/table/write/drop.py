@@ -20,6 +20,7 @@ from colstore.table.metadata.state import (
     is_visible,
     list_entries,
     read_state,
+    staged_name,
     visible_files,
 )
 from colstore.table.write import overwriting
@@ -123,7 +124,7 @@ def _staged(
     """The files as additions at new paths. They stay where they are until the commit."""
     additions = []
     for number, entry in enumerate(entries):
-        source, staged = folder / entry.path, transaction.staging / f"_{number}"
+        source, staged = folder / entry.path, transaction.staging / staged_name(number)
         with files.naming(source):
             (os.link if folder.is_local else folder.filesystem.copy_file)(source.path, staged.path)
         additions.append(

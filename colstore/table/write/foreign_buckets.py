@@ -6,7 +6,8 @@ buckets, so there the rows must show a key whose hash put each of them in its fi
 
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+import operator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -21,6 +22,7 @@ from colstore.table.metadata.definition import Definition
 from colstore.table.metadata.listing import DataFile
 from colstore.table.read.dataset import Dataset
 from colstore.table.read.scan import Scan
+from colstore.table.write.spark_hash import hashed_bytes, spark_hash
 from colstore.table.write.spec import KeptBuckets
 from colstore.threads import SERIAL
 
@@ -28,6 +30,7 @@ _SAMPLED_FILES, _SAMPLED_ROWS = 8, 64
 _MOST_KEYS = 20_000
 """Of each length, tried for each hash version."""
 _LONGEST_KEY = 3
+_MOST_ORDERS = 32
 _SPARE_BITS = 4
 """How much evidence a key needs beyond what trying so many keys would give by chance."""
 
@@ -45,7 +48,7 @@ def kept_buckets(dataset: Dataset) -> tuple[KeptBuckets | None, Definition]:
     """How a rewrite keeps the table's buckets, and its definition with their order if any."""
     table = dataset.definition
     if are_sparks(dataset.files):
-        return KeptBuckets(None), table
+        return KeptBuckets(None), replace(table, sort_by=table.sort_by or _sparks_order(dataset))
     if not may_be_hives(dataset.files):
         return None, table
     found = table if table.bucket_by else with_hive_buckets(dataset)
@@ -78,9 +81,14 @@ def with_hive_buckets(
     return table
 
 
-def _samples(dataset: Dataset, columns: Sequence[str]) -> Iterator[tuple[int, pa.Table]]:
+def _samples(
+    dataset: Dataset,
+    columns: Sequence[str],
+    bucket_of: Callable[[str], int | None] = buckets.bucket_of_file,
+) -> Iterator[tuple[int, pa.Table]]:
     """The first rows of a few files, each with its number."""
-    numbered = {buckets.bucket_of_file(file.name) or 0: file for file in dataset.files}
+    by_size = sorted(dataset.files, key=lambda file: file.size)
+    numbered = {bucket_of(file.name) or 0: file for file in by_size}
     for number in sorted(numbered, reverse=True)[:_SAMPLED_FILES]:
         scan = Scan(dataset.subset([numbered[number]]), columns, None, _SAMPLED_ROWS, SERIAL)
         if (rows := scan.to_table()).num_rows:
@@ -119,10 +127,53 @@ def _matching_key(
 
 
 def _order(key: Sequence[str], samples: list[tuple[int, pa.Table]]) -> tuple[tuple[str, bool], ...]:
-    """The key, if the files are sorted by it, which Hive's sort-merge join would rely on."""
+    """The key, if the files are sorted by it, which a sort-merge join would rely on."""
     for _, rows in samples:
         if not all(has_order(rows[name].type) for name in key):
             return ()
         if row_order(rows, [SortKey(name) for name in key]).to_pylist() != [*range(len(rows))]:
             return ()
     return tuple((name, False) for name in key)
+
+
+def _sparks_order(dataset: Dataset) -> tuple[tuple[str, bool], ...]:
+    """The order of Spark's buckets, which it trusts once each bucket is one file.
+
+    A small file may be in the order of several columns, so the bucket key's is preferred.
+    """
+    names = [f.name for f in dataset.definition.data_schema if not pa.types.is_nested(f.type)]
+    if not (samples := list(_samples(dataset, names, file_names.spark_bucket)) if names else []):
+        return ()
+    rows = pa.concat_tables(rows for _, rows in samples)
+    numbers = [number for number, rows in samples for _ in range(len(rows))]
+    least = max(file_names.spark_bucket(file.name) or 0 for file in dataset.files) + 1
+    hashed = {
+        name: found for name in names if len(set(found := hashed_bytes(rows[name]) or [])) > 1
+    }
+
+    def longer(order: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
+        wider = ((*order, name) for name in hashed if name not in order)
+        return (each for each in wider if _order(each, samples))
+
+    def is_key(order: tuple[str, ...]) -> bool:
+        hashes = map(spark_hash, zip(*map(hashed.__getitem__, order), strict=True))
+        common = math.gcd(*map(operator.sub, hashes, numbers))
+        return common >= max(least, 2)
+
+    def has_ties(order: tuple[str, ...]) -> bool:
+        keys = list(zip(numbers, *map(hashed.__getitem__, order), strict=True))
+        return len(set(keys)) < len(keys)
+
+    orders: list[tuple[str, ...]] = []
+    level: list[tuple[str, ...]] = [()]
+    for _ in range(_LONGEST_KEY):
+        level = list(itertools.islice(itertools.chain(*map(longer, level)), _MOST_ORDERS))
+        orders += level
+        if keys := list(filter(is_key, level)):
+            orders = keys
+            break
+    order = orders[0] if orders else ()
+    while order and has_ties(order) and (further := list(longer(order))):
+        # A column that is in order only among the ties was sorted on purpose.
+        order = min(further, key=lambda each: bool(_order(each[-1:], samples)))
+    return _order(order, samples)

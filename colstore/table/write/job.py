@@ -157,7 +157,7 @@ class TableWrite(WritePlan):
         # Only CREATE TABLE makes a statement's table ours. An external one stays another's.
         is_made = self.target.is_new and (spec.definition is None or self._is_created_table)
         stored = self._to_store(table, state, bool(additions), staying)
-        return Change(stored, additions, removals, state.is_owned or is_made)
+        return Change(stored, additions, removals, state.is_owned or is_made, spec.is_export)
 
     @property
     def _is_created_table(self) -> bool:

@@ -226,7 +226,7 @@ class _FileOutput(_OneFileOutput):
 
 
 class _StreamOutput(_OneFileOutput):
-    """Bytes go to the caller's open file as they are encoded, so none can be taken back."""
+    """Bytes go to the caller's open file as they are encoded. A pipe's cannot be taken back."""
 
     def __init__(
         self,
@@ -244,6 +244,15 @@ class _StreamOutput(_OneFileOutput):
                 raise UnsupportedError("an open file does not tell the format; pass format=")
             options = _plan_file(stream.name, schema, spec, names_codec=False)
         super().__init__(stream, stream, options, workers, memory)
+        self._is_whole = False
+
+    def _publish(self, needed: Sidecar | None) -> None:
+        self._is_whole = True
+
+    def close(self) -> None:
+        super().close()
+        if not self._is_whole:  # Text has no footer, so a part of it would pass for the whole.
+            self._file.filesystem.take_back()
 
 
 def _check_not_governed(file: Location) -> None:

@@ -8,7 +8,14 @@ import pyarrow as pa
 
 from colstore.codecs import Compression, parse_compression
 from colstore.errors import SchemaError, UnsupportedError, suggestion
-from colstore.formats.protocols import Compat, Format, FormatName, Storage, WriteOptions
+from colstore.formats.protocols import (
+    WIDE_INTEGERS_KEY,
+    Compat,
+    Format,
+    FormatName,
+    Storage,
+    WriteOptions,
+)
 from colstore.formats.registry import DEFAULT_FORMAT, all_formats, get_format
 from colstore.io.location import redact
 from colstore.options import integer, parsed, size
@@ -23,6 +30,7 @@ from colstore.table.metadata.properties import (
 from colstore.table.schema.names import as_list, find_column, resolve_path
 from colstore.table.schema.row_notes import for_present_columns
 from colstore.table.schema.sort_keys import parse_sort_keys
+from colstore.types.schemas import columns_where
 from colstore.types.storage import check_can_be_noted, check_schema, has_dictionary, without_order
 
 Mode: TypeAlias = Literal["append", "overwrite", "overwrite_partitions"]
@@ -104,6 +112,8 @@ class WriteSpec:
     """Whether the source itself has only wall clocks, so that a repeated hour is no error."""
     is_guessed: bool = False
     """Whether to leave no definition: the columns are a guess, or are declared elsewhere."""
+    is_export: bool = False
+    """Whether the folder is INSERT OVERWRITE DIRECTORY's, whose files are meant to be joined."""
     has_empty_value: bool = False
     """Whether the source has a partition such as `k=`."""
     is_by_folder: bool = False
@@ -216,6 +226,11 @@ def define(schema: pa.Schema, spec: WriteSpec, format_name: str) -> Definition:
     """The table that the options describe."""
     check_schema(schema)
     check_can_be_noted(schema)
+    for at in columns_where(schema, _has_wide_integers):
+        raise SchemaError(
+            f"column {schema.field(at).name!r} holds Polars' 128-bit integers, which Arrow lacks "
+            "and which would become binary; cast it to Decimal(38, 0) in Polars, or leave it out"
+        )
     properties = check_properties(spec.properties)
     keys = _columns(schema, spec.partition_by, "to partition by")
     schema = for_present_columns(_with_true_orders(schema, keys, format_name))
@@ -239,6 +254,10 @@ def define(schema: pa.Schema, spec: WriteSpec, format_name: str) -> Definition:
     )
     check_layout(definition)
     return definition
+
+
+def _has_wide_integers(field: pa.Field) -> bool:
+    return WIDE_INTEGERS_KEY in (field.metadata or {})
 
 
 def _with_true_orders(schema: pa.Schema, keys: Sequence[str], format_name: str) -> pa.Schema:

@@ -21,14 +21,21 @@ from colstore.formats.registry import (
 )
 from colstore.io import Location, files
 from colstore.io.files import Entry
+from colstore.options import boolean, option
 from colstore.table.metadata import buckets, table_logs
 from colstore.table.metadata.definition import Definition
 from colstore.table.metadata.listing import DataFile, data_files, table_above
 from colstore.table.metadata.partitions import parse_folder
-from colstore.table.metadata.properties import BUCKETING_VERSION, check_properties, used_by
+from colstore.table.metadata.properties import (
+    BUCKETING_VERSION,
+    MERGE_SCHEMA,
+    check_properties,
+    used_by,
+)
 from colstore.table.metadata.state import State, is_visible, list_entries, read_state
 from colstore.table.read.dataset import Dataset, open_dataset
 from colstore.table.schema import appending
+from colstore.table.schema.conform import left_out
 from colstore.table.schema.evolution import UNITS, is_positional
 from colstore.table.schema.names import Names, as_list, find_column
 from colstore.table.schema.row_notes import for_moved_rows
@@ -139,9 +146,23 @@ class Target:
             )
         if existing is not None:
             appending.check_same_spelling(existing, new)
+            self._check_adds_no_column(existing, new)
             new = replace(appending.extend(existing, new), location=None)
             new = replace(new, schema=for_moved_rows(new.schema))  # An old file's notes.
         return self._with_stored_keys(replace(new, format=new.format or self._format(spec)))
+
+    def _check_adds_no_column(self, table: Definition, new: Definition) -> None:
+        spec, found = self._spec, self.conventions
+        is_guest = self.is_foreign and not found.has_note and spec.definition is None
+        if not (is_guest and found.format and get_format(found.format).needs_same_columns):
+            return
+        is_told = option(check_properties(spec.properties), MERGE_SCHEMA, boolean, False)
+        added = left_out(appending.extend(table, new).schema, table.schema)
+        if added is not None and not is_told and not is_positional(table.data_schema):
+            raise SchemaError(
+                f"the table has no column {added!r}, and Polars and DuckDB fail on files that "
+                f"differ in their columns; leave it out, or set the property {MERGE_SCHEMA}=true"
+            )
 
     def _is_guess(self, key: str) -> bool:
         """Rows that replace another tool's say nothing of the type that its owner declared."""
