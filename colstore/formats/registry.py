@@ -16,7 +16,7 @@ DEFAULT_FORMAT = "orc"
 HIVE_TEXT = "textfile"
 """Hive's default, and the format of a file that shows no other."""
 
-_PACKAGES = ("orc", "parquet", "text", "sequencefile", "csv", "jsonl", "avro", "ipc")
+_PACKAGES = ("orc", "parquet", "text", "sequencefile", "csv", "jsonl", "regex", "avro", "ipc")
 _registered: dict[str, Format] = {}
 
 

@@ -104,11 +104,11 @@ class Regex:
 
 
 @functools.lru_cache(maxsize=256)
-def compile_regex(pattern: str) -> Regex:
-    """Translate a pattern of Java's."""
+def compile_regex(pattern: str, dot_all: bool = False) -> Regex:
+    """Translate a pattern of Java's. With `dot_all`, a dot matches all but a line feed."""
     tokens = _REGEX_TOKEN.findall(pattern)
     flags = "".join(token[2:] for token in tokens if re.fullmatch(r"\(\?[a-zA-Z-]+", token))
-    parts = [_translate(token, dot_all="s" in flags, lines="m" in flags) for token in tokens]
+    parts = [_translate(token, dot_all or "s" in flags, lines="m" in flags) for token in tokens]
     portable = "".join(python for python, _ in parts)
     # Python lacks Unicode classes, but with a stand-in it can still check and measure the pattern.
     checked = "".join(re.sub(r"(?<!\\)\\[pP]\{?\w+\}?", "a", python) for python, _ in parts)

@@ -77,10 +77,10 @@ class RowDecoder:
             node = _Node(field.name, field.name, stored, wanted, 1)
             self._columns.append((index, node, None if wanted.type == field.type else field.type))
 
-    def decode(self, rows: Fields) -> Decoded:
-        """Raises RowError for the first field that is at fault."""
+    def decode(self, rows: Fields, columns: list[Fields] | None = None) -> Decoded:
+        """Raises RowError for the first field at fault. By default, separators give `columns`."""
         batch = _Batch(self, rows.data)
-        columns = batch.columns(rows)
+        columns = columns or batch.columns(rows)
         arrays = batch.decode([(columns[index], node) for index, node, _ in self._columns])
         if batch.faults:
             place, error = min(batch.faults, key=lambda fault: fault[0])

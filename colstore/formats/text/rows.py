@@ -58,9 +58,14 @@ class RowReader(ABC):
     def _blocks(self, split: Split, size: int) -> Iterable[Block]:
         """The split's rows, in blocks of about `size` bytes."""
 
+    def _decoder(
+        self, schema: pa.Schema, fields: pa.Schema, dialect: Dialect, floor_unit: str | None
+    ) -> RowDecoder:
+        return RowDecoder(schema, fields, dialect, floor_unit)
+
     def read(self, split: Split, request: ReadRequest, workers: Workers) -> Iterator[pa.Table]:
         floor_unit = self._options.timestamps.unit
-        decoder = RowDecoder(self.schema, request.fields, self._dialect, floor_unit)
+        decoder = self._decoder(self.schema, request.fields, self._dialect, floor_unit)
         for table, malformed in self._scan(split, decoder.decode, workers):
             if malformed:
                 self._source.stats.add(malformed_values=malformed)
@@ -114,7 +119,7 @@ class RowReader(ABC):
     def _decoder_of_all(self, unit: str | None, dialect: Dialect) -> RowDecoder:
         """A decoder of every column, which floors nanoseconds to `unit` if that is given."""
         schema = Timestamps(unit).apply(self._declared)
-        return RowDecoder(schema, schema, dialect, unit)
+        return self._decoder(schema, schema, dialect, unit)
 
     def _profile(self, unit: str | None) -> TableProfile:
         decoder = self._decoder_of_all(unit, replace(self._dialect, lenient=True))
