@@ -22,6 +22,7 @@ from colstore.formats.text.inferring import misfit_error, wrong_guess
 from colstore.io import ScanStats
 from colstore.kernels.text.json_columns import Kinds
 from colstore.types.conversion import convert_column
+from colstore.types.hive import char_type
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,9 @@ class Node:
     field: pa.Field
     guess: Shape | None = None
     """What a sample showed of it, where other values are still to be checked against that."""
+
+    alias: str | None = None
+    """Another key for it: Hive writes `_col0`, `_col1` and so on to a directory."""
 
     def child(self, suffix: str, field: pa.Field, guess: Shape | None = None) -> "Node":
         return Node(self.column, self.path + suffix, field, guess)
@@ -55,7 +59,8 @@ class Decoder:
     ) -> list[pa.Array]:
         """One member of the objects for each node."""
         names = {node.field.name for node in nodes}
-        exact, loose = defaultdict(list), defaultdict(list)
+        exact: dict[str, list[Members]] = defaultdict(list)
+        loose: dict[str | None, list[Members]] = defaultdict(list)
         for group in groups:
             if group.name in names:
                 exact[group.name].append(group)
@@ -63,7 +68,8 @@ class Decoder:
                 loose[group.name.lower()].append(group)
         arrays = []
         for node in nodes:
-            members = objects.spread(loose[node.field.name.lower()] + exact[node.field.name])
+            name = node.field.name
+            members = objects.spread(loose[node.alias] + loose[name.lower()] + exact[name])
             arrays.append(self._decode(members, node))
             _check_nulls(arrays[-1], node, objects)
         return arrays
@@ -71,7 +77,8 @@ class Decoder:
     def _decode(self, values: Values, node: Node) -> pa.Array:
         kind = node.field.type
         if types.is_string(kind):
-            return values.strings()
+            bounded = char_type(node.field)
+            return self._fit(values, node, *bounded) if bounded else values.strings()
         if node.guess is not None and values.kinds & ~node.guess.kinds:
             raise _wrong_guess(values, node)
         if types.is_struct(kind):
@@ -90,6 +97,16 @@ class Decoder:
         if types.is_null(kind):
             return pa.nulls(len(self._only(values, node, 0)))
         return self._primitive(values, node)
+
+    def _fit(self, values: Values, node: Node, kind: str, most: int) -> pa.Array:
+        """A char's trailing spaces are no part of it."""
+        texts = pc.ascii_rtrim(values.strings(), " ") if kind == "char" else values.strings()
+        if not (too_long := mask_of(pc.greater(pc.utf8_length(texts), most))).any():
+            return texts
+        if not values.tape.lenient:
+            raise _misfit(values, int(too_long.argmax()), node)
+        self.stats.add(malformed_values=int(too_long.sum()))
+        return pc.if_else(too_long, None, texts)
 
     def _only(self, values: Values, node: Node, kinds: int) -> Values:
         kept = values.only(kinds)
@@ -175,6 +192,8 @@ class Decoder:
             return convert_column(parse(texts), kind)
         if types.is_duration(kind):
             texts = pc.replace_substring_regex(texts, f"([0-9]){kind.unit}$", r"\1")
+        elif types.is_date(kind):
+            texts = dates.normalize(texts, "ymd")
         elif types.is_timestamp(kind):
             texts = dates.normalize(dates.apply_formats(texts, self.timestamp_formats), "ymd")
             texts = dates.floor(texts, kind.unit) if self.floors else texts

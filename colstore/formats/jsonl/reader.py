@@ -133,7 +133,9 @@ class JsonReader(InferringReader[Records]):
 
     def read(self, split: Split, request: ReadRequest, workers: Workers) -> Iterator[pa.Table]:
         fields = [plain_field(field) for field in request.fields]
-        seen = [Node(field.name, field.name, field) for field in fields]
+        names, taken = self.schema.names, {name.lower() for name in self.schema.names}
+        aliases = {name: f"_col{n}" for n, name in enumerate(names) if f"_col{n}" not in taken}
+        seen = [Node(f.name, f.name, f, alias=aliases.get(f.name)) for f in fields]
         unseen = [Node(f.name, f.name, f, self._shapes.get(f.name)) for f in fields]
 
         def decode(batch: Records) -> pa.Table:
