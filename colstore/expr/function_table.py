@@ -1,7 +1,7 @@
 """Every operator and function: how its call is bound, and what computes it."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -19,9 +19,11 @@ from colstore.expr.compute import (
     dates,
     delimited,
     json_paths,
+    masks,
     nested,
     patterns,
     predicates,
+    printf,
     spellings,
     strings,
     text,
@@ -52,6 +54,9 @@ from colstore.expr.parameters import (
     whole,
 )
 from colstore.expr.signatures import Binder, takes
+from colstore.expr.tree import Expr
+from colstore.expr.typing import is_number
+from colstore.types.storage import plain_type
 
 BOOLEAN, INT, BIGINT, DOUBLE = pa.bool_(), pa.int32(), pa.int64(), pa.float64()
 STRING, BINARY = pa.string(), pa.binary()
@@ -89,6 +94,18 @@ def _hash(version: int, *columns: pa.Array) -> pa.Array:
     return hive_hash(list(columns), version)
 
 
+def _format_number(numbers: pa.Array, style: int | str) -> pa.Array:
+    if isinstance(style, str):
+        return printf.format_by_pattern(numbers, style)
+    return spellings.format_number(numbers, style)
+
+
+def _bind_trunc(name: str, args: Sequence[Expr]) -> Expr:
+    if args and is_number(plain_type(args[0].type)):
+        return operators.round_to("truncate", args)
+    return takes(date, string, gives=STRING)(name, args)
+
+
 def _padding(on_left: bool) -> Function:
     signature = takes(text_in_capitals, integer, text_in_capitals)
     return Function(signature, partial(strings.pad, on_left), (1, 2), width=widths.of_padding)
@@ -124,6 +141,7 @@ _LOGIC = {
     "cast": Function(None, casts.cast_values, typed=True),
     "pyarrow": Function(None, arrow_functions.call_arrow, (0, 1), scalars=True, strict=False),
     "only_row": Function(None, predicates.only_row, strict=False),
+    "assert_true": Function(takes(boolean, gives=pa.null()), predicates.assert_true, strict=False),
     "assign": Function(None, assignment.assign, (1,), typed=True),
 }
 
@@ -170,7 +188,9 @@ _NUMBERS = {
     },
     "pi": Function(signatures.constant(math.pi)),
     "e": Function(signatures.constant(math.e)),
+    "truncate": Function(None, partial(arithmetic.round_to, Rounding.DOWN), (1,), typed=True),
     "rand": Function(signatures.rand),
+    "uuid": Function(signatures.uuid, spellings.uuid),
     "hash": Function(takes(plain, gives=INT, repeated=True), partial(_hash, 1), strict=False),
     "murmur_hash": Function(
         takes(plain, gives=INT, repeated=True), partial(_hash, 2), strict=False
@@ -237,7 +257,21 @@ _STRINGS = {
     "conv": Function(takes(string, integer, integer), spellings.conv, (1, 2)),
     "bin": Function(takes(bigint, gives=STRING), spellings.to_binary_digits),
     "chr": Function(takes(bigint, gives=STRING), spellings.character),
-    "format_number": Function(takes(number, integer, gives=STRING), spellings.format_number, (1,)),
+    "format_number": Function(
+        takes(number, parameters.integer_or_string, gives=STRING), _format_number, (1,)
+    ),
+    "printf": Function(signatures.printf, printf.printf, (0,), strict=False),
+    "mask": Function(takes(parameters.text, *[string] * 3, optional=3), masks.mask, (1, 2, 3)),
+    **{
+        f"mask_{'show_' * shows}{end}_n": Function(
+            takes(parameters.text, integer, *[string] * 3, optional=4),
+            partial(masks.mask_part, end == "last", shows),
+            (1, 2, 3, 4),
+        )
+        for end in ("first", "last")
+        for shows in (False, True)
+    },
+    "mask_hash": Function(takes(binary, gives=STRING), partial(strings.digest, "md5")),
     "soundex": _of_string(spellings.soundex),
     "levenshtein": Function(takes(string, string, gives=INT), spellings.levenshtein),
     "elt": Function(signatures.elt),
@@ -270,7 +304,7 @@ _DATES = {
     "date_sub": Function(takes(date, bigint), partial(dates.add_days, -1)),
     "add_months": Function(takes(date, integer, gives=STRING), dates.add_months),
     "last_day": Function(takes(date, gives=STRING), dates.last_day),
-    "trunc": Function(takes(date, string, gives=STRING), dates.trunc, (1,)),
+    "trunc": Function(_bind_trunc, dates.trunc, (1,)),
     "months_between": Function(takes(timestamp, timestamp, gives=DOUBLE), dates.months_between),
     "date_format": Function(
         takes(timestamp, date_pattern, gives=STRING),

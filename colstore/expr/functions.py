@@ -19,6 +19,8 @@ def call(name: str, *args: Expr) -> Expr:
     """
     key = ALIASES.get(name.lower(), name.lower())
     function = FUNCTIONS.get(key)
+    if key in ("reflect", "reflect2", "java_method"):
+        raise QueryError(f"{name} is not supported, since it calls Java")
     if function is None or function.bind is None:
         raise QueryError(f"there is no function {name!r}; {suggestion(name, function_names())}")
     for place, arg in enumerate(args if key in _COMPARISONS else ()):
@@ -26,7 +28,8 @@ def call(name: str, *args: Expr) -> Expr:
             return _compare_guessed(name, args[:place], arg, args[place + 1 :])
     with located(name) if name[0].isalpha() and key != "field" else contextlib.nullcontext():
         bound = function.bind(key, args)
-    if isinstance(bound, Call) and key != "rand" and all(isinstance(a, Literal) for a in args):
+    is_constant = all(isinstance(arg, Literal) for arg in args) and key not in ("rand", "uuid")
+    if is_constant and isinstance(bound, Call):
         # A call that fails may be in a branch that no row reaches.
         with contextlib.suppress(QueryError):
             return Literal(constant_value(bound))

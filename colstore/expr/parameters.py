@@ -69,6 +69,15 @@ def string(arg: Expr) -> Expr:
     return _one_of(arg, lambda t: not types.is_nested(t), pa.string(), "a string")
 
 
+def text(arg: Expr) -> Expr:
+    """A string, and nothing that would only convert to one."""
+    return _one_of(arg, types.is_string, pa.string(), "a string")
+
+
+def integer_or_string(arg: Expr) -> Expr:
+    return text(arg) if types.is_string(plain_type(arg.type)) else integer(arg)
+
+
 def text_in_capitals(arg: Expr) -> Expr:
     """A string, for the functions to which a boolean is TRUE or FALSE, as it is to CAST."""
     return cast(arg, pa.string()) if types.is_boolean(plain_type(arg.type)) else string(arg)

@@ -165,6 +165,24 @@ def rand(name: str, args: Sequence[Expr]) -> Expr:
     return Call(name, (seed,), pa.float64())
 
 
+def uuid(name: str, args: Sequence[Expr]) -> Expr:
+    check_count(args, 0, 0)
+    return Call(name, tuple(rand("rand", ()) for _ in range(4)), pa.string())
+
+
+def printf(name: str, args: Sequence[Expr]) -> Expr:
+    """Hive hands Java a decimal as a double."""
+    check_count(args, 1, None)
+
+    def value(arg: Expr) -> Expr:
+        kind = plain_type(arg.type)
+        if types.is_floating(kind) or types.is_decimal(kind):
+            return cast(string(arg) if kind == pa.float32() else arg, pa.float64())
+        return plain(arg) if types.is_integer(kind) or types.is_boolean(kind) else string(arg)
+
+    return Call(name, (string(args[0]), *map(value, args[1:]), literal(0)), pa.string())
+
+
 def concat(name: str, args: Sequence[Expr]) -> Expr:
     bytewise = all(is_bytes(plain_type(arg.type)) for arg in args)
     return takes(binary if bytewise else string, repeated=True)(name, args)

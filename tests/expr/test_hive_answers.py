@@ -108,6 +108,19 @@ def test_columns_give_what_constants_give(encoded):
     assert compared > 500
 
 
+def test_assert_true_fails_unless_every_row_is_true():
+    assert answer("assert_true(x = 1) is null") == ("boolean", True)
+    assert answer("if(x = 1, true, assert_true(false) is null)") == ("boolean", True)
+    for test in ("x = 2", "cast(null as boolean)"):
+        assert answer(f"assert_true({test}) is null") == ("error", None)
+
+
+def test_each_row_and_call_has_its_own_uuid():
+    rows = pa.record_batch({"x": range(500)})
+    calls = [evaluate(bind("uuid()", rows.schema), rows) for _ in range(2)]
+    assert len(pa.concat_arrays(calls).unique()) == 1000
+
+
 def test_every_function_is_documented():
     page = (Path(__file__).parents[2] / "docs" / "functions.md").read_text().lower()
     internal = {
@@ -117,6 +130,7 @@ def test_every_function_is_documented():
         "floor_timestamp",
         "json_members",
         "only_row",
+        "truncate",
         "pyarrow",
         "interval_months",
         "interval_seconds",

@@ -73,7 +73,7 @@ def shift(direction: Callable[..., Vector], values: pa.Array, bits: pa.Array) ->
 
 
 def round_to(mode: Rounding, values: pa.Array, digits: int = 0, *, type: pa.DataType) -> pa.Array:
-    """`round` and `bround`, to `digits` after the point."""
+    """`round`, `bround` and `trunc`, to `digits` after the point."""
     if pa.types.is_floating(type):
         doubles = numbers_of(values).astype(np.float64)
         with np.errstate(all="ignore"):
@@ -133,7 +133,10 @@ def _round_doubles(values: Vector, digits: int, mode: Rounding) -> Vector:
     scale, unscale = (np.multiply, np.divide) if digits >= 0 else (np.divide, np.multiply)
     sizes = abs(values)
     steps = np.floor(scale(sizes, power))
-    midpoints = unscale(steps + 0.5, power)
+    if mode == Rounding.DOWN:  # Scaling may have crossed a whole step, either way.
+        steps += unscale(steps + 1, power) <= sizes
+        steps -= unscale(steps, power) > sizes
+    midpoints = np.inf if mode == Rounding.DOWN else unscale(steps + 0.5, power)
     ties = (sizes == midpoints) & (unscale(steps, power) != sizes)
     if mode == Rounding.HALF_EVEN:
         ties &= steps % 2 == 1

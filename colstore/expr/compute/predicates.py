@@ -144,6 +144,12 @@ def _compare_floats(operator: str, left: pa.Array, right: Value) -> pa.Array:
     return pc.or_(ordinary, top)
 
 
+def assert_true(tests: pa.Array) -> pa.Array:
+    if tests.true_count < len(tests):
+        raise QueryError("assert_true: the assertion failed")
+    return pa.nulls(len(tests))
+
+
 def only_row(values: pa.Array, counts: pa.Array) -> pa.Array:
     """A correlated scalar subquery's values, given how many rows it has for each."""
     if pc.max(counts).as_py() > 1:

@@ -6,6 +6,7 @@ import itertools
 import math
 import re
 import string
+from uuid import UUID
 
 import numpy as np
 import pyarrow as pa
@@ -36,6 +37,12 @@ def conv(texts: pa.Array, source: int, target: int) -> pa.Array:
         return "-" * (is_negative and target < 0) + np.base_repr(value, abs(target))
 
     return each_distinct(texts, convert, pa.string())
+
+
+def uuid(*randoms: pa.Array) -> pa.Array:
+    """Of version 4, with 32 bits from each of four random numbers."""
+    words = (np.column_stack(randoms) * 2**32).astype(np.uint32)
+    return pa.array([str(UUID(bytes=row.tobytes(), version=4)) for row in words], pa.string())
 
 
 def to_binary_digits(numbers: pa.Array) -> pa.Array:

@@ -10,15 +10,19 @@ from colstore.expr.parameters import moment_or_string, string
 from colstore.expr.precision import computed_type
 from colstore.expr.signatures import check_count
 from colstore.expr.tree import Call, Expr
-from colstore.expr.typing import cast
+from colstore.expr.typing import cast, is_number
 from colstore.types import zones
+from colstore.types.storage import plain_type
 from colstore.types.units import PER_SECOND
 
 
 def bind(name: str, args: Sequence[Expr]) -> Expr:
     """The result has no zone, and its argument's unit."""
     check_count(args, 2, 2)
-    value = moment_or_string(args[0])
+    value = args[0]
+    if is_number(kind := plain_type(value.type)):  # Milliseconds or seconds, as for CAST.
+        value = cast(value, pa.timestamp("ms" if pa.types.is_integer(kind) else "us"))
+    value = moment_or_string(value)
     if pa.types.is_string(value.type):
         kind = computed_type(pa.timestamp("ns"))
     else:

@@ -1,5 +1,6 @@
 """Binds an expression: from its syntax tree to the typed tree of `expr`."""
 
+import getpass
 from collections.abc import Callable, Iterable
 from typing import TypeAlias, TypeVar, assert_never
 
@@ -158,6 +159,8 @@ class _Binder:
             return _clock(node)
         if name == "current_database" and not args:
             return literal(node.token.statement.database)
+        if name == "current_user" and not args:
+            return literal(getpass.getuser())
         if name in _TYPE_NAMES and len(args) == 1:
             return _local_cast(node, args[0], name)
         if name == "hash":  # Hive hashes char and varchar as it does binary, not as strings.
