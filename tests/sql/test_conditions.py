@@ -79,6 +79,8 @@ def test_every_type_of_column(kind, data):
         ([("day", ">", datetime.datetime(2020, 1, 3, 0, 0, 1))], [3]),
         ([("day", "in", {"2020-01-02", datetime.date(2020, 1, 3)})], [1, 2]),
         ([("day", "=", np.datetime64("2020-01-02"))], [1]),
+        ([("day", "=", np.datetime64("2020-01-02T00"))], [1]),
+        ([("day", "=", np.datetime64("2020-01"))], [0]),
         ([("at", "=", pd.Timestamp(1, tz="Europe/Paris"))], [1]),
         ([("at", "=", datetime.datetime.fromisoformat("1970-01-01 09:00+09:00"))], [0]),
         ([("at", "<", datetime.datetime.max)], [0, 1, 2]),

@@ -1,5 +1,6 @@
 import numpy as np
 import pandas as pd
+import polars as pl
 import pyarrow as pa
 import pytest
 from hypothesis import given, settings
@@ -55,3 +56,30 @@ def test_a_stream_may_refill_its_arrays(wrap, tmp_path):
 @given(tables(nested_types(HIVE_TYPES + OTHER_TYPES, every_layout=True)))
 def test_a_copy_keeps_every_type(table):
     assert_same(detached(table), table)
+
+
+def test_a_sparse_column_is_refused(tmp_path):
+    with pytest.raises(cs.SchemaError, match=r"does not convert.*Sparse"):
+        cs.write_table(pd.DataFrame({"a": pd.arrays.SparseArray([0, 1])}), tmp_path / "t.orc")
+
+
+ENUM = pl.Enum(["b", "a"])
+
+
+@pytest.mark.parametrize(
+    ("kind", "value"),
+    [
+        (pl.Struct({"e": ENUM}), {"e": "a"}),
+        (pl.List(ENUM), ["a"]),
+        (pl.Array(ENUM, 2), ["a", "b"]),
+        (pl.List(pl.Struct({"e": ENUM, "c": pl.Categorical})), [{"e": "a", "c": "x"}]),
+    ],
+    ids=str,
+)
+def test_polars_reads_its_nested_categories_after_an_append_and_a_compaction(tmp_path, kind, value):
+    frame = pl.DataFrame({"g": [1, 2], "v": pl.Series([value, value], dtype=kind)})
+    frame.write_parquet(tmp_path, partition_by="g")
+    cs.write_table(frame[:1], tmp_path, mode="append")
+    assert cs.compact(tmp_path).files_after == 2
+    found = pl.read_parquet(tmp_path)
+    assert (found["v"].dtype, found["v"].to_list()) == (kind, [value] * 3)

@@ -146,7 +146,8 @@ def _constant(value: Any, column: Expr) -> Literal:
 
 def _python_constant(value: Any) -> Literal:
     if isinstance(value, np.datetime64 | np.timedelta64):
-        value = pa.array(np.array([value]))[0]
+        is_coarse = np.datetime_data(value.dtype)[0] in ("Y", "M", "W", "h", "m")
+        value = pa.array(np.array([value], f"{value.dtype.char}8[s]" if is_coarse else None))[0]
     elif isinstance(value, np.generic):
         value = value.item()
     if isinstance(value, int) and not isinstance(value, bool):

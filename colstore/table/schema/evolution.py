@@ -118,7 +118,8 @@ def _merge_types(first: pa.DataType, second: pa.DataType, path: str, inexact: bo
             _merge_types(first.value_type, second.value_type, path, inexact),
             first.ordered and second.ordered,
         )
-    a, b = plain_type(first), plain_type(second)
+    is_alike = _are_alike_containers(first, second)  # Then categories inside them can stay.
+    a, b = (first, second) if is_alike else (plain_type(first), plain_type(second))
     if types.is_struct(a) and types.is_struct(b):
         return pa.struct(_merge_members(a, b, f"{path}.", inexact))
     if types.is_nested(a) and a.id == b.id and a.num_fields == b.num_fields:
@@ -128,6 +129,12 @@ def _merge_types(first: pa.DataType, second: pa.DataType, path: str, inexact: bo
     if wider is None:
         raise ConflictError(path, first, second)
     return wider
+
+
+def _are_alike_containers(a: pa.DataType, b: pa.DataType) -> bool:
+    if types.is_fixed_size_list(a):
+        return bool(a.id == b.id and a.list_size == b.list_size)
+    return bool(a.id == b.id and (types.is_struct(a) or types.is_list(a) or types.is_large_list(a)))
 
 
 def _widen(a: pa.DataType, b: pa.DataType, inexact: bool) -> pa.DataType | None:

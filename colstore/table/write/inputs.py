@@ -207,7 +207,7 @@ def _stores_index(index: Any, keeps_order: bool, joins: Sequence[str] | None) ->
 def _from_frame(frame: Any, stores_index: bool | None) -> pa.Table:
     try:
         return pa.Table.from_pandas(frame, preserve_index=stores_index)
-    except (pa.ArrowException, ValueError, OverflowError) as error:
+    except (pa.ArrowException, ValueError, TypeError, OverflowError) as error:
         cause = "; ".join(map(str, error.args))
         raise SchemaError(f"the frame does not convert to Arrow: {cause}") from None
 
