@@ -79,11 +79,13 @@ def test_hive_files(entry):
     assert_covers(reader.describe().regions, 0, len(data))
 
 
+@reference.needs_apache
 def test_a_map_with_optional_keys():
     [entries] = files.read(load("incorrect_map_schema"))["my_map"].to_pylist()
     assert dict(entries) == {"parent": "another", "name": "report"}
 
 
+@reference.needs_apache
 def test_sparks_int96_beyond_nanoseconds():
     table = files.read(load("int96_from_spark"), timestamps=Timestamps(None, frozenset("a")))
     assert table["a"].cast(pa.int64()).to_pylist() == [
@@ -97,6 +99,7 @@ def test_sparks_int96_beyond_nanoseconds():
 
 
 @pytest.mark.parametrize("name", ["stats", "with_length"])
+@reference.needs_apache
 def test_other_writers_bloom_filters(name):
     data = load(f"data_index_bloom_encoding_{name}")
     [zones] = files.opened(data).split_zones([("String",)]).values()
@@ -106,6 +109,7 @@ def test_other_writers_bloom_filters(name):
 
 
 @pytest.mark.slow
+@reference.needs_apache
 def test_a_map_of_over_two_gibibytes():
     lengths = []
     for piece in files.read_pieces(files.opened(load("large_string_map.brotli"))):
