@@ -85,7 +85,12 @@ assert cs.convert(path + "/a.orc", path + "/b.parquet").rows == size * 250_000
 
 @pytest.mark.parametrize("options", ["", "sort_by='a'", "partition_by='k'"])
 def test_ctrl_c_stops_a_write_and_leaves_nothing(options, tmp_path):
-    code = f"print(flush=True); cs.write_table(stream(size), path + '/t.orc', {options})"
+    code = f"""
+import signal
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job starts with it ignored.
+print(flush=True)
+cs.write_table(stream(size), path + '/t.orc', {options})
+"""
     command = [sys.executable, "-c", PRELUDE + code, tmp_path, "100000"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as child:
         child.stdout.readline()
