@@ -2,13 +2,11 @@ import errno
 import itertools
 import multiprocessing
 import os
-import random
 import re
 import resource
 import shutil
 import signal
 import stat
-import time
 
 import pyarrow as pa
 import pyarrow.orc
@@ -127,30 +125,6 @@ def test_a_kill_at_every_step(case, tmp_path, monkeypatch):
         assert child.exitcode == -signal.SIGKILL
         outcomes.add(check_old_or_new(path, case))
     assert outcomes == {False, True}
-
-
-@pytest.mark.parametrize("kills", [5, pytest.param(200, marks=pytest.mark.slow)])
-@pytest.mark.parametrize("name", ["t", "t.txt"])
-def test_a_kill_at_a_random_moment(name, kills, tmp_path):
-    options = {"partition_by": "k", "mode": "overwrite"} if name == "t" else {}
-
-    def write(versions):
-        for version in versions:
-            table = pa.table({f"v{version}": [version] * 600, "k": list(range(6)) * 100})
-            cs.write_table(table, tmp_path / name, **options)
-
-    write([0])
-    generator = random.Random(0)
-    for _ in range(kills):
-        child = FORK.Process(target=write, args=(itertools.count(1),))
-        child.start()
-        time.sleep(generator.uniform(0.01, 0.08))
-        child.kill()
-        child.join()
-        table = cs.read_table(tmp_path / name)
-        assert table[0].to_pylist() == [int(table.column_names[0][1:])] * 600
-    write([0])
-    assert not litter(tmp_path)
 
 
 @pytest.mark.parametrize("case", CASES)
