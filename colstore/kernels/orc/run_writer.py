@@ -23,7 +23,7 @@ from cython.cimports.libc.stdint import INT64_MAX, int64_t, uint64_t
 Integers = cython.typedef(pointer[cython.const[int64_t]])
 
 SAMPLE = cython.declare(cython.const[int64_t], 8192)
-SHORT_STREAM = cython.declare(cython.const[int64_t], 2048)
+SHORT_STREAM = cython.declare(cython.const[int64_t], 1 << 15)
 LEAST_TRIED = cython.declare(cython.const[int64_t], 256)
 # A style that decodes more slowly must be at least this much smaller.
 WORTHWHILE = cython.declare(cython.const[cython.double], 0.98)
