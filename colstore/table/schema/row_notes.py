@@ -70,9 +70,9 @@ def for_present_columns(schema: pa.Schema) -> pa.Schema:
 
 
 def geometries(schema: pa.Schema) -> dict[str, dict[str, Any]]:
-    with suppress(*_MALFORMED):
-        columns = json.loads(schema.metadata[_GEO])["columns"]
-        return {name: dict(column) for name, column in columns.items()}
+    if note := (schema.metadata or {}).get(_GEO):
+        with suppress(*_MALFORMED):
+            return {name: dict(column) for name, column in json.loads(note)["columns"].items()}
     return {}
 
 

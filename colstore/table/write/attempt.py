@@ -31,10 +31,11 @@ from colstore.table.write.routing import PartitionBucket, Router, waves
 from colstore.table.write.spec import FileWriteOptions
 from colstore.table.write.time_zones import check_no_repeated_hour, check_no_second_pass, in_zones
 from colstore.table.write.timestamp_range import Extreme, extremes_of
-from colstore.threads import Workers
+from colstore.threads import SERIAL, Workers
 from colstore.types.categories import TableCategories, as_enum
 from colstore.types.schemas import columns_where
 
+_SMALL_BYTES = 4 << 20
 _WAY_OUT = (
     "All files of a table store a column alike, so cast the rows; or first convert the table onto "
     "itself with mode='overwrite', and a wider schema= or compat='latest'"
@@ -193,13 +194,13 @@ class Attempt:
         name = staged_name(f"{self._stem}-{next(self._numbers)}")
         return replace(self._task.staging / name, shown=self._shown)
 
-    def _writer(self, most_bytes: int | None = None) -> RollingWriter:
+    def _writer(self, workers: Workers, most_bytes: int | None = None) -> RollingWriter:
         """Rows that are known to be few need no measuring against the target size."""
         target = self._task.target_size
         if target and most_bytes is not None and most_bytes < target * SURELY_FITS:
             target = None
         return RollingWriter(
-            self._next_location, self._options, target, self._workers, self._scratch, self._memory
+            self._next_location, self._options, target, workers, self._scratch, self._memory
         )
 
     def write(self, table: pa.Table) -> None:
@@ -218,7 +219,7 @@ class Attempt:
                 return
             if definition.partition_by:
                 table = table.select(self._options.schema.names)
-            self._direct = self._direct or self._writer()
+            self._direct = self._direct or self._writer(self._workers)
             self._direct.write(table)
 
     def finish(self) -> Manifest:
@@ -238,12 +239,15 @@ class Attempt:
         """Stage a file of no rows for each group."""
         written = {}
         for group in groups:
-            with closing(self._writer()) as writer:
+            with closing(self._writer(SERIAL)) as writer:
                 written[group] = writer.finish(at_least_one=True)
         return self._manifest(written)
 
     def _write_group(self, router: Router, group: PartitionBucket) -> list[WrittenFile]:
-        with closing(self._writer(router.total_bytes)) as writer:
+        # Small files keep the threads busy between them, with no need to share their columns.
+        share = router.total_bytes // self._workers.threads
+        workers = SERIAL if router.sizes[group] < min(share, _SMALL_BYTES) else self._workers
+        with closing(self._writer(workers, router.total_bytes)) as writer:
             for table in router.rows(group):
                 writer.write(self._categories.restore(table))
             return writer.finish()

@@ -40,6 +40,7 @@ CodecName: TypeAlias = (
 """It may have a level, as in "zstd:9", or be a plug-in's."""
 DEFAULT_TARGET_SIZE = 1 << 30
 _LARGEST_COUNTED_BLOCK = 1 << 30
+_CHOICES = {"mode": get_args(Mode), "compat": get_args(Compat)}
 
 
 class KeptBuckets(NamedTuple):
@@ -138,7 +139,7 @@ class WriteSpec:
         return cls(definition.format, mode=mode, as_folder=True, definition=definition, **options)
 
     def __post_init__(self) -> None:
-        for name, choices in ("mode", get_args(Mode)), ("compat", get_args(Compat)):
+        for name, choices in _CHOICES.items():
             if (given := getattr(self, name)) not in (None, *choices):
                 advice = suggestion(str(given), choices)
                 raise UnsupportedError(f"unknown {name} {given!r}; {advice}")

@@ -46,7 +46,7 @@ def plan_zones(
         field = rows.field(at)
         if field.name in spec.wall_clock_columns:
             fields[at] = field = instants.with_zone(field, None)
-        if not instants.has_instants(field):
+        if spec.wall_clock_columns and not instants.has_instants(field):
             continue
         zone = time_zone or instants.zone_of(field)
         if table is not None and (index := Names(table).index(field.name)) is not None:
