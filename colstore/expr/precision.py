@@ -4,15 +4,14 @@ Hive's timestamps have nanoseconds and reach the year 9999; 64 bits hold only on
 expressions are bound in nanoseconds, and bound again in microseconds if a value turns out too far.
 """
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from contextvars import ContextVar
 
 import pyarrow as pa
 
 from colstore.errors import QueryError
 
-_FINEST_UNIT = ContextVar("finest_unit", default="ns")
+FINEST_UNIT = ContextVar("finest_unit", default="ns")
+"""Expressions that are bound while it is set compute timestamps in no finer a unit."""
 
 
 class NanosecondRangeError(QueryError):
@@ -39,15 +38,5 @@ def too_fine(what: str, type: pa.DataType) -> QueryError:
 def computed_type(type: pa.DataType) -> pa.DataType:
     """The type for an expression that would have `type`, were nanoseconds' range enough."""
     if pa.types.is_timestamp(type) and type.unit == "ns":
-        return pa.timestamp(_FINEST_UNIT.get(), type.tz)
+        return pa.timestamp(FINEST_UNIT.get(), type.tz)
     return type
-
-
-@contextmanager
-def computing_in(unit: str) -> Iterator[None]:
-    """Expressions that are bound inside compute timestamps in no finer a unit."""
-    token = _FINEST_UNIT.set(unit)
-    try:
-        yield
-    finally:
-        _FINEST_UNIT.reset(token)

@@ -37,6 +37,7 @@ Path: TypeAlias = str | os.PathLike[str] | Location
 _Source: TypeAlias = Path | IO[bytes] | bytes | bytearray | memoryview | pa.Buffer | pa.NativeFile
 Sources: TypeAlias = _Source | Sequence[_Source]
 _WILDCARD = re.compile(r"[*?\[]")
+_NO_STATE = State()
 
 
 @dataclass(slots=True, eq=False)
@@ -74,7 +75,7 @@ class Listing:
     """False for one file that was named outright."""
     folder: Location | None = None
     """The folder, if the files are all of its own."""
-    state: State = field(default_factory=State)
+    state: State = _NO_STATE
     empty: Sequence[str] = ()
     """The paths of the visible files that hold nothing, in a table that colstore made."""
 

@@ -55,8 +55,7 @@ def find_files(
             check_not_transactional(defined.properties)
         declared = defined.schema if asked.schema is None and defined else asked.schema
         keys = partition_keys(listing, defined, declared and asked.timestamps.apply(declared))
-        settings = replace(
-            asked,
+        options.update(
             format=asked.format and get_format(asked.format).name,
             schema=declared and keys.removed_from(declared),
             properties=check_properties(asked.properties),
@@ -64,6 +63,7 @@ def find_files(
             moves_rows=asked.moves_rows or len(listing.files) > 1,
             is_declared=asked.schema is not None or stated is not None,
         )
+    settings = ReadSettings(**options)
     check_no_emptied_bucket(listing, settings)
     return listing, settings, keys
 

@@ -78,7 +78,7 @@ def partition_keys(
 ) -> PartitionKeys:
     """The partition columns: the definition's, and any others that folders name."""
     known = {name.lower(): name for name in definition.partition_by} if definition else {}
-    for folder in dict.fromkeys(file.folder for file in listing.files):
+    for folder in {file.folder: None for file in listing.files if file.folder}:
         for name in parse_folder(folder):
             known.setdefault(name.lower(), name)
     if not known:

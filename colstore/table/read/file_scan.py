@@ -195,10 +195,10 @@ class FileScan:
     def _decode(
         self, run: PartRun, workers: Workers, stats: ScanStats
     ) -> Iterator[tuple[pa.Table, PartRun]]:
-        """The first columns in batches, each with the run of rows that it holds."""
+        """The first columns in batches, each with its run of rows where that is of use."""
         projection, batch = self._first, run
         for table in self._fetch(projection, run, None, workers):
-            if self.is_columnar:
+            if self.is_columnar and (projection.keys or self._plan.filter is not None):
                 batch, run = run.divide(table.num_rows)
             stats.add(rows_decoded=table.num_rows)
             partition = batch.partition_columns(projection.keys, table.num_rows)

@@ -3,14 +3,14 @@
 import os
 import threading
 import weakref
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, Protocol, Self, cast
 
 import pyarrow as pa
 
-from colstore.errors import located
+from colstore.errors import ColstoreError, add_place, located
 from colstore.formats.protocols import ColumnarReader, Reader, Split
 from colstore.formats.registry import infers_types
 from colstore.io import Location, ScanStats, Source
@@ -131,15 +131,9 @@ class Opener:
     def __reduce__(self) -> tuple[Any, ...]:
         return Opener, (self.settings,)
 
-    @contextmanager
-    def open(self, file: DataFile) -> Iterator[OpenFile]:
-        """The open file. A ColstoreError raised inside is given the file's name."""
-        opened = self.acquire(file)
-        try:
-            with located(str(file)):
-                yield opened
-        finally:
-            self.release([opened])
+    def open(self, file: DataFile) -> "_Opening":
+        """For `with`: the open file. A ColstoreError raised inside is given the file's name."""
+        return _Opening(self, file)
 
     def acquire(self, file: DataFile) -> OpenFile:
         """The open file, shared with whoever else reads it. Always `release` it."""
@@ -243,6 +237,20 @@ class Opener:
         with _lock:
             self._suspended, self._suspended_bytes = {}, 0
         _close_idle(self._open)
+
+
+class _Opening:
+    def __init__(self, opener: Opener, file: DataFile) -> None:
+        self._opener, self._file = opener, file
+
+    def __enter__(self) -> OpenFile:
+        self._opened = self._opener.acquire(self._file)
+        return self._opened
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if isinstance(error, ColstoreError):
+            add_place(error, self._file)
+        self._opener.release([self._opened])
 
 
 def _pop_idle(files: dict[DataFile, OpenFile], kept: int) -> list[OpenFile]:

@@ -1,12 +1,11 @@
 """Starting a read again: for a timestamp's unit, a wrong guess of a type, or a changed file."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import replace
 from typing import TypeVar
 
 from colstore.errors import ColstoreError, TimestampDigitsError, TimestampRangeError, TypeGuessError
-from colstore.expr.precision import NanosecondRangeError, computing_in
+from colstore.expr.precision import FINEST_UNIT, NanosecondRangeError
 from colstore.formats.protocols import Inference
 from colstore.types.timestamps import Timestamps
 
@@ -25,9 +24,9 @@ def with_timestamp_restart(run: Callable[[Timestamps], Result], unit: str | None
     fine: frozenset[str] = frozenset()
     computed_unit = "ns"
     while True:
+        token = FINEST_UNIT.set(computed_unit)
         try:
-            with computing_in(computed_unit):
-                return run(Timestamps(unit, far, fine))
+            return run(Timestamps(unit, far, fine))
         except TimestampRangeError as error:
             if error.column in far:
                 raise
@@ -40,15 +39,18 @@ def with_timestamp_restart(run: Callable[[Timestamps], Result], unit: str | None
             if computed_unit == "us":
                 raise
             computed_unit = "us"
+        finally:
+            FINEST_UNIT.reset(token)
 
 
 def with_type_restarts(
     run: Callable[[Timestamps, Inference], Result], unit: str | None, inference: Inference
 ) -> Result:
     """As `with_timestamp_restart`, and again with types from every row if a sample's are wrong."""
-    with suppress(TypeGuessError):
+    try:
         return with_timestamp_restart(lambda timestamps: run(timestamps, inference), unit)
-    exact = replace(inference, rows=None, is_speculative=False)
+    except TypeGuessError:
+        exact = replace(inference, rows=None, is_speculative=False)
     return with_timestamp_restart(lambda timestamps: run(timestamps, exact), unit)
 
 
@@ -62,6 +64,8 @@ class FileChangedError(ColstoreError):
 def with_change_restart(run: Callable[[], Result]) -> Result:
     """Call `run`, and again a few times if another writer overtakes it."""
     for _ in range(_ATTEMPTS - 1):
-        with suppress(FileChangedError):
+        try:
             return run()
+        except FileChangedError:
+            continue
     return run()

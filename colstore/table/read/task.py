@@ -225,7 +225,7 @@ class TaskPacker:
                     yield self._task(files[chosen], bucket)
             else:
                 for file in files:
-                    yield from self._divide(self._task([file], bucket), stats)
+                    yield from self._divide(file, bucket, stats)
 
     def _task(self, files: list[DataFile], bucket: int | None) -> ScanTask:
         return ScanTask(self._opener, self._plan, files, self._index.partitions_of(files), bucket)
@@ -234,19 +234,19 @@ class TaskPacker:
         is_held = file.size <= WHOLE_FILE_BYTES
         return file.size if is_held else max(file.size, self._task_bytes // _MOST_TASK_DESCRIPTORS)
 
-    def _divide(self, whole: ScanTask, stats: ScanStats) -> Iterator[ScanTask]:
+    def _divide(self, file: DataFile, bucket: int | None, stats: ScanStats) -> Iterator[ScanTask]:
         """Tasks for the splits of one file that may hold a matching row."""
-        opened = self._opener.acquire(whole.files[0])
+        partition, opened = self._index.partitions_of([file]), self._opener.acquire(file)
         try:
-            (splits,) = self._plan.scan_of(opened).splits([opened], whole.partitions, stats)
+            (splits,) = self._plan.scan_of(opened).splits([opened], partition, stats)
             opened.is_ending = False
         finally:
             self._opener.release([opened])
         version, shares_blocks = opened.source.version, _wants_blocks(opened, splits)
         stats.add(**self._opener.cost.take())
         for chosen in self._pack([split.length for split in splits]):
-            is_last = chosen.stop == len(splits)
-            yield replace(whole, chosen=FileSplits(splits[chosen], version, is_last, shares_blocks))
+            some = FileSplits(splits[chosen], version, chosen.stop == len(splits), shares_blocks)
+            yield ScanTask(self._opener, self._plan, [file], partition, bucket, some)
 
     def _pack(self, sizes: list[int]) -> Iterator[slice]:
         """Runs of neighbours, each up to a task's size."""
