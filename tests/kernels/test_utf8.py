@@ -22,3 +22,11 @@ def test_a_bad_byte_is_found_at_every_place():
         for at in range(size):
             value = b"a" * at + b"\xff" + b"a" * (size - at - 1)
             assert utf8.first_invalid(value, np.array([0, size], np.int32)) == 0
+
+
+def test_a_bad_value_is_found_in_every_run():
+    offsets = np.arange(0, 30_001, 300, dtype=np.int32)
+    for bad in range(100):
+        text = bytearray(b"a" * 30_000)
+        text[:2], text[300 * bad + 299] = "é".encode(), 0xC3
+        assert utf8.first_invalid(text, offsets) == bad

@@ -4,6 +4,9 @@ import cython
 from cython.cimports.colstore.kernels.common.machine import load64
 from cython.cimports.libc.stdint import int32_t, int64_t, uint8_t, uint64_t
 
+# Values are tested for ASCII about so many bytes at a time, so that one accent spoils only its run.
+RUN_BYTES = cython.declare(cython.const[int64_t], 4096)
+
 
 @cython.cfunc
 @cython.inline
@@ -65,13 +68,18 @@ def find_invalid(
     count: int64_t,
 ) -> int64_t:
     """As `first_invalid`, for kernels."""
+    step: int64_t = count * RUN_BYTES // max(ends[count] - ends[0], 1) + 1
+    first: int64_t = 0
     i: int64_t
-    if not _is_ascii(text + ends[0], ends[count] - ends[0]):
-        for i in range(count):
-            start: int64_t = ends[i]
-            size: int64_t = ends[i + 1] - start
-            if not _is_ascii(text + start, size) and not _is_valid(text + start, size):
-                return i
+    while first < count:
+        stop: int64_t = min(first + step, count)
+        if not _is_ascii(text + ends[first], ends[stop] - ends[first]):
+            for i in range(first, stop):
+                start: int64_t = ends[i]
+                size: int64_t = ends[i + 1] - start
+                if not _is_ascii(text + start, size) and not _is_valid(text + start, size):
+                    return i
+        first = stop
     return -1
 
 
