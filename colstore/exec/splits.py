@@ -142,10 +142,9 @@ def _scan_splits(
         if _stored_bytes(fewer) <= (1 - _RANGE_SAVING) * _stored_bytes(tasks):
             tasks, pruned = fewer, narrowed
     stats.add(**pruned.as_dict())
-    if len(tasks) > SPLITS_PER_SLOT * slots and dataset.estimated_rows() > _FEW_ROWS:
-        share = sum(task.rows or 0 for task in tasks) / (SPLITS_PER_SLOT * slots)
+    if len(tasks) > slots and dataset.estimated_rows() > _FEW_ROWS:
         fitting = batch_bytes * dataset.estimated_rows() / max(dataset.decoded_bytes(stored), 1)
-        tasks = _joined(tasks, min(BATCH_ROWS, share, fitting), largest)
+        tasks = _joined(tasks, slots, min(BATCH_ROWS, fitting), largest)
     if not scan.by_bucket:
         return [Split((task,), task.stored_bytes, scan.columns) for task in tasks]
     tasks.sort(key=lambda task: task.bucket or 0)
@@ -153,11 +152,23 @@ def _scan_splits(
     return [Split(each, _stored_bytes(each), scan.columns, each[0].bucket) for each in buckets]
 
 
-def _joined(tasks: Sequence[ScanTask], rows: float, stored_bytes: int) -> list[ScanTask]:
-    """A few columns of one row group make a small batch, and each batch costs Python the same."""
+def _joined(
+    tasks: Sequence[ScanTask], slots: int, rows: float, stored_bytes: int
+) -> list[ScanTask]:
+    """A few columns of one row group make a small batch, and each batch costs Python the same.
+
+    So tasks are joined into the fewest equal shares that give each slot as many.
+    """
+    counts = [task.rows or 0 for task in tasks]
+    if not (total := sum(counts)) or rows <= (mean := total / len(counts)):
+        return list(tasks)
+    # A share may gain a row group at its ends.
+    share_rows = total / (slots * math.ceil(total / slots / (rows - mean)))
+    ends = itertools.accumulate(counts)
+    shares = [(end - count / 2) // share_rows for end, count in zip(ends, counts, strict=True)]
     joined = [tasks[0]]
-    for task in tasks[1:]:
-        both = joined[-1].followed_by(task)
+    for task, (before, share) in zip(tasks[1:], itertools.pairwise(shares), strict=True):
+        both = joined[-1].followed_by(task) if share == before else None
         if both and (both.rows or math.inf) <= rows and both.stored_bytes <= stored_bytes:
             joined[-1] = both
         else:

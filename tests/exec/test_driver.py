@@ -154,3 +154,15 @@ def test_row_groups_that_are_decoded_together_keep_their_order(tmp_path):
         session.register("t", path)
         result = session.sql("SET colstore.threads=1; SELECT n FROM t WHERE n % 3 = 0")
     assert np.array_equal(result.to_table()["n"], numbers[numbers % 3 == 0])
+
+
+@pytest.mark.parametrize(("threads", "tasks"), [(1, 2), (2, 2), (3, 3)])
+def test_row_groups_are_joined_into_equal_tasks_for_each_slot(tmp_path, threads, tasks):
+    numbers = np.random.default_rng(0).integers(0, 1 << 40, 1_200_000)
+    path = tmp_path / "t.parquet"
+    parquet.write_table(pa.table({"n": numbers}), path, row_group_size=100_000)
+    with cs.connect() as session:
+        session.register("t", path)
+        result = session.sql(f"SET colstore.threads={threads}; SELECT sum(n) FROM t")
+    assert rows_of(result) == [(numbers.sum(),)]
+    assert result.counters["map_tasks"] == tasks
