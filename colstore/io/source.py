@@ -83,6 +83,7 @@ class Source:
         self.location = file if isinstance(file, Location) else None
         self.name = file.shown if isinstance(file, Location) else name_by_content(file)
         self.is_remote = isinstance(file, Location) and not file.is_local
+        self._is_local = isinstance(file, Location) and file.is_local
         self.is_held = held is not None
         """Whether all of the file is in memory, as it was at one moment."""
         self.version: tuple[Any, ...]
@@ -207,6 +208,11 @@ class Source:
         gap = _REMOTE_GAP if self.is_remote else _LOCAL_GAP
         requests, places, size = byte_ranges.pack(ranges, gap)
         data = buffers.empty(size)
+        if self._is_local and requests:
+            offset, start, stop = requests[-1]
+            if offset + stop - start <= self.size - len(self._tail):
+                self._read_local(requests, data)
+                return data, places
 
         def fill(request: tuple[int, int, int]) -> None:
             offset, start, stop = request
@@ -232,17 +238,31 @@ class Source:
             out = out[:missing]
         self._request(offset, out)
 
+    def _read_local(self, requests: list[tuple[int, int, int]], out: Vector) -> None:
+        try:
+            count = byte_ranges.read_local(self._file.fileno(), requests, out)
+        except OSError as error:
+            raise named(error, self.name) from None
+        if count < len(out):
+            raise self._shrunk(os.fstat(self._file.fileno()).st_size)
+        self.stats.add_request(count, len(requests))
+
+    def _shrunk(self, end: int) -> CorruptFileError:
+        return CorruptFileError(
+            f"the file ends at byte {end:,} of {self.size:,}; it shrank while it was being read"
+        )
+
     def _request(self, offset: int, out: Vector) -> None:
+        if self._is_local and len(out):
+            self._read_local([(offset, 0, len(out))], out)
+            return
         while len(out):
             try:
                 count = self._read_some(offset, out)
             except OSError as error:
                 raise named(error, self.name) from None
             if not count:
-                raise CorruptFileError(
-                    f"the file ends at byte {offset:,} of {self.size:,}; "
-                    "it shrank while it was being read"
-                )
+                raise self._shrunk(offset)
             self.stats.add_request(count)
             if count == len(out):
                 return
@@ -251,8 +271,6 @@ class Source:
     def _read_some(self, offset: int, out: Vector) -> int:
         if self.is_remote:
             data = self._file.read_at(len(out), offset)
-        elif self.location is not None:
-            return os.preadv(self._file.fileno(), [out], offset)
         else:
             with self._lock:
                 self._file.seek(offset)

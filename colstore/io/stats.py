@@ -39,10 +39,10 @@ class ScanStats:
             for name, count in counts.items():
                 setattr(self, name, getattr(self, name) + count)
 
-    def add_request(self, size: int) -> None:
+    def add_request(self, size: int, count: int = 1) -> None:
         with _lock:
             self.bytes_read += size
-            self.requests += 1
+            self.requests += count
 
     def take(self) -> dict[str, int]:
         """The counts that are not zero, which then start again from zero."""

@@ -1,5 +1,6 @@
 """Fetching many ranges of one file at once."""
 
+import errno
 import io
 import random
 
@@ -7,8 +8,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from colstore.arrow import buffers
 from colstore.errors import CorruptFileError
-from colstore.io import Source
+from colstore.io import Source, locate
+from colstore.kernels.common import byte_ranges
 
 CONTENT = random.Random(4).randbytes(12_000)
 RANGES = st.lists(
@@ -20,11 +23,17 @@ RANGES = st.lists(
 )
 
 
-@given(RANGES, st.sampled_from([0, 8, 5000, 20_000]))
-def test_ranges_in_any_order_may_overlap_each_other_and_the_tail(ranges, tail):
-    source = Source(io.BytesIO(CONTENT))
-    assert source.tail(tail).tobytes() == CONTENT[max(len(CONTENT) - tail, 0) :]
-    fetched = [data.tobytes() for data in source.fetch(ranges)]
+@pytest.fixture(scope="module")
+def local(tmp_path_factory):
+    (path := tmp_path_factory.mktemp("source") / "content").write_bytes(CONTENT)
+    return locate(path)
+
+
+@given(RANGES, st.sampled_from([0, 8, 5000, 20_000]), st.booleans())
+def test_ranges_in_any_order_may_overlap_each_other_and_the_tail(local, ranges, tail, is_local):
+    with Source(local if is_local else io.BytesIO(CONTENT)) as source:
+        assert source.tail(tail).tobytes() == CONTENT[max(len(CONTENT) - tail, 0) :]
+        fetched = [data.tobytes() for data in source.fetch(ranges)]
     assert fetched == [CONTENT[offset : offset + length] for offset, length in ranges]
     assert source.stats.bytes_read <= len(CONTENT)
 
@@ -50,3 +59,17 @@ def test_a_range_outside_the_file_is_refused_before_any_is_read(outside):
     with pytest.raises(CorruptFileError, match="outside the file"):
         source.fetch([(0, 10), outside])
     assert source.stats.requests == 0
+
+
+def test_a_file_that_shrinks_is_not_read_as_stale_memory(tmp_path):
+    (path := tmp_path / "content").write_bytes(CONTENT)
+    with Source(locate(path)) as source:
+        path.write_bytes(CONTENT[:5000])
+        with pytest.raises(CorruptFileError, match="ends at byte 5,000 of 12,000; it shrank"):
+            source.fetch([(0, 10), (4990, 20)])
+
+
+def test_a_failed_local_read_keeps_its_errno(tmp_path):
+    with open(tmp_path / "content", "wb") as file, pytest.raises(OSError) as caught:
+        byte_ranges.read_local(file.fileno(), [(0, 0, 1)], buffers.empty(1))
+    assert caught.value.errno == errno.EBADF

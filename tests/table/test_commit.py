@@ -14,6 +14,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import colstore as cs
+from colstore.kernels.common import byte_ranges
 
 OLD = pa.table({"id": [1, 2, 3], "k": ["a", "a", "b"]})
 NEW = pa.table({"id": [4, 5], "x": [0.5, 1.5], "k": ["b", "c"]})
@@ -42,7 +43,7 @@ def litter(folder):
 
 
 def at_nth_call(monkeypatch, names, number, action):
-    """Have the Nth call of any of these functions of `os` act first. Gives the calls so far."""
+    """Have the Nth call of any of these system calls act first. Gives the calls so far."""
     calls = []
 
     def wrap(original):
@@ -55,7 +56,8 @@ def at_nth_call(monkeypatch, names, number, action):
         return counted
 
     for name in names:
-        monkeypatch.setattr(os, name, wrap(getattr(os, name)))
+        owner = byte_ranges if name == "read_local" else os
+        monkeypatch.setattr(owner, name, wrap(getattr(owner, name)))
     return calls
 
 
@@ -154,7 +156,7 @@ def test_a_fault_at_every_read(name, tmp_path, monkeypatch):
     cs.write_table(table, tmp_path / name)
     for number in itertools.count(1):
         with monkeypatch.context() as patch:
-            calls = at_nth_call(patch, ["preadv"], number, fail)
+            calls = at_nth_call(patch, ["read_local"], number, fail)
             try:
                 cs.convert(tmp_path / name, tmp_path / "out.orc", filters="s = 'a'", verify=True)
                 break
@@ -304,7 +306,7 @@ def test_a_reader_never_sees_a_file_without_its_schema(name, tmp_path, monkeypat
         cs.write_table(OLD, tmp_path / name)
         with monkeypatch.context() as patch:
             replace = lambda: cs.write_table(NEW, tmp_path / name)  # noqa: E731
-            calls = at_nth_call(patch, ["stat", "fstat", "preadv"], number, replace)
+            calls = at_nth_call(patch, ["stat", "fstat", "read_local"], number, replace)
             table = cs.read_table(tmp_path / name, threads=1)
         assert table.equals(OLD) or table.equals(NEW)
         if len(calls) < number:

@@ -1,6 +1,9 @@
 from collections.abc import Sequence
 
+from colstore.arrow.buffers import Vector
+
 def first_outside(ranges: Sequence[tuple[int, int]], size: int) -> tuple[int, int] | None: ...
 def pack(
     ranges: Sequence[tuple[int, int]], gap: int
 ) -> tuple[list[tuple[int, int, int]], list[tuple[int, int]], int]: ...
+def read_local(descriptor: int, requests: list[tuple[int, int, int]], out: Vector) -> int: ...

@@ -35,6 +35,8 @@ _KernelParts: TypeAlias = list[tuple[RowGroups, int, Selection]]
 
 # In the units of `Plan.add_costs`, about a third of a millisecond: less does not pay for a thread.
 _LEAST_TASK_COST = 2 << 20
+# About 60 MB of stored bytes, which a task holds at once.
+_MOST_TASK_COST = 512 << 20
 _TASKS_A_THREAD = 4
 # From this many bytes a request, each task fetches its own chunks of a local file.
 _OWN_FETCH_BYTES = 64 << 10
@@ -130,7 +132,9 @@ class _BatchReader:
             share = min(rows / (selection.part.split.rows or 1), 1.0)
             self.plan.kernel.add_costs(groups, number, share, costs)
         each = costs.tolist()
-        target = max(sum(each) / (_TASKS_A_THREAD * self._workers.threads), _LEAST_TASK_COST)
+        threads = self._workers.threads
+        even = sum(each) / (_TASKS_A_THREAD * threads) if threads > 1 else _MOST_TASK_COST
+        target = min(max(even, _LEAST_TASK_COST), _MOST_TASK_COST)
         runs, first, cost = [], 0, 0.0
         for leaf, more in enumerate(each):
             if cost >= _LEAST_TASK_COST and cost + more > target:
