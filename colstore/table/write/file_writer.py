@@ -2,7 +2,8 @@
 
 import io
 import itertools
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import replace
 from typing import NamedTuple
@@ -26,7 +27,7 @@ SORT_MEMORY_BYTES = 240 << 20
 SURELY_FITS = 1 / 4
 """Rows that take this share of the target size in memory fit one file, in any format."""
 _NO_COLUMNS = pa.schema([])
-_BATCH_BYTES = 8 << 20
+_BATCH_BYTES, _COMPARED_BYTES = 8 << 20, 24 << 20
 
 
 class WrittenFile(NamedTuple):
@@ -61,7 +62,7 @@ class FileWriter:
         self._options, self._workers = options, workers
         self._rows = 0
         self._copy: Spill | None = None
-        self._held: list[pa.Table] = []
+        self._held: deque[pa.Table] = deque()
         self._spilled: list[SpillExtent] = []
         self._copied_bytes = 0
         self.sink = FileSink(location)
@@ -120,11 +121,19 @@ class FileWriter:
             },
         )
         with Scan(dataset, workers=self._workers) as scan:
-            held = concatenate(self._held, options.schema)  # To be compared in few, long calls.
-            given = itertools.chain([held], map(copy.get, self._spilled))
+            given = itertools.chain(self._released(), map(copy.get, self._spilled))
             found = diff_tables(options.schema, given, scan.schema, scan.tables(), 1, self._workers)
         if not found.equal:
             raise _not_as_written(str(found))
+
+    def _released(self) -> Iterator[pa.Table]:
+        """The held rows, in runs long enough to compare quickly. The scan reuses their memory."""
+        while self._held:
+            run, size = [], 0
+            while self._held and size < _COMPARED_BYTES:
+                run.append(self._held.popleft())
+                size += run[-1].get_total_buffer_size()
+            yield concatenate(run, self._options.schema)
 
 
 def _not_as_written(how: str) -> CorruptFileError:
