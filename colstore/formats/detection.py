@@ -63,8 +63,10 @@ def _start(source: Source) -> bytes:
 
 def format_by_magic(source: Source) -> str | None:
     """A format that marks its files. Only the likely one is asked, so only it is imported."""
-    likely = _format_by_end(source)
-    if likely and (likely == format_by_name(source.name) or get_format(likely).sniff(source)):
+    named = format_by_name(source.name)
+    if named and source.tail(4).tobytes().startswith(get_format(named).trailing_magic):
+        return named
+    if (likely := _format_by_end(source)) and get_format(likely).sniff(source):
         return likely
     likely = _format_by_start(start := _start(source))
     if _BINARY.search(start):  # A row of text may begin with any magic bytes.

@@ -55,6 +55,8 @@ class Origin:
 
 
 def declared_for(schema: pa.Schema | str | None, source: Sources) -> dict[str, Any]:
+    if schema is None:
+        return {}
     with located(name_of(source)):
         return declared(schema)
 

@@ -4,6 +4,7 @@ Zone maps rule out splits, and then rows within a split. The filter's columns ar
 rows that are left, and the other (payload) columns only for the rows that match.
 """
 
+import dataclasses
 import functools
 import itertools
 import zlib
@@ -57,9 +58,10 @@ class ScanPlan:
     stored_keys: tuple[str, ...] = ()
     """Partition columns that are read from the files that hold them."""
     selection: Selection | None = None
+    _scans: list["FileScan"] = dataclasses.field(default_factory=list, init=False, repr=False)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return ScanPlan, tuple(getattr(self, each.name) for each in fields(self))
+        return ScanPlan, tuple(getattr(self, each.name) for each in fields(self) if each.init)
 
     def rows_of(self, file: DataFile, split: Split) -> RowRanges | None:
         """The selected rows of a selected split; None for all."""
@@ -74,10 +76,6 @@ class ScanPlan:
         with located(opened.source.name):
             known[:] = [*known[-_SCHEMAS_REMEMBERED:], scan := FileScan(self, opened)]
         return scan
-
-    @functools.cached_property
-    def _scans(self) -> list["FileScan"]:
-        return []
 
     def check_size(self, opened: OpenFile, splits: Sequence[Split]) -> None:
         """Refuse at once what would otherwise take hours to prove too large."""

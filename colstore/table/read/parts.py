@@ -1,7 +1,7 @@
 """Splits of one or more files that are read as one run of rows, and their partitions' values."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -13,8 +13,7 @@ from colstore.formats.protocols import Part
 from colstore.threads import SERIAL
 
 
-@dataclass(frozen=True, slots=True)
-class PartRun:
+class PartRun(NamedTuple):
     parts: Sequence[Part]
     owners: Sequence[int]
     """For each part, the row of `partitions` that its file has."""
