@@ -1,7 +1,5 @@
 """Values from text and text from values, as Hive's casts read and spell them."""
 
-from collections.abc import Callable
-
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -22,7 +20,8 @@ from colstore.expr.precision import out_of_range, too_fine
 from colstore.kernels.text import floats, formatting
 from colstore.kernels.text import parse as text_parse
 from colstore.kernels.text.verdicts import Verdict
-from colstore.types.units import FRACTION_DIGITS, SECONDS_PER_DAY
+from colstore.types.text_kernels import kernel_type
+from colstore.types.units import SECONDS_PER_DAY
 
 _HAS_VALUE = np.array([v in (Verdict.EXACT, Verdict.ALTERED, Verdict.FLOORED) for v in Verdict])
 _BLANKS = "".join(map(chr, range(33)))
@@ -32,24 +31,20 @@ _LEADING_DATE = r"^\s*(?P<date>[0-9]{4}-[0-9]{1,2}-[0-9]{1,2})"
 
 def parse(texts: pa.Array, type: pa.DataType) -> pa.Array:
     """Strings as numbers, dates or timestamps; NULL where they spell none."""
-    if pa.types.is_integer(type):
-        return _parse(texts, type, "integer", type.byte_width)[0]
-    if pa.types.is_floating(type):
-        return _parse(texts, type, "float", type.byte_width)[0]
-    if pa.types.is_decimal(type):
-        trimmed = pc.ascii_trim(texts, _BLANKS)
-        return _parse(trimmed, type, "decimal", type.precision, type.scale)[0]
-    return parse_dates(texts, r"\s|$") if pa.types.is_date(type) else parse_timestamps(texts, type)
+    if pa.types.is_date(type):
+        return parse_dates(texts, r"\s|$")
+    if pa.types.is_timestamp(type):
+        return parse_timestamps(texts, type)
+    return _parse(pc.ascii_trim(texts, _BLANKS) if pa.types.is_decimal(type) else texts, type)[0]
 
 
 def parse_timestamps(
     texts: pa.Array, type: pa.DataType, dates_too: bool = True, floors: bool = False
 ) -> pa.Array:
     """Strings as timestamps. A date alone is its midnight. Only `floors` lets digits be lost."""
-    digits = FRACTION_DIGITS[type.unit]
-    result, verdicts = _parse(texts, type, "timestamp", 8, digits)
+    result, verdicts = _parse(texts, type)
     if dates_too and result.null_count > texts.null_count:
-        result, verdicts = _parse(_completed(texts), type, "timestamp", 8, digits)
+        result, verdicts = _parse(_completed(texts), type)
     errors = {Verdict.OUT_OF_RANGE: out_of_range} | ({} if floors else {Verdict.FLOORED: too_fine})
     for verdict, error in errors.items():
         if (misfits := (verdicts == verdict) & mask_of(pc.is_valid(texts))).any():
@@ -71,7 +66,7 @@ def misread_times(texts: pa.Array, type: pa.DataType) -> pa.Array:
     is_date = pa.types.is_date(type)
     # A fraction of a second cannot roll over, but a date has no room for one.
     whole = pc.replace_substring_regex(_completed(texts), r"\.0*$" if is_date else r"\.\d*$", "")
-    seconds, verdicts = _parse(whole, pa.timestamp("s"), "timestamp", 8)
+    seconds, verdicts = _parse(whole, pa.timestamp("s"))
     has_time = integers(seconds) % SECONDS_PER_DAY != 0
     return pa.array((verdicts != Verdict.EXACT) | (has_time & is_date))
 
@@ -79,26 +74,19 @@ def misread_times(texts: pa.Array, type: pa.DataType) -> pa.Array:
 def spell(values: pa.Array) -> pa.Array:
     """Numbers, dates or timestamps as strings. Decimals lose their trailing zeros."""
     type = values.type
-    if pa.types.is_floating(type):
-        return _spell(floats.format_floats, values, values_of(values), type.byte_width)
-    if pa.types.is_decimal128(type):
-        padded = _spell(formatting.format_decimals, values, values_of(values), type.scale)
-        return pc.ascii_rtrim(pc.ascii_rtrim(padded, "0"), ".") if type.scale else padded
-    if pa.types.is_date(type):
-        return _spell(formatting.format_dates, values, values_of(values))
-    if pa.types.is_timestamp(type):
-        ticks = integers(values).view(np.uint8)
-        return _spell(formatting.format_timestamps, values, ticks, FRACTION_DIGITS[type.unit])
-    return values.cast(pa.string())
+    if pa.types.is_decimal128(type) and type.scale:
+        return pc.ascii_rtrim(pc.ascii_rtrim(_spell(values), "0"), ".")
+    is_as_arrow = kernel_type(type)[0] in ("boolean", "integer", "other")
+    return values.cast(pa.string()) if is_as_arrow else _spell(values)
 
 
 def parse_dates(texts: pa.Array, followed_by: str = r"\D|$") -> pa.Array:
     """The dates that the strings begin with."""
-    dates = _parse(texts, pa.date32(), "date", 4)[0]
+    dates = _parse(texts, pa.date32())[0]
     if dates.null_count == texts.null_count:
         return dates
     leading = pc.struct_field(pc.extract_regex(texts, f"{_LEADING_DATE}(?:{followed_by})"), 0)
-    return pc.coalesce(dates, _parse(leading, pa.date32(), "date", 4)[0])
+    return pc.coalesce(dates, _parse(leading, pa.date32())[0])
 
 
 def parse_loose_dates(texts: pa.Array) -> pa.Array:
@@ -109,9 +97,8 @@ def parse_loose_dates(texts: pa.Array) -> pa.Array:
     return parse_dates(pc.replace_substring_regex(padded, r"^0{1,2}([0-9]{4}-)", r"\1"))
 
 
-def _parse(
-    texts: pa.Array, type: pa.DataType, kind: str, size: int, scale: int = 0
-) -> tuple[pa.Array, Vector]:
+def _parse(texts: pa.Array, type: pa.DataType) -> tuple[pa.Array, Vector]:
+    kind, size, scale = kernel_type(type)
     data, offsets = strings_of(texts)
     out, verdicts = buffers.empty(len(texts) * type.byte_width), buffers.empty(len(texts))
     starts, stops = offsets[:-1], offsets[1:] + 1
@@ -122,13 +109,18 @@ def _parse(
     return array_of(out, type, texts, _HAS_VALUE[verdicts]), verdicts
 
 
-def _spell(kernel: Callable[..., None], values: pa.Array, data: Vector, *options: int) -> pa.Array:
+def _spell(values: pa.Array) -> pa.Array:
     room = _LONGEST_SPELLING * len(values)
     if room > limits.VALUE_BYTES:
         half = len(values) // 2
-        return pa.concat_arrays([spell(values[:half]), spell(values[half:])])
+        return pa.concat_arrays([_spell(values[:half]), _spell(values[half:])])
     out, offsets = buffers.empty(room), buffers.empty(len(values) + 1, np.int32)
-    kernel(data, *options, out, offsets)
+    kind, size, scale = kernel_type(values.type)
+    if kind == "float":
+        floats.format_floats(values_of(values), size, out, offsets)
+    else:
+        given = integers(values).view(np.uint8) if kind == "timestamp" else values_of(values)
+        formatting.format_values(given, kind, size, scale, out, offsets)
     data = out[: offsets[-1]].copy()
     spelled = from_buffers(pa.string(), len(values), validity(values), offsets, data)
     if np.diff(offsets).all():

@@ -11,8 +11,9 @@ from pyarrow import types
 from colstore.arrow import buffers
 from colstore.arrow.buffers import Vector
 from colstore.arrow.vectors import from_buffers, mask_of, strings_of
-from colstore.formats.text.fields import Fields, kernel_type
+from colstore.formats.text.fields import Fields
 from colstore.kernels.text import plain_values
+from colstore.types.text_kernels import OTHER, kernel_type
 from colstore.types.units import FRACTION_DIGITS
 
 NO_QUOTE = -1
@@ -104,7 +105,7 @@ def parse_plain(
     is_loose: bool = False,
 ) -> Parsed | None:
     """None unless each value is plain and fits. `plain_values.parse` describes the options."""
-    if (layout := kernel_type(kind)) is None:
+    if (layout := kernel_type(kind)) == OTHER:
         return None
     count = fields.size
     out, validity = buffers.empty(count * -(-kind.bit_width // 8)), buffers.empty(-(-count // 8))

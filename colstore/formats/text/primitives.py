@@ -10,12 +10,12 @@ from pyarrow import types
 from colstore import limits
 from colstore.arrow import buffers
 from colstore.arrow.buffers import Vector
-from colstore.arrow.vectors import offsets_of, unpack_bits
+from colstore.arrow.vectors import offsets_of, unpack_bits, values_of
 from colstore.formats.text.dialect import Dialect
-from colstore.formats.text.fields import Fields, kernel_type
+from colstore.formats.text.fields import Fields
 from colstore.kernels.text import floats, formatting, strings
 from colstore.kernels.text import parse as text_parse
-from colstore.types.units import FRACTION_DIGITS
+from colstore.types.text_kernels import kernel_type
 
 
 class Cells(NamedTuple):
@@ -61,9 +61,11 @@ def parse(columns: Sequence[tuple[Fields, pa.DataType]], dialect: Dialect) -> li
     results, together = {}, {}
     for number, (fields, kind) in enumerate(columns):
         verdicts = np.empty(fields.size, np.uint8)
-        if options := _options(kind, dialect):
+        name, size, scale = kernel_type(kind)
+        if name not in ("float", "other"):
+            scale = dialect.extended_booleans if name == "boolean" else scale
             out = buffers.empty(fields.size * -(-kind.bit_width // 8))
-            together[number] = (*options, fields.starts, fields.stops, out, verdicts)
+            together[number] = (name, size, scale, fields.starts, fields.stops, out, verdicts)
         else:
             results[number] = _parse_alone(fields, kind, dialect, verdicts)
     if together:
@@ -74,13 +76,6 @@ def parse(columns: Sequence[tuple[Fields, pa.DataType]], dialect: Dialect) -> li
     return [results[number] for number in range(len(columns))]
 
 
-def _options(kind: pa.DataType, dialect: Dialect) -> tuple[str, int, int] | None:
-    """How `text_parse.parse_columns` is told of a type, if it takes that type."""
-    if types.is_boolean(kind):
-        return "boolean", 1, dialect.extended_booleans
-    return None if types.is_floating(kind) else kernel_type(kind)
-
-
 def _parse_alone(fields: Fields, kind: pa.DataType, dialect: Dialect, verdicts: Vector) -> Parsed:
     given = (*fields, dialect.null)
     if types.is_floating(kind):
@@ -88,11 +83,8 @@ def _parse_alone(fields: Fields, kind: pa.DataType, dialect: Dialect, verdicts: 
         seen = floats.parse_floats(*given, kind.byte_width, out, verdicts)
         return Parsed([out], verdicts, seen)
     data, offsets, _ = room(fields.size, strings.measure(fields.starts, fields.stops))
-    if types.is_string(kind):
-        escape = -1 if dialect.escape is None else dialect.escape
-        seen = strings.parse_strings(*given, escape, data, offsets, verdicts)
-    else:
-        seen = strings.parse_binary(*given, data, offsets, verdicts)
+    escape = -1 if dialect.escape is None else dialect.escape
+    seen = strings.parse_strings(*given, escape, not types.is_string(kind), data, offsets, verdicts)
     return Parsed([offsets, data[: offsets[-1]]], verdicts, seen)
 
 
@@ -128,19 +120,12 @@ def format_values(array: pa.Array, valid: Vector, as_hive: bool = True) -> Cells
         strings.format_binary(raw.data, raw.offsets, cells.data, cells.offsets)
         return cells
     cells = room(count, count * (48 if types.is_decimal(kind) else 32), valid)
-    out = (cells.data, cells.offsets)
     if types.is_boolean(kind):
-        formatting.format_booleans(unpack_bits(array.buffers()[1], array.offset, count), *out)
-        return cells
-    values = buffers.view(array.buffers()[1])[array.offset * kind.byte_width :]
-    if types.is_integer(kind):
-        formatting.format_integers(values, kind.byte_width, *out)
-    elif types.is_floating(kind):
-        floats.format_floats(values, kind.byte_width, *out, as_hive)
-    elif types.is_decimal(kind):
-        formatting.format_decimals(values, kind.scale, *out)
-    elif types.is_date(kind):
-        formatting.format_dates(values, *out)
+        values = unpack_bits(array.buffers()[1], array.offset, count)
     else:
-        formatting.format_timestamps(values, FRACTION_DIGITS[kind.unit], *out, not as_hive)
+        values = values_of(array)
+    if types.is_floating(kind):
+        floats.format_floats(values, kind.byte_width, *cells[:2], as_hive)
+    else:
+        formatting.format_values(values, *kernel_type(kind), *cells[:2], not as_hive)
     return cells

@@ -1,15 +1,13 @@
 from libc.stdint cimport int64_t, uint8_t
 
 from colstore.kernels.common.growing cimport Arena, Buffer
+from colstore.kernels.common.views cimport VIEW_BYTES
 
 
 # The physical layouts of Arrow's columnar format. Until it is finished, a builder keeps a byte for
 # each boolean, and 32-bit offsets for large strings.
 cpdef enum Layout:
     NULLS, BOOLEANS, FIXED, STRINGS, LARGE_STRINGS, LIST, STRUCT, DENSE_UNION, VIEWS
-
-cdef enum:
-    VIEW_BYTES = 16
 
 
 cdef struct ArrayBuilder:

@@ -22,10 +22,12 @@ from cython.cimports.colstore.kernels.common.machine import (
     Target,
     load32,
     load64,
+    pack_flags,
     store32,
     store64,
 )
 from cython.cimports.colstore.kernels.common.validity import spread_ends, spread_fixed
+from cython.cimports.colstore.kernels.common.views import INLINE_BYTES
 from cython.cimports.libc.stdint import INT32_MAX, int32_t, int64_t, uint32_t, uint64_t
 from cython.cimports.libc.string import memmove, memset
 
@@ -34,17 +36,6 @@ from colstore.errors import BatchTooLargeError
 Offsets = cython.typedef(cython.pointer[int32_t])
 
 LOW_BITS = cython.declare(cython.const[uint64_t], 0x0101010101010101)
-TO_TOP_BYTE = cython.declare(cython.const[uint64_t], 0x0102040810204080)
-INLINE_BYTES = cython.declare(cython.const[int64_t], 12)
-
-
-@cython.cfunc
-@cython.inline
-@cython.nogil
-@cython.exceptval(check=False)
-def _pack_flags(flags: Source) -> uint32_t:
-    """Eight bytes of 0 or 1 as bits, the first lowest. One multiplication moves them all."""
-    return (load64(flags) & LOW_BITS) * TO_TOP_BYTE >> 56
 
 
 def start_array(
@@ -106,7 +97,7 @@ def add_flags(array: Builder, flags: Source, count: int64_t) -> cython.int:
     shift: cython.int = array.length & 7
     held: uint32_t = out[0] & ((1 << shift) - 1)
     for i in range((count + 7) >> 3):
-        held |= _pack_flags(flags + 8 * i) << shift
+        held |= pack_flags(load64(flags + 8 * i) & LOW_BITS) << shift
         out[i] = held
         held >>= 8
     out[(count + 7) >> 3] = held
@@ -217,7 +208,7 @@ def finish_array(array: Builder) -> cython.int:
         flags: Target = array.data.data
         memset(flags + array.length, 0, 8)
         for i in range((array.length + 7) >> 3):
-            flags[i] = _pack_flags(flags + 8 * i)
+            flags[i] = pack_flags(load64(flags + 8 * i) & LOW_BITS)
     elif array.layout == Layout.LARGE_STRINGS:
         extend(cython.address(array.offsets), array.offsets.size)
         narrow: Offsets = cython.cast(Offsets, array.offsets.data)

@@ -11,12 +11,12 @@ from cython.cimports.colstore.kernels.common.arena import Memory
 from cython.cimports.colstore.kernels.common.array_builder import ArrayBuilder, Builder, Layout
 from cython.cimports.colstore.kernels.common.arrow_c import ArrowArray
 from cython.cimports.colstore.kernels.common.batch_builder import Parent, Py_IsInitialized
-from cython.cimports.colstore.kernels.common.growing import Arena, Buffer
+from cython.cimports.colstore.kernels.common.growing import Arena, Buffer, zeroed
 from cython.cimports.cpython.buffer import PyBUF_WRITE
 from cython.cimports.cpython.memoryview import PyMemoryView_FromMemory
 from cython.cimports.cpython.ref import Py_DECREF, Py_INCREF
 from cython.cimports.libc.stdint import int32_t, int64_t, uintptr_t
-from cython.cimports.libc.stdlib import calloc, free
+from cython.cimports.libc.stdlib import free
 
 Array = cython.typedef(cython.pointer[ArrowArray])
 # An array, and what its `buffers` points to.
@@ -37,10 +37,8 @@ class BatchBuilder:
 
     def __init__(self, parents, limit: int64_t):
         self.parents, self.count, self.limit, self.memories = parents, len(parents), limit, []
-        self.arrays = cython.cast(Builder, calloc(self.count + 1, cython.sizeof(ArrayBuilder)))
-        self.exported = calloc(self.count + 1, cython.sizeof(Exported) + cython.sizeof(Array))
-        if not self.arrays or not self.exported:
-            raise MemoryError
+        self.arrays = cython.cast(Builder, zeroed(self.count + 1, cython.sizeof(ArrayBuilder)))
+        self.exported = zeroed(self.count + 1, cython.sizeof(Exported) + cython.sizeof(Array))
 
     def __dealloc__(self):
         free(self.arrays)

@@ -4,8 +4,8 @@ from colstore.kernels.common.arrow_c cimport ArrowArray, ArrowSchema
 from colstore.kernels.common.machine cimport Source, get_bit, load32, load64
 
 
-# Arrow's physical layouts, and what `Field.width` is for each.
-cdef enum Layout:
+# The kinds of array that kernels are given, and what `Field.width` is for each.
+cdef enum Kind:
     NULLS
     BITS
     FIXED  # the bytes of a value
@@ -22,7 +22,7 @@ cdef enum Layout:
 
 cdef struct Field:
     const char *name
-    Layout layout
+    Kind kind
     int64_t width
     bint nullable
     bint is_signed
@@ -58,7 +58,7 @@ cdef inline int64_t first_element(
 ) noexcept nogil:
     """Where a slot's list starts in the child array, or its string in the data."""
     slot += array.offset
-    if field.layout == FIXED_LIST:
+    if field.kind == FIXED_LIST:
         return slot * field.width
     return offset_at(array.buffers[1], field.width, slot)
 

@@ -14,18 +14,18 @@ from cython.cimports.colstore.kernels.common.arrow_c import (
 from cython.cimports.colstore.kernels.common.batches import (
     Array,
     Field,
-    Layout,
+    Kind,
     Type,
     first_element,
     has_bitmap,
     index_at,
     offset_at,
 )
-from cython.cimports.colstore.kernels.common.growing import out_of_memory
+from cython.cimports.colstore.kernels.common.growing import out_of_memory, zeroed
 from cython.cimports.colstore.kernels.common.machine import Source, get_bit, load32
 from cython.cimports.cpython.pycapsule import PyCapsule_GetPointer
 from cython.cimports.libc.stdint import int64_t, uint8_t
-from cython.cimports.libc.stdlib import atoll, calloc, free, realloc
+from cython.cimports.libc.stdlib import atoll, free, realloc
 from cython.cimports.libc.string import strchr, strncmp
 
 Text = cython.typedef(pointer[cython.const[cython.char]])
@@ -57,26 +57,26 @@ def _fixed_width(format: Text) -> int64_t:
 @cython.exceptval(check=False)
 def _read_format(format: Text, field: pointer[Field]) -> cython.void:
     if format[0] == b"n":
-        field.layout = Layout.NULLS
+        field.kind = Kind.NULLS
     elif format[0] == b"b":
-        field.layout = Layout.BITS
+        field.kind = Kind.BITS
     elif format[0] in b"zuZU":
-        field.layout, field.width = Layout.STRINGS, 4 if format[0] in b"zu" else 8
+        field.kind, field.width = Kind.STRINGS, 4 if format[0] in b"zu" else 8
     elif format[0] == b"v":
-        field.layout = Layout.VIEWS
+        field.kind = Kind.VIEWS
     elif format[0] != b"+":
-        field.layout, field.width = Layout.FIXED, _fixed_width(format)
+        field.kind, field.width = Kind.FIXED, _fixed_width(format)
         field.is_signed = format[0] not in b"CSIL"
     elif format[1] in b"lLm":
-        field.layout, field.width = Layout.LIST, 8 if format[1] == b"L" else 4
+        field.kind, field.width = Kind.LIST, 8 if format[1] == b"L" else 4
     elif format[1] == b"w":
-        field.layout, field.width = Layout.FIXED_LIST, atoll(format + 3)
+        field.kind, field.width = Kind.FIXED_LIST, atoll(format + 3)
     elif format[1] == b"v":
-        field.layout, field.width = Layout.LIST_VIEW, 8 if format[2] == b"L" else 4
+        field.kind, field.width = Kind.LIST_VIEW, 8 if format[2] == b"L" else 4
     elif format[1] == b"s":
-        field.layout = Layout.STRUCT
+        field.kind = Kind.STRUCT
     else:
-        field.layout = Layout.RUN_ENDS if format[1] == b"r" else Layout.UNION
+        field.kind = Kind.RUN_ENDS if format[1] == b"r" else Kind.UNION
 
 
 @cython.cfunc
@@ -96,7 +96,7 @@ def _count_fields(schema: Schema) -> int64_t:
 def _text_size(field: Type, array: Array, start: int64_t, stop: int64_t) -> int64_t:
     size: int64_t = 0
     slot: int64_t
-    if field.layout == Layout.STRINGS:
+    if field.kind == Kind.STRINGS:
         return first_element(field, array, stop) - first_element(field, array, start)
     for slot in range(array.offset + start, array.offset + stop):
         if not has_bitmap(array) or get_bit(cast(pointer[uint8_t], array.buffers[0]), slot):
@@ -114,7 +114,7 @@ def _measure_entries(
     entries: Array = array.dictionary
     size: int64_t = 4 * (stop - start)
     slot: int64_t
-    if field.children.layout != Layout.STRINGS and field.children.layout != Layout.VIEWS:
+    if field.children.kind != Kind.STRINGS and field.children.kind != Kind.VIEWS:
         _measure_share(field.children, entries, weight * (stop - start), sizes)
         return
     for slot in range(start, stop):
@@ -144,28 +144,28 @@ def _measure(
     at: int64_t
     if count == 0:
         return
-    if field.layout == Layout.FIXED:
+    if field.kind == Kind.FIXED:
         sizes[field.first_leaf] += weight * count * field.width
-    elif field.layout == Layout.STRINGS or field.layout == Layout.VIEWS:
+    elif field.kind == Kind.STRINGS or field.kind == Kind.VIEWS:
         sizes[field.first_leaf] += weight * (4 * count + _text_size(field, array, start, stop))
-    elif field.layout == Layout.DICTIONARY:
+    elif field.kind == Kind.DICTIONARY:
         _measure_entries(field, array, start, stop, weight, sizes)
-    elif field.layout == Layout.RUN_ENDS:
+    elif field.kind == Kind.RUN_ENDS:
         _measure_share(field.children, array.children[1], weight * count, sizes)
-    elif field.layout == Layout.LIST or field.layout == Layout.FIXED_LIST:
+    elif field.kind == Kind.LIST or field.kind == Kind.FIXED_LIST:
         sizes[field.first_leaf] += weight * 4 * count
         start, stop = first_element(field, array, start), first_element(field, array, stop)
         _measure(field.children, array.children[0], start, stop, weight, sizes)
-    elif field.layout == Layout.LIST_VIEW:
+    elif field.kind == Kind.LIST_VIEW:
         for at in range(array.offset + start, array.offset + stop):
             elements += offset_at(array.buffers[2], field.width, at)
         sizes[field.first_leaf] += weight * 4 * count
         _measure_share(field.children, array.children[0], weight * elements, sizes)
-    elif field.layout == Layout.UNION:
+    elif field.kind == Kind.UNION:
         for at in range(field.child_count):
             share: float = weight * count / field.child_count
             _measure_share(field.children + at, array.children[at], share, sizes)
-    elif field.layout == Layout.STRUCT:
+    elif field.kind == Kind.STRUCT:
         start, stop = array.offset + start, array.offset + stop
         for at in range(field.child_count):
             _measure(field.children + at, array.children[at], start, stop, weight, sizes)
@@ -186,11 +186,9 @@ class Batches:
         with cython.nogil:
             _check(stream, stream.get_schema(stream, address(self.schema)))
             most: int64_t = _count_fields(address(self.schema))
-            self.fields = cast(pointer[Field], calloc(most, cython.sizeof(Field)))
-            self.leaves = cast(pointer[pointer[Field]], calloc(most, cython.sizeof(cython.p_void)))
-            self.sizes = cast(cython.p_double, calloc(most, cython.sizeof(cython.double)))
-            if not (self.fields and self.leaves and self.sizes):
-                out_of_memory()
+            self.fields = cast(pointer[Field], zeroed(most, cython.sizeof(Field)))
+            self.leaves = cast(pointer[pointer[Field]], zeroed(most, cython.sizeof(cython.p_void)))
+            self.sizes = cast(cython.p_double, zeroed(most, cython.sizeof(cython.double)))
             self.field_count = 1
             self._describe(address(self.schema), self.fields)
             _pull(self, stream)
@@ -214,9 +212,9 @@ class Batches:
         field.name, field.nullable = schema.name, schema.flags & FLAG_NULLABLE != 0
         field.first_leaf, field.child_count = self.leaf_count, schema.n_children
         if schema.dictionary:
-            field.layout, field.child_count = Layout.DICTIONARY, 1
+            field.kind, field.child_count = Kind.DICTIONARY, 1
             members = cast(pointer[pointer[ArrowSchema]], address(schema.dictionary))
-        elif field.layout == Layout.RUN_ENDS:
+        elif field.kind == Kind.RUN_ENDS:
             members, field.child_count = members + 1, 1
         elif not field.child_count and field.parent:
             self.leaves[self.leaf_count] = field

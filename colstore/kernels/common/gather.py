@@ -4,7 +4,7 @@ import cython
 from cython import address, cast, pointer
 from cython.cimports.colstore.kernels.common.batches import (
     Array,
-    Layout,
+    Kind,
     Type,
     first_element,
     has_bitmap,
@@ -39,12 +39,12 @@ def restart(gathered: pointer[Gathered], field: Type) -> cython.void:
     """Empty it, for values of this field."""
     gathered.values.count = gathered.slots = gathered.valid.size = gathered.copies.size = 0
     gathered.values.data, gathered.dictionary = cython.NULL, cython.NULL
-    if field.layout == Layout.FIXED:
+    if field.kind == Kind.FIXED:
         gathered.values.width = field.width
-    elif field.layout == Layout.STRINGS or field.layout == Layout.VIEWS:
+    elif field.kind == Kind.STRINGS or field.kind == Kind.VIEWS:
         gathered.values.width = VIEW_BYTES
     else:
-        gathered.values.width = 1 if field.layout == Layout.BITS else 4
+        gathered.values.width = 1 if field.kind == Kind.BITS else 4
 
 
 @cython.cfunc
@@ -166,30 +166,30 @@ def gather(
     valid: Target = cython.NULL
     if count == 0:
         return 0
-    if field.layout == Layout.NULLS:
+    if field.kind == Kind.NULLS:
         memset(extend(address(gathered.valid), count), 0, count)
         _commit(gathered, count, 0)
         return 0
     if has_bitmap(array) or gathered.valid.size:
         valid = _add_validity(gathered, array, start, count)
     values: Source = cast(Source, array.buffers[1])
-    if field.layout == Layout.FIXED:
+    if field.kind == Kind.FIXED:
         values += (array.offset + start) * width
         if not valid and gathered.slots == 0:
             gathered.values.data, gathered.values.count, gathered.slots = values, count, count
             return 0
 
     out: Target = _room_for(gathered, count)
-    if field.layout == Layout.BITS:
+    if field.kind == Kind.BITS:
         _unpack_bits(values, array.offset + start, count, out)
-    elif field.layout == Layout.STRINGS:
+    elif field.kind == Kind.STRINGS:
         _view_strings(field, array, start, count, cast(pointer[View], out))
-    elif field.layout == Layout.VIEWS:
+    elif field.kind == Kind.VIEWS:
         _resolve_views(array, start, count, valid, cast(pointer[View], out))
     elif not has_bitmap(array):
         copy_value(out, values, count * width)
     if has_bitmap(array):
-        values = values if field.layout == Layout.FIXED else out
+        values = values if field.kind == Kind.FIXED else out
         _commit(gathered, count, _squeeze(values, width, valid, count, out))
     else:
         _commit(gathered, count, count)

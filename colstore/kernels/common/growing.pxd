@@ -1,7 +1,7 @@
 # A byte buffer that grows without the GIL. Zeroed memory is an empty one.
 # Growing moves the bytes, so no pointer into a buffer outlives the next call that adds to it.
 from libc.stdint cimport int64_t, uint8_t
-from libc.stdlib cimport free, realloc
+from libc.stdlib cimport calloc, free, realloc
 from libc.string cimport memcpy
 
 
@@ -28,6 +28,14 @@ cdef struct Arena:
 
 cdef inline int out_of_memory() except -1 with gil:
     raise MemoryError
+
+
+cdef inline void *zeroed(int64_t count, int64_t size) except NULL nogil:
+    """Zeroed memory for `count` items, which the caller frees."""
+    cdef void *memory = calloc(max(count, 1), size)
+    if memory == NULL:
+        out_of_memory()
+    return memory
 
 
 cdef inline uint8_t *reserve(Buffer *buffer, int64_t more) except NULL nogil:
@@ -67,3 +75,7 @@ cdef inline int append(Buffer *buffer, const void *data, int64_t size) except -1
 cdef inline void release(Buffer *buffer) noexcept nogil:
     free(buffer.data)
     buffer.data, buffer.size, buffer.capacity = NULL, 0, 0
+
+
+cdef inline bytes bytes_of(const Buffer *buffer):
+    return (<char *>buffer.data)[:buffer.size] if buffer.size else b""

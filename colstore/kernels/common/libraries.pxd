@@ -23,6 +23,10 @@ ctypedef int (*Lz4AtLevel)(
     const uint8_t *data, uint8_t *out, int size, int room, int level
 ) noexcept nogil
 
+# How a function is called.
+cdef enum:
+    ZSTD_COMPRESS, ZSTD_DECOMPRESS, DEFLATE, INFLATE, INFLATE_MEMBERS, LZ4_COMPRESS, LZ4_DECOMPRESS
+
 cdef enum:
     POOLED_CONTEXTS = 64
 
@@ -32,7 +36,7 @@ cdef struct Library:
     void *function
     void *create
     void *destroy
-    int level
+    int calling, level
     void *idle[POOLED_CONTEXTS]
 
 cdef extern from *:

@@ -32,6 +32,11 @@ cdef inline bint get_bit(const uint8_t *bits, int64_t index) noexcept nogil:
     return (bits[index >> 3] >> (index & 7)) & 1
 
 
+cdef inline uint64_t pack_flags(uint64_t flags) noexcept nogil:
+    """Eight bytes of 0 or 1 as bits, the first lowest. One multiplication moves them all."""
+    return flags * 0x0102040810204080ULL >> 56
+
+
 cdef inline uint64_t zigzag(int64_t value) noexcept nogil:
     return (<uint64_t>value << 1) ^ <uint64_t>(value >> 63)
 

@@ -12,7 +12,12 @@ from cython.cimports.colstore.kernels.common.codec import (
     Transform,
 )
 from cython.cimports.colstore.kernels.common.libraries import (
+    DEFLATE,
+    INFLATE_MEMBERS,
+    LZ4_COMPRESS,
     POOLED_CONTEXTS,
+    ZSTD_COMPRESS,
+    ZSTD_DECOMPRESS,
     Create,
     CreateAtLevel,
     Deflate,
@@ -33,18 +38,23 @@ from cython.cimports.libc.string import memcpy
 
 State = cython.typedef(cython.p_void)
 LibraryPointer = cython.typedef(cython.pointer[Library])
+# In the order of libraries.pxd.
+_CALLINGS = (
+    *("zstd_compress", "zstd_decompress", "deflate", "inflate", "inflate_members"),
+    *("lz4_compress", "lz4_decompress"),
+)
 
 
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(check=False)
-def _take_context(library: LibraryPointer, has_level: cython.bint) -> State:
+def _take_context(library: LibraryPointer) -> State:
     slot: cython.int
     for slot in range(POOLED_CONTEXTS):
         context: State = exchange_pointer(cython.address(library.idle[slot]), cython.NULL)
         if context:
             return context
-    if has_level:
+    if library.calling == DEFLATE:
         return cython.cast(CreateAtLevel, library.create)(library.level)
     return cython.cast(Create, library.create)()
 
@@ -75,56 +85,9 @@ def _copy(state: State, data: Source, size: int64_t, out: Target, room: int64_t)
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(check=False)
-def _zstd_compress(
-    state: State, data: Source, size: int64_t, out: Target, room: int64_t
+def _inflate(
+    library: LibraryPointer, context: State, data: Source, size: int64_t, out: Target, room: int64_t
 ) -> int64_t:
-    library: LibraryPointer = cython.cast(LibraryPointer, state)
-    context: State = _take_context(library, False)
-    if not context:
-        return CODEC_FAILED
-    length: int64_t = cython.cast(ZstdCompress, library.function)(
-        context, out, room, data, size, library.level
-    )
-    _return_context(library, context)
-    return max(length, CODEC_FAILED)  # zstd's errors are small negative numbers.
-
-
-@cython.cfunc
-@cython.nogil
-@cython.exceptval(check=False)
-def _zstd_expand(state: State, data: Source, size: int64_t, out: Target, room: int64_t) -> int64_t:
-    library: LibraryPointer = cython.cast(LibraryPointer, state)
-    context: State = _take_context(library, False)
-    if not context:
-        return CODEC_FAILED
-    length: int64_t = cython.cast(ZstdDecompress, library.function)(context, out, room, data, size)
-    _return_context(library, context)
-    return max(length, CODEC_FAILED)
-
-
-@cython.cfunc
-@cython.nogil
-@cython.exceptval(check=False)
-def _deflate(state: State, data: Source, size: int64_t, out: Target, room: int64_t) -> int64_t:
-    library: LibraryPointer = cython.cast(LibraryPointer, state)
-    context: State = _take_context(library, True)
-    if not context:
-        return CODEC_FAILED
-    length: int64_t = cython.cast(Deflate, library.function)(context, data, size, out, room)
-    _return_context(library, context)
-    return length if length else CODEC_FAILED
-
-
-@cython.cfunc
-@cython.nogil
-@cython.exceptval(check=False)
-def _inflate_some(
-    state: State, data: Source, size: int64_t, out: Target, room: int64_t, has_members: cython.bint
-) -> int64_t:
-    library: LibraryPointer = cython.cast(LibraryPointer, state)
-    context: State = _take_context(library, False)
-    if not context:
-        return CODEC_FAILED
     total: int64_t = 0
     used: cython.size_t = 0
     filled: cython.size_t = 0
@@ -133,27 +96,34 @@ def _inflate_some(
             context, data, size, out + total, room - total,
             cython.address(used), cython.address(filled),
         ):  # fmt: skip
-            total = CODEC_FAILED
-            break
+            return CODEC_FAILED
         data, size, total = data + used, size - used, total + filled
-        if not size or not has_members:
-            break
+        if not size or library.calling != INFLATE_MEMBERS:
+            return total
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def _with_context(state: State, data: Source, size: int64_t, out: Target, room: int64_t) -> int64_t:
+    """Call zstd or libdeflate."""
+    library: LibraryPointer = cython.cast(LibraryPointer, state)
+    function: State = library.function
+    context: State = _take_context(library)
+    length: int64_t
+    if not context:
+        return CODEC_FAILED
+    if library.calling == ZSTD_COMPRESS:
+        length = cython.cast(ZstdCompress, function)(context, out, room, data, size, library.level)
+    elif library.calling == ZSTD_DECOMPRESS:
+        length = cython.cast(ZstdDecompress, function)(context, out, room, data, size)
+    elif library.calling == DEFLATE:
+        length = cython.cast(Deflate, function)(context, data, size, out, room)
+        length = length if length else CODEC_FAILED
+    else:
+        length = _inflate(library, context, data, size, out, room)
     _return_context(library, context)
-    return total
-
-
-@cython.cfunc
-@cython.nogil
-@cython.exceptval(check=False)
-def _inflate(state: State, data: Source, size: int64_t, out: Target, room: int64_t) -> int64_t:
-    return _inflate_some(state, data, size, out, room, False)
-
-
-@cython.cfunc
-@cython.nogil
-@cython.exceptval(check=False)
-def _inflate_all(state: State, data: Source, size: int64_t, out: Target, room: int64_t) -> int64_t:
-    return _inflate_some(state, data, size, out, room, True)
+    return max(length, CODEC_FAILED)  # zstd's errors are small negative numbers.
 
 
 @cython.cfunc
@@ -165,17 +135,14 @@ def _lz4(state: State, data: Source, size: int64_t, out: Target, room: int64_t) 
     if size > INT32_MAX:
         return CODEC_FAILED
     room = min(room, INT32_MAX)
+    length: int64_t
     if library.level:
-        return cython.cast(Lz4AtLevel, library.function)(data, out, size, room, library.level)
-    return max(cython.cast(Lz4, library.function)(data, out, size, room), CODEC_FAILED)
-
-
-@cython.cfunc
-@cython.nogil
-@cython.exceptval(check=False)
-def _lz4_compress(state: State, data: Source, size: int64_t, out: Target, room: int64_t) -> int64_t:
-    length: int64_t = _lz4(state, data, size, out, room)
-    return length if length else CODEC_FAILED
+        length = cython.cast(Lz4AtLevel, library.function)(data, out, size, room, library.level)
+    else:
+        length = cython.cast(Lz4, library.function)(data, out, size, room)
+    return (
+        CODEC_FAILED if length < 0 or (not length and library.calling == LZ4_COMPRESS) else length
+    )
 
 
 @cython.cfunc
@@ -214,22 +181,10 @@ def from_library(
 ) -> Transformer:
     """`calling` names the C function's signature, and the others are addresses."""
     made: Transformer = Transformer()
-    if calling == "zstd_compress":
-        made.function = _zstd_compress
-    elif calling == "zstd_decompress":
-        made.function = _zstd_expand
-    elif calling == "deflate":
-        made.function = _deflate
-    elif calling == "inflate":
-        made.function = _inflate
-    elif calling == "inflate_members":
-        made.function = _inflate_all
-    elif calling == "lz4_compress":
-        made.function = _lz4_compress
-    elif calling == "lz4_decompress":
+    made.library.calling = _CALLINGS.index(calling)
+    made.function = _with_context
+    if made.library.calling >= LZ4_COMPRESS:
         made.function = _lz4
-    else:
-        raise ValueError(calling)
     made.library.function = cython.cast(State, function)
     made.library.create = cython.cast(State, create)
     made.library.destroy = cython.cast(State, destroy)

@@ -24,6 +24,7 @@ from cython.cimports.colstore.kernels.common.views import (
     copy_value,
     is_less,
     is_same,
+    shared_length,
     text_of,
     views_of,
 )
@@ -246,11 +247,7 @@ def _common_prefix(values: Column) -> int64_t:
     shared: int64_t = views[0].length
     i: int64_t
     for i in range(1, values.count):
-        same: int64_t = 0
-        most: int64_t = min(shared, views[i].length)
-        while same < most and text_of(views + i)[same] == text_of(views)[same]:
-            same += 1
-        shared = same
+        shared = min(shared, shared_length(views, views + i)) if shared else 0
     return shared
 
 

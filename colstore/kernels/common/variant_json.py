@@ -1,8 +1,14 @@
 """VARIANT values (variant_layout.pxd) as JSON text."""
 
 import cython
-from cython.cimports.colstore.kernels.common.growing import Buffer, append, extend, release
-from cython.cimports.colstore.kernels.common.utf8 import find_invalid
+from cython.cimports.colstore.kernels.common.growing import (
+    Buffer,
+    append,
+    bytes_of,
+    extend,
+    release,
+)
+from cython.cimports.colstore.kernels.common.utf8 import find_invalid, load_character
 from cython.cimports.colstore.kernels.common.variant_layout import (
     BINARY_ID,
     FALSE_ID,
@@ -80,22 +86,14 @@ class _Writer:
         at: int64_t = 0
         while at < string.size:
             start = string.data + at
-            code: int32_t = start[0]
-            length: int64_t = 1 + (code >= 0xC0) + (code >= 0xE0) + (code >= 0xF0)
-            if length == 2:
-                code = (code & 0x1F) << 6 | start[1] & 0x3F
-            elif length == 3:
-                code = (code & 0x0F) << 12 | (start[1] & 0x3F) << 6 | start[2] & 0x3F
+            length: int64_t = 1 + (start[0] >= 0xC0) + (start[0] >= 0xE0) + (start[0] >= 0xF0)
+            code: int32_t = load_character(start, length)
             if code == ord('"') or code == ord("\\") or code == ord("\n") or code == ord("\t"):
                 self.put(ord("\\"))
                 self.put(ord("n") if code == ord("\n") else ord("t") if code == ord("\t") else code)
             elif _needs_escape(code):
-                snprintf(
-                    cython.cast(cython.p_char, extend(cython.address(self.text), 6)),
-                    7,
-                    "\\u%04x",
-                    code,
-                )
+                out = cython.cast(cython.p_char, extend(cython.address(self.text), 6))
+                snprintf(out, 7, "\\u%04x", code & 0xFFFF)
             else:
                 append(cython.address(self.text), start, length)
             at += length
@@ -193,6 +191,4 @@ def to_json(
         elif is_wanted[row]:
             writer.put_bytes(_CONSTANTS[0])
         out_offsets[row + 1] = writer.text.size
-    return cython.cast(cython.p_char, extend(cython.address(writer.text), 0) - writer.text.size)[
-        : writer.text.size
-    ]
+    return bytes_of(cython.address(writer.text))

@@ -53,6 +53,32 @@ cdef inline void copy_value(uint8_t *to, const uint8_t *value, int64_t width) no
         memcpy(to, value, width)
 
 
+cdef inline void take_each(
+    const uint8_t *values, int64_t width, const uint32_t *places, int64_t count, uint8_t *out
+) noexcept nogil:
+    cdef int64_t i
+    for i in range(count):
+        memcpy(out + i * width, values + places[i] * width, width)
+
+
+cdef inline void take_values(
+    const uint8_t *values, int64_t width, const uint32_t *places, int64_t count, uint8_t *out
+) noexcept nogil:
+    """Copy the values at some places, with a loop compiled for each usual width."""
+    if width == 8:
+        take_each(values, 8, places, count, out)
+    elif width == 4:
+        take_each(values, 4, places, count, out)
+    elif width == 16:
+        take_each(values, 16, places, count, out)
+    elif width == 2:
+        take_each(values, 2, places, count, out)
+    elif width == 1:
+        take_each(values, 1, places, count, out)
+    else:
+        take_each(values, width, places, count, out)
+
+
 cdef inline const uint8_t *text_of(const View *view) noexcept nogil:
     if view.length <= INLINE_BYTES:
         return <const uint8_t *>view + 4
@@ -104,3 +130,15 @@ cdef inline bint is_less(const View *a, const View *b) noexcept nogil:
         return swap64(a.rest) < swap64(b.rest) if a.rest != b.rest else a.length < b.length
     order = memcmp(text_of(a), text_of(b), min(a.length, b.length))
     return order < 0 if order else a.length < b.length
+
+
+cdef inline int64_t shared_length(const View *a, const View *b) noexcept nogil:
+    """Of the prefix that they have in common."""
+    cdef const uint8_t *left = text_of(a)
+    cdef const uint8_t *right = text_of(b)
+    cdef int64_t most = min(a.length, b.length), shared = 0
+    while shared + 8 <= most and load64(left + shared) == load64(right + shared):
+        shared += 8
+    while shared < most and left[shared] == right[shared]:
+        shared += 1
+    return shared

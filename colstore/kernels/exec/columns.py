@@ -7,8 +7,8 @@ would hold the GIL for several times as long.
 import cython
 import pyarrow as pa
 from cython import address, cast, pointer
-from cython.cimports.libc.stdint import int32_t, int64_t, uint8_t, uintptr_t
-from cython.cimports.libc.string import memcpy
+from cython.cimports.colstore.kernels.common.views import take_values
+from cython.cimports.libc.stdint import int32_t, int64_t, uint8_t, uint32_t, uintptr_t
 
 from colstore import limits
 
@@ -28,32 +28,12 @@ def _first_slot(column, width: int64_t) -> Bytes:
 
 
 @cython.cfunc
-@cython.inline
-@cython.nogil
-@cython.exceptval(check=False)
-def _copy(source: Bytes, width: int64_t, rows: Rows, count: int64_t, out: Bytes) -> cython.void:
-    i: int64_t
-    for i in range(count):
-        memcpy(out + i * width, source + rows[i] * width, width)
-
-
-@cython.cfunc
 @cython.exceptval(check=False)
 def _gather(
     source: Bytes, width: int64_t, rows: cython.const[int32_t][::1], out: Bytes
 ) -> cython.void:
-    wanted: Rows = address(rows[0])
-    count: int64_t = rows.shape[0]
     with cython.nogil:
-        # With a constant width, each copy compiles to one load and one store.
-        if width == 4:
-            _copy(source, 4, wanted, count, out)
-        elif width == 8:
-            _copy(source, 8, wanted, count, out)
-        elif width == 16:
-            _copy(source, 16, wanted, count, out)
-        else:
-            _copy(source, width, wanted, count, out)
+        take_values(source, width, cast(pointer[uint32_t], address(rows[0])), rows.shape[0], out)
 
 
 def gather(

@@ -11,6 +11,7 @@ from cython.cimports.colstore.kernels.common.machine import (
     int128,
     load64,
     mul_overflows128,
+    pack_flags,
     uint128,
 )
 from cython.cimports.libc.stdint import int64_t, uint8_t, uint64_t
@@ -21,7 +22,6 @@ HALF_UP = cython.declare(cython.int, 0)
 HALF_EVEN = cython.declare(cython.int, 1)
 FLOOR = cython.declare(cython.int, 2)
 CEILING = cython.declare(cython.int, 3)
-_GATHER_BITS = cython.declare(uint64_t, 0x0102040810204080)
 
 
 @cython.cfunc
@@ -272,8 +272,7 @@ def between_narrow(
             for j in range(size, 256):
                 inside[j] = 0
             for j in range((size + 7) >> 3):
-                # The product gathers the low bits of eight bytes in its top byte.
-                out[(start >> 3) + j] = load64(inside + 8 * j) * _GATHER_BITS >> 56
+                out[(start >> 3) + j] = pack_flags(load64(inside + 8 * j))
 
 
 def compare(

@@ -16,7 +16,7 @@ from cython.cimports.colstore.kernels.common.array_builder import (
     start_array,
 )
 from cython.cimports.colstore.kernels.common.batch_builder import BatchBuilder
-from cython.cimports.colstore.kernels.common.growing import Arena, Buffer, release
+from cython.cimports.colstore.kernels.common.growing import Arena, Buffer, release, zeroed
 from cython.cimports.colstore.kernels.orc.format import DICTIONARY, DICTIONARY_V2
 from cython.cimports.colstore.kernels.orc.reading import (
     SPARE_BUFFERS,
@@ -33,7 +33,7 @@ from cython.cimports.colstore.kernels.orc.stripe_scan import (
     read_rows,
 )
 from cython.cimports.libc.stdint import int32_t, int64_t
-from cython.cimports.libc.stdlib import calloc, free
+from cython.cimports.libc.stdlib import free
 
 from colstore.errors import ColstoreError, add_place
 
@@ -70,9 +70,7 @@ class BatchReader:
         self.plan, self.selections, self.scans = plan, selections, scans
         self.fields, self.arrays, self.count = plan.fields, plan.arrays, len(scans)
         self.builder = BatchBuilder(plan.parents, limit)
-        self.parts = cython.cast(cython.pointer[Part], calloc(self.count, cython.sizeof(Part)))
-        if not self.parts:
-            raise MemoryError
+        self.parts = cython.cast(cython.pointer[Part], zeroed(self.count, cython.sizeof(Part)))
         picks: cython.const[int32_t][::1]
         i: int64_t
         for i in range(self.count):
@@ -94,9 +92,7 @@ class BatchReader:
 
     def read_columns(self, firsts: cython.const[int64_t][::1]) -> None:
         """Decode top-level columns, given by their first fields. Threads may share them out."""
-        worker = cython.cast(cython.pointer[Worker], calloc(1, cython.sizeof(Worker)))
-        if not worker:
-            raise MemoryError
+        worker = cython.cast(cython.pointer[Worker], zeroed(1, cython.sizeof(Worker)))
         i: int64_t = 0
         try:
             worker.arena = self.builder.new_arena()

@@ -24,6 +24,7 @@ from cython.cimports.colstore.kernels.common.views import (
     Values,
     View,
     set_view,
+    take_values,
     text_of,
     text_size,
     views_of,
@@ -142,11 +143,9 @@ def _add_direct(column: Writer, data: Out, values: Dense, worker: Work) -> cytho
 @cython.nogil
 def _choose(entries: Source, indices: Indices, count: int64_t, worker: Work) -> Target:
     """The views that some indices name."""
-    chosen: Views = cast(Views, reuse(address(worker.views), VIEW_BYTES * count))
-    i: int64_t
-    for i in range(count):
-        chosen[i] = cast(Views, entries)[indices[i]]
-    return cast(Target, chosen)
+    chosen: Target = reuse(address(worker.views), VIEW_BYTES * count)
+    take_values(entries, VIEW_BYTES, indices, count, chosen)
+    return chosen
 
 
 @cython.cfunc

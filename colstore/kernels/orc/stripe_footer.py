@@ -6,7 +6,7 @@ ColumnEncoding = 1: kind, 2: dictionary_size, 3: bloom_encoding
 """
 
 import cython
-from cython.cimports.colstore.kernels.common.growing import append, release
+from cython.cimports.colstore.kernels.common.growing import append, release, zeroed
 from cython.cimports.colstore.kernels.common.machine import Source
 from cython.cimports.colstore.kernels.common.varints import Cursor
 from cython.cimports.colstore.kernels.orc.format import CHECKSUMS_FIELD, STREAM_KINDS
@@ -27,7 +27,7 @@ from cython.cimports.colstore.kernels.orc.protobuf import (
 )
 from cython.cimports.colstore.kernels.orc.reading import ColumnEncoding, Extent, InStream, Stream
 from cython.cimports.libc.stdint import int32_t, int64_t, uint8_t, uint32_t
-from cython.cimports.libc.stdlib import calloc, free
+from cython.cimports.libc.stdlib import free
 
 from colstore.errors import CorruptFileError
 
@@ -45,10 +45,8 @@ class StripeFooter:
     ):
         self.file, self.message, self.offset, self.columns = file, message, start, columns
         self.writer_zone = ""
-        numbers = calloc(columns * STREAM_KINDS, cython.sizeof(int32_t))
+        numbers = zeroed(columns * STREAM_KINDS, cython.sizeof(int32_t))
         self.numbers = cython.cast(cython.pointer[int32_t], numbers)
-        if not numbers:
-            raise MemoryError
         first: Source = message
         wire: Cursor = Cursor(first, first + len(message))
         field = cython.declare(WireField)

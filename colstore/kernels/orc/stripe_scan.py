@@ -5,7 +5,7 @@ is named by the number of its first field in the plan.
 """
 
 import cython
-from cython.cimports.colstore.kernels.common.growing import Buffer, release
+from cython.cimports.colstore.kernels.common.growing import Buffer, release, zeroed
 from cython.cimports.colstore.kernels.common.machine import Source
 from cython.cimports.colstore.kernels.orc.column_reader import read_block, read_flags
 from cython.cimports.colstore.kernels.orc.format import (
@@ -50,7 +50,7 @@ from cython.cimports.colstore.kernels.orc.stripe_footer import (
 )
 from cython.cimports.colstore.kernels.orc.stripe_scan import Progress
 from cython.cimports.libc.stdint import int32_t, int64_t, uint8_t
-from cython.cimports.libc.stdlib import calloc, free
+from cython.cimports.libc.stdlib import free
 
 from colstore.errors import ColstoreError, CorruptFileError, UnsupportedError, add_place
 
@@ -74,11 +74,9 @@ class StripeScan:
             stride,
             (rows - 1) // stride + 1 if stride else 0,
         )
-        self.columns = cython.cast(Column, calloc(len(self.fields), cython.sizeof(ColumnState)))
-        progress = calloc(len(self.fields), cython.sizeof(Progress))
+        self.columns = cython.cast(Column, zeroed(len(self.fields), cython.sizeof(ColumnState)))
+        progress = zeroed(len(self.fields), cython.sizeof(Progress))
         self.progress = cython.cast(cython.pointer[Progress], progress)
-        if not self.columns or not self.progress:
-            raise MemoryError
         self.count, self.root_field.kind = len(self.fields), STRUCT
         fields: Fields = cython.cast(Fields, cython.address(self.fields[0, 0]))
         notes: list = plan.notes
@@ -196,9 +194,7 @@ def _open_column(footer: StripeFooter, column: Column, field: Fields) -> cython.
 @cython.cfunc
 def _open_root(scan: StripeScan, progress: cython.pointer[Progress]) -> cython.int:
     """A whole row can be NULL, which makes each of its columns so."""
-    progress.root = cython.cast(Column, calloc(1, cython.sizeof(ColumnState)))
-    if not progress.root:
-        raise MemoryError
+    progress.root = cython.cast(Column, zeroed(1, cython.sizeof(ColumnState)))
     return _open_column(scan.footer, progress.root, cython.address(scan.root_field))
 
 

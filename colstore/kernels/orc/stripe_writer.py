@@ -11,7 +11,13 @@ import cython
 from cython import address, cast, pointer
 from cython.cimports.colstore.kernels.common.batches import Batches
 from cython.cimports.colstore.kernels.common.codec import codec_at
-from cython.cimports.colstore.kernels.common.growing import Buffer, append, release
+from cython.cimports.colstore.kernels.common.growing import (
+    Buffer,
+    append,
+    bytes_of,
+    release,
+    zeroed,
+)
 from cython.cimports.colstore.kernels.orc.column_streams import finish_column, start_column
 from cython.cimports.colstore.kernels.orc.column_writer import add_group, add_span, end_group
 from cython.cimports.colstore.kernels.orc.format import (
@@ -49,7 +55,7 @@ from cython.cimports.colstore.kernels.orc.writing import (
 from cython.cimports.cpython.buffer import PyBUF_READ
 from cython.cimports.cpython.memoryview import PyMemoryView_FromMemory
 from cython.cimports.libc.stdint import int64_t
-from cython.cimports.libc.stdlib import calloc, free
+from cython.cimports.libc.stdlib import free
 from cython.cimports.libc.string import memset
 
 from colstore.errors import ColstoreError, add_place
@@ -85,7 +91,7 @@ class FileWriter:
         options.block_size = settings.block_size
         options.dictionary_threshold = settings.dictionary_threshold
         options.bloom_bytes, options.bloom_probes = plan.bloom_shape
-        summaries = _zeroed(len(self.types), cython.sizeof(FileSummary))
+        summaries = zeroed(len(self.types), cython.sizeof(FileSummary))
         self.summaries, self.count = cast(pointer[FileSummary], summaries), len(self.types)
 
     def __dealloc__(self):
@@ -105,7 +111,7 @@ class FileWriter:
                 summary = address(self.summaries[i].summary)
                 put_statistics(address(out), types + i, summary, self.options.is_legacy)
                 end_message(address(out), start)
-            return _bytes_of(address(out))
+            return bytes_of(address(out))
         finally:
             release(address(out))
 
@@ -118,7 +124,7 @@ class FileWriter:
             append(address(stream.raw), cast(cython.p_char, message), len(message))
             with cython.nogil:
                 finish_stream(address(stream))
-            return _bytes_of(address(stream.stored))
+            return bytes_of(address(stream.stored))
         finally:
             free_stream(address(stream))
 
@@ -138,7 +144,7 @@ class StripeWriter:
     def __init__(self, file: FileWriter, batches: Batches, stride: int64_t):
         self.file, self.batches, self.options = file, batches, file.options
         self.options.stride = stride
-        self.columns = cast(Writer, _zeroed(file.count, cython.sizeof(ColumnWriter)))
+        self.columns = cast(Writer, zeroed(file.count, cython.sizeof(ColumnWriter)))
         self.count = file.count
         types: Types = cast(Types, address(file.types[0, 0]))
         i: int64_t
@@ -164,7 +170,7 @@ class StripeWriter:
     def encode(self, numbers: cython.const[int64_t][::1]) -> None:
         """Encode some top-level columns. Threads may take different ones at once."""
         firsts: cython.const[int64_t][::1] = self.file.plan.firsts
-        worker: Work = cast(Work, _zeroed(1, cython.sizeof(Worker)))
+        worker: Work = cast(Work, zeroed(1, cython.sizeof(Worker)))
         i: int64_t = 0
         try:
             with cython.nogil:
@@ -200,7 +206,7 @@ class StripeWriter:
                 put_unsigned(out, 3, 1)
             end_message(out, start)
         put_bytes(out, 3, cast(cython.p_char, zone), len(zone))
-        return _bytes_of(out)
+        return bytes_of(out)
 
     def statistics(self) -> bytes:
         """The stripe's StripeStatistics, as a field of the file's Metadata."""
@@ -211,20 +217,7 @@ class StripeWriter:
         for i in range(self.count):
             put_bytes(out, 1, self.columns[i].statistics.data, self.columns[i].statistics.size)
         end_message(out, start)
-        return _bytes_of(out)
-
-
-@cython.cfunc
-def _zeroed(count: int64_t, size: int64_t) -> cython.p_void:
-    memory: cython.p_void = calloc(count, size)
-    if not memory:
-        raise MemoryError
-    return memory
-
-
-@cython.cfunc
-def _bytes_of(buffer: pointer[Buffer]) -> bytes:
-    return cast(cython.p_char, buffer.data)[: buffer.size]
+        return bytes_of(out)
 
 
 @cython.cfunc

@@ -4,9 +4,6 @@ from colstore.kernels.common.machine cimport Target
 from colstore.kernels.common.varints cimport Cursor
 
 
-cdef enum:
-    ALP = 10
-
 
 cdef bint read_alp(
     Cursor page, int64_t width, int64_t start, int64_t count, Target out

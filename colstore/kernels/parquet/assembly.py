@@ -24,6 +24,7 @@ from cython.cimports.colstore.kernels.parquet.level_runs import (
     pass_levels,
     read_levels,
 )
+from cython.cimports.colstore.kernels.parquet.pages import require_levels
 from cython.cimports.colstore.kernels.parquet.reading import (
     Field,
     Selection,
@@ -58,26 +59,10 @@ EACH_BYTE = cython.declare(cython.const[uint64_t], 0x0101010101010101)
 
 @cython.cfunc
 @cython.nogil
-def _require_repetition(is_sound: cython.bint) -> cython.int:
-    if not is_sound:
-        raise CorruptFileError("a page's repetition levels are damaged or too few")
-    return 0
-
-
-@cython.cfunc
-@cython.nogil
-def _require_definition(is_sound: cython.bint) -> cython.int:
-    if not is_sound:
-        raise CorruptFileError("a page's definition levels are damaged or too few")
-    return 0
-
-
-@cython.cfunc
-@cython.nogil
 def _pass_rows(levels: cython.pointer[Runs], entries: int64_t, rows: int64_t) -> int64_t:
     """Pass entries until one more than `rows` would start, and return how many they are."""
     passed: Passed = pass_levels(levels, entries, 0, rows)
-    _require_repetition(passed.entries >= 0)
+    require_levels(passed.entries >= 0, b"repetition")
     return passed.entries
 
 
@@ -87,7 +72,7 @@ def count_rows(state: State, is_mid_row: cython.pointer[cython.bint]) -> int64_t
     is_mid_row[0] = _pass_rows(cython.address(levels), 1, 0)
     levels = state.repetition
     passed: Passed = pass_levels(cython.address(levels), state.header.num_values, 0, INT64_MAX)
-    _require_repetition(passed.entries >= 0)
+    require_levels(passed.entries >= 0, b"repetition")
     return passed.found
 
 
@@ -252,7 +237,7 @@ def _add_blocks(state: State, start: int64_t, stop: int64_t, progress: Progress)
         memset(definition, leaf.present, min(BLOCK, stop - start))
     else:
         skipped: Passed = pass_levels(cython.address(state.definition), start, leaf.present, start)
-        _require_definition(skipped.entries == start)
+        require_levels(skipped.entries == start, b"definition")
         first_value = skipped.found
     passed: int64_t = first_value
     state.picks.size = 0
@@ -262,10 +247,10 @@ def _add_blocks(state: State, start: int64_t, stop: int64_t, progress: Progress)
         if leaf.depth:
             block.repetition = cython.address(repetition[0])
             levels = cython.address(state.repetition)
-            _require_repetition(read_levels(levels, leaf.depth, repetition, count))
+            require_levels(read_levels(levels, leaf.depth, repetition, count), b"repetition")
         if not is_full:
             levels = cython.address(state.definition)
-            _require_definition(read_levels(levels, leaf.present, definition, count))
+            require_levels(read_levels(levels, leaf.present, definition, count), b"definition")
             block.values = count_level(definition, count, leaf.present)
         start, passed = start + count, passed + block.values
         if progress.rows.picks:

@@ -23,7 +23,7 @@ from cython.cimports.colstore.kernels.common.array_builder import (
     start_array,
 )
 from cython.cimports.colstore.kernels.common.batch_builder import BatchBuilder
-from cython.cimports.colstore.kernels.common.growing import Arena
+from cython.cimports.colstore.kernels.common.growing import Arena, zeroed
 from cython.cimports.colstore.kernels.parquet.arrays import finish_arrays, slab_bytes, start_arrays
 from cython.cimports.colstore.kernels.parquet.assembly import add_rows, count_rows
 from cython.cimports.colstore.kernels.parquet.chunks import Chunks
@@ -53,7 +53,7 @@ from cython.cimports.colstore.kernels.parquet.shared import (
 )
 from cython.cimports.colstore.kernels.parquet.values import read_values
 from cython.cimports.libc.stdint import INT32_MAX, int32_t, int64_t, uint8_t
-from cython.cimports.libc.stdlib import calloc, free
+from cython.cimports.libc.stdlib import free
 
 from colstore.errors import CorruptFileError
 
@@ -290,9 +290,7 @@ class ChunkReader:
         self.is_kept, self.scratch = is_kept, Memory(memory)
         count: int64_t = max(stop_leaf - first_leaf, 1) if is_kept else 1
         self.windows = [None] * count
-        self.states = cython.cast(State, calloc(count, cython.sizeof(ChunkState)))
-        if not self.states:
-            raise MemoryError
+        self.states = cython.cast(State, zeroed(count, cython.sizeof(ChunkState)))
         i: int64_t
         for i in range(count):
             state: State = self.states + i

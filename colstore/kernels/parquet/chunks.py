@@ -7,7 +7,7 @@ pages.py fetches the rest as it needs them. Spans that touch are fetched as one 
 
 import cython
 from cython.cimports.colstore.kernels.common.codec import codec_at
-from cython.cimports.colstore.kernels.common.growing import append, release, reuse
+from cython.cimports.colstore.kernels.common.growing import append, release, reuse, zeroed
 from cython.cimports.colstore.kernels.common.machine import Source
 from cython.cimports.colstore.kernels.common.varints import Cursor
 from cython.cimports.colstore.kernels.parquet.chunks import CODECS
@@ -28,7 +28,7 @@ from cython.cimports.colstore.kernels.parquet.reading import (
 from cython.cimports.colstore.kernels.parquet.row_groups import RowGroups
 from cython.cimports.colstore.kernels.parquet.thrift import enter_list, flatten_struct
 from cython.cimports.libc.stdint import int32_t, int64_t, uint8_t
-from cython.cimports.libc.stdlib import calloc, free
+from cython.cimports.libc.stdlib import free
 
 from colstore.errors import CorruptFileError, UnsupportedError
 
@@ -76,11 +76,9 @@ class Chunks:
         """
         self.held.append(parts)
         self.part_count = len(parts)
-        self.parts = cython.cast(Parts, calloc(len(parts) + 1, cython.sizeof(Part)))
+        self.parts = cython.cast(Parts, zeroed(len(parts), cython.sizeof(Part)))
         count: int64_t = len(parts) * self.leaf_count
-        self.chunks = cython.cast(ChunkPointer, calloc(count + 1, cython.sizeof(Chunk)))
-        if not self.parts or not self.chunks:
-            raise MemoryError
+        self.chunks = cython.cast(ChunkPointer, zeroed(count, cython.sizeof(Chunk)))
         first: int64_t = 0
         stop: int64_t
         for stop in range(1, len(parts) + 1):

@@ -14,6 +14,3 @@ cdef struct Indices:
 cdef bint open_indices(Indices *indices, State state) noexcept nogil
 cdef bint read_indices(Indices *indices, uint32_t *out, int64_t count) noexcept nogil
 cdef bint look_up(State state, uint8_t *out) noexcept nogil
-cdef void gather(
-    const uint8_t *values, int64_t width, const uint32_t *places, int64_t count, uint8_t *out
-) noexcept nogil

@@ -5,6 +5,7 @@ Each function returns False if the indices are damaged, too few, or beyond the d
 
 import cython
 from cython.cimports.colstore.kernels.common.machine import Source, Target, load64
+from cython.cimports.colstore.kernels.common.views import take_values
 from cython.cimports.colstore.kernels.parquet.indices import Indices
 from cython.cimports.colstore.kernels.parquet.reading import State
 from cython.cimports.colstore.kernels.parquet.shared import (
@@ -21,7 +22,6 @@ from cython.cimports.libc.string import memcpy
 
 IndicesPointer = cython.typedef(cython.pointer[Indices])
 Numbers = cython.typedef(cython.pointer[uint32_t])
-Places = cython.typedef(cython.pointer[cython.const[uint32_t]])
 Entries = cython.struct(data=Source, count=uint64_t)
 
 WIDEST = cython.declare(cython.const[cython.int], 32)
@@ -79,36 +79,6 @@ def read_indices(indices: IndicesPointer, out: Numbers, count: int64_t) -> cytho
     else:
         is_sound = read_runs(cython.address(indices.runs), out, count)
     return is_sound and highest(out, count) < indices.entries
-
-
-@cython.cfunc
-@cython.inline
-@cython.nogil
-@cython.exceptval(check=False)
-def _gather_each(
-    values: Source, width: int64_t, places: Places, count: int64_t, out: Target
-) -> cython.void:
-    i: int64_t
-    for i in range(count):
-        memcpy(out + i * width, values + places[i] * width, width)
-
-
-def gather(
-    values: Source, width: int64_t, places: Places, count: int64_t, out: Target
-) -> cython.void:
-    """Copy the values at some places, with a loop compiled for each usual width."""
-    if width == 8:
-        _gather_each(values, 8, places, count, out)
-    elif width == 4:
-        _gather_each(values, 4, places, count, out)
-    elif width == 16:
-        _gather_each(values, 16, places, count, out)
-    elif width == 2:
-        _gather_each(values, 2, places, count, out)
-    elif width == 1:
-        _gather_each(values, 1, places, count, out)
-    else:
-        _gather_each(values, width, places, count, out)
 
 
 @cython.cfunc
@@ -212,7 +182,7 @@ def look_up(state: State, out: Target) -> cython.bint:
             some = min(left, BATCH - (runs.used & 7))
             if not read_indices(cython.address(indices), batch, some):
                 return False
-            gather(entries.data, width, batch, some, out)
+            take_values(entries.data, width, batch, some, out)
         out += some * width
         left -= some
     return True

@@ -4,7 +4,7 @@ import cython
 from cython.cimports.colstore.kernels.common.machine import Source, Target, store64
 from cython.cimports.colstore.kernels.parquet.level_runs import BLOCK, Levels, Passed
 from cython.cimports.colstore.kernels.parquet.shared import Runs, bits_at, next_run
-from cython.cimports.libc.stdint import int64_t, uint8_t, uint16_t, uint64_t
+from cython.cimports.libc.stdint import int64_t, uint8_t, uint64_t
 from cython.cimports.libc.string import memset
 
 EACH_HALF = cython.declare(cython.const[uint64_t], 0x0000000100000001)
@@ -57,12 +57,16 @@ def read_levels(
 
 
 def count_level(levels: Source, count: int64_t, level: uint8_t) -> int64_t:
-    """How many of at most BLOCK levels equal `level`."""
-    found: uint16_t = 0
+    """By sums of one byte, of which a vector register holds sixteen."""
+    total: int64_t = 0
     i: int64_t
-    for i in range(count):
-        found += levels[i] == level
-    return found
+    while count:
+        some: int64_t = min(count, 240)
+        found: uint8_t = 0
+        for i in range(some):
+            found += levels[i] == level
+        total, levels, count = total + found, levels + some, count - some
+    return total
 
 
 @cython.cfunc

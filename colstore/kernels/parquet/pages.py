@@ -57,6 +57,12 @@ def refuse_encoding(state: State) -> cython.int:
     raise UnsupportedError(f"colstore cannot read its type in the encoding {_encoding_name(state)}")
 
 
+def require_levels(are_sound: cython.bint, kind: cython.p_const_char) -> cython.int:
+    if not are_sound:
+        raise CorruptFileError(f"a page's {kind.decode()} levels are damaged or too few")
+    return 0
+
+
 def require_values(state: State, are_sound: cython.bint) -> cython.int:
     if not are_sound:
         raise CorruptFileError(f"a page's {_encoding_name(state)} values are damaged or too few")
@@ -203,10 +209,8 @@ def _open_v1_levels(state: State, is_definition: cython.bint, top: uint8_t) -> c
     length: int64_t = (header.num_values * bit_width(top) + 7) >> 3
     if encoding == RLE:
         start, length = start + 4, load32(start)
-    if length > state.values.end - start or (encoding != RLE and encoding != BIT_PACKED):
-        with cython.gil:
-            kind = "definition" if is_definition else "repetition"
-            raise CorruptFileError(f"a page's {kind} levels are damaged or too few")
+    is_sound: cython.bint = length <= state.values.end - start and encoding in (RLE, BIT_PACKED)
+    require_levels(is_sound, b"definition" if is_definition else b"repetition")
     state.values.at = start + length
     open_runs(levels, start, start + length, bit_width(top))
     if encoding == BIT_PACKED:  # Both kinds ask for the same room, so the second keeps the first.

@@ -54,7 +54,6 @@ cdef struct Part:
     const ChunkMetaData *chunks
     int64_t rows
     Selection wanted
-    bint takes_last_value  # Whether `wanted` is known to end with the page.
     void *fetch  # Borrowed from its RowGroups.
     int64_t window_bytes
     bint checks_crcs, carries_prefixes

@@ -17,6 +17,7 @@ cdef enum:
     DELTA_BYTE_ARRAY = 7
     RLE_DICTIONARY = 8
     BYTE_STREAM_SPLIT = 9
+    ALP = 10
 
 cdef enum:
     DATA_PAGE = 0

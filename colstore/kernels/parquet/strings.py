@@ -18,9 +18,9 @@ from cython.cimports.colstore.kernels.common.array_builder import (
 from cython.cimports.colstore.kernels.common.growing import PADDING, extend, reserve, reuse
 from cython.cimports.colstore.kernels.common.machine import Source, Target, load32
 from cython.cimports.colstore.kernels.common.varints import Cursor
+from cython.cimports.colstore.kernels.common.views import take_values
 from cython.cimports.colstore.kernels.parquet.indices import (
     Indices,
-    gather,
     open_indices,
     read_indices,
 )
@@ -132,7 +132,7 @@ def look_up_strings(state: State, out: Builder) -> cython.bint:
             return False
         if has_views:
             room: Target = extend(cython.address(out.views), VIEW_BYTES * some)
-            gather(state.dictionary.views.data, VIEW_BYTES, batch, some, room)
+            take_values(state.dictionary.views.data, VIEW_BYTES, batch, some, room)
         elif state.shortest_entry == longest <= 8:
             _copy_alike(text, longest, batch, some, out)
         else:

@@ -8,7 +8,12 @@ list of shredded values, or a struct of them, which is an object. Only an object
 import cython
 from cython.cimports.colstore.kernels.common.array_builder import Layout, add_valid, start_array
 from cython.cimports.colstore.kernels.common.batch_builder import BatchBuilder
-from cython.cimports.colstore.kernels.common.batches import Array, Batches, has_bitmap, offset_at
+from cython.cimports.colstore.kernels.common.batches import (
+    Array,
+    Batches,
+    is_valid_at,
+    offset_at,
+)
 from cython.cimports.colstore.kernels.common.growing import Buffer, append, extend, reuse
 from cython.cimports.colstore.kernels.common.machine import (
     Source,
@@ -65,14 +70,6 @@ def _require(is_sound: cython.bint) -> cython.int:
     if not is_sound:
         raise CorruptFileError("a VARIANT value is damaged, or contradicts its shredded columns")
     return 0
-
-
-@cython.cfunc
-@cython.inline
-@cython.nogil
-@cython.exceptval(check=False)
-def _is_valid(array: Array, slot: int64_t) -> cython.bint:
-    return not has_bitmap(array) or get_bit(cython.cast(Source, array.buffers[0]), slot)
 
 
 @cython.cfunc
@@ -251,12 +248,12 @@ def _add_object(work: State, shape: Shapes, typed: Array, slot: int64_t, rest: B
 @cython.nogil
 def _add_value(work: State, shape: Shapes, group: Array, slot: int64_t) -> cython.bint:
     """Append one slot of a struct of `value` and `typed_value`. False if it is missing."""
-    if not _is_valid(group, slot):
+    if not is_valid_at(group, slot):
         return False
     value: Bytes = Bytes(cython.NULL, -1)
-    if shape.value >= 0 and _is_valid(group.children[shape.value], slot):
+    if shape.value >= 0 and is_valid_at(group.children[shape.value], slot):
         value = _bytes_at(group.children[shape.value], slot)
-    if shape.typed < 0 or not _is_valid(group.children[shape.typed], slot):
+    if shape.typed < 0 or not is_valid_at(group.children[shape.typed], slot):
         append(work.out, value.data, max(value.size, 0))
         return value.size > 0
     typed: Array = group.children[shape.typed]
@@ -300,7 +297,7 @@ def rebuild(
         start_array(batch.arrays, Layout.STRINGS, 0, column.length, arena)
         add_valid(batch.arrays, column.length)
         for row in range(column.length):
-            if _is_valid(column, row):
+            if is_valid_at(column, row):
                 _use_metadata(work, _bytes_at(column.children[metadata_member], row))
                 if not _add_value(work, work.shapes, column, row):
                     extend(work.out, 1)[0] = NULL_ID

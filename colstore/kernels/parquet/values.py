@@ -13,11 +13,11 @@ from cython.cimports.colstore.kernels.common.growing import extend, reuse
 from cython.cimports.colstore.kernels.common.machine import Source, Target, load32
 from cython.cimports.colstore.kernels.common.utf8 import find_invalid
 from cython.cimports.colstore.kernels.common.varints import Cursor
-from cython.cimports.colstore.kernels.parquet.alp import ALP, read_alp
+from cython.cimports.colstore.kernels.common.views import take_values
+from cython.cimports.colstore.kernels.parquet.alp import read_alp
 from cython.cimports.colstore.kernels.parquet.conversions import convert, convert_strings
 from cython.cimports.colstore.kernels.parquet.indices import (
     Indices,
-    gather,
     look_up,
     open_indices,
     read_indices,
@@ -27,6 +27,7 @@ from cython.cimports.colstore.kernels.parquet.pages import require_values
 from cython.cimports.colstore.kernels.parquet.plan import Conversion
 from cython.cimports.colstore.kernels.parquet.reading import Selection, State
 from cython.cimports.colstore.kernels.parquet.shared import (
+    ALP,
     BYTE_STREAM_SPLIT,
     DELTA_BINARY_PACKED,
     DELTA_BYTE_ARRAY,
@@ -145,7 +146,7 @@ def _read_fixed(state: State, out: Target) -> cython.int:
         _read_range(state, width, unpicked)
         first = unpicked
     origin: Source = first - wanted.picks[0] * width
-    gather(origin, width, cython.cast(Numbers, wanted.picks), wanted.count, stored)
+    take_values(origin, width, cython.cast(Numbers, wanted.picks), wanted.count, stored)
     return convert(leaf, stored, wanted.count, out)
 
 

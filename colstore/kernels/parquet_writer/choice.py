@@ -248,7 +248,7 @@ def _use_dictionary(
     most = most if is_needed else min(most, _MOST_ENTRIES)
     if must_pay and options.codes_entropy:  # Such a codec does as well where few values repeat.
         most = min(most, rows.count // 2)
-    if not number_values(rows, leaf, options, scratch, most):
+    if not number_values(rows, options, scratch, most):
         return False
     if must_pay and not _saves_plain_bytes(leaf, rows, plain):
         return False

@@ -6,7 +6,6 @@ from colstore.kernels.parquet_writer.records cimport Chunk, Leaf, Options
 
 cdef class Leaves:
     cdef list plans
-    cdef Buffer memory
     cdef Leaf *leaves
     cdef int64_t count
 
@@ -15,6 +14,5 @@ cdef class Chunks:
     cdef Leaves plan
     cdef Options options
     cdef Buffer leaf_options  # empty, or one for each leaf
-    cdef Buffer memory
     cdef Chunk *chunks
     cdef int64_t count

@@ -8,7 +8,7 @@ from functools import partial
 import cython
 from cython import address, cast, pointer
 from cython.cimports.colstore.kernels.common.batches import Batches
-from cython.cimports.colstore.kernels.common.growing import Buffer, release, reuse
+from cython.cimports.colstore.kernels.common.growing import Buffer, bytes_of, release, reuse, zeroed
 from cython.cimports.colstore.kernels.parquet_writer.choice import choose_method
 from cython.cimports.colstore.kernels.parquet_writer.filters import (
     add_keys,
@@ -29,10 +29,11 @@ from cython.cimports.colstore.kernels.parquet_writer.records import (
     Shredded,
     page_count,
     pages_of,
+    stored_bytes,
 )
 from cython.cimports.colstore.kernels.parquet_writer.shredding import shred
 from cython.cimports.libc.stdint import int64_t
-from cython.cimports.libc.string import memset
+from cython.cimports.libc.stdlib import free
 
 # A leaf is shredded a window of rows at a time, which bounds a thread's memory.
 _WINDOW_ROWS = cython.declare(int64_t, 1 << 19)
@@ -99,14 +100,12 @@ class Leaves:
 
     def __init__(self, plans: list):
         self.plans, self.count = plans, len(plans)  # They own the bytes that the structs point to.
-        self.leaves = cast(
-            pointer[Leaf], reuse(address(self.memory), self.count * cython.sizeof(Leaf))
-        )
+        self.leaves = cast(pointer[Leaf], zeroed(self.count, cython.sizeof(Leaf)))
         for number, plan in enumerate(plans):
             self.leaves[number] = plan
 
     def __dealloc__(self):
-        release(address(self.memory))
+        free(self.leaves)
 
 
 @cython.cclass
@@ -114,9 +113,8 @@ class Chunks:
     """Threads may work on different leaves at once. An error's `leaf` says which one failed."""
 
     def __init__(self, plan: Leaves, options: dict):
-        size: int64_t = plan.count * cython.sizeof(Chunk)
         self.plan, self.options = plan, options
-        self.chunks = cast(pointer[Chunk], memset(reuse(address(self.memory), size), 0, size))
+        self.chunks = cast(pointer[Chunk], zeroed(plan.count, cython.sizeof(Chunk)))
         self.count = plan.count
 
     def set_leaf_options(self, each: list):
@@ -128,12 +126,7 @@ class Chunks:
 
     def size_of(self, number: int64_t) -> int:
         """What a finished chunk's pages take."""
-        chunk: pointer[Chunk] = self.chunks + number
-        size: int64_t = chunk.dictionary_page.stored_size
-        page: int64_t
-        for page in range(page_count(chunk)):
-            size += pages_of(chunk)[page].stored_size
-        return size
+        return stored_bytes(self.chunks + number)
 
     def encode(self, batches: Batches | None, leaves: range, is_last: cython.bint, share=None):
         """Add the rows to some leaves, and finish their chunks if no more rows are to come.
@@ -178,12 +171,9 @@ class Chunks:
         """
         size: int64_t = 0
         number: int64_t
-        page: int64_t
         for number in range(self.count):
             chunk: pointer[Chunk] = self.chunks + number
-            size += chunk.dictionary.size - chunk.first_dictionary_size
-            for page in range(page_count(chunk)):
-                size += pages_of(chunk)[page].stored_size
+            size += stored_bytes(chunk) + chunk.dictionary.size - chunk.first_dictionary_size
         return size
 
     @property
@@ -195,7 +185,7 @@ class Chunks:
         for number in range(self.count):
             _free_chunk(self.chunks + number)
         release(address(self.leaf_options))
-        release(address(self.memory))
+        free(self.chunks)
 
 
 @cython.cfunc
@@ -315,4 +305,4 @@ def bloom_keys(plan: Leaves, batches: Batches) -> bytes:
     with cython.nogil:
         shred(address(workspace.rows), plan.leaves, batches, 0, 0, batches.num_rows)
         put_hashes(keys, plan.leaves, address(workspace.rows))
-    return keys.data[: keys.size] if keys.size else b""
+    return bytes_of(keys)

@@ -6,15 +6,7 @@ from colstore.kernels.common.growing cimport Buffer, append, extend
 from colstore.kernels.common.machine cimport zigzag
 from colstore.kernels.common.varints cimport put_varint
 
-
-cdef enum:
-    TRUE = 1
-    FALSE = 2
-    I32 = 5
-    I64 = 6
-    BINARY = 8
-    LIST = 9
-    STRUCT = 12
+from colstore.kernels.parquet.thrift cimport BINARY, FALSE, I32, I64, LIST, STRUCT, TRUE
 
 
 # A struct that is being written.

@@ -6,7 +6,7 @@ from colstore.kernels.parquet_writer.records cimport Chunk, Leaf, Options, Scrat
 
 cdef int64_t plain_size(const Leaf *leaf, const Values *values) noexcept nogil
 cdef int number_values(
-    Shredded *rows, const Leaf *leaf, const Options *options, Scratch *scratch, int64_t most_entries
+    Shredded *rows, const Options *options, Scratch *scratch, int64_t most_entries
 ) except? -1 nogil
 cdef int merge_entries(
     Chunk *chunk, const Leaf *leaf, Shredded *rows, Scratch *scratch, bint is_category,

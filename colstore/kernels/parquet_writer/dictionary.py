@@ -17,6 +17,7 @@ from cython.cimports.colstore.kernels.common.views import (
     View,
     copy_value,
     set_view,
+    take_values,
     text_size,
 )
 from cython.cimports.colstore.kernels.parquet_writer.encodings import put_plain
@@ -63,7 +64,6 @@ def _may_repeat(values: Column, scratch: pointer[Scratch], most_text: int64_t) -
 
 def number_values(
     rows: pointer[Shredded],
-    leaf: Plan,
     options: pointer[cython.const[Options]],
     scratch: pointer[Scratch],
     most_entries: int64_t,
@@ -155,8 +155,7 @@ def _append_in_order(
     if by_frequency:
         _put_frequent_first(rows, positions, address(scratch.packed))
     out: pointer[uint8_t] = extend(address(scratch.text), width * entries.count)
-    for i in range(entries.count):
-        copy_value(out + i * width, entries.data + positions[i] * width, width)
+    take_values(entries.data, width, positions, entries.count, out)
     return 0
 
 

@@ -23,6 +23,7 @@ from cython.cimports.colstore.kernels.common.views import (
     Values,
     View,
     number_at,
+    shared_length,
     text_of,
     text_size,
     views_of,
@@ -296,20 +297,6 @@ def _put_delta_lengths(scratch: pointer[Scratch], values: Column) -> cython.int:
 
 @cython.cfunc
 @cython.nogil
-@cython.exceptval(check=False)
-def _shared_length(a: pointer[cython.const[View]], b: pointer[cython.const[View]]) -> int64_t:
-    left, right = text_of(a), text_of(b)
-    most: int64_t = min(a.length, b.length)
-    shared: int64_t = 0
-    while shared + 8 <= most and load64(left + shared) == load64(right + shared):
-        shared += 8
-    while shared < most and left[shared] == right[shared]:
-        shared += 1
-    return shared
-
-
-@cython.cfunc
-@cython.nogil
 def _put_delta_strings(scratch: pointer[Scratch], values: Column) -> cython.int:
     """DELTA_BYTE_ARRAY: how much each shares with the one before, as DELTA_BINARY_PACKED, and then
     the suffixes as DELTA_LENGTH_BYTE_ARRAY."""
@@ -320,7 +307,7 @@ def _put_delta_strings(scratch: pointer[Scratch], values: Column) -> cython.int:
     views = views_of(values)
     i: int64_t
     for i in range(count):
-        shared[i] = _shared_length(views + i - 1, views + i) if i else 0
+        shared[i] = shared_length(views + i - 1, views + i) if i else 0
         shared[count + i] = views[i].length - shared[i]
     _put_deltas(address(scratch.body), address(prefixes), False)
     _put_deltas(address(scratch.body), address(suffixes), False)

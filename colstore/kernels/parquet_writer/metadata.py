@@ -17,6 +17,7 @@ from cython.cimports.colstore.kernels.parquet_writer.records import (
     Page,
     page_count,
     pages_of,
+    stored_bytes,
 )
 from cython.cimports.colstore.kernels.parquet_writer.statistics import put_statistics
 from cython.cimports.libc.stdint import int64_t, uint64_t
@@ -102,11 +103,9 @@ def put_meta_data(
     fields: pointer[Fields] = address(struct)
     pages: pointer[Page] = pages_of(chunk)
     levels: int64_t = 0
-    stored_size: int64_t = chunk.dictionary_page.stored_size
     number: int64_t
     for number in range(page_count(chunk)):
         levels += pages[number].levels
-        stored_size += pages[number].stored_size
     thrift.put_i32(fields, ids.TYPE, leaf.physical)
     _put_encodings(fields, chunk)
     thrift.field(fields, ids.PATH_IN_SCHEMA, thrift.LIST)
@@ -114,7 +113,7 @@ def put_meta_data(
     thrift.put_i32(fields, ids.CODEC, options.codec_number)
     thrift.put_i64(fields, ids.NUM_VALUES, levels)
     thrift.put_i64(fields, ids.TOTAL_UNCOMPRESSED_SIZE, raw_size(chunk))
-    thrift.put_i64(fields, ids.TOTAL_COMPRESSED_SIZE, stored_size)
+    thrift.put_i64(fields, ids.TOTAL_COMPRESSED_SIZE, stored_bytes(chunk))
     thrift.put_i64(fields, ids.DATA_PAGE_OFFSET, pages[0].offset)
     if chunk.has_dictionary:
         thrift.put_i64(fields, ids.DICTIONARY_PAGE_OFFSET, chunk.dictionary_page.offset)

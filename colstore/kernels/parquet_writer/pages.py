@@ -23,10 +23,12 @@ from cython.cimports.colstore.kernels.common.views import (
     Values,
     copy_value,
     slice_of,
+    take_values,
     text_of,
     text_size,
     views_of,
 )
+from cython.cimports.colstore.kernels.parquet.level_runs import count_level
 from cython.cimports.colstore.kernels.parquet.shared import (
     DATA_PAGE,
     DICTIONARY_PAGE,
@@ -69,25 +71,9 @@ _MOST_HEADER_BYTES = cython.declare(int64_t, 48)
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(check=False)
-def _count_equal(levels: Source, count: int64_t, level: uint8_t) -> int64_t:
-    """Sums of one byte, of which a vector register holds sixteen."""
-    total: int64_t = 0
-    i: int64_t
-    while count:
-        some: int64_t = min(count, 240)
-        found: uint8_t = 0
-        for i in range(some):
-            found += levels[i] == level
-        total, levels, count = total + found, levels + some, count - some
-    return total
-
-
-@cython.cfunc
-@cython.nogil
-@cython.exceptval(check=False)
 def _rows_in(rows: Rows, start: int64_t, count: int64_t) -> int64_t:
     """How many rows start among some levels."""
-    return _count_equal(rows.repetition.data + start, count, 0) if rows.repetition.size else count
+    return count_level(rows.repetition.data + start, count, 0) if rows.repetition.size else count
 
 
 @cython.cfunc
@@ -96,7 +82,7 @@ def _rows_in(rows: Rows, start: int64_t, count: int64_t) -> int64_t:
 def _values_in(leaf: Plan, rows: Rows, start: int64_t, count: int64_t) -> int64_t:
     if not rows.definition.size:
         return count
-    return _count_equal(rows.definition.data + start, count, leaf.max_definition)
+    return count_level(rows.definition.data + start, count, leaf.max_definition)
 
 
 @cython.cfunc
@@ -304,8 +290,7 @@ def _used_entries(
     count: int64_t = 0
     i: int64_t
     if leaf.is_float or rows.entries.count > page.values:
-        for i in range(page.values):
-            copy_value(used + i * width, entries + indices[i] * width, width)
+        take_values(entries, width, indices, page.values, used)
         count = page.values
     else:
         is_used: pointer[uint8_t] = reuse(address(scratch.flags), rows.entries.count)

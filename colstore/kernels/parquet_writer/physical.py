@@ -47,12 +47,6 @@ _NANOSECONDS_PER_DAY = cython.declare(int64_t, 86_400_000_000_000)
 
 @cython.cfunc
 @cython.nogil
-def _refuse(problem: pointer[cython.const[cython.char]]) -> cython.int:
-    raise SchemaError(problem.decode())
-
-
-@cython.cfunc
-@cython.nogil
 @cython.exceptval(check=False)
 def _widen(given: Column, is_signed: cython.bint, out: pointer[int32_t]) -> cython.void:
     """Values of one or two bytes as four."""
@@ -165,11 +159,13 @@ def _to_views(rows: pointer[Shredded], leaf: Plan, given: Column) -> cython.int:
     i: int64_t
     if leaf.physical == INT96:
         if not _to_int96(leaf, given, views):
-            _refuse("a timestamp is over five million years away, which INT96 cannot hold")
+            raise SchemaError(
+                "a timestamp is over five million years away, which INT96 cannot hold"
+            )
     elif leaf.is_decimal:
         text: Target = reuse(address(rows.converted), width * given.count)
         if not _reverse_decimals(leaf, given, text, views):
-            _refuse("a decimal has more digits than its type allows")
+            raise SchemaError("a decimal has more digits than its type allows")
     else:
         for i in range(given.count):
             set_view(views + i, given.data + i * width, width, (given.count - i) * width)
@@ -190,14 +186,14 @@ def to_physical(
     elif leaf.is_decimal:
         converted = reuse(address(rows.converted), leaf.width * count)
         if not _narrow_decimals(leaf, given, converted):
-            _refuse("a decimal has more digits than its type allows")
+            raise SchemaError("a decimal has more digits than its type allows")
         out[0] = Values(converted, count, leaf.width)
     elif given.width < 4:
         converted = reuse(address(rows.converted), 4 * count)
         _widen(given, leaf.is_signed and not leaf.is_float, cast(pointer[int32_t], converted))
         out[0] = Values(converted, count, 4)
     elif leaf.units_per_day and not _are_times_of_day(leaf, given):
-        _refuse("a time of day is negative, or 24 hours or more")
+        raise SchemaError("a time of day is negative, or 24 hours or more")
     else:
         out[0] = given[0]
     return 0

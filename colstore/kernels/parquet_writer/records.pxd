@@ -106,6 +106,14 @@ cdef inline int64_t page_count(const Chunk *chunk) noexcept nogil:
     return chunk.pages.size // <int64_t>sizeof(Page)
 
 
+cdef inline int64_t stored_bytes(const Chunk *chunk) noexcept nogil:
+    """Of its pages so far."""
+    cdef int64_t size = chunk.dictionary_page.stored_size, number
+    for number in range(page_count(chunk)):
+        size += pages_of(chunk)[number].stored_size
+    return size
+
+
 cdef inline bint is_integer(const Leaf *leaf) noexcept nogil:
     """Short runs of PLAIN integers come out smaller from the fast codec than from the other."""
     return leaf.physical == INT32 or leaf.physical == INT64

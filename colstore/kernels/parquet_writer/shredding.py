@@ -10,7 +10,7 @@ from cython import address, cast, pointer
 from cython.cimports.colstore.kernels.common.batches import (
     Array,
     Batches,
-    Layout,
+    Kind,
     Type,
     first_element,
     has_bitmap,
@@ -67,7 +67,7 @@ def _add_absent(walk: pointer[Walk], repetition: cython.int, definition: cython.
 def _gather_waiting(walk: pointer[Walk]) -> cython.int:
     gathered, categories = address(walk.rows.gathered), address(walk.rows.categories)
     field, array = walk.last.field, walk.last.array
-    if field.layout == Layout.DICTIONARY:
+    if field.kind == Kind.DICTIONARY:
         gather_indices(gathered, categories, field, array, walk.start, walk.stop)
     else:
         gather(gathered, field, array, walk.start, walk.stop)
@@ -108,7 +108,7 @@ def _descend(
             if not field.nullable:
                 _refuse_nulls(field)
             _add_absent(walk, repetition, step.reached)
-        elif field.layout == Layout.STRUCT:
+        elif field.kind == Kind.STRUCT:
             while end < stop and is_valid_at(array, end):
                 end = end + 1 if has_bitmap(array) else stop
             _descend(walk, step + 1, array.offset + start, array.offset + end, repetition)
@@ -153,7 +153,7 @@ def _find_route(field: Type, steps: pointer[Step]) -> pointer[Step]:
         steps[0] = Step(field, cython.NULL, 0, 0)
         return steps
     above: pointer[Step] = _find_route(field.parent, steps)
-    is_list: cython.bint = above.field.layout != Layout.STRUCT
+    is_list: cython.bint = above.field.kind != Kind.STRUCT
     reached: cython.int = above.reached + above.field.nullable + is_list
     above[1] = Step(field, cython.NULL, above.depth + is_list, reached)
     return above + 1
@@ -185,7 +185,7 @@ def shred(
     """Fill `rows` with the levels and physical values of leaf `number`, for a range of rows."""
     steps = cython.declare(Step[128])  # A map takes two of them, and limits.NESTING is 60.
     field: Type = batches.leaves[number]
-    is_dictionary: cython.bint = field.parent.layout == Layout.DICTIONARY
+    is_dictionary: cython.bint = field.parent.kind == Kind.DICTIONARY
     last: pointer[Step] = _find_route(cast(Type, field.parent) if is_dictionary else field, steps)
     walk: Walk = Walk(rows, leaf, last, 0, 0)
     batch: Array = batches.arrays

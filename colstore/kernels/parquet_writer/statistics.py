@@ -8,6 +8,7 @@ import cython
 from cython import address, pointer
 from cython.cimports.colstore.kernels.common.growing import Buffer
 from cython.cimports.colstore.kernels.common.machine import Source, Target
+from cython.cimports.colstore.kernels.common.utf8 import load_character, store_character
 from cython.cimports.colstore.kernels.common.views import (
     INLINE_BYTES,
     View,
@@ -58,19 +59,10 @@ def _character_start(text: Source, at: int64_t) -> int64_t:
 @cython.exceptval(check=False)
 def _next_character(text: Target, size: int64_t) -> int64_t:
     """Replace a UTF-8 character with the next. Returns the size of that, or 0 if there is none."""
-    code: uint32_t = text[0] & (0x7F if size == 1 else 0x7F >> size)
-    i: int64_t
-    for i in range(1, size):
-        code = code << 6 | text[i] & 0x3F
+    code: uint32_t = load_character(text, size)
     if code == _LAST_CHARACTER:
         return 0
-    code = 0xE000 if code == 0xD7FF else code + 1  # Surrogates lie between.
-    size = 1 + (code >= 0x80) + (code >= 0x800) + (code >= 0x10000)
-    for i in range(size - 1, 0, -1):
-        text[i] = 0x80 | code & 0x3F
-        code >>= 6
-    text[0] = code if size == 1 else 0xFF00 >> size & 0xFF | code
-    return size
+    return store_character(text, 0xE000 if code == 0xD7FF else code + 1) - text  # Past surrogates.
 
 
 @cython.cfunc

@@ -10,7 +10,7 @@ by 64 readable bytes.
 """
 
 import cython
-from cython.cimports.colstore.kernels.common.machine import load64, trailing_zeros
+from cython.cimports.colstore.kernels.common.machine import load64, pack_flags, trailing_zeros
 from cython.cimports.colstore.kernels.text.characters import CARRIAGE_RETURN, LINE_FEED, SPACE
 from cython.cimports.colstore.kernels.text.digits import find_byte, look_ahead
 from cython.cimports.libc.stdint import int32_t, int64_t, uint8_t, uint64_t
@@ -76,14 +76,13 @@ def _marks(
 ) -> uint64_t:
     """A bit for each separator, quote and line end among 64 bytes, or the `left` that remain."""
     flags = cython.declare(uint8_t[64])
-    gather: uint64_t = 0x0102040810204080
     word: uint64_t = 0
     one: uint64_t = 1
     i: cython.int
     for i in range(64):
         flags[i] = (text[i] == separator) | (text[i] == quote) | (line_ends & _is_line_end(text[i]))
     for i in range(8):
-        word |= (load64(cython.address(flags[8 * i])) * gather >> 56) << (8 * i)
+        word |= pack_flags(load64(cython.address(flags[8 * i]))) << (8 * i)
     return word if left >= 64 else word & ((one << left) - 1)
 
 

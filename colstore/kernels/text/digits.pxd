@@ -106,6 +106,21 @@ cdef inline int64_t read_digits(const uint8_t *text, int64_t count) noexcept nog
     return -1 if (high | low) < 0 else high * 100000000 + low
 
 
+cdef inline int64_t append_digits(
+    const uint8_t *text, int64_t at, int64_t length, bint by_eights, uint64_t *number
+) noexcept nogil:
+    """Continue a number, which may wrap, with the digits from `at` on. Returns their end."""
+    cdef int64_t eight
+    while by_eights and at + 8 <= length:
+        eight = read_short(text + at, 8)
+        if eight < 0:
+            break
+        number[0], at = number[0] * 100000000 + eight, at + 8
+    while at < length and is_digit(text[at]):
+        number[0], at = number[0] * 10 + (text[at] - ZERO), at + 1
+    return at
+
+
 cdef inline int64_t read_exponent(
     const uint8_t *text, int64_t at, int64_t length, int64_t *exponent
 ) noexcept nogil:

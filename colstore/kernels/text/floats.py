@@ -23,12 +23,12 @@ from cython.cimports.colstore.kernels.text.characters import (
     ZERO,
 )
 from cython.cimports.colstore.kernels.text.digits import (
+    append_digits,
     is_digit,
     is_null,
     look_ahead,
     put_number,
     read_exponent,
-    read_short,
 )
 from cython.cimports.colstore.kernels.text.verdicts import ABSENT, ALTERED, EXACT, JUNK
 from cython.cimports.libc.stdint import int32_t, int64_t, uint8_t, uint64_t
@@ -157,11 +157,7 @@ def _usual_number(text: cython.p_const_uchar, length: int64_t, width: cython.int
     """The bits of an unsigned decimal of up to 19 significant digits, or -1 if unsure."""
     digits: uint64_t = 0
     exponent: int64_t = 0
-    at: int64_t = 0
-    eight: int64_t
-    while at < length and is_digit(text[at]):
-        digits = digits * 10 + (text[at] - ZERO)
-        at += 1
+    at: int64_t = append_digits(text, 0, length, False, cython.address(digits))
     count: int64_t = at
     point: int64_t = at
     if at == 0:
@@ -173,15 +169,7 @@ def _usual_number(text: cython.p_const_uchar, length: int64_t, width: cython.int
             while at < length and text[at] == ZERO:
                 at += 1
             count = point - at
-        while at + 8 <= length:
-            eight = read_short(text + at, 8)
-            if eight < 0:
-                break
-            digits = digits * 100000000 + eight
-            at += 8
-        while at < length and is_digit(text[at]):
-            digits = digits * 10 + (text[at] - ZERO)
-            at += 1
+        at = append_digits(text, at, length, True, cython.address(digits))
         count += at - point
     if count > 19 or (
         at < length

@@ -1,54 +1,39 @@
-"""Formats booleans, integers, decimals, dates and timestamps as Hive does.
-
-Each kernel takes the bytes of `len(offsets) - 1` values, and fills `out` and `offsets` as those of
-a string array. `out` needs 32 bytes for each value, and 48 for a decimal.
-"""
+"""Formats booleans, integers, decimals, dates and timestamps as Hive does."""
 
 import cython
 from cython.cimports.colstore.kernels.common.machine import int128, load32, load64, store64, uint128
 from cython.cimports.colstore.kernels.text.characters import MINUS, POINT, SPACE, ZERO
-from cython.cimports.colstore.kernels.text.digits import put_number, put_short, spread_digits
+from cython.cimports.colstore.kernels.text.digits import (
+    DATE,
+    DECIMAL,
+    INTEGER,
+    TIMESTAMP,
+    put_number,
+    put_short,
+    spread_digits,
+)
 from cython.cimports.libc.stdint import int8_t, int16_t, int32_t, int64_t, uint8_t, uint64_t
 from cython.cimports.libc.string import memcpy, memset
 
 
-def format_booleans(
-    values: cython.const[uint8_t][::1], out: uint8_t[::1], offsets: int32_t[::1]
-) -> None:
-    """From a byte for each."""
-    words: cython.p_const_char = b"falsetrue "
-    first = cython.address(out[0])
-    i: int64_t
-    with cython.nogil:
-        offsets[0] = 0
-        for i in range(offsets.shape[0] - 1):
-            memcpy(first + offsets[i], words + 5 * (values[i] != 0), 5)
-            offsets[i + 1] = offsets[i] + 5 - (values[i] != 0)
-
-
-def format_integers(
-    values: cython.const[uint8_t][::1], width: cython.int, out: uint8_t[::1], offsets: int32_t[::1]
-) -> None:
-    """From signed integers of `width` bytes."""
-    source = cython.address(values[0])
-    first = cython.address(out[0])
-    end: cython.p_uchar = first
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _put_integer(
+    out: cython.p_uchar, source: cython.p_const_uchar, width: cython.int
+) -> cython.p_uchar:
     value: int64_t
-    i: int64_t
-    with cython.nogil:
-        offsets[0] = 0
-        for i in range(offsets.shape[0] - 1):
-            if width == 8:
-                value = load64(source + 8 * i)
-            elif width == 4:
-                value = cython.cast(int32_t, load32(source + 4 * i))
-            elif width == 2:
-                value = cython.cast(int16_t, source[2 * i] | source[2 * i + 1] << 8)
-            else:
-                value = cython.cast(int8_t, source[i])
-            end[0] = MINUS
-            end = put_number(end + (value < 0), -value if value < 0 else value)
-            offsets[i + 1] = end - first
+    if width == 8:
+        value = load64(source)
+    elif width == 4:
+        value = cython.cast(int32_t, load32(source))
+    elif width == 2:
+        value = cython.cast(int16_t, source[0] | source[1] << 8)
+    else:
+        value = cython.cast(int8_t, source[0])
+    out[0] = MINUS
+    return put_number(out + (value < 0), -value if value < 0 else value)
 
 
 @cython.cfunc
@@ -76,33 +61,23 @@ def _put_any_decimal(out: cython.p_uchar, magnitude: uint128, scale: cython.int)
     return out + whole + scale + (scale > 0)
 
 
-def format_decimals(
-    values: cython.const[uint8_t][::1], scale: cython.int, out: uint8_t[::1], offsets: int32_t[::1]
-) -> None:
-    """From 128-bit decimals, padded to a scale of 0 to 38."""
-    source = cython.cast(cython.pointer[cython.const[int128]], cython.address(values[0]))
-    first = cython.address(out[0])
-    end: cython.p_uchar = first
-    unit: uint64_t = 1
-    magnitude: uint128
-    small: uint64_t
-    i: int64_t
-    for _ in range(min(scale, 8)):
-        unit *= 10
-    with cython.nogil:
-        offsets[0] = 0
-        for i in range(offsets.shape[0] - 1):
-            end[0] = MINUS
-            end += source[i] < 0
-            magnitude = -source[i] if source[i] < 0 else source[i]
-            if magnitude >> 64 == 0 and 0 < scale <= 8:
-                small = cython.cast(uint64_t, magnitude)
-                end = put_number(end, small // unit)
-                end[0] = POINT
-                end = put_short(end + 1, small % unit, scale)
-            else:
-                end = _put_any_decimal(end, magnitude, scale)
-            offsets[i + 1] = end - first
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _put_decimal(
+    out: cython.p_uchar, value: int128, scale: cython.int, unit: uint64_t
+) -> cython.p_uchar:
+    """Padded to a scale of 0 to 38. `unit` is ten to that power, for a scale of up to 8."""
+    magnitude: uint128 = -value if value < 0 else value
+    out[0] = MINUS
+    out += value < 0
+    if magnitude >> 64 or not 0 < scale <= 8:
+        return _put_any_decimal(out, magnitude, scale)
+    small: uint64_t = cython.cast(uint64_t, magnitude)
+    out = put_number(out, small // unit)
+    out[0] = POINT
+    return put_short(out + 1, small % unit, scale)
 
 
 @cython.cfunc
@@ -127,21 +102,6 @@ def _put_date(out: cython.p_uchar, days: int64_t) -> cython.p_uchar:
     store64(out, load64(layout) | word << 32 >> 32 | (word >> 32 & 0xFFFF) << 40)
     store64(out + 8, word >> 48 | 0x3030)
     return out + 10
-
-
-def format_dates(
-    values: cython.const[uint8_t][::1], out: uint8_t[::1], offsets: int32_t[::1]
-) -> None:
-    """From 32-bit days. One outside the years 1 to 9999 is left empty."""
-    source = cython.address(values[0])
-    first = cython.address(out[0])
-    end: cython.p_uchar = first
-    i: int64_t
-    with cython.nogil:
-        offsets[0] = 0
-        for i in range(offsets.shape[0] - 1):
-            end = _put_date(end, cython.cast(int32_t, load32(source + 4 * i)))
-            offsets[i + 1] = end - first
 
 
 @cython.cfunc
@@ -175,26 +135,43 @@ def _put_timestamp(
     return out + 1
 
 
-def format_timestamps(
+def format_values(
     values: cython.const[uint8_t][::1],
-    digits: cython.int,
+    kind: str,
+    size: cython.int,
+    scale: cython.int,
     out: uint8_t[::1],
     offsets: int32_t[::1],
     padded: cython.bint = False,
 ) -> None:
-    """From 64-bit counts of the unit that has `digits` (0 to 9) digits of fraction.
+    """Fill `out` and `offsets` as those of a string array, from the bytes of its values.
 
-    One outside the years 1 to 9999 is left empty. Only `padded` keeps a fraction's last zeros.
+    `kind`, `size` and `scale` are as for `parse.parse_columns`. `out` needs 32 bytes for each
+    value, and 48 for a decimal. A day outside the years 1 to 9999 is left empty. Only `padded`
+    keeps the last zeros of a timestamp's fraction.
     """
+    number: cython.int = ("boolean", "integer", "decimal", "date", "timestamp").index(kind)
+    words: cython.p_const_char = b"falsetrue "
     source = cython.address(values[0])
+    decimals = cython.cast(cython.pointer[cython.const[int128]], source)
     first = cython.address(out[0])
     end: cython.p_uchar = first
     unit: int64_t = 1
     i: int64_t
-    for _ in range(digits):
+    for _ in range(min(scale, 9)):
         unit *= 10
     with cython.nogil:
         offsets[0] = 0
         for i in range(offsets.shape[0] - 1):
-            end = _put_timestamp(end, load64(source + 8 * i), unit, digits * padded)
+            if number == INTEGER:
+                end = _put_integer(end, source + size * i, size)
+            elif number == DECIMAL:
+                end = _put_decimal(end, decimals[i], scale, unit)
+            elif number == DATE:
+                end = _put_date(end, cython.cast(int32_t, load32(source + 4 * i)))
+            elif number == TIMESTAMP:
+                end = _put_timestamp(end, load64(source + 8 * i), unit, scale * padded)
+            else:
+                memcpy(end, words + 5 * (source[i] != 0), 5)
+                end += 5 - (source[i] != 0)
             offsets[i + 1] = end - first

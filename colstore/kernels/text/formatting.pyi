@@ -1,9 +1,11 @@
 from colstore.arrow.buffers import Bytes, Vector
 
-def format_booleans(values: Bytes, out: Vector, offsets: Vector) -> None: ...
-def format_integers(values: Bytes, width: int, out: Vector, offsets: Vector) -> None: ...
-def format_decimals(values: Bytes, scale: int, out: Vector, offsets: Vector) -> None: ...
-def format_dates(values: Bytes, out: Vector, offsets: Vector) -> None: ...
-def format_timestamps(
-    values: Bytes, digits: int, out: Vector, offsets: Vector, padded: bool = False
+def format_values(
+    values: Bytes,
+    kind: str,
+    size: int,
+    scale: int,
+    out: Vector,
+    offsets: Vector,
+    padded: bool = False,
 ) -> None: ...

@@ -5,9 +5,10 @@ that is 0 for NULL. `valid` is empty where there is no NULL.
 """
 
 import cython
+from cython.cimports.colstore.kernels.common.growing import zeroed
 from cython.cimports.colstore.kernels.text.digits import is_null
 from cython.cimports.libc.stdint import int32_t, int64_t, uint8_t
-from cython.cimports.libc.stdlib import free, malloc
+from cython.cimports.libc.stdlib import free
 from cython.cimports.libc.string import memchr, memcpy
 
 Column = cython.struct(
@@ -79,9 +80,7 @@ def join_fields(
     to put before and after its values, or 0 for none.
     """
     width: int64_t = len(columns)
-    borrowed = cython.cast(cython.pointer[Column], malloc(width * cython.sizeof(Column)))
-    if borrowed == cython.NULL:
-        raise MemoryError
+    borrowed = cython.cast(cython.pointer[Column], zeroed(width, cython.sizeof(Column)))
     null = cython.address(marker[0])
     null_length: int64_t = marker.shape[0]
     step: int64_t = separator >= 0

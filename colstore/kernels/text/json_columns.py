@@ -6,6 +6,7 @@ A column is a vector of tokens, with -1 for a value that is absent.
 import enum
 
 import cython
+from cython.cimports.colstore.kernels.common.utf8 import store_character
 from cython.cimports.colstore.kernels.text.characters import BACKSLASH, QUOTE
 from cython.cimports.colstore.kernels.text.digits import find_byte, look_ahead
 from cython.cimports.colstore.kernels.text.json_tokens import (
@@ -161,19 +162,6 @@ def group_members(
 
 
 @cython.cfunc
-@cython.inline
-@cython.nogil
-@cython.exceptval(check=False)
-def _put_utf8(out: cython.p_uchar, code: cython.int) -> cython.p_uchar:
-    extra: cython.int = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000)
-    i: cython.int
-    out[0] = (0xFF80 >> extra if extra else 0) | code >> (6 * extra)
-    for i in range(1, extra + 1):
-        out[i] = 0x80 | (code >> (6 * (extra - i))) & 0x3F
-    return out + extra + 1
-
-
-@cython.cfunc
 @cython.nogil
 @cython.exceptval(check=False)
 def _unescape(text: cython.p_const_uchar, length: int64_t, out: cython.p_uchar) -> cython.p_uchar:
@@ -194,7 +182,7 @@ def _unescape(text: cython.p_const_uchar, length: int64_t, out: cython.p_uchar) 
             if code & ~0x3FF == HIGH_SURROGATE:
                 code = 0x10000 + ((code - HIGH_SURROGATE) << 10)
                 code, at = code + read_hex(text + at + 2) - LOW_SURROGATE, at + 6
-            out = _put_utf8(out, code)
+            out = store_character(out, code)
         else:
             found = find_byte(letters, 0, 5, text[at - 1])
             out[0] = controls[found] if found < 5 else text[at - 1]

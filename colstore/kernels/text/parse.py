@@ -6,6 +6,7 @@ usual spelling is read a word at a time, and any other by a plain loop.
 """
 
 import cython
+from cython.cimports.colstore.kernels.common.growing import zeroed
 from cython.cimports.colstore.kernels.common.machine import int128
 from cython.cimports.colstore.kernels.text.characters import LOWER_CASE, MINUS, PLUS, POINT, ZERO
 from cython.cimports.colstore.kernels.text.digits import (
@@ -25,7 +26,7 @@ from cython.cimports.colstore.kernels.text.digits import (
 from cython.cimports.colstore.kernels.text.times import read_date, read_timestamp
 from cython.cimports.colstore.kernels.text.verdicts import ABSENT, ALTERED, EXACT, JUNK
 from cython.cimports.libc.stdint import int32_t, int64_t, uint8_t, uint64_t
-from cython.cimports.libc.stdlib import free, malloc
+from cython.cimports.libc.stdlib import free
 from cython.cimports.libc.string import memset
 
 Column = cython.struct(
@@ -307,9 +308,7 @@ def parse_columns(
     # Numbers are read a word at a time before the NULL test, unless the marker might be one.
     could_be_number: cython.bint = marker.shape[0] > 0 and is_digit(marker[marker.shape[0] - 1])
     given.wide_until = -1 if could_be_number else data.shape[0] - 9
-    borrowed = cython.cast(cython.pointer[Column], malloc((width + 1) * cython.sizeof(Column)))
-    if borrowed == cython.NULL:
-        raise MemoryError
+    borrowed = cython.cast(cython.pointer[Column], zeroed(width, cython.sizeof(Column)))
     first: int64_t
     k: int64_t
     try:

@@ -4,7 +4,9 @@ from libc.stdio cimport snprintf
 
 from colstore.kernels.common.machine cimport int128, load64
 from colstore.kernels.text.characters cimport COLON, LOWER_CASE, MINUS, PLUS, POINT, SPACE, ZERO
-from colstore.kernels.text.digits cimport is_digit, is_word, read_digits, read_exponent, read_short
+from colstore.kernels.text.digits cimport (
+    append_digits, is_digit, is_word, read_digits, read_exponent, read_short,
+)
 from colstore.kernels.text.floats cimport ask_library, nearest_float, shortest_digits
 from colstore.kernels.text.times cimport TENS, read_date, to_ticks
 from colstore.kernels.text.verdicts cimport EXACT
@@ -139,23 +141,13 @@ cdef inline bint read_float(
     cdef uint64_t negative = text[0] == MINUS
     cdef int64_t infinity = 0x7F800000 if width == 4 else <int64_t>0x7FF << 52
     cdef uint64_t digits = 0
-    cdef int64_t at = 0, fraction = 0, exponent = 0, bits, eight
+    cdef int64_t fraction = 0, exponent = 0, bits
     text += negative
     length -= negative
-    while at < length and is_digit(text[at]):
-        digits = digits * 10 + (text[at] - ZERO)
-        at += 1
+    cdef int64_t at = append_digits(text, 0, length, False, &digits)
     cdef int64_t whole = at
     if at + 1 < length and text[at] == mark:
-        at += 1
-        while at + 8 <= length:
-            eight = read_short(text + at, 8)
-            if eight < 0:
-                break
-            digits, at = digits * 100000000 + eight, at + 8
-        while at < length and is_digit(text[at]):
-            digits = digits * 10 + (text[at] - ZERO)
-            at += 1
+        at = append_digits(text, at + 1, length, True, &digits)
         fraction = at - whole - 1
         if fraction == 0:
             return False

@@ -6,7 +6,12 @@ them to lie within `data`, as these kernels' results do.
 """
 
 import cython
-from cython.cimports.colstore.kernels.common.machine import count_ones, load64, trailing_zeros
+from cython.cimports.colstore.kernels.common.machine import (
+    count_ones,
+    load64,
+    pack_flags,
+    trailing_zeros,
+)
 from cython.cimports.colstore.kernels.text.characters import CARRIAGE_RETURN, LINE_FEED
 from cython.cimports.colstore.kernels.text.digits import find_byte, is_null
 from cython.cimports.colstore.kernels.text.verdicts import ABSENT, ALTERED, EXACT
@@ -70,7 +75,6 @@ def _mark(
 ) -> int64_t:
     """Compare a block at a time, which compilers vectorise, then gather eight flags by multiply."""
     flags = cython.declare(uint8_t[512])
-    gather: uint64_t = 0x0102040810204080
     total: int64_t = 0
     done: int64_t = 0
     i: int64_t
@@ -78,7 +82,7 @@ def _mark(
         for i in range(512):
             flags[i] = text[done + i] == separator
         for i in range(64):
-            marks[(done >> 3) + i] = load64(cython.address(flags[8 * i])) * gather >> 56
+            marks[(done >> 3) + i] = pack_flags(load64(cython.address(flags[8 * i])))
         for i in range(8):
             total += count_ones(load64(marks + (done >> 3) + 8 * i))
         done += 512

@@ -1,6 +1,6 @@
 """Strings and binary values in Hive text: escapes and base64, in both directions.
 
-The parsers follow `parse`, and fill the `out` and `offsets` of a string array. Their `out`
+The parser follows `parse`, and fills the `out` and `offsets` of a string array. Its `out`
 needs 32 bytes more than `measure` gives.
 """
 
@@ -68,11 +68,12 @@ def parse_strings(
     stops: cython.const[int32_t][::1],
     marker: cython.const[uint8_t][::1],
     escape: cython.int,
+    is_base64: cython.bint,
     out: uint8_t[::1],
     offsets: int32_t[::1],
     verdicts: uint8_t[::1],
 ) -> int:
-    """Copy each field, undoing `escape` unless that is -1."""
+    """Copy each field, undoing base64, or else `escape` unless that is -1."""
     base = cython.address(data[0])
     null = cython.address(marker[0])
     null_length: int64_t = marker.shape[0]
@@ -93,6 +94,8 @@ def parse_strings(
             if is_null(text, length, null, null_length):
                 verdict = ABSENT
                 length = 0
+            elif is_base64:
+                length = _decode(text, length, first + filled, cython.address(verdict))
             elif escape >= 0:
                 length = _unescape(text, length, escape, first + filled)
             elif length <= 64 and stops[i] <= wide_until:
@@ -113,7 +116,10 @@ def parse_strings(
 def _decode(
     text: cython.p_const_uchar, length: int64_t, out: cython.p_uchar, verdict: cython.p_int
 ) -> int64_t:
-    """Decode as leniently as Hive. What is not base64, or decodes to nothing, is taken as it is."""
+    """Decode as leniently as Hive. What is not base64, or decodes to nothing, is taken as it is.
+
+    A field is ALTERED if some of its bits are dropped.
+    """
     held: uint32_t = 0
     bits: cython.int = 0
     filled: int64_t = 0
@@ -142,38 +148,6 @@ def _decode(
     if dropped or bits == 6 or held & ((1 << bits) - 1) != 0:
         verdict[0] = ALTERED
     return filled
-
-
-def parse_binary(
-    data: cython.const[uint8_t][::1],
-    starts: cython.const[int32_t][::1],
-    stops: cython.const[int32_t][::1],
-    marker: cython.const[uint8_t][::1],
-    out: uint8_t[::1],
-    offsets: int32_t[::1],
-    verdicts: uint8_t[::1],
-) -> int:
-    """Decode base64. A field is ALTERED if some of its bits are dropped."""
-    seen: cython.int = 0
-    verdict: cython.int
-    i: int64_t
-    length: int64_t
-    with cython.nogil:
-        offsets[0] = 0
-        for i in range(starts.shape[0]):
-            text = cython.address(data[starts[i]])
-            length = stops[i] - starts[i] - 1
-            verdict = EXACT
-            if is_null(text, length, cython.address(marker[0]), marker.shape[0]):
-                verdict = ABSENT
-                length = 0
-            else:
-                end = cython.address(out[offsets[i]])
-                length = _decode(text, length, end, cython.address(verdict))
-            offsets[i + 1] = offsets[i] + length
-            verdicts[i] = verdict
-            seen |= 1 << verdict
-    return seen
 
 
 def format_binary(

@@ -7,15 +7,7 @@ def parse_strings(
     stops: Vector,
     marker: Bytes,
     escape: int,
-    out: Vector,
-    offsets: Vector,
-    verdicts: Vector,
-) -> int: ...
-def parse_binary(
-    data: Bytes,
-    starts: Vector,
-    stops: Vector,
-    marker: Bytes,
+    is_base64: bool,
     out: Vector,
     offsets: Vector,
     verdicts: Vector,
