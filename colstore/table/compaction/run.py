@@ -18,19 +18,13 @@ from colstore.io import Location, files
 from colstore.render.notebook import html_table
 from colstore.table.compaction.merge import Merger, path_of
 from colstore.table.compaction.plan import DEFAULT_TARGET_BYTES, Bin, folder_of, is_small
-from colstore.table.metadata.state import (
-    STAGING_PREFIX,
-    State,
-    list_entries,
-    read_state,
-    visible_files,
-)
+from colstore.table.metadata.state import State, list_entries, visible_files
 from colstore.table.read.dataset import Dataset
 from colstore.table.read.restart import with_timestamp_restart
 from colstore.table.schema import appending
 from colstore.table.write import overwriting
 from colstore.table.write.attempt import StagedFile
-from colstore.table.write.commit import Change, Transaction
+from colstore.table.write.commit import Change, Transaction, clear_leftovers
 from colstore.table.write.naming import inherit_access
 from colstore.table.write.spec import WriteSpec
 from colstore.threads import SERIAL, Workers
@@ -110,9 +104,8 @@ def compact_table(
     A partition that fails is left as it was. The others are done, and then its error is raised.
     """
     started = time.perf_counter()
-    if not dry_run and (read_state(root).record or files.list_prefixed(root, STAGING_PREFIX)):
-        # What a killed writer left is hidden from us, but not from every other tool.
-        Transaction(root).close()
+    if not dry_run:
+        clear_leftovers(root)
     run = _Run(root, opening, spec, workers, Compaction(str(root), dry_run), progress)
     # Merged files may shrink so much that they are small again.
     while with_timestamp_restart(run.one_pass):

@@ -8,7 +8,7 @@ can undo nothing: this is the fencing that a store without conditional writes al
 import os
 import posixpath
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
 from typing import NamedTuple, TypeVar
 
@@ -67,8 +67,7 @@ class Transaction:
         self._is_closed = self._may_be_recorded = False
         try:
             if files.list_prefixed(root, STAGING_PREFIX):  # A dead writer's may fill the disk.
-                with locks.exclusive(root / _LOCK_NAME) as lock:
-                    self._recover(lock)
+                self.recover()
             # Any other user of the table must be able to finish or clear it.
             access.make_shared_folder(self.staging, access.read_access(root))
         except BaseException:
@@ -85,8 +84,12 @@ class Transaction:
                     raise
                 self._made_root = True  # The writer that made it has given up, and removed it.
 
+    def recover(self) -> None:
+        """Finish a commit whose writer died, and remove what dead writers left."""
+        with locks.exclusive(self.root / _LOCK_NAME) as lock:
+            self._recover(lock)
+
     def _recover(self, lock: locks.Lease) -> State:
-        """Finish a commit whose writer died, and remove what dead writers staged."""
         # A lease is taken before its staging folder is made, so the folders are listed first.
         listed = files.list_prefixed(self.root, STAGING_PREFIX)
         others = [self.root / entry.path for entry in listed if entry.path != self.staging.name]
@@ -213,6 +216,14 @@ class Transaction:
             if not self._may_be_recorded:
                 with suppress(OSError):  # Whatever stays, the next writer removes.
                     files.remove_tree(self.staging)
+
+
+def clear_leftovers(root: Location) -> None:
+    """For a write that may find nothing to commit. Other tools trip over a dead writer's files."""
+    transient = RECORD_NAME, STAGING_PREFIX, f"{_LOCK_NAME}.", f"{_WRITER_NAME}."
+    if any(entry.path.startswith(transient) for entry in files.list_prefixed(root, "_colstore.")):
+        with closing(Transaction(root)) as transaction:
+            transaction.recover()
 
 
 def write_definition(root: Location, definition: Definition, is_owned: bool = False) -> None:
