@@ -124,8 +124,7 @@ class _SkewJoin:
         """Each side is read several times, so all but a plain scan is first written out."""
         stage = self._sides.stages[side]
         if all(
-            (not isinstance(branch.source, TableScan) or _repeats(branch.source.filter))
-            and not isinstance(branch.source, Shuffled)
+            not isinstance(branch.source, Shuffled)
             and all(
                 isinstance(step, Select) and all(_repeats(expr) for _, expr in step.outputs)
                 for step in branch.operators

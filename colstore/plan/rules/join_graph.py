@@ -84,6 +84,7 @@ class JoinGraph:
             self._links.append(left | right)
 
     def add_condition(self, condition: Expr) -> None:
+        """It must be on several relations, as predicate pushdown leaves it."""
         mask = self._mask(condition)
         self._conditions.append((mask, condition, self._estimator.selectivity(condition)))
         # Crossing with a scalar subquery costs nothing, and lets its condition filter early.
@@ -165,8 +166,7 @@ class JoinGraph:
 
     def _build(self, tree: _Tree) -> Plan:
         if tree.sides is None:
-            own = (condition for mask, condition, _ in self._conditions if mask == tree.relations)
-            return filtered(self._plans[_first(tree.relations)], own)
+            return self._plans[_first(tree.relations)]
         a, b = tree.sides
         left, right = self._build(a), self._build(b)
         keys = [
