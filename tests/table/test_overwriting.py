@@ -4,6 +4,8 @@ import pyarrow as pa
 import pytest
 
 import colstore as cs
+from colstore.io.files import Entry
+from colstore.table.write.overwriting import check_unchanged
 
 TABLE = pa.table({"id": [1, 2], "s": ["a", "b"], "k": [1, 2]})
 
@@ -97,3 +99,35 @@ def test_an_external_tables_entry_is_not_taken_for_the_table(tmp_path):
         cs.read_table(tmp_path / "w" / "t")
     with pytest.raises(cs.UnsupportedError, match=r"the rows are at .*data"):
         cs.write_table(TABLE, tmp_path / "w" / "t", mode="append")
+
+
+@pytest.mark.parametrize("stray", ["=drafts/000000_0", "todo.txt"])
+def test_neither_an_empty_note_nor_a_folder_with_no_key_is_data(stray, tmp_path):
+    (tmp_path / stray).parent.mkdir(exist_ok=True)
+    (tmp_path / stray).touch()
+    with pytest.raises(cs.ColstoreError, match="is not table data"):
+        cs.write_table(TABLE, tmp_path, mode="overwrite")
+
+
+@pytest.mark.parametrize("keys", [[], ["k"]], ids=len)
+def test_no_rows_replace_no_partition(keys, tmp_path):
+    cs.write_table(TABLE, tmp_path, partition_by=keys)
+    cs.write_table(TABLE[:0], tmp_path, mode="overwrite_partitions")
+    assert cs.read_table(tmp_path) == TABLE
+
+
+def test_a_table_with_no_rows_yet_still_needs_a_mode(tmp_path):
+    with cs.connect(tmp_path) as session:
+        session.sql("CREATE TABLE t (other string)")
+    with pytest.raises(cs.ColstoreError, match="not empty"):
+        cs.write_table(TABLE, tmp_path / "t")
+
+
+def test_a_rewrite_replaces_unread_files_only_if_they_were_in_another_partition_all_along():
+    source, sibling, other = (Entry(path, False, 1, 1) for path in ("k=1/a", "k=1/b", "k=2/c"))
+    entries, read = [source, sibling, other], {source.path: (1, 1)}
+    check_unchanged(entries, entries, {"k=2"}, read)
+    with pytest.raises(cs.ColstoreError, match="added k=2/c"):
+        check_unchanged(entries, [source, sibling], {"k=2"}, read)
+    with pytest.raises(cs.ColstoreError, match="added k=1/b"):
+        check_unchanged(entries, entries, {"k=1"}, read)

@@ -21,6 +21,7 @@ from colstore.threads import Workers
 from tests.formats.parquet import files
 from tests.formats.parquet.files import element, handmade, page, runs, varint
 from tests.formats.parquet.test_round_trip import varied
+from tests.test_golden import GOLDEN
 
 TABLE = pa.table({"n": [1, None, 1, 1], "s": [["a"], [], None, ["b", None]]})
 INT32 = element("n", Type.INT32)
@@ -432,3 +433,33 @@ def test_countless_empty_page_headers_take_no_memory(monkeypatch):
     monkeypatch.setattr(limits, "usable_memory", lambda: 4 << 20)
     with pytest.raises(CorruptFileError, match="after 0 values"):
         files.read(bytes(data))
+
+
+@pytest.mark.parametrize("is_version_1", [False, True])
+def test_a_damaged_footer_is_not_taken_for_another_writers(is_version_1):
+    data = files.write(TABLE.replace_schema_metadata({"note": "PAR1"}))
+    if is_version_1:  # It has no copy of its footer's length.
+        data = (GOLDEN / "1/flat.parquet").read_bytes()
+    with pytest.raises(CorruptFileError, match="the footer fails its checksum"):
+        files.opened(data.replace(b"colstore version", b"colstore versiom"))
+
+
+def test_bytes_that_no_checksum_covers_are_damage():
+    data = small_file("none")
+    end = files.opened(data).footer.file.data_end
+    with pytest.raises(CorruptFileError, match="table of checksums"):
+        files.read(data[:end] + b"more" + data[end:])
+
+
+def test_a_second_row_group_is_no_sign_of_an_append():
+    data = bytearray(files.write(TABLE, settings={"block.row.count.limit": 2}))
+    data[data.rindex(b"CSCRC")] ^= 1
+    with pytest.raises(CorruptFileError, match="checksum block"):
+        files.opened(data)
+
+
+def test_verify_checks_a_page_that_spans_two_of_its_reads():
+    noise = pa.table({"x": np.random.default_rng(0).random(1_300_000)})
+    file = files.opened(files.write(noise, "none")).footer.file
+    assert file.data_end > 8 << 20
+    assert not list(file.damaged_regions())
