@@ -165,7 +165,7 @@ scheduler = click.option(
     "--scheduler", metavar="ADDRESS", help="Run on the Dask cluster at this address."
 )
 tables = pair_option("--table", "tables", metavar="NAME=PATH", help="Name a file or table for SQL.")
-hiveconf = pair_option("--hiveconf", "settings", help="Set a setting, as SET does.")
+hiveconf = pair_option("--hiveconf", "-hiveconf", "settings", help="Set a setting, as SET does.")
 html = click.option(
     "--html",
     type=click.Path(dir_okay=False, writable=True),

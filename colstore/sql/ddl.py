@@ -141,11 +141,33 @@ def _read_layout(cursor: Cursor) -> Definition:
 
 def read_columns(cursor: Cursor, seen: set[str]) -> list[pa.Field]:
     """`seen` holds the names that are taken, in lower case, and gains these."""
-    return cursor.several(lambda: read_column(cursor, seen))
+    found = cursor.several(lambda: _read_constraint(cursor) or read_column(cursor, seen))
+    return [column for column in found if isinstance(column, pa.Field)]
+
+
+def _read_constraint(cursor: Cursor) -> bool:
+    """Pass a key, if one comes next. As in Hive, it must say that it is never enforced."""
+    if cursor.accept("CONSTRAINT"):
+        cursor.name()
+    elif not (cursor.sees("PRIMARY KEY") or cursor.sees("FOREIGN KEY")):
+        return False
+    is_foreign = cursor.accept("FOREIGN KEY")
+    if not is_foreign:
+        cursor.expect("PRIMARY KEY")
+    cursor.several(cursor.name)
+    if is_foreign:
+        cursor.expect("REFERENCES")
+        cursor.table_name()
+        cursor.several(cursor.name)
+    if not cursor.accept("DISABLE"):
+        raise cursor.error("a key is never enforced; follow it with DISABLE NOVALIDATE")
+    cursor.accept("NOVALIDATE")
+    if not cursor.accept("RELY"):
+        cursor.accept("NORELY")
+    return True
 
 
 def read_column(cursor: Cursor, seen: set[str]) -> pa.Field:
-    cursor.refuse("PRIMARY KEY", "FOREIGN KEY", "CONSTRAINT")
     name = cursor.name()
     if name.text.lower() in seen:
         raise name.error(f"there are two columns named {name.text!r}")

@@ -26,6 +26,15 @@ def test_variables_come_from_flags(cli):
     assert cli("sql", *flags, "-e", "SELECT '${a}', ${hiveconf:day}").out == "x=1\t2\n"
 
 
+def test_hives_own_flags(cli, tmp_path):
+    (init := tmp_path / "init.hql").write_text("SET hivevar:b=${a}2")
+    start = "sql", "--warehouse", str(tmp_path / "w")
+    cli(*start, "-e", "CREATE DATABASE shop")
+    flags = "-hivevar", "a=1", "-hiveconf", "c=3", "-i", str(init), "--database", "shop"
+    done = cli(*start, *flags, "-e", "SELECT ${b}, ${hiveconf:c}, current_database()")
+    assert done.out == "12\t3\tshop\n"
+
+
 def test_json_keeps_columns_of_one_name(cli):
     assert cli("sql", "--json", "-e", "SELECT 1 AS a, 2 AS a, 3 AS a_2").rows == [
         {"a": 1, "a_3": 2, "a_2": 3}

@@ -88,7 +88,7 @@ def test_reads_what_hive_shows():
         ("(a int) partitioned by (a int)", "two columns named 'a'"),
         ("(a itn)", "column 19.*did you mean 'int'"),
         ("(a int not null)", "found 'not'"),
-        ("(a int, primary key (a))", "PRIMARY KEY is not supported"),
+        ("(a int, primary key (a))", "never enforced"),
         ("(abc int) clustered by (abd) into 2 buckets", "did you mean 'abc'"),
         ("(a int) clustered by (a) into 0 buckets", "at least one bucket"),
         ("(a int, b int) skewed by (a, b) on (1)", "needs 2 parts"),
@@ -107,3 +107,11 @@ def test_reads_what_hive_shows():
 def test_refuses(rest, message):
     with pytest.raises(QueryError, match=message):
         parse_create_table(f"create table t {rest}")
+
+
+def test_keys_that_are_not_enforced_change_nothing():
+    keys = (
+        "primary key (a, b) disable novalidate rely, "
+        "constraint k foreign key (b) references d.u (c) disable novalidate"
+    )
+    assert parse_create_table(f"create table t (a int, b int, {keys})").schema.names == ["a", "b"]

@@ -119,3 +119,21 @@ def test_json_has_no_header_to_skip(session):
         session.sql(
             "CREATE TABLE t (a int) STORED AS JSONFILE TBLPROPERTIES ('skip.header.line.count'='1')"
         )
+
+
+def test_lists_of_values_compare_as_structs(session):
+    session.register("t", pa.table({"k": ["a", "a", "b"], "at": [1, 2, None], "v": [7, 8, 9]}))
+    latest = "(SELECT k, max(at) at FROM t GROUP BY k) m"
+    joined = f"SELECT v FROM t JOIN {latest} ON (t.k, t.at) = (m.k, m.at) ORDER BY v"
+    assert rows(session, joined) == [{"v": 8}, {"v": 9}]
+    assert rows(session, "SELECT v FROM t WHERE (k, at) <> ('a', 1)") == [{"v": 8}, {"v": 9}]
+    with pytest.raises(cs.QueryError, match="cannot compare 2 values with 3"):
+        session.sql("SELECT (1, 2) = (1, 2, 3)")
+
+
+@pytest.mark.parametrize(
+    ("text", "advice"), [("source a.hql", "sql -i"), ("!ls /", "in the shell")]
+)
+def test_the_hive_shells_commands_are_refused_by_name(session, text, advice):
+    with pytest.raises(cs.QueryError, match=advice):
+        session.sql(text)

@@ -15,10 +15,14 @@ from colstore.cli.cluster import client_of
     "-e", "--execute", "texts", multiple=True, metavar="TEXT", help="Run these statements."
 )
 @click.option("-f", "--file", type=click.File("rb"), help="Run this script; - is standard input.")
+@click.option(
+    "-i", "--init", "inits", type=click.File("rb"), multiple=True, help="Run this script first."
+)
+@click.option("--database", metavar="NAME", help="Start in this database, as after USE.")
 @click.option("--warehouse", metavar="DIR", help="A folder of tables.  [default: a temporary one]")
 @options.tables
 @options.hiveconf
-@options.pair_option("--hivevar", "--define", "-d", "variables", help="Define ${KEY}.")
+@options.pair_option("--hivevar", "-hivevar", "--define", "-d", "variables", help="Define ${KEY}.")
 @options.opening
 @options.timestamp_unit
 @options.scheduler
@@ -27,6 +31,8 @@ from colstore.cli.cluster import client_of
 def sql(
     texts: tuple[str, ...],
     file: BinaryIO | None,
+    inits: tuple[BinaryIO, ...],
+    database: str | None,
     warehouse: str | None,
     tables: dict[str, str],
     settings: dict[str, str],
@@ -59,6 +65,10 @@ def sql(
         for name, path in tables.items():
             session.register(name, path, **{key: value for key, value in reading.items() if value})
         printer = Printer(session, as_json, stats)
+        if database is not None:
+            session.sql(f"USE `{database.replace('`', '``')}`")
+        for init in inits:
+            printer.run(read_script(init))
         if texts or file or not sys.stdin.isatty():
             for script in texts or [read_script(file or sys.stdin.buffer)]:
                 printer.run(script)

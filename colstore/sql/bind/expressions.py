@@ -24,6 +24,7 @@ Resolver: TypeAlias = Callable[[syntax.Expression], Expr | None]
 Result = TypeVar("Result")
 
 _CLOCKS = ("current_date", "current_timestamp", "unix_timestamp")
+_EQUALITIES = {"=": True, "==": True, "<=>": True, "!=": False, "<>": False}
 # int(x) is CAST(x AS int), and so on.
 _TYPE_NAMES = {"boolean", "tinyint", "smallint", "int", "bigint", "float", "double"}
 _TYPE_NAMES |= {"string", "binary", "date", "timestamp"}
@@ -117,7 +118,7 @@ class _Binder:
             case syntax.Star():
                 raise node.error("* can only stand in the select list, or as an argument")
             case syntax.Row():
-                raise node.error("a list in parentheses is allowed only with IN")
+                raise node.error("a list in parentheses is allowed only with IN, = and <>")
             case syntax.ScalarQuery() | syntax.InQuery() | syntax.Exists():
                 raise node.error("a subquery is not supported here")
             case syntax.Over():
@@ -128,6 +129,8 @@ class _Binder:
         assert_never(node)
 
     def _operator(self, node: syntax.Operator) -> Expr:
+        if node.name in _EQUALITIES and all(map(_row_values, node.operands)):
+            return self._compare_rows(node)
         name, operands = node.name, list(map(self.bind, node.operands))
         if name in ("and", "or", "is"):
             conditions = map(as_condition, operands, node.operands)
@@ -138,6 +141,16 @@ class _Binder:
             left, right = operands
             operands = [_unpadded(left, right), _unpadded(right, left)]
         return _call_at(node, name, *operands)
+
+    def _compare_rows(self, node: syntax.Operator) -> Expr:
+        """Hive compares them as structs, in which a NULL equals a NULL."""
+        left, right = (list(map(self.bind, _row_values(each) or ())) for each in node.operands)
+        if len(left) != len(right):
+            raise node.error(f"cannot compare {len(left)} values with {len(right)}")
+        same = call(
+            "and", *(_call_at(node, "<=>", *pair) for pair in zip(left, right, strict=True))
+        )
+        return same if _EQUALITIES[node.name] else call("not", same)
 
     def _call(self, node: syntax.FunctionCall) -> Expr:
         if node.distinct:

@@ -32,6 +32,7 @@ _REFUSED = {
     r"(UN)?LOCK|START\s+TRANSACTION|COMMIT|ROLLBACK": "each statement is a commit of its own",
     r"EXPORT|IMPORT": "use INSERT OVERWRITE DIRECTORY, or CREATE EXTERNAL TABLE",
     r"DFS": "run it in the shell",
+    r"SOURCE": "give that script first, with `colstore sql -i`",
 }
 
 
@@ -41,6 +42,8 @@ def read_command(statement: Statement) -> commands.Command:
         if found := re.match(rf"(?:{start})\b", statement.text, re.IGNORECASE):
             name = " ".join(found[0].upper().split())
             raise statement.error(f"{name} is not supported; {advice}")
+    if statement.text.startswith("!"):
+        raise statement.error("a shell command is not supported; run it in the shell")
     if found := SET.fullmatch(statement.text):
         key = found[1].strip().removeprefix("hiveconf:")
         return commands.Set("" if key == "-v" else key, found[2] and found[2].strip())
