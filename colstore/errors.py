@@ -53,6 +53,10 @@ class TypeGuessError(SchemaError):
     """A value does not fit the type that a sample of its file suggested."""
 
 
+class UnknownDelimiterError(UnsupportedError):
+    """An engine's file is lines of text, but nothing says what separates its fields."""
+
+
 class AmbiguousHeaderError(SchemaError):
     """A file's first line may be a header or a row."""
 

@@ -1,9 +1,10 @@
 """Which format a file is, from its name and its bytes."""
 
+import posixpath
 import re
 
 from colstore.codecs.hadoop import codec_of_file
-from colstore.errors import CorruptFileError, UnsupportedError
+from colstore.errors import CorruptFileError, UnknownDelimiterError, UnsupportedError
 from colstore.formats.lacking import refuse_by_magic, refuse_by_suffix
 from colstore.formats.registry import (
     DEFAULT_FORMAT,
@@ -18,6 +19,8 @@ from colstore.io import Source
 _SAMPLE_BYTES = 4 << 10
 # Bytes 1 to 8 are Hive's separators, and 28 to 31 are ASCII's; 9 to 13 are white space.
 _BINARY = re.compile(rb"[\x00\x0e-\x1a]")
+# Spark's and Hive's own names, less those that may be a bucket's: its key could not be found.
+_UNBUCKETED_NAME = re.compile(r"part-([mr]-)?[0-9]{5}|000000_0")
 
 
 def known_suffixes() -> list[str]:
@@ -78,6 +81,12 @@ def is_hive_text(source: Source) -> bool:
     return get_format(HIVE_TEXT).sniff(source)
 
 
+def _is_lines(source: Source) -> bool:
+    from colstore.formats.text.sniff import is_any_text
+
+    return is_any_text(source)
+
+
 def damaged_format(source: Source) -> str | None:
     """The binary format that a file resembles, if it is not text either."""
     named, start = format_by_name(source.name), _start(source)
@@ -94,7 +103,7 @@ def check_is_text(source: Source) -> None:
         raise CorruptFileError(f"it is not text, and looks like {resembled}; read it as that")
 
 
-def guess_format(source: Source, has_schema: bool) -> str:
+def guess_format(source: Source, has_schema: bool, has_delimiter: bool = False) -> str:
     """The format of a file that has neither a definition nor sound magic bytes."""
     named = format_by_name(source.name)
     if found := damaged_format(source) or (named if is_text(named) else None):
@@ -107,7 +116,10 @@ def guess_format(source: Source, has_schema: bool) -> str:
         return HIVE_TEXT
     if named:
         return named  # Its reader says what is wrong.
-    raise UnsupportedError(
+    is_lines = _UNBUCKETED_NAME.match(posixpath.basename(source.name)) and _is_lines(source)
+    if is_lines and has_delimiter:
+        return HIVE_TEXT
+    raise (UnknownDelimiterError if is_lines else UnsupportedError)(
         f"not a file of any known format ({', '.join(format_names())}); "
         "for text, pass format= or schema=, or give it a suffix"
     )

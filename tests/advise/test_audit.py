@@ -1,5 +1,6 @@
 """`audit` finds the tables, changes nothing, and gives commands that do what it says."""
 
+import gzip
 import html
 import json
 import os
@@ -158,3 +159,27 @@ def test_no_command_hides_files_from_a_glob(tmp_path):
     commands = {table.name: table.command for table in cs.audit(tmp_path).tables}
     assert commands["x.duck"].endswith("x.db/duck")
     assert commands["x.spark"].endswith("--compression gzip")
+
+
+@pytest.mark.parametrize("name", ["part-0000{}-d3e9bf4f-c000", "000000_0_copy_{}"])
+def test_hive_text_with_another_delimiter_is_compacted_line_by_line(tmp_path, name):
+    (root := tmp_path / "t").mkdir()
+    texts = ["".join(f"{n}\t{i}.50\t\\N,x\n" for i in range(3000)) for n in range(1, 6)]
+    for n, text in enumerate(texts, 1):
+        (root / name.format(n)).write_text(text)
+    [table] = cs.audit(tmp_path).tables
+    assert (table.format, table.rows) == ("textfile", 15_000)
+    assert run(shlex.split(table.command)[1:]) == 0
+    [merged] = (path for path in root.iterdir() if path.stat().st_size)
+    assert gzip.decompress(merged.read_bytes()).decode() == "".join(texts)
+    [table] = cs.audit(tmp_path).tables
+    assert (table.rows, table.command, table.reason) == (15_000, None, None)
+
+
+def test_text_with_an_unknown_delimiter_is_left_alone_if_it_may_be_bucketed(tmp_path):
+    (root := tmp_path / "t").mkdir()
+    for n in range(5):
+        (root / f"00000{n}_0").write_text(f"{n}\tx\n")
+    [table] = cs.audit(tmp_path).tables
+    assert table.command is None
+    assert "not a file of any known format" in table.reason

@@ -19,6 +19,7 @@ import pytest
 import colstore as cs
 from colstore.sort.spill import Spill
 from colstore.table.compaction import merge
+from colstore.table.metadata import file_names
 from tests.table.test_commit import FORK, STEPS, at_nth_call
 
 
@@ -343,3 +344,22 @@ def test_a_kill_loses_no_row_and_the_next_run_finishes(stride, tmp_path, monkeyp
         if child.exitcode != -signal.SIGKILL:
             break
     assert (child.exitcode, number > 10) == (0, True)
+
+
+@pytest.mark.parametrize(
+    ("write", "read"), [(pq.write_table, pq.read_table), (orc.write_table, orc.read_table)]
+)
+@pytest.mark.parametrize("folder", ["", "p=1"])
+def test_sparks_files_gain_no_column_since_it_may_have_a_default(tmp_path, write, read, folder):
+    (tmp_path / folder).mkdir(exist_ok=True)
+    (tmp_path / "_SUCCESS").touch()
+    for n in range(6):
+        wide = rows(n, 1).append_column("added", pa.array([None], pa.int32()))
+        write(wide if n % 2 else rows(n, 1), tmp_path / folder / f"part-{n}")
+    for codec in (None, None, "zstd"):
+        assert cs.compact(tmp_path, compression=codec).files_after == 2
+        files = [read((tmp_path / name).open("rb")) for name in data_files(tmp_path)]
+        ids = {"added" in file.column_names: file["id"].to_pylist() for file in files}
+        assert ids == {False: [0, 2, 4], True: [1, 3, 5]}
+        assert len(set(map(file_names.digest_of, map(os.path.basename, data_files(tmp_path))))) == 2
+        assert cs.read_table(tmp_path).column_names[:3] == ["id", "name", "added"]

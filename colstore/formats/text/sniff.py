@@ -14,6 +14,10 @@ def is_hive_text(source: Source) -> bool:
     return b"\x01" in start and _looks_like_text(start)
 
 
+def is_any_text(source: Source) -> bool:
+    return _looks_like_text(_start(source))
+
+
 def _start(source: Source) -> bytes:
     start = b""
     for chunk in as_utf8(decompressed(source)):

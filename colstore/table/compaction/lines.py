@@ -9,7 +9,7 @@ from codecs import BOM_UTF8
 from collections.abc import Callable, Generator, Iterable, Iterator
 from typing import TypeVar
 
-from colstore.errors import AmbiguousHeaderError, UnsupportedError
+from colstore.errors import AmbiguousHeaderError, UnknownDelimiterError, UnsupportedError
 from colstore.formats.text.encoding import UTF16_MARKS, decompressed
 from colstore.table.metadata.listing import DataFile
 from colstore.table.read.opener import Opener
@@ -26,12 +26,14 @@ def with_header_restart(open_with: Callable[[dict[str, str]], Result]) -> Result
     """Call it with no properties, and again with the first line as a row if that is in doubt.
 
     Spark's CSV has no header by default. Should the lines be one, they are alike in every file,
-    and `joined_lines` refuses them.
+    and `joined_lines` refuses them. Text whose delimiter is unknown is read as whole lines.
     """
     try:
         return open_with({})
     except AmbiguousHeaderError as error:
         return open_with(error.as_row)
+    except UnknownDelimiterError:
+        return open_with({"field.delim": "\x01"})
 
 
 def joined_lines(files: Iterable[DataFile], opener: Opener) -> Generator[bytes, None, None]:

@@ -1,10 +1,13 @@
 """Merging a bin's files into one staged file, which is verified: by copying, or by decoding."""
 
 import itertools
+from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
+
+import pyarrow as pa
 
 from colstore.codecs.hadoop import codec_of_file, compress_block, suffix_of
 from colstore.errors import CorruptFileError, UnsupportedError, located
@@ -20,6 +23,8 @@ from colstore.table.metadata.listing import DataFile
 from colstore.table.metadata.state import staged_name
 from colstore.table.read.dataset import Dataset
 from colstore.table.read.scan import Scan
+from colstore.table.schema.evolution import is_positional
+from colstore.table.schema.names import Names
 from colstore.table.tools import convert, rewrite
 from colstore.table.tools.diff import diff_tables
 from colstore.table.tools.source_zones import with_instants
@@ -39,6 +44,9 @@ class Merger:
     """Plans and merges the files of one table. It writes only to the staging folder it is given."""
 
     def __init__(self, dataset: Dataset, root: Location, spec: WriteSpec, workers: Workers) -> None:
+        self._narrowed = partial(_narrowed, dataset, root, spec, workers)
+        self._stand_ins: dict[DataFile, Merger] = {}
+        """For the files that must go on lacking some columns."""
         spec = replace(spec, verify=True, is_partial=True)
         spec = convert.conversion_spec(dataset, None, root, spec)
         dataset = rewrite.with_stored_keys(dataset)
@@ -64,10 +72,37 @@ class Merger:
             keep = matches(partitions, self.dataset.index.partitions_of(listed))
             listed = list(itertools.compress(listed, keep.to_pylist()))
         recodes = self._spec.compression is not None
-        bins = pack(listed, target, self._bucket_of, lambda f: recodes and not self._has_codec(f))
+        bins = []
+        for lacked, alike in self._by_lacked_columns(listed).items():
+            own = pack(alike, target, self._bucket_of, lambda f: recodes and not self._has_codec(f))
+            if own and lacked:
+                self._stand_ins |= dict.fromkeys(alike, self._narrowed(alike, lacked))
+            bins += own
         self._check_one_table(bins)
         rewrite.check_nothing_is_lost(self.dataset.subset([f for b in bins for f in b.files]))
         return bins
+
+    def _by_lacked_columns(self, listed: list[DataFile]) -> dict[tuple[str, ...], list[DataFile]]:
+        """Where a file lacks a column, Spark shows a DEFAULT that only its metastore knows."""
+        opener = self.dataset.opener
+        if not (
+            opener.has_several_schemas and self.format.is_self_describing and self._is_sparks()
+        ):
+            return {(): listed}
+        groups, columns = defaultdict(list), self.options.schema.names
+        columns = [name for name in columns if name not in self.dataset.definition.partition_by]
+        for file in listed:
+            with opener.open(file) as opened:
+                stored = opened.reader.schema
+            held = Names(stored)
+            lacked = () if is_positional(stored) else (n for n in columns if held.index(n) is None)
+            groups[tuple(lacked)].append(file)
+        return groups
+
+    def _is_sparks(self) -> bool:
+        """A footer's notes go once its file is merged, and the marker may be turned off."""
+        is_noted = any(b"apache.spark" in key for key in self.dataset.schema.metadata or ())
+        return is_noted or any(entry.path == "_SUCCESS" for entry in self.plan.target.entries)
 
     def _bucket_of(self, name: str) -> int | None:
         if kept := self._spec.kept_buckets:
@@ -97,6 +132,9 @@ class Merger:
 
         `is_alone` says that no other bin is merged meanwhile.
         """
+        if stand_in := self._stand_ins.get(merged.files[0]):
+            made, digest = stand_in.stage(merged, staging, is_alone), stand_in.plan.digest
+            return [file if file.is_copy else file._replace(digest=digest) for file in made]
         task = replace(self.plan.task, staging=staging, target_size=None)
         if is_alone and not (self.options.sorted_by or task.definition.bucket_by):
             # Nothing is sorted or routed, so that memory can spare verification a spill.
@@ -122,7 +160,7 @@ class Merger:
         compression, first = self.options.compression, merged.files[0]
         kind = own_suffix(first.name)
         suffix = kind * (kind[1:].isalnum()) + suffix_of(compression.name)
-        location = replace(_new_file(task), shown=f"{self.root}/part{suffix}")
+        location = replace(_new_file(task), shown=f"{self.root}/part-00000{suffix}")
         blocks = joined_lines(merged.files, self.dataset.opener)
         compress = partial(compress_block, compression=compression)
         with closing(CheckedSink(location)) as sink:
@@ -197,6 +235,20 @@ class Merger:
             with self.dataset.opener.open(file) as opened:
                 rows += [split.rows for split in opened.splits() if split.rows]
                 yield opened.source
+
+
+def _narrowed(
+    dataset: Dataset,
+    root: Location,
+    spec: WriteSpec,
+    workers: Workers,
+    alike: list[DataFile],
+    lacked: tuple[str, ...],
+) -> Merger:
+    part, schema = dataset.subset(alike), dataset.schema
+    part.schema = pa.schema([f for f in schema if f.name not in lacked], schema.metadata)
+    part.definition = replace(dataset.definition, schema=part.schema)
+    return Merger(part, root, spec, workers)
 
 
 def path_of(file: DataFile) -> str:

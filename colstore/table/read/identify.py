@@ -86,7 +86,8 @@ def _identify(file: DataFile, source: Source, settings: ReadSettings) -> tuple[F
         format_name = settings.format or defined
     elif is_text(format_name := marked or defined):
         detection.check_is_text(source)
-    format_name = format_name or detection.guess_format(source, schema is not None)
+    has_delimiter = "field.delim" in settings.properties
+    format_name = format_name or detection.guess_format(source, schema is not None, has_delimiter)
 
     stored = definition.properties if definition else settings.fallback_properties
     is_shared = settings.is_retargeted and not definition

@@ -123,6 +123,8 @@ class Opener:
         self._identifier = Identifier(settings)
         self.cost = ScanStats()
         """What reading has cost since someone last took the counts."""
+        self.has_several_schemas = False
+        """Whether the files' schemas have been merged, and were found to differ."""
         self._open: dict[DataFile, OpenFile] = {}
         self._suspended: dict[DataFile, tuple[OpenFile, int]] = {}
         self._suspended_bytes = 0

@@ -53,6 +53,7 @@ def merge_files(listing: Listing, opener: Opener) -> Definition:
             key = columns, shape.valueless, geometry_meaning(shape.schema)
             distinct.setdefault(key, (str(file), shape))
         previous = shape
+    opener.has_several_schemas = len(distinct) > 1
     if listing.folder is not None and len(distinct) > 1:
         placed = ((f.folder, d.shape.schema) for f, d in zip(files, described, strict=True))
         databases.check_columns(listing.folder, placed)

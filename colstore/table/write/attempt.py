@@ -52,7 +52,7 @@ class StagedFile(NamedTuple):
     is_copy: bool = False
     """Whether it was encoded before this write, so that it lacks the write's table note."""
     digest: str | None = None
-    """Of the table note that such a file has."""
+    """Of the file's table note, where that is not the write's own."""
 
 
 @dataclass(frozen=True)

@@ -54,7 +54,7 @@ class WritePlan:
                 conformed, options = counted_in_zone(conformed, options)
             self._reader_properties = dict(getattr(trial(options)[1], "properties", {}))
             target_size = spec.target_bytes
-        self._digest = digest
+        self.digest = digest
         self._hive_buckets = table.buckets or (spec.kept_buckets and spec.kept_buckets.hive_count)
         self.task = WriteTask(
             root,
@@ -73,7 +73,7 @@ class WritePlan:
         return Naming(
             transaction.staging,
             transaction.token,
-            self._digest,
+            self.digest,
             records_size=not is_self_describing(self._definition.format),
             has_spark_buckets=not self._hive_buckets,
         )

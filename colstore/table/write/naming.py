@@ -36,7 +36,7 @@ class Naming:
         additions = []
         for number, file in enumerate(staged):
             folder, bucket = file.group
-            digest = file.digest if file.is_copy else self.digest
+            digest = file.digest if file.is_copy else file.digest or self.digest
             size = file.size if self.records_size else None
             stem = file_names.part_stem(commit, number, self.token, digest, size)
             if bucket is not None and self.has_spark_buckets:
