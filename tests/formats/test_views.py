@@ -2,6 +2,7 @@
 
 import random
 
+import numpy as np
 import pyarrow as pa
 import pytest
 from pyarrow import parquet
@@ -77,3 +78,27 @@ def test_views_beside_a_column_too_deep_to_import(tmp_path, name):
         deep = pa.MapArray.from_arrays(range(41), numbers, deep)
     cs.write_table(table := sample(40).append_column("deep", deep), tmp_path / name)
     assert cs.read_table(tmp_path / name).equals(table)
+
+
+@FORMATS
+def test_the_columns_of_a_large_batch_share_a_block(tmp_path, name):
+    rows = 700_000
+    picks = pa.array(np.arange(rows) % len(WORDS), mask=np.arange(rows) % 11 == 0)
+    text = pa.array(WORDS).take(picks)
+    table = pa.table(
+        {
+            "n": picks,
+            "decimal": picks.cast(pa.decimal128(20)),
+            "flag": picks.cast(pa.bool_()),
+            "text": text,
+            "large": text.cast(pa.large_string()),
+            "views": text.cast(pa.string_view()),
+            "last": picks,
+        }
+    )
+    cs.write_table(table, tmp_path / name)
+    read = cs.read_table(tmp_path / name)
+    read.validate(full=True)
+    assert read.equals(table)
+    first, second = (column.chunk(0).buffers()[1] for column in read.columns[:2])
+    assert 0 <= second.address - (first.address + 8 * rows) < 256

@@ -86,6 +86,6 @@ def _grow(buffer: cython.pointer[Buffer], needed: int64_t) -> cython.int:
         memcpy(data, buffer.data, buffer.size)
     if buffer.capacity >= OWN_BLOCK:
         with cython.gil:
-            del cython.cast(dict, arena.blocks)[cython.cast(uintptr_t, buffer.data)]
+            cython.cast(dict, arena.blocks).pop(cython.cast(uintptr_t, buffer.data), None)
     buffer.data, buffer.capacity = data, capacity
     return 0

@@ -7,15 +7,20 @@ lives until pyarrow has dropped its last column.
 import cython
 import numpy as np
 import pyarrow as pa
-from cython.cimports.colstore.kernels.common.arena import Memory
-from cython.cimports.colstore.kernels.common.array_builder import ArrayBuilder, Builder, Layout
+from cython.cimports.colstore.kernels.common.arena import OWN_BLOCK, Memory
+from cython.cimports.colstore.kernels.common.array_builder import (
+    VIEW_BYTES,
+    ArrayBuilder,
+    Builder,
+    Layout,
+)
 from cython.cimports.colstore.kernels.common.arrow_c import ArrowArray
 from cython.cimports.colstore.kernels.common.batch_builder import Parent, Py_IsInitialized
-from cython.cimports.colstore.kernels.common.growing import Arena, Buffer, zeroed
+from cython.cimports.colstore.kernels.common.growing import PADDING, Arena, Buffer, zeroed
 from cython.cimports.cpython.buffer import PyBUF_WRITE
 from cython.cimports.cpython.memoryview import PyMemoryView_FromMemory
 from cython.cimports.cpython.ref import Py_DECREF, Py_INCREF
-from cython.cimports.libc.stdint import int32_t, int64_t, uintptr_t
+from cython.cimports.libc.stdint import int32_t, int64_t, uint8_t, uintptr_t
 from cython.cimports.libc.stdlib import free
 
 Array = cython.typedef(cython.pointer[ArrowArray])
@@ -24,6 +29,9 @@ Exported = cython.struct(array=ArrowArray, buffers=cython.p_const_void[4])
 
 # pyarrow imports no more levels than this, and a map takes two.
 DEEPEST_IMPORT = cython.declare(cython.const[int64_t], 63)
+# Below this, little is saved by sharing a block; above it, the rows are only a claim to distrust.
+LEAST_SHARED = cython.declare(cython.const[int64_t], 32 << 20)
+MOST_SHARED = cython.declare(cython.const[int64_t], 512 << 20)
 
 
 @cython.final
@@ -49,6 +57,33 @@ class BatchBuilder:
         memory: Memory = Memory(self.limit)
         self.memories.append(memory)
         return cython.address(memory.arena)
+
+    def share_block(self, columns: list, rows: int64_t) -> None:
+        """Cut from one block the buffers that have a slot for each row, before any is started.
+
+        `columns` are (array, layout, width). The pool rounds up each block, and with huge pages
+        that slack is resident: a tenth of a table whose buffers take some megabytes each.
+        """
+        if rows < OWN_BLOCK // VIEW_BYTES or OWN_BLOCK == 1:  # See arena.pxd.
+            return
+        widths: dict = {Layout.VIEWS: VIEW_BYTES, Layout.STRINGS: 4}
+        sizes: list = [
+            (widths.get(layout, width) * rows + 3 * PADDING) & -PADDING
+            for _, layout, width in columns
+        ]
+        if not LEAST_SHARED <= sum(sizes) <= MOST_SHARED or max(sizes) > self.limit:
+            return
+        self.memories.append(block := pa.allocate_buffer(sum(sizes)))
+        address: uintptr_t = block.address
+        for (number, layout, _), size in zip(columns, sizes, strict=True):
+            array: Builder = _array(self, number)
+            buffer = cython.address(array.data)
+            if layout == Layout.VIEWS:
+                buffer = cython.address(array.views)
+            elif layout == Layout.STRINGS:
+                buffer = cython.address(array.offsets)
+            buffer.data, buffer.capacity = cython.cast(cython.pointer[uint8_t], address), size
+            address += buffer.capacity
 
     def is_encoded(self, number: int64_t) -> bool:
         return _array(self, number).dictionary != cython.NULL

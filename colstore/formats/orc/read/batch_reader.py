@@ -99,6 +99,7 @@ class StripeReader:
         scans = list(map(self._scan_of, batch))
         limit = batching.buffer_limit(rows, self._request.is_streamed)
         reader = BatchReader(self._plan, batch, scans, limit)
+        reader.builder.share_block(self._plan.flat, rows)
         # After an error, the scans' columns are at different rows.
         had_restarted, self._has_restarted, self._unfinished = self._has_restarted, True, None
         self._workers.map(reader.read_columns, self._cut_tasks(batch, scans, rows))

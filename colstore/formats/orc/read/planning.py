@@ -65,6 +65,12 @@ class DecodePlan:
         self.parents = self.arrays[:, 2].copy()
         tops = [self._fields[first] for first in firsts]
         self.encodable = {at: top.array for at, top in enumerate(tops) if top.may_stay_encoded}
+        self.flat = [
+            (top.array, *self._arrays[top.array][:2])
+            for top in tops
+            if top.span == 1 and not top.may_stay_encoded
+        ]
+        """For `BatchBuilder.share_block`."""
         stored = [top.field.type for top in self.tops]
         self.converted = [at for at, kind in enumerate(wanted.types) if kind != stored[at]]
         """The top-level columns that are wanted in another type than they are stored in."""

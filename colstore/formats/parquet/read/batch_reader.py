@@ -89,6 +89,7 @@ class _BatchReader:
     def read(self, batch: Batch) -> pa.Table:
         rows = sum([selection.num_rows for selection in batch])
         built = BatchBuilder(self.plan.parents, batching.buffer_limit(rows, self._is_streamed))
+        built.share_block(self.plan.flat, rows)
         self._decode(batch, built)
         try:
             return self._finish(built, rows, len(batch) > 1)

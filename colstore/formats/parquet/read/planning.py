@@ -107,6 +107,8 @@ class DecodePlan:
         """The arrays that stay dictionary-encoded if all their pages are."""
         self.retimed: list[tuple[int, Leaf]] = []
         """The arrays whose values `times` must convert."""
+        self.flat: list[tuple[int, int, int]] = []
+        """For `BatchBuilder.share_block`."""
         self.may_join = True
         """Whether row groups may share a batch, which then unites their dictionaries."""
         self.columns, self._dense = columns, dense
@@ -204,6 +206,8 @@ class DecodePlan:
         if is_retimed:
             self.retimed.append((own, leaf))
         if not is_encodable:
+            if parent == Parent.TOP_LEVEL:
+                self.flat.append((own, decoding.layout, decoding.arrow_width))
             return kind
         self._parents.append(Parent.NO_PARENT)
         self.encodable.append(own)
