@@ -1,1 +1,1 @@
-"""A mutation fuzzer for every parser. `make fuzz` runs it on kernels built with sanitizers."""
+"""Coverage-guided fuzzing of every parser. `make fuzz` runs it; see docs/reliability.md."""

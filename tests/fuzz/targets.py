@@ -1,89 +1,63 @@
-"""What is fuzzed. A target has seeds, and a function that must return or raise a ColstoreError."""
+"""What is fuzzed. A target must return, or raise a ColstoreError.
 
-import io
+input = the number of the seed that it came from (2 bytes), a mode (1 byte), data
+"""
+
+import struct
 from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
-import colstore as cs
-from colstore.arrow import buffers
-from colstore.codecs import Compression, codec_names
-from colstore.codecs.hadoop import compress_block, decompress_stream
-from colstore.formats.parquet import structs, thrift
-from colstore.kernels.parquet.row_groups import RowGroups
-from colstore.types.hive import column_list, parse_schema
-from tests.fuzz import seeds
+from tests.fuzz import parsers, seeds
+from tests.fuzz.reading import FIRST_PUBLIC_MODE, bodies, read_body, read_file
+
+HEADER = struct.Struct("<HB")
 
 
 class Target(NamedTuple):
     seeds: Callable
+    """Gives (data, context) pairs."""
     run: Callable
+    """Takes data, the context of its seed, and a mode."""
     share: int
-    """Its percentage of the inputs."""
+    """Its thousandths of the inputs."""
+    keeps_size: bool = False
+
+    def first_inputs(self, seeds):
+        """Each seed in three modes; between them, they have all."""
+        for number, (data, _) in enumerate(seeds):
+            for mode in 0, (number * 37 + 23) % FIRST_PUBLIC_MODE, 255 - number % 8:
+                yield HEADER.pack(number, mode) + data
 
 
-def read_file(format_name, data, options, random):
-    options = {**options, "format": format_name}
-    filters = options.pop("filters", None)
-    match random.randrange(12):
-        case 0:
-            cs.inspect(io.BytesIO(data), **options)
-        case 1:
-            cs.verify(io.BytesIO(data), threads=1, **options)
-        case choice:
-            filters = filters if choice > 7 else None
-            table = cs.read_table(io.BytesIO(data), filters=filters, threads=1, **options)
-            table.validate(full=True)
+def _file(format_name, files, share, keeps_size=False):
+    return Target(files, partial(read_file, format_name), share, keeps_size)
 
 
-def footers(folder):
-    for data, _ in seeds.parquet_files(folder):
-        yield data[-8 - int.from_bytes(data[-8:-4], "little") : -8], None
-
-
-def decode_footer(data, _, random):
-    fetched = buffers.empty(len(data))
-    fetched[:] = buffers.view(data)
-    if random.random() < 0.5:
-        thrift.decode(structs.FILE_META_DATA, fetched)
-        return
-    groups = RowGroups()
-    groups.parse(fetched, structs.CHUNK_PAGES.plan, 1 << 30)
-    structs.CHUNK.read_each(fetched, groups.chunk_starts(1).ravel())
-
-
-def streams(folder):
-    for name in codec_names()[1:]:
-        compression = Compression(name, 1 if name == "bzip2" else None)
-        yield bytes(compress_block(b"to be or not to be " * 9, compression)) * 2, compression
-
-
-def decompress(data, compression, random):
-    cut = random.randrange(len(data) + 1)
-    for _ in decompress_stream([data[:cut], data[cut:]], compression):
-        pass
-
-
-def type_strings(folder):
-    yield b"id int, `a``b` array<char(3)>, t timestamp with local time zone, d decimal(9,2)", None
-    yield b"struct<m:map<string,struct<x:varchar(9)>>,u:uniontype<int,double>>", None
-
-
-def parse_types(data, *_):
-    schema = parse_schema(data.decode(errors="replace"))
-    assert parse_schema(column_list(schema)) == schema
+def _body(format_name, files, share):
+    return Target(partial(bodies, format_name, files), read_body, share, True)
 
 
 TARGETS = {
-    "orc": Target(seeds.orc_files, partial(read_file, "orc"), 20),
-    "parquet": Target(seeds.parquet_files, partial(read_file, "parquet"), 20),
-    "textfile": Target(seeds.text_files, partial(read_file, "textfile"), 9),
-    "sequencefile": Target(seeds.sequence_files, partial(read_file, "sequencefile"), 8),
-    "csv": Target(seeds.csv_files, partial(read_file, "csv"), 8),
-    "json": Target(seeds.json_files, partial(read_file, "json"), 8),
-    "avro": Target(seeds.avro_files, partial(read_file, "avro"), 2),
-    "arrow": Target(seeds.arrow_files, partial(read_file, "arrow"), 2),
-    "thrift": Target(footers, decode_footer, 11),
-    "hadoop": Target(streams, decompress, 8),
-    "types": Target(type_strings, parse_types, 4),
+    "orc": _file("orc", seeds.orc_files, 25, True),
+    "orc-stripes": _body("orc", seeds.orc_files, 140),
+    "parquet": _file("parquet", seeds.parquet_files, 25, True),
+    "parquet-pages": _body("parquet", seeds.parquet_files, 140),
+    "alp": _body("parquet", seeds.alp_files, 15),
+    "shredded": _body("parquet", seeds.shredded_files, 20),
+    "variant": Target(seeds.variant_values, parsers.spell_variant, 100),
+    "thrift": Target(parsers.footers, parsers.decode_footer, 120),
+    "textfile": _file("textfile", seeds.text_files, 12),
+    "sequencefile": _file("sequencefile", seeds.sequence_files, 15, True),
+    "csv": _file("csv", seeds.csv_files, 4),
+    "csv-records": Target(parsers.csv_blocks, parsers.split_csv, 70),
+    "json": _file("json", seeds.json_files, 8),
+    "json-tape": Target(parsers.json_blocks, parsers.scan_json, 70),
+    "values": Target(parsers.values, parsers.parse_value, 100),
+    "codecs": Target(parsers.blocks, parsers.decompress_block, 80),
+    "hadoop": Target(parsers.streams, parsers.decompress_blocks, 6),
+    "avro": _file("avro", seeds.avro_files, 3, True),
+    "arrow": _file("arrow", seeds.arrow_files, 3, True),
+    "sql": Target(parsers.statements, parsers.parse_sql, 40),
+    "types": Target(parsers.type_strings, parsers.parse_types, 4),
 }
