@@ -170,7 +170,7 @@ def test_hive_text_with_another_delimiter_is_compacted_line_by_line(tmp_path, na
     [table] = cs.audit(tmp_path).tables
     assert (table.format, table.rows) == ("textfile", 15_000)
     assert run(shlex.split(table.command)[1:]) == 0
-    [merged] = (path for path in root.iterdir() if path.stat().st_size)
+    [merged] = root.glob("*.gz")
     assert gzip.decompress(merged.read_bytes()).decode() == "".join(texts)
     [table] = cs.audit(tmp_path).tables
     assert (table.rows, table.command, table.reason) == (15_000, None, None)
