@@ -1,5 +1,6 @@
-"""Loading the codecs and formats that other packages declare as entry points."""
+"""Loading other packages: optional ones, and the codecs and formats that are entry points."""
 
+import importlib
 from collections.abc import Iterator
 
 from colstore.errors import UnsupportedError
@@ -17,3 +18,13 @@ def load_plugins(group: str) -> Iterator[object]:
             raise UnsupportedError(
                 f"the plug-in {entry.value} does not load ({error}); repair or uninstall it"
             ) from error
+
+
+def require(module: str, extra: str) -> None:
+    """Import an optional package, or say which extra installs it."""
+    try:
+        importlib.import_module(module)
+    except ImportError as error:
+        raise UnsupportedError(
+            f"{error}; run `pip install '.[{extra}]'` in colstore's checkout"
+        ) from None

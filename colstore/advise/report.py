@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import pyarrow as pa
 
-from colstore.errors import UnsupportedError
+from colstore.plugins import require
 from colstore.render import terminal
 
 if TYPE_CHECKING:
@@ -49,13 +49,9 @@ class Report(abc.ABC):
 @functools.cache
 def templates() -> "jinja2.Environment":
     """The HTML templates, or an error that says what to install."""
-    try:
-        import jinja2
-    except ImportError:
-        raise UnsupportedError(
-            "an HTML report needs Jinja2; install colstore with its [report] extra, "
-            "or run: pip install jinja2"
-        ) from None
+    require("jinja2", "report")
+    import jinja2
+
     from colstore.advise.layouts import charts
     from colstore.advise.warehouse import treemap
 

@@ -66,6 +66,12 @@ def strings_of(array: pa.Array) -> tuple[Vector, Vector]:
     return buffers.view(array.buffers()[2]), offsets_of(array)
 
 
+def list_parts(array: pa.Array) -> tuple[pa.Array, Vector]:
+    """A list or map array's items, and offsets into just those."""
+    ends = offsets_of(array)
+    return array.values[int(ends[0]) : int(ends[-1])], ends - ends[0]
+
+
 def unpack_bits(bitmap: "pa.Buffer | Vector | None", offset: int, count: int) -> Vector:
     """Part of a bitmap, as a byte for each bit."""
     skipped = offset % 8

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from colstore.errors import UnsupportedError
+from colstore.plugins import require
 
 
 @contextmanager
@@ -13,13 +14,9 @@ def client_of(scheduler: str | None) -> Iterator[Any]:
     if scheduler is None:
         yield None
         return
-    try:
-        from distributed import Client
-    except ImportError:
-        raise UnsupportedError(
-            "--scheduler needs Dask; install colstore with its [dask] extra, "
-            "or run: pip install 'dask[distributed]'"
-        ) from None
+    require("distributed", "dask")
+    from distributed import Client
+
     try:
         client = Client(scheduler, set_as_default=False)
     except ValueError as error:

@@ -16,6 +16,7 @@ from colstore.arrow.buffers import Vector
 from colstore.arrow.gather import decode_column, take_column
 from colstore.arrow.vectors import (
     array_of,
+    list_parts,
     numbers_of,
     ordered_integers,
     strings_of,
@@ -323,7 +324,7 @@ class Collect(_Collector):
         self._hold(ids, without_negative_zero(columns[0]) if self.state.distinct else columns[0])
 
     def merge(self, ids: Vector, partial: pa.Array) -> None:
-        items, ends = normalized_keys.list_parts(partial)
+        items, ends = list_parts(partial)
         self._hold(np.repeat(ids, np.diff(ends)), items)
 
     def terminate_partial(self) -> pa.Array:
@@ -350,7 +351,7 @@ class Histogram(_Collector):
         return Collect(self.state).partial_of_rows([bins], rows)
 
     def merge(self, ids: Vector, partial: pa.Array) -> None:
-        bins, ends = normalized_keys.list_parts(partial)
+        bins, ends = list_parts(partial)
         self._hold(np.repeat(ids, np.diff(ends)), bins)
         if self._rows > 2 * self._merged_rows + _MOST_BINS:
             self._hold(*self._merged())

@@ -12,10 +12,11 @@ from weakref import WeakKeyDictionary
 import numpy as np
 import pyarrow as pa
 
+from colstore.arrow.vectors import numbers_of
 from colstore.exec import blocks
 from colstore.exec.batches import MOST_TABLE_BYTES
 from colstore.exec.join_table import SharedTable, table_bytes
-from colstore.exec.keys import KeySet, integers_of
+from colstore.exec.keys import KeySet
 from colstore.exec.report import Execution, StageReport, totals
 from colstore.exec.runner import Runner, ThreadRunner
 from colstore.exec.shuffle import merge_partitions
@@ -299,7 +300,7 @@ class _Driver:
         if 8 * rows.rows > self._task.budget:
             return None
         columns = (batch.column(column) for batch in blocks.read(blocks.held_by(rows), self._task))
-        return KeySet([integers_of(each.drop_null()).copy() for each in columns])
+        return KeySet([numbers_of(each.drop_null()).copy() for each in columns])
 
     def splits(self, scan: TableScan) -> list[Split]:
         stats = ScanStats()

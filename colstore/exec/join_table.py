@@ -11,11 +11,11 @@ from colstore.arrow import buffers
 from colstore.arrow.buffers import Vector
 from colstore.arrow.gather import encoded, take_column
 from colstore.arrow.sizes import widest_row
-from colstore.arrow.vectors import array_of
+from colstore.arrow.vectors import array_of, numbers_of
 from colstore.exec import batches, blocks
 from colstore.exec.batches import SMALL_DICTIONARY
 from colstore.exec.blocks import Block
-from colstore.exec.keys import KeyTable, group_rows, integers_of
+from colstore.exec.keys import KeyTable, group_rows
 from colstore.exec.normalized_keys import is_bytes
 from colstore.exec.task import Task
 from colstore.kernels.exec import hash_rows
@@ -62,7 +62,7 @@ class JoinTable:
             ids = self._table.find(columns, len(batch))
         else:
             ids, strict = buffers.empty(len(batch), np.int32), keys
-            hash_rows.find_direct(*self._direct, integers_of(columns[0]), ids)
+            hash_rows.find_direct(*self._direct, numbers_of(columns[0]), ids)
         tested = [column for name, column in zip(keys, columns, strict=True) if name in strict]
         if (valid := batches.valid_rows(tested)) is not None:
             ids[~valid] = -1
@@ -104,7 +104,7 @@ def _direct_table(keys: Sequence[pa.Array], spare: int) -> tuple[Vector, int] | 
         or not len(keys[0])
     ):
         return None
-    values = integers_of(keys[0])
+    values = numbers_of(keys[0])
     low = int(values.min())
     span = int(values.max()) - low + 1
     if not len(values) <= span <= _DIRECT_ENTRIES_PER_ROW * len(values) + spare // 4:

@@ -9,7 +9,7 @@ import pyarrow as pa
 from colstore.arrow import buffers
 from colstore.arrow.buffers import Vector
 from colstore.arrow.gather import decode_column, gather, take_column
-from colstore.arrow.vectors import from_buffers, strings_of, values_of
+from colstore.arrow.vectors import from_buffers, list_parts, strings_of, values_of
 from colstore.exec import normalized_keys
 from colstore.exec.batches import zeros
 from colstore.exec.normalized_keys import Words
@@ -118,7 +118,7 @@ class KeyTable:
         kind = column.type
         if pa.types.is_list(kind) or pa.types.is_map(kind):
             # A list is the string of its items' ids.
-            items, ends = normalized_keys.list_parts(column)
+            items, ends = list_parts(column)
             table = self._items.setdefault(path, KeyTable())
             ids = table.add([items], len(items))[0] if adds else table.find([items], len(items))
             strings = from_buffers(pa.binary(), len(column), None, ends * 4, ids)
@@ -229,11 +229,6 @@ class KeySet:
         """The rows whose key may be a member."""
         rows = buffers.empty(len(keys), np.int32)
         return rows[: hash_rows.select_set(self._bits, self.low, self._shift, keys, rows)]
-
-
-def integers_of(column: pa.Array) -> Vector:
-    """The values of a column of 32- or 64-bit integers, dates or timestamps."""
-    return values_of(column, np.int32 if column.type.byte_width == 4 else np.int64)
 
 
 def group_rows(ids: Vector, groups: int) -> tuple[Vector, Vector]:

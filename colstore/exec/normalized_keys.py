@@ -15,9 +15,9 @@ from colstore.arrow.gather import gather
 from colstore.arrow.vectors import (
     array_of,
     canonical_doubles,
+    list_parts,
     mask_of,
     numbers_of,
-    offsets_of,
     ordered_integers,
     strings_of,
     values_of,
@@ -75,12 +75,6 @@ def _wide_parts(column: pa.Array) -> Words:
     padded = np.zeros((len(column), max(size + -size % 8, 8)), np.uint8)
     padded[:, :size] = values_of(column, np.uint8).reshape(len(column), size)
     return list(padded.view(np.uint64).T.copy())
-
-
-def list_parts(column: pa.Array) -> tuple[pa.Array, Vector]:
-    """A list or map column's items, and offsets into just those."""
-    ends = offsets_of(column)
-    return column.values[int(ends[0]) : int(ends[-1])], ends - ends[0]
 
 
 def struct_parts(column: pa.Array) -> list[pa.Array]:

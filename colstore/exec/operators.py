@@ -7,14 +7,14 @@ import numpy as np
 import pyarrow as pa
 
 from colstore.arrow.gather import gather, take_column
-from colstore.arrow.vectors import array_of, values_of
+from colstore.arrow.vectors import array_of, numbers_of, values_of
 from colstore.errors import QueryError
 from colstore.exec import batches, blocks, generate, group_by, ordering
 from colstore.exec.batches import pick, rows_where
 from colstore.exec.blocks import Block, Output
 from colstore.exec.join_table import JoinTable, SharedTable, table_bytes
 from colstore.exec.joins import HashJoinProbe, join_blocks, unmatched_rows
-from colstore.exec.keys import KeyTable, integers_of
+from colstore.exec.keys import KeyTable
 from colstore.exec.splits import Split
 from colstore.exec.task import Task
 from colstore.exec.window import functions as windows
@@ -94,7 +94,7 @@ def _filter_keys(
     """A NULL key's row may go either way here; the join drops it."""
     tests = []
     for name, members in operator.filters:
-        keys = integers_of(batch.column(name))
+        keys = numbers_of(batch.column(name))
         sample = np.ascontiguousarray(keys[:: len(keys) // _SAMPLE_ROWS + 1])
         if (share := len(members.select(sample)) / len(sample)) <= _USEFUL_SHARE:
             tests.append((share, keys, members))

@@ -7,10 +7,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from colstore.arrow.buffers import Vector
-from colstore.arrow.vectors import array_of, numbers_of, values_of
+from colstore.arrow.vectors import array_of, list_parts, numbers_of, values_of
 from colstore.errors import QueryError
 from colstore.exec.accumulators import Accumulator, Comoments, Count, Histogram, Moments, Sum
-from colstore.exec.normalized_keys import list_parts
 from colstore.expr.walk import describe_type
 from colstore.kernels.exec import aggregate
 from colstore.plan.physical.operators import Result

@@ -51,25 +51,17 @@ def evaluate(
     A bare column comes back as it is; anything computed has exactly the expression's type. The
     same `seed` gives `rand` the same numbers, so each batch of each task should have its own.
     """
-    return evaluate_all([expr], data, seed)[0]
-
-
-def evaluate_all(
-    exprs: Sequence[Expr], data: pa.RecordBatch | pa.Table, seed: int = 0
-) -> list[pa.Array | pa.ChunkedArray]:
-    """`evaluate` for several expressions, with what they share computed once."""
-    if isinstance(data, pa.RecordBatch):
-        parts = [columns for columns, _ in evaluate_in_parts(exprs, data, seed)]
-        return parts[0] if len(parts) == 1 else list(map(_joined, zip(*parts, strict=True)))
-    chunks: dict[Expr, list[pa.Array]] = {e: [] for e in exprs if not isinstance(e, Column)}
-    for number, batch in enumerate(_batches(list(chunks), data) if chunks else ()):
-        for columns, _ in _in_parts(lambda rows: rows.columns(list(chunks)), batch, (seed, number)):
-            for done, column in zip(chunks.values(), columns, strict=True):
-                done.append(column)
-    return [
-        data.column(e.name) if isinstance(e, Column) else pa.chunked_array(chunks[e], e.type)
-        for e in exprs
+    if isinstance(expr, Column):
+        return data.column(expr.name)
+    is_batch = isinstance(data, pa.RecordBatch)
+    parts = [
+        values
+        for number, batch in enumerate([data] if is_batch else _batches(expr, data))
+        for values, _ in _in_parts(lambda rows: rows.array(expr), batch, (seed, number))
     ]
+    if not is_batch:
+        return pa.chunked_array(parts, expr.type)
+    return parts[0] if len(parts) == 1 else _joined(parts)
 
 
 def evaluate_in_parts(
@@ -106,7 +98,7 @@ def _joined(parts: Sequence[pa.Array]) -> pa.Array:
 def matches(expr: Expr, data: pa.RecordBatch | pa.Table, seed: int = 0) -> pa.BooleanArray:
     """Which rows the condition is true for. The answer has no NULL."""
     conditions = conjuncts(expr)
-    batches = [data] if isinstance(data, pa.RecordBatch) else _batches([expr], data)
+    batches = [data] if isinstance(data, pa.RecordBatch) else _batches(expr, data)
     parts = [
         kept
         for number, batch in enumerate(batches)
@@ -120,10 +112,10 @@ def constant_value(expr: Expr) -> pa.Scalar:
     return _Rows(pa.record_batch([pa.nulls(1)], names=[""]), (0, 0)).array(expr)[0]
 
 
-def _batches(exprs: list[Expr], table: pa.Table) -> list[pa.RecordBatch]:
+def _batches(expr: Expr, table: pa.Table) -> list[pa.RecordBatch]:
     """The table in batches, cut only where a column that is needed is."""
     if any(column.num_chunks > 1 for column in table.itercolumns()):
-        table = table.select(sorted(frozenset().union(*map(columns_of, exprs))))
+        table = table.select(sorted(columns_of(expr)))
     if not table.num_columns:
         return [pa.record_batch([pa.nulls(table.num_rows)], names=[""])]
     batches: list[pa.RecordBatch] = table.to_batches()

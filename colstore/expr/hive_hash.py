@@ -10,6 +10,7 @@ from colstore.arrow import buffers
 from colstore.arrow.buffers import Vector
 from colstore.arrow.vectors import (
     array_of,
+    list_parts,
     offsets_of,
     values_of,
 )
@@ -88,9 +89,7 @@ def _hash_nested(array: pa.Array, kind: pa.DataType) -> Vector:
         for index, field in enumerate(kind):
             codes = codes * np.uint32(31) + _hash(member_of(array, index), field, 1)
         return codes
-    offsets = offsets_of(array)
-    elements = array.values[offsets[0] : offsets[-1]]
-    offsets = offsets - offsets[0]
+    elements, offsets = list_parts(array)
     if types.is_map(kind):
         keys, items = (
             _hash(*pair, 1) for pair in zip(elements.flatten(), children(kind), strict=True)

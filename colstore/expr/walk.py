@@ -28,9 +28,9 @@ def nodes(expr: Expr) -> Iterator[Expr]:
             pending.extend(reversed(node.args))
 
 
-def columns_of(expr: Expr) -> frozenset[str]:
-    """The names of the columns that `expr` reads."""
-    return frozenset(node.name for node in nodes(expr) if isinstance(node, Column))
+def columns_of(*exprs: Expr) -> frozenset[str]:
+    """The names of the columns that the expressions read."""
+    return frozenset(node.name for e in exprs for node in nodes(e) if isinstance(node, Column))
 
 
 def path_of(expr: Expr) -> ColumnPath | None:

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from colstore.arrow import buffers
 from colstore.arrow.buffers import Vector
-from colstore.arrow.vectors import array_of, from_buffers, offsets_of, strings_of
+from colstore.arrow.vectors import array_of, from_buffers, list_parts, offsets_of, strings_of
 from colstore.errors import SchemaError
 from colstore.kernels.text.strings import format_binary
 from colstore.render.values import interval_text, temporal_text
@@ -232,8 +232,7 @@ def _structs(array: pa.Array, for_file: bool) -> Texts:
 
 
 def _lists(array: pa.Array, for_file: bool) -> Texts:
-    offsets = offsets_of(array, np.int32)
-    items = array.values.slice(offsets[0], offsets[-1] - offsets[0])
+    items, offsets = list_parts(array)
     opening, closing = "[", "]"
     if not pa.types.is_map(array.type):
         texts = pc.coalesce(_member(array.type.value_field, items, for_file), _literal("null"))
@@ -246,7 +245,7 @@ def _lists(array: pa.Array, for_file: bool) -> Texts:
     else:  # Pairs, since a key may be of any type, and may repeat.
         keys, values = (_member(items.type.field(n), items.field(n), for_file) for n in (0, 1))
         texts = _join("[", keys, ",", values, "]", null="null")
-    lists = from_buffers(pa.list_(_TEXT), len(array), None, offsets - offsets[0], children=[texts])
+    lists = from_buffers(pa.list_(_TEXT), len(array), None, offsets, children=[texts])
     return _with_nulls(_join(opening, pc.binary_join(lists, _literal(",")), closing), array)
 
 

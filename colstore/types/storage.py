@@ -254,3 +254,7 @@ def member_of(struct: pa.StructArray, index: int) -> pa.Array:
         rows = pa.array(np.arange(len(struct)), mask=struct.is_null().to_numpy(False))
         return struct.field(index).take(rows)
     return pc.struct_field(struct, [index])
+
+
+def is_utf8(data: bytes) -> bool:
+    return data.isascii() or data.decode(errors="ignore").encode() == data

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from colstore.errors import QueryError
 from colstore.expr.compute import predicates
-from colstore.expr.evaluate import evaluate, evaluate_all, matches
+from colstore.expr.evaluate import evaluate, evaluate_in_parts, matches
 from colstore.expr.function_table import FUNCTIONS
 from colstore.expr.functions import call
 from colstore.expr.tree import Column, literal
@@ -95,7 +95,8 @@ def test_unused_and_null_dictionary_entries():
 def test_shared_subexpressions_run_once(runs):
     batch = pa.record_batch({"s": ["a", "bc"]})
     exprs = [bind(sql, batch.schema) for sql in ("length(upper(s))", "upper(s) = 'A'", "s")]
-    results = [result.to_pylist() for result in evaluate_all(exprs, batch)]
+    [(columns, _)] = evaluate_in_parts(exprs, batch, 0)
+    results = [column.to_pylist() for column in columns]
     assert results == [[1, 2], [True, False], ["a", "bc"]]
     assert runs == [2]
 

@@ -13,6 +13,7 @@ from pyarrow import types
 from colstore.arrow.buffers import Vector
 from colstore.arrow.vectors import array_of, from_buffers, mask_of, validity
 from colstore.errors import SchemaError, TypeGuessError
+from colstore.expr.typing import is_bytes
 from colstore.formats.jsonl import binary
 from colstore.formats.jsonl.inference import Shape, observe
 from colstore.formats.jsonl.tape import Members, Values
@@ -163,7 +164,7 @@ class Decoder:
         if parsed:
             return parsed.array
         texts, decoder = values.strings(), self
-        is_open = _is_binary(kind) and self.binary_spelling is None
+        is_open = is_bytes(kind) and self.binary_spelling is None
         if is_open and binary.is_hexadecimal(texts, values, node.path):
             decoder = replace(self, binary_spelling="hex")
         return decoder._from_strings(texts, node, values)
@@ -187,7 +188,7 @@ class Decoder:
         raise _misfit(values, row, node, texts[row].as_py().encode(), is_far)
 
     def _cast(self, kind: pa.DataType, texts: pa.Array) -> pa.Array:
-        if _is_binary(kind):
+        if is_bytes(kind):
             parse = binary.from_hexadecimal if self.binary_spelling == "hex" else binary.from_base64
             return convert_column(parse(texts), kind)
         if types.is_duration(kind):
@@ -198,10 +199,6 @@ class Decoder:
             texts = dates.normalize(dates.apply_formats(texts, self.timestamp_formats), "ymd")
             texts = dates.floor(texts, kind.unit) if self.floors else texts
         return convert_column(casts.cast_strings(texts, kind), kind)
-
-
-def _is_binary(kind: pa.DataType) -> bool:
-    return bool(types.is_binary(kind) or types.is_fixed_size_binary(kind))
 
 
 def _check_nulls(

@@ -13,6 +13,7 @@ from colstore.formats.instants import SPARK_TYPE_KEY
 from colstore.formats.orc import proto
 from colstore.formats.orc.proto import Kind, Message
 from colstore.types import hive, storage
+from colstore.types.storage import is_utf8
 
 ARROW_NOTE = b"ARROW:field"
 """The attribute in which a top-level column of ours keeps its exact Arrow field."""
@@ -236,7 +237,3 @@ def _attributes(field: pa.Field) -> list[dict[str, bytes]]:
         and is_utf8(key)
         and is_utf8(value)
     ]
-
-
-def is_utf8(data: bytes) -> bool:
-    return data.isascii() or data.decode(errors="ignore").encode() == data

@@ -121,15 +121,11 @@ def key_values(schema: pa.Schema, needs_note: bool) -> dict[bytes, bytes]:
     pairs = {
         key: value
         for key, value in metadata.items()
-        if not key.startswith(CALENDAR_KEYS + _SCHEMA_KEYS) and _is_text(key + b" " + value)
+        if not key.startswith(CALENDAR_KEYS + _SCHEMA_KEYS) and storage.is_utf8(key + b" " + value)
     }
     if needs_note or len(pairs) < len(metadata):
         pairs[NOTE_KEY] = storage.encode_schema(schema)
     return pairs
-
-
-def _is_text(data: bytes) -> bool:
-    return data.decode(errors="ignore").encode() == data
 
 
 def restore(

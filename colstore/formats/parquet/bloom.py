@@ -66,9 +66,8 @@ def _bitset(file: CheckedSource, offset: int, data: Vector) -> Vector | None:
     )
 
 
-def stored_length(file: CheckedSource, chunk: Record) -> int:
-    """The bytes of a chunk's filter with its header, which older footers leave out."""
-    offset, length = chunk["bloom_offset"], chunk["bloom_length"]
+def stored_length(file: CheckedSource, offset: int, length: int) -> int:
+    """The bytes of a chunk's filter with its header. Older footers give no `length`."""
     if length > 0:
         return length
     [data] = file.fetch([(offset, min(_HEADER_BYTES, file.data_end - offset))])

@@ -8,7 +8,7 @@ from pyarrow import types
 
 from colstore.arrow import buffers
 from colstore.arrow.buffers import Vector
-from colstore.arrow.vectors import from_buffers, numbers_of, offsets_of, unpack_bits
+from colstore.arrow.vectors import from_buffers, list_parts, numbers_of, unpack_bits
 from colstore.errors import SchemaError, UnsupportedError
 from colstore.formats.text import primitives
 from colstore.formats.text.dialect import (
@@ -166,8 +166,7 @@ class RowEncoder:
         return cells
 
     def _collection(self, array: pa.Array, place: _Nesting, valid: Vector) -> Cells:
-        bounds = offsets_of(array)
-        values, bounds = array.values[bounds[0] : bounds[-1]], bounds - bounds[0]
+        values, bounds = list_parts(array)
         lengths = np.diff(bounds)
         hides_items = len(valid) and lengths[valid == 0].any()
         inside = self._inside(place, np.repeat(valid, lengths) if hides_items else NO_NULLS)

@@ -116,7 +116,7 @@ class JoinPlanner:
 
     def _open(self, side: Side) -> OpenStage:
         select = self._selects[side]
-        used = frozenset().union(*(columns_of(expr) for _, expr in select.outputs))
+        used = columns_of(*(expr for _, expr in select.outputs))
         return self._stage_of(self._plans[side], used, self._filters[side]).then(select)
 
     def plan(self) -> OpenStage:

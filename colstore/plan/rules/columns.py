@@ -5,7 +5,7 @@ Project(a)                  Project(a)
     Scan(a, b, c)               Scan(a, b)
 """
 
-from collections.abc import Iterable, Set
+from collections.abc import Set
 from dataclasses import replace
 from typing import assert_never
 
@@ -44,10 +44,6 @@ def _keep(plan: Plan, needed: Set[str]) -> Plan:
     return _project(plan, tuple(output for output in passed_through(plan) if output[0] in needed))
 
 
-def _used_by(exprs: Iterable[Expr]) -> set[str]:
-    return {name for expr in exprs for name in columns_of(expr)}
-
-
 def _prune_inputs(plan: Plan, needed: Set[str]) -> Plan:
     match plan:
         case Scan() | Shared():
@@ -56,13 +52,13 @@ def _prune_inputs(plan: Plan, needed: Set[str]) -> Plan:
             return Values(name, table.select([n for n in table.column_names if n in needed]))
         case Project(child, outputs):
             outputs = tuple(output for output in outputs if output[0] in needed)
-            return _project(_keep(child, _used_by(expr for _, expr in outputs)), outputs)
+            return _project(_keep(child, columns_of(*(expr for _, expr in outputs))), outputs)
         case Aggregate(child, keys, aggregates):
             aggregates = tuple(output for output in aggregates if output[0] in needed)
             if not keys and not aggregates:
                 return Values("one row", rows_only(1))
             plan = Aggregate(child, keys, aggregates)
-            return replace(plan, child=_keep(child, _used_by(expressions(plan))))
+            return replace(plan, child=_keep(child, columns_of(*expressions(plan))))
         case Union(branches):
             places = [place for place, name in enumerate(plan.schema.names) if name in needed]
             return Union(tuple(_keep(b, {b.schema[i].name for i in places}) for b in branches))
@@ -70,9 +66,9 @@ def _prune_inputs(plan: Plan, needed: Set[str]) -> Plan:
             if not (calls := tuple(call for call in calls if call[0] in needed)):
                 return _prune_inputs(child, needed)
             plan = replace(plan, calls=calls)
-            return replace(plan, child=_keep(child, needed | _used_by(expressions(plan))))
+            return replace(plan, child=_keep(child, needed | columns_of(*expressions(plan))))
         case Filter() | Sort() | Distribute() | Generate() | Join() | Limit() | SingleRow():
-            below = needed | _used_by(expressions(plan))
+            below = needed | columns_of(*expressions(plan))
             return map_children(plan, lambda child: _keep(child, below))
     assert_never(plan)
 

@@ -9,6 +9,7 @@ from typing import assert_never
 import pyarrow as pa
 
 from colstore.expr.tree import Call, Column, Expr, Literal
+from colstore.expr.typing import is_number
 from colstore.expr.walk import conjuncts
 from colstore.io import ScanStats
 from colstore.plan.logical import (
@@ -212,8 +213,7 @@ class Estimator:
 
 
 def _is_measurable(kind: pa.DataType) -> bool:
-    tests = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_date)
-    return any(test(kind) for test in tests)
+    return is_number(kind) or bool(pa.types.is_date(kind))
 
 
 def _as_number(value: object) -> float | None:

@@ -24,7 +24,7 @@ def push_semi_joins(plan: Plan) -> Plan:
 def _sink(semi: Join) -> Plan:
     below = semi.left
     if isinstance(below, Join) and semi.hinted != "left":
-        tested = {name for expr in expressions(semi) for name in columns_of(expr)}
+        tested = columns_of(*expressions(semi))
         tested -= names_of(semi.right)
         if below.kind not in ("right", "full") and tested <= names_of(below.left):
             return replace(below, left=_sink(replace(semi, left=below.left)))

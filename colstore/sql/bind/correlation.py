@@ -136,7 +136,7 @@ class Decorrelator:
             child, pulled, inner = self._with_domain(child, pulled, expressions(plan))
             node = map_expressions(replace(plan, child=child), lambda e: substitute(e, inner))
         if isinstance(node, Project):
-            tested = {name for each in pulled for name in columns_of(each)} - names_of(node)
+            tested = columns_of(*pulled) - names_of(node)
             carried = (output for output in passed_through(child) if output[0] in tested)
             node = Project(child, (*node.outputs, *carried))
         return node, pulled
@@ -184,7 +184,7 @@ class Decorrelator:
             same = tuple((name, name) for name in self._rows.schema.names)
             self._shared = Shared("outer rows", self._rows, same)
         values = {name: self._values[name] for name in sorted(self._outer([*conditions, *others]))}
-        read = {name for value in values.values() for name in columns_of(value)}
+        read = columns_of(*values.values())
         copies = {n: self._names.copy_of(c) for n, c in passed_through(self._rows) if n in read}
         again = Shared("outer rows", self._rows, tuple((c.name, n) for n, c in copies.items()))
         inner = {name: self._names.column("domain", value.type) for name, value in values.items()}

@@ -198,7 +198,7 @@ class SelectBinder:
             return self._written_keys.get(node) if self._written_keys else None
         inside = refuse_aggregates("another aggregate")
         aggregate = bind_aggregate(node, lambda arg: self._before_grouping.bind(arg, inside))
-        read = {name for arg in aggregate.args for name in columns_of(arg)}
+        read = columns_of(*aggregate.args)
         if read and all(map(self._names.is_outer, read)):  # SQL gives it to the outer query.
             raise node.error("an aggregate of the columns of a query further out is not supported")
         if aggregate not in self._aggregates:

@@ -13,7 +13,7 @@ import pyarrow as pa
 from pyarrow import types
 
 from colstore.arrow.buffers import Vector
-from colstore.arrow.vectors import mask_of
+from colstore.arrow.vectors import list_parts, mask_of, strings_of, values_of
 from colstore.errors import SchemaError
 from colstore.kernels.exec.hash_rows import hash_strings
 from colstore.sort.external import sort_tables
@@ -191,18 +191,14 @@ def _words(values: pa.Array, field: pa.Field) -> Iterator[Vector]:
         is_padded = (char_type(field) or ("",))[0] == "char"
         yield _hash_bytes(pc.utf8_rtrim(values, " ") if is_padded else values)
     elif (width := kind.byte_width) in (1, 2, 4, 8, 16, 32):
-        item = np.dtype(f"u{min(width, 8)}")
-        count = len(values) * width // item.itemsize
-        words = np.frombuffer(values.buffers()[1], item, count, values.offset * width)
+        words = values_of(values, f"u{min(width, 8)}")
         yield from words.reshape(len(values), -1).T.astype(np.uint64)
     else:
         yield _hash_bytes(values.cast(pa.binary()))
 
 
 def _hash_bytes(values: pa.Array) -> Vector:
-    _, offsets, data = values.buffers()
-    ends = np.frombuffer(offsets, np.int32, len(values) + 1, values.offset * 4)
-    text = np.frombuffer(data or b"\0", np.uint8)
+    text, ends = strings_of(values)
     hashes = np.empty((2, len(values)), np.uint64)
     for seed, words in zip(_SEEDS.ravel().tolist(), hashes, strict=True):
         hash_strings(text, ends, seed, words)
@@ -211,9 +207,7 @@ def _hash_bytes(values: pa.Array) -> Vector:
 
 def _hash_elements(lists: pa.Array) -> Vector:
     """The sum of each element's hash mixed with its place."""
-    ends = lists.offsets.to_numpy().astype(np.int64)
-    elements = lists.values.slice(ends[0], ends[-1] - ends[0])
-    ends -= ends[0]
+    elements, ends = list_parts(lists)
     places = np.arange(len(elements)) - np.repeat(ends[:-1], np.diff(ends))
     parts = places.astype(np.uint64), _hash_values(elements, lists.type.field(0))
     sums = np.zeros((2, len(elements) + 1), np.uint64)

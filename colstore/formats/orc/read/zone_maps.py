@@ -20,9 +20,10 @@ from colstore.formats.orc.footer import Tail
 from colstore.formats.orc.proto import Kind, Message, StreamKind, optional
 from colstore.formats.orc.read import bloom
 from colstore.formats.orc.read.stripe import Stripe
-from colstore.formats.orc.schema import STRINGS, TIMESTAMPS, Column, is_utf8
+from colstore.formats.orc.schema import STRINGS, TIMESTAMPS, Column
 from colstore.types import storage
 from colstore.types.conversion import convert_column
+from colstore.types.storage import is_utf8
 from colstore.types.units import PER_SECOND, SECONDS_PER_DAY
 
 _UNKNOWN = proto.new("ColumnStatistics")

@@ -24,12 +24,12 @@ from colstore.formats.orc.schema import (
     TIMESTAMPS,
     Column,
     add_notes,
-    is_utf8,
     write_tree,
 )
 from colstore.formats.protocols import TABLE_NOTE_KEY, WriteOptions
 from colstore.types.categories import Categories
 from colstore.types.schemas import serialized
+from colstore.types.storage import is_utf8
 from colstore.types.units import PER_SECOND
 from colstore.types.zones import is_utc, to_instants, tzdata_name, utc_offsets
 from colstore.version import VERSION

@@ -19,6 +19,7 @@ from colstore.formats.parquet.schema import Leaf
 from colstore.formats.parquet.structs import Type
 from colstore.formats.parquet.thrift import Record
 from colstore.formats.parquet.times import TimeRules, first_unmoved
+from colstore.types.storage import is_utf8
 
 Bounds: TypeAlias = tuple[pa.Array, pa.Array]
 _Pair: TypeAlias = tuple[bytes | None, bytes | None]
@@ -142,7 +143,7 @@ def _as_plain(leaf: Leaf, bounds: list[bytes | None]) -> list[bytes | None]:
             return bounds
         return [bound if bound and len(bound) == width else None for bound in bounds]
     if types.is_string(leaf.type):  # A bound may have been cut inside a character.
-        bounds = [b if not b or b.decode(errors="ignore").encode() == b else None for b in bounds]
+        bounds = [b if not b or is_utf8(b) else None for b in bounds]
     return [None if bound is None else len(bound).to_bytes(4, "little") + bound for bound in bounds]
 
 

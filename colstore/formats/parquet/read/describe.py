@@ -100,9 +100,8 @@ def data_regions(footer: Footer, with_pages: bool = True) -> Iterator[Region]:
         for leaf, chunk in columns:
             owner = f"of row group {group}, column {leaf.name}"
             if (offset := chunk["bloom_offset"]) > 0:
-                yield Region(
-                    f"bloom filter {owner}", offset, bloom.stored_length(footer.file, chunk)
-                )
+                length = bloom.stored_length(footer.file, offset, chunk["bloom_length"])
+                yield Region(f"bloom filter {owner}", offset, length)
             for kind, found in indexes.items():
                 place = chunk[f"{kind}_index_offset"], chunk[f"{kind}_index_length"]
                 if min(place) > 0:

@@ -12,7 +12,7 @@ from itertools import accumulate, pairwise
 from colstore.arrow.buffers import Bytes
 from colstore.codecs import crc32
 from colstore.errors import located
-from colstore.formats.parquet import checksums, structs, thrift
+from colstore.formats.parquet import bloom, checksums, structs, thrift
 from colstore.formats.parquet.footer import Footer, chunk_range
 from colstore.formats.parquet.structs import MAGIC
 from colstore.formats.parquet.thrift import Fields
@@ -22,7 +22,6 @@ from colstore.io import Sink, Source
 _SHARED = structs.FILE_META_DATA.only(
     "version", "schema", "key_value_metadata", "created_by", "column_orders"
 )
-_BLOOM_HEADER_BYTES = 32
 _MOST_ORDINALS = 2**15
 
 
@@ -148,10 +147,6 @@ class _Copier:
         return offset + shift
 
     def _copy_bloom_filter(self, meta: Fields) -> None:
-        if not (offset := meta.get("bloom_filter_offset")):
-            return
-        if (length := meta.get("bloom_filter_length")) is None:
-            [start] = self._file.fetch([(offset, _BLOOM_HEADER_BYTES)])
-            header, header_length = thrift.decode(structs.BLOOM_FILTER_HEADER, start)
-            length = header_length + header["numBytes"]
-        meta["bloom_filter_offset"] = self._copy_range(offset, length)
+        if offset := meta.get("bloom_filter_offset"):
+            length = bloom.stored_length(self._file, offset, meta.get("bloom_filter_length", 0))
+            meta["bloom_filter_offset"] = self._copy_range(offset, length)
