@@ -3,6 +3,7 @@
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 from colstore.arrow import buffers
 from colstore.arrow.buffers import Bytes
@@ -55,29 +56,17 @@ def _snappy_decompressor() -> Transformer:
     return from_kernel(snappy.DECOMPRESS)
 
 
-def _brotli_compressor(level: int | None) -> Transformer:
-    from cramjam import brotli
+def _cramjam_codec(name: str, levels: range, default: int) -> BuiltinCodec:
+    def library() -> Any:
+        import cramjam
 
-    quality = 5 if level is None else level
-    return called_back(lambda data, out: copy_into(brotli.compress(data, quality), out))
+        return getattr(cramjam, name)
 
+    def compressor(level: int | None) -> Transformer:
+        compress, level = library().compress, default if level is None else level
+        return called_back(lambda data, out: copy_into(compress(data, level), out))
 
-def _brotli_decompressor() -> Transformer:
-    from cramjam import brotli
-
-    return called_back(brotli.decompress_into)
-
-
-def _bzip2_compressor(level: int | None) -> Transformer:
-    from cramjam import bzip2
-
-    return called_back(lambda data, out: copy_into(bzip2.compress(data, level or 9), out))
-
-
-def _bzip2_decompressor() -> Transformer:
-    from cramjam import bzip2
-
-    return called_back(bzip2.decompress_into)
+    return _codec(name, levels, compressor, lambda: called_back(library().decompress_into))
 
 
 def _lzo_compressor(level: int | None) -> Transformer:
@@ -118,7 +107,7 @@ CODECS: tuple[Codec, ...] = (
     # A bare block. A level selects the slower, high-compression mode.
     _codec("lz4", range(1, 13), libraries.lz4_compressor, libraries.lz4_decompressor),
     ZSTD,
-    _codec("brotli", range(12), _brotli_compressor, _brotli_decompressor),
-    _codec("bzip2", range(1, 10), _bzip2_compressor, _bzip2_decompressor),
+    _cramjam_codec("brotli", range(12), 5),
+    _cramjam_codec("bzip2", range(1, 10), 9),
     _codec("lzo", _NO_LEVELS, _lzo_compressor, _lzo_decompressor),
 )

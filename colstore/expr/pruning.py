@@ -30,6 +30,7 @@ from colstore.expr.typing import is_bytes, is_moment, is_number
 from colstore.expr.walk import path_of
 from colstore.expr.zones import ColumnPath, RowRanges, Zones
 from colstore.io.stats import ScanStats
+from colstore.kernels.common import row_ranges
 from colstore.types.storage import plain_type
 
 
@@ -63,7 +64,7 @@ def surviving_rows(
 def _all_edges(zones: Mapping[ColumnPath, Zones], total_rows: int) -> np.ndarray:
     """Every column's edges within the rows, each once. Often they are just one column's own."""
     each = [column.edges for column in zones.values()]
-    if len(each) == 1 and ranges.is_division(each[0], total_rows):
+    if len(each) == 1 and row_ranges.is_division(each[0], total_rows):
         return each[0]
     return np.unique(np.clip(np.concatenate([[0, total_rows], *each]), 0, total_rows))
 

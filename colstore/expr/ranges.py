@@ -37,11 +37,6 @@ def intersection(a: RowRanges, b: RowRanges) -> RowRanges:
     return of_zones(overlaps(a, edges) & overlaps(b, edges), edges) if len(edges) > 1 else NOTHING
 
 
-def is_division(edges: npt.NDArray[np.int64], rows: int) -> bool:
-    """Whether the edges rise from 0 to `rows`, with no zone empty."""
-    return row_ranges.is_division(edges, rows)
-
-
 def to_mask(ranges: RowRanges, rows: int) -> Mask:
     """One flag for each of `rows` rows."""
     lengths = np.diff(ranges.ravel(), prepend=0, append=rows)

@@ -231,7 +231,7 @@ class Planner:
         is_timed = any(timestamp_types(field.type) for field in table.schema)
         if table.format is None or not (is_timed and is_columnar(table.format)):
             return set()
-        dataset = self._catalog.open(name.text)
+        dataset = self._catalog.open(name.text, inference=Inference(threads=self._settings.threads))
         assert isinstance(dataset, Dataset)
         with closing(dataset):
             if dataset.files:

@@ -22,7 +22,6 @@ from colstore.sql.changes.definition import alter
 from colstore.sql.changes.load import load_files
 from colstore.sql.ddl import CreateTable
 from colstore.sql.describe import answer
-from colstore.sql.output import reading_properties
 from colstore.sql.parse import commands, syntax
 from colstore.sql.parse.script import Statement, split_statements
 from colstore.sql.parse.statements import read_command
@@ -228,9 +227,7 @@ class Session:
             case commands.Analyze():
                 return partitions.analyze(command, catalog)
             case commands.Load():
-                load_files(
-                    command, catalog, reading_properties(settings), Workers(settings.threads)
-                )
+                load_files(command, catalog, settings)
             case _:
                 assert_never(command)
         return None

@@ -17,6 +17,7 @@ from colstore.errors import LimitError
 from colstore.expr import ranges, walk
 from colstore.expr.functions import call
 from colstore.expr.tree import Column, literal
+from colstore.kernels.common import row_ranges
 from colstore.sql.bind.conditions import bind_filter
 from tests.strategies import ranges_of
 
@@ -89,4 +90,4 @@ def test_ranges_agree_with_masks(pairs, data):
     whole_zones = np.concatenate([np.zeros(cuts[0], bool), np.repeat(chosen, np.diff(cuts))])
     same(ranges.of_zones(chosen, np.array(cuts)), whole_zones)
     is_division = cuts == sorted({0, *cuts, rows})
-    assert ranges.is_division(np.array(cuts), rows) == is_division
+    assert row_ranges.is_division(np.array(cuts), rows) == is_division

@@ -220,3 +220,21 @@ def test_a_timestamp_beyond_nanoseconds_is_ordinary(session, tmp_path, format):
         (1, datetime.datetime(9999, 12, 31)),
         (2, datetime.datetime(9999, 12, 30)),
     ]
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "load data local inpath '{file}' into table t",
+        "alter table t change n n bigint",
+        "alter table t concatenate",
+    ],
+)
+def test_upkeep_keeps_to_the_sessions_threads(session, tmp_path, monkeypatch, statement):
+    (file := tmp_path / "rows.txt").write_text("3\n")
+    session.sql("create table t (n int) stored as textfile")
+    for number in (1, 2):
+        session.sql(f"insert into t values ({number})")
+    configure(session, {"colstore.threads": "1"})
+    monkeypatch.setattr("colstore.threads.usable_cpus", lambda: pytest.fail("it took every CPU"))
+    session.sql(statement.format(file=file))

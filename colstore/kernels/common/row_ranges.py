@@ -76,6 +76,7 @@ def of_zones(
 
 
 def is_division(edges: cython.const[int64_t][:], rows: int64_t) -> bool:
+    """Whether the edges rise from 0 to `rows`, with no zone empty."""
     i: int64_t
     for i in range(1, edges.shape[0]):
         if edges[i] <= edges[i - 1]:

@@ -272,10 +272,3 @@ def find_list(data: cython.const[uint8_t][::1], wanted: int64_t) -> tuple:
     cursor: Cursor = _cursor_at(data, 0)
     count: int64_t = enter_list(cython.address(cursor), wanted)
     return cursor.at - cython.address(data[0]), count
-
-
-def skip(data: cython.const[uint8_t][::1], start: int64_t, kind: cython.int) -> int:
-    """Where the value of wire type `kind` at `start` ends, or -1 if it is bad."""
-    cursor: Cursor = _cursor_at(data, start)
-    is_sound: cython.bint = _skip_element(cython.address(cursor), kind, 0)
-    return cursor.at - cython.address(data[0]) if is_sound else -1

@@ -15,10 +15,9 @@ from cython.cimports.colstore.kernels.parquet.thrift import (
     LIST,
     STRUCT,
     TRUE,
+    skip_field,
 )
 from cython.cimports.libc.stdint import int64_t, uint8_t, uint64_t
-
-from colstore.kernels.parquet.thrift import skip
 
 
 class Unrecognized(dict):
@@ -46,24 +45,19 @@ def _matches(found: cython.int, wanted: cython.int) -> cython.bint:
 class Decoder:
     """Reads from `at` on."""
 
-    data: object
     held: cython.const[uint8_t][::1]
     cursor: Cursor
 
     def __init__(self, data, at: int64_t):
-        self.data, self.held = data, data
+        self.held = data
+        if not 0 <= at <= self.held.shape[0]:
+            raise ValueError("a value is missing or damaged")
+        self.cursor.at = cython.address(self.held[0]) + at
         self.cursor.end = cython.address(self.held[0]) + self.held.shape[0]
-        self._seek(at)
 
     @property
     def at(self) -> int:
         return self.cursor.at - cython.address(self.held[0])
-
-    @cython.cfunc
-    def _seek(self, at: int64_t):
-        if not 0 <= at <= self.held.shape[0]:
-            raise ValueError("a value is missing or damaged")
-        self.cursor.at = cython.address(self.held[0]) + at
 
     @cython.cfunc
     def _byte(self) -> cython.int:
@@ -126,8 +120,8 @@ class Decoder:
             if known and known[2] == BYTE and 4 <= wire <= 6:  # As fastparquet rewrites an i8.
                 fields[known[0]] = unzigzag(self._varint())
             elif not known or not _matches(wire, known[2]):
-                if wire != TRUE and wire != FALSE:
-                    self._seek(skip(self.data, self.at, wire))
+                if not skip_field(cython.address(self.cursor), wire, 0):
+                    raise ValueError("a value is missing or damaged")
             elif wire <= FALSE:
                 fields[known[0]] = wire == TRUE
             else:

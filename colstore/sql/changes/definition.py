@@ -12,6 +12,7 @@ from typing import NamedTuple, TypeAlias, assert_never
 import pyarrow as pa
 
 from colstore.errors import ColstoreError, QueryError, SchemaError, located
+from colstore.formats.protocols import Inference
 from colstore.formats.registry import get_format, is_columnar, is_delimited, is_text
 from colstore.plan.settings import Settings
 from colstore.sql.catalog import Catalog, StoredTable
@@ -28,6 +29,7 @@ from colstore.table.read.scan import Scan
 from colstore.table.tools.rewrite import check_nothing_is_lost
 from colstore.table.write.commit import Change, Transaction
 from colstore.table.write.conventions import conventions_of
+from colstore.threads import Workers
 from colstore.types.hive import type_name
 from colstore.types.timestamps import Timestamps
 
@@ -62,7 +64,10 @@ def alter(command: commands.Alter, catalog: Catalog, settings: Settings, rewrite
         if not external:
             with located(name):
                 check_writable(new)
-        with closing(catalog.open_stored(table, timestamps=_ANY_DATE)) as dataset:
+        inference = Inference(threads=settings.threads)
+        with closing(
+            catalog.open_stored(table, timestamps=_ANY_DATE, inference=inference)
+        ) as dataset:
             has_files = bool(dataset.files)
             if has_files and (external or any(catalog.recorded(table).values())):
                 _check_needs_no_rewrite(dataset, old, Altered(new, sources))
@@ -248,10 +253,13 @@ def _check_reads(
         "definition": new,
         "properties": reading_properties(settings),
         "timestamps": _ANY_DATE,
+        "inference": Inference(threads=settings.threads),
     }
     try:
         if names:
-            with Scan(catalog.open_stored(table, **options), names) as scan:
+            with Scan(
+                catalog.open_stored(table, **options), names, workers=Workers(settings.threads)
+            ) as scan:
                 for _ in scan.tables():
                     pass
     except ColstoreError as error:

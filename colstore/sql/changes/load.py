@@ -6,14 +6,18 @@ A file that stores its rows otherwise than the table does is also written anew.
 
 from collections.abc import Iterator, Mapping
 from contextlib import closing
+from typing import Any
 
 import pyarrow as pa
 
 from colstore.errors import SchemaError
+from colstore.formats.protocols import Inference
 from colstore.formats.registry import is_delimited, is_text
 from colstore.io import Location, files
+from colstore.plan.settings import Settings
 from colstore.sql.catalog import Catalog
 from colstore.sql.destination import Destination
+from colstore.sql.output import reading_properties
 from colstore.sql.parse.commands import Load
 from colstore.sql.partition_list import PartitionList
 from colstore.sql.partitions import static_values
@@ -22,7 +26,7 @@ from colstore.table.metadata import table_logs
 from colstore.table.metadata.definition import Definition
 from colstore.table.metadata.listing import Listing, list_source
 from colstore.table.metadata.sidecar import sidecar_name
-from colstore.table.read.dataset import open_dataset
+from colstore.table.read.dataset import Dataset, open_dataset
 from colstore.table.read.restart import with_timestamp_restart
 from colstore.table.read.scan import Scan
 from colstore.table.schema.evolution import is_positional
@@ -41,13 +45,9 @@ from colstore.types.timestamps import Timestamps
 _ANY_DATE = Timestamps("us")
 
 
-def load_files(
-    load: Load, catalog: Catalog, properties: Mapping[str, str], workers: Workers
-) -> None:
-    """With LOCAL the files are copied. Otherwise, as in Hive, they are moved.
-
-    `properties` are the session's own for reading.
-    """
+def load_files(load: Load, catalog: Catalog, settings: Settings) -> None:
+    """With LOCAL the files are copied. Otherwise, as in Hive, they are moved."""
+    properties, workers = reading_properties(settings), Workers(settings.threads)
     table = PartitionList(catalog, load.table)
     partition = static_values(load.table, load.partition, table.definition)
     if len(partition) < len(table.definition.partition_by):
@@ -73,19 +73,23 @@ def load_files(
         try:
             staged, to_encode = [], []
             for source in sources:
-                if definition.bucket_by or _is_stored_otherwise(source, as_file):
+                if definition.bucket_by or _is_stored_otherwise(source, as_file, workers):
                     to_encode.append(source)
                 else:
                     staged.append(write.task.copy("load", source, partition))
-                _check_spelling(source, listing.definition, as_file)
+                _check_spelling(source, listing.definition, as_file, workers)
             for source in (each for each in sources if each not in to_encode):
-                rows = _rows([source], as_file, timestamps)
+                rows = _rows([source], as_file, timestamps, workers)
                 found = (extremes_of(table, write.task.watched) for table in rows)
                 staged.append(Manifest([], {}, frozenset().union(*found)))
             if to_encode:
-                rows = _rows(to_encode, as_file, timestamps, loses_extras=not load.local)
+                rows = _rows(to_encode, as_file, timestamps, workers, loses_extras=not load.local)
                 keyed = (_with_keys(table, partition, definition) for table in rows)
-                staged.append(write.task.write("load", keyed, workers))
+                staged.append(
+                    write.task.write(
+                        "load", keyed, workers, settings["colstore.memory.limit"] or None
+                    )
+                )
             write.commit(staged)
         finally:
             write.abort()
@@ -97,7 +101,11 @@ def load_files(
         files.remove_file(source.parent / sidecar_name(source.name))
 
 
-def _is_stored_otherwise(file: Location, table: Definition) -> bool:
+def _open(source: Location | list[Location], workers: Workers, **options: Any) -> Dataset:
+    return open_dataset(source, inference=Inference(threads=workers.threads), **options)
+
+
+def _is_stored_otherwise(file: Location, table: Definition, workers: Workers) -> bool:
     """Whether only its own header or footer makes it fit, so that other engines would misread it.
 
     They go by the table's delimiters, and want all of its files to store a column alike.
@@ -105,7 +113,7 @@ def _is_stored_otherwise(file: Location, table: Definition) -> bool:
     if is_text(table.format) or describe_file(file).format != table.format:
         return False
     options = {"fallback_properties": table.properties, "timestamps": _ANY_DATE}
-    with closing(open_dataset(file, **options)) as dataset:
+    with closing(_open(file, workers, **options)) as dataset:
         own = dataset.schema
     if is_delimited(table.format):
         return not is_positional(own)
@@ -115,10 +123,16 @@ def _is_stored_otherwise(file: Location, table: Definition) -> bool:
 
 
 def _rows(
-    sources: list[Location], as_file: Definition, timestamps: Timestamps, loses_extras: bool = False
+    sources: list[Location],
+    as_file: Definition,
+    timestamps: Timestamps,
+    workers: Workers,
+    loses_extras: bool = False,
 ) -> Iterator[pa.Table]:
     """With `loses_extras`, these rows will be all that is left of the files."""
-    with Scan(open_dataset(sources, definition=as_file, timestamps=timestamps)) as scan:
+    with Scan(
+        _open(sources, workers, definition=as_file, timestamps=timestamps), workers=workers
+    ) as scan:
         if loses_extras and (found := undeclared_column(scan.dataset)):
             raise SchemaError(
                 f"{found[0]}: the table has no column {found[1]!r}, which would be lost; nothing "
@@ -144,26 +158,30 @@ def _list(load: Load, catalog: Catalog) -> Listing:
     return listing
 
 
-def _check_spelling(file: Location, own: Definition | None, table: Definition) -> None:
+def _check_spelling(
+    file: Location, own: Definition | None, table: Definition, workers: Workers
+) -> None:
     """Refuse delimited text that the table would read as other rows than it holds.
 
     `own` is the definition of the folder that the file is in.
     """
-    as_loaded = Scan(open_dataset(file, definition=table, timestamps=_ANY_DATE))
+    as_loaded = Scan(_open(file, workers, definition=table, timestamps=_ANY_DATE), workers=workers)
     if not as_loaded.dataset.stored_bytes or not is_delimited(table.format):
         return
-    if (as_written := _as_written(file, own, table)) is not None:
+    if (as_written := _as_written(file, own, table, workers)) is not None:
         with closing(as_written.tables()) as written, closing(as_loaded.tables()) as loaded:
             found = diff_tables(as_written.schema, written, as_loaded.schema, loaded, 1, SERIAL)
         if not found.equal:
             raise _misfit(file, "it was written with other delimiters or properties")
 
 
-def _as_written(file: Location, own: Definition | None, table: Definition) -> Scan | None:
+def _as_written(
+    file: Location, own: Definition | None, table: Definition, workers: Workers
+) -> Scan | None:
     """Delimited text under the table's columns but its own definition, if it has one."""
     own = own and Definition(own.data_schema, own.format, own.properties)
     options = {"definition": own, "format": table.format, "timestamps": _ANY_DATE}
-    with closing(open_dataset(file, fallback_properties=table.properties, **options)) as dataset:
+    with closing(_open(file, workers, fallback_properties=table.properties, **options)) as dataset:
         shown = dataset.schema
     if is_positional(shown):
         if len(shown) == 1 < len(table.schema):
@@ -172,7 +190,7 @@ def _as_written(file: Location, own: Definition | None, table: Definition) -> Sc
     theirs, ours = ([name.lower() for name in each.names] for each in (shown, table.schema))
     if any(name in ours and ours.index(name) != place for place, name in enumerate(theirs)):
         raise _misfit(file, f"its columns ({', '.join(shown.names):.200}) are in another order")
-    return Scan(open_dataset(file, schema=table.schema, **options))
+    return Scan(_open(file, workers, schema=table.schema, **options), workers=workers)
 
 
 def _misfit(file: Location, reason: str) -> SchemaError:

@@ -9,6 +9,7 @@ import re
 from dataclasses import replace
 
 from colstore.errors import QueryError
+from colstore.formats.protocols import Inference
 from colstore.formats.registry import is_columnar, is_delimited
 from colstore.io import Location, files
 from colstore.sql.catalog import Catalog, holds_files
@@ -229,7 +230,8 @@ def concatenate(command: commands.Concatenate, catalog: Catalog, workers: Worker
         )
 
     def opening(timestamps: Timestamps) -> tuple[Dataset, None]:
-        whole = catalog.open_stored(stored, timestamps=timestamps, **options)
+        inference = Inference(threads=workers.threads)
+        whole = catalog.open_stored(stored, timestamps=timestamps, inference=inference, **options)
         chosen = [f for f in whole.files if not depth or partition_above(f.folder, depth) in wanted]
         return whole.subset(chosen), None
 

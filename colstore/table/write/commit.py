@@ -229,11 +229,8 @@ def clear_leftovers(root: Location) -> None:
 def write_definition(root: Location, definition: Definition, is_owned: bool = False) -> None:
     """Define the table in a folder, which is made if need be. Its files stay as they are."""
     files.make_folders(root)
-    transaction = Transaction(root)
-    try:
+    with closing(Transaction(root)) as transaction:
         transaction.commit(lambda _: Change(definition, [], [], is_owned))
-    finally:
-        transaction.close()
 
 
 def _stage_definition(root: Location, state: State, name: str = DEFINITION_NAME) -> Addition:
