@@ -96,6 +96,14 @@ class WriteOptions:
     """By column, where it is known of all the write's rows: whether microseconds would lose any."""
 
 
+class Seal(NamedTuple):
+    """A range of bytes, and the CRC-32 that they should have."""
+
+    start: int
+    stop: int
+    crc: int
+
+
 @dataclass(frozen=True)
 class Split:
     """What one task reads: a stripe, a row group, or the records that begin in a byte range."""
@@ -265,6 +273,8 @@ class Format(abc.ABC):
     """Its writers use `WriteOptions.has_nanoseconds`, which is worth a look at the rows first."""
     is_compared = False
     """`compare` tries it without being asked to."""
+    nanoseconds_to_read, nanoseconds_to_write = 1.5, 5.0
+    """For each byte of rows in memory, with no codec. `compare` plans and ranks by them."""
     hive: HiveClasses | None = None
     """None where Hive has no such format."""
     text_serdes: tuple[str, ...] = ()
@@ -332,6 +342,10 @@ class Format(abc.ABC):
         self, sink: Sink, schema: pa.Schema, options: WriteOptions, workers: Workers
     ) -> Writer:
         """Refuse what the format cannot store, before writing anything."""
+
+    def seals(self, tail: bytearray) -> Sequence[Seal]:
+        """What covers the footer in a file's last bytes, which may be damaged. `recover` asks."""
+        return ()
 
     def joiner(self) -> Joiner | None:
         """None where compaction must decode the rows."""

@@ -1,11 +1,16 @@
 """`recover` saves every undamaged stripe, row group and file, and says which rows are lost."""
 
+import io
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
 import colstore as cs
+from colstore.formats.registry import get_format
+from colstore.io import Source
+from colstore.table.tools.repair import find_repair
 
 SPLITS = {"orc.stripe.row.count": 1000, "parquet.block.row.count.limit": 1000}
 ROWS = pa.table({"id": range(4000), "noise": np.random.default_rng(0).random(4000)})
@@ -65,7 +70,7 @@ def test_a_table_keeps_its_layout(tmp_path, format):
         pa.concat_tables(parts), source, format=format, partition_by="p", properties=SPLITS
     )
     first, second, third = sorted(source.glob("p=*/*"))
-    flip(first)
+    first.write_bytes(first.read_bytes()[:-30] + bytes(30))
     flip(second, 0)
     found = cs.recover(source, saved)
     losses = [(loss.file, loss.start, loss.stop) for loss in found.lost]
@@ -93,3 +98,39 @@ def test_with_nothing_to_save_nothing_is_written(tmp_path):
     source.write_bytes(source.read_bytes()[:-100])
     found = cs.recover(source, tmp_path / "b.orc")
     assert (found.ok, found.files, list(tmp_path.iterdir())) == (False, 0, [source])
+
+
+def footer_start(data, format):
+    """Of all that a file cannot be opened without."""
+    return min(seal.start for seal in get_format(format).seals(bytearray(data)))
+
+
+@pytest.mark.parametrize("format", ["orc", "parquet"])
+def test_any_one_byte_of_a_footer_is_corrected(format):
+    cs.write_table({"id": [1, 2]}, file := io.BytesIO(), format=format)
+    sound = file.getvalue()
+    for at in range(footer_start(sound, format), len(sound)):
+        for change in 1 << at % 8, *[0xFF] * (at % 16 == 0):
+            damaged = bytearray(sound)
+            damaged[at] ^= change
+            assert find_repair(Source(io.BytesIO(damaged))) == (at, change)
+
+
+@pytest.mark.parametrize("format", ["orc", "parquet"])
+@pytest.mark.parametrize("is_table", [False, True])
+def test_a_file_with_a_flipped_bit_in_its_footer_is_saved_whole(format, is_table, tmp_path):
+    source, saved = (tmp_path / (name if is_table else f"{name}.{format}") for name in "ab")
+    cs.write_table(ROWS, source, format=format, target_size="1GB" if is_table else None)
+    file = next(source.glob("part-*")) if is_table else source
+    damaged = bytearray(sound := file.read_bytes())
+    damaged[-100] ^= 4
+    file.write_bytes(damaged)
+    found = cs.recover(source, saved)
+    assert (found.ok, found.repaired, file.read_bytes()) == (True, [str(file)], damaged)
+    assert cs.read_table(saved).equals(ROWS)
+    assert not is_table or (saved / file.name).read_bytes() == sound
+
+    damaged[-110] ^= 4
+    file.write_bytes(damaged)
+    found = cs.recover(source, saved.with_stem("c"))
+    assert (found.rows, found.repaired, found.lost_rows) == (0, [], None)

@@ -44,6 +44,8 @@ def _lines(found: "Recovery") -> Iterator[str]:
     yield from paragraph(f"{found.path}: {saved}, {lost if found.lost else 'none'} lost")
     for loss in found.lost:
         yield from paragraph(f"{loss.file}, {_rows(loss)}: {loss.reason}", f"  {'lost':<13}")
+    for file in found.repaired:
+        yield from paragraph(f"{file}: one byte of its footer", f"  {'repaired':<13}")
     for phrase in found.unchecked:
         yield from paragraph(phrase, f"  {'not checked':<13}")
 

@@ -13,6 +13,7 @@ from colstore.formats.protocols import (
     Joiner,
     Reader,
     ReadOptions,
+    Seal,
     WriteOptions,
     Writer,
 )
@@ -28,6 +29,7 @@ class Orc(Format):
     magic = b"ORC"
     trailing_magic = (b"ORC",)
     is_columnar = True
+    nanoseconds_to_read, nanoseconds_to_write = 0.22, 1.3
     legacy_holds_instants = False
     is_compared = True
     hive = HiveClasses(
@@ -80,6 +82,11 @@ class Orc(Format):
                 f"ORC with compat={options.compat!r} has no codec {name!r}; use {', '.join(known)}"
             )
         return OrcWriter(sink, schema, options, workers)
+
+    def seals(self, tail: bytearray) -> Sequence[Seal]:
+        from colstore.formats.orc.footer import seals
+
+        return seals(tail)
 
     def joiner(self) -> Joiner:
         from colstore.formats.orc.write.join import OrcJoiner

@@ -15,6 +15,7 @@ from colstore.errors import CHECKSUM_ADVICE, CorruptFileError, UnsupportedError
 from colstore.formats.orc import proto
 from colstore.formats.orc.proto import MAGIC, Message
 from colstore.formats.orc.provenance import Provenance
+from colstore.formats.protocols import Seal
 from colstore.io import Source
 from colstore.kernels.orc.in_stream import StoredFile
 
@@ -33,6 +34,21 @@ def write_postscript(postscript: Message, stored_footer: bytes) -> bytes:
     start: bytes = postscript.SerializeToString()
     sealed = start + _seal(crc32(start, crc32(stored_footer)))
     return sealed + bytes([len(sealed)])
+
+
+def seals(tail: bytearray) -> list[Seal]:
+    """Of the postscript's last fields, and of the footer with the postscript's others."""
+    end, length = len(tail) - 1, len(_seal(0))
+    if not length < tail[end] <= end:
+        return []
+    try:
+        postscript = proto.parse("PostScript", bytes(tail[end - tail[end] : end]))
+    except CorruptFileError:
+        return []
+    if (start := end - tail[end] - postscript.footer_length) < 0:
+        return []
+    stored = postscript.checksum
+    return [Seal(end - length, end, crc32(_seal(stored))), Seal(start, end - length, stored)]
 
 
 def _read_postscript(source: Source) -> tuple[Message, int]:

@@ -12,6 +12,7 @@ from colstore.formats.protocols import (
     Joiner,
     Reader,
     ReadOptions,
+    Seal,
     WriteOptions,
     Writer,
 )
@@ -25,6 +26,7 @@ class Parquet(Format):
     magic = b"PAR1"
     trailing_magic = (b"PAR1", b"PARE")
     is_columnar = True
+    nanoseconds_to_read, nanoseconds_to_write = 0.22, 1.3
     holds_variants = True
     needs_same_columns = True
     prefers_microseconds = True
@@ -74,6 +76,11 @@ class Parquet(Format):
         from colstore.formats.parquet.write.writer import ParquetWriter
 
         return ParquetWriter(sink, schema, settings.Settings.of(options), options, workers)
+
+    def seals(self, tail: bytearray) -> Sequence[Seal]:
+        from colstore.formats.parquet.checksums import seals
+
+        return seals(tail)
 
     def joiner(self) -> Joiner:
         from colstore.formats.parquet.write.join import ParquetJoiner

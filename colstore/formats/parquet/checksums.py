@@ -9,6 +9,7 @@ end. So one pass over any run of regions checks them all, starting from the entr
 
 import re
 import struct
+import threading
 from collections.abc import Iterator, Sequence
 
 from colstore.arrow.buffers import Vector
@@ -16,6 +17,7 @@ from colstore.codecs import crc32
 from colstore.codecs.libraries import crc32_address
 from colstore.errors import CHECKSUM_ADVICE, CorruptFileError
 from colstore.formats.parquet.structs import MAGIC
+from colstore.formats.protocols import Seal
 from colstore.io import Source
 from colstore.kernels.common import byte_ranges
 from colstore.kernels.parquet.regions import Regions
@@ -41,6 +43,17 @@ def ending(table: bytes, footer: bytes) -> bytes:
     return length + table + trailer + tail
 
 
+def seals(tail: bytearray) -> list[Seal]:
+    """Of the trailer's magic, the footer and the table."""
+    footer = len(tail) - 8 - int.from_bytes(tail[-8:-4], "little")
+    if (trailer := footer - TRAILER.size) < 0:
+        return []
+    entries, table_crc, footer_crc, _ = TRAILER.unpack_from(tail, trailer)
+    magic = Seal(footer - len(_TRAILER_MAGIC), footer, crc32(_TRAILER_MAGIC))
+    table = Seal(max(trailer - entries * _ENTRY.size, 0), trailer, table_crc)
+    return [magic, Seal(footer, len(tail), footer_crc), table]
+
+
 class CheckedSource:
     """Fetches a file's bytes, and checks them if it has a checksum block."""
 
@@ -48,6 +61,7 @@ class CheckedSource:
         """`tail_length` counts the footer and the eight bytes after it."""
         self.source = source
         self._loaded: Regions | None = None
+        self._loading = threading.Lock()
         self.data_end = source.size - tail_length
         tail = source.tail(tail_length + TRAILER.size)
         self.footer = tail[-tail_length:-8]
@@ -87,13 +101,14 @@ class CheckedSource:
         return is_inside and self.source.read(offset - size, size).tobytes() == _TRAILER_MAGIC
 
     def _regions(self) -> Regions:
-        if self._loaded is None:
-            stored = self.source.read(self.data_end, self._entries * _ENTRY.size)
-            regions = Regions(stored, crc32_address())
-            if crc32(stored) != self._table_crc or regions.end != self.data_end:
-                raise CorruptFileError(f"the table of checksums is damaged; {CHECKSUM_ADVICE}")
-            self._loaded = regions
-        return self._loaded
+        with self._loading:
+            if self._loaded is None:
+                stored = self.source.read(self.data_end, self._entries * _ENTRY.size)
+                regions = Regions(stored, crc32_address())
+                if crc32(stored) != self._table_crc or regions.end != self.data_end:
+                    raise CorruptFileError(f"the table of checksums is damaged; {CHECKSUM_ADVICE}")
+                self._loaded = regions
+            return self._loaded
 
     def fetch(self, ranges: Sequence[tuple[int, int]]) -> list[Vector]:
         """The bytes of each (offset, length), which must lie before the footer."""

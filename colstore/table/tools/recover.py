@@ -3,9 +3,9 @@
 import itertools
 import posixpath
 from collections.abc import Iterator
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import asdict, astuple, dataclass, field, replace
-from typing import Any
+from typing import Any, BinaryIO, cast
 
 import pyarrow as pa
 
@@ -14,7 +14,7 @@ from colstore.expr.zones import Zones
 from colstore.formats.detection import format_by_name, split_suffixes
 from colstore.formats.protocols import Inference, ReadRequest, Split, Storage
 from colstore.formats.verify import check_zone, overlaps
-from colstore.io import Location, Source, files
+from colstore.io import Location, ScanStats, Source, files
 from colstore.io.sink import write_copy
 from colstore.render.notebook import html_table
 from colstore.table.metadata import file_names
@@ -26,6 +26,7 @@ from colstore.table.read.discovery import find_files
 from colstore.table.read.identify import ReadSettings
 from colstore.table.read.opener import Opener, OpenFile, open_source
 from colstore.table.read.restart import with_timestamp_restart
+from colstore.table.tools.repair import RepairedFile, find_repair
 from colstore.table.tools.verify import verify_file
 from colstore.table.write.commit import Change, Transaction
 from colstore.table.write.file_writer import FileWriter
@@ -58,6 +59,8 @@ class Recovery:
     files: int = 0
     """How many were written. With none, `path` was not made."""
     lost: list[Loss] = field(default_factory=list)
+    repaired: list[str] = field(default_factory=list)
+    """The files that were saved whole by correcting one byte of their footers."""
     unchecked: list[str] = field(default_factory=list)
     """Damage that could not have been seen, as `verify` words it."""
 
@@ -103,8 +106,8 @@ def recover(source: Location, target: Location, workers: Workers, **options: Any
     if listing.is_table:
         recovery.to_folder(target)
     else:
-        recovery.salvage(listing.files[0], target, is_staged=False)
-        recovery.note_unchecked(listing.files[0])
+        with recovery.verified(listing.files[0]) as (file, _):
+            recovery.salvage(file, target, is_staged=False)
     return recovery.result
 
 
@@ -115,12 +118,20 @@ class _Recovery:
         self._listing, self._settings, self._workers = listing, settings, workers
         self.result = result
 
-    def note_unchecked(self, file: DataFile) -> bool:
-        """Whether the file is sound."""
+    @contextmanager
+    def verified(self, file: DataFile) -> Iterator[tuple[DataFile, bool]]:
+        """The file, repaired if that makes all of it sound; and whether it is."""
         found = verify_file(file, self._settings, self._workers)
-        if found.checked:
-            self.result.unchecked = list(dict.fromkeys([*self.result.unchecked, *found.unchecked]))
-        return not found.damage
+        with open_source(file, ScanStats()) as source:
+            if found.damage and (repair := find_repair(source)):
+                repaired = DataFile(cast(BinaryIO, RepairedFile(source, repair)), file.size)
+                if not (again := verify_file(repaired, self._settings, self._workers)).damage:
+                    self.result.repaired.append(str(file))
+                    file, found = repaired, again
+            if found.checked:
+                unchecked = [*self.result.unchecked, *found.unchecked]
+                self.result.unchecked = list(dict.fromkeys(unchecked))
+            yield file, not found.damage
 
     def to_folder(self, root: Location) -> None:
         """Files keep their folders and names, and so their partitions and buckets."""
@@ -134,7 +145,11 @@ class _Recovery:
 
             for file in self._listing.files:
                 staged = replace(transaction.staging / next(names), shown=str(file))
-                if (size := self._stage(file, staged)) is None:
+                with self.verified(file) as (best, is_sound):
+                    size = (
+                        self._copy(best, staged) if is_sound else self.salvage(best, staged, True)
+                    )
+                if size is None:
                     continue
                 add(staged, file, file_names.with_size(file.name, size), size)
                 if file.may_have_sidecar and isinstance(file.location, Location):
@@ -150,9 +165,7 @@ class _Recovery:
             if additions:
                 transaction.commit(decide)
 
-    def _stage(self, file: DataFile, staged: Location) -> int | None:
-        if not self.note_unchecked(file):
-            return self.salvage(file, staged, is_staged=True)
+    def _copy(self, file: DataFile, staged: Location) -> int:
         with closing(opener := Opener(self._settings)), opener.open(file) as opened:
             rows, nothing = opened.reader.num_rows, ReadRequest(pa.schema([]))
             if rows is None:
