@@ -1,3 +1,4 @@
+import itertools
 import json
 import os
 import subprocess
@@ -5,6 +6,7 @@ import sys
 import tempfile
 from html.parser import HTMLParser
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pyarrow as pa
@@ -12,6 +14,8 @@ import pytest
 
 import colstore
 from colstore.advise import report as reports
+from colstore.advise.layouts import budget
+from colstore.advise.layouts.workloads import ScanWorkload
 from colstore.render.terminal import width
 
 NASTY = "a, `b` $(touch pwned) '<script>\x1b[2J"
@@ -270,3 +274,32 @@ def test_a_bad_option_is_refused(options, said):
     colstore.write_table(visits(50), "visits.orc")
     with pytest.raises(colstore.ColstoreError, match=said):
         colstore.compare("visits.orc", **options)
+
+
+@pytest.mark.parametrize("goal", ["scan", "balanced"])
+def test_the_advice_does_not_depend_on_timings(goal, monkeypatch):
+    colstore.write_table(visits(), "visits.orc", compression="none")
+    options = {"formats": ["orc", "parquet"], "codecs": ["snappy"], "filters": "user = 7"}
+    advice = []
+    for slow in ".orc", ".parquet":
+
+        def run(workload, origin, workers, slow=slow, run=ScanWorkload.run):
+            took = run(workload, origin, workers)
+            return took._replace(seconds=took.seconds + 50) if slow in str(origin.source) else took
+
+        with monkeypatch.context() as patch:
+            patch.setattr(ScanWorkload, "run", run)
+            found = colstore.compare("visits.orc", goal=goal, **options)
+        assert all((each.scan_seconds > 50) == (each.format in slow) for each in found.candidates)
+        advice.append((found.command, [each.layout for each in found.candidates]))
+    assert advice[0] == advice[1]
+
+
+def test_a_search_far_slower_than_its_plan_is_stopped(monkeypatch):
+    colstore.write_table(visits(), "visits.orc")
+    ticks = itertools.count(step=10)
+    clock = SimpleNamespace(perf_counter=lambda: next(ticks), process_time=lambda: next(ticks))
+    monkeypatch.setattr(budget, "time", clock)
+    found = colstore.compare("visits.orc")
+    assert len(found.candidates) < 10
+    assert "another run may advise otherwise" in found.notes[0]

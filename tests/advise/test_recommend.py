@@ -5,8 +5,8 @@ from colstore.threads import Workers
 
 
 def candidate(codec, size, seconds, sort_by=(), bandwidth=None):
-    scans = (ScanCost(seconds, seconds * 0.05, size),)
-    return Candidate(TableLayout("orc", codec, sort_by), size, 1.0, scans, True, False, bandwidth)
+    layout, scans = TableLayout("orc", codec, sort_by), (ScanCost(seconds, seconds * 0.05, size),)
+    return Candidate(layout, size, 1.0, scans, True, False, (seconds, 1.0), bandwidth)
 
 
 SMALL, MIDDLE, FAST = (

@@ -42,7 +42,7 @@ def test_the_terminal_shows_ten_layouts_unless_asked_for_all(capsys):
     assert counts[0] == 11 < counts[1]
 
 
-def test_noise_in_the_timings_does_not_change_the_advice():
+def test_a_small_difference_in_cost_does_not_change_the_advice():
     sizes = {
         TableLayout("parquet", "zstd"): 100,
         TableLayout("parquet", "zstd:9"): 96,
@@ -52,7 +52,9 @@ def test_noise_in_the_timings_does_not_change_the_advice():
     }
     for times in np.random.default_rng(0).uniform(0.9, 1.1, (50, len(sizes))):
         found = [
-            Candidate(layout, size, 1.0, (ScanCost(seconds, 0.01, size),), True, False)
+            Candidate(
+                layout, size, 1.0, (ScanCost(seconds, 0.01, size),), True, False, (seconds, 1)
+            )
             for (layout, size), seconds in zip(sizes.items(), times, strict=True)
         ]
         assert choose(found, "balanced")[0] is choose(found, "scan")[0] is found[0]

@@ -6,9 +6,10 @@ from contextlib import suppress
 
 from colstore.advise.layouts.candidates import Candidate, ScanCost, TableLayout
 from colstore.advise.layouts.commands import is_splittable
+from colstore.advise.layouts.costs import Volume, scan_cost_of, workload_cost
 from colstore.advise.layouts.survey import TableSample
 from colstore.advise.layouts.trial import scan_cost
-from colstore.advise.layouts.workloads import Run, ScanWorkload, Workload
+from colstore.advise.layouts.workloads import Run, ScanWorkload, Workload, demands
 from colstore.errors import ColstoreError
 from colstore.formats.detection import split_suffixes
 from colstore.formats.registry import DEFAULT_FORMAT, is_columnar, is_text
@@ -77,15 +78,27 @@ class Baseline:
                 return estimate(merger, bins, seconds)
         return None
 
-    def candidate(self, bandwidth: float | None) -> Candidate:
+    def _volume(self, survey: TableSample) -> Volume:
+        dataset, raw = self._dataset, survey.rows * survey.row_bytes
+        return Volume(raw, dataset.stored_bytes, len(dataset.schema), len(dataset.files))
+
+    def whole_cost(self, survey: TableSample) -> float:
+        """The cost model's seconds for a scan of all of it."""
+        return scan_cost_of(self._layout, self._volume(survey))
+
+    def candidate(self, survey: TableSample, bandwidth: float | None) -> Candidate:
         measured = [scan_cost(runs) for runs in zip(*self.runs, strict=True)]
+        scans = tuple(measured or self._estimates)
+        wanted = demands(self._workloads, survey)[: len(scans)]
+        read = [scan.bytes_read for scan in scans]
         return Candidate(
             self._layout,
             self._dataset.stored_bytes,
             None,
-            tuple(measured or self._estimates),
+            scans,
             is_splittable(self._layout),
             not measured,
+            (workload_cost(self._layout, self._volume(survey), wanted, read), 0),
             bandwidth,
         )
 

@@ -1,4 +1,8 @@
-"""The time that `compare` may take, and reports of how far it has come."""
+"""The time that `compare` may take, and reports of how far it has come.
+
+Layouts are paid for at their modelled costs, so every run tries the same ones. Only a search
+that proves far slower than its model is stopped, by CPU time, which other processes do not change.
+"""
 
 import time
 from collections.abc import Callable
@@ -9,31 +13,58 @@ Progress: TypeAlias = Callable[[float, float | None, str], object]
 
 # However slow the source was to read, the search gets this share of the budget.
 _LEAST_SEARCH = 0.5
+# How much sooner several threads finish than one, at least.
+_PARALLELISM = 1.5
+# The rest is for the work that the model leaves out, and for a slower machine.
+_PLANNED = 0.8
 
 
 class Budget:
     """After the source is read, each phase of the search runs until its share of the rest."""
 
-    def __init__(self, seconds: float, progress: Progress | None = None) -> None:
+    def __init__(self, seconds: float, threads: int, progress: Progress | None = None) -> None:
         self.seconds = seconds
-        self._started = time.perf_counter()
-        self._reading = 0.0
-        self._progress = progress
+        self.slowness = _PARALLELISM if threads == 1 else 1
+        """The seconds that are spent for each that is modelled."""
+        self.was_overrun = False
+        self._started, self._progress = time.perf_counter(), progress
+        self._search_seconds, self._charged = seconds, 0.0
+        self._search_start = self._started, time.process_time()
 
     @property
     def spent(self) -> float:
         return time.perf_counter() - self._started
 
-    def start_phases(self, is_full: bool) -> None:
-        self._reading = self.spent
-        self.seconds = max(
-            self.seconds, self._reading + self.seconds * (1 if is_full else _LEAST_SEARCH)
-        )
+    def start_phases(self, reading_cost: float, is_full: bool) -> None:
+        least = self.seconds * (1 if is_full else _LEAST_SEARCH)
+        self._search_seconds = max(self.seconds - reading_cost * self.slowness, least)
+        self._search_start, self._charged = (time.perf_counter(), time.process_time()), 0.0
+        self.seconds = max(self.seconds, self.spent + least)
+
+    @property
+    def whole(self) -> float:
+        """The modelled seconds that the search has in all."""
+        return self._search_seconds * _PLANNED / self.slowness
+
+    def charge(self, cost: float) -> None:
+        self._charged += cost
 
     def left(self, share: float) -> float:
-        """The seconds until `share` of the search's time is spent; negative once it is."""
-        return self._reading + (self.seconds - self._reading) * share - self.spent
+        """The modelled seconds until `share` of the search's are spent; negative once they are."""
+        left = self.whole * share - self._charged
+        return -1 if left > 0 and self.is_overrun() else left
+
+    def is_overrun(self) -> bool:
+        waited = time.perf_counter() - self._search_start[0]
+        worked = (time.process_time() - self._search_start[1]) * self.slowness / _PARALLELISM
+        self.was_overrun |= min(worked, waited) > self._search_seconds
+        return self.was_overrun
+
+    def left_by_clock(self, share: float) -> float:
+        """For work that has no bearing on the advice."""
+        return self.seconds * share - self.spent
 
     def announce(self, activity: str) -> None:
         if self._progress is not None:
-            self._progress(self.spent, self.seconds if self.left(1) > 0 else None, activity)
+            total = self.seconds if self.left_by_clock(1) > 0 else None
+            self._progress(self.spent, total, activity)

@@ -70,6 +70,8 @@ class Candidate:
     splittable: bool
     estimated: bool
     """Whether the figures are scaled up from a sample."""
+    costs: tuple[float, float]
+    """The cost model's seconds for the scans, and for the write."""
     bandwidth: float | None = None
     column_bytes: Mapping[str, int] = field(default_factory=dict)
     needs_library: bool = False

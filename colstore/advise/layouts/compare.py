@@ -2,7 +2,6 @@
 
 import math
 import tempfile
-import time
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -11,6 +10,7 @@ from colstore.advise.layouts import commands
 from colstore.advise.layouts.baseline import Baseline
 from colstore.advise.layouts.budget import Budget, Progress
 from colstore.advise.layouts.candidates import Goal
+from colstore.advise.layouts.costs import NANOSECOND
 from colstore.advise.layouts.recommend import choose
 from colstore.advise.layouts.request import Request, read_request
 from colstore.advise.layouts.results import Comparison
@@ -20,6 +20,7 @@ from colstore.advise.layouts.trials import Bench
 from colstore.advise.layouts.workloads import ScanWorkload, Workload, workloads
 from colstore.errors import UnsupportedError
 from colstore.formats.protocols import Compat
+from colstore.formats.registry import get_format, infers_types
 from colstore.render.terminal import size
 from colstore.sql.origin import Origin
 from colstore.table.read.dataset import Dataset
@@ -72,7 +73,8 @@ def compare(
     if not 0 < budget < math.inf:
         raise UnsupportedError(f"budget must be a number of seconds above 0, not {budget}")
     request = read_request(formats, codecs, goal, bandwidth, full, keep_order, compat)
-    clock, workers = Budget(budget, progress), Workers(threads)
+    workers = Workers(threads)
+    clock = Budget(budget, workers.threads, progress)
 
     def attempt(timestamps: Timestamps) -> Comparison:
         clock.announce("reading the source")
@@ -97,17 +99,18 @@ def _compare(
     budget: Budget,
     workers: Workers,
 ) -> Comparison:
-    opening = budget.spent
-    seen = _survey(dataset, work, budget, request.full, workers)
+    opening, opening_cost = budget.spent, _opening_cost(dataset)
+    seen = _survey(dataset, work, budget, opening_cost, request.full, workers)
     baseline = Baseline(origin, dataset, work, workers)
     allowance = budget.seconds * _BASELINE_SHARE
-    is_quick = seen.is_complete and (opening + seen.seconds) * len(work) < 2 * allowance
-    if request.full or seen.is_whole or is_quick:
+    scanning = (opening_cost + baseline.whole_cost(seen)) * len(work)
+    if request.full or seen.is_whole or (seen.is_complete and scanning < 2 * allowance):
         baseline.scan()
     else:
         baseline.estimate(seen, opening, allowance)
     merged = baseline.merged(allowance)
-    budget.start_phases(request.full)
+    reading = opening_cost + seen.cost + min(scanning, 2 * allowance) + allowance * bool(merged)
+    budget.start_phases(reading, request.full)
 
     bench = Bench(dataset, seen, work, scratch, request, workers)
     search = Search(bench, baseline, request.goal, budget)
@@ -121,9 +124,9 @@ def _compare(
     if not search.trials:
         raise UnsupportedError(f"{dataset.name}: {search.refused[0].reason}")
     search.confirm()
+    search.catch_up()
     search.time_in_turns(at_least=3 if request.full else 1)
     search.weigh_columns()
-    search.catch_up()
 
     candidates = sorted(map(bench.candidate, search.trials.values()), key=lambda each: each.bytes)
     best, ties = choose(candidates, request.goal)
@@ -136,7 +139,7 @@ def _compare(
         sampled_rows=seen.rows if request.full else seen.runs.num_rows,
         goal=request.goal,
         workloads=[each.name for each in work],
-        baseline=baseline.candidate(request.bandwidth),
+        baseline=baseline.candidate(seen, request.bandwidth),
         candidates=candidates,
         refused=[*request.refused, *search.refused],
         recommended=best,
@@ -145,24 +148,41 @@ def _compare(
         phrases=commands.command(best.layout, origin, dataset, target, request.compat),
         ddl=commands.ddl(best.layout, dataset, target, request.compat),
         compat=request.compat,
-        notes=[*_notes(request, seen), *search.notes],
+        notes=[*_notes(request, seen, budget), *search.notes],
         seconds=budget.spent,
     )
 
 
+def _opening_cost(dataset: Dataset) -> float:
+    """A CSV file is read through just to be opened."""
+    format = dataset.definition.format
+    if format is None or not infers_types(format) or dataset.opener.settings.schema is not None:
+        return 0
+    return dataset.stored_bytes * get_format(format).nanoseconds_to_read * NANOSECOND
+
+
 def _survey(
-    dataset: Dataset, work: Sequence[Workload], budget: Budget, full: bool, workers: Workers
+    dataset: Dataset,
+    work: Sequence[Workload],
+    budget: Budget,
+    opening_cost: float,
+    full: bool,
+    workers: Workers,
 ) -> TableSample:
     room = max(int(budget.seconds * _SAMPLE_BYTES_PER_SECOND), _LEAST_SAMPLE_BYTES)
-    # A CSV file is read through just to be opened, and deserves as long again.
-    seconds = math.inf if full else max(budget.seconds * _SURVEY_SHARE, budget.spent)
+    seconds = max(budget.seconds * _SURVEY_SHARE / budget.slowness, opening_cost)
     filters = [each.filter if isinstance(each, ScanWorkload) else None for each in work]
     room = min(room, limits.usable_memory() // 16)
-    return survey(dataset, filters, room, time.perf_counter() + seconds, workers)
+    return survey(dataset, filters, room, math.inf if full else seconds, workers)
 
 
-def _notes(request: Request, seen: TableSample) -> list[str]:
+def _notes(request: Request, seen: TableSample, budget: Budget) -> list[str]:
     notes = []
+    if budget.was_overrun:
+        notes.append(
+            "the search ran far slower than planned and was stopped, so another run may advise "
+            "otherwise; --budget gives it more time"
+        )
     if request.bandwidth:
         notes.append(f"modelled: the scan time, plus the bytes read at {size(request.bandwidth)}/s")
     if not seen.is_complete:

@@ -8,8 +8,8 @@ from colstore.render.terminal import counted, duration, size
 
 # The balanced goal takes a table to be scanned this many times for each time it is written.
 SCANS_PER_WRITE = 100
-# Timings that agree within one run still move this much between runs.
-_RUN_TO_RUN_NOISE = 0.15
+# A scan's cost is trusted only this far.
+_COST_NOISE = 0.15
 # Among ties, how much smaller a layout must be to be worth each complication: a changed order of
 # rows, each key of that order, and each of another codec or level, bloom filters and a block size.
 _WORTH_SORTING, _WORTH_A_KEY, _WORTH_TUNING = 1.02, 1.03, 1.1
@@ -18,22 +18,17 @@ _ESTIMATE_NOISE = 0.02
 
 
 def score(candidate: Candidate, goal: Goal, noise: int = 0) -> float:
-    """Lower is better. `noise` is -1 or 1 for the ends of what the measurements allow."""
+    """Lower is better. `noise` is -1 or 1 for the ends of what the figures allow."""
     if goal == "size":
         return candidate.bytes * (1 + noise * _ESTIMATE_NOISE / 2 * candidate.estimated)
-    seconds = candidate.seconds + noise * max(
-        candidate.noise_seconds, _RUN_TO_RUN_NOISE * candidate.seconds
-    )
-    if goal == "scan":
-        return seconds
-    return candidate.bytes * (seconds + (candidate.write_seconds or 0) / SCANS_PER_WRITE)
+    scans, write = candidate.costs
+    fetching = candidate.bytes_read / candidate.bandwidth if candidate.bandwidth else 0
+    seconds = (scans + fetching) * (1 + noise * _COST_NOISE)
+    return seconds if goal == "scan" else candidate.bytes * (seconds + write / SCANS_PER_WRITE)
 
 
 def choose(candidates: Sequence[Candidate], goal: Goal) -> tuple[Candidate, list[Candidate]]:
-    """The best candidate, and those that tie with it.
-
-    Among ties, timings would give other advice in each run. So simplicity and size settle them.
-    """
+    """The best candidate, and those that tie with it. No timing bears on them."""
     candidates = [each for each in candidates if not each.needs_library] or candidates
     leader = min(candidates, key=lambda each: score(each, goal))
     tied = [each for each in candidates if _matches(each, leader, goal)]
@@ -74,8 +69,8 @@ def reason(best: Candidate, ties: Sequence[Candidate], baseline: Candidate, goal
     """Why `best` was chosen, in a sentence."""
     merit = {
         "size": "is the smallest",
-        "scan": "scans fastest",
-        "balanced": "has the best balance of size and scan time",
+        "scan": "takes the least work to scan",
+        "balanced": "has the best balance of size and scanning work",
     }[goal]
     if ties:
         others = counted(len(ties), "other")

@@ -5,7 +5,6 @@ codec. Then bloom filters, stronger codecs and other stripe sizes, on the best l
 """
 
 import math
-import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -35,6 +34,8 @@ _BLOCK_BYTES = (4 << 20, 16 << 20, 512 << 20)
 _ROUNDS, _CONTENDERS_ROUNDS, _WRITES = 3, 5, 3
 # A layout that scores within this multiple of the best is a contender.
 _CONTENDING = 1.3
+# No other codec brings a format that scores this many times the best back into contention.
+_HOPELESS = 3
 _SCRATCH_BYTES, _FEWEST_FILES = 2 << 30, 3
 
 
@@ -55,19 +56,26 @@ class Search:
         self.notes: list[str] = []
         self._needed: dict[str, tuple[tuple[str, str], ...]] = {}
         """The properties without which a format cannot hold the table."""
-        self._quickest: dict[str, float] = {}
-        """The least time that a trial of each format has taken."""
         self._put_off: list[TableLayout] = []
+        self._for_show: list[TableLayout] = []
+        """Those that cannot be recommended, so that the clock may decide whether they are tried."""
 
     def plain(self, layouts: Sequence[TableLayout], must_finish: bool) -> None:
         """Each format gets a codec. Unless all must, what is late waits for `catch_up`."""
         waiting = sorted(layouts, key=_urgency)
         for done, layout in enumerate(waiting):
-            if must_finish or layout.format not in self._quickest or self._has_time(layout, LATE):
+            alike = [t for t in self.trials.values() if t.layout.format == layout.format]
+            if alike and not must_finish and self._cannot_win(layout, alike):
+                self._for_show.append(layout)
+            elif must_finish or not alike or self._has_time(layout, LATE):
                 share = self._budget.left(PLAIN) / (len(waiting) - done)
-                self._try(layout, max(share, self._budget.seconds * _LEAST_SHARE))
+                self._try(layout, max(share, self._budget.whole * _LEAST_SHARE))
             else:
                 self._put_off.append(layout)
+
+    def _cannot_win(self, layout: TableLayout, alike: Sequence[Trial]) -> bool:
+        is_hopeless = min(map(self._score, alike)) > _HOPELESS * self._score(self._best())
+        return is_hopeless or layout.compression in self._bench.request.unrecommended
 
     def sort_orders(self) -> None:
         formats = {layout.format for layout in self.trials}
@@ -80,7 +88,10 @@ class Search:
         quick = (trial for trial in alike if trial.layout.compression in QUICK_CODECS)
         probe = min(quick, key=lambda trial: trial.bytes, default=starts[0])
         first = orders[0] if orders and self._goal != "size" else ()
-        smaller, is_done = small_orders(self._bench, probe, first, self._budget.left(ORDERS))
+        try:
+            smaller, is_done = small_orders(self._bench, probe, first, self._budget, ORDERS)
+        except (SchemaError, UnsupportedError):  # A sorted sample has rows that the first lacked.
+            smaller, is_done = [], True
         if not is_done:
             self.notes.append(
                 "the search for a sort order was cut short; --budget gives it more time"
@@ -92,7 +103,7 @@ class Search:
         for done, layout in enumerate(layouts):
             if done < len(orders) or self._has_time(layout, SORTED):
                 share = self._budget.left(TUNED) / len(layouts)
-                self._try(layout, max(share, self._budget.seconds * _LEAST_SORTED_SHARE))
+                self._try(layout, max(share, self._budget.whole * _LEAST_SORTED_SHARE))
 
     def tune(self, codecs: Sequence[TableLayout]) -> None:
         """`codecs` are the plain layouts, whose codecs may be used."""
@@ -119,7 +130,7 @@ class Search:
         if not self._bench.survey.is_whole:
             return
         for trial in sorted(self.trials.values(), key=self._score):
-            cost = trial.write_seconds + trial.scale * seconds_of(trial.runs[0])
+            cost = self._bench.trial_cost(trial.layout, self._bench.survey.rows)
             if trial.scale != 1 and cost < self._budget.left(TUNED):
                 self._bench.remove(self.trials.pop(trial.layout).path)
                 self._try(trial.layout, None)
@@ -131,7 +142,7 @@ class Search:
             kept = kept if number <= _ROUNDS else self._contenders(kept)
             self._budget.announce(f"timing the scans, round {number}")
             # When time is short, a round gets half of it, for those that are likeliest to win.
-            left = math.inf if number <= at_least else self._budget.left(TIMED) / 2
+            left = math.inf if number <= at_least else self._budget.left_by_clock(TIMED) / 2
             if self._baseline.runs and seconds_of(self._baseline.runs[-1]) < left / 2:
                 self._baseline.scan()
             for trial in kept:
@@ -140,7 +151,7 @@ class Search:
                     self._bench.scan(trial)
         self._budget.announce("timing the writes")
         for trial in kept * (_WRITES - 1):
-            if trial.rows is not None and 2 * trial.writes[-1] < self._budget.left(TUNED):
+            if trial.rows is not None and 2 * trial.writes[-1] < self._budget.left_by_clock(TUNED):
                 self._bench.rewrite(trial)
 
     def weigh_columns(self) -> None:
@@ -156,17 +167,22 @@ class Search:
         shown = {t.layout.format: t for t in ranked if t.path and not t.layout.sort_by}
         self._bench.weigh_columns(self._best())
         for trial in shown.values():
-            if self._has_time(trial.layout, LAST):
+            if self._budget.left_by_clock(LAST) > seconds_of(trial.runs[0]):
                 self._bench.weigh_columns(trial)
 
     def catch_up(self) -> None:
         """Try the plain layouts that were put off."""
-        skipped = 0
         for layout in self._put_off:
             if self._has_time(layout, LAST):
-                self._try(layout, self._budget.seconds * _LEAST_SHARE)
-            else:
-                skipped += layout not in self.trials
+                self._try(layout, self._budget.whole * _LEAST_SHARE)
+        for done, layout in enumerate(self._for_show):
+            left = self._budget.left_by_clock(TIMED) / self._budget.slowness
+            if left > self._bench.least_cost(layout):
+                self._try(
+                    layout, min(left / 2, self._budget.whole * PLAIN) / (len(self._for_show) - done)
+                )
+        tried = {layout.name for layout in (*self.trials, *(each.layout for each in self.refused))}
+        skipped = sum(layout.name not in tried for layout in (*self._put_off, *self._for_show))
         if skipped:
             self.notes.append(
                 f"--budget left no time for {skipped} of the formats' codecs; "
@@ -192,7 +208,7 @@ class Search:
         return self.trials[choose(found, self._goal)[0].layout]
 
     def _usual(self, format: str) -> Trial:
-        """The format with its default codec: a start that no timing has picked."""
+        """The format with its default codec, if that was tried."""
         usual = TableLayout(format, get_format(format).default_compression)
         return self.trials.get(usual) or self._best(format)
 
@@ -204,7 +220,6 @@ class Search:
             layout = replace(layout, properties=self._needed.get(layout.format, ()))
         if layout in self.trials:
             return None
-        started = time.perf_counter()
         self._budget.announce(f"writing {layout}")
         try:
             if seconds is None:
@@ -219,8 +234,8 @@ class Search:
                 self.refused.append(Refusal(layout, self._bench.explain(error)))
             return None
         self.trials[layout] = trial
-        taken = time.perf_counter() - started
-        self._quickest[layout.format] = min(taken, self._quickest.get(layout.format, taken))
+        rows = self._bench.survey.rows if trial.rows is None else trial.rows.num_rows
+        self._budget.charge(self._bench.trial_cost(layout, rows))
         self._free_disk()
         return trial
 
@@ -230,7 +245,7 @@ class Search:
         return self._try(layout, self._budget.left(TUNED) * 0.7, may_fail)
 
     def _has_time(self, layout: TableLayout, phase: float) -> bool:
-        return self._budget.left(phase) > self._quickest.get(layout.format, 0)
+        return self._budget.left(phase) > self._bench.least_cost(layout)
 
     def _free_disk(self) -> None:
         kept = [trial for trial in self.trials.values() if trial.path is not None]

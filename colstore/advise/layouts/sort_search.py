@@ -1,12 +1,12 @@
 """Sort orders worth trying: those that let filters skip rows, and those that save bytes."""
 
-import functools
-import time
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import pyarrow as pa
 
+from colstore.advise.layouts.budget import Budget
 from colstore.advise.layouts.slices import Order
 from colstore.advise.layouts.survey import copied, is_sortable
 from colstore.advise.layouts.trial import Trial
@@ -22,8 +22,12 @@ _FINALISTS = 12
 _THREADS = 8
 # A further key must save this share of the bytes to be worth having.
 _LEAST_GAIN = 0.005
-# A round may use this share of the time that is left, so that later keys get some too.
+# A round may use this share of the trials that are left, so that later keys get some too.
 _ROUND_SHARE = 0.5
+# Writes that have a thread each cost this share of their time one after another.
+_SIDE_BY_SIDE = 0.65
+# The share of a pass over the source that picking one order's rows from it adds.
+_SELECTING = 0.2
 
 
 def _sortable(bench: Bench) -> list[str]:
@@ -48,13 +52,13 @@ def filter_orders(bench: Bench) -> list[Order]:
 
 
 def small_orders(
-    bench: Bench, probe: Trial, start: Order, seconds: float
+    bench: Bench, probe: Trial, start: Order, budget: Budget, phase: float
 ) -> tuple[list[Order], bool]:
     """The best order that begins with `start`, its first key, and whether time sufficed."""
-    survey, deadline = bench.survey, time.perf_counter() + seconds
+    survey = bench.survey
     if survey.rows < 2:
         return [], True
-    if seconds <= 0:
+    if (seconds := budget.left(phase)) <= 0:
         return [], False
     bench.weigh_columns(probe)
     columns = sorted(_sortable(bench), key=lambda name: -probe.column_bytes.get(name, 0))[:_COLUMNS]
@@ -63,21 +67,31 @@ def small_orders(
         return bench.size(replace(probe.layout, sort_by=order), rows, SERIAL) / len(rows)
 
     workers = Workers(min(bench.workers.threads, _THREADS))
+    cost = _SIDE_BY_SIDE * bench.write_cost(
+        replace(probe.layout, sort_by=("",)), survey.runs.num_rows
+    )
     if not survey.is_whole:
-        deadline -= survey.seconds  # What is found needs another pass over the source.
-        affordable = int((seconds - 2 * survey.seconds) / survey.seconds * 1.5)
+        budget.charge(survey.cost)  # What is found needs another pass over the source.
+        affordable = int((seconds - 2 * survey.cost) / survey.cost * 1.5)
         if not start and affordable > 0:
             # A key with many values repeats too little in a sample to show what it would save.
             firsts: list[Order] = [
                 (),
                 *((name,) for name in columns[: min(affordable, _FIRST_KEYS)]),
             ]
+            budget.charge(survey.cost * (1 + len(firsts) * _SELECTING) + cost * len(firsts))
             bench.samples.prepare(firsts)
             sizes = workers.map(lambda order: row_bytes(order, bench.samples.rows(order)), firsts)
             start = firsts[sizes.index(min(sizes))]
     # Every sort would otherwise join the chunks again.
-    size_of = functools.partial(row_bytes, rows=copied(bench.samples.rows(start)))
-    found, is_done = greedy_orders(start, columns, size_of, deadline - time.perf_counter(), workers)
+    rows, tried = copied(bench.samples.rows(start)), []
+
+    def size_of(order: Order) -> float:
+        tried.append(order)
+        return 0 if budget.is_overrun() else row_bytes(order, rows)
+
+    found, is_done = greedy_orders(start, columns, size_of, int(budget.left(phase) / cost), workers)
+    budget.charge(cost * len(tried))
     found = [start] * bool(start) + found
     return found[-1:] + found[:1], is_done
 
@@ -86,23 +100,23 @@ def greedy_orders(
     start: Order,
     columns: Sequence[str],
     size_of: Callable[[Order], float],
-    seconds: float,
+    trials: int,
     workers: Workers,
 ) -> tuple[list[Order], bool]:
-    """Ever longer and smaller orders that begin with `start`, and whether time sufficed.
+    """Ever longer and smaller orders that begin with `start`, and whether `trials` sufficed.
 
-    Each round tries first the columns that did best in the last one, so that running out of time
+    Each round tries first the columns that did best in the last one, so that running out of trials
     loses the least. Once a key is picked, it is tried in the earlier places as well.
     """
-    deadline = time.perf_counter() + seconds
     is_done = True
 
     def measure(orders: Sequence[Order], share: float) -> dict[Order, float]:
-        nonlocal is_done
-        stop = deadline - (1 - share) * (deadline - time.perf_counter())
-        sizes = workers.map(lambda each: size_of(each) if time.perf_counter() < stop else 0, orders)
-        is_done &= all(sizes)
-        return {order: size for order, size in zip(orders, sizes, strict=True) if size}
+        nonlocal is_done, trials
+        tried = orders[: max(math.ceil(trials * share), 0)]
+        sizes = workers.map(size_of, tried)
+        trials -= len(tried)
+        is_done &= len(tried) == len(orders) and all(sizes)
+        return {order: size for order, size in zip(tried, sizes, strict=True) if size}
 
     found: list[Order] = []
     best, smallest = start, measure([start], 1).get(start, 0)

@@ -1,4 +1,4 @@
-"""Sampling: one pass over a table that keeps runs of rows and scattered rows, within a deadline."""
+"""Sampling: one pass over a table that keeps runs of rows and scattered rows, within a budget."""
 
 import time
 from collections.abc import Generator, Iterator, Sequence
@@ -9,14 +9,17 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from colstore.advise.layouts.costs import NANOSECOND
 from colstore.arrow.rows import take_rows
 from colstore.arrow.vectors import array_of, mask_of
 from colstore.expr.evaluate import matches
 from colstore.expr.tree import Expr
+from colstore.formats.registry import HIVE_TEXT, get_format
 from colstore.io import ScanStats
 from colstore.table.read.dataset import Dataset
 from colstore.table.read.sampling import spread
 from colstore.table.read.task import ScanTask
+from colstore.table.schema.names import resolve_path
 from colstore.threads import SERIAL, Workers
 from colstore.types.conversion import convert_column
 from colstore.types.storage import plain_type
@@ -27,6 +30,10 @@ _RUNS = 16
 _SCATTERED_ROWS, _GAUGE_ROWS = 20_000, 4096
 # A row's position is its task's number in the high bits, and its place in the task in the others.
 _ROW_BITS = 40
+# Nanoseconds for each byte in memory, besides the format's.
+_SAMPLING, _DOWNLOADING = 1.0, 3.0
+# A store that is this many times slower than its model is read no further.
+_PATIENCE = 4
 
 
 @dataclass(frozen=True)
@@ -52,6 +59,10 @@ class TableSample:
     visits: Sequence[Visit]
     is_complete: bool
     seconds: float
+    cost: float
+    """The cost model's seconds for a pass over the visits."""
+    row_bytes: float
+    """As plain values in memory."""
     runs: pa.Table
     """Runs of adjacent rows from across the table, in its order. All of it, if it is small."""
     scattered: pa.Table
@@ -66,6 +77,13 @@ class TableSample:
     @property
     def is_whole(self) -> bool:
         return self.is_complete and self.runs.num_rows == self.rows
+
+    def share_of(self, columns: Sequence[str] | None) -> float:
+        """The share of a row's bytes that these columns, or the structs that hold them, take."""
+        head = self.runs.slice(0, _GAUGE_ROWS)
+        widths = dict(zip(head.column_names, (plain(c).nbytes for c in head.columns), strict=True))
+        wanted = {resolve_path(head.schema, name)[0] for name in columns or ()} or widths
+        return float(sum(map(widths.__getitem__, wanted)) / max(sum(widths.values()), 1))
 
     def revisit(self, visit: Visit, workers: Workers) -> Iterator[tuple[int, pa.Table]]:
         """The visit's rows again, each table with the position of its first row."""
@@ -86,9 +104,12 @@ def plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
 
 
 def survey(
-    dataset: Dataset, filters: Sequence[Expr | None], room: int, deadline: float, workers: Workers
+    dataset: Dataset, filters: Sequence[Expr | None], room: int, seconds: float, workers: Workers
 ) -> TableSample:
-    """Read until `deadline`, and keep samples of about `room` bytes."""
+    """Read for `seconds` of the cost model's, and keep samples of about `room` bytes."""
+    format = get_format(dataset.definition.format or HIVE_TEXT)
+    is_remote = any(file.is_remote for file in dataset.files[:1])
+    pace = (format.nanoseconds_to_read + _SAMPLING + _DOWNLOADING * is_remote) * NANOSECOND
     started, stats = time.perf_counter(), ScanStats()
     tasks = list(dataset.tasks(None, None, stats))
     runs, scattered = _Runs(dataset.schema, room), _Scattered(dataset.schema, room // 4)
@@ -99,7 +120,8 @@ def survey(
     is_complete = True
     with closing(_tables(tasks, workers, stats)) as tables:
         for number, table in tables:
-            if runs.is_thinned and time.perf_counter() > deadline:
+            waited = (time.perf_counter() - started) * is_remote
+            if runs.is_thinned and max(runs.passed * pace, waited / _PATIENCE) > seconds:
                 is_complete = False
                 break
             position = (number << _ROW_BITS) + seen.get(number, 0)
@@ -123,6 +145,8 @@ def survey(
         visits=[Visit(number, tasks[number], seen[number]) for number in sorted(seen)],
         is_complete=is_complete,
         seconds=time.perf_counter() - started,
+        cost=runs.passed * pace,
+        row_bytes=runs.passed / max(rows_seen, 1),
         runs=runs.table(),
         scattered=scattered.table(),
         matches=[Matches(n * scale, len(z) * scale) for n, z in zip(matched, zones, strict=True)],
@@ -154,7 +178,7 @@ class _Runs:
     def __init__(self, schema: pa.Schema, room: int) -> None:
         self._schema, self._room = schema, room
         self._kept: list[tuple[int, int, pa.Table]] = []
-        self._step, self._passed = 1, 0
+        self._step, self.passed = 1, 0
 
     @property
     def is_thinned(self) -> bool:
@@ -166,13 +190,13 @@ class _Runs:
         row_bytes = max(1, sum(plain(column).nbytes for column in head.columns) // head.num_rows)
         start = 0
         while start < table.num_rows:
-            run, used = divmod(self._passed, run_bytes)
+            run, used = divmod(self.passed, run_bytes)
             count = min(table.num_rows - start, -(-(run_bytes - used) // row_bytes))
             if run % self._step == 0:
                 self._kept.append((run, position + start, copied(table.slice(start, count))))
-            self._passed += count * row_bytes
+            self.passed += count * row_bytes
             start += count
-            while self._passed > self._room * self._step:
+            while self.passed > self._room * self._step:
                 self._step *= 2
                 self._kept = [run for run in self._kept if run[0] % self._step == 0]
 

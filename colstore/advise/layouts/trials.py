@@ -14,11 +14,12 @@ import pyarrow as pa
 from colstore.advise.layouts import lookups
 from colstore.advise.layouts.candidates import Candidate, ScanCost, TableLayout
 from colstore.advise.layouts.commands import file_name, is_splittable, spec_of
+from colstore.advise.layouts.costs import Volume, scan_cost_of, workload_cost, write_cost
 from colstore.advise.layouts.request import Request
 from colstore.advise.layouts.samples import Samples
 from colstore.advise.layouts.survey import TableSample
 from colstore.advise.layouts.trial import Prices, Trial, scan_cost
-from colstore.advise.layouts.workloads import Run, ScanWorkload, Workload
+from colstore.advise.layouts.workloads import Run, ScanWorkload, Workload, demands
 from colstore.formats.registry import is_columnar
 from colstore.io import ScanStats, files, locate
 from colstore.sql.origin import Origin
@@ -28,8 +29,8 @@ from colstore.table.tools.inspect import inspect
 from colstore.table.write.output import write
 from colstore.threads import Workers
 
-# A pilot writes this fraction of the sample, to learn how slow a codec is.
-_PILOT = 32
+# A slow layout is tried on as little as this fraction of the sample.
+_MOST_THINNING = 32
 # A sample under this size is quick in any codec.
 _SMALL_BYTES = 1 << 20
 # With less in each, the time goes on the columns, and a part of the rows would save none.
@@ -37,8 +38,7 @@ _SMALL_COLUMN_BYTES = 16 << 10
 _TOKEN_ROWS = 100
 # A trial is written once and scanned about this often.
 _SCANS = 2
-_EARLY_SCANS, _BRIEF_SECONDS = 3, 0.1
-# These need no pilot. Every format takes the last.
+# Every format takes the last.
 QUICK_CODECS = ("zstd", "none", "lz4", "snappy")
 _QUICK = QUICK_CODECS[-1]
 
@@ -62,13 +62,16 @@ class Bench:
         self.dataset, self.survey = dataset, survey
         self.workloads, self.workers = workloads, workers
         self.samples = Samples(survey, dataset.definition.partition_by, workers)
-        self._scratch, self._request = scratch, request
+        self._scratch, self.request = scratch, request
         small = min(len(dataset.schema) * _SMALL_COLUMN_BYTES, 16 * _SMALL_BYTES)
         self._is_small = survey.runs.nbytes < max(small, _SMALL_BYTES)
         self._numbers = itertools.count()
-        self._pilots: dict[TableLayout, float] = {}
+        self._demands = demands(workloads, survey)
+        folders = len({file.folder for file in dataset.files}) or 1
+        self._files = folders * (dataset.definition.buckets or 1)
+        self._densities: dict[str, float] = {}
+        """For each format, the stored bytes over the raw ones in its first trial."""
         self._fixed: dict[str, dict[int, float]] = {}
-        self._quick_paces: dict[str, float] = {}
         self._known_row_bytes: dict[tuple[TableLayout, int], float] = {}
         self._pruned: set[tuple[str, tuple[str, ...], int]] = set()
         """Each format, order and workload in which statistics were seen to find the matches."""
@@ -80,43 +83,38 @@ class Bench:
         self.remove(path)
         return size
 
-    def _pace(self, layout: TableLayout) -> float:
-        """About how many seconds a trial of the whole sample takes, as far as is known yet."""
-        if self._is_small:
-            return 0
-        seconds = self._quick_paces.get(layout.format, 0)
-        if layout.compression not in QUICK_CODECS:
-            slow, quick = (self._pilot(layout, codec) for codec in (layout.compression, _QUICK))
-            seconds += max(slow - quick, 0) * _PILOT
-        return seconds
+    def _volume(self, layout: TableLayout, rows: int) -> Volume:
+        raw = rows * self.survey.row_bytes
+        stored = raw * self._densities.get(layout.format, 0)
+        return Volume(raw, stored, len(self.dataset.schema), min(self._files, rows or 1))
 
-    def _pilot(self, layout: TableLayout, codec: str) -> float:
-        pilot = TableLayout(layout.format, codec, properties=layout.properties)
-        if pilot not in self._pilots:
-            path, _, seconds = self._write(pilot, [self.samples.rows((), _PILOT)], self.workers)
-            scan = ScanWorkload("", None, None).run(Origin(path), self.workers)
-            self.remove(path)
-            self._pilots[pilot] = seconds + _SCANS * scan.seconds
-        return self._pilots[pilot]
+    def write_cost(self, layout: TableLayout, rows: int) -> float:
+        return write_cost(layout, self._volume(layout, rows))
+
+    def trial_cost(self, layout: TableLayout, rows: int) -> float:
+        """The cost model's seconds for a trial of so many rows."""
+        scans = _SCANS * len(self.workloads) * scan_cost_of(layout, self._volume(layout, rows))
+        return self.write_cost(layout, rows) + scans
+
+    def least_cost(self, layout: TableLayout) -> float:
+        rows = self.survey.runs.num_rows
+        return self.trial_cost(layout, rows if self._is_small else rows // _MOST_THINNING)
 
     def attempt(self, layout: TableLayout, seconds: float) -> Trial:
-        """Write and read as much of the sample as about `seconds` allow."""
-        excess = self._pace(layout) / seconds
-        thinning = min(2 ** round(math.log2(excess)), _PILOT) if excess > 1 else 1
+        """Write and read as much of the sample as about `seconds` of the cost model's allow."""
+        excess = self.trial_cost(layout, self.survey.runs.num_rows) / seconds * (not self._is_small)
+        thinning = min(2 ** round(math.log2(excess)), _MOST_THINNING) if excess > 1 else 1
         rows = self.samples.rows(layout.sort_by, thinning)
         scale = size_scale = self.survey.rows / rows.num_rows if rows.num_rows else 1
         if thinning > 1 and is_columnar(layout.format):
             # Dictionaries and footers weigh more in fewer rows; a quick codec shows how much.
             quick = replace(
-                layout, compression=_QUICK if self._request.compat == "legacy" else "zstd"
+                layout, compression=_QUICK if self.request.compat == "legacy" else "zstd"
             )
             size_scale *= self._row_bytes(quick, 1) / self._row_bytes(quick, thinning)
         trial = self._trial(layout, rows, scale, size_scale)
         if thinning == 1:
             self._known_row_bytes[layout, 1] = trial.stored_bytes / max(rows.num_rows, 1)
-            if layout.compression in QUICK_CODECS:
-                taken = trial.writes[0] + seconds_of(trial.runs[0])
-                self._quick_paces[layout.format] = taken
         return trial
 
     def _row_bytes(self, layout: TableLayout, thinning: int) -> float:
@@ -135,12 +133,8 @@ class Bench:
         path, size, seconds = self._write(layout, tables, self.workers)
         trial = Trial(layout, rows, path, size, scale, size * by, [seconds])
         self.scan(trial)
-        # The search builds on the likely winners, so one slow moment must not pick them.
-        if layout.compression in QUICK_CODECS and is_columnar(layout.format):
-            while (
-                len(trial.runs) < _EARLY_SCANS and min(map(seconds_of, trial.runs)) < _BRIEF_SECONDS
-            ):
-                self.scan(trial)
+        raw = self.survey.rows * self.survey.row_bytes
+        self._densities.setdefault(layout.format, trial.bytes / max(raw, 1))
         self._trials[layout] = trial
         if rows is not None and scale != 1 and layout.format not in self._fixed:
             self._fixed[layout.format] = self._fixed_seconds(layout, rows)
@@ -206,7 +200,7 @@ class Bench:
         folder = os.path.join(self._scratch, str(next(self._numbers)))
         os.mkdir(folder)
         path = os.path.join(folder, file_name("trial", layout, self.dataset))
-        spec = spec_of(layout, self.dataset, locate(path), self._request.compat)
+        spec = spec_of(layout, self.dataset, locate(path), self.request.compat)
         started = time.perf_counter()
         # As a stream, since that is how `convert` gives the rows.
         written = write(iter(tables), self.dataset.schema, locate(path), spec, workers)
@@ -222,16 +216,23 @@ class Bench:
 
     def candidate(self, trial: Trial) -> Candidate:
         """The trial's figures for the whole table."""
+        scans = tuple(self._cost(trial, index) for index in range(len(self.workloads)))
+        table = self._volume(trial.layout, self.survey.rows)._replace(stored_bytes=trial.bytes)
+        read = [scan.bytes_read for scan in scans]
         return Candidate(
             trial.layout,
             round(trial.bytes),
             trial.write_seconds,
-            tuple(self._cost(trial, index) for index in range(len(self.workloads))),
+            scans,
             is_splittable(trial.layout),
             trial.scale != 1,
-            self._request.bandwidth,
+            (
+                workload_cost(trial.layout, table, self._demands, read),
+                write_cost(trial.layout, table),
+            ),
+            self.request.bandwidth,
             trial.column_bytes,
-            trial.layout.compression in self._request.unrecommended,
+            trial.layout.compression in self.request.unrecommended,
         )
 
     def _cost(self, trial: Trial, index: int) -> ScanCost:

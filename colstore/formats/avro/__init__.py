@@ -35,6 +35,7 @@ class AvroFormat(Format):
     codec_spellings = MappingProxyType({"none": "null", "zlib": "deflate", "zstd": "zstandard"})
     deflate_name = "zlib"
     prefers_microseconds = True
+    nanoseconds_to_read, nanoseconds_to_write = 50.0, 150.0
     holds_categories = False
 
     def codecs(self, compat: Compat) -> Sequence[str]:

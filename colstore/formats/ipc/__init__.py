@@ -13,6 +13,8 @@ class ArrowFormat(LazyFormat):
     suffixes = (".arrow", ".feather", ".ipc")
     magic = b"ARROW1"
     holds_variants = True
+    needs_same_columns = True
+    nanoseconds_to_read, nanoseconds_to_write = 0.5, 1.5
     default_compression = legacy_compression = "lz4"
 
     def codecs(self, compat: Compat) -> Sequence[str]:

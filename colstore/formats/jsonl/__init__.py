@@ -16,6 +16,7 @@ class JsonFormat(LazyFormat):
     writer = "colstore.formats.jsonl.writer:JsonWriter"
     suffixes = (".jsonl", ".ndjson", ".json")
     is_text = True
+    nanoseconds_to_read, nanoseconds_to_write = 4.0, 11.0
     is_self_describing = False
     infers_types = True
     properties = (_ENCODING, _MALFORMED, _BINARY, "timestamp.formats")
