@@ -110,7 +110,7 @@ class _Runner:
             agree = same_rows(rows, expected)
             variants.append(_variant(combination, settings, seconds, result, len(rows), agree))
         times = [[variant.seconds] for variant in variants]
-        while len(times[0]) < _ROUNDS and sum(each[-1] for each in times) < budget.left(1):
+        while len(times[0]) < _ROUNDS and sum(each[-1] for each in times) < budget.left_by_clock(1):
             budget.announce(f"timing, round {len(times[0]) + 1}")
             for taken, settings in zip(times, applied, strict=True):
                 taken.append(self._once(settings)[0])

@@ -92,8 +92,11 @@ class WriteOptions:
     """Given for one file of several. It takes these forms, and chooses none by its own rows."""
     table_note: bytes | None = None
     """What a columnar format keeps in its footer for the table layer."""
-    has_nanoseconds: Mapping[str, bool] = field(default_factory=dict)
-    """By column, where it is known of all the write's rows: whether microseconds would lose any."""
+    has_nanoseconds: Mapping[str, bool | None] = field(default_factory=dict)
+    """By column, where it is known of all the write's rows: whether microseconds would lose any.
+
+    None says that the first rows have none, and that the writer must check the others.
+    """
 
 
 class Seal(NamedTuple):

@@ -12,6 +12,7 @@ import pyorc
 import pytest
 
 import colstore as cs
+from colstore.table.read.scan import Scan
 from colstore.table.write import lookahead
 from tests.formats.orc.helpers import edited
 
@@ -323,6 +324,22 @@ def test_nanoseconds_that_come_too_late(tmp_path, monkeypatch):
         session.register("t", table)
         session.sql("CREATE TABLE copy STORED AS PARQUET AS SELECT t FROM t")
     assert forms(tmp_path / "t") == forms(tmp_path / "warehouse") == {"NANOS"}
+
+
+@pytest.mark.parametrize(("last", "form"), [(3000, "MICROS"), (1, "INT96")])
+def test_a_large_conversion_stores_wall_clocks_as_a_small_one(last, form, tmp_path, monkeypatch):
+    monkeypatch.setattr(lookahead, "LOOKAHEAD_BYTES", 1)
+    table = nanoseconds([1000, 2000, last], None)
+    cs.write_table(table, source := tmp_path / "t.orc")
+    monkeypatch.setattr(Scan, "tables", lambda scan, whole=Scan.tables: _row_by_row(whole(scan)))
+    cs.convert(source, tmp_path / "t", format="parquet", columns=["t"], target_size="1GB")
+    assert forms(tmp_path / "t") == {form}
+    assert cs.read_table(tmp_path / "t")["t"].equals(table["t"])
+
+
+def _row_by_row(tables):
+    for table in tables:
+        yield from (table[at : at + 1] for at in range(len(table)))
 
 
 def test_an_append_cannot_bring_nanoseconds_to_microseconds(tmp_path):

@@ -22,9 +22,11 @@ _PLANNED = 0.8
 class Budget:
     """After the source is read, each phase of the search runs until its share of the rest."""
 
-    def __init__(self, seconds: float, threads: int, progress: Progress | None = None) -> None:
+    def __init__(
+        self, seconds: float, progress: Progress | None = None, is_serial: bool = False
+    ) -> None:
         self.seconds = seconds
-        self.slowness = _PARALLELISM if threads == 1 else 1
+        self.slowness = _PARALLELISM if is_serial else 1
         """The seconds that are spent for each that is modelled."""
         self.was_overrun = False
         self._started, self._progress = time.perf_counter(), progress

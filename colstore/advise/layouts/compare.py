@@ -74,7 +74,7 @@ def compare(
         raise UnsupportedError(f"budget must be a number of seconds above 0, not {budget}")
     request = read_request(formats, codecs, goal, bandwidth, full, keep_order, compat)
     workers = Workers(threads)
-    clock = Budget(budget, workers.threads, progress)
+    clock = Budget(budget, progress, is_serial=workers.threads == 1)
 
     def attempt(timestamps: Timestamps) -> Comparison:
         clock.announce("reading the source")

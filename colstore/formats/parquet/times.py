@@ -147,7 +147,7 @@ def nanosecond_form(field: pa.Field, kind: pa.TimestampType, options: WriteOptio
     """How a timestamp[ns] in the top-level `field` is stored: as "us", "ns" or "INT96".
 
     Spark refuses TIMESTAMP(NANOS), and pyarrow and DuckDB take INT96 for a wall clock. So where
-    the values are not known, a wall clock is INT96, and an instant is hoped to fit microseconds.
+    no values have been seen, a wall clock is INT96, and an instant is hoped to fit microseconds.
     """
     if options.compat == "latest":
         return "ns"
@@ -165,7 +165,7 @@ def unchecked_columns(schema: pa.Schema, nodes: Sequence[Node], options: WriteOp
     return [
         field.name
         for field, node in zip(schema, nodes, strict=True)
-        if options.has_nanoseconds.get(field.name, True)
+        if options.has_nanoseconds.get(field.name) is not False
         and coarser(leaf.type for leaf in node.leaves)
         > coarser(timestamp_types(storage.plain_type(field.type)))
     ]

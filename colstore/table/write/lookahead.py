@@ -63,8 +63,7 @@ class Output:
         options, known = self._target.options, {}
         for name in self._undecided:
             found = any(has_nanoseconds(table[name]) for table in self._held)
-            if found or has_seen_all:
-                known[name] = found
+            known[name] = found if found or has_seen_all else options.has_nanoseconds.get(name)
         self._target.options = replace(
             options, has_nanoseconds={**options.has_nanoseconds, **known}
         )
