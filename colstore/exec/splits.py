@@ -142,8 +142,8 @@ def _scan_splits(
         if _stored_bytes(fewer) <= (1 - _RANGE_SAVING) * _stored_bytes(tasks):
             tasks, pruned = fewer, narrowed
     stats.add(**pruned.as_dict())
-    if len(tasks) > slots and dataset.estimated_rows() > _FEW_ROWS:
-        fitting = batch_bytes * dataset.estimated_rows() / max(dataset.decoded_bytes(stored), 1)
+    if len(tasks) > slots and dataset.estimated_rows > _FEW_ROWS:
+        fitting = batch_bytes * dataset.estimated_rows / max(dataset.decoded_bytes(stored), 1)
         tasks = _joined(tasks, slots, min(BATCH_ROWS, fitting), largest)
     if not scan.by_bucket:
         return [Split((task,), task.stored_bytes, scan.columns) for task in tasks]

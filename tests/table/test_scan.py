@@ -254,7 +254,7 @@ def test_tasks_run_after_pickling(orders):
         for piece in task.run(Workers(1), stats)
     ]
     assert pa.concat_tables(pieces).equals(table.select(["price"])[:8])
-    assert pickle.loads(pickle.dumps(dataset)).estimated_rows() == table.num_rows
+    assert pickle.loads(pickle.dumps(dataset)).estimated_rows == table.num_rows
     assert dataset.column_bounds("key") == (0, 374_999)
 
 

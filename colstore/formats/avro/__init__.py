@@ -1,12 +1,10 @@
 """Avro object container files, through `fastavro`."""
 
-import importlib.util
 from collections.abc import Sequence
 from types import MappingProxyType
 
 import pyarrow as pa
 
-from colstore.errors import UnsupportedError
 from colstore.formats.protocols import (
     Compat,
     Format,
@@ -17,6 +15,7 @@ from colstore.formats.protocols import (
     Writer,
 )
 from colstore.io import Sink, Source
+from colstore.plugins import require
 from colstore.threads import Workers
 
 
@@ -42,7 +41,7 @@ class AvroFormat(Format):
         return "none", "zlib", "snappy", "bzip2", *(() if compat == "legacy" else ("zstd",))
 
     def open(self, source: Source, options: ReadOptions) -> Reader:
-        _require_fastavro()
+        require("fastavro", "avro")
         from colstore.formats.avro.reader import AvroReader
 
         return AvroReader(source, options)
@@ -50,18 +49,11 @@ class AvroFormat(Format):
     def create(
         self, sink: Sink, schema: pa.Schema, options: WriteOptions, workers: Workers
     ) -> Writer:
-        _require_fastavro()
+        require("fastavro", "avro")
         from colstore.formats.avro.writer import AvroWriter
 
         name = options.compression.name
         return AvroWriter(sink, schema, options, self.codec_spellings.get(name, name))
-
-
-def _require_fastavro() -> None:
-    if importlib.util.find_spec("fastavro") is None:
-        raise UnsupportedError(
-            "Avro needs fastavro; run `pip install '.[avro]'` in colstore's checkout"
-        )
 
 
 FORMAT: Format = AvroFormat()

@@ -199,7 +199,7 @@ class _SkewJoin:
         for branch in stage.branches:
             match branch.source:
                 case TableScan(dataset=dataset):
-                    total += int(dataset.estimated_rows())
+                    total += int(dataset.estimated_rows)
                 case Values(table=table):
                     total += table.num_rows
                 case Rows(rows=rows):

@@ -76,7 +76,7 @@ class Estimator:
     def _count(self, plan: Plan) -> float:
         match plan:
             case Scan():
-                return plan.dataset.estimated_rows()
+                return plan.dataset.estimated_rows
             case Values():
                 return float(plan.table.num_rows)
             case Shared():

@@ -148,12 +148,10 @@ class Dataset:
         sampled = sum(file.size for file, _ in measures)
         return round(sum(amount for _, amount in measures) * self.stored_bytes / max(sampled, 1))
 
+    @functools.cached_property
     def estimated_rows(self) -> int:
         """The number of rows, from a few footers or from the size of text."""
-        return self._estimated_rows
 
-    @functools.cached_property
-    def _estimated_rows(self) -> int:
         def rows(file: DataFile, opened: OpenFile) -> float:
             if (known := opened.reader.num_rows) is not None:
                 return known

@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from colstore.arrow.rows import compacted, concatenate, retyped, slices
 from colstore.errors import CorruptFileError
-from colstore.formats.protocols import Sidecar
+from colstore.formats.protocols import Inference, Sidecar
 from colstore.formats.registry import get_format
 from colstore.io import Location
 from colstore.io.sink import FileSink
@@ -115,6 +115,7 @@ class FileWriter:
             self.sink.location,
             schema=options.schema,
             format=options.format,
+            inference=Inference(threads=self._workers.threads),
             fallback_properties={
                 **options.properties,
                 **(sidecar.properties if sidecar else {}),

@@ -1,5 +1,6 @@
 import datetime
 import decimal
+import sys
 import uuid
 
 import fastavro
@@ -144,7 +145,7 @@ def test_stored_as_avro(tmp_path):
 
 
 def test_the_extra_is_named(theirs, monkeypatch):
-    monkeypatch.setattr("importlib.util.find_spec", lambda name: None)
+    monkeypatch.setitem(sys.modules, "fastavro", None)
     with pytest.raises(cs.UnsupportedError, match=r"pip install .\.\[avro\]"):
         cs.read_table(theirs)
 
