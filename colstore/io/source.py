@@ -4,6 +4,7 @@ import itertools
 import os
 import stat
 import threading
+from array import array
 from collections.abc import Sequence
 from typing import Any, BinaryIO, NamedTuple, Self
 
@@ -53,15 +54,13 @@ class HeldFile(NamedTuple):
 def read_whole(listed: Sequence[tuple[str, int, int]]) -> list[HeldFile | None]:
     """Small local files, each given as (path, size, time); None for one that is not as listed."""
     paths, sizes, times = zip(*listed, strict=True)
-    data, is_read = buffers.empty(sum(sizes)), np.empty(len(listed), np.uint8)
+    data, is_read = buffers.empty(sum(sizes)), bytearray(len(listed))
     names = os.fsencode("\0".join(paths) + "\0")
-    small_files.read_files(
-        names, np.array(sizes, np.int64), np.array(times, np.int64), data, is_read
-    )
+    small_files.read_files(names, array("q", sizes), array("q", times), data, is_read)
     spans = itertools.pairwise(itertools.accumulate(sizes, initial=0))
     return [
         HeldFile(data[start:stop], time) if is_held else None
-        for (start, stop), time, is_held in zip(spans, times, is_read.tolist(), strict=True)
+        for (start, stop), time, is_held in zip(spans, times, is_read, strict=True)
     ]
 
 

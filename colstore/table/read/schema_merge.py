@@ -20,7 +20,8 @@ from colstore.table.schema.row_notes import geometry_meaning
 from colstore.threads import SERIAL, Workers
 from colstore.types.storage import children, with_children
 
-_FILES_AT_ONCE = 64
+# A thread waits some milliseconds for the GIL after each group, so it must be well ahead.
+_FILES_AT_ONCE, _GROUPS_AHEAD = 128, 8
 
 
 class _Shape(NamedTuple):
@@ -81,7 +82,9 @@ def _describe(files: list[DataFile], opener: Opener) -> list[_Description]:
     described: dict[DataFile, _Description] = {}
     # Other threads fetch the small files, and this one parses them, since that holds the GIL.
     groups = [files[at : at + _FILES_AT_ONCE] for at in range(0, len(files), _FILES_AT_ONCE)]
-    fetched = (workers if len(groups) > 1 else SERIAL).stream(opener.prefetch, groups)
+    fetched = (workers if len(groups) > 1 else SERIAL).stream(
+        opener.prefetch, groups, _GROUPS_AHEAD
+    )
     with closing(fetched):
         for group in fetched:
             described |= {file: describe(file, held) for file, held in group.items()}
