@@ -1,7 +1,6 @@
 """Compiles the kernels. Everything else is in pyproject.toml."""
 
 import os
-import sys
 from pathlib import Path
 
 from Cython.Build import cythonize
@@ -16,7 +15,6 @@ SHARED = "colstore.kernels._shared"
 FLAGS = ["-fwrapv", "-fno-strict-aliasing", "-ffp-contract=off"]
 # Cython writes a converter to dict for a struct inside another's constructor, and never calls it.
 FLAGS += ["-Wno-unused-function"]
-FLAGS += ["-Dst_mtim=st_mtimespec"] if sys.platform == "darwin" else []
 FLAGS += os.environ.get("COLSTORE_OPTIMIZE", "-O3 -g0").split()
 DIRECTIVES = {
     "language_level": 3,

@@ -4,12 +4,10 @@ From Python each system call would hand the GIL to another thread and wait to ge
 """
 
 import cython
+from cython.cimports.colstore.kernels.common.file_status import is_as_listed
 from cython.cimports.libc.stdint import int64_t, uint8_t
 from cython.cimports.libc.string import strlen
 from cython.cimports.posix import fcntl, unistd
-from cython.cimports.posix.stat import S_ISREG, fstat, struct_stat
-
-NANOSECONDS = cython.declare(int64_t, 1_000_000_000)
 
 
 @cython.cfunc
@@ -18,18 +16,12 @@ NANOSECONDS = cython.declare(int64_t, 1_000_000_000)
 def _read_file(
     path: cython.p_const_char, size: int64_t, modified: int64_t, out: cython.pointer[uint8_t]
 ) -> cython.bint:
-    status = cython.declare(struct_stat)
     descriptor: cython.int = fcntl.open(path, fcntl.O_RDONLY | fcntl.O_NONBLOCK | fcntl.O_CLOEXEC)
     if descriptor < 0:
         return False
     # Asked after the read, the status also shows a write that came during it.
-    is_read: cython.bint = (
-        unistd.pread(descriptor, out, size, 0) == size
-        and fstat(descriptor, cython.address(status)) == 0
-        and S_ISREG(status.st_mode)
-        and status.st_size == size
-        and status.st_mtim.tv_sec * NANOSECONDS + status.st_mtim.tv_nsec == modified
-    )
+    is_whole: cython.bint = unistd.pread(descriptor, out, size, 0) == size
+    is_read: cython.bint = is_whole and is_as_listed(descriptor, size, modified)
     unistd.close(descriptor)
     return is_read
 
