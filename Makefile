@@ -7,7 +7,7 @@ LOG := $(VENV)/compile.log
 COMPILE := $(BIN)/python setup.py build_ext >$(LOG) 2>&1 || { tail -n 60 $(LOG); exit 1; }
 FUZZ_INPUTS ?= 1000000
 
-.PHONY: kernels demo test test-slow interop bench fuzz docs lint clean
+.PHONY: kernels demo test test-slow interop bench fuzz docs lint warnings wheel clean
 .PRECIOUS: $(VENV)/with-%
 
 demo: $(VENV)/built $(VENV)/with-demo
@@ -35,7 +35,23 @@ docs: $(VENV)/with-docs
 	$(BIN)/mkdocs build --strict
 	@echo "Open build/site/index.html."
 
+# The wheel is built from the sdist, which shows that to be whole. Python's own link command may
+# record the folder that Python is installed in.
+wheel: $(VENV)/with-wheel
+	rm -rf dist build/wheel && mkdir -p build/wheel
+	@echo "Compiling the kernels; this takes a few minutes."
+	@LDSHARED="$${CC:-cc} -shared" $(BIN)/pyproject-build --outdir build/wheel \
+		>build/wheel/log 2>&1 || { tail -n 60 build/wheel/log; exit 1; }
+	PATH="$(abspath $(BIN)):$$PATH" auditwheel repair --strip --wheel-dir dist build/wheel/*.whl
+	cp build/wheel/*.tar.gz dist
+	sh scripts/check-wheel.sh $(BIN)/python dist/*.whl
+
 kernels: $(VENV)/built
+
+warnings: $(VENV)/with-warnings
+	@command -v gcc >/dev/null && command -v clang >/dev/null || \
+		{ echo "make warnings needs both gcc and clang on the PATH." >&2; exit 1; }
+	$(BIN)/python -m scripts.check_warnings
 
 lint: $(VENV)/with-lint
 	$(BIN)/ruff check .
