@@ -43,7 +43,8 @@ class ClusterRunner:
             import distributed
         except ImportError:
             raise UnsupportedError(
-                "a cluster needs Dask: run `pip install '.[dask]'` in colstore's checkout"
+                "a cluster needs Dask; install colstore with its [dask] extra, "
+                "or run: pip install 'dask[distributed]'"
             ) from None
         if not isinstance(client, distributed.Client):
             raise UnsupportedError(

@@ -11,7 +11,9 @@ from pyarrow import fs
 from colstore.errors import UnsupportedError
 
 _PYARROW_SCHEMES = ("abfs", "abfss", "file", "gcs", "gs", "hdfs", "mock", "s3", "viewfs")
-_INSTALL_FSSPEC = "it needs fsspec; run `pip install '.[fsspec]'` in colstore's checkout"
+_INSTALL_FSSPEC = (
+    "it needs fsspec; install colstore with its [fsspec] extra, or run: pip install fsspec"
+)
 # Where each fsspec filesystem keeps a file's time: most, s3fs, adlfs, and the one in memory.
 _TIME_KEYS = ("mtime", "LastModified", "last_modified", "created")
 

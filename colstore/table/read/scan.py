@@ -197,7 +197,7 @@ class Scan:
 
     def to_polars(self) -> Any:
         """A Polars LazyFrame, whose columns, filters and limits prune this scan."""
-        _require("polars", "polars")
+        _require("polars", "polars", "polars")
         from colstore.integrations.polars_source import lazy_frame
 
         return lazy_frame(self)
@@ -210,7 +210,7 @@ class Scan:
 
     def to_dask(self) -> Any:
         """A Dask DataFrame with a partition for each group of splits, pruned by its filters."""
-        _require("dask.dataframe", "dask")
+        _require("dask.dataframe", "dask", "'dask[dataframe]'")
         from colstore.integrations.dask_frame import data_frame
 
         groups = []
@@ -293,12 +293,12 @@ class Scan:
                     yield table
 
 
-def _require(module: str, extra: str) -> None:
+def _require(module: str, extra: str, package: str) -> None:
     try:
         importlib.import_module(module)
     except ImportError as error:
         raise UnsupportedError(
-            f"{error}; run `pip install '.[{extra}]'` in colstore's checkout"
+            f"{error}; install colstore with its [{extra}] extra, or run: pip install {package}"
         ) from None
 
 
