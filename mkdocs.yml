@@ -37,6 +37,7 @@ plugins:
 nav:
   - README.md
   - Getting started:
+      - docs/installing.md
       - docs/tutorial.md
       - docs/from-pyarrow.md
   - Reading and writing:
