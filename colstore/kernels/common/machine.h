@@ -21,3 +21,15 @@ static inline void move32(void *to, const void *from) {
     memcpy(to, low, 16), memcpy((uint8_t *)to + 16, high, 16);
 }
 static inline int bit_width(uint64_t v) { return v ? 64 - __builtin_clzll(v) : 0; }
+/* For signed operands, Clang's builtin calls __muloti4, which libgcc lacks. */
+static inline int mul_overflows128(int128 a, int128 b, int128 *out) {
+    if (a == (int64_t)a && b == (int64_t)b) {
+        *out = (int128)(int64_t)a * (int64_t)b;
+        return 0;
+    }
+    int is_negative = (a < 0) != (b < 0);
+    uint128 x = a, y = b, product;
+    int overflows = __builtin_mul_overflow(a < 0 ? -x : x, b < 0 ? -y : y, &product);
+    *out = is_negative ? -product : product;
+    return overflows || product > ((uint128)1 << 127) - !is_negative;
+}

@@ -25,7 +25,7 @@ cdef extern from "machine.h" nogil:
     bint add_overflows "__builtin_add_overflow"(int64_t a, int64_t b, int64_t *out) noexcept
     bint mul_overflows "__builtin_mul_overflow"(int64_t a, int64_t b, int64_t *out) noexcept
     bint add_overflows128 "__builtin_add_overflow"(int128 a, int128 b, int128 *out) noexcept
-    bint mul_overflows128 "__builtin_mul_overflow"(int128 a, int128 b, int128 *out) noexcept
+    bint mul_overflows128(int128 a, int128 b, int128 *out) noexcept
 
 
 cdef inline bint get_bit(const uint8_t *bits, int64_t index) noexcept nogil:
