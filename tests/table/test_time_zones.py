@@ -326,7 +326,7 @@ def test_nanoseconds_that_come_too_late(tmp_path, monkeypatch):
     assert forms(tmp_path / "t") == forms(tmp_path / "warehouse") == {"NANOS"}
 
 
-@pytest.mark.parametrize(("last", "form"), [(3000, "MICROS"), (1, "INT96")])
+@pytest.mark.parametrize(("last", "form"), [(3000, "INT64"), (1, "INT96")])
 def test_a_large_conversion_stores_wall_clocks_as_a_small_one(last, form, tmp_path, monkeypatch):
     monkeypatch.setattr(lookahead, "LOOKAHEAD_BYTES", 1)
     table = nanoseconds([1000, 2000, last], None)
