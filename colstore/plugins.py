@@ -20,11 +20,11 @@ def load_plugins(group: str) -> Iterator[object]:
             ) from error
 
 
-def require(module: str, extra: str) -> None:
+def require(module: str, extra: str, package: str) -> None:
     """Import an optional package, or say which extra installs it."""
     try:
         importlib.import_module(module)
     except ImportError as error:
         raise UnsupportedError(
-            f"{error}; run `pip install '.[{extra}]'` in colstore's checkout"
+            f"{error}; install colstore with its [{extra}] extra, or run: pip install {package}"
         ) from None

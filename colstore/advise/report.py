@@ -49,7 +49,7 @@ class Report(abc.ABC):
 @functools.cache
 def templates() -> "jinja2.Environment":
     """The HTML templates, or an error that says what to install."""
-    require("jinja2", "report")
+    require("jinja2", "report", "jinja2")
     import jinja2
 
     from colstore.advise.layouts import charts

@@ -14,7 +14,7 @@ def client_of(scheduler: str | None) -> Iterator[Any]:
     if scheduler is None:
         yield None
         return
-    require("distributed", "dask")
+    require("distributed", "dask", "'dask[distributed]'")
     from distributed import Client
 
     try:

@@ -24,6 +24,7 @@ from colstore.io import Location, files
 from colstore.io.scratch import ScratchFolder
 from colstore.io.sink import write_bytes
 from colstore.plan.settings import Settings
+from colstore.plugins import require
 from colstore.version import VERSION
 
 # An empty file in the scratch folder. Once it is gone, a task that starts late writes nothing.
@@ -39,13 +40,9 @@ class ClusterRunner:
         self, client: Any, settings: Settings, scratch: Location | None, needed: Sequence[Location]
     ) -> None:
         """`needed` are the files and folders that every worker must see."""
-        try:
-            import distributed
-        except ImportError:
-            raise UnsupportedError(
-                "a cluster needs Dask; install colstore with its [dask] extra, "
-                "or run: pip install 'dask[distributed]'"
-            ) from None
+        require("distributed", "dask", "'dask[distributed]'")
+        import distributed
+
         if not isinstance(client, distributed.Client):
             raise UnsupportedError(
                 f"client must be a distributed.Client, not {type(client).__name__}"

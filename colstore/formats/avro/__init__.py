@@ -41,7 +41,7 @@ class AvroFormat(Format):
         return "none", "zlib", "snappy", "bzip2", *(() if compat == "legacy" else ("zstd",))
 
     def open(self, source: Source, options: ReadOptions) -> Reader:
-        require("fastavro", "avro")
+        require("fastavro", "avro", "fastavro")
         from colstore.formats.avro.reader import AvroReader
 
         return AvroReader(source, options)
@@ -49,7 +49,7 @@ class AvroFormat(Format):
     def create(
         self, sink: Sink, schema: pa.Schema, options: WriteOptions, workers: Workers
     ) -> Writer:
-        require("fastavro", "avro")
+        require("fastavro", "avro", "fastavro")
         from colstore.formats.avro.writer import AvroWriter
 
         name = options.compression.name

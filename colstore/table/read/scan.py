@@ -1,6 +1,5 @@
 """A scan: a dataset's rows as a stream, read ahead on several threads in bounded memory."""
 
-import importlib
 import itertools
 import threading
 from collections.abc import Iterator, Sequence
@@ -19,6 +18,7 @@ from colstore.errors import LimitError, RowNumberError, UnsupportedError, locate
 from colstore.expr.tree import Expr
 from colstore.expr.walk import conjoin
 from colstore.io import ScanStats
+from colstore.plugins import require
 from colstore.render.notebook import html_table
 from colstore.table.metadata.definition import Definition
 from colstore.table.read import row_numbers
@@ -197,7 +197,7 @@ class Scan:
 
     def to_polars(self) -> Any:
         """A Polars LazyFrame, whose columns, filters and limits prune this scan."""
-        _require("polars", "polars", "polars")
+        require("polars", "polars", "polars")
         from colstore.integrations.polars_source import lazy_frame
 
         return lazy_frame(self)
@@ -210,7 +210,7 @@ class Scan:
 
     def to_dask(self) -> Any:
         """A Dask DataFrame with a partition for each group of splits, pruned by its filters."""
-        _require("dask.dataframe", "dask", "'dask[dataframe]'")
+        require("dask.dataframe", "dask", "'dask[dataframe]'")
         from colstore.integrations.dask_frame import data_frame
 
         groups = []
@@ -291,15 +291,6 @@ class Scan:
                 for table in tables:
                     count -= table.num_rows
                     yield table
-
-
-def _require(module: str, extra: str, package: str) -> None:
-    try:
-        importlib.import_module(module)
-    except ImportError as error:
-        raise UnsupportedError(
-            f"{error}; install colstore with its [{extra}] extra, or run: pip install {package}"
-        ) from None
 
 
 def _joined(tables: Sequence[pa.Table], schema: pa.Schema) -> pa.Table:

@@ -146,7 +146,7 @@ def test_stored_as_avro(tmp_path):
 
 def test_the_extra_is_named(theirs, monkeypatch):
     monkeypatch.setitem(sys.modules, "fastavro", None)
-    with pytest.raises(cs.UnsupportedError, match=r"pip install .\.\[avro\]"):
+    with pytest.raises(cs.UnsupportedError, match=r"\[avro\] extra.*pip install fastavro"):
         cs.read_table(theirs)
 
 
