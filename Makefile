@@ -5,7 +5,7 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 KERNELS := $(wildcard $(addprefix colstore/kernels/*/*.,py pxd h))
 LOG := $(VENV)/compile.log
 COMPILE := $(BIN)/python setup.py build_ext >$(LOG) 2>&1 || { tail -n 60 $(LOG); exit 1; }
-FUZZ_INPUTS ?= 1000000
+FUZZ_INPUTS ?= 5000000
 
 .PHONY: kernels demo test test-slow interop bench fuzz docs lint warnings wheel clean
 .PRECIOUS: $(VENV)/with-%
@@ -27,7 +27,9 @@ bench: $(VENV)/built $(VENV)/with-bench
 	@$(BIN)/python -m bench $(ARGS)
 
 fuzz: $(VENV)/built $(VENV)/with-fuzz
-	$(BIN)/python -m tests.fuzz --inputs $(FUZZ_INPUTS)
+	@test -d "$$(clang -print-runtime-dir)" || \
+		{ echo "make fuzz needs Clang and its runtimes (Debian: clang libclang-rt-dev)." >&2; exit 1; }
+	$(BIN)/python -m tests.fuzz --inputs $(FUZZ_INPUTS) $(ARGS)
 
 docs: $(VENV)/with-docs
 	rm -rf build/pages && mkdir -p build/pages

@@ -107,9 +107,7 @@ def _build(name, sources, flags, jobs):
             subprocess.run(
                 [*command, "-xc", "-c", "-", "-o", code], input=text.encode(), check=True
             )
-            subprocess.run(
-                [*command, "-shared", code, _runtime("builtins", "a"), "-o", module], check=True
-            )
+            subprocess.run([*command, "-shared", code, "-o", module], check=True)
 
     with ThreadPoolExecutor(jobs) as pool:
         list(pool.map(make, translated))
