@@ -8,14 +8,16 @@ from collections.abc import Callable, Iterator
 import cramjam
 import numpy as np
 import pyarrow as pa
+import snappy
 import zstandard
 
 from bench import data
 from bench.measure import US, Row, in_turns, speed
 from colstore.codecs import Compression
+from colstore.codecs.callbacks import copy_into
 from colstore.codecs.hadoop import decompress_stream
 
-PAGE_BYTES = 128 << 10
+PAGE_BYTES, SMALL_PAGE_BYTES = 128 << 10, 1 << 10
 
 
 def _pages() -> list[bytes]:
@@ -38,6 +40,7 @@ def _others(out: memoryview) -> dict[str, dict[str, tuple[Callable, Callable]]]:
     """For each codec, what could do the work if its library were dropped."""
     return {
         "snappy": {
+            "python-snappy": (snappy.compress, snappy.uncompress),
             "pyarrow": _arrow("snappy"),
             "cramjam": (
                 cramjam.snappy.compress_raw,
@@ -76,6 +79,18 @@ def rows(repeats: int) -> Iterator[Row]:
         for work, side, given in ("Compress", 0, pages), ("Decompress", 1, packed):
             runs = {who: _each(pair[side], given) for who, pair in contenders.items()}
             yield speed(f"{work}, {name}", in_turns(runs, 1 if name == "bzip2" else repeats), None)
+    small = [page[:SMALL_PAGE_BYTES] for page in pages] * 100
+    runs = {
+        US: _each(lambda page: cramjam.snappy.compress_raw_into(page, out), small),
+        "python-snappy": _each(lambda page: copy_into(snappy.compress(page), out), small),
+    }
+    yield speed("Compress, snappy, 1 KiB pages (cramjam)", in_turns(runs, repeats), None)
+    packed = [Compression("zstd").compress(page) for page in pages]
+    runs = {
+        US: _each(lambda page: Compression("zstd").decompress_into(page, out), packed),
+        "zstandard": _each(zstandard.ZstdDecompressor().decompress, packed),
+    }
+    yield speed("Decompress, zstd (backports.zstd)", in_turns(runs, repeats), None)
     stream = Compression("gzip").compress(b"".join(pages))
     runs = {
         US: lambda: list(decompress_stream([stream], Compression("gzip"))),

@@ -12,6 +12,9 @@ from colstore.codecs.callbacks import called_back, copy_into, take_failure
 from colstore.codecs.protocol import Codec
 from colstore.kernels.common.native_codecs import COPY, Transformer, from_kernel
 
+# Below this, python-snappy's copies cost over a tenth, so cramjam is called beneath it.
+_SMALL_SNAPPY_BYTES = 8 << 10
+
 
 @dataclass(eq=False)
 class BuiltinCodec:
@@ -45,9 +48,15 @@ def _codec(
 
 
 def _snappy_compressor(level: int | None) -> Transformer:
-    from cramjam import snappy
+    import cramjam
+    import snappy
 
-    return called_back(snappy.compress_raw_into)
+    def compress(data: memoryview, out: memoryview) -> int:
+        if len(data) < _SMALL_SNAPPY_BYTES:
+            return int(cramjam.snappy.compress_raw_into(data, out))
+        return copy_into(snappy.compress(data), out)
+
+    return called_back(compress)
 
 
 def _snappy_decompressor() -> Transformer:
