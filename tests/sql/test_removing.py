@@ -1,4 +1,4 @@
-"""DROP, TRUNCATE and RENAME take away only what is the table's own."""
+"""DROP, TRUNCATE, RENAME and INSERT OVERWRITE take away only what they should."""
 
 import os
 import sys
@@ -88,3 +88,43 @@ def test_a_partition_is_not_renamed_onto_files_that_drop_left(session, warehouse
     with pytest.raises(cs.ColstoreError, match="already exists"):
         session.sql("alter table t partition (k='a') rename to partition (k='b')")
     assert os.listdir(warehouse / "t/k=b") == ["theirs.orc"]
+
+
+def test_a_partition_that_another_table_reads_is_not_renamed(session, warehouse):
+    session.sql(f"{CREATE} create external table e (n bigint) location '{warehouse}/t/k=a'")
+    with pytest.raises(cs.ColstoreError, match="external table 'e'"):
+        session.sql("alter table t partition (k='a') rename to partition (k='c')")
+
+
+def test_truncate_leaves_a_folder_that_holds_more_than_rows(session, warehouse):
+    session.sql(CREATE)
+    (warehouse / "t/k=a/photo.jpg").write_text("precious")
+    with pytest.raises(cs.ColstoreError, match="is not table data"):
+        session.sql("truncate table t")
+    assert (warehouse / "t/k=a/photo.jpg").exists()
+
+
+def test_an_empty_folder_that_is_appended_to_may_be_anothers_table(session, warehouse):
+    (warehouse / "theirs").mkdir(parents=True)
+    cs.write_table(ROWS, warehouse / "theirs", mode="append")
+    with pytest.raises(cs.ColstoreError, match="did not make"):
+        session.sql("drop table theirs")
+
+
+def test_the_first_insert_does_not_make_a_location_ours(session, tmp_path):
+    place = tmp_path / "other" / "t"
+    session.sql(f"create external table e (n int) stored as orc location '{place}'")
+    session.sql("insert into e values (1)")
+    with cs.connect(place.parent) as other, pytest.raises(cs.ColstoreError, match="did not make"):
+        other.sql("drop table t")
+
+
+def test_no_rows_clear_the_partition_that_an_overwrite_names(session, warehouse):
+    session.sql(f"{CREATE} insert overwrite table t partition (k='a') select n from t where n > 9")
+    assert numbers(warehouse / "t") == [2]
+
+
+def test_an_overwrite_with_no_rows_does_not_undo_an_insert_of_its_own_statement(session):
+    session.sql(f"{CREATE} create table u (n bigint) stored as orc")
+    with pytest.raises(cs.ColstoreError, match="an earlier INSERT"):
+        session.sql("from t insert into u select n insert overwrite table u select n where n > 9")

@@ -4,6 +4,7 @@ import os
 import sys
 
 import fastparquet
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -114,3 +115,13 @@ def test_files_of_ours_that_fastparquet_appended_to_are_encoded_anew(tmp_path, c
         )
     cs.compact(tmp_path)
     assert ids(tmp_path) == sorted(table["id"].to_pylist() * 4)
+
+
+def test_damage_in_a_later_chunk_of_a_stream_is_not_copied(tmp_path, copying):
+    noise = {"x": np.random.default_rng(0).random(20_000)}
+    for name in "a.orc", "b.orc":
+        cs.write_table(noise, tmp_path / name, compression="none")
+    data = bytearray((tmp_path / "b.orc").read_bytes())
+    data[150_000] ^= 1
+    (tmp_path / "b.orc").write_bytes(data)
+    assert_refused(tmp_path, "fails its checksum")

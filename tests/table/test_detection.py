@@ -119,3 +119,11 @@ def test_a_device_is_not_taken_for_an_empty_file(tmp_path):
     os.symlink(os.devnull, tmp_path / "t.csv")
     with pytest.raises(cs.UnsupportedError, match=r"t\.csv: it is not a regular file"):
         cs.read_table(tmp_path / "t.csv", schema="n int")
+
+
+def test_an_edit_at_the_end_of_a_long_text_file_is_noticed(tmp_path):
+    path = tmp_path / "t.txt"
+    cs.write_table({"id": range(20_000)}, path)
+    path.write_bytes(path.read_bytes().replace(b"19999", b"00000"))
+    with pytest.warns(UserWarning, match="has changed"):
+        cs.read_table(path)

@@ -226,3 +226,15 @@ def test_over_two_gibibytes_of_strings_in_a_stripe(is_ours):
             assert batch.equals(table.slice(start, len(batch)))
             start += len(batch)
     assert start == len(table)
+
+
+def test_checksums_must_cover_their_stream():
+    data = edited(write(SMALL, "none"), lambda *_: None)
+    (stripe,) = open_orc(data).tail.footer.stripes
+    start = stripe.offset + stripe.index_length + stripe.data_length
+    footer = proto.parse("StripeFooter", data[start : start + stripe.footer_length])
+    last = footer.streams[-1]
+    last.checksums = (last.length - 1).to_bytes(4, "little") + last.checksums[4:]
+    stored = footer.SerializeToString()
+    with pytest.raises(CorruptFileError, match="checksums that do not cover it"):
+        read(data[:start] + stored + data[start + len(stored) :])

@@ -463,3 +463,43 @@ def test_verify_checks_a_page_that_spans_two_of_its_reads():
     file = files.opened(files.write(noise, "none")).footer.file
     assert file.data_end > 8 << 20
     assert not list(file.damaged_regions())
+
+
+def test_a_flip_in_a_large_read():
+    data = bytearray(files.write(pa.table({"x": np.random.default_rng(0).random(50_000)}), "none"))
+    data[200_000] ^= 1
+    with pytest.raises(CorruptFileError, match="fail their checksum"):
+        files.read(data)
+
+
+def test_part_of_a_region_is_checked_with_the_rest_of_it():
+    data = bytearray(small_file("none"))
+    assert files.opened(data).footer.file.fetch([(6, 2)])[0].tobytes() == data[6:8]
+    data[5] ^= 1
+    with pytest.raises(CorruptFileError, match="fail their checksum"):
+        files.opened(data).footer.file.fetch([(6, 2)])
+
+
+def test_a_damaged_checksum_is_not_blamed_on_the_rows():
+    data = bytearray(small_file("none"))
+    data[files.opened(data).footer.file.data_end + 12] ^= 1
+    with pytest.raises(CorruptFileError, match="table of checksums"):
+        files.read(data)
+
+
+def test_the_footer_is_not_fetched_as_data():
+    file = files.opened(files.arrow_write(TABLE)).footer.file
+    with pytest.raises(CorruptFileError, match="the data ends at"):
+        file.fetch([(file.data_end, 1)])
+
+
+@pytest.mark.parametrize("version", ["1.0", "2.0"])
+def test_page_crcs_of_either_sign_in_either_kind_of_data_page(version):
+    options = {"compression": "none", "write_statistics": False, "use_dictionary": False}
+    for n in range(8):
+        table = pa.table({"s": [f"needle {n}"]})
+        data = files.arrow_write(
+            table, write_page_checksum=True, data_page_version=version, **options
+        )
+        with pytest.raises(CorruptFileError, match="a page fails its CRC"):
+            files.read(data.replace(b"needle", b"noodle"))
