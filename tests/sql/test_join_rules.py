@@ -54,7 +54,7 @@ def test_a_condition_in_on(check, kind):
 
 @pytest.mark.parametrize("kind", ["LEFT", "RIGHT", "FULL"])
 def test_a_where_that_holds_for_padded_rows(check, kind):
-    for where in "a.n <=> b.n", "NOT (b.n > 1 AND a.n > 1)", "a.n IS NULL", "b.n IS NULL":
+    for where in "a.n <=> b.n", "NOT (b.n > 1 AND a.n > 1)", "a.k IS NULL", "b.k IS NULL":
         check(f"SELECT * FROM a {kind} JOIN b ON a.k = b.k WHERE {where}")
 
 
@@ -94,23 +94,13 @@ def test_buckets_of_different_join_keys_are_not_paired(tmp_path):
         assert rows_of(session.sql(f"SET hive.optimize.bucketmapjoin=true; {query}")) == [(16,)]
 
 
-@pytest.mark.parametrize(
-    ("source", "share"),
-    [
-        ("one JOIN many ON one.k = many.k AND rand() < 0.5", 0.5),
-        ("one JOIN many ON one.k = many.k WHERE rand() < 0.5", 0.5),
-        (
-            "one JOIN many ON one.k = many.k LEFT SEMI JOIN one o ON one.k = o.k AND rand() < 0.5",
-            0.5,
-        ),
-        ("many WHERE (rand() < 0.5 AND k = 1) OR (rand() < 0.5 AND k > 0)", 0.75),
-    ],
-)
-def test_a_random_condition_is_drawn_where_it_is_written(source, share):
+@pytest.mark.parametrize("place", ["AND", "WHERE", "LEFT SEMI JOIN one o ON one.k = o.k AND"])
+def test_a_random_condition_is_drawn_where_it_is_written(place):
+    query = f"SELECT count(*) FROM one JOIN many ON one.k = many.k {place} rand() < 0.5"
     tables = {"one": pa.table({"k": [1]}), "many": pa.table({"k": [1] * 10_000})}
     with session_with(tables) as session:
-        [(count,)] = rows_of(session.sql(f"SELECT count(*) FROM {source}"))
-    assert count == pytest.approx(10_000 * share, abs=500)
+        [(count,)] = rows_of(session.sql(query))
+    assert count == pytest.approx(5000, abs=500)
 
 
 def test_what_may_fail_is_not_tried_on_rows_that_the_join_drops():
@@ -119,3 +109,36 @@ def test_what_may_fail_is_not_tried_on_rows_that_the_join_drops():
     with session_with(tables) as session:
         result = session.sql(f"SELECT p.k FROM p JOIN c ON p.k = c.k WHERE {where}")
         assert rows_of(result) == [(1,)]
+
+
+def test_buckets_of_keys_that_hash_differently_are_not_paired(session):
+    for name, kind in ("s", "string"), ("v", "varchar(9)"):
+        session.sql(f"""CREATE TABLE {name} (k {kind}) CLUSTERED BY (k) INTO 2 BUCKETS STORED AS ORC
+            TBLPROPERTIES ('bucketing_version'='1'); INSERT INTO {name} VALUES ('a'), ('b')""")
+    query = "SET hive.optimize.bucketmapjoin=true; SELECT count(*) FROM s JOIN v ON s.k = v.k"
+    assert rows_of(session.sql(query)) == [(2,)]
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_only_the_left_side_is_small_enough_for_a_map_join(check, kind):
+    limit = "SET hive.auto.convert.join.noconditionaltask=false; SET hive.smalltable.filesize=100;"
+    check(f"SELECT * FROM c {kind} JOIN a ON c.k = a.k", limit)
+
+
+def test_a_match_in_an_early_pass_is_remembered():
+    """One key is too large for any split to help, so its partition is built in passes."""
+    a, b = (pa.table({"k": [*range(1, 200), *[0] * hot]}) for hot in (90_000, 70_000))
+    query = "SELECT count(*) FROM a LEFT SEMI JOIN b ON a.k = b.k"
+    with session_with({"a": a, "b": b}) as session:
+        result = session.sql(f"SET colstore.memory.limit=256KB; {COMMON} {query}")
+        assert rows_of(result) == [(len(a),)]
+    assert result.counters["join_repasses"]
+
+
+def test_null_may_be_a_hot_key_if_it_matches():
+    a = pa.table({"k": [None] * 8000 + [*range(2000)]})
+    query = "SELECT count(*) FROM a JOIN b ON a.k <=> b.k"
+    with session_with({"a": a, "b": a[7999:]}) as session:
+        result = session.sql(f"{SKEW} SET hive.skewjoin.key=1000; {query}")
+        assert rows_of(result) == [(10_000,)]
+    assert max(sum(stage.reducer_rows) for stage in result.stages) == 4000

@@ -1,6 +1,7 @@
 """DROP, TRUNCATE, RENAME and INSERT OVERWRITE take away only what they should."""
 
 import os
+import shutil
 import sys
 
 import pyarrow as pa
@@ -114,6 +115,7 @@ def test_an_empty_folder_that_is_appended_to_may_be_anothers_table(session, ware
 def test_the_first_insert_does_not_make_a_location_ours(session, tmp_path):
     place = tmp_path / "other" / "t"
     session.sql(f"create external table e (n int) stored as orc location '{place}'")
+    shutil.rmtree(place, ignore_errors=True)
     session.sql("insert into e values (1)")
     with cs.connect(place.parent) as other, pytest.raises(cs.ColstoreError, match="did not make"):
         other.sql("drop table t")

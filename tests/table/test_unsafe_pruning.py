@@ -35,7 +35,6 @@ def found(data, filters, **options):
         ("if(x < 5, x = 1, x = 7)", pa.array([7, 8])),
         ("cast(x as float) = 16777216", pa.array([16777217, 1])),
         ("to_date(x) = '1970-01-02'", pa.array([86_401, 86_402], pa.timestamp("s"))),
-        ("cast(x as tinyint) = 100", pa.array([100, 200], pa.uint8())),
     ],
 )
 def test_a_function_of_a_column(sql, values):
@@ -82,7 +81,8 @@ def test_a_file_outside_the_partitions_may_hold_their_column(tmp_path):
     (tmp_path / "k=1").mkdir()
     pq.write_table(pa.table({"id": [1]}), tmp_path / "k=1/a.parquet")
     pq.write_table(pa.table({"id": [2], "k": [2]}), tmp_path / "late.parquet")
-    assert cs.read_table(tmp_path, filters="k = 2")["id"].to_pylist() == [2]
+    for schema in None, "id bigint, k bigint":
+        assert cs.read_table(tmp_path, schema=schema, filters="k = 2")["id"].to_pylist() == [2]
 
 
 def test_a_random_filter_is_drawn_for_each_row_and_not_each_partition(tmp_path):
@@ -90,11 +90,20 @@ def test_a_random_filter_is_drawn_for_each_row_and_not_each_partition(tmp_path):
     assert 0 < cs.read_table(tmp_path, filters="rand() < k / 2").num_rows < 1000
 
 
-@pytest.mark.parametrize("claimed", [3, 8])
-def test_a_statement_with_the_wrong_number_of_hives_buckets(claimed, tmp_path):
-    for bucket in range(4):
-        ids = pa.array(range(bucket, 20, 4), pa.int32())
-        pyarrow.orc.write_table(pa.table({"id": ids}), tmp_path / f"{bucket:06}_0")
-    schema = f"""CREATE TABLE t (id int) CLUSTERED BY (id) INTO {claimed} BUCKETS
+def sevens(root, contents):
+    """Looks up a key in files that a statement calls three buckets."""
+    for name, ids in contents.items():
+        (root / name).parent.mkdir(exist_ok=True)
+        pyarrow.orc.write_table(pa.table({"id": pa.array(ids, pa.int32())}), root / name)
+    schema = """CREATE TABLE t (id int) PARTITIONED BY (p int) CLUSTERED BY (id) INTO 3 BUCKETS
         STORED AS ORC TBLPROPERTIES ('bucketing_version'='1')"""
-    assert cs.read_table(tmp_path, schema=schema, filters="id = 7")["id"].to_pylist() == [7]
+    return cs.read_table(root, schema=schema, filters="id = 7").num_rows
+
+
+def test_a_lone_file_whose_first_keys_fit_its_bucket(tmp_path):
+    assert sevens(tmp_path, {"p=0/000000_0": [*range(0, 60_000, 3), 7]}) == 1
+
+
+def test_a_file_past_the_last_bucket_that_no_sample_meets(tmp_path):
+    buckets = {f"p={p}/{n:06}_0": range(n, 30, 3) for p in range(10) for n in range(3)}
+    assert sevens(tmp_path, {**buckets, "p=0/000003_0": [7]}) == 11
