@@ -17,7 +17,7 @@ test: $(VENV)/built $(VENV)/with-test
 	$(BIN)/python -m pytest -q -n auto --maxprocesses 4
 
 test-slow: $(VENV)/built $(VENV)/with-test
-	$(BIN)/python -m pytest -q -m slow
+	$(BIN)/python -m pytest -q -m slow -n auto --maxprocesses 4 --dist worksteal
 
 interop: $(VENV)/built $(VENV)/with-interop
 	@command -v java >/dev/null || { echo "make interop needs Java 17 on the PATH." >&2; exit 1; }
