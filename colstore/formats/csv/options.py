@@ -53,7 +53,7 @@ class CsvOptions:
     date_order: str | None
     timestamp_formats: tuple[str, ...]
     letter_booleans: bool | None
-    keep_empty_rows: bool
+    empty_rows: str | None
     empty_is_null: bool
     lenient: bool
 
@@ -80,7 +80,7 @@ def parse_options(properties: Mapping[str, str]) -> CsvOptions:
         date_order=option(properties, DATE_ORDER, choice("dmy", "mdy", "text"), None),
         timestamp_formats=timestamp_formats(properties),
         letter_booleans=option(properties, EXTENDED_BOOLEANS, boolean, None),
-        keep_empty_rows=option(properties, EMPTY_ROWS, choice("skip", "keep"), "skip") == "keep",
+        empty_rows=option(properties, EMPTY_ROWS, choice("skip", "keep"), None),
         empty_is_null=option(properties, EMPTY_FIELDS, choice("null", "text"), "null") == "null",
         lenient=is_lenient(properties),
     )

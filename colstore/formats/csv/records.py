@@ -11,8 +11,8 @@ from colstore import limits
 from colstore.arrow import buffers
 from colstore.arrow.buffers import Bytes, Vector
 from colstore.arrow.vectors import from_buffers
-from colstore.errors import CorruptFileError
-from colstore.formats.csv.options import FOOTER_LINES, QUOTE, SEPARATOR, CsvOptions
+from colstore.errors import CorruptFileError, SchemaError
+from colstore.formats.csv.options import EMPTY_ROWS, FOOTER_LINES, QUOTE, SEPARATOR, CsvOptions
 from colstore.formats.text.dialect import ESCAPE, MALFORMED
 from colstore.formats.text.fields import Fields
 from colstore.formats.text.inferring import BATCH_VALUES, Block
@@ -91,13 +91,26 @@ def split_block(block: Block, syntax: Syntax, width: int, options: CsvOptions) -
         bounds = buffers.empty((width + 1) * most, np.int32).reshape(width + 1, most)
         offsets = buffers.empty(most, np.int32)
         read, lines, rows, empty, mended, fault = csv_records.split_records(
-            data, *syntax, options.keep_empty_rows, options.lenient, bounds, offsets
+            data, *syntax, options.empty_rows == "keep", options.lenient, bounds, offsets
         )
         if fault:
             raise CorruptFileError(_describe_fault(fault, line + lines, data[read:], width))
+        if empty and width == 1 and options.empty_rows is None:
+            blank = line + _first_empty_line(data[:read], syntax, offsets[:rows])
+            raise SchemaError(
+                f"line {blank:,} is empty, which in a file of one column may be a NULL or a stray "
+                f"line; set {EMPTY_ROWS}=keep to read such lines as rows, or =skip to drop them"
+            )
         ends = read == len(data)
         yield Records(block, data, bounds[:, :rows], line, offsets[:rows], ends, empty, mended)
         data, line = data[read:], line + lines
+
+
+def _first_empty_line(data: Vector, syntax: Syntax, filled: Vector) -> int:
+    """`filled` are the lines on which the other records of one column begin."""
+    bounds, lines = np.empty((2, len(filled) + 1), np.int32), np.empty(len(filled) + 1, np.int32)
+    csv_records.split_records(data, *syntax, True, True, bounds, lines)
+    return int(np.setdiff1d(lines, filled)[0])
 
 
 def _describe_fault(fault: int, line: int, rest: Vector, width: int) -> str:

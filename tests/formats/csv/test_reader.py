@@ -232,3 +232,20 @@ def test_a_pandas_index_of_words_is_no_title(read):
 
 def test_a_header_of_empty_names_after_spaces(read):
     assert read(', ""\n1, 2\n').to_pylist() == [{"_col0": 1, "_col1": 2}]
+
+
+@pytest.mark.parametrize(
+    ("text", "line", "kept"),
+    [
+        ("a\n1\n\n3\n", 3, [1, None, 3]),
+        ("a\r\n\r\n2\r\n", 2, [None, 2]),
+        ('a\n"x\n\ny"\n\n', 5, ["x\n\ny", None]),
+    ],
+)
+def test_a_blank_line_in_one_column_may_be_a_null(tmp_path, text, line, kept):
+    (path := tmp_path / "t.csv").write_bytes(text.encode())
+    with pytest.raises(cs.SchemaError, match=f"line {line} is empty.*colstore.csv.empty.rows"):
+        cs.read_table(path)
+    for choice, values in ("keep", kept), ("skip", list(filter(None, kept))):
+        table = cs.read_table(path, properties={"colstore.csv.empty.rows": choice})
+        assert table["a"].to_pylist() == values
