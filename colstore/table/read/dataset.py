@@ -127,7 +127,10 @@ class Dataset:
         floors, keys = self.opener.settings.timestamps.floors, self.definition.partition_by
         stored = tuple(key for key in keys if key not in self.index.folder_keys)
         wanted = self.schema, self.select(columns), filter, encoded
-        return files, ScanPlan(*wanted, floors, memory_limit, keys, stored, self.selection)
+        defaults = self.opener.defaults
+        return files, ScanPlan(
+            *wanted, floors, memory_limit, keys, stored, self.selection, defaults
+        )
 
     def count_rows(self, workers: Workers, stats: ScanStats) -> int:
         """The exact number of rows, from footers alone where the format has them."""

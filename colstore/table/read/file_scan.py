@@ -58,6 +58,7 @@ class ScanPlan:
     stored_keys: tuple[str, ...] = ()
     """Partition columns that are read from the files that hold them."""
     selection: Selection | None = None
+    defaults: Mapping[str, str] = dataclasses.field(default_factory=dict)
     _scans: list["FileScan"] = dataclasses.field(default_factory=list, init=False, repr=False)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -115,6 +116,7 @@ class FileScan:
             frozenset(plan.partition_by) - held,
             by_position=get_format(opened.format).matches_by_position(opened.properties),
             floors=plan.floors,
+            defaults=plan.defaults,
         )
         self._adapter.check_related()
         self._paths = [] if plan.filter is None else sorted(paths_of(plan.filter))

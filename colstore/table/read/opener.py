@@ -125,6 +125,8 @@ class Opener:
         """What reading has cost since someone last took the counts."""
         self.has_several_schemas = False
         """Whether the files' schemas have been merged, and were found to differ."""
+        self.defaults: dict[str, str] = {}
+        """The `noted_defaults` of the files that were merged."""
         self._open: dict[DataFile, OpenFile] = {}
         self._suspended: dict[DataFile, tuple[OpenFile, int]] = {}
         self._suspended_bytes = 0

@@ -15,6 +15,7 @@ from colstore.table.metadata import databases
 from colstore.table.metadata.definition import Definition
 from colstore.table.metadata.listing import DataFile, Listing
 from colstore.table.read.opener import Digits, Opener
+from colstore.table.schema.defaults import noted_defaults, with_defaults
 from colstore.table.schema.evolution import ConflictError, is_positional, merge, merge_schemas
 from colstore.table.schema.row_notes import geometry_meaning
 from colstore.threads import SERIAL, Workers
@@ -53,12 +54,14 @@ def merge_files(listing: Listing, opener: Opener) -> Definition:
             columns = shape.schema.remove_metadata().serialize().to_pybytes()
             key = columns, shape.valueless, geometry_meaning(shape.schema)
             distinct.setdefault(key, (str(file), shape))
+            opener.defaults |= noted_defaults(shape.schema)
         previous = shape
     opener.has_several_schemas = len(distinct) > 1
     if listing.folder is not None and len(distinct) > 1:
         placed = ((f.folder, d.shape.schema) for f, d in zip(files, described, strict=True))
         databases.check_columns(listing.folder, placed)
     schema = _merge_shapes(dict(distinct.values()), described, opener)
+    schema = with_defaults(schema, opener.defaults)
     formats = {each.format for each in described}
     format = formats.pop() if len(formats) == 1 else None
     return Definition(schema, format, described[-1].properties)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from types import MappingProxyType
 from typing import TypeAlias
 
 import numpy as np
@@ -14,6 +15,7 @@ from colstore.errors import SchemaError, located
 from colstore.expr.zones import ColumnPath, Zones
 from colstore.formats import instants
 from colstore.table.schema.conform import conform, missing, narrow
+from colstore.table.schema.defaults import default_value
 from colstore.table.schema.evolution import is_positional
 from colstore.table.schema.names import Names
 from colstore.types.conversion import convert_column
@@ -44,13 +46,22 @@ class Adapter:
         *,
         by_position: bool,
         floors: bool,
+        defaults: Mapping[str, str] = MappingProxyType({}),
     ) -> None:
-        """`partition` names the columns whose values come from the file's folders."""
+        """`partition` names the columns whose values come from the file's folders.
+
+        `defaults` are the table's `noted_defaults`.
+        """
         self._stored, self._table, self._partition = stored, table, partition
         self._names = Names(stored)
         self._is_the_table = not partition and stored.equals(table, check_metadata=True)
         self._by_position = not self._is_the_table and (by_position or is_positional(stored))
-        self._floors = floors
+        self._floors, self._defaults = floors, defaults
+
+    def _default(self, field: pa.Field) -> pa.Scalar | None:
+        """The value of a column that the file lacks, unless that is NULL."""
+        literal = self._defaults.get(field.name.lower())
+        return None if literal is None else default_value(literal, field)
 
     def _stored_field(self, name: str) -> pa.Field | None:
         if name in self._partition:
@@ -77,9 +88,10 @@ class Adapter:
         if self._is_the_table:
             found = (wanted.field(at) for at in map(wanted.get_field_index, encoded) if at >= 0)
             strings = frozenset(field.name for field in found if field.type == pa.string())
-            return Projection(wanted, wanted, None, strings, (), self._floors)
+            return Projection(wanted, wanted, None, strings, (), self._floors, {})
         stored = [self._stored_field(field.name) for field in wanted]
         pairs = [(f, w) for f, w in zip(stored, wanted, strict=True) if f is not None]
+        absent = (w for f, w in zip(stored, wanted, strict=True) if f is None)
         return Projection(
             wanted,
             pa.schema([narrow(f, w.type) for f, w in pairs]),
@@ -89,6 +101,7 @@ class Adapter:
             ),
             [name for name in wanted.names if name in self._partition],
             self._floors,
+            {w.name: value for w in absent if (value := self._default(w)) is not None},
         )
 
     def zones(
@@ -111,6 +124,8 @@ class Adapter:
                     values = pa.nulls(len(edges) - 1, field.type)
                     if field.name in self._partition:
                         values = conform(partition[field.name], field).chunk(0)
+                    elif (default := self._default(field)) is not None:
+                        values = pa.repeat(default, len(values))
                     found[path] = exact_zones(values, edges)
             elif not instants.moves(stored, field) and (leaf := _follow(path, field, stored)):
                 wanted[leaf[0]] = path, leaf[1]
@@ -162,6 +177,8 @@ class Projection:
     keys: Sequence[str]
     """The wanted columns whose values come from the file's folders."""
     floors: bool
+    defaults: Mapping[str, pa.Scalar]
+    """For wanted columns that the file lacks."""
 
     def conform(
         self, table: pa.Table, partition: Mapping[str, pa.ChunkedArray] | None = None
@@ -179,6 +196,8 @@ class Projection:
                 return stored if name in self.encoded else conform(stored, field, self.floors)
             if partition and field.name in partition:
                 return conform(partition[field.name], field)
+            if field.name in self.defaults:
+                return pa.repeat(self.defaults[field.name], table.num_rows)
             return missing(field, table.num_rows)
 
         columns = list(map(column, self.names or self.wanted.names, self.wanted))

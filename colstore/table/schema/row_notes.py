@@ -6,7 +6,7 @@ and types. Filtering, sorting, merging or partitioning would leave both false.
 
 import functools
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -16,6 +16,7 @@ import pyarrow as pa
 from colstore.arrow.buffers import Vector
 from colstore.arrow.vectors import array_of
 from colstore.errors import SchemaError
+from colstore.types.storage import plain_type
 
 _PANDAS, _GEO = b"pandas", b"geo"
 UNNAMED_INDEX = "__index_level_0__"
@@ -67,6 +68,23 @@ def for_present_columns(schema: pa.Schema) -> pa.Schema:
             note["primary_column"] = next(iter(kept))
 
     return schema if kept == noted else _edited(schema, _GEO, edit)
+
+
+def with_partition_types(schema: pa.Schema, keys: Sequence[str], old: pa.Schema) -> pa.Schema:
+    """The schema with fastparquet's note of partition types, if the `old` files had one.
+
+    It guesses the type of any other key, and so would read the string in `p=007` as 7.
+    """
+    if b'"partition_columns"' not in (old.metadata or {}).get(_PANDAS, b""):
+        return schema
+
+    def edit(note: Any) -> None:
+        kinds = {"pandas_type": "unicode", "numpy_type": "object", "metadata": None}
+        strings = (key for key in keys if plain_type(schema.field(key).type) == pa.string())
+        note["partition_columns"] = [{"name": key, "field_name": key, **kinds} for key in strings]
+
+    empty = json.dumps({"index_columns": [], "column_indexes": [], "columns": []})
+    return _edited(schema.with_metadata({_PANDAS: empty, **(schema.metadata or {})}), _PANDAS, edit)
 
 
 def geometries(schema: pa.Schema) -> dict[str, dict[str, Any]]:

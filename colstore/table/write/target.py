@@ -38,7 +38,7 @@ from colstore.table.schema import appending
 from colstore.table.schema.conform import left_out
 from colstore.table.schema.evolution import UNITS, is_positional
 from colstore.table.schema.names import Names, as_list, find_column
-from colstore.table.schema.row_notes import for_moved_rows
+from colstore.table.schema.row_notes import for_moved_rows, with_partition_types
 from colstore.table.write import foreign_buckets
 from colstore.table.write.conventions import conventions_beside, conventions_of
 from colstore.table.write.declared import as_files_store
@@ -149,6 +149,9 @@ class Target:
             self._check_adds_no_column(existing, new)
             new = replace(appending.extend(existing, new), location=None)
             new = replace(new, schema=for_moved_rows(new.schema))  # An old file's notes.
+        elif new.partition_by and new.format == self.conventions.format:
+            noted = with_partition_types(new.schema, new.partition_by, self.conventions.schema)
+            new = replace(new, schema=noted)
         return self._with_stored_keys(replace(new, format=new.format or self._format(spec)))
 
     def _check_adds_no_column(self, table: Definition, new: Definition) -> None:

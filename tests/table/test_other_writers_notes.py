@@ -1,0 +1,83 @@
+"""Values that only another writer's metadata tells."""
+
+import datetime
+import json
+from decimal import Decimal
+
+import fastparquet
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+import colstore as cs
+
+
+def with_default(folder, literal, kind):
+    """As Spark leaves a table after ADD COLUMN z DEFAULT, and one more INSERT."""
+    fields = [
+        {"name": "id", "metadata": {}},
+        {"name": "z", "metadata": {"EXISTS_DEFAULT": literal}},
+    ]
+    note = {"org.apache.spark.sql.parquet.row.metadata": json.dumps({"fields": fields})}
+    folder.mkdir()
+    pq.write_table(pa.table({"id": [1, 2]}), folder / "part-00000-a.parquet")
+    later = pa.table({"id": [3], "z": pa.nulls(1, kind)}, metadata=note)
+    pq.write_table(later, folder / "part-00000-b.parquet")
+    return folder
+
+
+def z_of(source, **options):
+    return cs.read_table(source, **options).sort_by("id")["z"].to_pylist()
+
+
+@pytest.mark.parametrize(
+    ("literal", "kind", "value"),
+    [
+        ("-42L", pa.int64(), -42),
+        ("1.5E10D", pa.float64(), 1.5e10),
+        ("CAST('1.5' AS FLOAT)", pa.float32(), 1.5),
+        ("1.50BD", pa.decimal128(5, 2), Decimal("1.50")),
+        ("false", pa.bool_(), False),
+        (r"'it\'s'", pa.string(), "it's"),
+        ("''", pa.string(), ""),
+        ("DATE '2024-02-29'", pa.date32(), datetime.date(2024, 2, 29)),
+        ("CAST(NULL AS INT)", pa.int32(), None),
+    ],
+)
+def test_old_files_have_sparks_default(tmp_path, literal, kind, value):
+    table = with_default(tmp_path / "t", literal, kind)
+    assert z_of(table) == [value, value, None]
+    assert z_of(table, filters=[("z", "<=>", value)])[:2] == [value, value]
+
+
+def test_sparks_default_survives_rewrites(tmp_path):
+    table = with_default(tmp_path / "t", "42", pa.int32())
+    assert z_of(table, filters="z is null") == [None]
+    cs.convert(table, tmp_path / "copy.orc", verify=True)
+    assert z_of(tmp_path / "copy.orc") == [42, 42, None]
+    cs.write_table({"id": [4], "z": [7]}, table, mode="append")
+    assert z_of(table) == [42, 42, None, 7]
+    (table / "_SUCCESS").touch()
+    cs.compact(table)
+    assert not (table / "part-00000-b.parquet").exists()
+    assert z_of(table) == [42, 42, None, 7]
+
+
+def test_a_default_that_cannot_be_worked_out_is_refused(tmp_path):
+    table = with_default(tmp_path / "t", "ARRAY(1)", pa.list_(pa.int32()))
+    with pytest.raises(cs.UnsupportedError, match=r"'z', whose DEFAULT in Spark is ARRAY\(1\)"):
+        cs.read_table(table)
+    assert cs.read_table(table, columns=["id"]).num_rows == 3
+
+
+@pytest.mark.parametrize("as_rows", [pd.DataFrame, pa.table])
+def test_fastparquet_keeps_its_partition_types(tmp_path, as_rows):
+    rows, folder = {"k": [1, 2], "p": ["007", "010"], "n": [5, 6]}, str(tmp_path / "t")
+    fastparquet.write(
+        folder, pd.DataFrame(rows), file_scheme="hive", partition_on=["p", "n"], write_index=False
+    )
+    for mode in "overwrite", "overwrite", "overwrite_partitions":
+        cs.write_table(as_rows(rows), folder, mode=mode)
+        assert fastparquet.ParquetFile(folder).to_pandas().to_dict("list") == rows
+        assert list(pd.read_parquet(folder)["k"]) == [1, 2]
