@@ -70,7 +70,7 @@ def _convert(array: pa.Array, kind: pa.DataType) -> pa.Array:
     if types.is_run_end_encoded(source):
         ends = array.run_ends.to_numpy()
         runs = np.searchsorted(ends, np.arange(len(array)) + array.offset, "right")
-        return _convert(array.values, kind).take(runs)
+        return _convert(_take(_convert(array.values, kind), pa.array(runs)), kind)
     if types.is_dictionary(kind):
         return _encode_dictionary(array, kind)
     if types.is_run_end_encoded(kind):
@@ -84,6 +84,14 @@ def _convert(array: pa.Array, kind: pa.DataType) -> pa.Array:
     if (is_any_list(source) and is_any_list(kind)) or (types.is_map(source) and types.is_map(kind)):
         return _convert_list(array, kind)
     return _convert_primitive(array, kind)
+
+
+def _take(array: pa.Array, positions: pa.Array) -> pa.Array:
+    """In the array's own type if Arrow can, and else in the plain one."""
+    try:
+        return array.take(positions)
+    except pa.ArrowNotImplementedError:  # String views and run-end encoding, at any depth.
+        return _convert(array, plain_type(array.type)).take(positions)
 
 
 def _decode_dictionary(array: pa.Array) -> pa.Array:
@@ -132,7 +140,7 @@ def _convert_visible(member: pa.Array, parent: pa.Array, kind: pa.DataType) -> p
         if not parent.null_count:
             raise
     visible = pa.array(np.arange(len(parent)), mask=parent.is_null().to_numpy(False))
-    return _convert(member.take(visible), kind)
+    return _convert(_take(member, visible), kind)
 
 
 def _convert_union(array: pa.Array, kind: pa.DataType) -> pa.Array:
@@ -167,7 +175,7 @@ def _convert_list(array: pa.Array, kind: pa.DataType) -> pa.Array:
             raise pa.ArrowInvalid(f"a list does not have {kind.list_size} elements")
         if array.null_count:
             slots = np.repeat(present, kind.list_size)
-            elements = elements.take(pa.array(np.cumsum(slots) - 1, mask=~slots))
+            elements = _take(elements, pa.array(np.cumsum(slots) - 1, mask=~slots))
         parts = []
     else:
         large = types.is_large_list(kind) or types.is_large_list_view(kind)

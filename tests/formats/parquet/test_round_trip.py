@@ -399,6 +399,21 @@ def test_a_dictionary_that_starts_after_a_batch_of_nulls(tmp_path):
     assert_same_values(duckdb.read_parquet(str(path)).to_arrow_table(), table)
 
 
+@pytest.mark.parametrize(
+    ("kind", "item"),
+    [
+        (pa.string_view(), "longer than a view holds"),
+        (pa.struct([("a", pa.binary_view())]), {"a": b"x"}),
+        (pa.list_view(pa.string_view()), ["a", None]),
+    ],
+)
+def test_views_are_read_beside_a_null_list_of_fixed_size(kind, item):
+    table = pa.table({"c": pa.array([[item, None], None, [item, item]], pa.list_(kind, 2))})
+    found = files.read(files.write(table))
+    assert found.schema == table.schema
+    assert found.to_pylist() == table.to_pylist()
+
+
 def test_a_slice_of_views_is_not_taken_for_its_whole_buffer():
     views = pa.array([f"{n:050}" for n in range(4000)], pa.string_view())
     table = pa.table({"s": views, "nested": pa.StructArray.from_arrays([views], ["v"])})
