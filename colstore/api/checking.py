@@ -4,7 +4,7 @@ from contextlib import closing
 from typing import Any
 
 from colstore.api.arguments import Columns, Filters, Properties, Schema, names_of
-from colstore.formats.protocols import FormatName, Inference
+from colstore.formats.protocols import FormatName
 from colstore.io.streams import spooled
 from colstore.sql.origin import Origin, bind, declared_for
 from colstore.table.metadata.listing import Sources
@@ -30,7 +30,7 @@ def inspect(
 ) -> Inspection:
     """What takes the space in a file or table: its columns, and each file's regions."""
     origin = Origin(spooled(path), schema, format, properties, filesystem=filesystem)
-    with closing(origin.open(inference=Inference(threads=threads))) as dataset:
+    with closing(origin.open_on(Workers(threads))) as dataset:
         return describe(dataset)
 
 
@@ -74,8 +74,7 @@ def diff(
 
     def run(timestamps: Timestamps) -> Diff:
         options = schema, format, properties, timestamps, filesystem
-        inference = Inference(threads=threads)
-        sides = (Origin(side, *options).open(inference=inference) for side in (a, b))
+        sides = (Origin(side, *options).open_on(Workers(threads)) for side in (a, b))
         x, y = (
             Scan(side, names_of(columns), bind(filters, side), None, Workers(threads))
             for side in sides

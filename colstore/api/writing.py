@@ -77,7 +77,7 @@ def write_table(
         spec = replace(spec, files_read=read, guessed_keys=guessed)
     else:
         may_have_index = spec.keeps_rows and not isinstance(data, pa.Table)
-        joined = existing_columns(location) if may_have_index else None
+        joined = existing_columns(location, threads) if may_have_index else None
         with located(str(location)):
             schema, tables = as_tables(data, keeps_places, joined)
     return write(tables, schema, location, spec, Workers(threads))
@@ -222,7 +222,7 @@ def convert(
         wanted = dataset, names_of(columns), bind(filters, dataset)
         own = conversion.without_reading_options(dataset.definition, location, spec)
         own = replace(own, nanosecond_columns=timestamps.stored_as_nanoseconds)
-        runner = None if client is None else _cluster_runner(client)
+        runner = None if client is None else _cluster_runner(client, threads)
         return conversion.convert(*wanted, location, own, Workers(threads), progress, runner)
 
     # An append is checked against the table's types before any row is read.
@@ -238,10 +238,10 @@ def _target(path: Target, filesystem: Any, options: WriteArguments) -> tuple[Loc
         return location, WriteSpec.of(path, options)
 
 
-def _cluster_runner(client: Any) -> Runner:
+def _cluster_runner(client: Any, threads: int | None) -> Runner:
     from colstore.exec.convert import convert_on_cluster
 
-    return functools.partial(convert_on_cluster, client)
+    return functools.partial(convert_on_cluster, client, threads)
 
 
 def _drop(output: Output, name: str, owner: int) -> None:

@@ -26,16 +26,21 @@ class _Copy(Scan):
 
 def convert_on_cluster(
     client: Any,
+    threads: int | None,
     dataset: Dataset,
     columns: Sequence[str] | None,
     filter: Expr | None,
     location: Location,
     spec: WriteSpec,
 ) -> WriteResult:
-    """Workers read, filter and write a folder's files. A single file has one writer, the driver."""
+    """Workers read, filter and write a folder's files. A single file has one writer, the driver.
+
+    `threads` are the driver's. A worker's threads and memory are those that Dask gave it.
+    """
     names = dataset.select(columns).names
     scan = _Copy(dataset.name, dataset, tuple(zip(names, names, strict=True)), filter, columns)
     scratch = location if is_folder_target(location, spec) else location.parent
     query = Query(scan, (location, spec))
-    written: WriteResult = execute([query], Settings(), client=client, scratch=scratch).written[0]
+    settings = Settings({"colstore.threads": str(threads)} if threads else {})
+    written: WriteResult = execute([query], settings, client=client, scratch=scratch).written[0]
     return written

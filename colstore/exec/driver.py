@@ -79,7 +79,7 @@ def execute(
     resources = Resources(settings, settings.memory_limit, threads, parent)
     with ExitStack() as cleanup:
         cleanup.callback(resources.close)
-        writes = [_begin_write(query, cleanup) for query in queries]
+        writes = [_begin_write(query, threads, cleanup) for query in queries]
         plans = [query.plan for query in queries]
         runner: Runner = ThreadRunner(resources)
         if client is not None:
@@ -116,10 +116,10 @@ def execute(
     return Execution(table, written, driver.stages, driver.reports, notices(settings))
 
 
-def _begin_write(query: Query, cleanup: ExitStack) -> TableWrite | None:
+def _begin_write(query: Query, threads: int, cleanup: ExitStack) -> TableWrite | None:
     if query.target is None or not is_folder_target(*query.target):
         return None
-    write = TableWrite(query.target[0], query.plan.schema, query.target[1])
+    write = TableWrite(query.target[0], query.plan.schema, query.target[1], threads)
     cleanup.callback(write.abort)
     return write
 

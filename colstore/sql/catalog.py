@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from colstore.arrow.rows import concatenate
 from colstore.errors import QueryError, suggestion
+from colstore.formats.protocols import EVERY_ROW
 from colstore.io import Location, files
 from colstore.io.location import locate
 from colstore.io.sink import write_bytes
@@ -89,6 +90,8 @@ class Catalog:
     ) -> None:
         self.warehouse = Warehouse(warehouse, filesystem)
         self.database = DEFAULT_DATABASE
+        self.inference = EVERY_ROW
+        """With the threads on which tables are opened."""
         self._registered: dict[str, pa.Table | RegisteredFiles] = {}
         self._is_shared = is_shared
         self._temporary: Location | None = None
@@ -224,14 +227,17 @@ class Catalog:
                 options["timestamps"] = replace(
                     timestamps, unit=options.pop("timestamp_unit", None)
                 )
-                return open_dataset(source, moves_rows=True, **options)
+                return open_dataset(source, moves_rows=True, inference=self.inference, **options)
             case rows:
                 return rows
 
     def open_stored(self, table: StoredTable, **options: Any) -> Dataset:
         if table.definition and table.definition.location:
             options = {"definition": table.definition, **options}
-        return open_dataset(table.location, partitions=self.recorded(table), **options)
+        recorded = self.recorded(table)
+        return open_dataset(
+            table.location, partitions=recorded, inference=self.inference, **options
+        )
 
     def recorded(self, table: StoredTable) -> dict[str, Location | None]:
         """A table's partitions that have a LOCATION, and with None those that were dropped."""

@@ -48,9 +48,12 @@ class Origin:
             **others,
         )
 
+    def open_on(self, workers: Workers, **others: Any) -> Dataset:
+        """As `open`, with footers read and types inferred on no more threads than `workers`."""
+        return self.open(inference=Inference(threads=workers.threads), **others)
+
     def scan(self, columns: Sequence[str] | None, filters: Any, workers: Workers) -> Scan:
-        inference = Inference(threads=workers.threads)
-        dataset = self.open(moves_rows=filters is not None, inference=inference)
+        dataset = self.open_on(workers, moves_rows=filters is not None)
         return Scan(dataset, columns, bind(filters, dataset), workers=workers)
 
 

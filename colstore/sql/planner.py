@@ -21,7 +21,6 @@ from colstore.formats.instants import (
     with_zone,
     without_zones,
 )
-from colstore.formats.protocols import Inference
 from colstore.formats.registry import get_format, is_columnar
 from colstore.io import Location, ScanStats
 from colstore.plan.logical import Plan, Project, Values
@@ -171,7 +170,6 @@ class Planner:
                 properties=reading_properties(self._settings),
                 timestamps=self._timestamps,
                 plain_types=True,
-                inference=Inference(threads=self._settings.threads),
             )
             if isinstance(table, Dataset):
                 if self._zone:
@@ -231,7 +229,7 @@ class Planner:
         is_timed = any(timestamp_types(field.type) for field in table.schema)
         if table.format is None or not (is_timed and is_columnar(table.format)):
             return set()
-        dataset = self._catalog.open(name.text, inference=Inference(threads=self._settings.threads))
+        dataset = self._catalog.open(name.text)
         assert isinstance(dataset, Dataset)
         with closing(dataset):
             if dataset.files:

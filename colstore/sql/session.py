@@ -13,6 +13,7 @@ import pyarrow as pa
 from colstore.errors import LimitError, QueryError, SchemaError
 from colstore.exec.driver import Query, Receiver, execute
 from colstore.exec.report import Execution
+from colstore.formats.protocols import Inference
 from colstore.io.location import redact_text
 from colstore.plan.physical.explain import explain
 from colstore.plan.settings import Settings
@@ -30,7 +31,6 @@ from colstore.sql.result import Result, lines_result
 from colstore.sql.variables import substitute, variable_name
 from colstore.table.metadata.definition import Definition
 from colstore.table.read.restart import with_timestamp_restart
-from colstore.threads import Workers
 from colstore.types.timestamps import Timestamps
 
 T = TypeVar("T")
@@ -159,6 +159,7 @@ class Session:
             yield result
 
     def _run(self, statement: Statement, receive: Receiver | None) -> Result:
+        self._catalog.inference = Inference(threads=self.settings.threads)
         match command := read_command(statement):
             case commands.Set():
                 return self._set(command, statement)
@@ -223,7 +224,7 @@ class Session:
             case commands.Truncate():
                 partitions.truncate(command, catalog)
             case commands.Concatenate():
-                partitions.concatenate(command, catalog, Workers(settings.threads))
+                partitions.concatenate(command, catalog, settings)
             case commands.Analyze():
                 return partitions.analyze(command, catalog)
             case commands.Load():

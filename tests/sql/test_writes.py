@@ -9,6 +9,7 @@ import pytest
 from pyarrow import orc, parquet
 
 from colstore.errors import ColstoreError, QueryError
+from colstore.sort.spill import Spill
 from tests.sql.harness import configure, rows_of
 
 SWITCH = "hive.exec.compress.output"
@@ -228,13 +229,30 @@ def test_a_timestamp_beyond_nanoseconds_is_ordinary(session, tmp_path, format):
         "load data local inpath '{file}' into table t",
         "alter table t change n n bigint",
         "alter table t concatenate",
+        "describe logs",
+        "create table copied like logs",
     ],
 )
 def test_upkeep_keeps_to_the_sessions_threads(session, tmp_path, monkeypatch, statement):
     (file := tmp_path / "rows.txt").write_text("3\n")
+    (logs := tmp_path / "logs.csv").write_text("a,b\n1,2\n")
+    session.register("logs", logs)
     session.sql("create table t (n int) stored as textfile")
     for number in (1, 2):
         session.sql(f"insert into t values ({number})")
     configure(session, {"colstore.threads": "1"})
     monkeypatch.setattr("colstore.threads.usable_cpus", lambda: pytest.fail("it took every CPU"))
     session.sql(statement.format(file=file))
+
+
+@pytest.mark.parametrize(("limit", "spills"), [("64KB", True), ("1GB", False)])
+def test_concatenate_keeps_to_the_memory_limit(session, monkeypatch, limit, spills):
+    session.register("numbers", pa.table({"n": range(50_000)}))
+    session.sql("create table t (n bigint) stored as orc")
+    session.sql("insert into t select n from numbers;" * 2)
+    configure(session, {"colstore.memory.limit": limit})
+    spilled, put = [], Spill.put
+    monkeypatch.setattr(Spill, "put", lambda self, rows: spilled.append(1) or put(self, rows))
+    session.sql("alter table t concatenate")
+    assert bool(spilled) == spills
+    assert rows(session, "select count(*), max(n) from t") == [(100_000, 49_999)]

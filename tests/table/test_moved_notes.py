@@ -70,7 +70,7 @@ def test_a_clusters_tasks_keep_the_index(tmp_path):
     FRAME.to_parquet(tmp_path / "a.parquet")
     source = open_dataset(tmp_path / "a.parquet", moves_rows=True)
     spec = WriteSpec("parquet", as_folder=True)
-    convert_on_cluster(None, source, None, None, locate(tmp_path / "t"), spec)
+    convert_on_cluster(None, None, source, None, None, locate(tmp_path / "t"), spec)
     pd.testing.assert_frame_equal(pd.read_parquet(tmp_path / "t"), FRAME)
 
 

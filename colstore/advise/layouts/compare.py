@@ -79,7 +79,7 @@ def compare(
     def attempt(timestamps: Timestamps) -> Comparison:
         clock.announce("reading the source")
         opened = Origin(source, schema, format, properties, timestamps, filesystem)
-        dataset = opened.open()
+        dataset = opened.open_on(workers)
         try:
             work = workloads(dataset, columns, filters, queries, tables or {})
             with tempfile.TemporaryDirectory(prefix="colstore-compare-") as scratch:

@@ -177,13 +177,13 @@ class Bench:
         """Fill in the trial's `column_bytes`, if its file is still there."""
         if trial.path is not None and not trial.column_bytes:
             growth = trial.bytes / max(trial.stored_bytes, 1)
-            with closing(Origin(trial.path).open()) as written:
+            with closing(Origin(trial.path).open_on(self.workers)) as written:
                 columns = inspect(written).columns
             trial.column_bytes = {each.name: round(each.stored_bytes * growth) for each in columns}
 
     def blocks(self, trial: Trial) -> int:
         """How many stripes or row groups the trial wrote."""
-        with closing(Origin(trial.path).open()) as written:
+        with closing(Origin(trial.path).open_on(self.workers)) as written:
             tasks = written.tasks(None, None, ScanStats())
             return sum(len(task.chosen.splits if task.chosen else task.files) for task in tasks)
 

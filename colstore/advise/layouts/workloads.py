@@ -55,7 +55,7 @@ class ScanWorkload:
     def run(self, origin: Origin, workers: Workers) -> Run:
         """Open the table and read it, as a new process would."""
         started = time.perf_counter()
-        with Scan(origin.open(), self.columns, self.filter, workers=workers) as scan:
+        with Scan(origin.open_on(workers), self.columns, self.filter, workers=workers) as scan:
             rows = sum(table.num_rows for table in scan.tables())
         return Run(
             time.perf_counter() - started, scan.stats.bytes_read, rows, scan.stats.rows_decoded

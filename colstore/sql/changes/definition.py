@@ -12,7 +12,6 @@ from typing import NamedTuple, TypeAlias, assert_never
 import pyarrow as pa
 
 from colstore.errors import ColstoreError, QueryError, SchemaError, located
-from colstore.formats.protocols import Inference
 from colstore.formats.registry import get_format, is_columnar, is_delimited, is_text
 from colstore.plan.settings import Settings
 from colstore.sql.catalog import Catalog, StoredTable
@@ -64,10 +63,7 @@ def alter(command: commands.Alter, catalog: Catalog, settings: Settings, rewrite
         if not external:
             with located(name):
                 check_writable(new)
-        inference = Inference(threads=settings.threads)
-        with closing(
-            catalog.open_stored(table, timestamps=_ANY_DATE, inference=inference)
-        ) as dataset:
+        with closing(catalog.open_stored(table, timestamps=_ANY_DATE)) as dataset:
             has_files = bool(dataset.files)
             if has_files and (external or any(catalog.recorded(table).values())):
                 _check_needs_no_rewrite(dataset, old, Altered(new, sources))
@@ -253,7 +249,6 @@ def _check_reads(
         "definition": new,
         "properties": reading_properties(settings),
         "timestamps": _ANY_DATE,
-        "inference": Inference(threads=settings.threads),
     }
     try:
         if names:

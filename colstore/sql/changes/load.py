@@ -69,7 +69,9 @@ def load_files(load: Load, catalog: Catalog, settings: Settings) -> None:
 
     def commit(timestamps: Timestamps) -> None:
         spec = WriteSpec.for_table(definition, into.mode, **into.options)
-        write = TableWrite(into.location, timestamps.apply(definition.schema), spec)
+        write = TableWrite(
+            into.location, timestamps.apply(definition.schema), spec, workers.threads
+        )
         try:
             staged, to_encode = [], []
             for source in sources:

@@ -9,9 +9,9 @@ import re
 from dataclasses import replace
 
 from colstore.errors import QueryError
-from colstore.formats.protocols import Inference
 from colstore.formats.registry import is_columnar, is_delimited
 from colstore.io import Location, files
+from colstore.plan.settings import Settings
 from colstore.sql.catalog import Catalog, holds_files
 from colstore.sql.changes.tables import declared_definition
 from colstore.sql.parse import commands
@@ -210,7 +210,7 @@ def _check_in_own_folders(table: PartitionList, folders: list[str]) -> None:
         )
 
 
-def concatenate(command: commands.Concatenate, catalog: Catalog, workers: Workers) -> None:
+def concatenate(command: commands.Concatenate, catalog: Catalog, settings: Settings) -> None:
     """Compact each partition in place, as `colstore compact` does."""
     table = PartitionList(catalog, command.table)
     stored, folders = table.table, table.existing(command.partition)
@@ -230,12 +230,12 @@ def concatenate(command: commands.Concatenate, catalog: Catalog, workers: Worker
         )
 
     def opening(timestamps: Timestamps) -> tuple[Dataset, None]:
-        inference = Inference(threads=workers.threads)
-        whole = catalog.open_stored(stored, timestamps=timestamps, inference=inference, **options)
+        whole = catalog.open_stored(stored, timestamps=timestamps, **options)
         chosen = [f for f in whole.files if not depth or partition_above(f.folder, depth) in wanted]
         return whole.subset(chosen), None
 
-    compact_table(stored.location, opening, spec, workers)
+    workers = Workers(settings.threads)
+    compact_table(stored.location, opening, spec, workers, memory=settings.memory_limit)
 
 
 def analyze(command: commands.Analyze, catalog: Catalog) -> str:

@@ -58,7 +58,7 @@ class Merger:
             )
         self.dataset = with_instants(dataset, None, None).dataset
         self.root, self.workers, self._spec = root, workers, spec
-        self.plan = WritePlan(root, self.dataset.schema, spec)
+        self.plan = WritePlan(root, self.dataset.schema, spec, workers.threads)
         self.options = self.plan.task.options
         self.format = get_format(self.options.format)
         self.joins_lines = self.format.is_text and not is_defined
@@ -127,26 +127,31 @@ class Merger:
                 with located(str(self.root)):
                     check_one_table(self.root, [path_of(file) for file in listed], None)
 
-    def stage(self, merged: Bin, staging: Location, is_alone: bool) -> list[StagedFile]:
+    def stage(
+        self, merged: Bin, staging: Location, is_alone: bool, memory: int | None
+    ) -> list[StagedFile]:
         """One file, unless rows prove to be in the wrong bucket.
 
-        `is_alone` says that no other bin is merged meanwhile.
+        `is_alone` says that no other bin is merged meanwhile. `memory` bounds the rows that wait
+        to be sorted or verified.
         """
         if stand_in := self._stand_ins.get(merged.files[0]):
-            made, digest = stand_in.stage(merged, staging, is_alone), stand_in.plan.digest
+            made, digest = stand_in.stage(merged, staging, is_alone, memory), stand_in.plan.digest
             return [file if file.is_copy else file._replace(digest=digest) for file in made]
-        task = replace(self.plan.task, staging=staging, target_size=None)
-        if is_alone and not (self.options.sorted_by or task.definition.bucket_by):
+        held = self.options.held_copy_bytes
+        if is_alone and not (self.options.sorted_by or self.plan.task.definition.bucket_by):
             # Nothing is sorted or routed, so that memory can spare verification a spill.
-            task = replace(task, options=replace(self.options, held_copy_bytes=SORT_MEMORY_BYTES))
+            held = SORT_MEMORY_BYTES
+        options = replace(self.options, held_copy_bytes=min(held, memory // 2) if memory else held)
+        task = replace(self.plan.task, staging=staging, target_size=None, options=options)
         if self.joins_lines:
             return [self._join_lines(merged, task)]
-        return self._join_splits(merged, task) or self._encode(merged, task)
+        return self._join_splits(merged, task, memory) or self._encode(merged, task, memory)
 
-    def _encode(self, merged: Bin, task: WriteTask) -> list[StagedFile]:
+    def _encode(self, merged: Bin, task: WriteTask, memory: int | None) -> list[StagedFile]:
         scan = Scan(self.dataset.subset(merged.files), workers=self.workers)
         with (
-            closing(Attempt(task, "", self.workers, group=merged.group)) as attempt,
+            closing(Attempt(task, "", self.workers, memory, group=merged.group)) as attempt,
             closing(scan.tables()) as tables,
         ):
             for table in tables:
@@ -194,7 +199,7 @@ class Merger:
             stored = self.format.open(opened.source, ReadOptions()).schema
             return joiner.key(opened.source) if stored.names == opened.reader.schema.names else None
 
-    def _join_splits(self, merged: Bin, task: WriteTask) -> list[StagedFile]:
+    def _join_splits(self, merged: Bin, task: WriteTask, memory: int | None) -> list[StagedFile]:
         """Copy the good splits, between the other files' rows encoded anew. Empty if it cannot."""
         keys = {file: self.copy_key(file) for file in merged.files}
         joiner, wanted = self.format.joiner(), set(keys.values()) - {None}
@@ -207,7 +212,7 @@ class Merger:
                 if key is not None:
                     parts += run
                     continue
-                for made in self._encode(Bin(merged.group, list(run)), task):
+                for made in self._encode(Bin(merged.group, list(run)), task, memory):
                     encoded.append(task.staging / made.name)
                     with Source(encoded[-1]) as source:
                         if made.group != merged.group or joiner.key(source) not in wanted:

@@ -98,6 +98,7 @@ def compact_table(
     workers: Workers,
     dry_run: bool = False,
     progress: Progress | None = None,
+    memory: int | None = None,
 ) -> Compaction:
     """`spec` has a mode that overwrites, and may have a codec, a target size and a definition.
 
@@ -106,7 +107,7 @@ def compact_table(
     started = time.perf_counter()
     if not dry_run:
         clear_leftovers(root)
-    run = _Run(root, opening, spec, workers, Compaction(str(root), dry_run), progress)
+    run = _Run(root, opening, spec, workers, Compaction(str(root), dry_run), progress, memory)
     # Merged files may shrink so much that they are small again.
     while with_timestamp_restart(run.one_pass):
         pass
@@ -129,10 +130,11 @@ class _Run:
         workers: Workers,
         result: Compaction,
         progress: Progress | None,
+        memory: int | None,
     ) -> None:
         self._root, self._opening, self._spec, self._workers = root, opening, spec, workers
         self._target = spec.target_bytes if spec.target_size is not None else DEFAULT_TARGET_BYTES
-        self._progress, self.result = progress, result
+        self._progress, self.result, self._memory = progress, result, memory
         self.errors: list[ColstoreError] = []
         self._partitions: dict[str, CompactedPartition] = {}
         self._made: set[str] = set()
@@ -202,8 +204,12 @@ class _Run:
         added: list[str] = []
         with closing(Transaction(self._root)) as transaction:
             is_serial = len(batch) == 1 or sum(each.size for each in batch) > _PARALLEL_BYTES
-            stage = partial(merger.stage, staging=transaction.staging, is_alone=is_serial)
-            made = (SERIAL if is_serial else self._workers).map(stage, batch)
+            workers = SERIAL if is_serial else self._workers
+            share = self._memory and self._memory // workers.threads
+            stage = partial(
+                merger.stage, staging=transaction.staging, is_alone=is_serial, memory=share
+            )
+            made = workers.map(stage, batch)
             staged = [file for each in made for file in each]
 
             def decide(state: State) -> Change:

@@ -170,7 +170,7 @@ def rewrite(
     for file in files:
         number = spec.kept_buckets.number_of(file.name) if spec.kept_buckets else None
         groups[PartitionBucket(partition_of(file.folder), number)].append(file)
-    write = TableWrite(root, scan.schema, spec)
+    write = TableWrite(root, scan.schema, spec, workers.threads)
 
     def stage(report: Callable[[int], None], group: PartitionBucket) -> Manifest:
         part = Scan(dataset.subset(groups[group]), columns, filter, workers=workers)

@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -107,20 +108,16 @@ class FileWriter:
         from colstore.table.tools.diff import diff_tables, type_changes
 
         options = self._options
+        inference = Inference(threads=self._workers.threads)
+        reopen = partial(
+            open_dataset, self.sink.location, format=options.format, inference=inference
+        )
         if get_format(options.format).is_self_describing:
-            with closing(open_dataset(self.sink.location, format=options.format)) as described:
+            with closing(reopen()) as described:
                 if changes := type_changes(options.schema, described.schema):
                     raise _not_as_written("; ".join(changes))
-        dataset = open_dataset(
-            self.sink.location,
-            schema=options.schema,
-            format=options.format,
-            inference=Inference(threads=self._workers.threads),
-            fallback_properties={
-                **options.properties,
-                **(sidecar.properties if sidecar else {}),
-            },
-        )
+        properties = {**options.properties, **(sidecar.properties if sidecar else {})}
+        dataset = reopen(schema=options.schema, fallback_properties=properties)
         with Scan(dataset, workers=self._workers) as scan:
             given = itertools.chain(self._released(), map(copy.get, self._spilled))
             found = diff_tables(options.schema, given, scan.schema, scan.tables(), 1, self._workers)

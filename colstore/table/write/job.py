@@ -33,8 +33,11 @@ from colstore.threads import SERIAL
 class WritePlan:
     """What a write's files will be, given those that are there. It changes nothing."""
 
-    def __init__(self, root: Location, schema: pa.Schema, spec: WriteSpec) -> None:
+    def __init__(
+        self, root: Location, schema: pa.Schema, spec: WriteSpec, threads: int | None = None
+    ) -> None:
         self._root, self._spec, self._schema = root, spec, for_moved_rows(schema)
+        self._threads = threads
         self.target = target = Target(root, self._schema, spec)
         with located(str(root)):
             self._check_folder(target.state, target.entries)
@@ -91,8 +94,10 @@ class WritePlan:
 class TableWrite(WritePlan):
     """Run `.task` anywhere, many times; then `commit` some of its manifests, or `abort`."""
 
-    def __init__(self, root: Location, schema: pa.Schema, spec: WriteSpec) -> None:
-        super().__init__(root, schema, spec)
+    def __init__(
+        self, root: Location, schema: pa.Schema, spec: WriteSpec, threads: int | None = None
+    ) -> None:
+        super().__init__(root, schema, spec, threads)
         self._transaction = Transaction(root)
         self.task = replace(self.task, staging=self._transaction.staging)
 
@@ -114,7 +119,7 @@ class TableWrite(WritePlan):
             for manifest in manifests:
                 self._reader_properties.update(manifest.properties)
             extremes = {each for manifest in manifests for each in manifest.extremes}
-            check_old_rows(self._root, self._spec.definition, extremes)
+            check_old_rows(self._root, self._spec.definition, extremes, self._threads)
             self._transaction.commit(lambda state: self._decide(state, staged))
         finally:
             self._transaction.close()

@@ -14,7 +14,7 @@ from colstore.formats.detection import (
     split_suffixes,
 )
 from colstore.formats.lacking import refuse_by_suffix
-from colstore.formats.protocols import Sidecar
+from colstore.formats.protocols import Inference, Sidecar
 from colstore.formats.registry import get_format, is_text
 from colstore.io import Location, files
 from colstore.io.atomic import Replacement
@@ -52,9 +52,12 @@ def keeps_row_places(location: Location, spec: WriteSpec) -> bool:
         return named is None or get_format(named).is_self_describing
 
 
-def existing_columns(location: Location) -> list[str] | None:
+def existing_columns(location: Location, threads: int | None) -> list[str] | None:
     """The columns of the table in a folder, if there is one that can be read."""
-    with suppress(ColstoreError, FileNotFoundError), closing(open_dataset(location)) as dataset:
+    with (
+        suppress(ColstoreError, FileNotFoundError),
+        closing(open_dataset(location, inference=Inference(threads=threads))) as dataset,
+    ):
         return list(dataset.schema.names)
     return None
 
@@ -97,7 +100,7 @@ class _FolderOutput:
         workers: Workers,
         memory: int | None,
     ) -> None:
-        self._write = TableWrite(root, schema, spec)
+        self._write = TableWrite(root, schema, spec, workers.threads)
         self._workers, self._memory, self.options = workers, memory, self._write.task.options
         self._attempt: Attempt | None = None
 
