@@ -84,11 +84,11 @@ FILTERS = {
     "steps": "steps in (4, 1600)",
     "outliers": "outliers > 9",
     "double": "double < 1e9",
-    "word": "word = 'a'",
+    "word": f"word in ('a', '{'long ' * 9}')",
     "text": "text >= 'row 40'",
     "day": "day = date '1970-04-08'",
     "moment": "moment > timestamp '2000-01-01 00:00:00'",
-    "price": "price < -9000",
+    "price": "price < -9000 or price = 1.5",
     "pair": "pair.a = 100",
 }
 _SEVERAL = pa.table({name: COLUMNS[name] for name in ("steps", "word", "pair")})
@@ -147,6 +147,13 @@ def orc_files():
     yield orc_files_by_hand.with_stripe_edited(data, lambda found, _: found.update(null_rows)), {}
     several = {"orc.stripe.row.count": 20, "orc.row.index.stride": 10}
     yield _ours("orc", _SEVERAL, compression="none", properties=several), _SOME
+    for name in "word", "text":
+        views = pa.table({name: COLUMNS[name].cast(pa.string_view())})
+        yield _ours("orc", views, compression="none", properties=small), {}
+    # With a PRESENT stream for the keys, which one changed bit makes NULL.
+    data = _theirs(orc.write_table, pa.table({"a": COLUMNS["tags"]}))
+    present = {(2, StreamKind.PRESENT): b"\3\xff"}
+    yield orc_files_by_hand.with_stripe_edited(data, lambda found, _: found.update(present)), {}
 
 
 def _as_old_java(footer, _):
