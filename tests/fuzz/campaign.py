@@ -12,7 +12,7 @@ CAMPAIGN = BUILD / "campaign"
 _ENVIRONMENT = {"PYTHONHASHSEED": "0", "ARROW_DEFAULT_MEMORY_POOL": "system"}
 _ENVIRONMENT |= {"OPENBLAS_NUM_THREADS": "1"}
 # libFuzzer's progress, the interpreter's own frames, and shadow bytes.
-_PROGRESS = re.compile(r'#|INFO|stat::|"|\s+#\d+ .*(Python-|libc|libfuzzer)|..0x')
+_PROGRESS = re.compile(r'#|INFO|stat::|"|\s+#\d+ .*(Python-|libc|libffi|libfuzzer)|..0x')
 
 
 def work(environment, *arguments, **options):

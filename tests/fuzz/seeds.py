@@ -238,6 +238,10 @@ def parquet_files():
         _theirs(parquet.write_table, _SEVERAL, **plain | several | {"write_statistics": True}),
         _SOME,
     )
+    # The widest indices, whose mask needs more than an int.
+    entries = files.page(number, 2, dictionary=True)
+    indices = files.page(b"\x20\x20\1\0\0\0", 16, Encoding.RLE_DICTIONARY)
+    yield files.handmade([files.element("a", Type.INT32, 0)], [entries, indices], 16), {}
 
 
 def alp_files():

@@ -110,7 +110,7 @@ def _look_up_groups(
     """Look up groups of eight indices of a run, of up to 16 bits, as they are unpacked."""
     step: cython.int = runs.width
     bits: Source = runs.packed + (runs.used >> 3) * step
-    mask: uint64_t = (1 << step) - 1
+    mask: uint64_t = (cython.cast(uint64_t, 1) << step) - 1
     half: int64_t
     if not runs.packed:
         index: uint64_t = runs.value
