@@ -131,7 +131,7 @@ def test_a_kill_leaves_the_old_rows_or_the_new(kind, kills, tmp_path):
         if has_finished:
             shutil.rmtree(folder)
             shutil.copytree(start, folder)
-            old = settled = first
+            old = previous = first
         before, is_last = set(litter(folder)), landed.total() == kills
         seconds = None if is_last else moments.uniform(0, longest)
         has_finished = finishes(partial(kind.write, path, version), seconds)
@@ -142,13 +142,14 @@ def test_a_kill_leaves_the_old_rows_or_the_new(kind, kills, tmp_path):
         found, left = contents(cs.read_table(path)), set(litter(folder))
         assert found == new or (found == old and not has_finished)
         assert not (has_finished and left)
+        previous = previous if found == old else old
         if kind.create is by_pyarrow:
             theirs = contents(pq.read_table(path))
             # It knows nothing of a commit that is half rolled forward, but must miss no row.
             if "_colstore.commit" in left:
-                assert set(theirs) >= set(found) or set(theirs) >= set(settled)
+                assert set(theirs) >= set(found) or set(theirs) >= set(previous)
             else:
-                assert theirs == (settled := found)
+                assert theirs == found
         if left - before:
             is_committed = found != old or "_colstore.commit" in left
             landed["after a commit" if is_committed else "before a commit"] += 1
