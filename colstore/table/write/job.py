@@ -38,7 +38,7 @@ class WritePlan:
     ) -> None:
         self._root, self._spec, self._schema = root, spec, for_moved_rows(schema)
         self._threads = threads
-        self.target = target = Target(root, self._schema, spec)
+        self.target = target = Target(root, self._schema, spec, threads)
         with located(str(root)):
             self._check_folder(target.state, target.entries)
             self._definition = table = target.definition(
@@ -172,7 +172,7 @@ class TableWrite(WritePlan):
     def _final_definition(self, state: State) -> Definition:
         ours = self._definition
         if self._spec.keeps_rows and state.commit != self.target.state.commit:
-            current = Target(self._root, self._schema, self._spec).existing()
+            current = Target(self._root, self._schema, self._spec, self._threads).existing()
             merged = ours if current is None else appending.extend(current, ours)
             if not appending.still_reads(merged, ours):
                 raise SchemaError(

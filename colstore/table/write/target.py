@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 
 import pyarrow as pa
 
 from colstore.errors import ColstoreError, SchemaError, UnsupportedError
 from colstore.formats import instants
 from colstore.formats.detection import format_by_name
-from colstore.formats.protocols import Storage
+from colstore.formats.protocols import Inference, Storage
 from colstore.formats.registry import (
     DEFAULT_FORMAT,
     get_format,
@@ -55,8 +56,11 @@ from colstore.table.write.time_zones import plan_zones, with_zones_of
 class Target:
     """A folder as a write of rows of `schema` finds it."""
 
-    def __init__(self, root: Location, schema: pa.Schema, spec: WriteSpec) -> None:
+    def __init__(
+        self, root: Location, schema: pa.Schema, spec: WriteSpec, threads: int | None
+    ) -> None:
         self.root, self._schema, self._spec = root, schema, spec
+        self._open = partial(open_dataset, root, inference=Inference(threads=threads))
         if (kind := files.kind_of(root)) == "file":
             raise UnsupportedError(f"{root}: it is a file, and this write needs a folder")
         table_logs.check_ancestors(root)
@@ -85,7 +89,7 @@ class Target:
         if not self.files:
             return self.state.definition
         properties = check_properties(spec.properties)
-        with closing(open_dataset(self.root, fallback_properties=properties)) as dataset:
+        with closing(self._open(fallback_properties=properties)) as dataset:
             found = self._with_found_buckets(dataset)
         if self.state.definition is None and not is_self_describing(found.format):
             found = self._as_text(found, properties)
@@ -101,7 +105,7 @@ class Target:
         if not (is_delimited(found.format) and is_positional(found.data_schema)):
             return found
         options = {"schema": self._schema, "format": found.format, "properties": properties}
-        with closing(open_dataset(self.root, **options)) as dataset:
+        with closing(self._open(**options)) as dataset:
             return replace(self._with_found_buckets(dataset), guessed_keys=found.guessed_keys)
 
     def _with_found_buckets(self, dataset: Dataset) -> Definition:
@@ -206,7 +210,7 @@ class Target:
 
     def _old_buckets(self) -> Definition | None:
         try:
-            with closing(open_dataset(self.root)) as dataset:
+            with closing(self._open()) as dataset:
                 return self._with_found_buckets(dataset)
         except ColstoreError:  # A table that cannot be read can still be replaced.
             return None
