@@ -1,7 +1,7 @@
 """Streaming rows to standard output."""
 
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from typing import Any, TypeVar
 
@@ -11,7 +11,7 @@ from colstore.cli.progress import Meter
 from colstore.io import ScanStats
 from colstore.render.terminal import counted, size
 from colstore.sql.origin import Origin
-from colstore.table.read.restart import with_timestamp_restart
+from colstore.table.read.restart import ExactlyOnce, with_timestamp_restart
 from colstore.table.read.scan import Scan
 from colstore.threads import Workers
 from colstore.types.timestamps import Timestamps
@@ -23,15 +23,12 @@ Result = TypeVar("Result")
 
 
 def write_rows(
-    tables: Iterable[pa.Table],
-    spell: Callable[[pa.RecordBatch], memoryview],
-    workers: Workers,
+    table: pa.Table, spell: Callable[[pa.RecordBatch], memoryview], workers: Workers
 ) -> None:
     """Spell the rows on several threads, and write them in order."""
     sys.stdout.flush()
-    for table in tables:
-        with closing(workers.stream(spell, table.to_batches(_BATCH_ROWS))) as texts:
-            sys.stdout.buffer.writelines(texts)
+    with closing(workers.stream(spell, table.to_batches(_BATCH_ROWS))) as texts:
+        sys.stdout.buffer.writelines(texts)
 
 
 def _scanning(
@@ -60,19 +57,15 @@ def print_scan(meter: Meter, **reading: Any) -> ScanStats:
     """Print each row once as JSON, even if a far timestamp makes the scan start again."""
     from colstore.render.json_lines import json_lines  # `count` needs none of what this loads.
 
-    workers, printed = Workers(reading["threads"]), 0
+    workers, once = Workers(reading["threads"]), ExactlyOnce()
 
-    def unprinted(scan: Scan) -> Iterator[pa.Table]:
-        nonlocal printed
-        passed = 0
+    def show(scan: Scan) -> None:
+        take = once.from_the_start(lambda table: write_rows(table, json_lines, workers))
         for table in scan.tables():
-            if passed + table.num_rows > printed:
-                yield table.slice(printed - passed)
-                printed = passed + table.num_rows
-            passed += table.num_rows
-            meter(scan.stats.bytes_read, scan.stats.bytes_total or None, counted(printed, "row"))
+            take(table)
+            meter(scan.stats.bytes_read, scan.stats.bytes_total or None, counted(once.sent, "row"))
 
-    return _scanning(lambda scan: write_rows(unprinted(scan), json_lines, workers), **reading)[1]
+    return _scanning(show, **reading)[1]
 
 
 def stats_lines(stats: ScanStats) -> Iterator[str]:

@@ -66,12 +66,12 @@ class Printer:
         if self._as_json:
             # JSON readers keep only the last of two members with one name.
             distinct = table.rename_columns(numbered_names(table.column_names))
-            write_rows([distinct], json_lines, workers)
+            write_rows(distinct, json_lines, workers)
         elif not self._is_terminal:
             if not self._rows and self._session.settings["hive.cli.print.header"]:
                 names = [pa.array([name]) for name in table.column_names]
-                write_rows([pa.table(names, table.column_names)], tab_separated, workers)
-            write_rows([table], tab_separated, workers)
+                write_rows(pa.table(names, table.column_names), tab_separated, workers)
+            write_rows(table, tab_separated, workers)
         elif self._rows < _TERMINAL_ROWS:
             self._first_rows.append(table.slice(0, _TERMINAL_ROWS - self._rows))
         self._rows += len(table)

@@ -8,8 +8,6 @@ from dataclasses import replace
 from functools import partial, reduce
 from typing import Any, Self, TypeVar, assert_never
 
-import pyarrow as pa
-
 from colstore.errors import LimitError, QueryError, SchemaError
 from colstore.exec.driver import Query, Receiver, execute
 from colstore.exec.report import Execution
@@ -30,7 +28,7 @@ from colstore.sql.planner import Job, Planner
 from colstore.sql.result import Result, lines_result
 from colstore.sql.variables import substitute, variable_name
 from colstore.table.metadata.definition import Definition
-from colstore.table.read.restart import with_timestamp_restart
+from colstore.table.read.restart import ExactlyOnce, with_timestamp_restart
 from colstore.types.timestamps import Timestamps
 
 T = TypeVar("T")
@@ -50,24 +48,6 @@ def connect(
     run on its workers. `filesystem`, from pyarrow or fsspec, serves every path in the session.
     """
     return Session(warehouse, client=client, filesystem=filesystem)
-
-
-class _Stream:
-    """Hands over each row once, even if a far timestamp makes the statement start again."""
-
-    def __init__(self, receive: Receiver) -> None:
-        self._receive, self._sent, self._seen = receive, 0, 0
-
-    def from_the_start(self) -> Receiver:
-        self._seen = 0
-        return self._take
-
-    def _take(self, rows: pa.Table) -> None:
-        unsent = rows.slice(min(self._sent - self._seen, len(rows)))
-        self._seen += len(rows)
-        self._sent += len(unsent)
-        if len(unsent):
-            self._receive(unsent)
 
 
 def _notices(jobs: list[Job]) -> list[str]:
@@ -179,8 +159,7 @@ class Session:
             tables.create_table(command, self._catalog, self.settings)
             return Result()
         if isinstance(command, commands.Runnable):
-            stream = _Stream(receive) if receive else None
-            return self._with_jobs(command, partial(self._rows, stream=stream))
+            return self._with_jobs(command, partial(self._rows, receive, ExactlyOnce()))
         notice = self._change(command)
         return Result(notices=[notice] if notice else [])
 
@@ -279,8 +258,8 @@ class Session:
             job.afterwards()
         return execution
 
-    def _rows(self, jobs: list[Job], stream: _Stream | None) -> Result:
-        execution = self._execute(jobs, stream.from_the_start() if stream else None)
+    def _rows(self, receive: Receiver | None, once: ExactlyOnce, jobs: list[Job]) -> Result:
+        execution = self._execute(jobs, once.from_the_start(receive) if receive else None)
         return Result(
             None if jobs[0].target else execution.table, execution, notices=_notices(jobs)
         )

@@ -36,7 +36,7 @@ def head(as_json: bool, **arguments: Any) -> None:
         from colstore.cli.rows import write_rows
         from colstore.render.json_lines import json_lines
 
-        write_rows([table], json_lines, Workers(arguments["threads"]))
+        write_rows(table, json_lines, Workers(arguments["threads"]))
     else:
         from colstore.cli.preview import preview
 

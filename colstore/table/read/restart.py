@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import TypeVar
 
+import pyarrow as pa
+
 from colstore.errors import ColstoreError, TimestampDigitsError, TimestampRangeError, TypeGuessError
 from colstore.expr.precision import FINEST_UNIT, NanosecondRangeError
 from colstore.formats.protocols import Inference
@@ -52,6 +54,27 @@ def with_type_restarts(
     except TypeGuessError:
         exact = replace(inference, rows=None, is_speculative=False)
     return with_timestamp_restart(lambda timestamps: run(timestamps, exact), unit)
+
+
+class ExactlyOnce:
+    """Hands over each row once, even if a far timestamp makes its read start again."""
+
+    def __init__(self) -> None:
+        self.sent = 0
+
+    def from_the_start(self, receive: Callable[[pa.Table], object]) -> Callable[[pa.Table], None]:
+        """What to give one attempt's rows to. It passes on those that no earlier one did."""
+        seen = 0
+
+        def take(rows: pa.Table) -> None:
+            nonlocal seen
+            unsent = rows.slice(min(self.sent - seen, len(rows)))
+            seen += len(rows)
+            self.sent += len(unsent)
+            if len(unsent):
+                receive(unsent)
+
+        return take
 
 
 class FileChangedError(ColstoreError):
