@@ -1,6 +1,7 @@
 """What the writers of text share: encoding and compressing batches in parallel."""
 
-from collections.abc import Callable, Iterator
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from contextlib import closing
 
 import pyarrow as pa
@@ -10,6 +11,7 @@ from colstore.arrow.rows import retyped
 from colstore.arrow.sizes import plain_size
 from colstore.formats.text.encode import RowEncoder
 from colstore.formats.text.primitives import Cells
+from colstore.io import Sink
 from colstore.threads import Workers
 from colstore.types.storage import hive_field
 
@@ -27,24 +29,22 @@ def text_batches(table: pa.Table) -> Iterator[pa.Table]:
     return (table.slice(start, rows) for start in range(0, len(table), rows))
 
 
-class BatchWriter:
-    """Gathers small tables and cuts up large ones. `pack` runs on any thread, `emit` in order."""
+class BatchWriter(ABC):
+    """Gathers small tables and cuts up large ones, and writes what `_pack` makes, in order."""
 
     def __init__(
-        self,
-        schema: pa.Schema,
-        encoder: RowEncoder,
-        pack: Callable[[Cells, int], Bytes],
-        emit: Callable[[Bytes], object],
-        workers: Workers,
+        self, sink: Sink, schema: pa.Schema, encoder: RowEncoder, workers: Workers
     ) -> None:
-        """`pack` is given some rows, and the number of rows before them."""
-        self._encoder, self._pack, self._emit, self._workers = encoder, pack, emit, workers
+        self._sink, self._encoder, self._workers = sink, encoder, workers
         self._stored = pa.schema([hive_field(field) for field in schema])
         self._batch_bytes = min(max(BATCH_BYTES, len(schema) * _BATCH_BYTES_PER_COLUMN), 64 << 20)
         self._waiting: list[pa.Table] = []
         self._waiting_bytes = 0
         self.rows = 0
+
+    @abstractmethod
+    def _pack(self, rows: Cells, first_row: int) -> Bytes:
+        """The stored form of some rows, which follow `first_row` others. It runs on any thread."""
 
     def write(self, table: pa.Table) -> None:
         if table.num_rows:
@@ -69,7 +69,7 @@ class BatchWriter:
         with closing(self._workers.stream(self._encode, batches, ahead)) as results:
             for packed in results:
                 for chunk in packed:
-                    self._emit(chunk)
+                    self._sink.write(chunk)
         self.rows += table.num_rows
 
     def _encode(self, batch: tuple[pa.Table, int]) -> list[Bytes]:

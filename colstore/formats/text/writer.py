@@ -17,25 +17,21 @@ from colstore.io import Sink
 from colstore.threads import Workers
 
 
-class TextWriter:
+class TextWriter(BatchWriter):
     def __init__(
         self, sink: Sink, schema: pa.Schema, options: WriteOptions, workers: Workers
     ) -> None:
-        self._sink, self._schema, self._compression = sink, schema, options.compression
+        self._schema, self._compression = schema, options.compression
         self._properties = {k: v for k, v in options.properties.items() if k in LAYOUT_PROPERTIES}
         self._dialect = Dialect.of(options.properties)
-        encoder = RowEncoder(schema, self._dialect, lines=True)
-        self._batches = BatchWriter(schema, encoder, self._pack, sink.write, workers)
+        super().__init__(sink, schema, RowEncoder(schema, self._dialect, lines=True), workers)
         if self._dialect.header_lines:
             self._write_text(self._header())
 
-    def write(self, table: pa.Table) -> None:
-        self._batches.write(table)
-
     def close(self) -> Sidecar:
-        self._batches.flush()
+        self.flush()
         # Readers drop the footer's lines, which must not be rows. An empty stream has framing.
-        if self._dialect.footer_lines or not (self._batches.rows or self._dialect.header_lines):
+        if self._dialect.footer_lines or not (self.rows or self._dialect.header_lines):
             self._write_text(b"\n" * self._dialect.footer_lines)
         return Sidecar(self._schema, self._properties)
 
