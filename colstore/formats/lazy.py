@@ -14,7 +14,7 @@ resolve_name = functools.cache(pkgutil.resolve_name)
 
 class LazyFormat(Format):
     reader: str
-    """As "package.module:Class". The class takes the arguments of `open`."""
+    """As "package.module:Class". The class, or a function, takes the arguments of `open`."""
     writer: str
     """Likewise, with those of `create`."""
 

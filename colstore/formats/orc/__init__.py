@@ -3,28 +3,17 @@
 from collections.abc import Collection, Sequence
 from types import MappingProxyType
 
-import pyarrow as pa
-
-from colstore.errors import UnsupportedError
-from colstore.formats.protocols import (
-    Compat,
-    Format,
-    HiveClasses,
-    Joiner,
-    Reader,
-    ReadOptions,
-    Seal,
-    WriteOptions,
-    Writer,
-)
-from colstore.io import Sink, Source
-from colstore.threads import Workers
+from colstore.formats.lazy import LazyFormat
+from colstore.formats.protocols import Compat, HiveClasses, Joiner, Seal
+from colstore.io import Source
 
 _LEGACY_CODECS = ("none", "zlib", "snappy")
 
 
-class Orc(Format):
+class Orc(LazyFormat):
     name = "orc"
+    reader = "colstore.formats.orc.read.reader:open_reader"
+    writer = "colstore.formats.orc.write.writer:OrcWriter"
     suffixes = (".orc",)
     magic = b"ORC"
     trailing_magic = (b"ORC",)
@@ -66,23 +55,6 @@ class Orc(Format):
 
         return (*(_LEGACY_CODECS if compat == "legacy" else proto.CODECS), "gzip")
 
-    def open(self, source: Source, options: ReadOptions) -> Reader:
-        from colstore.formats.orc.read.reader import EmptyReader, OrcReader
-
-        return OrcReader(source, options) if source.size else EmptyReader(options)
-
-    def create(
-        self, sink: Sink, schema: pa.Schema, options: WriteOptions, workers: Workers
-    ) -> Writer:
-        from colstore.formats.orc.write.writer import OrcWriter
-
-        name, known = options.compression.name, self.codecs(options.compat)
-        if name not in known:
-            raise UnsupportedError(
-                f"ORC with compat={options.compat!r} has no codec {name!r}; use {', '.join(known)}"
-            )
-        return OrcWriter(sink, schema, options, workers)
-
     def seals(self, tail: bytearray) -> Sequence[Seal]:
         from colstore.formats.orc.footer import seals
 
@@ -94,4 +66,4 @@ class Orc(Format):
         return OrcJoiner()
 
 
-FORMAT: Format = Orc()
+FORMAT = Orc()

@@ -3,25 +3,15 @@
 from collections.abc import Collection, Sequence
 from types import MappingProxyType
 
-import pyarrow as pa
-
-from colstore.formats.protocols import (
-    Compat,
-    Format,
-    HiveClasses,
-    Joiner,
-    Reader,
-    ReadOptions,
-    Seal,
-    WriteOptions,
-    Writer,
-)
-from colstore.io import Sink, Source
-from colstore.threads import Workers
+from colstore.formats.lazy import LazyFormat
+from colstore.formats.protocols import Compat, HiveClasses, Joiner, Seal
+from colstore.io import Source
 
 
-class Parquet(Format):
+class Parquet(LazyFormat):
     name = "parquet"
+    reader = "colstore.formats.parquet.read.reader:ParquetReader"
+    writer = "colstore.formats.parquet.write.writer:ParquetWriter"
     suffixes = (".parquet", ".pq", ".parq")
     magic = b"PAR1"
     trailing_magic = (b"PAR1", b"PARE")
@@ -64,19 +54,6 @@ class Parquet(Format):
 
         return compression.writable(compat == "legacy")
 
-    def open(self, source: Source, options: ReadOptions) -> Reader:
-        from colstore.formats.parquet.read.reader import ParquetReader
-
-        return ParquetReader(source, options)
-
-    def create(
-        self, sink: Sink, schema: pa.Schema, options: WriteOptions, workers: Workers
-    ) -> Writer:
-        from colstore.formats.parquet import options as settings
-        from colstore.formats.parquet.write.writer import ParquetWriter
-
-        return ParquetWriter(sink, schema, settings.Settings.of(options), options, workers)
-
     def seals(self, tail: bytearray) -> Sequence[Seal]:
         from colstore.formats.parquet.checksums import seals
 
@@ -88,4 +65,4 @@ class Parquet(Format):
         return ParquetJoiner()
 
 
-FORMAT: Format = Parquet()
+FORMAT = Parquet()

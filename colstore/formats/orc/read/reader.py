@@ -8,9 +8,14 @@ import pyarrow as pa
 from colstore.formats.description import Description, Verification
 from colstore.formats.orc.read.batch_reader import read_parts
 from colstore.formats.orc.read.file import OrcFile
-from colstore.formats.protocols import ReadOptions, ReadRequest, Split
+from colstore.formats.protocols import Reader, ReadOptions, ReadRequest, Split
+from colstore.io import Source
 from colstore.threads import Workers
 from colstore.types.timestamps import Timestamps
+
+
+def open_reader(source: Source, options: ReadOptions) -> Reader:
+    return OrcReader(source, options) if source.size else EmptyReader(options)
 
 
 class OrcReader(OrcFile):

@@ -3,7 +3,6 @@
 import functools
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +14,7 @@ from colstore.arrow.vectors import array_of, numbers_of
 from colstore.codecs import Compression
 from colstore.errors import SchemaError, UnsupportedError, suggestion
 from colstore.formats import instants
-from colstore.formats.orc import categories, proto
+from colstore.formats.orc import FORMAT, categories, proto
 from colstore.formats.orc.options import Settings, read_settings
 from colstore.formats.orc.proto import MAGIC, MOST_BLOOM_BYTES, TIMESTAMP_BASE, Calendar, Kind
 from colstore.formats.orc.provenance import SOFTWARE, WRITER_ID
@@ -27,6 +26,7 @@ from colstore.formats.orc.schema import (
     write_tree,
 )
 from colstore.formats.protocols import TABLE_NOTE_KEY, WriteOptions
+from colstore.formats.write_plans import cached_plan
 from colstore.types.categories import Categories
 from colstore.types.schemas import serialized
 from colstore.types.storage import is_utf8
@@ -58,11 +58,15 @@ class ColumnType(NamedTuple):
 
 class WritePlan:
     def __init__(self, schema: pa.Schema, options: WriteOptions) -> None:
+        name, level = options.compression.name, options.compression.level
+        if name not in (known := FORMAT.codecs(options.compat)):
+            raise UnsupportedError(
+                f"ORC with compat={options.compat!r} has no codec {name!r}; use {', '.join(known)}"
+            )
         self.schema, self.compat, self._time_zone = schema, options.compat, options.time_zone
         self._root, types = write_tree(schema, has_instants=options.compat != "legacy")
         self._columns = list(self._root.walk())
         self.settings = settings = read_settings(options.properties, len(types))
-        name, level = options.compression.name, options.compression.level
         self.compression = Compression("zlib" if name == "gzip" else name, level)
         self._blooms = _bloom_columns(self._root, [*options.bloom_filters, *settings.bloom_columns])
         self.bloom_shape = _bloom_shape(settings) if self._blooms else (0, 0)
@@ -152,20 +156,6 @@ class WritePlan:
         return bytes(footer.SerializeToString())
 
 
-@dataclass(frozen=True)
-class _Request:
-    """A plan's arguments, which are compared by their `key` alone."""
-
-    key: tuple[object, ...]
-    schema: pa.Schema = field(compare=False)
-    options: WriteOptions = field(compare=False)
-
-
-@functools.lru_cache(8)
-def _cached_plan(request: _Request) -> WritePlan:
-    return WritePlan(request.schema, request.options)
-
-
 def plan_for(schema: pa.Schema, options: WriteOptions) -> WritePlan:
     try:
         stored = serialized(schema)
@@ -175,7 +165,7 @@ def plan_for(schema: pa.Schema, options: WriteOptions) -> WritePlan:
         *(stored, options.compression, options.compat, tuple(options.properties.items())),
         *(tuple(options.bloom_filters), options.time_zone, options.table_note),
     )
-    return _cached_plan(_Request(key, schema, options))
+    return cached_plan(key, WritePlan, schema, options)
 
 
 def _bloom_shape(settings: Settings) -> tuple[int, int]:

@@ -1,8 +1,7 @@
 """What a Parquet writer works out from a schema and its options, once for all their files."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, field
-from functools import lru_cache
+from dataclasses import dataclass
 
 import pyarrow as pa
 from pyarrow import types
@@ -25,6 +24,7 @@ from colstore.formats.parquet.options import Settings
 from colstore.formats.parquet.schema import Node
 from colstore.formats.parquet.thrift import Fields
 from colstore.formats.protocols import TABLE_NOTE_KEY, WriteOptions
+from colstore.formats.write_plans import cached_plan
 from colstore.kernels.parquet_writer.chunks import Leaves
 from colstore.types import storage
 from colstore.types.conversion import convert_column
@@ -239,26 +239,11 @@ def _bloom_leaves(nodes: Sequence[Node], names: Sequence[str]) -> set[int]:
     return found
 
 
-@dataclass(frozen=True)
-class _Request:
-    """Compares by all that a plan depends on."""
-
-    key: Hashable
-    schema: pa.Schema = field(compare=False)
-    settings: Settings
-    options: WriteOptions = field(compare=False)
-
-
-@lru_cache(maxsize=4)
-def _cached_plan(request: _Request) -> Plan:
-    return Plan(request.schema, request.settings, request.options)
-
-
 def plan_for(schema: pa.Schema, settings: Settings, options: WriteOptions) -> Plan:
     like = options.stored_like and tuple(options.stored_like.forms.items())
     key = (
-        *(serialized(schema), like, tuple(options.has_nanoseconds.items())),
+        *(serialized(schema), settings, like, tuple(options.has_nanoseconds.items())),
         *(tuple(options.bloom_filters), tuple(options.sorted_by), options.table_note),
         settings.compression.address,  # A plug-in may have replaced the codec since.
     )
-    return _cached_plan(_Request(key, schema, settings, options))
+    return cached_plan(key, Plan, schema, settings, options)

@@ -31,13 +31,9 @@ _OTHERS_FOOTER_BYTES, _OTHERS_LIST_SIZE = 100 << 20, 1_000_000
 
 class ParquetWriter:
     def __init__(
-        self,
-        sink: Sink,
-        schema: pa.Schema,
-        settings: Settings,
-        options: WriteOptions,
-        workers: Workers,
+        self, sink: Sink, schema: pa.Schema, options: WriteOptions, workers: Workers
     ) -> None:
+        settings = Settings.of(options)
         self._settings, self._workers = settings, workers
         self._plan = plan_for(schema, settings, options)
         self._categories = None
