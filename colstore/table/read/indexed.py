@@ -58,9 +58,6 @@ class _IndexedColumnarReader(_IndexedReader):
     joined_split_zones = None
     """The reader that it wraps would join files without the index."""
 
-    def read(self, split: Split, request: ReadRequest, workers: Workers) -> Iterator[pa.Table]:
-        return self._read_part(Part(self._reader, split), request, workers)
-
     def read_parts(
         self, parts: Sequence[Part], request: ReadRequest, workers: Workers
     ) -> Iterator[pa.Table]:

@@ -5,6 +5,7 @@ import pyarrow as pa
 from pyarrow import types
 
 from colstore.arrow import buffers
+from colstore.arrow.vectors import validity, with_values
 from colstore.errors import SchemaError, TimestampRangeError, located
 from colstore.table.schema.evolution import UNITS
 from colstore.table.schema.names import Names, holds_elements
@@ -95,10 +96,7 @@ def _conform(array: pa.Array, kind: pa.DataType, column: str, floors: bool) -> p
         values = array.values
         if types.is_map(kind):
             values = pa.StructArray.from_arrays(values.flatten(), element.names)
-        values = _conform(values, element, column, floors)
-        return pa.Array.from_buffers(
-            kind, len(array), array.buffers()[:2], -1, array.offset, [values]
-        )
+        return with_values(array, kind, _conform(values, element, column, floors))
     if types.is_timestamp(source) and types.is_timestamp(kind):
         return _conform_timestamps(array, kind, column, floors)
     if types.is_string(kind) and variants.has_layout(source):
@@ -124,16 +122,15 @@ def _conform_struct(array: pa.Array, kind: pa.StructType, column: str, floors: b
         else _conform(member_of(array, index), field.type, column, floors)
         for field in kind
     ]
-    validity = array.is_valid().buffers()[1] if array.null_count else None
-    return pa.Array.from_buffers(kind, len(array), [validity], children=conformed)
+    return pa.Array.from_buffers(kind, len(array), [validity(array)], children=conformed)
 
 
 def _conform_timestamps(array: pa.Array, kind: pa.DataType, column: str, floors: bool) -> pa.Array:
     coarser = UNITS.index(array.type.unit) - UNITS.index(kind.unit)
     if floors and coarser > 0:
-        validity, data = array.buffers()
+        valid, data = array.buffers()
         floored = pa.py_buffer(buffers.view(data, np.int64) // 1000**coarser)
-        return pa.Array.from_buffers(kind, len(array), [validity, floored], -1, array.offset)
+        return pa.Array.from_buffers(kind, len(array), [valid, floored], -1, array.offset)
     try:
         return array.cast(kind)
     except pa.ArrowInvalid:
