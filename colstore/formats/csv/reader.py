@@ -16,7 +16,13 @@ from colstore.arrow.rows import rows_only
 from colstore.arrow.vectors import offsets_of
 from colstore.errors import SchemaError
 from colstore.formats.csv.inference import NO_EVIDENCE, Evidence, TypeInference
-from colstore.formats.csv.options import FOOTER_LINES, HEADER_ROWS, SEPARATOR, parse_options
+from colstore.formats.csv.options import (
+    EMPTY_ROWS,
+    FOOTER_LINES,
+    HEADER_ROWS,
+    SEPARATOR,
+    parse_options,
+)
 from colstore.formats.csv.parsers import ColumnParser, is_date, is_text
 from colstore.formats.csv.records import Column, Records, body, split_block
 from colstore.formats.csv.sniffer import read_start, sniff
@@ -215,6 +221,8 @@ class CsvReader(InferringReader[Records]):
             self._source.stats.add(
                 empty_rows_skipped=batch.empty_rows, malformed_values=batch.mended_rows
             )
+            if batch.empty_rows and self._options.empty_rows is None:
+                self._note_null_rows(batch)
             is_guessed = self._is_unseen(batch.block)
             for name in left_out if is_guessed else ():
                 self._confirm(batch, name)
@@ -231,6 +239,16 @@ class CsvReader(InferringReader[Records]):
         with closing(self._scan(parse, workers)) as results:
             for _, table in self._refusing_totals(results):
                 yield table
+
+    def _note_null_rows(self, batch: Records) -> None:
+        """Excel pads a sheet with rows of separators, but other tools write a row of NULLs so."""
+        row = re.escape(bytes([self._syntax.separator])) + b"{%d}" % (self._width - 1)
+        notes = self._inference.notes
+        if notes is not None and re.search(b"(?m)^%s\r?$" % row, batch.block.data.data):
+            notes.add(
+                f"{self._source.name}: rows of only separators were skipped; if they are rows of "
+                f"NULLs, set {EMPTY_ROWS}=keep"
+            )
 
     def _values(self, batch: Records, field: pa.Field, is_guessed: bool) -> pa.Array:
         name = field.name

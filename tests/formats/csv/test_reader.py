@@ -249,3 +249,10 @@ def test_a_blank_line_in_one_column_may_be_a_null(tmp_path, text, line, kept):
     for choice, values in ("keep", kept), ("skip", list(filter(None, kept))):
         table = cs.read_table(path, properties={"colstore.csv.empty.rows": choice})
         assert table["a"].to_pylist() == values
+
+
+@pytest.mark.parametrize(("empty", "count"), [(",", 1), ("", 0)])
+def test_convert_notes_rows_that_may_be_all_null(tmp_path, empty, count):
+    (path := tmp_path / "t.csv").write_text(f"a,b\n1,2\n{empty}\n3,4\n")
+    notes = cs.convert(path, tmp_path / "t.parquet").notes
+    assert ["rows of only separators" in note for note in notes] == [True] * count
