@@ -77,6 +77,9 @@ class PartitionList:
             raise self.name.error(f"this needs PARTITION ({keys})")
         return folder_for(self.definition, values)
 
+    def values_of(self, folder: str) -> dict[str, pa.Scalar]:
+        return {key.name: parse_values(key, self._texts(key, [folder]))[0] for key in self._keys}
+
     def same_as(self, folder: str, among: Iterable[str]) -> list[str]:
         """The folders with the same values, which another writer may have spelled otherwise."""
         among = list(among)

@@ -15,14 +15,16 @@ from colstore.formats.protocols import Inference
 from colstore.io.location import redact_text
 from colstore.plan.physical.explain import explain
 from colstore.plan.settings import Settings
+from colstore.sql.bind.macros import define_macro, macro_calls
 from colstore.sql.catalog import Catalog
 from colstore.sql.changes import partitions, tables
 from colstore.sql.changes.definition import alter
+from colstore.sql.changes.exchange import exchange_partition
 from colstore.sql.changes.load import load_files
 from colstore.sql.ddl import CreateTable
 from colstore.sql.describe import answer
 from colstore.sql.parse import commands, syntax
-from colstore.sql.parse.script import Statement, split_statements
+from colstore.sql.parse.script import Macro, Statement, split_statements
 from colstore.sql.parse.statements import read_command
 from colstore.sql.planner import Job, Planner
 from colstore.sql.result import Result, lines_result
@@ -74,6 +76,7 @@ class Session:
         self._catalog = Catalog(warehouse, filesystem, is_shared=client is not None)
         self._client = client
         self._variables: dict[str, str] = {}
+        self._macros: dict[str, Macro] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -127,7 +130,7 @@ class Session:
             if statement.text.lower() in ("quit", "exit"):
                 return
             zone, database = self.settings["hive.local.time.zone"], self._catalog.database
-            placed = replace(statement, zone=zone, database=database)
+            placed = replace(statement, zone=zone, database=database, macros=dict(self._macros))
             try:
                 result = self._run(substitute(placed, self._variables, self.settings), receive)
             except RecursionError:
@@ -176,9 +179,18 @@ class Session:
                 with name.blamed():
                     catalog.warehouse.folder_of(name.text)
                 catalog.database = name.text.lower()
+            case commands.AlterDatabase(name, properties):
+                with name.blamed():
+                    catalog.warehouse.alter_database(name.text, properties)
+            case commands.CreateMacro(name):
+                self._macros[name.text.lower()] = define_macro(command)
+            case commands.DropMacro(name):
+                self._macros.pop(name.text.lower(), None)
             case commands.DropDatabase():
                 tables.drop_database(command, catalog, settings)
             case commands.CreateView(name, query=query):
+                for call in macro_calls(query):
+                    raise call.error("a view outlives the session, so cannot call its macros")
                 columns = partial(self._planning, lambda plan: plan.view_columns(query, name.text))
                 tables.create_view(command, catalog, columns)
             case commands.Drop():
@@ -198,6 +210,10 @@ class Session:
                 partitions.drop_partitions(command, catalog, may_be_missing)
             case commands.RenamePartition():
                 partitions.rename_partition(command, catalog)
+            case commands.ExchangePartition():
+                exchange_partition(command, catalog, settings)
+            case commands.Touch():
+                return partitions.touch(command, catalog)
             case commands.Repair():
                 partitions.repair(command, catalog)
             case commands.Truncate():

@@ -133,6 +133,16 @@ class Warehouse:
         stored = {"location": location and self.to_store(location), "properties": properties}
         write_document(self.root / f"{name.lower()}{_SUFFIX}" / _DATABASE_FILE, stored)
 
+    def alter_database(self, name: str, properties: dict[str, str]) -> None:
+        properties = self.describe(name)[1] | properties
+        if name.lower() == DEFAULT_DATABASE or (entry := self._entry_of(name)) is None:
+            raise QueryError("the default database keeps no properties")
+        stored = {"location": None, "properties": properties}
+        if (data := files.read_bytes(entry / _DATABASE_FILE)) is not None:
+            with parsing(data, entry / _DATABASE_FILE) as document:
+                stored["location"] = document["location"]
+        write_document(entry / _DATABASE_FILE, stored)
+
     def drop_database(self, name: str) -> None:
         """Forget a database that has no tables. Whatever else is in its folder stays."""
         if entry := self._entry_of(name):

@@ -137,3 +137,96 @@ def test_lists_of_values_compare_as_structs(session):
 def test_the_hive_shells_commands_are_refused_by_name(session, text, advice):
     with pytest.raises(cs.QueryError, match=advice):
         session.sql(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "problem"),
+    [
+        ("SELECT m(1, 2)", "takes 1 arguments, not 2"),
+        ("SELECT m(array(1))", "cannot convert"),
+        ("CREATE VIEW v AS SELECT m(1)", "cannot call its macros"),
+        ("CREATE TEMPORARY MACRO n(x int) y", "unknown column 'y'"),
+        ("CREATE TEMPORARY MACRO n(x int) n(x)", "no function 'n'"),
+        ("CREATE TEMPORARY MACRO n(x int) sum(x)", "not allowed in a macro"),
+        ("CREATE TEMPORARY MACRO n(x int, X int) x", "two parameters"),
+        ("CREATE TEMPORARY MACRO sum(x int) x", "cannot replace"),
+        ("DROP TEMPORARY MACRO M; SELECT m(1)", "no function 'm'"),
+        ("CREATE TEMPORARY MACRO m(x int) m(x) + m(x);" * 20, "operations in a macro"),
+    ],
+)
+def test_misused_macros_are_refused(session, text, problem):
+    session.sql("CREATE TEMPORARY MACRO m(x int) x + 1")
+    with pytest.raises(cs.ColstoreError, match=problem):
+        session.sql(text)
+
+
+def test_a_macro_has_its_callers_clock(session):
+    session.sql("CREATE TEMPORARY MACRO now() current_timestamp; SET hive.local.time.zone=GMT+8")
+    assert rows(session, "SELECT now() = current_timestamp AS same") == [{"same": True}]
+
+
+def test_file_names_of_many_small_files(session, tmp_path):
+    (tmp_path / "t").mkdir()
+    for n in range(40):
+        pq.write_table(pa.table({"n": [n, n]}), tmp_path / f"t/{n}.parquet")
+    session.register("t", tmp_path / "t")
+    named = [{"n": n, "f": f"file:{tmp_path}/t/{n}.parquet"} for n in range(40)]
+    select = "SELECT DISTINCT n, input__file__name f FROM t"
+    assert rows(session, f"{select} ORDER BY n") == named
+    assert rows(session, f"{select} WHERE n % 2 = 1 ORDER BY n") == named[1::2]
+    assert rows(session, f"{select} WHERE input__file__name = '{named[7]['f']}'") == named[7:8]
+    session.sql("CREATE TABLE kept AS SELECT INPUT__FILE__NAME FROM t WHERE n = 3 LIMIT 1")
+    stored = rows(session, "SELECT * FROM kept WHERE input__file__name IS NOT NULL")
+    assert stored == [{"INPUT__FILE__NAME": named[3]["f"]}]
+
+
+@pytest.mark.parametrize(
+    "storage",
+    [
+        "STORED AS PARQUET",
+        "ROW FORMAT DELIMITED FIELDS TERMINATED BY ','",
+        "CLUSTERED BY (a) INTO 2 BUCKETS",
+        "STORED AS CSV",
+        "STORED AS SEQUENCEFILE",
+    ],
+)
+def test_exchanged_rows_are_in_one_table(session, storage):
+    session.sql(f"""
+        CREATE TABLE t (a int, b string) PARTITIONED BY (d date) {storage}; CREATE TABLE s LIKE t;
+        INSERT INTO s VALUES (1, 'x', '2024-03-01'), (2, 'y', '2024-03-01');
+        ALTER TABLE t EXCHANGE PARTITION (d='2024-03-01') WITH TABLE s
+    """)
+    moved = [{"a": 1, "b": "x"}, {"a": 2, "b": "y"}]
+    assert rows(session, "SELECT a, b FROM t WHERE d = '2024-03-01' ORDER BY a") == moved
+    assert rows(session, "SELECT * FROM s") == rows(session, "SHOW PARTITIONS s") == []
+
+
+@pytest.mark.parametrize(
+    ("setup", "problem"),
+    [
+        ("INSERT INTO t VALUES (9, 1, 2)", "d=1/h=2 already exists"),
+        ("ALTER TABLE t ADD COLUMNS (b int)", "same columns"),
+        ("ALTER TABLE t SET SERDEPROPERTIES ('field.delim'=',')", "same columns"),
+        ("ALTER TABLE s SET TBLPROPERTIES ('EXTERNAL'='TRUE')", "external table"),
+    ],
+)
+def test_a_refused_exchange_moves_nothing(session, setup, problem):
+    session.sql(f"""
+        CREATE TABLE t (a int) PARTITIONED BY (d int, h int); CREATE TABLE s LIKE t;
+        INSERT INTO s VALUES (1, 1, 1), (2, 1, 2); {setup}
+    """)
+    with pytest.raises(cs.QueryError, match=problem):
+        session.sql("ALTER TABLE t EXCHANGE PARTITION (d=1) WITH TABLE s")
+    assert rows(session, "SELECT a FROM s ORDER BY a") == [{"a": 1}, {"a": 2}]
+    assert rows(session, "SELECT a FROM t WHERE a < 9") == []
+
+
+def test_a_database_keeps_its_location_and_other_properties(session, tmp_path):
+    session.sql(f"""
+        CREATE DATABASE d COMMENT 'kept' LOCATION '{tmp_path}/d'; CREATE TABLE d.t AS SELECT 1 a;
+        ALTER DATABASE d SET DBPROPERTIES ('owner'='bi')
+    """)
+    assert rows(session, "SELECT * FROM d.t") == [{"a": 1}]
+    described = str(rows(session, "DESCRIBE DATABASE d"))
+    assert "kept" in described
+    assert "'bi'" in described

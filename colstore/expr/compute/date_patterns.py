@@ -56,6 +56,9 @@ _OF_MILLISECONDS: dict[str, Callable[[Vector], Vector]] = {
 _FIXED = {"G": "AD", "z": "UTC", "Z": "+0000", "X": "Z"}
 _READ_AS_NUMBERS = "yMLdDHkKhmsS"
 _ZONE = r"(?:UTC|GMT)?[-+]\d\d:?(?:\d\d)?|[A-Za-z]+"
+# Not CST, IST or BST, which Java reads differently by where it runs.
+_ZONE_OFFSETS = {"PST": "-08", "PDT": "-07", "MST": "-07", "MDT": "-06", "EST": "-05", "EDT": "-04"}
+_ZONE_OFFSETS |= {"CET": "+01", "CEST": "+02", "JST": "+09"}
 
 
 @functools.lru_cache(maxsize=256)
@@ -161,9 +164,12 @@ def _read_field(letter: str, count: int, texts: pa.Array) -> Vector:
         starts = pc.ascii_capitalize(pc.utf8_slice_codeunits(texts, 0, 3))
         return integers(pc.index_in(starts, pa.array([name.capitalize() for name in names])))
     if letter in "zZX":
+        known = pc.index_in(pc.ascii_upper(texts), pa.array(list(_ZONE_OFFSETS)))
+        texts = pc.coalesce(pa.array(list(_ZONE_OFFSETS.values())).take(known), texts)
         named = texts.filter(pc.invert(pc.match_substring_regex(texts, r"\d|^(Z|UTC|GMT)$")))
         if len(named):
-            raise QueryError(f"unix_timestamp reads UTC and offsets, not {named[0].as_py()!r}")
+            zones = f"offsets, UTC, {', '.join(_ZONE_OFFSETS)}"
+            raise QueryError(f"unix_timestamp reads {zones}, but not {named[0].as_py()!r}")
         digits = pc.ascii_rpad(pc.replace_substring_regex(texts, r"\D", ""), 4, "0")
         hours, minutes = np.divmod(integers(digits.cast(pa.int64())), 100)
         return np.where(mask_of(pc.match_substring(texts, "-")), -1, 1) * (hours * 60 + minutes)  # type: ignore[no-any-return]

@@ -31,7 +31,16 @@ from colstore.sql.bind.building import Names, extended, shared
 from colstore.sql.bind.from_clause import Source, bind_from, renamed, with_lateral_view
 from colstore.sql.bind.local_time import converted, read_column
 from colstore.sql.bind.sampling import sampled
-from colstore.sql.bind.scope import CommonTable, Context, Entry, Relation, Scope, View
+from colstore.sql.bind.scope import (
+    FILE_NAME,
+    VIRTUAL_FILE_NAME,
+    CommonTable,
+    Context,
+    Entry,
+    Relation,
+    Scope,
+    View,
+)
 from colstore.sql.bind.select import SelectBinder, Spelling
 from colstore.sql.bind.set_operations import intersect_or_except
 from colstore.sql.bind.table_functions import is_table_function
@@ -163,6 +172,10 @@ class Binder:
             table = self._open_table(f"{database}.{node.name}" if database else node.name)
         if isinstance(table, View):
             return self._view(node, table)
+        may_name_files = FILE_NAME in node.token.statement.text.upper()
+        if may_name_files and isinstance(table, Dataset):
+            is_stored = FILE_NAME in map(str.upper, table.schema.names)
+            table = table if is_stored else table.with_file_names(VIRTUAL_FILE_NAME)
         outputs = tuple(
             (f.name, self.names.column(f.name, f.type, char_type(f))) for f in table.schema
         )

@@ -2,12 +2,14 @@
 
 import getpass
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from typing import TypeAlias, TypeVar, assert_never
 
 import pyarrow as pa
 from pyarrow import types
 
 from colstore import limits
+from colstore.errors import located
 from colstore.expr.comparisons import UNKNOWN
 from colstore.expr.compute.predicates import MIRRORED
 from colstore.expr.functions import call
@@ -18,6 +20,8 @@ from colstore.expr.tree import FALSE, NULL, TRUE, CharType, Column, Expr, Litera
 from colstore.expr.typing import cast, is_moment, working_type
 from colstore.sql.bind import constants, local_time
 from colstore.sql.parse import syntax
+from colstore.sql.parse.expressions import ExpressionParser
+from colstore.sql.parse.script import Macro
 from colstore.types.hive import char_type, parse_field
 
 Resolver: TypeAlias = Callable[[syntax.Expression], Expr | None]
@@ -143,7 +147,7 @@ class _Binder:
         return _call_at(node, name, *operands)
 
     def _compare_rows(self, node: syntax.Operator) -> Expr:
-        """Hive compares them as structs, in which a NULL equals a NULL."""
+        """Hive joins on them as structs, in which a NULL equals a NULL."""
         left, right = (list(map(self.bind, _row_values(each) or ())) for each in node.operands)
         if len(left) != len(right):
             raise node.error(f"cannot compare {len(left)} values with {len(right)}")
@@ -156,6 +160,8 @@ class _Binder:
         if node.distinct:
             raise node.error("DISTINCT is allowed only in an aggregate")
         name, args = node.name.lower(), list(map(self.bind, node.args))
+        if macro := node.token.statement.macros.get(name):
+            return _expand(macro, node, args)
         if name in _MISPLACED:
             raise node.error(f"{name}() {_MISPLACED[name]}")
         if name == "field" and len(args) > 1:  # The table's `field` is `s.f`.
@@ -193,7 +199,7 @@ class _Binder:
             if (row := _row_values(member)) is None or len(row) != len(values):
                 raise member.error(f"expected {len(values)} values in parentheses")
             pairs = zip(values, map(self.bind, row), strict=True)
-            matches.append(call("and", *(_call_at(member, "=", *pair) for pair in pairs)))
+            matches.append(call("and", *(_call_at(member, "<=>", *pair) for pair in pairs)))
         return call("or", *matches)
 
     def _case(self, node: syntax.Case) -> Expr:
@@ -203,6 +209,30 @@ class _Binder:
             test = _call_at(when, "=", subject, self.bind(when)) if subject else self.bind(when)
             parts += [as_condition(test, when), self.bind(then)]
         return _call_at(node, "case", *parts, self.bind(node.default) if node.default else NULL)
+
+
+def _expand(macro: Macro, node: syntax.FunctionCall, args: list[Expr]) -> Expr:
+    if len(args) != len(macro.parameters):
+        raise node.error(f"{node.name}() takes {len(macro.parameters)} arguments, not {len(args)}")
+    pairs = zip(macro.parameters.items(), args, strict=True)
+    values = {name: _local_cast(node, arg, kind) for (name, kind), arg in pairs}
+
+    def resolve(part: syntax.Expression) -> Expr | None:
+        if isinstance(part, syntax.ColumnRef) and (value := values.get(part.parts[0].text.lower())):
+            return bind_fields(value, part.parts[1:])
+        return None
+
+    # The body has the caller's clock and zone, and the macros of when it was defined.
+    body = replace(
+        node.token.statement,
+        text=macro.body,
+        script=macro.body,
+        start=0,
+        edits=(),
+        macros=macro.sees,
+    )
+    with node.blamed(), located(f"in the macro {node.name}"):
+        return bind_expression(ExpressionParser(body).expression(), resolve)
 
 
 def _row_values(node: syntax.Expression) -> tuple[syntax.Expression, ...] | None:

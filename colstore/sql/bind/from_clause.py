@@ -16,7 +16,7 @@ from colstore.plan.rules.shapes import names_of
 from colstore.sql.bind.aggregates import refuse_aggregates
 from colstore.sql.bind.building import QueryBinder, bind_constant, constant_rows
 from colstore.sql.bind.expressions import as_condition
-from colstore.sql.bind.scope import Context, Entry, Relation, Scope
+from colstore.sql.bind.scope import FILE_NAME, VIRTUAL_FILE_NAME, Context, Entry, Relation, Scope
 from colstore.sql.bind.subqueries import Subqueries, without_stars
 from colstore.sql.bind.table_functions import generated
 from colstore.sql.parse import syntax
@@ -134,7 +134,13 @@ class _FromClause:
 
     def _named(self, node: syntax.Node, alias: str, relation: Relation) -> Source:
         table = self._claim(node, alias)
-        return Source(relation.plan, Scope(Entry(*output, table) for output in relation.outputs))
+        entries = (
+            Entry(FILE_NAME, column, table, is_virtual=True)
+            if name == VIRTUAL_FILE_NAME
+            else Entry(name, column, table)
+            for name, column in relation.outputs
+        )
+        return Source(relation.plan, Scope(entries))
 
     def _join(self, left: Source, join: syntax.Join) -> Source:
         if (kind := _JOIN_KINDS.get(join.kind)) is None:

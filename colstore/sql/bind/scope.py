@@ -11,6 +11,10 @@ from colstore.plan.logical import Plan
 from colstore.sql.bind.expressions import Resolver, bind_fields
 from colstore.sql.parse import syntax
 
+FILE_NAME = "INPUT__FILE__NAME"
+VIRTUAL_FILE_NAME = f"#{FILE_NAME}"
+"""What a table's relation calls that virtual column, to tell it from a stored one."""
+
 
 @dataclass(frozen=True)
 class Relation:
@@ -28,6 +32,8 @@ class Entry:
     """In lower case."""
     needs_table: bool = False
     """One side of a USING column, whose bare name means the two together."""
+    is_virtual: bool = False
+    """No `*` stands for it."""
 
 
 class Scope:
@@ -84,7 +90,10 @@ class Scope:
             raise node.error(f"unknown table {table!r}; {_advice(table, sorted(self.tables))}")
         if not self.entries:
             raise node.error("* needs a FROM clause")
-        return _visible(self.entries, table)
+        return self._starred(table)
+
+    def _starred(self, table: str | None) -> list[Entry]:
+        return [entry for entry in _visible(self.entries, table) if not entry.is_virtual]
 
     def matching(self, node: syntax.Expression) -> list[Entry]:
         """What a regular expression in backticks stands for, with or without a table before it."""
@@ -95,7 +104,7 @@ class Scope:
         except re.error as error:
             raise node.error(f"this is no regular expression: {error}") from None
         table = node.parts[0].text.lower() if node.parts[1:] else None
-        return [entry for entry in _visible(self.entries, table) if pattern.fullmatch(entry.name)]
+        return [entry for entry in self._starred(table) if pattern.fullmatch(entry.name)]
 
 
 class OuterScope:

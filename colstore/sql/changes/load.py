@@ -47,7 +47,6 @@ _ANY_DATE = Timestamps("us")
 
 def load_files(load: Load, catalog: Catalog, settings: Settings) -> None:
     """With LOCAL the files are copied. Otherwise, as in Hive, they are moved."""
-    properties, workers = reading_properties(settings), Workers(settings.threads)
     table = PartitionList(catalog, load.table)
     partition = static_values(load.table, load.partition, table.definition)
     if len(partition) < len(table.definition.partition_by):
@@ -55,14 +54,33 @@ def load_files(load: Load, catalog: Catalog, settings: Settings) -> None:
         raise load.table.error(f"LOAD DATA into this table needs PARTITION ({keys})")
     into = Destination(table, partition, load.overwrite)
     into.before_commit(set())
-    definition = into.definition
     listing = _list(load, catalog)
-    sources = [file.location for file in listing.files if isinstance(file.location, Location)]
+    sources = _locations(listing)
     if not load.local and any(is_within(source, into.location) for source in sources):
         raise load.path.error("these files are in the table already")
     for source in sources[:1] if not load.local else ():
         table_logs.check_ancestors(source)  # Moving a file away would break its own table.
+    copy_files(listing, into, partition, settings, is_move=not load.local)
+    into.after_commit()
+    for source in () if load.local else sources:
+        files.remove_file(source)
+        files.remove_file(source.parent / sidecar_name(source.name))
 
+
+def _locations(listing: Listing) -> list[Location]:
+    return [file.location for file in listing.files if isinstance(file.location, Location)]
+
+
+def copy_files(
+    listing: Listing,
+    into: Destination,
+    partition: Mapping[str, pa.Scalar],
+    settings: Settings,
+    is_move: bool,
+) -> None:
+    """Check the files and commit them. With `is_move`, the caller will delete them."""
+    properties, workers = reading_properties(settings), Workers(settings.threads)
+    definition, sources = into.definition, _locations(listing)
     as_file = Definition(
         definition.data_schema, definition.format, {**definition.properties, **properties}
     )
@@ -85,7 +103,7 @@ def load_files(load: Load, catalog: Catalog, settings: Settings) -> None:
                 found = (extremes_of(table, write.task.watched) for table in rows)
                 staged.append(Manifest([], {}, frozenset().union(*found)))
             if to_encode:
-                rows = _rows(to_encode, as_file, timestamps, workers, loses_extras=not load.local)
+                rows = _rows(to_encode, as_file, timestamps, workers, loses_extras=is_move)
                 keyed = (_with_keys(table, partition, definition) for table in rows)
                 staged.append(
                     write.task.write(
@@ -97,10 +115,6 @@ def load_files(load: Load, catalog: Catalog, settings: Settings) -> None:
             write.abort()
 
     with_timestamp_restart(commit)
-    into.after_commit()
-    for source in () if load.local else sources:
-        files.remove_file(source)
-        files.remove_file(source.parent / sidecar_name(source.name))
 
 
 def _open(source: Location | list[Location], workers: Workers, **options: Any) -> Dataset:

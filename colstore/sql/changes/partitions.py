@@ -130,11 +130,11 @@ def drop_partitions(
             stored.check_is_ours("delete from")
             catalog.check_unshared(stored, *(stored.folder / folder for folder in own))
         drop.drop_partitions(stored.folder, own, table.definition)
-        _remove_folders(stored.folder, own)
+        remove_folders(stored.folder, own)
     _forget(table, dropped)
 
 
-def _remove_folders(root: Location, partitions: set[str]) -> None:
+def remove_folders(root: Location, partitions: set[str]) -> None:
     for folder in partitions:
         while folder:
             files.remove_if_empty(root / folder)
@@ -167,7 +167,7 @@ def rename_partition(command: commands.RenamePartition, catalog: Catalog) -> Non
             stored.check_is_ours("move")
             catalog.check_unshared(stored, stored.folder / old)
         drop.move_partition(stored.folder, old, new)
-        _remove_folders(stored.folder, {old})
+        remove_folders(stored.folder, {old})
         _record(table, {new: None})
     _forget(table, {old})
 
@@ -195,7 +195,7 @@ def truncate(command: commands.Truncate, catalog: Catalog) -> None:
     stored, folders = table.table, table.existing(command.partition)
     with table.name.blamed():
         stored.check_is_ours("delete")
-        _check_in_own_folders(table, folders)
+        check_in_own_folders(table, folders)
     drop.truncate(
         stored.folder, table.definition, set(folders) if table.definition.partition_by else None
     )
@@ -203,7 +203,7 @@ def truncate(command: commands.Truncate, catalog: Catalog) -> None:
         files.make_folders(stored.folder / folder)
 
 
-def _check_in_own_folders(table: PartitionList, folders: list[str]) -> None:
+def check_in_own_folders(table: PartitionList, folders: list[str]) -> None:
     if located := [folder for folder in folders if folder in table.recorded]:
         raise QueryError(
             f"the partition {located[0]} has a LOCATION of its own; use INSERT OVERWRITE"
@@ -216,7 +216,7 @@ def concatenate(command: commands.Concatenate, catalog: Catalog, settings: Setti
     stored, folders = table.table, table.existing(command.partition)
     depth, wanted = len(table.definition.partition_by), set(folders)
     with table.name.blamed():
-        _check_in_own_folders(table, folders)
+        check_in_own_folders(table, folders)
     spec = WriteSpec(mode="overwrite_partitions" if depth else "overwrite")
     options: dict[str, object] = {"properties": {"colstore.text.malformed": "error"}}
     if stored.is_declared and not stored.is_external:
@@ -245,3 +245,8 @@ def analyze(command: commands.Analyze, catalog: Catalog) -> str:
     for column in command.columns:
         find_column(column, table.definition.schema.names, "column")
     return "ANALYZE has no effect: statistics come from the files, so they are never out of date"
+
+
+def touch(command: commands.Touch, catalog: Catalog) -> str:
+    PartitionList(catalog, command.table).existing(command.partition)
+    return "TOUCH has no effect: there are no hooks to run"

@@ -23,6 +23,10 @@ def read_view_query(parser: QueryParser) -> tuple[syntax.Query, str]:
 
 
 def read_alter(parser: QueryParser) -> commands.Change:
+    if parser.accept("DATABASE") or parser.accept("SCHEMA"):
+        name = parser.name()
+        parser.expect("SET DBPROPERTIES")
+        return commands.AlterDatabase(name, storage_clauses.read_pairs(parser))
     if not (is_view := parser.accept("VIEW")) and not parser.accept("TABLE"):
         raise parser.error(f"ALTER {parser.word} is not supported")
     table = parser.table_name()
@@ -42,6 +46,12 @@ def read_alter(parser: QueryParser) -> commands.Change:
         return commands.RenamePartition(table, partition, _read_required_partition(parser))
     if parser.accept("RENAME TO"):
         return commands.Rename(table, parser.table_name())
+    if parser.accept("EXCHANGE"):
+        partition = _read_required_partition(parser)
+        parser.expect("WITH TABLE")
+        return commands.ExchangePartition(table, partition, parser.table_name())
+    if parser.accept("TOUCH"):
+        return commands.Touch(table, read_partition(parser))
     if parser.accept("RECOVER PARTITIONS"):
         return commands.Repair(table)
     if not parser.sees("ADD COLUMNS") and parser.accept("ADD"):

@@ -67,6 +67,12 @@ class CreateDatabase:
 
 
 @dataclass(frozen=True)
+class AlterDatabase:
+    name: Name
+    properties: dict[str, str]
+
+
+@dataclass(frozen=True)
 class DropDatabase:
     name: Name
     if_exists: bool
@@ -208,6 +214,19 @@ class RenamePartition:
 
 
 @dataclass(frozen=True)
+class ExchangePartition:
+    table: Name
+    partition: PartitionSpec
+    source: Name
+
+
+@dataclass(frozen=True)
+class Touch:
+    table: Name
+    partition: PartitionSpec
+
+
+@dataclass(frozen=True)
 class Repair:
     table: Name
 
@@ -277,6 +296,20 @@ class Reset:
 
 
 @dataclass(frozen=True)
+class CreateMacro:
+    name: Name
+    parameters: dict[str, str]
+    body: syntax.Expression
+    text: str
+    """Of the body."""
+
+
+@dataclass(frozen=True)
+class DropMacro:
+    name: Name
+
+
+@dataclass(frozen=True)
 class AddResource:
     kind: str
     """JAR, FILE or ARCHIVE."""
@@ -316,6 +349,11 @@ Change: TypeAlias = (
     | AddPartitions
     | DropPartitions
     | RenamePartition
+    | ExchangePartition
+    | Touch
     | Repair
+    | AlterDatabase
+    | CreateMacro
+    | DropMacro
 )
 Command: TypeAlias = Runnable | Question | Change | Set | Reset | AddResource | Explain

@@ -18,7 +18,9 @@ def _read_comment(parser: QueryParser) -> dict[str, str]:
     return {"comment": parser.string().text} if parser.accept("COMMENT") else {}
 
 
-def read_create(parser: QueryParser) -> CreateTable | commands.CreateView | commands.CreateDatabase:
+def read_create(parser: QueryParser) -> CreateTable | commands.Change:
+    if parser.accept("CREATE TEMPORARY MACRO"):
+        return _read_macro(parser)
     if parser.accept("CREATE DATABASE") or parser.accept("CREATE SCHEMA"):
         if_not_exists, name = parser.accept("IF NOT EXISTS"), parser.name()
         properties = _read_comment(parser)
@@ -29,6 +31,21 @@ def read_create(parser: QueryParser) -> CreateTable | commands.CreateView | comm
     if replaces or parser.accept("CREATE VIEW"):
         return _read_view(parser, replaces)
     return read_create_table(parser)
+
+
+def _read_macro(parser: QueryParser) -> commands.CreateMacro:
+    parameters: dict[str, str] = {}
+
+    def parameter() -> None:
+        if (name := parser.name()).text.lower() in parameters:
+            raise name.error(f"there are two parameters named {name.text!r}")
+        parameters[name.text.lower()] = parser.type_text().text.lower()
+
+    name = parser.name()
+    if not parser.accept("( )"):
+        parser.several(parameter)
+    text = parser.token.statement.text[parser.token.offset :]
+    return commands.CreateMacro(name, parameters, parser.expression(), text)
 
 
 def _read_view(parser: QueryParser, replaces: bool) -> commands.CreateView:
@@ -44,7 +61,10 @@ def _read_view(parser: QueryParser, replaces: bool) -> commands.CreateView:
     return commands.CreateView(name, replaces, if_not_exists, columns, properties, query, text)
 
 
-def read_drop(parser: QueryParser) -> commands.Drop | commands.DropDatabase:
+def read_drop(parser: QueryParser) -> commands.Drop | commands.DropDatabase | commands.DropMacro:
+    if parser.accept("TEMPORARY MACRO"):
+        parser.accept("IF EXISTS")  # As in Hive, a missing one is no error anyway.
+        return commands.DropMacro(parser.name())
     if _accept_database(parser):
         if_exists, name = parser.accept("IF EXISTS"), parser.name()
         cascade = not parser.accept("RESTRICT") and parser.accept("CASCADE")

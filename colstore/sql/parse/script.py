@@ -2,6 +2,7 @@
 
 import re
 import time
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -30,6 +31,16 @@ class Edit(NamedTuple):
     new_length: int
 
 
+class Macro(NamedTuple):
+    parameters: Mapping[str, str]
+    """Each one's type, by its name in lower case."""
+    body: str
+    sees: Mapping[str, "Macro"]
+    """Those that it calls, as they were when it was defined."""
+    size: int
+    """The nodes of its body, and of theirs."""
+
+
 @dataclass(frozen=True)
 class Statement:
     """One statement of a script, without the comments before it or the semicolon after it."""
@@ -46,6 +57,8 @@ class Statement:
     """hive.local.time.zone, as it was when the statement began."""
     database: str = "default"
     """What `current_database()` gives."""
+    macros: Mapping[str, Macro] = field(default_factory=dict, compare=False)
+    """The session's, by name in lower case."""
 
     def place(self, offset: int) -> str:
         """The line and column of an offset in `text`, and an excerpt from there."""

@@ -19,9 +19,7 @@ _ADD_RESOURCE = re.compile(r"add\s+(jar|file|archive)s?\s.*", re.IGNORECASE | re
 # Statements that stay out, by how they begin, with what to do instead.
 _REFUSED = {
     r"UPDATE|DELETE|MERGE": "write the rows that should remain with INSERT OVERWRITE",
-    r"(CREATE|DROP)\s+(TEMPORARY\s+)?(FUNCTION|MACRO)|RELOAD": (
-        "there are no user-defined functions"
-    ),
+    r"(CREATE|DROP)\s+(TEMPORARY\s+)?FUNCTION|RELOAD": ("there are no user-defined functions"),
     r"(CREATE|DROP|ALTER|SHOW)\s+(FORMATTED\s+)?INDEX(ES)?": (
         "ORC and Parquet files index themselves; sort them, or give them bloom filters"
     ),

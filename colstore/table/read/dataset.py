@@ -87,6 +87,13 @@ class Dataset:
         moved.opener = Opener(replace(self.opener.settings, moves_rows=True))
         return moved
 
+    def with_file_names(self, column: str) -> Self:
+        """The dataset with one more column, for the name of each row's file."""
+        named = copy.copy(self)
+        named.schema = self.schema.append(pa.field(column, pa.string()))
+        named.index = self.index.with_file_names(column)
+        return named
+
     def close(self) -> None:
         self.opener.close()
 
@@ -126,6 +133,7 @@ class Dataset:
             files, filter = self.index.prune(self.files, filter, stats)
         floors, keys = self.opener.settings.timestamps.floors, self.definition.partition_by
         stored = tuple(key for key in keys if key not in self.index.folder_keys)
+        keys += self.index.name_keys
         wanted = self.schema, self.select(columns), filter, encoded
         defaults = self.opener.defaults
         return files, ScanPlan(

@@ -1,8 +1,9 @@
 """Partition and bucket pruning: what each file's path says, and so which files to open."""
 
+import copy
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
@@ -15,7 +16,7 @@ from colstore.expr import ranges
 from colstore.expr.tree import Expr
 from colstore.expr.walk import columns_of, conjoin, conjuncts, is_deterministic
 from colstore.expr.zones import ColumnPath, Zones
-from colstore.io import ScanStats
+from colstore.io import Location, ScanStats
 from colstore.table.metadata import buckets
 from colstore.table.metadata.definition import Definition
 from colstore.table.metadata.listing import DataFile, Listing
@@ -98,10 +99,19 @@ def partition_keys(
     return PartitionKeys(pa.schema(fields), frozenset(guessed))
 
 
+def _uri_of(file: DataFile) -> str:
+    """As Hadoop spells it."""
+    at = file.location
+    name = f"file:{at.path}" if isinstance(at, Location) and at.is_local else str(file)
+    return name.encode(errors="replace").decode()
+
+
 class FileIndex:
     def __init__(self, listing: Listing, table: Definition, stored: Definition | None) -> None:
         """`stored` is the definition that the files were written to, if there is one."""
         self._definition = table
+        self.name_keys: tuple[str, ...] = ()
+        """The column that has each file's name, if there is one."""
         folders = _folders(listing) if table.partition_by else {}
         self._number = {folder: number for number, folder in enumerate(folders)}
         self._spelled = list(folders.values())
@@ -136,8 +146,20 @@ class FileIndex:
         # Only a file that lacks the column needs its folder's value, and will fail to convert it.
         return parse_values(key.with_type(pa.string()), texts)
 
+    def with_file_names(self, column: str) -> Self:
+        named = copy.copy(self)
+        named.name_keys = (column,)
+        return named
+
     def partitions_of(self, files: Sequence[DataFile]) -> pa.Table:
-        """A row for each file, with the values that its folders give."""
+        """A row for each file, with the values that its path gives."""
+        values = self._folder_values(files)
+        if not self.name_keys:
+            return values
+        names = pa.array(map(_uri_of, files), pa.string())
+        return pa.table([*values.columns, names], [*values.column_names, *self.name_keys])
+
+    def _folder_values(self, files: Sequence[DataFile]) -> pa.Table:
         if not self._number:
             return self.values
         numbers = np.array([self._number[file.folder] for file in files], np.int32)

@@ -2,8 +2,8 @@
 
 import os
 import posixpath
-from collections.abc import Callable, Collection
-from contextlib import closing
+from collections.abc import Callable, Collection, Iterator
+from contextlib import closing, contextmanager
 
 from colstore.errors import ColstoreError
 from colstore.io import Location, files
@@ -85,6 +85,21 @@ def move_partition(folder: Location, old: str, new: str) -> None:
             return Change(state.definition, added, [entry.path for entry in moved], is_owned=True)
 
         transaction.commit(decide)
+
+
+@contextmanager
+def moving_out(folder: Location, partition: str) -> Iterator[None]:
+    """Delete a partition's files in one commit, once the block has copied them elsewhere."""
+    moved = _files_in(folder, [partition])
+    yield
+
+    def decide(state: State) -> Change:
+        _check_same(folder, moved, _files_in(folder, [partition]))
+        entries = list_entries(folder)
+        paths = overwriting.with_companions((entry.path for entry in moved), entries)
+        return _removing(paths, entries, state, None)
+
+    _commit(folder, decide)
 
 
 def move_table(folder: Location, target: Location) -> None:
