@@ -4,6 +4,8 @@ import os
 import subprocess
 import sys
 import tempfile
+import zlib
+from collections import Counter
 from html.parser import HTMLParser
 from pathlib import Path
 from types import SimpleNamespace
@@ -16,6 +18,7 @@ import colstore
 from colstore.advise import report as reports
 from colstore.advise.layouts import budget
 from colstore.advise.layouts.workloads import ScanWorkload
+from colstore.codecs import registry
 from colstore.render.terminal import width
 
 NASTY = "a, `b` $(touch pwned) '<script>\x1b[2J"
@@ -276,30 +279,75 @@ def test_a_bad_option_is_refused(options, said):
         colstore.compare("visits.orc", **options)
 
 
+def timed_by(monkeypatch, seconds_of):
+    """Have each scan report `seconds_of(path)` as its time."""
+
+    def run(workload, origin, workers, run=ScanWorkload.run):
+        return run(workload, origin, workers)._replace(seconds=seconds_of(str(origin.source)))
+
+    monkeypatch.setattr(ScanWorkload, "run", run)
+
+
 @pytest.mark.parametrize("goal", ["scan", "balanced"])
-def test_the_advice_does_not_depend_on_timings(goal, monkeypatch):
+def test_only_a_lasting_and_large_difference_in_time_changes_the_advice(goal, monkeypatch):
     colstore.write_table(visits(), "visits.orc", compression="none")
     options = {"formats": ["orc", "parquet"], "codecs": ["snappy"], "filters": "user = 7"}
-    advice = []
-    for slow in ".orc", ".parquet":
 
-        def run(workload, origin, workers, slow=slow, run=ScanWorkload.run):
-            took = run(workload, origin, workers)
-            return took._replace(seconds=took.seconds + 50) if slow in str(origin.source) else took
-
+    def advice(seconds_of):
         with monkeypatch.context() as patch:
-            patch.setattr(ScanWorkload, "run", run)
-            found = colstore.compare("visits.orc", goal=goal, **options)
-        assert all((each.scan_seconds > 50) == (each.format in slow) for each in found.candidates)
-        advice.append((found.command, [each.layout for each in found.candidates]))
-    assert advice[0] == advice[1]
+            timed_by(patch, seconds_of)
+            return colstore.compare("visits.orc", goal=goal, **options).recommended.layout
+
+    usual, scans = advice(lambda path: 0.01), Counter()
+
+    def after_a_busy_spell(path):
+        scans[path] += 1
+        return 0.05 if usual.format in path and scans[path] <= 7 else 0.01
+
+    assert advice(lambda path: 0.013 if usual.format in path else 0.01) == usual
+    assert advice(after_a_busy_spell) == usual
+    assert advice(lambda path: 0.05 if usual.format in path else 0.01).format != usual.format
 
 
-def test_a_search_far_slower_than_its_plan_is_stopped(monkeypatch):
+def test_a_quick_plug_in_codec_can_win(monkeypatch):
+    class Plugged:
+        name = "plugged"
+
+        def compress(self, data, level):
+            return zlib.compress(data)
+
+        def decompress_into(self, data, out):
+            raw = zlib.decompress(data)
+            out[: len(raw)] = raw
+            return len(raw)
+
+    monkeypatch.setattr(registry, "_registered", {})
+    colstore.register_codec(Plugged())
+    colstore.write_table(visits(50_000), "visits.orc")
+    timed_by(monkeypatch, lambda path: 0.01)
+    options = {"formats": ["sequencefile"], "codecs": ["snappy", "plugged"], "keep_order": True}
+    found = colstore.compare("visits.orc", goal="scan", **options)
+    assert found.recommended.compression == "plugged"
+
+
+def test_a_search_far_slower_than_its_plan_is_cut_short(monkeypatch):
     colstore.write_table(visits(), "visits.orc")
     ticks = itertools.count(step=10)
-    clock = SimpleNamespace(perf_counter=lambda: next(ticks), process_time=lambda: next(ticks))
-    monkeypatch.setattr(budget, "time", clock)
+    monkeypatch.setattr(budget, "time", SimpleNamespace(perf_counter=lambda: next(ticks)))
     found = colstore.compare("visits.orc")
     assert len(found.candidates) < 10
     assert "another run may advise otherwise" in found.notes[0]
+
+
+@pytest.mark.parametrize("slowness", [1, 3, 10])
+def test_a_slow_machine_keeps_to_the_budget(slowness, monkeypatch):
+    clock = SimpleNamespace(now=0, perf_counter=lambda: clock.now)
+    monkeypatch.setattr(budget, "time", clock)
+    allowed = budget.Budget(30)
+    allowed.start_phases(0, is_full=False)
+    for share in 0.03, 0.06, 0.1, 0.15, 0.2, 0.45, 0.62, 0.78:
+        cost = allowed.fit(max(allowed.left(share), 0) * 0.7)
+        allowed.charge(cost)
+        clock.now += cost * slowness
+    assert 10 < clock.now < 30
+    assert allowed.was_overrun == (slowness > 1)

@@ -1,5 +1,7 @@
+from dataclasses import replace
+
 from colstore.advise.layouts.candidates import Candidate, ScanCost, TableLayout
-from colstore.advise.layouts.recommend import choose, reason, trade_offs
+from colstore.advise.layouts.recommend import choose, reason, source_suffices, trade_offs
 from colstore.advise.layouts.sort_search import greedy_orders
 from colstore.threads import Workers
 
@@ -27,8 +29,23 @@ def test_a_difference_inside_the_noise_is_a_tie_that_size_settles():
     assert "a tie with orc none" in reason(nearly, [FAST], SMALL, "scan")
 
 
+def test_what_is_timed_far_slower_neither_wins_nor_ties():
+    slow = replace(candidate("zstd", 100, 3), costs=FAST.costs)
+    assert choose([slow, FAST], "scan") == (FAST, [])
+    assert choose([slow, FAST], "balanced")[0] is slow
+    assert not source_suffices(slow, FAST, "scan")
+    assert source_suffices(FAST, slow, "scan")
+
+
 def test_a_trifle_is_not_worth_changing_the_row_order():
     assert choose([candidate("zstd", 99, 2, ("a",)), MIDDLE], "balanced")[0] is MIDDLE
+    assert choose([candidate("zstd", 50, 2, ("a",)), MIDDLE], "scan")[0] is MIDDLE
+
+
+def test_a_source_that_scans_quicker_is_kept_though_it_is_larger():
+    source = replace(candidate("snappy", 120, 1.6), costs=MIDDLE.costs)
+    assert reason(MIDDLE, [], source, "scan").startswith("Keep the source")
+    assert not source_suffices(source, MIDDLE, "balanced")
 
 
 def test_slow_storage_favours_fewer_bytes():

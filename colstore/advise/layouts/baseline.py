@@ -1,7 +1,7 @@
 """The source as it is stored now: the row that the candidates are held against."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 from colstore.advise.layouts.candidates import Candidate, ScanCost, TableLayout
@@ -86,7 +86,10 @@ class Baseline:
         """The cost model's seconds for a scan of all of it."""
         return scan_cost_of(self._layout, self._volume(survey))
 
-    def candidate(self, survey: TableSample, bandwidth: float | None) -> Candidate:
+    def candidate(
+        self, survey: TableSample, encoded_shares: Mapping[str, float], bandwidth: float | None
+    ) -> Candidate:
+        table = self._volume(survey)._replace(encoded_share=encoded_shares.get(self._layout.format))
         measured = [scan_cost(runs) for runs in zip(*self.runs, strict=True)]
         scans = tuple(measured or self._estimates)
         wanted = demands(self._workloads, survey)[: len(scans)]
@@ -98,7 +101,7 @@ class Baseline:
             scans,
             is_splittable(self._layout),
             not measured,
-            (workload_cost(self._layout, self._volume(survey), wanted, read), 0),
+            (workload_cost(self._layout, table, wanted, read), 0),
             bandwidth,
         )
 

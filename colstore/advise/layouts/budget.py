@@ -1,7 +1,7 @@
 """The time that `compare` may take, and reports of how far it has come.
 
 Layouts are paid for at their modelled costs, so every run tries the same ones. Only a search
-that proves far slower than its model is stopped, by CPU time, which other processes do not change.
+that runs so far behind its model that it would overrun the budget is cut to fit.
 """
 
 import time
@@ -17,6 +17,10 @@ _LEAST_SEARCH = 0.5
 _PARALLELISM = 1.5
 # The rest is for the work that the model leaves out, and for a slower machine.
 _PLANNED = 0.8
+# A search that is late must end by this share of the budget, as its last steps cannot be left out.
+_DEADLINE = 0.85
+# The search's pace is judged as if this share of it had first gone to plan, for a start is slow.
+_TRUSTED = 0.1
 
 
 class Budget:
@@ -31,7 +35,7 @@ class Budget:
         self.was_overrun = False
         self._started, self._progress = time.perf_counter(), progress
         self._search_seconds, self._charged = seconds, 0.0
-        self._search_start = self._started, time.process_time()
+        self._search_start = 0.0
 
     @property
     def spent(self) -> float:
@@ -40,7 +44,7 @@ class Budget:
     def start_phases(self, reading_cost: float, is_full: bool) -> None:
         least = self.seconds * (1 if is_full else _LEAST_SEARCH)
         self._search_seconds = max(self.seconds - reading_cost * self.slowness, least)
-        self._search_start, self._charged = (time.perf_counter(), time.process_time()), 0.0
+        self._search_start, self._charged = self.spent, 0.0
         self.seconds = max(self.seconds, self.spent + least)
 
     @property
@@ -56,14 +60,21 @@ class Budget:
         left = self.whole * share - self._charged
         return -1 if left > 0 and self.is_overrun() else left
 
-    def is_overrun(self) -> bool:
-        waited = time.perf_counter() - self._search_start[0]
-        worked = (time.process_time() - self._search_start[1]) * self.slowness / _PARALLELISM
-        self.was_overrun |= min(worked, waited) > self._search_seconds
-        return self.was_overrun
+    def fit(self, cost: float) -> float:
+        """`cost`, or less if at the pace so far it would take over half of the time left."""
+        trusted = self.whole * _TRUSTED
+        pace = (self.spent - self._search_start + trusted) / (self._charged + trusted)
+        most = max(self.left_by_clock(_DEADLINE), 0) / pace / 2
+        self.was_overrun |= cost > most
+        return min(cost, most)
+
+    def is_overrun(self, share: float = _DEADLINE) -> bool:
+        is_late = self.left_by_clock(share) < 0
+        self.was_overrun |= is_late
+        return is_late
 
     def left_by_clock(self, share: float) -> float:
-        """For work that has no bearing on the advice."""
+        """The real seconds until `share` of the whole budget is spent."""
         return self.seconds * share - self.spent
 
     def announce(self, activity: str) -> None:

@@ -139,7 +139,7 @@ def _compare(
         sampled_rows=seen.rows if request.full else seen.runs.num_rows,
         goal=request.goal,
         workloads=[each.name for each in work],
-        baseline=baseline.candidate(seen, request.bandwidth),
+        baseline=baseline.candidate(seen, bench.encoded_shares, request.bandwidth),
         candidates=candidates,
         refused=[*request.refused, *search.refused],
         recommended=best,
@@ -180,7 +180,7 @@ def _notes(request: Request, seen: TableSample, budget: Budget) -> list[str]:
     notes = []
     if budget.was_overrun:
         notes.append(
-            "the search ran far slower than planned and was stopped, so another run may advise "
+            "the search ran far slower than planned and was cut short, so another run may advise "
             "otherwise; --budget gives it more time"
         )
     if request.bandwidth:

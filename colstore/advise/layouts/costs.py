@@ -1,7 +1,7 @@
 """A cost model: what writing and scanning a layout takes, from counts of bytes alone.
 
-Timings differ from run to run, so they are shown and decide nothing. These costs plan the search
-and rank the layouts. They are seconds on the two cores on which the rates were measured.
+Timings differ from run to run, so these costs plan the search and rank the layouts; a timing only
+rules out what proves far slower. They are seconds on the two cores where the rates were measured.
 """
 
 import math
@@ -37,11 +37,12 @@ _CODECS = {
     "brotli": _Codec(15, 4, 5, 1),
     "bzip2": _Codec(30, 30),
 }
-_PLUG_IN = _Codec(100, 10)
-# The share of the bytes in memory that is left for the codec, once they are encoded.
+# Slow to try, so that the budget holds; but quick to scan, until a timing shows otherwise.
+_PLUG_IN = _Codec(100, _CODECS["lz4"].decompress)
+# The usual share of the bytes in memory that is left for the codec, once they are encoded.
 _COLUMNAR_SHARE, _ROW_SHARE = 0.2, 0.6
 # Nanoseconds for each byte: in memory to sort it, and stored to fetch and check it.
-_SORTING, _FETCHING = 1.2, 0.3
+_SORTING, _FETCHING = 1.2, 0.1
 _SEARCHING = 3.5
 """How many times as long a write takes that tries every encoding."""
 _FIXED_SECONDS, _FILE_SECONDS, _COLUMN_SECONDS = 1e-3, 1e-4, 2e-5
@@ -56,11 +57,17 @@ class Volume(NamedTuple):
     stored_bytes: float
     columns: int
     files: int = 1
+    encoded_share: float | None = None
+    """The share of the raw bytes that a file with no codec takes, if one has been written."""
 
     def times(self, share: float) -> "Volume":
         return self._replace(
             raw_bytes=self.raw_bytes * share, stored_bytes=self.stored_bytes * share
         )
+
+
+def has_known_cost(layout: TableLayout) -> bool:
+    return layout.compression.partition(":")[0] in _CODECS
 
 
 def write_cost(layout: TableLayout, volume: Volume) -> float:
@@ -107,7 +114,7 @@ def workload_cost(
 
 def _encoded(layout: TableLayout, volume: Volume) -> float:
     share = _COLUMNAR_SHARE if get_format(layout.format).is_columnar else _ROW_SHARE
-    return max(volume.raw_bytes * share, volume.stored_bytes)
+    return max(volume.raw_bytes * (volume.encoded_share or share), volume.stored_bytes)
 
 
 def _opening(volume: Volume) -> float:

@@ -9,30 +9,72 @@ from colstore.render.terminal import counted, duration, size
 # The balanced goal takes a table to be scanned this many times for each time it is written.
 SCANS_PER_WRITE = 100
 # A scan's cost is trusted only this far.
-_COST_NOISE = 0.15
+_COST_NOISE = {"scan": 0.1, "balanced": 0.15}
 # Among ties, how much smaller a layout must be to be worth each complication: a changed order of
 # rows, each key of that order, and each of another codec or level, bloom filters and a block size.
 _WORTH_SORTING, _WORTH_A_KEY, _WORTH_TUNING = 1.02, 1.03, 1.1
 # Estimated sizes that are closer than this cannot be told apart.
 _ESTIMATE_NOISE = 0.02
+# Timings overrule the costs where they differ by this factor, and by more than opening a file.
+_FAR_SLOWER, _TRIFLING_SECONDS = {"scan": 1.3, "balanced": 1.5}, 0.001
 
 
 def score(candidate: Candidate, goal: Goal, noise: int = 0) -> float:
     """Lower is better. `noise` is -1 or 1 for the ends of what the figures allow."""
     if goal == "size":
         return candidate.bytes * (1 + noise * _ESTIMATE_NOISE / 2 * candidate.estimated)
-    scans, write = candidate.costs
     fetching = candidate.bytes_read / candidate.bandwidth if candidate.bandwidth else 0
-    seconds = (scans + fetching) * (1 + noise * _COST_NOISE)
-    return seconds if goal == "scan" else candidate.bytes * (seconds + write / SCANS_PER_WRITE)
+    seconds = (candidate.costs[0] + fetching) * (1 + noise * _COST_NOISE[goal])
+    return _weighed(candidate, goal, seconds)
+
+
+def _weighed(candidate: Candidate, goal: Goal, seconds: float) -> float:
+    writing = candidate.costs[1] / SCANS_PER_WRITE
+    return seconds if goal == "scan" else candidate.bytes * (seconds + writing)
+
+
+def _timed_score(candidate: Candidate, goal: Goal, noise: int) -> float:
+    seconds = candidate.seconds + noise * candidate.noise_seconds
+    return _weighed(candidate, goal, seconds + _TRIFLING_SECONDS)
+
+
+def _is_outrun(candidate: Candidate, other: Candidate, goal: Goal) -> bool:
+    """Whether the timings show `other` to be better, far beyond their noise."""
+    if goal == "size" or not (candidate.scans and other.scans):
+        return False
+    return _timed_score(candidate, goal, -1) > _FAR_SLOWER[goal] * _timed_score(other, goal, 1)
+
+
+def _allowed(candidates: Sequence[Candidate]) -> list[Candidate]:
+    return [each for each in candidates if not each.needs_library] or list(candidates)
+
+
+def overruled(candidates: Sequence[Candidate], goal: Goal) -> list[Candidate]:
+    """The candidates that would win by their costs, in turn, but whose timings rule them out."""
+    left, found = _allowed(candidates), []
+    fastest = min(left, key=lambda each: _timed_score(each, goal, 1))
+    while _is_outrun(best := choose_by_cost(left, goal)[0], fastest, goal):
+        found.append(best)
+        left.remove(best)
+    return found
 
 
 def choose(candidates: Sequence[Candidate], goal: Goal) -> tuple[Candidate, list[Candidate]]:
-    """The best candidate, and those that tie with it. No timing bears on them."""
-    candidates = [each for each in candidates if not each.needs_library] or candidates
+    """The best candidate, and those that tie with it."""
+    slow = overruled(candidates, goal)
+    best, ties = choose_by_cost([each for each in candidates if each not in slow], goal)
+    return best, [each for each in ties if not _is_outrun(each, best, goal)]
+
+
+def choose_by_cost(
+    candidates: Sequence[Candidate], goal: Goal
+) -> tuple[Candidate, list[Candidate]]:
+    """As `choose`, but no timing bears on it."""
+    candidates = _allowed(candidates)
     leader = min(candidates, key=lambda each: score(each, goal))
     tied = [each for each in candidates if _matches(each, leader, goal)]
-    best = min(tied, key=_burden)
+    # Where only the scans count, a smaller file is no reason to change the order of the rows.
+    best = min(tied, key=lambda each: (len(each.sort_by) * (goal == "scan"), _burden(each)))
     return best, [each for each in tied if each is not best]
 
 
@@ -51,9 +93,13 @@ def _matches(candidate: Candidate, other: Candidate, goal: Goal) -> bool:
 
 
 def source_suffices(baseline: Candidate, best: Candidate, goal: Goal) -> bool:
-    if goal != "size" and not baseline.scans:
+    if (goal != "size" and not baseline.scans) or _is_outrun(baseline, best, goal):
         return False
-    return _matches(baseline, best, goal) and (goal == "size" or baseline.bytes <= best.bytes)
+    if _is_outrun(best, baseline, goal) and not (best.estimated or baseline.estimated):
+        return True
+    is_quicker = goal == "scan" and baseline.seconds < best.seconds and not _is_tie(best, baseline)
+    has_an_edge = goal == "size" or is_quicker or baseline.bytes <= best.bytes
+    return has_an_edge and _matches(baseline, best, goal)
 
 
 def trade_offs(candidates: Sequence[Candidate]) -> list[Candidate]:
@@ -69,8 +115,8 @@ def reason(best: Candidate, ties: Sequence[Candidate], baseline: Candidate, goal
     """Why `best` was chosen, in a sentence."""
     merit = {
         "size": "is the smallest",
-        "scan": "takes the least work to scan",
-        "balanced": "has the best balance of size and scanning work",
+        "scan": "is among the quickest to scan",
+        "balanced": "has the best balance of size and scan time",
     }[goal]
     if ties:
         others = counted(len(ties), "other")
@@ -93,7 +139,11 @@ def _share(part: int, whole: int) -> str:
     return f"{ratio:.1f} times" if ratio >= 2 else f"{ratio:.{int(ratio < 0.1)}%} of"
 
 
+def _is_tie(one: Candidate, other: Candidate) -> bool:
+    return abs(one.seconds - other.seconds) <= one.noise_seconds + other.noise_seconds
+
+
 def _speed(best: Candidate, baseline: Candidate) -> str:
-    if abs(best.seconds - baseline.seconds) <= best.noise_seconds + baseline.noise_seconds:
+    if _is_tie(best, baseline):
         return "a tie with the source"
     return f"against {duration(baseline.seconds)} for the source"

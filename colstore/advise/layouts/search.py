@@ -11,7 +11,8 @@ from dataclasses import replace
 from colstore.advise.layouts.baseline import Baseline
 from colstore.advise.layouts.budget import Budget
 from colstore.advise.layouts.candidates import Goal, Refusal, TableLayout
-from colstore.advise.layouts.recommend import choose, score
+from colstore.advise.layouts.costs import has_known_cost
+from colstore.advise.layouts.recommend import choose, choose_by_cost, overruled, score
 from colstore.advise.layouts.sort_search import filter_orders, filtered_columns, small_orders
 from colstore.advise.layouts.trial import Trial
 from colstore.advise.layouts.trials import QUICK_CODECS, Bench, seconds_of
@@ -31,7 +32,7 @@ _LEVELS: dict[Goal, dict[str, tuple[int, ...]]] = {
     "scan": {"zstd": (1,), "lz4": (9,)},
 }
 _BLOCK_BYTES = (4 << 20, 16 << 20, 512 << 20)
-_ROUNDS, _CONTENDERS_ROUNDS, _WRITES = 3, 5, 3
+_ROUNDS, _CONTENDERS_ROUNDS, _APPEALS, _WRITES = 3, 5, 10, 3
 # A layout that scores within this multiple of the best is a contender.
 _CONTENDING = 1.3
 # No other codec brings a format that scores this many times the best back into contention.
@@ -69,7 +70,7 @@ class Search:
                 self._for_show.append(layout)
             elif must_finish or not alike or self._has_time(layout, LATE):
                 share = self._budget.left(PLAIN) / (len(waiting) - done)
-                self._try(layout, max(share, self._budget.whole * _LEAST_SHARE))
+                self._try_within(layout, max(share, self._budget.whole * _LEAST_SHARE))
             else:
                 self._put_off.append(layout)
 
@@ -103,7 +104,7 @@ class Search:
         for done, layout in enumerate(layouts):
             if done < len(orders) or self._has_time(layout, SORTED):
                 share = self._budget.left(TUNED) / len(layouts)
-                self._try(layout, max(share, self._budget.whole * _LEAST_SORTED_SHARE))
+                self._try_within(layout, max(share, self._budget.whole * _LEAST_SORTED_SHARE))
 
     def tune(self, codecs: Sequence[TableLayout]) -> None:
         """`codecs` are the plain layouts, whose codecs may be used."""
@@ -131,7 +132,8 @@ class Search:
             return
         for trial in sorted(self.trials.values(), key=self._score):
             cost = self._bench.trial_cost(trial.layout, self._bench.survey.rows)
-            if trial.scale != 1 and cost < self._budget.left(TUNED):
+            is_planned = trial.scale != 1 and cost < self._budget.left(TUNED)
+            if is_planned and self._budget.fit(cost) == cost:
                 self._bench.remove(self.trials.pop(trial.layout).path)
                 self._try(trial.layout, None)
 
@@ -149,10 +151,20 @@ class Search:
                 left -= seconds_of(trial.runs[-1])
                 if left > 0:
                     self._bench.scan(trial)
+        self._time_overruled()
         self._budget.announce("timing the writes")
         for trial in kept * (_WRITES - 1):
             if trial.rows is not None and 2 * trial.writes[-1] < self._budget.left_by_clock(TUNED):
                 self._bench.rewrite(trial)
+
+    def _time_overruled(self) -> None:
+        """A busy moment must not change the advice, so what timings rule out is timed again."""
+        for _ in range(_APPEALS):
+            candidates = list(map(self._bench.candidate, self.trials.values()))
+            for slow in overruled(candidates, self._goal):
+                trial = self.trials[slow.layout]
+                if trial.path and seconds_of(trial.runs[-1]) < self._budget.left_by_clock(1):
+                    self._bench.scan(trial)
 
     def weigh_columns(self) -> None:
         """Find where the bytes go in the best layout, and in an unsorted one of each format."""
@@ -165,7 +177,8 @@ class Search:
 
         ranked = sorted(self._usable(), key=preference)
         shown = {t.layout.format: t for t in ranked if t.path and not t.layout.sort_by}
-        self._bench.weigh_columns(self._best())
+        best, _ = choose(list(map(self._bench.candidate, self.trials.values())), self._goal)
+        self._bench.weigh_columns(self.trials[best.layout])
         for trial in shown.values():
             if self._budget.left_by_clock(LAST) > seconds_of(trial.runs[0]):
                 self._bench.weigh_columns(trial)
@@ -205,7 +218,9 @@ class Search:
             for layout, trial in self.trials.items()
             if format in (None, layout.format) and not (in_order and layout.sort_by)
         ]
-        return self.trials[choose(found, self._goal)[0].layout]
+        if self._goal != "size":  # A plug-in's speed is a guess, which must not steer the search.
+            found = [each for each in found if has_known_cost(each.layout)] or found
+        return self.trials[choose_by_cost(found, self._goal)[0].layout]
 
     def _usual(self, format: str) -> Trial:
         """The format with its default codec, if that was tried."""
@@ -239,10 +254,19 @@ class Search:
         self._free_disk()
         return trial
 
+    def _try_within(
+        self, layout: TableLayout, seconds: float, may_fail: bool = False
+    ) -> Trial | None:
+        """On fewer rows than `seconds` would buy, if the search is running late."""
+        cost = min(seconds, self._bench.trial_cost(layout, self._bench.survey.runs.num_rows))
+        if (fitting := self._budget.fit(cost)) < cost:
+            seconds = max(fitting, self._bench.least_cost(layout))
+        return self._try(layout, seconds, may_fail)
+
     def _try_in_time(self, layout: TableLayout, may_fail: bool = False) -> Trial | None:
         if not self._has_time(layout, TUNED):
             return None
-        return self._try(layout, self._budget.left(TUNED) * 0.7, may_fail)
+        return self._try_within(layout, self._budget.left(TUNED) * 0.7, may_fail)
 
     def _has_time(self, layout: TableLayout, phase: float) -> bool:
         return self._budget.left(phase) > self._bench.least_cost(layout)
@@ -271,7 +295,7 @@ class Search:
             if key and (found := list(self._compressions(name, codecs))):
                 strongest = [each for each in found if each.partition(":")[0] == found[0]] or found
                 layout = TableLayout(name, strongest[-1], best.sort_by, (), ((key, "true"),))
-                self._try(
+                self._try_within(
                     layout, max(self._budget.left(TUNED) * 0.7, _LEAST_SECONDS), may_fail=True
                 )
 

@@ -28,6 +28,8 @@ _ROUND_SHARE = 0.5
 _SIDE_BY_SIDE = 0.65
 # The share of a pass over the source that picking one order's rows from it adds.
 _SELECTING = 0.2
+# On a slow machine, the rest of the budget is left for trying the orders that were found.
+_DEADLINE = 0.7
 
 
 def _sortable(bench: Bench) -> list[str]:
@@ -88,7 +90,7 @@ def small_orders(
 
     def size_of(order: Order) -> float:
         tried.append(order)
-        return 0 if budget.is_overrun() else row_bytes(order, rows)
+        return 0 if budget.is_overrun(_DEADLINE) else row_bytes(order, rows)
 
     found, is_done = greedy_orders(start, columns, size_of, int(budget.left(phase) / cost), workers)
     budget.charge(cost * len(tried))

@@ -32,7 +32,7 @@ _SCATTERED_ROWS, _GAUGE_ROWS = 20_000, 4096
 _ROW_BITS = 40
 # Nanoseconds for each byte in memory, besides the format's.
 _SAMPLING, _DOWNLOADING = 1.0, 3.0
-# A store that is this many times slower than its model is read no further.
+# A source that is this many times slower than its model is read no further.
 _PATIENCE = 4
 
 
@@ -120,7 +120,7 @@ def survey(
     is_complete = True
     with closing(_tables(tasks, workers, stats)) as tables:
         for number, table in tables:
-            waited = (time.perf_counter() - started) * is_remote
+            waited = time.perf_counter() - started
             if runs.is_thinned and max(runs.passed * pace, waited / _PATIENCE) > seconds:
                 is_complete = False
                 break

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import closing
 from dataclasses import replace
 
+import numpy as np
 import pyarrow as pa
 
 from colstore.advise.layouts import lookups
@@ -20,6 +21,8 @@ from colstore.advise.layouts.samples import Samples
 from colstore.advise.layouts.survey import TableSample
 from colstore.advise.layouts.trial import Prices, Trial, scan_cost
 from colstore.advise.layouts.workloads import Run, ScanWorkload, Workload, demands
+from colstore.arrow.rows import take_rows
+from colstore.arrow.vectors import array_of
 from colstore.formats.registry import is_columnar
 from colstore.io import ScanStats, files, locate
 from colstore.sql.origin import Origin
@@ -71,6 +74,8 @@ class Bench:
         self._files = folders * (dataset.definition.buckets or 1)
         self._densities: dict[str, float] = {}
         """For each format, the stored bytes over the raw ones in its first trial."""
+        self.encoded_shares: dict[str, float] = {}
+        """Likewise in its first trial with no codec."""
         self._fixed: dict[str, dict[int, float]] = {}
         self._known_row_bytes: dict[tuple[TableLayout, int], float] = {}
         self._pruned: set[tuple[str, tuple[str, ...], int]] = set()
@@ -135,6 +140,8 @@ class Bench:
         self.scan(trial)
         raw = self.survey.rows * self.survey.row_bytes
         self._densities.setdefault(layout.format, trial.bytes / max(raw, 1))
+        if layout.compression == "none":
+            self.encoded_shares.setdefault(layout.format, trial.bytes / max(raw, 1))
         self._trials[layout] = trial
         if rows is not None and scale != 1 and layout.format not in self._fixed:
             self._fixed[layout.format] = self._fixed_seconds(layout, rows)
@@ -160,7 +167,10 @@ class Bench:
 
     def _fixed_seconds(self, layout: TableLayout, rows: pa.Table) -> dict[int, float]:
         """What each workload takes on a file of next to no rows."""
-        path, _, _ = self._write(layout, [rows.slice(0, _TOKEN_ROWS)], self.workers)
+        # From all over the sample, or a query's filter would leave its later steps nothing to do.
+        spread = np.arange(0, rows.num_rows, rows.num_rows // _TOKEN_ROWS + 1)
+        few = take_rows(rows, array_of(spread), self.workers)
+        path, _, _ = self._write(layout, [few], self.workers)
         seconds = {
             index: min(workload.run(Origin(path), self.workers).seconds for _ in range(2))
             for index, workload in enumerate(self.workloads)
@@ -217,7 +227,9 @@ class Bench:
     def candidate(self, trial: Trial) -> Candidate:
         """The trial's figures for the whole table."""
         scans = tuple(self._cost(trial, index) for index in range(len(self.workloads)))
-        table = self._volume(trial.layout, self.survey.rows)._replace(stored_bytes=trial.bytes)
+        table = self._volume(trial.layout, self.survey.rows)._replace(
+            stored_bytes=trial.bytes, encoded_share=self.encoded_shares.get(trial.layout.format)
+        )
         read = [scan.bytes_read for scan in scans]
         return Candidate(
             trial.layout,
