@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from colstore.advise.layouts.survey import is_sortable, plain
+from colstore.advise.layouts.table_sample import is_sortable, plain
 from colstore.render.values import to_json
 
 # Sums of doubles depend on the order of their terms, which depends on the strategy.

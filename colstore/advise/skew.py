@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from colstore.advise.heavy_keys import Counted, HeavyKeys
 from colstore.advise.layouts.budget import Progress
-from colstore.advise.layouts.survey import plain
+from colstore.advise.layouts.table_sample import plain
 from colstore.advise.report import Report
 from colstore.arrow.vectors import mask_of
 from colstore.errors import SchemaError, UnsupportedError, located

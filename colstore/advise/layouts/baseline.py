@@ -7,7 +7,7 @@ from contextlib import suppress
 from colstore.advise.layouts.candidates import Candidate, ScanCost, TableLayout
 from colstore.advise.layouts.commands import is_splittable
 from colstore.advise.layouts.costs import Volume, scan_cost_of, workload_cost
-from colstore.advise.layouts.survey import TableSample
+from colstore.advise.layouts.table_sample import TableSample
 from colstore.advise.layouts.trial import scan_cost
 from colstore.advise.layouts.workloads import Run, ScanWorkload, Workload, demands
 from colstore.errors import ColstoreError
@@ -40,15 +40,15 @@ class Baseline:
         """Time every workload once more."""
         self.runs.append([each.run(self._origin, self._workers) for each in self._workloads])
 
-    def estimate(self, survey: TableSample, opening: float, seconds: float) -> None:
+    def estimate(self, sample: TableSample, opening: float, seconds: float) -> None:
         """Cost the workloads within about `seconds`. A query cannot be run on a part."""
         scans = [each for each in self._workloads if isinstance(each, ScanWorkload)]
         if len(scans) < len(self._workloads):
             return
         if is_columnar(self._layout.format):
             self._estimates = [self._partly(each, seconds / len(scans)) for each in scans]
-        else:  # Whatever it is asked for, it reads every byte, as the survey did.
-            whole = opening + survey.seconds * survey.rows / max(survey.rows_seen, 1)
+        else:  # Whatever it is asked for, it reads every byte, as sampling did.
+            whole = opening + sample.seconds * sample.rows / max(sample.rows_seen, 1)
             self._estimates = [scan_cost([Run(whole, self._dataset.stored_bytes, 0)])] * len(scans)
 
     def _partly(self, workload: ScanWorkload, seconds: float) -> ScanCost:
@@ -78,21 +78,21 @@ class Baseline:
                 return estimate(merger, bins, seconds)
         return None
 
-    def _volume(self, survey: TableSample) -> Volume:
-        dataset, raw = self._dataset, survey.rows * survey.row_bytes
+    def _volume(self, sample: TableSample) -> Volume:
+        dataset, raw = self._dataset, sample.rows * sample.row_bytes
         return Volume(raw, dataset.stored_bytes, len(dataset.schema), len(dataset.files))
 
-    def whole_cost(self, survey: TableSample) -> float:
+    def whole_cost(self, sample: TableSample) -> float:
         """The cost model's seconds for a scan of all of it."""
-        return scan_cost_of(self._layout, self._volume(survey))
+        return scan_cost_of(self._layout, self._volume(sample))
 
     def candidate(
-        self, survey: TableSample, encoded_shares: Mapping[str, float], bandwidth: float | None
+        self, sample: TableSample, encoded_shares: Mapping[str, float], bandwidth: float | None
     ) -> Candidate:
-        table = self._volume(survey)._replace(encoded_share=encoded_shares.get(self._layout.format))
+        table = self._volume(sample)._replace(encoded_share=encoded_shares.get(self._layout.format))
         measured = [scan_cost(runs) for runs in zip(*self.runs, strict=True)]
         scans = tuple(measured or self._estimates)
-        wanted = demands(self._workloads, survey)[: len(scans)]
+        wanted = demands(self._workloads, sample)[: len(scans)]
         read = [scan.bytes_read for scan in scans]
         return Candidate(
             self._layout,

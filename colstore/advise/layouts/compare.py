@@ -15,8 +15,8 @@ from colstore.advise.layouts.recommend import choose
 from colstore.advise.layouts.request import Request, read_request
 from colstore.advise.layouts.results import Comparison
 from colstore.advise.layouts.search import Search
-from colstore.advise.layouts.survey import TableSample, survey
-from colstore.advise.layouts.trials import Bench
+from colstore.advise.layouts.table_sample import TableSample, take_sample
+from colstore.advise.layouts.trials import TrialRunner
 from colstore.advise.layouts.workloads import ScanWorkload, Workload, workloads
 from colstore.errors import UnsupportedError
 from colstore.formats.protocols import Compat
@@ -30,7 +30,7 @@ from colstore.types.timestamps import Timestamps
 
 # Each second of budget buys this much sample, as it lies in memory.
 _SAMPLE_BYTES_PER_SECOND, _LEAST_SAMPLE_BYTES = 2_500_000, 4 << 20
-_SURVEY_SHARE, _BASELINE_SHARE = 0.15, 0.08
+_SAMPLE_SHARE, _BASELINE_SHARE = 0.15, 0.08
 
 
 def compare(
@@ -100,7 +100,7 @@ def _compare(
     workers: Workers,
 ) -> Comparison:
     opening, opening_cost = budget.spent, _opening_cost(dataset)
-    seen = _survey(dataset, work, budget, opening_cost, request.full, workers)
+    seen = _take_sample(dataset, work, budget, opening_cost, request.full, workers)
     baseline = Baseline(origin, dataset, work, workers)
     allowance = budget.seconds * _BASELINE_SHARE
     scanning = (opening_cost + baseline.whole_cost(seen)) * len(work)
@@ -112,8 +112,8 @@ def _compare(
     reading = opening_cost + seen.cost + min(scanning, 2 * allowance) + allowance * bool(merged)
     budget.start_phases(reading, request.full)
 
-    bench = Bench(dataset, seen, work, scratch, request, workers)
-    search = Search(bench, baseline, request.goal, budget)
+    runner = TrialRunner(dataset, seen, work, scratch, request, workers)
+    search = Search(runner, baseline, request.goal, budget)
     search.plain(request.layouts, must_finish=request.full or request.names_codecs)
     if search.trials:
         if not request.keep_order:
@@ -128,7 +128,7 @@ def _compare(
     search.time_in_turns(at_least=3 if request.full else 1)
     search.weigh_columns()
 
-    candidates = sorted(map(bench.candidate, search.trials.values()), key=lambda each: each.bytes)
+    candidates = sorted(map(runner.candidate, search.trials.values()), key=lambda each: each.bytes)
     best, ties = choose(candidates, request.goal)
     target = commands.target_of(best.layout, dataset)
     return Comparison(
@@ -139,7 +139,7 @@ def _compare(
         sampled_rows=seen.rows if request.full else seen.runs.num_rows,
         goal=request.goal,
         workloads=[each.name for each in work],
-        baseline=baseline.candidate(seen, bench.encoded_shares, request.bandwidth),
+        baseline=baseline.candidate(seen, runner.encoded_shares, request.bandwidth),
         candidates=candidates,
         refused=[*request.refused, *search.refused],
         recommended=best,
@@ -161,7 +161,7 @@ def _opening_cost(dataset: Dataset) -> float:
     return dataset.stored_bytes * get_format(format).nanoseconds_to_read * NANOSECOND
 
 
-def _survey(
+def _take_sample(
     dataset: Dataset,
     work: Sequence[Workload],
     budget: Budget,
@@ -170,10 +170,10 @@ def _survey(
     workers: Workers,
 ) -> TableSample:
     room = max(int(budget.seconds * _SAMPLE_BYTES_PER_SECOND), _LEAST_SAMPLE_BYTES)
-    seconds = max(budget.seconds * _SURVEY_SHARE / budget.slowness, opening_cost)
+    seconds = max(budget.seconds * _SAMPLE_SHARE / budget.slowness, opening_cost)
     filters = [each.filter if isinstance(each, ScanWorkload) else None for each in work]
     room = min(room, limits.usable_memory() // 16)
-    return survey(dataset, filters, room, math.inf if full else seconds, workers)
+    return take_sample(dataset, filters, room, math.inf if full else seconds, workers)
 
 
 def _notes(request: Request, seen: TableSample, budget: Budget) -> list[str]:

@@ -1,7 +1,7 @@
 """What a filtered scan of a sample would cost on the whole table.
 
 A sample holds too few of a filter's matches or too many, and often none. So the scan is corrected
-by what the survey counted, at the prices of two unfiltered scans of the same file.
+by what sampling counted, at the prices of two unfiltered scans of the same file.
 """
 
 import math
@@ -10,7 +10,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from colstore.advise.layouts.candidates import ScanCost, TableLayout
-from colstore.advise.layouts.survey import ZONE_ROWS, Matches
+from colstore.advise.layouts.table_sample import ZONE_ROWS, Matches
 from colstore.advise.layouts.trial import UNREPEATED_NOISE, Prices, Trial, scan_cost
 from colstore.advise.layouts.workloads import Run
 from colstore.formats.registry import get_format

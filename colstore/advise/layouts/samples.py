@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import pyarrow as pa
 
 from colstore.advise.layouts.slices import Order, sorted_slices
-from colstore.advise.layouts.survey import TableSample, is_sortable
+from colstore.advise.layouts.table_sample import TableSample, is_sortable
 from colstore.sort.external import sort_table
 from colstore.sort.order import SortKey
 from colstore.threads import Workers
@@ -16,19 +16,19 @@ _PARTS = 4
 class Samples:
     """Rows that stand for the table in each sort order, and parts of them for slow codecs."""
 
-    def __init__(self, survey: TableSample, partition_by: Order, workers: Workers) -> None:
-        self._survey, self._workers = survey, workers
+    def __init__(self, sample: TableSample, partition_by: Order, workers: Workers) -> None:
+        self._sample, self._workers = sample, workers
         # Each partition is sorted apart, so its columns lead every order.
-        schema = survey.runs.schema
+        schema = sample.runs.schema
         self._leading = tuple(name for name in partition_by if is_sortable(schema.field(name).type))
         self._slices: dict[Order, pa.Table] = {}
 
     def prepare(self, orders: Sequence[Order]) -> None:
         """Collect the rows for these orders, all in one pass over the source."""
         wanted = [order for order in dict.fromkeys(orders) if order and order not in self._slices]
-        if wanted and not self._survey.is_whole:
+        if wanted and not self._sample.is_whole:
             keys = [self._leading + order for order in wanted]
-            found = sorted_slices(self._survey, keys, self._workers)
+            found = sorted_slices(self._sample, keys, self._workers)
             self._slices |= dict(zip(wanted, found, strict=True))
 
     def rows(self, order: Order, thinning: int = 1) -> pa.Table:
@@ -36,7 +36,7 @@ class Samples:
         self.prepare([order])
         table = self._slices.get(order)
         if table is None or not table.num_rows:
-            table = self._survey.runs
+            table = self._sample.runs
         if thinning == 1:
             return table
         if order:

@@ -15,7 +15,7 @@ from colstore.advise.layouts.costs import has_known_cost
 from colstore.advise.layouts.recommend import choose, choose_by_cost, overruled, score
 from colstore.advise.layouts.sort_search import filter_orders, filtered_columns, small_orders
 from colstore.advise.layouts.trial import Trial
-from colstore.advise.layouts.trials import QUICK_CODECS, Bench, seconds_of
+from colstore.advise.layouts.trials import QUICK_CODECS, TrialRunner, seconds_of
 from colstore.errors import LimitError, SchemaError, UnsupportedError
 from colstore.formats.registry import get_format, is_columnar
 
@@ -50,8 +50,8 @@ def _urgency(layout: TableLayout) -> tuple[bool, bool, float]:
 class Search:
     """Call the phases in the order given here; `trials` holds what they measured."""
 
-    def __init__(self, bench: Bench, baseline: Baseline, goal: Goal, budget: Budget) -> None:
-        self._bench, self._baseline, self._goal, self._budget = bench, baseline, goal, budget
+    def __init__(self, runner: TrialRunner, baseline: Baseline, goal: Goal, budget: Budget) -> None:
+        self._runner, self._baseline, self._goal, self._budget = runner, baseline, goal, budget
         self.trials: dict[TableLayout, Trial] = {}
         self.refused: list[Refusal] = []
         self.notes: list[str] = []
@@ -76,13 +76,13 @@ class Search:
 
     def _cannot_win(self, layout: TableLayout, alike: Sequence[Trial]) -> bool:
         is_hopeless = min(map(self._score, alike)) > _HOPELESS * self._score(self._best())
-        return is_hopeless or layout.compression in self._bench.request.unrecommended
+        return is_hopeless or layout.compression in self._runner.request.unrecommended
 
     def sort_orders(self) -> None:
         formats = {layout.format for layout in self.trials}
         starts = [self._usual(name) for name in sorted(formats) if is_columnar(name)]
         starts = sorted(starts or [self._best()], key=lambda trial: trial.bytes)
-        orders = filter_orders(self._bench)
+        orders = filter_orders(self._runner)
         self._budget.announce("searching for a sort order")
         # Many orders are written, so the codec must be quick as well as good.
         alike = (t for t in self._usable() if t.layout.format == starts[0].layout.format)
@@ -90,7 +90,7 @@ class Search:
         probe = min(quick, key=lambda trial: trial.bytes, default=starts[0])
         first = orders[0] if orders and self._goal != "size" else ()
         try:
-            smaller, is_done = small_orders(self._bench, probe, first, self._budget, ORDERS)
+            smaller, is_done = small_orders(self._runner, probe, first, self._budget, ORDERS)
         except (SchemaError, UnsupportedError):  # A sorted sample has rows that the first lacked.
             smaller, is_done = [], True
         if not is_done:
@@ -99,7 +99,7 @@ class Search:
             )
         orders = list(dict.fromkeys([*orders, *smaller]))
         self._budget.announce("sampling the sorted table")
-        self._bench.samples.prepare(orders)
+        self._runner.samples.prepare(orders)
         layouts = [replace(start.layout, sort_by=order) for start in starts for order in orders]
         for done, layout in enumerate(layouts):
             if done < len(orders) or self._has_time(layout, SORTED):
@@ -108,7 +108,7 @@ class Search:
 
     def tune(self, codecs: Sequence[TableLayout]) -> None:
         """`codecs` are the plain layouts, whose codecs may be used."""
-        if blooms := tuple(filtered_columns(self._bench, by_equality=True)):
+        if blooms := tuple(filtered_columns(self._runner, by_equality=True)):
             for start in dict.fromkeys([self._best(), self._best(in_order=True)]):
                 if is_columnar(start.layout.format):
                     self._try_in_time(replace(start.layout, bloom_filters=blooms), may_fail=True)
@@ -123,18 +123,18 @@ class Search:
         """Replace every estimate with a measurement."""
         for layout, trial in list(self.trials.items()):
             if trial.scale != 1:
-                self._bench.remove(self.trials.pop(layout).path)
+                self._runner.remove(self.trials.pop(layout).path)
                 self._try(layout, None)
 
     def confirm(self) -> None:
         """Where the table is in memory, measure the best estimates for real as time allows."""
-        if not self._bench.survey.is_whole:
+        if not self._runner.sample.is_whole:
             return
         for trial in sorted(self.trials.values(), key=self._score):
-            cost = self._bench.trial_cost(trial.layout, self._bench.survey.rows)
+            cost = self._runner.trial_cost(trial.layout, self._runner.sample.rows)
             is_planned = trial.scale != 1 and cost < self._budget.left(TUNED)
             if is_planned and self._budget.fit(cost) == cost:
-                self._bench.remove(self.trials.pop(trial.layout).path)
+                self._runner.remove(self.trials.pop(trial.layout).path)
                 self._try(trial.layout, None)
 
     def time_in_turns(self, at_least: int) -> None:
@@ -150,21 +150,21 @@ class Search:
             for trial in kept:
                 left -= seconds_of(trial.runs[-1])
                 if left > 0:
-                    self._bench.scan(trial)
+                    self._runner.scan(trial)
         self._time_overruled()
         self._budget.announce("timing the writes")
         for trial in kept * (_WRITES - 1):
             if trial.rows is not None and 2 * trial.writes[-1] < self._budget.left_by_clock(TUNED):
-                self._bench.rewrite(trial)
+                self._runner.rewrite(trial)
 
     def _time_overruled(self) -> None:
         """A busy moment must not change the advice, so what timings rule out is timed again."""
         for _ in range(_APPEALS):
-            candidates = list(map(self._bench.candidate, self.trials.values()))
+            candidates = list(map(self._runner.candidate, self.trials.values()))
             for slow in overruled(candidates, self._goal):
                 trial = self.trials[slow.layout]
                 if trial.path and seconds_of(trial.runs[-1]) < self._budget.left_by_clock(1):
-                    self._bench.scan(trial)
+                    self._runner.scan(trial)
 
     def weigh_columns(self) -> None:
         """Find where the bytes go in the best layout, and in an unsorted one of each format."""
@@ -177,11 +177,11 @@ class Search:
 
         ranked = sorted(self._usable(), key=preference)
         shown = {t.layout.format: t for t in ranked if t.path and not t.layout.sort_by}
-        best, _ = choose(list(map(self._bench.candidate, self.trials.values())), self._goal)
-        self._bench.weigh_columns(self.trials[best.layout])
+        best, _ = choose(list(map(self._runner.candidate, self.trials.values())), self._goal)
+        self._runner.weigh_columns(self.trials[best.layout])
         for trial in shown.values():
             if self._budget.left_by_clock(LAST) > seconds_of(trial.runs[0]):
-                self._bench.weigh_columns(trial)
+                self._runner.weigh_columns(trial)
 
     def catch_up(self) -> None:
         """Try the plain layouts that were put off."""
@@ -190,7 +190,7 @@ class Search:
                 self._try(layout, self._budget.whole * _LEAST_SHARE)
         for done, layout in enumerate(self._for_show):
             left = self._budget.left_by_clock(TIMED) / self._budget.slowness
-            if left > self._bench.least_cost(layout):
+            if left > self._runner.least_cost(layout):
                 self._try(
                     layout, min(left / 2, self._budget.whole * PLAIN) / (len(self._for_show) - done)
                 )
@@ -207,14 +207,14 @@ class Search:
         return [trial for trial in trials if self._score(trial) <= limit]
 
     def _usable(self) -> list[Trial]:
-        return [t for t in self.trials.values() if not self._bench.candidate(t).needs_library]
+        return [t for t in self.trials.values() if not self._runner.candidate(t).needs_library]
 
     def _score(self, trial: Trial) -> float:
-        return score(self._bench.candidate(trial), self._goal)
+        return score(self._runner.candidate(trial), self._goal)
 
     def _best(self, format: str | None = None, in_order: bool = False) -> Trial:
         found = [
-            self._bench.candidate(trial)
+            self._runner.candidate(trial)
             for layout, trial in self.trials.items()
             if format in (None, layout.format) and not (in_order and layout.sort_by)
         ]
@@ -238,19 +238,19 @@ class Search:
         self._budget.announce(f"writing {layout}")
         try:
             if seconds is None:
-                trial = self._bench.attempt_in_full(layout)
+                trial = self._runner.attempt_in_full(layout)
             else:
-                trial = self._bench.attempt(layout, seconds)
+                trial = self._runner.attempt(layout, seconds)
         except (SchemaError, UnsupportedError, LimitError) as error:
             if _ESCAPING[0][0] in str(error) and not layout.properties:
                 self._needed[layout.format] = _ESCAPING
                 return self._try(layout, seconds)
             if not may_fail:
-                self.refused.append(Refusal(layout, self._bench.explain(error)))
+                self.refused.append(Refusal(layout, self._runner.explain(error)))
             return None
         self.trials[layout] = trial
-        rows = self._bench.survey.rows if trial.rows is None else trial.rows.num_rows
-        self._budget.charge(self._bench.trial_cost(layout, rows))
+        rows = self._runner.sample.rows if trial.rows is None else trial.rows.num_rows
+        self._budget.charge(self._runner.trial_cost(layout, rows))
         self._free_disk()
         return trial
 
@@ -258,9 +258,9 @@ class Search:
         self, layout: TableLayout, seconds: float, may_fail: bool = False
     ) -> Trial | None:
         """On fewer rows than `seconds` would buy, if the search is running late."""
-        cost = min(seconds, self._bench.trial_cost(layout, self._bench.survey.runs.num_rows))
+        cost = min(seconds, self._runner.trial_cost(layout, self._runner.sample.runs.num_rows))
         if (fitting := self._budget.fit(cost)) < cost:
-            seconds = max(fitting, self._bench.least_cost(layout))
+            seconds = max(fitting, self._runner.least_cost(layout))
         return self._try(layout, seconds, may_fail)
 
     def _try_in_time(self, layout: TableLayout, may_fail: bool = False) -> Trial | None:
@@ -269,13 +269,13 @@ class Search:
         return self._try_within(layout, self._budget.left(TUNED) * 0.7, may_fail)
 
     def _has_time(self, layout: TableLayout, phase: float) -> bool:
-        return self._budget.left(phase) > self._bench.least_cost(layout)
+        return self._budget.left(phase) > self._runner.least_cost(layout)
 
     def _free_disk(self) -> None:
         kept = [trial for trial in self.trials.values() if trial.path is not None]
         while sum(t.stored_bytes for t in kept) > _SCRATCH_BYTES and len(kept) > _FEWEST_FILES:
             worst = max(kept, key=self._score)
-            self._bench.remove(worst.path)
+            self._runner.remove(worst.path)
             worst.path = None
             kept.remove(worst)
 
@@ -304,11 +304,11 @@ class Search:
         key = get_format(start.layout.format).block_size_property
         if key is None or start.path is None:
             return
-        blocks = self._bench.blocks(start)
+        blocks = self._runner.blocks(start)
         for size in _BLOCK_BYTES:
             trial = self._try_in_time(replace(start.layout, properties=((key, str(size)),)))
             if trial is None or trial.path is None:
                 continue
-            if trial.scale != start.scale or self._bench.blocks(trial) == blocks:
-                self._bench.remove(self.trials.pop(trial.layout).path)  # It tells nothing new.
+            if trial.scale != start.scale or self._runner.blocks(trial) == blocks:
+                self._runner.remove(self.trials.pop(trial.layout).path)  # It tells nothing new.
                 return

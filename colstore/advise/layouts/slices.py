@@ -1,7 +1,7 @@
 """Slices of a table as it would be once sorted, found without sorting it.
 
 A sorted sample is a poor model of a sorted table: a key that repeats thirty times in the table may
-not repeat in the sample, and neighbours lie much further apart. So the survey's random rows give
+not repeat in the sample, and neighbours lie much further apart. So the sample's scattered rows give
 the bounds of a few narrow ranges of the sort order, and a second pass collects every row inside
 them. Once sorted, those rows are runs of the sorted table itself.
 """
@@ -15,7 +15,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from colstore.advise.layouts.survey import TableSample, Visit, copied, plain
+from colstore.advise.layouts.table_sample import TableSample, Visit, copied, plain
 from colstore.arrow.buffers import Vector
 from colstore.arrow.rows import concatenate, filter_rows
 from colstore.arrow.vectors import array_of, mask_of
@@ -28,35 +28,35 @@ Bound: TypeAlias = Sequence[pa.Scalar]
 _RANGES = 12
 
 
-def sorted_slices(survey: TableSample, orders: Sequence[Order], workers: Workers) -> list[pa.Table]:
+def sorted_slices(sample: TableSample, orders: Sequence[Order], workers: Workers) -> list[pa.Table]:
     """For each order, about as many rows as the sample's runs have, in the table's order."""
-    wanted = [(order, _ranges(survey, order)) for order in orders]
+    wanted = [(order, _ranges(sample, order)) for order in orders]
 
     def collect(visit: Visit) -> list[list[pa.Table]]:
         found: list[list[pa.Table]] = [[] for _ in orders]
-        for position, table in survey.revisit(visit, workers):
+        for position, table in sample.revisit(visit, workers):
             select = functools.partial(_select, table, position)
             for kept, rows in zip(found, workers.map(select, wanted), strict=True):
                 kept += [copied(rows)] if rows.num_rows else []
         return found
 
-    visited = list(workers.stream(collect, survey.visits, ahead=2))
+    visited = list(workers.stream(collect, sample.visits, ahead=2))
     return [
-        concatenate([table for found in visited for table in found[index]], survey.runs.schema)
+        concatenate([table for found in visited for table in found[index]], sample.runs.schema)
         for index in range(len(orders))
     ]
 
 
-def _ranges(survey: TableSample, order: Order) -> list[tuple[Bound, Bound]]:
+def _ranges(sample: TableSample, order: Order) -> list[tuple[Bound, Bound]]:
     """Evenly spaced ranges of the order, each from one bound up to but not including the other."""
-    rows = survey.scattered
+    rows = sample.scattered
     keys = [*(rows[name] for name in order), rows.columns[-1]]
     # NULL is the least, and NaN the greatest, which is where Arrow puts it unless told otherwise.
     flagged = [part for key in keys for part in (key.is_valid(), key)]
     names = [str(number) for number in range(len(flagged))]
     ranked = pc.sort_indices(pa.table(flagged, names), [(n, "ascending") for n in names]).to_numpy()
     stride = (len(ranked) - 1) / _RANGES
-    width = min(stride, max(1, stride * survey.runs.num_rows / survey.rows_seen))
+    width = min(stride, max(1, stride * sample.runs.num_rows / sample.rows_seen))
     starts = [(number + 0.5) * stride - width / 2 for number in range(_RANGES)]
 
     def bound(rank: float) -> Bound:

@@ -8,9 +8,9 @@ import pyarrow as pa
 
 from colstore.advise.layouts.budget import Budget
 from colstore.advise.layouts.slices import Order
-from colstore.advise.layouts.survey import copied, is_sortable
+from colstore.advise.layouts.table_sample import copied, is_sortable
 from colstore.advise.layouts.trial import Trial
-from colstore.advise.layouts.trials import Bench
+from colstore.advise.layouts.trials import TrialRunner
 from colstore.threads import SERIAL, Workers
 
 _DEPTH, _FILTER_KEYS = 4, 3
@@ -32,61 +32,63 @@ _SELECTING = 0.2
 _DEADLINE = 0.7
 
 
-def _sortable(bench: Bench) -> list[str]:
-    stored = bench.dataset.definition.data_schema
+def _sortable(runner: TrialRunner) -> list[str]:
+    stored = runner.dataset.definition.data_schema
     # No command line can hold a zero byte.
     return [field.name for field in stored if is_sortable(field.type) and "\0" not in field.name]
 
 
-def filtered_columns(bench: Bench, by_equality: bool) -> list[str]:
+def filtered_columns(runner: TrialRunner, by_equality: bool) -> list[str]:
     """The columns that the workloads compare with constants, or those that they test otherwise."""
-    sortable = _sortable(bench)
-    found = (each for workload in bench.workloads for each in workload.filtered())
+    sortable = _sortable(runner)
+    found = (each for workload in runner.workloads for each in workload.filtered())
     names = (each.column for each in found if each.by_equality == by_equality)
     return [name for name in dict.fromkeys(names) if name in sortable]
 
 
-def filter_orders(bench: Bench) -> list[Order]:
+def filter_orders(runner: TrialRunner) -> list[Order]:
     """Each filtered column alone, and then all of them, with equalities before ranges."""
-    ranked = dict.fromkeys(filtered_columns(bench, True) + filtered_columns(bench, False))
+    ranked = dict.fromkeys(filtered_columns(runner, True) + filtered_columns(runner, False))
     keys = tuple(ranked)[:_FILTER_KEYS]
     return [(key,) for key in keys] + [keys] * (len(keys) > 1)
 
 
 def small_orders(
-    bench: Bench, probe: Trial, start: Order, budget: Budget, phase: float
+    runner: TrialRunner, probe: Trial, start: Order, budget: Budget, phase: float
 ) -> tuple[list[Order], bool]:
     """The best order that begins with `start`, its first key, and whether time sufficed."""
-    survey = bench.survey
-    if survey.rows < 2:
+    sample = runner.sample
+    if sample.rows < 2:
         return [], True
     if (seconds := budget.left(phase)) <= 0:
         return [], False
-    bench.weigh_columns(probe)
-    columns = sorted(_sortable(bench), key=lambda name: -probe.column_bytes.get(name, 0))[:_COLUMNS]
+    runner.weigh_columns(probe)
+    columns = sorted(_sortable(runner), key=lambda name: -probe.column_bytes.get(name, 0))[
+        :_COLUMNS
+    ]
 
     def row_bytes(order: Order, rows: pa.Table) -> float:
-        return bench.size(replace(probe.layout, sort_by=order), rows, SERIAL) / len(rows)
+        return runner.size(replace(probe.layout, sort_by=order), rows, SERIAL) / len(rows)
 
-    workers = Workers(min(bench.workers.threads, _THREADS))
-    cost = _SIDE_BY_SIDE * bench.write_cost(
-        replace(probe.layout, sort_by=("",)), survey.runs.num_rows
+    workers = Workers(min(runner.workers.threads, _THREADS))
+    cost = _SIDE_BY_SIDE * runner.write_cost(
+        replace(probe.layout, sort_by=("",)), sample.runs.num_rows
     )
-    if not survey.is_whole:
-        budget.charge(survey.cost)  # What is found needs another pass over the source.
-        affordable = int((seconds - 2 * survey.cost) / survey.cost * 1.5)
+    if not sample.is_whole:
+        budget.charge(sample.cost)  # What is found needs another pass over the source.
+        affordable = int((seconds - 2 * sample.cost) / sample.cost * 1.5)
         if not start and affordable > 0:
             # A key with many values repeats too little in a sample to show what it would save.
             firsts: list[Order] = [
                 (),
                 *((name,) for name in columns[: min(affordable, _FIRST_KEYS)]),
             ]
-            budget.charge(survey.cost * (1 + len(firsts) * _SELECTING) + cost * len(firsts))
-            bench.samples.prepare(firsts)
-            sizes = workers.map(lambda order: row_bytes(order, bench.samples.rows(order)), firsts)
+            budget.charge(sample.cost * (1 + len(firsts) * _SELECTING) + cost * len(firsts))
+            runner.samples.prepare(firsts)
+            sizes = workers.map(lambda order: row_bytes(order, runner.samples.rows(order)), firsts)
             start = firsts[sizes.index(min(sizes))]
     # Every sort would otherwise join the chunks again.
-    rows, tried = copied(bench.samples.rows(start)), []
+    rows, tried = copied(runner.samples.rows(start)), []
 
     def size_of(order: Order) -> float:
         tried.append(order)

@@ -18,7 +18,7 @@ from colstore.advise.layouts.commands import file_name, is_splittable, spec_of
 from colstore.advise.layouts.costs import Volume, scan_cost_of, workload_cost, write_cost
 from colstore.advise.layouts.request import Request
 from colstore.advise.layouts.samples import Samples
-from colstore.advise.layouts.survey import TableSample
+from colstore.advise.layouts.table_sample import TableSample
 from colstore.advise.layouts.trial import Prices, Trial, scan_cost
 from colstore.advise.layouts.workloads import Run, ScanWorkload, Workload, demands
 from colstore.arrow.rows import take_rows
@@ -50,26 +50,26 @@ def seconds_of(runs: Sequence[Run]) -> float:
     return sum(run.seconds for run in runs)
 
 
-class Bench:
-    """Makes trials for one table, from the samples that its survey took."""
+class TrialRunner:
+    """Makes trials for one table, from its sample."""
 
     def __init__(
         self,
         dataset: Dataset,
-        survey: TableSample,
+        sample: TableSample,
         workloads: Sequence[Workload],
         scratch: str,
         request: Request,
         workers: Workers,
     ) -> None:
-        self.dataset, self.survey = dataset, survey
+        self.dataset, self.sample = dataset, sample
         self.workloads, self.workers = workloads, workers
-        self.samples = Samples(survey, dataset.definition.partition_by, workers)
+        self.samples = Samples(sample, dataset.definition.partition_by, workers)
         self._scratch, self.request = scratch, request
         small = min(len(dataset.schema) * _SMALL_COLUMN_BYTES, 16 * _SMALL_BYTES)
-        self._is_small = survey.runs.nbytes < max(small, _SMALL_BYTES)
+        self._is_small = sample.runs.nbytes < max(small, _SMALL_BYTES)
         self._numbers = itertools.count()
-        self._demands = demands(workloads, survey)
+        self._demands = demands(workloads, sample)
         folders = len({file.folder for file in dataset.files}) or 1
         self._files = folders * (dataset.definition.buckets or 1)
         self._densities: dict[str, float] = {}
@@ -89,7 +89,7 @@ class Bench:
         return size
 
     def _volume(self, layout: TableLayout, rows: int) -> Volume:
-        raw = rows * self.survey.row_bytes
+        raw = rows * self.sample.row_bytes
         stored = raw * self._densities.get(layout.format, 0)
         return Volume(raw, stored, len(self.dataset.schema), min(self._files, rows or 1))
 
@@ -102,15 +102,15 @@ class Bench:
         return self.write_cost(layout, rows) + scans
 
     def least_cost(self, layout: TableLayout) -> float:
-        rows = self.survey.runs.num_rows
+        rows = self.sample.runs.num_rows
         return self.trial_cost(layout, rows if self._is_small else rows // _MOST_THINNING)
 
     def attempt(self, layout: TableLayout, seconds: float) -> Trial:
         """Write and read as much of the sample as about `seconds` of the cost model's allow."""
-        excess = self.trial_cost(layout, self.survey.runs.num_rows) / seconds * (not self._is_small)
+        excess = self.trial_cost(layout, self.sample.runs.num_rows) / seconds * (not self._is_small)
         thinning = min(2 ** round(math.log2(excess)), _MOST_THINNING) if excess > 1 else 1
         rows = self.samples.rows(layout.sort_by, thinning)
-        scale = size_scale = self.survey.rows / rows.num_rows if rows.num_rows else 1
+        scale = size_scale = self.sample.rows / rows.num_rows if rows.num_rows else 1
         if thinning > 1 and is_columnar(layout.format):
             # Dictionaries and footers weigh more in fewer rows; a quick codec shows how much.
             quick = replace(
@@ -131,14 +131,14 @@ class Bench:
 
     def attempt_in_full(self, layout: TableLayout) -> Trial:
         """Write and read the whole table."""
-        return self._trial(layout, self.survey.runs if self.survey.is_whole else None, 1, 1)
+        return self._trial(layout, self.sample.runs if self.sample.is_whole else None, 1, 1)
 
     def _trial(self, layout: TableLayout, rows: pa.Table | None, scale: float, by: float) -> Trial:
         tables = Scan(self.dataset, workers=self.workers).tables() if rows is None else [rows]
         path, size, seconds = self._write(layout, tables, self.workers)
         trial = Trial(layout, rows, path, size, scale, size * by, [seconds])
         self.scan(trial)
-        raw = self.survey.rows * self.survey.row_bytes
+        raw = self.sample.rows * self.sample.row_bytes
         self._densities.setdefault(layout.format, trial.bytes / max(raw, 1))
         if layout.compression == "none":
             self.encoded_shares.setdefault(layout.format, trial.bytes / max(raw, 1))
@@ -227,7 +227,7 @@ class Bench:
     def candidate(self, trial: Trial) -> Candidate:
         """The trial's figures for the whole table."""
         scans = tuple(self._cost(trial, index) for index in range(len(self.workloads)))
-        table = self._volume(trial.layout, self.survey.rows)._replace(
+        table = self._volume(trial.layout, self.sample.rows)._replace(
             stored_bytes=trial.bytes, encoded_share=self.encoded_shares.get(trial.layout.format)
         )
         read = [scan.bytes_read for scan in scans]
@@ -257,7 +257,7 @@ class Bench:
             return replace(cost, bytes_read=round(cost.bytes_read * trial.bytes / usual.bytes))
         if prices := trial.prices.get(index):
             columns = frozenset(each.column for each in workload.filtered())
-            lookup = lookups.Lookup(columns, self.survey.matches[index], self.survey.rows)
+            lookup = lookups.Lookup(columns, self.sample.matches[index], self.sample.rows)
             is_pruned = (layout.format, layout.sort_by, index) in self._pruned
             forecast = lookups.pruned_cost if is_pruned else lookups.searched_cost
             cost = forecast(trial, runs, prices, lookup)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
 from colstore.advise.layouts.costs import Demand
-from colstore.advise.layouts.survey import Matches, TableSample
+from colstore.advise.layouts.table_sample import Matches, TableSample
 from colstore.errors import QueryError
 from colstore.expr.pruning import equality_values
 from colstore.expr.tree import Expr
@@ -90,14 +90,14 @@ class QueryWorkload:
 Workload: TypeAlias = ScanWorkload | QueryWorkload
 
 
-def demands(work: Sequence[Workload], survey: TableSample) -> list[Demand]:
+def demands(work: Sequence[Workload], sample: TableSample) -> list[Demand]:
     def demand(workload: Workload, matches: Matches) -> Demand:
         if not isinstance(workload, ScanWorkload):
             return Demand(0, is_selective=True)
-        kept = 1 if workload.filter is None else matches.rows / max(survey.rows, 1)
-        return Demand(kept * survey.share_of(workload.columns), workload.filter is not None)
+        kept = 1 if workload.filter is None else matches.rows / max(sample.rows, 1)
+        return Demand(kept * sample.share_of(workload.columns), workload.filter is not None)
 
-    return list(map(demand, work, survey.matches))
+    return list(map(demand, work, sample.matches))
 
 
 def workloads(

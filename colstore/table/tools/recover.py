@@ -185,7 +185,7 @@ class _Recovery:
             except (CorruptFileError, UnsupportedError) as error:
                 return [Loss(str(file), 0, None, _reason(error))], 0, None
             with opened.source:
-                sound, lost = _survey(opened, self._workers)
+                sound, lost = _sound_and_lost(opened, self._workers)
                 if lost and not sound:
                     return lost, 0, None
                 tables = itertools.chain.from_iterable(
@@ -209,7 +209,7 @@ def _rows(opened: OpenFile, split: Split, workers: Workers) -> Iterator[pa.Table
     return opened.reader.read(split, ReadRequest(opened.reader.schema), workers)
 
 
-def _survey(opened: OpenFile, workers: Workers) -> tuple[list[Split], list[Loss]]:
+def _sound_and_lost(opened: OpenFile, workers: Workers) -> tuple[list[Split], list[Loss]]:
     """Read every split through. One is kept whole or not at all, as damage may show only late."""
     sound, lost = [], []
     start: int | None = 0

@@ -103,7 +103,7 @@ def plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
     return convert_column(column, plain_type(column.type))
 
 
-def survey(
+def take_sample(
     dataset: Dataset, filters: Sequence[Expr | None], room: int, seconds: float, workers: Workers
 ) -> TableSample:
     """Read for `seconds` of the cost model's, and keep samples of about `room` bytes."""
