@@ -21,14 +21,14 @@ def work(environment, *arguments, **options):
     return subprocess.run(command, env=os.environ | _ENVIRONMENT | environment, **options)
 
 
-def fuzz(name, inputs, seed, environment):
+def fuzz(name, inputs, flags, environment):
     """The number of mutated inputs that ran, and a report of any findings."""
     folder = CAMPAIGN / name
     shutil.rmtree(folder / "findings", ignore_errors=True)
     for part in "seeds", "corpus", "findings":
         (folder / part).mkdir(parents=True, exist_ok=True)
     with open(folder / "log", "wb") as file:
-        done = work(environment, "fuzz", name, folder, inputs, seed, stderr=file)
+        done = work(environment, "fuzz", name, folder, inputs, *flags, stderr=file)
     log = (folder / "log").read_text(errors="replace")
     counts = re.search(r"#(\d+)\s+INITED.*number_of_executed_units: (\d+)", log, re.DOTALL)
     ran = int(counts[2]) - int(counts[1]) if counts else 0

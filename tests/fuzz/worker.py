@@ -1,8 +1,8 @@
 """The process that runs inputs.
 
-python -m tests.fuzz.worker fuzz TARGET FOLDER INPUTS SEED   under libFuzzer
-python -m tests.fuzz.worker replay TARGET PATH...            files, or folders of them
-python -m tests.fuzz.worker smoke                            the seeds, and each with a bit flipped
+python -m tests.fuzz.worker fuzz TARGET FOLDER INPUTS FLAG...   under libFuzzer
+python -m tests.fuzz.worker replay TARGET PATH...               files, or folders of them
+python -m tests.fuzz.worker smoke                               the seeds, whole and damaged
 """
 
 import ctypes
@@ -72,8 +72,9 @@ class Runner:
         return True
 
 
-def fuzz(name, folder, inputs, seed):
+def fuzz(name, folder, inputs, *more_flags):
     runner, folder, places = Runner(name), Path(folder), set()
+    assert "sanitized" in Path(sys.modules["colstore"].__file__).parts
     first = []
     for number, data in enumerate(runner.target.first_inputs(runner.seeds)):
         first.append(folder / "seeds" / str(number))
@@ -105,7 +106,7 @@ def fuzz(name, folder, inputs, seed):
     flags = [
         *_FLAGS.split(),
         f"-runs={runs}",
-        f"-seed={seed}",
+        *more_flags,
         f"-artifact_prefix={folder}/findings/",
     ]
     words = [name, *flags, f"-seed_inputs=@{folder}/seeds.txt", f"{folder}/corpus"]
