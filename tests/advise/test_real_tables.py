@@ -4,9 +4,9 @@ import os
 
 import pyarrow.parquet
 import pytest
-from runner import data
 
 import colstore
+from bench import data
 
 pytestmark = pytest.mark.slow
 
