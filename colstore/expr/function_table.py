@@ -43,6 +43,7 @@ from colstore.expr.parameters import (
     date_pattern,
     double,
     integer,
+    json_text,
     moment_or_string,
     number,
     plain,
@@ -283,7 +284,8 @@ _STRINGS = {
         (1, 2),
         strict=False,
     ),
-    "get_json_object": Function(takes(string, string), json_paths.get_json_object, (1,)),
+    "get_json_object": Function(takes(json_text, string), json_paths.get_json_object, (1,)),
+    "variant_json": Function(None, json_paths.variant_texts),
     "json_members": Function(None, json_paths.members, strict=False),
 }
 

@@ -19,6 +19,7 @@ from colstore.expr.typing import (
     working_type,
 )
 from colstore.expr.walk import describe_type
+from colstore.types import variants
 from colstore.types.storage import is_any_list, plain_type
 
 Parameter: TypeAlias = Callable[[Expr], Expr]
@@ -81,6 +82,12 @@ def integer_or_string(arg: Expr) -> Expr:
 def text_in_capitals(arg: Expr) -> Expr:
     """A string, for the functions to which a boolean is TRUE or FALSE, as it is to CAST."""
     return cast(arg, pa.string()) if types.is_boolean(plain_type(arg.type)) else string(arg)
+
+
+def json_text(arg: Expr) -> Expr:
+    """A string, or a VARIANT as its JSON."""
+    is_variant = variants.has_layout(plain_type(arg.type))
+    return Call("variant_json", (plain(arg),), pa.string()) if is_variant else string(arg)
 
 
 def binary(arg: Expr) -> Expr:

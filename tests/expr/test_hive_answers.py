@@ -129,6 +129,7 @@ def test_every_function_is_documented():
         "index",
         "floor_timestamp",
         "json_members",
+        "variant_json",
         "only_row",
         "truncate",
         "pyarrow",

@@ -1,5 +1,6 @@
 """What ETL scripts often say gives Hive's rows, or is refused."""
 
+import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -230,3 +231,14 @@ def test_a_database_keeps_its_location_and_other_properties(session, tmp_path):
     described = str(rows(session, "DESCRIBE DATABASE d"))
     assert "kept" in described
     assert "'bi'" in described
+
+
+def test_json_functions_take_a_variant(session, tmp_path):
+    values = """('{"a": {"b": [1, "x"]}, "c": "y"}'), (NULL)"""
+    query = f"SELECT j::JSON::VARIANT v FROM (VALUES {values}) t(j)"
+    duckdb.sql(f"COPY ({query}) TO '{tmp_path}/v.parquet'")
+    session.register("t", tmp_path / "v.parquet")
+    select = (
+        "SELECT get_json_object(v, '$.a.b[1]') b, c FROM t LATERAL VIEW json_tuple(v, 'c') j AS c"
+    )
+    assert rows(session, select) == [{"b": "x", "c": "y"}, {"b": None, "c": None}]

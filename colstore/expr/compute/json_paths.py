@@ -9,7 +9,9 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
+from colstore.expr.compute.casts import relayout
 from colstore.expr.compute.values import each_distinct
+from colstore.render.variants import json_texts
 
 _KEY = re.compile(r"[\w:\s-]+", re.ASCII)
 _INDEX = re.compile(r"\[([0-9]{1,18}|\*)\]")
@@ -42,6 +44,10 @@ def get_json_object(texts: pa.Array, path: str) -> pa.Array:
         return _spell(value)
 
     return each_distinct(texts, extract, pa.string())
+
+
+def variant_texts(values: pa.StructArray) -> pa.Array:
+    return relayout(json_texts(values), pa.string())
 
 
 def members(texts: pa.Array, *keys: pa.Array) -> pa.Array:

@@ -90,7 +90,7 @@ def _stacked(args: Sequence[Expr]) -> Expr:
 
 def _tuple(function: str, args: Sequence[Expr]) -> _Outputs:
     check_count(args, 2, None)
-    text, *keys = map(parameters.string, args)
+    text, keys = parameters.json_text(args[0]), list(map(parameters.string, args[1:]))
     if function == "json_tuple":
         found = Call("json_members", (text, *keys), pa.list_(pa.string()))
         values = [call("index", found, literal(place)) for place in range(len(keys))]
