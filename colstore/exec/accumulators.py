@@ -77,23 +77,30 @@ class Accumulator:
         raise NotImplementedError
 
 
-class Count(Accumulator):
-    """The rows in which no argument is NULL."""
+class _FixedWidth(Accumulator):
+    """Holds `width` numbers for each group, in a vector with room to grow."""
+
+    width = 1
+    dtype: type = np.int64
 
     def __init__(self, state: State) -> None:
         super().__init__(state)
-        self._counts = np.empty(0, np.int64)
+        self._numbers: Vector = np.empty(0, self.dtype)
 
     @property
     def nbytes(self) -> int:
-        return self._counts.nbytes
+        return self._numbers.nbytes
 
     @property
-    def counts(self) -> Vector:
-        return self._counts[: self.groups]
+    def numbers(self) -> Vector:
+        return self._numbers[: self.width * self.groups]
 
     def resize(self, groups: int) -> None:
-        self.groups, self._counts = groups, _grown(self._counts, groups)
+        self.groups, self._numbers = groups, _grown(self._numbers, self.width * groups)
+
+
+class Count(_FixedWidth):
+    """The rows in which no argument is NULL."""
 
     def partial_of_rows(self, columns: Sequence[pa.Array], rows: int) -> pa.Array:
         valid = valid_rows(columns)
@@ -103,35 +110,35 @@ class Count(Accumulator):
         if any(column.null_count for column in columns):
             super().iterate(ids, columns)
         elif self.groups == 1:
-            self._counts[0] += len(ids)
+            self._numbers[0] += len(ids)
         else:
-            aggregate.count_rows(ids, self._counts)
+            aggregate.count_rows(ids, self._numbers)
 
     def merge(self, ids: Vector, partial: pa.Array) -> None:
-        aggregate.add_counts(ids, numbers_of(partial), self._counts)
+        aggregate.add_counts(ids, numbers_of(partial), self._numbers)
 
     def terminate_partial(self) -> pa.Array:
-        return array_of(self.counts, pa.int64())
+        return array_of(self.numbers, pa.int64())
 
 
-class Sum(Accumulator):
+class Sum(_FixedWidth):
     """Integers and unscaled decimals add up in 128 bits, and floating point in doubles."""
 
     def __init__(self, state: State, sees_every_group: bool) -> None:
         """`sees_every_group` promises that the rows which make groups all come here too."""
-        super().__init__(state)
         self._is_exact = not pa.types.is_floating(state.type)
-        self._sums = np.empty(0, np.int64 if self._is_exact else np.float64)
+        self.width, self.dtype = (2, np.int64) if self._is_exact else (1, np.float64)
+        super().__init__(state)
         # Values are counted only once a group might have none. Until then, the first so many do.
         self._filled = 0
         self._counts: Vector | None = None if sees_every_group else np.empty(0, np.int64)
 
     @property
     def nbytes(self) -> int:
-        return self._sums.nbytes + (0 if self._counts is None else self._counts.nbytes)
+        return self._numbers.nbytes + (0 if self._counts is None else self._counts.nbytes)
 
     def resize(self, groups: int) -> None:
-        self.groups, self._sums = groups, _grown(self._sums, groups << self._is_exact)
+        super().resize(groups)
         if self._counts is not None:
             self._counts = _grown(self._counts, groups)
 
@@ -155,18 +162,14 @@ class Sum(Accumulator):
         kind = partial.type
         if not self._is_exact:
             aggregate.add_doubles(
-                ids, values_of(partial.cast(pa.float64()), np.float64), self._sums
+                ids, values_of(partial.cast(pa.float64()), np.float64), self._numbers
             )
         elif kind in (pa.int8(), pa.int32(), pa.int64()):
-            aggregate.add_integers(ids, numbers_of(partial), self._sums)
+            aggregate.add_integers(ids, numbers_of(partial), self._numbers)
         elif not pa.types.is_decimal128(kind):
             self.merge(ids, _as_summable(partial))
-        elif aggregate.add_wide(ids, values_of(partial, np.int64), self._sums):
+        elif aggregate.add_wide(ids, values_of(partial, np.int64), self._numbers):
             raise QueryError("a sum overflows decimal(38); cast its argument to double")
-
-    @property
-    def sums(self) -> Vector:
-        return self._sums[: self.groups << self._is_exact]
 
     @property
     def valid(self) -> Vector | None:
@@ -176,8 +179,8 @@ class Sum(Accumulator):
 
     def terminate_partial(self) -> pa.Array:
         if not self._is_exact:
-            return array_of(self.sums, pa.float64(), self.valid)
-        return _narrowed(array_of(self.sums, _WIDE, self.valid))
+            return array_of(self.numbers, pa.float64(), self.valid)
+        return _narrowed(array_of(self.numbers, _WIDE, self.valid))
 
 
 def _as_summable(column: pa.Array) -> pa.Array:
@@ -194,21 +197,11 @@ def _narrowed(column: pa.Array) -> pa.Array:
     return column
 
 
-class Moments(Accumulator):
+class Moments(_FixedWidth):
     """Count, mean and sum of squared deviations, for the variances."""
 
     width = 3
-
-    def __init__(self, state: State) -> None:
-        super().__init__(state)
-        self._states = np.empty(0, np.float64)
-
-    @property
-    def nbytes(self) -> int:
-        return self._states.nbytes
-
-    def resize(self, groups: int) -> None:
-        self.groups, self._states = groups, _grown(self._states, self.width * groups)
+    dtype = np.float64
 
     def partial_of_rows(self, columns: Sequence[pa.Array], rows: int) -> pa.Array:
         moments, valid = zeros(self.width * rows, np.float64), valid_rows(columns)
@@ -218,10 +211,10 @@ class Moments(Accumulator):
         return array_of(moments, pa.binary(8 * self.width))
 
     def merge(self, ids: Vector, partial: pa.Array) -> None:
-        aggregate.merge_moments(ids, values_of(partial, np.float64), self._states)
+        aggregate.merge_moments(ids, values_of(partial, np.float64), self._numbers)
 
     def terminate_partial(self) -> pa.Array:
-        return array_of(self._states[: self.width * self.groups], pa.binary(8 * self.width))
+        return array_of(self.numbers, pa.binary(8 * self.width))
 
 
 class Comoments(Moments):
@@ -230,7 +223,7 @@ class Comoments(Moments):
     width = 6
 
     def merge(self, ids: Vector, partial: pa.Array) -> None:
-        aggregate.merge_comoments(ids, values_of(partial, np.float64), self._states)
+        aggregate.merge_comoments(ids, values_of(partial, np.float64), self._numbers)
 
 
 class _Collector(Accumulator):

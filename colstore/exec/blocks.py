@@ -107,10 +107,6 @@ def held_by(rows: Rows) -> tuple[Block, ...]:
     return cast(tuple[Block, ...], rows.blocks)
 
 
-def size_of(blocks: Iterable[Block]) -> int:
-    return sum(block.size for block in blocks)
-
-
 def partition(runs: Sequence[Block], start: int, stop: int) -> list[Block]:
     """What the runs hold of some adjacent partitions."""
     return [run.part(start, stop) for run in runs if run.starts[stop] > run.starts[start]]

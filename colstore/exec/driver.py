@@ -5,8 +5,8 @@ import time
 from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import replace
-from typing import Any, NamedTuple, TypeAlias
+from dataclasses import dataclass, replace
+from typing import Any, TypeAlias
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -29,8 +29,7 @@ from colstore.plan.physical.explain import describe, notices
 from colstore.plan.physical.operators import JoinInput
 from colstore.plan.physical.planner import PhysicalPlanner
 from colstore.plan.physical.stages import MapInput, Reduce, Rows, Stage, TableScan
-from colstore.plan.rules.shapes import nodes
-from colstore.plan.rules.sharing import shared_sources
+from colstore.plan.rules.sharing import all_nodes
 from colstore.plan.settings import Settings
 from colstore.table.write.job import TableWrite
 from colstore.table.write.output import is_folder_target
@@ -48,7 +47,8 @@ _WRITER_BYTES = 32 << 20, 256 << 20
 _MOST_MAP_TASKS = 1024
 
 
-class Query(NamedTuple):
+@dataclass(frozen=True)
+class Query:
     """An optimised plan, and the table that takes its rows, whose columns are the plan's."""
 
     plan: Plan
@@ -90,13 +90,14 @@ def execute(
         planner = PhysicalPlanner(plans, settings, driver)
         table, written, staged = pa.table({}), [], []
         with closing(runner):
-            for (plan, target, before_commit), write in zip(queries, writes, strict=True):
+            for query, write in zip(queries, writes, strict=True):
+                plan, target = query.plan, query.target
                 driver.begin(plan.schema, write and write.task)
                 into = (write.task.root, write.task.definition) if write else None
                 rows = planner.run(plan, into)
                 made = (batch for block in blocks.held_by(rows) for batch in block.batches())
                 if write is not None:
-                    before_commit({f.group.folder for each in driver.manifests for f in each.files})
+                    query.before_commit({f.group.folder for m in driver.manifests for f in m.files})
                     staged.append((write, driver.manifests))
                 elif target is None and receive is not None:
                     for batch in made:
@@ -126,8 +127,7 @@ def _begin_write(query: Query, threads: int, cleanup: ExitStack) -> TableWrite |
 
 def _needed_by_workers(plans: list[Plan], writes: list[TableWrite | None]) -> list[Location]:
     """A file of each table, and the folders that new files go to, if they can be seen."""
-    every = (node for plan in (*plans, *shared_sources(plans)) for node in nodes(plan))
-    scans = [node for node in every if isinstance(node, Scan)]
+    scans = [node for node in all_nodes(*plans) if isinstance(node, Scan)]
     firsts = [file for scan in scans for file in scan.dataset.files[:1] if file.staged is None]
     needed = [file.location for file in firsts if isinstance(file.location, Location)]
     return needed + [w.task.staging for w in writes if w and w.task.staging.is_local]
@@ -178,7 +178,7 @@ class _Driver:
             self.stages.append(report)
         self.manifests += [each.manifest for each in outcomes if each.manifest is not None]
         made = tuple(block for outcome in outcomes for block in outcome.blocks)
-        return Rows(stage.name, sum(block.rows for block in made), blocks.size_of(made), made)
+        return Rows(stage.name, sum(b.rows for b in made), sum(b.size for b in made), made)
 
     def _work(self, stage: Stage, phase: str, inputs: MapInputs | ReduceInputs) -> Work:
         name, is_streamed = f"{stage.name}-{phase}", self._receive is not None

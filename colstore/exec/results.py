@@ -21,7 +21,7 @@ def terminate(result: Result, states: Sequence[Accumulator]) -> pa.Array:
         case [Sum() as total]:
             return _scaled(result, total, None)
         case [Sum() as total, Count() as count]:
-            return _scaled(result, total, count.counts)
+            return _scaled(result, total, count.numbers)
         case [Histogram() as histogram]:
             return _percentiles(result, histogram.terminate_partial())
         case [Comoments() as moments]:
@@ -34,7 +34,7 @@ def terminate(result: Result, states: Sequence[Accumulator]) -> pa.Array:
 
 def _scaled(result: Result, total: Sum, counts: Vector | None) -> pa.Array:
     """The sums, or with counts the averages, in the result's type."""
-    sums, valid, kind = total.sums, total.valid, result.type
+    sums, valid, kind = total.numbers, total.valid, result.type
     scale = getattr(total.state.type, "scale", 0)
     if pa.types.is_floating(kind):
         if not pa.types.is_floating(total.state.type):

@@ -28,7 +28,7 @@ def reducer_of(columns: Sequence[pa.Array | pa.ChunkedArray], reducers: int) -> 
     return np.concatenate([np.empty(0, np.int32), *parts])
 
 
-def router_of(shuffle: Shuffle, partitions: int, task: Task) -> Router:
+def router_of(shuffle: Shuffle, partitions: int, task: Task, seed: int = 0) -> Router:
     """Rows that may go anywhere are dealt out in turn, so that a retried task does the same."""
     dealt = task.number
 
@@ -43,7 +43,7 @@ def router_of(shuffle: Shuffle, partitions: int, task: Task) -> Router:
         keys = batches.pick(batch, shuffle.keys_by_tag[batches.tag_of(batch)])
         if shuffle.method == "bucket":
             return _bucket_ids(shuffle, keys, partitions)
-        ids = partition_ids(keys, partitions)
+        ids = partition_ids(keys, partitions, seed)
         if (valid := batches.valid_rows(batches.pick(batch, shuffle.strict_keys))) is not None:
             ids[~valid] = deal(len(valid) - int(np.count_nonzero(valid)))
         return ids
@@ -90,15 +90,11 @@ def spill_partitions(needed: float, budget: int) -> int:
 
 def respill(
     given: Sequence[Block],
-    keys_by_tag: Sequence[Sequence[str]],
+    keys_by_tag: Sequence[tuple[str, ...]],
     partitions: int,
     seed: int,
     task: Task,
 ) -> list[Block]:
     """Split a reducer's input further, into a scratch file. Seed 0 was the shuffle's own."""
-
-    def route(batch: pa.RecordBatch) -> Vector:
-        keys = batches.pick(batch, keys_by_tag[batches.tag_of(batch)])
-        return partition_ids(keys, partitions, seed)
-
+    route = router_of(Shuffle(tuple(keys_by_tag)), partitions, task, seed)
     return Output(task, partitions, route).write(blocks.read(given, task), spills=True)

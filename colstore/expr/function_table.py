@@ -163,9 +163,9 @@ _NUMBERS = {
         takes(whole, integer), partial(arithmetic.shift, arithmetic.shift_in_zeros)
     ),
     "factorial": Function(takes(integer, gives=BIGINT), spellings.factorial),
-    "negative": Function(operators.negative, arithmetic.negate),
+    "negative": Function(operators.negative, partial(arithmetic.checked, pc.negate_checked, "-")),
     "positive": Function(signatures.converted(plain)),
-    "abs": Function(operators.absolute, arithmetic.absolute),
+    "abs": Function(operators.absolute, partial(arithmetic.checked, pc.abs_checked, "abs")),
     "sign": Function(operators.sign, arithmetic.sign, typed=True),
     **{
         name: Function(operators.round_to, partial(arithmetic.round_to, mode), (1,), typed=True)
@@ -210,8 +210,8 @@ _STRINGS = {
     "split": Function(takes(text_in_capitals, regex, gives=pa.list_(STRING)), patterns.split, (1,)),
     "length": Function(takes(string_or_binary, gives=INT), strings.length),
     "octet_length": Function(takes(string_or_binary, gives=INT), pc.binary_length),
-    "upper": _of_string(strings.upper),
-    "lower": _of_string(strings.lower),
+    "upper": _of_string(partial(strings.recase, pc.ascii_upper, str.upper)),
+    "lower": _of_string(partial(strings.recase, pc.ascii_lower, str.lower)),
     "initcap": _of_string(strings.initcap),
     "trim": _of_string(partial(pc.ascii_trim, characters=" ")),
     "ltrim": _of_string(partial(pc.ascii_ltrim, characters=" ")),
@@ -334,9 +334,9 @@ _NESTED = {
     "index": Function(signatures.index, nested.index, scalars=True),
     "size": Function(takes(collection, gives=INT), nested.size, strict=False),
     "array_contains": Function(signatures.array_contains, nested.array_contains, strict=False),
-    "sort_array": Function(signatures.sort_array, nested.sort_array),
+    "sort_array": Function(takes(signatures.sortable), nested.sort_array),
     "sort_array_by": Function(signatures.sort_array_by, nested.sort_array),
-    "array_distinct": Function(signatures.sort_array, nested.array_distinct),
+    "array_distinct": Function(takes(signatures.sortable), nested.array_distinct),
     "map_keys": Function(
         signatures.map_part, partial(nested.map_part, 0), typed=True, strict=False
     ),

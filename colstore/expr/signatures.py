@@ -221,27 +221,24 @@ def array_contains(name: str, args: Sequence[Expr]) -> Expr:
     return Call(name, (cast(items, pa.list_(type)), cast(args[1], type)), pa.bool_())
 
 
-def sort_array(name: str, args: Sequence[Expr]) -> Expr:
-    check_count(args, 1, 1)
-    items = _sortable(array(args[0]))
-    return Call(name, (items,), items.type)
-
-
 def sort_array_by(name: str, args: Sequence[Expr]) -> Expr:
     """An array of structs, the names of fields, and perhaps 'ASC' or 'DESC'."""
     check_count(args, 2, None)
     items, direction = array(args[0]), _name(args[-1]).strip().upper()
     has_direction = len(args) > 2 and direction in ("ASC", "DESC")
-    keys = [_sortable(field("field", [items, key])) for key in args[1 : len(args) - has_direction]]
+    keys = [sortable(field("field", [items, key])) for key in args[1 : len(args) - has_direction]]
     return Call(name, (items, literal(has_direction and direction == "DESC"), *keys), items.type)
 
 
-def _sortable(items: Expr) -> Expr:
+def sortable(arg: Expr) -> Expr:
+    """An array, with its elements in the types that they compare as."""
+
     def ordered(type: pa.DataType) -> pa.DataType:
         if types.is_struct(type) or types.is_list(type):
             return with_children(type, [f.with_type(ordered(f.type)) for f in children(type)])
         return comparison_type(type, type)
 
+    items = array(arg)
     return cast(items, ordered(items.type))
 
 

@@ -319,8 +319,9 @@ class Catalog:
                     "or write somewhere else"
                 )
 
-    def check_unshared(self, table: StoredTable, *places: Location) -> None:
-        """Refuse to take files away from these places of a table, if another table reads them."""
+    def check_may(self, verb: str, table: StoredTable, *places: Location) -> None:
+        """Files leave these places only if the table is ours, and no other table reads them."""
+        table.check_is_ours(verb)
         for other, location in self._other_locations(but=table.folder):
             if any(is_within(location, place) for place in places):
                 raise QueryError(f"the external table {other!r} has its files there; drop it first")

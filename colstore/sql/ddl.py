@@ -100,14 +100,13 @@ def read_create_table(cursor: QueryParser) -> CreateTable:
         properties |= read_properties(cursor)
     with place.blamed():
         properties = get_format(format).own_properties(properties) if format else properties
+        version = pop_bucketing_version(properties, 1)
     external |= properties.pop("EXTERNAL", "").lower() == "true" or location is not None
-    if (version := properties.pop("bucketing_version", "1")) not in ("1", "2"):
-        raise place.error(f"bucketing_version is 1 or 2, not {version!r}")
     definition = replace(
         definition,
         format=format,
         properties={**definition.properties, **properties},
-        bucketing_version=int(version),
+        bucketing_version=version,
         location=location.text if location else None,
     )
 
@@ -118,6 +117,12 @@ def read_create_table(cursor: QueryParser) -> CreateTable:
     if query is None and like is None and not definition.data_schema.names:
         raise name.error("a table needs a list of columns, or AS and a query")
     return CreateTable(name, definition, external, if_not_exists, query, like, temporary)
+
+
+def pop_bucketing_version(properties: dict[str, str], default: int) -> int:
+    if (version := properties.pop("bucketing_version", str(default))) not in ("1", "2"):
+        raise QueryError(f"bucketing_version is 1 or 2, not {version!r}")
+    return int(version)
 
 
 def _read_layout(cursor: Cursor) -> Definition:

@@ -25,7 +25,7 @@ from colstore.plan.logical import (
     Window,
     WindowCall,
 )
-from colstore.plan.rules.shapes import children
+from colstore.plan.rules.sharing import all_nodes
 from colstore.table.tools.source_zones import with_stored_notes
 from colstore.types.timestamps import timestamp_types
 from colstore.types.variants import ANNOTATION_KEY
@@ -39,12 +39,8 @@ class Lineage:
         self._stored: dict[str, pa.Field] = {}
         self._inputs: dict[str, list[Expr]] = defaultdict(list)
         """By a column's name, the expressions whose values it may take."""
-        pending, seen = [plan], set()
-        while pending:
-            if (node := pending.pop()) not in seen:
-                seen.add(node)
-                self._add(node)
-                pending += [node.source] if isinstance(node, Shared) else children(node)
+        for node in all_nodes(plan):
+            self._add(node)
 
     def _add(self, node: Plan) -> None:
         inputs: list[tuple[str, Expr]] = []

@@ -9,6 +9,7 @@ from functools import partial
 import pyarrow as pa
 
 from colstore.errors import QueryError, located
+from colstore.exec.driver import Query
 from colstore.expr.functions import call
 from colstore.expr.precision import computed_type
 from colstore.expr.tree import Column, Expr, Literal, literal
@@ -27,7 +28,7 @@ from colstore.plan.logical import Plan, Project, Values
 from colstore.plan.rules import optimize
 from colstore.plan.rules.shapes import passed_through
 from colstore.plan.settings import Settings
-from colstore.sql.bind.binder import Binder, as_plan
+from colstore.sql.bind.binder import Binder
 from colstore.sql.bind.building import as_by_cast, constant_rows
 from colstore.sql.bind.local_time import converted, wall_clock, zone_given
 from colstore.sql.bind.scope import Context, Relation, View
@@ -49,7 +50,6 @@ from colstore.table.metadata.state import list_entries, read_definition
 from colstore.table.read.dataset import Dataset
 from colstore.table.tools.source_zones import with_instant_columns, with_stored_notes
 from colstore.table.write.overwriting import check_only_table_data
-from colstore.table.write.spec import WriteSpec
 from colstore.table.write.time_zones import for_new_table, is_stored_in_utc
 from colstore.types.hive import char_type, with_char_type
 from colstore.types.storage import plain_type
@@ -58,12 +58,9 @@ from colstore.types.variants import ANNOTATION_KEY
 
 
 @dataclass(frozen=True)
-class Job:
-    plan: Plan
-    target: tuple[Location, WriteSpec] | None = None
+class Job(Query):
     notices: tuple[str, ...] = ()
     afterwards: Callable[[], None] = lambda: None
-    before_commit: Callable[[set[str]], None] = lambda _: None
 
     @property
     def shown_target(self) -> tuple[Location, Definition] | None:
@@ -182,9 +179,8 @@ class Planner:
 
     def _shown(self, relation: Relation) -> Plan:
         """A SELECT's rows. As in Hive, instants show the session's wall clock if it has a zone."""
-        if (zone := self._zone) is None:
-            return as_plan(relation)
-        return Project(relation.plan, tuple((n, wall_clock(c, zone)) for n, c in relation.outputs))
+        outputs = tuple((name, wall_clock(column, self._zone)) for name, column in relation.outputs)
+        return Project(relation.plan, outputs)
 
     def _new_table(
         self, relation: Relation, table: Definition
@@ -253,7 +249,8 @@ class Planner:
         for table in self._opened.values():
             if isinstance(table, Dataset) and (read := table.files_in(location)) is not None:
                 spec = replace(spec, files_read=read)
-        return Job(plan, (location, spec), tuple(output_notices(definition, self._settings)))
+        notices = tuple(output_notices(definition, self._settings))
+        return Job(plan, (location, spec), notices=notices)
 
     def _create_table_as(self, create: CreateTable) -> Job | None:
         assert create.query is not None
@@ -393,9 +390,7 @@ def _storable(relation: Relation, zone: str | None = None) -> tuple[Plan, pa.Sch
         (name, cast(column, pa.string()) if pa.types.is_null(column.type) else column)
         for name, column in relation.outputs
     )
-    plan = Project(
-        relation.plan, tuple((n, wall_clock(e, zone) if zone else e) for n, e in outputs)
-    )
+    plan = Project(relation.plan, tuple((n, wall_clock(e, zone)) for n, e in outputs))
     fields = [
         with_char_type(field, *column.char_type) if column.char_type else field
         for field, (_, column) in zip(plan.schema, relation.outputs, strict=True)

@@ -9,7 +9,7 @@ from functools import partial, reduce
 from typing import Any, Self, TypeVar, assert_never
 
 from colstore.errors import LimitError, QueryError, SchemaError
-from colstore.exec.driver import Query, Receiver, execute
+from colstore.exec.driver import Receiver, execute
 from colstore.exec.report import Execution
 from colstore.formats.protocols import Inference
 from colstore.io.location import redact_text
@@ -263,7 +263,7 @@ class Session:
         # Threads spill to the local disk; workers need storage that all of them see.
         scratch = None if self._client is None else self._catalog.warehouse.root
         execution = execute(
-            [Query(job.plan, job.target, job.before_commit) for job in jobs],
+            jobs,
             self.settings,
             client=self._client,
             scratch=scratch,

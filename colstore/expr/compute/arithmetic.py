@@ -29,14 +29,14 @@ def calculate(operator: str, left: Value, right: Value, *, type: pa.DataType) ->
         return _remainder(left, _nonzero(right))
     if pa.types.is_floating(type):
         return _UNCHECKED[operator](left, right)
-    return _checked(_CHECKED[operator], operator, left, right)
+    return checked(_CHECKED[operator], operator, left, right)
 
 
 def integer_divide(left: Value, right: Value) -> pa.Array:
     """`div`, which unlike `/` refuses a zero divisor."""
     if pc.any(pc.and_(pc.equal(right, 0), pc.is_valid(left))).as_py():
         raise QueryError("div by zero; use /, which gives NULL, or guard it with CASE")
-    return _checked(pc.divide_checked, "div", left, right)
+    return checked(pc.divide_checked, "div", left, right)
 
 
 def positive_modulo(left: pa.Array, right: pa.Array, *, type: pa.DataType) -> pa.Array:
@@ -46,14 +46,6 @@ def positive_modulo(left: pa.Array, right: pa.Array, *, type: pa.DataType) -> pa
         return calculate("%", pc.add(rest, right), right, type=type)
     opposed = pc.less(pc.multiply(pc.sign(rest), pc.sign(right)), 0)
     return calculate("+", rest, pc.if_else(opposed, right, pa.scalar(0, right.type)), type=type)
-
-
-def negate(values: pa.Array) -> pa.Array:
-    return _checked(pc.negate_checked, "-", values)
-
-
-def absolute(values: pa.Array) -> pa.Array:
-    return _checked(pc.abs_checked, "abs", values)
 
 
 def sign(values: pa.Array, *, type: pa.DataType) -> pa.Array:
@@ -156,7 +148,8 @@ def _remainder(left: Value, right: Value) -> pa.Array:
     return array_of(rest, left.type, left, right)
 
 
-def _checked(kernel: Callable[..., pa.Array], name: str, *args: Value) -> pa.Array:
+def checked(kernel: Callable[..., pa.Array], name: str, *args: Value) -> pa.Array:
+    """One of Arrow's kernels that refuse to overflow. `name` is for the message."""
     try:
         return kernel(*args)
     except pa.ArrowInvalid:

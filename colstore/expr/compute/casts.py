@@ -9,12 +9,11 @@ from colstore import limits
 from colstore.arrow.vectors import (
     array_of,
     as_list,
-    from_buffers,
     numbers_of,
     validity,
 )
 from colstore.errors import QueryError, SchemaError
-from colstore.expr.compute import decimals, text
+from colstore.expr.compute import decimals, nested, text
 from colstore.expr.compute.values import each_distinct, integers
 from colstore.expr.precision import out_of_range, too_fine
 from colstore.expr.walk import describe_type
@@ -209,9 +208,7 @@ def _convert_nested(values: pa.Array, type: pa.DataType) -> pa.Array:
         members = [cast_values(member_of(values, n), type=f.type) for n, f in enumerate(type)]
         return pa.Array.from_buffers(type, len(values), [validity(values)], children=members)
     items = as_list(values)
-    offsets = np.zeros(len(values) + 1, np.int32)
-    np.cumsum(integers(pc.list_value_length(items)), out=offsets[1:])
     children = cast_values(items.flatten(), type=type.field(0).type)
     if types.is_map(type) and children.field(0).null_count:
         raise QueryError(f"a key does not convert to {describe_type(type.key_type)}")
-    return from_buffers(type, len(values), validity(values), offsets, children=[children])
+    return nested.with_items(items, children, type)

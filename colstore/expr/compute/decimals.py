@@ -12,6 +12,7 @@ from colstore.arrow.buffers import Vector
 from colstore.arrow.vectors import array_of, booleans_of, mask_of, numbers_of, values_of
 from colstore.errors import QueryError
 from colstore.expr.compute.values import Value, as_array
+from colstore.expr.walk import describe_type
 from colstore.kernels.expr import decimal
 
 MOST_DIGITS = 38
@@ -68,7 +69,10 @@ def calculate(operator: str, left: Value, right: Value, type: pa.DataType) -> pa
     exact = _calculate_unbounded(operator, np.where(valid, a, 0), np.where(valid, b, 1))
     exact = np.where(valid, _half_up(exact, np.array([10**dropped], object)), 0)
     if (abs(exact) >= 10**type.precision).any():
-        raise overflow(operator, type)
+        raise QueryError(
+            f"overflow: a result of {operator} does not fit {describe_type(type)}; "
+            "cast an operand to double, or to a decimal with a smaller scale"
+        )
     halves = np.stack([exact & (2**64 - 1), (exact >> 64) & (2**64 - 1)], axis=1)
     return array_of(halves.astype(np.uint64), type, result)
 
@@ -144,14 +148,6 @@ def compare(operator: str, left: pa.Array, right: Value) -> pa.Array:
     bits = buffers.empty((len(left) + 7) // 8)
     decimal.compare(values_of(left), values_of(right), operator in ("=", "!="), bits)
     return booleans_of(~bits if operator in ("!=", "<=", ">=") else bits, len(left), left, right)
-
-
-def overflow(operation: str, type: pa.DataType) -> QueryError:
-    """The error for a result that `type` cannot hold."""
-    return QueryError(
-        f"overflow: a result of {operation} does not fit decimal({type.precision},{type.scale}); "
-        "cast an operand to double, or to a decimal with a smaller scale"
-    )
 
 
 def _run_kernel(

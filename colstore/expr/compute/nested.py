@@ -16,7 +16,7 @@ def field(values: pa.Array, name: str, *, type: pa.DataType) -> pa.Array:
     """A struct's field, or that field of each struct in an array."""
     if pa.types.is_struct(values.type):
         return member_of(values, values.type.get_field_index(name))
-    return _with_items(values, field(values.flatten(), name, type=type.value_type), type)
+    return with_items(values, field(values.flatten(), name, type=type.value_type), type)
 
 
 def index(values: Value, key: Value) -> pa.Array:
@@ -63,7 +63,7 @@ def sort_array(values: pa.Array, *keys: pa.Array) -> pa.Array:
     if keys and keys[0][0].as_py():
         ranks = [-each for each in ranks]
     order = np.lexsort((*reversed(ranks), _owners(values)))
-    return _with_items(values, items.take(order), values.type)
+    return with_items(values, items.take(order), values.type)
 
 
 def array_distinct(values: pa.Array) -> pa.Array:
@@ -142,7 +142,7 @@ def _first_match(lists: pa.Array, items: pa.Array, sought: Value) -> Vector:
     return places
 
 
-def _with_items(lists: pa.Array, items: pa.Array, type: pa.DataType) -> pa.Array:
+def with_items(lists: pa.Array, items: pa.Array, type: pa.DataType) -> pa.Array:
     """Lists of the same lengths, over other flattened items."""
     return _lists(type, np.cumsum(np.insert(_lengths(lists), 0, 0)), validity(lists), items)
 

@@ -15,8 +15,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from colstore.arrow import buffers
-from colstore.arrow.vectors import booleans_of, strings_of
 from colstore.errors import QueryError
 from colstore.expr.compute import predicates
 from colstore.expr.compute.values import each_distinct
@@ -69,10 +67,7 @@ def like(values: pa.Array, pattern: str) -> pa.Array:
     texts = pa.array(["".join(filter(None, segment)) for segment in segments], pa.string())
     if len(texts) == 1:
         return predicates.compare("=", values, texts[0])
-    bits = buffers.empty((len(values) + 7) // 8)
-    bits[:] = 0
-    expr_match.like(*strings_of(values), *strings_of(texts), bits)
-    return booleans_of(bits, len(values), values)
+    return predicates.match_texts(expr_match.like, values, texts)
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import functools
 import math
+from collections.abc import Callable
 
 import numpy as np
 import pyarrow as pa
@@ -54,7 +55,7 @@ def compare(operator: str, left: Value, right: Value) -> pa.Array:
     if pa.types.is_floating(type):
         return _compare_floats(operator, left, right)
     if type.id in _TEXT and operator in ("=", "!=") and isinstance(right, pa.Scalar):
-        same = _equals_any(left, pa.repeat(right, 1))
+        same = match_texts(match.equals_any, left, pa.repeat(right, 1))
         return same if operator == "=" else pc.invert(same)
     return _KERNELS[operator](left, right)
 
@@ -85,7 +86,7 @@ def is_in(values: pa.Array, members: pa.ListScalar) -> pa.Array:
     """IN: where nothing matches, a NULL member makes the answer NULL."""
     known = members.values.drop_null()
     if values.type.id in _TEXT and len(known) <= _FEW_MEMBERS:
-        found = _equals_any(values, known)
+        found = match_texts(match.equals_any, values, known)
     elif not len(known):
         found = booleans_of(np.zeros((len(values) + 7) // 8, np.uint8), len(values), values)
     elif len(known) > 2 and (tabulated := _in_narrow_range(values, known)) is not None:
@@ -125,10 +126,11 @@ def _in_narrow_range(values: pa.Array, members: pa.Array) -> pa.Array | None:
     return look_up(table, numbers_of(values) - least, values)
 
 
-def _equals_any(values: pa.Array, members: pa.Array) -> pa.Array:
+def match_texts(kernel: Callable[..., object], values: pa.Array, texts: pa.Array) -> pa.Array:
+    """Run a kernel that sets the bit of each value that some constant texts match."""
     bits = buffers.empty((len(values) + 7) // 8)
     bits[:] = 0
-    match.equals_any(*strings_of(values), *strings_of(members), bits)
+    kernel(*strings_of(values), *strings_of(texts), bits)
     return booleans_of(bits, len(values), values)
 
 

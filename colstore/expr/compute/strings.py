@@ -5,6 +5,7 @@ import contextlib
 import hashlib
 import re
 import zlib
+from collections.abc import Callable
 
 import numpy as np
 import pyarrow as pa
@@ -12,7 +13,7 @@ import pyarrow.compute as pc
 
 from colstore import limits
 from colstore.arrow.buffers import Vector
-from colstore.arrow.vectors import array_of, strings_of
+from colstore.arrow.vectors import array_of, strings_of, with_values
 from colstore.expr.compute.values import Value, as_array, each_distinct, integers, null_unless
 
 
@@ -21,21 +22,11 @@ def length(values: pa.Array) -> pa.Array:
     return pc.binary_length(values) if _is_bytewise(values) else pc.utf8_length(values)
 
 
-def upper(values: pa.Array) -> pa.Array:
+def recase(
+    of_ascii: Callable[[pa.Array], pa.Array], of_text: Callable[[str], str], values: pa.Array
+) -> pa.Array:
     # Beyond ASCII, Arrow maps one character to one, but Java and Python make "SS" of "ß".
-    return (
-        pc.ascii_upper(values)
-        if _is_bytewise(values)
-        else each_distinct(values, str.upper, values.type)
-    )
-
-
-def lower(values: pa.Array) -> pa.Array:
-    return (
-        pc.ascii_lower(values)
-        if _is_bytewise(values)
-        else each_distinct(values, str.lower, values.type)
-    )
+    return of_ascii(values) if _is_bytewise(values) else each_distinct(values, of_text, values.type)
 
 
 def initcap(values: pa.Array) -> pa.Array:
@@ -87,8 +78,8 @@ def concat_ws(separator: pa.Array, *parts: pa.Array) -> pa.Array:
     joined = pa.nulls(len(separator), pa.string())
     for part in parts:
         if pa.types.is_list(part.type):
-            spelled = pa.ListArray.from_arrays(_offsets(part), part.values.fill_null("null"))
-            part = null_unless(pc.binary_join(spelled, separator), pc.is_valid(part))
+            spelled = with_values(part, pa.list_(pa.string()), part.values.fill_null("null"))
+            part = pc.binary_join(spelled, separator)
         joined = pc.coalesce(pc.binary_join_element_wise(joined, part, separator), joined, part)
     return null_unless(joined.fill_null(""), pc.is_valid(separator))
 
@@ -97,11 +88,10 @@ def instr(values: Value, sought: Value) -> pa.Array:
     """Where `sought` first occurs, or 0."""
     if isinstance(sought, pa.Scalar) and _is_bytewise(values):
         return pc.add(pc.find_substring(values, sought.as_py()), pa.scalar(1, pa.int32()))
-    places = np.strings.find(_numpy_strings(values), _numpy_strings(sought)) + 1
-    return array_of(places.astype(np.int32), pa.int32(), values, sought)
+    return locate(sought, values)
 
 
-def locate(sought: pa.Array, values: pa.Array, start: int = 1) -> pa.Array:
+def locate(sought: Value, values: Value, start: int = 1) -> pa.Array:
     """Where `sought` first occurs at or after `start`, or 0."""
     found = np.strings.find(_numpy_strings(values), _numpy_strings(sought), max(start - 1, 0)) + 1
     return array_of((found * (start > 0)).astype(np.int32), pa.int32(), values, sought)
@@ -189,10 +179,6 @@ def _slice(values: pa.Array, start: int, stop: int) -> pa.Array:
     if _is_bytewise(values):
         return pc.binary_slice(values.view(pa.binary()), start, stop).view(values.type)
     return pc.utf8_slice_codeunits(values, start, stop)
-
-
-def _offsets(lists: pa.Array) -> pa.Array:
-    return array_of(integers(lists.offsets).astype(np.int32), pa.int32())
 
 
 def _numpy_strings(value: Value) -> Vector:

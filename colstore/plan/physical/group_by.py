@@ -11,7 +11,7 @@ from colstore.plan.physical.operators import Expand, GroupBy, Grouping, Mode, Re
 from colstore.plan.physical.sizes import table_of
 from colstore.plan.physical.stage_builder import Branch, OpenStage, StageBuilder, stored_column
 from colstore.plan.physical.stages import Shuffle, TableScan
-from colstore.types.storage import plain_type
+from colstore.types.storage import children, plain_type
 
 STATES = {
     "count": ("count",),
@@ -143,8 +143,7 @@ def bucket_keys(plan: Plan, keys: list[Expr]) -> list[int] | None:
 
 
 def _holds_floats(kind: pa.DataType) -> bool:
-    fields = (kind.field(number) for number in range(kind.num_fields))
-    return pa.types.is_floating(kind) or any(_holds_floats(field.type) for field in fields)
+    return pa.types.is_floating(kind) or any(_holds_floats(field.type) for field in children(kind))
 
 
 def by_bucket(stage: OpenStage) -> OpenStage:

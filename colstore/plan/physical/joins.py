@@ -25,6 +25,7 @@ from colstore.plan.physical.shuffle_joins import JoinSides, plan_shuffle_join
 from colstore.plan.physical.sizes import is_filtered, table_bytes, table_of
 from colstore.plan.physical.stage_builder import OpenStage, StageBuilder
 from colstore.plan.physical.stages import Rows, Sink, TableScan
+from colstore.plan.rules.shapes import passed_through
 from colstore.types.hive import type_name
 from colstore.types.storage import plain_type
 
@@ -90,8 +91,7 @@ class JoinPlanner:
         )
 
     def _select(self, side: Side, used: frozenset[str]) -> Select:
-        columns = {f.name: Column(f.name, f.type) for f in self._plans[side].schema}
-        outputs: dict[str, Expr] = {name: columns[name] for name in columns if name in used}
+        outputs: dict[str, Expr] = {n: c for n, c in passed_through(self._plans[side]) if n in used}
         outputs.update(zip(self._key_names(side), self._keys[side], strict=True))
         return Select(tuple(outputs.items()))
 

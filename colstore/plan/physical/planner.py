@@ -88,9 +88,8 @@ class PhysicalPlanner:
                 kept = tuple((name, expr) for name, expr in outputs if name in needed)
                 stage = self._below(child, [expr for _, expr in kept], _renamed(filters, outputs))
                 return stage.then(Select(kept))
-            case logical.Aggregate(child, keys, aggregates):
-                used = [expr for _, expr in keys] + [a for _, each in aggregates for a in each.args]
-                stage = self._below(child, used, _renamed(filters, keys))
+            case logical.Aggregate(child, keys):
+                stage = self._below(child, expressions(plan), _renamed(filters, keys))
                 return plan_group_by(self._builder, plan, stage)
             case logical.Join():
                 return JoinPlanner(self._builder, plan, needed, filters, self.open).plan()
@@ -102,7 +101,7 @@ class PhysicalPlanner:
                 return self._distribute(plan, needed)
             case logical.Window(child):
                 used = [column for name, column in passed_through(child) if name in needed]
-                stage = self._below(child, used + expressions(plan), {})
+                stage = self._below(child, [*used, *expressions(plan)], {})
                 return plan_window(self._builder, plan, stage)
             case logical.Generate():
                 return self._generate(plan, needed, filters)
@@ -122,7 +121,7 @@ class PhysicalPlanner:
         return OpenStage.of(self._shared_rows[source]).then(Select(tuple(outputs)))
 
     def _below(self, child: Plan, used: list[Expr], filters: RuntimeFilters) -> OpenStage:
-        return self.open(child, frozenset().union(*map(columns_of, used)), filters)
+        return self.open(child, columns_of(*used), filters)
 
     def _sort(self, plan: logical.Sort, needed: frozenset[str], count: int | None) -> OpenStage:
         stage = self.open(plan.child, needed | {key.column for key in plan.keys}, {})

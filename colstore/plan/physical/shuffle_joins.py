@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import pyarrow as pa
 
 from colstore.expr.functions import call
-from colstore.expr.tree import Column, Expr, literal
+from colstore.expr.tree import TRUE, Column, Expr, literal
 from colstore.expr.typing import cast
 from colstore.expr.walk import is_deterministic
 from colstore.plan.logical import JoinKind, Plan, Scan, Values
@@ -60,7 +60,7 @@ def plan_shuffle_join(builder: StageBuilder, sides: JoinSides, why: list[str]) -
         settings["hive.optimize.skewjoin.compiletime"] and _declared_hot_keys(sides)
     ):
         return _common_join(builder, sides, [*why, "no skew join: hive.optimize.skewjoin=false"])
-    if sides.spec.kind != "inner" and not _repeats(sides.spec.condition):
+    if sides.spec.kind != "inner" and not is_deterministic(sides.spec.condition or TRUE):
         # Hot rows would be tested twice: for their pairs, and for the rows left with no partner.
         return _common_join(builder, sides, [*why, "no skew join: the condition is random"])
     return _SkewJoin(builder, sides, why).plan()
@@ -126,7 +126,7 @@ class _SkewJoin:
         if all(
             not isinstance(branch.source, Shuffled)
             and all(
-                isinstance(step, Select) and all(_repeats(expr) for _, expr in step.outputs)
+                isinstance(step, Select) and all(is_deterministic(expr) for _, expr in step.outputs)
                 for step in branch.operators
             )
             for branch in stage.branches
@@ -238,7 +238,3 @@ class _SkewJoin:
                 OpenStage.of(replace(builder.run(marks, _LOCAL), in_one_task=True)).then(rest)
             )
         return unite(stages)
-
-
-def _repeats(expr: Expr | None) -> bool:
-    return expr is None or is_deterministic(expr)

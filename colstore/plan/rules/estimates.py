@@ -29,7 +29,7 @@ from colstore.plan.logical import (
     Values,
     Window,
 )
-from colstore.plan.rules.shapes import nodes
+from colstore.plan.rules.sharing import all_nodes
 from colstore.threads import SERIAL
 
 # The share of rows taken to pass a test about which nothing is known.
@@ -51,20 +51,12 @@ class Estimator:
         self._rows: dict[Plan, float] = {}
         self._origins: dict[str, tuple[Scan | Values, str]] = {}
         self._known_bounds: dict[Expr, tuple[float, float] | None] = {}
-        seen: set[Plan] = set()
-        for plan in plans:
-            self._trace(plan, seen)
-
-    def _trace(self, plan: Plan, seen: set[Plan]) -> None:
-        for node in nodes(plan):
+        for node in all_nodes(*plans):
             if isinstance(node, Scan):
                 self._origins.update((name, (node, stored)) for name, stored in node.columns)
             elif isinstance(node, Values):
                 self._origins.update((name, (node, name)) for name in node.schema.names)
             elif isinstance(node, Shared):
-                if node.source not in seen:
-                    seen.add(node.source)
-                    self._trace(node.source, seen)
                 traced = [pair for pair in node.columns if pair[1] in self._origins]
                 self._origins.update((name, self._origins[inner]) for name, inner in traced)
 

@@ -38,6 +38,11 @@ def shared_sources(plans: Iterable[Plan]) -> list[Plan]:
     return list(reversed(finished))
 
 
+def all_nodes(*plans: Plan) -> Iterator[Plan]:
+    """Those of the shared plans too, each of which comes before its readers."""
+    return (node for plan in (*reversed(shared_sources(plans)), *plans) for node in nodes(plan))
+
+
 def uses_in(plan: Plan) -> Iterator[Use]:
     above = {node.child: node.condition for node in nodes(plan) if isinstance(node, Filter)}
     for node in nodes(plan):

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import reduce
 from typing import assert_never
 
 import pyarrow as pa
@@ -53,11 +52,6 @@ MAX_QUERIES = 10_000
 # Likewise, a chain of WITH queries may double its rows at each link.
 MAX_REPEATS = 1 << 24
 _SELECTED = "#selected"
-
-
-def as_plan(relation: Relation) -> Plan:
-    """The plan whose columns are the user's."""
-    return Project(relation.plan, relation.outputs)
 
 
 class Binder:
@@ -255,7 +249,7 @@ class Binder:
                 raise operand.error(f"this part of the {node.operator} has {counts}")
             with operand.blamed():
                 given = (column.type for _, column in branch.outputs)
-                types = [reduce(common_type, pair) for pair in zip(types, given, strict=True)]
+                types = list(map(common_type, types, given))
         converted = [self._converted(branch, types) for branch in branches]
         outputs = tuple(
             (name, _united(column, [branch.outputs[place][1] for branch in branches]))

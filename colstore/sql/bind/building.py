@@ -15,7 +15,6 @@ from colstore.expr.tree import Call, CharType, Column, Expr, Literal
 from colstore.expr.typing import cast
 from colstore.plan.logical import Plan, Project, Shared
 from colstore.plan.rules.shapes import passed_through
-from colstore.sql.bind.expressions import bind_expression
 from colstore.sql.bind.scope import Context, Relation, Scope
 from colstore.sql.parse import syntax
 from colstore.types.conversion import convert_column
@@ -98,10 +97,7 @@ def replace_parts(expr: Expr, columns: Mapping[Expr, Column]) -> Expr:
 
 def bind_constant(node: syntax.Expression) -> Expr:
     """An expression that reads no column."""
-    nothing = Scope()
-    return bind_expression(
-        node, lambda part: nothing.resolve(part) if isinstance(part, syntax.ColumnRef) else None
-    )
+    return Scope().bind(node)
 
 
 def constant_as(

@@ -23,9 +23,10 @@ def is_instant(kind: pa.DataType) -> bool:
     return bool(pa.types.is_timestamp(kind) and kind.tz)
 
 
-def wall_clock(value: Expr, zone: str) -> Expr:
-    """An instant as the zone's clocks show it. Any other value stays as it is."""
-    return call("from_utc_timestamp", value, literal(zone)) if is_instant(value.type) else value
+def wall_clock(value: Expr, zone: str | None) -> Expr:
+    """An instant as the zone's clocks show it. Other values, and all with no zone, stay."""
+    moves = zone and is_instant(value.type)
+    return call("from_utc_timestamp", value, literal(zone)) if moves else value
 
 
 def _instant(value: Expr, zone: str) -> Expr:

@@ -4,9 +4,8 @@ import math
 from dataclasses import replace
 
 from colstore.expr.functions import call
-from colstore.expr.tree import Expr, literal
+from colstore.expr.tree import literal
 from colstore.plan.logical import Filter, Limit, Plan, Scan
-from colstore.sql.bind.expressions import bind_expression
 from colstore.sql.bind.scope import Entry, Relation, Scope
 from colstore.sql.parse import syntax
 
@@ -34,10 +33,7 @@ def sampled(
 
 
 def _one_bucket(plan: Plan, sample: syntax.BucketSample, scope: Scope) -> Plan:
-    def column(node: syntax.Expression) -> Expr | None:
-        return scope.resolve(node) if isinstance(node, syntax.ColumnRef) else None
-
-    keys, version = [bind_expression(key, column) for key in sample.keys], 1
+    keys, version = [scope.bind(key) for key in sample.keys], 1
     if isinstance(plan, Scan):
         table = plan.dataset.definition
         own = [scope.named(name)[0].expr for name in table.bucket_by]

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from colstore.errors import suggestion
 from colstore.expr.tree import Column, Expr
 from colstore.plan.logical import Plan
-from colstore.sql.bind.expressions import Resolver, bind_fields
+from colstore.sql.bind.expressions import Resolver, bind_expression, bind_fields
 from colstore.sql.parse import syntax
 
 FILE_NAME = "INPUT__FILE__NAME"
@@ -82,6 +82,12 @@ class Scope:
         name = first if table is None else rest[0]
         known = [entry.name for entry in _visible(self.entries, table)]
         raise node.error(f"unknown column {name!r}; {_advice(name, known)}")
+
+    def bind(self, node: syntax.Expression) -> Expr:
+        """An expression over these columns alone, with no aggregate or subquery."""
+        return bind_expression(
+            node, lambda part: self.resolve(part) if isinstance(part, syntax.ColumnRef) else None
+        )
 
     def expand(self, node: syntax.Star) -> list[Entry]:
         """What `*` or `table.*` stands for."""

@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
+from colstore.expr.comparisons import UNKNOWN
 from colstore.expr.functions import call
 from colstore.expr.tree import FALSE, NULL, TRUE, Call, Column, Expr, literal
 from colstore.expr.typing import cast, comparison_type
@@ -276,8 +277,7 @@ class Subqueries:
         else:
             found = call("isnotnull", self._look_up("left", value, next(copies)))
         is_empty, is_unknown = self._counts(value, next(copies))
-        unknown = literal(None, pa.bool_())
-        return call("case", is_empty, FALSE, found, TRUE, is_unknown, unknown, FALSE)
+        return call("case", is_empty, FALSE, found, TRUE, is_unknown, UNKNOWN, FALSE)
 
     def _as_list(self, members: Relation) -> Column:
         """For a value made of both inputs of an outer join, which neither can look up."""

@@ -16,7 +16,14 @@ from colstore.formats.registry import get_format, is_columnar, is_delimited, is_
 from colstore.plan.settings import Settings
 from colstore.sql.catalog import Catalog, StoredTable
 from colstore.sql.changes.tables import declared_definition
-from colstore.sql.ddl import COMMENT_KEY, Buckets, Skew, comment_of, data_column
+from colstore.sql.ddl import (
+    COMMENT_KEY,
+    Buckets,
+    Skew,
+    comment_of,
+    data_column,
+    pop_bucketing_version,
+)
 from colstore.sql.output import check_writable, reading_properties
 from colstore.sql.parse import commands
 from colstore.sql.records import write_view
@@ -52,7 +59,6 @@ def alter(command: commands.Alter, catalog: Catalog, settings: Settings, rewrite
         is_for_view = view and isinstance(change, commands.SetStorage | commands.UnsetProperties)
         table = None if is_for_view else catalog.stored(name)
         old = declared_definition(table) if table else catalog.definition_of(name)
-    with command.table.blamed():
         new, sources = _altered(old, change)
     if table is None:
         assert view is not None
@@ -155,12 +161,8 @@ def _without_switches(new: Definition, table: StoredTable) -> tuple[Definition, 
     external = properties.pop("EXTERNAL", str(table.is_external)).lower() == "true"
     if table.is_external and not external:
         raise QueryError("an external table stays one, since its files may be another tool's")
-    if (version := properties.pop("bucketing_version", str(new.bucketing_version))) not in (
-        "1",
-        "2",
-    ):
-        raise QueryError(f"bucketing_version is 1 or 2, not {version!r}")
-    return replace(new, properties=properties, bucketing_version=int(version)), external
+    version = pop_bucketing_version(properties, new.bucketing_version)
+    return replace(new, properties=properties, bucketing_version=version), external
 
 
 def _retyped(old: Definition, altered: Altered) -> list[str]:
@@ -194,20 +196,25 @@ def _moves_rows(old: Definition, altered: Altered) -> bool:
     return not is_alike or is_retyped or order != old.sort_by[: len(order)]
 
 
+def _keeps_places(old: Definition, altered: Altered) -> bool:
+    """Whether the old columns still come first, in their order."""
+    in_order = [altered.sources.get(name) for name in altered.definition.data_schema.names]
+    return bool(in_order[: len(old.data_schema)] == old.data_schema.names)
+
+
 def _needs_rewrite(old: Definition, altered: Altered) -> bool:
     """Whether a managed table's files would be misread.
 
     Hive keeps each partition's own types and properties, but reads the text of a table with no
     partitions under the new ones, which is how a mistaken declaration is put right.
     """
-    new, sources = altered
+    new = altered.definition
     if new.format != old.format or _moves_rows(old, altered):
         return True
     retyped, respelled = _retyped(old, altered), _respelled(old, new)
     if is_columnar(new.format):
         return bool(retyped or _renamed(altered))
-    in_order = [sources.get(name) for name in new.data_schema.names]
-    if in_order[: len(old.data_schema)] != old.data_schema.names:
+    if not _keeps_places(old, altered):
         return True
     if _renamed(altered) and not is_delimited(new.format):
         return True
@@ -234,16 +241,10 @@ def _check_reads(
     table: StoredTable, old: Definition, altered: Altered, catalog: Catalog, settings: Settings
 ) -> None:
     """Read the columns that the change bears on, under the new definition."""
-    new, sources = altered
+    new = altered.definition
     names = new.data_schema.names
-    is_appended = [sources.get(name) for name in names][
-        : len(old.data_schema)
-    ] == old.data_schema.names
-    if (
-        new.format == old.format
-        and not _respelled(old, new)
-        and (is_appended or is_columnar(new.format))
-    ):
+    is_found_alike = _keeps_places(old, altered) or is_columnar(new.format)
+    if new.format == old.format and not _respelled(old, new) and is_found_alike:
         names = _retyped(old, altered)
     options = {
         "definition": new,

@@ -27,9 +27,8 @@ def exchange_partition(command: ExchangePartition, catalog: Catalog, settings: S
         )
     folders, stored = source.existing(command.partition), source.table
     with source.name.blamed():
-        stored.check_is_ours("move")
+        catalog.check_may("move", stored, *(stored.folder / folder for folder in folders))
         check_in_own_folders(source, folders)
-        catalog.check_unshared(stored, *(stored.folder / folder for folder in folders))
     moves = []
     for folder in folders:
         values = dict(

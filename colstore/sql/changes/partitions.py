@@ -127,8 +127,7 @@ def drop_partitions(
     stored, own = table.table, dropped - table.recorded.keys()
     if own and not stored.is_external:
         with table.name.blamed():
-            stored.check_is_ours("delete from")
-            catalog.check_unshared(stored, *(stored.folder / folder for folder in own))
+            catalog.check_may("delete from", stored, *(stored.folder / folder for folder in own))
         drop.drop_partitions(stored.folder, own, table.definition)
         remove_folders(stored.folder, own)
     _forget(table, dropped)
@@ -164,8 +163,7 @@ def rename_partition(command: commands.RenamePartition, catalog: Catalog) -> Non
         _record(table, {new: place})
     else:
         with table.name.blamed():
-            stored.check_is_ours("move")
-            catalog.check_unshared(stored, stored.folder / old)
+            catalog.check_may("move", stored, stored.folder / old)
         drop.move_partition(stored.folder, old, new)
         remove_folders(stored.folder, {old})
         _record(table, {new: None})

@@ -94,8 +94,7 @@ def _dropping(name: str, catalog: Catalog) -> Callable[[], None]:
     table = None if catalog.view(name) else catalog.stored(name)
     is_deleted = table is not None and not table.is_external
     if table and is_deleted:
-        table.check_is_ours("delete")
-        catalog.check_unshared(table, folder)
+        catalog.check_may("delete", table, folder)
 
     def run() -> None:
         if table is None:
@@ -143,8 +142,7 @@ def rename(command: commands.Rename, catalog: Catalog) -> None:
         forget_table(folder)
     else:
         with command.table.blamed():
-            table.check_is_ours("move")
-            catalog.check_unshared(table, folder)
+            catalog.check_may("move", table, folder)
             if any(at and is_within(at, folder) for at in catalog.recorded(table).values()):
                 raise QueryError(
                     "a partition has its LOCATION in the table's folder; drop it first"
