@@ -3,6 +3,7 @@
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass
+from importlib import import_module
 from typing import Any
 
 from colstore.arrow import buffers
@@ -25,6 +26,11 @@ class BuiltinCodec:
     compressor: Callable[[int | None], Transformer]
     decompressor: Callable[[], Transformer]
 
+    def __post_init__(self) -> None:
+        # A Transformer is made on first use and kept, with its pool of contexts.
+        self.compressor = functools.cache(self.compressor)
+        self.decompressor = functools.cache(self.decompressor)
+
     def compress(self, data: Bytes, level: int | None) -> Bytes:
         out = buffers.scratch("codec", len(data) + len(data) // 5 + 1024)
         if (length := self.compressor(level)(data, out)) < 0:
@@ -37,14 +43,9 @@ class BuiltinCodec:
         return length
 
 
-def _codec(
-    name: str,
-    levels: range,
-    compressor: Callable[[int | None], Transformer],
-    decompressor: Callable[[], Transformer],
-) -> BuiltinCodec:
-    """A Transformer is made on first use and kept, with its pool of contexts."""
-    return BuiltinCodec(name, levels, functools.cache(compressor), functools.cache(decompressor))
+def _kernel(module: str, function: str) -> Transformer:
+    """One of our own, imported only when it is first used."""
+    return from_kernel(getattr(import_module(f"colstore.kernels.common.{module}"), function))
 
 
 def _snappy_compressor(level: int | None) -> Transformer:
@@ -59,12 +60,6 @@ def _snappy_compressor(level: int | None) -> Transformer:
     return called_back(compress)
 
 
-def _snappy_decompressor() -> Transformer:
-    from colstore.kernels.common import snappy
-
-    return from_kernel(snappy.DECOMPRESS)
-
-
 def _cramjam_codec(name: str, levels: range, default: int) -> BuiltinCodec:
     def library() -> Any:
         import cramjam
@@ -75,48 +70,41 @@ def _cramjam_codec(name: str, levels: range, default: int) -> BuiltinCodec:
         compress, level = library().compress, default if level is None else level
         return called_back(lambda data, out: copy_into(compress(data, level), out))
 
-    return _codec(name, levels, compressor, lambda: called_back(library().decompress_into))
-
-
-def _lzo_compressor(level: int | None) -> Transformer:
-    from colstore.kernels.common import lzo
-
-    return from_kernel(lzo.COMPRESS)
-
-
-def _lzo_decompressor() -> Transformer:
-    from colstore.kernels.common import lzo
-
-    return from_kernel(lzo.DECOMPRESS)
+    return BuiltinCodec(name, levels, compressor, lambda: called_back(library().decompress_into))
 
 
 _NO_LEVELS = range(0)
-ZSTD = _codec(
+ZSTD = BuiltinCodec(
     "zstd",
     range(-7, 23),
     lambda level: libraries.zstd_compressor(level or 3),
     libraries.zstd_decompressor,
 )
 CODECS: tuple[Codec, ...] = (
-    _codec("none", _NO_LEVELS, lambda _: COPY, lambda: COPY),
-    _codec("snappy", _NO_LEVELS, _snappy_compressor, _snappy_decompressor),
+    BuiltinCodec("none", _NO_LEVELS, lambda _: COPY, lambda: COPY),
+    BuiltinCodec("snappy", _NO_LEVELS, _snappy_compressor, lambda: _kernel("snappy", "DECOMPRESS")),
     # Raw deflate, as in ORC: no header and no checksum.
-    _codec(
+    BuiltinCodec(
         "zlib",
         range(1, 13),
         lambda level: libraries.deflater("deflate", level or 6),
         lambda: libraries.inflater("deflate"),
     ),
-    _codec(
+    BuiltinCodec(
         "gzip",
         range(1, 13),
         lambda level: libraries.deflater("gzip", level or 6),
         lambda: libraries.inflater("gzip"),
     ),
     # A bare block. A level selects the slower, high-compression mode.
-    _codec("lz4", range(1, 13), libraries.lz4_compressor, libraries.lz4_decompressor),
+    BuiltinCodec("lz4", range(1, 13), libraries.lz4_compressor, libraries.lz4_decompressor),
     ZSTD,
     _cramjam_codec("brotli", range(12), 5),
     _cramjam_codec("bzip2", range(1, 10), 9),
-    _codec("lzo", _NO_LEVELS, _lzo_compressor, _lzo_decompressor),
+    BuiltinCodec(
+        "lzo",
+        _NO_LEVELS,
+        lambda _: _kernel("lzo", "COMPRESS"),
+        lambda: _kernel("lzo", "DECOMPRESS"),
+    ),
 )

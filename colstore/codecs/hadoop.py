@@ -65,7 +65,7 @@ _OUTPUT_BYTES = 1 << 20
 _INPUT_BYTES = 64 << 10
 _ZLIB_HEADER = b"\x78\x9c"
 _BLOCK_HEADER = struct.Struct(">II")
-_LZ4_FRAME_MAGIC = b"\x04\x22\x4d\x18"
+LZ4_FRAME_MAGIC = b"\x04\x22\x4d\x18"
 
 
 def suffix_of(codec: str) -> str:
@@ -240,7 +240,7 @@ def _frames(stored: _Chunks, compression: Compression) -> Iterator[Bytes]:
 
 def _blocks(stored: _Chunks, compression: Compression) -> Iterator[Bytes]:
     data, owed = stored.read(_OUTPUT_BYTES), 0
-    if compression.name == "lz4" and data.startswith(_LZ4_FRAME_MAGIC):
+    if compression.name == "lz4" and data.startswith(LZ4_FRAME_MAGIC):
         stored.unread(data)  # The lz4 command uses the same suffix for its own framing.
         yield from _frames(stored, compression)
         return

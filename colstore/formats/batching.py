@@ -5,7 +5,7 @@ the footer's sizes. Those are only claims, so a batch that proves too large is r
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple, TypeAlias, TypeVar
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -26,6 +26,7 @@ BATCH_BYTES, STREAMED_BATCH_BYTES = 384 << 20, 32 << 20
 BUFFER_BYTES, STREAMED_BUFFER_BYTES = 768 << 20, 256 << 20
 # False sizes must not make a batch of each row.
 _MOST_TINY_BATCHES, _TINY_ROWS = 1024, 256
+_PLANS_KEPT = 8
 
 
 class Selection(NamedTuple):
@@ -66,6 +67,19 @@ class Selection(NamedTuple):
 
 Batch: TypeAlias = list[Selection]
 """Several parts, each whole; or any rows of one."""
+
+
+def plan_for(kind: Callable[..., Result], columns: Any, request: ReadRequest) -> Result:
+    """The decode plan `kind(columns, request)`: a recent one if that fits, or else a new one."""
+    wanted = request.fields
+    recent: list[tuple[pa.Schema, frozenset[str], Result]] = columns.plans
+    for fields, encoded, plan in recent:
+        is_same = fields is wanted or fields.equals(wanted, check_metadata=True)
+        if is_same and encoded == request.encoded:
+            return plan
+    plan = kind(columns, request)
+    columns.plans = [(wanted, request.encoded, plan), *recent[: _PLANS_KEPT - 1]]
+    return plan
 
 
 def batch_bytes(is_streamed: bool) -> int:

@@ -28,10 +28,7 @@ def known_suffixes() -> list[str]:
 
 
 def _format_of_suffix(suffix: str) -> str | None:
-    for format in all_formats():
-        if suffix in format.suffixes:
-            return format.name
-    return None
+    return next((each.name for each in all_formats() if suffix in each.suffixes), None)
 
 
 def split_suffixes(name: str) -> tuple[str, str | None]:
@@ -81,12 +78,6 @@ def is_hive_text(source: Source) -> bool:
     return get_format(HIVE_TEXT).sniff(source)
 
 
-def _is_lines(source: Source) -> bool:
-    from colstore.formats.text.sniff import is_any_text
-
-    return is_any_text(source)
-
-
 def damaged_format(source: Source) -> str | None:
     """The binary format that a file resembles, if it is not text either."""
     named, start = format_by_name(source.name), _start(source)
@@ -116,7 +107,9 @@ def guess_format(source: Source, has_schema: bool, has_delimiter: bool = False) 
         return HIVE_TEXT
     if named:
         return named  # Its reader says what is wrong.
-    is_lines = _UNBUCKETED_NAME.match(posixpath.basename(source.name)) and _is_lines(source)
+    from colstore.formats.text.sniff import is_any_text
+
+    is_lines = _UNBUCKETED_NAME.match(posixpath.basename(source.name)) and is_any_text(source)
     if is_lines and has_delimiter:
         return HIVE_TEXT
     raise (UnknownDelimiterError if is_lines else UnsupportedError)(

@@ -10,7 +10,7 @@ from datetime import datetime
 
 import pyarrow as pa
 
-from colstore.arrow.vectors import array_of, validity, with_values
+from colstore.arrow.vectors import array_of, as_list, validity, with_values
 from colstore.errors import SchemaError
 from colstore.types import zones
 from colstore.types.conversion import convert_column
@@ -161,7 +161,7 @@ def _wall_clocks(array: pa.Array, field: pa.Field) -> Iterator[pa.Array]:
             yield from _wall_clocks(values, member)
     elif timestamp_types(kind) and not pa.types.is_union(kind):
         # Arrow cannot flatten a map, but it can the list of its entries.
-        yield from _wall_clocks(array.view(pa.list_(kind.field(0))).flatten(), kind.field(0))
+        yield from _wall_clocks(as_list(array).flatten(), kind.field(0))
 
 
 def without_zones(kind: pa.DataType) -> pa.DataType:

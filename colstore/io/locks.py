@@ -87,10 +87,8 @@ class Lease:
         self._is_renewing = self._is_released = False
         self._renewer: tuple[threading.Thread, threading.Event] | None = None
         if subject.is_local:
-            try:
+            with files.naming(subject.parent):
                 self._create_local()
-            except OSError as error:
-                raise files.named(error, subject.parent) from None
         else:
             write_bytes(self.location, b"")
         if not may_be_brief:

@@ -256,10 +256,8 @@ class Source:
             self._read_local([(offset, 0, len(out))], out)
             return
         while len(out):
-            try:
+            with naming(self.name):
                 count = self._read_some(offset, out)
-            except OSError as error:
-                raise named(error, self.name) from None
             if not count:
                 raise self._shrunk(offset)
             self.stats.add_request(count)

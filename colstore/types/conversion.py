@@ -28,16 +28,13 @@ def convert_column(column: pa.Array | pa.ChunkedArray, kind: pa.DataType) -> pa.
     if column.type == kind:
         return column
     chunked = isinstance(column, pa.ChunkedArray)
+    chunks = column.chunks if chunked else [column]
     is_timestamp = types.is_timestamp(kind) and types.is_timestamp(column.type)
     if is_timestamp and kind.unit == column.type.unit:  # Only the zone differs.
-        views = [chunk.view(kind) for chunk in (column.chunks if chunked else [column])]
+        views = [chunk.view(kind) for chunk in chunks]
         return pa.chunked_array(views, kind) if chunked else views[0]
     try:
-        converted = [
-            part
-            for chunk in (column.chunks if chunked else [column])
-            for part in _convert_in_chunks(chunk, kind)
-        ]
+        converted = [part for chunk in chunks for part in _convert_in_chunks(chunk, kind)]
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError, pa.ArrowTypeError) as error:
         raise SchemaError(f"{column.type} cannot be held exactly as {kind}: {error}") from None
     return pa.chunked_array(converted, kind) if chunked or len(converted) > 1 else converted[0]

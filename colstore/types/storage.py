@@ -154,13 +154,10 @@ def check_schema(schema: pa.Schema) -> None:
         level, depth = below, depth + 1
 
 
-def is_simple(kind: pa.DataType) -> bool:
-    """Whether it has no type inside it. This is quick, for passing over a wide table's columns."""
-    return not kind.num_fields and kind.id not in _WRAPPERS
-
-
 def has_inner_types(field: pa.Field) -> bool:
-    return not is_simple(field.type)
+    """This is quick, for passing over a wide table's columns."""
+    kind = field.type
+    return kind.num_fields > 0 or kind.id in _WRAPPERS
 
 
 _WRAPPERS = frozenset({pa.dictionary(pa.int8(), pa.string()).id, pa.uuid().id})

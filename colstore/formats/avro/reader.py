@@ -37,7 +37,7 @@ class AvroReader:
             self._raw = fastavro.parse_schema(self._record.raw)
         self._is_record = isinstance(written, dict) and written["type"] == "record"
         fields = self._record.type if self._is_record else [pa.field("value", self._record.type)]
-        self.schema = pa.schema(fields)
+        self.schema = self._stored = pa.schema(fields)
         noted = decode_schema(note.encode()) if note else None
         if noted is not None and noted.names == self.schema.names:
             self.schema = noted
@@ -55,8 +55,7 @@ class AvroReader:
             with as_damage("Avro"):
                 yield from (rows_only(block.num_records) for block in self._blocks())
             return
-        kinds = self._record.type if self._is_record else pa.struct({"value": self._record.type})
-        stored = pa.struct([kinds.field(name) for name in request.fields.names])
+        stored = pa.struct([self._stored.field(name) for name in request.fields.names])
         for records in self._batches():
             with as_damage("Avro"):
                 batch = pa.array(records, stored)

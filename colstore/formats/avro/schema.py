@@ -133,7 +133,8 @@ class Translator:
             if branch.type != pa.null():
                 named[name := next(names)] = branch
                 fields = [{"name": name, "type": branch.raw}]
-                raw[index] = {"type": "record", "name": self._new_name(), "fields": fields}
+                record = f"type{next(self._numbers)}"
+                raw[index] = {"type": "record", "name": record, "fields": fields}
 
         def convert_member(value: dict[str, Any] | None) -> dict[str, Any] | None:
             if value is None:
@@ -143,9 +144,6 @@ class Translator:
 
         struct = pa.struct([(name, member.type) for name, member in named.items()])
         return Translated(struct, raw, convert_member)
-
-    def _new_name(self) -> str:
-        return f"type{next(self._numbers)}"
 
 
 def _decimal(scale: int, stored: bytes) -> Decimal:

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from colstore import limits
-from colstore.arrow.buffers import Bytes, Vector
+from colstore.arrow.buffers import Vector
 from colstore.arrow.rows import rows_only
 from colstore.arrow.vectors import offsets_of
 from colstore.errors import SchemaError
@@ -30,7 +30,6 @@ from colstore.formats.csv.strays import find_stray
 from colstore.formats.description import Description
 from colstore.formats.protocols import ReadOptions, ReadRequest, Split
 from colstore.formats.text import casts
-from colstore.formats.text.encoding import as_utf8, decompressed
 from colstore.formats.text.inferring import (
     Block,
     InferringReader,
@@ -57,6 +56,7 @@ class CsvReader(InferringReader[Records]):
     def __init__(self, source: Source, options: ReadOptions) -> None:
         super().__init__(source, options)
         self._options = parse_options(options.properties)
+        self._encoding = self._options.encoding
         declared = options.schema
         self._header = sniff(read_start(self._text(), self._options), self._options, declared)
         self._syntax, self._width = self._header.syntax, self._header.width
@@ -96,9 +96,6 @@ class CsvReader(InferringReader[Records]):
         if is_date(kind):
             return bool(self._options.date_order or self._options.timestamp_formats)
         return is_text(kind) or kind == pa.bool_() or bool(self._options.decimal_mark)
-
-    def _text(self) -> Iterator[Bytes]:
-        return as_utf8(decompressed(self._source), self._options.encoding)
 
     def _blocks(self, first: int, most: int) -> Iterator[Block]:
         preamble = self._header.preamble.encode()
@@ -277,9 +274,7 @@ class CsvReader(InferringReader[Records]):
     def _with_misfits(self, batch: Records, field: pa.Field, texts: pa.Array) -> pa.Array:
         parser = self._parsers[field.name]
         if self._options.lenient:
-            kept = casts.without_misfits(parser.cast, texts)
-            self._source.stats.add(malformed_values=kept.null_count - texts.null_count)
-            return parser.cast(kept)
+            return casts.cast_leniently(parser.cast, texts, self._source.stats)
         row = next(casts.misfits(parser.cast, texts))
         place = f"line {batch.line(row):,}, column {field.name!r}: {str(texts[row])[:60]!r}"
         is_far = pa.types.is_timestamp(parser.type) and parser.type.unit == "ns"

@@ -32,6 +32,7 @@ class IpcReader:
             if not is_usable(stored):
                 raise CorruptFileError("the Arrow file's schema is damaged")
             self._batches = 0 if self._is_stream else reader.num_record_batches
+        self._split_count = max(min(self._batches, -(-source.size // _SPLIT_BYTES)), 1)
         fields = map(pa.Field.with_name, stored, numbered_names(stored.names))
         self.schema = pa.schema(fields, stored.metadata)
         check_schema(self.schema)
@@ -44,18 +45,14 @@ class IpcReader:
 
     def splits(self) -> Sequence[Split]:
         # pyarrow does not tell where a batch lies, so each split has an even share of the bytes.
-        size = self._source.size
-        count = self._split_count()
+        size, count = self._source.size, self._split_count
         return [Split(number, size * number // count, size // count) for number in range(count)]
-
-    def _split_count(self) -> int:
-        return max(min(self._batches, -(-self._source.size // _SPLIT_BYTES)), 1)
 
     def read(self, split: Split, request: ReadRequest, workers: Workers) -> Iterator[pa.Table]:
         wanted = sorted(map(self.schema.get_field_index, request.fields.names))
         names = [self.schema.field(index).name for index in wanted]
         first, stop = (
-            self._batches * n // self._split_count() for n in (split.number, split.number + 1)
+            self._batches * n // self._split_count for n in (split.number, split.number + 1)
         )
         with as_damage("Arrow"):
             reader = self._open(wanted or [0][: len(self.schema)])

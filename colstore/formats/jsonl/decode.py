@@ -177,9 +177,7 @@ class Decoder:
         except casts.MISFIT:
             pass
         if values.tape.lenient:
-            kept = casts.without_misfits(cast, texts)
-            self.stats.add(malformed_values=kept.null_count - texts.null_count)
-            return cast(kept)
+            return casts.cast_leniently(cast, texts, self.stats)
         row = next(casts.misfits(cast, texts))
         is_far = types.is_timestamp(kind) and kind.unit == "ns"
         is_far = is_far and casts.fits(

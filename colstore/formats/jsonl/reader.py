@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from colstore import limits
 from colstore.arrow import buffers
-from colstore.arrow.buffers import Bytes, Vector
+from colstore.arrow.buffers import Vector
 from colstore.arrow.rows import rows_only
 from colstore.errors import CorruptFileError, SchemaError, located
 from colstore.formats.description import Description
@@ -20,13 +20,7 @@ from colstore.formats.jsonl.inference import Shape, merge_fields, observe_fields
 from colstore.formats.jsonl.tape import Framing, Records, Tape, Values
 from colstore.formats.protocols import ReadOptions, ReadRequest, Split
 from colstore.formats.text.dialect import is_lenient, timestamp_formats
-from colstore.formats.text.encoding import (
-    ENCODING,
-    as_utf8,
-    decode_start,
-    decompressed,
-    encoding_name,
-)
+from colstore.formats.text.encoding import ENCODING, decode_start, encoding_name
 from colstore.formats.text.inferring import (
     BATCH_VALUES,
     Block,
@@ -56,18 +50,17 @@ class JsonReader(InferringReader[Records]):
         self._framing = self._find_framing()
         self._shapes: dict[str, Shape] = {}
         timestamps, is_declared = options.timestamps, options.schema is not None
+        self._unit = timestamps.unit
         if options.schema is None:
             for _, found in self._sample(self._observe):
                 self._shapes = merge_fields(self._shapes, found)
                 limits.check("the number of columns", len(self._shapes), limits.COLUMNS)
-            schema = pa.schema([(name, shape.type) for name, shape in self._shapes.items()])
+            self.schema = pa.schema({n: self._type_of(s) for n, s in self._shapes.items()})
         else:
-            schema = check_types(options.schema)
-        self.schema = timestamps.apply(schema) if is_declared else _in_unit(schema, timestamps.unit)
-        self._unit = timestamps.unit
+            self.schema = timestamps.apply(check_types(options.schema))
         self.dialect: dict[str, str] = {}
         self.valueless = frozenset(name for name, shape in self._shapes.items() if not shape.kinds)
-        self._width = sum(_width(plain_type(kind)) for kind in schema.types) + 1
+        self._width = sum(_width(plain_type(kind)) for kind in self.schema.types) + 1
         formats = timestamp_formats(options.properties) if is_declared else ()
         spelling = option(options.properties, binary.SPELLING, choice("base64", "hex"), None)
         self._decoder = Decoder(is_declared, timestamps.floors, formats, source.stats, spelling)
@@ -76,8 +69,8 @@ class JsonReader(InferringReader[Records]):
     def numbers(self) -> Mapping[tuple[str, ...], Shape]:
         return dict(pair for name, shape in self._shapes.items() for pair in shape.numbers((name,)))
 
-    def _text(self) -> Iterator[Bytes]:
-        return as_utf8(decompressed(self._source), self._encoding)
+    def _type_of(self, shape: Shape) -> pa.DataType:
+        return in_unit(shape.type, self._unit) if self._unit else shape.type
 
     def _find_framing(self) -> Framing:
         start = next((bytes(chunk) for chunk in self._text() if bytes(chunk).strip()), b"")
@@ -128,8 +121,7 @@ class JsonReader(InferringReader[Records]):
                 # Values beyond the sample are then checked against the wider type.
                 self._shapes[field.name] = shape = own.beside(kind)
                 if shape.type != own.type:
-                    wider = in_unit(shape.type, self._unit) if self._unit else shape.type
-                    self.schema = self.schema.set(index, field.with_type(wider))
+                    self.schema = self.schema.set(index, field.with_type(self._type_of(shape)))
 
     def read(self, split: Split, request: ReadRequest, workers: Workers) -> Iterator[pa.Table]:
         fields = [plain_field(field) for field in request.fields]
@@ -191,10 +183,6 @@ def check_types(schema: pa.Schema) -> pa.Schema:
 def _width(kind: pa.DataType) -> int:
     """The number of values that a row has for a column even if its text leaves them out."""
     return 1 + (sum(_width(field.type) for field in kind) if pa.types.is_struct(kind) else 0)
-
-
-def _in_unit(schema: pa.Schema, unit: str | None) -> pa.Schema:
-    return pa.schema([f.with_type(in_unit(f.type, unit)) for f in schema]) if unit else schema
 
 
 def _has_path(shapes: Mapping[str, Shape], path: str) -> bool:

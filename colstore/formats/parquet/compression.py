@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from colstore.arrow.buffers import Bytes
 from colstore.codecs import Compression
+from colstore.codecs.hadoop import LZ4_FRAME_MAGIC, compress_block
 from colstore.codecs.registry import native_codec
 from colstore.formats.parquet.structs import Codec
 from colstore.kernels.common.hadoop_blocks import read_blocks
@@ -20,7 +21,6 @@ WRITTEN = {
     "lzo": Codec.LZO,
 }
 NAMES: dict[int, str] = {codec: name for name, codec in WRITTEN.items()} | {Codec.LZ4: "lz4"}
-_LZ4_FRAME_MAGIC = b"\x04\x22\x4d\x18"
 # No stream of these codecs grows more than so many times. Brotli has no useful bound.
 _GREATEST_RATIOS = {"snappy": 32, "gzip": 1100, "lz4": 256, "lzo": 256, "zstd": 1 << 16}
 _GREATEST_RATIOS |= {"brotli": 1 << 31, "none": 0}
@@ -38,8 +38,6 @@ class _HadoopFramed:
         self.name = name
 
     def compress(self, data: Bytes, level: int | None) -> Bytes:
-        from colstore.codecs.hadoop import compress_block
-
         return compress_block(data, Compression(self.name, level))
 
     def decompress_into(self, data: Bytes, out: memoryview) -> int:
@@ -78,7 +76,7 @@ def _any_framing(compression: Compression, data: memoryview, out: memoryview) ->
     """Writers have given these codecs Hadoop's framing, LZ4's own, and none."""
     if read_blocks(compression.address, data, out, 0) == (len(data), len(out), 0):
         return len(out)
-    if compression.name == "lz4" and data[:4] == _LZ4_FRAME_MAGIC:
+    if compression.name == "lz4" and data[:4] == LZ4_FRAME_MAGIC:
         import lz4.frame
 
         with suppress(RuntimeError):

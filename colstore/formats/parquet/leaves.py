@@ -44,7 +44,7 @@ class LeafPlan(Path):
 
 
 def path_of(names: Sequence[str]) -> Path:
-    encoded = thrift.encode_list(thrift.BINARY, [name.encode() for name in names])
+    encoded = thrift.encode(thrift.ListOf(thrift.BINARY), [name.encode() for name in names])
     return {"path": encoded, "path_size": len(encoded)}
 
 

@@ -145,8 +145,6 @@ def element_of(kind: pa.DataType, legacy: bool) -> Fields:
 
 
 def _decimal_element(precision: int, scale: int, legacy: bool) -> Fields:
-    if precision > 76:
-        raise UnsupportedError(f"Parquet cannot store a decimal of scale {scale}; cast the column")
     if legacy and precision > 38:
         raise UnsupportedError(f'Hive has no decimal of {precision} digits; use compat="standard"')
     element: Fields = {"type": Type.INT32 if precision <= 9 else Type.INT64}

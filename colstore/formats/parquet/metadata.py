@@ -125,7 +125,7 @@ class Columns:
         ]
         """Another writer's categories, whose order only their dictionary pages can tell."""
         self.plans: list[Any] = []
-        """The latest decode plans, which `read.planning` keeps here."""
+        """The latest decode plans, which `batching.plan_for` keeps here."""
 
 
 class Metadata:

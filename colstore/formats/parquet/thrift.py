@@ -9,7 +9,6 @@ where size 15 means that a varint follows.
 and are flattened into rows of int64 by a kernel.
 """
 
-from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -142,14 +141,8 @@ def _invalid(title: str, cause: object) -> CorruptFileError:
     return CorruptFileError(f"a {title} is not valid Thrift: {cause}")
 
 
-def encode(struct: Struct, fields: Fields) -> bytes:
+def encode(kind: Kind, value: object) -> bytes:
     """None leaves a field out. A struct or list inside may be given as encoded bytes."""
     out = bytearray()
-    put(out, struct, fields)
-    return bytes(out)
-
-
-def encode_list(element: Kind, values: Sequence[object]) -> bytes:
-    out = bytearray()
-    put(out, ListOf(element), values)
+    put(out, kind, value)
     return bytes(out)

@@ -184,12 +184,9 @@ def writer_name(schema: pa.Schema, nodes: Sequence[Node]) -> str:
 
 def first_unmoved(leaf: Leaf) -> int:
     """The date or instant from which `rebase` changes nothing."""
-    is_date = types.is_date32(leaf.type)
-    return (
-        JAVA_FIRST_RULES // SECONDS_PER_DAY
-        if is_date
-        else JAVA_FIRST_RULES * PER_SECOND[leaf.type.unit]
-    )
+    if types.is_date32(leaf.type):
+        return JAVA_FIRST_RULES // SECONDS_PER_DAY
+    return JAVA_FIRST_RULES * PER_SECOND[leaf.type.unit]
 
 
 def rebase(leaf: Leaf, values: Vector, rules: TimeRules) -> None:

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -39,6 +40,7 @@ class RegexReader(TextReader):
         flags = "(?i)" if option(given, IGNORES_CASE, boolean, False) else ""
         with located(PATTERN):
             self._regex = compile_regex(flags + given[PATTERN], dot_all=True)
+        self._decoder = partial(_GroupDecoder, self._regex)
         kept = {key: given[key] for key in AS_FOR_TEXT if key in given}
         super().__init__(source, replace(options, properties=kept | _NO_MARKER))
         if self._regex.groups != len(self.schema):
@@ -54,11 +56,6 @@ class RegexReader(TextReader):
         names = {number - 1: name for name, number in self._regex.names.items()}
         numbers = range(self._regex.groups)
         return pa.schema([(names.get(n, f"_col{n}"), pa.string()) for n in numbers])
-
-    def _decoder(
-        self, schema: pa.Schema, fields: pa.Schema, dialect: Dialect, floor_unit: str | None
-    ) -> RowDecoder:
-        return _GroupDecoder(self._regex, schema, fields, dialect, floor_unit)
 
     def describe(self) -> Description:
         found = super().describe()

@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 from pyarrow import types
 
 from colstore.errors import SchemaError
+from colstore.io import ScanStats
 
 Cast = Callable[[pa.Array], pa.Array]
 """Raises one of MISFIT if any value does not fit."""
@@ -53,10 +54,12 @@ def misfits(cast: Cast, strings: pa.Array, first: int = 0) -> Iterator[int]:
     yield from misfits(cast, strings[half:], first + half)
 
 
-def without_misfits(cast: Cast, strings: pa.Array) -> pa.Array:
-    """The strings, with NULL for each that does not fit."""
+def cast_leniently(cast: Cast, strings: pa.Array, stats: ScanStats) -> pa.Array:
+    """The values, with NULL for each that does not fit. `stats` counts those."""
     distinct = strings.dictionary_encode()
     is_bad = np.zeros(len(distinct.dictionary), bool)
     is_bad[list(misfits(cast, distinct.dictionary))] = True
-    kept = distinct.dictionary.take(pa.array(np.arange(len(is_bad)), mask=is_bad))
-    return kept.take(distinct.indices)
+    entries = distinct.dictionary.take(pa.array(np.arange(len(is_bad)), mask=is_bad))
+    kept = entries.take(distinct.indices)
+    stats.add(malformed_values=kept.null_count - strings.null_count)
+    return cast(kept)

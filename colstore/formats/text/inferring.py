@@ -33,7 +33,7 @@ from colstore.formats.description import (
 from colstore.formats.foreign import verify_by_reading
 from colstore.formats.protocols import ReadOptions, ReadRequest, Split
 from colstore.formats.text.dialect import MALFORMED
-from colstore.formats.text.encoding import first_invalid_line, not_encoded_as
+from colstore.formats.text.encoding import as_utf8, decompressed, first_invalid_line, not_encoded_as
 from colstore.formats.text.lines import longest_row
 from colstore.io import Source
 from colstore.kernels.text import split
@@ -123,6 +123,7 @@ def misfit_error(place: str, field: pa.Field, column: str, fits_microseconds: bo
 
 class InferringReader(ABC, Generic[Rows]):
     schema: pa.Schema
+    _encoding: str
     _checks: str
     """What `verify` checks."""
 
@@ -149,6 +150,9 @@ class InferringReader(ABC, Generic[Rows]):
     def splits(self) -> Sequence[Split]:
         # A line end may be inside a record, so the file cannot be entered in the middle.
         return [Split(0, 0, self._source.size, self.num_rows)]
+
+    def _text(self) -> Iterator[Bytes]:
+        return as_utf8(decompressed(self._source), self._encoding)
 
     def _scan(
         self, work: Callable[[Rows], Result], workers: Workers, is_sample: bool = False

@@ -5,8 +5,7 @@ from dataclasses import replace
 import pyarrow as pa
 
 from colstore.formats.description import ColumnSummary, shared_out
-from colstore.formats.text.decode import Decoded, RowDecoder
-from colstore.formats.text.fields import Fields
+from colstore.formats.text.decode import Decoded
 from colstore.types.conversion import convert_column
 from colstore.types.storage import hive_field
 
@@ -22,11 +21,6 @@ class TableProfile:
         self._sizes = [0] * len(schema)
         self._nulls = [0] * len(schema)
         self._extremes: list[list[pa.Array]] = [[] for _ in schema]
-
-    @staticmethod
-    def measure(decoder: RowDecoder, rows: Fields) -> tuple[Decoded, list[int]]:
-        """What `add` takes. Any thread may make it."""
-        return decoder.decode(rows), decoder.column_bytes(rows)
 
     def add(self, decoded: Decoded, sizes: list[int]) -> None:
         self.rows += decoded.table.num_rows

@@ -1,6 +1,5 @@
 """What TEXTFILE and SequenceFile readers share: all but finding the rows."""
 
-import functools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
@@ -14,7 +13,7 @@ from colstore import limits
 from colstore.errors import CorruptFileError, SchemaError, TimestampRangeError
 from colstore.formats.description import Description, Region, Verification
 from colstore.formats.protocols import ReadOptions, ReadRequest, Split
-from colstore.formats.text.decode import RowDecoder, RowError, widest_row
+from colstore.formats.text.decode import Decoded, RowDecoder, RowError, widest_row
 from colstore.formats.text.dialect import Dialect
 from colstore.formats.text.fields import Fields
 from colstore.formats.text.profile import TableProfile
@@ -42,6 +41,7 @@ class RowReader(ABC):
 
     num_rows = None
     _row_noun: str
+    _decoder: Callable[[pa.Schema, pa.Schema, Dialect, str | None], RowDecoder] = RowDecoder
 
     def __init__(self, source: Source, options: ReadOptions, dialect: Dialect) -> None:
         self._source, self._options, self._dialect = source, options, dialect
@@ -57,11 +57,6 @@ class RowReader(ABC):
     @abstractmethod
     def _blocks(self, split: Split, size: int) -> Iterable[Block]:
         """The split's rows, in blocks of about `size` bytes."""
-
-    def _decoder(
-        self, schema: pa.Schema, fields: pa.Schema, dialect: Dialect, floor_unit: str | None
-    ) -> RowDecoder:
-        return RowDecoder(schema, fields, dialect, floor_unit)
 
     def read(self, split: Split, request: ReadRequest, workers: Workers) -> Iterator[pa.Table]:
         floor_unit = self._options.timestamps.unit
@@ -124,10 +119,12 @@ class RowReader(ABC):
     def _profile(self, unit: str | None) -> TableProfile:
         decoder = self._decoder_of_all(unit, replace(self._dialect, lenient=True))
         profile, workers = TableProfile(self.schema), Workers(self._options.inference.threads)
+
+        def measure(rows: Fields) -> tuple[Decoded, list[int]]:
+            return decoder.decode(rows), decoder.column_bytes(rows)
+
         for split in self.splits():
-            for part in self._scan(
-                split, functools.partial(TableProfile.measure, decoder), workers
-            ):
+            for part in self._scan(split, measure, workers):
                 profile.add(*part)
         return profile
 

@@ -18,7 +18,7 @@ from colstore.formats import batching
 from colstore.formats.batching import Batch, Selection
 from colstore.formats.orc.read import sizes
 from colstore.formats.orc.read.file import OrcFile
-from colstore.formats.orc.read.planning import plan_for
+from colstore.formats.orc.read.planning import DecodePlan
 from colstore.formats.orc.tasks import cut_tasks
 from colstore.formats.protocols import Part, ReadRequest
 from colstore.kernels.orc.batch_reader import BatchReader
@@ -61,7 +61,7 @@ class StripeReader:
 
     def __init__(self, file: OrcFile, request: ReadRequest, workers: Workers) -> None:
         self._columns, self._request, self._workers = file.typed, request, workers
-        self._plan = plan_for(file.typed, request)
+        self._plan = batching.plan_for(DecodePlan, file.typed, request)
         self._row_bytes: dict[OrcFile, dict[int, float]] = {}
         """What a row of each variable column takes, in the files whose statistics were read."""
         self._last_scan: StripeScan | None = None

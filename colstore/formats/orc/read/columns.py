@@ -75,7 +75,7 @@ class FileColumns:
         storage.check_schema(self.schema)
         self.by_name: dict[str, Column] = {column.field.name: column for _, column in typed}
         self.plans: list[Any] = []
-        """Those that `planning.plan_for` made last."""
+        """Those that `batching.plan_for` made last."""
         self._annotated: tuple[tuple[bytes, ...], pa.Schema] = (), self.schema
         self._entries: dict[int, pa.Array | None] = {}
 

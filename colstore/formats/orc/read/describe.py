@@ -54,7 +54,7 @@ def describe(reader: OrcFile) -> Description:
         "checksums": tail.is_sealed,
         "metadata": metadata_text({item.key: item.value for item in footer.metadata}),
     }
-    codec = proto.CODECS[postscript.compression]
+    codec = tail.compression.name
     columns = [lister.summary(field) for field in reader.schema]
     return Description("orc", codec, tail.rows, tail.source.size, details, columns, regions)
 

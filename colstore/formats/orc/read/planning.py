@@ -16,7 +16,6 @@ from colstore.kernels.common.batch_builder import Parent
 from colstore.types import storage
 from colstore.types.units import PER_SECOND
 
-_CACHED_PLANS = 8
 _DECIMAL64_DIGITS = 18
 _LAYOUTS = {
     Kind.BOOLEAN: (Layout.BOOLEANS, 1),
@@ -49,8 +48,9 @@ class Field(NamedTuple):
 
 
 class DecodePlan:
-    def __init__(self, columns: FileColumns, wanted: pa.Schema, encoded: frozenset[str]) -> None:
-        self.wanted, self.encoded = wanted, encoded
+    def __init__(self, columns: FileColumns, request: ReadRequest) -> None:
+        self.wanted = wanted = request.fields
+        self.encoded = request.encoded
         self._types, self._has_decimal64 = columns.types, columns.has_decimal64
         self.notes: list[ColumnNote] = []
         self._fields: list[Field] = []
@@ -128,15 +128,3 @@ def _narrowed(column: Column, field: pa.Field) -> Column:
     if storage.is_view_of(field.type, column.field.type):
         return column.with_field(field)
     return column.with_field(storage.hive_field(field)) if column.children else column
-
-
-def plan_for(columns: FileColumns, request: ReadRequest) -> DecodePlan:
-    wanted = request.fields
-    known: list[DecodePlan] = columns.plans
-    for plan in known:
-        is_same = plan.wanted is wanted or plan.wanted.equals(wanted, check_metadata=True)
-        if is_same and plan.encoded == request.encoded:
-            return plan
-    plan = DecodePlan(columns, wanted, request.encoded)
-    columns.plans = [plan, *known[: _CACHED_PLANS - 1]]
-    return plan

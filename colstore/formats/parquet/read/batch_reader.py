@@ -20,7 +20,7 @@ from colstore.formats import batching
 from colstore.formats.batching import Batch, Selection
 from colstore.formats.parquet import compression, times, variants
 from colstore.formats.parquet.footer import Footer
-from colstore.formats.parquet.read.planning import DecodePlan, plan_for
+from colstore.formats.parquet.read.planning import DecodePlan
 from colstore.formats.parquet.schema import Leaf
 from colstore.formats.parquet.structs import Type
 from colstore.formats.protocols import Part, ReadRequest
@@ -59,9 +59,9 @@ class _Task(NamedTuple):
 def read_parts(parts: Sequence[Part], request: ReadRequest, workers: Workers) -> Iterator[pa.Table]:
     """As `ColumnarReader.read_parts`. Files are joined only if they store their columns alike."""
     for columns, alike in groupby(parts, lambda part: _footer(part).metadata.columns):
-        run = list(alike)
-        reader = _BatchReader(plan_for(columns, request), request.is_streamed, workers)
-        for batch in batching.batches(run, request, reader.sizes, reader.plan.may_join):
+        run, plan = list(alike), batching.plan_for(DecodePlan, columns, request)
+        reader = _BatchReader(plan, request.is_streamed, workers)
+        for batch in batching.batches(run, request, reader.sizes, plan.may_join):
             yield from batching.read_in_halves(reader.read, batch)
         if request.keep is not None and len(run) < len(parts):
             request = replace(request, keep=request.keep[sum(part.num_rows for part in run) :])

@@ -155,6 +155,4 @@ def _joined(leaf: Leaf, bounds: list[bytes | None]) -> Vector:
         joined = np.packbits(flags, bitorder="little").tobytes()
     else:
         joined = b"".join([bound or zero for bound in bounds])
-    data = buffers.empty(len(joined))
-    data.data[:] = joined
-    return data
+    return buffers.joined([buffers.view(joined)])

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 
 import pyarrow as pa
 
-from colstore.errors import ColstoreError
 from colstore.formats.description import ColumnSummary, Description, Region, bound_of, metadata_text
 from colstore.formats.parquet import bloom, checksums, compression, structs, thrift
 from colstore.formats.parquet.footer import Footer, chunk_range
@@ -51,10 +50,7 @@ def _summary(footer: Footer, file: ZoneMapReader, node: Node, field: pa.Field) -
         nulls = sum(chunk["null_count"] for chunk in chunks)
     if zones := file.of_file([(node.name,)]).get((node.name,)):
         minimum, maximum = bound_of(zones.lower), bound_of(zones.upper)
-    try:
-        kind = type_name(field)
-    except ColstoreError:
-        kind = str(field.type)
+    kind = type_name(field)
     stored, raw = (
         sum(c[size] for c in chunks) for size in ("compressed_size", "uncompressed_size")
     )

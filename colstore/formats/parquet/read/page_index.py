@@ -12,8 +12,6 @@ from colstore.formats.parquet.structs import COLUMN_INDEX, LOCATION, OFFSET_INDE
 from colstore.formats.parquet.thrift import Fields, Record
 from colstore.kernels.parquet import offset_index
 
-_Place = tuple[int, int]
-
 
 class OffsetIndex:
     """Where a chunk's data pages are, and the rows that each holds."""
@@ -36,38 +34,31 @@ class OffsetIndex:
         return offset_index.is_sound(self._words, self._rows, start, length)
 
 
-class PageIndex:
-    """Fetches the indexes of one file's chunks."""
+def offset_indexes(
+    footer: Footer, group: int, chunks: Sequence[Record]
+) -> list[OffsetIndex | None]:
+    """Each chunk's, if it has one that can be used."""
+    with located("offset index"):
+        stored, rows = _fetch(footer, chunks, "offset_index"), footer.group_rows[group]
+        found = [None if data is None else OffsetIndex(data, rows) for data in stored]
+    return [
+        index if index and index.is_usable(*chunk_range(chunk)) else None
+        for index, chunk in zip(found, chunks, strict=True)
+    ]
 
-    def __init__(self, footer: Footer) -> None:
-        self._footer = footer
 
-    def offset_indexes(self, group: int, chunks: Sequence[Record]) -> list[OffsetIndex | None]:
-        """Each chunk's, if it has one that can be used."""
-        places = [(chunk["offset_index_offset"], chunk["offset_index_length"]) for chunk in chunks]
-        rows = self._footer.group_rows[group]
-        with located("offset index"):
-            found = [
-                None if data is None else OffsetIndex(data, rows) for data in self._fetch(places)
-            ]
-        return [
-            index if index and index.is_usable(*chunk_range(chunk)) else None
-            for index, chunk in zip(found, chunks, strict=True)
-        ]
+def column_indexes(footer: Footer, chunks: Sequence[Record]) -> list[Fields | None]:
+    """Each chunk's, if it has one."""
+    with located("column index"):
+        stored = _fetch(footer, chunks, "column_index")
+        return [None if data is None else thrift.decode(COLUMN_INDEX, data)[0] for data in stored]
 
-    def column_indexes(self, chunks: Sequence[Record]) -> list[Fields | None]:
-        """Each chunk's, if it has one."""
-        places = [(chunk["column_index_offset"], chunk["column_index_length"]) for chunk in chunks]
-        with located("column index"):
-            return [
-                None if data is None else thrift.decode(COLUMN_INDEX, data)[0]
-                for data in self._fetch(places)
-            ]
 
-    def _fetch(self, places: list[_Place]) -> list[Vector | None]:
-        present = [place for place in places if place[0] > 0 < place[1]]
-        fetched = iter(self._footer.file.fetch(present))
-        return [next(fetched) if offset > 0 < length else None for offset, length in places]
+def _fetch(footer: Footer, chunks: Sequence[Record], index: str) -> list[Vector | None]:
+    places = [(chunk[f"{index}_offset"], chunk[f"{index}_length"]) for chunk in chunks]
+    present = [place for place in places if place[0] > 0 < place[1]]
+    fetched = iter(footer.file.fetch(present))
+    return [next(fetched) if offset > 0 < length else None for offset, length in places]
 
 
 def index_pages(index: Fields) -> int:

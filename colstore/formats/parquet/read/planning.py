@@ -22,7 +22,7 @@ from colstore.kernels.parquet.plan import Conversion, Plan
 from colstore.types import storage
 from colstore.types.units import PER_SECOND, SECONDS_PER_DAY
 
-_PLANS_KEPT = 8
+_SCHEMAS_KEPT = 8
 _ANY_TYPE = (Encoding.PLAIN, Encoding.PLAIN_DICTIONARY, Encoding.RLE_DICTIONARY)
 _DELTA_STRINGS = (Encoding.DELTA_LENGTH_BYTE_ARRAY, Encoding.DELTA_BYTE_ARRAY)
 _OTHER_ENCODINGS = {
@@ -132,7 +132,7 @@ class DecodePlan:
             request = ReadRequest(self.fields, encoded=self.encoded)
             schema = DecodePlan(self.columns, request, dense).schema
             self._other_schemas = dict(
-                [*self._other_schemas.items(), (dense, schema)][-_PLANS_KEPT:]
+                [*self._other_schemas.items(), (dense, schema)][-_SCHEMAS_KEPT:]
             )
         return schema
 
@@ -214,20 +214,6 @@ class DecodePlan:
         is_simple = parent == Parent.TOP_LEVEL and not decoding.arrow_width and not wanted.ordered
         self.may_join &= is_simple
         return kind if own in self._dense else pa.dictionary(pa.int32(), kind, wanted.ordered)
-
-
-def plan_for(columns: Columns, request: ReadRequest) -> DecodePlan:
-    """A recent plan if one fits, or else a new one."""
-    fields = request.fields
-    recent: list[DecodePlan] = columns.plans
-    for plan in recent:
-        if plan.encoded == request.encoded and (
-            plan.fields is fields or plan.fields.equals(fields, check_metadata=True)
-        ):
-            return plan
-    plan = DecodePlan(columns, request)
-    columns.plans = [plan, *recent[: _PLANS_KEPT - 1]]
-    return plan
 
 
 def decode_plain(leaf: Leaf, data: Vector, count: int) -> pa.Array:

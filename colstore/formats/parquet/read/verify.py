@@ -1,6 +1,6 @@
 """Checking a whole Parquet file: checksums, structure, and statistics against the data."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -18,7 +18,7 @@ from colstore.formats.parquet import bloom, structs, thrift
 from colstore.formats.parquet.footer import Footer, chunk_range
 from colstore.formats.parquet.read import bounds
 from colstore.formats.parquet.read.describe import data_regions
-from colstore.formats.parquet.read.page_index import PageIndex, index_pages
+from colstore.formats.parquet.read.page_index import column_indexes, index_pages, offset_indexes
 from colstore.formats.parquet.schema import Leaf, Node
 from colstore.formats.protocols import Reader, ReadRequest, Split
 from colstore.formats.verify import check_zone, noting, overlaps
@@ -152,7 +152,7 @@ class _ChunkCheck:
         self._bitset: Vector | None = None
 
     def read_claims(self) -> None:
-        footer, leaf, index = self._footer, self._leaf, PageIndex(self._footer)
+        footer, leaf = self._footer, self._leaf
         [chunk] = footer.chunks(self._group, [leaf.number])
         whole = np.array([0, footer.group_rows[self._group]])
         claimed = bounds.of_chunks(leaf, [(footer, [chunk])])
@@ -165,19 +165,17 @@ class _ChunkCheck:
         self.pages_without_crc = int((headers["crc"] == thrift.MISSING).sum())
         if chunk["offset_index_offset"] <= 0:
             return
-        edges = self._check_offset_index(index, chunk, headers)
-        if (pages := index.column_indexes([chunk])[0]) is not None:
+        edges = self._check_offset_index(chunk, headers)
+        if (pages := column_indexes(footer, [chunk])[0]) is not None:
             if index_pages(pages) != len(edges) - 1:
                 raise CorruptFileError("its column index does not have one entry for each page")
             nulls, nans = pages.get("null_counts", []), pages.get("nan_counts", [])
             claimed = bounds.of_pages(footer, leaf, pages)
             self._claims.append(_claims("page index", edges, claimed, nulls, nans))
 
-    def _check_offset_index(
-        self, indexes: PageIndex, chunk: thrift.Record, pages: Vector
-    ) -> Vector:
+    def _check_offset_index(self, chunk: thrift.Record, pages: Vector) -> Vector:
         """Compare it with the pages' headers, and give the rows at which it has them start."""
-        [index] = indexes.offset_indexes(self._group, [chunk])
+        [index] = offset_indexes(self._footer, self._group, [chunk])
         pages = pages[np.isin(pages["type"], _DATA_PAGES) & (pages["num_values"] > 0)]
         offsets = pages["start"] + chunk_range(chunk)[0]
         lengths = pages["end"] - pages["start"] + pages["compressed_size"]
@@ -193,16 +191,11 @@ class _ChunkCheck:
         thrift.decode(structs.OFFSET_INDEX, self._footer.file.fetch([place])[0])
         return index.edges
 
-    def _zones_of(
-        self, claims: _Claims, start: int, rows: pa.Array
-    ) -> Iterator[tuple[int, pa.Array]]:
-        for zone, held in overlaps(claims.zones.edges, start, rows):
-            yield zone, _leaf_values(self._node, self._leaf, held)
-
     def check_rows(self, start: int, rows: pa.Array) -> None:
         """`rows` are those of the top-level column from row `start` on."""
         for claims in self._claims:
-            for zone, values in self._zones_of(claims, start, rows):
+            for zone, held in overlaps(claims.zones.edges, start, rows):
+                values = _leaf_values(self._node, self._leaf, held)
                 check_zone(claims.level, claims.zones, zone, values)
                 nans = pc.is_nan(values).true_count if types.is_floating(values.type) else 0
                 claims.found[zone] += values.null_count, nans

@@ -18,7 +18,7 @@ from colstore.formats.parquet import bloom
 from colstore.formats.parquet.arrow_schema import NOTE_KEY
 from colstore.formats.parquet.footer import Footer
 from colstore.formats.parquet.read import bounds
-from colstore.formats.parquet.read.page_index import PageIndex, index_pages
+from colstore.formats.parquet.read.page_index import column_indexes, index_pages, offset_indexes
 from colstore.formats.parquet.schema import Leaf
 from colstore.formats.parquet.structs import Type
 from colstore.formats.parquet.thrift import Record
@@ -32,7 +32,7 @@ _Column = tuple[Leaf, pa.DataType]
 
 class ZoneMapReader:
     def __init__(self, footer: Footer) -> None:
-        self._footer, self._index, self._rules = footer, PageIndex(footer), footer.columns.rules
+        self._footer, self._rules = footer, footer.columns.rules
         self._nodes, self._schema = footer.columns.named, footer.metadata.schema
         self._columns: dict[ColumnPath, _Column | None] = {}
         self._of_groups: dict[ColumnPath, Zones] = {}
@@ -111,8 +111,8 @@ class ZoneMapReader:
     def of_pages(self, group: int, columns: Sequence[ColumnPath]) -> dict[ColumnPath, Zones]:
         leaves = self._leaves(columns)
         chunks = self._footer.chunks(group, [leaf.number for leaf, _ in leaves.values()])
-        offsets = self._index.offset_indexes(group, chunks)
-        indexes = self._index.column_indexes(chunks)
+        offsets = offset_indexes(self._footer, group, chunks)
+        indexes = column_indexes(self._footer, chunks)
         found = {}
         of_groups = self.of_groups(columns)
         for (path, (leaf, kind)), chunk, pages, index in zip(

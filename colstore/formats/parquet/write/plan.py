@@ -22,7 +22,7 @@ from colstore.formats.parquet import schema as parquet_schema
 from colstore.formats.parquet.leaves import LeafPlan
 from colstore.formats.parquet.options import Settings
 from colstore.formats.parquet.schema import Node
-from colstore.formats.parquet.thrift import Fields
+from colstore.formats.parquet.thrift import Fields, ListOf
 from colstore.formats.protocols import TABLE_NOTE_KEY, WriteOptions
 from colstore.formats.write_plans import cached_plan
 from colstore.kernels.parquet_writer.chunks import Leaves
@@ -90,10 +90,12 @@ class Plan:
         self._needs_note = not all(map(arrow_schema.is_implied, nodes, sample))
         self.footer: Fields = {
             "version": 1,
-            "schema": thrift.encode_list(structs.SCHEMA_ELEMENT, elements),
+            "schema": thrift.encode(ListOf(structs.SCHEMA_ELEMENT), elements),
             "key_value_metadata": self.key_values(schema),
             "created_by": (times.writer_name(sample, nodes) + _VERSION).encode(),
-            "column_orders": thrift.encode_list(structs.COLUMN_ORDER, [_TYPE_ORDER] * len(plans)),
+            "column_orders": thrift.encode(
+                ListOf(structs.COLUMN_ORDER), [_TYPE_ORDER] * len(plans)
+            ),
         }
         """The fields that do not depend on the rows."""
 

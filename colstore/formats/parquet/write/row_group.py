@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeVar
 import pyarrow as pa
 
 from colstore.codecs.callbacks import take_failure
-from colstore.errors import ColstoreError, LimitError, located
+from colstore.errors import ColstoreError, LimitError, add_place
 from colstore.formats.parquet.write.plan import Plan
 from colstore.kernels.common.batches import Batches
 from colstore.kernels.parquet_writer.chunks import Chunks
@@ -101,10 +101,9 @@ class RowGroupWriter:
         try:
             _explaining_codec(self.chunks.encode, batches, task.leaves, is_last, share)
         except ColstoreError as error:
-            if (leaf := vars(error).pop("leaf", None)) is None:
-                raise
-            with located(f"column {self._plan.leaf_owners[leaf]!r}"):
-                raise
+            if (leaf := vars(error).pop("leaf", None)) is not None:
+                add_place(error, f"column {self._plan.leaf_owners[leaf]!r}")
+            raise
         if is_last:
             self._finished[task.leaves.start] = task.leaves
             self._write_ready()
