@@ -71,6 +71,7 @@ def source(name: str) -> Decorator:
 
 list_option = partial(click.option, multiple=True, callback=names, metavar="A,B")
 pair_option = partial(click.option, multiple=True, callback=pairs, metavar="KEY=VALUE")
+number_option = partial(click.option, type=click.IntRange(1), metavar="N")
 
 
 def together(*decorators: Decorator) -> Decorator:
@@ -147,9 +148,9 @@ schema = click.option(
     metavar="COLUMNS",
     help='The columns, as "id int, name string" or as a CREATE TABLE statement.',
 )
-threads = click.option(
-    "--threads", type=click.IntRange(1), metavar="N", help="By default, one for each usable CPU."
-)
+threads = number_option("--threads", help="By default, one for each usable CPU.")
+limit = partial(number_option, type=click.IntRange(0), default=10)
+budget = partial(click.option, "--budget", type=Seconds(), default=30)
 timestamp_unit = click.option(
     "--timestamp-unit",
     type=click.Choice(["s", "ms", "us", "ns"]),

@@ -1,11 +1,10 @@
 """What the commands write, and where."""
 
-import dataclasses
 import json
 import math
 import re
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -31,20 +30,22 @@ def show_text(text: str) -> None:
 def show_report(report: "Report", as_json: bool, html: str | None) -> None:
     if html is not None:
         Path(html).write_text(report.to_html(), encoding="utf-8", errors="backslashreplace")
+    show_result(report.as_dict, report.lines(), as_json)
+
+
+def show_result(as_dict: Callable[[], object], lines: Iterable[str], as_json: bool) -> None:
     if as_json:
-        show_json(report.as_dict())
+        show_json(as_dict())
     else:
-        show(report.lines())
+        show(lines)
 
 
 def show_json(report: object) -> None:
-    """Print a report of dataclasses, mappings and lists as one JSON document, in ASCII."""
+    """Print a report of mappings and lists as one JSON document, in ASCII."""
     print(json.dumps(_jsonable(report), indent=2, allow_nan=False))
 
 
 def _jsonable(value: object) -> object:
-    if dataclasses.is_dataclass(value):
-        value = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
     if isinstance(value, Mapping):
         return {key: _jsonable(item) for key, item in value.items()}
     if isinstance(value, list | tuple):

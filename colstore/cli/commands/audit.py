@@ -11,12 +11,7 @@ from colstore.cli.progress import progress
 
 @click.command(short_help="Find where a warehouse's space goes, and what to run.")
 @click.argument("folder")
-@click.option(
-    "--budget",
-    type=options.Seconds(),
-    default=30,
-    help="The time for sampling, over all the tables.  [default: 30]",
-)
+@options.budget(help="The time for sampling, over all the tables.  [default: 30]")
 @options.threads
 @options.html
 @options.as_json

@@ -51,12 +51,7 @@ _ONLY_LAYOUTS = (
 )
 @options.tables
 @click.option("--bandwidth", metavar="RATE", help="Model slower storage, such as 100MB/s.")
-@click.option(
-    "--budget",
-    type=options.Seconds(),
-    default=30,
-    help="Sample a large table so as to end in this time.  [default: 30]",
-)
+@options.budget(help="Sample a large table so as to end in this time.  [default: 30]")
 @click.option("--full", is_flag=True, help="Measure every layout on all the rows.")
 @click.option("--keep-order", is_flag=True, help="Try no layout that sorts the rows.")
 @click.option("--all", "shows_all", is_flag=True, help="Show every layout, not only the best ten.")

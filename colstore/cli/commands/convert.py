@@ -1,6 +1,7 @@
 """`colstore convert`."""
 
 import sys
+from collections.abc import Iterator
 from contextlib import redirect_stdout
 from typing import TYPE_CHECKING, Any
 
@@ -38,12 +39,10 @@ _SHOWN_NOTES = 10
 @options.where
 @options.list_option("--sort-by", help='Sort the rows; "a,b desc" sorts b downwards.')
 @options.list_option("--bloom-filters", help="Add bloom filters on these columns.")
-@click.option(
-    "--row-group-size", type=click.IntRange(1), metavar="ROWS", help="Of row groups or stripes."
-)
+@options.number_option("--row-group-size", metavar="ROWS", help="Of row groups or stripes.")
 @options.list_option("--partition-by", help="Write a folder for each value of these columns.")
 @options.list_option("--bucket-by", help="Hash the rows to --buckets files by these columns.")
-@click.option("--buckets", type=click.IntRange(1), metavar="N", help="The number of buckets.")
+@options.number_option("--buckets", help="The number of buckets.")
 @click.option("--target-size", metavar="SIZE", help="The size of a table's files, such as 256MB.")
 @options.pair_option(
     "--property",
@@ -107,7 +106,7 @@ def convert(
             **arguments,
         )
     with redirect_stdout(sys.stderr if is_piped else sys.stdout):
-        _report(done, as_json)
+        output.show_result(done.as_dict, _lines(done), as_json)
 
 
 def _check_output(format: str | None, compression: str | None) -> None:
@@ -119,10 +118,7 @@ def _check_output(format: str | None, compression: str | None) -> None:
         raise click.UsageError("standard output is a terminal, and this is not text; redirect it")
 
 
-def _report(done: "Conversion", as_json: bool) -> None:
-    if as_json:
-        output.show_json(done.as_dict())
-        return
+def _lines(done: "Conversion") -> Iterator[str]:
     files = f" in {done.files:,} files" if done.files != 1 else ""
     summary = (
         f"{done.path}: {counted(done.rows, 'row')}{files}, {done.format} {done.compression}, "
@@ -130,11 +126,11 @@ def _report(done: "Conversion", as_json: bool) -> None:
     )
     if done.time_zone is not None:
         summary += f", instants as wall clocks in {done.time_zone}"
-    output.show(paragraph(summary + ", verified" * done.verified, indent="  "))
+    yield from paragraph(summary + ", verified" * done.verified, indent="  ")
     for note in done.notes[:_SHOWN_NOTES]:
-        output.show(paragraph(note, indent="  "))
+        yield from paragraph(note, indent="  ")
     if len(done.notes) > _SHOWN_NOTES:
-        output.show([f"and {len(done.notes) - _SHOWN_NOTES:,} more such cells, which --json lists"])
+        yield f"and {len(done.notes) - _SHOWN_NOTES:,} more such cells, which --json lists"
 
 
 def _mode(path: str, **flags: bool) -> str | None:

@@ -17,14 +17,7 @@ if TYPE_CHECKING:
 @click.command(short_help="Compare the schemas and rows of two files or tables.")
 @options.source("a")
 @options.source("b")
-@click.option(
-    "-n",
-    "--limit",
-    type=click.IntRange(0),
-    default=10,
-    metavar="N",
-    help="How many differences to show.  [default: 10]",
-)
+@options.limit("-n", "--limit", help="How many differences to show.  [default: 10]")
 @click.option("--unordered", is_flag=True, help="Ignore the order of the rows.")
 @options.reading
 @options.as_json
@@ -40,10 +33,7 @@ def diff(a: str, b: str, unordered: bool, as_json: bool, **arguments: Any) -> No
     """
     with progress("comparing"):
         found = colstore.diff(a, b, ordered=not unordered, **arguments)
-    if as_json:
-        output.show_json(found.as_dict())
-    else:
-        output.show(_lines(found))
+    output.show_result(found.as_dict, _lines(found), as_json)
     if not found.equal:
         raise click.exceptions.Exit(1)
 

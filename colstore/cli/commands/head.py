@@ -12,15 +12,7 @@ from colstore.threads import Workers
 
 @click.command(short_help="Show the first rows.")
 @options.sources()
-@click.option(
-    "-n",
-    "--rows",
-    "limit",
-    type=click.IntRange(0),
-    default=10,
-    metavar="N",
-    help="How many rows.  [default: 10]",
-)
+@options.limit("-n", "--rows", "limit", help="How many rows.  [default: 10]")
 @options.reading
 @click.option("--json", "as_json", is_flag=True, help="Print JSON Lines, as cat does.")
 def head(as_json: bool, **arguments: Any) -> None:

@@ -12,12 +12,7 @@ from colstore.cli.progress import progress
 @click.command(short_help="Show what takes a file's space, or how its bytes are laid out.")
 @options.source("path")
 @click.option("--regions", is_flag=True, help="Show the file as it is read, from the back.")
-@click.option(
-    "--depth",
-    type=click.IntRange(1),
-    metavar="N",
-    help="Show only this many levels of regions.  [default: all]",
-)
+@options.number_option("--depth", help="Show only this many levels of regions.  [default: all]")
 @options.list_option("--columns", help="Show only these columns.")
 @options.opening
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, with columns and regions.")
@@ -43,9 +38,5 @@ def inspect(
 
     with progress("inspecting"):
         found = layout.only_columns(colstore.inspect(path, **arguments), columns)
-    if as_json:
-        output.show_json(found.as_dict())
-    elif regions or depth:
-        output.show(layout.region_view(found, depth))
-    else:
-        output.show(layout.column_view(found))
+    view = layout.region_view(found, depth) if regions or depth else layout.column_view(found)
+    output.show_result(found.as_dict, view, as_json)

@@ -30,10 +30,7 @@ def recover(as_json: bool, **arguments: Any) -> None:
     """
     with progress("recovering"):
         found = colstore.recover(**arguments)
-    if as_json:
-        output.show_json(found.as_dict())
-    else:
-        output.show(_lines(found))
+    output.show_result(found.as_dict, _lines(found), as_json)
     if not found.ok:
         raise click.exceptions.Exit(1)
 

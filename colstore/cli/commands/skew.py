@@ -12,14 +12,8 @@ from colstore.cli.progress import progress
 @click.command(short_help="Find the heaviest keys, and their load on reducers.")
 @options.sources()
 @options.list_option("--key", "keys", required=True, help="The key's columns.")
-@click.option("--reducers", type=click.IntRange(1), default=8, metavar="N", help="[default: 8]")
-@click.option(
-    "--top",
-    type=click.IntRange(1),
-    default=10,
-    metavar="N",
-    help="How many keys to show.  [default: 10]",
-)
+@options.number_option("--reducers", default=8, help="[default: 8]")
+@options.number_option("--top", default=10, help="How many keys to show.  [default: 10]")
 @options.where
 @options.opening
 @options.timestamp_unit

@@ -29,10 +29,7 @@ def verify(path: str, as_json: bool, **arguments: Any) -> None:
     """
     with progress("verifying"):
         report = colstore.verify(path, **arguments)
-    if as_json:
-        output.show_json(report.as_dict())
-    else:
-        output.show(_lines(report))
+    output.show_result(report.as_dict, _lines(report), as_json)
     if not report.ok:
         output.complain(report.damage[0])
         raise click.exceptions.Exit(1)
@@ -45,7 +42,7 @@ def _lines(report: "VerifyReport") -> Iterator[str]:
     yield from paragraph(f"{report.path}: {verdict}", indent="  ")
     for label, phrases in (
         ("checked", [phrase for file in report.files for phrase in file.checked]),
-        ("not checked", [phrase for file in report.files for phrase in file.unchecked]),
+        ("not checked", report.unchecked),
         ("damage", report.damage),
     ):
         for phrase in dict.fromkeys(phrases):
