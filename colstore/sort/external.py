@@ -6,6 +6,7 @@ order of their first rows: everything before the first row of the next unread bl
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -44,13 +45,10 @@ def sort_tables(
     on_spill: Callable[[int], object] | None = None,
 ) -> Iterator[pa.Table]:
     """The tables' rows in order. `on_spill` is told of the bytes that go to disk."""
-    sorter = Sorter(keys, memory_limit, scratch_dir, workers, on_spill)
-    try:
+    with closing(Sorter(keys, memory_limit, scratch_dir, workers, on_spill)) as sorter:
         for table in tables:
             sorter.add(table)
         yield from sorter.sorted()
-    finally:
-        sorter.close()
 
 
 class _Run(NamedTuple):

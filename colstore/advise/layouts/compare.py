@@ -3,6 +3,7 @@
 import math
 import tempfile
 from collections.abc import Mapping, Sequence
+from contextlib import closing
 from typing import Any
 
 from colstore import limits
@@ -79,13 +80,10 @@ def compare(
     def attempt(timestamps: Timestamps) -> Comparison:
         clock.announce("reading the source")
         opened = Origin(source, schema, format, properties, timestamps, filesystem)
-        dataset = opened.open_on(workers)
-        try:
+        with closing(opened.open_on(workers)) as dataset:
             work = workloads(dataset, columns, filters, queries, tables or {})
             with tempfile.TemporaryDirectory(prefix="colstore-compare-") as scratch:
                 return _compare(request, opened, dataset, work, scratch, clock, workers)
-        finally:
-            dataset.close()
 
     return with_timestamp_restart(attempt, timestamp_unit)
 

@@ -93,4 +93,4 @@ def _compare(key: pa.ChunkedArray, value: pa.Scalar) -> tuple[Vector, Vector]:
         less = pc.invert(equal)
     else:
         less, equal = pc.less(key, value), pc.equal(key, value)
-    return mask_of(less.fill_null(True)), mask_of(equal.fill_null(False))
+    return mask_of(less, null=True), mask_of(equal)

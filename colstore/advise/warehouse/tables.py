@@ -10,7 +10,7 @@ from colstore.io import Location, files
 from colstore.io.files import Entry
 from colstore.table.metadata import databases, table_logs
 from colstore.table.metadata.definition import DEFINITION_NAME
-from colstore.table.metadata.state import is_visible
+from colstore.table.metadata.state import is_visible, is_visible_folder
 
 _DEFAULT_DATABASE = "default"
 
@@ -49,7 +49,7 @@ class _Tree:
         self._children: dict[str, list[Entry]] = defaultdict(list)
         self._errors: dict[str, OSError] = {}
         # A store lists everything in one request. A disk may refuse some folders and not others.
-        entries = self._walk_disk() if root.is_local else files.walk(root, _is_entered)
+        entries = self._walk_disk() if root.is_local else files.walk(root, is_visible_folder)
         for entry in entries:
             self._children[posixpath.dirname(entry.path)].append(entry)
 
@@ -66,7 +66,7 @@ class _Tree:
                 continue
             for entry in listed:
                 yield (entry := entry._replace(path=posixpath.join(folder, entry.path)))
-                if entry.is_folder and _is_entered(entry.path):
+                if entry.is_folder and is_visible_folder(entry.path):
                     waiting.append(entry.path)
 
     def tables(self, folder: str) -> Iterator[FoundTable]:
@@ -115,7 +115,3 @@ class _Tree:
 
 def _base(entry: Entry) -> str:
     return entry.path.rpartition("/")[2]
-
-
-def _is_entered(path: str) -> bool:
-    return is_visible(posixpath.basename(path), True)

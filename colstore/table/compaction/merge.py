@@ -44,7 +44,7 @@ class Merger:
     """Plans and merges the files of one table. It writes only to the staging folder it is given."""
 
     def __init__(self, dataset: Dataset, root: Location, spec: WriteSpec, workers: Workers) -> None:
-        self._narrowed = partial(_narrowed, dataset, root, spec, workers)
+        self._given = dataset, spec
         self._stand_ins: dict[DataFile, Merger] = {}
         """For the files that must go on lacking some columns."""
         spec = replace(spec, verify=True, is_partial=True)
@@ -99,6 +99,12 @@ class Merger:
             groups[tuple(lacked)].append(file)
         return groups
 
+    def _narrowed(self, alike: list[DataFile], lacked: tuple[str, ...]) -> "Merger":
+        dataset, spec = self._given
+        kept = [field for field in dataset.schema if field.name not in lacked]
+        part = dataset.subset(alike).with_schema(pa.schema(kept, dataset.schema.metadata))
+        return Merger(part, self.root, spec, self.workers)
+
     def _is_sparks(self) -> bool:
         """A footer's notes go once its file is merged, and the marker may be turned off."""
         is_noted = any(b"apache.spark" in key for key in self.dataset.schema.metadata or ())
@@ -125,7 +131,7 @@ class Merger:
                 is_narrower = len(opened.reader.schema) < len(self.options.schema)
             if is_narrower:
                 with located(str(self.root)):
-                    check_one_table(self.root, [path_of(file) for file in listed], None)
+                    check_one_table(self.root, [file.path for file in listed], None)
 
     def stage(
         self, merged: Bin, staging: Location, is_alone: bool, memory: int | None
@@ -240,25 +246,6 @@ class Merger:
             with self.dataset.opener.open(file) as opened:
                 rows += [split.rows for split in opened.splits() if split.rows]
                 yield opened.source
-
-
-def _narrowed(
-    dataset: Dataset,
-    root: Location,
-    spec: WriteSpec,
-    workers: Workers,
-    alike: list[DataFile],
-    lacked: tuple[str, ...],
-) -> Merger:
-    part, schema = dataset.subset(alike), dataset.schema
-    part.schema = pa.schema([f for f in schema if f.name not in lacked], schema.metadata)
-    part.definition = replace(dataset.definition, schema=part.schema)
-    return Merger(part, root, spec, workers)
-
-
-def path_of(file: DataFile) -> str:
-    """Below the table's folder."""
-    return f"{file.folder}/{file.name}" if file.folder else file.name
 
 
 def _new_file(task: WriteTask) -> Location:

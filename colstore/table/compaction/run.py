@@ -16,7 +16,7 @@ from colstore.errors import ColstoreError, TimestampDigitsError, TimestampRangeE
 from colstore.expr.tree import Expr
 from colstore.io import Location, files
 from colstore.render.notebook import html_table
-from colstore.table.compaction.merge import Merger, path_of
+from colstore.table.compaction.merge import Merger
 from colstore.table.compaction.plan import DEFAULT_TARGET_BYTES, Bin, folder_of, is_small
 from colstore.table.metadata.state import State, list_entries, visible_files
 from colstore.table.read.dataset import Dataset
@@ -191,7 +191,7 @@ class _Run:
             self.result.partitions.append(self._partitions[folder])
         entry = self._partitions[folder]
         old = [file for each in batch for file in each.files]
-        again = [file.size for file in old if self._made and path_of(file) in self._made]
+        again = [file.size for file in old if self._made and file.path in self._made]
         entry.files_before += len(old) - len(again)
         entry.files_after += count - len(again)
         entry.bytes_before += sum(file.size for file in old) - sum(again)
@@ -251,7 +251,7 @@ def _replacement(
         raise ColstoreError(f"{root}: another writer changed the table's definition; run it again")
     prefix = folder and f"{folder}/"
     entries = [entry._replace(path=prefix + entry.path) for entry in list_entries(root / folder)]
-    read = {path_of(f): (f.size, f.modified) for each in batch for f in each.files}
+    read = {f.path: (f.size, f.modified) for each in batch for f in each.files}
     overwriting.check_unchanged([e for e in entries if e.path in read], [], None, read)
     removals = overwriting.with_companions(read, entries)
     staying = {entry.path for entry in visible_files(entries)} - read.keys()

@@ -65,6 +65,11 @@ class DataFile:
     def name(self) -> str:
         return str(self).rpartition("/")[2]
 
+    @property
+    def path(self) -> str:
+        """Below the table's folder."""
+        return posixpath.join(self.folder, self.name)
+
 
 @dataclass(frozen=True)
 class Listing:
@@ -277,11 +282,7 @@ def _list_glob(location: Location) -> Listing:
         pattern.insert(0, root.name)
         root = root.parent
     listing = list_folder(root, pattern)
-    matched = [
-        file
-        for file in listing.files
-        if _matches(posixpath.join(file.folder, file.name).split("/"), pattern, partly=False)
-    ]
+    matched = [f for f in listing.files if _matches(f.path.split("/"), pattern, partly=False)]
     if not matched:
         raise files.not_found(location)
     return Listing(str(location), matched, listing.definition, state=listing.state)

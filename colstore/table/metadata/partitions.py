@@ -2,7 +2,7 @@
 
 import datetime
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from urllib.parse import unquote
 
@@ -43,6 +43,16 @@ def parse_folder(folder: str) -> dict[str, str | None]:
         for name, equals, value in pairs
         if name and equals
     }
+
+
+def with_parents(folders: Iterable[str]) -> set[str]:
+    """The folders and every one above them, short of the table's own."""
+    found: set[str] = set()
+    for folder in folders:
+        while folder and folder not in found:
+            found.add(folder)
+            folder = folder.rpartition("/")[0]
+    return found
 
 
 def check_key(field: pa.Field) -> None:

@@ -5,7 +5,6 @@ file is being replaced it describes both the old one and the new.
 """
 
 import zlib
-from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -120,13 +119,9 @@ def publish(file: Location, replacement: Replacement, definition: Definition | N
             store(new + old)
             replacement.publish()
         except BaseException:
-            _tidy(lambda: store(old if files.kind_of(replacement.temporary) else new))
+            with suppress(OSError):  # An entry for a file that is not there does no harm.
+                store(old if files.kind_of(replacement.temporary) else new)
             raise
         if old:
-            _tidy(lambda: store(new))
-
-
-def _tidy(step: Callable[[], None]) -> None:
-    """An entry for a file that is not there does no harm."""
-    with suppress(OSError):
-        step()
+            with suppress(OSError):
+                store(new)

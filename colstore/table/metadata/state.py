@@ -135,9 +135,13 @@ def is_visible(name: str, is_folder: bool) -> bool:
     return name[0] not in "_." or (is_folder and name[0] == "_" and "=" in name)
 
 
+def is_visible_folder(path: str) -> bool:
+    return is_visible(posixpath.basename(path), True)
+
+
 def list_entries(root: Location) -> list[Entry]:
     """Everything in the visible folders, hidden files included. A table with a log is refused."""
-    entries = files.walk(root, lambda path: is_visible(posixpath.basename(path), True))
+    entries = files.walk(root, is_visible_folder)
     table_logs.check_entries(root, entries)
     return entries
 

@@ -2,11 +2,10 @@
 
 from collections.abc import Iterable, Iterator
 
-import numpy as np
 import pyarrow as pa
 
 from colstore.arrow.rows import filter_rows
-from colstore.arrow.vectors import booleans_of
+from colstore.arrow.vectors import array_of
 from colstore.errors import LimitError
 from colstore.expr import ranges
 from colstore.expr.zones import RowRanges
@@ -47,7 +46,6 @@ def rows_at(tables: Iterable[pa.Table], rows: RowRanges) -> Iterator[pa.Table]:
         if len(wanted) == 1:
             yield table.slice(wanted[0, 0], ranges.count(wanted))
         elif len(wanted):
-            bitmap = np.packbits(ranges.to_mask(wanted, table.num_rows), bitorder="little")
-            yield filter_rows(table, booleans_of(bitmap, table.num_rows), SERIAL)
+            yield filter_rows(table, array_of(ranges.to_mask(wanted, table.num_rows)), SERIAL)
         if start >= rows[-1, 1]:
             return

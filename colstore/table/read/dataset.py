@@ -79,11 +79,14 @@ class Dataset:
         part.files, part.stored_bytes = files, sum(file.size for file in files)
         return part
 
+    def with_schema(self, schema: pa.Schema) -> Self:
+        other = copy.copy(self)
+        other.schema, other.definition = schema, replace(self.definition, schema=schema)
+        return other
+
     def with_index_column(self, index: RangeIndex) -> Self:
         """The dataset with the RangeIndex that its file notes as a column, so rows can move."""
-        moved = copy.copy(self)
-        moved.schema = index.stored_in(self.schema)
-        moved.definition = replace(self.definition, schema=moved.schema)
+        moved = self.with_schema(index.stored_in(self.schema))
         moved.opener = Opener(replace(self.opener.settings, moves_rows=True))
         return moved
 

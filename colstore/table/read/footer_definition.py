@@ -133,9 +133,7 @@ def _check_related(ours: DataFile, others: list[DataFile], opener: Opener) -> No
         table = opened.reader.schema
     for file in others:
         with opener.open(file) as opened:
-            Adapter(
-                opened.reader.schema, table, {}, by_position=False, floors=False
-            ).check_related()
+            Adapter(opened.reader.schema, table).check_related()
 
 
 def _needs_definition(file: DataFile) -> bool:

@@ -104,7 +104,7 @@ class Scan:
 
     def tables(self) -> Tables:
         """The rows as they were decoded: part of a split, or some small ones."""
-        try:
+        with self:
             tasks = self._tasks()
             if self._limit is None:
                 batches = ReadAhead(self._workers, self.stats).tables(tasks)
@@ -112,8 +112,6 @@ class Scan:
                 batches = self._first(tasks, self._limit)
             with closing(batches):
                 yield from map(self._labelled, batches)
-        finally:
-            self.close()
 
     def to_table(self) -> pa.Table:
         """All the rows, in memory. LimitError if they cannot fit."""
@@ -149,10 +147,8 @@ class Scan:
         """The number of rows. Without a filter, ORC and Parquet need only their footers read."""
         if self._filter is not None or self._limit is not None:
             return sum(table.num_rows for table in self.pushed_down([]))
-        try:
+        with self:
             return self.dataset.count_rows(self._workers, self._fresh_stats())
-        finally:
-            self.close()
 
     def take(self, indices: Any) -> pa.Table:
         """The rows with these numbers, counted from 0 among the scan's own, in the order given.
@@ -160,7 +156,7 @@ class Scan:
         Without a filter, ORC and Parquet read only those rows' index strides or pages.
         """
         stats = self._fresh_stats()
-        try:
+        with self:
             with located(self.dataset.name):
                 numbers = row_numbers.as_row_numbers(indices)
             if self._row_index is None:
@@ -169,8 +165,6 @@ class Scan:
                 )
             wanted, order = np.unique(numbers, return_inverse=True)
             table = self._rows_numbered(self._row_index, wanted)
-        finally:
-            self.close()
         if not np.array_equal(wanted, numbers):
             table = take_rows(table, array_of(order), self._workers)
         total = self._row_index.num_rows

@@ -42,10 +42,10 @@ class Adapter:
         self,
         stored: pa.Schema,
         table: pa.Schema,
-        partition: Collection[str],
+        partition: Collection[str] = (),
         *,
-        by_position: bool,
-        floors: bool,
+        by_position: bool = False,
+        floors: bool = False,
         defaults: Mapping[str, str] = MappingProxyType({}),
     ) -> None:
         """`partition` names the columns whose values come from the file's folders.

@@ -23,7 +23,7 @@ from colstore.render.notebook import html_facts
 from colstore.render.terminal import counted, size
 from colstore.table.metadata.definition import Definition
 from colstore.table.metadata.listing import path_below
-from colstore.table.metadata.properties import BUCKETING_VERSION, used_by
+from colstore.table.metadata.properties import used_by
 from colstore.table.read.dataset import Dataset
 from colstore.table.read.scan import Scan
 from colstore.table.tools import rewrite
@@ -119,10 +119,7 @@ def conversion_spec(
         spec = replace(spec, partition_by=[key for key in source.partition_by if key in names])
     is_silent = spec.bucket_by is None and spec.buckets is None
     if is_silent and rewrite.has_known_buckets(dataset) and names.issuperset(source.bucket_by):
-        properties = {BUCKETING_VERSION: source.bucketing_version, **(spec.properties or {})}
-        spec = replace(
-            spec, bucket_by=source.bucket_by, buckets=source.buckets, properties=properties
-        )
+        spec = spec.with_buckets_of(source)
     # Merging sorted files would otherwise lose their order.
     if spec.sort_by is None and names.issuperset(name for name, _ in source.sort_by):
         spec = replace(spec, sort_by=source.sort_by or None)

@@ -131,8 +131,7 @@ def as_wall_clocks(
     if not any(map(instants.moves, schema, fields)):
         return schema, tables
     shown = pa.schema(fields)
-    projection = Adapter(schema, shown, {}, by_position=False, floors=False).project(shown)
-    return shown, map(projection.conform, tables)
+    return shown, map(Adapter(schema, shown).project(shown).conform, tables)
 
 
 def schema_differences(a: pa.Schema, b: pa.Schema) -> list[str]:
@@ -316,7 +315,7 @@ def _values_differ(a: pa.Array, b: pa.Array, field: pa.Field) -> Mask:
         return ~same
     if (char_type(field) or ("",))[0] == "char":  # Some formats store its padding, and some do not.
         a, b = pc.utf8_rtrim(a, " "), pc.utf8_rtrim(b, " ")
-    return mask_of(pc.not_equal(a, b).fill_null(False))
+    return mask_of(pc.not_equal(a, b))
 
 
 def _elements_differ(a: pa.Array, b: pa.Array) -> Mask:

@@ -184,7 +184,7 @@ def _words(values: pa.Array, field: pa.Field) -> Iterator[Vector]:
         numbers = values.to_numpy(zero_copy_only=False).astype(np.float64)
         yield np.where(np.isnan(numbers), np.nan, numbers).view(np.uint64)
     elif types.is_boolean(kind):
-        yield mask_of(values.fill_null(False)).astype(np.uint64)
+        yield mask_of(values).astype(np.uint64)
     elif kind in (pa.string(), pa.binary()):
         import pyarrow.compute as pc
 

@@ -4,7 +4,6 @@ Nothing is routed or hashed. Each partition keeps its folder's name, however it 
 another tool's buckets keep their numbers.
 """
 
-import posixpath
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import closing
@@ -46,7 +45,7 @@ def by_folder(dataset: Dataset, names: Sequence[str], spec: WriteSpec) -> WriteS
         or spec.mode not in ("overwrite", "overwrite_partitions")
         or [key.lower() for key in keys] != [key.lower() for key in source.partition_by]
         or not set(names).issuperset(source.partition_by)
-        or not all(posixpath.join(file.folder, file.name) in read for file in dataset.files)
+        or not all(file.path in read for file in dataset.files)
     ):
         return spec
     spec = replace(spec, is_by_folder=True)

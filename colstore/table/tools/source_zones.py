@@ -116,8 +116,7 @@ def with_instant_columns(dataset: Dataset) -> Dataset:
 def _read_as(dataset: Dataset, schema: pa.Schema) -> Dataset:
     if schema.equals(dataset.schema, check_metadata=True):
         return dataset
-    other = dataset.subset(dataset.files)
-    other.schema, other.definition = schema, replace(dataset.definition, schema=schema)
+    other = dataset.with_schema(schema)
     other.opener = Opener(replace(dataset.opener.settings, schema=other.definition.data_schema))
     dataset.close()
     return other

@@ -137,8 +137,7 @@ def conform_rows(table: pa.Table, schema: pa.Schema, takes_first_pass: bool = Fa
     if not table.schema.equals(schema, check_metadata=True):
         if not takes_first_pass:
             check_no_repeated_hour(table, schema)
-        adapter = Adapter(table.schema, schema, {}, by_position=False, floors=False)
-        table = adapter.project(schema).conform(table)
+        table = Adapter(table.schema, schema).project(schema).conform(table)
     for at in columns_where(schema, _constrains_values):
         field = schema.field(at)
         if pa.types.is_dictionary(field.type):

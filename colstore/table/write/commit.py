@@ -20,6 +20,7 @@ from colstore.io.sink import write_bytes
 from colstore.io.source import REMOTE_REQUESTS
 from colstore.table.metadata import bucket_sizes, buckets
 from colstore.table.metadata.definition import DEFINITION_NAME, Definition
+from colstore.table.metadata.partitions import with_parents
 from colstore.table.metadata.state import (
     MARKER_PREFIX,
     RECORD_NAME,
@@ -226,11 +227,16 @@ def clear_leftovers(root: Location) -> None:
             transaction.recover()
 
 
+def commit_change(root: Location, decide: Callable[[State], Change]) -> None:
+    """For a change that stages no data file."""
+    with closing(Transaction(root)) as transaction:
+        transaction.commit(decide)
+
+
 def write_definition(root: Location, definition: Definition, is_owned: bool = False) -> None:
     """Define the table in a folder, which is made if need be. Its files stay as they are."""
     files.make_folders(root)
-    with closing(Transaction(root)) as transaction:
-        transaction.commit(lambda _: Change(definition, [], [], is_owned))
+    commit_change(root, lambda _: Change(definition, [], [], is_owned))
 
 
 def _stage_definition(root: Location, state: State, name: str = DEFINITION_NAME) -> Addition:
@@ -252,8 +258,8 @@ def _roll_forward(root: Location, state: State, lock: locks.Lease) -> None:
         files.make_folders(staging)
         files.remove_file(root / _NEXT_DEFINITION_NAME)
         record = replace(record, additions=[*record.additions, _stage_definition(root, state)])
-    filled = _folders_of(addition.path for addition in record.additions)
-    emptied = _folders_of(record.removals) - filled
+    filled = with_parents(posixpath.dirname(addition.path) for addition in record.additions)
+    emptied = with_parents(map(posixpath.dirname, record.removals)) - filled
     # Adding comes first: if it fails, other tools still find every old row.
     _make_partitions(root, filled)
     _each(lock, lambda addition: _move_in(root, addition, record), record.additions)
@@ -287,15 +293,6 @@ def _sync(locations: Iterable[Location]) -> None:
 
     local = [location for location in locations if location.is_local]
     Workers(_SYNCS_AT_ONCE if len(local) > _FEW_SYNCS else 1).map(sync, local)
-
-
-def _folders_of(paths: Iterable[str]) -> set[str]:
-    """Every folder that holds one of the paths, at any depth, short of the table's own."""
-    folders: set[str] = set()
-    for path in paths:
-        while (path := posixpath.dirname(path)) and path not in folders:
-            folders.add(path)
-    return folders
 
 
 def _make_partitions(root: Location, folders: set[str]) -> None:

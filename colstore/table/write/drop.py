@@ -24,7 +24,7 @@ from colstore.table.metadata.state import (
     visible_files,
 )
 from colstore.table.write import overwriting
-from colstore.table.write.commit import Change, Transaction
+from colstore.table.write.commit import Change, Transaction, commit_change
 from colstore.table.write.conventions import describe_file
 
 
@@ -51,7 +51,7 @@ def drop_partitions(
         ours = [e.path for e in inside if e.path in recorded or _is_ours(folder, e)]
         return _removing(ours, entries, state, table)
 
-    _commit(folder, decide)
+    commit_change(folder, decide)
 
 
 def truncate(folder: Location, table: Definition, partitions: set[str] | None) -> None:
@@ -63,7 +63,7 @@ def truncate(folder: Location, table: Definition, partitions: set[str] | None) -
         removals = overwriting.files_to_remove(entries, partitions)
         return _removing(removals + overwriting.summaries(entries), entries, state, table)
 
-    _commit(folder, decide)
+    commit_change(folder, decide)
 
 
 def _removing(
@@ -99,12 +99,12 @@ def moving_out(folder: Location, partition: str) -> Iterator[None]:
         paths = overwriting.with_companions((entry.path for entry in moved), entries)
         return _removing(paths, entries, state, None)
 
-    _commit(folder, decide)
+    commit_change(folder, decide)
 
 
 def move_table(folder: Location, target: Location) -> None:
     """Rename a table's folder. A store cannot, so there the table is copied and then deleted."""
-    _commit(folder, lambda state: Change(state.definition, [], [], state.is_owned))
+    commit_change(folder, lambda state: Change(state.definition, [], [], state.is_owned))
     if files.list_prefixed(folder, STAGING_PREFIX):
         raise ColstoreError(f"{folder}: another writer is at work in it; try again later")
     if folder.is_local:
@@ -119,7 +119,7 @@ def move_table(folder: Location, target: Location) -> None:
         _check_same(folder, moved, _files_in(folder, None))
         return Change(state.definition, [], [entry.path for entry in moved], is_owned=True)
 
-    _commit(folder, decide)
+    commit_change(folder, decide)
     forget_table(folder)
 
 
@@ -163,11 +163,6 @@ def _is_link(location: Location) -> bool:
     return location.is_local and os.path.islink(location.path)
 
 
-def _commit(folder: Location, decide: Callable[[State], Change]) -> None:
-    with closing(Transaction(folder)) as transaction:
-        transaction.commit(decide)
-
-
 def _is_ours(folder: Location, entry: Entry) -> bool:
     name = posixpath.basename(entry.path)
     if entry.is_folder or buckets.bucket_of_file(name) is None:
@@ -179,7 +174,7 @@ def forget_table(folder: Location) -> None:
     """Remove the definition and leave the files."""
     write_bytes(folder / EXTERNAL_MARK, b"")
     if files.kind_of(folder / RECORD_NAME):  # A commit finishes one whose writer died.
-        _commit(folder, lambda _: Change(None, [], []))
+        commit_change(folder, lambda _: Change(None, [], []))
     files.remove_file(folder / DEFINITION_NAME)
     _tidy(folder)
 

@@ -3,6 +3,7 @@
 import itertools
 import posixpath
 from collections.abc import Iterable
+from contextlib import closing
 from dataclasses import replace
 
 import pyarrow as pa
@@ -111,7 +112,7 @@ class TableWrite(WritePlan):
 
     def commit(self, manifests: Iterable[Manifest]) -> WriteResult:
         """Publish the manifests' files, all or none."""
-        try:
+        with closing(self._transaction):
             manifests = list(manifests)
             staged = [file for manifest in manifests for file in manifest.files]
             empty = Attempt(self.task, "empty", SERIAL).finish_empty(self._empty_buckets(staged))
@@ -121,8 +122,6 @@ class TableWrite(WritePlan):
             extremes = {each for manifest in manifests for each in manifest.extremes}
             check_old_rows(self._root, self._spec.definition, extremes, self._threads)
             self._transaction.commit(lambda state: self._decide(state, staged))
-        finally:
-            self._transaction.close()
         options = self.task.options
         return WriteResult(
             options.format,

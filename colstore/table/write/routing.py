@@ -10,10 +10,9 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from colstore.arrow import buffers
 from colstore.arrow.buffers import Vector
 from colstore.arrow.rows import slices, take_rows
-from colstore.arrow.vectors import array_of
+from colstore.arrow.vectors import array_of, numbers_of
 from colstore.sort.spill import Spill, SpillExtent
 from colstore.table.metadata.buckets import bucket_numbers
 from colstore.table.metadata.definition import Definition
@@ -143,9 +142,8 @@ def _number_values(table: pa.Table, name: str, allows_empty: bool) -> tuple[Vect
     encoded = (
         convert_column(column, plain_type(column.type)).combine_chunks().dictionary_encode("encode")
     )
-    numbers = buffers.view(encoded.indices.buffers()[1], np.int32)[: len(encoded)]
     folders = folder_names(table.schema.field(name), encoded.dictionary, allows_empty)
-    return _narrowed(numbers, len(folders)), folders
+    return _narrowed(numbers_of(encoded.indices), len(folders)), folders
 
 
 def _narrowed(numbers: Vector, count: int) -> Vector:

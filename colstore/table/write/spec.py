@@ -158,6 +158,12 @@ class WriteSpec:
             properties={**properties, **version, **(self.properties or {})},
         )
 
+    def with_buckets_of(self, table: Definition) -> Self:
+        properties = {BUCKETING_VERSION: table.bucketing_version, **(self.properties or {})}
+        return replace(
+            self, bucket_by=table.bucket_by, buckets=table.buckets, properties=properties
+        )
+
     @property
     def keeps_rows(self) -> bool:
         """Whether the new rows join those that are there."""
@@ -308,7 +314,7 @@ def file_options(definition: Definition, spec: WriteSpec) -> FileWriteOptions:
     elif asked and not spec.compat and _codec(asked) not in format.codecs(compat):
         compat = "standard"  # A codec that old readers lack says that they no longer matter.
     return FileWriteOptions(
-        _compression(format.name, asked, compat),
+        _compression(format, asked, compat),
         compat,
         properties,
         _bloom_filters(format.name, schema, spec),
@@ -338,8 +344,7 @@ def _codec(compression: str | Compression) -> str:
     return parse_compression(str(compression)).name
 
 
-def _compression(format_name: str, asked: str | Compression | None, compat: Compat) -> Compression:
-    format = get_format(format_name)
+def _compression(format: Format, asked: str | Compression | None, compat: Compat) -> Compression:
     allowed = format.codecs(compat)
     if asked is None:
         default = parse_compression(format.default_compression)
@@ -349,7 +354,7 @@ def _compression(format_name: str, asked: str | Compression | None, compat: Comp
         others = [each.name for each in all_formats() if compression.name in each.codecs(compat)]
         under = "" if compat == "standard" else f" under compat={compat!r}"
         raise UnsupportedError(
-            f"{format_name} cannot be written with {compression.name}{under}; it takes "
+            f"{format.name} cannot be written with {compression.name}{under}; it takes "
             + ", ".join(allowed)
             + (f", and {compression.name} goes with {', '.join(others)}" if others else "")
         )

@@ -20,6 +20,7 @@ from colstore.table.metadata.partitions import (
     escape,
     normalize_values,
     parse_folder,
+    with_parents,
 )
 from colstore.types.storage import plain_type
 
@@ -30,7 +31,7 @@ class Spelling:
     """`folders` are the table's partitions, by their paths below it."""
 
     def __init__(self, table: Definition, folders: Iterable[str], replaces: bool) -> None:
-        self._folders = {path for folder in folders for path in _prefixes(folder)}
+        self._folders = with_parents(folders)
         self._levels = []
         for depth, key in enumerate(table.partition_by):
             paths = sorted(path for path in self._folders if path.count("/") == depth)
@@ -104,17 +105,11 @@ def _as_hive_would(key: pa.Field, name: str) -> str:
     return name.partition("=")[2]
 
 
-def _prefixes(folder: str) -> Iterable[str]:
-    while folder:
-        yield folder
-        folder = folder.rpartition("/")[0]
-
-
 def check_distinct(new: Collection[str], present: Iterable[str], staging: Location) -> None:
     """Refuse two partitions that the disk would take for one, as macOS's and Windows' do."""
-    written = {path for folder in new for path in _prefixes(folder)}
+    written = with_parents(new)
     alike: dict[str, set[str]] = defaultdict(set)
-    for path in written.union(*map(_prefixes, present)) if staging.is_local else ():
+    for path in written | with_parents(present) if staging.is_local else ():
         alike[unicodedata.normalize("NFC", path).casefold()].add(path)
     for paths in alike.values():
         if len(paths) > 1 and paths & written and (pair := _colliding(sorted(paths), staging)):

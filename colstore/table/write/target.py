@@ -28,7 +28,6 @@ from colstore.table.metadata.definition import Definition
 from colstore.table.metadata.listing import DataFile, data_files, table_above
 from colstore.table.metadata.partitions import parse_folder
 from colstore.table.metadata.properties import (
-    BUCKETING_VERSION,
     MERGE_SCHEMA,
     check_properties,
     used_by,
@@ -198,14 +197,7 @@ class Target:
         if spec.bucket_by is None and spec.buckets is None and self._may_have_hive_buckets():
             old = self._old_buckets()
             if old and old.bucket_by and all(names.index(key) is not None for key in old.bucket_by):
-                properties = {BUCKETING_VERSION: old.bucketing_version, **(spec.properties or {})}
-                spec = replace(
-                    spec,
-                    bucket_by=old.bucket_by,
-                    buckets=old.buckets,
-                    sort_by=spec.sort_by or old.sort_by,
-                    properties=properties,
-                )
+                spec = replace(spec.with_buckets_of(old), sort_by=spec.sort_by or old.sort_by)
         return spec
 
     def _old_buckets(self) -> Definition | None:
