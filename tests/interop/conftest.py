@@ -1,4 +1,4 @@
-"""One Spark session, with Hive's SerDes, on loopback."""
+"""A Spark session, with Hive's SerDes, on loopback."""
 
 import os
 import sys
@@ -8,9 +8,15 @@ import pytest
 
 
 @pytest.fixture(scope="session")
-def spark(tmp_path_factory):
+def spark(request, tmp_path_factory):
+    """In UTC, or in the zone that is its parameter.
+
+    Each zone has a JVM of its own, since Hive's DateWritable keeps the first that a thread saw.
+    """
+    from pyspark import SparkContext
     from pyspark.sql import SparkSession
 
+    zone = getattr(request, "param", "UTC")
     folder = tmp_path_factory.mktemp("spark")
     os.environ.update(
         SPARK_LOCAL_IP="127.0.0.1", TZ="UTC", LC_ALL="C.UTF-8", PYSPARK_PYTHON=sys.executable
@@ -20,10 +26,10 @@ def spark(tmp_path_factory):
         "spark.driver.host": "127.0.0.1",
         "spark.driver.bindAddress": "127.0.0.1",
         "spark.driver.extraJavaOptions": f"-Dderby.stream.error.file={folder}/derby.log "
-        "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
+        f"-Duser.timezone={zone} -XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
         "spark.ui.enabled": "false",
         "spark.ui.showConsoleProgress": "false",
-        "spark.sql.session.timeZone": "UTC",
+        "spark.sql.session.timeZone": zone,
         "spark.sql.shuffle.partitions": "1",
         "spark.sql.warehouse.dir": f"{folder}/warehouse",
         "spark.hadoop.hive.exec.scratchdir": f"{folder}/scratch",
@@ -36,5 +42,10 @@ def spark(tmp_path_factory):
         .getOrCreate()
     )
     session.sparkContext.setLogLevel("ERROR")
+    assert session._jvm.java.util.TimeZone.getDefault().getID() == zone
     yield session
     session.stop()
+    gateway, SparkContext._gateway, SparkContext._jvm = SparkContext._gateway, None, None
+    gateway.shutdown()
+    gateway.proc.stdin.close()  # The JVM ends with its standard input.
+    gateway.proc.wait()

@@ -8,7 +8,7 @@ import pytest
 
 import colstore as cs
 from tests.formats.parquet import shapes
-from tests.interop.test_time_zones import hive, zoned  # noqa: F401 (fixtures)
+from tests.interop.test_time_zones import hive, pytestmark  # noqa: F401 (read by pytest)
 
 # Rows, distinct values and their order: by rule, a dictionary by trial, and one that overflows.
 SHAPES = [(130, 17, "runs"), (33_000, 300, "random"), (140_000, 300, "drifting")]
@@ -43,10 +43,10 @@ def digest(frame):
 
 
 @pytest.mark.parametrize("shape", SHAPES, ids=str)
-def test_spark(zoned, shape, tmp_path):  # noqa: F811
+def test_spark(spark, shape, tmp_path):
     names = [name for name in shapes.MAKERS if name not in NOT_IN_SPARK]
     ours, theirs = write_both(names, shape, tmp_path)
-    assert digest(zoned.read.parquet(ours)) == digest(zoned.read.parquet(theirs))
+    assert digest(spark.read.parquet(ours)) == digest(spark.read.parquet(theirs))
 
 
 @pytest.mark.parametrize("shape", SHAPES, ids=str)

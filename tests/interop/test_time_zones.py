@@ -11,27 +11,17 @@ ZONE = "America/Los_Angeles"
 WALLS = ["1850-01-01 00:00:00", "1960-07-01 12:00:00.5", "2020-06-14 03:00:00.123456"]
 REPEATED_HOUR = [1_604_219_400, 1_604_223_000]  # Both are 2020-11-01 01:30.
 NAMES = (f"zoned{number}" for number in itertools.count())
-
-
-@pytest.fixture(scope="module")
-def zoned(spark):
-    zones = spark._jvm.java.util.TimeZone
-    before = zones.getDefault()
-    zones.setDefault(zones.getTimeZone(ZONE))
-    spark.conf.set("spark.sql.session.timeZone", ZONE)
-    yield spark
-    spark.conf.set("spark.sql.session.timeZone", "UTC")
-    zones.setDefault(before)
+pytestmark = pytest.mark.parametrize("spark", [ZONE], indirect=True, scope="session")
 
 
 @pytest.fixture
-def hive(zoned):
+def hive(spark):
     settings = ["spark.sql.hive.convertMetastoreOrc", "spark.sql.hive.convertMetastoreParquet"]
     for setting in settings:
-        zoned.conf.set(setting, "false")
-    yield zoned
+        spark.conf.set(setting, "false")
+    yield spark
     for setting in settings:
-        zoned.conf.unset(setting)
+        spark.conf.unset(setting)
 
 
 def seen(frame):
@@ -39,15 +29,15 @@ def seen(frame):
 
 
 @pytest.mark.parametrize("source", ["orc", "parquet"])
-def test_spark_sees_the_same_instants(zoned, source, tmp_path):
+def test_spark_sees_the_same_instants(spark, source, tmp_path):
     values = [f"(timestamp '{wall}')" for wall in WALLS]
     values += [f"(timestamp_seconds({seconds}))" for seconds in REPEATED_HOUR]
-    frame = zoned.sql(
+    frame = spark.sql(
         f"select t, timestamp_ntz '2020-06-08 02:30:00' w from values {', '.join(values)} v(t)"
     )
-    zoned.conf.set("spark.sql.parquet.int96RebaseModeInWrite", "CORRECTED")
+    spark.conf.set("spark.sql.parquet.int96RebaseModeInWrite", "CORRECTED")
     frame.write.format(source).save(str(table := tmp_path / "source"))
-    zoned.conf.unset("spark.sql.parquet.int96RebaseModeInWrite")
+    spark.conf.unset("spark.sql.parquet.int96RebaseModeInWrite")
     expected, targets = seen(frame), [(source, table)]
     for format, compat in itertools.product(["orc", "parquet"], ["standard", "legacy"]):
         columns = ["t"] if compat == "legacy" else None  # Hive has one kind of timestamp.
@@ -57,8 +47,8 @@ def test_spark_sees_the_same_instants(zoned, source, tmp_path):
         cs.convert(table, f"{path}/", columns=columns, **options)
     cs.convert(table, table, mode="overwrite", verify=True)
     for format, path in targets:
-        by_path = zoned.read.format(format).load(str(path))
-        declared = zoned.read.format(format).schema("t timestamp").load(str(path))
+        by_path = spark.read.format(format).load(str(path))
+        declared = spark.read.format(format).schema("t timestamp").load(str(path))
         # Spark moves a TIMESTAMP_INSTANT before 1900 by java.util's error in the zone's offset.
         first = int(path.name == "orc-standard")
         for found in seen(by_path), seen(declared):
@@ -68,10 +58,10 @@ def test_spark_sees_the_same_instants(zoned, source, tmp_path):
 
 
 @pytest.mark.parametrize("source", ["orc", "parquet"])
-def test_spark_sees_the_same_instants_after_a_statement(zoned, source, tmp_path):
+def test_spark_sees_the_same_instants_after_a_statement(spark, source, tmp_path):
     walls = [*WALLS[1:], *(["9999-12-31 00:00:00"] if source == "parquet" else [])]
     values = ", ".join(f"(timestamp '{wall}')" for wall in walls)
-    frame = zoned.sql(f"select t from values {values} v(t)")
+    frame = spark.sql(f"select t from values {values} v(t)")
     frame.write.format(source).save(str(table := tmp_path / "source"))
     with cs.connect(tmp_path / "warehouse") as session:
         session.sql(f"CREATE EXTERNAL TABLE s (t timestamp) STORED AS {source} LOCATION '{table}'")
@@ -83,18 +73,18 @@ def test_spark_sees_the_same_instants_after_a_statement(zoned, source, tmp_path)
                 f"STORED AS {format} LOCATION '{filled}'; INSERT INTO {format}_t SELECT t FROM s"
             )
             for path in made, filled:
-                by_path = zoned.read.format(format).load(str(path))
-                declared = zoned.read.format(format).schema("t timestamp").load(str(path))
+                by_path = spark.read.format(format).load(str(path))
+                declared = spark.read.format(format).schema("t timestamp").load(str(path))
                 assert (path.name, seen(by_path)) == (path.name, seen(frame))
                 assert (path.name, seen(declared)) == (path.name, seen(frame))
 
 
-def test_sparks_own_form_keeps_a_wall_clock_that_its_zone_skips(zoned, tmp_path):
+def test_sparks_own_form_keeps_a_wall_clock_that_its_zone_skips(spark, tmp_path):
     skipped = pa.array(["2020-03-08 02:30:00"]).cast(pa.timestamp("us"))
     own = pa.field("own", skipped.type, metadata={"spark.sql.catalyst.type": "timestamp_ntz"})
     schema = pa.schema([own, ("standard", skipped.type)])
     cs.write_table(pa.table([skipped, skipped], schema=schema), path := tmp_path / "t.orc")
-    shown = zoned.read.orc(str(path)).selectExpr("cast(own as string)", "cast(standard as string)")
+    shown = spark.read.orc(str(path)).selectExpr("cast(own as string)", "cast(standard as string)")
     assert tuple(shown.first()) == ("2020-03-08 02:30:00", "2020-03-08 01:30:00")
 
 
