@@ -353,3 +353,32 @@ def test_overwriting_a_directory_spares_every_tables_location(directory, tmp_pat
         session.sql(f"CREATE EXTERNAL TABLE ex (a int) STORED AS ORC LOCATION '{tmp_path}/data/ex'")
         with pytest.raises(cs.QueryError, match="has its files at"):
             session.sql(f"INSERT OVERWRITE DIRECTORY '{tmp_path}/{directory}' SELECT 1")
+
+
+@pytest.fixture
+def escaped_twice(tmp_path):
+    """One value in Hive's spelling and in pyarrow's, and another value."""
+    for number, folder in enumerate(["k=x y", "k=x%20y", "k=z"]):
+        (tmp_path / folder).mkdir()
+        pq.write_table(pa.table({"id": [number]}), tmp_path / folder / "part-0.parquet")
+    return tmp_path
+
+
+def test_a_partition_is_replaced_however_its_folders_are_escaped(escaped_twice):
+    cs.write_table({"id": [9], "k": ["x y"]}, escaped_twice, mode="overwrite_partitions")
+    assert sorted(pq.read_table(escaped_twice)["id"].to_pylist()) == [2, 9]
+
+
+def test_a_partition_is_dropped_however_its_folders_are_escaped(tmp_path):
+    with cs.connect(tmp_path) as session:
+        session.sql("CREATE TABLE t (id bigint) PARTITIONED BY (k string) STORED AS PARQUET")
+        session.sql("INSERT INTO t PARTITION (k) VALUES (0, 'x y'), (2, 'z')")
+        pq.write_to_dataset(pa.table({"id": [1], "k": ["x y"]}), tmp_path / "t", ["k"])
+        session.sql("ALTER TABLE t DROP PARTITION (k = 'x y')")
+        assert session.sql("SELECT id FROM t").to_table()["id"].to_pylist() == [2]
+
+
+def test_a_rewrite_must_have_read_each_spelling_of_a_partition(escaped_twice):
+    with pytest.raises(cs.ColstoreError, match="leaves it out"):
+        cs.convert(f"{escaped_twice}/k=x?y/*", escaped_twice, mode="overwrite_partitions")
+    assert sorted(pq.read_table(escaped_twice)["id"].to_pylist()) == [0, 1, 2]

@@ -1,10 +1,12 @@
 """Which files an overwrite removes, and the checks that it may: write conflicts and stray files."""
 
 import functools
+import os
 import posixpath
 import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from urllib.parse import unquote_to_bytes
 
 import pyarrow as pa
 
@@ -76,6 +78,11 @@ def partition_of(folder: str) -> str:
     return folder
 
 
+def _unescaped(folder: str) -> tuple[bytes, ...]:
+    """What names a folder's partition: Hive's `k=x y` and pyarrow's `k=x%20y` are one."""
+    return tuple(map(unquote_to_bytes, os.fsencode(partition_of(folder)).split(b"/")))
+
+
 def _is_named_as_data(name: str, stored: Definition | None) -> bool:
     """A photo or an export named by its date, 240131_1200.jpg, differs only in its suffix."""
     if file_names.is_ours(name):
@@ -135,12 +142,13 @@ def check_unchanged(
     `replaced` are the partitions that it replaces, or None for all.
     """
     present = {entry.path: entry for entry in visible_files(entries)}
-    partition_at = functools.cache(partition_of)
+    partition_at = functools.cache(_unescaped)
+    targets = set(map(_unescaped, replaced or ()))
     sources = {partition_at(path.rpartition("/")[0]) for path in read}
     known = set(at_start)
     for path in sorted(present.keys() | read.keys()):
         partition, entry = partition_at(path.rpartition("/")[0]), present.get(path)
-        if replaced is not None and partition not in replaced:
+        if replaced is not None and partition not in targets:
             continue
         if entry is None:
             change = f"removed {path}"
@@ -176,7 +184,8 @@ def files_to_remove(entries: list[Entry], partitions: set[str] | None) -> list[s
     """The data files of these partitions, or of all, with the hidden files that describe them."""
     paths = [entry.path for entry in visible_files(entries)]
     if partitions is not None:
-        paths = [path for path in paths if partition_of(posixpath.dirname(path)) in partitions]
+        targets, partition_at = set(map(_unescaped, partitions)), functools.cache(_unescaped)
+        paths = [path for path in paths if partition_at(posixpath.dirname(path)) in targets]
     return with_companions(paths, entries)
 
 
