@@ -21,6 +21,7 @@ SECTIONS = (
     "codecs",
     "growth",
     "intake_growth",
+    "audit",
 )
 
 

@@ -3,11 +3,7 @@
 import gzip
 import html
 import json
-import os
 import shlex
-import subprocess
-import sys
-import time
 
 import numpy as np
 import pyarrow as pa
@@ -127,28 +123,6 @@ def test_the_treemap_is_in_proportion_and_has_no_overlaps():
     )
     for x, y in np.random.default_rng(0).random((200, 2)) * (30, 20):
         assert sum(0 <= x - b.x < b.width and 0 <= y - b.y < b.height for b in boxes) == 1
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("tables", [1, 200])
-def test_100_000_files_take_a_minute_beyond_the_budget_and_a_gigabyte(tmp_path, tables):
-    pq.write_table(rows(20), tmp_path / "model")
-    data = (tmp_path / "model").read_bytes()
-    for partition in range(2000):
-        folder = tmp_path / f"w/big.db/t{partition % tables}/d={partition}"
-        folder.mkdir(parents=True)
-        for n in range(50):
-            (folder / f"part-{n:05}.parquet").write_bytes(data)
-    words = [sys.executable, "-m", "colstore", "audit", tmp_path / "w", "--json", "--budget", "5"]
-    started = time.monotonic()
-    with subprocess.Popen(words, stdout=subprocess.PIPE) as process:
-        found = json.load(process.stdout)["tables"]
-        usage = os.wait4(process.pid, 0)[2]
-    seconds, peak = time.monotonic() - started, usage.ru_maxrss * 1024
-    print(f"{seconds:.1f} s, {usage.ru_utime + usage.ru_stime:.1f} s of CPU, {peak / 1e6:.0f} MB")
-    assert sum(table["rows"] for table in found) == 2_000_000
-    assert all(table["command"] for table in found) and peak < 1e9
-    assert min(seconds, usage.ru_utime + usage.ru_stime) < 65  # Other tests may share the cores.
 
 
 def test_no_command_hides_files_from_a_glob(tmp_path):
