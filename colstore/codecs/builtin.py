@@ -31,6 +31,10 @@ class BuiltinCodec:
         self.compressor = functools.cache(self.compressor)
         self.decompressor = functools.cache(self.decompressor)
 
+    def __reduce__(self) -> tuple[Callable[[str], Codec], tuple[str]]:
+        """By name, since a plug-in that holds this codec may be sent to a cluster's workers."""
+        return _named, (self.name,)
+
     def compress(self, data: Bytes, level: int | None) -> Bytes:
         out = buffers.scratch("codec", len(data) + len(data) // 5 + 1024)
         if (length := self.compressor(level)(data, out)) < 0:
@@ -41,6 +45,10 @@ class BuiltinCodec:
         if (length := self.decompressor()(data, out)) < 0:
             raise ValueError(take_failure() or "it is malformed, or expands to more")
         return length
+
+
+def _named(name: str) -> Codec:
+    return next(codec for codec in CODECS if codec.name == name)
 
 
 def _kernel(module: str, function: str) -> Transformer:

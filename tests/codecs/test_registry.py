@@ -1,3 +1,4 @@
+import pickle
 import subprocess
 import sys
 
@@ -8,7 +9,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import colstore as cs
-from colstore.codecs import Compression, codec_names, parse_compression, register_codec, registry
+from colstore.codecs import (
+    Compression,
+    builtin,
+    codec_names,
+    parse_compression,
+    register_codec,
+    registry,
+)
 from colstore.codecs.builtin import CODECS, ZSTD
 from colstore.errors import CorruptFileError, UnsupportedError
 
@@ -126,3 +134,8 @@ def test_a_codec_that_is_replaced_between_writes_is_used(name, tmp_path, monkeyp
     cs.write_table(table, tmp_path / name)
     assert codec.calls
     assert cs.read_table(tmp_path / name) == table
+
+
+@pytest.mark.parametrize("codec", builtin.CODECS, ids=lambda codec: codec.name)
+def test_a_built_in_codec_can_be_sent_to_another_process(codec):
+    assert pickle.loads(pickle.dumps(codec)) is codec
