@@ -11,6 +11,7 @@ from colstore.formats.registry import (
     HIVE_TEXT,
     all_formats,
     format_names,
+    format_of_suffix,
     get_format,
     is_text,
 )
@@ -27,15 +28,11 @@ def known_suffixes() -> list[str]:
     return [suffix for format in all_formats() for suffix in format.suffixes]
 
 
-def _format_of_suffix(suffix: str) -> str | None:
-    return next((each.name for each in all_formats() if suffix in each.suffixes), None)
-
-
 def split_suffixes(name: str) -> tuple[str, str | None]:
     """A name's own suffix in lower case, and the codec that a further one stands for."""
     stem, dot, last = name.lower().rpartition("/")[2].rpartition(".")
     suffix = dot and dot + last
-    if not suffix or _format_of_suffix(suffix):
+    if not suffix or format_of_suffix(suffix):
         return suffix, None
     codec = codec_of_file(name)
     return (suffix, None) if codec == "none" else (split_suffixes(stem)[0], codec)
@@ -43,7 +40,7 @@ def split_suffixes(name: str) -> tuple[str, str | None]:
 
 def format_by_name(name: str) -> str | None:
     suffix, codec = split_suffixes(name)
-    found = _format_of_suffix(suffix) if suffix else None
+    found = format_of_suffix(suffix) if suffix else None
     return found if codec is None or is_text(found) else None
 
 

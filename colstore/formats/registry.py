@@ -23,6 +23,7 @@ _registered: dict[str, Format] = {}
 def register_format(format: Format) -> None:
     """Add a format, or replace the one that has its name."""
     _registered[_checked(format).name] = format
+    format_of_suffix.cache_clear()
 
 
 def registered_formats() -> list[Format]:
@@ -36,6 +37,11 @@ def all_formats() -> Iterator[Format]:
     yield from (format for name, format in _builtin().items() if name not in _registered)
     taken = _registered.keys() | _builtin().keys()
     yield from (format for format in _installed() if format.name not in taken)
+
+
+@functools.lru_cache(64)
+def format_of_suffix(suffix: str) -> str | None:
+    return next((each.name for each in all_formats() if suffix in each.suffixes), None)
 
 
 def format_names() -> list[str]:

@@ -55,11 +55,11 @@ def after_commit() -> AbstractContextManager[None]:
 class Replacement:
     """A hidden file beside `target`. Write it at `.temporary`, then `publish` or `discard` it.
 
-    A link is followed, and the old file's permissions and owner are kept.
+    `target` has had its links resolved. The old file's permissions and owner are kept.
     """
 
     def __init__(self, target: Location) -> None:
-        self._target = resolve_links(target)
+        self._target = target
         self._folder = self._target.parent
         self._stem = self._folder / f"_{short_name(self._target.name)}"
         self._old_access: access.Access | None = None
@@ -201,7 +201,7 @@ def _create_empty(file: Location, mode: int) -> None:
 
 def replace_bytes(location: Location, data: bytes) -> None:
     """Store a small file atomically."""
-    replacement = Replacement(location)
+    replacement = Replacement(resolve_links(location))
     try:
         write_bytes(replacement.temporary, data)
         replacement.publish(is_commit=False)

@@ -5,7 +5,7 @@ import functools
 import os
 import posixpath
 import stat
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Any, Literal, NamedTuple
 
@@ -81,6 +81,13 @@ def entry_of(location: Location) -> Entry | None:
 def kind_of(location: Location) -> Literal["file", "folder"] | None:
     entry = entry_of(location)
     return None if entry is None else "folder" if entry.is_folder else "file"
+
+
+def likely_in(folder: Location, names: Iterable[str]) -> list[Location]:
+    """Those worth a look, of names that are seldom there. A disk rules most out with no error."""
+    if folder.is_local:
+        names = [name for name in names if os.access(f"{folder.path}/{name}", os.F_OK)]
+    return [folder / name for name in names]
 
 
 def list_folder(folder: Location) -> list[Entry]:

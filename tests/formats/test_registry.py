@@ -22,6 +22,8 @@ def toy(monkeypatch, tmp_path):
     monkeypatch.setattr(registry, "_registered", {})
     monkeypatch.chdir(tmp_path)
     exec(TOY, {"__name__": "toy"})
+    yield
+    registry.format_of_suffix.cache_clear()
 
 
 def test_is_written_and_found_by_suffix_or_magic(toy, tmp_path):

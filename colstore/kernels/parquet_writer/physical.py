@@ -65,17 +65,22 @@ def _widen(given: Column, is_signed: cython.bint, out: pointer[int32_t]) -> cyth
 @cython.nogil
 @cython.exceptval(check=False)
 def _narrow_decimals(leaf: Plan, given: Column, out: Target) -> cython.bint:
-    """128 bits as INT32 or INT64. False if a value has more digits than its type."""
+    """128 bits as INT32, INT64, or a view of up to 8 bytes. False if one has too many digits."""
     data: Source = given.data
     most: uint64_t = load64(leaf.decimal_limit) - 1
     width: int64_t = leaf.width
+    is_view: cython.bint = leaf.physical == FIXED_LEN_BYTE_ARRAY
     outside: uint64_t = 0
     i: int64_t
     for i in range(given.count):
         value: int64_t = load64(data + 16 * i)
         outside |= load64(data + 16 * i + 8) ^ cast(uint64_t, value >> 63)
         outside |= cast(uint64_t, value) + most > 2 * most
-        if width == 8:
+        if is_view:
+            stored: uint64_t = swap64(cast(uint64_t, value) << (64 - 8 * width))
+            store64(out + VIEW_BYTES * i, width | stored << 32)
+            store64(out + VIEW_BYTES * i + 8, stored >> 32)
+        elif width == 8:
             store64(out + 8 * i, value)
         else:
             store32(out + 4 * i, value)
@@ -162,6 +167,9 @@ def _to_views(rows: pointer[Shredded], leaf: Plan, given: Column) -> cython.int:
             raise SchemaError(
                 "a timestamp is over five million years away, which INT96 cannot hold"
             )
+    elif leaf.is_decimal and leaf.width <= 8 and width == 16:
+        if not _narrow_decimals(leaf, given, cast(Target, views)):
+            raise SchemaError("a decimal has more digits than its type allows")
     elif leaf.is_decimal:
         text: Target = reuse(address(rows.converted), width * given.count)
         if not _reverse_decimals(leaf, given, text, views):

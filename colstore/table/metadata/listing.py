@@ -68,7 +68,7 @@ class DataFile:
     @property
     def path(self) -> str:
         """Below the table's folder."""
-        return posixpath.join(self.folder, self.name)
+        return f"{self.folder}/{self.name}" if self.folder else self.name
 
 
 @dataclass(frozen=True)

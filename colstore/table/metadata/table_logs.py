@@ -4,7 +4,6 @@ In such a table the log, and not the folder's listing, says which files and rows
 the folder would bring deleted rows back, and writing to it would leave the log wrong.
 """
 
-import os
 import posixpath
 import re
 from collections.abc import Iterable, Iterator
@@ -12,6 +11,7 @@ from contextlib import suppress
 
 from colstore.errors import UnsupportedError
 from colstore.io import Location, files
+from colstore.io.atomic import resolve_links
 from colstore.io.files import Entry
 from colstore.io.source import REMOTE_REQUESTS
 from colstore.threads import Workers
@@ -40,10 +40,13 @@ def check_entries(root: Location, entries: Iterable[Entry]) -> None:
             _check_folder(root, root / entry.path)
 
 
-def check_ancestors(location: Location) -> None:
-    """Refuse a place inside such a table, such as a partition or Iceberg's `data` folder."""
+def check_ancestors(location: Location, resolved: Location | None = None) -> None:
+    """Refuse a place inside such a table, such as a partition or Iceberg's `data` folder.
+
+    `resolved` is for a caller that has followed its links already.
+    """
     path = [location, *_ancestors(location)]
-    if location.is_local and (real := os.path.realpath(location.path)) != location.path:
+    if (real := (resolved or resolve_links(location)).path) != location.path:
         path += [Location(real, real), *_ancestors(Location(real, real))]
     for folder in path:
         if _ACID_FOLDER.fullmatch(folder.name) and _PADDED_WRITE_ID.match(folder.name):
@@ -54,14 +57,8 @@ def check_ancestors(location: Location) -> None:
             if files.kind_of(log) == "folder":
                 _check_folder(location, log)
 
-    logs = [(folder, name) for folder in path[1:] for name in _LOG_FOLDERS]
-    if location.is_local:
-        logs = [
-            (folder, name) for folder, name in logs if os.access(f"{folder.path}/{name}", os.F_OK)
-        ]
-    Workers(1 if location.is_local else REMOTE_REQUESTS).map(
-        check, [at / name for at, name in logs]
-    )
+    if logs := [log for folder in path[1:] for log in files.likely_in(folder, _LOG_FOLDERS)]:
+        Workers(1 if location.is_local else REMOTE_REQUESTS).map(check, logs)
 
 
 def _ancestors(location: Location) -> Iterator[Location]:

@@ -17,7 +17,7 @@ from colstore.formats.lacking import refuse_by_suffix
 from colstore.formats.protocols import Inference, Sidecar
 from colstore.formats.registry import get_format, is_text
 from colstore.io import Location, files
-from colstore.io.atomic import Replacement
+from colstore.io.atomic import Replacement, resolve_links
 from colstore.io.streams import is_stream
 from colstore.table.metadata import sidecar, table_logs
 from colstore.table.metadata.definition import Definition
@@ -191,11 +191,11 @@ class _FileOutput(_OneFileOutput):
         workers: Workers,
         memory: int | None,
     ) -> None:
-        _check_not_governed(file)
+        _check_not_governed(file, resolved := resolve_links(file))
         self._read = (spec.files_read or {}).get(file.name)
         with located(str(file)):
             options = _plan_file(file.name, schema, spec)
-        self._replacement = Replacement(file)
+        self._replacement = Replacement(resolved)
         super().__init__(file, self._replacement.temporary, options, workers, memory)
 
     def write(self, table: pa.Table) -> None:
@@ -258,9 +258,9 @@ class _StreamOutput(_OneFileOutput):
             self._file.filesystem.take_back()
 
 
-def _check_not_governed(file: Location) -> None:
+def _check_not_governed(file: Location, resolved: Location) -> None:
     try:
-        table_logs.check_ancestors(file)
+        table_logs.check_ancestors(file, resolved)
     except UnsupportedError:
         if files.list_folder(file.parent):  # An empty folder holds nothing that a log governs.
             raise

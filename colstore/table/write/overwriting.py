@@ -212,6 +212,6 @@ def remove_summaries_above(folder: Location) -> None:
 
 
 def remove_summaries(folder: Location) -> None:
-    for name in _SUMMARIES:
-        if files.kind_of(folder / name) == "file":
-            files.remove_file(folder / name)
+    for summary in files.likely_in(folder, _SUMMARIES):
+        if files.kind_of(summary) == "file":
+            files.remove_file(summary)
