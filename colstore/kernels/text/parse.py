@@ -45,6 +45,8 @@ Text = cython.struct(
     marker=cython.p_const_uchar,
     marker_length=int64_t,
 )
+# So many rows of usual length stay in the first-level cache while each column is parsed.
+TILE_ROWS = cython.declare(cython.const[int64_t], 256)
 POWERS = cython.declare(int128[39])
 POWERS[0] = 1
 for _power in range(1, 39):
@@ -179,9 +181,11 @@ def _largest(width: cython.int) -> uint64_t:
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def _usual_integers(column: Column, given: Text, first: int64_t, stop: int64_t) -> int64_t:
+def _usual_integers(
+    column: Column, given: Text, size: cython.int, first: int64_t, stop: int64_t
+) -> int64_t:
     """Read plain integers from `first` on, and return where one is not."""
-    largest: uint64_t = _largest(column.size)
+    largest: uint64_t = _largest(size)
     i: int64_t
     for i in range(first, stop):
         if column.stops[i] > given.wide_until:
@@ -192,7 +196,7 @@ def _usual_integers(column: Column, given: Text, first: int64_t, stop: int64_t) 
         magnitude: uint64_t = read_digits(text + negative, length - negative)
         if magnitude > largest:
             return i
-        store_integer(column.out, i, column.size, (magnitude ^ -negative) + negative)
+        store_integer(column.out, i, size, (magnitude ^ -negative) + negative)
     return stop
 
 
@@ -251,8 +255,13 @@ def _parse_tile(column: Column, given: Text, i: int64_t, stop: int64_t) -> cytho
     seen: cython.int = 0
     memset(column.verdicts + i, EXACT, stop - i)
     while i < stop:
-        if column.kind == INTEGER:
-            i = _usual_integers(column, given, i, stop)
+        # A constant size lets the compiler make a loop for each.
+        if column.kind == INTEGER and column.size == 8:
+            i = _usual_integers(column, given, 8, i, stop)
+        elif column.kind == INTEGER and column.size == 4:
+            i = _usual_integers(column, given, 4, i, stop)
+        elif column.kind == INTEGER:
+            i = _usual_integers(column, given, column.size, i, stop)
         elif column.kind == DECIMAL:
             i = _usual_decimals(column, given, i, stop)
         if i < stop:
@@ -309,18 +318,18 @@ def parse_columns(
     could_be_number: cython.bint = marker.shape[0] > 0 and is_digit(marker[marker.shape[0] - 1])
     given.wide_until = -1 if could_be_number else data.shape[0] - 9
     borrowed = cython.cast(cython.pointer[Column], zeroed(width, cython.sizeof(Column)))
-    first: int64_t
+    first: int64_t = 0
     k: int64_t
     try:
         for k in range(width):
             kind, size, scale, starts, stops, out, verdicts = columns[k]
             borrowed[k] = _borrow(kind, size, scale, starts, stops, out, verdicts)
         with cython.nogil:
-            for first in range(0, count, 1024):
+            while first < count:
+                stop: int64_t = min(first + TILE_ROWS, count)
                 for k in range(width):
-                    borrowed[k].seen |= _parse_tile(
-                        borrowed[k], given, first, min(first + 1024, count)
-                    )
+                    borrowed[k].seen |= _parse_tile(borrowed[k], given, first, stop)
+                first = stop
         return [borrowed[k].seen for k in range(width)]
     finally:
         free(borrowed)
