@@ -1,5 +1,6 @@
 """Compaction in place, with its verification and its commit. Each turn starts from linked files."""
 
+import gc
 import os
 import shutil
 import statistics
@@ -51,6 +52,7 @@ def _timed(
         for name, merge in contenders.items():
             shutil.rmtree(folder, ignore_errors=True)
             shutil.copytree(model, folder, copy_function=os.link)
+            gc.collect()
             start = time.perf_counter()
             merge(folder)
             seconds[name].append(time.perf_counter() - start)
