@@ -64,6 +64,17 @@ def test_sparks_default_survives_rewrites(tmp_path):
     assert z_of(table) == [42, 42, None, 7]
 
 
+@pytest.mark.parametrize("source", ["t", "t/part-00000-b.parquet"])
+@pytest.mark.parametrize(("target", "format"), [("t", "parquet"), ("u", "parquet"), ("u", "orc")])
+def test_a_dropped_column_takes_its_default_with_it(tmp_path, source, target, format):
+    with_default(tmp_path / "t", "42", pa.int32())
+    ids, table = cs.read_table(tmp_path / source, columns=["id"]), f"{tmp_path / target}/"
+    cs.write_table(ids, table, format=format, mode="overwrite")
+    merging = {"colstore.merge.schema": True}
+    cs.write_table({"id": [4], "z": [7]}, table, mode="append", properties=merging)
+    assert z_of(table) == [None] * len(ids) + [7]
+
+
 def test_a_default_that_cannot_be_worked_out_is_refused(tmp_path):
     table = with_default(tmp_path / "t", "ARRAY(1)", pa.list_(pa.int32()))
     with pytest.raises(cs.UnsupportedError, match=r"'z', whose DEFAULT in Spark is ARRAY\(1\)"):

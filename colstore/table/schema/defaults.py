@@ -42,6 +42,17 @@ def with_defaults(schema: pa.Schema, defaults: dict[str, str]) -> pa.Schema:
     return schema.with_metadata({**(schema.metadata or {}), **note}) if defaults else schema
 
 
+def for_present_defaults(schema: pa.Schema) -> pa.Schema:
+    """Without those of columns that it lacks, which a later column of the name would inherit."""
+    if not (noted := noted_defaults(schema)):
+        return schema
+    names = {name.lower() for name in schema.names}
+    if (kept := {name: text for name, text in noted.items() if name in names}) == noted:
+        return schema
+    others = {k: v for k, v in schema.metadata.items() if k not in (_OWN_NOTE, _SPARK_SCHEMA)}
+    return with_defaults(schema.with_metadata(others), kept)
+
+
 def default_value(literal: str, field: pa.Field) -> pa.Scalar:
     if found := _LITERAL.fullmatch(literal):
         text = re.sub(r"\\(.)", r"\1", found[found.lastindex or 0])

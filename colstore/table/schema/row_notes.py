@@ -16,6 +16,7 @@ import pyarrow as pa
 from colstore.arrow.buffers import Vector
 from colstore.arrow.vectors import array_of
 from colstore.errors import SchemaError
+from colstore.table.schema.defaults import for_present_defaults
 from colstore.types.storage import plain_type
 
 _PANDAS, _GEO = b"pandas", b"geo"
@@ -56,7 +57,8 @@ def without_extent(schema: pa.Schema) -> pa.Schema:
 
 
 def for_present_columns(schema: pa.Schema) -> pa.Schema:
-    """The schema with a GeoParquet note of only the geometries that it has, or with none."""
+    """The schema with notes of only the geometries and column defaults that it has."""
+    schema = for_present_defaults(schema)
     noted = geometries(schema)
     kept = {name: column for name, column in noted.items() if name in schema.names}
     if noted and not kept:
