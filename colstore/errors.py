@@ -57,8 +57,8 @@ class UnknownDelimiterError(UnsupportedError):
     """An engine's file is lines of text, but nothing says what separates its fields."""
 
 
-class AmbiguousHeaderError(SchemaError):
-    """A file's first line may be a header or a row."""
+class AmbiguousRowError(SchemaError):
+    """A line may be a row, or else a header or a stray blank."""
 
     def __init__(self, message: str, as_row: dict[str, str]) -> None:
         super().__init__(message, as_row)

@@ -191,6 +191,18 @@ def test_another_tools_text_keeps_every_byte(tmp_path, suffix, texts, joined):
     assert not cs.compact(tmp_path, compression="gzip").partitions
 
 
+@pytest.mark.parametrize("has_header", [True, False])
+def test_blank_lines_in_a_csv_of_one_column_are_kept(tmp_path, has_header):
+    for n in range(4):
+        frame = pl.DataFrame({"n": [n, None, n, None]})
+        frame.write_csv(tmp_path / f"{n}.csv", include_header=has_header)
+    [table] = cs.audit(tmp_path).tables
+    assert (table.rows, table.estimated_files, table.reason) == (16, 1, None)
+    assert cs.compact(tmp_path).files_after == 1
+    merged = pl.read_csv(tmp_path / "*.csv", has_header=has_header).to_series()
+    assert merged.to_list() == [value for n in range(4) for value in (n, None, n, None)]
+
+
 def test_a_line_that_may_be_a_header_is_not_made_a_row(tmp_path):
     for n in range(2):
         (tmp_path / f"part-{n:05}").write_text(f"id\x01name\nx{n}\x01y\n")

@@ -11,7 +11,7 @@ from colstore import limits
 from colstore.arrow import buffers
 from colstore.arrow.buffers import Bytes, Vector
 from colstore.arrow.vectors import from_buffers
-from colstore.errors import CorruptFileError, SchemaError
+from colstore.errors import AmbiguousRowError, CorruptFileError
 from colstore.formats.csv.options import EMPTY_ROWS, FOOTER_LINES, QUOTE, SEPARATOR, CsvOptions
 from colstore.formats.text.dialect import ESCAPE, MALFORMED
 from colstore.formats.text.fields import Fields
@@ -97,9 +97,10 @@ def split_block(block: Block, syntax: Syntax, width: int, options: CsvOptions) -
             raise CorruptFileError(_describe_fault(fault, line + lines, data[read:], width))
         if empty and width == 1 and options.empty_rows is None:
             blank = line + _first_empty_line(data[:read], syntax, offsets[:rows])
-            raise SchemaError(
+            raise AmbiguousRowError(
                 f"line {blank:,} is empty, which in a file of one column may be a NULL or a stray "
-                f"line; set {EMPTY_ROWS}=keep to read such lines as rows, or =skip to drop them"
+                f"line; set {EMPTY_ROWS}=keep to read such lines as rows, or =skip to drop them",
+                {EMPTY_ROWS: "keep"},
             )
         ends = read == len(data)
         yield Records(block, data, bounds[:, :rows], line, offsets[:rows], ends, empty, mended)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from colstore.arrow.buffers import Bytes
-from colstore.errors import AmbiguousHeaderError, SchemaError
+from colstore.errors import AmbiguousRowError, SchemaError
 from colstore.formats.csv.options import HEADER_ROWS, SEPARATOR, CsvOptions
 from colstore.formats.csv.parsers import NOT_FINITE, NULL_SPELLINGS, is_text
 from colstore.formats.csv.records import Syntax
@@ -327,7 +327,7 @@ def _header_rows(rows: list[_Row], schema: pa.Schema | None) -> int:
     numbered = len(figures) > 1 and figures == [str(n) for n in range(len(figures))]
     if not figures or periods or numbered:
         return 1
-    raise AmbiguousHeaderError(
+    raise AmbiguousRowError(
         f"cannot tell whether the first row ({_brief(first.cells)}) is a header; "
         f"set {HEADER_ROWS} to 1 if it is, or to 0 if it is data",
         {HEADER_ROWS: "0"},

@@ -9,7 +9,7 @@ from codecs import BOM_UTF8
 from collections.abc import Callable, Generator, Iterable, Iterator
 from typing import TypeVar
 
-from colstore.errors import AmbiguousHeaderError, UnknownDelimiterError, UnsupportedError
+from colstore.errors import AmbiguousRowError, UnknownDelimiterError, UnsupportedError
 from colstore.formats.text.encoding import UTF16_MARKS, decompressed
 from colstore.table.metadata.listing import DataFile
 from colstore.table.read.opener import Opener
@@ -23,17 +23,20 @@ Result = TypeVar("Result")
 
 
 def with_header_restart(open_with: Callable[[dict[str, str]], Result]) -> Result:
-    """Call it with no properties, and again with the first line as a row if that is in doubt.
+    """Call it with no properties, and again with any line that is in doubt as a row.
 
-    Spark's CSV has no header by default. Should the lines be one, they are alike in every file,
-    and `joined_lines` refuses them. Text whose delimiter is unknown is read as whole lines.
+    Spark's CSV has no header by default. Should the first lines be one, they are alike in every
+    file, and `joined_lines` refuses them. Text whose delimiter is unknown is read as whole lines.
     """
-    try:
-        return open_with({})
-    except AmbiguousHeaderError as error:
-        return open_with(error.as_row)
-    except UnknownDelimiterError:
-        return open_with({"field.delim": "\x01"})
+    given: dict[str, str] = {}
+    while True:
+        try:
+            return open_with(given)
+        except (AmbiguousRowError, UnknownDelimiterError) as error:
+            more = error.as_row if isinstance(error, AmbiguousRowError) else {"field.delim": "\x01"}
+            if more.keys() <= given.keys():
+                raise
+            given = given | more
 
 
 def joined_lines(files: Iterable[DataFile], opener: Opener) -> Generator[bytes, None, None]:
@@ -71,7 +74,7 @@ def _parts(files: Iterable[DataFile], opener: Opener) -> Iterator[bytes]:
                 yield (last := chunk)
             if last and not last.endswith(b"\n"):
                 yield b"\n"
-    is_repeated = len(first_lines) > 1 and len(set(first_lines)) == 1
+    is_repeated = len(first_lines) > 1 and len(set(first_lines)) == 1 and first_lines[0]
     if is_repeated and (opener.settings.properties or _may_be_header(first_lines[0])):
         raise UnsupportedError(
             f"{file}: all the files begin with the same line, which may be a header; {_ADVICE}"
@@ -86,4 +89,4 @@ def _start(chunks: Iterator[bytes]) -> bytes:
 
 
 def _may_be_header(line: bytes) -> bool:
-    return bool(line) and not line.startswith(b"{") and not _NUMBER.search(line)
+    return not line.startswith(b"{") and not _NUMBER.search(line)
