@@ -1,5 +1,6 @@
 """`recover` saves every undamaged stripe, row group and file, and says which rows are lost."""
 
+import datetime
 import io
 
 import numpy as np
@@ -91,6 +92,37 @@ def test_text_is_saved_by_the_file(tmp_path):
     flip(min(source.glob("part*")))
     found = cs.recover(source, tmp_path / "saved")
     assert not found.ok and cs.read_table(tmp_path / "saved").equals(ROWS[2000:])
+
+
+@pytest.mark.parametrize("format", ["textfile", "sequencefile", "csv", "json"])
+def test_a_value_that_no_longer_fits_its_type_costs_only_its_file(tmp_path, format):
+    source, days = tmp_path / "t", pa.array([0, 1], pa.date32())
+    rows = pa.table({"day": days, "n": [1, 2], "p": [1, 2]})
+    cs.write_table(rows, source, format=format, compression="none", partition_by="p")
+    [file] = source.glob("p=1/*")
+    file.write_bytes(file.read_bytes().replace(b"1970-01", b"1970-p1"))
+    found = cs.recover(source, tmp_path / "saved")
+    assert [loss.file for loss in found.lost] == [str(file)] and "1970-p1" in found.lost[0].reason
+    assert cs.read_table(tmp_path / "saved").equals(rows[1:])
+
+
+def test_a_date_beyond_nanoseconds_is_no_loss(tmp_path):
+    rows = pa.table({"at": [datetime.datetime(9999, 12, 31), datetime.datetime(2024, 1, 1)]})
+    options = {"write_page_checksum": True, "use_deprecated_int96_timestamps": True}
+    pq.write_table(rows, source := tmp_path / "a.parquet", row_group_size=1, **options)
+    end = pq.read_metadata(source).row_group(1).column(0).data_page_offset
+    data = bytearray(source.read_bytes())
+    data[end - 1] ^= 4
+    source.write_bytes(data)
+    found = cs.recover(source, saved := tmp_path / "b.parquet")
+    assert [(loss.start, loss.stop) for loss in found.lost] == [(1, 2)]
+    assert cs.read_table(saved).to_pylist() == rows[:1].to_pylist()
+
+
+def test_a_line_in_doubt_is_no_loss(tmp_path):
+    (source := tmp_path / "a.csv").write_text("n\n1\n\n2\n")
+    with pytest.raises(cs.SchemaError, match=r"a\.csv: line 3 is empty"):
+        cs.recover(source, tmp_path / "b.csv")
 
 
 def test_with_nothing_to_save_nothing_is_written(tmp_path):

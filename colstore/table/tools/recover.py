@@ -9,7 +9,15 @@ from typing import Any, BinaryIO, cast
 
 import pyarrow as pa
 
-from colstore.errors import CHECKSUM_ADVICE, ColstoreError, CorruptFileError, UnsupportedError
+from colstore.errors import (
+    CHECKSUM_ADVICE,
+    AmbiguousRowError,
+    ColstoreError,
+    CorruptFileError,
+    TimestampRangeError,
+    UnsupportedError,
+    add_place,
+)
 from colstore.expr.zones import Zones
 from colstore.formats.detection import format_by_name, split_suffixes
 from colstore.formats.protocols import Inference, ReadRequest, Split, Storage
@@ -25,7 +33,7 @@ from colstore.table.metadata.state import Addition, State, list_entries, staged_
 from colstore.table.read.discovery import find_files
 from colstore.table.read.identify import ReadSettings
 from colstore.table.read.opener import Opener, OpenFile, open_source
-from colstore.table.read.restart import with_timestamp_restart
+from colstore.table.read.restart import FileChangedError, with_timestamp_restart
 from colstore.table.tools.repair import RepairedFile, find_repair
 from colstore.table.tools.verify import verify_file
 from colstore.table.write.commit import Change, Transaction
@@ -182,10 +190,10 @@ class _Recovery:
         def attempt(timestamps: Timestamps) -> tuple[list[Loss], int, int | None]:
             try:
                 opened = Opener(replace(self._settings, timestamps=timestamps)).open_anew(file)
-            except (CorruptFileError, UnsupportedError) as error:
-                return [Loss(str(file), 0, None, _reason(error))], 0, None
+            except ColstoreError as error:
+                return [Loss(str(file), 0, None, _damage(error, file, timestamps))], 0, None
             with opened.source:
-                sound, lost = _sound_and_lost(opened, self._workers)
+                sound, lost = _sound_and_lost(opened, timestamps, self._workers)
                 if lost and not sound:
                     return lost, 0, None
                 tables = itertools.chain.from_iterable(
@@ -201,7 +209,15 @@ class _Recovery:
         return size
 
 
-def _reason(error: ColstoreError) -> str:
+def _damage(error: ColstoreError, file: DataFile, timestamps: Timestamps) -> str:
+    """Why rows are lost. The error is raised instead if another read may save them."""
+    is_far = (
+        isinstance(error, TimestampRangeError)
+        and error.column not in timestamps.microsecond_columns
+    )
+    if is_far or isinstance(error, AmbiguousRowError | FileChangedError):
+        add_place(error, file)
+        raise error
     return str(error).removesuffix(f"; {CHECKSUM_ADVICE}")
 
 
@@ -209,7 +225,9 @@ def _rows(opened: OpenFile, split: Split, workers: Workers) -> Iterator[pa.Table
     return opened.reader.read(split, ReadRequest(opened.reader.schema), workers)
 
 
-def _sound_and_lost(opened: OpenFile, workers: Workers) -> tuple[list[Split], list[Loss]]:
+def _sound_and_lost(
+    opened: OpenFile, timestamps: Timestamps, workers: Workers
+) -> tuple[list[Split], list[Loss]]:
     """Read every split through. One is kept whole or not at all, as damage may show only late."""
     sound, lost = [], []
     start: int | None = 0
@@ -218,9 +236,11 @@ def _sound_and_lost(opened: OpenFile, workers: Workers) -> tuple[list[Split], li
         try:
             rows = _count_checked(opened, split, workers)
             sound.append(split)
-        except (CorruptFileError, UnsupportedError) as error:
+        except ColstoreError as error:
             stop = None if start is None or rows is None else start + rows
-            lost.append(Loss(str(opened.file), start, stop, _reason(error)))
+            lost.append(
+                Loss(str(opened.file), start, stop, _damage(error, opened.file, timestamps))
+            )
         start = None if start is None or rows is None else start + rows
     return sound, lost
 
