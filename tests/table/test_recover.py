@@ -4,6 +4,7 @@ import datetime
 import io
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -52,6 +53,18 @@ def test_one_flipped_bit_costs_one_split(tmp_path, suffix, write):
     assert source.read_bytes() == damaged
     with pytest.raises(FileExistsError):
         cs.recover(source, source)
+
+
+@pytest.mark.parametrize("is_table", [False, True])
+def test_saved_rows_keep_their_labels_in_pandas(tmp_path, is_table):
+    frame = ROWS.to_pandas().set_axis(pd.RangeIndex(100, 8100, 2, name="order"))
+    (tmp_path / "t").mkdir()
+    frame.to_parquet(
+        file := tmp_path / "t/a.parquet", row_group_size=1000, write_page_checksum=True
+    )
+    flip(file, 0)
+    cs.recover(file.parent if is_table else file, saved := tmp_path / "saved.parquet")
+    pd.testing.assert_frame_equal(pd.read_parquet(saved), frame[1000:])
 
 
 def test_statistics_expose_damage_where_there_is_no_checksum(tmp_path):

@@ -114,8 +114,8 @@ def recover(source: Location, target: Location, workers: Workers, **options: Any
     if listing.is_table:
         recovery.to_folder(target)
     else:
-        with recovery.verified(listing.files[0]) as (file, _):
-            recovery.salvage(file, target, is_staged=False)
+        with recovery.verified(listing.files[0]) as (file, is_sound):
+            recovery.salvage(file, target, is_staged=False, is_sound=is_sound)
     return recovery.result
 
 
@@ -184,12 +184,16 @@ class _Recovery:
         with open_source(file, opener.cost) as source:
             return write_copy(staged, source)
 
-    def salvage(self, file: DataFile, target: Location, is_staged: bool) -> int | None:
+    def salvage(
+        self, file: DataFile, target: Location, is_staged: bool, is_sound: bool = False
+    ) -> int | None:
         """Write the file's sound splits. Returns the new file's size, if there is one."""
+        # Once rows are missing, a pandas RangeIndex would give the others the wrong labels.
+        settings = replace(self._settings, moves_rows=not is_sound)
 
         def attempt(timestamps: Timestamps) -> tuple[list[Loss], int, int | None]:
             try:
-                opened = Opener(replace(self._settings, timestamps=timestamps)).open_anew(file)
+                opened = Opener(replace(settings, timestamps=timestamps)).open_anew(file)
             except ColstoreError as error:
                 return [Loss(str(file), 0, None, _damage(error, file, timestamps))], 0, None
             with opened.source:
