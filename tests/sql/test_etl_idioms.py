@@ -176,6 +176,8 @@ def test_file_names_of_many_small_files(session, tmp_path):
     assert rows(session, f"{select} ORDER BY n") == named
     assert rows(session, f"{select} WHERE n % 2 = 1 ORDER BY n") == named[1::2]
     assert rows(session, f"{select} WHERE input__file__name = '{named[7]['f']}'") == named[7:8]
+    aliased = f"SELECT * FROM t x(m) WHERE input__file__name = '{named[7]['f']}'"
+    assert rows(session, aliased) == [{"m": 7}, {"m": 7}]
     session.sql("CREATE TABLE kept AS SELECT INPUT__FILE__NAME FROM t WHERE n = 3 LIMIT 1")
     stored = rows(session, "SELECT * FROM kept WHERE input__file__name IS NOT NULL")
     assert stored == [{"INPUT__FILE__NAME": named[3]["f"]}]

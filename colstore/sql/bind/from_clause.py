@@ -61,10 +61,11 @@ def renamed(relation: Relation, names: Sequence[syntax.Name]) -> Relation:
     """The relation under the column names in `alias(a, b, ...)`, if there are any."""
     if not names:
         return relation
-    if len(names) != len(relation.outputs):
-        raise names[0].error(f"{len(names)} names for {len(relation.outputs)} columns")
-    pairs = zip(names, relation.outputs, strict=True)
-    return Relation(relation.plan, tuple((name.text, column) for name, (_, column) in pairs))
+    columns = [column for name, column in relation.outputs if name != VIRTUAL_FILE_NAME]
+    if len(names) != len(columns):
+        raise names[0].error(f"{len(names)} names for {len(columns)} columns")
+    pairs = ((name.text, column) for name, column in zip(names, columns, strict=True))
+    return Relation(relation.plan, (*pairs, *relation.outputs[len(columns) :]))
 
 
 def with_lateral_view(
