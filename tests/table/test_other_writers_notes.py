@@ -75,6 +75,27 @@ def test_a_dropped_column_takes_its_default_with_it(tmp_path, source, target, fo
     assert z_of(table) == [None] * len(ids) + [7]
 
 
+@pytest.fixture
+def partitioned(tmp_path):
+    """Only the partition p=2 was written after the column was added."""
+    (table := tmp_path / "t").mkdir()
+    old = with_default(table / "p=2", "42", pa.int32()) / "part-00000-a.parquet"
+    (table / "p=1").mkdir()
+    old.rename(table / "p=1" / old.name)
+    pq.write_table(pa.table({"id": [0]}), table / "p=1/part-00001-a.parquet")
+    (table / "_SUCCESS").touch()
+    return table
+
+
+@pytest.mark.parametrize("partition", ["", "PARTITION (p=1)"])
+def test_sparks_default_survives_concatenate(partitioned, partition):
+    with cs.connect(partitioned.parent) as session:
+        session.sql(f"ALTER TABLE t {partition} CONCATENATE")
+    [merged] = partitioned.glob("p=1/*")
+    assert pq.read_schema(merged).names == ["id"]
+    assert z_of(partitioned) == [42, 42, 42, None]
+
+
 def test_a_default_that_cannot_be_worked_out_is_refused(tmp_path):
     table = with_default(tmp_path / "t", "ARRAY(1)", pa.list_(pa.int32()))
     with pytest.raises(cs.UnsupportedError, match=r"'z', whose DEFAULT in Spark is ARRAY\(1\)"):

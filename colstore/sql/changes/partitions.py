@@ -6,7 +6,6 @@ files are somewhere else, and one that was dropped while its files stay.
 
 import posixpath
 import re
-from dataclasses import replace
 
 from colstore.errors import QueryError
 from colstore.formats.registry import is_columnar, is_delimited
@@ -26,7 +25,7 @@ from colstore.table.metadata.located import partition_above, read_partition_reco
 from colstore.table.metadata.partitions import parse_folder
 from colstore.table.read.dataset import Dataset
 from colstore.table.write import drop
-from colstore.table.write.spec import WriteSpec
+from colstore.table.write.spec import Mode, WriteSpec
 from colstore.threads import Workers
 from colstore.types.timestamps import Timestamps
 
@@ -215,10 +214,11 @@ def concatenate(command: commands.Concatenate, catalog: Catalog, settings: Setti
     depth, wanted = len(table.definition.partition_by), set(folders)
     with table.name.blamed():
         check_in_own_folders(table, folders)
-    spec = WriteSpec(mode="overwrite_partitions" if depth else "overwrite")
+    spec = WriteSpec(mode="overwrite")  # Any other would give old files the later columns.
     options: dict[str, object] = {"properties": {"colstore.text.malformed": "error"}}
     if stored.is_declared and not stored.is_external:
-        spec = replace(spec, definition=table.definition)
+        mode: Mode = "overwrite_partitions" if depth else "overwrite"
+        spec = WriteSpec(mode=mode, definition=table.definition)
     elif stored.location != stored.folder:
         options["definition"] = None  # The files may hold more than the statement declared.
     format = table.definition.format
