@@ -96,6 +96,14 @@ def test_sparks_default_survives_concatenate(partitioned, partition):
     assert z_of(partitioned) == [42, 42, 42, None]
 
 
+@pytest.mark.parametrize("source", ["p=1", "p=1/*.parquet"])
+def test_a_rewrite_that_cannot_see_the_default_is_refused(partitioned, source):
+    with pytest.raises(cs.SchemaError, match="'z', whose DEFAULT in Spark would become NULL"):
+        cs.convert(partitioned / source, partitioned, mode="overwrite_partitions")
+    cs.convert(partitioned, partitioned, filters="p = 1", mode="overwrite_partitions")
+    assert z_of(partitioned) == [42, 42, 42, None]
+
+
 def test_a_default_that_cannot_be_worked_out_is_refused(tmp_path):
     table = with_default(tmp_path / "t", "ARRAY(1)", pa.list_(pa.int32()))
     with pytest.raises(cs.UnsupportedError, match=r"'z', whose DEFAULT in Spark is ARRAY\(1\)"):

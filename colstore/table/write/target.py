@@ -36,6 +36,7 @@ from colstore.table.metadata.state import State, is_visible, list_entries, read_
 from colstore.table.read.dataset import Dataset, open_dataset
 from colstore.table.schema import appending
 from colstore.table.schema.conform import left_out
+from colstore.table.schema.defaults import noted_defaults
 from colstore.table.schema.evolution import UNITS, is_positional
 from colstore.table.schema.names import Names, as_list, find_column
 from colstore.table.schema.row_notes import for_moved_rows, with_partition_types
@@ -150,6 +151,7 @@ class Target:
         if existing is not None:
             appending.check_same_spelling(existing, new)
             self._check_adds_no_column(existing, new)
+            self._check_keeps_defaults(existing)
             new = replace(appending.extend(existing, new), location=None)
             new = replace(new, schema=for_moved_rows(new.schema))  # An old file's notes.
         elif new.partition_by and new.format == self.conventions.format:
@@ -169,6 +171,17 @@ class Target:
                 f"the table has no column {added!r}, and Polars and DuckDB fail on files that "
                 f"differ in their columns; leave it out, or set the property {MERGE_SCHEMA}=true"
             )
+
+    def _check_keeps_defaults(self, table: Definition) -> None:
+        """Some of a table's files, read by themselves, do not show what later files note."""
+        if self._spec.files_read and self._spec.mode == "overwrite_partitions":
+            held = Names(self._schema)
+            for name in noted_defaults(table.schema):
+                if held.index(name) is None and Names(table.schema).index(name) is not None:
+                    raise SchemaError(
+                        f"the rows lack the column {name!r}, whose DEFAULT in Spark would become "
+                        "NULL; read the table's own folder, and pick its partitions with filters"
+                    )
 
     def _is_guess(self, key: str) -> bool:
         """Rows that replace another tool's say nothing of the type that its owner declared."""
