@@ -205,6 +205,26 @@ def test_exchanged_rows_are_in_one_table(session, storage):
 
 
 @pytest.mark.parametrize(
+    ("change", "found"),
+    [
+        ("t EXCHANGE PARTITION (d=1) WITH TABLE s", {"name": "t", "d": 1}),
+        ("s PARTITION (d=1) RENAME TO PARTITION (d=2)", {"name": "s", "d": 2}),
+    ],
+)
+def test_a_partition_moves_with_its_subfolders(tmp_path, change, found):
+    with cs.connect(tmp_path) as session:
+        session.sql("""
+            CREATE TABLE t (a bigint) PARTITIONED BY (d int) STORED AS PARQUET;
+            CREATE TABLE s LIKE t; INSERT INTO s VALUES (1, 1)
+        """)
+        (tmp_path / "s/d=1/late").mkdir()
+        pq.write_table(pa.table({"a": [2]}), tmp_path / "s/d=1/late/0.parquet")
+        session.sql(f"ALTER TABLE {change}")
+        both = "SELECT 't' name, * FROM t UNION ALL SELECT 's' name, * FROM s ORDER BY a"
+        assert rows(session, both) == [{"a": 1, **found}, {"a": 2, **found}]
+
+
+@pytest.mark.parametrize(
     ("setup", "problem"),
     [
         ("INSERT INTO t VALUES (9, 1, 2)", "d=1/h=2 already exists"),

@@ -124,7 +124,9 @@ def move_table(folder: Location, target: Location) -> None:
 
 
 def _files_in(folder: Location, partitions: Collection[str] | None) -> list[Entry]:
-    return sorted(e for e in visible_files(list_entries(folder)) if _is_in(e, partitions))
+    """At any depth, since a partition's subfolders are read with it."""
+    starts = ("",) if partitions is None else tuple(f"{each}/" for each in partitions)
+    return sorted(e for e in visible_files(list_entries(folder)) if e.path.startswith(starts))
 
 
 def _is_in(entry: Entry, partitions: Collection[str] | None) -> bool:
