@@ -176,6 +176,8 @@ def test_file_names_of_many_small_files(session, tmp_path):
     assert rows(session, f"{select} ORDER BY n") == named
     assert rows(session, f"{select} WHERE n % 2 = 1 ORDER BY n") == named[1::2]
     assert rows(session, f"{select} WHERE input__file__name = '{named[7]['f']}'") == named[7:8]
+    aliased = f"SELECT * FROM t x(m) WHERE input__file__name = '{named[7]['f']}'"
+    assert rows(session, aliased) == [{"m": 7}, {"m": 7}]
     session.sql("CREATE TABLE kept AS SELECT INPUT__FILE__NAME FROM t WHERE n = 3 LIMIT 1")
     stored = rows(session, "SELECT * FROM kept WHERE input__file__name IS NOT NULL")
     assert stored == [{"INPUT__FILE__NAME": named[3]["f"]}]
@@ -200,6 +202,26 @@ def test_exchanged_rows_are_in_one_table(session, storage):
     moved = [{"a": 1, "b": "x"}, {"a": 2, "b": "y"}]
     assert rows(session, "SELECT a, b FROM t WHERE d = '2024-03-01' ORDER BY a") == moved
     assert rows(session, "SELECT * FROM s") == rows(session, "SHOW PARTITIONS s") == []
+
+
+@pytest.mark.parametrize(
+    ("change", "found"),
+    [
+        ("t EXCHANGE PARTITION (d=1) WITH TABLE s", {"name": "t", "d": 1}),
+        ("s PARTITION (d=1) RENAME TO PARTITION (d=2)", {"name": "s", "d": 2}),
+    ],
+)
+def test_a_partition_moves_with_its_subfolders(tmp_path, change, found):
+    with cs.connect(tmp_path) as session:
+        session.sql("""
+            CREATE TABLE t (a bigint) PARTITIONED BY (d int) STORED AS PARQUET;
+            CREATE TABLE s LIKE t; INSERT INTO s VALUES (1, 1)
+        """)
+        (tmp_path / "s/d=1/late").mkdir()
+        pq.write_table(pa.table({"a": [2]}), tmp_path / "s/d=1/late/0.parquet")
+        session.sql(f"ALTER TABLE {change}")
+        both = "SELECT 't' name, * FROM t UNION ALL SELECT 's' name, * FROM s ORDER BY a"
+        assert rows(session, both) == [{"a": 1, **found}, {"a": 2, **found}]
 
 
 @pytest.mark.parametrize(

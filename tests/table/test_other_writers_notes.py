@@ -64,6 +64,46 @@ def test_sparks_default_survives_rewrites(tmp_path):
     assert z_of(table) == [42, 42, None, 7]
 
 
+@pytest.mark.parametrize("source", ["t", "t/part-00000-b.parquet"])
+@pytest.mark.parametrize(("target", "format"), [("t", "parquet"), ("u", "parquet"), ("u", "orc")])
+def test_a_dropped_column_takes_its_default_with_it(tmp_path, source, target, format):
+    with_default(tmp_path / "t", "42", pa.int32())
+    ids, table = cs.read_table(tmp_path / source, columns=["id"]), f"{tmp_path / target}/"
+    cs.write_table(ids, table, format=format, mode="overwrite")
+    merging = {"colstore.merge.schema": True}
+    cs.write_table({"id": [4], "z": [7]}, table, mode="append", properties=merging)
+    assert z_of(table) == [None] * len(ids) + [7]
+
+
+@pytest.fixture
+def partitioned(tmp_path):
+    """Only the partition p=2 was written after the column was added."""
+    (table := tmp_path / "t").mkdir()
+    old = with_default(table / "p=2", "42", pa.int32()) / "part-00000-a.parquet"
+    (table / "p=1").mkdir()
+    old.rename(table / "p=1" / old.name)
+    pq.write_table(pa.table({"id": [0]}), table / "p=1/part-00001-a.parquet")
+    (table / "_SUCCESS").touch()
+    return table
+
+
+@pytest.mark.parametrize("partition", ["", "PARTITION (p=1)"])
+def test_sparks_default_survives_concatenate(partitioned, partition):
+    with cs.connect(partitioned.parent) as session:
+        session.sql(f"ALTER TABLE t {partition} CONCATENATE")
+    [merged] = partitioned.glob("p=1/*")
+    assert pq.read_schema(merged).names == ["id"]
+    assert z_of(partitioned) == [42, 42, 42, None]
+
+
+@pytest.mark.parametrize("source", ["p=1", "p=1/*.parquet"])
+def test_a_rewrite_that_cannot_see_the_default_is_refused(partitioned, source):
+    with pytest.raises(cs.SchemaError, match="'z', whose DEFAULT in Spark would become NULL"):
+        cs.convert(partitioned / source, partitioned, mode="overwrite_partitions")
+    cs.convert(partitioned, partitioned, filters="p = 1", mode="overwrite_partitions")
+    assert z_of(partitioned) == [42, 42, 42, None]
+
+
 def test_a_default_that_cannot_be_worked_out_is_refused(tmp_path):
     table = with_default(tmp_path / "t", "ARRAY(1)", pa.list_(pa.int32()))
     with pytest.raises(cs.UnsupportedError, match=r"'z', whose DEFAULT in Spark is ARRAY\(1\)"):
