@@ -37,6 +37,7 @@ def main() -> None:
         # Before any library sizes its pool.
         os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: arguments.cores])
 
+    from bench.measure import cpu_ticks
     from colstore.threads import usable_cpus
 
     os.environ["OMP_NUM_THREADS"] = os.environ["POLARS_MAX_THREADS"] = str(usable_cpus())
@@ -48,8 +49,11 @@ def main() -> None:
         section = importlib.import_module(f"bench.{name}")
         print(f"\n{section.__doc__}\n")
         print("| Work | colstore | Peer | Ratio | Target | Note |\n" + "| --- " * 6 + "|")
+        before = cpu_ticks()
         for row in section.rows(arguments.repeats):
             print(row, flush=True)
+        worked, stolen = (now - then for now, then in zip(cpu_ticks(), before, strict=True))
+        print(f"\nSteal time: {stolen / max(worked + stolen, 1):.0%}.")
 
 
 if __name__ == "__main__":

@@ -64,10 +64,12 @@ def whole_reads() -> Iterator[Row]:
             _, ours = run_process(f"import colstore as cs\ncs.read_table({path!r})")
             peer = f"import pyarrow.{name.lower()} as peer\npeer.read_table({path!r})"
             _, theirs = run_process(peer)
+            held = cs.read_table(path).nbytes / 1e6
             yield Row(
                 f"peak memory, {name} read whole, scale 1, {strings}",
                 f"{ours:.0f} MB",
                 f"pyarrow, {theirs:.0f} MB",
                 f"{ours / theirs:.2f} of it",
                 verdict("no higher", ours <= theirs),
+                f"our table alone is {held:.0f} MB",
             )

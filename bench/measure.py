@@ -27,6 +27,13 @@ def in_turns(contenders: Mapping[str, Callable[[], object]], repeats: int) -> di
     return {name: statistics.median(times[1:]) for name, times in seconds.items()}
 
 
+def cpu_ticks() -> tuple[int, int]:
+    """Those that this machine has worked, and those that its hypervisor gave to others instead."""
+    with open("/proc/stat") as file:
+        user, nice, system, _, _, irq, softirq, steal = map(int, file.readline().split()[1:9])
+    return user + nice + system + irq + softirq, steal
+
+
 def duck() -> duckdb.DuckDBPyConnection:
     """DuckDB on the same cores, and like the others with no cache of the files that it reads."""
     return duckdb.connect(config={"threads": usable_cpus(), "enable_external_file_cache": False})

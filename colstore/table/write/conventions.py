@@ -51,8 +51,10 @@ class Conventions:
 
 def conventions_of(files: Sequence[DataFile]) -> Conventions:
     """Other writers' files come before ours, since their readers were there first."""
-    ordered = sorted(files, key=lambda file: file_names.commit_of(file.name))
-    theirs = [file for file in ordered if not file_names.is_ours(file.name)]
+    names = {file: file.name for file in files}
+    commits = {file: file_names.commit_of(name) for file, name in names.items()}
+    ordered = sorted(files, key=commits.__getitem__)
+    theirs = [file for file in ordered if commits[file] < 0]
     # A column that was added later is only in the later files.
     sample = dict.fromkeys([*theirs[:1], *theirs[-1:], *ordered[-1:]])
     found = [each for each in map(_of_file, sample) if each.format is not None]
@@ -64,7 +66,7 @@ def conventions_of(files: Sequence[DataFile]) -> Conventions:
         next(filter(None, (each.compat for each in alike)), None),
         {path: form for each in reversed(alike) for path, form in each.forms.items()},
     )
-    by_ending = {name.partition(".")[1:]: name for name in (file.name for file in files)}
+    by_ending = {name.partition(".")[1:]: name for name in names.values()}
     suffix, *others = set(map(own_suffix, by_ending.values()))
     is_shared = not others and _SUFFIX.fullmatch(suffix)
     schema = found[0].schema
