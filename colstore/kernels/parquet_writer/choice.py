@@ -23,12 +23,8 @@ from cython.cimports.colstore.kernels.parquet_writer.dictionary import (
     number_values,
     plain_size,
 )
-from cython.cimports.colstore.kernels.parquet_writer.encodings import put_values
-from cython.cimports.colstore.kernels.parquet_writer.pages import (
-    check_text,
-    compress_body,
-    put_indices,
-)
+from cython.cimports.colstore.kernels.parquet_writer.encodings import check_text, put_values
+from cython.cimports.colstore.kernels.parquet_writer.pages import compress_body, put_indices
 from cython.cimports.colstore.kernels.parquet_writer.records import (
     BOOLEAN,
     BYTE_ARRAY,
@@ -324,7 +320,7 @@ def choose_method(
     if not rows.indices and not chunk.has_direct_method:
         _choose_direct(chunk, leaf, options, address(rows.values), scratch)
     if rows.indices and leaf.is_text:
-        check_text(address(rows.entries))
+        check_text(address(rows.entries), address(scratch.packed))
     chunk.has_dictionary |= rows.indices != cython.NULL
     rows.method = chunk.index_method if rows.indices else chunk.direct_method
     return 0

@@ -16,6 +16,7 @@ from cython.cimports.colstore.kernels.common.machine import (
     store64,
     zigzag,
 )
+from cython.cimports.colstore.kernels.common.utf8 import is_valid
 from cython.cimports.colstore.kernels.common.varints import put_varint, store_varint
 from cython.cimports.colstore.kernels.common.views import (
     INLINE_BYTES,
@@ -44,6 +45,8 @@ from cython.cimports.colstore.kernels.parquet_writer.records import (
 )
 from cython.cimports.libc.stdint import INT64_MAX, int32_t, int64_t, uint32_t, uint64_t
 from cython.cimports.libc.string import memcpy, memset
+
+from colstore.errors import SchemaError
 
 Numbers = cython.typedef(pointer[cython.const[uint32_t]])
 
@@ -179,6 +182,20 @@ def _put_strings(out: pointer[Buffer], values: Column, length_bytes: int64_t) ->
         store32(to, length)
         _copy_text(to + length_bytes, views + i)
         to += length_bytes + length
+    return 0
+
+
+def check_text(values: Column, spare: pointer[Buffer]) -> cython.int:
+    """Refuse what is not UTF-8. A copy, with a zero after each value, is checked in one pass."""
+    to: Target = reuse(spare, text_size(values) + values.count)
+    views = views_of(values)
+    i: int64_t
+    for i in range(values.count):
+        _copy_text(to, views + i)
+        to[views[i].length] = 0
+        to += views[i].length + 1
+    if not is_valid(spare.data, spare.size):
+        raise SchemaError("a string is not valid UTF-8; cast the column to binary")
     return 0
 
 

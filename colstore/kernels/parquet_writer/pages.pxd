@@ -1,6 +1,5 @@
 from libc.stdint cimport int64_t
 
-from colstore.kernels.common.views cimport Values
 from colstore.kernels.parquet_writer.records cimport (
     Chunk, Leaf, Method, Options, Page, Scratch, Shredded,
 )
@@ -22,4 +21,3 @@ cdef int encode_page(
 cdef int encode_dictionary_page(
     Chunk *chunk, const Leaf *leaf, const Options *options, Scratch *scratch
 ) except? -1 nogil
-cdef int check_text(const Values *values) except? -1 nogil

@@ -17,16 +17,13 @@ from cython.cimports.colstore.kernels.common.codec import (
 )
 from cython.cimports.colstore.kernels.common.growing import Buffer, append, extend, reserve, reuse
 from cython.cimports.colstore.kernels.common.machine import Source, bit_width, store32
-from cython.cimports.colstore.kernels.common.utf8 import find_invalid
 from cython.cimports.colstore.kernels.common.varints import put_varint
 from cython.cimports.colstore.kernels.common.views import (
     Values,
     copy_value,
     slice_of,
     take_values,
-    text_of,
     text_size,
-    views_of,
 )
 from cython.cimports.colstore.kernels.parquet.level_runs import count_level
 from cython.cimports.colstore.kernels.parquet.shared import (
@@ -40,11 +37,14 @@ from cython.cimports.colstore.kernels.parquet_writer import compact as thrift
 from cython.cimports.colstore.kernels.parquet_writer import field_ids as ids
 from cython.cimports.colstore.kernels.parquet_writer.bounds import find_bounds
 from cython.cimports.colstore.kernels.parquet_writer.compact import Fields
-from cython.cimports.colstore.kernels.parquet_writer.encodings import put_runs, put_values
+from cython.cimports.colstore.kernels.parquet_writer.encodings import (
+    check_text,
+    put_runs,
+    put_values,
+)
 from cython.cimports.colstore.kernels.parquet_writer.records import (
     BYTE_ARRAY,
     Chunk,
-    Column,
     Method,
     Page,
     Plan,
@@ -57,7 +57,7 @@ from cython.cimports.libc.stdint import INT32_MAX, int32_t, int64_t, uint8_t, ui
 from cython.cimports.libc.string import memset
 
 from colstore import limits
-from colstore.errors import LimitError, SchemaError
+from colstore.errors import LimitError
 
 Rows = cython.typedef(pointer[cython.const[Shredded]])
 
@@ -315,16 +315,6 @@ def _has_high_bit(data: Source, size: int64_t) -> cython.bint:
     return seen >> 7
 
 
-def check_text(values: Column) -> cython.int:
-    ends = cython.declare(int32_t[2], [0, 0])
-    i: int64_t
-    for i in range(values.count):
-        ends[1] = views_of(values)[i].length
-        if find_invalid(text_of(views_of(values) + i), ends, 1) >= 0:
-            raise SchemaError("a string is not valid UTF-8; cast the column to binary")
-    return 0
-
-
 def encode_page(
     page: pointer[Page], leaf: Plan, options: Settings, rows: Rows, scratch: pointer[Scratch]
 ) -> cython.int:
@@ -342,7 +332,7 @@ def encode_page(
         values = slice_of(address(rows.values), page.first_value, page.values)
         put_values(scratch, leaf, rows.method, address(values))
         if leaf.is_text and _has_high_bit(scratch.body.data + start, scratch.body.size - start):
-            check_text(address(values))
+            check_text(address(values), address(scratch.packed))
     find_bounds(page, leaf, address(values))
     compress_body(scratch, options, rows.method)
     return _frame(page, DATA_PAGE, scratch.body.size, address(scratch.packed), options)
