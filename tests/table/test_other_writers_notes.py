@@ -121,3 +121,41 @@ def test_fastparquet_keeps_its_partition_types(tmp_path, as_rows):
         cs.write_table(as_rows(rows), folder, mode=mode)
         assert fastparquet.ParquetFile(folder).to_pandas().to_dict("list") == rows
         assert list(pd.read_parquet(folder)["k"]) == [1, 2]
+
+
+def moments(text, unit):
+    return pd.to_datetime([text]).as_unit(unit)
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        (pd.array([1.5], "Float32"), [0.1]),
+        (pd.array([1], "Int8"), [1000]),
+        (pd.array([1], "Int64"), [1.5]),
+        (pd.Categorical(["a"]), ["b"]),
+        (moments("2020-01-01", "ms"), moments("2020-01-01 00:00:00.000001", "us")),
+        (None, moments("2020-01-01", "us")),
+        (None, pd.array([2**60 + 1], "Int64")),
+        ([7], None),
+    ],
+)
+def test_pandas_dtypes_follow_the_merged_types(tmp_path, first, second):
+    (folder := tmp_path / "t").mkdir()
+    for number, values in enumerate((first, second)):
+        columns = {"id": [number]} | ({} if values is None else {"v": values})
+        pd.DataFrame(columns).to_parquet(folder / f"{number}.parquet")
+    cs.convert(folder, merged := str(tmp_path / "merged.parquet"))
+    for frame in (
+        cs.read_table(folder).to_pandas(),
+        pd.read_parquet(merged),
+        fastparquet.ParquetFile(merged).to_pandas(),
+    ):
+        found = [None if pd.isna(value) else value for value in frame["v"].tolist()]
+        assert found == [None if values is None else values[0] for values in (first, second)]
+
+
+def test_a_frame_without_columns_does_not_label_the_others(tmp_path):
+    pd.DataFrame().to_parquet(tmp_path / "0.parquet")
+    pd.DataFrame({"a": [1]}).to_parquet(tmp_path / "1.parquet")
+    assert cs.read_table(tmp_path).to_pandas().to_dict("list") == {"a": [1]}

@@ -9,7 +9,7 @@ from pyarrow import types
 from colstore.errors import SchemaError
 from colstore.formats.instants import ZONE_KEY
 from colstore.table.schema.names import Names
-from colstore.table.schema.row_notes import merged_metadata
+from colstore.table.schema.row_notes import with_merged_notes
 from colstore.types.storage import children, plain_type, with_children
 
 UNITS = ("s", "ms", "us", "ns")
@@ -65,7 +65,7 @@ def merge(first: pa.Schema, second: pa.Schema, inexact: bool = False) -> pa.Sche
     if is_positional(second):
         renamed = [field.with_name(name) for field, name in zip(second, first.names, strict=False)]
         second = pa.schema([*renamed, *list(second)[len(renamed) :]])
-    return pa.schema(_merge_members(first, second, "", inexact), merged_metadata(first, second))
+    return with_merged_notes(pa.schema(_merge_members(first, second, "", inexact)), first, second)
 
 
 def _merge_members(

@@ -17,6 +17,7 @@ from colstore.arrow.buffers import Vector
 from colstore.arrow.vectors import array_of
 from colstore.errors import SchemaError
 from colstore.table.schema.defaults import for_present_defaults
+from colstore.table.schema.names import Names
 from colstore.types.storage import plain_type
 
 _PANDAS, _GEO = b"pandas", b"geo"
@@ -131,12 +132,57 @@ def geometry_meaning(schema: pa.Schema) -> str | None:
     return None
 
 
-def merged_metadata(first: pa.Schema, second: pa.Schema) -> dict[bytes, bytes] | None:
-    """The first's metadata, less a GeoParquet note that the second's contradicts."""
+def with_merged_notes(merged: pa.Schema, first: pa.Schema, second: pa.Schema) -> pa.Schema:
+    """`merged` with the first's metadata, less what the second's columns or notes contradict."""
     metadata: dict[bytes, bytes] = dict(first.metadata or {})
     if geometry_meaning(second) not in (None, geometry_meaning(first)):
         metadata.pop(_GEO, None)
-    return metadata or None
+
+    def edit(note: Any) -> None:
+        entries, theirs, labels = _entries(note), {}, None
+        with suppress(*_MALFORMED):
+            other = json.loads(second.metadata[_PANDAS])
+            theirs, labels = _entries(other), other["column_indexes"]
+        if len(merged) > len(first) and labels != note.get("column_indexes"):
+            note["column_indexes"] = []  # pandas would convert the new names to the old ones' type.
+        sides = (first, Names(first), dict(entries)), (second, Names(second), theirs)
+        for field in merged:
+            fitting = [
+                noted[schema.field(at).name]
+                for schema, names, noted in sides
+                if (at := names.match(field.name, merged)) is not None
+                and schema.field(at).type == field.type
+                and schema.field(at).name in noted
+            ]
+            label = entries.get(field.name, {}).get("name", field.name)
+            entries[field.name] = _dtype(field, fitting) | {"name": label, "field_name": field.name}
+        note["columns"] = list(entries.values())
+
+    return _edited(merged.with_metadata(metadata), _PANDAS, edit) if metadata else merged
+
+
+def _entries(note: Any) -> dict[str, dict[str, Any]]:
+    return {entry.get("field_name", entry["name"]): entry for entry in note["columns"]}
+
+
+def _dtype(field: pa.Field, fitting: list[dict[str, Any]]) -> dict[str, Any]:
+    """What to note of a merged column, given the entries of the sides that have its type.
+
+    pandas casts a column to the dtype noted, and fastparquet takes NumPy's integers and booleans
+    to have no NULL.
+    """
+    for entry in fitting:
+        if not str(entry.get("numpy_type")).startswith(("int", "uint", "bool")):
+            return entry
+    if len(fitting) == 2:
+        return fitting[0]
+    if not pa.types.is_timestamp(kind := field.type):
+        return {"pandas_type": "object", "numpy_type": "object", "metadata": None}
+    return {
+        "pandas_type": "datetimetz" if kind.tz else "datetime",
+        "numpy_type": f"datetime64[{kind.unit}]",
+        "metadata": {"timezone": kind.tz} if kind.tz else None,
+    }
 
 
 class RangeIndex(NamedTuple):
