@@ -137,6 +137,39 @@ def test_folders_keep_their_spelling(present, values, expected, tmp_path):
     assert cs.read_table(tmp_path).num_rows == len(values) + 1
 
 
+def midnights(*days, zone=None):
+    return pa.array([datetime.datetime(2024, 1, day) for day in days], pa.timestamp("us", zone))
+
+
+@pytest.mark.parametrize(
+    ("present", "values", "added"),
+    [
+        ("2024-01-01%2000%3A00%3A00.000000Z", midnights(1, 2, zone="UTC"), "02 00%3A00%3A00Z"),
+        ("2024-01-01%2009%3A00%3A00%2B09", midnights(1, 2, zone="UTC"), "02 00%3A00%3A00Z"),
+        ("2024-01-01T01:00:00+01:00", midnights(1, 2, zone="Europe/Oslo"), "02 00%3A00%3A00Z"),
+        ("2024-01-01", midnights(1, 2), "=2024-01-02"),
+        ("1", [1.0, 2.0], "=2"),
+        ("1.0", [1, 2], "=2.0"),
+    ],
+)
+def test_a_partition_is_replaced_however_its_value_is_spelled(present, values, added, tmp_path):
+    put(tmp_path / f"p={present}" / "a.parquet", x=[0])
+    kind = cs.scan(tmp_path).schema.field("p").type
+    cs.write_table(pa.table({"x": [1, 2], "p": values}), tmp_path, mode="overwrite_partitions")
+    [new] = set(folders(tmp_path)) - {f"p={present}"}
+    assert new.endswith(added)
+    found = cs.read_table(tmp_path)
+    assert (sorted(found["x"].to_pylist()), found["p"].type) == ([1, 2], kind)
+
+
+@pytest.mark.parametrize("present", ["20240101", "2024-01-01 00%3A00%3A00"])
+def test_folders_that_the_rows_cannot_name_are_not_replaced(present, tmp_path):
+    put(tmp_path / f"p={present}" / "a.parquet", x=[0])
+    with pytest.raises(cs.SchemaError, match="give 'p' as a string"):
+        cs.write_table({"x": [1], "p": [WHEN.date()]}, tmp_path, mode="overwrite_partitions")
+    assert folders(tmp_path) == [f"p={present}"]
+
+
 def test_a_partition_is_its_folder(tmp_path):
     put(tmp_path / "p=07" / "a.parquet", x=[1])
     with pytest.raises(cs.SchemaError, match="p=07 is not the partition p=7"):

@@ -4,6 +4,7 @@ Tasks name a partition as Hive would. The commit then puts its files in the fold
 """
 
 import os
+import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
@@ -12,12 +13,14 @@ from urllib.parse import unquote
 
 import pyarrow as pa
 
+from colstore.arrow.vectors import array_of_texts
 from colstore.errors import SchemaError
 from colstore.io import Location, files
 from colstore.table.metadata.definition import Definition
 from colstore.table.metadata.partitions import (
     NULL_PARTITION,
     escape,
+    infer_type,
     normalize_values,
     parse_folder,
     with_parents,
@@ -25,6 +28,8 @@ from colstore.table.metadata.partitions import (
 from colstore.types.storage import plain_type
 
 _DATE_LENGTH = len("2024-01-31")
+_MIDNIGHT = escape(" 00:00:00")
+_OFFSET = re.compile(r":\d\d(\.\d+)?(Z|[+-]\d\d(:?\d\d)?)$")
 
 
 class Spelling:
@@ -35,10 +40,9 @@ class Spelling:
         self._levels = []
         for depth, key in enumerate(table.partition_by):
             paths = sorted(path for path in self._folders if path.count("/") == depth)
-            is_strict = replaces and key in table.guessed_keys
-            self._levels.append(
-                _Level(table.schema.field(key), paths, is_strict, key in table.stored_keys)
-            )
+            is_guessed, is_stored = key in table.guessed_keys, key in table.stored_keys
+            field = table.schema.field(key)
+            self._levels.append(_Level(field, paths, replaces, is_guessed, is_stored))
 
     def of(self, folder: str) -> str:
         if not self._folders or folder in self._folders:
@@ -53,10 +57,10 @@ class _Level:
     """The folders of one partition column."""
 
     def __init__(
-        self, key: pa.Field, paths: Sequence[str], is_strict: bool, is_stored: bool
+        self, key: pa.Field, paths: Sequence[str], replaces: bool, is_guessed: bool, is_stored: bool
     ) -> None:
-        self._key = key
-        self._is_strict = is_strict and pa.types.is_integer(plain_type(key.type))
+        self._key, kind = key, plain_type(key.type)
+        self._is_strict = replaces and is_guessed and pa.types.is_integer(kind)
         self._key_spelling: str | None = None
         self._paths: dict[str, list[tuple[str, str]]] = defaultdict(list)
         """For each value as Hive spells it, the parent and the name of each folder that has it."""
@@ -68,20 +72,33 @@ class _Level:
                 self._key_spelling = self._key_spelling or spelled_key
                 if name not in values:
                     values[name] = _as_hive_would(key, name)
-                self._paths[values[name]].append((parent + slash, name))
+                self._paths[values[name] or text].append((parent + slash, name))
                 digits |= {text} if text.isdigit() else set()
         # Files may hold a whole timestamp, in folders that are named for its day.
-        is_timestamp = is_stored and pa.types.is_timestamp(plain_type(key.type))
+        is_timestamp = is_stored and pa.types.is_timestamp(kind)
         texts = {name.partition("=")[2] for name in values} - {NULL_PARTITION}
         self._is_daily = is_timestamp and {len(text) for text in texts} == {_DATE_LENGTH}
         widths = set(map(len, digits))
         is_padded = len(widths) == 1 and any(text[0] == "0" for text in digits)
-        self._width = widths.pop() if is_padded and pa.types.is_integer(plain_type(key.type)) else 0
+        self._width = widths.pop() if is_padded and pa.types.is_integer(kind) else 0
+        self._ending = _ending(kind, list(map(unquote, texts)), is_guessed)
+        # If no folder can be matched, the old rows would stay beside those meant to replace them.
+        is_alien = (
+            texts and not any(self._ending) and set(values.values()) <= {None, NULL_PARTITION}
+        )
+        aliens = (name for name, value in values.items() if value is None)
+        self._alien = next(aliens, None) if is_alien and replaces and is_guessed else None
 
     def spelled(self, parent: str, name: str) -> str:
         key, _, text = name.partition("=")
         if self._is_daily and text != NULL_PARTITION:
             return f"{self._key_spelling}={text[:_DATE_LENGTH]}"
+        if self._alien and text != NULL_PARTITION:
+            raise SchemaError(
+                f"{self._alien} is not a value of the rows' {self._key.type}, so the partition "
+                f"that {name} replaces is not known; give {self._key.name!r} as a string, spelled "
+                "as in the folders"
+            )
         known = self._paths.get(text, [])
         beside = [found for folder, found in known if folder == parent]
         # p=07 is not p=7, so where both are there, the one that Hive would write is meant.
@@ -95,14 +112,42 @@ class _Level:
             )
         if known:
             return beside[0] if beside else known[0][1]
+        if text != NULL_PARTITION:
+            text = text.removesuffix(self._ending[0]) + self._ending[1]
         return f"{self._key_spelling or key}={text.zfill(self._width) if text.isdigit() else text}"
 
 
-def _as_hive_would(key: pa.Field, name: str) -> str:
-    with suppress(SchemaError):
-        [text] = normalize_values(key, list(parse_folder(name).values()))
+def _ending(kind: pa.DataType, texts: list[str], is_guessed: bool) -> tuple[str, str]:
+    """What to take off the end of Hive's spelling, and what to add, for a name like the others.
+
+    Readers infer the column's type from all the names, so `p=3.0` beside `p=2` would change it.
+    """
+    if _is_instant(kind) and any(map(_OFFSET.search, texts)):
+        return "", "Z"
+    inferred = infer_type(texts) if is_guessed else pa.string()
+    if pa.types.is_timestamp(kind) and pa.types.is_date(inferred):
+        return _MIDNIGHT, ""
+    if pa.types.is_floating(kind) and pa.types.is_integer(inferred):
+        return ".0", ""
+    if pa.types.is_integer(kind) and pa.types.is_floating(inferred):
+        return "", ".0"
+    return "", ""
+
+
+def _is_instant(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_timestamp(kind) and kind.tz)
+
+
+def _as_hive_would(key: pa.Field, name: str) -> str | None:
+    """None unless the folder names a value of the key's type."""
+    [text], kind = parse_folder(name).values(), plain_type(key.type)
+    with suppress(SchemaError, pa.ArrowInvalid):
+        if text and _is_instant(kind) and _OFFSET.search(text):
+            moment = array_of_texts([text.encode()], pa.string()).cast(kind)
+            text = moment.cast(pa.timestamp(kind.unit)).cast(pa.string())[0].as_py()
+        [text] = normalize_values(key, [text])
         return NULL_PARTITION if text is None else escape(text)
-    return name.partition("=")[2]
+    return None
 
 
 def check_distinct(new: Collection[str], present: Iterable[str], staging: Location) -> None:
