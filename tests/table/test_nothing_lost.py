@@ -59,6 +59,19 @@ def test_a_column_joins_another_tools_parquet_only_when_asked(mode, added, name,
     assert found.to_pydict() == {key: values * 2 for key, values in added.items()}
 
 
+@pytest.mark.parametrize(
+    ("old", "new", "kind"), [(None, "x", "string"), ([], [1], "array<bigint>")]
+)
+def test_a_column_of_nulls_gets_a_type_only_in_all_the_files(old, new, kind, tmp_path):
+    pl.DataFrame({"a": [1], "v": [old]}).write_parquet(tmp_path / "0.parquet")
+    with pytest.raises(cs.SchemaError, match=r"column 'v' is .*null.*schema="):
+        cs.write_table({"a": [2], "v": [new]}, tmp_path, mode="append")
+    cs.write_table({"a": [2]}, tmp_path, mode="append")
+    cs.convert(tmp_path, tmp_path, mode="overwrite", schema=f"a bigint, v {kind}")
+    cs.write_table({"a": [3], "v": [new]}, tmp_path, mode="append")
+    assert pl.read_parquet(tmp_path).sort("a")["v"].to_list() == [old, None, new]
+
+
 REWRITES = {
     "alter": lambda session, _: session.sql("ALTER TABLE t CHANGE a a bigint"),
     "concatenate": lambda session, _: session.sql("ALTER TABLE t CONCATENATE"),

@@ -51,6 +51,7 @@ from colstore.table.write.spec import (
     file_options,
 )
 from colstore.table.write.time_zones import plan_zones, with_zones_of
+from colstore.types.storage import children
 
 
 class Target:
@@ -165,12 +166,22 @@ class Target:
         if not (is_guest and found.format and get_format(found.format).needs_same_columns):
             return
         is_told = option(check_properties(spec.properties), MERGE_SCHEMA, boolean, False)
-        added = left_out(appending.extend(table, new).schema, table.schema)
-        if added is not None and not is_told and not is_positional(table.data_schema):
+        extended = appending.extend(table, new).schema
+        if is_told or is_positional(table.data_schema):
+            return
+        advice = f"leave it out, or set the property {MERGE_SCHEMA}=true"
+        if (added := left_out(extended, table.schema)) is not None:
             raise SchemaError(
                 f"the table has no column {added!r}, and Polars and DuckDB fail on files that "
-                f"differ in their columns; leave it out, or set the property {MERGE_SCHEMA}=true"
+                f"differ in their columns; {advice}"
             )
+        for old, field in zip(table.data_schema, extended, strict=False):
+            if old.type != field.type and _untyped(old.type) > _untyped(field.type):
+                raise SchemaError(
+                    f"column {old.name!r} is {old.type} in the table's files, and pandas, Polars "
+                    f"and DuckDB fail beside a file where it is {field.type}; convert the table "
+                    f"onto itself with a schema= that gives its type, {advice}"
+                )
 
     def _check_keeps_defaults(self, table: Definition) -> None:
         """Some of a table's files, read by themselves, do not show what later files note."""
@@ -334,6 +345,11 @@ class Target:
             if implied.items() <= options.properties.items():
                 return shared + of_codec
         return suffix
+
+
+def _untyped(kind: pa.DataType) -> int:
+    """How many of its leaves have the type of a column that held only NULLs."""
+    return int(pa.types.is_null(kind)) + sum(_untyped(child.type) for child in children(kind))
 
 
 def has_empty_value(files: Sequence[DataFile]) -> bool:
