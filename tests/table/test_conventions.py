@@ -170,6 +170,12 @@ def test_folders_that_the_rows_cannot_name_are_not_replaced(present, tmp_path):
     assert folders(tmp_path) == [f"p={present}"]
 
 
+def test_rows_with_only_none_for_a_key_join_the_null_partition(tmp_path):
+    put(tmp_path / "p=1" / "a.parquet", x=[0])
+    cs.write_table({"x": [1], "p": [None]}, tmp_path, mode="append")
+    assert cs.read_table(tmp_path).to_pydict() == {"x": [0, 1], "p": [1, None]}
+
+
 def test_a_partition_is_its_folder(tmp_path):
     put(tmp_path / "p=07" / "a.parquet", x=[1])
     with pytest.raises(cs.SchemaError, match="p=07 is not the partition p=7"):

@@ -27,6 +27,15 @@ def with_key_types(table: Definition, rows: pa.Schema) -> Definition:
     return replace(table, schema=schema)
 
 
+def with_null_keys_typed(rows: pa.Schema, table: Definition) -> pa.Schema:
+    """The rows' schema, with the table's type for a partition column that holds only None."""
+    names = Names(rows)
+    for key in table.partition_by:
+        if (index := names.index(key)) is not None and pa.types.is_null(rows[index].type):
+            rows = rows.set(index, rows[index].with_type(table.schema.field(key).type))
+    return rows
+
+
 def inherit(spec: WriteSpec, table: Definition, schema: pa.Schema) -> WriteSpec:
     """The options, with the table's own wherever they are silent."""
     names = Names(schema)

@@ -141,6 +141,7 @@ class Target:
                 options = self._replacing(options, format_name)
             is_rewrite = spec.files_read is not None and format_name == self.conventions.format
             rows = get_format(format_name).storable(self._schema)
+            rows = appending.with_null_keys_typed(rows, existing) if existing else rows
             self._rows, self._time_zone = plan_zones(
                 rows, spec, format_name, existing and existing.schema, is_rewrite, bool(self.files)
             )
