@@ -51,6 +51,11 @@ def test_types_widen_without_loss(first, second, merged, tmp_path):
     assert (column.type, column.to_pylist()) == (merged, first.to_pylist() + second.to_pylist())
 
 
+def test_two_names_that_differ_in_case_both_survive_a_third_spelling(tmp_path):
+    write(tmp_path, {"ab": [1]}, {"Ab": [2], "AB": [3]})
+    assert cs.read_table(tmp_path).to_pydict() == {"ab": [1, 2], "AB": [None, 3]}
+
+
 def test_struct_fields_merge_at_any_depth(tmp_path):
     def column(value):
         return pa.array(
