@@ -159,3 +159,15 @@ def test_a_frame_without_columns_does_not_label_the_others(tmp_path):
     pd.DataFrame().to_parquet(tmp_path / "0.parquet")
     pd.DataFrame({"a": [1]}).to_parquet(tmp_path / "1.parquet")
     assert cs.read_table(tmp_path).to_pandas().to_dict("list") == {"a": [1]}
+
+
+@pytest.mark.parametrize(
+    ("values", "texts"),
+    [
+        (pd.array([False, True], "boolean"), ["false", "true"]),
+        (pd.array([1.5, 2], "Float64"), ["1.5", "2"]),
+    ],
+)
+def test_pandas_takes_a_partition_column_that_reads_as_text(tmp_path, values, texts):
+    pd.DataFrame({"a": [1, 2], "p": values}).to_parquet(tmp_path, partition_cols=["p"])
+    assert cs.read_table(tmp_path).to_pandas()["p"].tolist() == texts

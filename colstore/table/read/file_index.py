@@ -23,6 +23,7 @@ from colstore.table.metadata.listing import DataFile, Listing
 from colstore.table.metadata.partitions import infer_type, parse_folder, parse_values
 from colstore.table.schema.adapter import exact_zones
 from colstore.table.schema.names import Names
+from colstore.table.schema.row_notes import with_text_keys
 from colstore.threads import SERIAL
 
 
@@ -53,9 +54,10 @@ class PartitionKeys(NamedTuple):
                 guessed.append(key.name)
             fields.append(key)
         others = self.removed_from(files.schema)
+        texts = [key.name for key in fields if key.name in guessed and key.type == pa.string()]
         return replace(
             files,
-            schema=pa.schema([*others, *fields], others.metadata),
+            schema=with_text_keys(pa.schema([*others, *fields], others.metadata), texts),
             partition_by=tuple(key.name for key in fields),
             guessed_keys=tuple(guessed),
             stored_keys=tuple(stored),

@@ -161,6 +161,20 @@ def with_merged_notes(merged: pa.Schema, first: pa.Schema, second: pa.Schema) ->
     return _edited(merged.with_metadata(metadata), _PANDAS, edit) if metadata else merged
 
 
+def with_text_keys(schema: pa.Schema, keys: Sequence[str]) -> pa.Schema:
+    """The schema with pandas' note true of partition columns that are read as strings.
+
+    It has their dtypes, such as `boolean`, though no file has the columns.
+    """
+
+    def edit(note: Any) -> None:
+        for name, entry in _entries(note).items():
+            if name in keys and entry["pandas_type"] not in ("unicode", "object", "categorical"):
+                entry |= _dtype(schema.field(name), [])
+
+    return _edited(schema, _PANDAS, edit) if keys else schema
+
+
 def _entries(note: Any) -> dict[str, dict[str, Any]]:
     return {entry.get("field_name", entry["name"]): entry for entry in note["columns"]}
 
