@@ -78,6 +78,21 @@ def test_a_conflict_names_both_files(other, tmp_path):
         cs.read_table(tmp_path)
 
 
+@pytest.mark.parametrize(
+    ("first", "second", "advice", "schema", "values"),
+    [
+        ([decimal.Decimal("1.5")], [2.5], "holds both", "v double", [1.5, 2.5]),
+        ([1], ["x"], "without the column", "id bigint", [1, 2]),
+        (pa.nulls(1, pa.float64()), ["x"], "only NULL", "v string", [None, "x"]),
+    ],
+)
+def test_a_conflicts_advice_works(first, second, advice, schema, values, tmp_path):
+    write(tmp_path, {"id": [1], "v": first}, {"id": [2], "v": second})
+    with pytest.raises(cs.SchemaError, match=advice):
+        cs.read_table(tmp_path)
+    assert cs.read_table(tmp_path, schema=schema).column(0).to_pylist() == values
+
+
 def test_unnamed_columns_go_by_position(tmp_path):
     pyarrow.orc.write_table(pa.table({"_col0": [1], "_col1": ["a"]}), tmp_path / "0.orc")
     assert cs.read_table(

@@ -44,7 +44,7 @@ def merge_schemas(schemas: Sequence[tuple[str, pa.Schema]]) -> pa.Schema:
         try:
             merged = merge(merged, schema, inexact=True)
         except ConflictError as conflict:
-            advice = "pass schema= with a type that holds both, or rewrite one of the files"
+            advice = _advice(conflict.first, conflict.second)
             for earlier_name, earlier in ordered[:number]:
                 try:
                     merge(earlier, schema, inexact=True)
@@ -52,6 +52,20 @@ def merge_schemas(schemas: Sequence[tuple[str, pa.Schema]]) -> pa.Schema:
                     raise direct.naming(earlier_name, name, advice) from None
             raise conflict.naming(f"the files from {ordered[0][0]} on", name, advice) from None
     return merged
+
+
+def _advice(first: pa.DataType, second: pa.DataType) -> str:
+    """A declared type turns no number into text, and no date into a timestamp."""
+    kinds = plain_type(first), plain_type(second)
+    are_numbers = all(
+        types.is_integer(k) or types.is_floating(k) or types.is_decimal(k) for k in kinds
+    )
+    if are_numbers or all(map(types.is_timestamp, kinds)):
+        return "pass schema= with a type that holds both, or rewrite one of the files"
+    return (
+        "rewrite one of the files, or pass schema= without the column "
+        "(or with its type, if it is only NULL wherever it has another)"
+    )
 
 
 def merge(first: pa.Schema, second: pa.Schema, inexact: bool = False) -> pa.Schema:
