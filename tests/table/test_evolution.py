@@ -51,6 +51,11 @@ def test_types_widen_without_loss(first, second, merged, tmp_path):
     assert (column.type, column.to_pylist()) == (merged, first.to_pylist() + second.to_pylist())
 
 
+def test_two_names_that_differ_in_case_both_survive_a_third_spelling(tmp_path):
+    write(tmp_path, {"ab": [1]}, {"Ab": [2], "AB": [3]})
+    assert cs.read_table(tmp_path).to_pydict() == {"ab": [1, 2], "AB": [None, 3]}
+
+
 def test_struct_fields_merge_at_any_depth(tmp_path):
     def column(value):
         return pa.array(
@@ -71,6 +76,21 @@ def test_a_conflict_names_both_files(other, tmp_path):
         cs.SchemaError, match=r"'c' is int64 in .*1\.parquet but .* in .*2\.parquet"
     ):
         cs.read_table(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "advice", "schema", "values"),
+    [
+        ([decimal.Decimal("1.5")], [2.5], "holds both", "v double", [1.5, 2.5]),
+        ([1], ["x"], "without the column", "id bigint", [1, 2]),
+        (pa.nulls(1, pa.float64()), ["x"], "only NULL", "v string", [None, "x"]),
+    ],
+)
+def test_a_conflicts_advice_works(first, second, advice, schema, values, tmp_path):
+    write(tmp_path, {"id": [1], "v": first}, {"id": [2], "v": second})
+    with pytest.raises(cs.SchemaError, match=advice):
+        cs.read_table(tmp_path)
+    assert cs.read_table(tmp_path, schema=schema).column(0).to_pylist() == values
 
 
 def test_unnamed_columns_go_by_position(tmp_path):

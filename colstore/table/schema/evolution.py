@@ -9,7 +9,7 @@ from pyarrow import types
 from colstore.errors import SchemaError
 from colstore.formats.instants import ZONE_KEY
 from colstore.table.schema.names import Names
-from colstore.table.schema.row_notes import merged_metadata
+from colstore.table.schema.row_notes import with_merged_notes
 from colstore.types.storage import children, plain_type, with_children
 
 UNITS = ("s", "ms", "us", "ns")
@@ -44,7 +44,7 @@ def merge_schemas(schemas: Sequence[tuple[str, pa.Schema]]) -> pa.Schema:
         try:
             merged = merge(merged, schema, inexact=True)
         except ConflictError as conflict:
-            advice = "pass schema= with a type that holds both, or rewrite one of the files"
+            advice = _advice(conflict.first, conflict.second)
             for earlier_name, earlier in ordered[:number]:
                 try:
                     merge(earlier, schema, inexact=True)
@@ -52,6 +52,20 @@ def merge_schemas(schemas: Sequence[tuple[str, pa.Schema]]) -> pa.Schema:
                     raise direct.naming(earlier_name, name, advice) from None
             raise conflict.naming(f"the files from {ordered[0][0]} on", name, advice) from None
     return merged
+
+
+def _advice(first: pa.DataType, second: pa.DataType) -> str:
+    """A declared type turns no number into text, and no date into a timestamp."""
+    kinds = plain_type(first), plain_type(second)
+    are_numbers = all(
+        types.is_integer(k) or types.is_floating(k) or types.is_decimal(k) for k in kinds
+    )
+    if are_numbers or all(map(types.is_timestamp, kinds)):
+        return "pass schema= with a type that holds both, or rewrite one of the files"
+    return (
+        "rewrite one of the files, or pass schema= without the column "
+        "(or with its type, if it is only NULL wherever it has another)"
+    )
 
 
 def merge(first: pa.Schema, second: pa.Schema, inexact: bool = False) -> pa.Schema:
@@ -65,19 +79,20 @@ def merge(first: pa.Schema, second: pa.Schema, inexact: bool = False) -> pa.Sche
     if is_positional(second):
         renamed = [field.with_name(name) for field, name in zip(second, first.names, strict=False)]
         second = pa.schema([*renamed, *list(second)[len(renamed) :]])
-    return pa.schema(_merge_members(first, second, "", inexact), merged_metadata(first, second))
+    return with_merged_notes(pa.schema(_merge_members(first, second, "", inexact)), first, second)
 
 
 def _merge_members(
     first: pa.Schema | pa.StructType, second: pa.Schema | pa.StructType, prefix: str, inexact: bool
 ) -> list[pa.Field]:
     merged = [field.with_nullable(True) for field in first]
-    names = Names(first)
+    names, taken = Names(first), set()
     for field in second:
         index = names.match(field.name, second)
-        if index is None:
+        if index is None or index in taken:  # `Ab` and `AB` cannot both be `ab`.
             merged.append(field.with_nullable(True))
         else:
+            taken.add(index)
             merged[index] = _merge_fields(first.field(index), field, prefix + field.name, inexact)
     return merged
 
