@@ -290,3 +290,48 @@ def test_analyze_checks_its_names(session, managed):
 def test_what_stays_out_is_refused_by_name(session, statement, name):
     with pytest.raises(QueryError, match=f"{name}.* not supported"):
         session.sql(statement)
+
+
+@pytest.mark.parametrize("format", ["textfile", "sequencefile", "csv", "jsonfile", "avro", "orc"])
+def test_a_renamed_column_keeps_its_values(session, format):
+    session.sql(f"""
+        create table t (a int, b string) stored as {format};
+        insert into t values (1, 'x');
+        alter table t change a c int""")
+    assert select(session, "select c, b from t") == [(1, "x")]
+
+
+@pytest.mark.parametrize("format", ["sequencefile", "csv", "jsonfile"])
+def test_an_external_column_keeps_the_name_that_its_files_give_it(session, tmp_path, format):
+    session.sql(f"""
+        create external table e (a int, b string) stored as {format} location '{tmp_path}/e';
+        insert into e values (1, 'x')""")
+    with pytest.raises(cs.ColstoreError, match=r"(call the column|the header has) 'a'"):
+        session.sql("alter table e change a c int")
+    assert select(session, "select a, b from e") == [(1, "x")]
+
+
+def test_a_rename_heeds_a_column_that_only_one_file_has(session, logs):
+    put(logs / "day=1/b.parquet", id=[11], note=["kept"])
+    session.sql("alter table e add columns (note string)")
+    with pytest.raises(QueryError, match="the files call the column 'note'"):
+        session.sql("alter table e change note remark string")
+
+
+def test_a_rename_mends_a_misspelt_key_of_json(session, tmp_path):
+    (tmp_path / "e").mkdir()
+    (tmp_path / "e/a.json").write_text('{"id": 1, "name": "Ann"}\n')
+    session.sql(f"""
+        create external table e (id int, nmae int) stored as jsonfile location '{tmp_path}/e';
+        alter table e change nmae name string""")
+    assert select(session, "select * from e") == [(1, "Ann")]
+
+
+def test_the_columns_of_a_regular_expression_can_be_renamed(session, tmp_path):
+    (tmp_path / "a.log").write_text("1 x\n")
+    session.sql(f"""
+        create table t (a int, b string) row format serde 'org.apache.hadoop.hive.serde2.RegexSerDe'
+        with serdeproperties ('input.regex'='(.) (.)');
+        load data local inpath '{tmp_path}/a.log' into table t;
+        alter table t change a c int""")
+    assert select(session, "select c, b from t") == [(1, "x")]

@@ -4,6 +4,7 @@ A table has one definition for all of its files, and its old rows must read as t
 would not, a managed table is rewritten in one commit, and an external one's change is refused.
 """
 
+from collections import Counter
 from collections.abc import Callable, Mapping
 from contextlib import closing
 from dataclasses import replace
@@ -12,7 +13,7 @@ from typing import NamedTuple, TypeAlias, assert_never
 import pyarrow as pa
 
 from colstore.errors import ColstoreError, QueryError, SchemaError, located
-from colstore.formats.registry import get_format, is_columnar, is_delimited, is_text
+from colstore.formats.registry import get_format, infers_types, is_columnar, is_delimited, is_text
 from colstore.plan.settings import Settings
 from colstore.sql.catalog import Catalog, StoredTable
 from colstore.sql.changes.tables import declared_definition
@@ -43,6 +44,7 @@ Rewriter: TypeAlias = Callable[[Definition, Mapping[str, str]], object]
 """Overwrites the table with its own rows, given an `Altered`."""
 
 _ANY_DATE = Timestamps("us")
+_NOT_OURS = "its files are not colstore's to rewrite; INSERT the rows into a new table"
 _DELIMITERS = {"field.delim", "collection.delim", "mapkey.delim"}
 
 
@@ -178,6 +180,11 @@ def _renamed(altered: Altered) -> list[str]:
     return [source for name, source in altered.sources.items() if name.lower() != source.lower()]
 
 
+def _may_name_columns(format: str | None) -> bool:
+    """Only Hive's text never does. CSV has a header, and so have our SequenceFiles."""
+    return not is_text(format) or infers_types(format)
+
+
 def _respelled(old: Definition, new: Definition) -> set[str]:
     """The changed properties that say how a file without a footer is read."""
     if new.format is None or is_columnar(new.format):
@@ -216,52 +223,65 @@ def _needs_rewrite(old: Definition, altered: Altered) -> bool:
         return bool(retyped or _renamed(altered))
     if not _keeps_places(old, altered):
         return True
-    if _renamed(altered) and not is_delimited(new.format):
+    if _renamed(altered) and _may_name_columns(new.format):
         return True
     return bool(retyped or respelled) if new.partition_by else bool(respelled & _DELIMITERS)
 
 
 def _check_needs_no_rewrite(dataset: Dataset, old: Definition, altered: Altered) -> None:
     """For files that are not ours to rewrite, whose declaration can only be put right."""
-    advice = "its files are not colstore's to rewrite; INSERT the rows into a new table"
     if altered.definition.bucket_by and _moves_rows(old, altered):
-        raise QueryError(f"the rows would be in the wrong buckets or order, and {advice}")
+        raise QueryError(f"the rows would be in the wrong buckets or order, and {_NOT_OURS}")
     found, format = conventions_of(dataset.files), altered.definition.format
     is_either_text = is_text(found.format) and is_text(format)
     if format != old.format and found.format not in (None, format) and not is_either_text:
-        raise QueryError(f"it holds {found.format} files, and {advice}")
+        raise QueryError(f"it holds {found.format} files, and {_NOT_OURS}")
     held = {name.lower() for name in found.schema.names}
     if lost := [name for name in _renamed(altered) if name.lower() in held]:
-        raise QueryError(
-            f"the files call the column {lost[0]!r}, so it would read as NULL; {advice}"
-        )
+        raise _lost_by_renaming(lost[0])
+
+
+def _lost_by_renaming(name: str) -> QueryError:
+    return QueryError(f"the files call the column {name!r}, so it would read as NULL; {_NOT_OURS}")
 
 
 def _check_reads(
     table: StoredTable, old: Definition, altered: Altered, catalog: Catalog, settings: Settings
 ) -> None:
     """Read the columns that the change bears on, under the new definition."""
-    new = altered.definition
+    new, sources = altered
+    options = {"properties": reading_properties(settings), "timestamps": _ANY_DATE}
+
+    def count_values(definition: Definition, names: list[str]) -> Counter[str]:
+        counts: Counter[str] = Counter()
+        dataset = catalog.open_stored(table, definition=definition, **options)
+        with Scan(dataset, names, workers=Workers(settings.threads)) as scan:
+            for rows in scan.tables():
+                counts.update({name: len(rows) - rows[name].null_count for name in names})
+        return counts
+
+    # Only reading shows whether some file, or some row of JSON, goes by a column's old name.
+    renamed = _renamed(altered) if _may_name_columns(new.format) else []
+    new_names = {source: name for name, source in sources.items() if source in renamed}
+    as_before = {
+        source: new.schema.field(name).with_name(source) for source, name in new_names.items()
+    }
     names = new.data_schema.names
     is_found_alike = _keeps_places(old, altered) or is_columnar(new.format)
     if new.format == old.format and not _respelled(old, new) and is_found_alike:
-        names = _retyped(old, altered)
-    options = {
-        "definition": new,
-        "properties": reading_properties(settings),
-        "timestamps": _ANY_DATE,
-    }
+        changed = {*_retyped(old, altered), *new_names.values()}
+        names = [name for name in names if name in changed]
     try:
-        if names:
-            with Scan(
-                catalog.open_stored(table, **options), names, workers=Workers(settings.threads)
-            ) as scan:
-                for _ in scan.tables():
-                    pass
+        after = count_values(new, names) if names else Counter()
+        probe = replace(old, schema=pa.schema(as_before.get(f.name, f) for f in old.schema))
+        before = count_values(probe, renamed) if renamed else Counter()
     except ColstoreError as error:
         raise SchemaError(
             f"the table's files would not read, so nothing was changed: {error}"
         ) from None
+    for source, name in new_names.items():
+        if after[name] < before[source]:
+            raise _lost_by_renaming(source)
 
 
 def _store(table: StoredTable, new: Definition, checked: State) -> None:
