@@ -335,3 +335,22 @@ def test_the_columns_of_a_regular_expression_can_be_renamed(session, tmp_path):
         load data local inpath '{tmp_path}/a.log' into table t;
         alter table t change a c int""")
     assert select(session, "select c, b from t") == [(1, "x")]
+
+
+@pytest.mark.parametrize("format", ["textfile", "sequencefile", "jsonfile", "orc", "parquet"])
+def test_a_struct_gains_a_field(session, format):
+    session.sql(f"""
+        create table t (a array<struct<x:int>>) partitioned by (p int) stored as {format};
+        insert into t select array(named_struct('x', 1)), 1;
+        alter table t change a a array<struct<x:int, y:string>>;
+        insert into t select array(named_struct('x', 2, 'y', 'new')), 1""")
+    assert select(session, "select a[0].x, a[0].y from t") == [(1, None), (2, "new")]
+
+
+@pytest.mark.parametrize("format", ["textfile", "sequencefile", "avro", "arrow", "orc", "parquet"])
+def test_a_renamed_field_keeps_its_values(session, format):
+    session.sql(f"""
+        create table t (a struct<x:int, y:int>) stored as {format};
+        insert into t select named_struct('x', 1, 'y', 2);
+        alter table t change a a struct<x:int, z:int>""")
+    assert select(session, "select a.x, a.z from t") == [(1, 2)]

@@ -33,11 +33,13 @@ from colstore.table.metadata.definition import Definition
 from colstore.table.metadata.state import State, read_state
 from colstore.table.read.dataset import Dataset
 from colstore.table.read.scan import Scan
+from colstore.table.schema.names import Names
 from colstore.table.tools.rewrite import check_nothing_is_lost
 from colstore.table.write.commit import Change, Transaction
 from colstore.table.write.conventions import conventions_of
 from colstore.threads import Workers
 from colstore.types.hive import type_name
+from colstore.types.storage import children
 from colstore.types.timestamps import Timestamps
 
 Rewriter: TypeAlias = Callable[[Definition, Mapping[str, str]], object]
@@ -175,6 +177,32 @@ def _retyped(old: Definition, altered: Altered) -> list[str]:
     return [name for name, source in pairs if kind(altered.definition, name) != kind(old, source)]
 
 
+def _holds(new: pa.Field, old: pa.Field, by_place: bool) -> bool:
+    """Whether a column's type differs at most by having more fields in its structs."""
+    kind, before = new.type, old.type
+    if pa.types.is_struct(kind) and pa.types.is_struct(before):
+        places = [Names(kind).index(field.name) for field in before]
+        return all(
+            at is not None and (at == n or not by_place) and _holds(kind[at], before[n], by_place)
+            for n, at in enumerate(places)
+        )
+    if kind.id == before.id and (pa.types.is_list(kind) or pa.types.is_map(kind)):
+        pairs = zip(children(kind), children(before), strict=True)
+        return all(_holds(*pair, by_place) for pair in pairs)
+    return type_name(new) == type_name(old)
+
+
+def _converted(old: Definition, altered: Altered) -> list[str]:
+    """The retyped columns, less those whose structs only gain fields, which old files lack."""
+    new, sources = altered
+    by_place = is_delimited(new.format)
+    return [
+        name
+        for name in _retyped(old, altered)
+        if not _holds(new.schema.field(name), old.schema.field(sources[name]), by_place)
+    ]
+
+
 def _renamed(altered: Altered) -> list[str]:
     """The old names."""
     return [source for name, source in altered.sources.items() if name.lower() != source.lower()]
@@ -218,14 +246,14 @@ def _needs_rewrite(old: Definition, altered: Altered) -> bool:
     new = altered.definition
     if new.format != old.format or _moves_rows(old, altered):
         return True
-    retyped, respelled = _retyped(old, altered), _respelled(old, new)
-    if is_columnar(new.format):
-        return bool(retyped or _renamed(altered))
-    if not _keeps_places(old, altered):
-        return True
     if _renamed(altered) and _may_name_columns(new.format):
         return True
-    return bool(retyped or respelled) if new.partition_by else bool(respelled & _DELIMITERS)
+    if _converted(old, altered) and (new.partition_by or not is_text(new.format)):
+        return True
+    if not _keeps_places(old, altered) and not is_columnar(new.format):
+        return True
+    respelled = _respelled(old, new)
+    return bool(respelled if new.partition_by else respelled & _DELIMITERS)
 
 
 def _check_needs_no_rewrite(dataset: Dataset, old: Definition, altered: Altered) -> None:
