@@ -10,6 +10,7 @@ from colstore.arrow.vectors import mask_of
 from colstore.expr.evaluate import matches
 from colstore.expr.functions import call
 from colstore.expr.tree import Column, Expr
+from colstore.expr.typing import cast
 from colstore.expr.walk import conjoin
 from colstore.io import Location, files
 from colstore.sql.bind.building import bind_constant
@@ -30,6 +31,8 @@ from colstore.table.metadata.partitions import (
 )
 from colstore.table.metadata.state import is_visible, list_entries
 from colstore.types.storage import plain_field
+
+_EXACT = pa.decimal128(38, 10)
 
 
 class PartitionList:
@@ -102,18 +105,28 @@ class PartitionList:
     def passing(self, tests: Sequence[PartitionTest]) -> list[str]:
         columns: list[pa.Array] = []
         conditions: list[Expr] = []
+        unquoted: list[tuple[pa.Field, syntax.Expression]] = []
         for number, (name, operator, node) in enumerate(tests):
             key, value = self._key(name), bind_constant(node)
             if key.name in self.definition.guessed_keys and pa.types.is_string(value.type):
                 key = key.with_type(pa.string())  # With no declared type, '07' is not 7.
             columns.append(parse_values(key, self._texts(key, self.folders)))
             column = Column(str(number), key.type)
+            if operator == "=" and _is_text_against_number(column, value):
+                unquoted.append((key, node))
             with node.blamed():
                 conditions.append(_test(column, operator, node, value))
         if (condition := conjoin(conditions)) is None or not self.folders:
             return self.folders
         passed = mask_of(matches(condition, pa.table(columns, list(map(str, range(len(tests)))))))
-        return [folder for folder, passes in zip(self.folders, passed, strict=True) if passes]
+        found = [folder for folder, passes in zip(self.folders, passed, strict=True) if passes]
+        for key, node in unquoted:
+            if len(spellings := sorted(map(repr, set(self._texts(key, found))))) > 1:
+                raise node.error(
+                    f"{key.name!r} is a string, and this number may be {' or '.join(spellings)}; "
+                    "put the value in quotes"
+                )
+        return found
 
     def _key(self, name: Name) -> pa.Field:
         known = [key.name for key in self._keys]
@@ -138,4 +151,13 @@ def _test(column: Column, operator: str, node: syntax.Expression, value: Expr) -
         and operator in ("=", "!=")
     ):
         return call("isnull" if operator == "=" else "isnotnull", column)
-    return call(operator, column, value)
+    sides: list[Expr] = [column, value]
+    if _is_text_against_number(column, value) or _is_text_against_number(value, column):
+        # A query compares them as doubles, to which neighbouring long ids are equal.
+        sides = [cast(e, _EXACT) if pa.types.is_string(e.type) else e for e in sides]
+    return call(operator, *sides)
+
+
+def _is_text_against_number(text: Expr, number: Expr) -> bool:
+    is_exact = pa.types.is_integer(number.type) or pa.types.is_decimal(number.type)
+    return bool(pa.types.is_string(text.type) and is_exact)

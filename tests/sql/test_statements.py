@@ -354,3 +354,29 @@ def test_a_renamed_field_keeps_its_values(session, format):
         insert into t select named_struct('x', 1, 'y', 2);
         alter table t change a a struct<x:int, z:int>""")
     assert select(session, "select a.x, a.z from t") == [(1, 2)]
+
+
+@pytest.mark.parametrize(
+    ("kind", "statement", "left"),
+    [
+        ("string", "alter table t drop partition (run=20240101120000001)", [0, 2]),
+        ("string", "alter table t drop partition (run<=20240101120000000)", [1, 2]),
+        ("string", "truncate table t partition (run=20240101120000001)", [0, 2]),
+        ("bigint", "alter table t drop partition (run='20240101120000001')", [0, 2]),
+    ],
+)
+def test_a_long_number_names_one_partition(session, kind, statement, left):
+    rows = ", ".join(f"({n}, 2024010112000000{n})" for n in range(3))
+    session.sql(f"create table t (n int) partitioned by (run {kind}); insert into t values {rows}")
+    session.sql(statement)
+    assert first(session, "select n from t") == left
+
+
+def test_a_number_does_not_drop_several_spellings(session):
+    session.sql("""
+        create table t (n int) partitioned by (version string);
+        insert into t values (1, '1.1'), (2, '1.10'), (3, '02'), (4, 'new')""")
+    with pytest.raises(QueryError, match=r"may be '1\.1' or '1\.10'; put the value in quotes"):
+        session.sql("alter table t drop partition (version=1.10)")
+    session.sql("alter table t drop partition (version=02), partition (version='1.10')")
+    assert first(session, "select n from t") == [1, 4]
