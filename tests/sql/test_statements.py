@@ -380,3 +380,22 @@ def test_a_number_does_not_drop_several_spellings(session):
         session.sql("alter table t drop partition (version=1.10)")
     session.sql("alter table t drop partition (version=02), partition (version='1.10')")
     assert first(session, "select n from t") == [1, 4]
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "insert overwrite table t partition (day=${day}) values (2)",
+        "alter table t add partition (day=2024/03/01)",
+        "alter table t drop partition (day<=${day})",
+        "truncate table t partition (day=2024-04)",
+    ],
+)
+def test_a_date_without_quotes_names_no_partition(session, statement):
+    session.sql("""
+        set hivevar:day=2024-03-01;
+        create table t (n int) partitioned by (day string);
+        insert into t partition (day=2024 - 4) values (1)""")
+    with pytest.raises(QueryError, match="put a date in quotes"):
+        session.sql(statement)
+    assert select(session, "select * from t") == [(1, "2020")]

@@ -1,18 +1,29 @@
 """Parses ALTER TABLE and ALTER VIEW, and the PARTITION clause."""
 
+import re
+
 from colstore.sql import ddl, storage_clauses
 from colstore.sql.parse import commands, syntax
 from colstore.sql.parse.queries import QueryParser
 from colstore.sql.parse.syntax import Name
 
+_UNQUOTED_DATE = re.compile(r"\d+[-/]\d")
 _COMPARISONS = ("=", "!=", "<", "<=", ">", ">=")
 
 
 def read_partition(parser: QueryParser) -> commands.PartitionSpec:
     def column() -> tuple[Name, syntax.Expression | None]:
-        return parser.name(), parser.expression() if parser.accept("=") else None
+        return parser.name(), _read_value(parser) if parser.accept("=") else None
 
     return tuple(parser.several(column)) if parser.accept("PARTITION") else ()
+
+
+def _read_value(parser: QueryParser) -> syntax.Expression:
+    """A date without its quotes, as from `day=${day}`, would compute some other partition."""
+    start, value = parser.token, parser.expression()
+    if _UNQUOTED_DATE.match(start.statement.text, start.offset):
+        raise start.error("this would be computed as a number; put a date in quotes")
+    return value
 
 
 def read_view_query(parser: QueryParser) -> tuple[syntax.Query, str]:
@@ -82,7 +93,7 @@ def _read_drop_partitions(parser: QueryParser, table: Name) -> commands.DropPart
         column = parser.name()
         if parser.word not in _COMPARISONS:
             raise parser.expected("a comparison")
-        return commands.PartitionTest(column, parser.advance().word, parser.expression())
+        return commands.PartitionTest(column, parser.advance().word, _read_value(parser))
 
     def partition() -> tuple[commands.PartitionTest, ...]:
         parser.expect("PARTITION")
