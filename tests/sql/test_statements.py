@@ -399,3 +399,26 @@ def test_a_date_without_quotes_names_no_partition(session, statement):
     with pytest.raises(QueryError, match="put a date in quotes"):
         session.sql(statement)
     assert select(session, "select * from t") == [(1, "2020")]
+
+
+def test_a_new_column_leaves_csv_with_no_header_readable(session, tmp_path):
+    serde = "row format serde 'org.apache.hadoop.hive.serde2.OpenCSVSerde'"
+    session.sql(f"""
+        create table t (a int, b string) {serde};
+        create external table e (a int, b string) {serde} location '{tmp_path}/e';
+        from (select 1, 'x') one insert into t select * insert into e select *;
+        alter table t add columns (c int)""")
+    with pytest.raises(QueryError, match=r"nothing was changed.*2 fields, not 3"):
+        session.sql("alter table e add columns (c int)")
+    session.sql("""
+        alter table e set tblproperties ('colstore.text.malformed'='null');
+        alter table e add columns (c int)""")
+    assert select(session, "select * from t") == [(1, "x", None)]
+    assert select(session, "select * from e") == [(1, "x", None)]
+
+
+def test_a_new_column_must_fit_what_old_files_hold_under_its_name(session, logs):
+    session.sql("alter table e replace columns (id bigint)")
+    with pytest.raises(QueryError, match=r"nothing was changed.*'name'"):
+        session.sql("alter table e add columns (name int)")
+    assert select(session, "select * from e") == [(10, 1), (20, 2)]

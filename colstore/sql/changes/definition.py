@@ -213,6 +213,15 @@ def _may_name_columns(format: str | None) -> bool:
     return not is_text(format) or infers_types(format)
 
 
+def _needs_every_field(format: str | None) -> bool:
+    """CSV refuses a short row, where Hive's text gives NULLs."""
+    return is_delimited(format) and infers_types(format)
+
+
+def _added(altered: Altered) -> list[str]:
+    return [name for name in altered.definition.data_schema.names if name not in altered.sources]
+
+
 def _respelled(old: Definition, new: Definition) -> set[str]:
     """The changed properties that say how a file without a footer is read."""
     if new.format is None or is_columnar(new.format):
@@ -247,6 +256,8 @@ def _needs_rewrite(old: Definition, altered: Altered) -> bool:
     if new.format != old.format or _moves_rows(old, altered):
         return True
     if _renamed(altered) and _may_name_columns(new.format):
+        return True
+    if _added(altered) and _needs_every_field(new.format):
         return True
     if _converted(old, altered) and (new.partition_by or not is_text(new.format)):
         return True
@@ -298,6 +309,9 @@ def _check_reads(
     is_found_alike = _keeps_places(old, altered) or is_columnar(new.format)
     if new.format == old.format and not _respelled(old, new) and is_found_alike:
         changed = {*_retyped(old, altered), *new_names.values()}
+        # A file may hold a column of that name and another type, or lack a field that it needs.
+        if is_columnar(new.format) or _needs_every_field(new.format):
+            changed.update(_added(altered))
         names = [name for name in names if name in changed]
     try:
         after = count_values(new, names) if names else Counter()
