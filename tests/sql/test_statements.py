@@ -422,3 +422,13 @@ def test_a_new_column_must_fit_what_old_files_hold_under_its_name(session, logs)
     with pytest.raises(QueryError, match=r"nothing was changed.*'name'"):
         session.sql("alter table e add columns (name int)")
     assert select(session, "select * from e") == [(10, 1), (20, 2)]
+
+
+def test_a_renamed_partitions_folder_is_not_added_again(session, logs):
+    session.sql("alter table e partition (day=1) rename to partition (day=3)")
+    with pytest.raises(QueryError, match="the folder day=1 holds the partition day=3"):
+        session.sql("alter table e add if not exists partition (day=1)")
+    session.sql("""
+        alter table e add partition (day=1) location 'again';
+        insert overwrite table e partition (day=1) values (11, 'y')""")
+    assert select(session, "select id, day from e") == [(10, 3), (11, 1), (20, 2)]

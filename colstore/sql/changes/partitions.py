@@ -44,6 +44,11 @@ def add_partitions(command: commands.AddPartitions, catalog: Catalog) -> None:
         if is_there or folder in added:
             if not command.if_not_exists:
                 raise spec[0][0].error(f"the partition {folder} already exists")
+        elif not path and folder in table.recorded and (holder := table.holder_of(folder)):
+            raise spec[0][0].error(
+                f"the folder {folder} holds the partition {holder}, whose rows would be in both; "
+                "give this partition a LOCATION"
+            )
         else:
             added[folder] = place
     _record(table, added)
