@@ -432,3 +432,35 @@ def test_a_renamed_partitions_folder_is_not_added_again(session, logs):
         alter table e add partition (day=1) location 'again';
         insert overwrite table e partition (day=1) values (11, 'y')""")
     assert select(session, "select id, day from e") == [(10, 3), (11, 1), (20, 2)]
+
+
+@pytest.mark.parametrize(
+    ("format", "text"),
+    [
+        ("jsonfile", '{"a":1,"b":2}\n{"a":3,"b":4,"note":"kept"}\n'),
+        ("csv", "a,b,note\n1,2,\n3,4,kept\n"),
+    ],
+)
+def test_a_rewrite_loses_no_undeclared_key_of_loaded_text(session, tmp_path, format, text):
+    (tmp_path / "raw").write_text(text)
+    session.sql(f"""
+        create table t (a int, b int) partitioned by (p int) stored as {format};
+        load data inpath '{tmp_path}/raw' into table t partition (p=1)""")
+    with pytest.raises(QueryError, match="lacks its column 'note', which would be lost"):
+        session.sql("alter table t change a c int")
+    session.sql("alter table t add columns (note string); alter table t change a c int")
+    assert select(session, "select c, note from t") == [(1, None), (3, "kept")]
+
+
+def test_a_rewrite_loses_no_malformed_value(session, warehouse, tmp_path):
+    (tmp_path / "raw").write_text("1\nabc\n")
+    session.sql(f"""
+        set colstore.text.malformed=null;
+        create table t (a int) partitioned by (p int);
+        load data inpath '{tmp_path}/raw' into table t partition (p=1)""")
+    before = contents(warehouse)
+    with pytest.raises(QueryError, match=r"would lose malformed values \(1\)"):
+        session.sql("alter table t change a a string")
+    assert contents(warehouse) == before
+    session.sql("insert overwrite table t select * from t; alter table t change a a string")
+    assert first(session, "select a from t") == ["1", None]

@@ -13,7 +13,15 @@ from typing import NamedTuple, TypeAlias, assert_never
 import pyarrow as pa
 
 from colstore.errors import ColstoreError, QueryError, SchemaError, located
-from colstore.formats.registry import get_format, infers_types, is_columnar, is_delimited, is_text
+from colstore.formats.protocols import Inference
+from colstore.formats.registry import (
+    get_format,
+    infers_types,
+    is_columnar,
+    is_delimited,
+    is_self_describing,
+    is_text,
+)
 from colstore.plan.settings import Settings
 from colstore.sql.catalog import Catalog, StoredTable
 from colstore.sql.changes.tables import declared_definition
@@ -31,8 +39,10 @@ from colstore.sql.records import write_view
 from colstore.table.metadata.buckets import hashing
 from colstore.table.metadata.definition import Definition
 from colstore.table.metadata.state import State, read_state
-from colstore.table.read.dataset import Dataset
+from colstore.table.read.dataset import Dataset, open_dataset
 from colstore.table.read.scan import Scan
+from colstore.table.schema.conform import left_out
+from colstore.table.schema.evolution import is_positional
 from colstore.table.schema.names import Names
 from colstore.table.tools.rewrite import check_nothing_is_lost
 from colstore.table.write.commit import Change, Transaction
@@ -47,6 +57,7 @@ Rewriter: TypeAlias = Callable[[Definition, Mapping[str, str]], object]
 
 _ANY_DATE = Timestamps("us")
 _NOT_OURS = "its files are not colstore's to rewrite; INSERT the rows into a new table"
+_MALFORMED = "colstore.text.malformed"
 _DELIMITERS = {"field.delim", "collection.delim", "mapkey.delim"}
 
 
@@ -77,9 +88,14 @@ def alter(command: commands.Alter, catalog: Catalog, settings: Settings, rewrite
             has_files = bool(dataset.files)
             if has_files and (external or any(catalog.recorded(table).values())):
                 _check_needs_no_rewrite(dataset, old, Altered(new, sources))
-            elif has_files and _needs_rewrite(old, Altered(new, sources)):
+            elif has_files and (
+                _needs_rewrite(old, Altered(new, sources))
+                or _has_short_rows(table, old, Altered(new, sources), catalog, settings)
+            ):
                 table.check_is_ours("rewrite")
                 check_nothing_is_lost(dataset)
+                _check_no_key_is_lost(dataset, old, settings)
+                _check_no_value_is_lost(table, old, Altered(new, sources), catalog, settings)
                 rewrite(new, sources)
                 return
         if has_files:
@@ -257,14 +273,65 @@ def _needs_rewrite(old: Definition, altered: Altered) -> bool:
         return True
     if _renamed(altered) and _may_name_columns(new.format):
         return True
-    if _added(altered) and _needs_every_field(new.format):
-        return True
     if _converted(old, altered) and (new.partition_by or not is_text(new.format)):
         return True
     if not _keeps_places(old, altered) and not is_columnar(new.format):
         return True
     respelled = _respelled(old, new)
     return bool(respelled if new.partition_by else respelled & _DELIMITERS)
+
+
+def _has_short_rows(
+    table: StoredTable, old: Definition, altered: Altered, catalog: Catalog, settings: Settings
+) -> bool:
+    """Whether CSV lacks a field for a new column. Under a header, the column is just NULL."""
+    if _added(altered) and _needs_every_field(old.format):
+        try:
+            _check_reads(table, old, altered, catalog, settings)
+        except SchemaError:
+            return True
+    return False
+
+
+def _check_no_key_is_lost(dataset: Dataset, old: Definition, settings: Settings) -> None:
+    """Before JSON or CSV is rewritten. Under a schema, their readers pass over other names."""
+    has_header = is_delimited(old.format)
+    inference = Inference(rows=1 if has_header else None, threads=settings.threads)
+    properties = {**old.properties, **reading_properties(settings)}
+    options = {"format": old.format, "properties": properties, "timestamps": _ANY_DATE}
+    for file in dataset.files if infers_types(old.format) else ():
+        try:
+            with closing(open_dataset(file.location, inference=inference, **options)) as alone:
+                own = alone.definition.data_schema
+        except SchemaError:
+            if has_header:  # Its first row is not one, so its fields go by their places.
+                continue
+            raise
+        is_named = not has_header or any(Names(old.schema).index(n) is not None for n in own.names)
+        if is_named and not is_positional(own) and (name := left_out(own, old.schema)):
+            raise SchemaError(
+                f"{file}: the table lacks its column {name!r}, which would be lost in rewriting "
+                "it; declare it first"
+            )
+
+
+def _check_no_value_is_lost(
+    table: StoredTable, old: Definition, altered: Altered, catalog: Catalog, settings: Settings
+) -> None:
+    """Malformed text may read as NULL, but is still in the file until that is rewritten."""
+    properties = reading_properties(settings)
+    is_lenient = {**old.properties, **properties}.get(_MALFORMED, "").lower() == "null"
+    if not is_lenient or is_self_describing(old.format):
+        return
+    dataset = catalog.open_stored(table, properties=properties, timestamps=_ANY_DATE)
+    with Scan(dataset, list(altered.sources.values()), workers=Workers(settings.threads)) as scan:
+        for _ in scan.tables():
+            pass
+        if count := scan.stats.malformed_values:
+            raise QueryError(
+                f"rewriting its files would lose malformed values ({count:,}); mend them, or "
+                "discard them first with an INSERT OVERWRITE of the table's own rows"
+            )
 
 
 def _check_needs_no_rewrite(dataset: Dataset, old: Definition, altered: Altered) -> None:
