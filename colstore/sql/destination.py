@@ -40,8 +40,10 @@ class Destination:
             self.definition = replace(self.definition, schema=table.data_schema, partition_by=())
             # No definition is left in a folder that is only a partition.
             self.options, self._located, self._named = {"is_guessed": True}, [], None
-        elif partitions.table.is_external and _would_pass_for_data(self.location, table):
-            self.options["is_guessed"] = True  # The warehouse's copy of the definition is enough.
+        elif partitions.table.is_external:
+            partitions.check_folders_nest_as_declared()
+            if _would_pass_for_data(self.location, table):
+                self.options["is_guessed"] = True  # The warehouse's definition is enough.
         self._written = {self._named} if self._named else set()
         replaces = "overwrite_partitions" if self.definition.partition_by else "overwrite"
         self.mode = replaces if overwrite else "append"

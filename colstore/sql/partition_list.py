@@ -63,6 +63,34 @@ class PartitionList:
         located = (folder for folder, place in self.recorded.items() if place)
         return sorted({*filter(None, found - self.recorded.keys()), *located})
 
+    @cached_property
+    def _found_keys(self) -> list[str]:
+        """The names in one path of an external table's folders, as their writer spelled them."""
+        folder, found = self.table.location, []
+        while self.table.is_external and files.kind_of(folder):
+            below = (e.path for e in files.list_folder(folder) if e.is_folder and "=" in e.path)
+            if (name := min((n for n in below if is_visible(n, True)), default=None)) is None:
+                break
+            folder = folder / name
+            found += parse_folder(name)
+        return found
+
+    def check_folders_nest_as_declared(self) -> None:
+        """Reads go by the folders' names, but new rows would lie beside those that they replace."""
+        keys = [key.name.lower() for key in self._keys]
+        found = [key.lower() for key in self._found_keys] if keys else []
+        if found != keys and set(found) >= set(keys):
+            raise self.name.error(
+                f"its folders are partitioned by {', '.join(found)}, so nothing was written; "
+                "declare those columns, in that order"
+            )
+
+    def as_others_are_spelled(self, folder: str) -> str:
+        """`Day=3` for `day=3` beside `Day=1`, which is where a write puts its rows."""
+        spelled = {key.lower(): key for key in self._found_keys}
+        parts = (part.partition("=") for part in folder.split("/"))
+        return "/".join(f"{spelled.get(key.lower(), key)}={value}" for key, _, value in parts)
+
     def location_of(self, folder: str) -> Location:
         return self.recorded.get(folder) or self.table.location / folder
 

@@ -464,3 +464,24 @@ def test_a_rewrite_loses_no_malformed_value(session, warehouse, tmp_path):
     assert contents(warehouse) == before
     session.sql("insert overwrite table t select * from t; alter table t change a a string")
     assert first(session, "select a from t") == ["1", None]
+
+
+@pytest.mark.parametrize(("keys", "values"), [("q int, p int", "2, 1"), ("p int", "1")])
+def test_a_write_needs_the_partition_columns_that_the_folders_have(session, tmp_path, keys, values):
+    put(tmp_path / "e/p=1/q=2/a.parquet", id=[1])
+    session.sql(f"""
+        create external table e (id bigint) partitioned by ({keys})
+        stored as parquet location '{tmp_path}/e'""")
+    with pytest.raises(QueryError, match="its folders are partitioned by p, q"):
+        session.sql(f"insert overwrite table e values (9, {values})")
+    assert first(session, "select id from e") == [1]
+
+
+def test_an_added_partition_is_spelled_as_the_others_are(session, tmp_path):
+    put(tmp_path / "e/Day=1/a.parquet", id=[1])
+    session.sql(f"""
+        create external table e (id bigint) partitioned by (day int)
+        stored as parquet location '{tmp_path}/e';
+        alter table e add partition (day=2);
+        insert into e values (2, 2)""")
+    assert first(session, "show partitions e") == ["Day=1", "Day=2"]

@@ -35,7 +35,7 @@ def add_partitions(command: commands.AddPartitions, catalog: Catalog) -> None:
     table = PartitionList(catalog, command.table)
     added: dict[str, str | None] = {}
     for spec, path in command.partitions:
-        folder = table.named(spec)
+        folder = table.as_others_are_spelled(table.named(spec))
         folder = next(iter(table.same_as(folder, [*table.folders, *table.recorded])), folder)
         place = _place(path, table, folder, catalog) if path else None
         is_there = folder in table.folders and (
