@@ -1,21 +1,37 @@
 """Where INSERT and LOAD DATA put rows: the table's folder, or the LOCATION of one partition."""
 
 import posixpath
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
 import pyarrow as pa
 
-from colstore.formats.registry import get_format
+from colstore.formats.registry import get_format, infers_types, is_delimited
 from colstore.io import Location, files
 from colstore.sql.parse.syntax import Name
 from colstore.sql.partition_list import PartitionList, folder_for
 from colstore.sql.records import changing_partition_records
 from colstore.sql.warehouse import is_within
 from colstore.table.metadata.definition import DEFINITION_NAME, Definition
-from colstore.table.metadata.state import list_entries, visible_files
+from colstore.table.metadata.state import list_entries, read_state, visible_files
+from colstore.table.schema.evolution import is_positional
 from colstore.table.write.spec import WriteSpec
+from colstore.types.hive import column_list
+from colstore.types.storage import children
+
+_HEADER_ROWS = "colstore.csv.header.rows"
+_SPELLING = (
+    "field.delim",
+    "collection.delim",
+    "mapkey.delim",
+    "escape.delim",
+    "serialization.format",
+    "serialization.null.format",
+    "serialization.encoding",
+    "skip.header.line.count",
+    "skip.footer.line.count",
+)
 
 
 class Destination:
@@ -47,6 +63,8 @@ class Destination:
         self._written = {self._named} if self._named else set()
         replaces = "overwrite_partitions" if self.definition.partition_by else "overwrite"
         self.mode = replaces if overwrite else "append"
+        if self.mode != "overwrite" and self.location != partitions.table.folder:
+            _check_same_layout(partitions.name, self.location, self.definition)
 
     def before_commit(self, folders: set[str]) -> None:
         self._written |= folders
@@ -78,6 +96,40 @@ class Destination:
         partitions = self._partitions
         dropped = [folder for folder, place in partitions.recorded.items() if place is None]
         return [f for each in self._written if dropped for f in partitions.same_as(each, dropped)]
+
+
+def _check_same_layout(name: Name, location: Location, table: Definition) -> None:
+    """A write lays text out as the folder's own definition does, and the table would misread it."""
+    has_header = infers_types(table.format) and table.properties.get(_HEADER_ROWS) != "0"
+    if not is_delimited(table.format) or has_header or not files.kind_of(location):
+        return
+    if (stored := (state := read_state(location)).definition) is None:
+        return
+    theirs, ours = (_names_in(each.data_schema) for each in (stored, table))
+    spelling = {} if infers_types(table.format) else stored.properties
+    unsaid = [key for key in _SPELLING if key in spelling and key not in table.properties]
+    if theirs != ours[: len(theirs)] and not is_positional(stored.data_schema):
+        found = f"the columns ({column_list(stored.data_schema):.200})"
+    elif unsaid:
+        found = f"{unsaid[0]}={spelling[unsaid[0]]!r}"
+    else:
+        return
+    remedy = "" if state.is_owned else f", or remove {location / DEFINITION_NAME}"
+    raise name.error(
+        f"its folder was written with {found}, so new rows would be misread, and nothing was "
+        f"written; declare the table alike{remedy}"
+    )
+
+
+def _names_in(fields: Iterable[pa.Field]) -> list[str]:
+    """The names of columns and of their structs' fields, in the order of their values."""
+    names = []
+    for field in fields:
+        names.append(field.name.lower())
+        inner = children(field.type)
+        is_struct = pa.types.is_struct(field.type)
+        names += _names_in(inner if is_struct else (each.with_name("") for each in inner))
+    return names
 
 
 def _would_pass_for_data(location: Location, table: Definition) -> bool:

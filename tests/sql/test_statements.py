@@ -485,3 +485,38 @@ def test_an_added_partition_is_spelled_as_the_others_are(session, tmp_path):
         alter table e add partition (day=2);
         insert into e values (2, 2)""")
     assert first(session, "show partitions e") == ["Day=1", "Day=2"]
+
+
+_OPEN_CSV = "row format serde 'org.apache.hadoop.hive.serde2.OpenCSVSerde'"
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("(a int, b int) {}", "(b int, a int) {}"),
+        ("(a int, b int) {}", "(a int, c int) {}"),
+        ("(a int, b int) {} " + _OPEN_CSV, "(b int, a int) {} " + _OPEN_CSV),
+        ("(a int, b int) {} row format delimited fields terminated by ','", "(a int, b int) {}"),
+    ],
+)
+def test_rows_are_not_laid_out_by_an_earlier_declaration(session, tmp_path, before, after):
+    keys = "partitioned by (p int)"
+    session.sql(f"""
+        create external table e {before.format(keys)} location '{tmp_path}/e';
+        insert into e values (1, 2, 0);
+        drop table e;
+        create external table e {after.format(keys)} location '{tmp_path}/e'""")
+    with pytest.raises(QueryError, match=r"its folder was written with .*, or remove"):
+        session.sql("insert overwrite table e values (3, 4, 0)")
+    (tmp_path / "e/_colstore.json").unlink()
+    session.sql("insert overwrite table e values (3, 4, 0)")
+    assert select(session, "select * from e") == [(3, 4, 0)]
+
+
+def test_a_structs_fields_are_not_laid_out_by_an_earlier_declaration(session, tmp_path):
+    session.sql(f"""
+        create external table e (a array<struct<x:int, y:int>>) location '{tmp_path}/e';
+        insert into e select array(named_struct('x', 1, 'y', 2));
+        alter table e change a a array<struct<y:int, x:int>>""")
+    with pytest.raises(QueryError, match="its folder was written with the columns"):
+        session.sql("insert into e select array(named_struct('y', 3, 'x', 4))")
