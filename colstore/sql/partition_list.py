@@ -66,7 +66,8 @@ class PartitionList:
     @cached_property
     def _found_keys(self) -> list[str]:
         """The names in one path of an external table's folders, as their writer spelled them."""
-        folder, found = self.table.location, []
+        folder = self.table.location
+        found: list[str] = []
         while self.table.is_external and files.kind_of(folder):
             below = (e.path for e in files.list_folder(folder) if e.is_folder and "=" in e.path)
             if (name := min((n for n in below if is_visible(n, True)), default=None)) is None:
