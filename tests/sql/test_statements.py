@@ -290,3 +290,233 @@ def test_analyze_checks_its_names(session, managed):
 def test_what_stays_out_is_refused_by_name(session, statement, name):
     with pytest.raises(QueryError, match=f"{name}.* not supported"):
         session.sql(statement)
+
+
+@pytest.mark.parametrize("format", ["textfile", "sequencefile", "csv", "jsonfile", "avro", "orc"])
+def test_a_renamed_column_keeps_its_values(session, format):
+    session.sql(f"""
+        create table t (a int, b string) stored as {format};
+        insert into t values (1, 'x');
+        alter table t change a c int""")
+    assert select(session, "select c, b from t") == [(1, "x")]
+
+
+@pytest.mark.parametrize("format", ["sequencefile", "csv", "jsonfile"])
+def test_an_external_column_keeps_the_name_that_its_files_give_it(session, tmp_path, format):
+    session.sql(f"""
+        create external table e (a int, b string) stored as {format} location '{tmp_path}/e';
+        insert into e values (1, 'x')""")
+    with pytest.raises(cs.ColstoreError, match=r"(call the column|the header has) 'a'"):
+        session.sql("alter table e change a c int")
+    assert select(session, "select a, b from e") == [(1, "x")]
+
+
+def test_a_rename_heeds_a_column_that_only_one_file_has(session, logs):
+    put(logs / "day=1/b.parquet", id=[11], note=["kept"])
+    session.sql("alter table e add columns (note string)")
+    with pytest.raises(QueryError, match="the files call the column 'note'"):
+        session.sql("alter table e change note remark string")
+
+
+def test_a_rename_mends_a_misspelt_key_of_json(session, tmp_path):
+    (tmp_path / "e").mkdir()
+    (tmp_path / "e/a.json").write_text('{"id": 1, "name": "Ann"}\n')
+    session.sql(f"""
+        create external table e (id int, nmae int) stored as jsonfile location '{tmp_path}/e';
+        alter table e change nmae name string""")
+    assert select(session, "select * from e") == [(1, "Ann")]
+
+
+def test_the_columns_of_a_regular_expression_can_be_renamed(session, tmp_path):
+    (tmp_path / "a.log").write_text("1 x\n")
+    session.sql(f"""
+        create table t (a int, b string) row format serde 'org.apache.hadoop.hive.serde2.RegexSerDe'
+        with serdeproperties ('input.regex'='(.) (.)');
+        load data local inpath '{tmp_path}/a.log' into table t;
+        alter table t change a c int""")
+    assert select(session, "select c, b from t") == [(1, "x")]
+
+
+@pytest.mark.parametrize("format", ["textfile", "sequencefile", "jsonfile", "orc", "parquet"])
+def test_a_struct_gains_a_field(session, format):
+    session.sql(f"""
+        create table t (a array<struct<x:int>>) partitioned by (p int) stored as {format};
+        insert into t select array(named_struct('x', 1)), 1;
+        alter table t change a a array<struct<x:int, y:string>>;
+        insert into t select array(named_struct('x', 2, 'y', 'new')), 1""")
+    assert select(session, "select a[0].x, a[0].y from t") == [(1, None), (2, "new")]
+
+
+@pytest.mark.parametrize("format", ["textfile", "sequencefile", "avro", "arrow", "orc", "parquet"])
+def test_a_renamed_field_keeps_its_values(session, format):
+    session.sql(f"""
+        create table t (a struct<x:int, y:int>) stored as {format};
+        insert into t select named_struct('x', 1, 'y', 2);
+        alter table t change a a struct<x:int, z:int>""")
+    assert select(session, "select a.x, a.z from t") == [(1, 2)]
+
+
+@pytest.mark.parametrize(
+    ("kind", "statement", "left"),
+    [
+        ("string", "alter table t drop partition (run=20240101120000001)", [0, 2]),
+        ("string", "alter table t drop partition (run<=20240101120000000)", [1, 2]),
+        ("string", "truncate table t partition (run=20240101120000001)", [0, 2]),
+        ("bigint", "alter table t drop partition (run='20240101120000001')", [0, 2]),
+    ],
+)
+def test_a_long_number_names_one_partition(session, kind, statement, left):
+    rows = ", ".join(f"({n}, 2024010112000000{n})" for n in range(3))
+    session.sql(f"create table t (n int) partitioned by (run {kind}); insert into t values {rows}")
+    session.sql(statement)
+    assert first(session, "select n from t") == left
+
+
+def test_a_number_does_not_drop_several_spellings(session):
+    session.sql("""
+        create table t (n int) partitioned by (version string);
+        insert into t values (1, '1.1'), (2, '1.10'), (3, '02'), (4, 'new')""")
+    with pytest.raises(QueryError, match=r"may be '1\.1' or '1\.10'; put the value in quotes"):
+        session.sql("alter table t drop partition (version=1.10)")
+    session.sql("alter table t drop partition (version=02), partition (version='1.10')")
+    assert first(session, "select n from t") == [1, 4]
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "insert overwrite table t partition (day=${day}) values (2)",
+        "alter table t add partition (day=2024/03/01)",
+        "alter table t drop partition (day<=${day})",
+        "truncate table t partition (day=2024-04)",
+    ],
+)
+def test_a_date_without_quotes_names_no_partition(session, statement):
+    session.sql("""
+        set hivevar:day=2024-03-01;
+        create table t (n int) partitioned by (day string);
+        insert into t partition (day=2024 - 4) values (1)""")
+    with pytest.raises(QueryError, match="put a date in quotes"):
+        session.sql(statement)
+    assert select(session, "select * from t") == [(1, "2020")]
+
+
+def test_a_new_column_leaves_csv_with_no_header_readable(session, tmp_path):
+    serde = "row format serde 'org.apache.hadoop.hive.serde2.OpenCSVSerde'"
+    session.sql(f"""
+        create table t (a int, b string) {serde};
+        create external table e (a int, b string) {serde} location '{tmp_path}/e';
+        from (select 1, 'x') one insert into t select * insert into e select *;
+        alter table t add columns (c int)""")
+    with pytest.raises(QueryError, match=r"nothing was changed.*2 fields, not 3"):
+        session.sql("alter table e add columns (c int)")
+    session.sql("""
+        alter table e set tblproperties ('colstore.text.malformed'='null');
+        alter table e add columns (c int)""")
+    assert select(session, "select * from t") == [(1, "x", None)]
+    assert select(session, "select * from e") == [(1, "x", None)]
+
+
+def test_a_new_column_must_fit_what_old_files_hold_under_its_name(session, logs):
+    session.sql("alter table e replace columns (id bigint)")
+    with pytest.raises(QueryError, match=r"nothing was changed.*'name'"):
+        session.sql("alter table e add columns (name int)")
+    assert select(session, "select * from e") == [(10, 1), (20, 2)]
+
+
+def test_a_renamed_partitions_folder_is_not_added_again(session, logs):
+    session.sql("alter table e partition (day=1) rename to partition (day=3)")
+    with pytest.raises(QueryError, match="the folder day=1 holds the partition day=3"):
+        session.sql("alter table e add if not exists partition (day=1)")
+    session.sql("""
+        alter table e add partition (day=1) location 'again';
+        insert overwrite table e partition (day=1) values (11, 'y')""")
+    assert select(session, "select id, day from e") == [(10, 3), (11, 1), (20, 2)]
+
+
+@pytest.mark.parametrize(
+    ("format", "text"),
+    [
+        ("jsonfile", '{"a":1,"b":2}\n{"a":3,"b":4,"note":"kept"}\n'),
+        ("csv", "a,b,note\n1,2,\n3,4,kept\n"),
+    ],
+)
+def test_a_rewrite_loses_no_undeclared_key_of_loaded_text(session, tmp_path, format, text):
+    (tmp_path / "raw").write_text(text)
+    session.sql(f"""
+        create table t (a int, b int) partitioned by (p int) stored as {format};
+        load data inpath '{tmp_path}/raw' into table t partition (p=1)""")
+    with pytest.raises(QueryError, match="lacks its column 'note', which would be lost"):
+        session.sql("alter table t change a c int")
+    session.sql("alter table t add columns (note string); alter table t change a c int")
+    assert select(session, "select c, note from t") == [(1, None), (3, "kept")]
+
+
+def test_a_rewrite_loses_no_malformed_value(session, warehouse, tmp_path):
+    (tmp_path / "raw").write_text("1\nabc\n")
+    session.sql(f"""
+        set colstore.text.malformed=null;
+        create table t (a int) partitioned by (p int);
+        load data inpath '{tmp_path}/raw' into table t partition (p=1)""")
+    before = contents(warehouse)
+    with pytest.raises(QueryError, match=r"would lose malformed values \(1\)"):
+        session.sql("alter table t change a a string")
+    assert contents(warehouse) == before
+    session.sql("insert overwrite table t select * from t; alter table t change a a string")
+    assert first(session, "select a from t") == ["1", None]
+
+
+@pytest.mark.parametrize(("keys", "values"), [("q int, p int", "2, 1"), ("p int", "1")])
+def test_a_write_needs_the_partition_columns_that_the_folders_have(session, tmp_path, keys, values):
+    put(tmp_path / "e/p=1/q=2/a.parquet", id=[1])
+    session.sql(f"""
+        create external table e (id bigint) partitioned by ({keys})
+        stored as parquet location '{tmp_path}/e'""")
+    with pytest.raises(QueryError, match="its folders are partitioned by p, q"):
+        session.sql(f"insert overwrite table e values (9, {values})")
+    assert first(session, "select id from e") == [1]
+
+
+def test_an_added_partition_is_spelled_as_the_others_are(session, tmp_path):
+    put(tmp_path / "e/Day=1/a.parquet", id=[1])
+    session.sql(f"""
+        create external table e (id bigint) partitioned by (day int)
+        stored as parquet location '{tmp_path}/e';
+        alter table e add partition (day=2);
+        insert into e values (2, 2)""")
+    assert first(session, "show partitions e") == ["Day=1", "Day=2"]
+
+
+_OPEN_CSV = "row format serde 'org.apache.hadoop.hive.serde2.OpenCSVSerde'"
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("(a int, b int) {}", "(b int, a int) {}"),
+        ("(a int, b int) {}", "(a int, c int) {}"),
+        ("(a int, b int) {} " + _OPEN_CSV, "(b int, a int) {} " + _OPEN_CSV),
+        ("(a int, b int) {} row format delimited fields terminated by ','", "(a int, b int) {}"),
+    ],
+)
+def test_rows_are_not_laid_out_by_an_earlier_declaration(session, tmp_path, before, after):
+    keys = "partitioned by (p int)"
+    session.sql(f"""
+        create external table e {before.format(keys)} location '{tmp_path}/e';
+        insert into e values (1, 2, 0);
+        drop table e;
+        create external table e {after.format(keys)} location '{tmp_path}/e'""")
+    with pytest.raises(QueryError, match=r"its folder was written with .*, or remove"):
+        session.sql("insert overwrite table e values (3, 4, 0)")
+    (tmp_path / "e/_colstore.json").unlink()
+    session.sql("insert overwrite table e values (3, 4, 0)")
+    assert select(session, "select * from e") == [(3, 4, 0)]
+
+
+def test_a_structs_fields_are_not_laid_out_by_an_earlier_declaration(session, tmp_path):
+    session.sql(f"""
+        create external table e (a array<struct<x:int, y:int>>) location '{tmp_path}/e';
+        insert into e select array(named_struct('x', 1, 'y', 2));
+        alter table e change a a array<struct<y:int, x:int>>""")
+    with pytest.raises(QueryError, match="its folder was written with the columns"):
+        session.sql("insert into e select array(named_struct('y', 3, 'x', 4))")

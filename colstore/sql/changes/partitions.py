@@ -35,7 +35,7 @@ def add_partitions(command: commands.AddPartitions, catalog: Catalog) -> None:
     table = PartitionList(catalog, command.table)
     added: dict[str, str | None] = {}
     for spec, path in command.partitions:
-        folder = table.named(spec)
+        folder = table.as_others_are_spelled(table.named(spec))
         folder = next(iter(table.same_as(folder, [*table.folders, *table.recorded])), folder)
         place = _place(path, table, folder, catalog) if path else None
         is_there = folder in table.folders and (
@@ -44,6 +44,11 @@ def add_partitions(command: commands.AddPartitions, catalog: Catalog) -> None:
         if is_there or folder in added:
             if not command.if_not_exists:
                 raise spec[0][0].error(f"the partition {folder} already exists")
+        elif not path and folder in table.recorded and (holder := table.holder_of(folder)):
+            raise spec[0][0].error(
+                f"the folder {folder} holds the partition {holder}, whose rows would be in both; "
+                "give this partition a LOCATION"
+            )
         else:
             added[folder] = place
     _record(table, added)
