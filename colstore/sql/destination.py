@@ -105,6 +105,8 @@ def _check_same_layout(name: Name, location: Location, table: Definition) -> Non
         return
     if (stored := (state := read_state(location)).definition) is None:
         return
+    if not (stored.is_declared or state.is_owned):  # The write replaces it with the table's.
+        return
     theirs, ours = (_names_in(each.data_schema) for each in (stored, table))
     spelling = {} if infers_types(table.format) else stored.properties
     unsaid = [key for key in _SPELLING if key in spelling and key not in table.properties]
@@ -114,10 +116,9 @@ def _check_same_layout(name: Name, location: Location, table: Definition) -> Non
         found = f"{unsaid[0]}={spelling[unsaid[0]]!r}"
     else:
         return
-    remedy = "" if state.is_owned else f", or remove {location / DEFINITION_NAME}"
     raise name.error(
         f"its folder was written with {found}, so new rows would be misread, and nothing was "
-        f"written; declare the table alike{remedy}"
+        "written; declare the table alike"
     )
 
 

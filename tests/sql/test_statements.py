@@ -506,9 +506,6 @@ def test_rows_are_not_laid_out_by_an_earlier_declaration(session, tmp_path, befo
         insert into e values (1, 2, 0);
         drop table e;
         create external table e {after.format(keys)} location '{tmp_path}/e'""")
-    with pytest.raises(QueryError, match=r"its folder was written with .*, or remove"):
-        session.sql("insert overwrite table e values (3, 4, 0)")
-    (tmp_path / "e/_colstore.json").unlink()
     session.sql("insert overwrite table e values (3, 4, 0)")
     assert select(session, "select * from e") == [(3, 4, 0)]
 
@@ -518,5 +515,13 @@ def test_a_structs_fields_are_not_laid_out_by_an_earlier_declaration(session, tm
         create external table e (a array<struct<x:int, y:int>>) location '{tmp_path}/e';
         insert into e select array(named_struct('x', 1, 'y', 2));
         alter table e change a a array<struct<y:int, x:int>>""")
+    session.sql("insert into e select array(named_struct('y', 3, 'x', 4))")
+    assert select(session, "select a[0].y, a[0].x from e") == [(1, 2), (3, 4)]
+
+
+def test_rows_are_not_laid_out_by_another_tables_definition(session, warehouse):
+    session.sql(f"""
+        create table t (a int, b int);
+        create external table e (b int, a int) location '{warehouse}/t'""")
     with pytest.raises(QueryError, match="its folder was written with the columns"):
-        session.sql("insert into e select array(named_struct('y', 3, 'x', 4))")
+        session.sql("insert into e values (3, 4)")

@@ -86,7 +86,10 @@ class Target:
         """The table that the rows join. What it only guesses, the rows' own types settle."""
         spec = self._spec
         if spec.definition is not None and (spec.definition.is_declared or not self.files):
-            return self.state.definition or spec.definition
+            stored = self.state.definition
+            # What an earlier write left in an external table's folder yields to the statement.
+            is_left = stored is not None and not stored.is_declared and not self.state.is_owned
+            return spec.definition if stored is None or is_left else stored
         if not self.files:
             return self.state.definition
         properties = check_properties(spec.properties)
