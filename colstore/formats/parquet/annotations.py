@@ -16,6 +16,7 @@ from colstore.types.variants import ANNOTATION_KEY
 KEY = ANNOTATION_KEY
 _CARRIED = ("VARIANT", "GEOMETRY", "GEOGRAPHY", "BSON")
 _CARRIED_CONVERTED = {Converted.INTERVAL: "INTERVAL", Converted.BSON: "BSON"}
+_CARRIED_CONVERTED |= {Converted.TIME_MILLIS: "TIME", Converted.TIME_MICROS: "TIME"}
 _OF_THE_COLUMN = ("name", "repetition_type", "field_id")
 _ANNOTATION = thrift.Struct(
     "annotation",
@@ -32,6 +33,8 @@ def of_element(element: Fields) -> bytes | None:
     annotation = element.get("logicalType")
     if isinstance(annotation, thrift.Unrecognized):
         name: str | None = "UNRECOGNIZED"
+    elif annotation and "TIME" in annotation:  # Arrow's times have no zone.
+        name = "TIME" if annotation["TIME"]["isAdjustedToUTC"] else None
     elif annotation:
         name = next((name for name in _CARRIED if name in annotation), None)
     else:
