@@ -108,7 +108,20 @@ def _hive_type(kind: pa.DataType) -> pa.DataType:
     return storage.hive_field(pa.field("", kind)).type
 
 
-def is_implied(node: Node, field: pa.Field) -> bool:
+def needs_note(nodes: Sequence[Node], schema: pa.Schema, like: Storage | None) -> bool:
+    """Beside files whose types a note would change, it is written only if colstore needs it."""
+    is_unnoted = like is not None and forms.UNNOTED in like.forms.values()
+    return not all(map(_reads_back if is_unnoted else _is_implied, nodes, schema))
+
+
+def _reads_back(node: Node, field: pa.Field) -> bool:
+    """Whether colstore takes the column for this field with no ARROW:schema to go by."""
+    if any(leaf.physical == Type.INT96 and leaf.type != pa.timestamp("ns") for leaf in node.leaves):
+        return False
+    return bool(_annotated(node, node.natural()).equals(field, check_metadata=True))
+
+
+def _is_implied(node: Node, field: pa.Field) -> bool:
     """Whether every reader takes the column for this field with no ARROW:schema to go by."""
     if node.children or field.type.id not in _IMPLIED or node.leaves[0].physical == Type.INT96:
         return False

@@ -2,7 +2,11 @@
 
 A timestamp is an INT64 in the unit "ms", "us" or "ns"; or "INT96", followed by its unit if the file
 notes a coarser one than nanoseconds. A decimal is "INT32", "INT64", or a FIXED_LEN_BYTE_ARRAY named
-by its length.
+by its length. Text may be an "ENUM", or "fixed text" as fastparquet writes it. A "bare time" lacks
+the older annotation, so that fastparquet reads it as an integer.
+
+JSON, UUID and null columns are "unnoted" in a file with no ARROW:schema. Polars and pyarrow.dataset
+give them other types where there is one.
 """
 
 from collections import defaultdict
@@ -13,7 +17,7 @@ from pyarrow import types
 
 from colstore.formats.parquet import logical
 from colstore.formats.parquet.schema import Node
-from colstore.formats.parquet.structs import Type
+from colstore.formats.parquet.structs import Converted, Type
 from colstore.formats.parquet.thrift import Fields
 from colstore.formats.protocols import Storage
 from colstore.types.storage import plain_type
@@ -21,15 +25,16 @@ from colstore.types.timestamps import in_unit
 from colstore.types.units import PER_SECOND
 
 _INTEGER_DIGITS = {"INT32": 9, "INT64": 18}
+UNNOTED = "unnoted"
 
 
 def forms_of(
-    nodes: Sequence[Node], above: tuple[str, ...] = (), is_struct: bool = True
+    nodes: Sequence[Node], has_note: bool, above: tuple[str, ...] = (), is_struct: bool = True
 ) -> Iterator[tuple[tuple[str, ...], str]]:
     for number, node in enumerate(nodes):
         path, leaf = (*above, step(node.name, number, is_struct)), node.leaves[0]
         if node.shape != "leaf":
-            yield from forms_of(node.children, path, node.shape == "struct")
+            yield from forms_of(node.children, has_note, path, node.shape == "struct")
         elif types.is_timestamp(leaf.type) and leaf.physical == Type.INT96:
             yield path, f"INT96 {leaf.type.unit}".removesuffix(" ns")
         elif types.is_timestamp(leaf.type):
@@ -37,6 +42,14 @@ def forms_of(
         elif types.is_decimal(leaf.type) and leaf.physical != Type.BYTE_ARRAY:
             is_fixed = leaf.physical == Type.FIXED_LEN_BYTE_ARRAY
             yield path, str(leaf.width) if is_fixed else leaf.physical.name
+        elif leaf.converted == Converted.ENUM:
+            yield path, "ENUM"
+        elif leaf.converted == Converted.UTF8 and leaf.width:
+            yield path, "fixed text"
+        elif leaf.converted is None and types.is_time(leaf.type):
+            yield path, "bare time"
+        elif not has_note and (leaf.extension is not None or types.is_null(leaf.type)):
+            yield path, UNNOTED
 
 
 def with_noted_units(schema: pa.Schema, like: Storage | None) -> pa.Schema:
@@ -68,6 +81,12 @@ def element_in(form: str | None, kind: pa.DataType) -> Fields | None:
         return {"type": Type.INT96}
     if types.is_timestamp(kind) and form in ("ms", "us", "ns"):
         return logical.element_of(pa.timestamp(form, kind.tz), False)
+    if form == "ENUM" and plain_type(kind) == pa.string():
+        return logical.annotated_as(Type.BYTE_ARRAY, Converted.ENUM)
+    if form == "fixed text" and types.is_fixed_size_binary(kind):
+        return logical.element_of(kind, False) | {"converted_type": Converted.UTF8}
+    if form == "bare time" and types.is_time(kind):
+        return logical.element_of(kind, False) | {"converted_type": None}
     if form is None or not types.is_decimal(kind) or kind.scale < 0:
         return None
     element = logical.element_of(kind, False) | {"type_length": None}

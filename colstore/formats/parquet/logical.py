@@ -138,7 +138,7 @@ def element_of(kind: pa.DataType, legacy: bool) -> Fields:
     if (element := _ELEMENTS.get(kind.id)) is not None:
         return element
     if kind == pa.json_():
-        return _as(Type.BYTE_ARRAY, Converted.JSON)
+        return annotated_as(Type.BYTE_ARRAY, Converted.JSON)
     if kind == pa.uuid():
         return _fixed(16, "UUID")
     raise UnsupportedError(f"Parquet has no type for {kind}; cast the column or leave it out")
@@ -160,7 +160,7 @@ def _decimal_element(precision: int, scale: int, legacy: bool) -> Fields:
     }
 
 
-def _as(physical: Type, converted: Converted) -> Fields:
+def annotated_as(physical: Type, converted: Converted) -> Fields:
     logical = _LOGICAL_OF_CONVERTED[converted]
     return {"type": physical, "converted_type": converted, "logicalType": logical}
 
@@ -172,13 +172,13 @@ def _fixed(length: int, logical: str) -> Fields:
 _ELEMENTS: dict[int, Fields] = {
     **{kind.id: {"type": physical} for physical, kind in _BARE.items() if physical != Type.INT96},
     pa.null().id: {"type": Type.INT32, "logicalType": {"UNKNOWN": {}}},
-    pa.string().id: _as(Type.BYTE_ARRAY, Converted.UTF8),
-    pa.date32().id: _as(Type.INT32, Converted.DATE),
-    pa.int8().id: _as(Type.INT32, Converted.INT_8),
-    pa.int16().id: _as(Type.INT32, Converted.INT_16),
-    pa.uint8().id: _as(Type.INT32, Converted.UINT_8),
-    pa.uint16().id: _as(Type.INT32, Converted.UINT_16),
-    pa.uint32().id: _as(Type.INT32, Converted.UINT_32),
-    pa.uint64().id: _as(Type.INT64, Converted.UINT_64),
+    pa.string().id: annotated_as(Type.BYTE_ARRAY, Converted.UTF8),
+    pa.date32().id: annotated_as(Type.INT32, Converted.DATE),
+    pa.int8().id: annotated_as(Type.INT32, Converted.INT_8),
+    pa.int16().id: annotated_as(Type.INT32, Converted.INT_16),
+    pa.uint8().id: annotated_as(Type.INT32, Converted.UINT_8),
+    pa.uint16().id: annotated_as(Type.INT32, Converted.UINT_16),
+    pa.uint32().id: annotated_as(Type.INT32, Converted.UINT_32),
+    pa.uint64().id: annotated_as(Type.INT64, Converted.UINT_64),
     pa.float16().id: _fixed(2, "FLOAT16"),
 }

@@ -54,6 +54,8 @@ class Leaf:
     unsigned_bits: int = 0
     """8 or 16 for an unsigned integer so annotated, whatever its `type`. Some writers sign-extend
     these, so that 255 is stored as -1."""
+    converted: int | None = None
+    """Its annotation in the older of the two spellings."""
 
     @property
     def name(self) -> str:
@@ -200,7 +202,10 @@ class _Parser:
         stored = kind if extension is None else kind.storage_type
         number, self.leaves = self.leaves, self.leaves + 1
         bits = stored.bit_width if stored in (pa.uint8(), pa.uint16()) else 0
-        return Leaf(number, path, at, physical, width, stored, extension, is_ordered, bits)
+        converted = fields.get("converted_type")
+        return Leaf(
+            number, path, at, physical, width, stored, extension, is_ordered, bits, converted
+        )
 
 
 def _is_own_element(repeated: _Element, list_name: str) -> bool:

@@ -3,6 +3,8 @@
 import shutil
 
 import duckdb
+import fastparquet
+import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pyarrow.dataset as ds
@@ -10,8 +12,11 @@ import pyarrow.parquet as pq
 import pytest
 
 import colstore as cs
+from colstore.formats.parquet.structs import Converted
+from tests.formats.parquet import files
 
 TIMETZ = "'12:00:00+02'::TIMETZ"
+UUID = "'00112233-4455-6677-8899-aabbccddeeff'::UUID"
 
 
 def by_duckdb(columns, options=""):
@@ -22,7 +27,18 @@ def by_pyarrow(column, **options):
     return lambda path: pq.write_table(pa.table({"c": column}), path, **options)
 
 
+def with_enum(path):
+    data = files.arrow_write(pa.table({"c": [b"a"]}), store_schema=False)
+    enum = {"converted_type": Converted.ENUM, "logicalType": {"ENUM": {}}}
+    path.write_bytes(files.with_footer(data, lambda footer: footer["schema"][-1].update(enum)))
+
+
 WRITERS = {
+    "enum": with_enum,
+    "uuid and json": by_duckdb(f"{UUID} u, '{{}}'::JSON j, [{UUID}] l, MAP {{1: 2}} m, {TIMETZ} t"),
+    "field ids": by_duckdb(f"{UUID} u, {{'a': ['1'::JSON]}} s", ", FIELD_IDS 'auto'"),
+    "null": by_duckdb("NULL n, 1::UINTEGER i"),
+    "noted json": by_pyarrow(pa.array(["{}"], pa.json_())),
     "timetz": by_duckdb(f"{TIMETZ} t, [{TIMETZ}] l, {{'t': {TIMETZ}}} s, TIME '01:00:00' plain"),
     "utc millis": by_pyarrow(pa.array([1], pa.time32("ms")), write_time_adjusted_to_utc=True),
 }
@@ -63,3 +79,27 @@ def test_a_copy_of_a_time_in_utc_is_in_utc(tmp_path):
     by_duckdb(f"{TIMETZ} t")(tmp_path / "a.parquet")
     cs.convert(tmp_path / "a.parquet", copy := tmp_path / "b.parquet")
     assert duckdb.sql(f"SELECT t::VARCHAR FROM '{copy}'").fetchall() == [("10:00:00+00",)]
+
+
+def test_a_column_that_needs_the_note_keeps_it(tmp_path):
+    by_duckdb(f"{UUID} u")(tmp_path / "0.parquet")
+    rows = cs.read_table(tmp_path).append_column("d", pa.array([1], pa.duration("s")))
+    cs.write_table(rows, tmp_path, mode="append", properties={"colstore.merge.schema": "true"})
+    assert cs.read_table(tmp_path).schema.types == [pa.uuid(), pa.duration("s")]
+
+
+def with_fixed_text(path):
+    frame = pd.DataFrame({"c": pd.Series(["ab"], dtype=object)})
+    fastparquet.write(str(path), frame, fixed_text={"c": 2})
+
+
+@pytest.mark.parametrize(
+    ("write", "value"), [(with_fixed_text, "ab"), (by_pyarrow(pa.array([7], pa.time64("us"))), 7)]
+)
+def test_fastparquet_sees_the_same_values(write, value, tmp_path):
+    for name in "01":
+        write(tmp_path / f"{name}.parquet")
+    compact(tmp_path)
+    [merged] = tmp_path.glob("*.parquet")
+    with merged.open("rb") as file:
+        assert fastparquet.ParquetFile(file).to_pandas()["c"].tolist() == [value, value]

@@ -10,7 +10,7 @@ import pyarrow as pa
 from colstore.errors import located
 from colstore.expr.zones import ColumnPath, Zones
 from colstore.formats.description import Description, Verification
-from colstore.formats.parquet import compression, forms
+from colstore.formats.parquet import arrow_schema, compression, forms
 from colstore.formats.parquet.footer import Footer
 from colstore.formats.parquet.read import batch_reader
 from colstore.formats.parquet.read.planning import DecodePlan
@@ -50,7 +50,8 @@ class ParquetReader:
         is_old = footer.metadata.root_name == b"hive_schema" or (
             bool(writer.created_by) and writer.is_older("parquet-mr", 1, 10)
         )
-        stored = dict(forms.forms_of(footer.columns.nodes))
+        has_note = arrow_schema.NOTE_KEY in footer.metadata.key_values
+        stored = dict(forms.forms_of(footer.columns.nodes, has_note))
         return Storage(codec, "legacy" if is_old else None, stored)
 
     def splits(self) -> Sequence[Split]:

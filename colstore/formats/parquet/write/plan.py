@@ -87,7 +87,7 @@ class Plan:
             self._kernel_schema = pa.schema(map(pa.Field.with_type, fields, taken))
         self.has_categories = any(map(types.is_dictionary, sample.types))
         self._table_note, self._stored_like = options.table_note, options.stored_like
-        self._needs_note = not all(map(arrow_schema.is_implied, nodes, sample))
+        self._needs_note = arrow_schema.needs_note(nodes, sample, options.stored_like)
         self.footer: Fields = {
             "version": 1,
             "schema": thrift.encode(ListOf(structs.SCHEMA_ELEMENT), elements),
