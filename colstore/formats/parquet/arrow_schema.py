@@ -209,14 +209,15 @@ def metadata_of(note: pa.Schema | None, pairs: Mapping[bytes, bytes]) -> dict[by
 def _as_stored_by_others(node: Node, field: pa.Field) -> pa.Field:
     """Other writers note what they did not store, and do not read it back.
 
-    They note a unit from before they coerced it, and keep the order of categories only for strings.
+    They note a unit from before they coerced it, and a uint32 from before they widened it. They
+    keep the order of categories only for strings.
     """
     kind, stored = field.type, node.leaves[0].type
     if types.is_dictionary(kind) and kind.ordered and node.leaves[0].physical != Type.BYTE_ARRAY:
         return _as_stored_by_others(node, field.with_type(kind.value_type))
     if types.is_timestamp(kind):
         return field.with_type(pa.timestamp(stored.unit, kind.tz))
-    if types.is_time(kind):
+    if types.is_time(kind) or (kind == pa.uint32() and stored == pa.int64()):
         return field.with_type(stored)
     if node.shape == "leaf" or _bare(kind) is not kind:
         return field

@@ -38,6 +38,7 @@ WRITERS = {
     "uuid and json": by_duckdb(f"{UUID} u, '{{}}'::JSON j, [{UUID}] l, MAP {{1: 2}} m, {TIMETZ} t"),
     "field ids": by_duckdb(f"{UUID} u, {{'a': ['1'::JSON]}} s", ", FIELD_IDS 'auto'"),
     "null": by_duckdb("NULL n, 1::UINTEGER i"),
+    "widened": by_pyarrow(pa.array([1], pa.uint32()), version="1.0"),
     "noted json": by_pyarrow(pa.array(["{}"], pa.json_())),
     "timetz": by_duckdb(f"{TIMETZ} t, [{TIMETZ}] l, {{'t': {TIMETZ}}} s, TIME '01:00:00' plain"),
     "utc millis": by_pyarrow(pa.array([1], pa.time32("ms")), write_time_adjusted_to_utc=True),
