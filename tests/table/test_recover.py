@@ -138,6 +138,29 @@ def test_a_line_in_doubt_is_no_loss(tmp_path):
         cs.recover(source, tmp_path / "b.csv")
 
 
+IN_DOUBT = {
+    "blank": ("n\n1\n\n2\n", 3),
+    "late blank": ("name\n" + "some text\n" * 500_000 + "\nmore\n", 500_002),
+    "header": ("1,2\n3,4\n", 2),
+}
+
+
+@pytest.mark.parametrize("name", IN_DOUBT)
+def test_a_line_in_doubt_is_no_damage(tmp_path, name):
+    text, rows = IN_DOUBT[name]
+    (source := tmp_path / "t").mkdir()
+    (source / "a.csv").write_text(text)
+    assert cs.verify(source / "a.csv").damage == []
+    found = cs.recover(source, tmp_path / "saved")
+    assert (found.ok, found.rows, (tmp_path / "saved/a.csv").read_text()) == (True, rows, text)
+
+
+def test_damage_after_a_line_in_doubt_is_found(tmp_path):
+    (source := tmp_path / "a.csv").write_text('n\n1\n\n2\n"3\n')
+    [fault] = cs.verify(source).damage
+    assert "line 5: a quote opens" in fault
+
+
 def test_with_nothing_to_save_nothing_is_written(tmp_path):
     by_us(source := tmp_path / "a.orc")
     source.write_bytes(source.read_bytes()[:-100])

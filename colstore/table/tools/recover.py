@@ -25,6 +25,7 @@ from colstore.formats.verify import check_zone, overlaps
 from colstore.io import Location, ScanStats, Source, files
 from colstore.io.sink import write_copy
 from colstore.render.notebook import html_table
+from colstore.table.compaction.lines import with_header_restart
 from colstore.table.metadata import file_names
 from colstore.table.metadata.definition import Definition
 from colstore.table.metadata.listing import DataFile, Listing, path_below
@@ -35,7 +36,7 @@ from colstore.table.read.identify import ReadSettings
 from colstore.table.read.opener import Opener, OpenFile, open_source
 from colstore.table.read.restart import FileChangedError, with_timestamp_restart
 from colstore.table.tools.repair import RepairedFile, find_repair
-from colstore.table.tools.verify import verify_file
+from colstore.table.tools.verify import count_rows, open_with, verify_file
 from colstore.table.write.commit import Change, Transaction
 from colstore.table.write.file_writer import FileWriter
 from colstore.table.write.output import write
@@ -174,14 +175,14 @@ class _Recovery:
                 transaction.commit(decide)
 
     def _copy(self, file: DataFile, staged: Location) -> int:
-        with closing(opener := Opener(self._settings)), opener.open(file) as opened:
-            rows, nothing = opened.reader.num_rows, ReadRequest(pa.schema([]))
-            if rows is None:
-                read = (opened.reader.read(s, nothing, self._workers) for s in opened.splits())
-                rows = sum(map(len, itertools.chain.from_iterable(read)))
-        self.result.rows += rows
+        def count(given: dict[str, str]) -> int:
+            opened = open_with(file, self._settings, given)
+            with opened.source:
+                return count_rows(opened, self._workers)
+
+        self.result.rows += with_header_restart(count)
         self.result.files += 1
-        with open_source(file, opener.cost) as source:
+        with open_source(file, ScanStats()) as source:
             return write_copy(staged, source)
 
     def salvage(

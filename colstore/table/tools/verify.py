@@ -1,17 +1,23 @@
 """Checking every file of a table, and reporting damage instead of raising it."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from typing import Any
 
+import pyarrow as pa
+
 from colstore.errors import ColstoreError, CorruptFileError, TimestampRangeError, UnsupportedError
-from colstore.formats.protocols import Inference
+from colstore.formats.description import Verification
+from colstore.formats.protocols import Inference, ReadRequest
 from colstore.render.notebook import html_table
 from colstore.render.terminal import counted
+from colstore.table.compaction.lines import with_header_restart
 from colstore.table.metadata.listing import DataFile, Sources
 from colstore.table.read.discovery import find_files
 from colstore.table.read.identify import ReadSettings
-from colstore.table.read.opener import Opener
+from colstore.table.read.opener import Opener, OpenFile
 from colstore.threads import Workers
 from colstore.types.timestamps import Timestamps
 
@@ -86,11 +92,34 @@ def verify(source: Sources, workers: Workers, **options: Any) -> VerifyReport:
 
 def verify_file(file: DataFile, settings: ReadSettings, workers: Workers) -> FileVerification:
     try:
-        opened = Opener(settings).open_anew(file)
-        with opened.source:
-            found = opened.reader.verify(workers)
+        found = with_header_restart(partial(_verify, file, settings, workers))
     except ColstoreError as error:
         if isinstance(error, TimestampRangeError) and settings.timestamps.unit is None:
             return verify_file(file, replace(settings, timestamps=Timestamps("us")), workers)
         return FileVerification(str(file), [], ["whatever lies past the fault"], [str(error)])
     return FileVerification(str(file), found.checked, found.unchecked, found.damage)
+
+
+def _verify(
+    file: DataFile, settings: ReadSettings, workers: Workers, given: dict[str, str]
+) -> Verification:
+    opened = open_with(file, settings, given)
+    with opened.source:
+        found = opened.reader.verify(workers)
+        if found.damage and opened.guesser:
+            # The fault may be a line in doubt, which only a read raises as such.
+            with suppress(CorruptFileError):
+                count_rows(opened, workers)
+    return found
+
+
+def open_with(file: DataFile, settings: ReadSettings, given: dict[str, str]) -> OpenFile:
+    properties = {**given, **settings.properties}
+    return Opener(replace(settings, properties=properties)).open_anew(file)
+
+
+def count_rows(opened: OpenFile, workers: Workers) -> int:
+    if (known := opened.reader.num_rows) is not None:
+        return known
+    nothing = ReadRequest(pa.schema([]))
+    return sum(len(t) for s in opened.splits() for t in opened.reader.read(s, nothing, workers))
