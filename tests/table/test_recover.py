@@ -1,7 +1,9 @@
 """`recover` saves every undamaged stripe, row group and file, and says which rows are lost."""
 
 import datetime
+import gzip
 import io
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -135,7 +137,54 @@ def test_a_date_beyond_nanoseconds_is_no_loss(tmp_path):
 def test_a_line_in_doubt_is_no_loss(tmp_path):
     (source := tmp_path / "a.csv").write_text("n\n1\n\n2\n")
     with pytest.raises(cs.SchemaError, match=r"a\.csv: line 3 is empty"):
+        cs.recover(source, tmp_path / "b.parquet")
+
+
+CSV = b"a,b\n1.50,x\n,\n2.25,y\n"
+
+
+@pytest.mark.parametrize(
+    ("name", "new_name", "data"),
+    [
+        ("a.csv", "b.csv", CSV),
+        ("a.csv", "b.bak", CSV),
+        ("a.csv.gz", "b.csv.gz", gzip.compress(CSV, mtime=0)),
+        ("a.jsonl", "b.jsonl", b'{"a": 1.50}\n{ }\n'),
+    ],
+)
+def test_a_sound_file_is_copied_exactly(tmp_path, name, new_name, data):
+    (source := tmp_path / name).write_bytes(data)
+    found = cs.recover(source, saved := tmp_path / new_name)
+    assert (found.ok, found.rows, found.files, saved.read_bytes()) == (True, 2, 1, data)
+    assert cs.read_table(saved).equals(cs.read_table(source))
+
+
+@pytest.mark.parametrize("suffix", [".txt", ".csv", ".orc", ".parquet"])
+def test_a_copy_keeps_its_types(tmp_path, suffix):
+    rows = pa.table({"code": ["1", "2"], "n": pa.array([1, 2], pa.int8())})
+    cs.write_table(rows, source := tmp_path / f"a{suffix}")
+    cs.recover(source, saved := tmp_path / f"b{suffix}")
+    assert saved.read_bytes() == source.read_bytes() and cs.read_table(saved).equals(rows)
+
+
+def test_a_name_may_ask_for_another_codec_or_separator(tmp_path):
+    (source := tmp_path / "a.csv").write_bytes(b"a,b\n1,x\n")
+    cs.recover(source, saved := tmp_path / "b.csv.gz")
+    assert gzip.decompress(saved.read_bytes()) == b'"a","b"\n1,"x"\n'
+    cs.recover(source, saved := tmp_path / "b.tsv")
+    assert saved.read_bytes() == b'"a"\t"b"\n1\t"x"\n'
+
+
+def test_a_copy_that_fails_leaves_nothing(tmp_path, monkeypatch):
+    def write_part(location, source):
+        Path(location.path).write_bytes(b"a,b")
+        raise OSError("the disk is full")
+
+    (source := tmp_path / "a.csv").write_bytes(CSV)
+    monkeypatch.setattr("colstore.table.tools.recover.write_copy", write_part)
+    with pytest.raises(OSError, match="full"):
         cs.recover(source, tmp_path / "b.csv")
+    assert list(tmp_path.iterdir()) == [source]
 
 
 IN_DOUBT = {

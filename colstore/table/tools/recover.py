@@ -5,6 +5,7 @@ import posixpath
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import asdict, astuple, dataclass, field, replace
+from functools import partial
 from typing import Any, BinaryIO, cast
 
 import pyarrow as pa
@@ -21,15 +22,17 @@ from colstore.errors import (
 from colstore.expr.zones import Zones
 from colstore.formats.detection import format_by_name, split_suffixes
 from colstore.formats.protocols import Inference, ReadRequest, Split, Storage
+from colstore.formats.registry import is_text
 from colstore.formats.verify import check_zone, overlaps
 from colstore.io import Location, ScanStats, Source, files
+from colstore.io.atomic import Replacement, resolve_links
 from colstore.io.sink import write_copy
+from colstore.io.streams import is_stream
 from colstore.render.notebook import html_table
 from colstore.table.compaction.lines import with_header_restart
-from colstore.table.metadata import file_names
+from colstore.table.metadata import file_names, sidecar, table_logs
 from colstore.table.metadata.definition import Definition
 from colstore.table.metadata.listing import DataFile, Listing, path_below
-from colstore.table.metadata.sidecar import sidecar_name
 from colstore.table.metadata.state import Addition, State, list_entries, staged_name
 from colstore.table.read.discovery import find_files
 from colstore.table.read.identify import ReadSettings
@@ -116,7 +119,8 @@ def recover(source: Location, target: Location, workers: Workers, **options: Any
         recovery.to_folder(target)
     else:
         with recovery.verified(listing.files[0]) as (file, is_sound):
-            recovery.salvage(file, target, is_staged=False, is_sound=is_sound)
+            if not (is_sound and recovery.copy_if_alike(file, listing.files[0].name, target)):
+                recovery.salvage(file, target, is_staged=False, is_sound=is_sound)
     return recovery.result
 
 
@@ -162,7 +166,10 @@ class _Recovery:
                     continue
                 add(staged, file, file_names.with_size(file.name, size), size)
                 if file.may_have_sidecar and isinstance(file.location, Location):
-                    name, staged = sidecar_name(file.name), transaction.staging / next(names)
+                    name, staged = (
+                        sidecar.sidecar_name(file.name),
+                        transaction.staging / next(names),
+                    )
                     with Source(file.location.parent / name) as source:
                         add(staged, file, name, write_copy(staged, source))
 
@@ -173,6 +180,23 @@ class _Recovery:
 
             if additions:
                 transaction.commit(decide)
+
+    def copy_if_alike(self, file: DataFile, name: str, target: Location) -> bool:
+        """Publish a sound file's own bytes, unless the target's name asks for others."""
+        opened = with_header_restart(partial(open_with, file, self._settings))
+        with opened.source:
+            if is_stream(target) or not _is_alike(opened.format, name, target.name):
+                return False
+            definition = _definition_beside(opened, target, self._settings.is_declared)
+        table_logs.check_ancestors(target, resolved := resolve_links(target))
+        replacement = Replacement(resolved)
+        try:
+            replacement.keep()
+            self._copy(file, replacement.temporary)
+            sidecar.publish(target, replacement, definition)
+        finally:
+            replacement.discard()
+        return True
 
     def _copy(self, file: DataFile, staged: Location) -> int:
         def count(given: dict[str, str]) -> int:
@@ -212,6 +236,31 @@ class _Recovery:
         self.result.rows += rows
         self.result.files += size is not None
         return size
+
+
+def _is_alike(format: str, name: str, new_name: str) -> bool:
+    """A text file's suffixes give its codec, and may give its separator: `.csv` or `.tsv`."""
+    named = format_by_name(new_name)
+    (suffix, codec), (new_suffix, new_codec) = split_suffixes(name), split_suffixes(new_name)
+    is_respelled = is_text(format) and named and format_by_name(name) and suffix != new_suffix
+    return named in (None, format) and codec == new_codec and not is_respelled
+
+
+def _definition_beside(opened: OpenFile, target: Location, is_declared: bool) -> Definition | None:
+    """What a copy of a text file needs, to be read as the file was."""
+    if not is_text(opened.format):
+        return None
+    place = opened.file.location
+    assert isinstance(place, Location)
+    if not is_declared and (stored := sidecar.read_sidecar(place, opened.source)):
+        return stored
+    is_named_alike = format_by_name(target.name) in (opened.format, format_by_name(place.name))
+    return None if is_named_alike and not is_declared else _definition_of(opened)
+
+
+def _definition_of(opened: OpenFile) -> Definition:
+    dialect = opened.guesser.dialect if opened.guesser else {}
+    return Definition(opened.reader.schema, opened.format, {**dialect, **opened.properties})
 
 
 def _damage(error: ColstoreError, file: DataFile, timestamps: Timestamps) -> str:
@@ -288,8 +337,7 @@ def _stage_rows(
     timestamps: Timestamps,
     workers: Workers,
 ) -> tuple[int, int]:
-    dialect = opened.guesser.dialect if opened.guesser else {}
-    table = Definition(opened.reader.schema, opened.format, {**dialect, **opened.properties})
+    table = _definition_of(opened)
     note = opened.columnar.table_note if opened.columnar else None
     options = replace(file_options(table, _spec(opened, timestamps)), table_note=note)
     writer = FileWriter(staged, options, workers)
