@@ -210,6 +210,18 @@ def test_damage_after_a_line_in_doubt_is_found(tmp_path):
     assert "line 5: a quote opens" in fault
 
 
+def test_another_tools_emptied_file_is_lost(tmp_path):
+    (folder := tmp_path / "t/p=1").mkdir(parents=True)
+    pq.write_table(ROWS, folder / "a.parquet")
+    for name in "b.parquet", "000001_0", "_SUCCESS", ".c.parquet":
+        (folder / name).touch()
+    found = cs.recover(folder.parent, tmp_path / "saved")
+    losses = [(loss.file, loss.start, loss.stop) for loss in found.lost]
+    assert (losses, found.rows) == ([(str(folder / "b.parquet"), 0, None)], 4000)
+    [fault] = cs.verify(folder).damage
+    assert fault.startswith(f"{folder}/b.parquet: it has no bytes")
+
+
 def test_with_nothing_to_save_nothing_is_written(tmp_path):
     by_us(source := tmp_path / "a.orc")
     source.write_bytes(source.read_bytes()[:-100])

@@ -39,7 +39,7 @@ from colstore.table.read.identify import ReadSettings
 from colstore.table.read.opener import Opener, OpenFile, open_source
 from colstore.table.read.restart import FileChangedError, with_timestamp_restart
 from colstore.table.tools.repair import RepairedFile, find_repair
-from colstore.table.tools.verify import count_rows, open_with, verify_file
+from colstore.table.tools.verify import EMPTIED, count_rows, emptied_files, open_with, verify_file
 from colstore.table.write.commit import Change, Transaction
 from colstore.table.write.file_writer import FileWriter
 from colstore.table.write.output import write
@@ -107,14 +107,17 @@ def recover(source: Location, target: Location, workers: Workers, **options: Any
     listing, settings, _ = find_files(
         source, inference=Inference(threads=workers.threads), partitions={}, **options
     )
-    if not listing.files:
+    emptied = [Loss(name, 0, None, EMPTIED) for name in emptied_files(listing)]
+    if not (listing.files or emptied):
         raise UnsupportedError(f"{listing.name}: it holds no data files")
     kind = files.kind_of(target)
     if kind == "file" or (kind and (not listing.is_table or files.list_folder(target))):
         raise FileExistsError(f"{target} exists; recover to a new place")
     if listing.is_table and path_below(listing.folder or source, target) is not None:
         raise UnsupportedError(f"{target}: it is inside {source}; recover to somewhere else")
-    recovery = _Recovery(listing, settings, workers, Recovery(listing.name, str(target)))
+    recovery = _Recovery(
+        listing, settings, workers, Recovery(listing.name, str(target), lost=emptied)
+    )
     if listing.is_table:
         recovery.to_folder(target)
     else:

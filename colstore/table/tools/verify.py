@@ -10,16 +10,21 @@ import pyarrow as pa
 
 from colstore.errors import ColstoreError, CorruptFileError, TimestampRangeError, UnsupportedError
 from colstore.formats.description import Verification
+from colstore.formats.detection import format_by_name
 from colstore.formats.protocols import Inference, ReadRequest
+from colstore.formats.registry import is_self_describing
 from colstore.render.notebook import html_table
 from colstore.render.terminal import counted
 from colstore.table.compaction.lines import with_header_restart
-from colstore.table.metadata.listing import DataFile, Sources
+from colstore.table.metadata.listing import DataFile, Listing, Sources
+from colstore.table.metadata.state import list_entries, visible_files
 from colstore.table.read.discovery import find_files
 from colstore.table.read.identify import ReadSettings
 from colstore.table.read.opener import Opener, OpenFile
 from colstore.threads import Workers
 from colstore.types.timestamps import Timestamps
+
+EMPTIED = "it has no bytes, so its writer failed or it was cut off; restore it, or delete it"
 
 
 @dataclass(frozen=True)
@@ -85,9 +90,23 @@ def verify(source: Sources, workers: Workers, **options: Any) -> VerifyReport:
     except CorruptFileError as error:  # The table's definition or its commit record.
         path, _, fault = str(error).partition(": ")
         return VerifyReport(path, [FileVerification(path, [], ["the data files"], [fault])])
-    if not listing.files and settings.definition is None:
+    emptied = [FileVerification(name, [], [], [EMPTIED]) for name in emptied_files(listing)]
+    if not (listing.files or emptied) and settings.definition is None:
         raise UnsupportedError(f"{listing.name}: it holds no data files and no definition")
-    return VerifyReport(listing.name, [verify_file(f, settings, workers) for f in listing.files])
+    found = [verify_file(file, settings, workers) for file in listing.files]
+    return VerifyReport(listing.name, found + emptied)
+
+
+def emptied_files(listing: Listing) -> list[str]:
+    """A folder's files that reads skip as empty, though their suffix is of a format that never is.
+
+    Hive's empty buckets have no suffix.
+    """
+    if (folder := listing.folder) is None:
+        return []
+    listed = {file.path for file in listing.files}
+    empty = {entry.path for entry in visible_files(list_entries(folder)) if not entry.size} - listed
+    return [str(folder / p) for p in sorted(empty) if is_self_describing(format_by_name(p))]
 
 
 def verify_file(file: DataFile, settings: ReadSettings, workers: Workers) -> FileVerification:
