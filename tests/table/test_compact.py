@@ -191,6 +191,26 @@ def test_another_tools_text_keeps_every_byte(tmp_path, suffix, texts, joined):
     assert not cs.compact(tmp_path, compression="gzip").partitions
 
 
+@pytest.mark.parametrize("end", ["\r", "\r\n"])
+@pytest.mark.parametrize("header", ["id,name\n", "sep=,\nid,name\n"])
+def test_lines_keep_their_own_ends(tmp_path, header, end):
+    for number, text in enumerate(["1,a\n", "2,b", "3,c\n"]):
+        (tmp_path / f"{number}.csv").write_bytes((header + text).replace("\n", end).encode())
+    cs.compact(tmp_path)
+    [joined] = tmp_path.glob("*.csv")
+    assert joined.read_bytes() == f"{header}1,a\n2,b\n3,c\n".replace("\n", end).encode()
+
+
+def test_a_header_alone_needs_no_line_end(tmp_path):
+    for number, text in enumerate([b'a,b\r1,"x\ny"\r', b"a,b", b"a,b\r2,z\r"]):
+        (tmp_path / f"{number}.csv").write_bytes(text)
+    cs.compact(tmp_path)
+    assert [file.read_bytes() for file in tmp_path.glob("*.csv")] == [b'a,b\r1,"x\ny"\r2,z\r']
+    (tmp_path / "other.csv").write_bytes(b"a,b\n3,w\n")
+    with pytest.raises(cs.UnsupportedError, match="its line end"):
+        cs.compact(tmp_path)
+
+
 @pytest.mark.parametrize("has_header", [True, False])
 def test_blank_lines_in_a_csv_of_one_column_are_kept(tmp_path, has_header):
     for n in range(4):

@@ -16,6 +16,7 @@ from colstore.table.read.opener import Opener
 
 BLOCK_BYTES = 4 << 20
 _START_BYTES, _LINE_BYTES = 64 << 10, 200
+_LINE_END = re.compile(rb"\r\n?|\n")
 _NUMBER = re.compile(rb"\b[0-9]")
 _ADVICE = "rewrite the table with `colstore convert`, which takes its schema and properties"
 
@@ -52,7 +53,7 @@ def joined_lines(files: Iterable[DataFile], opener: Opener) -> Generator[bytes, 
 
 
 def _parts(files: Iterable[DataFile], opener: Opener) -> Iterator[bytes]:
-    layout, first_lines, is_enclosed = None, [], False
+    layout, first_lines, is_enclosed, end = None, [], False, b"\n"
     for file in files:
         with opener.open(file) as opened:
             chunks = map(bytes, decompressed(opened.source))
@@ -62,18 +63,28 @@ def _parts(files: Iterable[DataFile], opener: Opener) -> Iterator[bytes]:
             is_enclosed |= getattr(opened.reader, "is_enclosed", False)
             if is_enclosed and layout is not None:
                 raise UnsupportedError(f"files that are each one array cannot be joined; {_ADVICE}")
-            *header, rows = start.removeprefix(BOM_UTF8).split(
-                b"\n", getattr(opened.reader, "header_lines", 0)
-            )
+            header_lines = getattr(opened.reader, "header_lines", 0)
+            found = _LINE_END.search(start)
+            end = found[0] if found else end  # DuckDB refuses a file that has two kinds.
+            if not found and start.removeprefix(BOM_UTF8) and len(start) < _START_BYTES:
+                start += end
+            if hasattr(opened.reader, "header_lines") and (not found or end == b"\r"):
+                # That attribute counts only line feeds.
+                header_lines = opened.reader.describe().details["lines before the data"]
+            *header, rows = start.removeprefix(BOM_UTF8).split(end[-1:], header_lines)
+            header += [end] * bool(header)
             if layout not in (None, (opened.format, header)):
-                raise UnsupportedError(f"its header differs from the other files'; {_ADVICE}")
+                raise UnsupportedError(
+                    f"its header differs from the other files', in its text or its line end; "
+                    f"{_ADVICE}"
+                )
             yield (last := start if layout is None else rows)
             layout = opened.format, header
-            first_lines.append(b"" if header else rows.partition(b"\n")[0][:_LINE_BYTES])
+            first_lines.append(b"" if header else rows.partition(end[-1:])[0][:_LINE_BYTES])
             for chunk in filter(None, chunks):
                 yield (last := chunk)
-            if last and not last.endswith(b"\n"):
-                yield b"\n"
+            if last and not last.endswith((b"\n", end)):
+                yield end
     is_repeated = len(first_lines) > 1 and len(set(first_lines)) == 1 and first_lines[0]
     if is_repeated and (opener.settings.properties or _may_be_header(first_lines[0])):
         raise UnsupportedError(
