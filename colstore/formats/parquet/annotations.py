@@ -65,7 +65,7 @@ def applied(field: pa.Field, element: Fields) -> Fields:
         fits = _shape(carried) == _shape(element)
     except (ValueError, ColstoreError):
         return element
-    return {**element, **carried} if fits else element
+    return {**element, "logicalType": None, **carried} if fits else element
 
 
 def _shape(element: Fields) -> object:

@@ -104,3 +104,11 @@ def test_fastparquet_sees_the_same_values(write, value, tmp_path):
     [merged] = tmp_path.glob("*.parquet")
     with merged.open("rb") as file:
         assert fastparquet.ParquetFile(file).to_pandas()["c"].tolist() == [value, value]
+
+
+def test_a_time_with_only_the_older_annotation_gets_no_other(tmp_path):
+    frame = pd.DataFrame({"c": pd.to_timedelta([1], unit="s")})
+    fastparquet.write(str(source := tmp_path / "a.parquet"), frame)
+    cs.convert(source, copy := tmp_path / "b.parquet")
+    query = "SELECT converted_type, logical_type FROM parquet_schema('{}') WHERE name = 'c'"
+    assert duckdb.sql(query.format(copy)).fetchall() == [("TIME_MICROS", None)]
