@@ -43,6 +43,7 @@ class Provenance:
         self._writer = match[1] if match else created_by.partition(" ")[0]
         self._version = tuple(map(int, match.groups()[1:])) if match else ()
         self.is_colstore = self._writer.removeprefix("parquet-mr-") == "colstore"
+        self.is_polars = created_by.startswith("Polars")
         self.miscounts_chunks = self.is_older("parquet-mr", 1, 2, 9)
         """PARQUET-816: a chunk's length may leave out its dictionary page's header."""
         self.carries_prefixes = self.is_older("parquet-mr", 1, 8, 0)
@@ -155,7 +156,7 @@ class Metadata:
             options,
         )
         self.schema = self.columns.fields
-        if note is None and self.writer.created_by.startswith("Polars"):
+        if note is None and self.writer.is_polars:
             self.schema = pa.schema(map(_with_wide_integers, self.columns.nodes, self.schema))
         if metadata := arrow_schema.metadata_of(note, pairs):
             self.schema = self.schema.with_metadata(metadata)

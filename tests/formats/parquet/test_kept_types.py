@@ -112,3 +112,11 @@ def test_a_time_with_only_the_older_annotation_gets_no_other(tmp_path):
     cs.convert(source, copy := tmp_path / "b.parquet")
     query = "SELECT converted_type, logical_type FROM parquet_schema('{}') WHERE name = 'c'"
     assert duckdb.sql(query.format(copy)).fetchall() == [("TIME_MICROS", None)]
+
+
+def test_the_bounds_of_wide_integers_are_not_taken_for_bytes(tmp_path):
+    frame = pl.DataFrame({"c": pl.Series([1, 256, 3], dtype=pl.UInt128)})
+    frame.write_parquet(path := tmp_path / "a.parquet")
+    assert cs.verify(path).damage == []
+    three = (3).to_bytes(16, "little")
+    assert cs.read_table(path, filters=[("c", "=", three)])["c"].to_pylist() == [three]

@@ -93,6 +93,8 @@ def comparable(array: pa.Array) -> pa.Array:
 
 def _has_order(footer: Footer, leaf: Leaf) -> bool:
     """Whether the footer says that min_value and max_value follow the type's own order."""
+    if footer.metadata.writer.is_polars and leaf.type == pa.binary(16):
+        return False  # They are 128-bit integers, bounded as numbers and read as bytes.
     orders = footer.metadata.column_orders
     order = orders[leaf.number] if len(orders) == len(footer.columns.leaves) else {}
     is_total = "IEEE_754_TOTAL_ORDER" in order and types.is_floating(leaf.type)
