@@ -351,3 +351,21 @@ def test_a_slow_machine_keeps_to_the_budget(slowness, monkeypatch):
         clock.now += cost * slowness
     assert 10 < clock.now < 30
     assert allowed.was_overrun == (slowness > 1)
+
+
+def test_one_quiet_moment_does_not_change_the_advice(monkeypatch):
+    colstore.write_table(visits(), "visits.csv")
+    run, quiet = ScanWorkload.run, []
+
+    def on_a_busy_machine(workload, origin, workers):
+        is_quiet = ".orc" in repr(origin) and quiet and quiet.pop()
+        return run(workload, origin, workers)._replace(seconds=0.05 if is_quiet else 0.2)
+
+    def advice():
+        options = {"formats": ["orc", "parquet"], "codecs": ["zstd"], "keep_order": True}
+        return colstore.compare("visits.csv", **options).recommended.format
+
+    monkeypatch.setattr(ScanWorkload, "run", on_a_busy_machine)
+    assert advice() == "parquet"
+    quiet += [True] * 2
+    assert advice() == "parquet" and not quiet

@@ -38,7 +38,7 @@ def _timed_score(candidate: Candidate, goal: Goal, noise: int) -> float:
     return _weighed(candidate, goal, seconds + _TRIFLING_SECONDS)
 
 
-def _is_outrun(candidate: Candidate, other: Candidate, goal: Goal) -> bool:
+def is_outrun(candidate: Candidate, other: Candidate, goal: Goal) -> bool:
     """Whether the timings show `other` to be better, far beyond their noise."""
     if goal == "size" or not (candidate.scans and other.scans):
         return False
@@ -53,7 +53,7 @@ def overruled(candidates: Sequence[Candidate], goal: Goal) -> list[Candidate]:
     """The candidates that would win by their costs, in turn, but whose timings rule them out."""
     left, found = _allowed(candidates), []
     fastest = min(left, key=lambda each: _timed_score(each, goal, 1))
-    while _is_outrun(best := choose_by_cost(left, goal)[0], fastest, goal):
+    while is_outrun(best := choose_by_cost(left, goal)[0], fastest, goal):
         found.append(best)
         left.remove(best)
     return found
@@ -63,7 +63,7 @@ def choose(candidates: Sequence[Candidate], goal: Goal) -> tuple[Candidate, list
     """The best candidate, and those that tie with it."""
     slow = overruled(candidates, goal)
     best, ties = choose_by_cost([each for each in candidates if each not in slow], goal)
-    return best, [each for each in ties if not _is_outrun(each, best, goal)]
+    return best, [each for each in ties if not is_outrun(each, best, goal)]
 
 
 def choose_by_cost(
@@ -93,9 +93,9 @@ def _matches(candidate: Candidate, other: Candidate, goal: Goal) -> bool:
 
 
 def source_suffices(baseline: Candidate, best: Candidate, goal: Goal) -> bool:
-    if (goal != "size" and not baseline.scans) or _is_outrun(baseline, best, goal):
+    if (goal != "size" and not baseline.scans) or is_outrun(baseline, best, goal):
         return False
-    if _is_outrun(best, baseline, goal) and not (best.estimated or baseline.estimated):
+    if is_outrun(best, baseline, goal) and not (best.estimated or baseline.estimated):
         return True
     is_quicker = goal == "scan" and baseline.seconds < best.seconds and not _is_tie(best, baseline)
     has_an_edge = goal == "size" or is_quicker or baseline.bytes <= best.bytes

@@ -12,7 +12,7 @@ from colstore.advise.layouts.baseline import Baseline
 from colstore.advise.layouts.budget import Budget
 from colstore.advise.layouts.candidates import Goal, Refusal, TableLayout
 from colstore.advise.layouts.costs import has_known_cost
-from colstore.advise.layouts.recommend import choose, choose_by_cost, overruled, score
+from colstore.advise.layouts.recommend import choose, choose_by_cost, is_outrun, overruled, score
 from colstore.advise.layouts.sort_search import filter_orders, filtered_columns, small_orders
 from colstore.advise.layouts.trial import Trial
 from colstore.advise.layouts.trials import QUICK_CODECS, TrialRunner, seconds_of
@@ -158,13 +158,27 @@ class Search:
                 self._runner.rewrite(trial)
 
     def _time_overruled(self) -> None:
-        """A busy moment must not change the advice, so what timings rule out is timed again."""
+        """A busy moment must not change the advice, so what timings rule out is timed again.
+
+        Nor must a quiet one, so the layouts that outran it are timed afresh beside it.
+        """
+        retimed: set[TableLayout] = set()
         for _ in range(_APPEALS):
             candidates = list(map(self._runner.candidate, self.trials.values()))
             for slow in overruled(candidates, self._goal):
-                trial = self.trials[slow.layout]
-                if trial.path and seconds_of(trial.runs[-1]) < self._budget.left_by_clock(1):
-                    self._runner.scan(trial)
+                self._scan_in_time(self.trials[slow.layout])
+                for rival in candidates:
+                    if rival.layout not in retimed and is_outrun(slow, rival, self._goal):
+                        retimed.add(rival.layout)
+                        trial = self.trials[rival.layout]
+                        if self._scan_in_time(trial) and self._scan_in_time(trial):
+                            del trial.runs[:-2]
+
+    def _scan_in_time(self, trial: Trial) -> bool:
+        if trial.path is None or seconds_of(trial.runs[-1]) >= self._budget.left_by_clock(1):
+            return False
+        self._runner.scan(trial)
+        return True
 
     def weigh_columns(self) -> None:
         """Find where the bytes go in the best layout, and in an unsorted one of each format."""
