@@ -108,7 +108,20 @@ def _hive_type(kind: pa.DataType) -> pa.DataType:
     return storage.hive_field(pa.field("", kind)).type
 
 
-def is_implied(node: Node, field: pa.Field) -> bool:
+def needs_note(nodes: Sequence[Node], schema: pa.Schema, like: Storage | None) -> bool:
+    """Beside files whose types a note would change, it is written only if colstore needs it."""
+    is_unnoted = like is not None and forms.UNNOTED in like.forms.values()
+    return not all(map(_reads_back if is_unnoted else _is_implied, nodes, schema))
+
+
+def _reads_back(node: Node, field: pa.Field) -> bool:
+    """Whether colstore takes the column for this field with no ARROW:schema to go by."""
+    if any(leaf.physical == Type.INT96 and leaf.type != pa.timestamp("ns") for leaf in node.leaves):
+        return False
+    return bool(_annotated(node, node.natural()).equals(field, check_metadata=True))
+
+
+def _is_implied(node: Node, field: pa.Field) -> bool:
     """Whether every reader takes the column for this field with no ARROW:schema to go by."""
     if node.children or field.type.id not in _IMPLIED or node.leaves[0].physical == Type.INT96:
         return False
@@ -196,14 +209,15 @@ def metadata_of(note: pa.Schema | None, pairs: Mapping[bytes, bytes]) -> dict[by
 def _as_stored_by_others(node: Node, field: pa.Field) -> pa.Field:
     """Other writers note what they did not store, and do not read it back.
 
-    They note a unit from before they coerced it, and keep the order of categories only for strings.
+    They note a unit from before they coerced it, and a uint32 from before they widened it. They
+    keep the order of categories only for strings.
     """
     kind, stored = field.type, node.leaves[0].type
     if types.is_dictionary(kind) and kind.ordered and node.leaves[0].physical != Type.BYTE_ARRAY:
         return _as_stored_by_others(node, field.with_type(kind.value_type))
     if types.is_timestamp(kind):
         return field.with_type(pa.timestamp(stored.unit, kind.tz))
-    if types.is_time(kind):
+    if types.is_time(kind) or (kind == pa.uint32() and stored == pa.int64()):
         return field.with_type(stored)
     if node.shape == "leaf" or _bare(kind) is not kind:
         return field
