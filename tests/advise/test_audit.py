@@ -157,3 +157,15 @@ def test_text_with_an_unknown_delimiter_is_left_alone_if_it_may_be_bucketed(tmp_
     [table] = cs.audit(tmp_path).tables
     assert table.command is None
     assert "not a file of any known format" in table.reason
+
+
+def test_a_default_that_cannot_be_worked_out_does_not_hide_small_files(tmp_path):
+    for n in range(12):
+        fields = [{"name": "z", "metadata": {"EXISTS_DEFAULT": "X'AB'"}}] * (n >= 6)
+        note = {"org.apache.spark.sql.parquet.row.metadata": json.dumps({"fields": fields})}
+        table = pa.table({"id": [n]} | ({"z": [b"x"]} if fields else {}), metadata=note)
+        put(tmp_path / f"t/part-{n:05}.parquet", table)
+    [found] = cs.audit(tmp_path).tables
+    assert (found.reason, found.estimated_files) == (None, 2)
+    assert found.command == f"colstore compact {tmp_path}/t"
+    assert cs.compact(tmp_path / "t").files_after == 2

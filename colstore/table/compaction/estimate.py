@@ -68,6 +68,7 @@ def estimate(
 
 
 def _merged_bytes(merger: Merger, merged: Bin, room: int) -> float:
+    merger = merger.merger_of(merged)
     order = spread(len(merged.files))[: room // _SAMPLE_BYTES_PER_FILE]
     sample = [merged.files[number] for number in order]
     if merger.joins_lines:

@@ -105,9 +105,14 @@ class Merger:
         part = dataset.subset(alike).with_schema(pa.schema(kept, dataset.schema.metadata))
         return Merger(part, self.root, spec, self.workers)
 
+    def merger_of(self, merged: Bin) -> "Merger":
+        """Itself, unless the bin's files must go on lacking some columns."""
+        return self._stand_ins.get(merged.files[0], self)
+
     def _is_sparks(self) -> bool:
         """A footer's notes go once its file is merged, and the marker may be turned off."""
         is_noted = any(b"apache.spark" in key for key in self.dataset.schema.metadata or ())
+        is_noted |= bool(self.dataset.opener.defaults)
         return is_noted or any(entry.path == "_SUCCESS" for entry in self.plan.target.entries)
 
     def _bucket_of(self, name: str) -> int | None:
@@ -141,7 +146,7 @@ class Merger:
         `is_alone` says that no other bin is merged meanwhile. `memory` bounds the rows that wait
         to be sorted or verified.
         """
-        if stand_in := self._stand_ins.get(merged.files[0]):
+        if (stand_in := self.merger_of(merged)) is not self:
             made, digest = stand_in.stage(merged, staging, is_alone, memory), stand_in.plan.digest
             return [file if file.is_copy else file._replace(digest=digest) for file in made]
         held = self.options.held_copy_bytes
