@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -263,3 +264,22 @@ def test_a_file_with_a_flipped_bit_in_its_footer_is_saved_whole(format, is_table
     file.write_bytes(damaged)
     found = cs.recover(source, saved.with_stem("c"))
     assert (found.rows, found.repaired, found.lost_rows) == (0, [], None)
+
+
+def test_polars_wide_integers_are_listed_as_lost_and_not_saved_as_binary(tmp_path):
+    (source := tmp_path / "t").mkdir()
+    frame = pl.DataFrame({"n": pl.Series(range(200), dtype=pl.Int128)})
+    for name in "ab":
+        frame.write_parquet(source / f"{name}.parquet", row_group_size=100)
+    stored = (source / "a.parquet").read_bytes()
+    (source / "a.parquet").write_bytes(stored[:4] + bytes(26) + stored[30:])
+    [loss] = cs.recover(source, tmp_path / "saved").lost
+    assert (loss.start, loss.stop) == (0, 200) and "128-bit" in loss.reason
+    assert pl.read_parquet(tmp_path / "saved/*.parquet").equals(frame)
+
+
+def test_an_index_that_lists_an_empty_page_is_no_damage(tmp_path):
+    small_pages = {"data_page_size": 1, "dictionary_pagesize_limit": 20, "write_page_index": True}
+    pq.write_table(pa.table({"l": [[0, 100, 200]]}), path := tmp_path / "a.parquet", **small_pages)
+    assert cs.verify(path).ok
+    assert cs.read_table(path, filters="l[1] = 100").to_pydict() == {"l": [[0, 100, 200]]}

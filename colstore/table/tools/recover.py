@@ -15,6 +15,7 @@ from colstore.errors import (
     AmbiguousRowError,
     ColstoreError,
     CorruptFileError,
+    SchemaError,
     TimestampRangeError,
     UnsupportedError,
     add_place,
@@ -43,7 +44,7 @@ from colstore.table.tools.verify import EMPTIED, count_rows, emptied_files, open
 from colstore.table.write.commit import Change, Transaction
 from colstore.table.write.file_writer import FileWriter
 from colstore.table.write.output import write
-from colstore.table.write.spec import WriteSpec, file_options
+from colstore.table.write.spec import WriteSpec, check_no_wide_integers, file_options
 from colstore.table.write.target import check_empty
 from colstore.threads import Workers
 from colstore.types.timestamps import Timestamps
@@ -228,6 +229,10 @@ class _Recovery:
                 sound, lost = _sound_and_lost(opened, timestamps, self._workers)
                 if lost and not sound:
                     return lost, 0, None
+                try:
+                    check_no_wide_integers(opened.reader.schema)
+                except SchemaError as error:  # The folder's other files can still be saved.
+                    return [Loss(str(file), 0, opened.reader.num_rows, str(error))], 0, None
                 tables = itertools.chain.from_iterable(
                     _rows(opened, s, self._workers) for s in sound
                 )

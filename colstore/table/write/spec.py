@@ -233,11 +233,7 @@ def define(schema: pa.Schema, spec: WriteSpec, format_name: str) -> Definition:
     """The table that the options describe."""
     check_schema(schema)
     check_can_be_noted(schema)
-    for at in columns_where(schema, _has_wide_integers):
-        raise SchemaError(
-            f"column {schema.field(at).name!r} holds Polars' 128-bit integers, which Arrow lacks "
-            "and which would become binary; cast it to Decimal(38, 0) in Polars, or leave it out"
-        )
+    check_no_wide_integers(schema)
     properties = check_properties(spec.properties)
     keys = _columns(schema, spec.partition_by, "to partition by")
     schema = for_present_columns(_with_true_orders(schema, keys, format_name))
@@ -261,6 +257,14 @@ def define(schema: pa.Schema, spec: WriteSpec, format_name: str) -> Definition:
     )
     check_layout(definition)
     return definition
+
+
+def check_no_wide_integers(schema: pa.Schema) -> None:
+    for at in columns_where(schema, _has_wide_integers):
+        raise SchemaError(
+            f"column {schema.field(at).name!r} holds Polars' 128-bit integers, which Arrow lacks "
+            "and which would become binary; cast it to Decimal(38, 0) in Polars, or leave it out"
+        )
 
 
 def _has_wide_integers(field: pa.Field) -> bool:

@@ -165,7 +165,8 @@ class _ChunkCheck:
         self.pages_without_crc = int((headers["crc"] == thrift.MISSING).sum())
         if chunk["offset_index_offset"] <= 0:
             return
-        edges = self._check_offset_index(chunk, headers)
+        if (edges := self._check_offset_index(chunk, headers)) is None:
+            return
         if (pages := column_indexes(footer, [chunk])[0]) is not None:
             if index_pages(pages) != len(edges) - 1:
                 raise CorruptFileError("its column index does not have one entry for each page")
@@ -173,10 +174,16 @@ class _ChunkCheck:
             claimed = bounds.of_pages(footer, leaf, pages)
             self._claims.append(_claims("page index", edges, claimed, nulls, nans))
 
-    def _check_offset_index(self, chunk: thrift.Record, pages: Vector) -> Vector:
-        """Compare it with the pages' headers, and give the rows at which it has them start."""
+    def _check_offset_index(self, chunk: thrift.Record, pages: Vector) -> Vector | None:
+        """Compare it with the pages' headers, and give the rows at which it has them start.
+
+        None if no read uses it, because it lists empty pages, as pyarrow's may.
+        """
         [index] = offset_indexes(self._footer, self._group, [chunk])
-        pages = pages[np.isin(pages["type"], _DATA_PAGES) & (pages["num_values"] > 0)]
+        pages = pages[np.isin(pages["type"], _DATA_PAGES)]
+        if index is None and not pages["num_values"].all():
+            return None
+        pages = pages[pages["num_values"] > 0]
         offsets = pages["start"] + chunk_range(chunk)[0]
         lengths = pages["end"] - pages["start"] + pages["compressed_size"]
         if (
