@@ -219,3 +219,16 @@ def test_a_key_whose_hash_is_not_confirmed_is_refused(tmp_path):
 def test_a_key_that_differs_from_another_column_only_in_case_is_refused(tmp_path):
     with pytest.raises(cs.SchemaError, match="only in case"):
         cs.write_table(pa.table({"a": [1], "A": [2]}), tmp_path, partition_by="A")
+
+
+def test_a_declared_instant_takes_its_folders_offset(tmp_path):
+    spelled = ["2019-12-31%2023%3A00%3A00%2B00", "2020-01-01T09:00:00+09:00", "2020-01-01 01:00:00"]
+    for number, text in enumerate([*spelled, "NULL"]):
+        (folder := tmp_path / f"p={text}").mkdir()
+        pq.write_table(pa.table({"a": [number]}), folder / "a.parquet")
+    schema = "a bigint, p timestamp with local time zone"
+    midnight = datetime.datetime(2020, 1, 1, tzinfo=datetime.UTC)
+    moments = [midnight + datetime.timedelta(hours=hours) for hours in (-1, 0, 1)]
+    assert cs.read_table(tmp_path, schema=schema).sort_by("a")["p"].to_pylist() == [*moments, None]
+    found = cs.read_table(tmp_path, schema=schema, filters=[("p", "=", midnight)])
+    assert found["a"].to_pylist() == [1]

@@ -19,6 +19,7 @@ _ESCAPED = re.compile(r"""[\x00-\x1f\x7f"#%'*/:=?\\\[\]^{]""")
 # How pyarrow and DuckDB spell a missing value. Only a string column can hold these themselves.
 _NOT_VALUES = ("", "NULL")
 _NAME_BYTES = 255
+_OFFSET = re.compile(r":\d\d(\.\d+)?(Z|[+-]\d\d(:?\d\d)?)$")
 _KEY_TYPES = (
     types.is_boolean,
     types.is_integer,
@@ -130,12 +131,25 @@ def parse_values(field: pa.Field, texts: Sequence[str | None]) -> pa.Array:
     return converted
 
 
+def has_offset(text: str | None) -> bool:
+    """Whether a timestamp ends in `Z` or `+09`, as pyarrow, Polars and DuckDB spell an instant."""
+    return text is not None and _OFFSET.search(text) is not None
+
+
 def _parse(texts: Sequence[str | None], kind: pa.DataType) -> pa.Array:
+    if not types.is_timestamp(kind):
+        return _cast(texts, kind)
+    # Arrow wants an offset on every text or on none. An instant that has none is in UTC.
+    zoned = [text if kind.tz and has_offset(text) else None for text in texts]
+    bare = [None if taken else text for text, taken in zip(texts, zoned, strict=True)]
+    values = _cast(bare, pa.timestamp(kind.unit)).cast(kind)
+    return values.fill_null(_cast(zoned, kind)) if any(zoned) else values
+
+
+def _cast(texts: Sequence[str | None], kind: pa.DataType) -> pa.Array:
     values = array_of_texts(
         [text if text is None else text.encode() for text in texts], pa.string()
     )
-    if types.is_timestamp(kind):
-        values = values.cast(pa.timestamp(kind.unit))
     return values if values.type == kind else values.cast(kind)
 
 

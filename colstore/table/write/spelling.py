@@ -4,7 +4,6 @@ Tasks name a partition as Hive would. The commit then puts its files in the fold
 """
 
 import os
-import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
@@ -13,13 +12,13 @@ from urllib.parse import unquote
 
 import pyarrow as pa
 
-from colstore.arrow.vectors import array_of_texts
 from colstore.errors import SchemaError
 from colstore.io import Location, files
 from colstore.table.metadata.definition import Definition
 from colstore.table.metadata.partitions import (
     NULL_PARTITION,
     escape,
+    has_offset,
     infer_type,
     normalize_values,
     parse_folder,
@@ -29,7 +28,6 @@ from colstore.types.storage import plain_type
 
 _DATE_LENGTH = len("2024-01-31")
 _MIDNIGHT = escape(" 00:00:00")
-_OFFSET = re.compile(r":\d\d(\.\d+)?(Z|[+-]\d\d(:?\d\d)?)$")
 
 
 class Spelling:
@@ -122,7 +120,7 @@ def _ending(kind: pa.DataType, texts: list[str], is_guessed: bool) -> tuple[str,
 
     Readers infer the column's type from all the names, so `p=3.0` beside `p=2` would change it.
     """
-    if _is_instant(kind) and any(map(_OFFSET.search, texts)):
+    if pa.types.is_timestamp(kind) and kind.tz and any(map(has_offset, texts)):
         return "", "Z"
     inferred = infer_type(texts) if is_guessed else pa.string()
     if pa.types.is_timestamp(kind) and pa.types.is_date(inferred):
@@ -134,18 +132,10 @@ def _ending(kind: pa.DataType, texts: list[str], is_guessed: bool) -> tuple[str,
     return "", ""
 
 
-def _is_instant(kind: pa.DataType) -> bool:
-    return bool(pa.types.is_timestamp(kind) and kind.tz)
-
-
 def _as_hive_would(key: pa.Field, name: str) -> str | None:
     """None unless the folder names a value of the key's type."""
-    [text], kind = parse_folder(name).values(), plain_type(key.type)
-    with suppress(SchemaError, pa.ArrowInvalid):
-        if text and _is_instant(kind) and _OFFSET.search(text):
-            moment = array_of_texts([text.encode()], pa.string()).cast(kind)
-            text = moment.cast(pa.timestamp(kind.unit)).cast(pa.string())[0].as_py()
-        [text] = normalize_values(key, [text])
+    with suppress(SchemaError):
+        [text] = normalize_values(key, list(parse_folder(name).values()))
         return NULL_PARTITION if text is None else escape(text)
     return None
 
