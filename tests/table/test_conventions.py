@@ -181,8 +181,9 @@ def test_a_partition_is_its_folder(tmp_path):
     with pytest.raises(cs.SchemaError, match="p=07 is not the partition p=7"):
         cs.write_table(pa.table({"x": [3], "p": [7]}), tmp_path, mode="overwrite_partitions")
     put(tmp_path / "p=7" / "a.parquet", x=[2])
-    cs.convert(tmp_path, tmp_path, mode="overwrite", schema="x bigint, p int")
     cs.write_table(pa.table({"x": [3], "p": [7]}), tmp_path, mode="overwrite_partitions")
+    cs.convert(tmp_path, tmp_path, mode="overwrite", schema="x bigint, p int")
+    cs.convert(tmp_path / "p=7", tmp_path, mode="overwrite_partitions")
     assert [pq.ParquetFile(f).read()["x"].to_pylist() for f in data_files(tmp_path)] == [[1], [3]]
 
 
@@ -421,3 +422,33 @@ def test_a_rewrite_must_have_read_each_spelling_of_a_partition(escaped_twice):
     with pytest.raises(cs.ColstoreError, match="leaves it out"):
         cs.convert(f"{escaped_twice}/k=x?y/*", escaped_twice, mode="overwrite_partitions")
     assert sorted(pq.read_table(escaped_twice)["id"].to_pylist()) == [0, 1, 2]
+
+
+@pytest.mark.parametrize("twin", ["P=1/q=3", "q=3/p=1", "Q=3/p=1"])
+def test_every_folder_of_a_partition_is_replaced(twin, tmp_path):
+    for number, folder in enumerate(["p=1/q=2", "p=1/q=3", twin]):
+        put(tmp_path / folder / "a.parquet", x=[number])
+    with pytest.raises(cs.ColstoreError, match="the source leaves it out"):
+        cs.convert(tmp_path / "p=1/q=3", tmp_path, mode="overwrite_partitions")
+    cs.write_table({"x": [9], "p": [1], "q": [3]}, tmp_path, mode="overwrite_partitions")
+    assert sorted(cs.read_table(tmp_path)["x"].to_pylist()) == [0, 9]
+
+
+@pytest.mark.parametrize(
+    ("twin", "stored", "value"),
+    [("p=07", {}, 7), ("p=NULL", {}, None), ("", {"p": [7]}, 7)],
+)
+def test_a_partition_with_rows_elsewhere_is_not_replaced(twin, stored, value, tmp_path):
+    rows, old = pa.table({"x": [1, 2], "p": [7, None]}), tmp_path / "old"
+    if stored:
+        put(old / "p=7" / "a.parquet", x=[1], p=[7])
+    else:
+        cs.write_table(rows, old, format="parquet", partition_by="p")
+    put(old / twin / "b.parquet", x=[3], **stored)
+    new = pa.table({"x": [9], "p": [value]}, rows.schema)
+    with pytest.raises(cs.SchemaError, match="may also hold rows of the partition"):
+        cs.write_table(new, old, mode="overwrite_partitions")
+    cs.convert(old, copy := tmp_path / "copy")
+    cs.write_table(new, copy, mode="overwrite_partitions")
+    found = cs.read_table(copy).to_pylist()
+    assert [row["x"] for row in found if row["p"] == value] == [9]

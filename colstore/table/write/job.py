@@ -24,7 +24,7 @@ from colstore.table.write.file_writer import trial
 from colstore.table.write.naming import Naming, inherit_access
 from colstore.table.write.routing import PartitionBucket
 from colstore.table.write.spec import WriteResult, WriteSpec
-from colstore.table.write.spelling import Spelling, check_distinct
+from colstore.table.write.spelling import Spelling, check_distinct, check_none_left
 from colstore.table.write.target import Target, check_empty, has_empty_value
 from colstore.table.write.time_zones import counted_in_zone, wall_clock_zone
 from colstore.table.write.timestamp_range import check_old_rows, watched_fields
@@ -193,6 +193,9 @@ class TableWrite(WritePlan):
         spelling = Spelling(table, folders, replaces=spec.mode == "overwrite_partitions")
         spelled = {folder: spelling.of(folder) for folder in written}
         check_distinct(spelled.values(), folders, self._transaction.staging)
+        # To a statement, as to Hive, and to a rewrite in place, each folder is its own partition.
+        if spec.mode == "overwrite_partitions" and not (spec.definition or spec.is_by_folder):
+            check_none_left(table, spelled.values(), folders)
         placed = [
             file._replace(group=file.group._replace(folder=spelled[file.group.folder]))
             for file in staged

@@ -1,12 +1,10 @@
 """Which files an overwrite removes, and the checks that it may: write conflicts and stray files."""
 
 import functools
-import os
 import posixpath
 import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from urllib.parse import unquote_to_bytes
 
 import pyarrow as pa
 
@@ -78,9 +76,9 @@ def partition_of(folder: str) -> str:
     return folder
 
 
-def _unescaped(folder: str) -> tuple[bytes, ...]:
-    """What names a folder's partition: Hive's `k=x y` and pyarrow's `k=x%20y` are one."""
-    return tuple(map(unquote_to_bytes, os.fsencode(partition_of(folder)).split(b"/")))
+def as_read(folder: str) -> frozenset[tuple[str, str | None]]:
+    """What a reader takes from a path: `k=x y` is `K=x%20y`, and `p=1/q=2` is `q=2/p=1`."""
+    return frozenset({name.lower(): text for name, text in parse_folder(folder).items()}.items())
 
 
 def _is_named_as_data(name: str, stored: Definition | None) -> bool:
@@ -142,8 +140,8 @@ def check_unchanged(
     `replaced` are the partitions that it replaces, or None for all.
     """
     present = {entry.path: entry for entry in visible_files(entries)}
-    partition_at = functools.cache(_unescaped)
-    targets = set(map(_unescaped, replaced or ()))
+    partition_at = functools.cache(as_read)
+    targets = set(map(as_read, replaced or ()))
     sources = {partition_at(path.rpartition("/")[0]) for path in read}
     known = set(at_start)
     for path in sorted(present.keys() | read.keys()):
@@ -184,7 +182,7 @@ def files_to_remove(entries: list[Entry], partitions: set[str] | None) -> list[s
     """The data files of these partitions, or of all, with the hidden files that describe them."""
     paths = [entry.path for entry in visible_files(entries)]
     if partitions is not None:
-        targets, partition_at = set(map(_unescaped, partitions)), functools.cache(_unescaped)
+        targets, partition_at = set(map(as_read, partitions)), functools.cache(as_read)
         paths = [path for path in paths if partition_at(posixpath.dirname(path)) in targets]
     return with_companions(paths, entries)
 

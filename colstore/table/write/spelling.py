@@ -3,6 +3,7 @@
 Tasks name a partition as Hive would. The commit then puts its files in the folder that is there.
 """
 
+import functools
 import os
 import unicodedata
 from collections import defaultdict
@@ -24,6 +25,7 @@ from colstore.table.metadata.partitions import (
     parse_folder,
     with_parents,
 )
+from colstore.table.write.overwriting import as_read
 from colstore.types.storage import plain_type
 
 _DATE_LENGTH = len("2024-01-31")
@@ -138,6 +140,43 @@ def _as_hive_would(key: pa.Field, name: str) -> str | None:
         [text] = normalize_values(key, list(parse_folder(name).values()))
         return NULL_PARTITION if text is None else escape(text)
     return None
+
+
+def check_none_left(table: Definition, replaced: Collection[str], present: Iterable[str]) -> None:
+    """Refuse to replace a partition whose rows a reader also finds in a folder that would stay."""
+
+    @functools.cache
+    def value(key: str, text: str | None) -> str | None:
+        field = table.schema.field(key)
+        # A type is guessed only if it tells all of the spellings apart.
+        if key not in table.guessed_keys and plain_type(field.type) != pa.string():
+            with suppress(SchemaError):
+                return normalize_values(field, [text])[0]
+        return text
+
+    def values(folder: str, keys: tuple[str, ...]) -> tuple[str | None, ...]:
+        texts = dict(as_read(folder))
+        return tuple(value(key, texts.get(key.lower())) for key in keys)
+
+    @functools.cache
+    def targets(keys: tuple[str, ...]) -> dict[tuple[str | None, ...], str]:
+        return {values(folder, keys): folder for folder in replaced}
+
+    removed = set(map(as_read, replaced))
+    for folder in sorted(present):
+        if (found := as_read(folder)) in removed:
+            continue
+        # A key that the path lacks is NULL, unless files hold it: then it may be anything.
+        named = dict(found)
+        keys = tuple(
+            k for k in table.partition_by if k.lower() in named or k not in table.stored_keys
+        )
+        if twin := targets(keys).get(values(folder, keys)):
+            raise SchemaError(
+                f"the files in {folder or 'its top folder'} may also hold rows of the partition "
+                f"{twin}, which would stay beside the new ones; convert the table to a new "
+                "folder, where each partition will have one place"
+            )
 
 
 def check_distinct(new: Collection[str], present: Iterable[str], staging: Location) -> None:
