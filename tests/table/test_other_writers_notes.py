@@ -171,3 +171,46 @@ def test_a_frame_without_columns_does_not_label_the_others(tmp_path):
 def test_pandas_takes_a_partition_column_that_reads_as_text(tmp_path, values, texts):
     pd.DataFrame({"a": [1, 2], "p": values}).to_parquet(tmp_path, partition_cols=["p"])
     assert cs.read_table(tmp_path).to_pandas()["p"].tolist() == texts
+
+
+def periods(frequency):
+    return pd.DataFrame({"v": pd.period_range("2020-01-01", periods=1, freq=frequency)})
+
+
+def unregistered(parameters):
+    noted = {"ARROW:extension:name": "acme.length", "ARROW:extension:metadata": parameters}
+    return pa.table({"v": [[1]]}, pa.schema({"v": pa.list_(pa.field("e", "int64", True, noted))}))
+
+
+def tensors(*shape):
+    cells = pa.array([range(6)], pa.list_(pa.int64(), 6))
+    return pa.table({"v": pa.fixed_shape_tensor(pa.int64(), shape).wrap_array(cells)})
+
+
+@pytest.mark.parametrize("suffix", ["parquet", "orc"])
+@pytest.mark.parametrize(
+    ("first", "same", "other"),
+    [
+        (periods("D"), periods("D"), periods("M")),
+        (unregistered('{"in": "m"}'), unregistered('{"in":"m"}'), unregistered('{"in": "km"}')),
+        (tensors(2, 3), tensors(2, 3), tensors(3, 2)),
+    ],
+)
+def test_extension_types_with_other_parameters_conflict(tmp_path, first, same, other, suffix):
+    cs.write_table(first, tmp_path / f"0.{suffix}")
+    cs.write_table(same, tmp_path / f"1.{suffix}")
+    with pytest.raises(cs.SchemaError, match=r"in the table but .* in the new rows"):
+        cs.write_table(other, tmp_path, mode="append")
+    cs.write_table({"v": [None]}, tmp_path / f"2.{suffix}")
+    assert cs.read_table(tmp_path).num_rows == 3
+    cs.write_table(other, tmp_path / f"3.{suffix}")
+    with pytest.raises(cs.SchemaError, match=rf"column 'v.* in .*0.{suffix} but .*3.{suffix}"):
+        cs.read_table(tmp_path)
+
+
+def test_months_are_not_taken_for_days(tmp_path):
+    with pytest.raises(cs.SchemaError, match=r"pandas\.period"):
+        cs.write_table(iter([periods("D"), periods("M")]), tmp_path / "a.parquet")
+    periods("M").to_parquet(path := tmp_path / "b.parquet")
+    with pytest.raises(cs.SchemaError, match=r"pandas\.period"):
+        cs.read_table(path, schema=pa.Schema.from_pandas(periods("D")))

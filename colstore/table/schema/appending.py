@@ -10,6 +10,7 @@ from colstore.formats.registry import is_self_describing
 from colstore.table.metadata.definition import Definition
 from colstore.table.metadata.properties import BUCKETING_VERSION, used_by
 from colstore.table.schema.evolution import ConflictError, is_positional, merge
+from colstore.table.schema.extensions import check_same_extensions
 from colstore.table.schema.names import Names
 from colstore.table.schema.row_notes import check_same_coordinates
 from colstore.table.schema.text_widening import keep_spelling, keep_types
@@ -53,15 +54,15 @@ def extend(table: Definition, new: Definition) -> Definition:
         if (index := names.index(key)) is not None:
             added = added.set(index, added.field(index).with_type(stored.field(key).type))
     check_same_coordinates(stored, added)
+    advice = "cast it, or overwrite the table"
+    check_same_extensions([("the table", stored), ("the new rows", added)], advice)
     keeps_types = is_self_describing(table.format or new.format)
     try:
         is_unnamed = is_positional(stored) and not is_positional(added)
         first, second = (added, stored) if is_unnamed else (stored, added)
         merged = merge(first, second, inexact=keeps_types)
     except ConflictError as conflict:
-        raise conflict.naming(
-            "the table", "the new rows", "cast it, or overwrite the table"
-        ) from None
+        raise conflict.naming("the table", "the new rows", advice) from None
     if keeps_types:
         # Other engines fail on a folder whose files disagree on a column's type.
         merged = keep_types(stored, merged, may_change=pa.types.is_null)

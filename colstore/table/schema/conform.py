@@ -8,10 +8,11 @@ from colstore.arrow import buffers
 from colstore.arrow.vectors import validity, with_values
 from colstore.errors import SchemaError, TimestampRangeError, located
 from colstore.table.schema.evolution import UNITS
+from colstore.table.schema.extensions import check_same_extensions
 from colstore.table.schema.names import Names, holds_elements
 from colstore.types import variants
 from colstore.types.conversion import convert_column
-from colstore.types.storage import children, member_of, plain_type, with_children
+from colstore.types.storage import children, has_inner_types, member_of, plain_type, with_children
 
 _FAMILIES = (
     (types.is_integer, types.is_floating, types.is_decimal),
@@ -58,6 +59,9 @@ def conform(column: pa.ChunkedArray, field: pa.Field, floors: bool = False) -> p
     """The column in the field's type. Only `floors` lets a timestamp lose its finer part."""
     if column.type == field.type:
         return column
+    if has_inner_types(field):
+        given = pa.field(field.name, column.type)
+        check_same_extensions([("the schema", [field]), ("the rows", [given])], "cast it")
     if types.is_dictionary(column.type) and types.is_dictionary(field.type):
         chunks = [_with_conformed_entries(chunk, field, floors) for chunk in column.chunks]
         indices = pa.dictionary(column.type.index_type, field.type.value_type)

@@ -8,6 +8,7 @@ from pyarrow import types
 
 from colstore.errors import SchemaError
 from colstore.formats.instants import ZONE_KEY
+from colstore.table.schema.extensions import check_same_extensions
 from colstore.table.schema.names import Names
 from colstore.table.schema.row_notes import with_merged_notes
 from colstore.types.storage import children, plain_type, with_children
@@ -38,6 +39,7 @@ class ConflictError(SchemaError):
 
 def merge_schemas(schemas: Sequence[tuple[str, pa.Schema]]) -> pa.Schema:
     """Every column of every (file name, schema), to read the files with."""
+    check_same_extensions(schemas, "rewrite one of the files, or pass schema= without the column")
     ordered = sorted(schemas, key=lambda pair: is_positional(pair[1]))
     merged = ordered[0][1]
     for number, (name, schema) in enumerate(ordered[1:], 1):
