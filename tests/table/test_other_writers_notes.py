@@ -214,3 +214,13 @@ def test_months_are_not_taken_for_days(tmp_path):
     periods("M").to_parquet(path := tmp_path / "b.parquet")
     with pytest.raises(cs.SchemaError, match=r"pandas\.period"):
         cs.read_table(path, schema=pa.Schema.from_pandas(periods("D")))
+
+
+@pytest.mark.parametrize("names", ["ab", "ba"])
+def test_an_index_that_only_some_files_store_is_a_column(tmp_path, names):
+    pd.DataFrame({"n": [1]}).to_parquet(tmp_path / f"{names[0]}.parquet")
+    pd.DataFrame({"n": [2, 3, 4]}, [7, 3, 9]).to_parquet(tmp_path / f"{names[1]}.parquet")
+    frame = cs.read_table(tmp_path).to_pandas()
+    assert list(frame.index) == [0, 1, 2, 3]
+    assert list(frame.sort_values("n")["__index_level_0__"].fillna(-1)) == [-1, 7, 3, 9]
+    assert cs.read_table(tmp_path, columns=["n"]).column_names == ["n"]

@@ -145,6 +145,10 @@ def with_merged_notes(merged: pa.Schema, first: pa.Schema, second: pa.Schema) ->
             theirs, labels = _entries(other), other["column_indexes"]
         if len(merged) > len(first) and labels != note.get("column_indexes"):
             note["column_indexes"] = []  # pandas would convert the new names to the old ones' type.
+        if note.get("index_columns") == [UNNAMED_INDEX] and UNNAMED_INDEX not in second.names:
+            # Labels for only some rows are no index. They stay as a column, whichever came first.
+            note["index_columns"] = []
+            entries.pop(UNNAMED_INDEX, None)
         sides = (first, Names(first), dict(entries)), (second, Names(second), theirs)
         for field in merged:
             fitting = [
