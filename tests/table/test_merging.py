@@ -99,3 +99,10 @@ def test_a_statements_buckets_are_used_only_where_the_files_bear_it_out(tmp_path
         schema = f"CREATE TABLE t (id int) CLUSTERED BY (id) INTO {clause}"
         found = cs.read_table(tmp_path / name, schema=schema, filters="id IN (5, 7)")
         assert sorted(found["id"].to_pylist()) == [5, 7]
+
+
+@pytest.mark.parametrize("name", ["A", "_col0"])
+def test_inspect_matches_columns_as_a_read_does(name, tmp_path):
+    cs.write_table({"a": [1]}, tmp_path / "0.orc")
+    cs.write_table({name: [5]}, tmp_path / "1.orc")
+    assert [(c.name, c.minimum, c.maximum) for c in cs.inspect(tmp_path).columns] == [("a", 1, 5)]

@@ -72,6 +72,11 @@ class Adapter:
             index = position if position < len(self._stored) else None
         return None if index is None else self._stored.field(index)
 
+    def table_names(self) -> dict[str, str]:
+        """What the table calls the file's columns. Any other keeps its name."""
+        names = () if self._is_the_table else self._table.names
+        return {f.name: name for name in names if (f := self._stored_field(name)) is not None}
+
     def check_related(self) -> None:
         """Refuse a file that would give nothing but NULLs, as one of another table does."""
         if self._is_the_table:

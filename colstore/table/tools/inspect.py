@@ -14,6 +14,7 @@ from colstore.render.terminal import counted, size
 from colstore.render.values import to_text
 from colstore.table.metadata.definition import Definition
 from colstore.table.read.dataset import Dataset
+from colstore.table.schema.adapter import Adapter
 
 _DESCRIBED_FILES = 100
 
@@ -86,13 +87,15 @@ def inspect(dataset: Dataset) -> Inspection:
     for file in dataset.files:
         with dataset.opener.open(file) as opened:
             description = opened.reader.describe()
+            names = Adapter(opened.reader.schema, dataset.schema).table_names()
         if len(described) < _DESCRIBED_FILES:
             described.append((str(file), description))
         rows = _add(rows, description.rows)
         for column in description.columns:
             is_empty = column.nulls is not None and column.nulls == description.rows
-            total = _Total(column, is_empty)
-            known = columns.setdefault(column.name, total)
+            name = names.get(column.name, column.name)
+            total = _Total(column if name == column.name else replace(column, name=name), is_empty)
+            known = columns.setdefault(name, total)
             if known is not total:
                 known.add(total)
     return Inspection(
