@@ -452,3 +452,19 @@ def test_a_partition_with_rows_elsewhere_is_not_replaced(twin, stored, value, tm
     cs.write_table(new, copy, mode="overwrite_partitions")
     found = cs.read_table(copy).to_pylist()
     assert [row["x"] for row in found if row["p"] == value] == [9]
+
+
+@pytest.mark.parametrize("units", ["ms ns", "ns ms", "ms ns ms", "ms us", "ms us ns"])
+def test_files_of_several_units_take_their_own_rows(units, tmp_path):
+    for number, unit in enumerate(units.split()):
+        put(tmp_path / f"{number}.parquet", t=pa.array([1], pa.timestamp(unit)))
+    rows = cs.read_table(tmp_path)
+    cs.write_table(rows, tmp_path, mode="append")
+    assert cs.read_table(tmp_path) == pa.concat_tables([rows, rows])
+
+
+def test_coarse_rows_keep_the_first_unit_beside_a_finer_file(tmp_path):
+    for number, unit in enumerate(["ms", "us"]):
+        put(tmp_path / f"{number}.parquet", t=pa.array([1], pa.timestamp(unit)))
+    cs.write_table({"t": pa.array([2], pa.timestamp("ms"))}, tmp_path, mode="append")
+    assert pq.read_schema(data_files(tmp_path)[-1]).types == [pa.timestamp("ms")]

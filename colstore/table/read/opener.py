@@ -123,14 +123,18 @@ class Opener:
         self._identifier = Identifier(settings)
         self.cost = ScanStats()
         """What reading has cost since someone last took the counts."""
-        self.has_several_schemas = False
-        """Whether the files' schemas have been merged, and were found to differ."""
+        self.unlike_files: list[DataFile] = []
+        """A file of each schema, once the schemas have been merged and were found to differ."""
         self.defaults: dict[str, str] = {}
         """The `noted_defaults` of the files that were merged."""
         self._open: dict[DataFile, OpenFile] = {}
         self._suspended: dict[DataFile, tuple[OpenFile, int]] = {}
         self._suspended_bytes = 0
         weakref.finalize(self, _close_idle, self._open)
+
+    @property
+    def has_several_schemas(self) -> bool:
+        return bool(self.unlike_files)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Opener, (self.settings,)

@@ -47,20 +47,20 @@ def merge_files(listing: Listing, opener: Opener) -> Definition:
         with opener.open(files[0]) as opened:
             return Definition(opened.reader.schema, opened.format, opened.properties)
     described = _describe(files, opener)
-    distinct: dict[object, tuple[str, _Shape]] = {}
+    distinct: dict[object, tuple[DataFile, _Shape]] = {}
     previous = _Shape(pa.schema([]), frozenset())
     for file, (shape, *_) in zip(files, described, strict=True):
         if shape != previous or not shape.schema.equals(previous.schema, check_metadata=True):
             columns = shape.schema.remove_metadata().serialize().to_pybytes()
             key = columns, shape.valueless, geometry_meaning(shape.schema)
-            distinct.setdefault(key, (str(file), shape))
+            distinct.setdefault(key, (file, shape))
             opener.defaults |= noted_defaults(shape.schema)
         previous = shape
-    opener.has_several_schemas = len(distinct) > 1
+    opener.unlike_files = [file for file, _ in distinct.values()] if len(distinct) > 1 else []
     if listing.folder is not None and len(distinct) > 1:
         placed = ((f.folder, d.shape.schema) for f, d in zip(files, described, strict=True))
         databases.check_columns(listing.folder, placed)
-    schema = _merge_shapes(dict(distinct.values()), described, opener)
+    schema = _merge_shapes({str(f): shape for f, shape in distinct.values()}, described, opener)
     schema = with_defaults(schema, opener.defaults)
     formats = {each.format for each in described}
     format = formats.pop() if len(formats) == 1 else None

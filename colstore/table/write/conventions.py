@@ -17,8 +17,11 @@ from colstore.io.files import list_prefixed
 from colstore.table.metadata import file_names, table_note
 from colstore.table.metadata.listing import DataFile, table_above
 from colstore.table.metadata.state import is_visible
+from colstore.table.schema.evolution import UNITS
 from colstore.table.schema.names import Names
 from colstore.table.write.time_zones import with_zones_of
+from colstore.types.storage import plain_type
+from colstore.types.timestamps import timestamp_types
 
 _SUFFIX = re.compile(r"(\.[A-Za-z][A-Za-z0-9]{0,15})?")
 
@@ -47,6 +50,26 @@ class Conventions:
         }
         forms = {path: form for path, form in self.storage.forms.items() if path[0] in same}
         return replace(self.storage, forms=forms)
+
+    def with_units_for(self, rows: pa.Schema, files: Sequence[DataFile]) -> "Conventions":
+        """With a finer unit that one of `files` stores, wherever ours is too coarse for the rows.
+
+        Elsewhere ours stays, since a finer one has less range.
+        """
+        forms = dict(self.storage.forms)
+        if not files or set(UNITS).isdisjoint(forms.values()):
+            return self
+        needed = {
+            column.name.lower(): max(UNITS.index(kind.unit) for kind in kinds)
+            for column in rows
+            if (kinds := list(timestamp_types(plain_type(column.type))))
+        }
+        for file in files if needed else ():
+            for path, unit in _of_file(file).storage.forms.items():
+                if unit in UNITS and (ours := forms.get(path)) in UNITS:
+                    is_too_coarse = UNITS.index(ours) < needed.get(path[0], 0)
+                    forms[path] = max(ours, unit, key=UNITS.index) if is_too_coarse else ours
+        return replace(self, storage=replace(self.storage, forms=forms))
 
 
 def conventions_of(files: Sequence[DataFile]) -> Conventions:

@@ -91,7 +91,8 @@ class Target:
             return self.state.definition
         properties = check_properties(spec.properties)
         with closing(self._open(fallback_properties=properties)) as dataset:
-            found = self._with_found_buckets(dataset)
+            found, unlike = self._with_found_buckets(dataset), dataset.opener.unlike_files
+        self.conventions = self.conventions.with_units_for(self._schema, unlike)
         if self.state.definition is None and not is_self_describing(found.format):
             found = self._as_text(found, properties)
         return appending.with_key_types(found, self._schema)
