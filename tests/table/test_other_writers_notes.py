@@ -224,3 +224,29 @@ def test_an_index_that_only_some_files_store_is_a_column(tmp_path, names):
     assert list(frame.index) == [0, 1, 2, 3]
     assert list(frame.sort_values("n")["__index_level_0__"].fillna(-1)) == [-1, 7, 3, 9]
     assert cs.read_table(tmp_path, columns=["n"]).column_names == ["n"]
+
+
+class Length(pa.ExtensionType):
+    def __init__(self, unit):
+        self.unit = unit
+        super().__init__(pa.int64(), "tests.length")
+
+    def __arrow_ext_serialize__(self):
+        return self.unit
+
+    @classmethod
+    def __arrow_ext_deserialize__(cls, storage, unit):
+        return cls(unit)
+
+
+def test_parameters_conflict_though_the_types_compare_equal(tmp_path):
+    for unit in ("m", "km"):
+        values = Length(unit.encode()).wrap_array(pa.array([1]))
+        with pa.ipc.new_file(tmp_path / f"{unit}.arrow", pa.schema({"v": values.type})) as writer:
+            writer.write_table(pa.table({"v": values}))
+    pa.register_extension_type(Length(b""))
+    try:
+        with pytest.raises(cs.SchemaError, match=r"tests\.length km in .* but tests\.length m in"):
+            cs.read_table(tmp_path)
+    finally:
+        pa.unregister_extension_type("tests.length")
