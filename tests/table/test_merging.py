@@ -106,3 +106,22 @@ def test_inspect_matches_columns_as_a_read_does(name, tmp_path):
     cs.write_table({"a": [1]}, tmp_path / "0.orc")
     cs.write_table({name: [5]}, tmp_path / "1.orc")
     assert [(c.name, c.minimum, c.maximum) for c in cs.inspect(tmp_path).columns] == [("a", 1, 5)]
+
+
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        ([{"Ab": 1, "AB": 2}, {"ab": 3}], {"Ab": [1, 3], "AB": [2, None]}),
+        (
+            [{"ab": 1}, {"Ab": 2, "AB": 3}, {"AB": 5, "Ab": 4}],
+            {"ab": [1, 2, 4], "AB": [None, 3, 5]},
+        ),
+        ([{"ab": 1, "AB": 2}, {"Ab": 3, "aB": 4}], {"ab": [1, 3], "AB": [2, 4]}),
+    ],
+)
+def test_names_that_differ_only_in_case_pair_off(files, expected, tmp_path):
+    for number, row in enumerate(files):
+        cs.write_table(pa.Table.from_pylist([row | {"s": row}]), tmp_path / f"{number}.parquet")
+    found = cs.read_table(tmp_path)
+    assert found.drop_columns("s").to_pydict() == expected
+    assert found["s"].to_pylist() == pa.table(expected).to_pylist()

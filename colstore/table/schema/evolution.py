@@ -88,13 +88,12 @@ def _merge_members(
     first: pa.Schema | pa.StructType, second: pa.Schema | pa.StructType, prefix: str, inexact: bool
 ) -> list[pa.Field]:
     merged = [field.with_nullable(True) for field in first]
-    names, taken = Names(first), set()
+    names = Names(first)
     for field in second:
         index = names.match(field.name, second)
-        if index is None or index in taken:  # `Ab` and `AB` cannot both be `ab`.
+        if index is None:
             merged.append(field.with_nullable(True))
         else:
-            taken.add(index)
             merged[index] = _merge_fields(first.field(index), field, prefix + field.name, inexact)
     return merged
 

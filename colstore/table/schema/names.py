@@ -1,5 +1,6 @@
 """Name resolution as in Hive, and projection of a schema to some columns and struct fields."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import TypeAlias
 
@@ -19,6 +20,8 @@ class Names:
     def __init__(self, fields: pa.Schema | pa.StructType) -> None:
         self._fields = fields
         self._folded: dict[str, int] | None = None
+        self._paired: tuple[object, dict[str, int]] = None, {}
+        """The latest `siblings`, and their matches in another case."""
 
     def index(self, name: str) -> int | None:
         exact: int = self._fields.get_field_index(name)
@@ -30,11 +33,23 @@ class Names:
         return self._folded.get(name.lower())
 
     def match(self, name: str, siblings: pa.Schema | pa.StructType) -> int | None:
-        """As `index`, but never a field that another of `siblings` names exactly."""
+        """As `index`, but no field is matched by two of `siblings`, of which `name` is one."""
         index = self.index(name)
-        if index is None or (found := self._fields.field(index).name) == name:
+        if index is None or self._fields.field(index).name == name:
             return index
-        return None if siblings.get_field_index(found) >= 0 else index
+        if (paired := self._paired)[0] is not siblings:
+            paired = self._paired = siblings, _pairs(self._fields.names, siblings.names)
+        return paired[1].get(name)
+
+
+def _pairs(fields: list[str], siblings: list[str]) -> dict[str, int]:
+    """Names that only one side has pair off in order, among those that differ only in case."""
+    exact = set(fields).intersection(siblings)
+    free: dict[str, list[int]] = defaultdict(list)
+    for index, name in enumerate(fields):
+        if name not in exact:
+            free[name.lower()].append(index)
+    return {n: left.pop(0) for n in siblings if n not in exact and (left := free[n.lower()])}
 
 
 def as_list(names: str | Iterable[str] | None) -> list[str]:
