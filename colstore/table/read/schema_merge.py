@@ -17,6 +17,7 @@ from colstore.table.metadata.listing import DataFile, Listing
 from colstore.table.read.opener import Digits, Opener
 from colstore.table.schema.defaults import noted_defaults, with_defaults
 from colstore.table.schema.evolution import ConflictError, is_positional, merge, merge_schemas
+from colstore.table.schema.extensions import NAME_KEY
 from colstore.table.schema.row_notes import geometry_meaning
 from colstore.threads import SERIAL, Workers
 from colstore.types.storage import children, with_children
@@ -47,20 +48,24 @@ def merge_files(listing: Listing, opener: Opener) -> Definition:
         with opener.open(files[0]) as opened:
             return Definition(opened.reader.schema, opened.format, opened.properties)
     described = _describe(files, opener)
-    distinct: dict[object, tuple[str, _Shape]] = {}
+    distinct: dict[object, tuple[DataFile, _Shape]] = {}
     previous = _Shape(pa.schema([]), frozenset())
+    has_extension = False
     for file, (shape, *_) in zip(files, described, strict=True):
-        if shape != previous or not shape.schema.equals(previous.schema, check_metadata=True):
+        is_same = shape == previous and shape.schema.equals(previous.schema, check_metadata=True)
+        # Unless an extension type says otherwise, == ignores its parameters.
+        if not is_same or has_extension:
             columns = shape.schema.remove_metadata().serialize().to_pybytes()
+            has_extension = NAME_KEY in columns
             key = columns, shape.valueless, geometry_meaning(shape.schema)
-            distinct.setdefault(key, (str(file), shape))
+            distinct.setdefault(key, (file, shape))
             opener.defaults |= noted_defaults(shape.schema)
         previous = shape
-    opener.has_several_schemas = len(distinct) > 1
+    opener.unlike_files = [file for file, _ in distinct.values()] if len(distinct) > 1 else []
     if listing.folder is not None and len(distinct) > 1:
         placed = ((f.folder, d.shape.schema) for f, d in zip(files, described, strict=True))
         databases.check_columns(listing.folder, placed)
-    schema = _merge_shapes(dict(distinct.values()), described, opener)
+    schema = _merge_shapes({str(f): shape for f, shape in distinct.values()}, described, opener)
     schema = with_defaults(schema, opener.defaults)
     formats = {each.format for each in described}
     format = formats.pop() if len(formats) == 1 else None

@@ -3,8 +3,8 @@
 Tasks name a partition as Hive would. The commit then puts its files in the folder that is there.
 """
 
+import functools
 import os
-import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
@@ -13,23 +13,23 @@ from urllib.parse import unquote
 
 import pyarrow as pa
 
-from colstore.arrow.vectors import array_of_texts
 from colstore.errors import SchemaError
 from colstore.io import Location, files
 from colstore.table.metadata.definition import Definition
 from colstore.table.metadata.partitions import (
     NULL_PARTITION,
     escape,
+    has_offset,
     infer_type,
     normalize_values,
     parse_folder,
     with_parents,
 )
+from colstore.table.write.overwriting import as_read
 from colstore.types.storage import plain_type
 
 _DATE_LENGTH = len("2024-01-31")
 _MIDNIGHT = escape(" 00:00:00")
-_OFFSET = re.compile(r":\d\d(\.\d+)?(Z|[+-]\d\d(:?\d\d)?)$")
 
 
 class Spelling:
@@ -122,7 +122,7 @@ def _ending(kind: pa.DataType, texts: list[str], is_guessed: bool) -> tuple[str,
 
     Readers infer the column's type from all the names, so `p=3.0` beside `p=2` would change it.
     """
-    if _is_instant(kind) and any(map(_OFFSET.search, texts)):
+    if pa.types.is_timestamp(kind) and kind.tz and any(map(has_offset, texts)):
         return "", "Z"
     inferred = infer_type(texts) if is_guessed else pa.string()
     if pa.types.is_timestamp(kind) and pa.types.is_date(inferred):
@@ -134,20 +134,49 @@ def _ending(kind: pa.DataType, texts: list[str], is_guessed: bool) -> tuple[str,
     return "", ""
 
 
-def _is_instant(kind: pa.DataType) -> bool:
-    return bool(pa.types.is_timestamp(kind) and kind.tz)
-
-
 def _as_hive_would(key: pa.Field, name: str) -> str | None:
     """None unless the folder names a value of the key's type."""
-    [text], kind = parse_folder(name).values(), plain_type(key.type)
-    with suppress(SchemaError, pa.ArrowInvalid):
-        if text and _is_instant(kind) and _OFFSET.search(text):
-            moment = array_of_texts([text.encode()], pa.string()).cast(kind)
-            text = moment.cast(pa.timestamp(kind.unit)).cast(pa.string())[0].as_py()
-        [text] = normalize_values(key, [text])
+    with suppress(SchemaError):
+        [text] = normalize_values(key, list(parse_folder(name).values()))
         return NULL_PARTITION if text is None else escape(text)
     return None
+
+
+def check_none_left(table: Definition, replaced: Collection[str], present: Iterable[str]) -> None:
+    """Refuse to replace a partition whose rows a reader also finds in a folder that would stay."""
+
+    @functools.cache
+    def value(key: str, text: str | None) -> str | None:
+        field = table.schema.field(key)
+        # A type is guessed only if it tells all of the spellings apart.
+        if key not in table.guessed_keys and plain_type(field.type) != pa.string():
+            with suppress(SchemaError):
+                return normalize_values(field, [text])[0]
+        return text
+
+    def values(folder: str, keys: tuple[str, ...]) -> tuple[str | None, ...]:
+        texts = dict(as_read(folder))
+        return tuple(value(key, texts.get(key.lower())) for key in keys)
+
+    @functools.cache
+    def targets(keys: tuple[str, ...]) -> dict[tuple[str | None, ...], str]:
+        return {values(folder, keys): folder for folder in replaced}
+
+    removed = set(map(as_read, replaced))
+    for folder in sorted(present):
+        if (found := as_read(folder)) in removed:
+            continue
+        # A key that the path lacks is NULL, unless files hold it: then it may be anything.
+        named = dict(found)
+        keys = tuple(
+            k for k in table.partition_by if k.lower() in named or k not in table.stored_keys
+        )
+        if twin := targets(keys).get(values(folder, keys)):
+            raise SchemaError(
+                f"the files in {folder or 'its top folder'} may also hold rows of the partition "
+                f"{twin}, which would stay beside the new ones; convert the table to a new "
+                "folder, where each partition will have one place"
+            )
 
 
 def check_distinct(new: Collection[str], present: Iterable[str], staging: Location) -> None:
