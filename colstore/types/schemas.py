@@ -45,6 +45,13 @@ def serialized(schema: pa.Schema) -> bytes:
     return message
 
 
+def is_same(first: pa.Schema, second: pa.Schema) -> bool:
+    """Equal in their metadata too, and in an extension's options, which `equals` may ignore."""
+    return _is_surely_same(first, second) or bool(
+        first.equals(second, check_metadata=True) and first.serialize() == second.serialize()
+    )
+
+
 def _is_surely_same(last: pa.Schema, schema: pa.Schema) -> bool:
     return last.equals(schema, check_metadata=True) and not columns_where(last, _may_be_extension)
 

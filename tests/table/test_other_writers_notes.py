@@ -239,6 +239,21 @@ class Length(pa.ExtensionType):
         return cls(unit)
 
 
+def test_a_file_keeps_its_own_parameters_after_another_has_been_read(tmp_path):
+    pa.register_extension_type(Length(b""))
+    try:
+        for unit in (b"m", b"km"):
+            table = pa.table({"v": Length(unit).wrap_array(pa.array([1]))})
+            pq.write_table(table, path := tmp_path / f"{unit.decode()}.parquet")
+            assert cs.read_table(path).schema.field("v").type.unit == unit
+            cs.write_table(table, ours := tmp_path / "_ours.parquet")
+            assert pq.read_table(ours).schema.field("v").type.unit == unit
+        with pytest.raises(cs.SchemaError, match=r"tests\.length km in .* tests\.length m in"):
+            cs.read_table(tmp_path)
+    finally:
+        pa.unregister_extension_type("tests.length")
+
+
 def test_parameters_conflict_though_the_types_compare_equal(tmp_path):
     for unit in ("m", "km"):
         values = Length(unit.encode()).wrap_array(pa.array([1]))

@@ -25,6 +25,7 @@ from colstore.formats.parquet import (
 )
 from colstore.formats.protocols import WIDE_INTEGERS_KEY, ReadOptions
 from colstore.types import storage
+from colstore.types.schemas import is_same
 from colstore.types.timestamps import Timestamps
 
 ENCRYPTED = "the file is encrypted, and colstore does not read encrypted Parquet"
@@ -73,7 +74,7 @@ class _SchemaKey:
     def __eq__(self, other: Any) -> bool:
         if self.value is other.value or self.value is None or other.value is None:
             return self.value is other.value
-        return bool(self.value.equals(other.value, check_metadata=True))
+        return is_same(self.value, other.value)
 
 
 class _Options(NamedTuple):
