@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from colstore.formats.registry import get_format, infers_types, is_delimited
 from colstore.io import Location, files
+from colstore.sql.catalog import StoredTable
 from colstore.sql.parse.syntax import Name
 from colstore.sql.partition_list import PartitionList, folder_for
 from colstore.sql.records import changing_partition_records
@@ -74,6 +75,12 @@ class Destination:
                     f"the folder {folder} holds the partition {holder}, so nothing was written; "
                     "first ADD this partition with a LOCATION of its own"
                 )
+            if self.mode == "append" and _holds_dropped_rows(self._partitions.table, folder):
+                raise self._partitions.name.error(
+                    f"the partition {folder} was dropped, but its folder still holds files whose "
+                    "rows would come back, so nothing was written; use INSERT OVERWRITE to "
+                    "replace them, or ADD PARTITION first to keep them"
+                )
         for folder in folders if self._located else ():
             if self._partitions.same_as(folder, self._located):
                 raise self._partitions.name.error(
@@ -96,6 +103,14 @@ class Destination:
         partitions = self._partitions
         dropped = [folder for folder, place in partitions.recorded.items() if place is None]
         return [f for each in self._written if dropped for f in partitions.same_as(each, dropped)]
+
+
+def _holds_dropped_rows(table: StoredTable, folder: str) -> bool:
+    """Hive would have deleted a managed table's. An external table's stay, and come back."""
+    place = table.location / folder
+    if table.is_external or not files.kind_of(place):
+        return False
+    return any(entry.size for entry in visible_files(list_entries(place)))
 
 
 def _check_same_layout(name: Name, location: Location, table: Definition) -> None:

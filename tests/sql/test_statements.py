@@ -525,3 +525,58 @@ def test_rows_are_not_laid_out_by_another_tables_definition(session, warehouse):
         create external table e (b int, a int) location '{warehouse}/t'""")
     with pytest.raises(QueryError, match="its folder was written with the columns"):
         session.sql("insert into e values (3, 4)")
+
+
+@pytest.fixture
+def dropped(session, warehouse, tmp_path):
+    """A managed table that has dropped a partition with another tool's file in it."""
+    session.sql("""
+        create table t (id bigint) partitioned by (day int) stored as parquet;
+        insert into t values (2, 2)""")
+    put(warehouse / "t/day=01/theirs.parquet", id=[1])
+    put(tmp_path / "new.parquet", id=[9])
+    session.sql("alter table t drop partition (day=1)")
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "insert into t partition (day=1) values (9)",
+        "insert into t partition (day=1) select 9 where false",
+        "insert into t values (8, 3), (9, 1)",
+        "load data inpath '{}/new.parquet' into table t partition (day=1)",
+    ],
+)
+def test_an_append_does_not_bring_back_dropped_rows(session, dropped, tmp_path, statement):
+    before = contents(tmp_path)
+    with pytest.raises(QueryError, match=r"day=01 was dropped.*INSERT OVERWRITE.*ADD PARTITION"):
+        session.sql(statement.format(tmp_path))
+    assert contents(tmp_path) == before
+    assert first(session, "select id from t") == [2]
+
+
+@pytest.mark.parametrize(
+    ("statement", "ids"),
+    [
+        ("insert overwrite table t partition (day=1) values (9)", [2, 9]),
+        ("insert overwrite table t values (9, 1)", [2, 9]),
+        ("insert overwrite table t partition (day=1) select 9 where false", [2]),
+        ("load data inpath '{}/new.parquet' overwrite into table t partition (day=1)", [2, 9]),
+        ("alter table t add partition (day=1); insert into t values (9, 1)", [1, 2, 9]),
+        ("insert into t values (9, 3)", [2, 9]),
+    ],
+)
+def test_dropped_rows_are_replaced_or_added_on_request(session, dropped, tmp_path, statement, ids):
+    session.sql(statement.format(tmp_path))
+    assert first(session, "select id from t") == ids
+
+
+def test_a_dropped_partition_with_no_rows_left_takes_an_append(session, dropped, warehouse):
+    (warehouse / "t/day=01/theirs.parquet").rename(warehouse / "t/day=01/_kept")
+    session.sql("insert into t values (9, 1)")
+    assert first(session, "select id from t") == [2, 9]
+
+
+def test_an_append_brings_back_an_external_tables_partition(session, dropped):
+    session.sql("alter table t set tblproperties ('EXTERNAL'='TRUE'); insert into t values (9, 1)")
+    assert first(session, "select id from t") == [1, 2, 9]
