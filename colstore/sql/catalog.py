@@ -219,7 +219,8 @@ class Catalog:
         """The table as it is now. The caller closes a Dataset."""
         match self._registered.get(self._registered_as(name)):
             case None:
-                return self.open_stored(self.stored(name), **options)
+                table = self.stored(name)
+                return _as_declared(self.open_stored(table, **options), table)
             case RegisteredFiles(source, own):
                 properties = {**options.get("properties", {}), **(own.get("properties") or {})}
                 options = {**options, **own, "properties": properties}
@@ -357,6 +358,21 @@ class Catalog:
             definition, location=location, is_declared=True, guessed_keys=(), stored_keys=()
         )
         write_definition(table.folder, definition, is_owned=not external)
+
+
+def _as_declared(dataset: Dataset, table: StoredTable) -> Dataset:
+    """A folder such as `p=1` gives a declared table no new column, and moves none to the end."""
+    found, declared = dataset.definition, table.definition
+    if not (declared and table.is_declared) or found.partition_by == declared.partition_by:
+        return dataset
+    shown = dataset.with_schema(dataset.select(declared.schema.names))
+    names = set(shown.schema.names)
+    shown.definition = replace(
+        shown.definition,
+        partition_by=tuple(key for key in found.partition_by if key in names),
+        guessed_keys=tuple(key for key in found.guessed_keys if key in names),
+    )
+    return shown
 
 
 def _folders(home: Location) -> dict[str, Location]:

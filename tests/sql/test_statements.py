@@ -580,3 +580,26 @@ def test_a_dropped_partition_with_no_rows_left_takes_an_append(session, dropped,
 def test_an_append_brings_back_an_external_tables_partition(session, dropped):
     session.sql("alter table t set tblproperties ('EXTERNAL'='TRUE'); insert into t values (9, 1)")
     assert first(session, "select id from t") == [1, 2, 9]
+
+
+@pytest.mark.parametrize(
+    ("columns", "expected"),
+    [
+        ("(id bigint)", [(10,), (20,)]),
+        ("(id bigint) partitioned by (p int)", [(10, 1), (20, 2)]),
+        ("(id bigint) partitioned by (q int)", [(10, 3), (20, 4)]),
+        ("(q int, id bigint)", [(3, 10), (4, 20)]),
+    ],
+)
+def test_folders_add_no_column_to_a_declared_table(session, tmp_path, columns, expected):
+    put(tmp_path / "e/p=1/q=3/r=x/a.parquet", id=[10])
+    put(tmp_path / "e/p=2/q=4/r=y/a.parquet", id=[20])
+    session.sql(f"create external table e {columns} stored as parquet location '{tmp_path}/e'")
+    assert select(session, "select * from e") == expected
+    assert select(session, "select * from e where id > 10") == expected[1:]
+    assert first(session, "select count(*) from e") == [2]
+    assert first(session, "select count(distinct input__file__name) from e") == [2]
+    if "q int" in columns:
+        assert first(session, "select id from e where q = 4") == [20]
+    with pytest.raises(QueryError, match="unknown column 'r'"):
+        session.sql("select r from e")
