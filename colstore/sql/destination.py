@@ -91,12 +91,24 @@ class Destination:
     def after_commit(self) -> None:
         """As in Hive, a partition that is written exists, even if it was dropped or got no rows."""
         partitions = self._partitions
-        if self._named and partitions.table.is_declared and not partitions.table.is_external:
-            files.make_folders(self.location / self._named)
+        if partitions.table.is_declared:
+            self.keep_partition()
         if restored := self._restored():
             with changing_partition_records(partitions.table.folder) as records:
                 for folder in restored:
                     records.pop(folder, None)
+
+    def keep_partition(self) -> None:
+        """Give the partition that was named a folder, unless it has one under any spelling."""
+        if self._named is None:
+            return
+        partitions = self._partitions
+        folder = partitions.as_others_are_spelled(self._named)
+        if files.kind_of(self.location / folder):
+            return
+        others = partitions.same_as(folder, [*partitions.folders, *partitions.recorded])
+        if not any(files.kind_of(self.location / other) for other in others):
+            files.make_folders(self.location / folder)
 
     def _restored(self) -> list[str]:
         """The dropped partitions among those that are written."""

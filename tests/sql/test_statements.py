@@ -603,3 +603,30 @@ def test_folders_add_no_column_to_a_declared_table(session, tmp_path, columns, e
         assert first(session, "select id from e where q = 4") == [20]
     with pytest.raises(QueryError, match="unknown column 'r'"):
         session.sql("select r from e")
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "alter table e exchange partition (day=2) with table s",
+        "insert overwrite table e partition (day=2) select 1 where false",
+    ],
+)
+def test_an_external_table_gains_an_empty_partition(session, tmp_path, statement):
+    put(tmp_path / "e/Day=01/a.parquet", id=[1])
+    session.sql(f"""
+        create table s (id bigint) partitioned by (day int) stored as parquet;
+        create external table e like s location '{tmp_path}/e';
+        alter table s add partition (day=2); {statement};
+        insert into e partition (day=1) select 1 where false""")
+    assert first(session, "show partitions e") == ["Day=01", "Day=2"]
+    assert first(session, "show partitions s") == ([] if "exchange" in statement else ["day=2"])
+    assert select(session, "select * from e") == [(1, 1)]
+
+
+def test_an_undeclared_table_gains_an_exchanged_empty_partition(session, warehouse):
+    cs.write_table({"id": [1], "day": [1]}, warehouse / "t", format="orc", partition_by=["day"])
+    session.sql("""
+        create table s like t; alter table s add partition (day=2);
+        alter table t exchange partition (day=2) with table s""")
+    assert first(session, "show partitions t") == ["day=1", "day=2"]

@@ -45,6 +45,8 @@ def exchange_partition(command: ExchangePartition, catalog: Catalog, settings: S
                 copy_files(
                     list_source(stored.folder / folder), into, values, settings, is_move=True
                 )
+            else:
+                into.keep_partition()
             into.after_commit()
         remove_folders(stored.folder, {folder})
 
