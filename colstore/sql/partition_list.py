@@ -29,7 +29,7 @@ from colstore.table.metadata.partitions import (
     parse_folder,
     parse_values,
 )
-from colstore.table.metadata.state import is_visible, list_entries
+from colstore.table.metadata.state import is_visible, list_entries, visible_files
 from colstore.types.storage import plain_field
 
 _EXACT = pa.decimal128(38, 10)
@@ -79,12 +79,17 @@ class PartitionList:
     def check_folders_nest_as_declared(self) -> None:
         """Reads go by the folders' names, but new rows would lie beside those that they replace."""
         keys = [key.name.lower() for key in self._keys]
-        found = [key.lower() for key in self._found_keys] if keys else []
-        if found != keys and set(found) >= set(keys):
-            raise self.name.error(
-                f"its folders are partitioned by {', '.join(found)}, so nothing was written; "
-                "declare those columns, in that order"
-            )
+        if not keys or [key.lower() for key in self._found_keys] in (keys, []):
+            return
+        held = visible_files(list_entries(self.table.location))
+        for folder in sorted({posixpath.dirname(entry.path) for entry in held}):
+            found = [key.lower() for key in parse_folder(folder)]
+            is_located = self.recorded.get(partition_above(folder, len(keys)) or "")
+            if found != keys and set(found) >= set(keys) and not is_located:
+                raise self.name.error(
+                    f"its folders are partitioned by {', '.join(found)}, so nothing was written; "
+                    "declare those columns, in that order"
+                )
 
     def as_others_are_spelled(self, folder: str) -> str:
         """`Day=3` for `day=3` beside `Day=1`, which is where a write puts its rows."""

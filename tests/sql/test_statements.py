@@ -630,3 +630,16 @@ def test_an_undeclared_table_gains_an_exchanged_empty_partition(session, warehou
         create table s like t; alter table s add partition (day=2);
         alter table t exchange partition (day=2) with table s""")
     assert first(session, "show partitions t") == ["day=1", "day=2"]
+
+
+@pytest.mark.parametrize("is_located", [False, True])
+def test_deeper_folders_that_are_empty_or_a_location_stop_no_write(session, tmp_path, is_located):
+    (tmp_path / "e/p=1/v=2").mkdir(parents=True)
+    session.sql(f"""
+        create external table e (id bigint) partitioned by (p int)
+        stored as parquet location '{tmp_path}/e'""")
+    if is_located:
+        put(tmp_path / "e/p=1/v=2/a.parquet", id=[1])
+        session.sql("alter table e add partition (p=1) location 'p=1/v=2'")
+    session.sql("insert into e values (5, 2)")
+    assert select(session, "select * from e") == [(1, 1)] * is_located + [(5, 2)]
