@@ -22,17 +22,17 @@ from colstore.types.hive import column_list
 from colstore.types.storage import children
 
 _HEADER_ROWS = "colstore.csv.header.rows"
-_SPELLING = (
-    "field.delim",
-    "collection.delim",
-    "mapkey.delim",
-    "escape.delim",
-    "serialization.format",
-    "serialization.null.format",
-    "serialization.encoding",
-    "skip.header.line.count",
-    "skip.footer.line.count",
-)
+_DEFAULT_SPELLING = {
+    "field.delim": "\x01",
+    "collection.delim": "\x02",
+    "mapkey.delim": "\x03",
+    "escape.delim": None,
+    "serialization.format": "1",
+    "serialization.null.format": "\\N",
+    "serialization.encoding": "UTF-8",
+    "skip.header.line.count": "0",
+    "skip.footer.line.count": "0",
+}
 
 
 class Destination:
@@ -136,7 +136,14 @@ def _check_same_layout(name: Name, location: Location, table: Definition) -> Non
         return
     theirs, ours = (_names_in(each.data_schema) for each in (stored, table))
     spelling = {} if infers_types(table.format) else stored.properties
-    unsaid = [key for key in _SPELLING if key in spelling and key not in table.properties]
+    said = set(table.properties)
+    if "field.delim" in said:  # It overrules the older name.
+        said.add("serialization.format")
+    unsaid = [
+        key
+        for key, default in _DEFAULT_SPELLING.items()
+        if key not in said and spelling.get(key, default) != default
+    ]
     if theirs != ours[: len(theirs)] and not is_positional(stored.data_schema):
         found = f"the columns ({column_list(stored.data_schema):.200})"
     elif unsaid:

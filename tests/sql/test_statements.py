@@ -643,3 +643,20 @@ def test_deeper_folders_that_are_empty_or_a_location_stop_no_write(session, tmp_
         session.sql("alter table e add partition (p=1) location 'p=1/v=2'")
     session.sql("insert into e values (5, 2)")
     assert select(session, "select * from e") == [(1, 1)] * is_located + [(5, 2)]
+
+
+@pytest.mark.parametrize(
+    ("theirs", "ours"),
+    [
+        (r"'field.delim'='\001', 'serialization.null.format'='\\N'", "'owner'='me'"),
+        ("'serialization.format'='1', 'skip.header.line.count'='0'", "'owner'='me'"),
+        ("'field.delim'=',', 'serialization.format'=','", "'field.delim'=','"),
+    ],
+)
+def test_two_tables_that_spell_text_alike_share_a_folder(session, warehouse, theirs, ours):
+    session.sql(f"""
+        create table t (a int, b string) tblproperties ({theirs}); insert into t values (1, 'x');
+        create external table e (a int, b string) location '{warehouse}/t' tblproperties ({ours});
+        insert into e values (2, null)""")
+    for name in "te":
+        assert select(session, f"select * from {name}") == [(1, "x"), (2, None)]
