@@ -2,6 +2,7 @@
 
 import posixpath
 from collections.abc import Iterable, Mapping, Sequence
+from decimal import Decimal
 from functools import cached_property
 
 import pyarrow as pa
@@ -9,8 +10,7 @@ import pyarrow as pa
 from colstore.arrow.vectors import mask_of
 from colstore.expr.evaluate import matches
 from colstore.expr.functions import call
-from colstore.expr.tree import Column, Expr
-from colstore.expr.typing import cast
+from colstore.expr.tree import Column, Expr, Literal, literal
 from colstore.expr.walk import conjoin
 from colstore.io import Location, files
 from colstore.sql.bind.building import bind_constant
@@ -31,8 +31,6 @@ from colstore.table.metadata.partitions import (
 )
 from colstore.table.metadata.state import is_visible, list_entries, visible_files
 from colstore.types.storage import plain_field
-
-_EXACT = pa.decimal128(38, 10)
 
 
 class PartitionList:
@@ -144,10 +142,19 @@ class PartitionList:
             key, value = self._key(name), bind_constant(node)
             if key.name in self.definition.guessed_keys and pa.types.is_string(value.type):
                 key = key.with_type(pa.string())  # With no declared type, '07' is not 7.
-            columns.append(parse_values(key, self._texts(key, self.folders)))
-            column = Column(str(number), key.type)
+            values, column = (
+                parse_values(key, self._texts(key, self.folders)),
+                Column(str(number), key.type),
+            )
             if operator == "=" and _is_text_against_number(column, value):
                 unquoted.append((key, node))
+            is_mixed = _is_text_against_number(column, value) or _is_text_against_number(
+                value, column
+            )
+            if is_mixed and isinstance(value, Literal) and not _names_null(node):
+                values = _signs(values, value.value)
+                column, value = Column(column.name, values.type), literal(0)
+            columns.append(values)
             with node.blamed():
                 conditions.append(_test(column, operator, node, value))
         if (condition := conjoin(conditions)) is None or not self.folders:
@@ -178,18 +185,29 @@ def folder_for(table: Definition, values: Mapping[str, pa.Scalar]) -> str:
     return "/".join(folder_names(key, pa.repeat(values[key.name], 1))[0] for key in keys)
 
 
+def _names_null(node: syntax.Expression) -> bool:
+    return isinstance(node, syntax.Constant) and node.text == NULL_PARTITION
+
+
 def _test(column: Column, operator: str, node: syntax.Expression, value: Expr) -> Expr:
-    if (
-        isinstance(node, syntax.Constant)
-        and node.text == NULL_PARTITION
-        and operator in ("=", "!=")
-    ):
+    if _names_null(node) and operator in ("=", "!="):
         return call("isnull" if operator == "=" else "isnotnull", column)
-    sides: list[Expr] = [column, value]
-    if _is_text_against_number(column, value) or _is_text_against_number(value, column):
-        # A query compares them as doubles, to which neighbouring long ids are equal.
-        sides = [cast(e, _EXACT) if pa.types.is_string(e.type) else e for e in sides]
-    return call(operator, *sides)
+    return call(operator, column, value)
+
+
+def _signs(values: pa.Array, other: pa.Scalar) -> pa.Array:
+    """-1, 0 or 1 for each partition. As doubles or rounded decimals, neighbours would be equal."""
+
+    def sign(value: object) -> int | None:
+        try:
+            return int(Decimal(str(value)).compare(Decimal(str(other.as_py()))))
+        except (ArithmeticError, ValueError):
+            return None
+
+    # Python takes 1_0 for ten.
+    return pa.array(
+        [None if "_" in f"{v}{other}" else sign(v) for v in values.to_pylist()], pa.int32()
+    )
 
 
 def _is_text_against_number(text: Expr, number: Expr) -> bool:

@@ -660,3 +660,24 @@ def test_two_tables_that_spell_text_alike_share_a_folder(session, warehouse, the
         insert into e values (2, null)""")
     for name in "te":
         assert select(session, f"select * from {name}") == [(1, "x"), (2, None)]
+
+
+@pytest.mark.parametrize(
+    ("test", "gone"),
+    [
+        ("p=7", []),
+        ("p=7.00000000001", [2]),
+        ("p=123456789012345678901234567890", [1]),
+        ("p>7", [1, 2, 5]),
+        ("p=10", []),
+        ("p=-3", [6]),
+        ("p=999+1", [5]),
+    ],
+)
+def test_a_number_is_compared_with_every_digit_of_a_partition(session, test, gone):
+    session.sql(f"""
+        create table t (a int) partitioned by (p string);
+        insert into t values (1, '123456789012345678901234567890'), (2, '7.00000000001'),
+            (3, '1_0'), (4, 'nan'), (5, '1e3'), (6, '-3'), (7, null);
+        alter table t drop if exists partition ({test})""")
+    assert first(session, "select a from t") == [a for a in range(1, 8) if a not in gone]
