@@ -7,7 +7,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from colstore.formats.registry import get_format, infers_types, is_delimited
+from colstore.formats.registry import get_format, infers_types, is_delimited, is_text
 from colstore.io import Location, files
 from colstore.sql.catalog import StoredTable
 from colstore.sql.parse.syntax import Name
@@ -59,6 +59,8 @@ class Destination:
             self.options, self._located, self._named = {"is_guessed": True}, [], None
         elif partitions.table.is_external:
             partitions.check_folders_nest_as_declared()
+            if not overwrite and is_text(table.format):
+                partitions.check_folders_give_no_data_column()
             if _would_pass_for_data(self.location, table):
                 self.options["is_guessed"] = True  # The warehouse's definition is enough.
         self._written = {self._named} if self._named else set()

@@ -89,6 +89,18 @@ class PartitionList:
                     "declare those columns, in that order"
                 )
 
+    def check_folders_give_no_data_column(self) -> None:
+        """Text is read without the columns that folders give, even in a file outside them."""
+        columns = {name.lower() for name in self.definition.data_schema.names}
+        key = next((key for key in self._found_keys if key.lower() in columns), None)
+        if key and any(
+            f"{key}=" in e.path for e in visible_files(list_entries(self.table.location))
+        ):
+            raise self.name.error(
+                f"its folders give the column {key!r}, so new rows would be misread, and nothing "
+                "was written; declare that column in PARTITIONED BY"
+            )
+
     def as_others_are_spelled(self, folder: str) -> str:
         """`Day=3` for `day=3` beside `Day=1`, which is where a write puts its rows."""
         spelled = {key.lower(): key for key in self._found_keys}

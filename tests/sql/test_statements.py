@@ -681,3 +681,19 @@ def test_a_number_is_compared_with_every_digit_of_a_partition(session, test, gon
             (3, '1_0'), (4, 'nan'), (5, '1e3'), (6, '-3'), (7, null);
         alter table t drop if exists partition ({test})""")
     assert first(session, "select a from t") == [a for a in range(1, 8) if a not in gone]
+
+
+@pytest.mark.parametrize(
+    ("format", "text"), [("textfile", "5\n"), ("csv", "a\n5\n"), ("json", '{"a":5}\n')]
+)
+def test_text_is_not_appended_with_a_column_that_folders_give(session, tmp_path, format, text):
+    (tmp_path / "e/p=1").mkdir(parents=True)
+    (tmp_path / "e/p=1/000000_0").write_text(text)
+    session.sql(
+        f"create external table e (a int, p int) stored as {format} location '{tmp_path}/e'"
+    )
+    with pytest.raises(QueryError, match="folders give the column 'p'"):
+        session.sql("insert into e values (8, 9)")
+    assert select(session, "select * from e") == [(5, 1)]
+    session.sql("insert overwrite table e select * from e; insert into e values (8, 9)")
+    assert select(session, "select * from e") == [(5, 1), (8, 9)]
