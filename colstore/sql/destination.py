@@ -7,8 +7,9 @@ from typing import Any
 
 import pyarrow as pa
 
-from colstore.formats.registry import get_format, infers_types, is_delimited
+from colstore.formats.registry import get_format, infers_types, is_delimited, is_text
 from colstore.io import Location, files
+from colstore.sql.catalog import StoredTable
 from colstore.sql.parse.syntax import Name
 from colstore.sql.partition_list import PartitionList, folder_for
 from colstore.sql.records import changing_partition_records
@@ -21,17 +22,17 @@ from colstore.types.hive import column_list
 from colstore.types.storage import children
 
 _HEADER_ROWS = "colstore.csv.header.rows"
-_SPELLING = (
-    "field.delim",
-    "collection.delim",
-    "mapkey.delim",
-    "escape.delim",
-    "serialization.format",
-    "serialization.null.format",
-    "serialization.encoding",
-    "skip.header.line.count",
-    "skip.footer.line.count",
-)
+_DEFAULT_SPELLING = {
+    "field.delim": "\x01",
+    "collection.delim": "\x02",
+    "mapkey.delim": "\x03",
+    "escape.delim": None,
+    "serialization.format": "1",
+    "serialization.null.format": "\\N",
+    "serialization.encoding": "UTF-8",
+    "skip.header.line.count": "0",
+    "skip.footer.line.count": "0",
+}
 
 
 class Destination:
@@ -58,6 +59,8 @@ class Destination:
             self.options, self._located, self._named = {"is_guessed": True}, [], None
         elif partitions.table.is_external:
             partitions.check_folders_nest_as_declared()
+            if not overwrite and is_text(table.format):
+                partitions.check_folders_give_no_data_column()
             if _would_pass_for_data(self.location, table):
                 self.options["is_guessed"] = True  # The warehouse's definition is enough.
         self._written = {self._named} if self._named else set()
@@ -74,6 +77,12 @@ class Destination:
                     f"the folder {folder} holds the partition {holder}, so nothing was written; "
                     "first ADD this partition with a LOCATION of its own"
                 )
+            if self.mode == "append" and _holds_dropped_rows(self._partitions.table, folder):
+                raise self._partitions.name.error(
+                    f"the partition {folder} was dropped, but its folder still holds files whose "
+                    "rows would come back, so nothing was written; use INSERT OVERWRITE to "
+                    "replace them, or ADD PARTITION first to keep them"
+                )
         for folder in folders if self._located else ():
             if self._partitions.same_as(folder, self._located):
                 raise self._partitions.name.error(
@@ -84,18 +93,38 @@ class Destination:
     def after_commit(self) -> None:
         """As in Hive, a partition that is written exists, even if it was dropped or got no rows."""
         partitions = self._partitions
-        if self._named and partitions.table.is_declared and not partitions.table.is_external:
-            files.make_folders(self.location / self._named)
+        if partitions.table.is_declared:
+            self.keep_partition()
         if restored := self._restored():
             with changing_partition_records(partitions.table.folder) as records:
                 for folder in restored:
                     records.pop(folder, None)
+
+    def keep_partition(self) -> None:
+        """Give the partition that was named a folder, unless it has one under any spelling."""
+        if self._named is None:
+            return
+        partitions = self._partitions
+        folder = partitions.as_others_are_spelled(self._named)
+        if files.kind_of(self.location / folder):
+            return
+        others = partitions.same_as(folder, [*partitions.folders, *partitions.recorded])
+        if not any(files.kind_of(self.location / other) for other in others):
+            files.make_folders(self.location / folder)
 
     def _restored(self) -> list[str]:
         """The dropped partitions among those that are written."""
         partitions = self._partitions
         dropped = [folder for folder, place in partitions.recorded.items() if place is None]
         return [f for each in self._written if dropped for f in partitions.same_as(each, dropped)]
+
+
+def _holds_dropped_rows(table: StoredTable, folder: str) -> bool:
+    """Hive would have deleted a managed table's. An external table's stay, and come back."""
+    place = table.location / folder
+    if table.is_external or not files.kind_of(place):
+        return False
+    return any(entry.size for entry in visible_files(list_entries(place)))
 
 
 def _check_same_layout(name: Name, location: Location, table: Definition) -> None:
@@ -109,7 +138,14 @@ def _check_same_layout(name: Name, location: Location, table: Definition) -> Non
         return
     theirs, ours = (_names_in(each.data_schema) for each in (stored, table))
     spelling = {} if infers_types(table.format) else stored.properties
-    unsaid = [key for key in _SPELLING if key in spelling and key not in table.properties]
+    said = set(table.properties)
+    if "field.delim" in said:  # It overrules the older name.
+        said.add("serialization.format")
+    unsaid = [
+        key
+        for key, default in _DEFAULT_SPELLING.items()
+        if key not in said and spelling.get(key, default) != default
+    ]
     if theirs != ours[: len(theirs)] and not is_positional(stored.data_schema):
         found = f"the columns ({column_list(stored.data_schema):.200})"
     elif unsaid:

@@ -2,6 +2,7 @@
 
 import posixpath
 from collections.abc import Iterable, Mapping, Sequence
+from decimal import Decimal
 from functools import cached_property
 
 import pyarrow as pa
@@ -9,8 +10,7 @@ import pyarrow as pa
 from colstore.arrow.vectors import mask_of
 from colstore.expr.evaluate import matches
 from colstore.expr.functions import call
-from colstore.expr.tree import Column, Expr
-from colstore.expr.typing import cast
+from colstore.expr.tree import Column, Expr, Literal, literal
 from colstore.expr.walk import conjoin
 from colstore.io import Location, files
 from colstore.sql.bind.building import bind_constant
@@ -29,10 +29,8 @@ from colstore.table.metadata.partitions import (
     parse_folder,
     parse_values,
 )
-from colstore.table.metadata.state import is_visible, list_entries
+from colstore.table.metadata.state import is_visible, list_entries, visible_files
 from colstore.types.storage import plain_field
-
-_EXACT = pa.decimal128(38, 10)
 
 
 class PartitionList:
@@ -79,11 +77,28 @@ class PartitionList:
     def check_folders_nest_as_declared(self) -> None:
         """Reads go by the folders' names, but new rows would lie beside those that they replace."""
         keys = [key.name.lower() for key in self._keys]
-        found = [key.lower() for key in self._found_keys] if keys else []
-        if found != keys and set(found) >= set(keys):
+        if not keys or [key.lower() for key in self._found_keys] in (keys, []):
+            return
+        held = visible_files(list_entries(self.table.location))
+        for folder in sorted({posixpath.dirname(entry.path) for entry in held}):
+            found = [key.lower() for key in parse_folder(folder)]
+            is_located = self.recorded.get(partition_above(folder, len(keys)) or "")
+            if found != keys and set(found) >= set(keys) and not is_located:
+                raise self.name.error(
+                    f"its folders are partitioned by {', '.join(found)}, so nothing was written; "
+                    "declare those columns, in that order"
+                )
+
+    def check_folders_give_no_data_column(self) -> None:
+        """Text is read without the columns that folders give, even in a file outside them."""
+        columns = {name.lower() for name in self.definition.data_schema.names}
+        key = next((key for key in self._found_keys if key.lower() in columns), None)
+        if key and any(
+            f"{key}=" in e.path for e in visible_files(list_entries(self.table.location))
+        ):
             raise self.name.error(
-                f"its folders are partitioned by {', '.join(found)}, so nothing was written; "
-                "declare those columns, in that order"
+                f"its folders give the column {key!r}, so new rows would be misread, and nothing "
+                "was written; declare that column in PARTITIONED BY"
             )
 
     def as_others_are_spelled(self, folder: str) -> str:
@@ -139,10 +154,19 @@ class PartitionList:
             key, value = self._key(name), bind_constant(node)
             if key.name in self.definition.guessed_keys and pa.types.is_string(value.type):
                 key = key.with_type(pa.string())  # With no declared type, '07' is not 7.
-            columns.append(parse_values(key, self._texts(key, self.folders)))
-            column = Column(str(number), key.type)
+            values, column = (
+                parse_values(key, self._texts(key, self.folders)),
+                Column(str(number), key.type),
+            )
             if operator == "=" and _is_text_against_number(column, value):
                 unquoted.append((key, node))
+            is_mixed = _is_text_against_number(column, value) or _is_text_against_number(
+                value, column
+            )
+            if is_mixed and isinstance(value, Literal) and not _names_null(node):
+                values = _signs(values, value.value)
+                column, value = Column(column.name, values.type), literal(0)
+            columns.append(values)
             with node.blamed():
                 conditions.append(_test(column, operator, node, value))
         if (condition := conjoin(conditions)) is None or not self.folders:
@@ -173,18 +197,29 @@ def folder_for(table: Definition, values: Mapping[str, pa.Scalar]) -> str:
     return "/".join(folder_names(key, pa.repeat(values[key.name], 1))[0] for key in keys)
 
 
+def _names_null(node: syntax.Expression) -> bool:
+    return isinstance(node, syntax.Constant) and node.text == NULL_PARTITION
+
+
 def _test(column: Column, operator: str, node: syntax.Expression, value: Expr) -> Expr:
-    if (
-        isinstance(node, syntax.Constant)
-        and node.text == NULL_PARTITION
-        and operator in ("=", "!=")
-    ):
+    if _names_null(node) and operator in ("=", "!="):
         return call("isnull" if operator == "=" else "isnotnull", column)
-    sides: list[Expr] = [column, value]
-    if _is_text_against_number(column, value) or _is_text_against_number(value, column):
-        # A query compares them as doubles, to which neighbouring long ids are equal.
-        sides = [cast(e, _EXACT) if pa.types.is_string(e.type) else e for e in sides]
-    return call(operator, *sides)
+    return call(operator, column, value)
+
+
+def _signs(values: pa.Array, other: pa.Scalar) -> pa.Array:
+    """-1, 0 or 1 for each partition. As doubles or rounded decimals, neighbours would be equal."""
+
+    def sign(value: object) -> int | None:
+        try:
+            return int(Decimal(str(value)).compare(Decimal(str(other.as_py()))))
+        except (ArithmeticError, ValueError):
+            return None
+
+    # Python takes 1_0 for ten.
+    return pa.array(
+        [None if "_" in f"{v}{other}" else sign(v) for v in values.to_pylist()], pa.int32()
+    )
 
 
 def _is_text_against_number(text: Expr, number: Expr) -> bool:

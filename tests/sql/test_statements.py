@@ -525,3 +525,175 @@ def test_rows_are_not_laid_out_by_another_tables_definition(session, warehouse):
         create external table e (b int, a int) location '{warehouse}/t'""")
     with pytest.raises(QueryError, match="its folder was written with the columns"):
         session.sql("insert into e values (3, 4)")
+
+
+@pytest.fixture
+def dropped(session, warehouse, tmp_path):
+    """A managed table that has dropped a partition with another tool's file in it."""
+    session.sql("""
+        create table t (id bigint) partitioned by (day int) stored as parquet;
+        insert into t values (2, 2)""")
+    put(warehouse / "t/day=01/theirs.parquet", id=[1])
+    put(tmp_path / "new.parquet", id=[9])
+    session.sql("alter table t drop partition (day=1)")
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "insert into t partition (day=1) values (9)",
+        "insert into t partition (day=1) select 9 where false",
+        "insert into t values (8, 3), (9, 1)",
+        "load data inpath '{}/new.parquet' into table t partition (day=1)",
+    ],
+)
+def test_an_append_does_not_bring_back_dropped_rows(session, dropped, tmp_path, statement):
+    before = contents(tmp_path)
+    with pytest.raises(QueryError, match=r"day=01 was dropped.*INSERT OVERWRITE.*ADD PARTITION"):
+        session.sql(statement.format(tmp_path))
+    assert contents(tmp_path) == before
+    assert first(session, "select id from t") == [2]
+
+
+@pytest.mark.parametrize(
+    ("statement", "ids"),
+    [
+        ("insert overwrite table t partition (day=1) values (9)", [2, 9]),
+        ("insert overwrite table t values (9, 1)", [2, 9]),
+        ("insert overwrite table t partition (day=1) select 9 where false", [2]),
+        ("load data inpath '{}/new.parquet' overwrite into table t partition (day=1)", [2, 9]),
+        ("alter table t add partition (day=1); insert into t values (9, 1)", [1, 2, 9]),
+        ("insert into t values (9, 3)", [2, 9]),
+    ],
+)
+def test_dropped_rows_are_replaced_or_added_on_request(session, dropped, tmp_path, statement, ids):
+    session.sql(statement.format(tmp_path))
+    assert first(session, "select id from t") == ids
+
+
+def test_a_dropped_partition_with_no_rows_left_takes_an_append(session, dropped, warehouse):
+    (warehouse / "t/day=01/theirs.parquet").rename(warehouse / "t/day=01/_kept")
+    session.sql("insert into t values (9, 1)")
+    assert first(session, "select id from t") == [2, 9]
+
+
+def test_an_append_brings_back_an_external_tables_partition(session, dropped):
+    session.sql("alter table t set tblproperties ('EXTERNAL'='TRUE'); insert into t values (9, 1)")
+    assert first(session, "select id from t") == [1, 2, 9]
+
+
+@pytest.mark.parametrize(
+    ("columns", "expected"),
+    [
+        ("(id bigint)", [(10,), (20,)]),
+        ("(id bigint) partitioned by (p int)", [(10, 1), (20, 2)]),
+        ("(id bigint) partitioned by (q int)", [(10, 3), (20, 4)]),
+        ("(q int, id bigint)", [(3, 10), (4, 20)]),
+    ],
+)
+def test_folders_add_no_column_to_a_declared_table(session, tmp_path, columns, expected):
+    put(tmp_path / "e/p=1/q=3/r=x/a.parquet", id=[10])
+    put(tmp_path / "e/p=2/q=4/r=y/a.parquet", id=[20])
+    session.sql(f"create external table e {columns} stored as parquet location '{tmp_path}/e'")
+    assert select(session, "select * from e") == expected
+    assert select(session, "select * from e where id > 10") == expected[1:]
+    assert first(session, "select count(*) from e") == [2]
+    assert first(session, "select count(distinct input__file__name) from e") == [2]
+    if "q int" in columns:
+        assert first(session, "select id from e where q = 4") == [20]
+    with pytest.raises(QueryError, match="unknown column 'r'"):
+        session.sql("select r from e")
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "alter table e exchange partition (day=2) with table s",
+        "insert overwrite table e partition (day=2) select 1 where false",
+    ],
+)
+def test_an_external_table_gains_an_empty_partition(session, tmp_path, statement):
+    put(tmp_path / "e/Day=01/a.parquet", id=[1])
+    session.sql(f"""
+        create table s (id bigint) partitioned by (day int) stored as parquet;
+        create external table e like s location '{tmp_path}/e';
+        alter table s add partition (day=2); {statement};
+        insert into e partition (day=1) select 1 where false""")
+    assert first(session, "show partitions e") == ["Day=01", "Day=2"]
+    assert first(session, "show partitions s") == ([] if "exchange" in statement else ["day=2"])
+    assert select(session, "select * from e") == [(1, 1)]
+
+
+def test_an_undeclared_table_gains_an_exchanged_empty_partition(session, warehouse):
+    cs.write_table({"id": [1], "day": [1]}, warehouse / "t", format="orc", partition_by=["day"])
+    session.sql("""
+        create table s like t; alter table s add partition (day=2);
+        alter table t exchange partition (day=2) with table s""")
+    assert first(session, "show partitions t") == ["day=1", "day=2"]
+
+
+@pytest.mark.parametrize("is_located", [False, True])
+def test_deeper_folders_that_are_empty_or_a_location_stop_no_write(session, tmp_path, is_located):
+    (tmp_path / "e/p=1/v=2").mkdir(parents=True)
+    session.sql(f"""
+        create external table e (id bigint) partitioned by (p int)
+        stored as parquet location '{tmp_path}/e'""")
+    if is_located:
+        put(tmp_path / "e/p=1/v=2/a.parquet", id=[1])
+        session.sql("alter table e add partition (p=1) location 'p=1/v=2'")
+    session.sql("insert into e values (5, 2)")
+    assert select(session, "select * from e") == [(1, 1)] * is_located + [(5, 2)]
+
+
+@pytest.mark.parametrize(
+    ("theirs", "ours"),
+    [
+        (r"'field.delim'='\001', 'serialization.null.format'='\\N'", "'owner'='me'"),
+        ("'serialization.format'='1', 'skip.header.line.count'='0'", "'owner'='me'"),
+        ("'field.delim'=',', 'serialization.format'=','", "'field.delim'=','"),
+    ],
+)
+def test_two_tables_that_spell_text_alike_share_a_folder(session, warehouse, theirs, ours):
+    session.sql(f"""
+        create table t (a int, b string) tblproperties ({theirs}); insert into t values (1, 'x');
+        create external table e (a int, b string) location '{warehouse}/t' tblproperties ({ours});
+        insert into e values (2, null)""")
+    for name in "te":
+        assert select(session, f"select * from {name}") == [(1, "x"), (2, None)]
+
+
+@pytest.mark.parametrize(
+    ("test", "gone"),
+    [
+        ("p=7", []),
+        ("p=7.00000000001", [2]),
+        ("p=123456789012345678901234567890", [1]),
+        ("p>7", [1, 2, 5]),
+        ("p=10", []),
+        ("p=-3", [6]),
+        ("p=999+1", [5]),
+    ],
+)
+def test_a_number_is_compared_with_every_digit_of_a_partition(session, test, gone):
+    session.sql(f"""
+        create table t (a int) partitioned by (p string);
+        insert into t values (1, '123456789012345678901234567890'), (2, '7.00000000001'),
+            (3, '1_0'), (4, 'nan'), (5, '1e3'), (6, '-3'), (7, null);
+        alter table t drop if exists partition ({test})""")
+    assert first(session, "select a from t") == [a for a in range(1, 8) if a not in gone]
+
+
+@pytest.mark.parametrize(
+    ("format", "text"), [("textfile", "5\n"), ("csv", "a\n5\n"), ("json", '{"a":5}\n')]
+)
+def test_text_is_not_appended_with_a_column_that_folders_give(session, tmp_path, format, text):
+    (tmp_path / "e/p=1").mkdir(parents=True)
+    (tmp_path / "e/p=1/000000_0").write_text(text)
+    session.sql(
+        f"create external table e (a int, p int) stored as {format} location '{tmp_path}/e'"
+    )
+    with pytest.raises(QueryError, match="folders give the column 'p'"):
+        session.sql("insert into e values (8, 9)")
+    assert select(session, "select * from e") == [(5, 1)]
+    session.sql("insert overwrite table e select * from e; insert into e values (8, 9)")
+    assert select(session, "select * from e") == [(5, 1), (8, 9)]
