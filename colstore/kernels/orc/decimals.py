@@ -23,12 +23,23 @@ from cython.cimports.colstore.kernels.orc.decimals import DECIMAL_TEXT, LONGEST_
 from cython.cimports.colstore.kernels.orc.in_stream import fail, fail_at, refill
 from cython.cimports.colstore.kernels.orc.integer_decoder import read_integers, skip_repeats
 from cython.cimports.colstore.kernels.orc.reading import Column, Numbers, Scratch, Stream
-from cython.cimports.libc.stdint import INT16_MAX, INT16_MIN, int8_t, int64_t, uint8_t, uint64_t
+from cython.cimports.libc.stdint import (
+    INT16_MAX,
+    INT16_MIN,
+    int8_t,
+    int16_t,
+    int64_t,
+    uint8_t,
+    uint16_t,
+    uint64_t,
+)
 
 Decimals = cython.typedef(cython.pointer[int128])
 
 MOST_DIGITS = cython.declare(cython.const[int64_t], 38)
 MOST_INT64_DIGITS = cython.declare(cython.const[int64_t], 18)
+# Of 32 varints of two bytes each. Like those of one byte, they can be decoded as a vector.
+PAIR_ENDS = cython.declare(cython.const[uint64_t], 0xAAAA_AAAA_AAAA_AAAA)
 TENS = cython.declare(int128[39])
 TENS[0] = 1
 for _power in range(1, MOST_DIGITS + 1):
@@ -105,6 +116,16 @@ def _decode_varints(
                 out[2 * (filled + i) + 1] = small >> 7
             at += 64
             filled += 64
+            continue
+        if ends == PAIR_ENDS and count - filled >= 32:
+            seen |= 0x3FFF
+            for i in range(32):
+                word: uint16_t = at[2 * i] & 0x7F | at[2 * i + 1] << 7
+                pair: int16_t = (word >> 1) ^ -(word & 1)
+                out[2 * (filled + i)] = pair
+                out[2 * (filled + i) + 1] = pair >> 15
+            at += 64
+            filled += 32
             continue
         start: int64_t = 0
         stop: int64_t
