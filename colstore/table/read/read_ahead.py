@@ -84,7 +84,8 @@ class ReadAhead:
         # Stored sizes say little of some data, so only two tasks start until one has been seen.
         seen = self._budget // 2 if self._largest_step is None else self._largest_step
         scaled = max(_decoded_bytes(group[0]), seen) * self._most // self._budget
-        return max(scaled, self._most // self._workers.threads)
+        # A task waits behind each thread, which need not then idle until the consumer wakes.
+        return max(scaled, self._most // (2 * self._workers.threads))
 
     def _begin(self, group: list[ScanTask]) -> _Step:
         self._running.add(tables := self._run(group))

@@ -28,7 +28,7 @@ FEW_FILES = 8
 # In a table of more files, one under this size is not opened until its task runs.
 _SMALL_FILE_BYTES = 4 << 20
 # A task takes about this share of the scan, so that threads finish together, within these sizes.
-_TASKS_WANTED, _LEAST_TASK_BYTES, MOST_TASK_BYTES = 32, 1 << 20, 8 << 20
+_TASKS_WANTED, _LEAST_TASK_BYTES, MOST_TASK_BYTES = 32, 4 << 20, 8 << 20
 _MOST_TASK_ITEMS = 512
 # Only the smallest files are held in memory; each of the others takes a descriptor.
 _MOST_TASK_DESCRIPTORS = 8
