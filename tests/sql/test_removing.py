@@ -91,6 +91,20 @@ def test_a_partition_is_not_renamed_onto_files_that_drop_left(session, warehouse
     assert os.listdir(warehouse / "t/k=b") == ["theirs.orc"]
 
 
+@pytest.mark.parametrize("format", ["orc", "csv"])
+def test_an_undeclared_table_drops_no_partition_whose_rows_would_stay(session, warehouse, format):
+    rows = {"n": [1, 2, 3], "k": ["a", "b", "c"]}
+    cs.write_table(rows, warehouse / "t", format=format, partition_by="k")
+    shutil.copy(next((warehouse / "t/k=a").iterdir()), theirs := warehouse / f"t/k=b/x.{format}")
+    with pytest.raises(cs.ColstoreError, match=f"k=b/x.{format} is not colstore's to delete"):
+        session.sql("alter table t drop partition (k<'c')")
+    assert numbers(warehouse / "t") == [1, 1, 2, 3]
+    session.sql("alter table t drop partition (k='a')")
+    theirs.unlink()
+    session.sql("alter table t drop partition (k='b')")
+    assert numbers(warehouse / "t") == [3]
+
+
 def test_a_partition_that_another_table_reads_is_not_renamed(session, warehouse):
     session.sql(f"{CREATE} create external table e (n bigint) location '{warehouse}/t/k=a'")
     with pytest.raises(cs.ColstoreError, match="external table 'e'"):
