@@ -452,6 +452,27 @@ def test_a_rewrite_loses_no_undeclared_key_of_loaded_text(session, tmp_path, for
     assert select(session, "select c, note from t") == [(1, None), (3, "kept")]
 
 
+@pytest.mark.parametrize(
+    ("kind", "value"),
+    [
+        ("map<string,%s>", '{"j":null,"k":%s}'),
+        ("array<map<string,array<%s>>>", '[{"k":[%s]}]'),
+        ("map<string,map<string,%s>>", '{"j":{"k":%s}}'),
+    ],
+)
+def test_a_rewrite_loses_no_undeclared_key_in_a_map(session, tmp_path, kind, value):
+    (tmp_path / "raw").write_text('{"a":1,"m":' + value % '{"x":1,"lost":2}' + "}\n")
+    session.sql(f"""
+        create table t (a int, m {kind % "struct<x:int>"}) stored as json;
+        load data inpath '{tmp_path}/raw' into table t""")
+    with pytest.raises(QueryError, match=r"lacks its column 'm.*k\.lost', which would be lost"):
+        session.sql("alter table t change a c int")
+    session.sql(f"""
+        alter table t change m m {kind % "struct<x:int,lost:int>"};
+        alter table t change a c int""")
+    assert "'lost': 2" in repr(session.sql("select m from t where c = 1").to_table().to_pylist())
+
+
 def test_a_rewrite_loses_no_malformed_value(session, warehouse, tmp_path):
     (tmp_path / "raw").write_text("1\nabc\n")
     session.sql(f"""
