@@ -61,6 +61,8 @@ class Destination:
             partitions.check_folders_nest_as_declared()
             if not overwrite and is_text(table.format):
                 partitions.check_folders_give_no_data_column()
+            if not overwrite and not table.partition_by:
+                partitions.check_no_folder_is_a_partition()
             if _would_pass_for_data(self.location, table):
                 self.options["is_guessed"] = True  # The warehouse's definition is enough.
         self._written = {self._named} if self._named else set()

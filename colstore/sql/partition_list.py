@@ -101,6 +101,16 @@ class PartitionList:
                 "was written; declare that column in PARTITIONED BY"
             )
 
+    def check_no_folder_is_a_partition(self) -> None:
+        """Whatever reads the folders as partitions would refuse a file beside them."""
+        for entry in visible_files(list_entries(self.table.location)) if self._found_keys else ():
+            if keys := parse_folder(posixpath.dirname(entry.path)):
+                raise self.name.error(
+                    f"its folders are partitioned by {', '.join(keys)}, and other readers would "
+                    "refuse a file beside them, so nothing was written; declare those columns in "
+                    "PARTITIONED BY"
+                )
+
     def as_others_are_spelled(self, folder: str) -> str:
         """`Day=3` for `day=3` beside `Day=1`, which is where a write puts its rows."""
         spelled = {key.lower(): key for key in self._found_keys}

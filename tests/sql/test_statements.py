@@ -718,3 +718,13 @@ def test_text_is_not_appended_with_a_column_that_folders_give(session, tmp_path,
     assert select(session, "select * from e") == [(5, 1)]
     session.sql("insert overwrite table e select * from e; insert into e values (8, 9)")
     assert select(session, "select * from e") == [(5, 1), (8, 9)]
+
+
+@pytest.mark.parametrize("columns", ["id bigint", "id bigint, day int"])
+def test_no_file_is_added_beside_partition_folders(session, logs, columns):
+    before = contents(logs)
+    session.sql(f"create external table flat ({columns}) stored as parquet location '{logs}'")
+    with pytest.raises(QueryError, match=r"partitioned by day.*PARTITIONED BY"):
+        session.sql("insert into flat select * from flat")
+    assert contents(logs) == before
+    assert first(session, "select id from e") == [10, 20]
