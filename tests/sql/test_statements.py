@@ -401,6 +401,17 @@ def test_a_date_without_quotes_names_no_partition(session, statement):
     assert select(session, "select * from t") == [(1, "2020")]
 
 
+@pytest.mark.parametrize("malformed", ["error", "null"])
+def test_csv_is_rewritten_for_a_new_column_however_it_is_read(session, malformed):
+    session.sql(f"""
+        create table t (a int) {_OPEN_CSV};
+        insert into t values (1);
+        set colstore.text.malformed={malformed};
+        alter table t add columns (b int, c string);
+        set colstore.text.malformed=error""")
+    assert select(session, "select * from t") == [(1, None, "")]
+
+
 def test_a_new_column_leaves_csv_with_no_header_readable(session, tmp_path):
     serde = "row format serde 'org.apache.hadoop.hive.serde2.OpenCSVSerde'"
     session.sql(f"""

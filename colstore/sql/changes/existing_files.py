@@ -178,7 +178,7 @@ def _has_short_rows(
     """Whether CSV lacks a field for a new column. Under a header, the column is just NULL."""
     if _added(altered) and _needs_every_field(old.format):
         try:
-            _check_reads(table, old, altered, catalog, settings)
+            _check_reads(table, old, altered, catalog, settings, strictly=True)
         except SchemaError:
             return True
     return False
@@ -243,11 +243,17 @@ def _lost_by_renaming(name: str) -> QueryError:
 
 
 def _check_reads(
-    table: StoredTable, old: Definition, altered: Altered, catalog: Catalog, settings: Settings
+    table: StoredTable,
+    old: Definition,
+    altered: Altered,
+    catalog: Catalog,
+    settings: Settings,
+    strictly: bool = False,
 ) -> None:
     """Read the columns that the change bears on, under the new definition."""
     new, sources = altered
-    options = {"properties": reading_properties(settings), "timestamps": _ANY_DATE}
+    properties = reading_properties(settings) | ({_MALFORMED: "error"} if strictly else {})
+    options = {"properties": properties, "timestamps": _ANY_DATE}
 
     def count_values(definition: Definition, names: list[str]) -> Counter[str]:
         counts: Counter[str] = Counter()
