@@ -401,6 +401,17 @@ def test_a_date_without_quotes_names_no_partition(session, statement):
     assert select(session, "select * from t") == [(1, "2020")]
 
 
+@pytest.mark.parametrize("malformed", ["error", "null"])
+def test_csv_is_rewritten_for_a_new_column_however_it_is_read(session, malformed):
+    session.sql(f"""
+        create table t (a int) {_OPEN_CSV};
+        insert into t values (1);
+        set colstore.text.malformed={malformed};
+        alter table t add columns (b int, c string);
+        set colstore.text.malformed=error""")
+    assert select(session, "select * from t") == [(1, None, "")]
+
+
 def test_a_new_column_leaves_csv_with_no_header_readable(session, tmp_path):
     serde = "row format serde 'org.apache.hadoop.hive.serde2.OpenCSVSerde'"
     session.sql(f"""
@@ -450,6 +461,27 @@ def test_a_rewrite_loses_no_undeclared_key_of_loaded_text(session, tmp_path, for
         session.sql("alter table t change a c int")
     session.sql("alter table t add columns (note string); alter table t change a c int")
     assert select(session, "select c, note from t") == [(1, None), (3, "kept")]
+
+
+@pytest.mark.parametrize(
+    ("kind", "value"),
+    [
+        ("map<string,%s>", '{"j":null,"k":%s}'),
+        ("array<map<string,array<%s>>>", '[{"k":[%s]}]'),
+        ("map<string,map<string,%s>>", '{"j":{"k":%s}}'),
+    ],
+)
+def test_a_rewrite_loses_no_undeclared_key_in_a_map(session, tmp_path, kind, value):
+    (tmp_path / "raw").write_text('{"a":1,"m":' + value % '{"x":1,"lost":2}' + "}\n")
+    session.sql(f"""
+        create table t (a int, m {kind % "struct<x:int>"}) stored as json;
+        load data inpath '{tmp_path}/raw' into table t""")
+    with pytest.raises(QueryError, match=r"lacks its column 'm.*k\.lost', which would be lost"):
+        session.sql("alter table t change a c int")
+    session.sql(f"""
+        alter table t change m m {kind % "struct<x:int,lost:int>"};
+        alter table t change a c int""")
+    assert "'lost': 2" in repr(session.sql("select m from t where c = 1").to_table().to_pylist())
 
 
 def test_a_rewrite_loses_no_malformed_value(session, warehouse, tmp_path):
@@ -697,3 +729,13 @@ def test_text_is_not_appended_with_a_column_that_folders_give(session, tmp_path,
     assert select(session, "select * from e") == [(5, 1)]
     session.sql("insert overwrite table e select * from e; insert into e values (8, 9)")
     assert select(session, "select * from e") == [(5, 1), (8, 9)]
+
+
+@pytest.mark.parametrize("columns", ["id bigint", "id bigint, day int"])
+def test_no_file_is_added_beside_partition_folders(session, logs, columns):
+    before = contents(logs)
+    session.sql(f"create external table flat ({columns}) stored as parquet location '{logs}'")
+    with pytest.raises(QueryError, match=r"partitioned by day.*PARTITIONED BY"):
+        session.sql("insert into flat select * from flat")
+    assert contents(logs) == before
+    assert first(session, "select id from e") == [10, 20]
