@@ -484,6 +484,24 @@ def test_a_rewrite_loses_no_undeclared_key_in_a_map(session, tmp_path, kind, val
     assert "'lost': 2" in repr(session.sql("select m from t where c = 1").to_table().to_pylist())
 
 
+def test_a_rewrite_loses_no_key_of_an_object_that_has_very_many(session, tmp_path):
+    keys = ",".join(f'"k{n}":{n}' for n in range(1100))
+    (tmp_path / "raw").write_text('{"a":1,"m":{' + keys + "}}\n")
+    session.sql(f"""
+        create table t (a int, m struct<k0:int>) stored as json;
+        load data inpath '{tmp_path}/raw' into table t""")
+    with pytest.raises(QueryError, match=r"lacks its column 'm\.\*', which would be lost"):
+        session.sql("alter table t change a c int")
+
+
+def test_a_struct_of_nulls_does_not_stop_a_rewrite(session):
+    session.sql("""
+        create table t (a int, m struct<k:int>) stored as json;
+        insert into t select 1, named_struct('k', cast(null as int));
+        alter table t change a c int""")
+    assert select(session, "select c, m from t") == [(1, {"k": None})]
+
+
 def test_a_rewrite_loses_no_malformed_value(session, warehouse, tmp_path):
     (tmp_path / "raw").write_text("1\nabc\n")
     session.sql(f"""

@@ -20,10 +20,9 @@ from colstore.sql.partitions import find_column
 from colstore.sql.records import BELOW_TABLE, changing_partition_records
 from colstore.sql.warehouse import is_within
 from colstore.table.compaction.run import compact_table
-from colstore.table.metadata import bucket_sizes, table_logs
+from colstore.table.metadata import table_logs
 from colstore.table.metadata.located import partition_above, read_partition_records
 from colstore.table.metadata.partitions import parse_folder
-from colstore.table.metadata.state import list_entries, read_state, visible_files
 from colstore.table.read.dataset import Dataset
 from colstore.table.write import drop
 from colstore.table.write.spec import Mode, WriteSpec
@@ -142,18 +141,11 @@ def drop_partitions(
 
 def _check_no_rows_stay(root: Location, partitions: set[str]) -> None:
     """Only a declared table can hide the files that DROP leaves, those that are not ours."""
-    entries = list_entries(root)
-    reached = {e for e in drop._unlinked(root, entries) if drop._is_in(e, partitions)}
-    recorded = bucket_sizes.still_ours(root, read_state(root), entries)
-    starts = tuple(f"{folder}/" for folder in partitions)
-    for entry in visible_files(entries):
-        if not (entry.size and entry.path.startswith(starts)):
-            continue
-        if not (entry in reached and (entry.path in recorded or drop._is_ours(root, entry))):
-            raise QueryError(
-                f"{root / entry.path} is not colstore's to delete, and a table that no statement "
-                "declared cannot hide its rows, so nothing was dropped; move that file away first"
-            )
+    for path in drop.left_by_dropping(root, partitions):
+        raise QueryError(
+            f"{root / path} is not colstore's to delete, and a table that no statement "
+            "declared cannot hide its rows, so nothing was dropped; move that file away first"
+        )
 
 
 def remove_folders(root: Location, partitions: set[str]) -> None:

@@ -52,6 +52,8 @@ def left_out(stored: pa.Schema | pa.StructType, wanted: pa.Schema | pa.StructTyp
             ours, theirs = children(ours)[-1].type, children(theirs)[-1].type
         if types.is_struct(ours) and types.is_map(theirs):  # A JSON object, whose keys all fit.
             theirs = pa.struct([member.with_type(theirs.item_type) for member in ours])
+        if types.is_map(ours) and types.is_struct(theirs):  # One with too many keys to list.
+            return f"{field.name}.*"
         if types.is_struct(ours) and types.is_struct(theirs) and (below := left_out(ours, theirs)):
             return f"{field.name}.{below}"
     return None

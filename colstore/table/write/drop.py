@@ -46,12 +46,24 @@ def drop_partitions(
 
     def decide(state: State) -> Change:
         entries = _unlinked(folder, list_entries(folder))
-        recorded = bucket_sizes.still_ours(folder, state, entries)
-        inside = [entry for entry in entries if _is_in(entry, partitions)]
-        ours = [e.path for e in inside if e.path in recorded or _is_ours(folder, e)]
-        return _removing(ours, entries, state, table)
+        return _removing(_ours_in(folder, partitions, state, entries), entries, state, table)
 
     commit_change(folder, decide)
+
+
+def left_by_dropping(folder: Location, partitions: Collection[str]) -> list[str]:
+    """The files of these partitions that hold rows, and that `drop_partitions` would leave."""
+    entries = _unlinked(folder, list_entries(folder))
+    ours = set(_ours_in(folder, partitions, read_state(folder), entries))
+    return [e.path for e in _files_in(folder, partitions) if e.size and e.path not in ours]
+
+
+def _ours_in(
+    folder: Location, partitions: Collection[str] | None, state: State, entries: list[Entry]
+) -> list[str]:
+    recorded = bucket_sizes.still_ours(folder, state, entries)
+    inside = [entry for entry in entries if _is_in(entry, partitions)]
+    return [e.path for e in inside if e.path in recorded or _is_ours(folder, e)]
 
 
 def truncate(folder: Location, table: Definition, partitions: set[str] | None) -> None:
