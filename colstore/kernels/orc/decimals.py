@@ -39,7 +39,7 @@ Decimals = cython.typedef(cython.pointer[int128])
 MOST_DIGITS = cython.declare(cython.const[int64_t], 38)
 MOST_INT64_DIGITS = cython.declare(cython.const[int64_t], 18)
 # Of 32 varints of two bytes each. Like those of one byte, they can be decoded as a vector.
-PAIR_ENDS = cython.declare(cython.const[uint64_t], 0xAAAA_AAAA_AAAA_AAAA)
+PAIR_STARTS = cython.declare(cython.const[uint64_t], 0x5555_5555_5555_5555)
 TENS = cython.declare(int128[39])
 TENS[0] = 1
 for _power in range(1, MOST_DIGITS + 1):
@@ -117,7 +117,7 @@ def _decode_varints(
             at += 64
             filled += 64
             continue
-        if ends == PAIR_ENDS and count - filled >= 32:
+        if ~ends == PAIR_STARTS and count - filled >= 32:
             seen |= 0x3FFF
             for i in range(32):
                 word: uint16_t = at[2 * i] & 0x7F | at[2 * i + 1] << 7
