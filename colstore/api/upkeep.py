@@ -11,10 +11,10 @@ from colstore.expr.walk import columns_of
 from colstore.formats.protocols import Inference
 from colstore.io import files, locate
 from colstore.sql.declared import declared
-from colstore.table.compaction.lines import with_header_restart
 from colstore.table.compaction.run import Compaction, compact_table
 from colstore.table.metadata.listing import Path
 from colstore.table.read.dataset import Dataset, open_dataset
+from colstore.table.read.restart import with_header_restart
 from colstore.table.tools import recover as recovery
 from colstore.table.write.spec import WriteSpec
 from colstore.threads import Workers

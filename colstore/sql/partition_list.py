@@ -74,13 +74,16 @@ class PartitionList:
             found += parse_folder(name)
         return found
 
+    @cached_property
+    def _file_paths(self) -> list[str]:
+        return [entry.path for entry in visible_files(list_entries(self.table.location))]
+
     def check_folders_nest_as_declared(self) -> None:
         """Reads go by the folders' names, but new rows would lie beside those that they replace."""
         keys = [key.name.lower() for key in self._keys]
         if not keys or [key.lower() for key in self._found_keys] in (keys, []):
             return
-        held = visible_files(list_entries(self.table.location))
-        for folder in sorted({posixpath.dirname(entry.path) for entry in held}):
+        for folder in sorted(set(map(posixpath.dirname, self._file_paths))):
             found = [key.lower() for key in parse_folder(folder)]
             is_located = self.recorded.get(partition_above(folder, len(keys)) or "")
             if found != keys and set(found) >= set(keys) and not is_located:
@@ -93,9 +96,7 @@ class PartitionList:
         """Text is read without the columns that folders give, even in a file outside them."""
         columns = {name.lower() for name in self.definition.data_schema.names}
         key = next((key for key in self._found_keys if key.lower() in columns), None)
-        if key and any(
-            f"{key}=" in e.path for e in visible_files(list_entries(self.table.location))
-        ):
+        if key and any(f"{key}=" in path for path in self._file_paths):
             raise self.name.error(
                 f"its folders give the column {key!r}, so new rows would be misread, and nothing "
                 "was written; declare that column in PARTITIONED BY"
@@ -103,8 +104,8 @@ class PartitionList:
 
     def check_no_folder_is_a_partition(self) -> None:
         """Whatever reads the folders as partitions would refuse a file beside them."""
-        for entry in visible_files(list_entries(self.table.location)) if self._found_keys else ():
-            if keys := parse_folder(posixpath.dirname(entry.path)):
+        for path in self._file_paths if self._found_keys else ():
+            if keys := parse_folder(posixpath.dirname(path)):
                 raise self.name.error(
                     f"its folders are partitioned by {', '.join(keys)}, and other readers would "
                     "refuse a file beside them, so nothing was written; declare those columns in "

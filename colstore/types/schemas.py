@@ -47,8 +47,10 @@ def serialized(schema: pa.Schema) -> bytes:
 
 def is_same(first: pa.Schema, second: pa.Schema) -> bool:
     """Equal in their metadata too, and in an extension's options, which `equals` may ignore."""
-    return _is_surely_same(first, second) or bool(
-        first.equals(second, check_metadata=True) and first.serialize() == second.serialize()
+    if first is second or _is_surely_same(first, second):
+        return True
+    return first.equals(second, check_metadata=True) and bool(
+        first.serialize() == second.serialize()
     )
 
 

@@ -11,6 +11,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import colstore as cs
+from tests.extension_types import Length
 
 
 def with_default(folder, literal, kind):
@@ -224,19 +225,6 @@ def test_an_index_that_only_some_files_store_is_a_column(tmp_path, names):
     assert list(frame.index) == [0, 1, 2, 3]
     assert list(frame.sort_values("n")["__index_level_0__"].fillna(-1)) == [-1, 7, 3, 9]
     assert cs.read_table(tmp_path, columns=["n"]).column_names == ["n"]
-
-
-class Length(pa.ExtensionType):
-    def __init__(self, unit):
-        self.unit = unit
-        super().__init__(pa.int64(), "tests.length")
-
-    def __arrow_ext_serialize__(self):
-        return self.unit
-
-    @classmethod
-    def __arrow_ext_deserialize__(cls, storage, unit):
-        return cls(unit)
 
 
 def test_a_file_keeps_its_own_parameters_after_another_has_been_read(tmp_path):

@@ -8,21 +8,7 @@ import colstore as cs
 from colstore.errors import SchemaError
 from colstore.formats.instants import ZONE_KEY, has_instants
 from colstore.types.schemas import columns_where, serialized
-
-
-class Measured(pa.ExtensionType):
-    """pyarrow calls two of these equal whatever their units."""
-
-    def __init__(self, unit):
-        self.unit = unit
-        super().__init__(pa.float64(), "test.measured")
-
-    def __arrow_ext_serialize__(self):
-        return self.unit
-
-    @classmethod
-    def __arrow_ext_deserialize__(cls, storage, unit):
-        return cls(unit)
+from tests.extension_types import Length
 
 
 def test_a_zone_in_a_type_or_in_metadata_makes_another_schema():
@@ -50,4 +36,4 @@ def test_not_null_is_checked_after_a_write_that_allowed_null(tmp_path):
 
 def test_each_of_two_equal_schemas_has_its_own_message():
     for unit in b"metres", b"fathoms":
-        assert unit in serialized(pa.schema([("depth", Measured(unit))]))
+        assert unit in serialized(pa.schema([("depth", Length(unit))]))

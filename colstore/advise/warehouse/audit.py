@@ -17,9 +17,12 @@ from colstore.advise.warehouse.tables import FoundTable, find_tables
 from colstore.errors import ColstoreError, TimestampRangeError, UnsupportedError
 from colstore.io import locate
 from colstore.render import shell
-from colstore.table.compaction.lines import with_header_restart
 from colstore.table.metadata.listing import Path
-from colstore.table.read.restart import with_change_restart, with_timestamp_restart
+from colstore.table.read.restart import (
+    with_change_restart,
+    with_header_restart,
+    with_timestamp_restart,
+)
 from colstore.threads import Workers
 from colstore.types.timestamps import Timestamps
 

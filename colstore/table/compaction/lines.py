@@ -6,10 +6,9 @@ Its lines are therefore copied as they are, and only a repeated header is droppe
 
 import re
 from codecs import BOM_UTF8
-from collections.abc import Callable, Generator, Iterable, Iterator
-from typing import TypeVar
+from collections.abc import Generator, Iterable, Iterator
 
-from colstore.errors import AmbiguousRowError, UnknownDelimiterError, UnsupportedError
+from colstore.errors import UnsupportedError
 from colstore.formats.text.encoding import UTF16_MARKS, decompressed
 from colstore.table.metadata.listing import DataFile
 from colstore.table.read.opener import Opener
@@ -19,25 +18,6 @@ _START_BYTES, _LINE_BYTES = 64 << 10, 200
 _LINE_END = re.compile(rb"\r\n?|\n")
 _NUMBER = re.compile(rb"\b[0-9]")
 _ADVICE = "rewrite the table with `colstore convert`, which takes its schema and properties"
-
-Result = TypeVar("Result")
-
-
-def with_header_restart(open_with: Callable[[dict[str, str]], Result]) -> Result:
-    """Call it with no properties, and again with any line that is in doubt as a row.
-
-    Spark's CSV has no header by default. Should the first lines be one, they are alike in every
-    file, and `joined_lines` refuses them. Text whose delimiter is unknown is read as whole lines.
-    """
-    given: dict[str, str] = {}
-    while True:
-        try:
-            return open_with(given)
-        except (AmbiguousRowError, UnknownDelimiterError) as error:
-            more = error.as_row if isinstance(error, AmbiguousRowError) else {"field.delim": "\x01"}
-            if more.keys() <= given.keys():
-                raise
-            given = given | more
 
 
 def joined_lines(files: Iterable[DataFile], opener: Opener) -> Generator[bytes, None, None]:

@@ -1,4 +1,4 @@
-"""Starting a read again: for a timestamp's unit, a wrong guess of a type, or a changed file."""
+"""Starting a read again: for a time unit, a wrong guess, a line in doubt, or a changed file."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -6,7 +6,14 @@ from typing import TypeVar
 
 import pyarrow as pa
 
-from colstore.errors import ColstoreError, TimestampDigitsError, TimestampRangeError, TypeGuessError
+from colstore.errors import (
+    AmbiguousRowError,
+    ColstoreError,
+    TimestampDigitsError,
+    TimestampRangeError,
+    TypeGuessError,
+    UnknownDelimiterError,
+)
 from colstore.expr.precision import FINEST_UNIT, NanosecondRangeError
 from colstore.formats.protocols import Inference
 from colstore.types.timestamps import Timestamps
@@ -54,6 +61,23 @@ def with_type_restarts(
     except TypeGuessError:
         exact = replace(inference, rows=None, is_speculative=False)
     return with_timestamp_restart(lambda timestamps: run(timestamps, exact), unit)
+
+
+def with_header_restart(open_with: Callable[[dict[str, str]], Result]) -> Result:
+    """Call it with no properties, and again with any line that is in doubt as a row.
+
+    Spark's CSV has no header by default. Should the first lines be one, they are alike in every
+    file, and `joined_lines` refuses them. Text whose delimiter is unknown is read as whole lines.
+    """
+    given: dict[str, str] = {}
+    while True:
+        try:
+            return open_with(given)
+        except (AmbiguousRowError, UnknownDelimiterError) as error:
+            more = error.as_row if isinstance(error, AmbiguousRowError) else {"field.delim": "\x01"}
+            if more.keys() <= given.keys():
+                raise
+            given = given | more
 
 
 class ExactlyOnce:

@@ -17,9 +17,9 @@ from colstore.table.metadata.listing import DataFile, Listing
 from colstore.table.read.opener import Digits, Opener
 from colstore.table.schema.defaults import noted_defaults, with_defaults
 from colstore.table.schema.evolution import ConflictError, is_positional, merge, merge_schemas
-from colstore.table.schema.extensions import NAME_KEY
 from colstore.table.schema.row_notes import geometry_meaning
 from colstore.threads import SERIAL, Workers
+from colstore.types.schemas import is_same
 from colstore.types.storage import children, with_children
 
 # A thread waits some milliseconds for the GIL after each group, so it must be well ahead.
@@ -50,13 +50,9 @@ def merge_files(listing: Listing, opener: Opener) -> Definition:
     described = _describe(files, opener)
     distinct: dict[object, tuple[DataFile, _Shape]] = {}
     previous = _Shape(pa.schema([]), frozenset())
-    has_extension = False
     for file, (shape, *_) in zip(files, described, strict=True):
-        is_same = shape == previous and shape.schema.equals(previous.schema, check_metadata=True)
-        # Unless an extension type says otherwise, == ignores its parameters.
-        if not is_same or has_extension:
+        if shape != previous or not is_same(shape.schema, previous.schema):
             columns = shape.schema.remove_metadata().serialize().to_pybytes()
-            has_extension = NAME_KEY in columns
             key = columns, shape.valueless, geometry_meaning(shape.schema)
             distinct.setdefault(key, (file, shape))
             opener.defaults |= noted_defaults(shape.schema)

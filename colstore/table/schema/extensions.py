@@ -11,7 +11,7 @@ from colstore.errors import SchemaError
 from colstore.types.storage import children, has_inner_types
 
 # A type that this process has not registered is its storage type, with these in its field.
-NAME_KEY, _PARAMETERS_KEY = b"ARROW:extension:name", b"ARROW:extension:metadata"
+_NAME_KEY, _PARAMETERS_KEY = b"ARROW:extension:name", b"ARROW:extension:metadata"
 # Arrow's own types do not give Python their serialized form.
 _ATTRIBUTES = ("shape", "permutation", "dim_names", "type_name", "vendor_name")
 
@@ -43,10 +43,10 @@ def check_same_extensions(sources: Iterable[tuple[str, Iterable[pa.Field]]], adv
 
 def _extensions(field: pa.Field, path: str) -> Iterator[tuple[str, _Extension]]:
     kind, metadata = field.type, field.metadata or {}
-    if NAME_KEY not in metadata and not has_inner_types(field):
+    if _NAME_KEY not in metadata and not has_inner_types(field):
         return
     kind = kind.value_type if pa.types.is_dictionary(kind) else kind
-    name = metadata.get(NAME_KEY, b"").decode(errors="replace")
+    name = metadata.get(_NAME_KEY, b"").decode(errors="replace")
     parameters = metadata.get(_PARAMETERS_KEY, b"")
     if isinstance(kind, pa.BaseExtensionType):
         name, parameters, kind = kind.extension_name, _serialized(kind), kind.storage_type

@@ -30,7 +30,6 @@ from colstore.io.atomic import Replacement, resolve_links
 from colstore.io.sink import write_copy
 from colstore.io.streams import is_stream
 from colstore.render.notebook import html_table
-from colstore.table.compaction.lines import with_header_restart
 from colstore.table.metadata import file_names, sidecar, table_logs
 from colstore.table.metadata.definition import Definition
 from colstore.table.metadata.listing import DataFile, Listing, path_below
@@ -38,7 +37,11 @@ from colstore.table.metadata.state import Addition, State, list_entries, staged_
 from colstore.table.read.discovery import find_files
 from colstore.table.read.identify import ReadSettings
 from colstore.table.read.opener import Opener, OpenFile, open_source
-from colstore.table.read.restart import FileChangedError, with_timestamp_restart
+from colstore.table.read.restart import (
+    FileChangedError,
+    with_header_restart,
+    with_timestamp_restart,
+)
 from colstore.table.tools.repair import RepairedFile, find_repair
 from colstore.table.tools.verify import EMPTIED, count_rows, emptied_files, open_with, verify_file
 from colstore.table.write.commit import Change, Transaction

@@ -15,12 +15,12 @@ from colstore.formats.protocols import Inference, ReadRequest
 from colstore.formats.registry import is_self_describing
 from colstore.render.notebook import html_table
 from colstore.render.terminal import counted
-from colstore.table.compaction.lines import with_header_restart
 from colstore.table.metadata.listing import DataFile, Listing, Sources
 from colstore.table.metadata.state import list_entries, visible_files
 from colstore.table.read.discovery import find_files
 from colstore.table.read.identify import ReadSettings
 from colstore.table.read.opener import Opener, OpenFile
+from colstore.table.read.restart import with_header_restart
 from colstore.threads import Workers
 from colstore.types.timestamps import Timestamps
 

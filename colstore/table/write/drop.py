@@ -53,9 +53,9 @@ def drop_partitions(
 
 def left_by_dropping(folder: Location, partitions: Collection[str]) -> list[str]:
     """The files of these partitions that hold rows, and that `drop_partitions` would leave."""
-    entries = _unlinked(folder, list_entries(folder))
-    ours = set(_ours_in(folder, partitions, read_state(folder), entries))
-    return [e.path for e in _files_in(folder, partitions) if e.size and e.path not in ours]
+    entries = list_entries(folder)
+    ours = set(_ours_in(folder, partitions, read_state(folder), _unlinked(folder, entries)))
+    return [e.path for e in _files_among(entries, partitions) if e.size and e.path not in ours]
 
 
 def _ours_in(
@@ -136,9 +136,13 @@ def move_table(folder: Location, target: Location) -> None:
 
 
 def _files_in(folder: Location, partitions: Collection[str] | None) -> list[Entry]:
+    return _files_among(list_entries(folder), partitions)
+
+
+def _files_among(entries: list[Entry], partitions: Collection[str] | None) -> list[Entry]:
     """At any depth, since a partition's subfolders are read with it."""
     starts = ("",) if partitions is None else tuple(f"{each}/" for each in partitions)
-    return sorted(e for e in visible_files(list_entries(folder)) if e.path.startswith(starts))
+    return sorted(e for e in visible_files(entries) if e.path.startswith(starts))
 
 
 def _is_in(entry: Entry, partitions: Collection[str] | None) -> bool:
